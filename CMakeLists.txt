@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.25)
+project(malkus VERSION 0.1.0 LANGUAGES C CXX)
+
+option(MALKUS_BUILD_TESTS "Build the tests" ON)
+
+list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
+include(Toolchain)
+include(Targets)
+
+find_package(absl CONFIG REQUIRED)
+find_package(Threads REQUIRED)
+
+# Each folder uses only those before it.
+foreach(folder proto server/runtime server/data server/expr server/model server/codegen server/solve
+               server/identify server/export server/service client/cpp client/cli examples
+               benchmarks)
+  if(EXISTS "${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt")
+    add_subdirectory(${folder})
+  endif()
+endforeach()
+
+if(MALKUS_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

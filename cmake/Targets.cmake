@@ -1,0 +1,34 @@
+# One folder is one target, made of the folder's sources.
+
+function(malkus_target_defaults target)
+  target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}")
+  # Designated initialisers leave fields at their defaults on purpose.
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Werror -Wno-missing-field-initializers)
+endfunction()
+
+# malkus_library(NAME [PUBLIC libraries...] [PRIVATE libraries...]) defines malkus_NAME.
+# A main.cc is left to the folder's program.
+function(malkus_library name)
+  cmake_parse_arguments(ARG "" "" "PUBLIC;PRIVATE" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
+  add_library(malkus_${name} STATIC ${sources})
+  malkus_target_defaults(malkus_${name})
+  target_link_libraries(malkus_${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
+endfunction()
+
+# malkus_test(NAME libraries...) defines build/tests/bin/NAME_test, with GoogleTest.
+# Tests run in the repository's root, so they name examples/ and tests/cases/ by relative paths.
+function(malkus_test name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cc)
+  add_executable(${name}_test ${sources})
+  malkus_target_defaults(${name}_test)
+  # Optimising the expansions of assertion macros would double the time to build them.
+  target_compile_options(${name}_test PRIVATE -O0)
+  target_link_libraries(${name}_test PRIVATE ${ARGN} GTest::gmock GTest::gtest_main)
+  set_target_properties(${name}_test PROPERTIES
+                        RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
+  gtest_discover_tests(${name}_test TEST_PREFIX "${name}." DISCOVERY_MODE PRE_TEST
+                       DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+                       WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}" PROPERTIES TIMEOUT 300)
+endfunction()

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace malkus::solve {
+
+enum class Solver : std::uint8_t {
+  kAuto,    // Taylor series, and CVODE while the model is stiff or has no series.
+  kTaylor,  // Taylor series even when stiff. Points with no series are still crossed by CVODE.
+  kCvode,
+};
+
+struct RunOptions {
+  double t_start = 0;
+  double t_end = 0;
+  std::optional<double> dt;  // Without one, the run has 1,000 intervals.
+  double rtol = 1e-8;
+  double atol = 1e-10;
+  Solver solver = Solver::kAuto;
+  // From Run::Checkpoint(), or empty. It replaces the start values, and t_start with that of the
+  // first run. The rows are those after the checkpoint's time, on the grid t_start + i*dt.
+  std::string checkpoint;
+};
+
+// Why a run ended early. The rows before `t` were delivered.
+struct Failure {
+  double t = 0;
+  std::string path;   // Of the variable, output or event at fault.
+  std::string cause;  // A sentence that names the path but not the time, with no full stop.
+};
+
+struct Statistics {
+  std::string solver;  // "taylor", "cvode" or "taylor+cvode".
+  std::int64_t steps = 0;
+  std::int64_t switches = 0;
+  std::int64_t events = 0;
+  std::int64_t rows = 0;
+  bool stopped = false;        // By an event, before t_end.
+  bool cache_hit = true;       // No code had to be generated.
+  double compile_seconds = 0;  // In Create() and Compile().
+  double solve_seconds = 0;    // In Advance().
+};
+
+}  // namespace malkus::solve
