@@ -1,0 +1,46 @@
+# malkus_proto holds the messages and needs no gRPC header. malkus_grpc holds the stubs and services.
+# Include them as "malkus/v1/NAME.pb.h" and "malkus/v1/NAME.grpc.pb.h".
+
+find_package(Protobuf REQUIRED GLOBAL)
+find_package(PkgConfig REQUIRED)
+# Debian's CMake package for gRPC insists on the plugins for every language.
+pkg_check_modules(grpcpp REQUIRED IMPORTED_TARGET GLOBAL grpc++)
+find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
+
+file(GLOB_RECURSE protos CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.proto)
+if(NOT protos)
+  return()
+endif()
+set(generated "${CMAKE_CURRENT_BINARY_DIR}/generated")
+file(MAKE_DIRECTORY "${generated}")
+
+foreach(proto ${protos})
+  string(REGEX REPLACE "\\.proto$" "" stem "${generated}/${proto}")
+  # Generated code depends on the code of its imports through #include, which the compiler tracks.
+  add_custom_command(
+    OUTPUT "${stem}.pb.cc" "${stem}.pb.h" "${stem}.grpc.pb.cc" "${stem}.grpc.pb.h"
+    COMMAND protobuf::protoc "--proto_path=${CMAKE_CURRENT_SOURCE_DIR}" "--cpp_out=${generated}"
+            "--grpc_out=${generated}" "--plugin=protoc-gen-grpc=${GRPC_CPP_PLUGIN}"
+            "${CMAKE_CURRENT_SOURCE_DIR}/${proto}"
+    DEPENDS "${proto}"
+    VERBATIM)
+  list(APPEND message_sources "${stem}.pb.cc")
+  file(STRINGS "${proto}" services REGEX "^service ")
+  if(services)
+    list(APPEND service_sources "${stem}.grpc.pb.cc")
+  endif()
+endforeach()
+# A file gains or loses its service only by an edit.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${protos})
+
+add_library(malkus_proto STATIC ${message_sources})
+target_include_directories(malkus_proto SYSTEM PUBLIC "$<BUILD_INTERFACE:${generated}>")
+target_link_libraries(malkus_proto PUBLIC protobuf::libprotobuf)
+# The time is spent in libprotobuf and libgrpc++, so optimising further only lengthens the build.
+target_compile_options(malkus_proto PRIVATE -w -O1)
+
+if(service_sources)
+  add_library(malkus_grpc STATIC ${service_sources})
+  target_link_libraries(malkus_grpc PUBLIC malkus_proto PkgConfig::grpcpp)
+  target_compile_options(malkus_grpc PRIVATE -w -O0)
+endif()

@@ -1,0 +1,1 @@
+malkus_library(runtime PUBLIC absl::status absl::strings Threads::Threads)
