@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "absl/status/statusor.h"
+
+namespace malkus::data {
+
+struct Column {
+  enum class Kind : std::uint8_t {
+    kNumber,
+    kTimestamp,  // Seconds since the column's first value.
+    kIndex,      // Row numbers, as pandas writes them.
+    kText,       // It has no values.
+  };
+
+  std::string heading;  // As written, such as `Angular speed [rad/s]`.
+  std::string name;     // Valid in expressions, and unique: `Angular_speed`.
+  std::string unit;     // `rad/s`
+  Kind kind = Kind::kNumber;
+  int position = 0;            // In the file, from 1.
+  std::vector<double> values;  // NaN where a cell is empty. Never infinite, unless there is a fault.
+  // Why the column cannot be used, with the place. It matters only to those who use the column.
+  absl::Status fault;
+};
+
+// Columns of one length, and where they came from.
+struct Table {
+  std::string source;
+  std::vector<Column> columns;
+  std::size_t rows = 0;
+  std::vector<std::string> notes;  // What the reader skipped or assumed.
+  // (row, line) for each row that does not directly follow the one before. Empty unless text.
+  std::vector<std::pair<std::size_t, std::int64_t>> lines;
+
+  // `FILE:LINE:COLUMN`, where COLUMN counts cells. Data that are not text count rows for lines.
+  std::string Place(std::size_t row, const Column& column) const;
+
+  // The column with that heading or name. The error offers the nearest, and lists the others.
+  absl::StatusOr<int> Find(std::string_view name) const;
+
+  // The column of time: the one asked for, else the one named like time, else the first. It is
+  // checked to increase strictly wherever it is not NaN.
+  absl::StatusOr<int> FindTime(std::string_view name = {}) const;
+
+  // The columns that hold measurements: all but time, text, timestamps and row numbers.
+  std::vector<int> DataColumns(int time) const;
+};
+
+// Reads a whole file: delimited text in any form that docs/data-files.md lists, or NumPy's .npy.
+// `source` names it in messages. Errors are INVALID_ARGUMENT and begin with the place.
+absl::StatusOr<Table> ReadTable(std::string_view source, std::string_view bytes);
+
+// A function of time, given by points.
+struct Signal {
+  std::vector<double> t;  // Strictly ascending, and not empty.
+  std::vector<double> values;
+};
+
+// Reads the file's column called `name`, or else its only data column. An empty cell is an error.
+absl::StatusOr<Signal> ReadSignal(std::string_view source, std::string_view bytes,
+                                  std::string_view name);
+
+}  // namespace malkus::data
