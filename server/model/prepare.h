@@ -1,0 +1,35 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "malkus/v1/model.pb.h"
+#include "server/model/limits.h"
+#include "server/model/system.h"
+
+namespace malkus::model {
+
+// The key of the status payload that holds a serialised v1::Problems.
+inline constexpr std::string_view kProblemsTypeUrl = "type.googleapis.com/malkus.v1.Problems";
+
+// A model that is ready to run.
+struct Prepared {
+  std::shared_ptr<const System> system;
+  // The model's own. Its `record`, `set` and `init` are part of the system already.
+  v1::SimulationDefaults simulation;
+};
+
+// Reads, checks and flattens a model for one run.
+//
+// Every fault is INVALID_ARGUMENT. The message is ready to print: for each of the first errors,
+// "FILE:LINE:COLUMN: error: PATH: what and why", then the line and a caret. The payload has the
+// same errors. Each stays under 2.5 KB, so that both fit in gRPC's metadata.
+absl::StatusOr<Prepared> Prepare(const v1::ModelSource& source, const v1::Overrides& overrides,
+                                 const Limits& limits = {});
+
+// The same for the text of a file that imports nothing.
+absl::StatusOr<Prepared> PrepareText(std::string_view text, const v1::Overrides& overrides = {},
+                                     const Limits& limits = {});
+
+}  // namespace malkus::model

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "server/model/system.h"
+
+namespace malkus::testing {
+
+// What --set, --init and --record would give.
+struct Changes {
+  std::vector<std::pair<std::string, std::string>> set;
+  std::vector<std::pair<std::string, std::string>> init;
+  std::vector<std::string> record;
+};
+
+// These throw std::runtime_error with the model's errors, which fails the test.
+std::shared_ptr<const model::System> SystemFromYaml(std::string_view text,
+                                                    const Changes& changes = {});
+std::shared_ptr<const model::System> SystemFromFile(const std::string& path,
+                                                    const Changes& changes = {});
+
+std::string ReadFile(const std::string& path);
+
+}  // namespace malkus::testing
