@@ -8,9 +8,6 @@ pkg_check_modules(grpcpp REQUIRED IMPORTED_TARGET GLOBAL grpc++)
 find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
 
 file(GLOB_RECURSE protos CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" *.proto)
-if(NOT protos)
-  return()
-endif()
 set(generated "${CMAKE_CURRENT_BINARY_DIR}/generated")
 file(MAKE_DIRECTORY "${generated}")
 
@@ -39,8 +36,7 @@ target_link_libraries(malkus_proto PUBLIC protobuf::libprotobuf)
 # The time is spent in libprotobuf and libgrpc++, so optimising further only lengthens the build.
 target_compile_options(malkus_proto PRIVATE -w -O1)
 
-if(service_sources)
-  add_library(malkus_grpc STATIC ${service_sources})
-  target_link_libraries(malkus_grpc PUBLIC malkus_proto PkgConfig::grpcpp)
-  target_compile_options(malkus_grpc PRIVATE -w -O0)
-endif()
+# The server and the client library find methods by name, so only tests and examples need this.
+add_library(malkus_grpc STATIC EXCLUDE_FROM_ALL ${service_sources})
+target_link_libraries(malkus_grpc PUBLIC malkus_proto PkgConfig::grpcpp)
+target_compile_options(malkus_grpc PRIVATE -w -O0)

@@ -10,13 +10,7 @@
 
 namespace malkus::runtime {
 
-WorkerPool::WorkerPool(int workers, const std::string& name) {
-  constexpr std::size_t kLongestThreadName = 15;
-  for (int i = 0; i < workers; ++i) {
-    threads_.emplace_back([this] { Work(); });
-    pthread_setname_np(threads_.back().native_handle(), name.substr(0, kLongestThreadName).c_str());
-  }
-}
+WorkerPool::WorkerPool(int workers, std::string name) : workers_(workers), name_(std::move(name)) {}
 
 WorkerPool::~WorkerPool() {
   {
@@ -26,28 +20,40 @@ WorkerPool::~WorkerPool() {
   wake_.notify_all();
 }
 
-void WorkerPool::Submit(std::function<void()> job) {
+void WorkerPool::Submit(std::function<void()> job, Length length) {
   const std::lock_guard lock(mutex_);
-  jobs_.push_back(std::move(job));
+  (length == Length::kShort ? short_jobs_ : long_jobs_).push_back(std::move(job));
+  if (JobCount() > idle_ && std::cmp_less(threads_.size(), workers_) && !stopping_) {
+    threads_.emplace_back([this] { Work(); });
+  }
   // Under the lock, since the job may be the last thing that keeps this pool alive.
   wake_.notify_one();
 }
 
 std::size_t WorkerPool::queued() const {
   const std::lock_guard lock(mutex_);
-  return jobs_.size();
+  return JobCount();
 }
 
 void WorkerPool::Work() {
-  while (true) {
-    std::unique_lock lock(mutex_);
-    wake_.wait(lock, [this] { return stopping_ || !jobs_.empty(); });
-    if (jobs_.empty()) return;
-    const std::function<void()> job = std::move(jobs_.front());
-    jobs_.pop_front();
-    lock.unlock();
-    job();
-  }
+  constexpr std::size_t kLongestThreadName = 15;
+  pthread_setname_np(pthread_self(), name_.substr(0, kLongestThreadName).c_str());
+  while (const std::function<void()> job = TakeJob()) job();
+}
+
+std::function<void()> WorkerPool::TakeJob() {
+  std::unique_lock lock(mutex_);
+  ++idle_;
+  wake_.wait(lock, [this] { return stopping_ || JobCount() > 0; });
+  --idle_;
+  if (JobCount() == 0) return nullptr;
+
+  // One turn in four keeps long jobs moving under a flood of short ones.
+  const bool long_turn = ++turn_ % 4 == 0 && !long_jobs_.empty();
+  auto& jobs = long_turn || short_jobs_.empty() ? long_jobs_ : short_jobs_;
+  std::function<void()> job = std::move(jobs.front());
+  jobs.pop_front();
+  return job;
 }
 
 int AvailableCpus() {

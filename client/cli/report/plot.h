@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace malkus::cli {
+
+// All text is plain, and is escaped when it is drawn.
+
+struct Series {
+  std::string name;  // For the legend, which lists the series that have one.
+  // Not owned. The longer is cut to the shorter, and a point that is not finite breaks the line.
+  std::span<const double> x;
+  std::span<const double> y;
+  int colour = 0;  // From a palette of six, which repeats.
+  bool dashed = false;
+  bool markers = false;
+  double width = 1.4;
+  double opacity = 1;
+};
+
+struct Range {
+  double low = 0;
+  double high = 0;
+};
+
+// Lines on one pair of axes.
+struct Plot {
+  std::string x_label;
+  std::string y_label;
+  std::vector<Series> series;
+  // By default, those of the data. Plots that are to be compared should share them.
+  std::optional<Range> x_range;
+  std::optional<Range> y_range;
+  bool log_y = false;
+  int width = 960;
+  int height = 220;
+};
+
+// An SVG image of the plots, each under the one before. It stands alone as a file, and inside an
+// HtmlPage it follows the page's colours. Points that would not show are left out, so a series of
+// any length against ascending x gives a small image.
+std::string RenderSvg(std::span<const Plot> plots);
+inline std::string RenderSvg(const Plot& plot) { return RenderSvg({&plot, 1}); }
+
+// The least range that holds the finite values of them all.
+Range RangeOf(const std::vector<std::span<const double>>& columns);
+
+}  // namespace malkus::cli

@@ -1,0 +1,120 @@
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "client/cli/command.h"
+#include "client/cli/files.h"
+#include "client/cli/report/trajectory_plot.h"
+#include "client/cli/row_writer.h"
+#include "client/cli/run_flags.h"
+#include "client/cli/stream_run.h"
+#include "client/cli/terminal.h"
+#include "malkus/model_source.h"
+#include "malkus/simulation_client.h"
+
+namespace malkus::cli {
+namespace {
+
+class SimulateCommand final : public Command {
+ public:
+  Help help() const override {
+    return {"simulate", "Runs a model and writes its trajectory as CSV.",
+            "malkus simulate waterwheel --t-end 200 --set N=40 --record omega,water -o wheel.csv\n"
+            "malkus simulate model.yaml --set 'u=1 + 0.3*sin(t)' -o run.npy --plot run.svg"};
+  }
+
+  void Declare(Flags& flags) override {
+    flags.Argument("MODEL", model_, "a model file, - for standard input, or a built-in's name");
+    flags.Text("-o,--output", "FILE", output_, "write here; FILE.npy gives a NumPy array");
+    flags.Switch("--json", json_, "write one JSON object in place of CSV");
+    flags.Text("--plot", "FILE.svg", plot_, "also draw the columns against time");
+    flags.Text("--save-checkpoint", "FILE", save_checkpoint_, "save the state at the end");
+    flags.Text("--resume", "FILE", resume_, "continue from a saved checkpoint, up to --t-end");
+    run_.Declare(flags);
+  }
+
+  absl::Status Run(Session& session) override {
+    MALKUS_TRY(CheckOutputs());
+    absl::StatusOr<Output> output = Output::Open(output_);
+    if (!output.ok()) return output.status();
+    v1::SimulateRequest request;
+    MALKUS_TRY(FillRequest(request));
+
+    const auto writer = json_     ? NewJsonWriter(*output)
+                        : IsNpy() ? NewNpyWriter(*output)
+                                  : NewCsvWriter(*output);
+    TrajectoryPlot plot;
+    const absl::StatusOr<v1::RunSummary> summary =
+        StreamRun(session, request, "simulating", *writer, *output,
+                  plot_.empty() ? client::TrajectoryObserver() : plot.Observer());
+    if (!summary.ok()) {
+      const auto failure = client::ErrorDetail<v1::RunFailure>(summary.status());
+      if (failure && run_.stats())
+        session.last_lines.push_back(StatisticsJson(failure->statistics()));
+      return summary.status();
+    }
+
+    if (run_.stats()) session.last_lines.push_back(StatisticsJson(summary->statistics()));
+    if (!save_checkpoint_.empty()) MALKUS_TRY(WriteResult(save_checkpoint_, summary->checkpoint()));
+    if (plot_.empty()) return absl::OkStatus();
+    if (plot.omitted() > 0) {
+      PrintMessage("the plot leaves out " + std::to_string(plot.omitted()) +
+                   " of the columns; choose them with --record");
+    }
+    return WriteResult(plot_, plot.Svg());
+  }
+
+ private:
+  bool IsNpy() const { return absl::EndsWithIgnoreCase(output_, ".npy"); }
+
+  // Before the run, which may be long.
+  absl::Status CheckOutputs() const {
+    if (json_ && IsNpy()) return absl::InvalidArgumentError("--json cannot write a .npy file");
+    if (!plot_.empty() && !absl::EndsWithIgnoreCase(plot_, ".svg")) {
+      return absl::InvalidArgumentError("--plot draws SVG, so its file must end in .svg");
+    }
+    for (const std::string& path : {plot_, save_checkpoint_}) {
+      if (path.empty()) continue;
+      if (path == (output_.empty() ? "-" : output_) || plot_ == save_checkpoint_) {
+        return absl::InvalidArgumentError("two results cannot both be written to " + path);
+      }
+      MALKUS_TRY(Output::Open(path).status());
+    }
+    return absl::OkStatus();
+  }
+
+  absl::Status FillRequest(v1::SimulateRequest& request) const {
+    absl::StatusOr<v1::RunOptions> options = run_.Options();
+    if (!options.ok()) return options.status();
+    *request.mutable_options() = *std::move(options);
+    absl::StatusOr<v1::ModelSource> source = client::LoadModelSource(model_);
+    if (!source.ok()) return source.status();
+    *request.mutable_model() = *std::move(source);
+    request.set_return_checkpoint(!save_checkpoint_.empty());
+    if (resume_.empty()) return absl::OkStatus();
+
+    absl::StatusOr<std::string> checkpoint = ReadFile(resume_);
+    if (!checkpoint.ok()) return checkpoint.status();
+    // To the server, no bytes would mean a run from the start.
+    if (checkpoint->empty())
+      return absl::InvalidArgumentError("the checkpoint " + resume_ + " is empty");
+    request.set_checkpoint(*std::move(checkpoint));
+    return absl::OkStatus();
+  }
+
+  std::string model_;
+  std::string output_;
+  std::string plot_;
+  std::string save_checkpoint_;
+  std::string resume_;
+  bool json_ = false;
+  RunFlags run_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> NewSimulateCommand() { return std::make_unique<SimulateCommand>(); }
+
+}  // namespace malkus::cli

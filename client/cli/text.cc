@@ -1,0 +1,33 @@
+#include "client/cli/text.h"
+
+#include <fmt/compile.h>
+
+#include <array>
+#include <cmath>
+
+namespace malkus::cli {
+
+char* WriteNumber(double value, char* out) { return fmt::format_to(out, FMT_COMPILE("{}"), value); }
+
+std::string NumberText(double value) {
+  std::array<char, kNumberRoom> text{};
+  return {text.data(), WriteNumber(value, text.data())};
+}
+
+std::string JsonString(std::string_view text) {
+  constexpr std::string_view kHex = "0123456789abcdef";
+  std::string json = "\"";
+  for (const char c : text) {
+    if (static_cast<unsigned char>(c) < ' ') {
+      json += {'\\', 'u', '0', '0', kHex[c / 16], kHex[c % 16]};
+      continue;
+    }
+    if (c == '"' || c == '\\') json += '\\';
+    json += c;
+  }
+  return json + '"';
+}
+
+std::string JsonNumber(double value) { return std::isfinite(value) ? NumberText(value) : "null"; }
+
+}  // namespace malkus::cli

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace malkus::cli {
+
+// More than WriteNumber() ever writes.
+inline constexpr std::size_t kNumberRoom = 32;
+
+// The shortest text that reads back as exactly `value`. Returns its end.
+char* WriteNumber(double value, char* out);
+std::string NumberText(double value);
+
+// With its quotes.
+std::string JsonString(std::string_view text);
+// null, if it is not finite.
+std::string JsonNumber(double value);
+
+}  // namespace malkus::cli

@@ -1,0 +1,29 @@
+find_package(CLI11 CONFIG REQUIRED)
+find_package(OpenSSL REQUIRED)
+find_package(spdlog CONFIG REQUIRED)
+find_library(GRPC_REFLECTION_LIBRARY grpc++_reflection REQUIRED)
+
+# gRPC serves health without its schema, which reflection must have for a client like grpcurl.
+find_path(GRPC_PROTO_DIR grpc/health/v1/health.proto PATHS /usr/share/grpc-proto REQUIRED)
+set(health "${CMAKE_CURRENT_BINARY_DIR}/grpc/health/v1/health.pb")
+add_custom_command(
+  OUTPUT "${health}.cc" "${health}.h"
+  COMMAND protobuf::protoc "--proto_path=${GRPC_PROTO_DIR}" "--cpp_out=${CMAKE_CURRENT_BINARY_DIR}"
+          grpc/health/v1/health.proto
+  VERBATIM)
+add_library(malkus_health_schema OBJECT "${health}.cc")
+target_include_directories(malkus_health_schema SYSTEM PUBLIC "${CMAKE_CURRENT_BINARY_DIR}")
+target_link_libraries(malkus_health_schema PUBLIC protobuf::libprotobuf)
+target_compile_options(malkus_health_schema PRIVATE -w -O0)
+
+malkus_library(service
+               PUBLIC malkus_runtime malkus_proto absl::statusor
+               PRIVATE malkus_model malkus_solve malkus_codegen malkus_expr absl::cord OpenSSL::Crypto
+                       spdlog::spdlog "${GRPC_REFLECTION_LIBRARY}" PkgConfig::grpcpp)
+
+add_executable(malkus-server main.cc)
+malkus_target_defaults(malkus-server)
+target_compile_definitions(malkus-server PRIVATE MALKUS_VERSION="${PROJECT_VERSION}")
+# CLI11 runs once, and optimising it would take longer than the rest of this folder.
+target_compile_options(malkus-server PRIVATE -O0)
+target_link_libraries(malkus-server PRIVATE malkus_service malkus_health_schema CLI11::CLI11)

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "absl/status/status.h"
+#include "server/service/server.h"
+
+namespace grpc {
+class ServerBuilder;
+class ServerContextBase;
+class ServerCredentials;
+}  // namespace grpc
+
+namespace malkus::service {
+
+// Plain text, TLS or mutual TLS.
+std::shared_ptr<grpc::ServerCredentials> TransportCredentials(const ServerOptions& options);
+
+// UNAUTHENTICATED unless `token` is empty or the call has "authorization: Bearer TOKEN". The time
+// taken says nothing of the token.
+absl::Status CheckToken(const std::string& token, const grpc::ServerContextBase& context);
+
+// Demands the token of reflection too, which gRPC serves by itself.
+void GuardReflection(const std::string& token, grpc::ServerBuilder& builder);
+
+// Whether only this machine can reach HOST:PORT or unix:PATH.
+bool IsLocalAddress(const std::string& address);
+
+}  // namespace malkus::service

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+
+namespace malkus::service {
+
+// The server's log goes to standard error. It holds no text that a client wrote.
+
+// `level` is one of spdlog's: "debug", "info", "warning", "error" or "off".
+void ConfigureLog(const std::string& level, bool json);
+
+void LogInfo(std::string_view message);
+
+struct RequestRecord {
+  std::uint64_t id = 0;
+  std::string_view method;
+  absl::StatusCode status = absl::StatusCode::kOk;
+  double total_seconds = 0;
+  double queue_seconds = 0;  // Waiting for a thread.
+  double compile_seconds = 0;
+  double solve_seconds = 0;
+  std::uint64_t bytes_sent = 0;
+};
+
+void LogRequest(const RequestRecord& record);
+
+}  // namespace malkus::service

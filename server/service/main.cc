@@ -1,0 +1,229 @@
+// malkus-server: reads its flags, serves, and drains on SIGTERM or SIGINT.
+
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <fstream>
+#include <limits>
+#include <sstream>
+#include <string>
+#include <thread>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "server/runtime/worker_pool.h"
+#include "server/service/credentials.h"
+#include "server/service/log.h"
+#include "server/service/server.h"
+
+namespace malkus::service {
+namespace {
+
+constexpr int kRefusedFlags = 2;
+
+struct Settings {
+  ServerOptions server;
+  std::string http = "off";
+  std::string tls_certificate_file;
+  std::string tls_key_file;
+  std::string tls_client_ca_file;
+  std::string token_file;
+  bool allow_anonymous = false;
+  double drain_seconds = 25;  // Inside the 30 s that Kubernetes allows by default.
+  std::string log_level = "info";
+  std::string log_format = "text";
+};
+
+// --max-terms is also MALKUS_MAX_TERMS.
+std::string VariableFor(const std::string& flag) {
+  return "MALKUS_" + absl::AsciiStrToUpper(absl::StrReplaceAll(flag.substr(2), {{"-", "_"}}));
+}
+
+void DeclareFlags(CLI::App& app, Settings& settings) {
+  std::string group;
+  const auto add = [&](const std::string& flag, const char* type, auto& value, const char* help) {
+    return app.add_option(flag, value, help)
+        ->type_name(type)
+        ->envname(VariableFor(flag))
+        ->capture_default_str()
+        ->group(group);
+  };
+  const auto between = [](double low, double high) {
+    const auto check = [=](const std::string& text) {
+      double value = 0;
+      if (absl::SimpleAtod(text, &value) && value >= low && value <= high) return std::string();
+      return absl::StrCat("\"", text, "\" is not a number from ", low, " to ",
+                          static_cast<std::int64_t>(high));
+    };
+    return CLI::Validator(check, "");
+  };
+  ServerOptions& server = settings.server;
+
+  group = "Serving";
+  add("--listen", "HOST:PORT", server.listen,
+      "gRPC address, or unix:PATH; port 0 takes a free one");
+  add("--http", "off", settings.http, "HTTP address; only `off` is accepted");
+  add("--workers", "N", server.workers, "threads that advance runs")->check(between(1, 4096));
+  add("--drain-seconds", "S", settings.drain_seconds, "time that requests get after SIGTERM")
+      ->check(between(0, 1e6));
+  add("--log-level", "LEVEL", settings.log_level, "`info` logs every request")
+      ->check(CLI::IsMember({"info", "error", "off"}));
+  add("--log-format", "FORMAT", settings.log_format, "of the log, on standard error")
+      ->check(CLI::IsMember({"text", "json"}));
+
+  group = "Security";
+  add("--tls-cert", "FILE", settings.tls_certificate_file, "certificate chain, in PEM");
+  add("--tls-key", "FILE", settings.tls_key_file, "private key, in PEM");
+  add("--tls-client-ca", "FILE", settings.tls_client_ca_file,
+      "demand client certificates signed by this authority");
+  add("--token-file", "FILE", settings.token_file, "demand this file's text as a bearer token");
+  app.add_flag("--allow-anonymous", settings.allow_anonymous,
+               "listen beyond loopback with no token and no client certificates")
+      ->envname(VariableFor("--allow-anonymous"))
+      ->group(group);
+
+  group = "Limits";
+  runtime::Limits& limits = server.limits;
+  const auto limit = [&](const char* flag, std::int64_t& value, double most, const char* help) {
+    add(flag, "N", value, help)->check(between(1, most));
+  };
+  constexpr double kInt = std::numeric_limits<int>::max();
+  constexpr double kHuge = 1e15;
+  limit("--max-requests", limits.requests, kInt, "requests admitted at once");
+  limit("--max-request-bytes", limits.request_bytes, kInt, "size of one request message");
+  limit("--max-model-bytes", limits.model_bytes, kInt, "model text, with aliases and imports");
+  // The stacks of the recursive readers bound these two.
+  limit("--max-component-depth", limits.component_depth, 48, "nesting of components");
+  limit("--max-expression-depth", limits.expression_depth, 2'000, "nesting of an expression");
+  limit("--max-model-size", limits.model_size, kInt, "components, variables and outputs");
+  limit("--max-expression-nodes", limits.expression_nodes, kInt, "nodes, with functions inlined");
+  limit("--max-fit-bytes", limits.fit_bytes, kHuge, "data for one fit");
+  limit("--max-terms", limits.terms, kInt, "candidate terms in one fit");
+  add("--max-compute-seconds", "S", limits.compute_seconds, "compute time for one request")
+      ->check(between(0.001, 1e9));
+  add("--cache-bytes", "N", server.cache_bytes, "compiled models kept")->check(between(0, kHuge));
+
+  // How `malkus` starts its private server. An empty group hides the flag.
+  app.add_option("--connection-fd", server.connection_fd)->group("");
+}
+
+absl::Status ReadSecret(const std::string& flag, const std::string& path, std::string& text) {
+  if (path.empty()) return absl::OkStatus();
+  std::ostringstream contents;
+  contents << std::ifstream(path).rdbuf();
+  text = std::string(absl::StripAsciiWhitespace(contents.str()));
+  if (!text.empty()) return absl::OkStatus();
+  return absl::InvalidArgumentError(absl::StrCat(flag, ": ", path, " is empty or cannot be read"));
+}
+
+absl::Status CheckAddress(const std::string& address) {
+  if (absl::StartsWith(address, "unix:")) return absl::OkStatus();
+  const std::size_t colon = address.rfind(':');
+  int port = 0;
+  if (colon != std::string::npos && colon > 0 &&
+      absl::SimpleAtoi(address.substr(colon + 1), &port) && port >= 0 && port <= 65'535) {
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError(absl::StrCat(
+      "--listen: \"", address, "\" is neither HOST:PORT, such as 127.0.0.1:50051, nor unix:PATH"));
+}
+
+// Checks what no single flag can, and reads the files that the flags name.
+absl::Status Complete(Settings& settings) {
+  ServerOptions& server = settings.server;
+  if (server.connection_fd >= 0) {
+    // Variables meant for a public server must not open a port or lock the CLI out.
+    server.listen.clear();
+    return absl::OkStatus();
+  }
+  if (settings.http != "off") {
+    return absl::InvalidArgumentError("--http: this server has no HTTP gateway; use --http off");
+  }
+  absl::Status status = CheckAddress(server.listen);
+  status.Update(ReadSecret("--tls-cert", settings.tls_certificate_file, server.tls_certificate));
+  status.Update(ReadSecret("--tls-key", settings.tls_key_file, server.tls_key));
+  status.Update(ReadSecret("--tls-client-ca", settings.tls_client_ca_file, server.tls_client_ca));
+  status.Update(ReadSecret("--token-file", settings.token_file, server.token));
+  if (!status.ok()) return status;
+
+  if (server.tls_certificate.empty() != server.tls_key.empty()) {
+    return absl::InvalidArgumentError("TLS needs both --tls-cert and --tls-key");
+  }
+  if (!server.tls_client_ca.empty() && server.tls_key.empty()) {
+    return absl::InvalidArgumentError("--tls-client-ca needs --tls-cert and --tls-key");
+  }
+  if (!std::ranges::all_of(server.token, absl::ascii_isprint)) {
+    return absl::InvalidArgumentError("--token-file: a token is one line of printable ASCII");
+  }
+  if (!IsLocalAddress(server.listen) && server.token.empty() && server.tls_client_ca.empty() &&
+      !settings.allow_anonymous) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--listen ", server.listen, " would let anyone on the network run models; ",
+                     "give --token-file or --tls-client-ca, or else --allow-anonymous"));
+  }
+  return absl::OkStatus();
+}
+
+int Refuse(absl::string_view why) {
+  std::fprintf(stderr, "malkus-server: %s\n", std::string(why).c_str());
+  return kRefusedFlags;
+}
+
+int Serve(const Settings& settings) {
+  // Blocked before any thread starts, so that only sigwait() sees them.
+  sigset_t stop_signals;
+  sigemptyset(&stop_signals);
+  sigaddset(&stop_signals, SIGTERM);
+  sigaddset(&stop_signals, SIGINT);
+  pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
+  std::signal(SIGPIPE, SIG_IGN);
+
+  ConfigureLog(settings.log_level, settings.log_format == "json");
+  const auto server = Server::Start(settings.server);
+  if (!server.ok()) return Refuse(server.status().message());
+  LogInfo(absl::StrCat("listening on ", (*server)->address(), " with ", settings.server.workers,
+                       settings.server.workers == 1 ? " worker" : " workers"));
+
+  int received = 0;
+  sigwait(&stop_signals, &received);
+  LogInfo("draining; a second signal stops the server at once");
+  std::thread([&] {
+    (*server)->Drain(std::chrono::duration<double>(settings.drain_seconds));
+    LogInfo("stopped");
+    std::_Exit(EXIT_SUCCESS);
+  }).detach();
+  sigwait(&stop_signals, &received);
+  std::_Exit(128 + received);
+}
+
+}  // namespace
+}  // namespace malkus::service
+
+int main(int argc, char** argv) try {
+  namespace service = malkus::service;
+  service::Settings settings;
+  settings.server.workers = malkus::runtime::AvailableCpus();
+
+  CLI::App app("Compiles models to machine code, runs them and fits surrogates, over gRPC.",
+               "malkus-server");
+  app.set_version_flag("--version", "malkus-server " MALKUS_VERSION);
+  app.footer("Example:\n  malkus-server --listen 127.0.0.1:50051 --workers 4");
+  app.get_formatter()->column_width(40);
+  service::DeclareFlags(app, settings);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& help) {
+    return app.exit(help);
+  }
+  const absl::Status status = service::Complete(settings);
+  return status.ok() ? service::Serve(settings) : service::Refuse(status.message());
+} catch (const std::exception& error) {
+  return malkus::service::Refuse(error.what());
+}

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "server/codegen/cache.h"
+#include "server/runtime/limits.h"
+#include "server/runtime/worker_pool.h"
+
+namespace malkus::service {
+
+// Where a handler runs. Work that cannot be sliced has a pool for each kind, so that a long fit
+// delays no compilation, and a long compilation delays no run whose code is cached.
+enum class Lane : std::uint8_t {
+  kSliced,     // The workers. A handler yields after about a millisecond.
+  kReading,    // Parsing and flattening models.
+  kCompiling,  // Generating machine code.
+  kFitting,    // Fits. One may hand parts of its work to the workers, and wait for them.
+};
+
+// What all requests share.
+struct Resources {
+  Resources(const runtime::Limits& request_limits, int worker_count, std::size_t cache_bytes);
+
+  runtime::WorkerPool& pool(Lane lane);
+
+  const runtime::Limits limits;
+  codegen::Cache cache;
+  runtime::WorkerPool workers;
+  runtime::WorkerPool readers;
+  runtime::WorkerPool compilers;
+  runtime::WorkerPool fitters;
+};
+
+}  // namespace malkus::service

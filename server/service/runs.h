@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+
+#include "absl/status/statusor.h"
+#include "malkus/v1/run.pb.h"
+#include "server/model/limits.h"
+#include "server/model/system.h"
+#include "server/runtime/limits.h"
+#include "server/solve/options.h"
+
+namespace malkus::service {
+
+// Conversions between the API's messages and the solver's types, for every RPC that runs a model.
+
+model::Limits ModelLimits(const runtime::Limits& limits);
+
+struct PreparedRun {
+  std::shared_ptr<const model::System> system;
+  solve::RunOptions options;  // The request's, over the model's, over the defaults.
+  double seconds = 0;         // That reading and flattening took.
+};
+
+// Reads and flattens the model. It cannot be sliced, so it belongs in Lane::kReading.
+absl::StatusOr<PreparedRun> PrepareRun(const v1::ModelSource& source, const v1::RunOptions& options,
+                                       const runtime::Limits& limits);
+
+v1::RunStatistics ToMessage(const solve::Statistics& statistics);
+
+// ABORTED, "the run failed at t = NUMBER: cause", with a v1::RunFailure.
+absl::Status RunFailed(const solve::Failure& failure, const v1::RunStatistics& statistics);
+
+}  // namespace malkus::service

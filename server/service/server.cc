@@ -1,0 +1,153 @@
+#include "server/service/server.h"
+
+#include <google/protobuf/descriptor.h>
+#include <grpcpp/ext/proto_server_reflection_plugin.h>
+#include <grpcpp/health_check_service_interface.h>
+#include <grpcpp/impl/codegen/server_callback_handlers.h>
+#include <grpcpp/impl/service_type.h>
+#include <grpcpp/server.h>
+#include <grpcpp/server_builder.h>
+#include <grpcpp/server_posix.h>
+
+#include <deque>
+#include <map>
+#include <mutex>
+#include <utility>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "server/expr/check.h"
+#include "server/service/admission.h"
+#include "server/service/credentials.h"
+#include "server/service/log.h"
+#include "server/service/reactor.h"
+#include "server/service/resources.h"
+#include "server/service/route.h"
+
+namespace malkus::service {
+namespace {
+
+// The RPCs of one service, registered as generated code would register raw callback methods.
+// gRPC's generic service would also do, but reflection does not list it.
+class RawService final : public grpc::Service {
+ public:
+  using Start = std::function<RawReactor*(grpc::CallbackServerContext*)>;
+
+  void Add(const google::protobuf::MethodDescriptor& method, Start start) {
+    namespace internal = grpc::internal;
+    const std::string& path =
+        paths_.emplace_back(absl::StrCat("/", method.service()->full_name(), "/", method.name()));
+    AddMethod(new internal::RpcServiceMethod(path.c_str(), internal::RpcMethod::BIDI_STREAMING,
+                                             /*handler=*/nullptr));
+    MarkMethodRawCallback(
+        static_cast<int>(paths_.size()) - 1,
+        new internal::CallbackBidiHandler<grpc::ByteBuffer, grpc::ByteBuffer>(std::move(start)));
+  }
+
+ private:
+  std::deque<std::string> paths_;  // gRPC keeps pointers to them.
+};
+
+const google::protobuf::MethodDescriptor& MethodOf(const Route& route) {
+  const auto* method = route.request->file()->pool()->FindMethodByName("malkus.v1." + route.method);
+  MALKUS_CHECK(method != nullptr && method->input_type() == route.request);
+  return *method;
+}
+
+void SetTransportOptions(const ServerOptions& options, grpc::ServerBuilder& builder) {
+  builder.SetMaxReceiveMessageSize(static_cast<int>(options.limits.request_bytes));
+  // Or a second server would share the port in silence.
+  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  // A private server's one client may be suspended from the terminal for any time.
+  if (options.listen.empty()) return;
+  // A peer that has vanished is found within 50 s, and clients may probe every 10 s.
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 30'000);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 20'000);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 10'000);
+}
+
+}  // namespace
+
+struct Server::Impl {
+  explicit Impl(const ServerOptions& options)
+      : token(options.token),
+        resources(options.limits, options.workers, options.cache_bytes),
+        admission(options.limits) {}
+
+  void Register(grpc::ServerBuilder& builder) {
+    for (const Route& route : routes) {
+      const auto& method = MethodOf(route);
+      services[method.service()->full_name()].Add(method, [&](auto* context) {
+        return StartCall(method.name(), route, CheckToken(token, *context), admission, resources);
+      });
+    }
+    for (auto& [name, service] : services) builder.RegisterService(&service);
+  }
+
+  const std::string token;
+  const std::vector<Route> routes = Routes();
+  Resources resources;
+  Admission admission;
+  std::map<std::string, RawService> services;
+  std::string address;
+  std::unique_ptr<grpc::Server> server;
+};
+
+absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options) {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    grpc::EnableDefaultHealthCheckService(true);
+    grpc::reflection::InitProtoReflectionServerBuilderPlugin();
+    // Its complaints about a client's bad message would bypass the log. The client is told.
+    google::protobuf::SetLogHandler(nullptr);
+  });
+
+  auto impl = std::make_unique<Impl>(options);
+  grpc::ServerBuilder builder;
+  SetTransportOptions(options, builder);
+  GuardReflection(options.token, builder);
+  impl->Register(builder);
+  int port = 0;
+  if (!options.listen.empty()) {
+    builder.AddListeningPort(options.listen, TransportCredentials(options), &port);
+  }
+  impl->server = builder.BuildAndStart();
+  if (impl->server == nullptr) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "cannot listen on ", options.listen, ": the address is in use or not this machine's",
+        options.tls_key.empty() ? "" : ", or the TLS certificate and key are not a PEM pair"));
+  }
+
+  for (const auto& [name, service] : impl->services) {
+    impl->server->GetHealthCheckService()->SetServingStatus(name, true);
+  }
+  if (options.connection_fd >= 0) {
+    grpc::AddInsecureChannelFromFd(impl->server.get(), options.connection_fd);
+  }
+  impl->address =
+      absl::StartsWith(options.listen, "unix")
+          ? options.listen
+          : absl::StrCat(options.listen.substr(0, options.listen.rfind(':')), ":", port);
+  return std::unique_ptr<Server>(new Server(std::move(impl)));
+}
+
+Server::Server(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
+
+Server::~Server() {
+  // This waits for every reactor, so none outlives the pools.
+  impl_->server->Shutdown(std::chrono::system_clock::now());
+}
+
+const std::string& Server::address() const { return impl_->address; }
+
+void Server::Drain(std::chrono::duration<double> grace) {
+  impl_->server->GetHealthCheckService()->Shutdown();
+  const std::size_t cut = impl_->admission.Drain(grace);
+  if (cut > 0) LogInfo(absl::StrCat("the grace period is over; requests cut short: ", cut));
+  // Time for the last statuses to reach their clients.
+  impl_->server->Shutdown(std::chrono::system_clock::now() + std::chrono::milliseconds(200));
+}
+
+}  // namespace malkus::service

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "server/runtime/limits.h"
+
+namespace malkus::service {
+
+struct ServerOptions {
+  // HOST:PORT or unix:PATH. Port 0 takes a free one. Empty for none.
+  std::string listen = "127.0.0.1:50051";
+  // A connected socket to serve, or -1. The server takes it over.
+  int connection_fd = -1;
+  int workers = 1;
+  std::size_t cache_bytes = std::size_t{256} << 20;
+  runtime::Limits limits;
+
+  // The contents of PEM files. A client CA makes TLS mutual.
+  std::string tls_certificate;
+  std::string tls_key;
+  std::string tls_client_ca;
+  // If not empty, every call but health checks must bear it.
+  std::string token;
+};
+
+// Serves the API, health and reflection over gRPC.
+class Server {
+ public:
+  static absl::StatusOr<std::unique_ptr<Server>> Start(const ServerOptions& options);
+  // Cancels what still runs.
+  ~Server();
+
+  // Where it listens, with the port that it got.
+  const std::string& address() const;
+
+  // Turns health to NOT_SERVING, refuses new requests, and gives those that run the grace period
+  // to finish. The rest end with UNAVAILABLE.
+  void Drain(std::chrono::duration<double> grace);
+
+ private:
+  struct Impl;
+  explicit Server(std::unique_ptr<Impl> impl);
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace malkus::service
