@@ -31,7 +31,6 @@ inline constexpr std::size_t kMessageBytes = std::size_t{256} << 10;
 // to poll cancellation().
 class Call {
  public:
-  // NOLINTBEGIN(readability-identifier-naming): the language sets these names.
   struct [[nodiscard]] Pause {
     bool await_ready() const { return false; }
     void await_suspend(std::coroutine_handle<> handler) const { call.Suspend(handler, lane, into); }
@@ -41,7 +40,6 @@ class Call {
     Lane lane;
     google::protobuf::Message* into;
   };
-  // NOLINTEND(readability-identifier-naming)
 
   // Goes on in that lane, after the work that waits there, and once the client has taken all but
   // the last message sent. That is the backpressure.

@@ -13,7 +13,6 @@ namespace malkus::service {
 // Task, even midway. Arguments that it takes by reference must outlive it.
 class [[nodiscard]] Task {
  public:
-  // NOLINTBEGIN(readability-identifier-naming): the language sets these names.
   struct promise_type {
     struct ResumeCaller : std::suspend_always {
       std::coroutine_handle<> await_suspend(std::coroutine_handle<promise_type> self) noexcept {
@@ -46,7 +45,6 @@ class [[nodiscard]] Task {
     return handle_;
   }
   absl::Status await_resume() const { return status(); }
-  // NOLINTEND(readability-identifier-naming)
 
   Task(Task&& other) noexcept : handle_(std::exchange(other.handle_, nullptr)) {}
   ~Task() {
