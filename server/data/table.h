@@ -24,8 +24,9 @@ struct Column {
   std::string name;     // Valid in expressions, and unique: `Angular_speed`.
   std::string unit;     // `rad/s`
   Kind kind = Kind::kNumber;
-  int position = 0;            // In the file, from 1.
-  std::vector<double> values;  // NaN where a cell is empty. Never infinite, unless there is a fault.
+  int position = 0;  // In the file, from 1.
+  std::vector<double>
+      values;  // NaN where a cell is empty. Never infinite, unless there is a fault.
   // Why the column cannot be used, with the place. It matters only to those who use the column.
   absl::Status fault;
 };

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace malkus::data {
+
+// The delimiter that stands for any run of spaces and tabs.
+inline constexpr char kSpaces = ' ';
+
+// Cuts a record into trimmed cells, without their quotes. False if a quote is left open.
+bool SplitCells(std::string_view record, char delimiter, std::vector<std::string_view>& cells);
+
+// Empty, or one of the words that programs write for no value.
+bool IsMissing(std::string_view cell);
+
+// The number in a cell whose decimal mark is `mark`, a point or a comma. The other of the two, a
+// space or an apostrophe may group the digits by thousands.
+std::optional<double> ParseNumber(std::string_view cell, char mark);
+
+// Whole seconds apart from their fraction, so that a difference keeps every digit.
+struct Timestamp {
+  std::int64_t seconds = 0;
+  double fraction = 0;
+};
+
+// A date with the year first or as 31.12.2025, a time of day, or both with an optional zone.
+std::optional<Timestamp> ParseTimestamp(std::string_view cell);
+
+// Whether it starts with a date such as 01/02/2025, which countries read differently.
+bool IsAmbiguousDate(std::string_view cell);
+
+// A number with either decimal mark, or a date or time.
+bool IsValue(std::string_view cell);
+
+}  // namespace malkus::data

@@ -1,0 +1,107 @@
+#include "server/data/column_parser.h"
+
+#include <cmath>
+#include <limits>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "server/data/text.h"
+
+namespace malkus::data {
+namespace {
+
+constexpr double kNoValue = std::numeric_limits<double>::quiet_NaN();
+
+}  // namespace
+
+void ColumnParser::Add(std::string_view cell, std::int64_t line) {
+  if (column_.kind == Column::Kind::kNumber) {
+    column_.values.push_back(ReadNumber(cell, line));
+  } else if (column_.kind == Column::Kind::kTimestamp) {
+    column_.values.push_back(ReadTimestamp(cell, line));
+  } else if (column_.fault.ok() && !IsMissing(cell)) {
+    Fail(line, column_.name + " holds text, such as " + Quote(cell));
+  }
+}
+
+double ColumnParser::ReadNumber(std::string_view cell, std::int64_t line) {
+  std::optional<double> value = ParseNumber(cell, mark_ == 0 ? '.' : mark_);
+  if (mark_ == 0 && cell.find_first_of(".,") != std::string_view::npos) {
+    const std::optional<double> other = ParseNumber(cell, ',');
+    if (value && other) {
+      const char separator = cell[cell.find_first_of(".,")];
+      (separator == '.' ? with_point_ : with_comma_).push_back(column_.values.size());
+      if (!first_doubt_) first_doubt_ = {std::string(cell), line, separator};
+      if (separator == ',') value = other;
+    } else if (value || other) {
+      Settle(value ? '.' : ',');
+      if (other) value = other;
+    }
+  }
+  if (value && !std::isinf(*value)) [[likely]] {
+    any_value_ = true;
+    return *value;
+  }
+  if (!column_.fault.ok() || IsMissing(cell)) return kNoValue;
+  if (value) {
+    Fail(line, column_.name + " is infinite");
+  } else if (mark_ != 0 && ParseNumber(cell, mark_ == '.' ? ',' : '.')) {
+    Fail(line, absl::StrCat(Quote(cell), " has another decimal mark than the numbers above it in ",
+                            column_.name, ", which have a ", mark_ == '.' ? "point" : "comma"));
+  } else if (!any_value_ && column_.values.size() > 100) {
+    column_.kind = Column::Kind::kText;  // A column for remarks, of which this is the first.
+    Fail(line, column_.name + " holds text, such as " + Quote(cell));
+  } else if (cell == column_.heading) {
+    Fail(line, "the header is repeated here; put each trajectory in a file of its own");
+  } else {
+    Fail(line, Quote(cell) + " in column " + column_.name + " is not a number");
+  }
+  return kNoValue;
+}
+
+double ColumnParser::ReadTimestamp(std::string_view cell, std::int64_t line) {
+  if (const std::optional<Timestamp> stamp = ParseTimestamp(cell)) {
+    if (!origin_) origin_ = stamp;
+    return static_cast<double>(stamp->seconds - origin_->seconds) +
+           (stamp->fraction - origin_->fraction);
+  }
+  if (column_.fault.ok() && !IsMissing(cell)) {
+    Fail(line, Quote(cell) +
+                   (IsAmbiguousDate(cell) ? " may have the day or the month first"
+                                          : " is not a valid date or time") +
+                   "; write times as 2025-12-31T23:59:59, or as numbers");
+  }
+  return kNoValue;
+}
+
+void ColumnParser::Settle(char mark) {
+  mark_ = mark;
+  for (const std::size_t row : mark == '.' ? with_comma_ : with_point_) {
+    column_.values[row] = std::round(1000 * column_.values[row]);
+  }
+  with_point_ = with_comma_ = {};
+}
+
+void ColumnParser::Fail(std::int64_t line, const std::string& cause) {
+  column_.fault.Update(absl::InvalidArgumentError(
+      absl::StrCat(*source_, ":", line, ":", column_.position, ": ", cause)));
+}
+
+Column ColumnParser::Finish(bool points, bool commas) {
+  if (mark_ == 0 && first_doubt_) {
+    // Points are decimal unless the file shows otherwise, and commas only if it shows so.
+    const bool clear = first_doubt_->separator == '.' ? !commas && with_comma_.empty()
+                                                      : commas && !points && with_point_.empty();
+    if (!clear) {
+      Fail(first_doubt_->line,
+           absl::StrCat(Quote(first_doubt_->cell), " is ambiguous: the ",
+                        first_doubt_->separator == '.' ? "point" : "comma",
+                        " may mark decimals or thousands; save the numbers with one kind of ",
+                        "decimal mark and no separator of thousands"));
+    }
+  }
+  if (column_.kind == Column::Kind::kText) column_.values = {};
+  return std::move(column_);
+}
+
+}  // namespace malkus::data

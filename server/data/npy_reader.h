@@ -1,0 +1,17 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "server/data/reader.h"
+
+namespace malkus::data {
+
+inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
+
+// For NumPy's format: a matrix with a row for each instant, or a vector of records whose fields
+// are the columns. Elements are floats, integers or booleans, of either byte order.
+std::unique_ptr<Reader> MakeNpyReader(std::string source);
+
+}  // namespace malkus::data

@@ -1,0 +1,156 @@
+#include "server/data/table.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "absl/strings/str_cat.h"
+#include "server/data/names.h"
+#include "server/data/text.h"
+
+namespace malkus::data {
+namespace {
+
+// Levenshtein's distance, ignoring case.
+std::size_t Edits(std::string_view first, std::string_view second) {
+  const std::string a = Lowercase(first.substr(0, 40));
+  const std::string b = Lowercase(second.substr(0, 40));
+  std::vector<std::size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t j = 0; j < b.size(); ++j) {
+      const std::size_t replaced = diagonal + (letter == b[j] ? 0 : 1);
+      diagonal = row[j + 1];
+      row[j + 1] = std::min({replaced, row[j] + 1, diagonal + 1});
+    }
+  }
+  return row.back();
+}
+
+bool IsEmpty(const Column& column) {
+  return std::ranges::all_of(column.values, [](double v) { return std::isnan(v); });
+}
+
+int GuessTime(const std::vector<Column>& columns) {
+  int best = 0;
+  int best_score = -1;
+  for (int c = 0; c < std::ssize(columns); ++c) {
+    const Column& column = columns[c];
+    const int likeness = TimeLikeness(column.heading);
+    // Text named like time is chosen too, so that its fault is reported.
+    int score = 2 * likeness + 1;
+    if (column.kind == Column::Kind::kTimestamp) score = std::max(score - 1, 4);
+    if (column.kind == Column::Kind::kIndex) score = 0;
+    if (column.kind == Column::Kind::kText && likeness < 2) score = 0;
+    if (score > best_score) {
+      best = c;
+      best_score = score;
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+std::string Table::Place(std::size_t row, const Column& column) const {
+  auto line = static_cast<std::int64_t>(row + 1);
+  const auto after = std::ranges::upper_bound(lines, row, {}, [](auto& l) { return l.first; });
+  if (after != lines.begin()) {
+    line = after[-1].second + static_cast<std::int64_t>(row - after[-1].first);
+  }
+  return absl::StrCat(source, ":", line, ":", column.position);
+}
+
+absl::StatusOr<int> Table::Find(std::string_view name) const {
+  const std::string valid = ValidName(name);
+  for (int pass = 0; pass < 2; ++pass) {
+    for (int c = 0; c < std::ssize(columns); ++c) {
+      const Column& column = columns[c];
+      if (name.empty() || (pass == 0 ? column.heading != name : column.name != valid)) continue;
+      if (!column.fault.ok()) return column.fault;
+      if (IsEmpty(column))
+        return absl::InvalidArgumentError(
+            absl::StrCat(Place(0, column), ": ", column.name, " holds no numbers"));
+      return c;
+    }
+  }
+  constexpr std::size_t kListed = 20;
+  std::string message = absl::StrCat(source, " has no column ", Quote(name));
+  const auto nearest =
+      std::ranges::min_element(columns, {}, [&](const Column& c) { return Edits(name, c.name); });
+  if (nearest != columns.end() && 2 * Edits(name, nearest->name) < name.size()) {
+    absl::StrAppend(&message, " (did you mean ", Quote(nearest->name), "?)");
+  }
+  for (std::size_t c = 0; c < std::min(columns.size(), kListed); ++c) {
+    absl::StrAppend(&message, c == 0 ? "; it has " : ", ", columns[c].name.substr(0, 200));
+  }
+  return absl::InvalidArgumentError(message + (columns.size() > kListed ? ", ..." : ""));
+}
+
+absl::StatusOr<int> Table::FindTime(std::string_view name) const {
+  if (rows == 0 || columns.empty()) return absl::InvalidArgumentError(source + " has no rows");
+  absl::StatusOr<int> found = name.empty() ? GuessTime(columns) : Find(name);
+  if (!found.ok()) return found;
+  const Column& time = columns[*found];
+  if (!time.fault.ok()) return time.fault;
+  double before = -HUGE_VAL;
+  for (std::size_t row = 0; row < time.values.size(); ++row) {
+    const double now = time.values[row];
+    if (now <= before) {
+      const bool guessed =
+          name.empty() && time.kind != Column::Kind::kTimestamp && TimeLikeness(time.heading) == 0;
+      return absl::InvalidArgumentError(absl::StrCat(
+          Place(row, time), ": time ",
+          now == before ? "repeats: " + time.name + " is " + Shortest(now) + " twice"
+                        : "runs backwards: " + time.name + " goes from " + Shortest(before) +
+                              " to " + Shortest(now),
+          guessed ? "; no column is named like time, so the first was taken: give --time NAME"
+          : now == before ? "; remove the repeated row, or save the times with more digits"
+                          : "; sort the rows, or put each trajectory in a file of its own"));
+    }
+    if (!std::isnan(now)) before = now;
+  }
+  return found;
+}
+
+std::vector<int> Table::DataColumns(int time) const {
+  std::vector<int> found;
+  for (int c = 0; c < std::ssize(columns); ++c) {
+    const Column& column = columns[c];
+    if (c != time && column.kind == Column::Kind::kNumber &&
+        (!column.fault.ok() || !IsEmpty(column))) {
+      found.push_back(c);
+    }
+  }
+  return found;
+}
+
+absl::StatusOr<Signal> ReadSignal(std::string_view source, std::string_view bytes,
+                                  std::string_view name) {
+  absl::StatusOr<Table> table = ReadTable(source, bytes);
+  if (!table.ok()) return table.status();
+  const absl::StatusOr<int> time = table->FindTime();
+  if (!time.ok()) return time.status();
+  absl::StatusOr<int> column = table->Find(name);
+  // The input `wheel.torque` may be headed `torque`.
+  if (const auto last = table->Find(name.substr(name.rfind('.') + 1)); !column.ok() && last.ok()) {
+    column = last;
+  }
+  if (const std::vector<int> all = table->DataColumns(*time); !column.ok() && all.size() == 1) {
+    column = all[0];
+  }
+  if (!column.ok()) return column.status();
+  for (const int c : {*time, *column}) {
+    const Column& used = table->columns[c];
+    if (!used.fault.ok()) return used.fault;
+    const auto gap = std::ranges::find_if(used.values, [](double v) { return std::isnan(v); });
+    if (gap != used.values.end()) {
+      return absl::InvalidArgumentError(absl::StrCat(table->Place(gap - used.values.begin(), used),
+                                                     ": ", used.name, " has no value here"));
+    }
+  }
+  return Signal{table->columns[*time].values, std::move(table->columns[*column].values)};
+}
+
+}  // namespace malkus::data

@@ -1,0 +1,216 @@
+#include "server/data/text_reader.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "server/data/cells.h"
+#include "server/data/column_parser.h"
+#include "server/data/layout.h"
+#include "server/data/names.h"
+#include "server/data/text.h"
+
+namespace malkus::data {
+namespace {
+
+// The layout is judged from the opening records, up to either of these.
+constexpr std::size_t kSampleRecords = 1000;
+constexpr std::size_t kSampleBytes = 256 << 10;
+constexpr std::size_t kLongestRecord = 4 << 20;
+
+// Follows a record's quotes, line by line. One opens a cell only at that cell's start, so the
+// inches of a title such as `3" pipe` do not.
+bool EndsWithinQuotes(std::string_view line, bool within) {
+  for (std::size_t at = line.find('"'); at != std::string_view::npos; at = line.find('"', at + 1)) {
+    if (within && at + 1 < line.size() && line[at + 1] == '"') {
+      ++at;
+    } else {
+      within = !within &&
+               (at == 0 || std::string_view(",;\t|").find(line[at - 1]) != std::string_view::npos);
+    }
+  }
+  return within;
+}
+
+bool IsRowNumbers(const Column& column) {
+  const std::string heading = Lowercase(column.heading);
+  if (!heading.empty() && heading != "index" && !heading.starts_with("unnamed: 0")) return false;
+  const auto whole = [](double v) { return v == std::floor(v); };
+  return column.kind == Column::Kind::kNumber && std::ranges::all_of(column.values, whole);
+}
+
+class TextReader final : public Reader {
+ public:
+  TextReader(std::string source, std::string_view opening)
+      : table_{.source = std::move(source)}, decoder_(opening) {}
+
+  absl::Status Append(std::string_view bytes) override {
+    std::string_view text = decoder_.Decode(bytes);
+    while (!text.empty()) {
+      if (std::exchange(after_return_, false) && text[0] == '\n') {
+        text.remove_prefix(1);
+        continue;
+      }
+      std::size_t end = 0;
+      while (end < text.size() && text[end] != '\n' && text[end] != '\r') ++end;
+      if (partial_.size() + open_.text.size() + end > kLongestRecord) {
+        return open_.line > 0 ? OpenQuote() : Fault(line_ + 1, "the line is longer than 4 MiB");
+      }
+      std::string_view line = text.substr(0, end);
+      if (end == text.size() || !partial_.empty()) line = partial_ += line;
+      if (end == text.size()) break;
+      after_return_ = text[end] == '\r';
+      text.remove_prefix(end + 1);
+      if (absl::Status status = AddLine(line); !status.ok()) return status;
+      partial_.clear();
+    }
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<Table> Finish() override {
+    absl::Status status = AddLine(partial_);
+    if (status.ok() && open_.line > 0) status = OpenQuote();
+    if (status.ok() && parsers_.empty()) status = StartRows();
+    if (!status.ok()) return status;
+    if (footer_.line > 0) {
+      table_.notes.push_back(absl::StrCat(table_.source, ":", footer_.line, ": ",
+                                          Quote(footer_.text), " follows the data and is skipped"));
+    }
+    const auto shown = [&](char mark) {
+      return std::ranges::any_of(parsers_, [&](const auto& p) { return p.mark() == mark; });
+    };
+    const bool points = shown('.');
+    const bool commas = shown(',');
+    for (ColumnParser& parser : parsers_) {
+      Column column = parser.Finish(points, commas);
+      // A delimiter at the end of each line makes no column.
+      const bool empty = column.fault.ok() &&
+                         std::ranges::all_of(column.values, [](double v) { return std::isnan(v); });
+      if (!empty || !column.heading.empty()) table_.columns.push_back(std::move(column));
+    }
+    const bool headed =
+        std::ranges::any_of(table_.columns, [](const Column& c) { return !c.heading.empty(); });
+    for (Column& column : table_.columns) {
+      if (!headed || !IsRowNumbers(column)) break;
+      column.kind = Column::Kind::kIndex;
+    }
+    return std::move(table_);
+  }
+
+  std::size_t bytes_held() const override {
+    return table_.rows * parsers_.size() * sizeof(double) +
+           table_.lines.size() * sizeof(table_.lines[0]);
+  }
+
+ private:
+  absl::Status Fault(std::int64_t line, const std::string& cause, std::size_t column = 1) const {
+    return absl::InvalidArgumentError(
+        absl::StrCat(table_.source, ":", line, ":", column, ": ", cause));
+  }
+  absl::Status OpenQuote() const { return Fault(open_.line, "a quote opens and never closes"); }
+
+  absl::Status AddLine(std::string_view line) {
+    ++line_;
+    if (open_.line > 0) {
+      (open_.text += ' ') += line;
+      if (EndsWithinQuotes(line, true)) return absl::OkStatus();
+      const Record record = std::exchange(open_, {});
+      return AddRecord(record.line, record.text);
+    }
+    if (line.find_first_not_of(" \t,;|\"\x1A") == std::string_view::npos) return absl::OkStatus();
+    if (!IsComment(Trim(line)) && EndsWithinQuotes(line, false)) {
+      open_ = {line_, std::string(line)};
+      return absl::OkStatus();
+    }
+    return AddRecord(line_, line);
+  }
+
+  absl::Status AddRecord(std::int64_t line, std::string_view text) {
+    if (!parsers_.empty()) return AddRow(line, text);
+    if (text.find('\0') != std::string_view::npos) {
+      return Fault(line, "the file is neither text nor .npy; save the data as CSV");
+    }
+    if (sample_.empty() && Lowercase(text.substr(0, 4)) == "sep=") return absl::OkStatus();
+    sample_.push_back({line, std::string(text)});
+    sample_bytes_ += text.size();
+    const bool enough =
+        sample_.size() >= kSampleRecords || (sample_bytes_ >= kSampleBytes && sample_.size() >= 8);
+    return enough ? StartRows() : absl::OkStatus();
+  }
+
+  absl::Status StartRows() {
+    absl::StatusOr<Layout> layout = FindLayout(table_.source, sample_);
+    if (!layout.ok()) return layout.status();
+    delimiter_ = layout->delimiter;
+    table_.notes = std::move(layout->notes);
+    for (Column& column : layout->columns) parsers_.emplace_back(table_.source, std::move(column));
+    for (std::size_t i = layout->first_row; i < sample_.size(); ++i) {
+      if (absl::Status status = AddRow(sample_[i].line, sample_[i].text); !status.ok()) {
+        return status;
+      }
+    }
+    sample_ = {};
+    return absl::OkStatus();
+  }
+
+  absl::Status AddRow(std::int64_t line, std::string_view text) {
+    if (IsComment(Trim(text))) return absl::OkStatus();
+    if (!SplitCells(text, delimiter_, cells_)) return Fault(line, "a quote opens and never closes");
+    while (cells_.size() > parsers_.size() && cells_.back().empty()) cells_.pop_back();
+    if (IsRemark()) {
+      if (footer_.line == 0) footer_ = {line, std::string(text)};
+      return absl::OkStatus();
+    }
+    if (footer_.line > 0) {
+      return Fault(footer_.line, Quote(footer_.text) +
+                                     " stands among the rows; start a remark with #, and put each "
+                                     "trajectory in a file of its own");
+    }
+    if (cells_.size() != parsers_.size()) {
+      return Fault(
+          line,
+          absl::StrCat("this row has ", cells_.size(), cells_.size() == 1 ? " cell" : " cells",
+                       ", but the table has ", parsers_.size(), " columns"),
+          std::min(cells_.size(), parsers_.size()) + 1);
+    }
+    if (line != next_line_) table_.lines.emplace_back(table_.rows, line);
+    next_line_ = line + 1;
+    for (std::size_t c = 0; c < cells_.size(); ++c) parsers_[c].Add(cells_[c], line);
+    ++table_.rows;
+    return absl::OkStatus();
+  }
+
+  // Words, with no value in a row of full width or at the start of a shorter one.
+  bool IsRemark() const {
+    if (cells_.empty() || (!cells_[0].empty() && (IsDigit(cells_[0][0]) || cells_[0][0] == '-'))) {
+      return false;
+    }
+    if (cells_.size() != parsers_.size()) return !IsMissing(cells_[0]) && !IsValue(cells_[0]);
+    return std::ranges::none_of(cells_, IsValue) && !std::ranges::all_of(cells_, IsMissing);
+  }
+
+  Table table_;
+  TextDecoder decoder_;
+  std::string partial_;        // A line whose end has not arrived.
+  bool after_return_ = false;  // A line feed now would belong to the line before.
+  std::int64_t line_ = 0;
+  Record open_;    // A record within whose quotes a line has ended.
+  Record footer_;  // The first remark after the rows so far.
+  std::vector<Record> sample_;
+  std::size_t sample_bytes_ = 0;
+  char delimiter_ = ',';
+  std::vector<ColumnParser> parsers_;
+  std::vector<std::string_view> cells_;
+  std::int64_t next_line_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Reader> MakeTextReader(std::string source, std::string_view opening) {
+  return std::make_unique<TextReader>(std::move(source), opening);
+}
+
+}  // namespace malkus::data

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "server/data/reader.h"
+
+namespace malkus::data {
+
+// For delimited text. `opening`, the file's first bytes, shows the encoding.
+std::unique_ptr<Reader> MakeTextReader(std::string source, std::string_view opening);
+
+}  // namespace malkus::data
