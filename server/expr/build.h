@@ -21,10 +21,8 @@ absl::StatusOr<NodeId> BuildText(Graph& graph, std::string_view text,
                                  const std::function<NodeId(std::string_view name)>& resolve,
                                  std::span<const std::string> known_names = {});
 
-// The functions of the language.
-std::span<const std::string_view> BuiltinFunctions();
-// Why a built-in function cannot take that many arguments, or nothing if it can.
-std::optional<std::string> CheckArgumentCount(std::string_view builtin, int count);
+// The value of an expression of numbers alone, such as "2*pi", if it is one and finite.
+std::optional<double> ConstantValue(const Syntax& syntax);
 
 // What an expression gives, as its author sees it.
 //

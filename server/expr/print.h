@@ -7,11 +7,9 @@
 
 #include "server/expr/graph.h"
 #include "server/expr/syntax.h"
+#include "server/expr/text.h"
 
 namespace malkus::expr {
-
-// The shortest text that reads back as the same number.
-std::string NumberText(double value);
 
 // Text that parses to the same expression, with only the brackets that it needs. `names`, unless
 // empty, stands in for Syntax::names.

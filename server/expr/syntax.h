@@ -63,10 +63,9 @@ struct Fault {
   std::string message;
 };
 
-inline constexpr int kDefaultMaxDepth = 500;
-
-// Brackets, calls, signs and powers may nest `max_depth` deep. Sums and products have no limit.
-std::variant<Syntax, Fault> Parse(std::string_view text, int max_depth = kDefaultMaxDepth);
+// Brackets, calls, signs and powers may nest `max_depth` deep. A long sum is not nesting.
+std::variant<Syntax, Fault> Parse(std::string_view text, int max_depth = 500,
+                                  std::int64_t max_terms = 2'000'000);
 
 // Whether an expression can call something by this name: a letter or _, then letters, digits and
 // _, and not one of the language's own words such as `and` or `pi`.

@@ -5,8 +5,8 @@
 
 #include "absl/status/statusor.h"
 #include "malkus/v1/model.pb.h"
-#include "server/model/limits.h"
 #include "server/model/system.h"
+#include "server/runtime/limits.h"
 
 namespace malkus::model {
 
@@ -26,10 +26,10 @@ struct Prepared {
 // "FILE:LINE:COLUMN: error: PATH: what and why", then the line and a caret. The payload has the
 // same errors. Each stays under 2.5 KB, so that both fit in gRPC's metadata.
 absl::StatusOr<Prepared> Prepare(const v1::ModelSource& source, const v1::Overrides& overrides,
-                                 const Limits& limits = {});
+                                 const runtime::Limits& limits = {});
 
 // The same for the text of a file that imports nothing.
 absl::StatusOr<Prepared> PrepareText(std::string_view text, const v1::Overrides& overrides = {},
-                                     const Limits& limits = {});
+                                     const runtime::Limits& limits = {});
 
 }  // namespace malkus::model
