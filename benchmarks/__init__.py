@@ -1,0 +1,1 @@
+"""Measures Malkus against its peers. docs/benchmarks.md has the method."""

@@ -1,0 +1,62 @@
+"""Installs the peers from conda-forge and builds their drivers, when they are first needed.
+
+They are kept in build/peers, or in the folder that MALKUS_PEERS names.
+"""
+
+import json
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from benchmarks.harness import ROOT, BenchmarkError, Figures, run
+
+SOURCES = Path(__file__).resolve().parent
+FOLDER = Path(os.environ.get("MALKUS_PEERS", ROOT / "build/peers")).resolve()
+
+
+def environment(name: str, packages: Sequence[str]) -> Path:
+    """Return the folder of a conda environment that has those packages."""
+    prefix = FOLDER / name
+    installed = [path.name for path in prefix.glob("conda-meta/*.json")]
+    wanted = [package.replace("=", "-") for package in packages]
+    if not all(any(name.startswith(package) for name in installed) for package in wanted):
+        if not shutil.which("micromamba"):
+            raise BenchmarkError("the peers come from conda-forge, so micromamba must be on PATH")
+        print(f"installing {' '.join(packages)} into {prefix}", file=sys.stderr)
+        verb = "install" if installed else "create"
+        run("micromamba", verb, "-y", "-q", "-p", prefix, "-c", "conda-forge", *packages)
+    return prefix
+
+
+def program(name: str, compiler: object, *flags: object) -> Path:
+    """Return the driver built from NAME.cc in this folder, optimised for this CPU."""
+    source, built = SOURCES / f"{name}.cc", FOLDER / name
+    if not built.exists() or built.stat().st_mtime < source.stat().st_mtime:
+        print(f"building {built}", file=sys.stderr)
+        FOLDER.mkdir(parents=True, exist_ok=True)
+        run(compiler, "-O3", "-march=native", source, "-o", built, *flags)
+    return built
+
+
+def heyoka(*arguments: object) -> Figures:
+    """Run a workload of heyoka_peer.cc."""
+    # The version is pinned so that timings stay comparable. Before raising it, check that no JIT
+    # cache on disk shortens compile_seconds.
+    packages = ["heyoka=7.9.1", "gxx_linux-64=14", "libboost-devel", "tbb-devel", "fmt"]
+    prefix = environment("env", packages)
+    driver = program(
+        "heyoka_peer",
+        # heyoka's headers need C++23, so the environment's own compiler is used.
+        prefix / "bin/x86_64-conda-linux-gnu-g++",
+        *(
+            "-std=c++23",
+            "-isystem",
+            prefix / "include",
+            f"-L{prefix}/lib",
+            f"-Wl,-rpath,{prefix}/lib",
+        ),
+        *("-lheyoka", "-lfmt", "-lboost_serialization", "-lmp++", "-lmpfr", "-lgmp"),
+    )
+    return json.loads(run(driver, *arguments).stdout)

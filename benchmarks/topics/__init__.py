@@ -1,0 +1,1 @@
+"""One module a topic. Its docstring says what it measures, and its `measure()` yields Rows."""
