@@ -18,9 +18,10 @@ std::string EscapeHtml(std::string_view text);
 class Html {
  public:
   Html() = default;
-  Html(const std::string& text)
-      : markup_(EscapeHtml(text)) {}                     // NOLINT(google-explicit-constructor)
-  Html(const char* text) : markup_(EscapeHtml(text)) {}  // NOLINT(google-explicit-constructor)
+  // NOLINTBEGIN(google-explicit-constructor)
+  Html(const std::string& text) : markup_(EscapeHtml(text)) {}
+  Html(const char* text) : markup_(EscapeHtml(text)) {}
+  // NOLINTEND(google-explicit-constructor)
 
   // <tag class="classes">content</tag>
   static Html Element(const char* tag, const Html& content, const char* classes = "");

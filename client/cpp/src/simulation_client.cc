@@ -73,6 +73,22 @@ std::span<const double> Trajectory::column(std::string_view name) const {
   return columns[found - names.begin()];
 }
 
+TrajectoryObserver Trajectory::Collector() {
+  const auto take_names = [this](const v1::TrajectoryHeader& header) {
+    names.assign(header.columns().begin(), header.columns().end());
+    columns.resize(names.size());
+    return absl::OkStatus();
+  };
+  const auto take_rows = [this](const RowBlock& block) {
+    for (std::size_t c = 0; c < block.column_count(); ++c) {
+      std::vector<double>& column = columns[c];
+      column.insert(column.end(), block.column(c).begin(), block.column(c).end());
+    }
+    return absl::OkStatus();
+  };
+  return {take_names, take_rows};
+}
+
 absl::StatusOr<v1::ListModelsResponse> SimulationClient::ListModels() const {
   return connection_.Unary<v1::ListModelsResponse>("SimulationService/ListModels",
                                                    v1::ListModelsRequest());
@@ -100,19 +116,7 @@ absl::StatusOr<v1::RunSummary> SimulationClient::Simulate(
 
 absl::StatusOr<Trajectory> SimulationClient::Simulate(const v1::SimulateRequest& request) const {
   Trajectory trajectory;
-  const auto take_names = [&](const v1::TrajectoryHeader& header) {
-    trajectory.names.assign(header.columns().begin(), header.columns().end());
-    trajectory.columns.resize(trajectory.names.size());
-    return absl::OkStatus();
-  };
-  const auto take_rows = [&](const RowBlock& block) {
-    for (std::size_t c = 0; c < block.column_count(); ++c) {
-      std::vector<double>& column = trajectory.columns[c];
-      column.insert(column.end(), block.column(c).begin(), block.column(c).end());
-    }
-    return absl::OkStatus();
-  };
-  absl::StatusOr<v1::RunSummary> summary = Simulate(request, {take_names, take_rows});
+  absl::StatusOr<v1::RunSummary> summary = Simulate(request, trajectory.Collector());
   if (!summary.ok()) return summary.status();
   trajectory.summary = *std::move(summary);
   return trajectory;

@@ -52,6 +52,8 @@ struct Trajectory {
 
   // Empty if no column has that name.
   std::span<const double> column(std::string_view name) const;
+  // Fills in the names and the columns. It keeps the rows of a run that fails, too.
+  TrajectoryObserver Collector();
 };
 
 // Calls SimulationService. Thread-safe.

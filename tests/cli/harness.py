@@ -1,0 +1,82 @@
+"""Runs the built programs in a scratch folder."""
+
+import io
+import os
+import re
+import subprocess
+import tempfile
+import time
+import unittest
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[2]
+MALKUS = os.environ.get("TESTED_PROGRAM", str(ROOT / "build/bin/malkus"))
+# Whatever server or limits the caller's shell names are none of the tests'.
+ENVIRONMENT = {key: value for key, value in os.environ.items() if not key.startswith("MALKUS_")}
+PATIENCE = 60
+
+DECAY = "{odes: {x: -x}, initial: {x: 1}, simulation: {t_end: 1, dt: 0.25}}"
+ENDLESS = "{odes: {x: v, v: -x}, initial: {x: 1}, simulation: {t_end: 1e11, dt: 1e5}}"
+
+
+def table(text):
+    """Return the columns of CSV text by name."""
+    header, _, rows = text.partition("\n")
+    return dict(zip(header.split(","), np.loadtxt(io.StringIO(rows), delimiter=",", ndmin=2).T))
+
+
+def wait_until(condition):
+    """Return the condition's value as soon as it is true."""
+    deadline = time.monotonic() + PATIENCE
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.01)
+    return value
+
+
+class CommandLineTest(unittest.TestCase):
+    def setUp(self):
+        scratch = tempfile.TemporaryDirectory(prefix="malkus test ")
+        self.addCleanup(scratch.cleanup)
+        self.folder = Path(scratch.name)
+
+    def write(self, name, text):
+        (self.folder / name).write_text(text)
+        return name
+
+    def read(self, name):
+        return (self.folder / name).read_text()
+
+    def start(self, *arguments, env=None, **options):
+        """Start `malkus`. It is killed at the end of the test, if it still runs."""
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
+        process = subprocess.Popen(
+            [MALKUS, *map(str, arguments)],
+            cwd=self.folder,
+            env=ENVIRONMENT | (env or {}),
+            text=True,
+            **options,
+        )
+        self.addCleanup(process.__exit__, None, None, None)
+        self.addCleanup(process.kill)
+        return process
+
+    def malkus(self, *arguments, status=0, stdin="", **options):
+        """Run `malkus`, which must end with that status."""
+        process = self.start(*arguments, stdin=subprocess.PIPE, **options)
+        stdout, stderr = process.communicate(stdin, timeout=PATIENCE)
+        self.assertEqual(process.returncode, status, f"{arguments}: {stderr}")
+        return subprocess.CompletedProcess(arguments, status, stdout, stderr)
+
+    def serve(self, *flags, listen="127.0.0.1:0", env=None):
+        """Start a server that logs to server.log, and return its process and its address."""
+        with open(self.folder / "server.log", "w") as log:
+            server = self.start("serve", "--listen", listen, *flags, stderr=log, env=env)
+
+        def announced():
+            self.assertIsNone(server.poll(), self.read("server.log"))
+            return re.search(r"listening on (\S+) ", self.read("server.log"))
+
+        return server, wait_until(announced)[1]

@@ -1,0 +1,1 @@
+malkus_test(runtime malkus_runtime)
