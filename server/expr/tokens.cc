@@ -133,8 +133,9 @@ std::string PastedCharacterAdvice(std::string_view text) {
   if (const std::string_view power = holds({"²", "³", "¹", "⁻"}); !power.empty()) {
     return Cat(power, " is a superscript; write a power as x**2");
   }
-  if (!holds({"—"}).empty()) return "— is an em dash; write a minus (-)";
-  if (!holds({"\u00A0"}).empty()) return "there is a no-break space (U+00A0); write a plain space";
+  if (const std::string_view dash = holds({"—", "–", "−"}); !dash.empty()) {
+    return Cat(dash, " is a Unicode dash or minus; write a plain hyphen (-)");
+  }
   return "";
 }
 

@@ -24,7 +24,7 @@ struct Prepared {
 //
 // Every fault is INVALID_ARGUMENT. The message is ready to print: for each of the first errors,
 // "FILE:LINE:COLUMN: error: PATH: what and why", then the line and a caret. The payload has the
-// same errors. Each stays under 2.5 KB, so that both fit in gRPC's metadata.
+// same errors. Each stays under about 1.5 KB, so that both fit in gRPC's metadata.
 absl::StatusOr<Prepared> Prepare(const v1::ModelSource& source, const v1::Overrides& overrides,
                                  const runtime::Limits& limits = {});
 

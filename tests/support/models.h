@@ -8,6 +8,10 @@
 
 #include "server/model/system.h"
 
+namespace malkus::v1 {
+class Overrides;
+}  // namespace malkus::v1
+
 namespace malkus::testing {
 
 // What --set, --init and --record would give.
@@ -16,6 +20,8 @@ struct Changes {
   std::vector<std::pair<std::string, std::string>> init;
   std::vector<std::string> record;
 };
+
+v1::Overrides ToOverrides(const Changes& changes);
 
 // These throw std::runtime_error with the model's errors, which fails the test.
 std::shared_ptr<const model::System> SystemFromYaml(std::string_view text,

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "absl/status/status.h"
+#include "malkus/v1/model.pb.h"
+#include "server/model/diagnostics.h"
+#include "server/model/flatten.h"
+#include "server/model/network.h"
+#include "server/model/plan.h"
+
+namespace malkus::model {
+
+// A model taken through every stage: read into a message, planned, instantiated, overridden,
+// ordered and flattened. Each stage works around the errors of those before it, so that
+// independent faults are found together. It refers to the source and the overrides.
+class Analysis {
+ public:
+  Analysis(const v1::ModelSource& source, const v1::Overrides& overrides,
+           const runtime::Limits& limits, MayLackValue may_lack);
+  Analysis(const Analysis&) = delete;
+  Analysis& operator=(const Analysis&) = delete;
+
+  // As Prepare() describes it.
+  absl::Status status() const;
+  // Errors and warnings.
+  v1::Problems problems() const;
+
+  // These need a status that is OK.
+  const v1::Model& model() const { return *model_; }
+  const Network& network() const { return network_; }
+  const Flattened& flattened() const { return flattened_; }
+  System TakeSystem() { return std::move(flattened_.system); }
+
+ private:
+  Diagnostics diagnostics_;
+  v1::Model storage_;
+  const v1::Model* model_;
+  std::unique_ptr<Plans> plans_;
+  Network network_;
+  Flattened flattened_;
+};
+
+}  // namespace malkus::model

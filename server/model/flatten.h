@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "server/expr/build.h"
+#include "server/model/network.h"
+#include "server/model/system.h"
+
+namespace malkus::model {
+
+struct Flattened {
+  // Complete only if there was no error and every input has a value.
+  System system;
+  std::vector<std::optional<expr::Value>> values;  // Of each slot, as one copy sees it.
+  std::vector<int> counts;                         // Of each replicated instance, else 0.
+};
+
+// Builds the graph of an ordered network, and reports arrays that do not fit.
+Flattened Flatten(const Network& network, Diagnostics& diagnostics);
+
+// Of the values given for all of a variable, the one that counts, or null.
+const Given* ChosenStart(const JoinedVariable& variable);
+
+}  // namespace malkus::model
