@@ -33,10 +33,13 @@ def environment(name: str, packages: Sequence[str]) -> Path:
 def program(name: str, compiler: object, *flags: object) -> Path:
     """Return the driver built from NAME.cc in this folder, optimised for this CPU."""
     source, built = SOURCES / f"{name}.cc", FOLDER / name
-    if not built.exists() or built.stat().st_mtime < source.stat().st_mtime:
+    stamp = built.with_suffix(".built-from")
+    recipe = f"{compiler} {flags}\n{source.read_text()}"
+    if not built.exists() or not stamp.exists() or stamp.read_text() != recipe:
         print(f"building {built}", file=sys.stderr)
         FOLDER.mkdir(parents=True, exist_ok=True)
         run(compiler, "-O3", "-march=native", source, "-o", built, *flags)
+        stamp.write_text(recipe)
     return built
 
 
