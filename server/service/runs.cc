@@ -37,20 +37,12 @@ absl::StatusOr<solve::Solver> ToSolver(v1::Solver solver) {
 
 }  // namespace
 
-model::Limits ModelLimits(const runtime::Limits& limits) {
-  return {.model_bytes = limits.model_bytes,
-          .component_depth = static_cast<int>(limits.component_depth),
-          .expression_depth = static_cast<int>(limits.expression_depth),
-          .model_size = limits.model_size,
-          .expression_nodes = limits.expression_nodes};
-}
-
 absl::StatusOr<PreparedRun> PrepareRun(const v1::ModelSource& source, const v1::RunOptions& options,
                                        const runtime::Limits& limits) {
   const auto start = std::chrono::steady_clock::now();
   const absl::StatusOr<solve::Solver> solver = ToSolver(options.solver());
   if (!solver.ok()) return solver.status();
-  const auto model = model::Prepare(source, options.overrides(), ModelLimits(limits));
+  const auto model = model::Prepare(source, options.overrides(), limits);
   if (!model.ok()) return model.status();
   if (!options.has_t_end() && !model->simulation.has_t_end()) {
     return absl::InvalidArgumentError(

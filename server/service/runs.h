@@ -4,7 +4,6 @@
 
 #include "absl/status/statusor.h"
 #include "malkus/v1/run.pb.h"
-#include "server/model/limits.h"
 #include "server/model/system.h"
 #include "server/runtime/limits.h"
 #include "server/solve/options.h"
@@ -12,8 +11,6 @@
 namespace malkus::service {
 
 // Conversions between the API's messages and the solver's types, for every RPC that runs a model.
-
-model::Limits ModelLimits(const runtime::Limits& limits);
 
 struct PreparedRun {
   std::shared_ptr<const model::System> system;
