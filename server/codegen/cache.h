@@ -3,13 +3,29 @@
 #include <cstddef>
 #include <memory>
 
+#include "absl/status/statusor.h"
+
 namespace malkus::codegen {
 
-// Compiled models, shared by all runs and bounded in bytes. Thread-safe.
+struct Program;
+struct Structure;
+struct Variant;
+
+// Compiled models, shared by all runs. The least recently used go first when the bytes run out,
+// though a run keeps its own alive. Thread-safe.
 class Cache {
  public:
   explicit Cache(std::size_t capacity_bytes = std::size_t{256} << 20);
   ~Cache();
+
+  // The program if it is ready, else null. Never waits for a compilation.
+  std::shared_ptr<const Program> Find(const Structure& structure, const Variant& variant);
+
+  // Compiles the program unless it is there. Callers that want the same one at once share the work.
+  absl::StatusOr<std::shared_ptr<const Program>> Get(const Structure& structure,
+                                                     const Variant& variant);
+
+  std::size_t bytes() const;
 
  private:
   struct Impl;

@@ -20,7 +20,8 @@ double Reduce(Op op, std::span<const double> x) {
 
 }  // namespace
 
-std::vector<NodeId> NodesNeededBy(const Graph& graph, std::span<const NodeId> roots) {
+std::vector<NodeId> NodesNeededBy(const Graph& graph, std::span<const NodeId> roots,
+                                  const std::function<bool(NodeId)>& is_given) {
   std::vector<NodeId> nodes;
   absl::flat_hash_set<NodeId> seen = {kNoNode};
   const auto add = [&](std::span<const NodeId> ids) {
@@ -29,7 +30,10 @@ std::vector<NodeId> NodesNeededBy(const Graph& graph, std::span<const NodeId> ro
     }
   };
   add(roots);
-  for (std::size_t done = 0; done < nodes.size();) add(graph.operands(nodes[done++]));
+  for (std::size_t done = 0; done < nodes.size();) {
+    const NodeId id = nodes[done++];
+    if (!is_given || !is_given(id)) add(graph.operands(id));
+  }
   std::ranges::sort(nodes);
   return nodes;
 }

@@ -37,7 +37,9 @@ class Evaluator {
   std::vector<double> values_;
 };
 
-// The nodes that the roots need, in ascending order. kNoNode among the roots is ignored.
-std::vector<NodeId> NodesNeededBy(const Graph& graph, std::span<const NodeId> roots);
+// The nodes that the roots need, in ascending order. kNoNode among the roots is ignored. A node
+// for which `is_given` holds is listed, but does not need its operands.
+std::vector<NodeId> NodesNeededBy(const Graph& graph, std::span<const NodeId> roots,
+                                  const std::function<bool(NodeId)>& is_given = nullptr);
 
 }  // namespace malkus::expr

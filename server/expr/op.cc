@@ -19,13 +19,15 @@ double UnlessUnordered(double a, double b, double result) {
 
 std::string_view Spelling(Op op) {
   // In the order of the enumeration.
-  static constexpr auto kSpellings = std::to_array<std::string_view>(
-      {"constant",  "t",     "state",   "parameter", "index", "input", "-",    "sin",    "cos",
-       "tan",       "asin",  "acos",    "atan",      "sinh",  "cosh",  "tanh", "asinh",  "acosh",
-       "atanh",     "exp",   "log",     "log10",     "sqrt",  "erf",   "abs",  "sign",   "floor",
-       "not",       "table", "+",       "-",         "*",     "/",     "**",   "atan2",  "mod",
-       "min",       "max",   "<",       "<=",        "==",    "!=",    "and",  "or",     "if",
-       "broadcast", "array", "element", "roll",      "sum",   "min",   "max",  "gather", "search"});
+  // clang-format off
+  static constexpr auto kSpellings = std::to_array<std::string_view>({
+      "constant", "t", "state", "parameter", "index", "input",
+      "-", "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh",
+      "atanh", "exp", "log", "log10", "sqrt", "erf", "abs", "sign", "floor", "not", "table",
+      "+", "-", "*", "/", "**", "atan2", "mod", "min", "max", "<", "<=", "==", "!=", "and", "or",
+      "if", "fma",
+      "broadcast", "array", "element", "roll", "sum", "min", "max", "gather", "search"});
+  // clang-format on
   static_assert(kSpellings.size() == static_cast<std::size_t>(Op::kSearch) + 1);
   return kSpellings[static_cast<std::size_t>(op)];
 }
@@ -71,6 +73,7 @@ double Apply(Op op, double a, double b, double c) {
     case Op::kAnd: return Truth(a) == 1 ? Truth(b) : Truth(a);
     case Op::kOr: return a == 0 ? Truth(b) : Truth(a);
     case Op::kSelect: return UnlessUnordered(a, a, a != 0 ? b : c);
+    case Op::kMultiplyAdd: return a * b + c;
     default: return kNan;
   }
   // clang-format on

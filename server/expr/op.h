@@ -62,8 +62,9 @@ enum class Op : std::uint8_t {
   kAnd,  // Looks at its second operand only if the first is true,
   kOr,   // and this only if it is false.
 
-  // Element-wise, of three: if(condition, a, b).
-  kSelect,
+  // Element-wise, of three.
+  kSelect,       // if(condition, a, b)
+  kMultiplyAdd,  // a b + c, rounded once where the CPU can. Only generated code has it.
 
   // These change the shape, or move elements.
   kBroadcast,  // An array of copies of a scalar.
@@ -78,7 +79,7 @@ enum class Op : std::uint8_t {
 };
 
 constexpr bool IsLeaf(Op op) { return op <= Op::kInput; }
-constexpr bool IsElementWise(Op op) { return op >= Op::kNegate && op <= Op::kSelect; }
+constexpr bool IsElementWise(Op op) { return op >= Op::kNegate && op <= Op::kMultiplyAdd; }
 constexpr bool IsReduction(Op op) { return op >= Op::kSum && op <= Op::kLargest; }
 constexpr bool IsCondition(Op op) { return op == Op::kNot || (op >= Op::kLess && op <= Op::kOr); }
 

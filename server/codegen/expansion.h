@@ -1,0 +1,22 @@
+#pragma once
+
+#include "server/codegen/series_table.h"
+#include "server/codegen/smooth_system.h"
+
+namespace malkus::codegen {
+
+struct ExpansionSource {
+  Stage first;       // Fills the table, or if the expansion is looped its first row.
+  Stage next_order;  // If it is looped: fills the row that Buffer::kOrder points at.
+};
+
+// Writes the code that fills the series table, whose sections are given, and allocates the table.
+//
+// If `given_orders` is negative the states' series follow from their rates. Otherwise the caller
+// puts polynomials of that degree in the table, and only the other series are computed.
+//
+// A small model has all its orders unrolled. A large one has one body for every order, and its sums
+// over lower orders are left to one vector loop, so the code grows only with the model.
+ExpansionSource Expand(SmoothSystem& system, int given_orders, SeriesTable& table, Allocator& work);
+
+}  // namespace malkus::codegen

@@ -1,0 +1,124 @@
+#include "server/codegen/program.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "server/codegen/expansion.h"
+#include "server/codegen/row_kernel.h"
+#include "server/codegen/step_kernels.h"
+
+namespace malkus::codegen {
+namespace {
+
+// Under CVODE, non-linear guards are expanded to this order, so that they seldom need shorter steps
+// than the states do.
+constexpr int kCvodeGuardOrder = 9;
+
+void AddBlocks(const Layout& layout, SeriesTable::Section& section) {
+  for (const Block& block : layout.Blocks()) {
+    section.blocks.push_back({section.begin + block.offset, block.size});
+  }
+}
+
+// Appends a section to the table's rows.
+SeriesTable::Section PlaceSeries(const Graph& graph, std::vector<NodeId> nodes,
+                                 SeriesTable& table) {
+  std::ranges::stable_partition(nodes, [&](NodeId id) { return graph.size(id) == kScalar; });
+  SeriesTable::Section section{.begin = table.stride};
+  Layout layout;
+  for (const NodeId id : nodes) {
+    section.entries.push_back({id, {section.begin + layout.Add(graph.size(id)), graph.size(id)}});
+  }
+  AddBlocks(layout, section);
+  table.stride += layout.size();
+  return section;
+}
+
+// Returns the sources that rows may be computed from. Under CVODE there are none, since near a
+// point with no series it steps on without them.
+std::vector<NodeId> LayOutTable(Program& program) {
+  SmoothSystem& system = program.system;
+  SeriesTable& table = program.table;
+  const bool taylor = program.variant.taylor_order > 0;
+  for (std::size_t i = 0; i < system.states.size(); ++i) {
+    table.states.entries.push_back({system.states[i], system.point.variables[i]});
+  }
+  AddBlocks(system.point.state, table.states);
+  table.stride = system.point.state.size();
+
+  table.guards.entries = WatchedSeries(system, taylor);
+  std::vector<NodeId> watched;
+  for (const SeriesTable::Entry& entry : table.guards.entries) watched.push_back(entry.node);
+  const std::vector<NodeId> sources = SourcesOf(system, watched);
+  std::vector<NodeId> accurate = taylor ? sources : std::vector<NodeId>();
+  table.sources = PlaceSeries(system.graph, sources, table);
+  table.sums = PlaceSeries(system.graph, SumsForColumns(system, accurate), table);
+
+  table.guards.begin = table.stride;
+  AddBlocks(system.point.guards, table.guards);
+  for (SeriesTable::Entry& entry : table.guards.entries) {
+    const bool is_mix = entry.place.offset >= system.point.guards.size();
+    entry.place.offset += table.guards.begin;
+    if (is_mix) table.guards.blocks.push_back(entry.place);
+  }
+  table.stride +=
+      program.variant.sliding ? system.point.guard_places() : system.point.guards.size();
+  table.order = taylor            ? program.variant.taylor_order
+                : sources.empty() ? kCvodeOrder
+                                  : kCvodeGuardOrder;
+  return accurate;
+}
+
+}  // namespace
+
+std::size_t Program::bytes() const {
+  constexpr std::size_t kBytesPerNode = 64;  // With its operands, and its share of the index.
+  constexpr std::size_t kBytesPerLibrary = 16 << 10;  // Pages that are mapped but not filled.
+  return kBytesPerLibrary + code->bytes() + kBytesPerNode * system.graph.node_count() +
+         sizeof(std::int64_t) * (jacobian.rows.size() + 2 * jacobian.column_starts.size());
+}
+
+absl::StatusOr<std::shared_ptr<const Program>> Compile(const Structure& structure, Variant variant,
+                                                       const Target& target) {
+  auto program = std::make_shared<Program>();
+  program->variant = variant;
+  program->system = Smooth(structure, variant.sliding);
+  const bool taylor = variant.taylor_order > 0;
+  const std::vector<NodeId> accurate = LayOutTable(*program);
+  Allocator work;
+  work.Allocate(static_cast<int>(Slot::kCount));
+  ExpansionSource expansion =
+      Expand(program->system, taylor ? -1 : kCvodeOrder, program->table, work);
+
+  std::vector<Kernel Kernels::*> names;
+  std::vector<KernelSource> sources;
+  const auto add = [&](Kernel Kernels::* name, KernelSource source) {
+    names.push_back(name);
+    sources.push_back(std::move(source));
+  };
+  const StepKernels step(*program, work);
+  add(&Kernels::expand, {std::move(expansion.first)});
+  if (program->table.looped) add(&Kernels::next_order, {std::move(expansion.next_order)});
+  add(&Kernels::measure, step.Measure());
+  if (!program->system.switches.empty()) add(&Kernels::screen, step.Screen());
+  add(&Kernels::advance, step.Advance());
+  add(&Kernels::probe, step.Probe());
+  add(&Kernels::check, step.Check());
+  add(&Kernels::rows, RowKernel(*program, accurate, work));
+  if (!taylor) {
+    program->jacobian = PlanJacobian(program->system);
+    add(&Kernels::rates, step.Rates());
+    add(&Kernels::jacobian_product, step.JacobianProduct());
+  }
+
+  auto code = MachineCode::Compile(program->system.graph, sources, work, target);
+  if (!code.ok()) return code.status();
+  program->code = *std::move(code);
+  program->work_size = work.size();
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    program->kernels.*names[i] = program->code->kernel(i);
+  }
+  return program;
+}
+
+}  // namespace malkus::codegen

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "server/codegen/jacobian.h"
+#include "server/codegen/machine_code.h"
+#include "server/codegen/series_table.h"
+#include "server/codegen/smooth_system.h"
+
+namespace malkus::codegen {
+
+// What a structure is compiled for.
+struct Variant {
+  // The order of the Taylor method, or 0 for CVODE, which supplies the states' polynomials itself.
+  int taylor_order = 0;
+  bool sliding = false;
+};
+
+// BDF methods stop at this order.
+inline constexpr int kCvodeOrder = 5;
+
+// A program's functions. "The point" is Buffer::kPoint, and h is Slot::kStep.
+struct Kernels {
+  // Fills the series table at the point. If the expansion is looped, next_order does the rest.
+  Kernel expand = nullptr;
+  Kernel next_order = nullptr;
+  // Sets the two norms, over the sources and, for the Taylor method, the states.
+  Kernel measure = nullptr;
+  // Sets each guard's margin, which is positive only if it stays inside its cell on [0, h].
+  Kernel screen = nullptr;
+  // Sets the point's state to the polynomials' value at h.
+  Kernel advance = nullptr;
+  // Sets each guard's value and magnitude at the point, and keeps what `check` needs.
+  Kernel probe = nullptr;
+  // After advance and probe: sets Slot::kError, at most 1 if the polynomials still agree at h with
+  // the model itself.
+  Kernel check = nullptr;
+  // Computes rows_per_call rows from the polynomials.
+  Kernel rows = nullptr;
+  // For CVODE: the rates at the point, and the product of their Jacobian with `direction`.
+  Kernel rates = nullptr;
+  Kernel jacobian_product = nullptr;
+};
+
+// A compiled model. It is immutable, and each run has a work buffer of its own.
+struct Program {
+  Variant variant;
+  SmoothSystem system;
+  SeriesTable table;
+  Kernels kernels;
+  JacobianPlan jacobian;
+
+  // Places in the work buffer.
+  std::int64_t work_size = 0;
+  Address margins;  // Laid out as the guards are.
+  Address rates;    // Laid out as the state is, like the two below.
+  Address direction;
+  Address product;
+  // The time, then each column. With several rows to a call, each is an array of those rows.
+  std::vector<Block> row_values;
+  int rows_per_call = 1;
+
+  std::unique_ptr<MachineCode> code;
+
+  std::size_t bytes() const;
+};
+
+absl::StatusOr<std::shared_ptr<const Program>> Compile(const Structure& structure, Variant variant,
+                                                       const Target& target = Target::Host());
+
+}  // namespace malkus::codegen

@@ -1,0 +1,138 @@
+#include "server/codegen/row_kernel.h"
+
+#include <algorithm>
+
+#include "server/codegen/algebra.h"
+#include "server/codegen/recurrences.h"
+
+namespace malkus::codegen {
+namespace {
+
+// With rows in the lanes of a vector, each polynomial is code of its own.
+constexpr std::size_t kMostPolynomialsAcrossRows = 48;
+
+class RowKernelWriter {
+ public:
+  RowKernelWriter(Program& program, std::span<const NodeId> accurate, Allocator& work)
+      : program_(program), system_(program.system), graph_(system_.graph), work_(work) {
+    const SeriesTable& table = program.table;
+    const expr::NodeSet usable(accurate.begin(), accurate.end());
+    absl::flat_hash_map<NodeId, Block> places;
+    for (const auto* section : {&table.states, &table.sources, &table.sums}) {
+      for (const auto& [node, place] : section->entries) {
+        if (section != &table.sources || usable.contains(node)) places[node] = place;
+      }
+    }
+    const expr::NodeSet moving = system_.Moving(system_.columns);
+    const auto is_given = [&](NodeId id) { return places.contains(id); };
+    for (const NodeId id : expr::NodesNeededBy(graph_, system_.columns, is_given)) {
+      if (is_given(id)) polynomials_.push_back({id, places.at(id)});
+      if (moving.contains(id) && graph_.size(id) != kScalar) across_rows_ = false;
+    }
+    across_rows_ =
+        across_rows_ && polynomials_.size() <= kMostPolynomialsAcrossRows &&
+        std::ranges::all_of(system_.columns, [&](NodeId id) { return graph_.size(id) == kScalar; });
+  }
+
+  KernelSource Write() {
+    program_.rows_per_call = across_rows_ ? kPadding : 1;
+    Expr row = Load(graph_, AddressOf(Slot::kFirstRow));
+    if (across_rows_) row = row + Expr{&graph_, graph_.Index(kPadding)};
+    const auto setting = [&](Setting which) { return SettingOf(graph_, which); };
+    const Expr ticks = row * setting(Setting::kRowSpacing);
+    const Expr elapsed = ticks / setting(Setting::kRowScale);
+    const Expr time = setting(Setting::kRowBase) +
+                      (setting(Setting::kRowStart) + ticks) / setting(Setting::kRowScale);
+    values_[Load(graph_, {Buffer::kPoint, PointLayout::kElapsed})] = elapsed;
+    values_[system_.time] = time;
+
+    KernelSource source;
+    const Expr x = elapsed - Load(graph_, AddressOf(Slot::kStepStart));
+    if (across_rows_) {
+      for (const auto& [node, place] : polynomials_) {
+        values_[node] = Polynomial(program_.table, place, x);
+      }
+    } else {
+      source.push_back(EvaluateBlocks(x));
+    }
+    source.push_back(Columns(time));
+    return source;
+  }
+
+ private:
+  Stage EvaluateBlocks(Expr x) {
+    const SeriesTable& table = program_.table;
+    const Address scratch{Buffer::kWork, work_.Allocate(table.guards.begin)};
+    std::vector<std::int64_t> needed;
+    for (const auto& [node, place] : polynomials_) {
+      values_[node] = Load(graph_, scratch + place.offset, place.size);
+      needed.push_back(place.offset);
+    }
+    std::ranges::sort(needed);
+    Stage stage;
+    for (const auto* section : {&table.states, &table.sources, &table.sums}) {
+      for (const Block& block : section->blocks) {
+        const auto first = std::ranges::lower_bound(needed, block.offset);
+        if (first == needed.end() || *first >= block.offset + block.count()) continue;
+        stage.push_back({scratch + block.offset, Polynomial(table, block, x)});
+      }
+    }
+    return stage;
+  }
+
+  // With one row to a call the solver looks at each value as it copies it, and needs no kRowFault.
+  Stage Columns(Expr time) {
+    Stage stage;
+    Expr fault = time.Literal(0);
+    const auto add = [&](Expr value) {
+      if (across_rows_) value = Broadcast(value, kPadding);
+      program_.row_values.push_back({work_.Allocate(value.size()), value.size()});
+      stage.push_back({{Buffer::kWork, program_.row_values.back().offset}, value});
+      if (across_rows_) fault = Call(Op::kMultiplyAdd, value, value.Literal(0), fault);
+    };
+    add(time);
+    for (const NodeId column : system_.columns) {
+      add({&graph_, expr::Substitute(graph_, column, values_)});
+    }
+    stage.push_back({AddressOf(Slot::kRowFault), Call(Op::kSum, fault)});
+    return stage;
+  }
+
+  Program& program_;
+  SmoothSystem& system_;
+  Graph& graph_;
+  Allocator& work_;
+  std::vector<SeriesTable::Entry> polynomials_;
+  bool across_rows_ = true;
+  expr::NodeMap values_;
+};
+
+}  // namespace
+
+std::vector<NodeId> SumsForColumns(const SmoothSystem& system, std::span<const NodeId> accurate) {
+  const Graph& graph = system.graph;
+  const expr::NodeSet moving = system.Moving(system.columns);
+  expr::NodeSet linear(accurate.begin(), accurate.end());
+  const expr::NodeSet given = linear;
+  const auto is_linear = [&](NodeId id) { return !moving.contains(id) || linear.contains(id); };
+  for (const NodeId id : expr::NodesNeededBy(graph, system.columns)) {
+    if (system.IsMovingLeaf(id) || (moving.contains(id) && IsAffineStep(graph, id, moving) &&
+                                    std::ranges::all_of(graph.operands(id), is_linear))) {
+      linear.insert(id);
+    }
+  }
+  const auto is_sum = [&](NodeId id) {
+    const Op op = graph[id].op;
+    return (op == Op::kSum || op == Op::kElement) && linear.contains(id) && !given.contains(id);
+  };
+  std::vector<NodeId> sums = expr::NodesNeededBy(
+      graph, system.columns, [&](NodeId id) { return given.contains(id) || is_sum(id); });
+  std::erase_if(sums, [&](NodeId id) { return !is_sum(id); });
+  return sums;
+}
+
+KernelSource RowKernel(Program& program, std::span<const NodeId> accurate, Allocator& work) {
+  return RowKernelWriter(program, accurate, work).Write();
+}
+
+}  // namespace malkus::codegen

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "server/codegen/program.h"
+
+namespace malkus::codegen {
+
+// The table's sums: the sums and elements of arrays that the columns need, and that are linear in
+// the states and in the given accurate series.
+std::vector<NodeId> SumsForColumns(const SmoothSystem& system, std::span<const NodeId> accurate);
+
+// Kernels::rows. Sets the program's row_values and rows_per_call. Columns are computed, as they
+// are written, from the values of the states, the sums and the `accurate` series at each row.
+KernelSource RowKernel(Program& program, std::span<const NodeId> accurate, Allocator& work);
+
+}  // namespace malkus::codegen

@@ -1,0 +1,218 @@
+#include "server/codegen/step_kernels.h"
+
+#include <algorithm>
+
+#include "server/codegen/algebra.h"
+#include "server/codegen/recurrences.h"
+#include "server/expr/differentiate.h"
+
+namespace malkus::codegen {
+namespace {
+
+using PerGuard = PointLayout::PerGuard;
+
+// The step size aims at an error near one tolerance. The check is there for series that misled it,
+// and leaves room for the roughness of both estimates.
+constexpr double kStateSlack = 8;
+// A source also carries the errors of the states that it is a function of.
+constexpr double kSourceSlack = 1000;
+
+Expr InForceOrAtRest(Graph& graph, const Switch& each, NodeId value) {
+  const Expr mode{&graph, each.mode};
+  Expr rest = mode;
+  if (each.cells == Switch::Cells::kInterval) {
+    rest = Call(Op::kGather, Expr{&graph, each.breakpoints}, -1.0 + mode);
+  } else if (each.cells == Switch::Cells::kLeader || each.cells == Switch::Cells::kRoot) {
+    rest = mode.Literal(1);
+  }
+  return Select({&graph, each.active}, {&graph, value}, rest);
+}
+
+Expr MixOrAtRest(SmoothSystem& system, const Switch& each) {
+  const Expr sliding =
+      Load(system.graph, system.point.Of(PerGuard::kSliding) + each.offset, each.size);
+  return Select(sliding, {&system.graph, each.mix}, sliding.Literal(0.5));
+}
+
+// The extreme of all elements, or `empty`.
+Expr Fold(Op extreme, std::vector<Expr> values, Expr empty) {
+  if (values.empty()) return empty;
+  for (Expr& each : values) each = Call(extreme == Op::kMax ? Op::kLargest : Op::kSmallest, each);
+  for (std::size_t width = 1; width < values.size(); width *= 2) {
+    for (std::size_t i = 0; i + width < values.size(); i += 2 * width) {
+      values[i] = Call(extreme, values[i], values[i + width]);
+    }
+  }
+  return values[0];
+}
+
+}  // namespace
+
+std::vector<SeriesTable::Entry> WatchedSeries(SmoothSystem& system, bool taylor) {
+  std::vector<SeriesTable::Entry> entries;
+  for (const Switch& each : system.switches) {
+    const NodeId watched = taylor && each.cells == Switch::Cells::kRoot ? each.root : each.guard;
+    entries.push_back({InForceOrAtRest(system.graph, each, watched), {each.offset, each.size}});
+    if (each.mix == kNoNode) continue;
+    entries.push_back(
+        {MixOrAtRest(system, each), {system.point.guards.size() + each.offset, each.size}});
+  }
+  return entries;
+}
+
+// A choice is a source as a whole, so that the branch not taken does not limit the step.
+std::vector<NodeId> SourcesOf(const SmoothSystem& system, std::span<const NodeId> roots) {
+  const Graph& graph = system.graph;
+  const expr::NodeSet moving = system.Moving(roots);
+  const expr::NodeSet nonlinear = expr::Dependents(graph, roots, [&](NodeId id) {
+    return moving.contains(id) && !expr::IsLeaf(graph[id].op) && !IsAffineStep(graph, id, moving);
+  });
+  const auto is_source = [&](NodeId id) {
+    return nonlinear.contains(id) &&
+           (graph[id].op == Op::kSelect || !IsAffineStep(graph, id, moving));
+  };
+  std::vector<NodeId> sources = expr::NodesNeededBy(graph, roots, is_source);
+  std::erase_if(sources, [&](NodeId id) { return !is_source(id); });
+  return sources;
+}
+
+StepKernels::StepKernels(Program& program, Allocator& work)
+    : program_(program),
+      graph_(program.system.graph),
+      table_(program.table),
+      point_(program.system.point),
+      taylor_(program.variant.taylor_order > 0),
+      h_(Load(graph_, AddressOf(Slot::kStep))) {
+  const auto allocate = [&](std::int64_t size) {
+    return Address{Buffer::kWork, work.Allocate(std::max<std::int64_t>(size, 1))};
+  };
+  program.margins = allocate(point_.guard_places());
+  program.rates = allocate(point_.state.size());
+  program.direction = allocate(taylor_ ? 0 : point_.state.size());
+  program.product = allocate(taylor_ ? 0 : point_.state.size());
+  probed_sources_ = allocate(table_.sums.begin - table_.sources.begin) + -table_.sources.begin;
+}
+
+Expr StepKernels::Coefficient(int k, Block block) const {
+  return Load(graph_, table_.At(k, block.offset), block.size);
+}
+
+Expr StepKernels::Tolerance(Expr magnitude) const {
+  return FusedAdd(SettingOf(graph_, Setting::kAtol), SettingOf(graph_, Setting::kRtol) * magnitude);
+}
+
+KernelSource StepKernels::Measure() const {
+  std::vector<Block> blocks = table_.sources.blocks;
+  if (taylor_)
+    blocks.insert(blocks.end(), table_.states.blocks.begin(), table_.states.blocks.end());
+  Stage stage;
+  for (const int k : {table_.order - 1, table_.order}) {
+    std::vector<Expr> terms;
+    for (const Block& block : blocks) {
+      terms.push_back(Abs(Coefficient(k, block)) * (1.0 / Tolerance(Abs(Coefficient(0, block)))));
+    }
+    stage.push_back({AddressOf(k == table_.order ? Slot::kLastNorm : Slot::kNextToLastNorm),
+                     Fold(Op::kMax, terms, h_.Literal(0))});
+  }
+  return {stage};
+}
+
+// On [0, h] a guard lies within f_0 + t (f_1 ± bend), where bend = Σ_{k>1} |f_k| h^(k-1). So a
+// guard that is leaving the border that it has just crossed is cleared too.
+KernelSource StepKernels::Screen() const {
+  const Expr zero = h_.Literal(0);
+  Stage stage;
+  std::vector<Expr> margins;
+  for (const Block& block : table_.guards.blocks) {
+    std::vector<Expr> sizes;
+    for (int k = 2; k <= table_.order; ++k) sizes.push_back(Abs(Coefficient(k, block)));
+    const Expr bend = h_ * Horner(sizes, h_);
+    const std::int64_t place = block.offset - table_.guards.begin;
+    const auto bound = [&](PerGuard which) {
+      return Load(graph_, point_.Of(which) + place, block.size);
+    };
+    const Expr value = Coefficient(0, block);
+    const Expr slope = Coefficient(1, block);
+    margins.push_back(
+        Min(FusedAdd(value - bound(PerGuard::kLower), h_ * Min(zero, slope - bend)),
+            FusedAdd(bound(PerGuard::kUpper) - value, -(h_ * Max(zero, slope + bend)))));
+    stage.push_back({program_.margins + place, margins.back()});
+  }
+  stage.push_back({AddressOf(Slot::kLeastMargin), Fold(Op::kMin, margins, h_.Literal(1))});
+  return {stage};
+}
+
+KernelSource StepKernels::Advance() const {
+  Stage stage;
+  for (const Block& block : table_.states.blocks) {
+    stage.push_back(
+        {{Buffer::kPoint, PointLayout::kState + block.offset}, Polynomial(table_, block, h_)});
+  }
+  return {stage};
+}
+
+Stage StepKernels::InStateLayout(Address to, std::span<const NodeId> values) const {
+  Stage stage;
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    stage.push_back({to + point_.variables[i].offset, values[i]});
+  }
+  return stage;
+}
+
+KernelSource StepKernels::Probe() const {
+  Stage stage = taylor_ ? InStateLayout(program_.rates, program_.system.rates) : Stage();
+  for (const auto& [node, place] : table_.sources.entries) {
+    stage.push_back({probed_sources_ + place.offset, node});
+  }
+  expr::NodeMap magnitudes;
+  for (const auto& [node, place] : WatchedSeries(program_.system, /*taylor=*/false)) {
+    const Expr value{&graph_, node};
+    const bool is_mix = place.offset >= point_.guards.size();
+    const Expr magnitude = is_mix ? value.Literal(1) : Magnitude(value, magnitudes);
+    stage.push_back({point_.Of(PerGuard::kValue) + place.offset, value});
+    stage.push_back(
+        {point_.Of(PerGuard::kMagnitude) + place.offset, Broadcast(magnitude, place.size)});
+  }
+  return {stage};
+}
+
+// A series can look finished when it is not, as that of t**20 does at t = 0. The polynomial's slope
+// then differs from the rate at its end. If the first term left out is c t^(P+1), the error is that
+// difference times h/(P + 1).
+KernelSource StepKernels::Check() const {
+  std::vector<Expr> errors;
+  const auto add = [&](Block block, Expr end, Expr difference) {
+    const Expr tolerance = Tolerance(Max(Abs(Coefficient(0, block)), Abs(end)));
+    errors.push_back(Abs(difference) / tolerance + (end - end));  // NaN if `end` is infinite.
+  };
+  const Expr per_slope = 1 / (kStateSlack * (table_.order + 1)) * h_;
+  for (const Block& block : taylor_ ? table_.states.blocks : std::vector<Block>()) {
+    const Expr rate = Load(graph_, program_.rates + block.offset, block.size);
+    add(block, Load(graph_, {Buffer::kPoint, PointLayout::kState + block.offset}, block.size),
+        (Polynomial(table_, block, h_, /*derivative=*/true) - rate) * per_slope);
+  }
+  for (const Block& block : table_.sources.blocks) {
+    const Expr value = Load(graph_, probed_sources_ + block.offset, block.size);
+    add(block, value, 1 / kSourceSlack * (Polynomial(table_, block, h_) - value));
+  }
+  return {{{AddressOf(Slot::kError), Fold(Op::kMax, errors, h_.Literal(0))}}};
+}
+
+KernelSource StepKernels::Rates() const {
+  return {InStateLayout(program_.rates, program_.system.rates)};
+}
+
+KernelSource StepKernels::JacobianProduct() const {
+  const SmoothSystem& system = program_.system;
+  expr::NodeMap direction;
+  for (std::size_t i = 0; i < system.states.size(); ++i) {
+    const Block& variable = point_.variables[i];
+    direction[system.states[i]] = Load(graph_, program_.direction + variable.offset, variable.size);
+  }
+  for (const NodeId held : program_.jacobian.held) {
+    direction[held] = Broadcast(h_.Literal(0), graph_.size(held));
+  }
+  return {InStateLayout(program_.product, expr::Differentiate(graph_, system.rates, direction))};
+}
+
+}  // namespace malkus::codegen

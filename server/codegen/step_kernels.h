@@ -1,0 +1,44 @@
+#pragma once
+
+#include <vector>
+
+#include "server/codegen/program.h"
+
+namespace malkus::codegen {
+
+// The series that the solver watches, at their places among the guards. One that is not in force
+// rests inside its cell. For the Taylor method a root is watched in place of its base, since the
+// series of sqrt(x*x) runs on through zero where the root turns back.
+std::vector<SeriesTable::Entry> WatchedSeries(SmoothSystem& system, bool taylor);
+
+// The non-linear nodes of which the given ones are linear combinations.
+std::vector<NodeId> SourcesOf(const SmoothSystem& system, std::span<const NodeId> roots);
+
+// The sources of the functions that Kernels describes.
+class StepKernels {
+ public:
+  StepKernels(Program& program, Allocator& work);
+
+  KernelSource Measure() const;
+  KernelSource Screen() const;
+  KernelSource Advance() const;
+  KernelSource Probe() const;
+  KernelSource Check() const;
+  KernelSource Rates() const;
+  KernelSource JacobianProduct() const;
+
+ private:
+  Expr Coefficient(int k, Block block) const;
+  Expr Tolerance(Expr magnitude) const;
+  Stage InStateLayout(Address to, std::span<const NodeId> values) const;
+
+  Program& program_;
+  Graph& graph_;
+  const SeriesTable& table_;
+  const PointLayout& point_;
+  bool taylor_;
+  Expr h_;
+  Address probed_sources_;  // Laid out as a row of the table is.
+};
+
+}  // namespace malkus::codegen

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "server/expr/evaluate.h"
+#include "server/model/system.h"
+
+namespace malkus::codegen {
+
+// Numbers that the run supplies, as parameters of the generated code. They have negative payloads,
+// so as not to meet the model's own.
+enum class Setting : std::int8_t {
+  kTimeOrigin = -1,  // Absolute time is this plus the time since the start.
+  kRtol = -2,
+  kAtol = -3,
+  // Row i lies i*kRowSpacing/kRowScale after the start, and its time is written as
+  // kRowBase + (kRowStart + i*kRowSpacing)/kRowScale.
+  kRowSpacing = -4,
+  kRowScale = -5,
+  kRowStart = -6,
+  kRowBase = -7,
+};
+
+// A table's arrays are parameters too, so that new data needs no new code.
+enum class TablePart : std::uint8_t {
+  kX,
+  kY,
+  kSlopes,  // One more than the points: 0, the slopes between them, and 0.
+};
+constexpr int TableParameter(int table, TablePart part) {
+  return -16 - 3 * table - static_cast<int>(part);
+}
+
+// All that generated code depends on: a system less its names, start values and parameter values.
+// Nodes are numbered in the order in which the rates, events and columns reach them, so equal
+// structures have equal keys.
+struct Structure {
+  struct TableShape {
+    int points = 0;
+    bool hold = false;
+  };
+
+  expr::Graph graph;
+  std::vector<expr::NodeId> rates;  // For each variable.
+  std::vector<model::Event> events;
+  std::vector<expr::NodeId> columns;
+  std::vector<TableShape> tables;
+  // Whether t_start is so large that adding the time since the start to it would lose digits.
+  bool far_origin = false;
+
+  // The key of the rates and events is a prefix of the whole.
+  std::string key;
+  std::size_t dynamics_key_size = 0;
+  // For each node, the system's node that it stands for.
+  std::vector<expr::NodeId> system_nodes;
+};
+
+// A constant exponent that happens to be a whole number becomes a literal, because x**n as a
+// product is defined for x <= 0 and has a series there.
+Structure StructureOf(const model::System& system, double t_start);
+
+// Leaves for an evaluator of nodes that are constant during a run.
+expr::Evaluator::Leaves ParametersOf(const model::System& system);
+
+}  // namespace malkus::codegen
