@@ -1,0 +1,218 @@
+#include "server/solve/bdf.h"
+
+#include <cvode/cvode.h>
+#include <sunmatrix/sunmatrix_dense.h>
+#include <sunmatrix/sunmatrix_sparse.h>
+
+#include <algorithm>
+#include <cmath>
+#include <new>
+#include <vector>
+
+#include "server/solve/sundials.h"
+
+namespace malkus::solve {
+namespace {
+
+using sundials::Elements;
+
+// CVODE gives up after 7 failed error tests or 10 failed iterations in one step, each of which
+// shortens it up to tenfold. A start on a singular point, or a sudden transient, can need more.
+constexpr int kMostFailuresInAStep = 60;
+
+void Require(int flag) {
+  if (flag != 0) throw std::bad_alloc();  // With valid arguments, nothing else fails.
+}
+
+}  // namespace
+
+class Bdf::Impl {
+ public:
+  Impl(Workspace& workspace, const Problem& problem)
+      : workspace_(workspace),
+        program_(workspace.program()),
+        point_(workspace.point()),
+        blocks_(point_.layout().state.Blocks()),
+        saved_state_(point_.state().size()) {
+    point_.layout().state.ForEach([&](std::int64_t offset) { offsets_.push_back(offset); });
+    Require(SUNContext_Create(nullptr, &context_));
+    y_ = sundials::NewVector(std::ssize(offsets_), context_);
+    scratch_ = sundials::NewVector(std::ssize(offsets_), context_);
+    matrix_ = sundials::NewMatrix(std::ssize(offsets_), program_.jacobian, context_);
+    solver_ = sundials::NewSolver(y_, matrix_, context_);
+    cvode_ = CVodeCreate(CV_BDF, context_);
+    Pack(point_.state().data(), y_);
+    Require(CVodeInit(cvode_, &Impl::Rates, 0, y_));
+    Require(CVodeSetUserData(cvode_, this));
+    Require(
+        CVodeSetErrHandlerFn(cvode_, [](int, const char*, const char*, char*, void*) {}, nullptr));
+    Require(CVodeSStolerances(cvode_, problem.rtol(), problem.atol()));
+    Require(CVodeSetLinearSolver(cvode_, solver_, matrix_));
+    Require(CVodeSetJacFn(cvode_, &Impl::Jacobian));
+    Require(CVodeSetMaxErrTestFails(cvode_, kMostFailuresInAStep));
+    Require(CVodeSetMaxConvFails(cvode_, kMostFailuresInAStep));
+    Require(CVodeSetMaxHnilWarns(cvode_, -1));
+  }
+
+  Impl(const Impl&) = delete;
+  Impl& operator=(const Impl&) = delete;
+
+  ~Impl() {
+    CVodeFree(&cvode_);
+    SUNLinSolFree(solver_);
+    SUNMatDestroy(matrix_);
+    N_VDestroy(scratch_);
+    N_VDestroy(y_);
+    SUNContext_Free(&context_);
+  }
+
+  void Start() {
+    origin_ = point_.elapsed();
+    time_ = 0;
+    Pack(point_.state().data(), y_);
+    Require(CVodeReInit(cvode_, 0, y_));
+  }
+
+  bool Step(double stop, double longest) {
+    // The rates are computed at the point, so it is put back afterwards.
+    const double elapsed = point_.elapsed();
+    std::ranges::copy(point_.state(), saved_state_.begin());
+    CVodeSetStopTime(cvode_, stop);
+    CVodeSetMaxStep(cvode_, longest);
+    const double before = time_;
+    int flag = CVode(cvode_, stop, y_, &time_, CV_ONE_STEP);
+    // Its search for a first step gives up after a few trial points outside the rates' domain.
+    if (flag < 0 && before == 0) {
+      Pack(saved_state_.data(), y_);
+      Require(CVodeReInit(cvode_, 0, y_));
+      CVodeSetInitStep(cvode_, 1e-12 * stop);
+      flag = CVode(cvode_, stop, y_, &time_, CV_ONE_STEP);
+      CVodeSetInitStep(cvode_, 0);
+    }
+    point_.elapsed() = elapsed;
+    std::ranges::copy(saved_state_, point_.state().begin());
+    return flag >= 0 && time_ > before;
+  }
+
+  double time() const { return time_; }
+
+  int order() const {
+    int order = 0;
+    CVodeGetLastOrder(cvode_, &order);
+    return order;
+  }
+
+  void State(double* out) const { Unpack(y_, 1, out); }
+
+  void Coefficient(double at, int k, double* out) const {
+    Require(CVodeGetDky(cvode_, at, k, scratch_));
+    double factorial = 1;
+    for (int i = 2; i <= k; ++i) factorial *= i;
+    Unpack(scratch_, 1 / factorial, out);
+  }
+
+ private:
+  // A positive result asks for a shorter step.
+  static int Rates(double time, N_Vector y, N_Vector rates, void* data) {
+    Impl& self = *static_cast<Impl*>(data);
+    self.MoveTo(time, y);
+    self.workspace_.Call(self.program_.kernels.rates);
+    self.Pack(self.workspace_.At(self.program_.rates), rates);
+    const std::span values(Elements(rates), self.offsets_.size());
+    return std::ranges::all_of(values, [](double x) { return std::isfinite(x); }) ? 0 : 1;
+  }
+
+  static int Jacobian(double time, N_Vector y, N_Vector /*rates*/, SUNMatrix matrix, void* data,
+                      N_Vector /*scratch*/, N_Vector /*scratch*/, N_Vector /*scratch*/) {
+    Impl& self = *static_cast<Impl*>(data);
+    self.MoveTo(time, y);
+    if (self.program_.jacobian.dense) {
+      self.FillDense(matrix);
+    } else {
+      self.FillSparse(matrix);
+    }
+    return 0;
+  }
+
+  void FillDense(SUNMatrix matrix) {
+    for (int column = 0; column < std::ssize(offsets_); ++column) {
+      MultiplyJacobian({&column, 1});
+      for (int row = 0; row < std::ssize(offsets_); ++row) {
+        SM_ELEMENT_D(matrix, row, column) = Product(row);
+      }
+    }
+  }
+
+  void FillSparse(SUNMatrix matrix) {
+    const codegen::JacobianPlan& plan = program_.jacobian;
+    std::ranges::copy(plan.column_starts, SM_INDEXPTRS_S(matrix));
+    std::ranges::copy(plan.rows, SM_INDEXVALS_S(matrix));
+    for (const std::vector<int>& group : plan.groups) {
+      MultiplyJacobian(group);
+      for (const int column : group) {
+        for (auto i = plan.column_starts[column]; i < plan.column_starts[column + 1]; ++i) {
+          SM_DATA_S(matrix)[i] = Product(plan.rows[i]);
+        }
+      }
+    }
+  }
+
+  void MultiplyJacobian(std::span<const int> columns) {
+    double* const direction = workspace_.At(program_.direction);
+    for (const int column : columns) direction[offsets_[column]] = 1;
+    workspace_.Call(program_.kernels.jacobian_product);
+    for (const int column : columns) direction[offsets_[column]] = 0;
+  }
+
+  // The matrix only steers the iteration, so a slope that does not exist may be left out.
+  double Product(std::int64_t row) const {
+    const double slope = workspace_.At(program_.product)[offsets_[row]];
+    return std::isfinite(slope) ? slope : 0;
+  }
+
+  void MoveTo(double time, N_Vector y) {
+    point_.elapsed() = origin_ + time;
+    Unpack(y, 1, point_.state().data());
+  }
+
+  void Pack(const double* padded, N_Vector packed) const {
+    double* next = Elements(packed);
+    for (const codegen::Block& block : blocks_) {
+      for (int i = 0; i < block.count(); ++i) *next++ = padded[block.offset + i];
+    }
+  }
+
+  void Unpack(N_Vector packed, double scale, double* padded) const {
+    const double* next = Elements(packed);
+    for (const codegen::Block& block : blocks_) {
+      for (int i = 0; i < block.count(); ++i) padded[block.offset + i] = scale * *next++;
+    }
+  }
+
+  Workspace& workspace_;
+  const codegen::Program& program_;
+  Point& point_;
+  std::vector<codegen::Block> blocks_;
+  std::vector<std::int64_t> offsets_;  // In the state's layout, of each of CVODE's elements.
+  std::vector<double> saved_state_;
+  double origin_ = 0;
+  double time_ = 0;
+  SUNContext context_ = nullptr;
+  N_Vector y_ = nullptr;
+  N_Vector scratch_ = nullptr;
+  SUNMatrix matrix_ = nullptr;
+  SUNLinearSolver solver_ = nullptr;
+  void* cvode_ = nullptr;
+};
+
+Bdf::Bdf(Workspace& workspace, const Problem& problem)
+    : impl_(std::make_unique<Impl>(workspace, problem)) {}
+Bdf::~Bdf() = default;
+void Bdf::Start() { impl_->Start(); }
+bool Bdf::Step(double stop, double longest) { return impl_->Step(stop, longest); }
+double Bdf::time() const { return impl_->time(); }
+int Bdf::order() const { return impl_->order(); }
+void Bdf::State(double* out) const { impl_->State(out); }
+void Bdf::Coefficient(double at, int k, double* out) const { impl_->Coefficient(at, k, out); }
+
+}  // namespace malkus::solve

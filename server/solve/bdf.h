@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+
+#include "server/solve/problem.h"
+#include "server/solve/workspace.h"
+
+namespace malkus::solve {
+
+// SUNDIALS' CVODE, with its BDF method and Newton's iteration, on a workspace's compiled rates and
+// Jacobian. It counts time from its last start, so a late start costs no resolution.
+class Bdf {
+ public:
+  Bdf(Workspace& workspace, const Problem& problem);
+  ~Bdf();
+
+  // From the workspace's point.
+  void Start();
+  // Takes one step, of at most `longest`, that does not pass `stop`. The point is left as it was.
+  // False if no step could be made.
+  bool Step(double stop, double longest);
+
+  // The end of the last step.
+  double time() const;
+  // Of the last step.
+  int order() const;
+  // Writes the state at time() in the state's layout.
+  void State(double* out) const;
+  // Writes the coefficient of order k of the last step's polynomial about `at`.
+  void Coefficient(double at, int k, double* out) const;
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace malkus::solve

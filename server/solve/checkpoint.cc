@@ -1,0 +1,100 @@
+#include "server/solve/checkpoint.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+
+#include "absl/strings/str_cat.h"
+
+// The format, in little-endian words of 8 bytes: kMagic; the fingerprints of the variables and of
+// the equations; t_start and elapsed; the state; the switches; the fingerprint of all before.
+namespace malkus::solve {
+namespace {
+
+constexpr std::string_view kMagic = "malkusc1";
+constexpr std::size_t kWord = 8;
+constexpr std::size_t kFixedWords = 6;
+static_assert(std::endian::native == std::endian::little);
+
+// FNV-1a. Unlike Abseil's hash it is the same in every process.
+std::uint64_t Fingerprint(std::string_view bytes) {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
+  return hash;
+}
+
+std::uint64_t FingerprintOfVariables(const model::System& system) {
+  std::string listing;
+  for (const model::Variable& each : system.variables) {
+    absl::StrAppend(&listing, each.path, "[", each.size, "]");
+  }
+  return Fingerprint(listing);
+}
+
+template <class Word>
+void Put(std::string& bytes, Word word) {
+  static_assert(sizeof word == kWord);
+  bytes.append(reinterpret_cast<const char*>(&word), kWord);
+}
+
+template <class Word>
+Word Take(std::string_view& bytes) {
+  Word word{};
+  std::memcpy(&word, bytes.data(), kWord);
+  bytes.remove_prefix(kWord);
+  return word;
+}
+
+}  // namespace
+
+std::uint64_t FingerprintOfEquations(const codegen::Structure& structure) {
+  return Fingerprint(std::string_view(structure.key).substr(0, structure.dynamics_key_size));
+}
+
+std::string Encode(const Checkpoint& checkpoint, const model::System& system) {
+  std::string bytes(kMagic);
+  Put(bytes, FingerprintOfVariables(system));
+  Put(bytes, checkpoint.equations);
+  Put(bytes, checkpoint.t_start);
+  Put(bytes, checkpoint.elapsed);
+  for (const double value : checkpoint.state) Put(bytes, value);
+  for (const double value : checkpoint.switches) Put(bytes, value);
+  Put(bytes, Fingerprint(bytes));
+  return bytes;
+}
+
+absl::StatusOr<Checkpoint> Decode(std::string_view bytes, const model::System& system) {
+  if (!bytes.starts_with(kMagic)) {
+    return absl::InvalidArgumentError(
+        "the checkpoint is not one that this version of Malkus reads");
+  }
+  const absl::Status damaged = absl::InvalidArgumentError("the checkpoint is damaged or cut short");
+  if (bytes.size() % kWord != 0 || bytes.size() < kFixedWords * kWord) return damaged;
+  std::string_view trailer = bytes.substr(bytes.size() - kWord);
+  bytes.remove_suffix(kWord);
+  if (Take<std::uint64_t>(trailer) != Fingerprint(bytes)) return damaged;
+  bytes.remove_prefix(kMagic.size());
+  if (Take<std::uint64_t>(bytes) != FingerprintOfVariables(system)) {
+    return absl::InvalidArgumentError(
+        "the checkpoint is of a model with other variables, or with arrays of other lengths");
+  }
+  Checkpoint checkpoint;
+  checkpoint.equations = Take<std::uint64_t>(bytes);
+  checkpoint.t_start = Take<double>(bytes);
+  checkpoint.elapsed = Take<double>(bytes);
+  std::size_t elements = 0;
+  for (const model::Variable& each : system.variables) elements += expr::ElementCount(each.size);
+  while (!bytes.empty()) {
+    (checkpoint.state.size() < elements ? checkpoint.state : checkpoint.switches)
+        .push_back(Take<double>(bytes));
+  }
+  const auto finite = [](double x) { return std::isfinite(x); };
+  const bool valid = checkpoint.state.size() == elements && checkpoint.elapsed >= 0 &&
+                     finite(checkpoint.t_start + checkpoint.elapsed) &&
+                     std::ranges::all_of(checkpoint.state, finite);
+  if (!valid) return damaged;
+  return checkpoint;
+}
+
+}  // namespace malkus::solve

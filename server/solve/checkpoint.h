@@ -1,0 +1,32 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "server/codegen/structure.h"
+#include "server/model/system.h"
+
+namespace malkus::solve {
+
+// Where a finished run stood. Periodic events keep their beat, since it follows from the times.
+struct Checkpoint {
+  double t_start = 0;
+  double elapsed = 0;
+  std::vector<double> state;  // Variable by variable.
+  // A model with other equations, such as a new --set, goes on from the same state, but its
+  // switches are placed afresh.
+  std::uint64_t equations = 0;
+  std::vector<double> switches;
+};
+
+std::uint64_t FingerprintOfEquations(const codegen::Structure& structure);
+
+std::string Encode(const Checkpoint& checkpoint, const model::System& system);
+
+// INVALID_ARGUMENT unless the bytes are whole, and are those of a model with the same variables.
+absl::StatusOr<Checkpoint> Decode(std::string_view bytes, const model::System& system);
+
+}  // namespace malkus::solve

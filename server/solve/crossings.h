@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "server/solve/cells.h"
+#include "server/solve/guard_history.h"
+#include "server/solve/polynomial.h"
+#include "server/solve/workspace.h"
+
+namespace malkus::solve {
+
+// A guard that leaves its cell.
+struct Crossing {
+  enum class Kind : std::uint8_t {
+    kLocated,    // Within the step. The other kinds are at its start:
+    kOnBorder,   // it is on a border and moves outwards;
+    kOutside,    // it has jumped out;
+    kAtRest,     // it rests on a border that belongs to another cell;
+    kTrapped,    // an event turned it back, but too weakly to get it off the border;
+    kUndefined,  // it is not a number.
+  };
+
+  Kind kind = Kind::kLocated;
+  std::int64_t place = 0;
+  int direction = 0;  // 1 through the upper bound, -1 through the lower.
+  double value = 0;   // Of the guard, unless it is located.
+  double speed = 0;   // Outwards.
+  double noise = 0;   // The rounding error of its polynomial there.
+};
+
+// A guard this close to a border is on it.
+double BandOf(const GuardHistory& history, double magnitude);
+
+// Finds the first crossings of a step from the guards' polynomials.
+class CrossingFinder {
+ public:
+  CrossingFinder(const Cells& cells, std::vector<GuardHistory>& histories)
+      : cells_(cells), histories_(histories) {}
+
+  // Returns how much of the proposed step h may be taken, which is 0 if crossings are due at once.
+  // A guard that reaches its border with the first, to within its error, crosses with it. So does
+  // one that reaches it at h, if the step `ends_on_time`, as at a periodic event.
+  // `located_count` counts the instants with located crossings or events so far.
+  double Find(Workspace& workspace, double h, bool ends_on_time, std::int64_t located_count);
+
+  std::span<const Crossing> crossings() const { return crossings_; }
+  void Clear() { crossings_.clear(); }
+
+ private:
+  struct Candidate {
+    std::int64_t place;
+    int direction;
+    int deflation;  // The power of t that has been divided out of g.
+    double noise;
+    Polynomial g;
+  };
+
+  void Examine(const Workspace& workspace, std::int64_t place, double h,
+               std::int64_t located_count);
+  void ExamineBorder(Candidate candidate, double value, double band, double h, bool may_rest);
+  void CrossTogether(const Candidate* first, double h, double window, bool truncated);
+
+  const Cells& cells_;
+  std::vector<GuardHistory>& histories_;
+  std::vector<Candidate> candidates_;
+  std::vector<Crossing> crossings_;
+};
+
+}  // namespace malkus::solve

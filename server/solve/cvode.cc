@@ -1,0 +1,125 @@
+#include "server/solve/cvode.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "server/solve/rounding.h"
+
+namespace malkus::solve {
+namespace {
+
+// A limit given with a restart lasts this many steps, by when CVODE's error control has seen what
+// the limit was for.
+constexpr int kLimitedSteps = 16;
+// Where a guard has no series, as sqrt(x) has none at 0, this share of the step is taken with the
+// guards looked at only afterwards. It grows fourfold while that lasts.
+constexpr double kBlindShare = 1e-9;
+
+}  // namespace
+
+CvodeIntegrator::CvodeIntegrator(Workspace workspace, const Problem& problem)
+    : workspace_(std::move(workspace)), bdf_(workspace_, problem), longest_(kInfinity) {}
+
+void CvodeIntegrator::Restart(double longest) {
+  started_ = false;
+  longest_ = longest;
+}
+
+std::optional<double> CvodeIntegrator::Propose(double room, double next_row) {
+  if ((!started_ || time_ == bdf_.time()) && !TakeStep(room)) return std::nullopt;
+  double h = bdf_.time() - time_;
+  if (h >= room - SameInstant(origin_ + time_ + room)) h = room;
+  to_end_ = h;
+  if (workspace_.has_guards() || next_row <= h) Expand();
+  if (workspace_.table().sources.entries.empty()) return h;
+
+  const double radius = workspace_.Radius();
+  const double least = std::max({kBlindShare * h, 2 * SameInstant(origin_ + time_), blind_step_});
+  blind_ = !(radius > std::min(least, h));
+  blind_step_ = blind_ ? 4 * least : 0;
+  if (blind_) HoldGuardsStill();
+  return std::min(h, blind_ ? least : radius);
+}
+
+std::optional<double> CvodeIntegrator::Advance(double h) {
+  const double start = time_;
+  const double least = std::max(kBlindShare * h, SameInstant(origin_ + time_));
+  while (true) {
+    MoveTo(h);
+    if (!workspace_.has_guards()) return h;
+    workspace_.Probe();
+    if (workspace_.table().sources.entries.empty()) return h;
+    const double error = workspace_.Check();
+    if (error <= 1 || (!std::isnan(error) && (blind_ || h <= least))) return h;
+    workspace_.Retreat();
+    time_ = start;
+    if (h <= least) return std::nullopt;
+    h /= 4;
+  }
+}
+
+bool CvodeIntegrator::TakeStep(double room) {
+  if (!started_) {
+    bdf_.Start();
+    started_ = true;
+    origin_ = workspace_.point().elapsed();
+    time_ = 0;
+    steps_ = 0;
+    workspace_.Call(workspace_.program().kernels.rates);
+    const double* const rates = workspace_.At(workspace_.program().rates);
+    first_rates_.assign(rates, rates + workspace_.point().state().size());
+  }
+  steps_ = std::min(steps_ + 1, kLimitedSteps);
+  return bdf_.Step(time_ + room, steps_ < kLimitedSteps ? longest_ : kInfinity);
+}
+
+void CvodeIntegrator::Expand() {
+  const std::span<double> state = workspace_.point().state();
+  std::ranges::copy(state, workspace_.Row(0));
+  const int order = bdf_.order();
+  for (int k = 1; k <= codegen::kCvodeOrder; ++k) {
+    if (k <= order) {
+      bdf_.Coefficient(time_, k, workspace_.Row(k));
+    } else {
+      std::fill_n(workspace_.Row(k), state.size(), 0.0);
+    }
+  }
+  // The first step's polynomial is a chord. A guard on its border must leave as the true rates
+  // say, so the chord is bent to start with them.
+  for (std::size_t i = 0; steps_ == 1 && i < state.size(); ++i) {
+    const double bend = (workspace_.Row(1)[i] - first_rates_[i]) / bdf_.time();
+    workspace_.Row(1)[i] = first_rates_[i] + 2 * bend * time_;
+    workspace_.Row(2)[i] = bend;
+  }
+  workspace_.Expand();
+}
+
+// Guards that have a series keep it.
+void CvodeIntegrator::HoldGuardsStill() {
+  const codegen::SeriesTable& table = workspace_.table();
+  for (const auto* section : {&table.sources, &table.guards}) {
+    for (const codegen::Block& block : section->blocks) {
+      for (std::int64_t i = block.offset; i < block.offset + block.count(); ++i) {
+        const double last_term =
+            workspace_.Row(table.order)[i] * std::pow(blind_step_, table.order);
+        if (std::abs(last_term) <= kEpsilon * std::abs(workspace_.Row(0)[i])) continue;
+        for (int k = 1; k <= table.order; ++k) workspace_.Row(k)[i] = 0;
+      }
+    }
+  }
+}
+
+void CvodeIntegrator::MoveTo(double h) {
+  if (h == to_end_) {
+    time_ = bdf_.time();
+    bdf_.State(workspace_.point().state().data());
+    workspace_[codegen::Slot::kStep] = h;
+  } else {
+    time_ += h;
+    workspace_.Advance(h);
+  }
+  workspace_.point().elapsed() = origin_ + time_;
+}
+
+}  // namespace malkus::solve

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <vector>
+
+#include "server/solve/bdf.h"
+#include "server/solve/integrator.h"
+
+namespace malkus::solve {
+
+// Advances along the polynomials that CVODE's steps interpolate.
+//
+// CVODE's own root finder compares signs at the ends of a step, and so misses pairs of crossings.
+// Here the guards are expanded in series along the states' polynomials, and a step is taken in as
+// many parts as those series need.
+class CvodeIntegrator final : public Integrator {
+ public:
+  CvodeIntegrator(Workspace workspace, const Problem& problem);
+
+  void Restart(double longest) override;
+  std::optional<double> Propose(double room, double next_row) override;
+  std::optional<double> Advance(double h) override;
+  Workspace& workspace() override { return workspace_; }
+
+ private:
+  bool TakeStep(double room);
+  void Expand();
+  void HoldGuardsStill();
+  void MoveTo(double h);
+
+  Workspace workspace_;
+  Bdf bdf_;
+  bool started_ = false;
+  double origin_ = 0;  // The point's time at the last start.
+  double time_ = 0;    // Of the point, since then.
+  double to_end_ = 0;  // From there to the end of CVODE's step.
+  double longest_ = 0;
+  int steps_ = 0;          // Since then, up to a few.
+  double blind_step_ = 0;  // The step to take where a guard has no series.
+  bool blind_ = false;
+  std::vector<double> first_rates_;
+};
+
+}  // namespace malkus::solve

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "server/codegen/smooth_system.h"
+#include "server/solve/fault.h"
+#include "server/solve/options.h"
+#include "server/solve/point.h"
+#include "server/solve/problem.h"
+
+namespace malkus::solve {
+
+// Puts a fault at the point into the modeller's words. To find its cause the point may be moved.
+Failure Explain(const Fault& fault, const Problem& problem, const codegen::SmoothSystem& smooth,
+                Point& point);
+
+// "x", or "buckets.m[3]".
+std::string ElementPath(const std::string& path, int size, std::int64_t element);
+
+}  // namespace malkus::solve

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+
+namespace malkus::solve {
+
+// What went wrong, before it is put into the modeller's words.
+struct Fault {
+  enum class Kind : std::uint8_t {
+    kStall,        // No integrator can advance, or a guard is not a number.
+    kOutsideRoot,  // The base of a root went negative. `index` numbers the switch,
+    kChatter,      // as it does here, where the switch flips without end and cannot slide,
+    kPileUp,       // and here, where it is part of an event that fires ever more often.
+    kCascade,      // `index` numbers an event that keeps firing at one instant,
+    kConflict,     // or that sets `variable` to another value than the event `other` does,
+    kBadSet,       // or that sets it to what is not a finite number.
+    kBadColumn,    // `index` numbers a column that is not finite.
+  };
+
+  Kind kind = Kind::kStall;
+  int index = 0;
+  std::int64_t element = 0;
+  int variable = 0;
+  int other = 0;
+};
+
+}  // namespace malkus::solve

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <cstdint>
+
+namespace malkus::solve {
+
+// What the solver remembers of one guard.
+struct GuardHistory {
+  // How far on the wrong side of its border the guard may be, from the error of its last crossing.
+  double slack = 0;
+  double border = 0;  // Along which it slides.
+  double flipped_at = -1;
+  std::int8_t direction = 0;  // Of the last flip.
+  std::int8_t reversals = 0;  // Flips back and forth since it came to the border.
+  bool fired = false;         // Its last crossing was located, and is part of an event's condition.
+  bool landed = false;        // The Taylor method has just brought this root to zero.
+  // The number of the crossing after which it left the cell that holds the border itself.
+  std::int64_t left_rest_after = -1;
+  // Returns to one border, in a row, from an excursion too small to resolve; and when they began.
+  std::int32_t small_returns = 0;
+  std::int32_t instant_returns = 0;
+  double small_since = 0;
+};
+
+}  // namespace malkus::solve

@@ -1,0 +1,150 @@
+#include "server/solve/methods.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+#include "server/solve/rounding.h"
+
+namespace malkus::solve {
+namespace {
+
+constexpr std::int64_t kMostWorkBytes = std::int64_t{2} << 30;
+
+// A review costs about as much as a step or two.
+constexpr std::int64_t kTaylorReviewSteps = 32;
+constexpr std::int64_t kMostCvodeReviewSteps = 128;
+// From a start at order 1, CVODE needs about this many steps to reach its stride.
+constexpr std::int64_t kCvodeTrialSteps = 32;
+// A point with no series is usually left behind in a few steps.
+constexpr std::int64_t kSingularSteps = 4;
+constexpr int kStiffReviews = 3;
+// With fewer steps than this to go, a second compilation costs more than it could save.
+constexpr double kStepsWorthSaving = 1000;
+// A step of CVODE costs about this many Taylor steps.
+constexpr double kCvodeStepCost = 2;
+
+bool Fits(const codegen::Program& program) {
+  return program.work_size <= kMostWorkBytes / std::int64_t{sizeof(double)};
+}
+
+}  // namespace
+
+Methods::Methods(const Problem& problem, Solver solver, codegen::Cache& cache)
+    : problem_(problem),
+      solver_(solver),
+      cache_(cache),
+      wants_taylor_(solver != Solver::kCvode),
+      next_review_(kTaylorReviewSteps),
+      patience_(kTaylorReviewSteps) {}
+
+codegen::Variant Methods::Wanted() const {
+  return {wants_taylor_ ? TaylorOrderFor(problem_.rtol()) : 0, sliding_};
+}
+
+bool Methods::MakeReady() {
+  const auto is_stale = [&](const auto& integrator) {
+    return integrator == nullptr || integrator->workspace().program().variant.sliding != sliding_;
+  };
+  if (wants_taylor_ ? is_stale(taylor_) : is_stale(cvode_)) {
+    std::shared_ptr<const codegen::Program> program =
+        pending_ != nullptr ? std::move(pending_) : cache_.Find(problem_.structure(), Wanted());
+    if (program == nullptr || !Fits(*program)) return false;
+    if (first_program_ == nullptr) {
+      first_program_ = program;
+      point_.emplace(program->system.point);
+    }
+    Workspace workspace(std::move(program), problem_, *point_);
+    if (wants_taylor_) {
+      taylor_ = std::make_unique<TaylorIntegrator>(std::move(workspace));
+    } else {
+      cvode_ = std::make_unique<CvodeIntegrator>(std::move(workspace), problem_);
+    }
+  }
+  current_ = wants_taylor_ ? static_cast<Integrator*>(taylor_.get()) : cvode_.get();
+  (wants_taylor_ ? used_taylor_ : used_cvode_) = true;
+  current_->Restart(kInfinity);
+  return true;
+}
+
+absl::Status Methods::Compile() {
+  compiled_ = true;
+  auto program = cache_.Get(problem_.structure(), Wanted());
+  if (!program.ok()) return program.status();
+  if (Fits(**program)) {
+    pending_ = *std::move(program);
+    return absl::OkStatus();
+  }
+  if (wants_taylor_) {  // CVODE keeps fewer numbers for each variable.
+    solver_ = Solver::kCvode;
+    wants_taylor_ = false;
+    return Compile();
+  }
+  return absl::ResourceExhaustedError(
+      absl::StrFormat("the model's arrays need %d MiB of working memory, and a run may have %d MiB",
+                      (*program)->work_size * sizeof(double) >> 20, kMostWorkBytes >> 20));
+}
+
+void Methods::AllowSliding() {
+  sliding_ = true;
+  current_ = nullptr;
+}
+
+bool Methods::GiveUp() {
+  if (!wants_taylor_) return false;
+  Use(/*taylor=*/false, kSingularSteps);
+  return true;
+}
+
+void Methods::Use(bool taylor, std::int64_t steps_until_review) {
+  if (taylor != wants_taylor_) current_ = nullptr;
+  wants_taylor_ = taylor;
+  reviewed_at_step_ = steps_;
+  reviewed_at_time_ = point_->elapsed();
+  next_review_ = steps_ + steps_until_review;
+}
+
+void Methods::Review(bool crossed) {
+  if (wants_taylor_) {
+    ReviewTaylor(crossed);
+  } else if (solver_ == Solver::kCvode) {
+    next_review_ = INT64_MAX;
+  } else {
+    ReviewCvode();
+  }
+}
+
+void Methods::ReviewTaylor(bool crossed) {
+  const double left = problem_.grid().span - point_->elapsed();
+  const bool stiff = solver_ == Solver::kAuto && !crossed &&
+                     left > kStepsWorthSaving * last_free_step_ &&
+                     taylor_->LooksStiff(last_free_step_, problem_);
+  stiff_reviews_ = stiff ? stiff_reviews_ + 1 : 0;
+  if (stiff_reviews_ < kStiffReviews) return Use(/*taylor=*/true, stiff ? 4 : kTaylorReviewSteps);
+  stiff_reviews_ = 0;
+  Use(/*taylor=*/false, kCvodeTrialSteps);
+}
+
+// Each time that CVODE fails to pay at its first review, the next trial waits twice as long.
+void Methods::ReviewCvode() {
+  const std::int64_t steps = steps_ - reviewed_at_step_;
+  const double stride = (point_->elapsed() - reviewed_at_time_) / static_cast<double>(steps);
+  // If sliding has begun since the Taylor code was made, new code is tried for real.
+  const bool is_current = taylor_->workspace().program().variant.sliding == sliding_;
+  const double rival = is_current ? taylor_->StepAllowed() : kInfinity;
+  const bool returns =
+      solver_ == Solver::kTaylor ? rival > 0 : kCvodeStepCost * rival > std::max(stride, 0.0);
+  if (!returns || stride == 0) {
+    if (steps >= kMostCvodeReviewSteps) patience_ = kTaylorReviewSteps;
+    return Use(/*taylor=*/false, std::min(2 * steps, kMostCvodeReviewSteps));
+  }
+  if (steps >= kCvodeTrialSteps) patience_ *= 2;
+  Use(/*taylor=*/true, patience_);
+}
+
+std::string Methods::names_used() const {
+  if (used_taylor_ && used_cvode_) return "taylor+cvode";
+  return used_cvode_ || solver_ == Solver::kCvode ? "cvode" : "taylor";
+}
+
+}  // namespace malkus::solve

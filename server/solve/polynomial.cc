@@ -1,0 +1,144 @@
+#include "server/solve/polynomial.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "server/solve/rounding.h"
+
+namespace malkus::solve {
+namespace {
+
+// A simple root takes three or four advances. One that takes more is near a tangency, where the
+// bound over the whole step is too loose.
+constexpr int kQuickAdvances = 8;
+// A root of multiplicity m halves the distance in about m local advances, so this many reach
+// rounding.
+constexpr int kCarefulAdvances = 1000;
+
+struct Bend {  // low <= g''/2 <= high on [0, h].
+  double low = 0;
+  double high = 0;
+};
+
+Bend BendOver(const Polynomial& g, double h) {
+  if (g.degree < 2) return {};
+  double sum = 0;
+  double size = 0;
+  for (int k = g.degree; k >= 3; --k) {
+    const double term = g.c[k] * (0.5 * k * (k - 1));
+    sum = sum * h + term;
+    size = size * h + std::abs(term);
+  }
+  return {g.c[2] + h * 0.5 * (sum - size), g.c[2] + h * 0.5 * (sum + size)};
+}
+
+// The first positive root of value + slope d + low d², with value > 0, in a form that does not
+// cancel.
+double ParabolaRoot(Polynomial::Value at, double low) {
+  const double discriminant = at.slope * at.slope - 4 * low * at.value;
+  if (discriminant < 0 || (at.slope >= 0 && low >= 0)) return kInfinity;
+  const double q = std::sqrt(discriminant) + std::abs(at.slope);
+  return at.slope < 0 ? 2 * at.value / q : q / (-2 * low);
+}
+
+Polynomial Shifted(Polynomial g, double t) {
+  for (int i = 0; i < g.degree; ++i) {
+    for (int k = g.degree - 1; k >= i; --k) g.c[k] += t * g.c[k + 1];
+  }
+  return g;
+}
+
+// Bounds the bend anew over a window that follows the advances.
+Root FirstRootFrom(const Polynomial& g, double t, double h, double noise) {
+  double window = h - t;
+  for (int i = 0; i < kCarefulAdvances && t < h; ++i) {
+    const Polynomial local = Shifted(g, t);
+    const double band = noise + 4 * kEpsilon * g.SizeAt(t);
+    double advance = 0;
+    if (local.c[0] <= band) {
+      const Departure leaves = Depart(local, 2 * band, h);
+      if (leaves.direction <= 0) return {leaves.direction < 0, leaves.direction < 0 ? t : h};
+      advance = leaves.time;
+    } else {
+      advance =
+          std::min(window, ParabolaRoot({local.c[0], local.c[1]}, BendOver(local, window).low));
+    }
+    t += std::max(advance, kEpsilon * t);
+    window = 4 * advance;
+  }
+  return {false, std::min(t, h)};
+}
+
+}  // namespace
+
+// Even and odd terms form two chains, which halves the latency.
+Polynomial::Value Polynomial::At(double t) const {
+  const double square = t * t;
+  int k = degree - degree % 2;
+  double even = c[k];
+  double odd = k < degree ? c[k + 1] : 0;
+  double even_slope = 0;  // By t².
+  double odd_slope = 0;
+  for (k -= 2; k >= 0; k -= 2) {
+    even_slope = even_slope * square + even;
+    odd_slope = odd_slope * square + odd;
+    even = even * square + c[k];
+    odd = odd * square + c[k + 1];
+  }
+  return {even + t * odd, odd + 2 * t * (even_slope + t * odd_slope)};
+}
+
+double Polynomial::SizeAt(double t) const {
+  double size = 0;
+  for (int k = degree; k >= 0; --k) size = size * t + std::abs(c[k]);
+  return size;
+}
+
+bool Polynomial::IsConstant() const {
+  return std::all_of(c.begin() + 1, c.begin() + degree + 1, [](double x) { return x == 0; });
+}
+
+void Polynomial::Deflate(int terms) {
+  std::copy(c.begin() + terms, c.begin() + degree + 1, c.begin());
+  degree -= terms;
+}
+
+Departure Depart(const Polynomial& g, double band, double h) {
+  const auto by = [&](int k, double time) { return Departure{g.c[k] > 0 ? 1 : -1, k, time}; };
+  if (g.degree >= 1 && std::abs(g.c[1]) * h > band) {
+    const double time = band / std::abs(g.c[1]);
+    double rest = 0;
+    for (int k = g.degree; k >= 2; --k) rest = (rest + std::abs(g.c[k])) * time;
+    if (rest <= std::abs(g.c[1])) return by(1, time);
+  }
+  Departure first{.time = h};
+  for (int k = 1; k <= g.degree; ++k) {
+    if (g.c[k] == 0) continue;
+    const double time = std::pow(band / std::abs(g.c[k]), 1.0 / k);
+    if (time < first.time) first = by(k, time);
+  }
+  return first;
+}
+
+Root FirstRoot(const Polynomial& g, double h, double noise) {
+  if (g.degree == 0) return {false, h};
+  const Bend bend = BendOver(g, h);
+  const double most_bend = std::max(-bend.low, bend.high);
+  const double resolution = std::max(noise, kEpsilon * g.c[0]);
+  Polynomial::Value at = {g.c[0], g.c[1]};
+  double t = 0;
+  for (int i = 0; i < kQuickAdvances && at.value > 0; ++i) {
+    t += ParabolaRoot(at, bend.low);
+    if (!(t <= h)) return {false, h};
+    at = g.At(t);
+    // One step of Newton's method ends it once the bend cannot matter over that step.
+    const double rest = at.value / -at.slope;
+    const double doubt = most_bend * rest * rest;
+    if (at.slope < 0 && doubt <= resolution && 64 * most_bend * resolution < at.slope * at.slope) {
+      return {t + rest <= h, std::clamp(t + rest, 0.0, h)};
+    }
+  }
+  return FirstRootFrom(g, t, h, noise);
+}
+
+}  // namespace malkus::solve

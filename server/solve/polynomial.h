@@ -1,0 +1,47 @@
+#pragma once
+
+#include <array>
+
+namespace malkus::solve {
+
+// A guard's distance from a border of its cell over one step: c[0] + c[1] t + ... + c[degree]
+// t^degree.
+struct Polynomial {
+  static constexpr int kMostTerms = 21;
+
+  struct Value {
+    double value;
+    double slope;
+  };
+  Value At(double t) const;
+  // The sum of the terms' sizes at t, which bounds the rounding error of At() when multiplied by ε.
+  double SizeAt(double t) const;
+  bool IsConstant() const;
+  // Drops the first `terms` terms and divides by t^terms.
+  void Deflate(int terms);
+
+  std::array<double, kMostTerms> c;
+  int degree = 0;
+};
+
+// How a polynomial that starts within `band` of zero gets out of it. The first derivative that is
+// not negligible decides: that whose term is the first to grow past the band.
+struct Departure {
+  int direction = 0;  // 1 upwards, -1 downwards, 0 if it stays in the band until h.
+  int order = 0;
+  double time = 0;
+};
+Departure Depart(const Polynomial& g, double band, double h);
+
+// Where g, which starts above zero, first falls through it on (0, h]. `noise` is the rounding error
+// of g(0). A polynomial that only touches zero has no such root.
+//
+// With low <= g''/2 on the interval, g(t + d) >= g + g' d + low d². Advancing to the root of that
+// parabola never passes a crossing, however many the step holds, and converges quadratically.
+struct Root {
+  bool found = false;
+  double time = 0;  // If none was found: how far g is known to stay above zero, normally h.
+};
+Root FirstRoot(const Polynomial& g, double h, double noise);
+
+}  // namespace malkus::solve

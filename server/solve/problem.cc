@@ -1,0 +1,63 @@
+#include "server/solve/problem.h"
+
+#include <utility>
+
+namespace malkus::solve {
+
+using codegen::Setting;
+using codegen::TableParameter;
+using codegen::TablePart;
+
+Problem::Problem(std::shared_ptr<const model::System> system, const Grid& grid, double rtol,
+                 double atol)
+    : system_(std::move(system)),
+      structure_(codegen::StructureOf(*system_, grid.t_start)),
+      grid_(grid),
+      rtol_(rtol),
+      atol_(atol) {
+  for (const expr::Table& table : system_->graph.tables()) {
+    const auto number = static_cast<int>(table_slopes_.size());
+    std::vector<double>& slopes = table_slopes_.emplace_back(table.x.size() + 1);
+    for (std::size_t i = 1; i < table.x.size(); ++i) {
+      slopes[i] = (table.y[i] - table.y[i - 1]) / (table.x[i] - table.x[i - 1]);
+    }
+    table_parts_[TableParameter(number, TablePart::kX)] = table.x;
+    table_parts_[TableParameter(number, TablePart::kY)] = table.y;
+    table_parts_[TableParameter(number, TablePart::kSlopes)] = slopes;
+  }
+}
+
+std::span<const double> Problem::Parameter(int number) const {
+  if (number >= 0) return system_->parameters[number].values;
+  if (const auto part = table_parts_.find(number); part != table_parts_.end()) return part->second;
+  // clang-format off
+  switch (static_cast<Setting>(number)) {
+    case Setting::kTimeOrigin: return {&grid_.t_start, 1};
+    case Setting::kRtol: return {&rtol_, 1};
+    case Setting::kAtol: return {&atol_, 1};
+    case Setting::kRowSpacing: return {&grid_.spacing, 1};
+    case Setting::kRowScale: return {&grid_.scale, 1};
+    case Setting::kRowStart: return {&grid_.start, 1};
+    case Setting::kRowBase: return {&grid_.base, 1};
+  }
+  // clang-format on
+  return {};
+}
+
+expr::Evaluator::Leaves Problem::ProgramLeaves(const Point& point) const {
+  return [this, &point](const expr::Node& leaf) -> std::span<const double> {
+    if (leaf.op == expr::Op::kParameter) return Parameter(static_cast<int>(leaf.payload));
+    return {point.data() + codegen::AddressOf(leaf).offset,
+            static_cast<std::size_t>(expr::ElementCount(leaf.size))};
+  };
+}
+
+expr::Evaluator::Leaves Problem::SystemLeaves(const double& t, const Point& point) const {
+  return [this, &t, &point](const expr::Node& leaf) -> std::span<const double> {
+    if (leaf.op == expr::Op::kTime) return {&t, 1};
+    if (leaf.op == expr::Op::kState) return point.variable(leaf.payload);
+    return Parameter(static_cast<int>(leaf.payload));
+  };
+}
+
+}  // namespace malkus::solve

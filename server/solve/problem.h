@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "server/codegen/structure.h"
+#include "server/expr/evaluate.h"
+#include "server/model/system.h"
+#include "server/solve/grid.h"
+#include "server/solve/point.h"
+
+namespace malkus::solve {
+
+// What stays the same throughout a run.
+class Problem {
+ public:
+  Problem(std::shared_ptr<const model::System> system, const Grid& grid, double rtol, double atol);
+
+  const model::System& system() const { return *system_; }
+  const codegen::Structure& structure() const { return structure_; }
+  const Grid& grid() const { return grid_; }
+  double rtol() const { return rtol_; }
+  double atol() const { return atol_; }
+  double Tolerance(double magnitude) const { return atol_ + rtol_ * magnitude; }
+
+  // For evaluating nodes of a compiled program's graph,
+  expr::Evaluator::Leaves ProgramLeaves(const Point& point) const;
+  // and of the system's.
+  expr::Evaluator::Leaves SystemLeaves(const double& t, const Point& point) const;
+
+ private:
+  std::span<const double> Parameter(int number) const;
+
+  std::shared_ptr<const model::System> system_;
+  codegen::Structure structure_;
+  Grid grid_;
+  double rtol_;
+  double atol_;
+  absl::flat_hash_map<int, std::span<const double>> table_parts_;
+  std::vector<std::vector<double>> table_slopes_;
+};
+
+}  // namespace malkus::solve

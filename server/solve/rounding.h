@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cmath>
+#include <limits>
+
+namespace malkus::solve {
+
+inline constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
+inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
+// Times this close to t are the same instant. 3 * 0.1 misses 0.3 by one rounding, and a located
+// root by two or three.
+inline double SameInstant(double t) { return 4 * kEpsilon * std::abs(t); }
+
+}  // namespace malkus::solve

@@ -1,0 +1,88 @@
+#include "server/solve/start.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+#include "server/expr/text.h"
+#include "server/solve/diagnosis.h"
+#include "server/solve/rounding.h"
+
+namespace malkus::solve {
+namespace {
+
+using expr::NumberText;
+
+absl::Status CheckTolerances(const RunOptions& options) {
+  // Below this range, rounding alone exceeds the tolerance. Above it, errors are not small enough
+  // to be estimated.
+  if (!(options.rtol >= 1e-15 && options.rtol <= 0.1)) {
+    return absl::InvalidArgumentError("rtol must be from 1e-15 to 0.1, not " +
+                                      NumberText(options.rtol));
+  }
+  if (!(options.atol >= 1e-300 && std::isfinite(options.atol))) {
+    return absl::InvalidArgumentError(
+        "atol must be positive, since a variable at zero has no size for rtol to apply to; it is " +
+        NumberText(options.atol));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckPeriods(const model::System& system, double span) {
+  for (const model::Event& event : system.events) {
+    if (event.every == expr::kNoNode) continue;
+    expr::Evaluator periods(system.graph, {&event.every, 1});
+    periods.Evaluate(codegen::ParametersOf(system));
+    for (const double period : periods[event.every]) {
+      if (period > 16 * SameInstant(span)) continue;
+      return absl::InvalidArgumentError(absl::StrFormat(
+          "the period of %s is %s; it must be positive, and long enough to change the time",
+          event.path, NumberText(period)));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Checkpoint> FromStartValues(const model::System& system, double t_start) {
+  std::vector<expr::NodeId> initials;
+  for (const model::Variable& each : system.variables) initials.push_back(each.initial);
+  expr::Evaluator values(system.graph, initials);
+  values.Evaluate(codegen::ParametersOf(system));
+  Checkpoint checkpoint{.t_start = t_start};
+  for (const model::Variable& each : system.variables) {
+    const std::span<const double> start = values[each.initial];
+    const auto bad = std::ranges::find_if(start, [](double x) { return !std::isfinite(x); });
+    if (bad != start.end()) {
+      return absl::InvalidArgumentError(
+          absl::StrFormat("the start value of %s is not a finite number",
+                          ElementPath(each.path, each.size, bad - start.begin())));
+    }
+    checkpoint.state.insert(checkpoint.state.end(), start.begin(), start.end());
+  }
+  return checkpoint;
+}
+
+}  // namespace
+
+absl::StatusOr<Start> StartOf(const model::System& system, const RunOptions& options) {
+  if (absl::Status status = CheckTolerances(options); !status.ok()) return status;
+  const bool continues = !options.checkpoint.empty();
+  absl::StatusOr<Checkpoint> checkpoint =
+      continues ? Decode(options.checkpoint, system) : FromStartValues(system, options.t_start);
+  if (!checkpoint.ok()) return checkpoint.status();
+  const absl::StatusOr<Grid> grid = Grid::Make(checkpoint->t_start, options.t_end, options.dt);
+  if (!grid.ok()) return grid.status();
+  if (absl::Status status = CheckPeriods(system, grid->span); !status.ok()) return status;
+  const double done = checkpoint->elapsed + SameInstant(checkpoint->elapsed);
+  if (continues && grid->span <= done) {
+    return absl::InvalidArgumentError(absl::StrFormat(
+        "t_end (%s) must be after the checkpoint's time (%s)", NumberText(options.t_end),
+        NumberText(grid->t_start + checkpoint->elapsed)));
+  }
+  const std::int64_t first_row = continues ? grid->RowsBefore(std::nextafter(done, kInfinity)) : 0;
+  return Start{*grid, *std::move(checkpoint), first_row};
+}
+
+}  // namespace malkus::solve

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <sundials/sundials_linearsolver.h>
+#include <sundials/sundials_matrix.h>
+#include <sundials/sundials_nvector.h>
+
+#include <cstdint>
+
+#include "server/codegen/jacobian.h"
+
+// Debian compiles SUNDIALS with no optimisation. These are its serial vector, matrices and solvers
+// with the loops that CVODE spends its time in replaced.
+namespace malkus::solve::sundials {
+
+// Its weighted norm is the largest element, not the root mean square, so that the tolerance holds
+// for each variable however many there are.
+N_Vector NewVector(std::int64_t size, SUNContext context);
+
+double* Elements(N_Vector vector);
+
+// Dense, or sparse by columns.
+SUNMatrix NewMatrix(std::int64_t size, const codegen::JacobianPlan& plan, SUNContext context);
+
+// LU factorisation: Eigen's if the matrix is dense, else KLU.
+SUNLinearSolver NewSolver(N_Vector like, SUNMatrix matrix, SUNContext context);
+
+}  // namespace malkus::solve::sundials

@@ -1,0 +1,85 @@
+#include "server/solve/taylor.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "server/solve/rounding.h"
+
+namespace malkus::solve {
+namespace {
+
+// Series that vanish, as those of sin(t)**40 do at 0, allow any step, and one check at its far end
+// might see nothing. Steps therefore start small and grow by a bounded factor.
+constexpr double kFirstStepShare = 1.0 / 1024;
+constexpr double kGrowth = 3;
+
+// A step that does not change the time, or that underflows, makes no progress.
+bool IsTooShort(double h, double t) { return !(h > std::max(SameInstant(t), 1e-280)); }
+
+}  // namespace
+
+int TaylorOrderFor(double rtol) {
+  // Jorba and Zou (2005) find -ln(tol)/2 + 1 best when arithmetic is all that a step costs.
+  return std::clamp(static_cast<int>(std::ceil(2 - std::log(rtol) / 2)), 6, 20);
+}
+
+double TaylorIntegrator::StepAllowed() {
+  workspace_.Expand();
+  const double radius = workspace_.Radius();
+  return IsTooShort(radius, workspace_.point().elapsed()) ? 0 : radius;
+}
+
+std::optional<double> TaylorIntegrator::Propose(double room, double /*next_row*/) {
+  const double allowed = StepAllowed();
+  const double t = workspace_.point().elapsed();
+  if (allowed == 0) {
+    ceiling_ = 0;
+    return std::nullopt;
+  }
+  if (ceiling_ == 0) ceiling_ = kFirstStepShare * std::min({allowed, room, 1.0});
+  const double h = std::min(allowed, std::max(ceiling_, 2 * SameInstant(t)));
+  ceiling_ = kGrowth * h;
+  return h >= room ? room : (t + h) - t;  // So that state and time advance by the same amount.
+}
+
+std::optional<double> TaylorIntegrator::Advance(double h) {
+  const double t = workspace_.point().elapsed();
+  while (true) {
+    workspace_.Advance(h);
+    workspace_.point().elapsed() = t + h;
+    workspace_.Probe();
+    const double error = workspace_.Check();
+    if (error <= 1) return h;
+    const double factor = std::isnan(error) ? 0 : RoughRoot(error, -workspace_.table().order - 1);
+    h = (t + h * std::clamp(0.8 * factor, 0.1, 0.6)) - t;
+    ceiling_ = h;
+    if (IsTooShort(h, t)) {
+      workspace_.Retreat();
+      ceiling_ = 0;
+      return std::nullopt;
+    }
+  }
+}
+
+// The method is stable for h|λ| up to about z = 0.37 P + 1.4. A stiff mode hovers there, with its
+// last terms at the tolerance and none above e^z/√z of it. A step limited by accuracy has middle
+// terms near 1/√rtol tolerances, far more.
+bool TaylorIntegrator::LooksStiff(double h, const Problem& problem) const {
+  const int order = workspace_.table().order;
+  const double z = 0.37 * order + 1.4;
+  const double most = 0.5 * std::exp(z) / std::sqrt(z);
+  bool smooth = true;
+  for (const int k : {order / 2, order / 2 + 1}) {
+    const double power = std::pow(h, k);
+    workspace_.point().layout().state.ForEach([&](std::int64_t i) {
+      const double tolerance = problem.Tolerance(std::abs(workspace_.Row(0)[i]));
+      smooth = smooth && std::abs(workspace_.Row(k)[i]) * power <= most * tolerance;
+    });
+  }
+  const double last_terms = std::max(workspace_[codegen::Slot::kLastNorm] * h,
+                                     workspace_[codegen::Slot::kNextToLastNorm]) *
+                            std::pow(h, order - 1);
+  return smooth && last_terms > 0.1;
+}
+
+}  // namespace malkus::solve
