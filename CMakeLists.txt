@@ -12,7 +12,7 @@ find_package(Threads REQUIRED)
 
 # Each folder uses only those before it.
 foreach(folder proto server/runtime server/data server/expr server/model server/codegen server/solve
-               server/identify server/export server/service client/cpp client/cli examples
+               server/export server/identify server/service client/cpp client/cli examples
                benchmarks)
   if(EXISTS "${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt")
     add_subdirectory(${folder})

@@ -326,13 +326,13 @@ class Flattener {
     const std::optional<NodeId> whole = chosen == nullptr ? graph_.Constant(0) : StartNode(*chosen);
     if (!whole) return;
     std::vector<Given> elements;
-    for (const Given& start : joined.starts) {
-      if (&start == chosen || (chosen != nullptr && start.rank > chosen->rank)) continue;
+    for (const Given& start : StartsInForce(joined)) {
+      if (chosen != nullptr && start.slot == chosen->slot) continue;
       const std::optional<NodeId> node = StartNode(start);
       if (node && start.element == kNone) CheckSameStart(*chosen, *whole, start, *node);
       if (node && start.element != kNone) elements.push_back(start);
     }
-    std::ranges::stable_sort(elements, std::greater(), &Given::rank);
+    
     variable.initial =
         WithElements(graph_.Broadcast(*whole, variable.size), elements).value_or(kNoNode);
   }
@@ -441,6 +441,15 @@ const Given* ChosenStart(const JoinedVariable& variable) {
     if (start.element == kNone && (chosen == nullptr || start.rank < chosen->rank)) chosen = &start;
   }
   return chosen;
+}
+
+std::vector<Given> StartsInForce(const JoinedVariable& variable) {
+  std::vector<Given> starts = variable.starts;
+  if (const Given* chosen = ChosenStart(variable)) {
+    std::erase_if(starts, [chosen](const Given& start) { return start.rank > chosen->rank; });
+  }
+  std::ranges::stable_sort(starts, std::greater(), &Given::rank);
+  return starts;
 }
 
 }  // namespace malkus::model

@@ -21,5 +21,7 @@ Flattened Flatten(const Network& network, Diagnostics& diagnostics);
 
 // Of the values given for all of a variable, the one that counts, or null.
 const Given* ChosenStart(const JoinedVariable& variable);
+// That, those of its rank, and the elements given over it, in the order in which they apply.
+std::vector<Given> StartsInForce(const JoinedVariable& variable);
 
 }  // namespace malkus::model

@@ -26,6 +26,7 @@ class WiringPlanner {
         names_(plan, diagnostics) {}
 
   void Run() {
+    CheckDistinct(component_.initial(), "initial");
     // All ports exist before any name is looked up, so the order of definitions does not matter.
     Declare(component_.inputs(), Port::Kind::kInput);
     Declare(component_.outputs(), Port::Kind::kOutput);
@@ -61,6 +62,14 @@ class WiringPlanner {
   }
   void Count(const Formula& formula) {
     plan_.totals.nodes = std::min(kHuge, plan_.totals.nodes + formula.nodes);
+  }
+
+  // A message can repeat what a file could not.
+  void CheckDistinct(const google::protobuf::RepeatedPtrField<v1::Definition>& definitions, std::string_view where) {
+    absl::flat_hash_set<std::string_view> names;
+    for (const v1::Definition& each : definitions) {
+      if (!names.insert(each.name()).second) Error(&each.name(), where, Cat(Quoted(each.name()), " is given twice"));
+    }
   }
 
   // A formula in the component's own scope, to be resolved once all ports exist.
@@ -256,6 +265,7 @@ class WiringPlanner {
     ChildPlan& child = plan_.children[number];
     const v1::Component& component = *child.component;
     const std::string path = JoinPath(plan_.path, child.name);
+    CheckDistinct(component.with(), JoinPath(child.name, "with"));
     if (!component.replicate().empty()) {
       Formula& formula = formulas_.Make(component.replicate(), {path, ""});
       names_.Resolve(formula, {path, ""});
@@ -277,6 +287,7 @@ class WiringPlanner {
     for (const v1::Definition& each : component.with())
       feed(each.name(), formulas_.Make(each, {path, each.name()}));
     if (component.use().empty() || child.plan == nullptr) return;
+    CheckDistinct(component.initial(), JoinPath(child.name, "initial"));
     for (const v1::Definition& start : component.initial()) {
       Formula& formula =
           FormulaMaker(plans_, *child.plan->module, diagnostics_).Make(start, {path, start.name()});
@@ -306,11 +317,10 @@ class WiringPlanner {
     static constexpr std::string_view kRole =
         "an event sets variables; give it a rate, such as 0, under odes";
     for (int i = 0; i < component_.events_size(); ++i) {
-      absl::flat_hash_set<std::string_view> assigned;
+      CheckDistinct(component_.events(i).set(), "events");
       for (int j = 0; j < component_.events(i).set_size(); ++j) {
         const std::string& name = component_.events(i).set(j).name();
-        if (!assigned.insert(name).second)
-          Error(&name, "events", Cat("this event sets ", Quoted(name), " twice"));
+        
         Reference& variable = plan_.events[i].set[j].variable;
         variable = IsDotted(name)
                        ? names_.FindChildPort(name, {&name, name}, In("events"),

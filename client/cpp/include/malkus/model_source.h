@@ -7,7 +7,9 @@
 
 namespace malkus::client {
 
-// `model` is a file, "-" for standard input, or a built-in's name. Finds its imports.
+// `model` is a file, "-" for standard input, or a built-in's name. A file comes with all that it
+// imports, directly or not. An import that cannot be read is left out, and the server then says
+// which line asked for it.
 absl::StatusOr<v1::ModelSource> LoadModelSource(const std::string& model);
 
 }  // namespace malkus::client

@@ -1,0 +1,155 @@
+#include "malkus/model_source.h"
+
+#include <yaml.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <set>
+#include <string_view>
+#include <system_error>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+
+namespace malkus::client {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Far above any server's limit, so that only a mistake such as /dev/zero meets them.
+constexpr std::size_t kMostModelBytes = std::size_t{256} << 20;
+constexpr std::size_t kMostImports = 20'000;
+constexpr std::size_t kDeepestYaml = 500;
+
+absl::Status CannotRead(const std::string& name, int error) {
+  return absl::InvalidArgumentError(absl::StrCat("cannot read ", name, ": ", std::generic_category().message(error)));
+}
+
+absl::Status ReadModelFile(const std::string& path, v1::File& file) {
+  const bool piped = path == "-";
+  file.set_name(piped ? "<stdin>" : path);
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> opened(piped ? nullptr : std::fopen(path.c_str(), "rb"), std::fclose);
+  std::FILE* stream = piped ? stdin : opened.get();
+  if (stream == nullptr) return CannotRead(path, errno);
+  std::array<char, 1 << 16> buffer{};
+  while (std::feof(stream) == 0) {
+    file.mutable_content()->append(buffer.data(), std::fread(buffer.data(), 1, buffer.size(), stream));
+    if (std::ferror(stream) != 0) return CannotRead(file.name(), errno);
+    if (file.content().size() > kMostModelBytes) return CannotRead(file.name(), EFBIG);
+  }
+  return absl::OkStatus();
+}
+
+// The server mends more than libyaml takes. Only the imports matter here, so this can be rough.
+std::string Mended(std::string text) {
+  const bool marked_wide = text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF");
+  const bool utf32 = text.starts_with(std::string_view("\xFF\xFE\0\0", 4));
+  if (marked_wide && !utf32) return text;
+  std::erase(text, '\0');
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) text.erase(0, 2);
+  text = absl::StrReplaceAll(text, {{"\t", " "}, {"\u00A0", " "}, {":,", ": ,"}, {":}", ": }"}, {":[", ": ["}, {":{", ": {"}, {"\\ud", "u"}, {"\\uD", "u"}});
+  if (!google::protobuf::internal::IsStructurallyValidUTF8(text)) {
+    std::ranges::replace_if(text, [](char byte) { return (byte & 0x80) != 0; }, '?');
+  }
+  return text;
+}
+
+// Follows libyaml's events, and keeps the values under `imports`. One of those may be a model
+// written in place, with imports of its own.
+class ImportFinder {
+ public:
+  std::vector<std::string> Run(const std::string& text) && {
+    yaml_parser_t parser;
+    yaml_parser_initialize(&parser);
+    yaml_parser_set_input_string(&parser, reinterpret_cast<const unsigned char*>(text.data()), text.size());
+    yaml_event_t event;
+    for (bool more = true; more && yaml_parser_parse(&parser, &event) != 0; yaml_event_delete(&event)) {
+      Handle(event);
+      more = event.type != YAML_STREAM_END_EVENT && open_.size() < kDeepestYaml;
+    }
+    yaml_parser_delete(&parser);
+    return std::move(paths_);
+  }
+
+ private:
+  enum class Role : std::uint8_t { kModel, kImports, kOther };
+  struct Collection {
+    Role role;
+    bool is_mapping;
+    bool at_value = false;
+    std::string key;
+  };
+
+  Role RoleOfNext() const {
+    if (open_.empty()) return Role::kModel;
+    const Collection& parent = open_.back();
+    if (!parent.is_mapping || parent.key == "<<") return parent.role;
+    if (parent.role == Role::kImports) return Role::kModel;
+    return parent.role == Role::kModel && parent.key == "imports" ? Role::kImports : Role::kOther;
+  }
+
+  void Handle(const yaml_event_t& event) {
+    if (event.type == YAML_MAPPING_START_EVENT || event.type == YAML_SEQUENCE_START_EVENT) {
+      return open_.push_back({RoleOfNext(), event.type == YAML_MAPPING_START_EVENT});
+    }
+    if (event.type == YAML_MAPPING_END_EVENT || event.type == YAML_SEQUENCE_END_EVENT) open_.pop_back();
+    if (open_.empty() || !open_.back().is_mapping) return;
+    Collection& mapping = open_.back();
+    const std::string text = event.type == YAML_SCALAR_EVENT ? reinterpret_cast<const char*>(event.data.scalar.value) : "";
+    if (!mapping.at_value) mapping.key = text;
+    if (mapping.at_value && mapping.role == Role::kImports && !text.empty()) paths_.push_back(text);
+    mapping.at_value = !mapping.at_value;
+  }
+
+  std::vector<Collection> open_;
+  std::vector<std::string> paths_;
+};
+
+void AddImports(v1::ModelText& text) {
+  std::set<fs::path> seen = {fs::path(text.file().name()).lexically_normal()};
+  std::size_t bytes = 0;
+  for (int next = -1; next < text.imports_size(); ++next) {
+    const v1::File& importer = next < 0 ? text.file() : text.imports(next);
+    const std::string mended = Mended(importer.content());
+    if (mended.find("imports") == std::string::npos && mended.find('\0') == std::string::npos) continue;
+    const fs::path folder = fs::path(importer.name()).parent_path();
+    for (const std::string& written : ImportFinder().Run(mended)) {
+      if (seen.size() > kMostImports || bytes > kMostModelBytes) return;
+      const fs::path name = (folder / written).lexically_normal();
+      std::error_code error;
+      v1::File file;
+      // Read by the path as written, since ".." after a symbolic link is not what it seems.
+      if (!seen.insert(name).second || !fs::is_regular_file(folder / written, error) ||
+          !ReadModelFile(fs::absolute(folder / written, error), file).ok()) {
+        continue;
+      }
+      file.set_name(name.generic_string());
+      bytes += file.content().size();
+      *text.add_imports() = std::move(file);
+    }
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<v1::ModelSource> LoadModelSource(const std::string& model) {
+  v1::ModelSource source;
+  std::error_code error;
+  const fs::file_status status = fs::status(model, error);
+  const bool looks_like_name = model != "-" && model.find_first_of("./") == std::string::npos;
+  if (looks_like_name && (!fs::exists(status) || fs::is_directory(status))) {
+    source.set_builtin(model);
+    return source;
+  }
+  v1::ModelText& text = *source.mutable_text();
+  if (absl::Status read = ReadModelFile(model, *text.mutable_file()); !read.ok()) return read;
+  AddImports(text);
+  return source;
+}
+
+}  // namespace malkus::client

@@ -1,0 +1,1 @@
+malkus_library(export PUBLIC malkus_model PRIVATE malkus_data PkgConfig::libyaml)

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "malkus/v1/export.pb.h"
+#include "server/runtime/limits.h"
+
+namespace malkus::exporter {
+
+// A faulty model is refused as by model::Prepare(), except that an input may lack a value.
+absl::StatusOr<v1::ExportModelResponse> Export(const v1::ExportModelRequest& request,
+                                               const runtime::Limits& limits);
+
+}  // namespace malkus::exporter
