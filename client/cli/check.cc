@@ -27,7 +27,8 @@ std::string OneLine(const std::string& text) {
 
 // Padded by characters, since names may be Greek.
 std::string PaddedTo(std::string text, std::size_t width) {
-  const auto length = static_cast<std::size_t>(std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; }));
+  const auto length = static_cast<std::size_t>(
+      std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; }));
   return text.append(width - std::min(width, length), ' ');
 }
 
@@ -45,13 +46,15 @@ const char* KindWord(const v1::PortSummary& port) {
 }
 
 std::string PortValue(const v1::PortSummary& port) {
-  const std::string name = port.size() == 0 ? port.name() : absl::StrCat(port.name(), "[", port.size(), "]");
+  const std::string name =
+      port.size() == 0 ? port.name() : absl::StrCat(port.name(), "[", port.size(), "]");
   if (!port.joined_to().empty()) return absl::StrCat(name, " is ", port.joined_to());
   if (port.kind() == v1::PORT_KIND_VARIABLE) return absl::StrCat(name, " starts at ", port.value());
   if (port.value().empty()) return name;
   double written = 0;
   const bool computed = port.has_number() && !absl::SimpleAtod(port.value(), &written);
-  return absl::StrCat(name, " = ", port.value(), computed ? absl::StrFormat(" = %.10g", port.number()) : "");
+  return absl::StrCat(name, " = ", port.value(),
+                      computed ? absl::StrFormat(" = %.10g", port.number()) : "");
 }
 
 std::string PortNotes(const v1::PortSummary& port) {
@@ -69,48 +72,65 @@ std::string PortNotes(const v1::PortSummary& port) {
   return notes.empty() ? "" : absl::StrCat("(", absl::StrJoin(notes, "; "), ")");
 }
 
-void AppendComponent(const v1::ComponentSummary& component, const std::string& model_name, std::string& text) {
+void AppendComponent(const v1::ComponentSummary& component, const std::string& model_name,
+                     std::string& text) {
   constexpr std::size_t kNotesColumn = 56;
   const std::string& path = component.path();
   const std::string indent(path.empty() ? 0 : 2 * (std::ranges::count(path, '.') + 1), ' ');
   absl::StrAppend(&text, indent, path.empty() ? model_name : path);
-  if (component.copies() > 0) absl::StrAppend(&text, ", ", component.copies(), component.copies() == 1 ? " copy" : " copies");
-  if (!component.use().empty()) absl::StrAppend(&text, component.copies() > 0 ? " of " : ", uses ", component.use());
-  absl::StrAppend(&text, component.description().empty() ? "" : ": ", OneLine(component.description()), "\n");
+  if (component.copies() > 0)
+    absl::StrAppend(&text, ", ", component.copies(), component.copies() == 1 ? " copy" : " copies");
+  if (!component.use().empty())
+    absl::StrAppend(&text, component.copies() > 0 ? " of " : ", uses ", component.use());
+  absl::StrAppend(&text, component.description().empty() ? "" : ": ",
+                  OneLine(component.description()), "\n");
   for (const v1::PortSummary& port : component.ports()) {
-    const std::string line = absl::StrCat(indent, "  ", PaddedTo(KindWord(port), 10), PortValue(port));
+    const std::string line =
+        absl::StrCat(indent, "  ", PaddedTo(KindWord(port), 10), PortValue(port));
     const std::string notes = PortNotes(port);
-    absl::StrAppend(&text, notes.empty() ? line : absl::StrCat(PaddedTo(line, kNotesColumn), "  ", notes), "\n");
+    absl::StrAppend(&text,
+                    notes.empty() ? line : absl::StrCat(PaddedTo(line, kNotesColumn), "  ", notes),
+                    "\n");
   }
 }
 
 std::string EventLine(const v1::Event& event) {
   std::vector<std::string> actions;
-  for (const v1::Definition& each : event.set()) actions.push_back(absl::StrCat(each.name(), " becomes ", each.expression()));
+  for (const v1::Definition& each : event.set())
+    actions.push_back(absl::StrCat(each.name(), " becomes ", each.expression()));
   if (event.stop()) actions.emplace_back("stop");
-  return absl::StrCat(event.has_when() ? "when " + event.when() : "every " + event.every(), ": ", absl::StrJoin(actions, "; "));
+  return absl::StrCat(event.has_when() ? "when " + event.when() : "every " + event.every(), ": ",
+                      absl::StrJoin(actions, "; "));
 }
 
 std::string ProblemLines(const v1::Problems& problems) {
   std::string text;
-  for (const v1::Problem& problem : problems.problems()) absl::StrAppend(&text, problem.text(), "\n");
+  for (const v1::Problem& problem : problems.problems())
+    absl::StrAppend(&text, problem.text(), "\n");
   if (problems.omitted() > 0) absl::StrAppend(&text, "and ", problems.omitted(), " more\n");
   return text;
 }
 
 std::string CheckReport(const v1::CheckModelResponse& response, const std::string& argument) {
   std::string text;
-  const std::string name = response.model().name().empty() ? argument : OneLine(response.model().name());
-  for (const v1::ComponentSummary& component : response.components()) AppendComponent(component, name, text);
+  const std::string name =
+      response.model().name().empty() ? argument : OneLine(response.model().name());
+  for (const v1::ComponentSummary& component : response.components())
+    AppendComponent(component, name, text);
   if (!response.equations().empty()) text += "\nEquations\n";
   const std::string time = response.model().time().empty() ? "t" : response.model().time();
   for (const v1::Equation& each : response.equations()) {
-    absl::StrAppend(&text, "  ", each.rate() ? absl::StrCat("d(", each.path(), ")/d", time) : each.path(), " = ", each.expression(), "\n");
+    absl::StrAppend(&text, "  ",
+                    each.rate() ? absl::StrCat("d(", each.path(), ")/d", time) : each.path(), " = ",
+                    each.expression(), "\n");
   }
   if (!response.events().empty()) text += "\nEvents\n";
-  for (const v1::EventSummary& each : response.events()) absl::StrAppend(&text, "  ", EventLine(each.event()), "\n");
-  if (response.truncated()) text += "\nThe model is too large to list in full. All of it was checked.\n";
-  if (!response.problems().problems().empty()) absl::StrAppend(&text, "\n", ProblemLines(response.problems()));
+  for (const v1::EventSummary& each : response.events())
+    absl::StrAppend(&text, "  ", EventLine(each.event()), "\n");
+  if (response.truncated())
+    text += "\nThe model is too large to list in full. All of it was checked.\n";
+  if (!response.problems().problems().empty())
+    absl::StrAppend(&text, "\n", ProblemLines(response.problems()));
   return Printable(text);
 }
 
@@ -143,7 +163,8 @@ class CheckCommand final : public Command {
       return WriteResult(output_, json_ ? MessageJson(*response) : CheckReport(*response, model_));
     }
     if (json_ && output_.empty()) MALKUS_TRY(WriteResult("", MessageJson(*response)));
-    return absl::InvalidArgumentError(absl::StripTrailingAsciiWhitespace(ProblemLines(response->problems())));
+    return absl::InvalidArgumentError(
+        absl::StripTrailingAsciiWhitespace(ProblemLines(response->problems())));
   }
 
  private:

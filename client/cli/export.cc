@@ -23,7 +23,8 @@ class ExportCommand final : public Command {
 
   void Declare(Flags& flags) override {
     flags.Argument("MODEL", model_, "a model file, - for standard input, or a built-in's name");
-    flags.Choice("--to", {"yaml", "json", "latex"}, format_, "json is protobuf's JSON of the Model");
+    flags.Choice("--to", {"yaml", "json", "latex"}, format_,
+                 "json is protobuf's JSON of the Model");
     flags.Text("-o,--output", "FILE", output_, "write here");
     flags.Switch("--json", json_, "write one JSON object, with the file's name and content");
     run_.Declare(flags);
@@ -37,13 +38,18 @@ class ExportCommand final : public Command {
     absl::StatusOr<v1::ModelSource> source = client::LoadModelSource(model_);
     if (!source.ok()) return source.status();
     *request.mutable_model() = *std::move(source);
-    request.set_format(format_ == "yaml" ? v1::EXPORT_FORMAT_YAML : format_ == "json" ? v1::EXPORT_FORMAT_JSON : v1::EXPORT_FORMAT_LATEX);
+    request.set_format(format_ == "yaml"   ? v1::EXPORT_FORMAT_YAML
+                       : format_ == "json" ? v1::EXPORT_FORMAT_JSON
+                                           : v1::EXPORT_FORMAT_LATEX);
     const auto response = client::SimulationClient(session.connection).ExportModel(request);
     if (!response.ok()) return response.status();
-    if (response->files_size() != 1) return absl::InternalError("the server did not return one file");
+    if (response->files_size() != 1)
+      return absl::InternalError("the server did not return one file");
     const v1::File& file = response->files(0);
     if (!json_) return WriteResult(output_, file.content());
-    return WriteResult(output_, absl::StrCat(R"({"files": [{"name": )", JsonString(file.name()), R"(, "content": )", JsonString(file.content()), "}]}\n"));
+    return WriteResult(output_,
+                       absl::StrCat(R"({"files": [{"name": )", JsonString(file.name()),
+                                    R"(, "content": )", JsonString(file.content()), "}]}\n"));
   }
 
  private:

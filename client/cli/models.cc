@@ -30,19 +30,23 @@ class ModelsCommand final : public Command {
   absl::Status Run(Session& session) override {
     const auto response = client::SimulationClient(session.connection).ListModels();
     if (!response.ok()) return response.status();
-    if (name_.empty()) return WriteResult(output_, json_ ? MessageJson(*response) : List(*response));
+    if (name_.empty())
+      return WriteResult(output_, json_ ? MessageJson(*response) : List(*response));
     std::vector<std::string> names;
     for (const v1::BuiltinModel& model : response->models()) {
-      if (model.name() == name_) return WriteResult(output_, json_ ? MessageJson(model) : model.source());
+      if (model.name() == name_)
+        return WriteResult(output_, json_ ? MessageJson(model) : model.source());
       names.push_back(model.name());
     }
-    return absl::NotFoundError(absl::StrCat("there is no built-in model \"", name_, "\"; there are ", absl::StrJoin(names, ", ")));
+    return absl::NotFoundError(absl::StrCat("there is no built-in model \"", name_,
+                                            "\"; there are ", absl::StrJoin(names, ", ")));
   }
 
  private:
   static std::string List(const v1::ListModelsResponse& response) {
     std::size_t width = 0;
-    for (const v1::BuiltinModel& model : response.models()) width = std::max(width, model.name().size());
+    for (const v1::BuiltinModel& model : response.models())
+      width = std::max(width, model.name().size());
     std::string text;
     for (const v1::BuiltinModel& model : response.models()) {
       absl::StrAppendFormat(&text, "%-*s  %s\n", width, model.name(), model.description());

@@ -21,7 +21,8 @@ absl::flat_hash_set<const void*> ValuesInForce(const model::Network& network) {
   absl::flat_hash_set<const void*> anchors;
   const auto add = [&](int slot) { anchors.insert(network.slots[slot].formula->place.anchor); };
   for (int slot = 0; slot < std::ssize(network.slots); ++slot) {
-    if (network.slots[slot].settable() && network.slots[slot].origin == model::Origin::kRun) add(slot);
+    if (network.slots[slot].settable() && network.slots[slot].origin == model::Origin::kRun)
+      add(slot);
   }
   for (const auto& [slot, elements] : network.set_elements) {
     for (const model::Given& given : elements) add(given.slot);
@@ -49,12 +50,14 @@ Definitions Merged(const Definitions& of_model, const Definitions& of_run,
 }
 
 // Each --input becomes a table, and a `set` that calls it.
-absl::Status AddSignals(const model::Network& network, const v1::Overrides& overrides, v1::Model& model) {
+absl::Status AddSignals(const model::Network& network, const v1::Overrides& overrides,
+                        v1::Model& model) {
   const model::Plan& root = *network.instances[0].plan;
   const std::string_view time = root.ports.Find(root.module->time) < 0 ? root.module->time : "t";
   for (int i = 0, suffix = 0; i < overrides.inputs_size(); ++i) {
     if (root.ports.Find(time) >= 0 || root.module->parameters.Find(time) >= 0) {
-      return absl::InvalidArgumentError("--input cannot be exported, since a port of the root hides time");
+      return absl::InvalidArgumentError(
+          "--input cannot be exported, since a port of the root hides time");
     }
     const expr::Table& signal = network.signals[i];
     v1::Table& table = *model.add_tables();
@@ -71,7 +74,8 @@ absl::Status AddSignals(const model::Network& network, const v1::Overrides& over
   return absl::OkStatus();
 }
 
-absl::StatusOr<v1::Model> WithOptions(const model::Analysis& analysis, const v1::RunOptions& options) {
+absl::StatusOr<v1::Model> WithOptions(const model::Analysis& analysis,
+                                      const v1::RunOptions& options) {
   v1::Model model = analysis.model();
   model.set_format(model::kFormat);
   v1::SimulationDefaults& simulation = *model.mutable_simulation();
@@ -81,16 +85,23 @@ absl::StatusOr<v1::Model> WithOptions(const model::Analysis& analysis, const v1:
   if (options.has_rtol()) simulation.set_rtol(options.rtol());
   if (options.has_atol()) simulation.set_atol(options.atol());
   const auto is_finite = [](double number) { return std::isfinite(number); };
-  if (!std::ranges::all_of(std::array{simulation.t_start(), simulation.t_end(), simulation.dt(), simulation.rtol(), simulation.atol()}, is_finite) ||
-      (simulation.has_dt() && simulation.dt() <= 0) || (simulation.has_rtol() && simulation.rtol() <= 0) || simulation.atol() < 0) {
-    return absl::InvalidArgumentError("the span and tolerances must be finite, dt and rtol above 0, and atol 0 or more");
+  if (!std::ranges::all_of(std::array{simulation.t_start(), simulation.t_end(), simulation.dt(),
+                                      simulation.rtol(), simulation.atol()},
+                           is_finite) ||
+      (simulation.has_dt() && simulation.dt() <= 0) ||
+      (simulation.has_rtol() && simulation.rtol() <= 0) || simulation.atol() < 0) {
+    return absl::InvalidArgumentError(
+        "the span and tolerances must be finite, dt and rtol above 0, and atol 0 or more");
   }
   const v1::Overrides& overrides = options.overrides();
   if (!overrides.record().empty()) *simulation.mutable_record() = overrides.record();
   const absl::flat_hash_set<const void*> in_force = ValuesInForce(analysis.network());
-  *simulation.mutable_set() = Merged(analysis.model().simulation().set(), overrides.set(), in_force);
-  *simulation.mutable_init() = Merged(analysis.model().simulation().init(), overrides.init(), in_force);
-  if (absl::Status status = AddSignals(analysis.network(), overrides, model); !status.ok()) return status;
+  *simulation.mutable_set() =
+      Merged(analysis.model().simulation().set(), overrides.set(), in_force);
+  *simulation.mutable_init() =
+      Merged(analysis.model().simulation().init(), overrides.init(), in_force);
+  if (absl::Status status = AddSignals(analysis.network(), overrides, model); !status.ok())
+    return status;
   if (simulation.ByteSizeLong() == 0) model.clear_simulation();
   return model;
 }
@@ -102,11 +113,14 @@ absl::StatusOr<std::string> ToJson(const v1::Model& model) {
   options.add_whitespace = true;
   std::string json;
   const auto status = google::protobuf::util::MessageToJsonString(any, &json, options);
-  if (!status.ok()) return absl::InvalidArgumentError("protobuf cannot write this model as JSON: " + status.message().ToString());
+  if (!status.ok())
+    return absl::InvalidArgumentError("protobuf cannot write this model as JSON: " +
+                                      status.message().ToString());
   return json;
 }
 
-absl::StatusOr<std::string> Write(const model::Analysis& analysis, const v1::ExportModelRequest& request,
+absl::StatusOr<std::string> Write(const model::Analysis& analysis,
+                                  const v1::ExportModelRequest& request,
                                   const runtime::Limits& limits) {
   if (request.format() == v1::EXPORT_FORMAT_LATEX) return ToLatex(analysis, limits);
   const absl::StatusOr<v1::Model> model = WithOptions(analysis, request.options());
@@ -122,15 +136,18 @@ absl::StatusOr<v1::ExportModelResponse> Export(const v1::ExportModelRequest& req
                           : request.format() == v1::EXPORT_FORMAT_JSON  ? ".json"
                           : request.format() == v1::EXPORT_FORMAT_LATEX ? ".tex"
                                                                         : nullptr;
-  if (extension == nullptr) return absl::InvalidArgumentError("the format must be YAML, JSON or LaTeX");
-  const model::Analysis analysis(request.model(), request.options().overrides(), limits, model::MayLackValue::kAnything);
+  if (extension == nullptr)
+    return absl::InvalidArgumentError("the format must be YAML, JSON or LaTeX");
+  const model::Analysis analysis(request.model(), request.options().overrides(), limits,
+                                 model::MayLackValue::kAnything);
   if (absl::Status status = analysis.status(); !status.ok()) return status;
   absl::StatusOr<std::string> content = Write(analysis, request, limits);
   if (!content.ok()) return content.status();
   v1::ExportModelResponse response;
   v1::File& file = *response.add_files();
   // A client may use the name as a path.
-  file.set_name((expr::IsName(analysis.model().name()) ? analysis.model().name() : "model") + extension);
+  file.set_name((expr::IsName(analysis.model().name()) ? analysis.model().name() : "model") +
+                extension);
   file.set_content(*std::move(content));
   return response;
 }

@@ -23,7 +23,8 @@ std::string Wrapped(std::string_view latex) {
     const std::string_view rest = latex.substr(i);
     if (rest[0] == '{' || rest.starts_with("\\left") || rest.starts_with("\\begin")) ++depth;
     if (rest[0] == '}' || rest.starts_with("\\right") || rest.starts_with("\\end")) --depth;
-    if (depth == 0 && i - line_start > kLineBytes && (rest.starts_with(" + ") || rest.starts_with(" - "))) {
+    if (depth == 0 && i - line_start > kLineBytes &&
+        (rest.starts_with(" + ") || rest.starts_with(" - "))) {
       wrapped += " \\\\\n  &\\quad";
       line_start = i;
     }
@@ -41,12 +42,15 @@ class Section {
   void Add(std::string_view left, std::string_view right) {
     // TeX holds a whole environment in memory.
     constexpr int kRowsInEnvironment = 40;
-    if (rows_ > 0) text_ += rows_ % kRowsInEnvironment == 0 ? "\n\\end{align*}\n\\begin{align*}\n" : " \\\\\n";
+    if (rows_ > 0)
+      text_ += rows_ % kRowsInEnvironment == 0 ? "\n\\end{align*}\n\\begin{align*}\n" : " \\\\\n";
     ++rows_;
     text_ += Cat("  ", left, " &", right);
   }
   std::string Text() const {
-    return rows_ == 0 ? "" : Cat("\n\\section*{", title_, "}\n\\begin{align*}\n", text_, "\n\\end{align*}\n");
+    return rows_ == 0
+               ? ""
+               : Cat("\n\\section*{", title_, "}\n\\begin{align*}\n", text_, "\n\\end{align*}\n");
   }
 
  private:
@@ -57,7 +61,8 @@ class Section {
 
 std::string Remark(const v1::PortSummary& port) {
   std::string remark = port.unit().empty() ? "" : Cat("\\ \\text{", LatexEscape(port.unit()), "}");
-  if (!port.description().empty()) remark += Cat(" && \\text{", LatexEscape(port.description()), "}");
+  if (!port.description().empty())
+    remark += Cat(" && \\text{", LatexEscape(port.description()), "}");
   return remark;
 }
 
@@ -70,14 +75,16 @@ std::string PortSections(const v1::CheckModelResponse& listing, std::string_view
   for (const v1::ComponentSummary& component : listing.components()) {
     if (component.copies() > 0) {
       copies.Add(Cat("\\text{", LatexEscape(component.path()), "}"),
-                 Cat(": \\text{count} = ", component.copies(), ", \\quad \\text{index} = 0, \\dots, ", component.copies() - 1));
+                 Cat(": \\text{count} = ", component.copies(),
+                     ", \\quad \\text{index} = 0, \\dots, ", component.copies() - 1));
     }
     for (const v1::PortSummary& port : component.ports()) {
       const std::string name = LatexName(model::JoinPath(component.path(), port.name()));
       if (port.kind() == v1::PORT_KIND_VARIABLE && port.joined_to().empty()) {
         starts.Add(Cat(name, "({", time, "}_0)"), Cat("= ", port.value(), Remark(port)));
       } else if (port.settable() && !defined.contains(name)) {
-        constants.Add(name, Cat(port.value().empty() ? "\\text{ is given for each run}" : "= ", port.value(), Remark(port)));
+        constants.Add(name, Cat(port.value().empty() ? "\\text{ is given for each run}" : "= ",
+                                port.value(), Remark(port)));
       }
     }
   }
@@ -88,9 +95,11 @@ std::string EventSection(const v1::CheckModelResponse& listing) {
   Section events("Events");
   for (const v1::EventSummary& summary : listing.events()) {
     const v1::Event& event = summary.event();
-    std::string trigger = event.has_when() ? Cat("\\text{when } ", event.when(), "\\colon") : Cat("\\text{every } ", event.every(), "\\colon");
+    std::string trigger = event.has_when() ? Cat("\\text{when } ", event.when(), "\\colon")
+                                           : Cat("\\text{every } ", event.every(), "\\colon");
     for (const v1::Definition& each : event.set()) {
-      events.Add(std::exchange(trigger, ""), Cat("\\quad ", each.name(), " \\leftarrow ", each.expression()));
+      events.Add(std::exchange(trigger, ""),
+                 Cat("\\quad ", each.name(), " \\leftarrow ", each.expression()));
     }
     if (event.stop()) events.Add(trigger, "\\quad \\text{stop}");
   }
@@ -101,7 +110,8 @@ std::string TableSection(const std::vector<expr::Table>& tables) {
   constexpr std::size_t kPointsInRow = 5;
   Section section("Tables");
   for (const expr::Table& table : tables) {
-    section.Add(Cat("\\text{", LatexEscape(table.name), "}"), table.hold ? "\\text{ holds the last of}" : "\\text{ is linear between}");
+    section.Add(Cat("\\text{", LatexEscape(table.name), "}"),
+                table.hold ? "\\text{ holds the last of}" : "\\text{ is linear between}");
     for (std::size_t first = 0; first < table.x.size(); first += kPointsInRow) {
       std::string row;
       for (std::size_t i = first; i < std::min(table.x.size(), first + kPointsInRow); ++i) {
@@ -115,22 +125,31 @@ std::string TableSection(const std::vector<expr::Table>& tables) {
 
 }  // namespace
 
-absl::StatusOr<std::string> ToLatex(const model::Analysis& analysis, const runtime::Limits& limits) {
+absl::StatusOr<std::string> ToLatex(const model::Analysis& analysis,
+                                    const runtime::Limits& limits) {
   v1::CheckModelResponse listing;
   model::List(analysis, model::Notation::kLatex, 2 * limits.model_bytes, listing);
-  if (listing.truncated()) return runtime::OverLimit("the LaTeX of the equations", limits.model_bytes, "--max-model-bytes");
+  if (listing.truncated())
+    return runtime::OverLimit("the LaTeX of the equations", limits.model_bytes,
+                              "--max-model-bytes");
   const v1::Model& model = analysis.model();
   const std::string time = LatexName(model.time().empty() ? "t" : model.time());
   Section equations("Equations");
   for (const v1::Equation& each : listing.equations()) {
-    equations.Add(each.rate() ? Cat("\\frac{\\mathrm{d}\\,", each.path(), "}{\\mathrm{d}", time, "}") : each.path(),
+    equations.Add(each.rate()
+                      ? Cat("\\frac{\\mathrm{d}\\,", each.path(), "}{\\mathrm{d}", time, "}")
+                      : each.path(),
                   "= " + Wrapped(each.expression()));
   }
-  return Cat("\\documentclass{article}\n\\usepackage{amsmath}\n\\allowdisplaybreaks\n\\begin{document}\n",
-             model.name().empty() ? "" : Cat("\n\\begin{center}\\Large ", LatexEscape(model.name()), "\\end{center}\n"),
-             model.root().description().empty() ? "" : Cat("\n", LatexEscape(model.root().description()), "\n"),
-             equations.Text(), EventSection(listing), PortSections(listing, time),
-             TableSection(analysis.flattened().system.graph.tables()), "\n\\end{document}\n");
+  return Cat(
+      "\\documentclass{article}\n\\usepackage{amsmath}\n\\allowdisplaybreaks\n\\begin{document}\n",
+      model.name().empty()
+          ? ""
+          : Cat("\n\\begin{center}\\Large ", LatexEscape(model.name()), "\\end{center}\n"),
+      model.root().description().empty() ? ""
+                                         : Cat("\n", LatexEscape(model.root().description()), "\n"),
+      equations.Text(), EventSection(listing), PortSections(listing, time),
+      TableSection(analysis.flattened().system.graph.tables()), "\n\\end{document}\n");
 }
 
 }  // namespace malkus::exporter

@@ -44,28 +44,37 @@ class Emitter {
 
   void Text(std::string_view text) {
     static constexpr std::string_view kNotText[] = {"", "~", "null", "Null", "NULL", "<<"};
-    const bool quote = std::ranges::count(kNotText, text) > 0 || text.find_first_of("\n\t") != text.npos;
+    const bool quote =
+        std::ranges::count(kNotText, text) > 0 || text.find_first_of("\n\t") != text.npos;
     Scalar(data::AsUtf8(text), quote ? YAML_DOUBLE_QUOTED_SCALAR_STYLE : YAML_ANY_SCALAR_STYLE);
   }
   void Number(double number) { Scalar(expr::NumberText(number), YAML_PLAIN_SCALAR_STYLE); }
   void Null() { Scalar("null", YAML_PLAIN_SCALAR_STYLE); }
 
   void Mapping(Style style, const auto& write_entries) {
-    Emit(yaml_mapping_start_event_initialize(&event_, nullptr, nullptr, 1, style == Style::kFlow ? YAML_FLOW_MAPPING_STYLE : YAML_BLOCK_MAPPING_STYLE));
+    Emit(yaml_mapping_start_event_initialize(
+        &event_, nullptr, nullptr, 1,
+        style == Style::kFlow ? YAML_FLOW_MAPPING_STYLE : YAML_BLOCK_MAPPING_STYLE));
     write_entries();
     Emit(yaml_mapping_end_event_initialize(&event_));
   }
   void Sequence(Style style, const auto& write_items) {
-    Emit(yaml_sequence_start_event_initialize(&event_, nullptr, nullptr, 1, style == Style::kFlow ? YAML_FLOW_SEQUENCE_STYLE : YAML_BLOCK_SEQUENCE_STYLE));
+    Emit(yaml_sequence_start_event_initialize(
+        &event_, nullptr, nullptr, 1,
+        style == Style::kFlow ? YAML_FLOW_SEQUENCE_STYLE : YAML_BLOCK_SEQUENCE_STYLE));
     write_items();
     Emit(yaml_sequence_end_event_initialize(&event_));
   }
 
  private:
   void Scalar(std::string text, yaml_scalar_style_t style) {
-    Emit(yaml_scalar_event_initialize(&event_, nullptr, nullptr, reinterpret_cast<yaml_char_t*>(text.data()), static_cast<int>(text.size()), 1, 1, style));
+    Emit(yaml_scalar_event_initialize(&event_, nullptr, nullptr,
+                                      reinterpret_cast<yaml_char_t*>(text.data()),
+                                      static_cast<int>(text.size()), 1, 1, style));
   }
-  void Emit(int initialized) { MALKUS_CHECK(initialized != 0 && yaml_emitter_emit(&emitter_, &event_) != 0); }
+  void Emit(int initialized) {
+    MALKUS_CHECK(initialized != 0 && yaml_emitter_emit(&emitter_, &event_) != 0);
+  }
 
   yaml_emitter_t emitter_{};
   yaml_event_t event_{};
@@ -122,13 +131,15 @@ class YamlWriter {
 
   void Definitions(std::string_view key, const DefinitionList& definitions) {
     constexpr int kMostOnOneLine = 6;
-    const bool brief = definitions.size() <= kMostOnOneLine && std::ranges::all_of(definitions, &v1::Definition::has_number);
-    Mapping(key, brief ? Style::kFlow : Style::kBlock, definitions, [this](const v1::Definition& each) {
-      if (each.has_number()) return Number(each.name(), each.number());
-      if (each.has_array()) return Numbers(each.name(), each.array().values());
-      out_.Text(each.name());
-      each.has_expression() ? out_.Text(each.expression()) : out_.Null();
-    });
+    const bool brief = definitions.size() <= kMostOnOneLine &&
+                       std::ranges::all_of(definitions, &v1::Definition::has_number);
+    Mapping(key, brief ? Style::kFlow : Style::kBlock, definitions,
+            [this](const v1::Definition& each) {
+              if (each.has_number()) return Number(each.name(), each.number());
+              if (each.has_array()) return Numbers(each.name(), each.array().values());
+              out_.Text(each.name());
+              each.has_expression() ? out_.Text(each.expression()) : out_.Null();
+            });
   }
 
   void Model(const v1::Model& model) {
@@ -139,9 +150,11 @@ class YamlWriter {
       Text("time", model.time());
       Definitions("parameters", model.parameters());
       Mapping("functions", Style::kBlock, model.functions(), [this](const v1::Function& each) {
-        Text(expr::Cat(each.name(), "(", absl::StrJoin(each.arguments(), ", "), ")"), each.expression());
+        Text(expr::Cat(each.name(), "(", absl::StrJoin(each.arguments(), ", "), ")"),
+             each.expression());
       });
-      Mapping("tables", Style::kBlock, model.tables(), [this](const v1::Table& each) { Table(each); });
+      Mapping("tables", Style::kBlock, model.tables(),
+              [this](const v1::Table& each) { Table(each); });
       Mapping("imports", Style::kBlock, model.imports(), [this](const v1::Import& each) {
         out_.Text(each.name());
         Model(each.model());
@@ -175,7 +188,8 @@ class YamlWriter {
     });
   }
 
-  void Components(std::string_view key, const google::protobuf::RepeatedPtrField<v1::Component>& components) {
+  void Components(std::string_view key,
+                  const google::protobuf::RepeatedPtrField<v1::Component>& components) {
     Mapping(key, Style::kBlock, components, [this](const v1::Component& each) {
       out_.Text(each.name());
       out_.Mapping(Style::kBlock, [&] {
@@ -209,10 +223,12 @@ class YamlWriter {
     Sequence("directed_wires", component.directed_wires(), [this](const v1::DirectedWire& each) {
       out_.Sequence(Style::kFlow, [&] {
         out_.Text(each.source());
-        each.destinations_size() == 1 ? out_.Text(each.destinations(0)) : NameList(each.destinations());
+        each.destinations_size() == 1 ? out_.Text(each.destinations(0))
+                                      : NameList(each.destinations());
       });
     });
-    Sequence("variable_wires", component.variable_wires(), [this](const v1::VariableWire& each) { VariableWire(each); });
+    Sequence("variable_wires", component.variable_wires(),
+             [this](const v1::VariableWire& each) { VariableWire(each); });
     Sequence("events", component.events(), [this](const v1::Event& each) {
       out_.Mapping(Style::kBlock, [&] {
         Text("when", each.when());

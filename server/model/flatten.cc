@@ -332,7 +332,7 @@ class Flattener {
       if (node && start.element == kNone) CheckSameStart(*chosen, *whole, start, *node);
       if (node && start.element != kNone) elements.push_back(start);
     }
-    
+
     variable.initial =
         WithElements(graph_.Broadcast(*whole, variable.size), elements).value_or(kNoNode);
   }

@@ -16,8 +16,11 @@ namespace {
 class Lister {
  public:
   Lister(const Analysis& analysis, Notation notation, v1::CheckModelResponse& response)
-      : network_(analysis.network()), flattened_(analysis.flattened()), latex_(notation == Notation::kLatex),
-        response_(response), sources_(network_.slots.size()) {}
+      : network_(analysis.network()),
+        flattened_(analysis.flattened()),
+        latex_(notation == Notation::kLatex),
+        response_(response),
+        sources_(network_.slots.size()) {}
 
   void Run(std::int64_t most_bytes) {
     for (const int slot : network_.order) sources_[slot] = FindSource(slot);
@@ -47,8 +50,8 @@ class Lister {
   int FindSource(int slot) const {
     if (At(slot).variable != kNone) return network_.variables[At(slot).variable].members[0];
     const Formula* formula = At(slot).formula;
-    const bool passes_on = At(slot).kind == Slot::Kind::kPort && formula != nullptr && formula->is_name() &&
-                           !network_.set_elements.contains(slot);
+    const bool passes_on = At(slot).kind == Slot::Kind::kPort && formula != nullptr &&
+                           formula->is_name() && !network_.set_elements.contains(slot);
     const int read = passes_on ? network_.SlotOf(formula->names[0], At(slot).scope) : kNone;
     return read == kNone ? slot : sources_[read];
   }
@@ -65,7 +68,8 @@ class Lister {
   std::string Print(const Formula& formula, int scope, bool follow_wires) {
     if (room_ < 0) return "";
     if (!latex_ && formula.numbers.size() > kLongestArrayShown) {
-      return Cat("[", formula.numbers[0], ", ", formula.numbers[1], ", ..., ", formula.numbers.back(), "]");
+      return Cat("[", formula.numbers[0], ", ", formula.numbers[1], ", ..., ",
+                 formula.numbers.back(), "]");
     }
     std::vector<std::string> names;
     std::int64_t least_bytes = 0;
@@ -93,7 +97,8 @@ class Lister {
 
   static bool IsLooserThanSum(const expr::Syntax& syntax) {
     const expr::Term::Kind last = syntax.terms.back().kind;
-    return last == expr::Term::Kind::kNot || (last >= expr::Term::Kind::kPower && expr::InfixOf(last).binding < expr::Binding::kSum);
+    return last == expr::Term::Kind::kNot ||
+           (last >= expr::Term::Kind::kPower && expr::InfixOf(last).binding < expr::Binding::kSum);
   }
 
   void ListRate(const JoinedVariable& variable) {
@@ -102,7 +107,8 @@ class Lister {
       const Formula* formula = At(member).formula;
       if (formula == nullptr || formula->numbers == std::vector{0.0}) continue;
       std::string share = Print(*formula, At(member).scope, /*follow_wires=*/true);
-      if (variable.members.size() > 1 && IsLooserThanSum(formula->syntax)) share = Cat("(", share, ")");
+      if (variable.members.size() > 1 && IsLooserThanSum(formula->syntax))
+        share = Cat("(", share, ")");
       sum += sum.empty() ? share : share.starts_with('-') ? " - " + share.substr(1) : " + " + share;
       if (std::ssize(sum) > room_ && !Spend(sum.size())) return;
     }
@@ -122,13 +128,16 @@ class Lister {
     const auto elements = network_.set_elements.find(number);
     if (elements == network_.set_elements.end()) return;
     for (const Given& given : elements->second) {
-      AddEquation(Element(network_.PathOf(number), given.element), false, Print(*At(given.slot).formula, 0, true));
+      AddEquation(Element(network_.PathOf(number), given.element), false,
+                  Print(*At(given.slot).formula, 0, true));
     }
   }
 
   void ListFunction(int slot) {
     const int instance = At(slot).instance;
-    const FunctionPlan& function = network_.instances[instance].plan->module->functions[slot - network_.SlotOfFunction(0, instance)];
+    const FunctionPlan& function =
+        network_.instances[instance]
+            .plan->module->functions[slot - network_.SlotOfFunction(0, instance)];
     expr::Syntax head{.functions = {{network_.PathOf(slot)}}};
     for (const std::string_view argument : function.arguments) {
       head.terms.push_back({expr::Term::Kind::kName, 0, static_cast<int>(head.names.size())});
@@ -144,12 +153,14 @@ class Lister {
       v1::EventSummary summary;
       summary.set_path(JoinPath(instance.path, Cat("events[", number++, "]")));
       v1::Event& event = *summary.mutable_event();
-      *(plan.periodic ? event.mutable_every() : event.mutable_when()) = Print(*plan.trigger, id, true);
+      *(plan.periodic ? event.mutable_every() : event.mutable_when()) =
+          Print(*plan.trigger, id, true);
       event.set_stop(plan.stop);
       if (!Spend(summary.ByteSizeLong())) return;
       for (const EventPlan::Assignment& assignment : plan.set) {
         v1::Definition& definition = *event.add_set();
-        definition.set_name(Name(network_.PathOf(sources_[network_.SlotOf(assignment.variable, id)])));
+        definition.set_name(
+            Name(network_.PathOf(sources_[network_.SlotOf(assignment.variable, id)])));
         definition.set_expression(Print(*assignment.formula, id, true));
         if (!Spend(definition.ByteSizeLong())) return;
       }
@@ -162,14 +173,18 @@ class Lister {
     const expr::Graph& graph = flattened_.system.graph;
     const std::optional<expr::Value>& value = flattened_.values[slot];
     const expr::NodeId node = value ? value->node : expr::kNoNode;
-    return node != expr::kNoNode && !graph[node].varies && graph.size(node) == expr::kScalar ? node : expr::kNoNode;
+    return node != expr::kNoNode && !graph[node].varies && graph.size(node) == expr::kScalar
+               ? node
+               : expr::kNoNode;
   }
 
   expr::Evaluator EvaluateConstants() const {
     std::vector<expr::NodeId> nodes;
-    for (int slot = 0; slot < std::ssize(network_.slots); ++slot) nodes.push_back(ConstantNode(slot));
+    for (int slot = 0; slot < std::ssize(network_.slots); ++slot)
+      nodes.push_back(ConstantNode(slot));
     expr::Evaluator evaluator(flattened_.system.graph, nodes);
-    evaluator.Evaluate([this](const expr::Node& leaf) { return ParameterValues(flattened_.system, leaf); });
+    evaluator.Evaluate(
+        [this](const expr::Node& leaf) { return ParameterValues(flattened_.system, leaf); });
     return evaluator;
   }
 
@@ -182,7 +197,8 @@ class Lister {
     summary.set_copies(flattened_.counts[id]);
     if (const ChildPlan* child = instance.as_child) {
       summary.set_use(child->component->use());
-      if (!child->component->description().empty()) summary.set_description(child->component->description());
+      if (!child->component->description().empty())
+        summary.set_description(child->component->description());
     }
     if (!Spend(summary.ByteSizeLong())) return;
     const auto list = [&](int first, const Ports& ports) {
@@ -197,8 +213,10 @@ class Lister {
   }
 
   v1::PortSummary Summarize(int number, const expr::Evaluator& constants) {
-    static constexpr v1::PortKind kKinds[] = {v1::PORT_KIND_INPUT, v1::PORT_KIND_OUTPUT, v1::PORT_KIND_VARIABLE, v1::PORT_KIND_PARAMETER};
-    static constexpr v1::Origin kOrigins[] = {v1::ORIGIN_UNSPECIFIED, v1::ORIGIN_DEFINITION, v1::ORIGIN_WIRE, v1::ORIGIN_WITH, v1::ORIGIN_RUN};
+    static constexpr v1::PortKind kKinds[] = {v1::PORT_KIND_INPUT, v1::PORT_KIND_OUTPUT,
+                                              v1::PORT_KIND_VARIABLE, v1::PORT_KIND_PARAMETER};
+    static constexpr v1::Origin kOrigins[] = {v1::ORIGIN_UNSPECIFIED, v1::ORIGIN_DEFINITION,
+                                              v1::ORIGIN_WIRE, v1::ORIGIN_WITH, v1::ORIGIN_RUN};
     const Slot& slot = At(number);
     v1::PortSummary port;
     port.set_name(std::string(slot.port->name));
@@ -212,7 +230,8 @@ class Lister {
     const int copies = network_.instances[slot.instance].copies;
     const std::optional<expr::Value>& value = flattened_.values[number];
     port.set_size(copies != kNone ? flattened_.counts[copies] : value ? value->length : 0);
-    if (const expr::NodeId node = ConstantNode(number); node != expr::kNoNode && std::isfinite(constants[node][0])) {
+    if (const expr::NodeId node = ConstantNode(number);
+        node != expr::kNoNode && std::isfinite(constants[node][0])) {
       port.set_number(constants[node][0]);
     }
     const Slot* giver = &slot;
@@ -229,14 +248,16 @@ class Lister {
       port.set_value(Print(*giver->formula, giver->scope, /*follow_wires=*/latex_));
       port.set_origin(kOrigins[static_cast<int>(giver->origin)]);
     }
-    if (slot.variable != kNone) AppendElementStarts(network_.variables[slot.variable], *port.mutable_value());
+    if (slot.variable != kNone)
+      AppendElementStarts(network_.variables[slot.variable], *port.mutable_value());
     return port;
   }
 
   void AppendElementStarts(const JoinedVariable& variable, std::string& text) {
     for (const Given& start : StartsInForce(variable)) {
       if (start.element == kNone || std::ssize(text) > room_) continue;
-      text += Cat(", [", start.element, "] = ", Print(*At(start.slot).formula, At(start.slot).scope, latex_));
+      text += Cat(", [", start.element,
+                  "] = ", Print(*At(start.slot).formula, At(start.slot).scope, latex_));
     }
   }
 
@@ -258,13 +279,17 @@ void List(const Analysis& analysis, Notation notation, std::int64_t most_bytes,
 v1::CheckModelResponse Check(const v1::CheckModelRequest& request, const runtime::Limits& limits) {
   // Stock clients take 4 MiB.
   constexpr std::int64_t kResponseBytes = (4 << 20) - 1024;
-  const Analysis analysis(request.model(), request.overrides(), limits, MayLackValue::kDeclaredByRoot);
+  const Analysis analysis(request.model(), request.overrides(), limits,
+                          MayLackValue::kDeclaredByRoot);
   v1::CheckModelResponse response;
   *response.mutable_problems() = analysis.problems();
   if (!analysis.status().ok()) return response;
-  const auto room = [&response] { return kResponseBytes - static_cast<std::int64_t>(response.ByteSizeLong()); };
+  const auto room = [&response] {
+    return kResponseBytes - static_cast<std::int64_t>(response.ByteSizeLong());
+  };
   List(analysis, Notation::kText, room(), response);
-  if (std::cmp_less(analysis.model().ByteSizeLong(), room())) *response.mutable_model() = analysis.model();
+  if (std::cmp_less(analysis.model().ByteSizeLong(), room()))
+    *response.mutable_model() = analysis.model();
   return response;
 }
 

@@ -10,7 +10,8 @@ namespace malkus::model {
 enum class Notation : std::uint8_t { kText, kLatex };
 
 // Fills in the components, equations and events of a model that has no errors, with about
-// `most_bytes` at most. In LaTeX, that is the notation of every value, expression and equation's path.
+// `most_bytes` at most. In LaTeX, that is the notation of every value, expression and equation's
+// path.
 void List(const Analysis& analysis, Notation notation, std::int64_t most_bytes,
           v1::CheckModelResponse& response);
 

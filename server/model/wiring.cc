@@ -65,10 +65,12 @@ class WiringPlanner {
   }
 
   // A message can repeat what a file could not.
-  void CheckDistinct(const google::protobuf::RepeatedPtrField<v1::Definition>& definitions, std::string_view where) {
+  void CheckDistinct(const google::protobuf::RepeatedPtrField<v1::Definition>& definitions,
+                     std::string_view where) {
     absl::flat_hash_set<std::string_view> names;
     for (const v1::Definition& each : definitions) {
-      if (!names.insert(each.name()).second) Error(&each.name(), where, Cat(Quoted(each.name()), " is given twice"));
+      if (!names.insert(each.name()).second)
+        Error(&each.name(), where, Cat(Quoted(each.name()), " is given twice"));
     }
   }
 
@@ -320,7 +322,7 @@ class WiringPlanner {
       CheckDistinct(component_.events(i).set(), "events");
       for (int j = 0; j < component_.events(i).set_size(); ++j) {
         const std::string& name = component_.events(i).set(j).name();
-        
+
         Reference& variable = plan_.events[i].set[j].variable;
         variable = IsDotted(name)
                        ? names_.FindChildPort(name, {&name, name}, In("events"),

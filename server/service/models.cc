@@ -7,7 +7,8 @@
 
 namespace malkus::service {
 
-absl::Status ListModels(Call& /*call*/, const v1::ListModelsRequest& /*request*/, v1::ListModelsResponse& response) {
+absl::Status ListModels(Call& /*call*/, const v1::ListModelsRequest& /*request*/,
+                        v1::ListModelsResponse& response) {
   for (const model::Builtin& builtin : model::Builtins()) {
     v1::BuiltinModel& entry = *response.add_models();
     entry.set_name(std::string(builtin.name));
@@ -22,12 +23,14 @@ absl::Status ListModels(Call& /*call*/, const v1::ListModelsRequest& /*request*/
   return absl::OkStatus();
 }
 
-absl::Status CheckModel(Call& call, const v1::CheckModelRequest& request, v1::CheckModelResponse& response) {
+absl::Status CheckModel(Call& call, const v1::CheckModelRequest& request,
+                        v1::CheckModelResponse& response) {
   response = model::Check(request, call.limits());
   return absl::OkStatus();
 }
 
-absl::Status ExportModel(Call& call, const v1::ExportModelRequest& request, v1::ExportModelResponse& response) {
+absl::Status ExportModel(Call& call, const v1::ExportModelRequest& request,
+                         v1::ExportModelResponse& response) {
   absl::StatusOr<v1::ExportModelResponse> exported = exporter::Export(request, call.limits());
   if (exported.ok()) response = *std::move(exported);
   return exported.status();

@@ -7,8 +7,11 @@
 
 namespace malkus::service {
 
-absl::Status ListModels(Call& call, const v1::ListModelsRequest& request, v1::ListModelsResponse& response);
-absl::Status CheckModel(Call& call, const v1::CheckModelRequest& request, v1::CheckModelResponse& response);
-absl::Status ExportModel(Call& call, const v1::ExportModelRequest& request, v1::ExportModelResponse& response);
+absl::Status ListModels(Call& call, const v1::ListModelsRequest& request,
+                        v1::ListModelsResponse& response);
+absl::Status CheckModel(Call& call, const v1::CheckModelRequest& request,
+                        v1::CheckModelResponse& response);
+absl::Status ExportModel(Call& call, const v1::ExportModelRequest& request,
+                         v1::ExportModelResponse& response);
 
 }  // namespace malkus::service

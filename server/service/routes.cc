@@ -1,3 +1,4 @@
+#include "server/service/models.h"
 #include "server/service/route.h"
 #include "server/service/simulate.h"
 
@@ -5,6 +6,9 @@ namespace malkus::service {
 
 std::vector<Route> Routes() {
   return {
+      MakeRoute("SimulationService.ListModels", Lane::kReading, ListModels),
+      MakeRoute("SimulationService.CheckModel", Lane::kReading, CheckModel),
+      MakeRoute("SimulationService.ExportModel", Lane::kReading, ExportModel),
       MakeRoute("SimulationService.Simulate", Lane::kReading, Simulate),
   };
 }

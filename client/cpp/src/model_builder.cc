@@ -63,7 +63,8 @@ ModelBuilder& ModelBuilder::Variables(const std::vector<std::string>& names) {
   return *this;
 }
 
-ModelBuilder& ModelBuilder::Label(const std::string& port, const std::string& description, const std::string& unit) {
+ModelBuilder& ModelBuilder::Label(const std::string& port, const std::string& description,
+                                  const std::string& unit) {
   v1::PortLabel& label = *root().add_ports();
   label.set_name(port);
   label.set_description(description);
@@ -131,7 +132,8 @@ ModelBuilder& ModelBuilder::Wire(const std::string& source, const std::string& d
   return *this;
 }
 
-ModelBuilder& ModelBuilder::Join(const std::vector<std::string>& child_ports, const std::string& parent_port) {
+ModelBuilder& ModelBuilder::Join(const std::vector<std::string>& child_ports,
+                                 const std::string& parent_port) {
   v1::VariableWire& wire = *root().add_variable_wires();
   wire.mutable_child_ports()->Add(child_ports.begin(), child_ports.end());
   wire.set_parent_port(parent_port);
@@ -158,7 +160,9 @@ ModelBuilder& ModelBuilder::Parameter(const std::string& name, const Value& valu
   return *this;
 }
 
-ModelBuilder& ModelBuilder::Function(const std::string& name, const std::vector<std::string>& arguments, const std::string& expression) {
+ModelBuilder& ModelBuilder::Function(const std::string& name,
+                                     const std::vector<std::string>& arguments,
+                                     const std::string& expression) {
   v1::Function& function = *model_.add_functions();
   function.set_name(name);
   function.mutable_arguments()->Add(arguments.begin(), arguments.end());
@@ -166,7 +170,8 @@ ModelBuilder& ModelBuilder::Function(const std::string& name, const std::vector<
   return *this;
 }
 
-ModelBuilder& ModelBuilder::Table(const std::string& name, const std::vector<double>& x, const std::vector<double>& y, v1::Interpolation interpolate) {
+ModelBuilder& ModelBuilder::Table(const std::string& name, const std::vector<double>& x,
+                                  const std::vector<double>& y, v1::Interpolation interpolate) {
   v1::Table& table = *model_.add_tables();
   table.set_name(name);
   table.mutable_x()->Add(x.begin(), x.end());
@@ -187,11 +192,15 @@ v1::ModelSource ModelBuilder::Source() const {
 }
 
 bool ModelBuilder::HasOwnScope() const {
-  return model_.parameters_size() + model_.functions_size() + model_.tables_size() + model_.submodels_size() > 0 || !model_.time().empty();
+  return model_.parameters_size() + model_.functions_size() + model_.tables_size() +
+                 model_.submodels_size() >
+             0 ||
+         !model_.time().empty();
 }
 
 // A part with no scope of its own may still hold parts that have one. Their imports move up.
-void ModelBuilder::AdoptImports(const ModelBuilder& part, const std::string& name, v1::Component& copy) {
+void ModelBuilder::AdoptImports(const ModelBuilder& part, const std::string& name,
+                                v1::Component& copy) {
   // A copy, since the part may be this builder.
   const auto imports = part.model_.imports();
   // Two passes, so that a new name is never taken for an old one. No real name has a dot.
@@ -204,7 +213,9 @@ void ModelBuilder::AdoptImports(const ModelBuilder& part, const std::string& nam
 // Returns the name, made unique.
 std::string ModelBuilder::Import(std::string name, v1::Model model) {
   const auto has_name = [&name](const auto& each) { return each.name() == name; };
-  while (std::ranges::any_of(model_.imports(), has_name) || std::ranges::any_of(model_.submodels(), has_name)) name += "_";
+  while (std::ranges::any_of(model_.imports(), has_name) ||
+         std::ranges::any_of(model_.submodels(), has_name))
+    name += "_";
   v1::Import& import = *model_.add_imports();
   import.set_name(name);
   *import.mutable_model() = std::move(model);

@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string_view>
 #include <system_error>
@@ -27,18 +28,21 @@ constexpr std::size_t kMostImports = 20'000;
 constexpr std::size_t kDeepestYaml = 500;
 
 absl::Status CannotRead(const std::string& name, int error) {
-  return absl::InvalidArgumentError(absl::StrCat("cannot read ", name, ": ", std::generic_category().message(error)));
+  return absl::InvalidArgumentError(
+      absl::StrCat("cannot read ", name, ": ", std::generic_category().message(error)));
 }
 
 absl::Status ReadModelFile(const std::string& path, v1::File& file) {
   const bool piped = path == "-";
   file.set_name(piped ? "<stdin>" : path);
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> opened(piped ? nullptr : std::fopen(path.c_str(), "rb"), std::fclose);
+  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> opened(
+      piped ? nullptr : std::fopen(path.c_str(), "rb"), std::fclose);
   std::FILE* stream = piped ? stdin : opened.get();
   if (stream == nullptr) return CannotRead(path, errno);
   std::array<char, 1 << 16> buffer{};
   while (std::feof(stream) == 0) {
-    file.mutable_content()->append(buffer.data(), std::fread(buffer.data(), 1, buffer.size(), stream));
+    file.mutable_content()->append(buffer.data(),
+                                   std::fread(buffer.data(), 1, buffer.size(), stream));
     if (std::ferror(stream) != 0) return CannotRead(file.name(), errno);
     if (file.content().size() > kMostModelBytes) return CannotRead(file.name(), EFBIG);
   }
@@ -52,28 +56,35 @@ std::string Mended(std::string text) {
   if (marked_wide && !utf32) return text;
   std::erase(text, '\0');
   if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) text.erase(0, 2);
-  text = absl::StrReplaceAll(text, {{"\t", " "}, {"\u00A0", " "}, {":,", ": ,"}, {":}", ": }"}, {":[", ": ["}, {":{", ": {"}, {"\\ud", "u"}, {"\\uD", "u"}});
-  if (!google::protobuf::internal::IsStructurallyValidUTF8(text)) {
-    std::ranges::replace_if(text, [](char byte) { return (byte & 0x80) != 0; }, '?');
-  }
-  return text;
+  return absl::StrReplaceAll(text, {{"\t", " "},
+                                    {"\u00A0", " "},
+                                    {":,", ": ,"},
+                                    {":}", ": }"},
+                                    {":[", ": ["},
+                                    {":{", ": {"},
+                                    {"\\ud", "u"},
+                                    {"\\uD", "u"}});
 }
 
 // Follows libyaml's events, and keeps the values under `imports`. One of those may be a model
 // written in place, with imports of its own.
 class ImportFinder {
  public:
-  std::vector<std::string> Run(const std::string& text) && {
+  // Nothing if the text is not Unicode.
+  std::optional<std::vector<std::string>> Run(const std::string& text) && {
     yaml_parser_t parser;
     yaml_parser_initialize(&parser);
-    yaml_parser_set_input_string(&parser, reinterpret_cast<const unsigned char*>(text.data()), text.size());
+    yaml_parser_set_input_string(&parser, reinterpret_cast<const unsigned char*>(text.data()),
+                                 text.size());
     yaml_event_t event;
-    for (bool more = true; more && yaml_parser_parse(&parser, &event) != 0; yaml_event_delete(&event)) {
+    for (bool more = true; more && yaml_parser_parse(&parser, &event) != 0;
+         yaml_event_delete(&event)) {
       Handle(event);
       more = event.type != YAML_STREAM_END_EVENT && open_.size() < kDeepestYaml;
     }
+    const bool unreadable = parser.error == YAML_READER_ERROR;
     yaml_parser_delete(&parser);
-    return std::move(paths_);
+    return unreadable ? std::nullopt : std::optional(std::move(paths_));
   }
 
  private:
@@ -97,10 +108,13 @@ class ImportFinder {
     if (event.type == YAML_MAPPING_START_EVENT || event.type == YAML_SEQUENCE_START_EVENT) {
       return open_.push_back({RoleOfNext(), event.type == YAML_MAPPING_START_EVENT});
     }
-    if (event.type == YAML_MAPPING_END_EVENT || event.type == YAML_SEQUENCE_END_EVENT) open_.pop_back();
+    if (event.type == YAML_MAPPING_END_EVENT || event.type == YAML_SEQUENCE_END_EVENT)
+      open_.pop_back();
     if (open_.empty() || !open_.back().is_mapping) return;
     Collection& mapping = open_.back();
-    const std::string text = event.type == YAML_SCALAR_EVENT ? reinterpret_cast<const char*>(event.data.scalar.value) : "";
+    const std::string text = event.type == YAML_SCALAR_EVENT
+                                 ? reinterpret_cast<const char*>(event.data.scalar.value)
+                                 : "";
     if (!mapping.at_value) mapping.key = text;
     if (mapping.at_value && mapping.role == Role::kImports && !text.empty()) paths_.push_back(text);
     mapping.at_value = !mapping.at_value;
@@ -110,15 +124,23 @@ class ImportFinder {
   std::vector<std::string> paths_;
 };
 
+std::vector<std::string> ImportsOf(const std::string& content) {
+  std::string text = Mended(content);
+  if (text.find("imports") == std::string::npos && text.find('\0') == std::string::npos) return {};
+  if (auto paths = ImportFinder().Run(text)) return *std::move(paths);
+  // Latin-1, most likely in a comment.
+  std::ranges::replace_if(text, [](char byte) { return (byte & 0x80) != 0; }, '_');
+  return ImportFinder().Run(text).value_or(std::vector<std::string>());
+}
+
 void AddImports(v1::ModelText& text) {
   std::set<fs::path> seen = {fs::path(text.file().name()).lexically_normal()};
   std::size_t bytes = 0;
   for (int next = -1; next < text.imports_size(); ++next) {
     const v1::File& importer = next < 0 ? text.file() : text.imports(next);
-    const std::string mended = Mended(importer.content());
-    if (mended.find("imports") == std::string::npos && mended.find('\0') == std::string::npos) continue;
+
     const fs::path folder = fs::path(importer.name()).parent_path();
-    for (const std::string& written : ImportFinder().Run(mended)) {
+    for (const std::string& written : ImportsOf(importer.content())) {
       if (seen.size() > kMostImports || bytes > kMostModelBytes) return;
       const fs::path name = (folder / written).lexically_normal();
       std::error_code error;

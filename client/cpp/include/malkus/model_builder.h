@@ -37,8 +37,8 @@ class Value {
 //   const ModelBuilder tank = ModelBuilder().Input("inflow", 0).Ode("level", "inflow - 0.1*level");
 //   const v1::ModelSource source = ModelBuilder("cascade")
 //                                      .Child("upper", tank)
-//                                      .Child("lower", ModelBuilder(tank).With("inflow", "0.1*upper.level"))
-//                                      .Wire("rain", "upper.inflow")
+//                                      .Child("lower", ModelBuilder(tank).With("inflow",
+//                                      "0.1*upper.level")) .Wire("rain", "upper.inflow")
 //                                      .Input("rain", 2)
 //                                      .Source();
 //
@@ -61,7 +61,8 @@ class ModelBuilder {
   ModelBuilder& Initial(const std::string& variable, const Value& value);
   // Hides all other variables from the parent.
   ModelBuilder& Variables(const std::vector<std::string>& names);
-  ModelBuilder& Label(const std::string& port, const std::string& description, const std::string& unit = "");
+  ModelBuilder& Label(const std::string& port, const std::string& description,
+                      const std::string& unit = "");
 
   ModelBuilder& When(const std::string& condition, const Assignments& set);
   ModelBuilder& Every(const std::string& period, const Assignments& set);
@@ -84,8 +85,10 @@ class ModelBuilder {
   ModelBuilder& Replicate(int count) { return Replicate(std::to_string(count)); }
 
   ModelBuilder& Parameter(const std::string& name, const Value& value);
-  ModelBuilder& Function(const std::string& name, const std::vector<std::string>& arguments, const std::string& expression);
-  ModelBuilder& Table(const std::string& name, const std::vector<double>& x, const std::vector<double>& y,
+  ModelBuilder& Function(const std::string& name, const std::vector<std::string>& arguments,
+                         const std::string& expression);
+  ModelBuilder& Table(const std::string& name, const std::vector<double>& x,
+                      const std::vector<double>& y,
                       v1::Interpolation interpolate = v1::INTERPOLATION_LINEAR);
   ModelBuilder& Time(const std::string& name);
 
