@@ -27,7 +27,7 @@ Admission::Admission(const runtime::Limits& limits)
 
 absl::Status Admission::Admit(Ticket& ticket) {
   const std::lock_guard lock(mutex_);
-  if (draining_) return absl::UnavailableError("the server is shutting down");
+  if (closed_) return absl::UnavailableError("the server is shutting down");
   if (std::ssize(admitted_) >= limits_.requests) {
     return absl::ResourceExhaustedError(
         absl::StrCat("the server is busy: it has reached its limit of ", limits_.requests,
@@ -43,9 +43,13 @@ void Admission::Release(Ticket& ticket) {
   if (admitted_.empty()) emptied_.notify_all();
 }
 
+void Admission::Close() {
+  const std::lock_guard lock(mutex_);
+  closed_ = true;
+}
+
 std::size_t Admission::Drain(std::chrono::duration<double> grace) {
   std::unique_lock lock(mutex_);
-  draining_ = true;
   emptied_.wait_for(lock, grace, [this] { return admitted_.empty(); });
   for (Ticket* ticket : admitted_) {
     ticket->cancellation.Cancel(

@@ -39,13 +39,15 @@ class Admission {
  public:
   explicit Admission(const runtime::Limits& limits);
 
-  // RESOURCE_EXHAUSTED when the server is full, UNAVAILABLE once it drains.
+  // RESOURCE_EXHAUSTED when the server is full, UNAVAILABLE after Close().
   absl::Status Admit(Ticket& ticket);
   // Harmless for a ticket that was refused.
   void Release(Ticket& ticket);
 
-  // Admits no more, and waits until the admitted have left or `grace` has passed. Those that
-  // remain are cancelled. Returns their number.
+  // Admits no more.
+  void Close();
+  // Waits until the admitted have left or `grace` has passed. Those that remain are cancelled.
+  // Returns their number.
   std::size_t Drain(std::chrono::duration<double> grace);
 
  private:
@@ -55,7 +57,7 @@ class Admission {
   std::mutex mutex_;
   std::condition_variable emptied_;
   std::unordered_set<Ticket*> admitted_;
-  bool draining_ = false;
+  bool closed_ = false;
   std::jthread watchdog_;
 };
 

@@ -46,6 +46,16 @@ std::string VariableFor(const std::string& flag) {
   return "MALKUS_" + absl::AsciiStrToUpper(absl::StrReplaceAll(flag.substr(2), {{"-", "_"}}));
 }
 
+// Shows a flag as "--workers N [4]". The footer explains the variables, once.
+class HelpFormatter final : public CLI::Formatter {
+ public:
+  std::string make_option_opts(const CLI::Option* option) const override {
+    if (option->get_type_name().empty()) return "";
+    const std::string& value = option->get_default_str();
+    return " " + option->get_type_name() + (value.empty() ? "" : " [" + value + "]");
+  }
+};
+
 void DeclareFlags(CLI::App& app, Settings& settings) {
   std::string group;
   const auto add = [&](const std::string& flag, const char* type, auto& value, const char* help) {
@@ -69,14 +79,14 @@ void DeclareFlags(CLI::App& app, Settings& settings) {
   group = "Serving";
   add("--listen", "HOST:PORT", server.listen,
       "gRPC address, or unix:PATH; port 0 takes a free one");
-  add("--http", "off", settings.http, "HTTP address; only `off` is accepted");
+  add("--http", "off", settings.http, "HTTP address; only off is accepted");
   add("--workers", "N", server.workers, "threads that advance runs")->check(between(1, 4096));
   add("--drain-seconds", "S", settings.drain_seconds, "time that requests get after SIGTERM")
       ->check(between(0, 1e6));
-  add("--log-level", "LEVEL", settings.log_level, "`info` logs every request")
-      ->check(CLI::IsMember({"info", "error", "off"}));
-  add("--log-format", "FORMAT", settings.log_format, "of the log, on standard error")
-      ->check(CLI::IsMember({"text", "json"}));
+  add("--log-level", "info|error|off", settings.log_level, "info logs every request")
+      ->check(CLI::IsMember({"info", "error", "off"}).description(""));
+  add("--log-format", "text|json", settings.log_format, "of the log, on standard error")
+      ->check(CLI::IsMember({"text", "json"}).description(""));
 
   group = "Security";
   add("--tls-cert", "FILE", settings.tls_certificate_file, "certificate chain, in PEM");
@@ -193,7 +203,7 @@ int Serve(const Settings& settings) {
 
   int received = 0;
   sigwait(&stop_signals, &received);
-  LogInfo("draining; a second signal stops the server at once");
+  // This thread stays free for a second signal, which ends the server at once.
   std::thread([&] {
     (*server)->Drain(std::chrono::duration<double>(settings.drain_seconds));
     LogInfo("stopped");
@@ -214,8 +224,11 @@ int main(int argc, char** argv) try {
   CLI::App app("Compiles models to machine code, runs them and fits surrogates, over gRPC.",
                "malkus-server");
   app.set_version_flag("--version", "malkus-server " MALKUS_VERSION);
-  app.footer("Example:\n  malkus-server --listen 127.0.0.1:50051 --workers 4");
-  app.get_formatter()->column_width(40);
+  app.formatter(std::make_shared<service::HelpFormatter>());
+  app.footer(
+      "Each flag is also an environment variable: MALKUS_WORKERS for --workers.\n\n"
+      "Example:\n  malkus-server --listen 127.0.0.1:50051 --workers 4");
+  app.get_formatter()->column_width(42);
   service::DeclareFlags(app, settings);
   try {
     app.parse(argc, argv);

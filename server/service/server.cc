@@ -143,7 +143,9 @@ Server::~Server() {
 const std::string& Server::address() const { return impl_->address; }
 
 void Server::Drain(std::chrono::duration<double> grace) {
+  impl_->admission.Close();
   impl_->server->GetHealthCheckService()->Shutdown();
+  LogInfo(absl::StrCat("draining for up to ", grace.count(), " s"));
   const std::size_t cut = impl_->admission.Drain(grace);
   if (cut > 0) LogInfo(absl::StrCat("the grace period is over; requests cut short: ", cut));
   // Time for the last statuses to reach their clients.

@@ -1,0 +1,1 @@
+malkus_test(service malkus_service malkus_client malkus_grpc)
