@@ -1,0 +1,209 @@
+#include "server/identify/automatic_fit.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "server/identify/cleaning.h"
+#include "server/identify/collinearity.h"
+#include "server/identify/equation_fit.h"
+#include "server/identify/noise.h"
+#include "server/identify/subset_search.h"
+#include "server/identify/window_width.h"
+
+namespace malkus::identify {
+namespace {
+
+constexpr std::size_t kFewestRows = 10;
+// Of a column's standard deviation. It keeps the weights finite on exact data.
+constexpr double kNoiseFloor = 1e-5;
+// Beyond this many rows, a fit is sketched on a part of them and close calls alone are rescored.
+constexpr std::size_t kThoroughRows = 12'000;
+
+double RootMeanSquare(const std::vector<double>& x) {
+  return std::sqrt(std::transform_reduce(x.begin(), x.end(), x.begin(), 0.0) /
+                   static_cast<double>(x.size()));
+}
+
+// The windows that an equation fits far worse than it fits the rest: 8 times the 90th percentile,
+// and 1 % of the signal. If such errors come back again and again, they belong to the system.
+void CutWhereOtherLawsHold(const WeakEquations& equations, const std::vector<double>& residual,
+                           std::vector<Cut>& cuts) {
+  std::vector<double> scores = equations.Deviations();
+  for (std::size_t w = 0; w < scores.size(); ++w) {
+    scores[w] = scores[w] > 0 ? std::abs(residual[w]) / scores[w] : 0;
+  }
+  std::vector<double> sorted = scores;
+  const double limit = 8 * Quantile(sorted, 0.9);
+  const double floor = 0.01 * RootMeanSquare(equations.change());
+  std::vector<Cut> found;
+  int stretches = 0;
+  std::size_t reached = 0;
+  for (std::size_t w = 0; w < scores.size(); ++w) {
+    if (scores[w] <= limit / 2 || std::abs(residual[w]) <= floor) continue;
+    const WeakForm::Window& window = equations.form().windows()[w];
+    stretches += window.first >= reached ? 1 : 0;
+    reached = window.first + window.length;
+    if (scores[w] > limit) found.push_back({window.source, window.source + window.length});
+  }
+  if (stretches <= 10) cuts.insert(cuts.end(), found.begin(), found.end());
+}
+
+class AutomaticFit final : public Regression {
+ public:
+  AutomaticFit(const Samples& samples, const Library& library, std::vector<Piece> smooth,
+               Workplace& workplace)
+      : samples_(samples), library_(library), workplace_(workplace) {
+    pieces = std::move(smooth);
+    sigma_ = NoiseLevels(samples, pieces);
+    for (int v = 0; v < samples.variables(); ++v) {
+      spreads_.push_back(SpreadOf(samples.x[v], pieces));
+      sigma_[v] = std::max(
+          {sigma_[v], kNoiseFloor * spreads_[v].deviation, 1e-14 * std::abs(spreads_[v].mean)});
+    }
+    half_widths_ = HalfWidths(samples, pieces, sigma_, library.size(), workplace);
+  }
+
+  void Run(Remarks& remarks) {
+    const std::size_t least_rows = RowCount(pieces) / 2;
+    for (int turn = 0;; ++turn) {
+      std::vector<Cut> cuts = FitAllStates(turn);
+      if (cuts.empty() || turn == 9) break;
+      std::vector<UnusedSpan> unused = remarks.unused;
+      std::vector<Piece> rest =
+          CutPieces(samples_, pieces, std::move(cuts), UnusedSpan::Cause::kOtherLaw, unused);
+      if (RowCount(rest) < std::max(least_rows, kFewestRows)) break;
+      pieces = std::move(rest);
+      remarks.unused = std::move(unused);
+    }
+    for (const EquationEstimate& estimate : estimates_) coefficients.push_back(estimate.xi);
+    Explain(remarks);
+  }
+
+  std::vector<Factor> Factors(int state, std::span<const int> terms,
+                              const Grouping& grouping) override {
+    equations_->Linearise(state, estimates_[state].xi);
+    equations_->Weigh(estimates_[state].tau);
+    return equations_->Reduce(terms, /*corrected=*/true, grouping);
+  }
+
+  std::vector<double> Select(int state, const Factor& factor) const override {
+    const std::vector<Subset> path = SearchSubsets(
+        factor, std::min(equations_->count() / 2, kMostTermsInAnEquation), workplace_);
+    const std::vector<int>& columns = path[CheapestSize(path, estimates_[state].price)].columns;
+    const std::vector<double> values = factor.Subset(columns).Solve();
+    std::vector<double> all(factor.columns());
+    for (std::size_t i = 0; i < columns.size(); ++i) all[columns[i]] = values[i];
+    return all;
+  }
+
+ private:
+  // Returns the stretches that obey other laws.
+  std::vector<Cut> FitAllStates(int turn) {
+    equations_.emplace(WeakForm(samples_, pieces, half_widths_, workplace_), library_, sigma_,
+                       workplace_);
+    const bool thorough = RowCount(pieces) <= kThoroughRows;
+    // A sketch needs a few hundred windows, and many more than there are terms.
+    const std::size_t windows = std::max(400, 10 * library_.size());
+    std::optional<WeakEquations> part;
+    if (!thorough && 2 * windows < equations_->count()) {
+      const std::vector<Piece> some =
+          Stretches(pieces, windows * RowCount(pieces) / equations_->count(), 8);
+      part.emplace(WeakForm(samples_, some, half_widths_, workplace_), library_, sigma_,
+                   workplace_);
+    }
+    estimates_.clear();
+    unexplained_.clear();
+    std::vector<Cut> cuts;
+    for (int state = 0; state < samples_.states; ++state) {
+      workplace_.Report(turn == 0 ? "fitting" : "refitting",
+                        static_cast<double>(state) / samples_.states);
+      EquationFit fit(*equations_, library_, state, thorough, workplace_);
+      if (part) {
+        EquationFit pilot(*part, library_, state, /*thorough=*/false, workplace_);
+        estimates_.push_back(fit.Settle(pilot.Settle(pilot.Sketch())));
+      } else {
+        estimates_.push_back(fit.Settle(fit.Sketch()));
+      }
+      if (thorough) equations_->Linearise(state, estimates_[state].xi);
+      const std::vector<double> residual = equations_->Residual(estimates_[state].xi);
+      unexplained_.push_back(RootMeanSquare(residual) / RootMeanSquare(equations_->change()));
+      CutWhereOtherLawsHold(*equations_, residual, cuts);
+    }
+    return cuts;
+  }
+
+  void Explain(Remarks& remarks) const {
+    ExplainCollinearity(equations_->Unweighted(), FirstIntegers(library_.size()), library_, *this,
+                        remarks);
+    const std::size_t rows = RowCount(pieces);
+    if (std::cmp_less(equations_->count(), 3 * library_.size())) {
+      remarks.doubts.push_back(absl::StrCat(rows, " rows are too few to choose among ",
+                                            library_.size(),
+                                            " candidate terms; add data or lower the degree"));
+    } else if (std::ranges::max(half_widths_) < kNarrowHalfWidth / 2) {
+      remarks.warnings.push_back(absl::StrCat("the data are short: with ", rows,
+                                              " rows, little of any noise averages out"));
+    }
+    for (int v = 0; v < samples_.variables(); ++v) {
+      if (spreads_[v].deviation > 0 && sigma_[v] > 0.5 * spreads_[v].deviation) {
+        remarks.doubts.push_back(samples_.names[v] + " changes like noise from row to row");
+      }
+    }
+    for (int state = 0; state < samples_.states; ++state) {
+      if (estimates_[state].tau == 0 || !(unexplained_[state] > 0.02)) continue;
+      remarks.warnings.push_back(absl::StrFormat(
+          "the equation of %s is an approximation, with an error of %.0f %% in the rate; a higher "
+          "degree, other terms or another state may be needed",
+          samples_.names[state], 100 * unexplained_[state]));
+    }
+  }
+
+  const Samples& samples_;
+  const Library& library_;
+  Workplace& workplace_;
+  std::vector<double> sigma_;
+  std::vector<Spread> spreads_;
+  std::vector<std::size_t> half_widths_;
+  std::optional<WeakEquations> equations_;
+  std::vector<EquationEstimate> estimates_;
+  std::vector<double> unexplained_;  // Of each state's rate, as a share.
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Regression>> FitAutomatically(const Samples& samples,
+                                                             const Library& library,
+                                                             Workplace& workplace,
+                                                             Remarks& remarks) {
+  // The weak equations hold several numbers for each row and variable, and one for each term of
+  // every third row or so. This keeps them within about a gigabyte.
+  const std::size_t most_rows =
+      (std::size_t{1} << 27) / (library.size() + 3 * samples.variables() + 40);
+  std::vector<Piece> pieces = samples.pieces;
+  if (samples.t.size() > most_rows) {
+    pieces = Stretches(pieces, most_rows, 64);
+    remarks.notes.push_back(absl::StrCat("the automatic fit uses ", RowCount(pieces), " of the ",
+                                         samples.t.size(), " rows, in 64 evenly spread stretches"));
+  }
+  pieces = SmoothPieces(samples, pieces, workplace, remarks);
+  if (const std::size_t rows = RowCount(pieces); rows < kFewestRows) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(samples.sources.size() == 1 ? samples.sources[0] + ": " : "",
+                     "too few rows: the automatic fit needs at least ", kFewestRows, ", and ", rows,
+                     rows == 1 ? " is" : " are", " usable"));
+  }
+  if (absl::Status status = CheckTermsAreFinite(library, samples, pieces, workplace);
+      !status.ok()) {
+    return status;
+  }
+  auto fit = std::make_unique<AutomaticFit>(samples, library, std::move(pieces), workplace);
+  fit->Run(remarks);
+  return fit;
+}
+
+}  // namespace malkus::identify

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "server/identify/glitches.h"
+#include "server/identify/samples.h"
+#include "server/identify/workplace.h"
+
+namespace malkus::identify {
+
+// The parts of `whole` over which every variable is smooth. The data are cut where time skips,
+// where a held input changes and where any other variable jumps. Glitches are left out.
+std::vector<Piece> SmoothPieces(const Samples& samples, std::span<const Piece> whole,
+                                Workplace& workplace, Remarks& remarks);
+
+// Applies the cuts, and drops the pieces that are then too short to integrate well, unless most
+// are. The rows that go are added to `unused`.
+std::vector<Piece> CutPieces(const Samples& samples, std::span<const Piece> pieces,
+                             std::vector<Cut> cuts, UnusedSpan::Cause cause,
+                             std::vector<UnusedSpan>& unused);
+
+// About `rows` of the pieces' rows, in that many evenly spread stretches.
+std::vector<Piece> Stretches(std::span<const Piece> pieces, std::size_t rows, std::size_t count);
+
+}  // namespace malkus::identify

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "server/identify/library.h"
+#include "server/identify/weak_equations.h"
+
+namespace malkus::identify {
+
+inline constexpr std::size_t kMostTermsInAnEquation = 20;
+
+struct EquationEstimate {
+  std::vector<double> xi;  // For each term.
+  double tau = 0;          // The error in the rate that noise does not explain.
+  double price = 0;        // The chi2 that a term had to explain.
+};
+
+// Finds one state's terms: the subset that minimises chi2 + price * size. As the weights depend on
+// the coefficients, it alternates between weighting and choosing until the terms settle.
+class EquationFit {
+ public:
+  // A thorough fit scores every near rival of the winner under its own weights. Otherwise it does
+  // so only when the call is close.
+  EquationFit(WeakEquations& equations, const Library& library, int state, bool thorough,
+              Workplace& workplace);
+
+  // Starts from nothing, and comes near enough for Settle().
+  EquationEstimate Sketch();
+  EquationEstimate Settle(EquationEstimate estimate);
+
+ private:
+  struct Choice;
+  struct Trial {
+    std::vector<double> xi;
+    double chi2 = 0;
+  };
+
+  Choice Choose(EquationEstimate& estimate, bool corrected);
+  double WeighWithMisfit(const std::vector<double>& xi, double guess);
+  std::vector<std::vector<int>> Rivals(const Choice& choice, double price) const;
+  std::vector<int> TermsOf(std::span<const int> columns) const;
+  std::vector<double> SolveOn(const Factor& factor, std::span<const int> columns) const;
+  Trial Refine(const Factor& factor, std::span<const int> columns, double tau);
+
+  WeakEquations& equations_;
+  const Library& library_;
+  int state_;
+  bool thorough_;
+  Workplace& workplace_;
+  std::vector<int> free_;
+};
+
+}  // namespace malkus::identify

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "malkus/v1/identification.pb.h"
+#include "server/codegen/cache.h"
+#include "server/data/table.h"
+#include "server/identify/workplace.h"
+#include "server/runtime/limits.h"
+
+namespace malkus::identify {
+
+struct FitTask {
+  std::vector<data::Table> tables;  // One for each trajectory.
+  v1::ColumnRoles columns;
+  v1::FitOptions options;
+  // If a model made the data: what its solver needed for a unit of time.
+  std::optional<double> source_seconds_per_time;
+};
+
+// The faults that show without data, so that they can be reported before an upload or a long run.
+absl::Status CheckOptions(const v1::FitOptions& options);
+
+// From tables to equations, their ensemble and their verdict. It fills all of the result but the
+// model's text. Gives CANCELLED if the workplace interrupts it.
+absl::StatusOr<v1::FitResult> Fit(FitTask task, const runtime::Limits& limits,
+                                  codegen::Cache& cache, Workplace& workplace);
+
+}  // namespace malkus::identify

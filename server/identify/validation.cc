@@ -1,0 +1,334 @@
+#include "server/identify/validation.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include "server/identify/noise.h"
+#include "server/identify/surrogate_runner.h"
+#include "server/identify/window_width.h"
+
+namespace malkus::identify {
+namespace {
+
+constexpr int kFolds = 4;
+constexpr std::size_t kMostTrajectories = 8;
+constexpr std::size_t kForecasts = 40;
+constexpr std::size_t kLongRuns = 5;
+constexpr double kTolerance = 0.2;  // Of the signal's spread.
+
+using Pools = std::vector<std::vector<double>>;  // Values of each state.
+
+// The mean distance between the quantiles.
+double Wasserstein(std::vector<double> a, std::vector<double> b) {
+  constexpr std::size_t kQuantiles = 500;
+  if (a.empty() || b.empty()) return 0;
+  std::ranges::sort(a);
+  std::ranges::sort(b);
+  double sum = 0;
+  for (std::size_t q = 1; q < 2 * kQuantiles; q += 2) {
+    sum += std::abs(a[q * a.size() / (2 * kQuantiles)] - b[q * b.size() / (2 * kQuantiles)]);
+  }
+  return sum / kQuantiles;
+}
+
+Spread SpreadOfAll(const std::vector<double>& values) {
+  return SpreadOf(values, {{Piece{0, values.size()}}});
+}
+
+class Validator {
+ public:
+  Validator(const Samples& samples, const Library& library, Regression& fit, codegen::Cache& cache,
+            Workplace& workplace)
+      : samples_(samples),
+        library_(library),
+        fit_(fit),
+        cache_(cache),
+        workplace_(workplace),
+        noise_(NoiseLevels(samples, fit.pieces)),
+        half_widths_(HalfWidths(samples, fit.pieces, noise_, 0, workplace)),
+        used_(samples.t.size()) {
+    for (const Piece& piece : fit.pieces) {
+      std::fill_n(used_.begin() + static_cast<std::ptrdiff_t>(piece.begin), piece.size(), true);
+      if (spans_.empty() || spans_.back().trajectory != piece.trajectory) spans_.push_back(piece);
+      spans_.back().end = piece.end;
+    }
+    for (int s = 0; s < samples.states; ++s) {
+      const double deviation = SpreadOf(samples.x[s], fit.pieces).deviation;
+      evidence_.states.push_back({.noise = deviation > 0 ? noise_[s] / deviation : 0});
+      spreads_.push_back(LessNoise(deviation, s));
+    }
+  }
+
+  Evidence Run() {
+    const std::vector<SurrogateRunner::Coefficients> folds = RefitWithoutEachFold();
+    const std::size_t count = std::min(spans_.size(), kMostTrajectories);
+    data_ = simulated_ = Pools(samples_.states);
+    for (std::size_t i = 0; i < count; ++i) {
+      const Piece& span = spans_[count == 1 ? 0 : i * (spans_.size() - 1) / (count - 1)];
+      const auto pieces =
+          std::ranges::equal_range(fit_.pieces, span.trajectory, {}, &Piece::trajectory);
+      SurrogateRunner runner(samples_, library_, fit_.coefficients, pieces, cache_, workplace_);
+      const std::size_t starts = std::max<std::size_t>(2, kForecasts / (kFolds * count));
+      for (int fold = 0; fold < kFolds; ++fold) {
+        workplace_.Report("validating", (static_cast<double>(i) + fold / (kFolds + 1.0)) /
+                                            static_cast<double>(count));
+        const Piece rows = Fold(span, fold);
+        for (std::size_t start = 0; start < starts; ++start) {
+          Forecast(runner, folds[fold],
+                   {rows.begin + start * rows.size() / (2 * starts), rows.end, span.trajectory});
+        }
+      }
+      RunLong(runner, span, std::max<std::size_t>(2, kLongRuns / count));
+    }
+    SummariseForecasts();
+    SummariseRuns();
+    return std::move(evidence_);
+  }
+
+ private:
+  struct Outcome {
+    double horizon;
+    double persistence;
+    bool lasted;
+  };
+
+  double LessNoise(double deviation, int state) const {
+    return std::sqrt(std::max(deviation * deviation - noise_[state] * noise_[state],
+                              0.04 * deviation * deviation));
+  }
+
+  static Piece Fold(const Piece& span, int fold) {
+    const auto edge = [&](int f) { return span.begin + (f * span.size() + kFolds - 1) / kFolds; };
+    return {edge(fold), edge(fold + 1), span.trajectory};
+  }
+
+  std::vector<SurrogateRunner::Coefficients> RefitWithoutEachFold() {
+    const Grouping quarters = {kFolds, [&](std::size_t row) {
+                                 const Piece& span =
+                                     *std::ranges::upper_bound(spans_, row, {}, &Piece::end);
+                                 return static_cast<int>(kFolds * (row - span.begin) / span.size());
+                               }};
+    std::vector<SurrogateRunner::Coefficients> folds(kFolds);
+    for (int state = 0; state < samples_.states; ++state) {
+      std::vector<int> terms = library_.FreeTerms(state);
+      std::erase_if(terms, [&](int term) { return fit_.coefficients[state][term] == 0; });
+      const std::vector<Factor> factors = fit_.Factors(state, terms, quarters);
+      for (int fold = 0; fold < kFolds; ++fold) {
+        Factor others(terms.size(), workplace_);
+        for (int f = 0; f < kFolds; ++f) {
+          if (f != fold) others.Add(factors[f]);
+        }
+        others.Finish();
+        folds[fold].push_back(library_.Coefficients(state, terms, others.Solve()));
+      }
+    }
+    return folds;
+  }
+
+  // Moves the first of the rows on to one in use, and gives the states there. If they are noisy,
+  // they come from a quartic through the rows on both sides.
+  std::optional<std::vector<double>> Start(Piece& rows) const {
+    const auto piece = std::ranges::upper_bound(fit_.pieces, rows.begin, {}, &Piece::end);
+    if (piece == fit_.pieces.end()) return std::nullopt;
+    const bool noisy =
+        std::ranges::any_of(evidence_.states, [](auto& s) { return s.noise > 0.002; });
+    std::size_t reach =
+        noisy ? std::min(half_widths_[rows.trajectory] / 3, (piece->size() - 1) / 2) : 0;
+    if (reach < 3) reach = 0;
+    rows.begin = std::max(rows.begin, piece->begin + reach);
+    if (rows.begin + 2 > rows.end) return std::nullopt;
+    const std::size_t last = std::min(rows.begin + reach, piece->end - 1);
+    std::vector<double> states;
+    for (int s = 0; s < samples_.states; ++s) {
+      states.push_back(samples_.x[s][rows.begin]);
+      if (last - (rows.begin - reach) < 6) continue;
+      Factor quartic(5, workplace_);
+      for (std::size_t row = rows.begin - reach; row <= last; ++row) {
+        const double d = (samples_.t[row] - samples_.t[rows.begin]) /
+                         (samples_.t[last] - samples_.t[rows.begin - reach]);
+        const std::array<double, 6> terms = {
+            1, d, d * d, d * d * d, d * d * d * d, samples_.x[s][row] - states[s]};
+        quartic.AddRow(terms.data());
+      }
+      quartic.Finish();
+      states[s] += quartic.Solve()[0];
+    }
+    return states;
+  }
+
+  // Follows a forecast's mean squared error. The noise's share is taken off, and what is left is
+  // averaged over as many rows as it takes to tell it from noise.
+  bool StillRight(std::size_t row, std::span<const double> states, double& error) const {
+    if (!used_[row]) return true;
+    double squares = 0;
+    double noise = 0;
+    int count = 0;
+    for (int s = 0; s < samples_.states; ++s) {
+      if (spreads_[s] == 0) continue;
+      squares += std::pow((states[s] - samples_.x[s][row]) / spreads_[s], 2);
+      noise += std::pow(noise_[s] / spreads_[s], 2);
+      ++count;
+    }
+    const double memory = 1 + 10 * noise / (count * kTolerance * kTolerance);
+    error += ((squares - noise) / count - error) / memory;
+    return !(error > kTolerance * kTolerance);
+  }
+
+  void Forecast(SurrogateRunner& runner, const SurrogateRunner::Coefficients& coefficients,
+                Piece rows) {
+    const std::optional<std::vector<double>> start = Start(rows);
+    if (!start) return;
+    const std::vector<double>& t = samples_.t;
+    double error = 0;
+    std::size_t moved = rows.begin + 1;
+    while (moved < rows.end && StillRight(moved, *start, error)) ++moved;
+    workplace_.Poll();
+    rows.end =
+        std::min(rows.end, rows.begin + std::max<std::size_t>(5000, 50 * (moved - rows.begin)));
+    error = 0;
+    std::size_t reached = rows.begin;
+    bool right = true;
+    const auto failure =
+        runner.Run(coefficients, *start, rows, 0, [&](std::size_t row, auto states) {
+          reached = row;
+          return right = row == rows.begin || StillRight(row, states, error);
+        });
+    const Outcome outcome = {t[reached] - t[rows.begin],
+                             t[std::min(moved, rows.end - 1)] - t[rows.begin], right && !failure};
+    // Where the data stand still, a forecast shows nothing by being right.
+    (moved == rows.end && outcome.lasted ? idle_ : outcomes_).push_back(outcome);
+  }
+
+  void SummariseForecasts() {
+    const std::vector<Outcome>& outcomes = outcomes_.empty() ? idle_ : outcomes_;
+    if (outcomes.empty()) return;
+    std::vector<double> horizons, persistences, skills;
+    for (const Outcome& outcome : outcomes) {
+      horizons.push_back(outcome.horizon);
+      persistences.push_back(outcome.persistence);
+      skills.push_back(outcome.lasted ? HUGE_VAL : outcome.horizon / outcome.persistence);
+    }
+    const double skill = Quantile(skills, 0.5);
+    evidence_.forecasts = {static_cast<int>(outcomes.size()), Quantile(horizons, 0.5),
+                           std::isinf(skill), Quantile(persistences, 0.5), skill};
+  }
+
+  // Every `stride`th row in use.
+  Pools Values(const Piece& rows, std::size_t stride) const {
+    Pools pools(samples_.states);
+    for (std::size_t row = rows.begin; row < rows.end; row += stride) {
+      for (int s = 0; used_[row] && s < samples_.states; ++s)
+        pools[s].push_back(samples_.x[s][row]);
+    }
+    return pools;
+  }
+
+  static void Append(const Pools& from, Pools& to) {
+    for (std::size_t s = 0; s < to.size(); ++s)
+      to[s].insert(to[s].end(), from[s].begin(), from[s].end());
+  }
+
+  // Whether both halves of the rows have much the same distribution.
+  bool MeasureDrift(const Piece& span, std::size_t stride) {
+    const std::size_t middle = span.begin + span.size() / 2;
+    const Pools early = Values({span.begin, middle}, stride);
+    const Pools late = Values({middle, span.end}, stride);
+    bool steady = true;
+    for (int s = 0; s < samples_.states; ++s) {
+      workplace_.Poll();
+      const double drift = spreads_[s] > 0 ? Wasserstein(early[s], late[s]) / spreads_[s] : 0;
+      evidence_.states[s].drift = std::max(evidence_.states[s].drift, drift);
+      steady = steady && drift < 0.3;
+    }
+    return steady;
+  }
+
+  // A run is compared with the data of its own times. If the data are steady, time does not matter,
+  // and all the runs are pooled, which evens out the luck of chaos.
+  void RunLong(SurrogateRunner& runner, const Piece& span, std::size_t starts) {
+    // A prime is unlikely to keep step with a periodic signal.
+    std::size_t stride = 1;
+    for (const std::size_t prime : {3, 7, 17, 37, 79, 163, 331, 673, 1361, 2729, 5471}) {
+      if (span.size() / stride > 60'000) stride = prime;
+    }
+    const bool pooled = MeasureDrift(span, stride) && runner.autonomous() && spans_.size() == 1;
+    bool compared = false;
+    for (std::size_t i = 0; i < starts; ++i) {
+      Piece rows = {span.begin + i * span.size() / (starts + 1), span.end, span.trajectory};
+      const std::optional<std::vector<double>> start = Start(rows);
+      if (!start) continue;
+      const bool first = evidence_.runs++ == 0;
+      if (first) {
+        evidence_.first_row = rows.begin;
+        evidence_.opening.resize(samples_.states);
+      }
+      Pools pools(samples_.states);
+      const std::size_t more = runner.autonomous() ? span.size() - rows.size() : 0;
+      const auto failure =
+          runner.Run(fit_.coefficients, *start, rows, more, [&](std::size_t row, auto states) {
+            const std::size_t passed = row - rows.begin;
+            const bool counts = passed % stride == 0 && (row < rows.end ? used_[row] : pooled);
+            for (int s = 0; s < samples_.states; ++s) {
+              if (counts) pools[s].push_back(states[s]);
+              if (first && row < rows.end && passed < kOpeningRows)
+                evidence_.opening[s].push_back(states[s]);
+            }
+            return true;
+          });
+      const bool within = failure && failure->t <= samples_.t[span.end - 1];
+      if (failure) {
+        if (!evidence_.failure || (within && evidence_.failed_within_data == 0))
+          evidence_.failure = failure;
+        ++(within ? evidence_.failed_within_data : evidence_.failed_beyond_data);
+      } else if (evidence_.seconds_per_time == 0) {
+        evidence_.seconds_per_time =
+            runner.solve_seconds() / (samples_.t[span.end - 1] - samples_.t[span.begin]);
+      }
+      if (within || (pooled && failure) || (compared && !pooled)) continue;
+      if (!std::exchange(compared, true)) Append(Values(pooled ? span : rows, stride), data_);
+      Append(pools, simulated_);
+    }
+  }
+
+  void SummariseRuns() {
+    evidence_.has_statistics = !simulated_[0].empty();
+    for (int s = 0; evidence_.has_statistics && s < samples_.states; ++s) {
+      workplace_.Poll();
+      Evidence::State& state = evidence_.states[s];
+      const Spread data = SpreadOfAll(data_[s]);
+      const Spread simulated = SpreadOfAll(simulated_[s]);
+      state.data_mean = data.mean;
+      state.data_std = LessNoise(data.deviation, s);
+      state.mean = simulated.mean;
+      state.std = simulated.deviation;
+      if (spreads_[s] > 0) state.distance = Wasserstein(data_[s], simulated_[s]) / spreads_[s];
+    }
+  }
+
+  const Samples& samples_;
+  const Library& library_;
+  Regression& fit_;
+  codegen::Cache& cache_;
+  Workplace& workplace_;
+  std::vector<double> noise_;
+  std::vector<std::size_t> half_widths_;
+  std::vector<bool> used_;
+  std::vector<Piece> spans_;     // From the first to the last row in use, of each trajectory.
+  std::vector<double> spreads_;  // Of each state, less its noise.
+  std::vector<Outcome> outcomes_;
+  std::vector<Outcome> idle_;
+  Pools data_;
+  Pools simulated_;
+  Evidence evidence_;
+};
+
+}  // namespace
+
+Evidence Validate(const Samples& samples, const Library& library, Regression& fit,
+                  codegen::Cache& cache, Workplace& workplace) {
+  return Validator(samples, library, fit, cache, workplace).Run();
+}
+
+}  // namespace malkus::identify

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "server/codegen/cache.h"
+#include "server/identify/library.h"
+#include "server/identify/regression.h"
+#include "server/solve/options.h"
+
+namespace malkus::identify {
+
+// What simulating a fit shows.
+struct Evidence {
+  // Forecasts of rows that their coefficients were not fitted to. A horizon is the median time
+  // until the error passes 20 % of the signal's spread.
+  struct Forecasts {
+    int count = 0;
+    double horizon = 0;
+    bool lower_bound = false;
+    double persistence = 0;  // The horizon of the forecast that nothing changes.
+    double skill = 0;        // The median ratio of the two, infinite if most never failed.
+  };
+  struct State {
+    double noise = 0;  // As a share of the column's standard deviation.
+    double data_mean = 0;
+    double data_std = 0;  // Less the noise.
+    double mean = 0;
+    double std = 0;
+    double distance = 0;  // Wasserstein's, over data_std.
+    double drift = 0;     // That distance between the first and second halves of the data.
+  };
+
+  Forecasts forecasts;
+  // Runs as long as the data. Those from later starts go on past the data's end.
+  int runs = 0;
+  int failed_within_data = 0;
+  int failed_beyond_data = 0;
+  std::optional<solve::Failure> failure;  // The first, within the data if any was.
+  std::vector<State> states;
+  bool has_statistics = false;  // Whether any run lasted.
+  double seconds_per_time = 0;  // What the solver needed for a unit of time.
+
+  // The opening of the first run, from that row of the samples, for each state.
+  std::size_t first_row = 0;
+  std::vector<std::vector<double>> opening;
+};
+
+inline constexpr std::size_t kOpeningRows = 5000;
+
+// For the forecasts, each trajectory is cut in quarters, and the fit's terms are refitted to three
+// and simulated over the fourth. The long runs use the fit as it is.
+Evidence Validate(const Samples& samples, const Library& library, Regression& fit,
+                  codegen::Cache& cache, Workplace& workplace);
+
+}  // namespace malkus::identify
