@@ -6,6 +6,8 @@ namespace malkus::cli {
 std::unique_ptr<Command> NewModelsCommand();
 std::unique_ptr<Command> NewCheckCommand();
 std::unique_ptr<Command> NewSimulateCommand();
+std::unique_ptr<Command> NewFitCommand();
+std::unique_ptr<Command> NewDistillCommand();
 std::unique_ptr<Command> NewExportCommand();
 
 std::vector<std::unique_ptr<Command>> Commands() {
@@ -13,6 +15,8 @@ std::vector<std::unique_ptr<Command>> Commands() {
   commands.push_back(NewModelsCommand());
   commands.push_back(NewCheckCommand());
   commands.push_back(NewSimulateCommand());
+  commands.push_back(NewFitCommand());
+  commands.push_back(NewDistillCommand());
   commands.push_back(NewExportCommand());
   return commands;
 }

@@ -46,8 +46,8 @@ class GlitchScanner {
   }
 
   // Accounts for the roughness that begins at stencil i, by the least that will do.
-  std::optional<Cut> Explain(std::size_t i, double limit) const {
-    const double smooth = std::max(0.9 * limit, Peak(i, i + kStencil) / 30);
+  std::optional<Cut> Explain(std::size_t i, double noise_limit) const {
+    const double smooth = std::max(0.9 * noise_limit, Peak(i, i + kStencil) / 30);
     for (std::size_t length = 1; length <= 12; ++length) {
       if (const auto jump = length == 4 ? FindJump(i, smooth) : std::nullopt) return jump;
       std::optional<Cut> best;
@@ -105,7 +105,8 @@ class GlitchScanner {
       const double size =
           std::abs(slope(row) - (slope(row - 1) + slope(row + 1)) / 2) * (t_[row] - t_[row - 1]);
       const double before = row >= kStencil ? rough_[row - kStencil] : 0;
-      if (size > largest && std::max(before, Peak(row, row + 2)) < smooth) {
+      const double bend = std::abs(slope(row + 1) - slope(row - 1)) * (t_[row] - t_[row - 1]);
+      if (size > std::max(largest, bend) && std::max(before, Peak(row, row + 2)) < smooth) {
         largest = size;
         jump = {row, row};
       }
@@ -153,7 +154,7 @@ std::vector<Cut> FindGlitches(const Samples& samples, std::span<const Piece> pie
     for (std::size_t i = 0; i < scanner.stencils(); ++i) {
       if (scanner.rough(i) <= limit) continue;
       workplace.Poll();
-      const double local_limit = std::max(limit, 4 * scanner.LocalNoise(i));
+      const double local_limit = std::max(5 * noise, 4 * scanner.LocalNoise(i));
       std::optional<Cut> cut;
       if (scanner.rough(i) > local_limit) cut = scanner.Explain(i, local_limit);
       if (!cut) {

@@ -1,3 +1,4 @@
+#include "server/service/identification.h"
 #include "server/service/models.h"
 #include "server/service/route.h"
 #include "server/service/simulate.h"
@@ -10,6 +11,9 @@ std::vector<Route> Routes() {
       MakeRoute("SimulationService.CheckModel", Lane::kReading, CheckModel),
       MakeRoute("SimulationService.ExportModel", Lane::kReading, ExportModel),
       MakeRoute("SimulationService.Simulate", Lane::kReading, Simulate),
+      MakeRoute("IdentificationService.Fit", Lane::kReading, Fit),
+      MakeRoute<v1::FitStreamRequest>("IdentificationService.FitStream", Lane::kReading, FitStream),
+      MakeRoute("IdentificationService.Distill", Lane::kReading, Distill),
   };
 }
 

@@ -1,0 +1,73 @@
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "client/cli/command.h"
+#include "client/cli/fitting/fit_flags.h"
+#include "client/cli/run_flags.h"
+#include "client/cli/terminal.h"
+#include "malkus/identification_client.h"
+#include "malkus/model_source.h"
+
+namespace malkus::cli {
+namespace {
+
+class DistillCommand final : public Command {
+ public:
+  Help help() const override {
+    return {"distill", "Turns a model into a small, validated surrogate, on the server.",
+            "malkus distill waterwheel --states omega,x_cm,y_cm -o surrogate.yaml\n"
+            "malkus distill waterwheel --states omega,mx=moment_x,my=moment_y --inputs u "
+            "--set 'u=1 + 0.3*sin(0.31*t)' --report report.html"};
+  }
+
+  void Declare(Flags& flags) override {
+    flags.Argument("MODEL", model_, "a model file, - for standard input, or a built-in's name");
+    fit_.DeclareOutputs(flags);
+    flags.Group("Fit options");
+    flags.List("--states", "A,B", states_, "paths, or NAME=PATH; default: what the model records");
+    flags.List("--inputs", "U,V", inputs_, "paths that enter the terms and get no equation");
+    fit_.DeclareOptions(flags);
+    run_.Declare(flags);
+  }
+
+  absl::Status Run(Session& session) override {
+    absl::StatusOr<v1::FitOptions> options = fit_.Options({model_});
+    if (!options.ok()) return options.status();
+    absl::StatusOr<v1::RunOptions> run = run_.Options();
+    if (!run.ok()) return run.status();
+    absl::StatusOr<v1::ModelSource> model = client::LoadModelSource(model_);
+    if (!model.ok()) return model.status();
+    v1::DistillRequest request;
+    *request.mutable_model() = *std::move(model);
+    *request.mutable_run() = *std::move(run);
+    *request.mutable_options() = *std::move(options);
+    request.mutable_states()->Add(states_.begin(), states_.end());
+    request.mutable_inputs()->Add(inputs_.begin(), inputs_.end());
+    ProgressBar bar;
+    const absl::StatusOr<v1::DistillResponse> response =
+        client::IdentificationClient(session.connection)
+            .Distill(request, [&](const v1::FitProgress& progress) {
+              bar.Update(progress.stage(), progress.fraction());
+            });
+    bar.Erase();
+    if (!response.ok()) return response.status();
+    if (run_.stats()) session.last_lines.push_back(StatisticsJson(response->statistics()));
+    return fit_.Deliver(response->result(),
+                        model_ == "-" ? "the model" : model_.substr(model_.rfind('/') + 1));
+  }
+
+ private:
+  std::string model_;
+  std::vector<std::string> states_;
+  std::vector<std::string> inputs_;
+  FitFlags fit_;
+  RunFlags run_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> NewDistillCommand() { return std::make_unique<DistillCommand>(); }
+
+}  // namespace malkus::cli

@@ -1,0 +1,132 @@
+#include "client/cli/fitting/fit_flags.h"
+
+#include <filesystem>
+#include <limits>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "client/cli/command.h"
+#include "client/cli/files.h"
+#include "client/cli/fitting/fit_report.h"
+#include "client/cli/fitting/fit_text.h"
+#include "client/cli/terminal.h"
+
+namespace malkus::cli {
+namespace {
+
+std::string Stripped(absl::string_view text) {
+  return std::string(absl::StripAsciiWhitespace(text));
+}
+
+// Each use of a flag may hold several items, parted by semicolons.
+std::vector<std::string> Items(const std::vector<std::string>& uses) {
+  std::vector<std::string> items;
+  for (const std::string& use : uses) {
+    for (const absl::string_view item : absl::StrSplit(use, ';', absl::SkipWhitespace())) {
+      items.push_back(Stripped(item));
+    }
+  }
+  return items;
+}
+
+// `STATE:REST`, or only the rest.
+std::pair<std::string, std::string> SplitState(const std::string& item) {
+  const std::size_t colon = item.find(':');
+  if (colon == std::string::npos) return {"", item};
+  return {Stripped(item.substr(0, colon)), Stripped(item.substr(colon + 1))};
+}
+
+}  // namespace
+
+void FitFlags::DeclareOutputs(Flags& flags) {
+  flags.Text("-o,--output", "FILE.yaml", output_, "also write the equations as a model");
+  flags.Switch("--json", json_, "print one JSON object");
+  flags.Text("--report", "FILE.html", report_,
+             "also write a page that compares data and surrogate");
+}
+
+void FitFlags::DeclareOptions(Flags& flags) {
+  constexpr std::uint64_t kMost = std::numeric_limits<std::uint32_t>::max();
+  flags.Number("--after", "T", after_, "ignore the rows before this time");
+  flags.Count("--degree", "D", degree_, kMost, "of the polynomial terms; default 2");
+  flags.Count("--fourier", "K", fourier_, kMost,
+              "add sin(k*v) and cos(k*v) of each variable, for k up to K");
+  flags.Repeated("--terms", "\"A; B\"", terms_, "further candidates, as expressions");
+  flags.Repeated("--exclude", "[STATE:]TERM", excluded_,
+                 "keep a candidate out of one equation, or of all");
+  flags.Repeated("--fix", "STATE:TERM=VALUE", fixed_, "a term whose coefficient is known");
+  flags.Number("--threshold", "T", threshold_,
+               "use the classic fit, and drop coefficients below this");
+  flags.Number("--ridge", "A", ridge_, "the classic fit's penalty; default 0.05");
+  flags.Count("--ensemble", "N", ensemble_, kMost,
+              "add inclusion probabilities and 95 % intervals, from N refits");
+  flags.Count("--seed", "S", seed_, std::numeric_limits<std::uint64_t>::max(),
+              "of the ensemble; default 0");
+  flags.Switch("--no-validate", no_validate_, "do not simulate the result, and give no verdict");
+}
+
+absl::Status FitFlags::FillLibrary(v1::TermLibrary& library) const {
+  if (degree_) library.set_degree(*degree_);
+  library.set_fourier(fourier_.value_or(0));
+  for (const std::string& term : Items(terms_)) library.add_terms(term);
+  for (const std::string& item : Items(excluded_)) {
+    v1::ExcludedTerm& excluded = *library.add_excluded();
+    std::tie(*excluded.mutable_state(), *excluded.mutable_term()) = SplitState(item);
+  }
+  for (const std::string& item : Items(fixed_)) {
+    const auto [state, rest] = SplitState(item);
+    const std::size_t equals = rest.rfind('=');
+    double value = 0;
+    if (state.empty() || equals == std::string::npos ||
+        !absl::SimpleAtod(rest.substr(equals + 1), &value)) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("--fix needs STATE:TERM=NUMBER, such as \"y:x*z=-1\", not \"", item, "\""));
+    }
+    v1::FixedTerm& fixed = *library.add_fixed();
+    fixed.set_state(state);
+    fixed.set_term(Stripped(rest.substr(0, equals)));
+    fixed.set_coefficient(value);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::FitOptions> FitFlags::Options(const std::vector<std::string>& sources) const {
+  if (report_ == "-" || (output_ == "-" && json_) || (!report_.empty() && report_ == output_)) {
+    return absl::InvalidArgumentError("two results cannot both be written to " +
+                                      (report_ == "-" ? report_ : output_));
+  }
+  for (const std::string& path : {output_, report_}) {
+    if (path.empty()) continue;
+    for (const std::string& source : sources) {
+      if (std::error_code absent; std::filesystem::equivalent(path, source, absent)) {
+        return absl::InvalidArgumentError(path + " is being read, so it cannot take the result");
+      }
+    }
+    MALKUS_TRY(Output::Open(path).status());
+  }
+  v1::FitOptions options;
+  MALKUS_TRY(FillLibrary(*options.mutable_library()));
+  if (after_) options.set_after(*after_);
+  if (threshold_) options.set_threshold(*threshold_);
+  if (ridge_) options.set_ridge(*ridge_);
+  options.set_ensemble(ensemble_.value_or(0));
+  options.set_seed(seed_.value_or(0));
+  options.set_skip_validation(no_validate_);
+  options.set_include_plot_data(!report_.empty());
+  return options;
+}
+
+absl::Status FitFlags::Deliver(const v1::FitResult& result, const std::string& subject) const {
+  for (const std::string& note : result.notes()) PrintMessage("note: " + note);
+  for (const std::string& warning : result.warnings()) PrintMessage("warning: " + warning);
+  if (!output_.empty()) MALKUS_TRY(WriteResult(output_, result.surrogate_yaml()));
+  if (!report_.empty()) MALKUS_TRY(WriteResult(report_, FitReport(result, subject)));
+  if (output_ != "-") return WriteResult("", json_ ? FitJson(result) : Printable(FitText(result)));
+  PrintMessage(FitText(result));
+  return absl::OkStatus();
+}
+
+}  // namespace malkus::cli

@@ -1,0 +1,59 @@
+#include "server/service/fit_workplace.h"
+
+#include <condition_variable>
+#include <exception>
+#include <mutex>
+
+namespace malkus::service {
+
+void FitWorkplace::Poll() {
+  if (call_.cancellation().requested()) throw identify::Interrupted();
+}
+
+void FitWorkplace::ForEach(int count, const std::function<void(int)>& job) {
+  RunOn(call_.server().workers, count, job);
+}
+
+void FitWorkplace::Compile(const std::function<void()>& job) {
+  RunOn(call_.server().compilers, 1, [&job](int) { job(); });
+}
+
+// No more jobs wait in the pool than it has threads, so other requests take turns with them.
+void FitWorkplace::RunOn(runtime::WorkerPool& pool, int count,
+                         const std::function<void(int)>& job) {
+  std::mutex mutex;
+  std::condition_variable finished;
+  std::exception_ptr failure;
+  int running = 0;
+  const auto run = [&](int index) {
+    std::exception_ptr thrown;
+    try {
+      Poll();
+      job(index);
+    } catch (...) {
+      thrown = std::current_exception();
+    }
+    const std::lock_guard lock(mutex);
+    if (thrown) failure = std::move(thrown);
+    --running;
+    finished.notify_one();
+  };
+  std::unique_lock lock(mutex);
+  for (int index = 0; index < count && !failure; ++index) {
+    ++running;
+    pool.Submit([&run, index] { run(index); });
+    finished.wait(lock, [&] { return running < pool.workers(); });
+  }
+  finished.wait(lock, [&] { return running == 0; });
+  if (failure) std::rethrow_exception(failure);
+}
+
+void FitWorkplace::Report(std::string_view stage, double fraction) {
+  const auto now = std::chrono::steady_clock::now();
+  if (!reporter_ || (stage == stage_ && now < next_report_)) return;
+  stage_ = stage;
+  next_report_ = now + std::chrono::milliseconds(100);
+  reporter_(stage, fraction);
+}
+
+}  // namespace malkus::service

@@ -1,0 +1,96 @@
+#include "server/service/identification.h"
+
+#include <chrono>
+#include <utility>
+
+#include "server/export/yaml.h"
+#include "server/identify/fit.h"
+#include "server/service/distillation.h"
+#include "server/service/fit_data.h"
+#include "server/service/fit_workplace.h"
+
+namespace malkus::service {
+namespace {
+
+// Sends progress in any response that has a field for it.
+template <typename Response>
+FitWorkplace ReportingWorkplace(Call& call) {
+  return FitWorkplace(call, [&call](std::string_view stage, double fraction) {
+    Response response;
+    response.mutable_progress()->set_stage(std::string(stage));
+    response.mutable_progress()->set_fraction(fraction);
+    call.Send(response);
+  });
+}
+
+template <typename Response>
+absl::Status FitAndSend(Call& call, identify::FitTask task, FitWorkplace& workplace,
+                        Response response = {}) {
+  const auto start = std::chrono::steady_clock::now();
+  absl::StatusOr<v1::FitResult> result =
+      identify::Fit(std::move(task), call.limits(), call.server().cache, workplace);
+  call.AddTimes(0, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  if (call.cancellation().requested()) return call.cancellation().status();
+  if (!result.ok()) return result.status();
+  result->set_surrogate_yaml(exporter::ToYaml(result->surrogate()));
+  *response.mutable_result() = *std::move(result);
+  call.Send(response);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+Task Fit(Call& call, const v1::FitRequest& request) {
+  absl::Status status = identify::CheckOptions(request.options());
+  FitData data(call);
+  for (int i = 0; status.ok() && i < request.data_size(); ++i) {
+    status = data.Add(request.data(i), /*continues=*/false);
+  }
+  if (!status.ok()) co_return status;
+  absl::StatusOr<std::vector<data::Table>> tables = data.Finish();
+  if (!tables.ok()) co_return tables.status();
+  co_await call.Yield(Lane::kFitting);
+  FitWorkplace workplace(call, nullptr);
+  co_return FitAndSend<v1::FitResponse>(
+      call, {*std::move(tables), request.columns(), request.options()}, workplace);
+}
+
+Task FitStream(Call& call) {
+  identify::FitTask task;
+  FitData data(call);
+  v1::FitStreamRequest request;
+  for (bool first = true;; first = false) {
+    const bool received = co_await call.Read(request);
+    if (!received) break;
+    absl::Status status;
+    if (first) {
+      task.columns = request.columns();
+      task.options = request.options();
+      status = identify::CheckOptions(task.options);
+    } else if (request.has_columns() || request.has_options()) {
+      status = absl::InvalidArgumentError("only the first message may hold columns and options");
+    }
+    if (status.ok() && request.has_data()) status = data.Add(request.data(), request.continues());
+    if (!status.ok()) co_return status;
+  }
+  absl::StatusOr<std::vector<data::Table>> tables = data.Finish();
+  if (!tables.ok()) co_return tables.status();
+  task.tables = *std::move(tables);
+  co_await call.Yield(Lane::kFitting);
+  FitWorkplace workplace = ReportingWorkplace<v1::FitStreamResponse>(call);
+  co_return FitAndSend<v1::FitStreamResponse>(call, std::move(task), workplace);
+}
+
+Task Distill(Call& call, const v1::DistillRequest& request) {
+  absl::Status status = identify::CheckOptions(request.options());
+  if (!status.ok()) co_return status;
+  FitWorkplace workplace = ReportingWorkplace<v1::DistillResponse>(call);
+  identify::FitTask task;
+  v1::DistillResponse response;
+  status = co_await SimulateForFit(call, request, workplace, task, *response.mutable_statistics());
+  if (!status.ok()) co_return status;
+  co_await call.Yield(Lane::kFitting);
+  co_return FitAndSend(call, std::move(task), workplace, std::move(response));
+}
+
+}  // namespace malkus::service
