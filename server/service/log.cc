@@ -6,7 +6,7 @@
 #include <atomic>
 #include <memory>
 
-#include "absl/strings/str_replace.h"
+#include "absl/strings/ascii.h"
 
 namespace malkus::service {
 namespace {
@@ -16,6 +16,16 @@ std::atomic<bool> json_log = false;
 spdlog::logger& Logger() {
   static spdlog::logger logger("malkus", std::make_shared<spdlog::sinks::stderr_sink_mt>());
   return logger;
+}
+
+// One line of printable ASCII, whatever the message holds.
+void LogText(spdlog::level::level_enum level, std::string_view message) {
+  std::string text;
+  for (const char c : message) {
+    if (json_log && (c == '"' || c == '\\')) text += '\\';
+    text += absl::ascii_isprint(c) ? c : '?';
+  }
+  Logger().log(level, fmt::runtime(json_log ? R"("message": "{}")" : "{}"), text);
 }
 
 }  // namespace
@@ -28,11 +38,9 @@ void ConfigureLog(const std::string& level, bool json) {
       spdlog::pattern_time_type::utc);
 }
 
-void LogInfo(std::string_view message) {
-  if (!json_log) return Logger().info(message);
-  Logger().info(R"("message": "{}")",
-                absl::StrReplaceAll(std::string(message), {{"\\", "\\\\"}, {"\"", "\\\""}}));
-}
+void LogInfo(std::string_view message) { LogText(spdlog::level::info, message); }
+
+void LogError(std::string_view message) { LogText(spdlog::level::err, message); }
 
 void LogRequest(const RequestRecord& record) {
   const auto level =

@@ -8,12 +8,13 @@
 
 namespace malkus::service {
 
-// The server's log goes to standard error. It holds no text that a client wrote.
+// The server's log goes to standard error. It holds nothing of what a request contains.
 
-// `level` is one of spdlog's: "debug", "info", "warning", "error" or "off".
+// `level` is "info", "error" or "off".
 void ConfigureLog(const std::string& level, bool json);
 
 void LogInfo(std::string_view message);
+void LogError(std::string_view message);
 
 struct RequestRecord {
   std::uint64_t id = 0;

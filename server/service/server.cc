@@ -1,6 +1,7 @@
 #include "server/service/server.h"
 
 #include <google/protobuf/descriptor.h>
+#include <grpc/support/log.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/impl/codegen/server_callback_handlers.h>
@@ -100,7 +101,9 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   std::call_once(once, [] {
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
-    // Its complaints about a client's bad message would bypass the log. The client is told.
+    gpr_set_log_function(
+        [](gpr_log_func_args* entry) { LogError(absl::StrCat("gRPC: ", entry->message)); });
+    // Protobuf's complaints about a client's bad message would bypass the log. The client is told.
     google::protobuf::SetLogHandler(nullptr);
   });
 
