@@ -3,6 +3,7 @@
 namespace malkus::cli {
 
 // Each is defined in the file of its name.
+std::unique_ptr<Command> NewDemoCommand();
 std::unique_ptr<Command> NewModelsCommand();
 std::unique_ptr<Command> NewCheckCommand();
 std::unique_ptr<Command> NewSimulateCommand();
@@ -12,6 +13,7 @@ std::unique_ptr<Command> NewExportCommand();
 
 std::vector<std::unique_ptr<Command>> Commands() {
   std::vector<std::unique_ptr<Command>> commands;
+  commands.push_back(NewDemoCommand());
   commands.push_back(NewModelsCommand());
   commands.push_back(NewCheckCommand());
   commands.push_back(NewSimulateCommand());
