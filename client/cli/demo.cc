@@ -12,6 +12,7 @@
 #include "client/cli/fitting/fit_text.h"
 #include "client/cli/stream_run.h"
 #include "client/cli/terminal.h"
+#include "client/cli/text.h"
 #include "malkus/identification_client.h"
 
 namespace malkus::cli {
@@ -26,8 +27,11 @@ std::string EquationLine(const std::vector<TermPair>& pairs, const std::string& 
     if (pair.state != state || !(pair.*coefficient)) continue;
     const double value = *(pair.*coefficient);
     const char* sign = sum.empty() ? (value < 0 ? "-" : "") : (value < 0 ? " - " : " + ");
-    absl::StrAppendFormat(&sum, "%s%.4g%s", sign, std::abs(value),
-                          pair.term == "1" ? "" : "*" + pair.term);
+    const std::string size = CoefficientText(std::abs(value));
+    absl::StrAppend(&sum, sign,
+                    pair.term == "1" ? size
+                    : size == "1"    ? pair.term
+                                     : size + "*" + pair.term);
   }
   return sum.empty() ? "0" : sum;
 }

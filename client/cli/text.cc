@@ -4,6 +4,9 @@
 
 #include <array>
 #include <cmath>
+#include <cstdlib>
+
+#include "absl/strings/str_format.h"
 
 namespace malkus::cli {
 
@@ -12,6 +15,12 @@ char* WriteNumber(double value, char* out) { return fmt::format_to(out, FMT_COMP
 std::string NumberText(double value) {
   std::array<char, kNumberRoom> text{};
   return {text.data(), WriteNumber(value, text.data())};
+}
+
+std::string CoefficientText(double value) {
+  std::string text = absl::StrFormat("%.4g", value);
+  if (std::strtod(text.c_str(), nullptr) == value || std::abs(value) >= 999) return text;
+  return absl::StrFormat("%#.4g", value);
 }
 
 std::string JsonString(std::string_view text) {

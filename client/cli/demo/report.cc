@@ -10,6 +10,7 @@
 #include "client/cli/fitting/fit_text.h"
 #include "client/cli/report/html.h"
 #include "client/cli/report/plot.h"
+#include "client/cli/text.h"
 
 namespace malkus::cli {
 namespace {
@@ -39,12 +40,11 @@ Html Headline(const Findings& findings, const std::vector<TermPair>& pairs) {
        absl::StrCat("chosen from ", kDemoStates.size() * findings.fit.candidate_count(),
                     " candidates")},
       {absl::StrFormat("%.1f %%", 100 * furthest), "at most from a published coefficient"},
-      {absl::StrFormat("%.1f×", wheel_seconds / surrogate_seconds),
-       "the wheel's solve time over the surrogate's"},
+      {absl::StrFormat("%.1f×", wheel_seconds / surrogate_seconds), "speed-up from the surrogate"},
   };
   using enum Tile::Tone;
   const std::string verdict = VerdictWord(findings.fit.validation());
-  tiles.push_back({verdict, "the verdict, from forecasts of held-out data",
+  tiles.push_back({verdict, "is the verdict on held-out data",
                    verdict == "good"  ? kGood
                    : verdict == "bad" ? kBad
                                       : kDoubtful});
@@ -70,7 +70,9 @@ Html WheelSection(const Findings& findings) {
              "Water pours into whichever bucket is on top, and leaks out of all twenty. The wheel "
              "turns one way, slows and reverses, and never repeats itself. " +
              Symbol("omega") + " is its angular speed, and (" + Symbol("x_total") + ", " +
-             Symbol("y_total") + ") is the centre of mass of wheel and water.") +
+             Symbol("y_total") +
+             ") is the centre of mass of wheel and water. In the files they are " + Code("omega") +
+             ", " + Code("x_total") + " and " + Code("y_total") + ".") +
          Figure(plots,
                 "The first fifth of the run. For the first 100 time units the wheel is still "
                 "filling, so the fit leaves them out.");
@@ -92,7 +94,7 @@ Html Equations(const std::vector<TermPair>& pairs, std::optional<double> TermPai
 
 Html EquationSection(const std::vector<TermPair>& pairs) {
   const auto number = [](std::optional<double> value) {
-    return value ? ShortNumber(*value) : "none";
+    return value ? TypesetNumber(CoefficientText(*value)) : "none";
   };
   std::vector<std::vector<Html>> rows = {{"Equation", "Term", "Fitted", "Published", "Difference"}};
   for (const TermPair& pair : pairs) {
@@ -104,7 +106,7 @@ Html EquationSection(const std::vector<TermPair>& pairs) {
   return Paragraph(
              "The fit saw those three columns and nothing of the model. From all their products up "
              "to the second degree it chose the terms below, which are Lorenz's equations at "
-             "another scale. Collimator published its coefficients to two digits.") +
+             "another scale. The coefficients that Collimator published have one or two digits.") +
          SideBySide({Card("Fitted by Malkus", Equations(pairs, &TermPair::fitted)),
                      Card("Published by Collimator", Equations(pairs, &TermPair::published))}) +
          Table(rows, 2);
@@ -115,15 +117,19 @@ Html Butterfly(const Findings& findings, const client::Trajectory& run, int colo
   const auto range = [&](const char* column) {
     return RangeOf({Settled(findings.wheel, column), Settled(findings.surrogate, column)});
   };
+  // With depth in place of height, the butterfly stands as Lorenz drew it.
+  std::vector<double> depth;
+  for (const double y : Settled(run, "y_total")) depth.push_back(-y);
+  const Range height = range("y_total");
   const Plot plot{.x_label = "ω",
-                  .y_label = "y",
+                  .y_label = "−y",
                   .series = {{.x = Settled(run, "omega"),
-                              .y = Settled(run, "y_total"),
+                              .y = depth,
                               .colour = colour,
                               .width = 0.3,
                               .opacity = 0.75}},
                   .x_range = range("omega"),
-                  .y_range = range("y_total"),
+                  .y_range = Range{-height.high, -height.low},
                   .width = 460,
                   .height = 400};
   return Card(title, Html::Drawing({&plot, 1}));
@@ -160,8 +166,9 @@ Html SurrogateSection(const Findings& findings) {
 }
 
 Html VerdictSection(const v1::FitResult& fit) {
-  std::vector<Html> reasons(fit.validation().reasons().begin(), fit.validation().reasons().end());
-  reasons.insert(reasons.end(), fit.warnings().begin(), fit.warnings().end());
+  std::vector<Html> reasons;
+  for (const std::string& reason : fit.validation().reasons())
+    reasons.emplace_back(Symbols(reason));
   return Paragraph(
              "A good regression need not make a good simulator, so the server also ran the "
              "equations against rows that they were not fitted to. Its verdict is " +

@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "absl/strings/str_format.h"
-#include "absl/strings/str_replace.h"
+#include "client/cli/report/html.h"
 
 namespace malkus::cli {
 namespace {
@@ -52,11 +51,9 @@ std::vector<Axis::Tick> Axis::Ticks(double pixels_apart) const {
   const double first = std::ceil(range_.low / step - 1e-9);
   for (int i = 0; (first + i) * step <= range_.high + 1e-9 * step; ++i) {
     const double value = (first + i) * step + 0.0;  // The sum turns -0 into 0.
-    const std::string label = logarithmic_ ? absl::StrFormat("%.3g", std::pow(10.0, value))
-                                           : absl::StrFormat("%.*g", digits, value);
-    ticks.push_back(
-        {Place(value),
-         absl::StrReplaceAll(label, {{"e+0", "e"}, {"e+", "e"}, {"e-0", "e−"}, {"-", "−"}})});
+    const std::string label =
+        logarithmic_ ? ShortNumber(std::pow(10.0, value), 3) : ShortNumber(value, digits);
+    ticks.push_back({Place(value), label});
   }
   return ticks;
 }

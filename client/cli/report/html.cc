@@ -10,6 +10,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "client/cli/report/style.h"
+#include "client/cli/text.h"
 
 namespace malkus::cli {
 namespace {
@@ -91,9 +92,12 @@ Html Tiles(const std::vector<Tile>& tiles) {
   return Html::Element("div", row, "tiles");
 }
 
+std::string TypesetNumber(const std::string& number) {
+  return absl::StrReplaceAll(number, {{"e+0", "e"}, {"e+", "e"}, {"e-0", "e−"}, {"-", "−"}});
+}
+
 std::string ShortNumber(double value, int digits) {
-  return absl::StrReplaceAll(absl::StrFormat("%.*g", digits, value),
-                             {{"e+0", "e"}, {"e+", "e"}, {"e-0", "e−"}, {"-", "−"}});
+  return TypesetNumber(absl::StrFormat("%.*g", digits, value));
 }
 
 Html TypesetTerm(const std::string& name) {
@@ -117,8 +121,11 @@ Html TypesetEquation(const std::string& state, const std::vector<ShownTerm>& ter
   for (const ShownTerm& term : terms) {
     const bool first = &term == &terms.front();
     Html shown = term.coefficient < 0 ? (first ? "−" : "− ") : (first ? "" : "+ ");
-    shown += ShortNumber(std::abs(term.coefficient));
-    if (term.name != "1") shown += "\u2009" + TypesetTerm(term.name);
+    const bool constant = term.name == "1";
+    if (constant || std::abs(term.coefficient) != 1) {
+      shown += TypesetNumber(CoefficientText(std::abs(term.coefficient))) + "\u2009";
+    }
+    if (!constant) shown += TypesetTerm(term.name);
     equation += " " + Html::Element("span", shown);
   }
   return Html::Element("div", terms.empty() ? equation + " 0" : equation, "equation");

@@ -66,7 +66,9 @@ struct ShownTerm {
 // Typeset, as state′ = a·x − b·x²·y, with coefficients to four digits.
 Html TypesetEquation(const std::string& state, const std::vector<ShownTerm>& terms);
 Html TypesetTerm(const std::string& name);
-// To that many significant digits, with a true minus sign.
+// With a true minus sign and a short exponent.
+std::string TypesetNumber(const std::string& number);
+// The same, to that many significant digits.
 std::string ShortNumber(double value, int digits = 4);
 
 // One self-contained file: no script, nothing fetched, light or dark as the reader's system is.
