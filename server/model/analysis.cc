@@ -22,16 +22,6 @@ void FillProblem(const Diagnostic& diagnostic, v1::Problem& problem) {
   problem.set_text(diagnostic.Text());
 }
 
-// Keeps both ends, since a message ends with its limit or its remedy.
-std::string Shortened(std::string_view text, std::size_t bytes) {
-  if (text.size() <= bytes) return std::string(text);
-  std::size_t head = bytes / 2;
-  std::size_t tail = text.size() - bytes / 2;
-  while (head > 0 && !expr::StartsCharacter(text[head])) --head;
-  while (tail < text.size() && !expr::StartsCharacter(text[tail])) ++tail;
-  return Cat(text.substr(0, head), " ... ", text.substr(tail));
-}
-
 }  // namespace
 
 Analysis::Analysis(const v1::ModelSource& source, const v1::Overrides& overrides,

@@ -40,6 +40,15 @@ std::string Diagnostic::Text() const {
          excerpt;
 }
 
+std::string Shortened(std::string_view text, std::size_t bytes) {
+  if (text.size() <= bytes) return std::string(text);
+  std::size_t head = bytes / 2;
+  std::size_t tail = text.size() - bytes / 2;
+  while (head > 0 && !expr::StartsCharacter(text[head])) --head;
+  while (tail < text.size() && !expr::StartsCharacter(text[tail])) ++tail;
+  return Cat(text.substr(0, head), " ... ", text.substr(tail));
+}
+
 std::string JoinPath(std::string_view outer, std::string_view inner) {
   return Cat(outer, outer.empty() || inner.empty() ? "" : ".", inner);
 }
@@ -49,20 +58,20 @@ int Diagnostics::AddFile(std::string name, std::string text) {
   return static_cast<int>(files_.size()) - 1;
 }
 
-void Diagnostics::Error(const Place& place, std::string_view path, std::string message) {
-  AddAtPlace(true, place, path, std::move(message));
+void Diagnostics::Error(const Place& place, std::string_view path, const std::string& message) {
+  AddAtPlace(true, place, path, message);
 }
 
-void Diagnostics::Warning(const Place& place, std::string_view path, std::string message) {
-  AddAtPlace(false, place, path, std::move(message));
+void Diagnostics::Warning(const Place& place, std::string_view path, const std::string& message) {
+  AddAtPlace(false, place, path, message);
 }
 
-void Diagnostics::ErrorAt(Position position, std::string_view path, std::string message) {
-  Add(true, position, {}, path, std::move(message));
+void Diagnostics::ErrorAt(Position position, std::string_view path, const std::string& message) {
+  Add(true, position, {}, path, message);
 }
 
-void Diagnostics::WarningAt(Position position, std::string_view path, std::string message) {
-  Add(false, position, {}, path, std::move(message));
+void Diagnostics::WarningAt(Position position, std::string_view path, const std::string& message) {
+  Add(false, position, {}, path, message);
 }
 
 std::string Diagnostics::OverLimit(Limit limit, std::string_view what) {
@@ -93,24 +102,23 @@ std::vector<Diagnostic> Diagnostics::Sorted() const {
 }
 
 void Diagnostics::AddAtPlace(bool error, const Place& place, std::string_view path,
-                             std::string message) {
+                             const std::string& message) {
   if (place.anchor != nullptr && !seen_.emplace(place.anchor, place.offset, message).second) return;
   // An address that a reader freed and used again is marked again, so the later mark counts.
   for (const auto& [anchor, position] : marks_) positions_[anchor] = position;
   marks_.clear();
   const auto found = positions_.find(place.anchor);
-  Add(error, found == positions_.end() ? Position{} : found->second, place, path,
-      std::move(message));
+  Add(error, found == positions_.end() ? Position{} : found->second, place, path, message);
 }
 
 void Diagnostics::Add(bool error, Position position, const Place& place, std::string_view path,
-                      std::string message) {
+                      const std::string& message) {
   if (++(error ? error_count_ : warning_count_) > kMostKept) return;
   constexpr std::size_t kLongestPath = 400;
-  Diagnostic diagnostic{
-      .error = error,
-      .path = std::string(path.substr(0, expr::SkipCharacters(path, kLongestPath))),
-      .message = std::move(message)};
+  constexpr std::size_t kLongestMessage = 3000;
+  Diagnostic diagnostic{.error = error,
+                        .path = Shortened(path, kLongestPath),
+                        .message = Shortened(message, kLongestMessage)};
   if (position.file >= 0) {
     diagnostic.position = position = Inside(position, place);
     diagnostic.file = files_[position.file].name;

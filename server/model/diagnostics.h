@@ -48,6 +48,9 @@ struct Diagnostic {
   std::string Text() const;
 };
 
+// Cut to about that size. It keeps both ends, since a message ends with its limit or its remedy.
+std::string Shortened(std::string_view text, std::size_t bytes);
+
 // "a.b" from "a" and "b". Either may be empty.
 std::string JoinPath(std::string_view outer, std::string_view inner);
 
@@ -67,10 +70,10 @@ class Diagnostics {
   void Mark(const void* anchor, Position position) { marks_.emplace_back(anchor, position); }
 
   // One fault in a submodel is reported once, however many instances have it.
-  void Error(const Place& place, std::string_view path, std::string message);
-  void Warning(const Place& place, std::string_view path, std::string message);
-  void ErrorAt(Position position, std::string_view path, std::string message);
-  void WarningAt(Position position, std::string_view path, std::string message);
+  void Error(const Place& place, std::string_view path, const std::string& message);
+  void Warning(const Place& place, std::string_view path, const std::string& message);
+  void ErrorAt(Position position, std::string_view path, const std::string& message);
+  void WarningAt(Position position, std::string_view path, const std::string& message);
 
   // "<what> is over the server's limit of ...". Reporting one ends all further work.
   std::string OverLimit(Limit limit, std::string_view what);
@@ -97,9 +100,10 @@ class Diagnostics {
     std::vector<std::size_t> line_starts;  // Filled when first needed.
   };
 
-  void AddAtPlace(bool error, const Place& place, std::string_view path, std::string message);
+  void AddAtPlace(bool error, const Place& place, std::string_view path,
+                  const std::string& message);
   void Add(bool error, Position position, const Place& place, std::string_view path,
-           std::string message);
+           const std::string& message);
   std::string_view FromLine(int file, int line);
   Position Inside(Position start, const Place& place);
 

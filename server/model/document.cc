@@ -30,6 +30,12 @@ class Document::Builder {
       : document_(document), diagnostics_(diagnostics), text_(diagnostics.text(document.file_)) {}
 
   Outcome Run(bool may_retry) {
+    // Models have no tags, and libyaml's time grows with the square of these directives' size.
+    if (const std::size_t at = text_.starts_with("%TAG") ? 0 : text_.find("\n%TAG");
+        at != text_.npos) {
+      diagnostics_.ErrorAt(AtByte(at + 1), "", "a model has no use for a %TAG directive");
+      return Outcome::kFailed;
+    }
     yaml_parser_t parser;
     yaml_parser_initialize(&parser);
     const absl::Cleanup delete_parser = [&parser] { yaml_parser_delete(&parser); };
@@ -51,8 +57,7 @@ class Document::Builder {
       if (!Handle(event)) outcome = Outcome::kFailed;
       yaml_event_delete(&event);
     }
-    for (auto& [position, message] : errors_)
-      diagnostics_.ErrorAt(position, "", std::move(message));
+    for (const auto& [position, message] : errors_) diagnostics_.ErrorAt(position, "", message);
     if (outcome == Outcome::kDone && !has_root_) {
       diagnostics_.ErrorAt({document_.file_, 1, 1}, "", "the file is empty");
       return Outcome::kFailed;
@@ -79,6 +84,11 @@ class Document::Builder {
   Position At(const yaml_mark_t& mark) const {
     return {document_.file_, static_cast<int>(mark.line) + 1, static_cast<int>(mark.column) + 1};
   }
+  Position AtByte(std::size_t offset) const {
+    const std::string_view before = text_.substr(0, offset);
+    return {document_.file_, static_cast<int>(std::ranges::count(before, '\n')) + 1,
+            expr::CountCharacters(before.substr(before.rfind('\n') + 1)) + 1};
+  }
   Node NodeOf(int id) const { return {&document_, id}; }
   bool Fail(Position position, std::string message) {
     constexpr std::size_t kMostErrors = 100;
@@ -95,11 +105,7 @@ class Document::Builder {
                             parser.context_mark.line != parser.problem_mark.line &&
                             parser.problem_mark.column <= parser.context_mark.column);
     if (left_open) position = At(parser.context_mark);
-    if (parser.error == YAML_READER_ERROR) {
-      const std::string_view before = text_.substr(0, parser.problem_offset);
-      position.line = static_cast<int>(std::ranges::count(before, '\n')) + 1;
-      position.column = expr::CountCharacters(before.substr(before.rfind('\n') + 1)) + 1;
-    }
+    if (parser.error == YAML_READER_ERROR) position = AtByte(parser.problem_offset);
     std::string_view line = text_;
     for (int i = 1; i < position.line; ++i) line.remove_prefix(line.find('\n') + 1);
     errors_.emplace_back(position, ExplainYamlError(YamlString(parser.problem), context,

@@ -52,8 +52,8 @@ class Flattener {
   std::int64_t work() const { return graph_.node_count() + std::ssize(network_.slots); }
 
   Flattened Finish() && {
-    for (Values::Fault& fault : values_.faults)
-      diagnostics_.Error(fault.place, fault.path, std::move(fault.message));
+    for (const Values::Fault& fault : values_.faults)
+      diagnostics_.Error(fault.place, fault.path, fault.message);
     return {std::move(system_), std::move(values_.of_slot), std::move(values_.counts)};
   }
 

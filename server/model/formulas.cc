@@ -49,7 +49,7 @@ Formula& FormulaMaker::Make(const std::string& text, Owner owner) {
   auto parsed =
       expr::Parse(text, static_cast<int>(limits.expression_depth), limits.expression_nodes);
   if (auto* fault = std::get_if<expr::Fault>(&parsed)) {
-    diagnostics_.Error(formula.At(fault->offset), owner.path(), std::move(fault->message));
+    diagnostics_.Error(formula.At(fault->offset), owner.path(), fault->message);
     return formula;
   }
   formula.valid = true;
@@ -90,8 +90,8 @@ void FormulaMaker::CountNodes(Formula& formula) const {
 }
 
 void FormulaMaker::BindCalls(Formula& formula, Owner owner) {
-  const auto fail = [&](int offset, std::string message) {
-    diagnostics_.Error(formula.At(offset), owner.path(), std::move(message));
+  const auto fail = [&](int offset, const std::string& message) {
+    diagnostics_.Error(formula.At(offset), owner.path(), message);
     formula.valid = false;
   };
   for (const auto& [name, offset] : formula.syntax.functions) {
@@ -119,7 +119,7 @@ void FormulaMaker::BindCalls(Formula& formula, Owner owner) {
     if (function == nullptr) continue;
     if (auto fault = function->CheckCount(term.count)) {
       formula.valid = false;
-      if (!diagnostics_.halted()) fail(term.offset, *std::move(fault));
+      if (!diagnostics_.halted()) fail(term.offset, *fault);
     }
   }
 }

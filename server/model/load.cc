@@ -77,8 +77,8 @@ class Loader {
   }
 
   bool Import(Node node, v1::Model& model) {
-    const auto refuse = [&](std::string message) {
-      diagnostics_.ErrorAt(node.position(), "", std::move(message));
+    const auto refuse = [&](const std::string& message) {
+      diagnostics_.ErrorAt(node.position(), "", message);
       return false;
     };
     if (std::ssize(reading_) > diagnostics_.limits().component_depth) {

@@ -172,15 +172,18 @@ class ModulePlanner {
           CycleText(cycle, [&](int each) { return std::string(functions[each].name); });
       diagnostics_.Error(first.body->place, JoinPath(path_, first.name),
                          Cat("a function may not call itself: ", names));
-      for (const int each : cycle) functions[each].body->valid = false;
+
       return !diagnostics_.halted();
     };
     for (const int number : OrderByNeeds(static_cast<int>(functions.size()), calls, recursion)) {
       FunctionPlan& function = functions[number];
       std::vector<int> called;
       calls(number, called);
-      for (const int each : called)
+      for (const int each : called) {
+        // One that has not had its turn closes a cycle. Building that would never end.
+        if (functions[each].depth == 0) function.body->valid = false;
         function.depth = std::max(function.depth, functions[each].depth);
+      }
       formulas_.CountNodes(*function.body);
       if (++function.depth > diagnostics_.limits().expression_depth && !diagnostics_.halted()) {
         diagnostics_.Error(function.body->place, JoinPath(path_, function.name),

@@ -88,6 +88,7 @@ struct Network {
   std::vector<Slot> slots;
   std::vector<JoinedVariable> variables;
   absl::flat_hash_map<int, std::vector<Given>> set_elements;  // By slot.
+  bool has_unknown_set = false;
   std::vector<expr::Table> signals;
   std::vector<Column> columns;
   std::vector<int> order;  // Each slot after those that it needs.

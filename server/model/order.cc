@@ -1,6 +1,7 @@
 #include "server/model/order.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "server/expr/text.h"
 
@@ -15,7 +16,8 @@ std::vector<int> OrderByNeeds(int count, const Needs& needs, const OnCycle& on_c
   std::vector<int> path;
   std::vector<std::size_t> starts;
   std::vector<int> pending;
-  int reported = 0;  // A cycle that starts below this depth overlaps one already reported.
+  // The parts of the path, as [first, end), that belong to cycles already reported.
+  std::vector<std::pair<int, int>> reported;
   const auto enter = [&](int item) {
     depth_of[item] = static_cast<int>(path.size());
     path.push_back(item);
@@ -31,15 +33,18 @@ std::vector<int> OrderByNeeds(int count, const Needs& needs, const OnCycle& on_c
         depth_of[path.back()] = kDone;
         path.pop_back();
         starts.pop_back();
-        reported = std::min(reported, static_cast<int>(path.size()));
+        if (!reported.empty() && reported.back().second > std::ssize(path) &&
+            --reported.back().second == reported.back().first) {
+          reported.pop_back();
+        }
         continue;
       }
       const int item = pending.back();
       pending.pop_back();
       if (depth_of[item] == kUnseen) {
         enter(item);
-      } else if (depth_of[item] >= reported) {
-        reported = static_cast<int>(path.size());
+      } else if (depth_of[item] >= (reported.empty() ? 0 : reported.back().second)) {
+        reported.emplace_back(depth_of[item], path.size());
         if (!on_cycle(std::span(path).subspan(depth_of[item]))) return order;
       }
     }

@@ -117,7 +117,7 @@ class OverrideApplier {
         network_.Find(0, path, place, {"input or parameter", settable, "set"}, diagnostics_);
     if (!target) {
       // The path may be a misspelling of an input that has no other value.
-      for (Instance& instance : network_.instances) instance.feeds_in_doubt = true;
+      network_.has_unknown_set = true;
       return;
     }
     if (!network_.slots[target->slot].settable())

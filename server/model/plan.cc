@@ -43,6 +43,10 @@ class TreePlanner {
     if (diagnostics_.halted()) return;
     plans_.root = root;
     for (const Plan& plan : plans_.components) WarnOfSlips(plan);
+    for (const Port& parameter : module.parameters.list) {
+      if (parameter.read || diagnostics_.failed()) continue;
+      diagnostics_.Warning(parameter.place, parameter.name, "nothing uses this parameter");
+    }
   }
 
  private:
@@ -185,10 +189,32 @@ class TreePlanner {
       refuse(Limit::kBytes, "a sixteenth of the length of all the model's paths");
   }
 
+  // Someone may expect the copies to share the one variable, and their rates to add up.
+  void WarnOfJoinsWithCopies(const Plan& plan) {
+    std::vector<const ChildPlan*> copies(plan.ports.list.size());
+    for (const ChildPlan& child : plan.children) {
+      for (const ChildPlan::Join& join : child.joins) {
+        if (child.replicate != nullptr) copies[join.parent_port] = &child;
+      }
+    }
+    for (const ChildPlan& child : plan.children) {
+      for (const ChildPlan::Join& join : child.joins) {
+        if (child.replicate != nullptr || copies[join.parent_port] == nullptr) continue;
+        const Port& port = plan.ports.list[join.parent_port];
+        diagnostics_.Warning(
+            port.place, JoinPath(plan.path, port.name),
+            Cat("this variable has an element for each copy of ",
+                Quoted(copies[join.parent_port]->name), ", and so has that of ", Quoted(child.name),
+                "; for one value that all copies share, feed it in and sum their outputs"));
+      }
+    }
+  }
+
   void WarnOfSlips(const Plan& plan) {
+    WarnOfJoinsWithCopies(plan);
     for (const Port& port : plan.ports.list) {
-      const auto warn = [&](std::string message) {
-        diagnostics_.Warning(port.place, JoinPath(plan.path, port.name), std::move(message));
+      const auto warn = [&](const std::string& message) {
+        diagnostics_.Warning(port.place, JoinPath(plan.path, port.name), message);
       };
       if (port.kind == Port::Kind::kInput && !port.read && !diagnostics_.failed())
         warn("nothing uses this input");

@@ -38,8 +38,8 @@ void ReportLoop(const Network& network, std::span<const int> needs, Diagnostics&
     const auto found = std::ranges::find_if(needs, test, slot_at);
     return found == needs.end() ? kNone : *found;
   };
-  const auto report = [&](int slot, std::string message) {
-    diagnostics.Error(slot_at(slot).formula->place, network.PathOf(slot), std::move(message));
+  const auto report = [&](int slot, const std::string& message) {
+    diagnostics.Error(slot_at(slot).formula->place, network.PathOf(slot), message);
   };
   if (const int count =
           first_where([](const Slot& slot) { return slot.kind == Slot::Kind::kCount; });
@@ -107,8 +107,8 @@ void OrderSlots(Network& network, MayLackValue may_lack, Diagnostics& diagnostic
         may_lack == MayLackValue::kAnything)
       continue;
     // With errors so far, a value may have been given in a part that could not be read.
-    if (diagnostics.failed() &&
-        (slot.port->feed_in_doubt || network.instances[slot.instance].feeds_in_doubt))
+    if (diagnostics.failed() && (network.has_unknown_set || slot.port->feed_in_doubt ||
+                                 network.instances[slot.instance].feeds_in_doubt))
       continue;
     const bool allowed =
         may_lack == MayLackValue::kDeclaredByRoot && slot.instance == 0 && slot.port->declared;

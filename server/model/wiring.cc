@@ -53,12 +53,12 @@ class WiringPlanner {
   using ChildPort = std::pair<int, int>;
 
   Owner In(std::string_view name) const { return {plan_.path, name}; }
-  void Error(const void* anchor, std::string_view name, std::string message) {
-    diagnostics_.Error({anchor}, In(name).path(), std::move(message));
+  void Error(const void* anchor, std::string_view name, const std::string& message) {
+    diagnostics_.Error({anchor}, In(name).path(), message);
   }
   // A reader that could not make out a wire or an event has said so already.
-  void Malformed(const void* anchor, std::string message) {
-    if (!plan_.incomplete) Error(anchor, "", std::move(message));
+  void Malformed(const void* anchor, const std::string& message) {
+    if (!plan_.incomplete) Error(anchor, "", message);
   }
   void Count(const Formula& formula) {
     plan_.totals.nodes = std::min(kHuge, plan_.totals.nodes + formula.nodes);

@@ -36,6 +36,7 @@ class YamlReader : Reader {
     if (const std::optional<Node> format = node.Find("format"); format && !Format(*format, model))
       return;
     for (const auto& [key, value] : Fields(node, "a model", kModelKeys)) {
+      if (value.is_null()) continue;
       if (key == "name") {
         Text(value, key, model.mutable_name());
       } else if (key == "time") {

@@ -55,7 +55,8 @@ std::string CleanYaml(std::string_view bytes) {
                                                                                {"\u00A0", " "},
                                                                                {"\u0085", " "},
                                                                                {"\u2028", " "},
-                                                                               {"\u2029", " "}});
+                                                                               {"\u2029", " "},
+                                                                               {"\uFEFF", ""}});
   BlankIdleTabs(text);
   return JoinSurrogates(text);
 }
