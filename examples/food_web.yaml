@@ -1,5 +1,5 @@
 name: food_web
-description: Grass, two grazers and a predator of both, each interaction written once and reused.
+description: Two plants, a grazer on each and a predator of both, from three reused interactions.
 
 functions:
   saturating(food, half): food/(half + food)
@@ -14,24 +14,26 @@ submodels:
       eaten: appetite*saturating(prey, half)*predator
     odes: {prey: -eaten, predator: yield*eaten}
   death:
-    inputs: {rate: 0.1, crowding: 0}
-    odes: {x: -(rate + crowding*x)*x}
+    inputs: {rate: 0.1}
+    odes: {x: -rate*x}
 
 children:
   meadow: {use: growth}
+  hedge: {use: growth, with: {rate: 0.8}}
   hares_graze: {use: feeding, with: {appetite: 1.6, half: 0.35}}
-  voles_graze: {use: feeding, with: {appetite: 1.2, half: 0.3}}
-  foxes_hunt_hares: {use: feeding, with: {appetite: 0.2, yield: 0.5}}
-  foxes_hunt_voles: {use: feeding, with: {appetite: 0.1, yield: 0.5}}
-  hares_die: {use: death, with: {rate: 0.4, crowding: 0.3}}
-  voles_die: {use: death, with: {rate: 0.35, crowding: 0.3}}
+  voles_graze: {use: feeding, with: {appetite: 1.5, half: 0.3}}
+  foxes_hunt_hares: {use: feeding, with: {appetite: 0.05}}
+  foxes_hunt_voles: {use: feeding, with: {appetite: 0.05}}
+  hares_die: {use: death, with: {rate: 0.4}}
+  voles_die: {use: death, with: {rate: 0.38}}
   foxes_die: {use: death, with: {rate: 0.02}}
 
 variable_wires:
-  - [[meadow.x, hares_graze.prey, voles_graze.prey], grass]
+  - [[meadow.x, hares_graze.prey], grass]
+  - [[hedge.x, voles_graze.prey], seeds]
   - [[hares_graze.predator, foxes_hunt_hares.prey, hares_die.x], hares]
   - [[voles_graze.predator, foxes_hunt_voles.prey, voles_die.x], voles]
   - [[foxes_hunt_hares.predator, foxes_hunt_voles.predator, foxes_die.x], foxes]
-initial: {grass: 0.8, hares: 0.1, voles: 0.1, foxes: 1}
+initial: {grass: 0.8, seeds: 0.6, hares: 0.2, voles: 0.2, foxes: 8}
 
-simulation: {t_end: 500, dt: 0.25}
+simulation: {t_end: 1000, dt: 0.25}

@@ -1,0 +1,1 @@
+malkus_test(expr malkus_expr)
