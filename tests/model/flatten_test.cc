@@ -106,50 +106,39 @@ TEST(FlattenTest, JudgesLoopsPortByPort) {
             (Table{{"result", {3}}}));
 }
 
-TEST(FlattenTest, SharesParametersFunctionsAndTables){
+TEST(FlattenTest, SharesParametersFunctionsAndTables) {
   const char* yaml = R"(
     time: hour
     parameters: {g: 2, late: g*hour}
-    functions: {"f(g)" : g +
-                     h(g),
-  "h(x)" : x* g
-} tables : ramp : {x : [ 0, 20 ], y : [ 0, 1 ]} steps
-    : {x : [ 0, 10, 20 ], y : [ 5, 6, 7 ], interpolate : hold} children : {
-c: {
-inputs: {
-g:
-  100
-}
-  , outputs : {
-  o:
-    g + late + f(1)
-  }
-}
-}
-    outputs: {a: c.o, b: "ramp([-1, hour, 99])", c: "steps([-1, 9.9, hour, 99])"})";
+    functions: {f(g): g + h(g), h(x): x*g}
+    tables:
+      ramp: {x: [0, 20], y: [0, 1]}
+      steps: {x: [0, 10, 20], y: [5, 6, 7], interpolate: hold}
+    children: {c: {inputs: {g: 100}, outputs: {o: g + late + f(1)}}}
+    outputs: {a: c.o, b: 'ramp([-1, hour, 99])', c: 'steps([-1, 9.9, hour, 99])'})";
   EXPECT_EQ(AtStart(yaml), (Table{{"a", {123}}, {"b", {0, 0.5, 1}}, {"c", {5, 5, 6, 7}}}));
-    EXPECT_EQ(AtStart(yaml, {.set = {{"g", "3"}}}).at("a"), Numbers{134});
-    }
+  EXPECT_EQ(AtStart(yaml, {.set = {{"g", "3"}}}).at("a"), Numbers{134});
+}
 
-    TEST(FlattenTest, ImportKeepsItsOwnScopeInEachInstance) {
-      EXPECT_EQ(AtStart(R"(
+TEST(FlattenTest, ImportKeepsItsOwnScopeInEachInstance) {
+  EXPECT_EQ(AtStart(R"(
     parameters: {k: 1}
     functions: {f(x): 0}
     imports:
       part: {time: s, parameters: {k: 2}, functions: {f(x): k*x}, outputs: {o: f(s)}}
     children: {a: {use: part}, b: {use: part}}
     outputs: {o: "[a.o, b.o, k]"})",
-                        {.set = {{"b.k", "3"}}}),
-                (Table{{"o", {20, 30, 1}}}));
-    }
+                    {.set = {{"b.k", "3"}}}),
+            (Table{{"o", {20, 30, 1}}}));
+}
 
-    TEST(FlattenTest, OrdinaryNamesStayOrdinary) {
-      EXPECT_EQ(
-          AtStart("{inputs: {N: 1, I: 2, E: 3, S: 4, gamma: 5, lambda: 6, y: 7, n: 8, on: 9, no: "
-                  "10, ω: 11, null: 12},"
-                  " outputs: {sum: N + I + E + S + gamma + lambda + y + n + on + no + ω + null}}"),
-          (Table{{"sum", {78}}}));
-    }
+TEST(FlattenTest, OrdinaryNamesStayOrdinary) {
+  EXPECT_EQ(
+      AtStart("{inputs: {N: 1, I: 2, E: 3, S: 4, gamma: 5, lambda: 6, y: 7, n: 8, on: 9, no: "
+              "10, ω: 11, null: 12},"
+              " outputs: {sum: N + I + E + S + gamma + lambda + y + n + on + no + ω + null}}"),
+      (Table{{"sum", {78}}}));
+}
 
 TEST(ReplicateTest, DealsArraysAndSharesScalars) {
   const char* yaml = R"(
@@ -158,14 +147,15 @@ TEST(ReplicateTest, DealsArraysAndSharesScalars) {
       cells:
         replicate: N
         inputs: {own: [1, 2, 3]}
-        with: {shared: 5, left: "roll(cells.u, 1)", phase: index/count*3}
+        with: {shared: 5, left: 'roll(cells.u, 1)', phase: index/count*3}
         odes: {u: own + 10*shared + 100*left + 1000*phase}
         initial: {u: index + 1})";
   EXPECT_EQ(AtStart(yaml).at("cells.u'"), (Numbers{351, 1152, 2253}));
-EXPECT_EQ(AtStart(yaml, {.set = {{"cells.own[1]", "t"}, {"cells.shared", "[0, 0, 1]"}},
-                         .init = {{"cells.u[2]", "0"}},
-                         .record = {"cells.u[1]", "cells.shared"}}),
-          (Table{{"cells.u[1]", {2}}, {"cells.shared", {0, 0, 1}}, {"cells.u'", {1, 1110, 2213}}}));
+  EXPECT_EQ(
+      AtStart(yaml, {.set = {{"cells.own[1]", "t"}, {"cells.shared", "[0, 0, 1]"}},
+                     .init = {{"cells.u[2]", "0"}},
+                     .record = {"cells.u[1]", "cells.shared"}}),
+      (Table{{"cells.u[1]", {2}}, {"cells.shared", {0, 0, 1}}, {"cells.u'", {1, 1110, 2213}}}));
 }
 
 TEST(ReplicateTest, ArraysInsideACopyAreThatCopys) {
