@@ -67,6 +67,8 @@ class Diagnostics {
   // The text is UTF-8 with \n for line ends.
   int AddFile(std::string name, std::string text);
   const std::string& text(int file) const { return files_[file].text; }
+  // The text from the start of that line on.
+  std::string_view FromLine(int file, int line);
   void Mark(const void* anchor, Position position) { marks_.emplace_back(anchor, position); }
 
   // One fault in a submodel is reported once, however many instances have it.
@@ -104,7 +106,7 @@ class Diagnostics {
                   const std::string& message);
   void Add(bool error, Position position, const Place& place, std::string_view path,
            const std::string& message);
-  std::string_view FromLine(int file, int line);
+
   Position Inside(Position start, const Place& place);
 
   runtime::Limits limits_;

@@ -99,17 +99,23 @@ class Document::Builder {
   void SyntaxError(const yaml_parser_t& parser) {
     Position position = At(parser.problem_mark);
     const std::string_view context = YamlString(parser.context);
-    // What was left open is of more use than the place where the parser noticed.
-    const bool left_open = context.ends_with("quoted scalar") || context.ends_with("simple key") ||
-                           (context.find("flow") != context.npos &&
-                            parser.context_mark.line != parser.problem_mark.line &&
-                            parser.problem_mark.column <= parser.context_mark.column);
-    if (left_open) position = At(parser.context_mark);
+    // What was left open is of more use than the place where the parser noticed. A bracket has
+    // been left open if the text has gone back to its line's indentation.
+    const Position opening = At(parser.context_mark);
+    const auto indent = [this](Position at) { return LineAt(at).find_first_not_of(' '); };
+    const bool in_brackets = context.find("flow") != context.npos && opening.line != position.line;
+    if (context.ends_with("quoted scalar") || context.ends_with("simple key") ||
+        (in_brackets && (LineAt(position).empty() || indent(position) <= indent(opening)))) {
+      position = opening;
+    }
     if (parser.error == YAML_READER_ERROR) position = AtByte(parser.problem_offset);
-    std::string_view line = text_;
-    for (int i = 1; i < position.line; ++i) line.remove_prefix(line.find('\n') + 1);
-    errors_.emplace_back(position, ExplainYamlError(YamlString(parser.problem), context,
-                                                    line.substr(0, line.find('\n'))));
+    errors_.emplace_back(position,
+                         ExplainYamlError(YamlString(parser.problem), context, LineAt(position)));
+  }
+
+  std::string_view LineAt(Position position) const {
+    const std::string_view rest = diagnostics_.FromLine(position.file, position.line);
+    return rest.substr(0, rest.find('\n'));
   }
 
   bool Handle(const yaml_event_t& event) {

@@ -34,6 +34,9 @@ class MessageReader : Reader {
       keys.push_back(type.field(i)->json_name());
       if (type.field(i)->name() != keys.back()) keys.push_back(type.field(i)->name());
     }
+    // A missing name is reported where it should have been.
+    if (const FieldDescriptor* name = type.FindFieldByName("name"))
+      SetString("", node, message, *name);
     if (&type == v1::Model::descriptor()) keys.emplace_back("@type");
     for (const auto& [key, value] : Fields(node, Cat("the message ", type.name()), keys)) {
       const FieldDescriptor* field = type.FindFieldByName(std::string(key));
@@ -60,7 +63,8 @@ class MessageReader : Reader {
         return Read(node, repeated ? *access.AddMessage(&message, &field)
                                    : *access.MutableMessage(&message, &field));
       case FieldDescriptor::CPPTYPE_STRING:
-        return ReadString(node, message, field);
+        if (!node.is_scalar()) return Expected(node, field.name(), "text");
+        return SetString(node.text(), node, message, field);
       case FieldDescriptor::CPPTYPE_BOOL:
         return access.SetBool(&message, &field, Flag(node, field.name()));
       case FieldDescriptor::CPPTYPE_ENUM:
@@ -80,16 +84,15 @@ class MessageReader : Reader {
     }
   }
 
-  void ReadString(Node node, Message& message, const FieldDescriptor& field) {
-    if (!node.is_scalar()) return Expected(node, field.name(), "text");
+  void SetString(std::string_view text, Node node, Message& message, const FieldDescriptor& field) {
     const google::protobuf::Reflection& access = *message.GetReflection();
     std::string scratch;
     if (field.is_repeated()) {
       const int index = access.FieldSize(message, &field);
-      access.AddString(&message, &field, std::string(node.text()));
+      access.AddString(&message, &field, std::string(text));
       Mark(&access.GetRepeatedStringReference(message, &field, index, &scratch), node);
     } else {
-      access.SetString(&message, &field, std::string(node.text()));
+      access.SetString(&message, &field, std::string(text));
       Mark(&access.GetStringReference(message, &field, &scratch), node);
     }
   }

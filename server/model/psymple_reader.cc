@@ -116,6 +116,7 @@ class PsympleReader : Reader {
   void Port(Node node, v1::Definition& port, v1::Component& component) {
     static constexpr std::string_view kKeys[] = {"name", "default_value", "description"};
     Mark(&port, node);
+    Mark(port.mutable_name(), node);
     std::string description;
     for (const auto& [key, value] : Parts(node, "a port", kKeys)) {
       if (key == "name") Name(value, port);
@@ -131,6 +132,7 @@ class PsympleReader : Reader {
 
   void Assignment(Node node, v1::Definition& definition) {
     static constexpr std::string_view kKeys[] = {"variable", "expression", "parameter"};
+    Mark(definition.mutable_name(), node);
     for (const auto& [key, value] : Parts(node, "an assignment", kKeys)) {
       if (key == "expression") {
         Expression(value, definition);
@@ -172,6 +174,7 @@ class PsympleReader : Reader {
       v1::Definition& port = *component.add_odes();
       Port(node, port, component);
       component.mutable_variables()->add_names(port.name());
+      Mark(&*component.variables().names().rbegin(), node);
       port.set_number(0);
       if (!variables.insert(port.name()).second) component.mutable_odes()->RemoveLast();
     }

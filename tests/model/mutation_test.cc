@@ -22,8 +22,16 @@ std::vector<std::string> SampleModels() {
     }
   }
   std::ranges::sort(paths);
-  std::ranges::transform(paths, paths.begin(), malkus::testing::ReadFile);
-  return paths;
+  std::vector<std::string> texts;
+  for (const std::string& path : paths) {
+    texts.push_back(malkus::testing::ReadFile(path));
+    if (!path.starts_with("examples")) continue;
+    v1::ExportModelRequest request;
+    request.mutable_model()->mutable_text()->mutable_file()->set_content(texts.back());
+    request.set_format(v1::EXPORT_FORMAT_JSON);
+    texts.push_back(exporter::Export(request, {}).value().files(0).content());
+  }
+  return texts;
 }
 
 // Replaces one word by another of the model or by something troublesome, or drops a line.
@@ -103,8 +111,7 @@ TEST(MutationTest, DamagedModelIsRefusedOrWhole) {
     const absl::StatusOr<Prepared> prepared = Prepare(request.model(), {});
     const std::string equations = Equations(request.model());
     if (!prepared.ok()) {
-      ASSERT_TRUE(prepared.status().message().find("model:") == 0) << prepared.status() << "\n"
-                                                                   << text;
+      ASSERT_TRUE(prepared.status().message().find("model:") == 0) << prepared.status().message();
       continue;
     }
     ++accepted;
