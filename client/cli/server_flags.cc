@@ -65,8 +65,13 @@ absl::Status ServerFlags::Explain(const absl::Status& status) {
   }
   if (!absl::IsUnavailable(status)) return status;
   if (!address_.empty()) {
-    return absl::UnavailableError(
-        absl::StrCat("the server at ", address_, " is unavailable: ", status.message()));
+    // gRPC puts its own account of the attempts before the cause.
+    constexpr std::string_view kBeforeCause = "last error: UNKNOWN: ";
+    std::string cause(status.message());
+    if (const std::size_t found = cause.find(kBeforeCause); found != std::string::npos) {
+      cause.erase(0, found + kBeforeCause.size());
+    }
+    return absl::UnavailableError("the server at " + address_ + " is unavailable: " + cause);
   }
   return private_server_.ExplainLoss(status);
 }

@@ -123,7 +123,8 @@ Html TypesetEquation(const std::string& state, const std::vector<ShownTerm>& ter
     Html shown = term.coefficient < 0 ? (first ? "−" : "− ") : (first ? "" : "+ ");
     const bool constant = term.name == "1";
     if (constant || std::abs(term.coefficient) != 1) {
-      shown += TypesetNumber(CoefficientText(std::abs(term.coefficient))) + "\u2009";
+      shown += TypesetNumber(CoefficientText(std::abs(term.coefficient)));
+      if (!constant) shown += "\u2009";
     }
     if (!constant) shown += TypesetTerm(term.name);
     equation += " " + Html::Element("span", shown);

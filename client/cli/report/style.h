@@ -61,7 +61,7 @@ td { border-top: 1px solid var(--line); }
 .number { text-align: right; font-variant-numeric: tabular-nums; }
 td.number, .equation span { white-space: nowrap; }
 .equation, var { font-family: "STIX Two Text", Cambria, "Times New Roman", serif; }
-var { font-size: 1.12em; }
+var { font-size: 1.12em; line-height: 1; }
 .equation { padding: 4px 0 4px 2em; text-indent: -2em; font-size: 19px; }
 .equation var { font-size: 1em; }
 sup { line-height: 0; }

@@ -8,6 +8,7 @@
 #include <grpcpp/security/credentials.h>
 
 #include <algorithm>
+#include <array>
 #include <condition_variable>
 #include <mutex>
 #include <random>
@@ -57,12 +58,24 @@ absl::Status CheckOptions(const ConnectionOptions& options) {
   return absl::OkStatus();
 }
 
-grpc::ChannelArguments CommonArguments() {
+bool IsOnThisMachine(const std::string& address) {
+  return std::ranges::any_of(std::array{"unix:", "127.", "localhost:", "[::1]:"},
+                             [&](const char* prefix) { return address.starts_with(prefix); });
+}
+
+grpc::ChannelArguments CommonArguments(bool on_this_machine) {
   grpc::ChannelArguments arguments;
   // A unary answer about a very large model can pass gRPC's 4 MiB.
   arguments.SetMaxReceiveMessageSize(-1);
   // This library retries by itself, so gRPC need not keep a copy of each request.
   arguments.SetInt(GRPC_ARG_ENABLE_RETRIES, 0);
+  // gRPC widens its window to what arrives during one ping, which a long link needs. Without such a
+  // link it only measures the reader's pauses, and buffers tens of megabytes for nothing.
+  if (on_this_machine) {
+    arguments.SetInt(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+    arguments.SetInt(GRPC_ARG_HTTP2_STREAM_LOOKAHEAD_BYTES, 4 << 20);
+    arguments.SetInt(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 1 << 20);
+  }
   return arguments;
 }
 
@@ -223,7 +236,7 @@ absl::StatusOr<Connection> Connection::Open(const std::string& address,
                                             const ConnectionOptions& options) {
   if (address.empty()) return absl::InvalidArgumentError("the server's address is empty");
   if (absl::Status status = CheckOptions(options); !status.ok()) return status;
-  grpc::ChannelArguments arguments = CommonArguments();
+  grpc::ChannelArguments arguments = CommonArguments(IsOnThisMachine(address));
   // A name with several addresses is a set of replicas.
   arguments.SetLoadBalancingPolicyName("round_robin");
   // A server that has vanished during a call is found within 50 s.
@@ -243,8 +256,10 @@ absl::StatusOr<Connection> Connection::Open(const std::string& address,
 absl::StatusOr<Connection> Connection::Adopt(int socket, const ConnectionOptions& options) {
   if (absl::Status status = CheckOptions(options); !status.ok()) return status;
   if (fcntl(socket, F_GETFD) < 0) return absl::InvalidArgumentError("the socket is not open");
-  return Connection(std::make_shared<Channel>(
-      grpc::CreateCustomInsecureChannelFromFd("localhost", socket, CommonArguments()), options));
+  return Connection(
+      std::make_shared<Channel>(grpc::CreateCustomInsecureChannelFromFd(
+                                    "localhost", socket, CommonArguments(/*on_this_machine=*/true)),
+                                options));
 }
 
 absl::Status Connection::Stream(const std::string& method, const Message& request,

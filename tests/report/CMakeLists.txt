@@ -1,0 +1,1 @@
+malkus_test(report malkus_cli)
