@@ -5,9 +5,8 @@ from collections.abc import Iterator
 
 from benchmarks.harness import MALKUS, Row, peak_megabytes, serve
 
-# 100 million rows are 3.2 GB of numbers. Flat memory is a few buffers, which gRPC's flow control
-# lets grow for a while, so the target leaves room for those and for nothing that counts rows.
-AT_MOST = 1.5
+# A tenth of either process is a fraction of a byte for each row.
+AT_MOST = 1.1
 
 
 def stream(rows: int) -> tuple[float, float, float]:

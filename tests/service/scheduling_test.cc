@@ -108,16 +108,21 @@ TEST(SchedulingTest, LoadAndWorkersChangeNoBit) {
   // The wheel is chaotic, so one bit's difference anywhere would grow to fill the result.
   v1::SimulateRequest request;
   request.mutable_model()->set_builtin("waterwheel");
-  request.mutable_options()->set_t_end(2'000);
+  request.mutable_options()->set_t_end(1'000);
   const TestServer alone({.workers = 1});
   const auto expected = client::SimulationClient(alone.Connect()).Simulate(request).value().columns;
 
-  const TestServer crowded({.workers = 5});
-  const client::SimulationClient client(crowded.Connect());
-  std::vector<std::jthread> callers;
-  for (int i = 0; i < 40; ++i) {
-    callers.emplace_back(
-        [&] { EXPECT_TRUE(client.Simulate(request).value().columns == expected); });
+  for (const auto& [workers, streams] : {std::pair{2, 500}, std::pair{7, 20}}) {
+    const TestServer crowded({.workers = workers});
+    const client::SimulationClient client(crowded.Connect());
+    std::latch together(streams);
+    std::vector<std::jthread> callers;
+    for (int i = 0; i < streams; ++i) {
+      callers.emplace_back([&] {
+        together.arrive_and_wait();
+        EXPECT_TRUE(client.Simulate(request).value().columns == expected);
+      });
+    }
   }
 }
 

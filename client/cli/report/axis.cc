@@ -31,6 +31,7 @@ Axis::Axis(Range range, double margin, double from, double to, bool logarithmic)
   const bool level = length <= 1e-13 * size || length < 1e-300;
   const double extra = !level ? margin * length : size > 1e-290 ? 0.1 * size : 1;
   range_ = {range_.low - extra, range_.high + extra};
+  if (logarithmic) range_.high = std::min(range_.high, 308.25);  // The largest double.
 }
 
 double Axis::Pixel(double value) const { return Place(logarithmic_ ? std::log10(value) : value); }
