@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "fast_float/fast_float.h"
+#include "server/data/names.h"
 #include "server/data/text.h"
 
 namespace malkus::data {
@@ -172,6 +173,9 @@ std::optional<double> ParseNumber(std::string_view cell, char mark) {
   std::string plain;
   if (TakePrefix(cell, "-") || TakePrefix(cell, "\u2212") || TakePrefix(cell, "\u2013")) {
     plain = "-";
+  } else if (cell.ends_with('-') || (cell.ends_with(')') && TakePrefix(cell, "("))) {
+    cell.remove_suffix(1);  // As accountants write negative numbers.
+    plain = "-";
   } else {
     TakePrefix(cell, "+");
   }
@@ -218,11 +222,26 @@ bool IsAmbiguousDate(std::string_view cell) {
          cell.find_first_not_of("0123456789:. APM") == std::string_view::npos;
 }
 
+std::string_view TakeUnit(std::string_view& cell) {
+  const std::size_t end = cell.find_first_not_of("+-0123456789.,eE");
+  if (end == 0 || end == std::string_view::npos) return {};
+  const std::string_view unit = Trim(cell.substr(end));
+  // With no space, `1A` is as likely a label.
+  const bool parted = unit.size() < cell.size() - end || unit == "%" || unit.starts_with("°");
+  if (!parted || unit.empty() || IsDigit(unit[0]) || !IsUnit(unit)) return {};
+  cell = cell.substr(0, end);
+  return unit;
+}
+
+bool IsNumber(std::string_view cell) {
+  TakeUnit(cell);
+  return ParseNumber(cell, '.') || ParseNumber(cell, ',');
+}
+
 bool IsValue(std::string_view cell) {
   // `nan` and `inf` may as well be headings.
   if (std::ranges::none_of(cell, IsDigit)) return false;
-  return ParseNumber(cell, '.') || ParseNumber(cell, ',') || ParseTimestamp(cell) ||
-         IsAmbiguousDate(cell);
+  return IsNumber(cell) || ParseTimestamp(cell) || IsAmbiguousDate(cell);
 }
 
 }  // namespace malkus::data

@@ -33,7 +33,13 @@ std::optional<Timestamp> ParseTimestamp(std::string_view cell);
 // Whether it starts with a date such as 01/02/2025, which countries read differently.
 bool IsAmbiguousDate(std::string_view cell);
 
-// A number with either decimal mark, or a date or time.
+// Cuts the unit off a cell such as `2.5 mm` or `40%`, and returns it. Empty if there is none.
+std::string_view TakeUnit(std::string_view& cell);
+
+// With either decimal mark, and perhaps a unit.
+bool IsNumber(std::string_view cell);
+
+// A number, a date or a time.
 bool IsValue(std::string_view cell);
 
 }  // namespace malkus::data

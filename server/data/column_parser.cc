@@ -25,6 +25,15 @@ void ColumnParser::Add(std::string_view cell, std::int64_t line) {
 }
 
 double ColumnParser::ReadNumber(std::string_view cell, std::int64_t line) {
+  if (!cell.empty() && !IsDigit(cell.back())) {
+    if (const std::string_view unit = TakeUnit(cell); !unit.empty()) {
+      if (column_.unit.empty()) column_.unit = AsUtf8(unit);
+      if (column_.unit != AsUtf8(unit)) {
+        Fail(line, absl::StrCat(column_.name, " is in ", Quote(column_.unit),
+                                ", but this cell is in ", Quote(unit)));
+      }
+    }
+  }
   std::optional<double> value = ParseNumber(cell, mark_ == 0 ? '.' : mark_);
   if (mark_ == 0 && cell.find_first_of(".,") != std::string_view::npos) {
     const std::optional<double> other = ParseNumber(cell, ',');

@@ -130,7 +130,7 @@ class LayoutFinder {
       started = started || std::ranges::any_of(cells, IsValue);
       for (std::size_t c = 0; started && c < cells.size(); ++c) {
         if (IsMissing(cells[c])) continue;
-        const bool number = ParseNumber(cells[c], '.') || ParseNumber(cells[c], ',');
+        const bool number = IsNumber(cells[c]);
         ++(number ? numbers : IsValue(cells[c]) ? stamps : words)[c];
       }
     }
@@ -172,9 +172,10 @@ class LayoutFinder {
     for (std::size_t i = first; i-- > 0;) {
       const Cells cells = Row(i);
       if (cells.empty()) continue;
-      if (!IsValue(cells[0]) && !(kinds_[0] == Column::Kind::kText && Census(cells).first > 0)) {
-        break;
-      }
+      const bool mostly_row = cells.size() == shape_.width && Census(cells).first > 0 &&
+                              !NamesTime(cells) && !IsNumberedHeader(cells) &&
+                              !std::ranges::all_of(cells, IsUnit);
+      if (!IsValue(cells[0]) && !mostly_row) break;
       if (i == 0 && cells.size() != shape_.width && Census(cells).first < 2) break;
       first = i;
     }

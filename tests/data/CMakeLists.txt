@@ -1,0 +1,1 @@
+malkus_test(data malkus_data)
