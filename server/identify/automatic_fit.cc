@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <optional>
 #include <utility>
 
@@ -12,6 +11,7 @@
 #include "server/identify/collinearity.h"
 #include "server/identify/equation_fit.h"
 #include "server/identify/noise.h"
+#include "server/identify/outliers.h"
 #include "server/identify/subset_search.h"
 #include "server/identify/window_width.h"
 
@@ -24,64 +24,66 @@ constexpr double kNoiseFloor = 1e-5;
 // Beyond this many rows, a fit is sketched on a part of them and close calls alone are rescored.
 constexpr std::size_t kThoroughRows = 12'000;
 
-double RootMeanSquare(const std::vector<double>& x) {
-  return std::sqrt(std::transform_reduce(x.begin(), x.end(), x.begin(), 0.0) /
-                   static_cast<double>(x.size()));
-}
-
-// The windows that an equation fits far worse than it fits the rest: 8 times the 90th percentile,
-// and 1 % of the signal. If such errors come back again and again, they belong to the system.
-void CutWhereOtherLawsHold(const WeakEquations& equations, const std::vector<double>& residual,
-                           std::vector<Cut>& cuts) {
-  std::vector<double> scores = equations.Deviations();
-  for (std::size_t w = 0; w < scores.size(); ++w) {
-    scores[w] = scores[w] > 0 ? std::abs(residual[w]) / scores[w] : 0;
-  }
-  std::vector<double> sorted = scores;
-  const double limit = 8 * Quantile(sorted, 0.9);
-  const double floor = 0.01 * RootMeanSquare(equations.change());
-  std::vector<Cut> found;
-  int stretches = 0;
-  std::size_t reached = 0;
-  for (std::size_t w = 0; w < scores.size(); ++w) {
-    if (scores[w] <= limit / 2 || std::abs(residual[w]) <= floor) continue;
-    const WeakForm::Window& window = equations.form().windows()[w];
-    stretches += window.first >= reached ? 1 : 0;
-    reached = window.first + window.length;
-    if (scores[w] > limit) found.push_back({window.source, window.source + window.length});
-  }
-  if (stretches <= 10) cuts.insert(cuts.end(), found.begin(), found.end());
-}
-
 class AutomaticFit final : public Regression {
  public:
   AutomaticFit(const Samples& samples, const Library& library, std::vector<Piece> smooth,
                Workplace& workplace)
       : samples_(samples), library_(library), workplace_(workplace) {
     pieces = std::move(smooth);
-    sigma_ = NoiseLevels(samples, pieces);
+    sigma_ = NoiseLevels(samples, pieces, /*clip=*/6);
     for (int v = 0; v < samples.variables(); ++v) {
       spreads_.push_back(SpreadOf(samples.x[v], pieces));
+      noisy_.push_back(sigma_[v] > 100 * kNoiseFloor * spreads_[v].deviation);
       sigma_[v] = std::max(
           {sigma_[v], kNoiseFloor * spreads_[v].deviation, 1e-14 * std::abs(spreads_[v].mean)});
     }
     half_widths_ = HalfWidths(samples, pieces, sigma_, library.size(), workplace);
   }
 
-  void Run(Remarks& remarks) {
-    const std::size_t least_rows = RowCount(pieces) / 2;
-    for (int turn = 0;; ++turn) {
-      std::vector<Cut> cuts = FitAllStates(turn);
-      if (cuts.empty() || turn == 9) break;
+  // Data that are `glitchy`, with many faults that their shape gave away, may have more.
+  void Run(bool glitchy, Remarks& remarks) {
+    const std::size_t least_rows = std::max(RowCount(pieces) / 2, kFewestRows);
+    std::size_t wrong_rows = 0;
+    // Refuses cuts that would take half of the data.
+    const auto cut = [&](std::vector<Cut> cuts, UnusedSpan::Cause cause) {
+      if (cuts.empty()) return false;
       std::vector<UnusedSpan> unused = remarks.unused;
-      std::vector<Piece> rest =
-          CutPieces(samples_, pieces, std::move(cuts), UnusedSpan::Cause::kOtherLaw, unused);
-      if (RowCount(rest) < std::max(least_rows, kFewestRows)) break;
+      std::vector<Piece> rest = CutPieces(samples_, pieces, std::move(cuts), cause, unused);
+      if (RowCount(rest) < least_rows) return false;
       pieces = std::move(rest);
       remarks.unused = std::move(unused);
+      return true;
+    };
+    for (int turn = 0;; ++turn) {
+      std::vector<Cut> other_laws = FitAllStates(turn);
+      if (turn == 9) break;
+      std::vector<Cut> steps;
+      for (int state = 0; glitchy && turn < 4 && state < samples_.states; ++state) {
+        if (estimates_[state].tau == 0) continue;
+        CutWrongSteps(samples_, pieces, library_, state, estimates_[state].xi, workplace_, steps);
+      }
+      if (const std::size_t rows = RowCount(pieces);
+          cut(std::move(steps), UnusedSpan::Cause::kGlitch)) {
+        wrong_rows += rows - RowCount(pieces);
+      } else if (!cut(WithoutSlivers(pieces, std::move(other_laws), half_widths_),
+                      UnusedSpan::Cause::kOtherLaw)) {
+        break;
+      }
+    }
+    if (wrong_rows > 0) {
+      remarks.warnings.push_back(absl::StrCat(
+          "left out ", wrong_rows, " more rows, around steps that the equations miss by far"));
     }
     for (const EquationEstimate& estimate : estimates_) coefficients.push_back(estimate.xi);
     Explain(remarks);
+  }
+
+  std::vector<int> Candidates(int state) const override {
+    std::vector<int> terms = library_.FreeTerms(state);
+    // An equation that may not use some term might need its redundant twin.
+    const auto known = std::ssize(terms) + std::ssize(library_.fixed(state));
+    if (known >= library_.size()) std::erase_if(terms, [&](int term) { return redundant_[term]; });
+    return terms;
   }
 
   std::vector<Factor> Factors(int state, std::span<const int> terms,
@@ -106,6 +108,8 @@ class AutomaticFit final : public Regression {
   std::vector<Cut> FitAllStates(int turn) {
     equations_.emplace(WeakForm(samples_, pieces, half_widths_, workplace_), library_, sigma_,
                        workplace_);
+    unweighted_ = equations_->Unweighted();
+    redundant_ = RedundantTerms(*unweighted_, library_, noisy_);
     const bool thorough = RowCount(pieces) <= kThoroughRows;
     // A sketch needs a few hundred windows, and many more than there are terms.
     const std::size_t windows = std::max(400, 10 * library_.size());
@@ -118,13 +122,15 @@ class AutomaticFit final : public Regression {
     }
     estimates_.clear();
     unexplained_.clear();
+    recurring_.clear();
     std::vector<Cut> cuts;
     for (int state = 0; state < samples_.states; ++state) {
       workplace_.Report(turn == 0 ? "fitting" : "refitting",
                         static_cast<double>(state) / samples_.states);
-      EquationFit fit(*equations_, library_, state, thorough, workplace_);
+      EquationFit fit(*equations_, library_, state, Candidates(state), thorough, workplace_);
       if (part) {
-        EquationFit pilot(*part, library_, state, /*thorough=*/false, workplace_);
+        EquationFit pilot(*part, library_, state, Candidates(state), /*thorough=*/false,
+                          workplace_);
         estimates_.push_back(fit.Settle(pilot.Settle(pilot.Sketch())));
       } else {
         estimates_.push_back(fit.Settle(fit.Sketch()));
@@ -132,14 +138,13 @@ class AutomaticFit final : public Regression {
       if (thorough) equations_->Linearise(state, estimates_[state].xi);
       const std::vector<double> residual = equations_->Residual(estimates_[state].xi);
       unexplained_.push_back(RootMeanSquare(residual) / RootMeanSquare(equations_->change()));
-      CutWhereOtherLawsHold(*equations_, residual, cuts);
+      recurring_.push_back(CutWhereOtherLawsHold(*equations_, pieces, residual, cuts));
     }
     return cuts;
   }
 
   void Explain(Remarks& remarks) const {
-    ExplainCollinearity(equations_->Unweighted(), FirstIntegers(library_.size()), library_, *this,
-                        remarks);
+    ExplainCollinearity(*unweighted_, FirstIntegers(library_.size()), library_, *this, remarks);
     const std::size_t rows = RowCount(pieces);
     if (std::cmp_less(equations_->count(), 3 * library_.size())) {
       remarks.doubts.push_back(absl::StrCat(rows, " rows are too few to choose among ",
@@ -155,7 +160,13 @@ class AutomaticFit final : public Regression {
       }
     }
     for (int state = 0; state < samples_.states; ++state) {
-      if (estimates_[state].tau == 0 || !(unexplained_[state] > 0.02)) continue;
+      if (recurring_[state] > 5) {
+        remarks.doubts.push_back(absl::StrCat(
+            "the equation of ", samples_.names[state], " fails badly in ", recurring_[state],
+            " separate stretches, too many to leave out; there may be disturbances, too few rows "
+            "for a fast change, or a missing term"));
+      }
+      if (estimates_[state].tau == 0 || !(unexplained_[state] > 0.05)) continue;
       remarks.warnings.push_back(absl::StrFormat(
           "the equation of %s is an approximation, with an error of %.0f %% in the rate; a higher "
           "degree, other terms or another state may be needed",
@@ -167,10 +178,14 @@ class AutomaticFit final : public Regression {
   const Library& library_;
   Workplace& workplace_;
   std::vector<double> sigma_;
+  std::vector<bool> noisy_;
   std::vector<Spread> spreads_;
   std::vector<std::size_t> half_widths_;
   std::optional<WeakEquations> equations_;
+  std::optional<Factor> unweighted_;
+  std::vector<bool> redundant_;  // For each term.
   std::vector<EquationEstimate> estimates_;
+  std::vector<int> recurring_;       // For each state, the badly fitted stretches that were kept.
   std::vector<double> unexplained_;  // Of each state's rate, as a share.
 };
 
@@ -190,7 +205,8 @@ absl::StatusOr<std::unique_ptr<Regression>> FitAutomatically(const Samples& samp
     remarks.notes.push_back(absl::StrCat("the automatic fit uses ", RowCount(pieces), " of the ",
                                          samples.t.size(), " rows, in 64 evenly spread stretches"));
   }
-  pieces = SmoothPieces(samples, pieces, workplace, remarks);
+  SmoothData smooth = SmoothPieces(samples, pieces, workplace, remarks);
+  pieces = std::move(smooth.pieces);
   if (const std::size_t rows = RowCount(pieces); rows < kFewestRows) {
     return absl::InvalidArgumentError(
         absl::StrCat(samples.sources.size() == 1 ? samples.sources[0] + ": " : "",
@@ -202,7 +218,7 @@ absl::StatusOr<std::unique_ptr<Regression>> FitAutomatically(const Samples& samp
     return status;
   }
   auto fit = std::make_unique<AutomaticFit>(samples, library, std::move(pieces), workplace);
-  fit->Run(remarks);
+  fit->Run(/*glitchy=*/smooth.faults >= 5, remarks);
   return fit;
 }
 

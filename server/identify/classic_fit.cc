@@ -134,6 +134,8 @@ class ClassicFit final : public Regression {
     }
   }
 
+  std::vector<int> Candidates(int state) const override { return library_.FreeTerms(state); }
+
   std::vector<Factor> Factors(int state, std::span<const int> terms,
                               const Grouping& grouping) override {
     std::vector<Factor> factors(grouping.count, Factor(terms.size(), workplace_));

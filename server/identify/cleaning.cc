@@ -43,8 +43,8 @@ std::vector<Piece> CutPieces(const Samples& samples, std::span<const Piece> piec
   return left;
 }
 
-std::vector<Piece> SmoothPieces(const Samples& samples, std::span<const Piece> whole,
-                                Workplace& workplace, Remarks& remarks) {
+SmoothData SmoothPieces(const Samples& samples, std::span<const Piece> whole, Workplace& workplace,
+                        Remarks& remarks) {
   std::vector<Cut> cuts;
   for (const Piece& piece : whole) CutAtSkips(samples, piece, cuts);
   std::vector<int> continuous;
@@ -65,9 +65,9 @@ std::vector<Piece> SmoothPieces(const Samples& samples, std::span<const Piece> w
                                          Counted(cuts.size() - before, "jump", "jumps"),
                                          ", at which the data are cut"));
   }
-  std::vector<Piece> pieces =
+  const std::vector<Piece> pieces =
       CutPieces(samples, whole, std::exchange(cuts, {}), UnusedSpan::Cause::kGap, remarks.unused);
-  if (pieces.empty()) return pieces;
+  if (pieces.empty()) return {};
   const std::vector<double> noise = NoiseLevels(samples, pieces);
   for (const int v : continuous) {
     const std::vector<Cut> found = FindGlitches(samples, pieces, v, noise[v], workplace);
@@ -76,15 +76,17 @@ std::vector<Piece> SmoothPieces(const Samples& samples, std::span<const Piece> w
     if (const auto first = std::ranges::find_if(found, has_rows); first != found.end()) {
       remarks.warnings.push_back(absl::StrCat(
           "left out ", Counted(std::ranges::count_if(found, has_rows), "glitch", "glitches"),
-          " in ", samples.names[v],
-          ", the first at t = ", data::Shortest(samples.t[first->begin])));
+          " in ", samples.names[v], found.size() > 1 ? ", the first at t = " : " at t = ",
+          data::Shortest(samples.t[first->begin])));
     } else if (!found.empty()) {
-      remarks.warnings.push_back(absl::StrCat(
-          "cut the data at ", Counted(found.size(), "jump", "jumps"), " in ", samples.names[v],
-          ", the first at t = ", data::Shortest(samples.t[found[0].begin])));
+      remarks.warnings.push_back(
+          absl::StrCat("cut the data at ", Counted(found.size(), "jump", "jumps"), " in ",
+                       samples.names[v], found.size() > 1 ? ", the first at t = " : " at t = ",
+                       data::Shortest(samples.t[found[0].begin])));
     }
   }
-  return CutPieces(samples, pieces, cuts, UnusedSpan::Cause::kGlitch, remarks.unused);
+  return {CutPieces(samples, pieces, cuts, UnusedSpan::Cause::kGlitch, remarks.unused),
+          cuts.size()};
 }
 
 std::vector<Piece> Stretches(std::span<const Piece> pieces, std::size_t rows, std::size_t count) {

@@ -10,10 +10,15 @@
 
 namespace malkus::identify {
 
+struct SmoothData {
+  std::vector<Piece> pieces;
+  std::size_t faults = 0;  // Glitches, and jumps other than those of held inputs.
+};
+
 // The parts of `whole` over which every variable is smooth. The data are cut where time skips,
 // where a held input changes and where any other variable jumps. Glitches are left out.
-std::vector<Piece> SmoothPieces(const Samples& samples, std::span<const Piece> whole,
-                                Workplace& workplace, Remarks& remarks);
+SmoothData SmoothPieces(const Samples& samples, std::span<const Piece> whole, Workplace& workplace,
+                        Remarks& remarks);
 
 // Applies the cuts, and drops the pieces that are then too short to integrate well, unless most
 // are. The rows that go are added to `unused`.

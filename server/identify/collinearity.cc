@@ -9,10 +9,37 @@
 
 namespace malkus::identify {
 
+namespace {
+
+// A relation that holds to the eight or so digits of a file counts as exact.
+constexpr double kExact = 1e-7;
+
+}  // namespace
+
+std::vector<bool> RedundantTerms(const Factor& factor, const Library& library,
+                                 const std::vector<bool>& noisy) {
+  std::vector<bool> derived(noisy.size());
+  std::vector<bool> redundant(library.size());
+  for (int j = 1; j < library.polynomial_count(); ++j) {
+    const std::vector<int>& factors = library[j].factors;
+    const double norm = factor.ColumnNorm(j);
+    if (factors.size() == 1 && std::abs(factor(j, j)) <= kExact * norm) {
+      bool multiple = false;
+      for (int k = 1; k < j && !multiple; ++k) {
+        const double ratio = factor(k, j) / factor(k, k);
+        int row = 0;
+        while (row < j && std::abs(factor(row, j) - ratio * factor(row, k)) <= kExact * norm) ++row;
+        multiple = row == j;
+      }
+      derived[factors[0]] = multiple || noisy[factors[0]];
+    }
+    redundant[j] = std::ranges::any_of(factors, [&](int v) { return derived[v]; });
+  }
+  return redundant;
+}
+
 void ExplainCollinearity(const Factor& factor, std::span<const int> terms, const Library& library,
                          const Regression& fit, Remarks& remarks) {
-  // A relation that holds to the eight or so digits of a file counts as exact.
-  constexpr double kExact = 1e-7;
   constexpr int kMostExplained = 3;
   std::vector<int> independent;
   std::string relations;

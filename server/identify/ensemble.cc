@@ -123,7 +123,7 @@ absl::StatusOr<std::vector<std::vector<TermStatistics>>> RunEnsemble(Regression&
   std::vector<std::vector<TermStatistics>> statistics;
   const auto states = static_cast<int>(fit.coefficients.size());
   for (int state = 0; state < states; ++state) {
-    const std::vector<int> terms = library.FreeTerms(state);
+    const std::vector<int> terms = fit.Candidates(state);
     std::vector<int> own = FirstIntegers(terms.size());
     std::erase_if(own, [&](int column) { return fit.coefficients[state][terms[column]] == 0; });
     const std::vector<Factor> factors = fit.Factors(state, terms, blocks);

@@ -29,14 +29,14 @@ struct EquationFit::Choice {
   std::size_t size;
 };
 
-EquationFit::EquationFit(WeakEquations& equations, const Library& library, int state, bool thorough,
-                         Workplace& workplace)
+EquationFit::EquationFit(WeakEquations& equations, const Library& library, int state,
+                         std::vector<int> candidates, bool thorough, Workplace& workplace)
     : equations_(equations),
       library_(library),
       state_(state),
       thorough_(thorough),
       workplace_(workplace),
-      free_(library.FreeTerms(state)) {}
+      free_(std::move(candidates)) {}
 
 EquationEstimate EquationFit::Sketch() {
   EquationEstimate estimate = {library_.Coefficients(state_)};

@@ -23,8 +23,8 @@ class EquationFit {
  public:
   // A thorough fit scores every near rival of the winner under its own weights. Otherwise it does
   // so only when the call is close.
-  EquationFit(WeakEquations& equations, const Library& library, int state, bool thorough,
-              Workplace& workplace);
+  EquationFit(WeakEquations& equations, const Library& library, int state,
+              std::vector<int> candidates, bool thorough, Workplace& workplace);
 
   // Starts from nothing, and comes near enough for Settle().
   EquationEstimate Sketch();

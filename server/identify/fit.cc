@@ -94,7 +94,7 @@ absl::StatusOr<v1::FitResult> FitUnlessInterrupted(FitTask task, const runtime::
     if (!ensemble.ok()) return ensemble.status();
     AddEnsemble(*ensemble, *library, result);
   }
-  if (options.include_plot_data()) AddErrorCurves(*library, fit, workplace, result);
+  if (options.include_plot_data()) AddErrorCurves(fit, workplace, result);
   if (options.skip_validation()) return result;
   const Evidence evidence = Validate(*samples, *library, fit, cache, workplace);
   v1::Validation& validation = *result.mutable_validation();

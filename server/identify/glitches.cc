@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
 #include <optional>
+#include <utility>
 
 #include "server/identify/noise.h"
 
@@ -11,6 +13,7 @@ namespace malkus::identify {
 namespace {
 
 constexpr std::size_t kReach = kStencil - 1;
+constexpr std::size_t kWidestGap = 12;
 
 // The standard deviation that the 10th and 90th percentiles imply, which glitches cannot inflate.
 double RobustDeviation(std::span<const double> x, std::span<const Piece> pieces) {
@@ -24,54 +27,148 @@ double RobustDeviation(std::span<const double> x, std::span<const Piece> pieces)
   return range > 0 ? range / 2.56 : SpreadOf(x, pieces).deviation;
 }
 
-// Walks along one piece. Rows count from its start, and stencil i covers rows i to i + kReach.
+std::vector<Cut> Merged(std::vector<Cut> cuts) {
+  std::ranges::sort(cuts);
+  std::vector<Cut> merged;
+  for (const Cut& cut : cuts) {
+    if (merged.empty() || cut.begin > merged.back().end) merged.push_back(cut);
+    merged.back().end = std::max(merged.back().end, cut.end);
+  }
+  return merged;
+}
+
+// Looks along one piece. Rows count from its start, and stencil i covers rows i to i + kReach.
 class GlitchScanner {
  public:
-  GlitchScanner(const Samples& samples, const Piece& piece, int variable)
+  // `least` is the size below which a glitch does not matter.
+  GlitchScanner(const Samples& samples, const Piece& piece, int variable, double noise,
+                double least, Workplace& workplace)
       : t_(&samples.t[piece.begin], piece.size()),
         x_(&samples.x[variable][piece.begin], piece.size()),
-        rough_(Roughness(samples, piece, variable)) {
+        rough_(Roughness(samples, piece, variable)),
+        noise_(noise),
+        least_(least),
+        workplace_(workplace) {
     for (double& value : rough_) value = std::abs(value);
   }
 
-  std::size_t stencils() const { return rough_.size(); }
-  double rough(std::size_t i) const { return rough_[i]; }
-  double Step(std::size_t row) const { return x_[row] - x_[row - 1]; }
-
-  // The noise near a stencil, which may be above the column's.
-  double LocalNoise(std::size_t i) const {
-    std::vector<double> near(&rough_[i - std::min<std::size_t>(i, 32)],
-                             rough_.data() + std::min(i + 40, stencils()));
-    return 1.4826 * Quantile(near, 0.5);
+  // Jumps, and the rows among those that undo each other within `longest` rows.
+  std::vector<Cut> Jumps(std::size_t longest) const {
+    std::map<std::size_t, double> jumps;  // Into a row, and by how much.
+    for (std::size_t row = 4; row + 3 < x_.size(); ++row) {
+      // A jump of size 1 makes the stencils around it 1/3 rough.
+      const double rough = std::max(rough_[row - 4], rough_[row - 3]);
+      if (rough < std::max(3 * noise_, least_ / 4)) continue;
+      workplace_.Poll();
+      const Step step = StepInto(row);
+      const double size = std::abs(step.excess);
+      if (!step.isolated || size > 6 * rough || size < std::max(least_, 12 * LocalNoise(row - 3)))
+        continue;
+      jumps[row] = step.excess;
+      if (const auto other = Undoing(row, step.excess)) jumps.insert(*other);
+    }
+    std::vector<Cut> cuts;
+    for (auto first = jumps.begin(), last = first; first != jumps.end(); first = ++last) {
+      double offset = first->second;
+      double largest = std::abs(offset);
+      for (auto next = std::next(first);
+           next != jumps.end() && next->first - first->first <= longest; ++next) {
+        // A sensor that sticks comes back by another amount than it left.
+        if (next == std::next(first) && next->second * offset < 0) last = next;
+        offset += next->second;
+        largest = std::max(largest, std::abs(next->second));
+        if (std::abs(offset) < 0.15 * largest) {
+          last = next;
+          break;
+        }
+        if (last != first && std::abs(offset) > largest) break;
+      }
+      cuts.push_back({first->first, last->first});
+    }
+    return cuts;
   }
 
-  // Accounts for the roughness that begins at stencil i, by the least that will do.
-  std::optional<Cut> Explain(std::size_t i, double noise_limit) const {
-    const double smooth = std::max(0.9 * noise_limit, Peak(i, i + kStencil) / 30);
-    for (std::size_t length = 1; length <= 12; ++length) {
-      if (const auto jump = length == 4 ? FindJump(i, smooth) : std::nullopt) return jump;
-      std::optional<Cut> best;
-      double least = smooth;
+  // The fewest rows without which each rough spot is smooth.
+  std::vector<Cut> Spikes() const {
+    std::vector<Cut> cuts;
+    std::size_t unexplained = 0;
+    // Roughness that keeps coming back in other shapes belongs to the signal.
+    for (std::size_t i = 0; i < rough_.size() && unexplained < 2000 + 20 * cuts.size(); ++i) {
+      // Noise passes five sigma once in two million rows. A spike of size 1 is 2/3 rough.
+      if (rough_[i] <= std::max(5 * noise_, 0.66 * least_)) continue;
+      workplace_.Poll();
+      // Where all is rougher than the column's noise, it may be the signal that is.
+      const double local = LocalNoise(i);
+      const double limit = 5 * local;
+      const bool stands_out = rough_[i] > (local > 4 * noise_ ? 2 : 1) * limit;
+      if (const std::optional<Cut> gap = stands_out ? FindGap(i, limit) : std::nullopt) {
+        cuts.push_back(*gap);
+        i = gap->end - 1;
+      } else {
+        ++unexplained;
+      }
+    }
+    return cuts;
+  }
+
+ private:
+  struct Step {
+    double excess;  // Over what the steps around it suggest.
+    bool isolated;  // Those agree among themselves, as the steps of a fast turn do not.
+  };
+
+  Step StepInto(std::size_t row) const {
+    const double h = t_[row] - t_[row - 1];
+    const auto step = [&](std::size_t r) { return (x_[r] - x_[r - 1]) * h / (t_[r] - t_[r - 1]); };
+    // Three guesses, so that another jump nearby spoils only one.
+    std::array<double, 3> guesses;
+    for (std::size_t k = 1; k <= 3; ++k) guesses[k - 1] = (step(row - k) + step(row + k)) / 2;
+    std::ranges::sort(guesses);
+    const double excess = step(row) - guesses[1];
+    const double scatter = std::min(guesses[1] - guesses[0], guesses[2] - guesses[1]);
+    const double beside =
+        std::min(std::abs(step(row - 1) - guesses[1]), std::abs(step(row + 1) - guesses[1]));
+    return {excess, std::abs(excess) > std::max(8 * scatter, 5 * beside)};
+  }
+
+  // The nearby step that best undoes a jump, if it undoes half of it. It need not be isolated.
+  std::optional<std::pair<std::size_t, double>> Undoing(std::size_t row, double jump) const {
+    std::optional<std::pair<std::size_t, double>> best;
+    const std::size_t end = std::min(row + kWidestGap + 1, x_.size());
+    for (std::size_t r = std::max(row, kWidestGap + 1) - kWidestGap; r < end; ++r) {
+      const double excess = r >= 4 && r + 3 < x_.size() ? StepInto(r).excess : x_[r] - x_[r - 1];
+      if (std::abs(jump + excess) < std::abs(best ? jump + best->second : jump / 2))
+        best = {r, excess};
+    }
+    return best;
+  }
+
+  // The noise near a stencil, which may be above the column's. The lower quartile withstands
+  // several glitches, and is 0.32 sigma.
+  double LocalNoise(std::size_t i) const {
+    std::vector<double> near(&rough_[i - std::min<std::size_t>(i, 32)],
+                             rough_.data() + std::min(i + 40, rough_.size()));
+    return std::max(noise_, 2.8 * Quantile(near, 0.25));
+  }
+
+  std::optional<Cut> FindGap(std::size_t i, double noise_limit) const {
+    // A gap also eases a fast turn of the signal, so it must do more than just get under the limit.
+    const double peak =
+        *std::max_element(&rough_[i], rough_.data() + std::min(i + kStencil, rough_.size()));
+    double least = std::max({0.6 * noise_limit, std::min(noise_limit, peak / 3), peak / 30});
+    std::optional<Cut> best;
+    for (std::size_t length = 1; length <= kWidestGap && !best; ++length) {
       for (std::size_t row = i; row <= i + kReach && row + length <= x_.size(); ++row) {
         // At an end no stencil spans the gap, and any fast start would pass for a glitch.
-        if (length > 1 && (row == 0 || row + length == x_.size())) continue;
+        if (length > 3 && (row == 0 || row + length == x_.size())) continue;
         const double across = RoughnessWithout({row, row + length}, least);
         if (across < least) {
           least = across;
           best = {row, row + length};
         }
       }
-      if (best) return best;
     }
-    return std::nullopt;
-  }
-
- private:
-  double Peak(std::size_t first, std::size_t end) const {
-    double peak = 0;
-    for (std::size_t i = first; i < std::min(end, stencils()); ++i)
-      peak = std::max(peak, rough_[i]);
-    return peak;
+    return best;
   }
 
   // The roughest of the stencils that span or touch the gap. It gives up at `enough`.
@@ -94,29 +191,12 @@ class GlitchScanner {
     return worst;
   }
 
-  // One step that stands out from those beside it, with a smooth curve on both sides.
-  std::optional<Cut> FindJump(std::size_t i, double smooth) const {
-    std::optional<Cut> jump;
-    // A jump of size 1 makes a stencil 1/3 rough at most, and a kink makes it rougher than that.
-    double largest = 2.6 * Peak(i, i + kStencil);
-    for (std::size_t row = std::max<std::size_t>(i + 1, 2);
-         row <= i + kReach && row + 1 < x_.size(); ++row) {
-      const auto slope = [&](std::size_t r) { return Step(r) / (t_[r] - t_[r - 1]); };
-      const double size =
-          std::abs(slope(row) - (slope(row - 1) + slope(row + 1)) / 2) * (t_[row] - t_[row - 1]);
-      const double before = row >= kStencil ? rough_[row - kStencil] : 0;
-      const double bend = std::abs(slope(row + 1) - slope(row - 1)) * (t_[row] - t_[row - 1]);
-      if (size > std::max(largest, bend) && std::max(before, Peak(row, row + 2)) < smooth) {
-        largest = size;
-        jump = {row, row};
-      }
-    }
-    return jump;
-  }
-
   std::span<const double> t_;
   std::span<const double> x_;
   std::vector<double> rough_;
+  double noise_;
+  double least_;
+  Workplace& workplace_;
 };
 
 }  // namespace
@@ -139,41 +219,30 @@ std::vector<Piece> ApplyCuts(std::span<const Piece> pieces, std::vector<Cut> cut
 
 std::vector<Cut> FindGlitches(const Samples& samples, std::span<const Piece> pieces, int variable,
                               double noise, Workplace& workplace) {
-  // Noise passes five sigma once in two million rows. A spike of 1 % of the signal, whose stencil
-  // is two thirds as rough, is too small to change the terms.
-  const double limit = std::max(5 * noise, 0.0066 * RobustDeviation(samples.x[variable], pieces));
+  // A spike of 1 % of the signal is too small to change the terms.
+  const double least = 0.01 * RobustDeviation(samples.x[variable], pieces);
   const std::size_t rows = RowCount(pieces);
-  const std::size_t longest_dropout = std::max<std::size_t>(20, rows / 50);
+  // An input may well rise and fall back.
+  const std::size_t longest = variable < samples.states ? std::max<std::size_t>(20, rows / 50) : 3;
   std::vector<Cut> cuts;
-  std::size_t unexplained = 0;
   std::size_t lost = 0;
+  const auto add = [&](const Piece& piece, const std::vector<Cut>& found) {
+    for (const Cut& cut : found) {
+      cuts.push_back({piece.begin + cut.begin, piece.begin + cut.end});
+      lost += cut.end - cut.begin;
+    }
+  };
   for (const Piece& piece : pieces) {
     workplace.Poll();
-    const GlitchScanner scanner(samples, piece, variable);
-    std::optional<std::size_t> open_jump;
-    for (std::size_t i = 0; i < scanner.stencils(); ++i) {
-      if (scanner.rough(i) <= limit) continue;
-      workplace.Poll();
-      const double local_limit = std::max(5 * noise, 4 * scanner.LocalNoise(i));
-      std::optional<Cut> cut;
-      if (scanner.rough(i) > local_limit) cut = scanner.Explain(i, local_limit);
-      if (!cut) {
-        // Roughness that keeps coming back in other shapes belongs to the signal.
-        if (++unexplained > 2000 + 20 * cuts.size()) return cuts;
-        continue;
-      }
-      i = cut->end - 1;
-      if (cut->begin == cut->end && variable < samples.states) {
-        const double back = open_jump ? -scanner.Step(cut->end) / scanner.Step(*open_jump) : 0;
-        const bool returns = back > 0.1 && cut->end - *open_jump <= longest_dropout;
-        if (returns) cut->begin = *open_jump;
-        open_jump = returns ? std::nullopt : std::optional(cut->end);
-      }
-      cuts.push_back({piece.begin + cut->begin, piece.begin + cut->end});
-      lost += cut->end - cut->begin;
+    const GlitchScanner scanner(samples, piece, variable, noise, least, workplace);
+    const std::vector<Cut> jumps = scanner.Jumps(longest);
+    add(piece, jumps.empty() ? scanner.Spikes() : jumps);
+    if (jumps.empty()) continue;
+    for (const Piece& part : ApplyCuts({&piece, 1}, {cuts.end() - std::ssize(jumps), cuts.end()})) {
+      add(part, GlitchScanner(samples, part, variable, noise, least, workplace).Spikes());
     }
   }
-  return 3 * lost > rows ? std::vector<Cut>() : cuts;
+  return 3 * lost > rows ? std::vector<Cut>() : Merged(std::move(cuts));
 }
 
 }  // namespace malkus::identify

@@ -58,7 +58,8 @@ std::vector<double> Roughness(const Samples& samples, const Piece& piece, int va
   return differences;
 }
 
-std::vector<double> NoiseLevels(const Samples& samples, std::span<const Piece> pieces) {
+std::vector<double> NoiseLevels(const Samples& samples, std::span<const Piece> pieces,
+                                double clip) {
   // This many differences give the median to about 2 %.
   constexpr std::size_t kEnough = 5000;
   const std::size_t stride = std::max<std::size_t>(1, RowCount(pieces) / kEnough);
@@ -74,7 +75,11 @@ std::vector<double> NoiseLevels(const Samples& samples, std::span<const Piece> p
   }
   std::vector<double> noise(samples.variables());
   for (int v = 0; v < samples.variables(); ++v) {
-    noise[v] = std::max(1.4826 * Quantile(sizes[v], 0.5),
+    noise[v] = 1.4826 * Quantile(sizes[v], 0.5);
+    double squares = 0;
+    for (const double size : sizes[v]) squares += std::pow(std::min(size, clip * noise[v]), 2);
+    const double mean = std::sqrt(squares / static_cast<double>(sizes[v].size()));
+    noise[v] = std::max(mean > 1.2 * noise[v] ? mean : noise[v],
                         v < samples.states ? RoundingNoise(samples.x[v], pieces) : 0);
   }
   return noise;

@@ -22,7 +22,10 @@ class Regression {
  public:
   virtual ~Regression() = default;
 
-  // For each group, the factor of a state's weighted equations in some of its free terms.
+  // The terms among which a state's were chosen, ascending.
+  virtual std::vector<int> Candidates(int state) const = 0;
+
+  // For each group, the factor of a state's weighted equations in some of those terms.
   virtual std::vector<Factor> Factors(int state, std::span<const int> terms,
                                       const Grouping& grouping) = 0;
 

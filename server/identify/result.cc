@@ -116,11 +116,10 @@ void AddEnsemble(const std::vector<std::vector<TermStatistics>>& ensemble, const
   }
 }
 
-void AddErrorCurves(const Library& library, Regression& fit, Workplace& workplace,
-                    v1::FitResult& result) {
+void AddErrorCurves(Regression& fit, Workplace& workplace, v1::FitResult& result) {
   for (int state = 0; state < result.equations_size(); ++state) {
-    const std::vector<Subset> path = SearchSubsets(
-        fit.Factors(state, library.FreeTerms(state), {})[0], kMostTermsInAnEquation, workplace);
+    const std::vector<Subset> path = SearchSubsets(fit.Factors(state, fit.Candidates(state), {})[0],
+                                                   kMostTermsInAnEquation, workplace);
     for (const Subset& subset : path) {
       result.mutable_equations(state)->add_error_by_term_count(
           path[0].chi2 > 0 ? std::sqrt(subset.chi2 / path[0].chi2) : 0);

@@ -112,7 +112,7 @@ class Validator {
                                }};
     std::vector<SurrogateRunner::Coefficients> folds(kFolds);
     for (int state = 0; state < samples_.states; ++state) {
-      std::vector<int> terms = library_.FreeTerms(state);
+      std::vector<int> terms = fit_.Candidates(state);
       std::erase_if(terms, [&](int term) { return fit_.coefficients[state][term] == 0; });
       const std::vector<Factor> factors = fit_.Factors(state, terms, quarters);
       for (int fold = 0; fold < kFolds; ++fold) {
@@ -204,15 +204,17 @@ class Validator {
   void SummariseForecasts() {
     const std::vector<Outcome>& outcomes = outcomes_.empty() ? idle_ : outcomes_;
     if (outcomes.empty()) return;
-    std::vector<double> horizons, persistences, skills;
+    std::vector<double> horizons, persistences;
     for (const Outcome& outcome : outcomes) {
       horizons.push_back(outcome.horizon);
       persistences.push_back(outcome.persistence);
-      skills.push_back(outcome.lasted ? HUGE_VAL : outcome.horizon / outcome.persistence);
     }
-    const double skill = Quantile(skills, 0.5);
-    evidence_.forecasts = {static_cast<int>(outcomes.size()), Quantile(horizons, 0.5),
-                           std::isinf(skill), Quantile(persistences, 0.5), skill};
+    evidence_.forecasts = {
+        .count = static_cast<int>(outcomes.size()),
+        .horizon = Quantile(horizons, 0.5),
+        .lower_bound =
+            2 * std::ranges::count(outcomes, true, &Outcome::lasted) >= std::ssize(outcomes),
+        .persistence = Quantile(persistences, 0.5)};
   }
 
   // Every `stride`th row in use.

@@ -20,9 +20,8 @@ struct Evidence {
   struct Forecasts {
     int count = 0;
     double horizon = 0;
-    bool lower_bound = false;
-    double persistence = 0;  // The horizon of the forecast that nothing changes.
-    double skill = 0;        // The median ratio of the two, infinite if most never failed.
+    bool lower_bound = false;  // Most were still right where the rows ended.
+    double persistence = 0;    // The horizon of the forecast that nothing changes.
   };
   struct State {
     double noise = 0;  // As a share of the column's standard deviation.

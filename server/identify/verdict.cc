@@ -42,13 +42,14 @@ void JudgeForecasts(const Evidence::Forecasts& forecasts, Findings& findings) {
                                           "those end, after a time of about %.3g",
                                           forecasts.horizon));
   } else {
+    const double skill = forecasts.horizon / forecasts.persistence;
     findings.emplace_back(
-        forecasts.skill >= 7.5   ? Grade::kGood
-        : forecasts.skill >= 2.5 ? Grade::kDoubtful
-                                 : Grade::kBad,
-        absl::StrFormat("it predicts held-out data for a time of %.3g, %s%.3g times as long as "
-                        "assuming no change",
-                        forecasts.horizon, forecasts.skill < 7.5 ? "only " : "", forecasts.skill));
+        skill >= 7.5   ? Grade::kGood
+        : skill >= 2.5 ? Grade::kDoubtful
+                       : Grade::kBad,
+        absl::StrFormat("it predicts held-out data for a time of %s%.3g, where assuming no change "
+                        "holds for %.3g",
+                        skill < 7.5 ? "only " : "", forecasts.horizon, forecasts.persistence));
   }
 }
 

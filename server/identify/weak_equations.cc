@@ -322,7 +322,8 @@ std::vector<Factor> WeakEquations::Reduce(std::span<const int> terms, bool corre
     cholesky_.WhitenRows(work_.data(), pitch, first, end);
     for (std::size_t w = first; w < end; ++w) {
       const Window& window = form_.windows()[w];
-      const int group = grouping.count == 1 ? 0 : grouping.of(window.source + window.length / 2);
+      const int group =
+          grouping.count == 1 ? 0 : grouping.of(window.source.begin + window.source.size() / 2);
       factors[group].AddRow(&work_[w * pitch]);
     }
   });

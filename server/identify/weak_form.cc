@@ -60,6 +60,23 @@ std::vector<StepRule> StepRules(std::span<const double> t, Workplace& workplace)
   return rules;
 }
 
+// Leaves out each row that follows the last one kept by less than 0.4 of the steps around it.
+std::vector<std::size_t> UncrowdedRows(const std::vector<double>& t, const Piece& piece,
+                                       bool even) {
+  std::vector<std::size_t> rows = {piece.begin};
+  rows.reserve(piece.size());
+  for (std::size_t row = piece.begin + 1; row < piece.end; ++row) {
+    const std::size_t low = std::max(row, piece.begin + 4) - 4;
+    const std::size_t high = std::min(row + 3, piece.end - 1);
+    if (even ||
+        (t[row] - t[rows.back()]) * static_cast<double>(high - low) >= 0.4 * (t[high] - t[low])) {
+      rows.push_back(row);
+    }
+  }
+  if (rows.size() == 1) rows.push_back(piece.end - 1);
+  return rows;
+}
+
 }  // namespace
 
 WeakForm::WeakForm(const Samples& samples, std::span<const Piece> pieces,
@@ -68,13 +85,16 @@ WeakForm::WeakForm(const Samples& samples, std::span<const Piece> pieces,
   t_.reserve(RowCount(pieces));
   for (std::vector<double>& column : x_) column.reserve(RowCount(pieces));
   for (const Piece& piece : pieces) {
-    AddWindows(samples, piece,
-               std::clamp<std::size_t>(piece.size() / 3, 1, half_widths[piece.trajectory]),
-               workplace);
-    t_.insert(t_.end(), &samples.t[piece.begin], samples.t.data() + piece.end);
+    const bool even = piece.size() > kRuleRows && samples.IsEven(piece);
+    const std::vector<std::size_t> rows = UncrowdedRows(samples.t, piece, even);
+    for (const std::size_t row : rows) t_.push_back(samples.t[row]);
     for (int v = 0; v < samples.variables(); ++v) {
-      x_[v].insert(x_[v].end(), &samples.x[v][piece.begin], samples.x[v].data() + piece.end);
+      workplace.Poll();
+      for (const std::size_t row : rows) x_[v].push_back(samples.x[v][row]);
     }
+    const std::size_t half_width = half_widths[piece.trajectory] * rows.size() / piece.size();
+    AddWindows(rows, even, std::max<std::size_t>(1, std::min(rows.size() / 3, half_width)),
+               workplace);
   }
   for (std::size_t w = 0, earliest = 0; w < windows_.size(); ++w) {
     while (windows_[earliest].first + windows_[earliest].length <= windows_[w].first) ++earliest;
@@ -83,17 +103,17 @@ WeakForm::WeakForm(const Samples& samples, std::span<const Piece> pieces,
   }
 }
 
-void WeakForm::AddWindows(const Samples& samples, const Piece& piece, std::size_t half_width,
+void WeakForm::AddWindows(std::span<const std::size_t> sources, bool even, std::size_t half_width,
                           Workplace& workplace) {
-  const std::size_t rows = piece.size();
+  const std::size_t rows = sources.size();
   const std::size_t steps = rows - 1;
   const std::size_t width = std::min(kRuleRows, rows);
+  const std::span<const double> t = std::span(t_).last(rows);
   // With even steps there are only five rules: two at each end, and the one between.
-  const bool even = rows > kRuleRows && samples.IsEven(piece);
-  const double h = (samples.t[piece.end - 1] - samples.t[piece.begin]) / static_cast<double>(steps);
+  const double h = (t.back() - t.front()) / static_cast<double>(steps);
   const RuleWeights grid = {0, h, 2 * h, 3 * h, 4 * h, 5 * h};
-  const std::vector<StepRule> rules = StepRules(
-      even ? std::span<const double>(grid) : std::span(&samples.t[piece.begin], rows), workplace);
+  const std::vector<StepRule> rules =
+      StepRules(even ? std::span<const double>(grid) : t, workplace);
   std::vector<double> phi(half_width);
   for (std::size_t i = 0; i < half_width; ++i) {
     phi[i] = std::pow(1 - std::pow(static_cast<double>(i) / static_cast<double>(half_width), 2), 6);
@@ -105,11 +125,11 @@ void WeakForm::AddWindows(const Samples& samples, const Piece& piece, std::size_
     const std::size_t first = FirstNearestRow(low, width, rows);
     const std::size_t length = FirstNearestRow(high, width, rows) + width - first;
     const bool inner = even && low >= 2 && high + 2 < steps;
-    const Window window = {.first = t_.size() + first,
+    const Window window = {.first = t_.size() - rows + first,
                            .length = length,
                            .padded = RoundUpToLanes(length + kLanes - 1),
                            .weights = inner && shared ? *shared : weights_.size(),
-                           .source = piece.begin + first};
+                           .source = {sources[first], sources[first + length - 1] + 1}};
     windows_.push_back(window);
     if (inner && shared) continue;
     if (inner) shared = window.weights;

@@ -23,11 +23,12 @@ class WeakForm {
     std::size_t length = 0;  // In rows.
     std::size_t padded = 0;  // The weights go on this far, with at least three zeros.
     std::size_t weights = 0;
-    std::size_t source = 0;  // Its first row among the samples.
+    Piece source;  // Its rows among the samples.
   };
 
   // It copies the pieces' rows, and numbers them anew. Centres lie a quarter of a trajectory's
-  // half-width apart.
+  // half-width apart. Of uneven rows it passes over those that crowd the one before: a polynomial
+  // through both would magnify their noise.
   WeakForm(const Samples& samples, std::span<const Piece> pieces,
            std::span<const std::size_t> half_widths, Workplace& workplace);
 
@@ -46,7 +47,8 @@ class WeakForm {
   const double* doubt(const Window& w) const { return integral(w) + w.padded; }
 
  private:
-  void AddWindows(const Samples& samples, const Piece& piece, std::size_t half_width,
+  // For the rows copied last, which are those of the samples.
+  void AddWindows(std::span<const std::size_t> sources, bool even, std::size_t half_width,
                   Workplace& workplace);
 
   std::vector<double> t_;

@@ -66,10 +66,11 @@ Html IntervalTable(const v1::FitResult& result) {
     for (const v1::TermStatistics& statistics : equation.ensemble()) {
       const v1::FittedTerm* term = FindTerm(equation, statistics.name());
       if (term == nullptr && statistics.inclusion() < kNotableInclusion) continue;
-      rows.push_back({TypesetTerm(equation.state()) + "′", TypesetTerm(statistics.name()),
-                      ShortNumber(term != nullptr ? term->coefficient() : 0),
-                      ShortNumber(statistics.inclusion(), 2),
-                      ShortNumber(statistics.low()) + " to " + ShortNumber(statistics.high())});
+      rows.push_back(
+          {TypesetTerm(equation.state()) + "′", TypesetTerm(statistics.name()),
+           ShortNumber(term != nullptr ? term->coefficient() : 0, 6),
+           ShortNumber(statistics.inclusion(), 2),
+           ShortNumber(statistics.low(), 6) + " to " + ShortNumber(statistics.high(), 6)});
     }
   }
   return rows.size() > 1 ? Table(rows, 2) : Html();
