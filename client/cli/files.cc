@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
+#include <set>
 #include <utility>
 
 #include "absl/strings/cord.h"
@@ -132,6 +133,27 @@ absl::Status Output::Failure() const {
       absl::DataLossError(absl::StrCat("cannot write ", name_, ": ", std::strerror(error)));
   if (error == EPIPE) status.SetPayload(kClosedPipe, absl::Cord());
   return status;
+}
+
+absl::Status CheckResultPaths(const std::vector<std::string>& results,
+                              const std::vector<std::string>& sources) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  std::set<fs::path> taken;
+  for (const std::string& path : results) {
+    // A device takes any number of results, and opening a named pipe here would end its reader.
+    if (path.empty() || fs::is_other(path, ignored)) continue;
+    if (absl::Status opened = Output::Open(path).status(); !opened.ok()) return opened;
+    if (!taken.insert(fs::weakly_canonical(fs::absolute(path, ignored), ignored)).second) {
+      return absl::InvalidArgumentError("two results cannot both be written to " + path);
+    }
+    for (const std::string& source : sources) {
+      if (fs::equivalent(path, source, ignored)) {
+        return absl::InvalidArgumentError(path + " is being read, so it cannot take the result");
+      }
+    }
+  }
+  return absl::OkStatus();
 }
 
 absl::Status WriteResult(const std::string& path, std::string_view bytes) {

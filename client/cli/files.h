@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 
@@ -44,6 +45,11 @@ class Output {
   std::string partial_;  // Beside the target.
   int descriptor_;
 };
+
+// For use before long work: each of `results` can be written, and is neither another of them nor
+// one of `sources`. Empty paths are ignored, and "-" is standard output.
+absl::Status CheckResultPaths(const std::vector<std::string>& results,
+                              const std::vector<std::string>& sources);
 
 // Open(), Write() and Commit() in one. An empty path is standard output.
 absl::Status WriteResult(const std::string& path, std::string_view bytes);

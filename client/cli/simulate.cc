@@ -1,7 +1,7 @@
 #include <memory>
-#include <optional>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/match.h"
 #include "client/cli/command.h"
@@ -36,11 +36,11 @@ class SimulateCommand final : public Command {
   }
 
   absl::Status Run(Session& session) override {
-    MALKUS_TRY(CheckOutputs());
-    absl::StatusOr<Output> output = Output::Open(output_);
-    if (!output.ok()) return output.status();
     v1::SimulateRequest request;
     MALKUS_TRY(FillRequest(request));
+    MALKUS_TRY(CheckOutputs(request));
+    absl::StatusOr<Output> output = Output::Open(output_);
+    if (!output.ok()) return output.status();
 
     const auto writer = json_     ? NewJsonWriter(*output)
                         : IsNpy() ? NewNpyWriter(*output)
@@ -70,19 +70,17 @@ class SimulateCommand final : public Command {
   bool IsNpy() const { return absl::EndsWithIgnoreCase(output_, ".npy"); }
 
   // Before the run, which may be long.
-  absl::Status CheckOutputs() const {
+  absl::Status CheckOutputs(const v1::SimulateRequest& request) const {
     if (json_ && IsNpy()) return absl::InvalidArgumentError("--json cannot write a .npy file");
     if (!plot_.empty() && !absl::EndsWithIgnoreCase(plot_, ".svg")) {
       return absl::InvalidArgumentError("--plot draws SVG, so its file must end in .svg");
     }
-    for (const std::string& path : {plot_, save_checkpoint_}) {
-      if (path.empty()) continue;
-      if (path == (output_.empty() ? "-" : output_) || plot_ == save_checkpoint_) {
-        return absl::InvalidArgumentError("two results cannot both be written to " + path);
-      }
-      MALKUS_TRY(Output::Open(path).status());
+    std::vector<std::string> sources = {model_};
+    for (const v1::File& file : request.model().text().imports()) sources.push_back(file.name());
+    for (const v1::InputSignal& input : request.options().overrides().inputs()) {
+      sources.push_back(input.file().name());
     }
-    return absl::OkStatus();
+    return CheckResultPaths({output_.empty() ? "-" : output_, plot_, save_checkpoint_}, sources);
   }
 
   absl::Status FillRequest(v1::SimulateRequest& request) const {

@@ -139,6 +139,9 @@ class FailuresTest(CommandLineTest):
             (["waterwheel", "--plot", "missing/run.svg"], "missing/run.svg"),
             (["waterwheel", "-o", "missing/run.csv"], "missing/run.csv"),
             (["waterwheel", "-o", "."], "directory"),
+            (["waterwheel", "--save-checkpoint", "./run.csv"], "two results"),
+            (["waterwheel", "--input", "u=words.csv", "-o", "./words.csv"], "being read"),
+            (["empty", "-o", "empty"], "being read"),
         ):
             with self.subTest(arguments):
                 done = self.malkus(

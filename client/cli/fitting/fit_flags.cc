@@ -1,6 +1,5 @@
 #include "client/cli/fitting/fit_flags.h"
 
-#include <filesystem>
 #include <limits>
 #include <utility>
 
@@ -94,19 +93,9 @@ absl::Status FitFlags::FillLibrary(v1::TermLibrary& library) const {
 }
 
 absl::StatusOr<v1::FitOptions> FitFlags::Options(const std::vector<std::string>& sources) const {
-  if (report_ == "-" || (output_ == "-" && json_) || (!report_.empty() && report_ == output_)) {
-    return absl::InvalidArgumentError("two results cannot both be written to " +
-                                      (report_ == "-" ? report_ : output_));
-  }
-  for (const std::string& path : {output_, report_}) {
-    if (path.empty()) continue;
-    for (const std::string& source : sources) {
-      if (std::error_code absent; std::filesystem::equivalent(path, source, absent)) {
-        return absl::InvalidArgumentError(path + " is being read, so it cannot take the result");
-      }
-    }
-    MALKUS_TRY(Output::Open(path).status());
-  }
+  // Standard output takes the equations, unless it takes the model in their place.
+  const bool prints = output_ != "-" || json_;
+  MALKUS_TRY(CheckResultPaths({prints ? "-" : "", output_, report_}, sources));
   v1::FitOptions options;
   MALKUS_TRY(FillLibrary(*options.mutable_library()));
   if (after_) options.set_after(*after_);
