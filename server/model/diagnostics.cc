@@ -103,6 +103,8 @@ std::vector<Diagnostic> Diagnostics::Sorted() const {
 
 void Diagnostics::AddAtPlace(bool error, const Place& place, std::string_view path,
                              const std::string& message) {
+  // Past the most that are kept, counting is enough.
+  if (!error && warning_count_ >= kMostKept) return Add(error, {}, place, path, message);
   if (place.anchor != nullptr && !seen_.emplace(place.anchor, place.offset, message).second) return;
   // An address that a reader freed and used again is marked again, so the later mark counts.
   for (const auto& [anchor, position] : marks_) positions_[anchor] = position;

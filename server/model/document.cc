@@ -219,6 +219,11 @@ class Document::Builder {
     if (!open_.empty()) {
       Open& parent = open_.back();
       parent.children.push_back(extent.id);
+      if (std::ssize(parent.children) > diagnostics_.limits().expression_nodes &&
+          NodeOf(parent.extent.id).is_sequence()) {
+        return Fail(NodeOf(parent.extent.id).position(),
+                    diagnostics_.OverLimit(Limit::kNodes, "the length of this list"));
+      }
       parent.extent.bytes += extent.bytes;
       parent.extent.depth = std::max(parent.extent.depth, extent.depth + 1);
     } else if (!NodeOf(extent.id).is_null()) {

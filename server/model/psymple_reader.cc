@@ -23,7 +23,8 @@ bool GivesCondition(const expr::Syntax& syntax, const expr::Term& term) {
 
 // Text that does not parse is left for the check of the message to report.
 void TranslateSympy(std::string& text, const runtime::Limits& limits) {
-  if (text.find_first_of("E^") == std::string::npos) return;
+  if (text.find_first_of("E^") == std::string::npos && text.find("re(") == std::string::npos)
+    return;
   auto parsed =
       expr::Parse(text, static_cast<int>(limits.expression_depth), limits.expression_nodes);
   auto* syntax = std::get_if<expr::Syntax>(&parsed);
@@ -42,6 +43,12 @@ void TranslateSympy(std::string& text, const runtime::Limits& limits) {
   for (expr::Symbol& symbol : syntax->names) {
     if (symbol.name != "E") continue;
     symbol.name = "exp(1)";
+    changed = true;
+  }
+  // SymPy takes symbols for complex, and turns Abs(exp(x)) into exp(re(x)).
+  for (expr::Symbol& function : syntax->functions) {
+    if (function.name != "re") continue;
+    function.name.clear();
     changed = true;
   }
   if (changed) text = expr::ToText(*syntax);
@@ -65,19 +72,23 @@ class PsympleReader : Reader {
 
   Renamed Object(Node node, v1::Component& component, bool is_root) {
     Mark(&component, node);
-    std::string type;
+    std::optional<Node> kind;
     std::optional<Node> data;
     for (const auto& [key, value] : Fields(node, "a psymple object", {"metadata", "object_data"})) {
       if (key == "object_data") data = value;
       if (key != "metadata") continue;
-      if (const auto name = value.Find("name")) Text(*name, "name", component.mutable_name());
-      if (const auto kind = value.Find("type")) type = kind->text();
+      const std::optional<Node> name = value.Find("name");
+      if (name && !name->is_null()) Text(*name, "name", component.mutable_name());
+      kind = value.Find("type");
     }
     const Within in_object(*this, is_root ? "" : component.name(), &component);
-    if (!data || (type != "fpo" && type != "vpo" && type != "cpo")) {
-      Error(node,
-            "a psymple object has \"object_data\", and \"metadata\" with a \"type\" of fpo, vpo or "
-            "cpo");
+    if (!data || !kind) {
+      Error(node, R"(a psymple object has "object_data", and "metadata" with a "type")");
+      return {};
+    }
+    const std::string_view type = kind->text();
+    if (type != "fpo" && type != "vpo" && type != "cpo") {
+      Expected(*kind, "the type", "fpo, vpo or cpo");
       return {};
     }
     Renamed sources;
@@ -109,7 +120,11 @@ class PsympleReader : Reader {
     }
     if (type == "vpo" && !variable_ports.empty()) Expose(variable_ports, component);
     ExposeWhatWiresRead(component);
-    return SeparateOutputs(component);
+    if (type == "cpo") DropUnwiredOutputs(component);
+    Renamed renamed = SeparateOutputs(component);
+    if (type == "cpo") LabelJoinedVariables(variable_ports, component);
+    KeepOneLabelForEachPort(component);
+    return renamed;
   }
 
   // A name, [name, default, description], or a mapping of those.
@@ -232,11 +247,34 @@ class PsympleReader : Reader {
       renamed[output.name()] = output.name() + "_output";
       *output.mutable_name() += "_output";
     }
-    // A variable's description may have been given twice, once for the output.
-    NameSet labelled;
-    RemoveIf(*component.mutable_ports(),
-             [&](const auto& label) { return !labelled.insert(label.name()).second; });
     return renamed;
+  }
+
+  static void DropUnwiredOutputs(v1::Component& component) {
+    NameSet fed;
+    for (const v1::DirectedWire& wire : component.directed_wires())
+      fed.insert(wire.destinations().begin(), wire.destinations().end());
+    RemoveIf(*component.mutable_outputs(),
+             [&](const auto& port) { return !fed.contains(port.name()); });
+  }
+
+  // A composite's variables are declared by its wires, so only their descriptions are needed.
+  void LabelJoinedVariables(std::span<const Node> ports, v1::Component& component) {
+    for (const Node& node : ports) {
+      Port(node, *component.add_odes(), component);
+      component.mutable_odes()->RemoveLast();
+    }
+  }
+
+  static void KeepOneLabelForEachPort(v1::Component& component) {
+    NameSet unlabelled;
+    for (const auto* ports : {&component.inputs(), &component.outputs(), &component.odes()}) {
+      for (const v1::Definition& port : *ports) unlabelled.insert(port.name());
+    }
+    for (const v1::VariableWire& wire : component.variable_wires())
+      unlabelled.insert(wire.parent_port());
+    RemoveIf(*component.mutable_ports(),
+             [&](const auto& label) { return unlabelled.erase(label.name()) == 0; });
   }
 
   // The elements that stay keep their addresses, and so their marks.

@@ -144,6 +144,10 @@ void Reader::Value(Node node, v1::Definition& definition) {
   }
   if (const std::optional<double> number = PlainNumber(node.text()))
     return definition.set_number(*number);
+  const std::string lower = absl::AsciiStrToLower(std::string(node.text().substr(0, 10)));
+  for (const std::string_view word : {".inf", "-.inf", "+.inf", ".nan", "-infinity"}) {
+    if (lower == word) return Expected(node, Quoted(definition.name()), "finite");
+  }
   if (node.is_scalar()) return Text(node, "", definition.mutable_expression());
   std::string text;
   v1::Numbers numbers;

@@ -244,6 +244,11 @@ class WiringPlanner {
       return Malformed(&wire,
                        "a variable wire needs child_ports, and a parent_port or an output_name");
     }
+    if (IsDotted(ResultOf(wire))) {
+      return Error(&ResultOf(wire), "",
+                   Cat("a variable wire ends at a name of this component, not at ",
+                       Quoted(ResultOf(wire)), "; write [[a.x, b.x], x]"));
+    }
     const Reference result = names_.FindPort(ResultOf(wire), In(""), Port::Kind::kVariable,
                                              "a variable wire ends at a variable");
     for (const std::string& path : wire.child_ports()) {

@@ -79,19 +79,23 @@ std::string ExplainYamlError(std::string_view problem, std::string_view context,
   if (const std::string advice = expr::PastedCharacterAdvice(line); !advice.empty()) {
     return expr::Cat(message, "; ", advice);
   }
+  if (line.starts_with("```")) return "this is a Markdown fence; the file must hold only the model";
+  if (line.substr(std::min(line.find_first_not_of(' '), line.size())).starts_with("//")) {
+    return message + "; a comment starts with #";
+  }
   if (has(problem, "control characters")) return message + "; is this a text file?";
   if (has(context, "quoted scalar")) return message + "; is a closing quote missing?";
   if (has(context, "flow")) {
     return message +
-           "; close each { and [, and inside them put quotes around an expression that has "
-           "square brackets or commas";
+           "; close each { and [, put commas between their items, and put quotes around "
+           "an expression there that has square brackets";
   }
   if (has(context, "simple key")) return message + "; a definition is written name: value";
   if (has(problem, "mapping values")) {
     return message + "; check the indentation, and put quotes around text that holds \": \"";
   }
   if (has(line, ": [") || has(line, ": *") || has(line, ": - ") || has(line, ": >")) {
-    return message + "; put quotes around an expression that starts with a symbol such as [";
+    return message + "; put quotes around an expression that starts with a symbol such as [ or -";
   }
   return message + "; check the indentation";
 }

@@ -226,7 +226,7 @@ TEST(PsympleTest, ReadsWhatPsympleMeans) {
       {"metadata": {"name": "inner", "type": "cpo"}, "object_data": {
         "children": [
           {"metadata": {"name": "v", "type": "vpo"}, "object_data": {"assignments": [
-            {"variable": "x", "expression": "log(E)*T"},
+            {"variable": "x", "expression": "log(E)*re(T)"},
             {"variable": "y", "expression": "Piecewise((T^2, (T > 1) ^ (T > 20)), (0, True))"}]}},
           {"metadata": {"name": "f", "type": "fpo"}, "object_data": {
             "assignments": [{"parameter": "twice", "expression": "2*x"}]}}],
@@ -235,7 +235,8 @@ TEST(PsympleTest, ReadsWhatPsympleMeans) {
                            {"source": "v.y", "destinations": ["y"]}],
         "variable_wires": [{"child_ports": ["v.x"], "parent_port": "x", "output_name": null},
                            {"child_ports": ["v.y"], "parent_port": "y", "output_name": null}]}}],
-    "output_ports": [{"name": "a", "description": "\ud83d\ude00"}, {"name": "b"}],
+    "output_ports": [{"name": "a", "description": "\ud83d\ude00"}, {"name": "b"},
+                     {"name": "unwired", "description": "psymple ignores it"}],
     "directed_wires": [{"source": "inner.x", "destinations": ["a"]}, {"source": "inner.y", "destinations": ["b"]}]}})json";
   EXPECT_EQ(AtStart(json, {.init = {{"inner.x", "3"}, {"inner.y", "4"}}}),
             (Table{{"inner.x", {3}},

@@ -61,6 +61,10 @@ TEST(ProblemsTest, FaultsOfText) {
   ExpectProblem("odes: {x: 1}\n---\n§odes: {y: 1}", "second YAML document");
   ExpectProblem("format: §2\nnovelty: 1", "newer Malkus");
   ExpectProblem("§ode: {x: -k*x}\ninputs: {k: 1}", "did you mean \"odes\"");
+  ExpectProblem("§```yaml\nodes: {x: 1}\n```", "Markdown");
+  ExpectProblem("inputs: {k: §.inf}", "must be finite");
+  ExpectProblem(R"({"metadata": {"name": "m", "type": §"VPO"}, "object_data": {}})",
+                "fpo, vpo or cpo");
   ExpectProblem("odes: §[x]", "must be a mapping");
   ExpectProblem("simulation: {dt: §fast}", "finite number");
   ExpectProblem("odes: {§dx/dt: 1}", "the variable alone");
@@ -77,6 +81,7 @@ TEST(ProblemsTest, FaultsOfWiring) {
   ExpectProblem(ab + "directed_wires: [[b.y, o], [a.x, §o]]", "fed twice");
   ExpectProblem(ab + "directed_wires: [§[b.y, a.u, o]]", "[source, [d1, d2]]");
   ExpectProblem(ab + "variable_wires: [[[a.x], p], [[§a.x], q]]", "only one variable wire");
+  ExpectProblem(ab + "variable_wires: [[a.x, §b.x]]", "write [[a.x, b.x], x]");
   ExpectProblem(ab + "outputs: {o: §y}", "did you mean \"b.y\"");
   ExpectProblem(ab + "outputs: {§o: }", "no directed wire feeds it");
   ExpectProblem("children: {a: {odes: {x: 1, h: 1}, variables: [x]}}\noutputs: {o: a.§h}",
@@ -90,6 +95,10 @@ TEST(ProblemsTest, FaultsOfWiring) {
   ExpectProblem("inputs: {x: 1}\nodes: {§x: 1}", "already an input");
   ExpectProblem("outputs: {a: §c, b: a, c: b}", "a -> b -> c -> a");
   ExpectProblem("functions: {f(x): §g(x), g(x): f(x)}\noutputs: {o: f(1)}", "f -> g -> f");
+  // g calls back to f by way of h as well, which no reported cycle includes.
+  ExpectProblem(
+      "functions: {f(x): §g(x) + h(x), g(x): f(x), h(x): k(x), k(x): f(x)}\noutputs: {o: h(1)}",
+      "call itself");
   ExpectProblem("parameters: {p: §x}\nodes: {x: p}", "only time and other parameters");
   ExpectProblem("tables: {§f: {x: [1, 1], y: [1, 2]}}\noutputs: {o: f(t)}", "ascending");
   ExpectProblem("imports: {a: §a.yaml}\nchildren: {c: {use: a, with: {u: 1}}}\noutputs: {o: c.y}",
