@@ -9,6 +9,7 @@
 #include <new>
 #include <vector>
 
+#include "server/solve/integrator.h"
 #include "server/solve/sundials.h"
 
 namespace malkus::solve {
@@ -51,6 +52,10 @@ class Bdf::Impl {
     Require(CVodeSetJacFn(cvode_, &Impl::Jacobian));
     Require(CVodeSetMaxErrTestFails(cvode_, kMostFailuresInAStep));
     Require(CVodeSetMaxConvFails(cvode_, kMostFailuresInAStep));
+    Require(CVodeSetEtaMax(cvode_, kStepGrowth));
+    // By default a Jacobian serves for 50 steps. One that is far too large, as after a start near a
+    // singular point, makes every correction tiny, and a wrong answer passes as converged.
+    Require(CVodeSetJacEvalFrequency(cvode_, 1));
     Require(CVodeSetMaxHnilWarns(cvode_, -1));
   }
 

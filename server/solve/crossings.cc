@@ -23,11 +23,12 @@ double CrossingFinder::Find(Workspace& workspace, double h, bool ends_on_time,
                             std::int64_t located_count) {
   crossings_.clear();
   const double window = SameInstant(workspace.point().elapsed() + h);
-  if (!workspace.has_guards() || workspace.Screen(h + window)) return h;
+  if (!workspace.has_guards() || (workspace.Screen(h + window) && rechecks_.empty())) return h;
 
   candidates_.clear();
   const codegen::SeriesTable& table = workspace.table();
-  const double* const margins = workspace.At(workspace.program().margins);
+  double* const margins = workspace.At(workspace.program().margins);
+  for (const std::int64_t place : rechecks_) margins[place] = 0;
   for (const codegen::Block& block : table.guards.blocks) {
     const std::int64_t first = block.offset - table.guards.begin;
     for (std::int64_t place = first; place < first + block.count(); ++place) {
@@ -35,6 +36,7 @@ double CrossingFinder::Find(Workspace& workspace, double h, bool ends_on_time,
     }
   }
   if (!crossings_.empty()) return 0;
+  rechecks_.clear();
   if (candidates_.empty()) return h;
 
   // The likeliest goes first, since the others are then ruled out over a shorter interval.
@@ -109,9 +111,10 @@ void CrossingFinder::ExamineBorder(Candidate candidate, double value, double ban
   if (g.c[0] < -band) {
     return report(g.c[0] < -kCreep * band ? Crossing::Kind::kOutside : Crossing::Kind::kOnBorder);
   }
-  const Departure leaves = Depart(g, band, h);
-  if (leaves.direction < 0) return report(Crossing::Kind::kOnBorder);
+  // Whether a bounce gets off the floor cannot wait for a later step, which would not see it.
   GuardHistory& history = histories_[candidate.place];
+  const Departure leaves = Depart(g, band, history.fired ? kInfinity : h);
+  if (leaves.direction < 0) return report(Crossing::Kind::kOnBorder);
   if (history.fired && g.c[1] < 0 && leaves.direction > 0) return report(Crossing::Kind::kTrapped);
   if (leaves.direction > 0) {
     history.fired = false;

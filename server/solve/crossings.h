@@ -46,6 +46,8 @@ class CrossingFinder {
   double Find(Workspace& workspace, double h, bool ends_on_time, std::int64_t located_count);
 
   std::span<const Crossing> crossings() const { return crossings_; }
+  // Has the next step look closely at a guard whose event may have turned it back.
+  void Recheck(std::int64_t place) { rechecks_.push_back(place); }
   void Clear() { crossings_.clear(); }
 
  private:
@@ -66,6 +68,7 @@ class CrossingFinder {
   std::vector<GuardHistory>& histories_;
   std::vector<Candidate> candidates_;
   std::vector<Crossing> crossings_;
+  std::vector<std::int64_t> rechecks_;
 };
 
 }  // namespace malkus::solve

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "server/solve/rounding.h"
+#include "server/solve/soundings.h"
 
 namespace malkus::solve {
 namespace {
@@ -15,11 +16,16 @@ constexpr int kLimitedSteps = 16;
 // Where a guard has no series, as sqrt(x) has none at 0, this share of the step is taken with the
 // guards looked at only afterwards. It grows fourfold while that lasts.
 constexpr double kBlindShare = 1e-9;
+// A look for a pole costs five evaluations of the rates, and a step costs about ten in all.
+constexpr int kStepsBetweenPoleChecks = 16;
 
 }  // namespace
 
 CvodeIntegrator::CvodeIntegrator(Workspace workspace, const Problem& problem)
-    : workspace_(std::move(workspace)), bdf_(workspace_, problem), longest_(kInfinity) {}
+    : problem_(problem),
+      workspace_(std::move(workspace)),
+      bdf_(workspace_, problem),
+      longest_(kInfinity) {}
 
 void CvodeIntegrator::Restart(double longest) {
   started_ = false;
@@ -70,8 +76,14 @@ bool CvodeIntegrator::TakeStep(double room) {
     const double* const rates = workspace_.At(workspace_.program().rates);
     first_rates_.assign(rates, rates + workspace_.point().state().size());
   }
+  if (++all_steps_ % kStepsBetweenPoleChecks == 0 && steps_ == kLimitedSteps &&
+      IsAtPole(workspace_, problem_)) {
+    return false;
+  }
   steps_ = std::min(steps_ + 1, kLimitedSteps);
-  return bdf_.Step(time_ + room, steps_ < kLimitedSteps ? longest_ : kInfinity);
+  const double ceiling =
+      std::max(kFirstStepShare * std::min(room, 1.0), (kStepGrowth - 1) * (origin_ + time_));
+  return bdf_.Step(time_ + room, steps_ < kLimitedSteps ? std::min(longest_, ceiling) : kInfinity);
 }
 
 void CvodeIntegrator::Expand() {

@@ -27,6 +27,7 @@ class CvodeIntegrator final : public Integrator {
   void HoldGuardsStill();
   void MoveTo(double h);
 
+  const Problem& problem_;
   Workspace workspace_;
   Bdf bdf_;
   bool started_ = false;
@@ -34,7 +35,8 @@ class CvodeIntegrator final : public Integrator {
   double time_ = 0;    // Of the point, since then.
   double to_end_ = 0;  // From there to the end of CVODE's step.
   double longest_ = 0;
-  int steps_ = 0;          // Since then, up to a few.
+  int steps_ = 0;  // Since then, up to a few.
+  std::int64_t all_steps_ = 0;
   double blind_step_ = 0;  // The step to take where a guard has no series.
   bool blind_ = false;
   std::vector<double> first_rates_;

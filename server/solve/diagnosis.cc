@@ -87,29 +87,25 @@ class Diagnosis {
 
   // The solver stops just short of where a rate is undefined, so this looks a little ahead too.
   Verdict OfStall() {
-    std::vector<NodeId> roots;
-    for (const model::Variable& each : system_.variables) roots.push_back(each.rate);
-    expr::Evaluator rates(graph_, roots);
-    rates.Evaluate(problem_.SystemLeaves(t_, point_));
+    const std::vector<double> rates = problem_.RatesAsWritten(point_);
     const Verdict fastest = Fastest(rates);
     if (blows_up_) return fastest;
+    std::vector<NodeId> roots;
+    for (const model::Variable& each : system_.variables) roots.push_back(each.rate);
     for (const model::Event& each : system_.events) roots.push_back(each.when);
     std::erase(roots, kNoNode);
     const double scale = std::max(point_.elapsed(), kEpsilon * problem_.grid().span);
     for (double ahead = kEpsilon * scale; ahead < 1e-6 * scale; ahead *= 4) {
       if (std::optional<Verdict> undefined = FindUndefined(roots)) return *undefined;
       t_ += ahead;
-      for (std::size_t i = 0; i < system_.variables.size(); ++i) {
-        const std::span<const double> rate = rates[system_.variables[i].rate];
-        for (std::size_t j = 0; j < rate.size(); ++j) point_.variable(i)[j] += ahead * rate[j];
-      }
+      for (std::size_t i = 0; i < rates.size(); ++i) point_.state()[i] += ahead * rates[i];
     }
     return fastest;
   }
 
  private:
   // The variable that changes by the most tolerances in unit time.
-  Verdict Fastest(const expr::Evaluator& rates) {
+  Verdict Fastest(const std::vector<double>& rates) {
     expr::Evaluator starts(graph_, Initials());
     starts.Evaluate(codegen::ParametersOf(system_));
     Verdict verdict{"", "the step can no longer advance"};
@@ -118,7 +114,7 @@ class Diagnosis {
       const model::Variable& variable = system_.variables[i];
       for (std::size_t j = 0; j < point_.variable(i).size(); ++j) {
         const double value = point_.variable(i)[j];
-        const double rate = rates[variable.rate][j];
+        const double rate = rates[point_.layout().variables[i].offset + j];
         // Whether its rate is finite or not, a state near the largest double has blown up.
         const bool overflows = std::abs(value) > 1e290;
         const double speed =
@@ -153,6 +149,10 @@ class Diagnosis {
     for (const NodeId root : roots) place = place ? place : FirstBadElement(values, root);
     if (!place) return std::nullopt;
     while (const std::optional<Place> deeper = BadOperand(values, *place)) place = deeper;
+    if (graph_[place->node].op == Op::kState) {
+      const std::string path = Name(place->node, place->element);
+      return Verdict{path, path + " grows without bound"};
+    }
     const auto [path, where] = Owner(*place);
     if (graph_[place->node].op == Op::kConstant) {
       return Verdict{path, "no condition of the Piecewise in " + where + " holds"};

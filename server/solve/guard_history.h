@@ -20,6 +20,7 @@ struct GuardHistory {
   std::int32_t small_returns = 0;
   std::int32_t instant_returns = 0;
   double small_since = 0;
+  double longest_away = 0;  // Between two crossings.
 };
 
 }  // namespace malkus::solve

@@ -7,6 +7,12 @@
 
 namespace malkus::solve {
 
+// A rate that is flat at the start of a step, as sin(t)**40 is at 0, seems to allow any step, and a
+// look at its far end might see nothing. Steps therefore start at this share of the time left, or
+// of one unit, and grow by a bounded factor.
+inline constexpr double kFirstStepShare = 1.0 / 1024;
+inline constexpr double kStepGrowth = 3;
+
 // Advances a smooth system, and leaves polynomials over each step in its workspace. Switches,
 // events and rows are built on those alone.
 class Integrator {

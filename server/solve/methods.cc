@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "server/solve/rounding.h"
+#include "server/solve/soundings.h"
 
 namespace malkus::solve {
 namespace {
@@ -132,8 +133,12 @@ void Methods::ReviewCvode() {
   // If sliding has begun since the Taylor code was made, new code is tried for real.
   const bool is_current = taylor_->workspace().program().variant.sliding == sliding_;
   const double rival = is_current ? taylor_->StepAllowed() : kInfinity;
-  const bool returns =
-      solver_ == Solver::kTaylor ? rival > 0 : kCvodeStepCost * rival > std::max(stride, 0.0);
+  // A state that happens to lie exactly on the slow solution has a series that hides the stiffness.
+  const bool returns = solver_ == Solver::kTaylor
+                           ? rival > 0
+                           : kCvodeStepCost * rival > stride &&
+                                 kCvodeStepCost * StabilityLimit(TaylorOrderFor(problem_.rtol())) >
+                                     stride * SpectralRadius(cvode_->workspace(), problem_);
   if (!returns || stride == 0) {
     if (steps >= kMostCvodeReviewSteps) patience_ = kTaylorReviewSteps;
     return Use(/*taylor=*/false, std::min(2 * steps, kMostCvodeReviewSteps));

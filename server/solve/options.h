@@ -34,7 +34,7 @@ struct Failure {
 struct Statistics {
   std::string solver;  // "taylor", "cvode" or "taylor+cvode".
   std::int64_t steps = 0;
-  std::int64_t switches = 0;
+  std::int64_t switches = 0;  // Several at one instant count once.
   std::int64_t events = 0;
   std::int64_t rows = 0;
   bool stopped = false;        // By an event, before t_end.

@@ -1,5 +1,6 @@
 #include "server/solve/problem.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace malkus::solve {
@@ -58,6 +59,19 @@ expr::Evaluator::Leaves Problem::SystemLeaves(const double& t, const Point& poin
     if (leaf.op == expr::Op::kState) return point.variable(leaf.payload);
     return Parameter(static_cast<int>(leaf.payload));
   };
+}
+
+std::vector<double> Problem::RatesAsWritten(const Point& point) const {
+  std::vector<expr::NodeId> roots;
+  for (const model::Variable& each : system_->variables) roots.push_back(each.rate);
+  expr::Evaluator values(system_->graph, roots);
+  const double t = grid_.t_start + point.elapsed();
+  values.Evaluate(SystemLeaves(t, point));
+  std::vector<double> rates(point.state().size());
+  for (std::size_t i = 0; i < roots.size(); ++i) {
+    std::ranges::copy(values[roots[i]], rates.begin() + point.layout().variables[i].offset);
+  }
+  return rates;
 }
 
 }  // namespace malkus::solve

@@ -29,6 +29,9 @@ class Problem {
   // and of the system's.
   expr::Evaluator::Leaves SystemLeaves(const double& t, const Point& point) const;
 
+  // By the plain evaluator, in the state's layout.
+  std::vector<double> RatesAsWritten(const Point& point) const;
+
  private:
   std::span<const double> Parameter(int number) const;
 

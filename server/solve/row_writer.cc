@@ -85,7 +85,7 @@ std::int64_t RowWriter::CopyAcrossRows(const Workspace& workspace, Rows& rows,
   return count;
 }
 
-std::optional<Fault> RowWriter::WriteLast(const Workspace& workspace, Rows& rows) {
+std::optional<Fault> RowWriter::WriteAtPoint(const Workspace& workspace, Rows& rows) {
   const double elapsed = workspace.point().elapsed();
   const bool on_grid = std::abs(next_elapsed() - elapsed) <= SameInstant(elapsed);
   double t = on_grid ? grid_.Time(next_) : grid_.t_start + elapsed;

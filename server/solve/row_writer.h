@@ -28,8 +28,8 @@ class RowWriter {
   // Writes the step's rows from its polynomials, as far as there is room.
   std::optional<Fault> Write(Workspace& workspace, Rows& rows);
 
-  // Writes the row of the point itself, at t_end or at a stop. There must be room.
-  std::optional<Fault> WriteLast(const Workspace& workspace, Rows& rows);
+  // Writes the row of the point itself, where no step follows it. There must be room.
+  std::optional<Fault> WriteAtPoint(const Workspace& workspace, Rows& rows);
 
  private:
   std::int64_t CopyAcrossRows(const Workspace& workspace, Rows& rows, std::optional<Fault>& fault);

@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "server/solve/border_step.h"
 #include "server/solve/diagnosis.h"
 #include "server/solve/events.h"
 #include "server/solve/methods.h"
@@ -20,6 +21,8 @@ using Clock = std::chrono::steady_clock;
 // Crossing a fast transient late in a run takes CVODE hundreds of steps that do not change the
 // time. A run that has not moved on after many more, and one for each guard, never will.
 constexpr std::int64_t kMostIdleRounds = 10000;
+// A guard whose first derivatives vanish needs a step off its border for each.
+constexpr int kMostBorderSteps = 16;
 // Reading the clock costs as much as advancing this many numbers by a step, a few times over.
 constexpr std::int64_t kWorkBetweenClockReadings = 4096;
 
@@ -53,7 +56,7 @@ class Run::Impl {
   Progress Advance(Rows& rows, Clock::time_point deadline) {
     const Stopwatch stopwatch(solve_seconds_);
     for (std::int64_t work = 0; phase_ != Phase::kFinished && phase_ != Phase::kFailed;) {
-      if (phase_ == Phase::kRows || phase_ == Phase::kLastRow) {
+      if (phase_ == Phase::kRows || phase_ == Phase::kRowAtPoint) {
         if (rows.full()) return Progress::kPaused;
         WriteRows(rows);
       } else if (phase_ == Phase::kStep && !methods_.ready()) {
@@ -116,9 +119,20 @@ class Run::Impl {
   }
 
  private:
-  enum class Phase : std::uint8_t { kStep, kRows, kInstant, kEvents, kLastRow, kFinished, kFailed };
+  enum class Phase : std::uint8_t {
+    kStep,
+    kRows,
+    kInstant,
+    kEvents,
+    kRowAtPoint,
+    kFinished,
+    kFailed
+  };
 
   double now() const { return point_->elapsed(); }
+
+  bool done() const { return events_->stopped() || now() >= problem_.grid().span; }
+  double next_stop() const { return std::min(problem_.grid().span, events_->next_beat()); }
 
   // Puts another integrator, or the first, to work.
   void TakeOver() {
@@ -143,9 +157,9 @@ class Run::Impl {
     }
     start_.state = start_.switches = {};
     events_.emplace(methods_.system(), problem_, *point_);
-    if (!Succeeds(switches_->Place(*workspace_))) return;
+    const std::optional<Fault> fault = switches_->Place(*workspace_);
     events_->Begin();
-    GoOn();
+    if (Succeeds(fault)) GoOn();
   }
 
   void Round() {
@@ -167,7 +181,7 @@ class Run::Impl {
   }
 
   void Step() {
-    const double stop = std::min(problem_.grid().span, events_->next_beat());
+    const double stop = next_stop();
     const double room = stop - now();
     const std::optional<double> proposed =
         integrator_->Propose(room, writer_.next_elapsed() - now());
@@ -177,6 +191,7 @@ class Run::Impl {
     const std::optional<double> taken = integrator_->Advance(h);
     if (taken != h) switches_->ForgetCrossings();
     if (!taken) return Stall();
+    border_steps_ = 0;
     if (now() >= stop - SameInstant(stop)) point_->elapsed() = stop;
     methods_.AfterStep(*taken, switches_->has_crossings() || now() == stop);
     writer_.EndStep(now());
@@ -192,8 +207,9 @@ class Run::Impl {
   }
 
   void WriteRows(Rows& rows) {
-    if (phase_ == Phase::kLastRow) {
-      if (Succeeds(writer_.WriteLast(*workspace_, rows))) phase_ = Phase::kFinished;
+    if (phase_ == Phase::kRowAtPoint) {
+      if (!Succeeds(writer_.WriteAtPoint(*workspace_, rows))) return;
+      phase_ = done() ? Phase::kFinished : Phase::kStep;
     } else if (Succeeds(writer_.Write(*workspace_, rows)) && !writer_.has_rows_due()) {
       AfterRows();
     }
@@ -237,16 +253,31 @@ class Run::Impl {
     LookForEvents({});
   }
 
-  void GoOn() {
-    const bool done = events_->stopped() || now() >= problem_.grid().span;
-    phase_ = done ? Phase::kLastRow : Phase::kStep;
-  }
+  void GoOn() { phase_ = done() ? Phase::kRowAtPoint : Phase::kStep; }
 
+  // Otherwise the phase is set, normally to kFailed.
   bool Succeeds(const std::optional<Fault>& fault) {
     if (!fault) return true;
+    if (fault->kind == Fault::Kind::kStall && LeavesBorder()) return false;
     failure_ = Explain(*fault, problem_, methods_.system(), *point_);
     phase_ = Phase::kFailed;
     return false;
+  }
+
+  // A row that is due here is written first, and the run then stalls again.
+  bool LeavesBorder() {
+    if (done() || ++border_steps_ > kMostBorderSteps) return false;
+    if (writer_.next_elapsed() <= now() + SameInstant(now())) {
+      phase_ = Phase::kRowAtPoint;
+      return true;
+    }
+    if (!StepOverBorder(problem_, *workspace_, next_stop() - now())) return false;
+    switches_->ForgetCrossings();
+    switches_->BeforeJump(*workspace_, /*by_event=*/false);
+    switches_->Place(*workspace_);  // What is still undefined stalls the next step.
+    integrator_->Restart(kInfinity);
+    LookForEvents({});
+    return true;
   }
 
   Problem problem_;
@@ -264,7 +295,8 @@ class Run::Impl {
   Phase phase_ = Phase::kStep;
   double idle_since_ = 0;
   std::int64_t idle_rounds_ = 0;
-  Fault last_change_;  // What to blame if the run makes no progress.
+  int border_steps_ = 0;  // Since the last proper step.
+  Fault last_change_;     // What to blame if the run makes no progress.
   Failure failure_;
   double compile_seconds_ = 0;
   double solve_seconds_ = 0;

@@ -24,6 +24,8 @@ constexpr double kSmallExcursion = 100;  // Tolerances.
 constexpr double kHopeless = 1e7;
 // So many returns within the rounding of the time are a pile-up.
 constexpr int kManyInstantReturns = 8;
+// Intervals between events that have shrunk by this factor are on their way to one.
+constexpr double kShrunken = 1e-2;
 // A watch's window is 10 to 60 wide. Steps that move the argument by this much resolve it.
 constexpr double kWatchedChange = 1;
 
@@ -93,7 +95,7 @@ void Switches::CrossOne(const Workspace& workspace, const Crossing& crossing, Ou
     const auto old_leader = static_cast<std::int64_t>(cells_.mode(each.offset));
     histories_[each.offset + old_leader].slack = 2 * std::abs(miss) + crossing.noise;
     cells_.Enter(place, static_cast<double>(place - each.offset));
-    ++count_;
+    Count();
   } else {
     CrossBorder(workspace, crossing, outcome);
   }
@@ -117,7 +119,7 @@ void Switches::CrossBorder(const Workspace& workspace, const Crossing& crossing,
   }
   switch (crossing.kind) {
     case Kind::kLocated:
-      outcome.fault = NoteReturn(crossing);
+      outcome.fault = NoteReturn(crossing, workspace.is_taylor());
       history.slack = 2 * std::abs(values_[place] - border) + crossing.noise;
       history.reversals = 0;
       break;
@@ -142,9 +144,10 @@ void Switches::CrossBorder(const Workspace& workspace, const Crossing& crossing,
   const bool on_a_side = crossing.kind == Kind::kLocated || crossing.kind == Kind::kOnBorder;
   Flip(place, mode, on_a_side ? direction : 0);
   history.fired = crossing.kind == Kind::kLocated && each.role == Role::kEvent;
+  if (history.fired) finder_.Recheck(place);
 }
 
-std::optional<Fault> Switches::NoteReturn(const Crossing& crossing) {
+std::optional<Fault> Switches::NoteReturn(const Crossing& crossing, bool taylor) {
   GuardHistory& history = histories_[crossing.place];
   const double t = point_.elapsed();
   const double away = t - history.flipped_at;
@@ -160,8 +163,14 @@ std::optional<Fault> Switches::NoteReturn(const Crossing& crossing) {
     endless = endless || problem_.grid().span - t > kHopeless * pace;
     history.small_returns = 0;
   }
-  // What is continuous across a switch is no less so for chatter in its rounding errors.
   const Role role = Of(crossing.place).role;
+  // A Taylor step resolves a bounce however small. CVODE resolves nothing below the tolerance, and
+  // might turn the ball the wrong way.
+  history.longest_away = std::max(history.longest_away, away);
+  if (!taylor && role == Role::kEvent && small && away < kShrunken * history.longest_away) {
+    endless = true;
+  }
+  // What is continuous across a switch is no less so for chatter in its rounding errors.
   if (!endless || role == Role::kKink || role == Role::kWatch) return std::nullopt;
   return FaultAt(role == Role::kEvent ? Fault::Kind::kPileUp : Fault::Kind::kChatter,
                  crossing.place);
@@ -169,10 +178,14 @@ std::optional<Fault> Switches::NoteReturn(const Crossing& crossing) {
 
 void Switches::Flip(std::int64_t place, double mode, int direction) {
   const Role role = Of(place).role;
-  if (role == Role::kJump || role == Role::kKink) ++count_;
+  if (role == Role::kJump || role == Role::kKink) Count();
   cells_.Enter(place, mode);
   histories_[place].direction = static_cast<std::int8_t>(direction);
   histories_[place].flipped_at = point_.elapsed();
+}
+
+void Switches::Count() {
+  if (std::exchange(counted_at_, point_.elapsed()) != point_.elapsed()) ++count_;
 }
 
 // Each side has sent the guard to the other.
@@ -248,12 +261,11 @@ void Switches::BeforeJump(Workspace& workspace, bool by_event) {
   std::ranges::copy(values_, before_jump_.begin());
   if (!by_event) return;
   ++located_count_;
-  const std::int64_t count = count_;
+  counted_at_ = point_.elapsed();
   point_.layout().guards.ForEach([&](std::int64_t place) {
     if (sliding_[place] != 0) StopSliding(place, 1);
     histories_[place].reversals = 0;
   });
-  count_ = count;
 }
 
 // A guard reads only earlier modes, so each round settles at least one more switch.

@@ -48,7 +48,7 @@ class Switches {
   // At first every guard counts as having jumped.
   std::optional<Fault> Place(Workspace& workspace);
 
-  // Crossings that changed the rates.
+  // The instants after the start at which switches changed the rates.
   std::int64_t count() const { return count_; }
   // The switch that crossed last, for when the run makes no progress.
   Fault Blame() const { return FaultAt(Fault::Kind::kChatter, last_place_); }
@@ -65,7 +65,8 @@ class Switches {
 
   void CrossOne(const Workspace& workspace, const Crossing& crossing, Outcome& outcome);
   void CrossBorder(const Workspace& workspace, const Crossing& crossing, Outcome& outcome);
-  std::optional<Fault> NoteReturn(const Crossing& crossing);
+  std::optional<Fault> NoteReturn(const Crossing& crossing, bool taylor);
+  void Count();
   void Flip(std::int64_t place, double mode, int direction);
   void ResolveConflict(const Workspace& workspace, const Crossing& crossing, Outcome& outcome);
   bool WidenSlack(std::int64_t place);
@@ -90,6 +91,7 @@ class Switches {
   std::vector<std::int64_t> at_edge_;
   std::int64_t located_count_ = 0;
   std::int64_t count_ = 0;
+  double counted_at_ = 0;
   std::int64_t last_place_ = 0;
 };
 

@@ -8,11 +8,6 @@
 namespace malkus::solve {
 namespace {
 
-// Series that vanish, as those of sin(t)**40 do at 0, allow any step, and one check at its far end
-// might see nothing. Steps therefore start small and grow by a bounded factor.
-constexpr double kFirstStepShare = 1.0 / 1024;
-constexpr double kGrowth = 3;
-
 // A step that does not change the time, or that underflows, makes no progress.
 bool IsTooShort(double h, double t) { return !(h > std::max(SameInstant(t), 1e-280)); }
 
@@ -38,7 +33,7 @@ std::optional<double> TaylorIntegrator::Propose(double room, double /*next_row*/
   }
   if (ceiling_ == 0) ceiling_ = kFirstStepShare * std::min({allowed, room, 1.0});
   const double h = std::min(allowed, std::max(ceiling_, 2 * SameInstant(t)));
-  ceiling_ = kGrowth * h;
+  ceiling_ = kStepGrowth * h;
   return h >= room ? room : (t + h) - t;  // So that state and time advance by the same amount.
 }
 
@@ -61,12 +56,12 @@ std::optional<double> TaylorIntegrator::Advance(double h) {
   }
 }
 
-// The method is stable for h|λ| up to about z = 0.37 P + 1.4. A stiff mode hovers there, with its
+// A stiff mode hovers at the stability limit z = h|λ|, with its
 // last terms at the tolerance and none above e^z/√z of it. A step limited by accuracy has middle
 // terms near 1/√rtol tolerances, far more.
 bool TaylorIntegrator::LooksStiff(double h, const Problem& problem) const {
   const int order = workspace_.table().order;
-  const double z = 0.37 * order + 1.4;
+  const double z = StabilityLimit(order);
   const double most = 0.5 * std::exp(z) / std::sqrt(z);
   bool smooth = true;
   for (const int k : {order / 2, order / 2 + 1}) {
@@ -76,10 +71,7 @@ bool TaylorIntegrator::LooksStiff(double h, const Problem& problem) const {
       smooth = smooth && std::abs(workspace_.Row(k)[i]) * power <= most * tolerance;
     });
   }
-  const double last_terms = std::max(workspace_[codegen::Slot::kLastNorm] * h,
-                                     workspace_[codegen::Slot::kNextToLastNorm]) *
-                            std::pow(h, order - 1);
-  return smooth && last_terms > 0.1;
+  return smooth;
 }
 
 }  // namespace malkus::solve

@@ -9,6 +9,9 @@ namespace malkus::solve {
 // The order at which a step's cost, which grows as its square, buys the most at this tolerance.
 int TaylorOrderFor(double rtol);
 
+// The method of that order is stable for h|λ| up to about this.
+inline double StabilityLimit(int order) { return 0.37 * order + 1.4; }
+
 // Advances y' = f(t, y) along the Taylor polynomial of y, of order P. The step h keeps
 //
 //   |y_k| h^k <= atol + rtol |y_0|   for k = P - 1 and P

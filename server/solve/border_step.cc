@@ -1,0 +1,56 @@
+#include "server/solve/border_step.h"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "server/solve/rounding.h"
+
+namespace malkus::solve {
+namespace {
+
+// Of a tolerance, by which the state may change; and of the time left, which bounds the step when
+// nothing changes yet.
+constexpr double kShareOfTolerance = 1e-2;
+constexpr double kShareOfRoom = 1e-13;
+
+bool AllFinite(const codegen::Layout& layout, const double* values) {
+  bool finite = true;
+  layout.ForEach([&](std::int64_t i) { finite = finite && std::isfinite(values[i]); });
+  return finite;
+}
+
+bool IsUndefinedOnlyWhenFrozen(const Problem& problem, Workspace& workspace) {
+  const Point& point = workspace.point();
+  workspace.Probe();
+  if (!workspace.is_taylor()) workspace.Call(workspace.program().kernels.rates);
+  if (AllFinite(point.layout().state, workspace.At(workspace.program().rates)) &&
+      AllFinite(point.layout().guards, point.guards(Point::PerGuard::kValue).data())) {
+    return false;
+  }
+  return AllFinite(point.layout().state, problem.RatesAsWritten(point).data());
+}
+
+}  // namespace
+
+bool StepOverBorder(const Problem& problem, Workspace& workspace, double room) {
+  const Point& point = workspace.point();
+  const bool on_border = IsUndefinedOnlyWhenFrozen(problem, workspace);
+  const std::vector<double> before(point.state().begin(), point.state().end());
+  const double start = point.elapsed();
+  const std::vector<double> rates = problem.RatesAsWritten(point);
+  const std::span<double> state = point.state();
+  double h = kShareOfRoom * room;
+  point.layout().state.ForEach([&](std::int64_t i) {
+    h = std::min(h, kShareOfTolerance * problem.Tolerance(std::abs(state[i])) / std::abs(rates[i]));
+  });
+  h = std::min(room, std::max(h, 4 * SameInstant(point.elapsed())));
+  point.layout().state.ForEach([&](std::int64_t i) { state[i] += h * rates[i]; });
+  point.elapsed() += h;
+  if (on_border || IsUndefinedOnlyWhenFrozen(problem, workspace)) return true;
+  std::ranges::copy(before, state.begin());
+  point.elapsed() = start;
+  return false;
+}
+
+}  // namespace malkus::solve

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "server/solve/problem.h"
+#include "server/solve/workspace.h"
+
+namespace malkus::solve {
+
+// A rate such as if(v > 0, s/v, 0) is defined at v = 0 as written, but not in the mode v > 0 that
+// the solver must freeze to leave from there, or to arrive there.
+//
+// If that is what holds the run up, at the point or just ahead, this takes one step of Euler's
+// method with the rates as written, too short to matter. Otherwise the point stays.
+bool StepOverBorder(const Problem& problem, Workspace& workspace, double room);
+
+}  // namespace malkus::solve

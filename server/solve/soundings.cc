@@ -1,0 +1,65 @@
+#include "server/solve/soundings.h"
+
+#include <algorithm>
+#include <cmath>
+
+namespace malkus::solve {
+
+// The power method, on the state measured in tolerances. The first products only turn the vector
+// towards the fastest modes, and an even number after them averages out a complex pair.
+double SpectralRadius(Workspace& workspace, const Problem& problem) {
+  constexpr int kWarmUp = 4;
+  constexpr int kMeasured = 4;
+  const codegen::Layout& layout = workspace.point().layout().state;
+  const std::span<const double> state = workspace.point().state();
+  double* const direction = workspace.At(workspace.program().direction);
+  const double* const product = workspace.At(workspace.program().product);
+  const auto tolerance = [&](std::int64_t i) { return problem.Tolerance(std::abs(state[i])); };
+  layout.ForEach([&](std::int64_t i) {
+    const auto scrambled = static_cast<std::uint32_t>((i + 1) * (i + 1) * 2654435761U);
+    direction[i] = (scrambled * 0x1p-31 - 1) * tolerance(i);
+  });
+  double radius = 1;
+  for (int round = 0; round < kWarmUp + kMeasured && radius > 0; ++round) {
+    workspace.Call(workspace.program().kernels.jacobian_product);
+    double growth = 0;
+    layout.ForEach([&](std::int64_t i) {
+      direction[i] = std::isfinite(product[i]) ? product[i] : 0;
+      growth = std::max(growth, std::abs(direction[i]) / tolerance(i));
+    });
+    layout.ForEach([&](std::int64_t i) { direction[i] /= growth; });
+    if (round >= kWarmUp || growth == 0) radius *= std::pow(growth, 1.0 / kMeasured);
+  }
+  std::fill_n(direction, state.size(), 0.0);
+  return radius;
+}
+
+// Away from a pole a rate falls on both sides. Away from an equilibrium, however stiff, it rises.
+bool IsAtPole(Workspace& workspace, const Problem& problem) {
+  constexpr double kNear = 30;  // Tolerances.
+  const std::span<double> state = workspace.point().state();
+  const double* const rates = workspace.At(workspace.program().rates);
+  workspace.Call(workspace.program().kernels.rates);
+  std::int64_t fastest = 0;
+  double most = 0;
+  workspace.point().layout().state.ForEach([&](std::int64_t i) {
+    const double speed = std::abs(rates[i]) / problem.Tolerance(std::abs(state[i]));
+    if (speed > most) fastest = i;
+    most = std::max(most, speed);
+  });
+  const double x = state[fastest];
+  const double here = std::abs(rates[fastest]);
+  const auto rate_at = [&](double tolerances) {
+    state[fastest] = x + tolerances * problem.Tolerance(std::abs(x));
+    workspace.Call(workspace.program().kernels.rates);
+    state[fastest] = x;
+    return std::abs(rates[fastest]);
+  };
+  const auto falls = [&](double side) {
+    const double near = rate_at(side * kNear);
+    return here > 2 * near && near > 2 * rate_at(side * 10 * kNear);
+  };
+  return falls(-1) && falls(1);
+}
+
+}  // namespace malkus::solve

@@ -1,0 +1,1 @@
+malkus_test(solve malkus_solve malkus_test_support)
