@@ -23,7 +23,9 @@ def chain(count: int) -> str:
         ]
     lines.append("directed_wires:")
     lines += [f"  - [tank{i}.outflow, tank{i + 1}.inflow]" for i in range(count - 1)]
-    lines.append(f"simulation: {{t_end: 10, dt: 0.1, record: [tank0.level, tank{count - 1}.level]}}")
+    lines.append(
+        f"simulation: {{t_end: 10, dt: 0.1, record: [tank0.level, tank{count - 1}.level]}}"
+    )
     return "\n".join(lines)
 
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "absl/strings/ascii.h"
 #include "server/expr/print.h"
 #include "server/model/listing.h"
 
@@ -13,23 +14,49 @@ using expr::Cat;
 using expr::LatexEscape;
 using expr::LatexName;
 
-// Breaks a long sum before a + or - that no bracket encloses.
-std::string Wrapped(std::string_view latex) {
-  constexpr std::size_t kLineBytes = 170;  // Of LaTeX source, about what a page is wide.
-  std::string wrapped;
-  std::size_t line_start = 0;
+// Roughly, in characters: a command such as \omega counts as one, and braces as none.
+int PrintedWidth(std::string_view latex) {
+  int width = 0;
+  bool in_command = false;
+  for (const char each : latex) {
+    const bool continues = in_command && absl::ascii_isalpha(each);
+    in_command = continues || each == '\\';
+    if (!continues && each != '{' && each != '}' && each != ' ') ++width;
+  }
+  return width;
+}
+
+// The terms of a sum, each but the first with its sign.
+std::vector<std::string_view> OuterTerms(std::string_view latex) {
+  std::vector<std::string_view> terms;
+  std::size_t start = 0;
   int depth = 0;
   for (std::size_t i = 0; i < latex.size(); ++i) {
     const std::string_view rest = latex.substr(i);
     if (rest[0] == '{' || rest.starts_with("\\left") || rest.starts_with("\\begin")) ++depth;
     if (rest[0] == '}' || rest.starts_with("\\right") || rest.starts_with("\\end")) --depth;
-    if (depth == 0 && i - line_start > kLineBytes &&
-        (rest.starts_with(" + ") || rest.starts_with(" - "))) {
-      wrapped += " \\\\\n  &\\quad";
-      line_start = i;
+    if (rest.starts_with("\\{") || rest.starts_with("\\}")) ++i;
+    if (depth == 0 && (rest.starts_with(" + ") || rest.starts_with(" - "))) {
+      terms.push_back(latex.substr(start, i - start));
+      start = i;
     }
-    wrapped += rest[0];
-    if (rest.starts_with("\\{") || rest.starts_with("\\}")) wrapped += latex[++i];
+  }
+  terms.push_back(latex.substr(start));
+  return terms;
+}
+
+// Breaks a sum that is wider than the page.
+std::string Wrapped(std::string_view latex) {
+  constexpr int kLineWidth = 80;
+  std::string wrapped;
+  int width = 0;
+  for (const std::string_view term : OuterTerms(latex)) {
+    if (width > 0 && width + PrintedWidth(term) > kLineWidth) {
+      wrapped += " \\\\\n  &\\quad";
+      width = 0;
+    }
+    width += PrintedWidth(term);
+    wrapped += term;
   }
   return wrapped;
 }
@@ -142,7 +169,8 @@ absl::StatusOr<std::string> ToLatex(const model::Analysis& analysis,
                   "= " + Wrapped(each.expression()));
   }
   return Cat(
-      "\\documentclass{article}\n\\usepackage{amsmath}\n\\allowdisplaybreaks\n\\begin{document}\n",
+      "\\documentclass{article}\n\\usepackage[margin=15mm]{geometry}\n\\usepackage{amsmath}"
+      "\n\\allowdisplaybreaks\n\\begin{document}\n",
       model.name().empty()
           ? ""
           : Cat("\n\\begin{center}\\Large ", LatexEscape(model.name()), "\\end{center}\n"),

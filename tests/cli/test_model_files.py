@@ -75,7 +75,9 @@ class GalleryTest(CommandLineTest):
 
         # On any bounded orbit, the means of x*y and beta*z agree, since z' is their difference.
         lorenz = self.run_example("lorenz", "--t-end=500")
-        self.assertAlmostEqual(np.mean(lorenz["x"] * lorenz["y"] - 8 / 3 * lorenz["z"]), 0, delta=0.1)
+        self.assertAlmostEqual(
+            np.mean(lorenz["x"] * lorenz["y"] - 8 / 3 * lorenz["z"]), 0, delta=0.1
+        )
 
     def test_models_in_the_manual_run(self):
         blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/model-format.md").read_text(), re.S)
@@ -103,8 +105,12 @@ class CheckTest(CommandLineTest):
         report = self.malkus("check", slip).stdout
         self.assertIn("slip.yaml:2:10: warning: k: nothing uses", report)
         self.assertNotIn("\x1b", report)
-        faulty = self.write("faulty.yaml", "odes:\n" + "".join(f"  x{i}: f(1)\n" for i in range(40)))
-        self.assertEqual(self.malkus("check", faulty, status=2).stderr.count("unknown function"), 40)
+        faulty = self.write(
+            "faulty.yaml", "odes:\n" + "".join(f"  x{i}: f(1)\n" for i in range(40))
+        )
+        self.assertEqual(
+            self.malkus("check", faulty, status=2).stderr.count("unknown function"), 40
+        )
 
 
 class ReadingTest(CommandLineTest):
@@ -134,7 +140,8 @@ class ReadingTest(CommandLineTest):
         return self.write(
             "top/main.yaml",
             "inputs: {unused:, }\nparameters: {k: 5}\n"
-            "children: {a: {use: decay}, b: {use: again, replicate: 2}}\ninitial: {a.x: k, b.x: 1}\n"
+            "children: {a: {use: decay}, b: {use: again, replicate: 2}}\n"
+            "initial: {a.x: k, b.x: 1}\n"
             "simulation: {t_end: 1, dt: 1, set: {unused: 0}}\n"
             "imports: {decay: ../lib/decay.yaml, again: ./../lib/decay.yaml}",
         )
@@ -192,7 +199,9 @@ class ExportTest(CommandLineTest):
             case = json.loads((folder / "case.json").read_text())
             options = [f"--t-end={case['t_end']}", "--record=" + ",".join(case["record"])]
             options += [f"--{key}={k}={v}" for key in ("set", "init") for k, v in case[key].items()]
-            runs += [[path, *options] for path in (*folder.glob("*.yaml"), *folder.glob("psymple.json"))]
+            runs += [
+                [path, *options] for path in (*folder.glob("*.yaml"), *folder.glob("psymple.json"))
+            ]
         for run in runs:
             wanted = self.malkus("simulate", *run, "--server", address).stdout
             for form in ("yaml", "json"):
@@ -211,7 +220,9 @@ class ExportTest(CommandLineTest):
     def test_latex_has_the_equations_and_keeps_text_as_text(self):
         model = self.write("m.yaml", "description: \\input{x} 5%\nodes: {theta: -sqrt(theta)/k_1}")
         latex = self.malkus("export", model, "--to=latex").stdout
-        self.assertIn(r"\frac{\mathrm{d}\,\theta}{\mathrm{d}t} &= \frac{-\sqrt{\theta}}{k_{1}}", latex)
+        self.assertIn(
+            r"\frac{\mathrm{d}\,\theta}{\mathrm{d}t} &= \frac{-\sqrt{\theta}}{k_{1}}", latex
+        )
         self.assertIn(r"\textbackslash{}input\{x\} 5\%", latex)
 
 

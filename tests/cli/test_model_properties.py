@@ -26,7 +26,10 @@ def part(rng, extra=()):
     return {
         "inputs": {"u": None, "k": round(rng.uniform(0.5, 2), 3)},
         "outputs": {"y": "0.5*w + tanh(u)", "w": expression(rng, ["x", "t", *extra])},
-        "odes": {"x": expression(rng, ["u", "y", "z", "g"]), "z": f"-k*z + {expression(rng, ['x'])}"},
+        "odes": {
+            "x": expression(rng, ["u", "y", "z", "g"]),
+            "z": f"-k*z + {expression(rng, ['x'])}",
+        },
         "initial": {"z": round(rng.uniform(-1, 1), 3)},
     }
 
@@ -36,7 +39,10 @@ def network(rng):
     names = [f"p{i}" for i in range(rng.randint(3, 6))]
     # Outputs feed only later parts, so there is no algebraic loop.
     wires = [
-        [rng.choice(["drive", *(f"{n}.z" for n in names), *(f"{n}.y" for n in names[:i])]), f"{name}.u"]
+        [
+            rng.choice(["drive", *(f"{n}.z" for n in names), *(f"{n}.y" for n in names[:i])]),
+            f"{name}.u",
+        ]
         for i, name in enumerate(names)
     ]
     pools = {}
@@ -122,7 +128,9 @@ def replicated_and_written_out(rng):
     apart = shared | {
         "children": cells,
         "outputs": {"total": " + ".join(f"{name}.y" for name in cells)},
-        "simulation": {"record": ["field", *(f"{c}.{v}" for v in ("x", "second.z") for c in cells)]},
+        "simulation": {
+            "record": ["field", *(f"{c}.{v}" for v in ("x", "second.z") for c in cells)]
+        },
     }
     return together, apart
 
