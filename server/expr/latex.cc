@@ -72,9 +72,11 @@ Fragment LatexInfix(const Infix& infix, Fragment& left, Fragment& right) {
   if (infix.kind == Term::Kind::kPower)
     return {Cat("{", text, "}^{", right.text, "}"), infix.binding};
   const std::string second = FencedIf(right, RightNeedsBrackets(infix, right));
-  const bool digits_meet = infix.kind == Term::Kind::kMultiply &&
-                           absl::ascii_isdigit(second[second.find_first_not_of('{')]);
-  text += Cat(digits_meet ? " \\cdot " : infix.latex, second);
+  // Side by side, two numbers or two words would read as one.
+  const std::string_view start = std::string_view(second).substr(second.find_first_not_of('{'));
+  const bool needs_dot = absl::ascii_isdigit(start[0]) || start.starts_with("\\text") ||
+                         start.starts_with("\\operatorname");
+  text += Cat(infix.kind == Term::Kind::kMultiply && needs_dot ? " \\cdot " : infix.latex, second);
   return {std::move(text), infix.binding};
 }
 

@@ -34,9 +34,11 @@ class MessageReader : Reader {
       keys.push_back(type.field(i)->json_name());
       if (type.field(i)->name() != keys.back()) keys.push_back(type.field(i)->name());
     }
-    // A missing name is reported where it should have been.
-    if (const FieldDescriptor* name = type.FindFieldByName("name"))
-      SetString("", node, message, *name);
+    // What is missing is reported where it should have been.
+    for (const char* required : {"name", "expression"}) {
+      const FieldDescriptor* field = type.FindFieldByName(required);
+      if (field != nullptr && !field->has_presence()) SetString("", node, message, *field);
+    }
     if (&type == v1::Model::descriptor()) keys.emplace_back("@type");
     for (const auto& [key, value] : Fields(node, Cat("the message ", type.name()), keys)) {
       const FieldDescriptor* field = type.FindFieldByName(std::string(key));
