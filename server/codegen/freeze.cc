@@ -181,10 +181,14 @@ Expr Freezer::Side(Expr a, Expr b, Role role) {
   if (!Moves(difference)) return Call(Op::kSign, difference);
   if (difference.op() == Op::kNegate) return -Side(difference.operand(0), a.Literal(0), role);
   const Expr reverse = b - a;
-  if (known_.contains(std::tuple(Cells::kSign, role, reverse.id, kNoNode))) {
-    return -ModeOf(Add(Cells::kSign, role, reverse));
-  }
-  return ModeOf(Add(Cells::kSign, role, difference));
+  const auto is_known = [&](Expr guard, Role as) {
+    return known_.contains(std::tuple(Cells::kSign, as, guard.id, kNoNode));
+  };
+  const bool reversed = is_known(reverse, role);
+  Switch& side = Add(Cells::kSign, role, reversed ? reverse : difference);
+  side.may_stick =
+      role == Role::kEvent && (is_known(difference, Role::kJump) || is_known(reverse, Role::kJump));
+  return reversed ? -ModeOf(side) : ModeOf(side);
 }
 
 Switch& Freezer::Add(Cells cells, Role role, Expr guard, NodeId breakpoints) {

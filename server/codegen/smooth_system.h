@@ -40,7 +40,9 @@ struct Switch {
   NodeId root = kNoNode;           // For kRoot: the power.
   NodeId mix = kNoNode;            // If it may slide: the share of the upper cell's rates.
   std::int64_t state_offset = -1;  // Of the variable that is the guard, if one is.
-  NodeId origin = kNoNode;         // The structure's node.
+  // For kEvent: a rate jumps at the same border, so the state may stay there rather than cross.
+  bool may_stick = false;
+  NodeId origin = kNoNode;  // The structure's node.
 };
 
 // The layout of Buffer::kPoint.

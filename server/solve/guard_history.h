@@ -13,6 +13,7 @@ struct GuardHistory {
   std::int8_t direction = 0;  // Of the last flip.
   std::int8_t reversals = 0;  // Flips back and forth since it came to the border.
   bool fired = false;         // Its last crossing was located, and is part of an event's condition.
+  bool bounced = false;       // After that, the event turned it back.
   bool landed = false;        // The Taylor method has just brought this root to zero.
   // The number of the crossing after which it left the cell that holds the border itself.
   std::int64_t left_rest_after = -1;

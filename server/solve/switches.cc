@@ -51,7 +51,12 @@ Switches::Outcome Switches::Cross(const Workspace& workspace) {
   Outcome outcome{.longest_step = kInfinity};
   passed_zero_.clear();
   const Crossing* new_leader = nullptr;
+  // Which way a condition leaves its border is known only once the rates are settled.
+  const bool unsettled = std::ranges::any_of(finder_.crossings(), [&](const Crossing& crossing) {
+    return crossing.kind != Kind::kLocated && Of(crossing.place).role == Role::kJump;
+  });
   for (const Crossing& crossing : finder_.crossings()) {
+    if (unsettled && Of(crossing.place).role == Role::kEvent) continue;
     if (crossing.kind == Kind::kLocated) ++located_count_;
     // Of the elements that overtake an array's leader, the fastest leads.
     if (Of(crossing.place).cells == Cells::Kind::kLeader) {
@@ -117,9 +122,11 @@ void Switches::CrossBorder(const Workspace& workspace, const Crossing& crossing,
       cells_.mode(place) != 0) {
     passed_zero_.push_back(place);
   }
+  if (arrives) outcome.fault = NoteReturn(crossing, workspace.is_taylor());
+  const bool leaves_zero = each.may_stick && cells_.mode(place) == 0;
   switch (crossing.kind) {
     case Kind::kLocated:
-      outcome.fault = NoteReturn(crossing, workspace.is_taylor());
+      if (each.may_stick) mode = 0;
       history.slack = 2 * std::abs(values_[place] - border) + crossing.noise;
       history.reversals = 0;
       break;
@@ -128,7 +135,7 @@ void Switches::CrossBorder(const Workspace& workspace, const Crossing& crossing,
         history.left_rest_after = located_count_;
       }
       history.slack = std::max(history.slack, 2 * std::abs(crossing.value - border));
-      if (direction == -history.direction && ++history.reversals >= 2) {
+      if (!leaves_zero && direction == -history.direction && ++history.reversals >= 2) {
         return ResolveConflict(workspace, crossing, outcome);
       }
       break;
@@ -142,8 +149,10 @@ void Switches::CrossBorder(const Workspace& workspace, const Crossing& crossing,
       break;
   }
   const bool on_a_side = crossing.kind == Kind::kLocated || crossing.kind == Kind::kOnBorder;
+  history.bounced = history.fired && crossing.kind == Kind::kOnBorder;
   Flip(place, mode, on_a_side ? direction : 0);
-  history.fired = crossing.kind == Kind::kLocated && each.role == Role::kEvent;
+  history.fired =
+      each.role == Role::kEvent && (each.may_stick ? leaves_zero : crossing.kind == Kind::kLocated);
   if (history.fired) finder_.Recheck(place);
 }
 
@@ -167,7 +176,8 @@ std::optional<Fault> Switches::NoteReturn(const Crossing& crossing, bool taylor)
   // A Taylor step resolves a bounce however small. CVODE resolves nothing below the tolerance, and
   // might turn the ball the wrong way.
   history.longest_away = std::max(history.longest_away, away);
-  if (!taylor && role == Role::kEvent && small && away < kShrunken * history.longest_away) {
+  const bool resolved = taylor && crossing.kind == Kind::kLocated;
+  if (!resolved && history.bounced && small && away < kShrunken * history.longest_away) {
     endless = true;
   }
   // What is continuous across a switch is no less so for chatter in its rounding errors.

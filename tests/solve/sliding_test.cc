@@ -110,6 +110,21 @@ events: [{every: 3, set: {v: v + 1}}])model",
   EXPECT_LT(belt.ErrorAgainst(1, [](double t) { return std::clamp(t - 2, 0.0, 1.0); }), kAccuracy);
 }
 
+// The block reverses at t = π, 2π and 3π, and sticks at 4π.
+TEST_P(Sliding, ComingToRestIsNoCrossingForAnEvent) {
+  const Trajectory run = Solve(R"model(
+odes: {x: v, v: -x - 0.12*sign(v), forwards: 0, backwards: 0, halts: 0}
+initial: {x: 1}
+events:
+  - {when: v > 0, set: {forwards: forwards + 1}}
+  - {when: v < 0, set: {backwards: backwards + 1}}
+  - {when: v == 0, set: {halts: halts + 1}})model",
+                               20, 20, {.record = {"forwards", "backwards", "halts"}});
+  EXPECT_EQ(run.Last(1), 2);
+  EXPECT_EQ(run.Last(2), 2);
+  EXPECT_EQ(run.Last(3), 4);
+}
+
 TEST_P(Sliding, OneSurfaceMayBeWrittenInSeveralWays) {
   const Trajectory run = Solve(R"model(
 odes:
