@@ -32,8 +32,9 @@ absl::Status CheckModel(Call& call, const v1::CheckModelRequest& request,
 absl::Status ExportModel(Call& call, const v1::ExportModelRequest& request,
                          v1::ExportModelResponse& response) {
   absl::StatusOr<v1::ExportModelResponse> exported = exporter::Export(request, call.limits());
-  if (exported.ok()) response = *std::move(exported);
-  return exported.status();
+  if (!exported.ok()) return exported.status();
+  response = *std::move(exported);
+  return absl::OkStatus();
 }
 
 }  // namespace malkus::service
