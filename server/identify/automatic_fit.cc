@@ -24,14 +24,30 @@ constexpr double kNoiseFloor = 1e-5;
 // Beyond this many rows, a fit is sketched on a part of them and close calls alone are rescored.
 constexpr std::size_t kThoroughRows = 12'000;
 
+// The weak equations hold several numbers for each row and variable, and one for each term of every
+// third row or so, or of every row if the pieces are short. This keeps them within a gigabyte.
+std::size_t MostRows(const Samples& samples, std::span<const Piece> pieces,
+                     const Library& library) {
+  const std::size_t numbers = library.size() + 3 * samples.variables() + 40;
+  return (std::size_t{1} << 27) / numbers / (RowCount(pieces) < 100 * pieces.size() ? 4 : 1);
+}
+
+std::vector<Piece> WithinMemory(const Samples& samples, const std::vector<Piece>& pieces,
+                                const Library& library) {
+  const std::size_t most = MostRows(samples, pieces, library);
+  return RowCount(pieces) > most ? Stretches(pieces, most, 64) : pieces;
+}
+
 class AutomaticFit final : public Regression {
  public:
   AutomaticFit(const Samples& samples, const Library& library, std::vector<Piece> smooth,
                Workplace& workplace)
       : samples_(samples), library_(library), workplace_(workplace) {
     pieces = std::move(smooth);
-    sigma_ = NoiseLevels(samples, pieces, /*clip=*/6);
+    sigma_ = NoiseLevels(samples, pieces);
     for (int v = 0; v < samples.variables(); ++v) {
+      workplace.Poll();
+      sigma_[v] = RefinedNoise(samples, pieces, v, sigma_[v]);
       spreads_.push_back(SpreadOf(samples.x[v], pieces));
       noisy_.push_back(sigma_[v] > 100 * kNoiseFloor * spreads_[v].deviation);
       sigma_[v] = std::max(
@@ -106,37 +122,43 @@ class AutomaticFit final : public Regression {
  private:
   // Returns the stretches that obey other laws.
   std::vector<Cut> FitAllStates(int turn) {
-    equations_.emplace(WeakForm(samples_, pieces, half_widths_, workplace_), library_, sigma_,
-                       workplace_);
+    const char* stage = turn == 0 ? "fitting" : "refitting";
+    workplace_.Report(stage, 0);
+    const bool thorough = RowCount(pieces) <= kThoroughRows;
+    // Four centres in a half-width catch nearly all that the data can tell. Three cost half as
+    // much.
+    const std::size_t density = thorough ? 4 : 3;
+    equations_.emplace(WeakForm(samples_, pieces, half_widths_, density, workplace_), library_,
+                       sigma_, workplace_);
     unweighted_ = equations_->Unweighted();
     redundant_ = RedundantTerms(*unweighted_, library_, noisy_);
-    const bool thorough = RowCount(pieces) <= kThoroughRows;
     // A sketch needs a few hundred windows, and many more than there are terms.
     const std::size_t windows = std::max(400, 10 * library_.size());
     std::optional<WeakEquations> part;
-    if (!thorough && 2 * windows < equations_->count()) {
+    if (!thorough && turn == 0 && 2 * windows < equations_->count()) {
       const std::vector<Piece> some =
           Stretches(pieces, windows * RowCount(pieces) / equations_->count(), 8);
-      part.emplace(WeakForm(samples_, some, half_widths_, workplace_), library_, sigma_,
+      part.emplace(WeakForm(samples_, some, half_widths_, density, workplace_), library_, sigma_,
                    workplace_);
     }
-    estimates_.clear();
+    estimates_.resize(samples_.states);
     unexplained_.clear();
     recurring_.clear();
     std::vector<Cut> cuts;
     for (int state = 0; state < samples_.states; ++state) {
-      workplace_.Report(turn == 0 ? "fitting" : "refitting",
-                        static_cast<double>(state) / samples_.states);
+      workplace_.Report(stage, static_cast<double>(state) / samples_.states);
       EquationFit fit(*equations_, library_, state, Candidates(state), thorough, workplace_);
+      EquationEstimate& estimate = estimates_[state];
       if (part) {
         EquationFit pilot(*part, library_, state, Candidates(state), /*thorough=*/false,
                           workplace_);
-        estimates_.push_back(fit.Settle(pilot.Settle(pilot.Sketch())));
-      } else {
-        estimates_.push_back(fit.Settle(fit.Sketch()));
+        estimate = pilot.Sketch(/*turns=*/3);
+      } else if (thorough || turn == 0) {
+        estimate = fit.Sketch(/*turns=*/2);
       }
-      if (thorough) equations_->Linearise(state, estimates_[state].xi);
-      const std::vector<double> residual = equations_->Residual(estimates_[state].xi);
+      estimate = fit.Settle(estimate);
+      if (thorough) equations_->Linearise(state, estimate.xi);
+      const std::vector<double> residual = equations_->Residual(estimate.xi);
       unexplained_.push_back(RootMeanSquare(residual) / RootMeanSquare(equations_->change()));
       recurring_.push_back(CutWhereOtherLawsHold(*equations_, pieces, residual, cuts));
     }
@@ -144,7 +166,9 @@ class AutomaticFit final : public Regression {
   }
 
   void Explain(Remarks& remarks) const {
-    ExplainCollinearity(*unweighted_, FirstIntegers(library_.size()), library_, *this, remarks);
+    if (std::cmp_greater(equations_->count(), library_.size())) {
+      ExplainCollinearity(*unweighted_, FirstIntegers(library_.size()), library_, *this, remarks);
+    }
     const std::size_t rows = RowCount(pieces);
     if (std::cmp_less(equations_->count(), 3 * library_.size())) {
       remarks.doubts.push_back(absl::StrCat(rows, " rows are too few to choose among ",
@@ -161,7 +185,7 @@ class AutomaticFit final : public Regression {
     }
     for (int state = 0; state < samples_.states; ++state) {
       if (recurring_[state] > 5) {
-        remarks.doubts.push_back(absl::StrCat(
+        remarks.warnings.push_back(absl::StrCat(
             "the equation of ", samples_.names[state], " fails badly in ", recurring_[state],
             " separate stretches, too many to leave out; there may be disturbances, too few rows "
             "for a fast change, or a missing term"));
@@ -195,18 +219,14 @@ absl::StatusOr<std::unique_ptr<Regression>> FitAutomatically(const Samples& samp
                                                              const Library& library,
                                                              Workplace& workplace,
                                                              Remarks& remarks) {
-  // The weak equations hold several numbers for each row and variable, and one for each term of
-  // every third row or so. This keeps them within about a gigabyte.
-  const std::size_t most_rows =
-      (std::size_t{1} << 27) / (library.size() + 3 * samples.variables() + 40);
-  std::vector<Piece> pieces = samples.pieces;
-  if (samples.t.size() > most_rows) {
-    pieces = Stretches(pieces, most_rows, 64);
-    remarks.notes.push_back(absl::StrCat("the automatic fit uses ", RowCount(pieces), " of the ",
-                                         samples.t.size(), " rows, in 64 evenly spread stretches"));
+  const SmoothData smooth =
+      SmoothPieces(samples, WithinMemory(samples, samples.pieces, library), workplace, remarks);
+  std::vector<Piece> pieces = WithinMemory(samples, smooth.pieces, library);
+  if (samples.t.size() > MostRows(samples, pieces, library)) {
+    remarks.notes.push_back(absl::StrCat("to bound its memory, the automatic fit uses ",
+                                         RowCount(pieces), " of the ", samples.t.size(),
+                                         " rows, in evenly spread stretches"));
   }
-  SmoothData smooth = SmoothPieces(samples, pieces, workplace, remarks);
-  pieces = std::move(smooth.pieces);
   if (const std::size_t rows = RowCount(pieces); rows < kFewestRows) {
     return absl::InvalidArgumentError(
         absl::StrCat(samples.sources.size() == 1 ? samples.sources[0] + ": " : "",

@@ -38,10 +38,10 @@ EquationFit::EquationFit(WeakEquations& equations, const Library& library, int s
       workplace_(workplace),
       free_(std::move(candidates)) {}
 
-EquationEstimate EquationFit::Sketch() {
+EquationEstimate EquationFit::Sketch(int turns) {
   EquationEstimate estimate = {library_.Coefficients(state_)};
-  for (int turn = 0; turn < 2; ++turn) {
-    const Choice choice = Choose(estimate, /*corrected=*/false);
+  for (int turn = 0; turn < turns; ++turn) {
+    const Choice choice = Choose(estimate, /*corrected=*/turn >= 2);
     estimate.xi = SolveOn(choice.factor, choice.path[choice.size].columns);
   }
   return estimate;
@@ -121,7 +121,7 @@ double EquationFit::WeighWithMisfit(const std::vector<double>& xi, double guess)
   for (int round = 0;; ++round) {
     equations_.Weigh(tau);
     const double now = excess();
-    if (!(std::abs(now) > 0.04) || round == 30) return tau;
+    if (!(std::abs(now) > (thorough_ ? 0.04 : 0.15)) || round == 30) return tau;
     if (round > 0) slope = std::clamp((before - now) / step, 0.3, 2.0);
     step = now / slope;
     before = now;
@@ -142,7 +142,8 @@ std::vector<std::vector<int>> EquationFit::Rivals(const Choice& choice, double p
   };
   for (std::size_t size = 0; size < std::min(choice.size + 3, choice.path.size()); ++size) {
     const Subset& rival = choice.path[size];
-    const bool near = thorough_ && size < choice.size && rival.chi2 <= 4 * winner.chi2 + price;
+    const bool near =
+        size < choice.size && rival.chi2 <= (thorough_ ? 4 : 1.2) * winner.chi2 + price;
     if (near || close(rival)) rivals.insert(rival.columns);
   }
   for (const int removed : winner.columns) {

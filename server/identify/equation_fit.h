@@ -26,8 +26,8 @@ class EquationFit {
   EquationFit(WeakEquations& equations, const Library& library, int state,
               std::vector<int> candidates, bool thorough, Workplace& workplace);
 
-  // Starts from nothing, and comes near enough for Settle().
-  EquationEstimate Sketch();
+  // Starts from nothing, and comes near enough for Settle() in two turns or more.
+  EquationEstimate Sketch(int turns);
   EquationEstimate Settle(EquationEstimate estimate);
 
  private:

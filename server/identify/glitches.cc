@@ -56,14 +56,14 @@ class GlitchScanner {
   std::vector<Cut> Jumps(std::size_t longest) const {
     std::map<std::size_t, double> jumps;  // Into a row, and by how much.
     for (std::size_t row = 4; row + 3 < x_.size(); ++row) {
-      // A jump of size 1 makes the stencils around it 1/3 rough.
+      // A jump of size 1 makes the stencils around it 1/3 rough. One under three times the least
+      // glitch is passed over, since two switches within a step can make it.
       const double rough = std::max(rough_[row - 4], rough_[row - 3]);
-      if (rough < std::max(3 * noise_, least_ / 4)) continue;
+      if (rough < std::max(3 * noise_, least_)) continue;
       workplace_.Poll();
       const Step step = StepInto(row);
       const double size = std::abs(step.excess);
-      if (!step.isolated || size > 6 * rough || size < std::max(least_, 12 * LocalNoise(row - 3)))
-        continue;
+      if (!step.isolated || size > 6 * rough || size < 12 * LocalNoise(row - 3)) continue;
       jumps[row] = step.excess;
       if (const auto other = Undoing(row, step.excess)) jumps.insert(*other);
     }
@@ -88,12 +88,13 @@ class GlitchScanner {
     return cuts;
   }
 
-  // The fewest rows without which each rough spot is smooth.
-  std::vector<Cut> Spikes() const {
+  // The fewest rows without which each rough spot is smooth. It counts the stencils that stay
+  // rough.
+  std::vector<Cut> Spikes(std::size_t& unexplained) const {
     std::vector<Cut> cuts;
-    std::size_t unexplained = 0;
+    const std::size_t patience = unexplained + 2000;
     // Roughness that keeps coming back in other shapes belongs to the signal.
-    for (std::size_t i = 0; i < rough_.size() && unexplained < 2000 + 20 * cuts.size(); ++i) {
+    for (std::size_t i = 0; i < rough_.size() && unexplained < patience + 20 * cuts.size(); ++i) {
       // Noise passes five sigma once in two million rows. A spike of size 1 is 2/3 rough.
       if (rough_[i] <= std::max(5 * noise_, 0.66 * least_)) continue;
       workplace_.Poll();
@@ -128,7 +129,14 @@ class GlitchScanner {
     const double scatter = std::min(guesses[1] - guesses[0], guesses[2] - guesses[1]);
     const double beside =
         std::min(std::abs(step(row - 1) - guesses[1]), std::abs(step(row + 1) - guesses[1]));
-    return {excess, std::abs(excess) > std::max(8 * scatter, 5 * beside)};
+    // At a kink, the step continues the trend of one side.
+    const auto continues = [&](double near, double far) {
+      return std::max(std::abs(near - far), std::abs(step(row) - (2 * near - far))) <
+             0.7 * std::abs(excess);
+    };
+    return {excess, std::abs(excess) > std::max(8 * scatter, 5 * beside) &&
+                        !continues(step(row - 1), step(row - 2)) &&
+                        !continues(step(row + 1), step(row + 2))};
   }
 
   // The nearby step that best undoes a jump, if it undoes half of it. It need not be isolated.
@@ -161,6 +169,7 @@ class GlitchScanner {
       for (std::size_t row = i; row <= i + kReach && row + length <= x_.size(); ++row) {
         // At an end no stencil spans the gap, and any fast start would pass for a glitch.
         if (length > 3 && (row == 0 || row + length == x_.size())) continue;
+        if (!LeavesAndReturns({row, row + length}, peak / 2)) continue;
         const double across = RoughnessWithout({row, row + length}, least);
         if (across < least) {
           least = across;
@@ -169,6 +178,21 @@ class GlitchScanner {
       }
     }
     return best;
+  }
+
+  // Whether the gap has a step above the slopes on both its sides, and one below them. A kink has
+  // neither, and a ramp only one.
+  bool LeavesAndReturns(Cut gap, double margin) const {
+    if (gap.begin < 2 || gap.end + 2 > x_.size()) return true;
+    const auto slope = [&](std::size_t r) { return (x_[r] - x_[r - 1]) / (t_[r] - t_[r - 1]); };
+    const auto [low, high] = std::minmax({slope(gap.begin - 1), slope(gap.end + 1)});
+    bool above = false;
+    bool below = false;
+    for (std::size_t r = gap.begin; r <= gap.end; ++r) {
+      above = above || (slope(r) - high) * (t_[r] - t_[r - 1]) > margin;
+      below = below || (low - slope(r)) * (t_[r] - t_[r - 1]) > margin;
+    }
+    return above && below;
   }
 
   // The roughest of the stencils that span or touch the gap. It gives up at `enough`.
@@ -199,6 +223,30 @@ class GlitchScanner {
   Workplace& workplace_;
 };
 
+std::vector<Cut> ScanPieces(const Samples& samples, std::span<const Piece> pieces, int variable,
+                            double noise, double least, std::size_t& unexplained,
+                            Workplace& workplace) {
+  // An input may well rise and fall back.
+  const std::size_t longest =
+      variable < samples.states ? std::max<std::size_t>(20, RowCount(pieces) / 50) : 3;
+  std::vector<Cut> cuts;
+  const auto add = [&](const Piece& piece, const std::vector<Cut>& found) {
+    for (const Cut& cut : found) cuts.push_back({piece.begin + cut.begin, piece.begin + cut.end});
+  };
+  for (const Piece& piece : pieces) {
+    workplace.Poll();
+    const GlitchScanner scanner(samples, piece, variable, noise, least, workplace);
+    const std::vector<Cut> jumps = scanner.Jumps(longest);
+    add(piece, jumps.empty() ? scanner.Spikes(unexplained) : jumps);
+    if (jumps.empty()) continue;
+    for (const Piece& part : ApplyCuts({&piece, 1}, {cuts.end() - std::ssize(jumps), cuts.end()})) {
+      add(part,
+          GlitchScanner(samples, part, variable, noise, least, workplace).Spikes(unexplained));
+    }
+  }
+  return Merged(std::move(cuts));
+}
+
 }  // namespace
 
 std::vector<Piece> ApplyCuts(std::span<const Piece> pieces, std::vector<Cut> cuts) {
@@ -221,28 +269,16 @@ std::vector<Cut> FindGlitches(const Samples& samples, std::span<const Piece> pie
                               double noise, Workplace& workplace) {
   // A spike of 1 % of the signal is too small to change the terms.
   const double least = 0.01 * RobustDeviation(samples.x[variable], pieces);
-  const std::size_t rows = RowCount(pieces);
-  // An input may well rise and fall back.
-  const std::size_t longest = variable < samples.states ? std::max<std::size_t>(20, rows / 50) : 3;
-  std::vector<Cut> cuts;
-  std::size_t lost = 0;
-  const auto add = [&](const Piece& piece, const std::vector<Cut>& found) {
-    for (const Cut& cut : found) {
-      cuts.push_back({piece.begin + cut.begin, piece.begin + cut.end});
-      lost += cut.end - cut.begin;
-    }
-  };
-  for (const Piece& piece : pieces) {
-    workplace.Poll();
-    const GlitchScanner scanner(samples, piece, variable, noise, least, workplace);
-    const std::vector<Cut> jumps = scanner.Jumps(longest);
-    add(piece, jumps.empty() ? scanner.Spikes() : jumps);
-    if (jumps.empty()) continue;
-    for (const Piece& part : ApplyCuts({&piece, 1}, {cuts.end() - std::ssize(jumps), cuts.end()})) {
-      add(part, GlitchScanner(samples, part, variable, noise, least, workplace).Spikes());
-    }
+  std::size_t unexplained = 0;
+  std::vector<Cut> cuts =
+      ScanPieces(samples, pieces, variable, noise, least, unexplained, workplace);
+  // Among many kinks, as a switched system makes, a few will look like small glitches.
+  if (!cuts.empty() && unexplained > 5 * cuts.size()) {
+    cuts = ScanPieces(samples, pieces, variable, noise, 5 * least, unexplained, workplace);
   }
-  return 3 * lost > rows ? std::vector<Cut>() : Merged(std::move(cuts));
+  std::size_t lost = 0;
+  for (const Cut& cut : cuts) lost += cut.end - cut.begin;
+  return 3 * lost > RowCount(pieces) ? std::vector<Cut>() : cuts;
 }
 
 }  // namespace malkus::identify

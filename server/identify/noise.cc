@@ -58,8 +58,7 @@ std::vector<double> Roughness(const Samples& samples, const Piece& piece, int va
   return differences;
 }
 
-std::vector<double> NoiseLevels(const Samples& samples, std::span<const Piece> pieces,
-                                double clip) {
+std::vector<double> NoiseLevels(const Samples& samples, std::span<const Piece> pieces) {
   // This many differences give the median to about 2 %.
   constexpr std::size_t kEnough = 5000;
   const std::size_t stride = std::max<std::size_t>(1, RowCount(pieces) / kEnough);
@@ -75,14 +74,25 @@ std::vector<double> NoiseLevels(const Samples& samples, std::span<const Piece> p
   }
   std::vector<double> noise(samples.variables());
   for (int v = 0; v < samples.variables(); ++v) {
-    noise[v] = 1.4826 * Quantile(sizes[v], 0.5);
-    double squares = 0;
-    for (const double size : sizes[v]) squares += std::pow(std::min(size, clip * noise[v]), 2);
-    const double mean = std::sqrt(squares / static_cast<double>(sizes[v].size()));
-    noise[v] = std::max(mean > 1.2 * noise[v] ? mean : noise[v],
+    noise[v] = std::max(1.4826 * Quantile(sizes[v], 0.5),
                         v < samples.states ? RoundingNoise(samples.x[v], pieces) : 0);
   }
   return noise;
+}
+
+double RefinedNoise(const Samples& samples, std::span<const Piece> pieces, int variable,
+                    double level) {
+  double squares = 0;
+  std::size_t count = 0;
+  for (const Piece& piece : pieces) {
+    for (const double difference : Roughness(samples, piece, variable)) {
+      squares += std::min(difference * difference, 36 * level * level);
+      ++count;
+    }
+  }
+  // A rounded column's differences are mostly zero, and its level is the better guide.
+  return count == 0 ? level
+                    : std::max(0.9 * level, std::sqrt(squares / static_cast<double>(count)));
 }
 
 Spread SpreadOf(std::span<const double> values, std::span<const Piece> pieces) {

@@ -20,12 +20,13 @@ std::vector<double> Roughness(const Samples& samples, const Piece& piece, int va
 
 // Each variable's noise: 1.4826 times the median size of its differences, which for Gaussian noise
 // is the standard deviation. It is at least the rounding error of a column with few digits.
-//
-// Noise that varies in size, or has heavy tails, has more variance than its median shows. Where the
-// root mean square of the differences, each cut to `clip` times the level, is clearly larger, it
-// is taken instead.
-std::vector<double> NoiseLevels(const Samples& samples, std::span<const Piece> pieces,
-                                double clip = 0);
+std::vector<double> NoiseLevels(const Samples& samples, std::span<const Piece> pieces);
+
+// The root mean square of all the differences, each cut to six times that level. For data with no
+// glitches it is the more exact, and counts noise that varies in size or has heavy tails. An error
+// in sigma biases the fit, and must shrink as the rows grow or it would buy terms.
+double RefinedNoise(const Samples& samples, std::span<const Piece> pieces, int variable,
+                    double level);
 
 struct Spread {
   double mean = 0;

@@ -81,21 +81,29 @@ void CutWrongSteps(const Samples& samples, std::span<const Piece> pieces, const 
   const double limit = std::max(4 * Quantile(sorted, 0.75), 0.002 * SpreadOf(x, pieces).deviation);
   auto error = errors.begin();
   for (const Piece& piece : pieces) {
+    std::size_t run = 0;
     for (std::size_t row = piece.begin; row + 1 < piece.end; ++row) {
-      // The edges of a glitch sink into the noise before they end.
-      if (*error++ > limit)
-        cuts.push_back({std::max(row, piece.begin + 1) - 1, std::min(row + 5, piece.end)});
+      run = *error++ > limit ? run + 1 : 0;
+      if (run == 0) continue;
+      // A glitch sinks into the noise before it ends, and a long one long before.
+      cuts.push_back({std::max(row, piece.begin + 1) - 1,
+                      std::min(row + 5 + std::min<std::size_t>(run, 12), piece.end)});
     }
   }
 }
 
 std::vector<Cut> WithoutSlivers(std::span<const Piece> pieces, std::vector<Cut> cuts,
                                 std::span<const std::size_t> half_widths) {
-  for (const Piece& left : ApplyCuts(pieces, cuts)) {
-    const Piece& whole = *std::ranges::upper_bound(pieces, left.begin, {}, &Piece::end);
-    if (left.size() < std::min(whole.size(), 2 * half_widths[left.trajectory])) {
-      cuts.push_back({left.begin, left.end});
-    }
+  const std::vector<Piece> left = ApplyCuts(pieces, cuts);
+  for (std::size_t i = 0; i < left.size(); ++i) {
+    const Piece& whole = *std::ranges::upper_bound(pieces, left[i].begin, {}, &Piece::end);
+    const std::size_t before = left[i].begin - (i > 0 ? left[i - 1].end : 0);
+    const std::size_t after =
+        (i + 1 < left.size() ? left[i + 1].begin : pieces.back().end) - left[i].end;
+    const std::size_t least =
+        std::max(2 * half_widths[whole.trajectory], before > 0 && after > 0 ? before + after : 0);
+    if (left[i].size() < std::min(whole.size(), least))
+      cuts.push_back({left[i].begin, left[i].end});
   }
   return cuts;
 }

@@ -26,7 +26,8 @@ void CutWrongSteps(const Samples& samples, std::span<const Piece> pieces, const 
                    int state, const std::vector<double>& xi, Workplace& workplace,
                    std::vector<Cut>& cuts);
 
-// What the cuts leave of a piece is no more to be trusted if it is less than a window.
+// What the cuts leave of a piece is no more to be trusted if it is shorter than a window, or than
+// the gaps on its two sides. This adds cuts for those.
 std::vector<Cut> WithoutSlivers(std::span<const Piece> pieces, std::vector<Cut> cuts,
                                 std::span<const std::size_t> half_widths);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <set>
 #include <utility>
 
@@ -122,6 +123,8 @@ std::vector<Piece> WholeRows(const data::Table& table, const ColumnChoice& choic
   columns.push_back(choice.time);
   for (const int c : columns) {
     const std::vector<double>& values = table.columns[c].values;
+    // A sum shows at little cost whether anything is missing.
+    if (!std::isnan(std::reduce(values.begin(), values.end()))) continue;
     for (std::size_t row = first; row < table.rows; ++row) {
       if (!std::isnan(values[row])) continue;
       missing[row] = true;

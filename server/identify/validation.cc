@@ -94,9 +94,10 @@ class Validator {
     bool lasted;
   };
 
+  // Where little but noise is there, what is left of it would be luck.
   double LessNoise(double deviation, int state) const {
-    return std::sqrt(std::max(deviation * deviation - noise_[state] * noise_[state],
-                              0.04 * deviation * deviation));
+    if (noise_[state] >= kMostlyNoise * deviation) return deviation;
+    return std::sqrt(deviation * deviation - noise_[state] * noise_[state]);
   }
 
   static Piece Fold(const Piece& span, int fold) {
@@ -135,7 +136,7 @@ class Validator {
     const bool noisy =
         std::ranges::any_of(evidence_.states, [](auto& s) { return s.noise > 0.002; });
     std::size_t reach =
-        noisy ? std::min(half_widths_[rows.trajectory] / 3, (piece->size() - 1) / 2) : 0;
+        noisy ? std::min(half_widths_[rows.trajectory] / 2, (piece->size() - 1) / 2) : 0;
     if (reach < 3) reach = 0;
     rows.begin = std::max(rows.begin, piece->begin + reach);
     if (rows.begin + 2 > rows.end) return std::nullopt;
@@ -248,7 +249,7 @@ class Validator {
   }
 
   // A run is compared with the data of its own times. If the data are steady, time does not matter,
-  // and all the runs are pooled, which evens out the luck of chaos.
+  // so every run lasts as long as they do, and all are pooled to even out the luck of chaos.
   void RunLong(SurrogateRunner& runner, const Piece& span, std::size_t starts) {
     // A prime is unlikely to keep step with a periodic signal.
     std::size_t stride = 1;
@@ -267,11 +268,11 @@ class Validator {
         evidence_.opening.resize(samples_.states);
       }
       Pools pools(samples_.states);
-      const std::size_t more = runner.autonomous() ? span.size() - rows.size() : 0;
+      const std::size_t more = pooled ? span.size() - rows.size() : 0;
       const auto failure =
           runner.Run(fit_.coefficients, *start, rows, more, [&](std::size_t row, auto states) {
             const std::size_t passed = row - rows.begin;
-            const bool counts = passed % stride == 0 && (row < rows.end ? used_[row] : pooled);
+            const bool counts = passed % stride == 0 && (row >= rows.end || used_[row]);
             for (int s = 0; s < samples_.states; ++s) {
               if (counts) pools[s].push_back(states[s]);
               if (first && row < rows.end && passed < kOpeningRows)
@@ -288,7 +289,7 @@ class Validator {
         evidence_.seconds_per_time =
             runner.solve_seconds() / (samples_.t[span.end - 1] - samples_.t[span.begin]);
       }
-      if (within || (pooled && failure) || (compared && !pooled)) continue;
+      if (failure || (compared && !pooled)) continue;
       if (!std::exchange(compared, true)) Append(Values(pooled ? span : rows, stride), data_);
       Append(pools, simulated_);
     }

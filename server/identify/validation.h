@@ -34,7 +34,7 @@ struct Evidence {
   };
 
   Forecasts forecasts;
-  // Runs as long as the data. Those from later starts go on past the data's end.
+  // Runs from several starts to the end of the data, and as far beyond it if the data are steady.
   int runs = 0;
   int failed_within_data = 0;
   int failed_beyond_data = 0;
@@ -49,6 +49,8 @@ struct Evidence {
 };
 
 inline constexpr std::size_t kOpeningRows = 5000;
+// From this share of its standard deviation on, a state counts as noise.
+inline constexpr double kMostlyNoise = 0.8;
 
 // For the forecasts, each trajectory is cut in quarters, and the fit's terms are refitted to three
 // and simulated over the fourth. The long runs use the fit as it is.

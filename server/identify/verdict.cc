@@ -14,10 +14,9 @@ using Findings = std::vector<std::pair<Grade, std::string>>;
 void JudgeRuns(const Evidence& evidence, Findings& findings) {
   if (!evidence.failure) {
     if (evidence.runs == 0) return;
-    findings.emplace_back(
-        Grade::kGood,
-        absl::StrFormat("it stays finite over the length of the data, from %d start%s",
-                        evidence.runs, evidence.runs == 1 ? "" : "s"));
+    findings.emplace_back(Grade::kGood,
+                          absl::StrFormat("it stays finite to the end of the data, from %d start%s",
+                                          evidence.runs, evidence.runs == 1 ? "" : "s"));
     return;
   }
   // Noise can put a start where the true system, too, would run away.
@@ -85,14 +84,14 @@ Verdict Judge(const Evidence& evidence, std::span<const std::string> names,
   Findings findings;
   bool all_signal = true;
   for (std::size_t s = 0; s < evidence.states.size(); ++s) {
-    if (evidence.states[s].noise < 0.8) continue;
+    if (evidence.states[s].noise < kMostlyNoise) continue;
     all_signal = false;
     findings.emplace_back(Grade::kBad,
                           names[s] + " cannot be told from noise, so no equation predicts it");
   }
   JudgeRuns(evidence, findings);
   if (all_signal) JudgeForecasts(evidence.forecasts, findings);
-  if (evidence.has_statistics) JudgeStatistics(evidence, names, findings);
+  if (all_signal && evidence.has_statistics) JudgeStatistics(evidence, names, findings);
   for (const std::string& doubt : doubts) findings.emplace_back(Grade::kDoubtful, doubt);
   std::ranges::stable_sort(findings, {}, &Findings::value_type::first);
   Verdict verdict = {findings.front().first};

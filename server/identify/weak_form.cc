@@ -80,8 +80,9 @@ std::vector<std::size_t> UncrowdedRows(const std::vector<double>& t, const Piece
 }  // namespace
 
 WeakForm::WeakForm(const Samples& samples, std::span<const Piece> pieces,
-                   std::span<const std::size_t> half_widths, Workplace& workplace)
-    : x_(samples.variables()) {
+                   std::span<const std::size_t> half_widths, std::size_t density,
+                   Workplace& workplace)
+    : density_(density), x_(samples.variables()) {
   t_.reserve(RowCount(pieces));
   for (std::vector<double>& column : x_) column.reserve(RowCount(pieces));
   for (const Piece& piece : pieces) {
@@ -119,7 +120,8 @@ void WeakForm::AddWindows(std::span<const std::size_t> sources, bool even, std::
     phi[i] = std::pow(1 - std::pow(static_cast<double>(i) / static_cast<double>(half_width), 2), 6);
   }
   std::optional<std::size_t> shared;
-  for (std::size_t centre = 0; centre < steps; centre += std::max<std::size_t>(1, half_width / 4)) {
+  for (std::size_t centre = 0; centre < steps;
+       centre += std::max<std::size_t>(1, half_width / density_)) {
     const std::size_t low = std::max(centre + 1, half_width) - half_width;
     const std::size_t high = std::min(centre + half_width, steps) - 1;
     const std::size_t first = FirstNearestRow(low, width, rows);

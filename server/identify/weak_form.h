@@ -26,11 +26,11 @@ class WeakForm {
     Piece source;  // Its rows among the samples.
   };
 
-  // It copies the pieces' rows, and numbers them anew. Centres lie a quarter of a trajectory's
-  // half-width apart. Of uneven rows it passes over those that crowd the one before: a polynomial
-  // through both would magnify their noise.
+  // It copies the pieces' rows, and numbers them anew. There are `density` centres in each of a
+  // trajectory's half-widths. Of uneven rows it passes over those that crowd the one before: a
+  // polynomial through both would magnify their noise.
   WeakForm(const Samples& samples, std::span<const Piece> pieces,
-           std::span<const std::size_t> half_widths, Workplace& workplace);
+           std::span<const std::size_t> half_widths, std::size_t density, Workplace& workplace);
 
   std::size_t rows() const { return t_.size(); }
   const std::vector<double>& t() const { return t_; }
@@ -51,6 +51,7 @@ class WeakForm {
   void AddWindows(std::span<const std::size_t> sources, bool even, std::size_t half_width,
                   Workplace& workplace);
 
+  std::size_t density_;
   std::vector<double> t_;
   std::vector<std::vector<double>> x_;
   std::vector<Window> windows_;

@@ -57,7 +57,7 @@ std::vector<std::size_t> HalfWidths(const Samples& samples, std::span<const Piec
         joined.insert(joined.end(), &samples.x[state][piece.begin],
                       samples.x[state].data() + piece.end);
       }
-      width = std::min(width, ShortestPeriod(joined, noise[state], fft));
+      width = std::min(width, 3 * ShortestPeriod(joined, noise[state], fft) / 5);
     }
     widths[trajectory] =
         std::max<std::size_t>(1, std::min(std::max(width, kNarrowHalfWidth), widest));

@@ -1,6 +1,7 @@
 """What the tests of `fit` and `distill` share: data with known equations."""
 
 import importlib.util
+import itertools
 import json
 import sys
 
@@ -22,10 +23,10 @@ def rows_of(name):
 
 
 def integrate(rates, start, times, substeps=8):
-    """Return the rows (t, states...) of dx/dt = rates(t, *x), by the classical Runge-Kutta method."""
+    """Return the rows (t, states...) of dx/dt = rates(t, *x), by classical Runge-Kutta."""
     x = np.array(start, dtype=float)
     rows = [[times[0], *x]]
-    for begin, end in zip(times, times[1:]):
+    for begin, end in itertools.pairwise(times):
         h = (end - begin) / substeps
         for t in begin + h * np.arange(substeps):
             k1 = np.array(rates(t, *x))

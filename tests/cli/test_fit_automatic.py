@@ -29,7 +29,10 @@ class RecoveryTest(FittingTest):
         scaled = self.fit(self.save(rows * [1e-3, 1e6, 1, 1e-6]), "--degree=3")
         scales = {"x": 1e6, "y": 1, "z": 1e-6}
         expected = {
-            state: {term: 1e3 * c * scales[state] / eval(term, dict(scales)) for term, c in terms.items()}
+            state: {
+                term: 1e3 * c * scales[state] / eval(term, dict(scales))
+                for term, c in terms.items()
+            }
             for state, terms in plain.items()
         }
         self.assertEqual(terms_of(plain), terms_of(LORENZ))
@@ -56,7 +59,9 @@ class RecoveryTest(FittingTest):
         files = []
         for i, k in enumerate([0.1, 0.3, 0.6]):
             rows = integrate(lambda _, x, v, k=k: (v, -x - k * v), [1, i], np.arange(300) * 0.05)
-            files.append(self.save(np.c_[noisy(rows, 0.01, i), np.full(300, k)], "t,x,v,k", f"{i}.csv"))
+            files.append(
+                self.save(np.c_[noisy(rows, 0.01, i), np.full(300, k)], "t,x,v,k", f"{i}.csv")
+            )
         result = self.fit(*files, "--inputs=k", validate=True)
         self.assert_equations(result, {"x": {"v": 1}, "v": {"x": -1, "v*k": -1}}, 0.02)
         self.assertEqual(result["validation"]["verdict"], "good")
@@ -66,7 +71,9 @@ class RecoveryTest(FittingTest):
         pieces, state = [], [0, 0]
         for i, u in enumerate(levels):
             times = (25 * i + np.arange(26)) * 0.1
-            rows = integrate(lambda _, x, v, u=u: (v, 2 * u - x - 0.5 * v), state, times, substeps=2)
+            rows = integrate(
+                lambda _, x, v, u=u: (v, 2 * u - x - 0.5 * v), state, times, substeps=2
+            )
             pieces.append(np.c_[rows[:-1], np.full(25, u)])
             state = rows[-1, 1:]
         result = self.fit(self.save(np.vstack(pieces), "t,x,v,u"), "--inputs=u", validate=True)
@@ -77,7 +84,9 @@ class RecoveryTest(FittingTest):
 class LibraryTest(FittingTest):
     def setUp(self):
         super().setUp()
-        rows = integrate(lambda _, a, w: (w, -0.1 * w - 2 * np.sin(a)), [3, 0], np.arange(1500) * 0.03, 2)
+        rows = integrate(
+            lambda _, a, w: (w, -0.1 * w - 2 * np.sin(a)), [3, 0], np.arange(1500) * 0.03, 2
+        )
         self.pendulum = self.save(noisy(rows, 0.02), "t,a,w")
 
     def test_fourier_terms(self):
@@ -85,7 +94,9 @@ class LibraryTest(FittingTest):
         self.assert_equations(self.fit(self.pendulum, "--fourier=2"), expected, 0.02)
 
     def test_expressions_of_states_and_time(self):
-        rows = integrate(lambda t, x: [1 + np.sin(2 * t) - 3 * x / (1 + x)], [4], np.arange(900) * 0.03, 2)
+        rows = integrate(
+            lambda t, x: [1 + np.sin(2 * t) - 3 * x / (1 + x)], [4], np.arange(900) * 0.03, 2
+        )
         terms = "x/(1+x); sin(2*t); exp(-x); x*x"
         result = self.fit(self.save(noisy(rows, 0.002), "t,x"), "--terms", terms, validate=True)
         self.assert_equations(result, {"x": {"1": 1, "sin(2*t)": 1, "x/(1+x)": -3}}, 0.02)
@@ -124,7 +135,10 @@ class DamagedDataTest(FittingTest):
             self.assertEqual(result["validation"]["verdict"], "good")
 
     def test_glitches_that_die_away_or_are_ragged(self):
-        for shape in (lambda _: np.exp(-np.arange(30) / 3), lambda random: random.standard_normal(9)):
+        for shape in (
+            lambda _: np.exp(-np.arange(30) / 3),
+            lambda random: random.standard_normal(9),
+        ):
             random = np.random.RandomState(2)
             rows = noisy(CLEAN, 0.01)
             for row in random.choice(4900, 40):
@@ -172,7 +186,9 @@ class DamagedDataTest(FittingTest):
         self.assertEqual(result["validation"]["verdict"], "good")
 
     def test_a_redundant_column_is_explained(self):
-        result = self.fit(self.save(np.c_[CLEAN, 2 * CLEAN[:, 1]], "t,x,y,z,w"), "--inputs=w", validate=True)
+        result = self.fit(
+            self.save(np.c_[CLEAN, 2 * CLEAN[:, 1]], "t,x,y,z,w"), "--inputs=w", validate=True
+        )
         self.assert_equations(result, LORENZ, 1e-4)
         self.assertIn("collinear in these data (w = 2*x", result["warnings"][0])
         self.assertEqual(result["validation"]["verdict"], "doubtful")
@@ -229,7 +245,13 @@ class VerdictTest(FittingTest):
             validation = self.validation(self.save(noisy(CLEAN, share)))
             self.assertEqual(validation["verdict"], "good", validation["reasons"])
             self.assertGreater(validation["horizon"], 10 * validation["persistence_horizon"])
-            self.assertAlmostEqual(validation["statistics"]["z"]["data_std"], CLEAN[:, 3].std(), delta=0.3)
+            self.assertAlmostEqual(
+                validation["statistics"]["z"]["data_std"], CLEAN[:, 3].std(), delta=0.3
+            )
+
+    def test_growth_is_not_a_blow_up(self):
+        t = np.arange(1000) * 0.02
+        self.assertEqual(self.validation(self.save(np.c_[t, np.exp(t)], "t,x"))["verdict"], "good")
 
     def test_noise_and_random_walks_are_bad(self):
         steps = np.random.RandomState(0).standard_normal((3000, 3))

@@ -28,7 +28,7 @@ class ClassicFitTest(FittingTest):
             wanted = exact_least_squares(powers, np.gradient(x, t, edge_order=2))
             result = self.fit(self.save(np.c_[t, x], "t,x"), "--threshold=0", "--degree=3")
             expected = {"x": dict(zip(["1", "x", "x**2", "x**3"], wanted))}
-            # A stable method loses the digits of the condition number. A'A would lose twice as many.
+            # A stable method loses the digits of the condition number. A'A loses twice as many.
             library = np.vander(x, 4)
             condition = np.linalg.cond(library / np.linalg.norm(library, axis=0))
             with self.subTest(offset=offset, scale=scale):

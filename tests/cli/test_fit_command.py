@@ -28,7 +28,11 @@ class FitCommandTest(FittingTest):
     def test_a_spreadsheet_export_gives_the_same_equations(self):
         plain = self.fit(self.save(CLEAN[:500], "t,Angular_speed,y,z"))
         rows = self.read("data.csv").replace(",", ";").replace(".", ",").splitlines()[1:]
-        lines = ["Rig 3;;;;", "Time (s);Angular speed [rad/s];y;z;Remark", *(row + ";ok" for row in rows)]
+        lines = [
+            "Rig 3;;;;",
+            "Time (s);Angular speed [rad/s];y;z;Remark",
+            *(row + ";ok" for row in rows),
+        ]
         (self.folder / "rig.csv").write_bytes("\r\n".join(lines).encode("utf-16"))
         result = self.fit("rig.csv")
         self.assertEqual(result["equations"], plain["equations"])
@@ -38,10 +42,14 @@ class FitCommandTest(FittingTest):
         self.malkus("fit", self.save(CLEAN), "--after=3", "-o", "surrogate.yaml")
         run = table(self.malkus("simulate", "surrogate.yaml").stdout)
         self.assertEqual(len(run["t"]), 4600)
-        np.testing.assert_allclose(np.column_stack(list(run.values()))[:200], CLEAN[400:600], atol=0.01)
+        np.testing.assert_allclose(
+            np.column_stack(list(run.values()))[:200], CLEAN[400:600], atol=0.01
+        )
 
     def test_the_surrogate_imports_with_its_input_as_a_port(self):
-        rows = integrate(lambda t, x: [3 * np.sin(t * t / 20) - 2 * x], [1], np.arange(800) * 0.02, 2)
+        rows = integrate(
+            lambda t, x: [3 * np.sin(t * t / 20) - 2 * x], [1], np.arange(800) * 0.02, 2
+        )
         data = self.save(np.c_[rows, np.sin(rows[:, 0] ** 2 / 20)], "t,x,u")
         self.malkus("fit", data, "--inputs=u", "-o", "plant.yaml")
         loop = "{imports: {p: plant.yaml}, children: {plant: {use: p, with: {u: 1 - plant.x}}}}"
@@ -51,7 +59,12 @@ class FitCommandTest(FittingTest):
     def test_the_report_stands_alone_and_keeps_text_as_text(self):
         self.malkus("fit", self.save(CLEAN, name="<b>.csv"), "--ensemble=10", "--report=r.html")
         page = self.read("r.html")
-        for part in ["Data against surrogate", "Phase portraits", "number of terms", "&lt;b&gt;.csv"]:
+        for part in [
+            "Data against surrogate",
+            "Phase portraits",
+            "number of terms",
+            "&lt;b&gt;.csv",
+        ]:
             self.assertIn(part, page)
         self.assertEqual(page.count("<figure"), 6)
         self.assertNotRegex(page, r"<b>|<script|src=")
@@ -93,7 +106,16 @@ class FitCommandTest(FittingTest):
         rows = np.c_[np.arange(20_000), np.random.RandomState(0).standard_normal((20_000, 12))]
         np.save(self.folder / "wide.npy", rows)
         old = self.write("old.yaml", "kept")
-        client = self.start("fit", "wide.npy", "--degree=5", "--states=" + ",".join(f"x{i}" for i in range(1, 10)), "-o", old, "--server", address)
+        client = self.start(
+            "fit",
+            "wide.npy",
+            "--degree=5",
+            "--states=" + ",".join(f"x{i}" for i in range(1, 10)),
+            "-o",
+            old,
+            "--server",
+            address,
+        )
         time.sleep(1)
         client.send_signal(signal.SIGINT)
         self.assertEqual(client.wait(PATIENCE), 130)
@@ -121,17 +143,37 @@ class DistillTest(FittingTest):
             self.assertAlmostEqual(figures["surrogate_std"] / figures["data_std"], 1, delta=0.05)
             self.assertAlmostEqual(figures["surrogate_std"] / deviation, 1, delta=0.05)
 
+    def test_the_kinks_of_a_driven_wheel_are_no_glitches(self):
+        states = "--states=omega,mx=moment_x,my=moment_y"
+        drive = "--set=u=1 + 0.3*sin(0.31*t) + 0.2*sin(0.113*t + 1)"
+        result = self.distill("waterwheel", states, "--inputs=u", drive)
+        self.assertEqual(set(result["equations"]["my"]), {"u", "my", "omega*mx"})
+        self.assertNotIn("glitch", [span["cause"] for span in result["unused"]])
+        self.assertEqual(result["validation"]["verdict"], "good")
+
     def test_renames_states_and_records_a_driven_input(self):
-        model = self.write("m.yaml", "{inputs: {u: 0}, children: {c: {odes: {x: u - x**2}, initial: {x: 1}, forward: [u]}}}")
-        result = self.distill(model, "--states=level=c.x", "--inputs=u", "--set=u=2 + sin(t*t/10)", "--t-end=20")
+        model = self.write(
+            "m.yaml",
+            "{inputs: {u: 0}, children: {c: {odes: {x: u - x**2}, initial: {x: 1}, forward: [u]}}}",
+        )
+        result = self.distill(
+            model, "--states=level=c.x", "--inputs=u", "--set=u=2 + sin(t*t/10)", "--t-end=20"
+        )
         self.assert_equations(result, {"level": {"u": 1, "level**2": -1}}, 1e-4)
 
     def test_states_default_to_what_the_model_records(self):
         result = self.distill(ROOT / "examples/published_surrogate.yaml", "--t-end=500")
-        self.assertEqual(terms_of(result["equations"]), {"x": {"x", "y"}, "y": {"y", "x*z"}, "z": {"1", "z", "x*y"}})
+        self.assertEqual(
+            terms_of(result["equations"]),
+            {"x": {"x", "y"}, "y": {"y", "x*z"}, "z": {"1", "z", "x*y"}},
+        )
 
     def test_a_wrong_path_and_a_failed_run_have_their_statuses(self):
-        self.assertIn("omega", self.malkus("distill", "waterwheel", "--states=omeg", status=2).stderr)
-        self.assertIn("--max-fit-bytes", self.malkus("distill", "waterwheel", "--dt=1e-6", status=2).stderr)
+        self.assertIn(
+            "omega", self.malkus("distill", "waterwheel", "--states=omeg", status=2).stderr
+        )
+        self.assertIn(
+            "--max-fit-bytes", self.malkus("distill", "waterwheel", "--dt=1e-6", status=2).stderr
+        )
         model = self.write("m.yaml", "{odes: {x: x**2}, initial: {x: 1}}")
         self.assertIn("at t = ", self.malkus("distill", model, "--t-end=2", status=1).stderr)

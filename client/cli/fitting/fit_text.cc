@@ -127,7 +127,7 @@ std::string FitText(const v1::FitResult& result) {
   for (const std::string& reason : validation.reasons())
     absl::StrAppend(&text, "  - ", reason, "\n");
   if (validation.has_speedup()) {
-    absl::StrAppendFormat(&text, "  - the full model takes %.3g times as long to solve\n",
+    absl::StrAppendFormat(&text, "  - the full model takes %.1f times as long to solve\n",
                           validation.speedup());
   }
   return text;

@@ -1,0 +1,1 @@
+malkus_test(identify malkus_identify)
