@@ -12,11 +12,8 @@ find_package(Threads REQUIRED)
 
 # Each folder uses only those before it.
 foreach(folder proto server/runtime server/data server/expr server/model server/codegen server/solve
-               server/export server/identify server/service client/cpp client/cli examples
-               benchmarks)
-  if(EXISTS "${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt")
-    add_subdirectory(${folder})
-  endif()
+               server/export server/identify server/service client/cpp client/cli examples)
+  add_subdirectory(${folder})
 endforeach()
 
 if(MALKUS_BUILD_TESTS)

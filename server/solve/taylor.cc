@@ -8,6 +8,8 @@
 namespace malkus::solve {
 namespace {
 
+constexpr double kLookAhead = 2;
+
 // A step that does not change the time, or that underflows, makes no progress.
 bool IsTooShort(double h, double t) { return !(h > std::max(SameInstant(t), 1e-280)); }
 
@@ -33,12 +35,15 @@ std::optional<double> TaylorIntegrator::Propose(double room, double /*next_row*/
   }
   if (ceiling_ == 0) ceiling_ = kFirstStepShare * std::min({allowed, room, 1.0});
   const double h = std::min(allowed, std::max(ceiling_, 2 * SameInstant(t)));
-  ceiling_ = kStepGrowth * h;
-  return h >= room ? room : (t + h) - t;  // So that state and time advance by the same amount.
+  proposed_ = h >= room ? room : (t + h) - t;  // So that state and time advance by the same amount.
+  return proposed_;
 }
 
 std::optional<double> TaylorIntegrator::Advance(double h) {
   const double t = workspace_.point().elapsed();
+  // Where switches end the steps, looking much further ahead only makes more guards suspect.
+  ceiling_ = h < proposed_ ? std::max(kLookAhead * h, proposed_ / kLookAhead)
+                           : std::max(kStepGrowth * h, ceiling_ / kLookAhead);
   while (true) {
     workspace_.Advance(h);
     workspace_.point().elapsed() = t + h;

@@ -34,6 +34,7 @@ class TaylorIntegrator final : public Integrator {
 
  private:
   Workspace workspace_;
+  double proposed_ = 0;
   double ceiling_ = 0;  // For the next step. 0 before the first.
 };
 
