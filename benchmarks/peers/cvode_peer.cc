@@ -94,8 +94,8 @@ Problem Brusselator() {
       const double u = y[i], v = y[i + 1];
       f[i] = 1 + u * u * v - 4 * u +
              kDiffusion * ((first ? 1 : y[i - 2]) - 2 * u + (last ? 1 : y[i + 2]));
-      f[i + 1] = 3 * u - u * u * v +
-                 kDiffusion * ((first ? 3 : y[i - 1]) - 2 * v + (last ? 3 : y[i + 3]));
+      f[i + 1] =
+          3 * u - u * u * v + kDiffusion * ((first ? 3 : y[i - 1]) - 2 * v + (last ? 3 : y[i + 3]));
     }
     return 0;
   };
@@ -125,7 +125,8 @@ std::vector<double> Solve(const Problem& problem, double rtol, double atol) {
   N_Vector y = N_VNew_Serial(n, context);
   std::ranges::copy(problem.start, NV_DATA_S(y));
   const int band = problem.bandwidth;
-  SUNMatrix matrix = band > 0 ? SUNBandMatrix(n, band, band, context) : SUNDenseMatrix(n, n, context);
+  SUNMatrix matrix =
+      band > 0 ? SUNBandMatrix(n, band, band, context) : SUNDenseMatrix(n, n, context);
   SUNLinearSolver solver =
       band > 0 ? SUNLinSol_Band(y, matrix, context) : SUNLinSol_Dense(y, matrix, context);
   void* cvode = CVodeCreate(CV_BDF, context);
@@ -164,8 +165,8 @@ int main(int argc, char** argv) {
   for (int run = 0; run < 7; ++run) {
     const auto start = std::chrono::steady_clock::now();
     rows = Solve(problem, std::atof(argv[2]), std::atof(argv[3]));
-    best = std::min(best,
-                    std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    best = std::min(
+        best, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   }
   std::printf(R"({"solve_seconds": %g, "rows": [)", best);
   for (std::size_t i = 0; i < rows.size(); ++i) std::printf(i == 0 ? "%.17g" : ", %.17g", rows[i]);

@@ -30,7 +30,9 @@ def against_hand_written(name: str, address: str) -> Row:
     exact = by_hand(name, 1e-13)["rows"]
 
     def error_of(rows: list[float]) -> float:
-        return max(abs(a - b) for a, b in zip(rows, exact, strict=True)) / max(map(abs, exact))
+        return max(abs(a - b) for a, b in zip(rows, exact, strict=True)) / max(
+            abs(b) for b in exact
+        )
 
     model = [ROOT / f"benchmarks/models/{name}.yaml", "--server", address]
     wanted = error_of(by_hand(name, 1e-8)["rows"])
