@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
+#include <iterator>
+#include <numeric>
 #include <utility>
 
 #include "server/identify/noise.h"
@@ -16,7 +19,8 @@ constexpr int kFolds = 4;
 constexpr std::size_t kMostTrajectories = 8;
 constexpr std::size_t kForecasts = 40;
 constexpr std::size_t kLongRuns = 5;
-constexpr double kTolerance = 0.2;  // Of the signal's spread.
+constexpr std::size_t kMostAssimilatedStates = 20;  // Each costs further runs.
+constexpr double kTolerance = 0.2;                  // Of the signal's spread.
 
 using Pools = std::vector<std::vector<double>>;  // Values of each state.
 
@@ -35,6 +39,11 @@ double Wasserstein(std::vector<double> a, std::vector<double> b) {
 
 Spread SpreadOfAll(const std::vector<double>& values) {
   return SpreadOf(values, {{Piece{0, values.size()}}});
+}
+
+// The sum of squares that a factor's columns account for.
+double Explained(const Factor& factor) {
+  return std::pow(factor.ColumnNorm(factor.columns()), 2) - factor.SquaredResidual();
 }
 
 class Validator {
@@ -100,6 +109,10 @@ class Validator {
     return std::sqrt(deviation * deviation - noise_[state] * noise_[state]);
   }
 
+  bool Noisy() const {
+    return std::ranges::any_of(evidence_.states, [](auto& s) { return s.noise > 0.005; });
+  }
+
   static Piece Fold(const Piece& span, int fold) {
     const auto edge = [&](int f) { return span.begin + (f * span.size() + kFolds - 1) / kFolds; };
     return {edge(fold), edge(fold + 1), span.trajectory};
@@ -122,7 +135,11 @@ class Validator {
           if (f != fold) others.Add(factors[f]);
         }
         others.Finish();
-        folds[fold].push_back(library_.Coefficients(state, terms, others.Solve()));
+        // Data that come to rest have all their information in one quarter, which cannot be spared.
+        const bool indispensable = Explained(others) < 0.05 * Explained(factors[fold]);
+        all_held_out_ = all_held_out_ && !indispensable;
+        folds[fold].push_back(indispensable ? fit_.coefficients[state]
+                                            : library_.Coefficients(state, terms, others.Solve()));
       }
     }
     return folds;
@@ -133,10 +150,9 @@ class Validator {
   std::optional<std::vector<double>> Start(Piece& rows) const {
     const auto piece = std::ranges::upper_bound(fit_.pieces, rows.begin, {}, &Piece::end);
     if (piece == fit_.pieces.end()) return std::nullopt;
-    const bool noisy =
-        std::ranges::any_of(evidence_.states, [](auto& s) { return s.noise > 0.002; });
+
     std::size_t reach =
-        noisy ? std::min(half_widths_[rows.trajectory] / 2, (piece->size() - 1) / 2) : 0;
+        Noisy() ? std::min(half_widths_[rows.trajectory] / 2, (piece->size() - 1) / 2) : 0;
     if (reach < 3) reach = 0;
     rows.begin = std::max(rows.begin, piece->begin + reach);
     if (rows.begin + 2 > rows.end) return std::nullopt;
@@ -159,6 +175,59 @@ class Validator {
     return states;
   }
 
+  // Even a smoothed start is far enough off to spoil a forecast by the true equations. So the start
+  // is fitted to the opening rows by Gauss-Newton steps, and the forecast begins at their end.
+  void Assimilate(SurrogateRunner& runner, const SurrogateRunner::Coefficients& coefficients,
+                  Piece& rows, std::vector<double>& start) const {
+    const Piece opening = {
+        rows.begin, rows.begin + std::min(2 * half_widths_[rows.trajectory], rows.size() / 4),
+        rows.trajectory};
+    const std::size_t count = start.size();
+    if (!Noisy() || opening.size() < 8 || count > kMostAssimilatedStates) return;
+    // The run's errors, in units of the noise. Empty if it fails.
+    std::vector<double> last;
+    const auto errors = [&](const std::vector<double>& from) {
+      std::vector<double> found;
+      const auto failure =
+          runner.Run(coefficients, from, opening, 0, [&](std::size_t row, auto states) {
+            for (std::size_t s = 0; used_[row] && s < count; ++s) {
+              if (spreads_[s] > 0)
+                found.push_back((samples_.x[s][row] - states[s]) /
+                                std::max(noise_[s], 0.002 * spreads_[s]));
+            }
+            last.assign(states.begin(), states.end());
+            return true;
+          });
+      return failure ? std::vector<double>() : found;
+    };
+    constexpr double kNudge = 1e-4;  // Of a state's spread.
+    std::vector<double> guess = start;
+    double least = HUGE_VAL;
+    for (int step = 0;; ++step) {
+      const std::vector<double> now = errors(guess);
+      const double squares = std::inner_product(now.begin(), now.end(), now.begin(), 0.0);
+      if (now.empty() || squares >= least) return;
+      least = squares;
+      start = last;
+      rows.begin = opening.end - 1;
+      if (step == 2) return;
+      std::vector<double> columns;
+      for (std::size_t s = 0; s < count; ++s) {
+        std::vector<double> nudged = guess;
+        nudged[s] += kNudge * spreads_[s];
+        const std::vector<double> moved = errors(nudged);
+        if (moved.empty()) return;
+        std::ranges::transform(now, moved, std::back_inserter(columns), std::minus());
+      }
+      columns.insert(columns.end(), now.begin(), now.end());
+      Factor factor(count, workplace_);
+      for (std::size_t i = 0; i < now.size(); ++i) factor.AddRow(&columns[i], now.size());
+      factor.Finish();
+      const std::vector<double> nudges = factor.Solve();
+      for (std::size_t s = 0; s < count; ++s) guess[s] += nudges[s] * kNudge * spreads_[s];
+    }
+  }
+
   // Follows a forecast's mean squared error. The noise's share is taken off, and what is left is
   // averaged over as many rows as it takes to tell it from noise.
   bool StillRight(std::size_t row, std::span<const double> states, double& error) const {
@@ -179,8 +248,9 @@ class Validator {
 
   void Forecast(SurrogateRunner& runner, const SurrogateRunner::Coefficients& coefficients,
                 Piece rows) {
-    const std::optional<std::vector<double>> start = Start(rows);
+    std::optional<std::vector<double>> start = Start(rows);
     if (!start) return;
+    Assimilate(runner, coefficients, rows, *start);
     const std::vector<double>& t = samples_.t;
     double error = 0;
     std::size_t moved = rows.begin + 1;
@@ -215,7 +285,8 @@ class Validator {
         .horizon = Quantile(horizons, 0.5),
         .lower_bound =
             2 * std::ranges::count(outcomes, true, &Outcome::lasted) >= std::ssize(outcomes),
-        .persistence = Quantile(persistences, 0.5)};
+        .persistence = Quantile(persistences, 0.5),
+        .held_out = all_held_out_};
   }
 
   // Every `stride`th row in use.
@@ -320,6 +391,7 @@ class Validator {
   std::vector<bool> used_;
   std::vector<Piece> spans_;     // From the first to the last row in use, of each trajectory.
   std::vector<double> spreads_;  // Of each state, less its noise.
+  bool all_held_out_ = true;
   std::vector<Outcome> outcomes_;
   std::vector<Outcome> idle_;
   Pools data_;

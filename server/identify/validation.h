@@ -22,6 +22,7 @@ struct Evidence {
     double horizon = 0;
     bool lower_bound = false;  // Most were still right where the rows ended.
     double persistence = 0;    // The horizon of the forecast that nothing changes.
+    bool held_out = true;      // False if some had to use coefficients fitted to their own rows.
   };
   struct State {
     double noise = 0;  // As a share of the column's standard deviation.

@@ -33,6 +33,11 @@ void JudgeRuns(const Evidence& evidence, Findings& findings) {
 // Standing still is right for about a thirtieth of a period. A good model is right for a quarter at
 // least, and one that is right for less than a twelfth has learnt little more than the slope.
 void JudgeForecasts(const Evidence::Forecasts& forecasts, Findings& findings) {
+  if (!forecasts.held_out) {
+    findings.emplace_back(
+        Grade::kGood,
+        "one quarter of the data holds nearly all their movement, so it could not be held out");
+  }
   if (forecasts.count == 0) {
     findings.emplace_back(Grade::kDoubtful, "the data are too short to test a forecast on");
   } else if (forecasts.lower_bound) {

@@ -249,6 +249,16 @@ class VerdictTest(FittingTest):
                 validation["statistics"]["z"]["data_std"], CLEAN[:, 3].std(), delta=0.3
             )
 
+    def test_noisy_starts_do_not_count_against_a_relaxation_oscillator(self):
+        data = self.save(noisy(rows_of("van_der_pol"), 0.05), "t,x,y")
+        self.assertEqual(self.validation(data, "--degree=3")["verdict"], "good")
+
+    def test_data_that_come_to_rest_are_judged_where_they_move(self):
+        rows = integrate(lambda _, x, v: (v, -x - 0.5 * v), [1, 0], np.arange(3000) * 0.05, 1)
+        validation = self.validation(self.save(noisy(rows, 0.05), "t,x,v"))
+        self.assertEqual(validation["verdict"], "good")
+        self.assertIn("could not be held out", " ".join(validation["reasons"]))
+
     def test_growth_is_not_a_blow_up(self):
         t = np.arange(1000) * 0.02
         self.assertEqual(self.validation(self.save(np.c_[t, np.exp(t)], "t,x"))["verdict"], "good")
