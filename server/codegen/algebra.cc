@@ -11,6 +11,8 @@ constexpr int kLookDepth = 6;
 // More products than this would cost more, as separate sums, than lifting saves.
 constexpr std::size_t kMostProducts = 6;
 constexpr double kLargestWholePower = 1024;
+// From about here on, a power's series at a zero of its base is empty up to the method's order.
+constexpr double kSteepPower = 10;
 
 Expr WholePower(Expr base, int exponent) {
   if (exponent < 0) return 1.0 / WholePower(base, -exponent);
@@ -19,18 +21,11 @@ Expr WholePower(Expr base, int exponent) {
   return exponent % 2 == 0 ? half * half : half * half * base;
 }
 
-Expr Power(Expr base, Expr exponent) {
-  const std::optional<double> p = base.graph->AsConstant(exponent);
-  if (p == 0.5) return Call(Op::kSqrt, base);
-  if (p && *p == std::rint(*p) && std::abs(*p) <= kLargestWholePower) {
-    return WholePower(base, static_cast<int>(*p));
-  }
-  return Call(Op::kPower, base, exponent);
-}
-
 // a / b**p = a * b**-p saves a recurrence, and the watch on the edge of the power's domain.
 Expr Quotient(Expr a, Expr b) {
-  if (b.op() != Op::kPower || !b.graph->AsConstant(b.operand(1))) return a / b;
+  if (b.op() != Op::kPower || !b.graph->AsConstant(b.operand(1)) ||
+      std::abs(*b.graph->AsConstant(b.operand(1))) >= kSteepPower)
+    return a / b;
   return a * Call(Op::kPower, b.operand(0), -b.operand(1));
 }
 
@@ -135,6 +130,16 @@ Expr Algebra::SineOrCosine(Op op, Expr angle) {
   const Expr cos_x = Call(Op::kCos, x);
   if (op == Op::kSin) return sin_x * Call(Op::kCos, c) + cos_x * Call(Op::kSin, c);
   return cos_x * Call(Op::kCos, c) - sin_x * Call(Op::kSin, c);
+}
+
+Expr Algebra::Power(Expr base, Expr exponent) {
+  const std::optional<double> p = graph_.AsConstant(exponent);
+  if (p == 0.5) return Call(Op::kSqrt, base);
+  const bool is_whole = p && *p == std::rint(*p) && std::abs(*p) <= kLargestWholePower;
+  const Expr power =
+      is_whole ? WholePower(base, static_cast<int>(*p)) : Call(Op::kPower, base, exponent);
+  if (p && std::abs(*p) >= kSteepPower) steep_powers_[power] = {base, std::abs(*p)};
+  return power;
 }
 
 Expr Algebra::Modulo(Expr a, Expr b) {

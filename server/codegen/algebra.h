@@ -33,6 +33,13 @@ class Algebra {
 
   // Absolute time.
   NodeId time() const { return time_; }
+  // A power of x that is so steep that it is flat, at 0 or at infinity, wherever |x| is not near 1.
+  struct SteepPower {
+    NodeId base = kNoNode;
+    double exponent = 0;
+  };
+  // By the translated power.
+  const absl::flat_hash_map<NodeId, SteepPower>& steep_powers() const { return steep_powers_; }
   // The structure's node whose translation made this one, or kNoNode.
   NodeId OriginOf(NodeId id) const;
 
@@ -48,6 +55,7 @@ class Algebra {
   Parts Split(Expr x, int depth);
   Expr Regroup(Expr x);
   Expr SineOrCosine(Op op, Expr angle);
+  Expr Power(Expr base, Expr exponent);
   Expr Modulo(Expr a, Expr b);
   Expr Table(int table, Expr x);
   Products Separate(Expr x, int depth);
@@ -60,6 +68,7 @@ class Algebra {
   expr::NodeMap translations_;
   expr::NodeSet origin_terms_;  // Constants that hold a far origin.
   std::vector<NodeId> origins_;
+  absl::flat_hash_map<NodeId, SteepPower> steep_powers_;
 };
 
 }  // namespace malkus::codegen

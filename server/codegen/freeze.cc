@@ -86,6 +86,10 @@ std::vector<NodeId> Freezer::Freeze(std::span<const NodeId> roots, Role jump,
   expr::Rewrite(graph_, graph_, roots, frozen, [&](NodeId id, std::span<const NodeId> operands) {
     if (std::ranges::none_of(operands, [&](NodeId each) { return Moves(each); })) return kNoNode;
     current_ = id;
+    if (const auto steep = algebra_.steep_powers().find(id);
+        steep != algebra_.steep_powers().end()) {
+      WatchPower({&graph_, frozen.at(steep->second.base)}, steep->second.exponent);
+    }
     const NodeId result = FreezeNode(id, operands);
     return result == kNoNode ? result : graph_.Broadcast(result, graph_.size(id));
   });
@@ -175,20 +179,37 @@ void Freezer::Watch(Expr x, double limit) {
   Add(Cells::kInterval, Role::kWatch, x, Call(Op::kArray, x.Literal(-limit), x.Literal(limit)));
 }
 
-// The sign of a - b. It shares a switch with that of b - a.
+// x**p = exp(p log|x|) is flat where that is. Near |x| = 1 its logarithm changes as p x does.
+void Freezer::WatchPower(Expr x, double p) {
+  if (!Moves(x)) return;
+  const double ratio = std::exp(kExpIsFlat / p);
+  Add(Cells::kInterval, Role::kWatch, p * x,
+      Call(Op::kArray, x.Literal(-p * ratio), x.Literal(-p / ratio), x.Literal(p / ratio),
+           x.Literal(p * ratio)));
+}
+
+// The sign of a - b. It shares a switch with that of b - a, and that of k*x with that of x.
 Expr Freezer::Side(Expr a, Expr b, Role role) {
-  const Expr difference = a - b;
+  Expr difference = a - b;
   if (!Moves(difference)) return Call(Op::kSign, difference);
-  if (difference.op() == Op::kNegate) return -Side(difference.operand(0), a.Literal(0), role);
-  const Expr reverse = b - a;
+  Expr sign = a.Literal(1);
+  for (Op op = difference.op(); op == Op::kNegate || op == Op::kMultiply; op = difference.op()) {
+    const int moving = Moves(difference.operand(0)) ? 0 : 1;
+    const Expr factor = op == Op::kNegate ? a.Literal(-1) : difference.operand(1 - moving);
+    if (Moves(factor)) break;
+    sign = sign * Call(Op::kSign, factor);
+    difference = difference.operand(moving);
+  }
+  const bool subtracts = difference.op() == Op::kSubtract;
+  const Expr reverse = subtracts ? difference.operand(1) - difference.operand(0) : difference;
   const auto is_known = [&](Expr guard, Role as) {
     return known_.contains(std::tuple(Cells::kSign, as, guard.id, kNoNode));
   };
-  const bool reversed = is_known(reverse, role);
+  const bool reversed = subtracts && is_known(reverse, role);
   Switch& side = Add(Cells::kSign, role, reversed ? reverse : difference);
   side.may_stick =
       role == Role::kEvent && (is_known(difference, Role::kJump) || is_known(reverse, Role::kJump));
-  return reversed ? -ModeOf(side) : ModeOf(side);
+  return (reversed ? -sign : sign) * ModeOf(side);
 }
 
 Switch& Freezer::Add(Cells cells, Role role, Expr guard, NodeId breakpoints) {

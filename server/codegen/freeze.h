@@ -42,6 +42,7 @@ class Freezer {
   Expr FreezeAtan2(Expr y, Expr x);
   Expr FreezeExtreme(Op op, Expr x);
   void Watch(Expr x, double limit);
+  void WatchPower(Expr x, double p);
   Expr Side(Expr a, Expr b, Role role);
   Switch& Add(Cells cells, Role role, Expr guard, NodeId breakpoints = kNoNode);
   Expr ModeOf(const Switch& added) { return {&graph_, added.mode}; }

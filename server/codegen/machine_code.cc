@@ -7,6 +7,7 @@
 #include <llvm/IR/LLVMContext.h>
 #include <llvm/IR/Module.h>
 #include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
@@ -33,6 +34,19 @@ absl::Status ToStatus(llvm::Error error) {
 }
 
 std::string KernelName(std::size_t which) { return absl::StrCat("kernel", which); }
+
+// LLVM's schedulers compare every load with every store of a block, which made up most of the
+// compile time of a thousand equations. The one after register allocation gains nothing on a CPU
+// that reorders for itself. There is no other interface to these settings.
+void BoundSchedulingTime() {
+  for (const auto& [name, value] :
+       {std::pair("dag-maps-huge-region", "64"), std::pair("enable-post-misched", "false"),
+        std::pair("post-RA-scheduler", "false")}) {
+    if (llvm::cl::Option* const option = llvm::cl::getRegisteredOptions().lookup(name)) {
+      option->addOccurrence(0, name, value);
+    }
+  }
+}
 
 // Links objects into this process. Each gets a library of its own, which can be removed.
 class Linker {
@@ -66,6 +80,7 @@ class Linker {
         maths_(session_.createBareJITDylib("maths")) {
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
+    BoundSchedulingTime();
     orc::SymbolMap symbols;
     for (const auto& [name, address] : MathsLibrary()) {
       symbols[session_.intern(name)] = {orc::ExecutorAddr::fromPtr(address),

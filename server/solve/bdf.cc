@@ -121,8 +121,7 @@ class Bdf::Impl {
   static int Rates(double time, N_Vector y, N_Vector rates, void* data) {
     Impl& self = *static_cast<Impl*>(data);
     self.MoveTo(time, y);
-    self.workspace_.Call(self.program_.kernels.rates);
-    self.Pack(self.workspace_.At(self.program_.rates), rates);
+    self.Pack(self.workspace_.Rates(), rates);
     const std::span values(Elements(rates), self.offsets_.size());
     return std::ranges::all_of(values, [](double x) { return std::isfinite(x); }) ? 0 : 1;
   }

@@ -23,8 +23,7 @@ bool AllFinite(const codegen::Layout& layout, const double* values) {
 bool IsUndefinedOnlyWhenFrozen(const Problem& problem, Workspace& workspace) {
   const Point& point = workspace.point();
   workspace.Probe();
-  if (!workspace.is_taylor()) workspace.Call(workspace.program().kernels.rates);
-  if (AllFinite(point.layout().state, workspace.At(workspace.program().rates)) &&
+  if (AllFinite(point.layout().state, workspace.Rates()) &&
       AllFinite(point.layout().guards, point.guards(Point::PerGuard::kValue).data())) {
     return false;
   }

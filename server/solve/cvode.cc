@@ -72,8 +72,7 @@ bool CvodeIntegrator::TakeStep(double room) {
     origin_ = workspace_.point().elapsed();
     time_ = 0;
     steps_ = 0;
-    workspace_.Call(workspace_.program().kernels.rates);
-    const double* const rates = workspace_.At(workspace_.program().rates);
+    const double* const rates = workspace_.Rates();
     first_rates_.assign(rates, rates + workspace_.point().state().size());
   }
   if (++all_steps_ % kStepsBetweenPoleChecks == 0 && steps_ == kLimitedSteps &&

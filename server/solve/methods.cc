@@ -92,10 +92,12 @@ void Methods::AllowSliding() {
 }
 
 bool Methods::GiveUp() {
-  if (!wants_taylor_) return false;
-  Use(/*taylor=*/false, kSingularSteps);
+  if (!wants_taylor_ || IsAtPole(taylor_->workspace(), problem_)) return false;
+  LeaveTaylor();
   return true;
 }
+
+void Methods::LeaveTaylor() { Use(/*taylor=*/false, kSingularSteps); }
 
 void Methods::Use(bool taylor, std::int64_t steps_until_review) {
   if (taylor != wants_taylor_) current_ = nullptr;

@@ -36,6 +36,8 @@ class Methods {
 
   // These may leave the methods not ready.
   void AllowSliding();
+  // The point has no series.
+  void LeaveTaylor();
   // The integrator cannot go on from here. False if there is no other to try.
   bool GiveUp();
   // After a step of h that ended at no crossing, or that did.

@@ -233,7 +233,7 @@ class Run::Impl {
     if (crosses) last_change_ = switches_->Blame();
     integrator_->Restart(outcome.longest_step);
     if (outcome.needs_sliding) methods_.AllowSliding();
-    if (outcome.at_edge) methods_.GiveUp();
+    if (outcome.at_edge) methods_.LeaveTaylor();
     LookForEvents(switches_->passed_zero());
   }
 

@@ -2,8 +2,31 @@
 
 #include <algorithm>
 #include <cmath>
+#include <vector>
+
+#include "server/solve/rounding.h"
 
 namespace malkus::solve {
+namespace {
+
+// Whether a rate falls to half or less when the point is moved back along its path by a few hundred
+// roundings. One that is large only because of stiffness does not.
+bool IsLostInRounding(Workspace& workspace, std::int64_t element) {
+  constexpr double kRoundings = 512 * kEpsilon;
+  const Point& point = workspace.point();
+  const std::vector<double> before(point.data(), point.state().data() + point.state().size());
+  const double* const rates = workspace.Rates();
+  const double here = std::abs(rates[element]);
+  point.layout().state.ForEach([&](std::int64_t i) {
+    point.state()[i] -= std::copysign(kRoundings * point.state()[i], rates[i]);
+  });
+  point.elapsed() -= kRoundings * point.elapsed();
+  const double behind = std::abs(workspace.Rates()[element]);
+  std::ranges::copy(before, point.data());
+  return behind < here / 2;
+}
+
+}  // namespace
 
 // The power method, on the state measured in tolerances. The first products only turn the vector
 // towards the fastest modes, and an even number after them averages out a complex pair.
@@ -34,32 +57,35 @@ double SpectralRadius(Workspace& workspace, const Problem& problem) {
   return radius;
 }
 
-// Away from a pole a rate falls on both sides. Away from an equilibrium, however stiff, it rises.
 bool IsAtPole(Workspace& workspace, const Problem& problem) {
-  constexpr double kNear = 30;  // Tolerances.
   const std::span<double> state = workspace.point().state();
-  const double* const rates = workspace.At(workspace.program().rates);
-  workspace.Call(workspace.program().kernels.rates);
+  const double* const rates = workspace.Rates();
   std::int64_t fastest = 0;
-  double most = 0;
+  double most = 0;  // In tolerances per unit time.
   workspace.point().layout().state.ForEach([&](std::int64_t i) {
     const double speed = std::abs(rates[i]) / problem.Tolerance(std::abs(state[i]));
     if (speed > most) fastest = i;
     most = std::max(most, speed);
   });
-  const double x = state[fastest];
   const double here = std::abs(rates[fastest]);
+  if (most * SameInstant(workspace.point().elapsed()) > 1 && IsLostInRounding(workspace, fastest)) {
+    return true;
+  }
+
+  // Away from a pole a rate falls on both sides. Away from an equilibrium, however stiff, it rises.
+  constexpr double kNear = 30;  // Tolerances.
+  const double x = state[fastest];
   const auto rate_at = [&](double tolerances) {
     state[fastest] = x + tolerances * problem.Tolerance(std::abs(x));
-    workspace.Call(workspace.program().kernels.rates);
+    const double rate = workspace.Rates()[fastest];
     state[fastest] = x;
-    return std::abs(rates[fastest]);
+    return std::abs(rate);
   };
   const auto falls = [&](double side) {
     const double near = rate_at(side * kNear);
     return here > 2 * near && near > 2 * rate_at(side * 10 * kNear);
   };
-  return falls(-1) && falls(1);
+  return !workspace.is_taylor() && falls(-1) && falls(1);
 }
 
 }  // namespace malkus::solve

@@ -94,7 +94,13 @@ void Switches::CrossOne(const Workspace& workspace, const Crossing& crossing, Ou
     histories_[place].slack = 0;
   } else if (each.cells == Cells::Kind::kRoot) {
     outcome.at_edge = histories_[place].landed = workspace.is_taylor();
-    if (!outcome.at_edge) outcome.fault = MeetEdge(place);
+    if (outcome.at_edge) return;
+    if (crossing.kind == Kind::kLocated && cells_.Bound(place, -1) < 0) {
+      // CVODE may have drifted here. The rates themselves decide, at the start of the next step.
+      histories_[place].slack = -1e-3 * cells_.Bound(place, -1);
+      return;
+    }
+    outcome.fault = MeetEdge(place);
   } else if (each.cells == Cells::Kind::kLeader) {
     const double miss = crossing.kind == Kind::kLocated ? values_[place] : 0;
     const auto old_leader = static_cast<std::int64_t>(cells_.mode(each.offset));
@@ -260,8 +266,9 @@ std::optional<Fault> Switches::MeetEdge(std::int64_t place) {
 // A base that is well clear of zero again is watched for its next arrival there.
 void Switches::LeaveEdges() {
   std::erase_if(at_edge_, [&](std::int64_t place) {
-    if (values_[place] > -cells_.Bound(place, -1)) cells_.Bound(place, -1) = 0;
-    return cells_.Bound(place, -1) == 0;
+    const bool clear = values_[place] > -cells_.Bound(place, -1);
+    if (clear) cells_.Bound(place, -1) = histories_[place].slack = 0;
+    return clear;
   });
 }
 
@@ -304,7 +311,7 @@ bool Switches::PlaceSwitch(const codegen::Switch& each, bool taylor, std::option
     if (!std::isfinite(value)) {
       fault = Fault{};
     } else if (each.cells == Cells::Kind::kRoot) {
-      if (taylor || (!history.landed && value >= cells_.Bound(place, -1))) continue;
+      if (taylor || (!history.landed && value >= cells_.Bound(place, -1) - history.slack)) continue;
       if (std::optional<Fault> outside = MeetEdge(place)) fault = outside;
     } else {
       const double band = Band(place);

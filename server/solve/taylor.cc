@@ -27,14 +27,14 @@ double TaylorIntegrator::StepAllowed() {
 }
 
 std::optional<double> TaylorIntegrator::Propose(double room, double /*next_row*/) {
-  const double allowed = StepAllowed();
+  allowed_ = StepAllowed();
   const double t = workspace_.point().elapsed();
-  if (allowed == 0) {
+  if (allowed_ == 0) {
     ceiling_ = 0;
     return std::nullopt;
   }
-  if (ceiling_ == 0) ceiling_ = kFirstStepShare * std::min({allowed, room, 1.0});
-  const double h = std::min(allowed, std::max(ceiling_, 2 * SameInstant(t)));
+  if (ceiling_ == 0) ceiling_ = kFirstStepShare * std::min({allowed_, room, 1.0});
+  const double h = std::min(allowed_, std::max(ceiling_, 2 * SameInstant(t)));
   proposed_ = h >= room ? room : (t + h) - t;  // So that state and time advance by the same amount.
   return proposed_;
 }
@@ -68,9 +68,9 @@ bool TaylorIntegrator::LooksStiff(double h, const Problem& problem) const {
   const int order = workspace_.table().order;
   const double z = StabilityLimit(order);
   const double most = 0.5 * std::exp(z) / std::sqrt(z);
-  bool smooth = true;
+  bool smooth = h > allowed_ / kStepGrowth;
   for (const int k : {order / 2, order / 2 + 1}) {
-    const double power = std::pow(h, k);
+    const double power = std::pow(allowed_, k);
     workspace_.point().layout().state.ForEach([&](std::int64_t i) {
       const double tolerance = problem.Tolerance(std::abs(workspace_.Row(0)[i]));
       smooth = smooth && std::abs(workspace_.Row(k)[i]) * power <= most * tolerance;

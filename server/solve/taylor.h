@@ -34,8 +34,9 @@ class TaylorIntegrator final : public Integrator {
 
  private:
   Workspace workspace_;
-  double proposed_ = 0;
-  double ceiling_ = 0;  // For the next step. 0 before the first.
+  double allowed_ = 0;   // By the series of the last step,
+  double proposed_ = 0;  // and as offered.
+  double ceiling_ = 0;   // For the next step. 0 before the first.
 };
 
 }  // namespace malkus::solve

@@ -34,6 +34,11 @@ class Workspace {
   bool Screen(double h);
   void Advance(double h);
   void Probe() { Call(program_->kernels.probe); }
+  // At the point, in the state's layout.
+  const double* Rates() {
+    Call(is_taylor() ? program_->kernels.probe : program_->kernels.rates);
+    return At(program_->rates);
+  }
   // After Advance() and Probe().
   double Check();
   // Puts the point back at the start of the step.

@@ -38,6 +38,8 @@ children:
 
 TEST_P(Failing, APoleInTheRateIsNotSteppedOver) {
   ExpectFailure("odes: {x: 1/(1.1 - t)}", 1.1, "x", HasSubstr("x"));
+  ExpectFailure("odes: {x: tan(t)}", std::numbers::pi / 2, "x", HasSubstr("x"));
+  ExpectFailure("odes: {clock: 1, x: 1/(2 - clock**2)}", std::numbers::sqrt2, "x", HasSubstr("x"));
   ExpectFailure("{odes: {x: -1/x}, initial: {x: 1.5}}", 1.125, "x", HasSubstr("x"));
 }
 

@@ -111,6 +111,14 @@ TEST_P(Smooth, NarrowSmoothPulsesAfterAQuietStretchAreSeen) {
       1, kAccuracy);
 }
 
+TEST_P(Smooth, PulsesMadeOfSteepPowersAreSeen) {
+  double mean = 1;  // Of sin(t)**1000, by Wallis' product.
+  for (int n = 2; n <= 1000; n += 2) mean *= (n - 1.0) / n;
+  EXPECT_NEAR(Solve("odes: {x: sin(t)**1000}", 10 * pi, 10).Last(1), 10 * pi * mean, kAccuracy);
+  EXPECT_NEAR(Solve("odes: {x: 100/(1 + (100*(t - 73))**20)}", 200, 50).Last(1),
+              2 * (pi / 20) / std::sin(pi / 20), kAccuracy);
+}
+
 TEST_P(Smooth, StartsWhereARootHasNoSeries) {
   EXPECT_LT(Solve("odes: {x: sqrt(t)}", 4, 0.5)
                 .ErrorAgainst(1, [](double t) { return 2 * std::pow(t, 1.5) / 3; }),

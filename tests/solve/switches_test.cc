@@ -114,6 +114,15 @@ initial: {level: 1})model",
               1e-9);
 }
 
+// The level follows the square of the inflow, far below the tolerance, and is never negative.
+TEST_P(Switching, ATankUnderADwindlingTrickleDoesNotFail) {
+  const Trajectory run =
+      Solve("{odes: {level: exp(-t) - sqrt(level), out: sqrt(level)}, initial: {level: 1}}", 100, 1,
+            {.record = {"level", "out"}});
+  EXPECT_NEAR(run.Last(1), 0, kAccuracy);
+  EXPECT_NEAR(run.Last(2), 2, kAccuracy);
+}
+
 TEST_P(Switching, RandomPulseTrainsDeliverTheirDoses) {
   std::mt19937 random(1);
   std::uniform_real_distribution<double> uniform;
@@ -187,6 +196,7 @@ TEST(Waterwheel, KeepsItsWaterOverTheFullRunAtDefaultTolerances) {
       Simulate(testing::SystemFromFile("examples/waterwheel.yaml", {.record = {"water"}}),
                {.t_end = 5000, .dt = 0.1});
   ASSERT_EQ(run.t().size(), 50001);
+  EXPECT_EQ(run.statistics.solver, "taylor");
   EXPECT_LT(run.ErrorAgainst(1, [](double t) { return -5 * std::expm1(-0.1 * t); }), 1e-6);
   EXPECT_NEAR(static_cast<double>(run.statistics.switches), 6200, 310);  // Chaos moves it a little.
 }
