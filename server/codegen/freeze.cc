@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numbers>
 
 namespace malkus::codegen {
@@ -16,6 +17,7 @@ constexpr double kErfIsFlat = 5;
 bool HasPolesOrEdges(const Graph& graph, NodeId id) {
   switch (graph[id].op) {
     case Op::kDivide:
+      return graph[graph.operand(id, 1)].varies;
     case Op::kPower:
     case Op::kTan:
     case Op::kAsin:
@@ -140,8 +142,19 @@ NodeId Freezer::FreezeNode(NodeId id, std::span<const NodeId> operands) {
       return FreezeExtreme(op, x(0));
     case Op::kAtan2:
       return FreezeAtan2(x(0), x(1));
+    case Op::kDivide:
+      if (Moves(x(1)) && !MayBeUndefined(x(1))) {
+        Add(Cells::kInterval, Role::kPole, x(1), Call(Op::kArray, zero));
+      }
+      return kNoNode;
     case Op::kExp:
       Watch(x(0), kExpIsFlat);
+      return kNoNode;
+    case Op::kPower:
+      if (!Moves(x(0))) {
+        Watch(x(1) * Call(Op::kLog, Max(x(0), x(0).Literal(std::numeric_limits<double>::min()))),
+              kExpIsFlat);
+      }
       return kNoNode;
     case Op::kTanh:
     case Op::kCosh:
@@ -250,7 +263,8 @@ void Freezer::MarkActive(std::span<const NodeId> roots, const expr::NodeMap& fro
     if (IsRoot(graph_, *id) && condition.id == always) always_guarded_.insert(*id);
     for (const int index : switches_of_[*id]) {
       Switch& each = system_.switches[index];
-      const bool may_rest = each.cells == Cells::kRoot || MayBeUndefined(each.guard);
+      const bool may_rest =
+          each.cells == Cells::kRoot || each.role == Role::kPole || MayBeUndefined(each.guard);
       const bool fits = condition.size() == each.size;
       include(each.active, !may_rest ? always : fits ? condition : Call(Op::kLargest, condition));
     }

@@ -125,7 +125,10 @@ Expr Magnitude(Expr x, expr::NodeMap& known) {
       case Op::kNegate:
         return of[0];
       case Op::kMultiply:
-        return (part(0) * part(1)).id;
+        if (!graph[node.operand(0)].varies || !graph[node.operand(1)].varies) {
+          return (part(0) * part(1)).id;
+        }
+        return (part(0) * Abs(node.operand(1)) + Abs(node.operand(0)) * part(1)).id;
       case Op::kDivide:
         return (part(0) / Abs(node.operand(1))).id;
       default:

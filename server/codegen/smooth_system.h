@@ -26,6 +26,9 @@ struct Switch {
     // Nothing changes. It ends the step where a function such as exp(u) or tanh(u) stops being
     // flat to within rounding, since nothing in a step before that shows what is coming.
     kWatch,
+    // Nothing changes. The guard is a denominator, whose zero CVODE is made to approach in ever
+    // shorter steps: it would not notice how -s/(K + s) turns just before, if K is tiny.
+    kPole,
   };
 
   Cells cells = Cells::kSign;

@@ -16,16 +16,25 @@ using PerGuard = PointLayout::PerGuard;
 constexpr double kStateSlack = 8;
 // A source also carries the errors of the states that it is a function of.
 constexpr double kSourceSlack = 1000;
+// Terms below this share of a value, and of its tolerance, may grow as they like. Near a removable
+// singularity, as of sin(x)/x, rounding errors do.
+constexpr double kRounding = 1e-14;
+constexpr double kNegligible = 1e-6;
+
+// A value that lies in the guard's cell.
+Expr Inside(Graph& graph, const Switch& each) {
+  const Expr mode{&graph, each.mode};
+  if (each.role == Switch::Role::kPole) return -0.5 + mode;
+  if (each.cells == Switch::Cells::kInterval) {
+    return Call(Op::kGather, Expr{&graph, each.breakpoints}, -1.0 + mode);
+  }
+  const bool has_no_cells =
+      each.cells == Switch::Cells::kLeader || each.cells == Switch::Cells::kRoot;
+  return has_no_cells ? mode.Literal(1) : mode;
+}
 
 Expr InForceOrAtRest(Graph& graph, const Switch& each, NodeId value) {
-  const Expr mode{&graph, each.mode};
-  Expr rest = mode;
-  if (each.cells == Switch::Cells::kInterval) {
-    rest = Call(Op::kGather, Expr{&graph, each.breakpoints}, -1.0 + mode);
-  } else if (each.cells == Switch::Cells::kLeader || each.cells == Switch::Cells::kRoot) {
-    rest = mode.Literal(1);
-  }
-  return Select({&graph, each.active}, {&graph, value}, rest);
+  return Select({&graph, each.active}, {&graph, value}, Inside(graph, each));
 }
 
 Expr MixOrAtRest(SmoothSystem& system, const Switch& each) {
@@ -52,7 +61,10 @@ std::vector<SeriesTable::Entry> WatchedSeries(SmoothSystem& system, bool taylor)
   std::vector<SeriesTable::Entry> entries;
   for (const Switch& each : system.switches) {
     const NodeId watched = taylor && each.cells == Switch::Cells::kRoot ? each.root : each.guard;
-    entries.push_back({InForceOrAtRest(system.graph, each, watched), {each.offset, each.size}});
+    const bool ignored = taylor && each.role == Switch::Role::kPole;
+    entries.push_back(
+        {ignored ? Inside(system.graph, each) : InForceOrAtRest(system.graph, each, watched),
+         {each.offset, each.size}});
     if (each.mix == kNoNode) continue;
     entries.push_back(
         {MixOrAtRest(system, each), {system.point.guards.size() + each.offset, each.size}});
@@ -176,6 +188,21 @@ KernelSource StepKernels::Probe() const {
   return {stage};
 }
 
+// Above 1 if a series' last terms grow at h, and are more than rounding. The step then passes its
+// radius of convergence, even if by less than the tolerance: s' = -s/(K + s), with a tiny K, would
+// run straight through zero.
+Expr StepKernels::Divergence(Block block) const {
+  const int order = table_.order;
+  const auto pair = [&](int k) {
+    return FusedAdd(Abs(Coefficient(k - 1, block)), Abs(Coefficient(k, block)) * h_);
+  };
+  Expr power = h_;
+  for (int k = 1; k < order - 3; ++k) power = power * h_;
+  const Expr floor = kNegligible * Tolerance(Abs(Coefficient(0, block)));
+  const Expr rounding = FusedAdd(floor, kRounding * Abs(Coefficient(0, block)));
+  return pair(order) * (power * (h_ * h_)) / FusedAdd(rounding, pair(order - 2) * power);
+}
+
 // A series can look finished when it is not, as that of t**20 does at t = 0. The polynomial's slope
 // then differs from the rate at its end. If the first term left out is c t^(P+1), the error is that
 // difference times h/(P + 1).
@@ -190,6 +217,7 @@ KernelSource StepKernels::Check() const {
     const Expr rate = Load(graph_, program_.rates + block.offset, block.size);
     add(block, Load(graph_, {Buffer::kPoint, PointLayout::kState + block.offset}, block.size),
         (Polynomial(table_, block, h_, /*derivative=*/true) - rate) * per_slope);
+    errors.push_back(Divergence(block));
   }
   for (const Block& block : table_.sources.blocks) {
     const Expr value = Load(graph_, probed_sources_ + block.offset, block.size);

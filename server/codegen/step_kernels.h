@@ -8,7 +8,8 @@ namespace malkus::codegen {
 
 // The series that the solver watches, at their places among the guards. One that is not in force
 // rests inside its cell. For the Taylor method a root is watched in place of its base, since the
-// series of sqrt(x*x) runs on through zero where the root turns back.
+// series of sqrt(x*x) runs on through zero where the root turns back. Denominators are not
+// watched there, since Kernels::check sees a pole in the series.
 std::vector<SeriesTable::Entry> WatchedSeries(SmoothSystem& system, bool taylor);
 
 // The non-linear nodes of which the given ones are linear combinations.
@@ -29,6 +30,7 @@ class StepKernels {
 
  private:
   Expr Coefficient(int k, Block block) const;
+  Expr Divergence(Block block) const;
   Expr Tolerance(Expr magnitude) const;
   Stage InStateLayout(Address to, std::span<const NodeId> values) const;
 

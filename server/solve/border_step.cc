@@ -39,14 +39,19 @@ bool StepOverBorder(const Problem& problem, Workspace& workspace, double room) {
   const double start = point.elapsed();
   const std::vector<double> rates = problem.RatesAsWritten(point);
   const std::span<double> state = point.state();
-  double h = kShareOfRoom * room;
+  double longest = room;
   point.layout().state.ForEach([&](std::int64_t i) {
-    h = std::min(h, kShareOfTolerance * problem.Tolerance(std::abs(state[i])) / std::abs(rates[i]));
+    longest = std::min(
+        longest, kShareOfTolerance * problem.Tolerance(std::abs(state[i])) / std::abs(rates[i]));
   });
-  h = std::min(room, std::max(h, 4 * SameInstant(point.elapsed())));
-  point.layout().state.ForEach([&](std::int64_t i) { state[i] += h * rates[i]; });
-  point.elapsed() += h;
-  if (on_border || IsUndefinedOnlyWhenFrozen(problem, workspace)) return true;
+  // The border lies a few roundings ahead, or a few thousand if the guard's own are larger.
+  double h =
+      std::min(room, std::max(std::min(longest, kShareOfRoom * room), 4 * SameInstant(start)));
+  for (int attempt = 0; attempt == 0 || (attempt < 4 && h <= longest); ++attempt, h *= 16) {
+    point.layout().state.ForEach([&](std::int64_t i) { state[i] = before[i] + h * rates[i]; });
+    point.elapsed() = start + h;
+    if (on_border || IsUndefinedOnlyWhenFrozen(problem, workspace)) return true;
+  }
   std::ranges::copy(before, state.begin());
   point.elapsed() = start;
   return false;

@@ -13,6 +13,10 @@ constexpr double kRoundings = 4 * kEpsilon;
 // A guard that creeps out of its band is found by its value, up to one band for each term beyond.
 constexpr double kCreep = Polynomial::kMostTerms + 1;
 
+// Each approach to a pole leaves this share of the way, and none comes within so many bands.
+constexpr double kShareLeftToPole = 0.02;
+constexpr double kPoleRoundings = 1e4;
+
 }  // namespace
 
 double BandOf(const GuardHistory& history, double magnitude) {
@@ -45,13 +49,19 @@ double CrossingFinder::Find(Workspace& workspace, double h, bool ends_on_time,
   const Candidate* first = nullptr;
   double end = h;
   const auto consider = [&](const Candidate& each) {
-    const Root root = FirstRoot(each.g, end, each.noise);
+    const Root root =
+        FirstRoot(each.g, end, each.noise, 4 * SameInstant(workspace.point().elapsed()));
     if (root.found || root.time < end) first = root.found ? &each : nullptr;
     end = root.time;
   };
   consider(*likeliest);
   for (const Candidate& each : candidates_) {
     if (&each != &*likeliest) consider(each);
+  }
+  if (first != nullptr && first->is_pole) {
+    const double rest = kShareLeftToPole * end;
+    crossings_.push_back({Crossing::Kind::kAhead, first->place, first->direction, 0, 1 / rest});
+    return end - rest;
   }
   if (first != nullptr || (ends_on_time && end == h)) {
     CrossTogether(first, end, window, /*truncated=*/!table.sources.entries.empty());
@@ -64,8 +74,8 @@ void CrossingFinder::Examine(const Workspace& workspace, std::int64_t place, dou
   const codegen::SeriesTable& table = workspace.table();
   const double* const f = workspace.Row(0) + table.guards.begin + place;
   // A root's magnitude is its base's, but the Taylor method watches the root.
-  const bool is_root =
-      workspace.program().system.switches[cells_.SwitchAt(place)].cells == Cells::Kind::kRoot;
+  const codegen::Switch& owner = workspace.program().system.switches[cells_.SwitchAt(place)];
+  const bool is_root = owner.cells == Cells::Kind::kRoot;
   const double magnitude = is_root && workspace.is_taylor()
                                ? std::abs(f[0])
                                : workspace.point().guards(Point::PerGuard::kMagnitude)[place];
@@ -79,6 +89,7 @@ void CrossingFinder::Examine(const Workspace& workspace, std::int64_t place, dou
     candidate.place = place;
     candidate.direction = direction;
     candidate.deflation = 0;
+    candidate.is_pole = owner.role == codegen::Switch::Role::kPole;
     candidate.noise = kRoundings * magnitude;
     Polynomial& g = candidate.g;
     g.degree = table.order;
@@ -88,6 +99,11 @@ void CrossingFinder::Examine(const Workspace& workspace, std::int64_t place, dou
     if (!std::isfinite(sum)) {
       crossings_.push_back({Crossing::Kind::kUndefined, place});
       return;
+    }
+    // So near, a pole can do no more than the tolerance, and may be removable. It is stepped over.
+    if (candidate.is_pole && g.c[0] > -band && g.c[0] < problem_.atol() + kPoleRoundings * band) {
+      candidates_.pop_back();
+      continue;
     }
     if (g.c[0] > band) continue;
     inside = false;
@@ -138,6 +154,7 @@ void CrossingFinder::CrossTogether(const Candidate* first, double h, double wind
                                    bool truncated) {
   for (const Candidate& each : candidates_) {
     const Polynomial& g = each.g;
+    if (each.is_pole) continue;
     const auto [value, slope] = g.At(h);
     // No error that is forgiven below is a thousandth of the distance covered.
     if (&each != first && !(slope < 0 && value < -slope * (1e-3 * h + window) + each.noise))

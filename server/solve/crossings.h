@@ -20,13 +20,14 @@ struct Crossing {
     kAtRest,     // it rests on a border that belongs to another cell;
     kTrapped,    // an event turned it back, but too weakly to get it off the border;
     kUndefined,  // it is not a number.
+    kAhead,      // A denominator that is on its way to zero at the step's end.
   };
 
   Kind kind = Kind::kLocated;
   std::int64_t place = 0;
   int direction = 0;  // 1 through the upper bound, -1 through the lower.
   double value = 0;   // Of the guard, unless it is located.
-  double speed = 0;   // Outwards.
+  double speed = 0;   // Outwards. For kAhead, in units of the distance left.
   double noise = 0;   // The rounding error of its polynomial there.
 };
 
@@ -36,8 +37,8 @@ double BandOf(const GuardHistory& history, double magnitude);
 // Finds the first crossings of a step from the guards' polynomials.
 class CrossingFinder {
  public:
-  CrossingFinder(const Cells& cells, std::vector<GuardHistory>& histories)
-      : cells_(cells), histories_(histories) {}
+  CrossingFinder(const Problem& problem, const Cells& cells, std::vector<GuardHistory>& histories)
+      : problem_(problem), cells_(cells), histories_(histories) {}
 
   // Returns how much of the proposed step h may be taken, which is 0 if crossings are due at once.
   // A guard that reaches its border with the first, to within its error, crosses with it. So does
@@ -56,6 +57,7 @@ class CrossingFinder {
     int direction;
     int deflation;  // The power of t that has been divided out of g.
     double noise;
+    bool is_pole;
     Polynomial g;
   };
 
@@ -64,6 +66,7 @@ class CrossingFinder {
   void ExamineBorder(Candidate candidate, double value, double band, double h, bool may_rest);
   void CrossTogether(const Candidate* first, double h, double window, bool truncated);
 
+  const Problem& problem_;
   const Cells& cells_;
   std::vector<GuardHistory>& histories_;
   std::vector<Candidate> candidates_;

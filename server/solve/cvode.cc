@@ -14,7 +14,7 @@ namespace {
 // the limit was for.
 constexpr int kLimitedSteps = 16;
 // Where a guard has no series, as sqrt(x) has none at 0, this share of the step is taken with the
-// guards looked at only afterwards. It grows fourfold while that lasts.
+// guard known only by its values. It grows fourfold while that lasts.
 constexpr double kBlindShare = 1e-9;
 // A look for a pole costs five evaluations of the rates, and a step costs about ten in all.
 constexpr int kStepsBetweenPoleChecks = 16;
@@ -41,11 +41,12 @@ std::optional<double> CvodeIntegrator::Propose(double room, double next_row) {
   if (workspace_.table().sources.entries.empty()) return h;
 
   const double radius = workspace_.Radius();
-  const double least = std::max({kBlindShare * h, 2 * SameInstant(origin_ + time_), blind_step_});
+  const double least = std::max(kBlindShare * h, 2 * SameInstant(origin_ + time_));
   blind_ = !(radius > std::min(least, h));
-  blind_step_ = blind_ ? 4 * least : 0;
-  if (blind_) HoldGuardsStill();
-  return std::min(h, blind_ ? least : radius);
+  blind_step_ = blind_ ? std::min(h, std::max(least, 4 * blind_step_)) : 0;
+  if (!blind_) return std::min(h, radius);
+  HoldGuardsStill();
+  return blind_step_;
 }
 
 std::optional<double> CvodeIntegrator::Advance(double h) {
@@ -57,7 +58,8 @@ std::optional<double> CvodeIntegrator::Advance(double h) {
     workspace_.Probe();
     if (workspace_.table().sources.entries.empty()) return h;
     const double error = workspace_.Check();
-    if (error <= 1 || (!std::isnan(error) && (blind_ || h <= least))) return h;
+    if (blind_ && !std::isnan(error)) return BisectBlindStep(start, h);
+    if (error <= 1 || (!std::isnan(error) && h <= least)) return h;
     workspace_.Retreat();
     time_ = start;
     if (h <= least) return std::nullopt;
@@ -106,8 +108,43 @@ void CvodeIntegrator::Expand() {
   workspace_.Expand();
 }
 
+// Ends the step just past the first point found at which a guard with no series has left its cell.
+double CvodeIntegrator::BisectBlindStep(double start, double h) {
+  const auto has_left = [&] {
+    const auto values = workspace_.point().guards(Point::PerGuard::kValue);
+    return std::ranges::any_of(held_, [&](const HeldGuard& guard) {
+      return values[guard.place] < guard.lowest || values[guard.place] > guard.highest;
+    });
+  };
+  const auto look_at = [&](double x) {
+    time_ = start;
+    MoveTo(x);
+    workspace_.Probe();
+  };
+  if (!has_left()) return h;
+  const double resolution = std::max(kEpsilon * h, SameInstant(origin_ + time_));
+  for (double inside = 0; h - inside > resolution;) {
+    const double middle = (inside + h) / 2;
+    look_at(middle);
+    (has_left() ? h : inside) = middle;
+  }
+  look_at(h);
+  return h;
+}
+
+// It has left its cell once it is beyond it by more than rounding, and than it is already.
+void CvodeIntegrator::Hold(std::int64_t place, double value) {
+  const Point& point = workspace_.point();
+  const double lower = point.guards(Point::PerGuard::kLower)[place];
+  const double upper = point.guards(Point::PerGuard::kUpper)[place];
+  const double rounding = 16 * kEpsilon * point.guards(Point::PerGuard::kMagnitude)[place];
+  held_.push_back({place, lower - rounding - 2 * std::max(0.0, lower - value),
+                   upper + rounding + 2 * std::max(0.0, value - upper)});
+}
+
 // Guards that have a series keep it.
 void CvodeIntegrator::HoldGuardsStill() {
+  held_.clear();
   const codegen::SeriesTable& table = workspace_.table();
   for (const auto* section : {&table.sources, &table.guards}) {
     for (const codegen::Block& block : section->blocks) {
@@ -116,6 +153,7 @@ void CvodeIntegrator::HoldGuardsStill() {
             workspace_.Row(table.order)[i] * std::pow(blind_step_, table.order);
         if (std::abs(last_term) <= kEpsilon * std::abs(workspace_.Row(0)[i])) continue;
         for (int k = 1; k <= table.order; ++k) workspace_.Row(k)[i] = 0;
+        if (section == &table.guards) Hold(i - section->begin, workspace_.Row(0)[i]);
       }
     }
   }

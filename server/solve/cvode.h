@@ -22,9 +22,17 @@ class CvodeIntegrator final : public Integrator {
   Workspace& workspace() override { return workspace_; }
 
  private:
+  struct HeldGuard {  // One that has no series over this step.
+    std::int64_t place;
+    double lowest;
+    double highest;
+  };
+
   bool TakeStep(double room);
   void Expand();
   void HoldGuardsStill();
+  double BisectBlindStep(double start, double h);
+  void Hold(std::int64_t place, double value);
   void MoveTo(double h);
 
   const Problem& problem_;
@@ -39,6 +47,7 @@ class CvodeIntegrator final : public Integrator {
   std::int64_t all_steps_ = 0;
   double blind_step_ = 0;  // The step to take where a guard has no series.
   bool blind_ = false;
+  std::vector<HeldGuard> held_;
   std::vector<double> first_rates_;
 };
 

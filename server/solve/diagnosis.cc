@@ -28,6 +28,11 @@ struct Verdict {
   std::string cause;
 };
 
+// Six digits, unless they would round it onto the edge of a domain.
+std::string ShortNumber(double x) {
+  return std::abs(std::abs(x) - 1) < 1e-6 ? expr::NumberText(x) : absl::StrFormat("%.6g", x);
+}
+
 class Diagnosis {
  public:
   Diagnosis(const Problem& problem, Point& point)
@@ -160,8 +165,9 @@ class Diagnosis {
     std::string operands;
     for (const NodeId operand : graph_.operands(place->node)) {
       if (graph_.AsConstant(operand) || !expr::IsElementWise(graph_[place->node].op)) continue;
-      absl::StrAppendFormat(&operands, "%s%s is %.6g", operands.empty() ? ": " : " and ",
-                            Name(operand, place->element), At(values, {operand, place->element}));
+      absl::StrAppendFormat(&operands, "%s%s is %s", operands.empty() ? ": " : " and ",
+                            Name(operand, place->element),
+                            ShortNumber(At(values, {operand, place->element})));
     }
     const bool overflows = std::isinf(At(values, *place)) &&
                            graph_[place->node].op != Op::kDivide &&

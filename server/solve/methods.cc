@@ -20,6 +20,8 @@ constexpr std::int64_t kCvodeTrialSteps = 32;
 // A point with no series is usually left behind in a few steps.
 constexpr std::int64_t kSingularSteps = 4;
 constexpr int kStiffReviews = 3;
+// Trials that fail then add a tenth to the cost, and stiffness that returns is not long overlooked.
+constexpr std::int64_t kMostPatience = 512;
 // With fewer steps than this to go, a second compilation costs more than it could save.
 constexpr double kStepsWorthSaving = 1000;
 // A step of CVODE costs about this many Taylor steps.
@@ -128,7 +130,7 @@ void Methods::ReviewTaylor(bool crossed) {
   Use(/*taylor=*/false, kCvodeTrialSteps);
 }
 
-// Each time that CVODE fails to pay at its first review, the next trial waits twice as long.
+// Each time in a row that CVODE fails to pay, the next trial waits twice as long.
 void Methods::ReviewCvode() {
   const std::int64_t steps = steps_ - reviewed_at_step_;
   const double stride = (point_->elapsed() - reviewed_at_time_) / static_cast<double>(steps);
@@ -142,10 +144,10 @@ void Methods::ReviewCvode() {
                                  kCvodeStepCost * StabilityLimit(TaylorOrderFor(problem_.rtol())) >
                                      stride * SpectralRadius(cvode_->workspace(), problem_);
   if (!returns || stride == 0) {
-    if (steps >= kMostCvodeReviewSteps) patience_ = kTaylorReviewSteps;
+    patience_ = kTaylorReviewSteps;
     return Use(/*taylor=*/false, std::min(2 * steps, kMostCvodeReviewSteps));
   }
-  if (steps >= kCvodeTrialSteps) patience_ *= 2;
+  if (steps >= kCvodeTrialSteps) patience_ = std::min(2 * patience_, kMostPatience);
   Use(/*taylor=*/true, patience_);
 }
 

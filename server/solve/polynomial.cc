@@ -15,6 +15,11 @@ constexpr int kQuickAdvances = 8;
 // rounding.
 constexpr int kCarefulAdvances = 1000;
 
+// Within this many rounding errors of zero, a polynomial's sign is not to be trusted.
+constexpr double kSafety = 64;
+// A root is sharp if the polynomial's rounding error moves it by under 1e-12 of the step.
+constexpr double kSharp = 1e4;
+
 struct Bend {  // low <= g''/2 <= high on [0, h].
   double low = 0;
   double high = 0;
@@ -49,19 +54,28 @@ Polynomial Shifted(Polynomial g, double t) {
 }
 
 // Bounds the bend anew over a window that follows the advances.
-Root FirstRootFrom(const Polynomial& g, double t, double h, double noise) {
-  double window = h - t;
+Root CarefulFirstRoot(const Polynomial& g, double h, double noise, double least_step) {
+  double t = 0;
+  double window = h;
   for (int i = 0; i < kCarefulAdvances && t < h; ++i) {
     const Polynomial local = Shifted(g, t);
-    const double band = noise + 4 * kEpsilon * g.SizeAt(t);
+    const double rounding = 4 * kEpsilon * g.SizeAt(t);
+    const bool may_stop = t > least_step;
+    if (may_stop && local.c[0] <= 2 * kSafety * rounding) break;
     double advance = 0;
-    if (local.c[0] <= band) {
-      const Departure leaves = Depart(local, 2 * band, h);
-      if (leaves.direction <= 0) return {leaves.direction < 0, leaves.direction < 0 ? t : h};
+    if (local.c[0] <= noise + rounding) {
+      const Departure leaves = Depart(local, 2 * (noise + rounding), h);
+      if (leaves.direction == 0) return {false, h};
       advance = leaves.time;
+      // On its way to a touch it falls too, but it stays in the band.
+      if (leaves.direction < 0 && local.At(2 * advance).value < -(noise + rounding)) {
+        const double rest = leaves.order == 1 ? local.c[0] / -local.c[1] : 0;
+        return {true, std::clamp(t + rest, 0.0, h)};
+      }
     } else {
-      advance =
-          std::min(window, ParabolaRoot({local.c[0], local.c[1]}, BendOver(local, window).low));
+      // Stopping short keeps rounding from carrying the advance past a shallow dip.
+      const double value = std::max(local.c[0] / 2, local.c[0] - kSafety * rounding);
+      advance = std::min(window, ParabolaRoot({value, local.c[1]}, BendOver(local, window).low));
     }
     t += std::max(advance, kEpsilon * t);
     window = 4 * advance;
@@ -120,25 +134,26 @@ Departure Depart(const Polynomial& g, double band, double h) {
   return first;
 }
 
-Root FirstRoot(const Polynomial& g, double h, double noise) {
+Root FirstRoot(const Polynomial& g, double h, double noise, double least_step) {
   if (g.degree == 0) return {false, h};
   const Bend bend = BendOver(g, h);
   const double most_bend = std::max(-bend.low, bend.high);
   const double resolution = std::max(noise, kEpsilon * g.c[0]);
+  const double safety = kSafety * kEpsilon * g.c[0];
   Polynomial::Value at = {g.c[0], g.c[1]};
   double t = 0;
-  for (int i = 0; i < kQuickAdvances && at.value > 0; ++i) {
-    t += ParabolaRoot(at, bend.low);
+  for (int i = 0; i < kQuickAdvances && at.value > safety; ++i) {
+    t += ParabolaRoot({at.value - safety, at.slope}, bend.low);
     if (!(t <= h)) return {false, h};
     at = g.At(t);
     // One step of Newton's method ends it once the bend cannot matter over that step.
     const double rest = at.value / -at.slope;
-    const double doubt = most_bend * rest * rest;
-    if (at.slope < 0 && doubt <= resolution && 64 * most_bend * resolution < at.slope * at.slope) {
+    if (g.c[0] < -kSharp * at.slope * t && most_bend * rest * rest <= resolution &&
+        64 * most_bend * resolution < at.slope * at.slope) {
       return {t + rest <= h, std::clamp(t + rest, 0.0, h)};
     }
   }
-  return FirstRootFrom(g, t, h, noise);
+  return CarefulFirstRoot(g, h, noise, least_step);
 }
 
 }  // namespace malkus::solve

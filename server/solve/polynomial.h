@@ -38,10 +38,13 @@ Departure Depart(const Polynomial& g, double band, double h);
 //
 // With low <= g''/2 on the interval, g(t + d) >= g + g' d + low d². Advancing to the root of that
 // parabola never passes a crossing, however many the step holds, and converges quadratically.
+//
+// Expanded far from it, (t - 500)² - 1e-10 loses its dip to rounding. Where g comes so near zero,
+// the search stops, unless that is within `least_step`, so that g can be expanded again from there.
 struct Root {
   bool found = false;
   double time = 0;  // If none was found: how far g is known to stay above zero, normally h.
 };
-Root FirstRoot(const Polynomial& g, double h, double noise);
+Root FirstRoot(const Polynomial& g, double h, double noise, double least_step);
 
 }  // namespace malkus::solve

@@ -12,15 +12,13 @@
 #include "server/solve/row_writer.h"
 #include "server/solve/start.h"
 #include "server/solve/switches.h"
+#include "server/solve/watchdog.h"
 
 namespace malkus::solve {
 namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// Crossing a fast transient late in a run takes CVODE hundreds of steps that do not change the
-// time. A run that has not moved on after many more, and one for each guard, never will.
-constexpr std::int64_t kMostIdleRounds = 10000;
 // A guard whose first derivatives vanish needs a step off its border for each.
 constexpr int kMostBorderSteps = 16;
 // Reading the clock costs as much as advancing this many numbers by a step, a few times over.
@@ -157,16 +155,14 @@ class Run::Impl {
     }
     start_.state = start_.switches = {};
     events_.emplace(methods_.system(), problem_, *point_);
+    watchdog_.emplace(problem_, *point_);
     const std::optional<Fault> fault = switches_->Place(*workspace_);
     events_->Begin();
     if (Succeeds(fault)) GoOn();
   }
 
   void Round() {
-    if (now() > idle_since_ + 256 * SameInstant(idle_since_)) {
-      idle_since_ = now();
-      idle_rounds_ = 0;
-    } else if (++idle_rounds_ > kMostIdleRounds + 4 * point_->layout().guards.element_count()) {
+    if (watchdog_->IsStuck()) {
       Succeeds(last_change_);
       return;
     }
@@ -291,10 +287,9 @@ class Run::Impl {
   Point* point_ = nullptr;
   std::optional<Switches> switches_;
   std::optional<Events> events_;
+  std::optional<Watchdog> watchdog_;
 
   Phase phase_ = Phase::kStep;
-  double idle_since_ = 0;
-  std::int64_t idle_rounds_ = 0;
   int border_steps_ = 0;  // Since the last proper step.
   Fault last_change_;     // What to blame if the run makes no progress.
   Failure failure_;

@@ -20,6 +20,7 @@ constexpr double kTangentSlack = 1e-4;
 // So many returns to a border from excursions within the solver's error are chatter, if at their
 // pace the run would need more than kHopeless of them.
 constexpr int kManySmallReturns = 2000;
+constexpr int kFewSmallReturns = 16;
 constexpr double kSmallExcursion = 100;  // Tolerances.
 constexpr double kHopeless = 1e7;
 // So many returns within the rounding of the time are a pile-up.
@@ -40,7 +41,7 @@ Switches::Switches(const codegen::SmoothSystem& system, const Problem& problem, 
       magnitudes_(point.guards(Point::PerGuard::kMagnitude)),
       cells_(system, problem, point),
       histories_(values_.size()),
-      finder_(cells_, histories_),
+      finder_(problem, cells_, histories_),
       before_jump_(values_.size(), std::nan("")) {}
 
 Fault Switches::FaultAt(Fault::Kind kind, std::int64_t place) const {
@@ -82,6 +83,8 @@ void Switches::CrossOne(const Workspace& workspace, const Crossing& crossing, Ou
   if (crossing.kind == Kind::kUndefined) {
     outcome.at_edge = workspace.is_taylor();
     if (!outcome.at_edge) outcome.fault = Fault{};
+  } else if (crossing.kind == Kind::kAhead) {
+    outcome.longest_step = std::min(outcome.longest_step, 0.25 / crossing.speed);
   } else if (crossing.kind == Kind::kTrapped) {
     outcome.fault = FaultAt(Fault::Kind::kPileUp, place);
   } else if (place >= guards) {
@@ -157,6 +160,10 @@ void Switches::CrossBorder(const Workspace& workspace, const Crossing& crossing,
   const bool on_a_side = crossing.kind == Kind::kLocated || crossing.kind == Kind::kOnBorder;
   history.bounced = history.fired && crossing.kind == Kind::kOnBorder;
   Flip(place, mode, on_a_side ? direction : 0);
+  // A kink that the solver's own error keeps crossing gets that much hysteresis.
+  if (each.role == Role::kKink && history.small_returns >= kFewSmallReturns && on_a_side) {
+    cells_.Bound(place, -direction) -= direction * Tolerance(place);
+  }
   history.fired =
       each.role == Role::kEvent && (each.may_stick ? leaves_zero : crossing.kind == Kind::kLocated);
   if (history.fired) finder_.Recheck(place);
@@ -187,7 +194,7 @@ std::optional<Fault> Switches::NoteReturn(const Crossing& crossing, bool taylor)
     endless = true;
   }
   // What is continuous across a switch is no less so for chatter in its rounding errors.
-  if (!endless || role == Role::kKink || role == Role::kWatch) return std::nullopt;
+  if (!endless || (role != Role::kJump && role != Role::kEvent)) return std::nullopt;
   return FaultAt(role == Role::kEvent ? Fault::Kind::kPileUp : Fault::Kind::kChatter,
                  crossing.place);
 }

@@ -63,6 +63,7 @@ TEST_P(Failing, ADomainErrorNamesTheExpression) {
   ExpectFailure("{odes: {h: -1, y: log(h)}, initial: {h: 1.1}}", 1.1, "y",
                 AllOf(HasSubstr("log(h)"), HasSubstr("the rate of y")));
   ExpectFailure("odes: {y: asin(t/1.1)}", 1.1, "y", HasSubstr("asin("));
+  ExpectFailure("odes: {x: 1/1.1, y: asin(x)}", 1.1, "y", HasSubstr("x is 1.00000"));
   ExpectFailure("{odes: {h: 1, y: h**1.5}, initial: {h: -1}}", 0, "y", HasSubstr("h**1.5"));
   ExpectFailure("{inputs: {m: 0}, odes: {v: 1/m}}", 0, "v", HasSubstr("m is 0"));
   ExpectFailure("odes: {y: log(1.1 - t) < 0}", 1.1, "y", HasSubstr("log("));
@@ -86,6 +87,12 @@ TEST_P(Failing, BouncesThatPileUpEndTheRunAtTheirLimit) {
                     HasSubstr("pile up"), 1e-2);
     }
   }
+}
+
+TEST_P(Failing, ADirectionThatIsLostAtRestDoesNotHangTheRun) {
+  const Trajectory run =
+      Fail("{odes: {u: -u/sqrt(u**2 + v**2), v: -v/sqrt(u**2 + v**2)}, initial: {u: 3, v: 4}}", 10);
+  EXPECT_NEAR(run.failure->t, 5, 1e-4);
 }
 
 TEST_P(Failing, EventsThatFireEachOtherForEverEndTheRun) {

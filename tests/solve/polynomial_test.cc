@@ -19,6 +19,9 @@ Polynomial FromRoots(const std::vector<double>& roots) {
   return g;
 }
 
+// With no second expansion to turn to.
+Root FirstRootWithinOne(const Polynomial& g) { return FirstRoot(g, 1, 0, /*least_step=*/1); }
+
 TEST(FirstRoot, IsTheLeastOfRandomRoots) {
   std::mt19937 random(3);
   std::uniform_real_distribution<double> uniform(0.01, 2);
@@ -27,7 +30,7 @@ TEST(FirstRoot, IsTheLeastOfRandomRoots) {
     for (double& root : roots) root = uniform(random);
     const double least = std::ranges::min(roots);
     const Polynomial g = FromRoots(roots);
-    const Root found = FirstRoot(g, 1, 0);
+    const Root found = FirstRootWithinOne(g);
     ASSERT_EQ(found.found, least <= 1);
     // A root is as uncertain as the polynomial's rounding error over its slope.
     const double doubt = 1e-14 * g.SizeAt(least) / std::abs(g.At(least).slope);
@@ -36,9 +39,9 @@ TEST(FirstRoot, IsTheLeastOfRandomRoots) {
 }
 
 TEST(FirstRoot, PassesATouchButNotAClosePairOrATripleRoot) {
-  EXPECT_NEAR(FirstRoot(FromRoots({0.25, 0.25, 0.75}), 1, 0).time, 0.75, 1e-14);
-  EXPECT_NEAR(FirstRoot(FromRoots({0.25, 0.250001, 0.75}), 1, 0).time, 0.25, 1e-9);
-  EXPECT_NEAR(FirstRoot(FromRoots({0.25, 0.25, 0.25}), 1, 0).time, 0.25, 1e-5);
+  EXPECT_NEAR(FirstRootWithinOne(FromRoots({0.25, 0.25, 0.75})).time, 0.75, 1e-14);
+  EXPECT_NEAR(FirstRootWithinOne(FromRoots({0.25, 0.250001, 0.75})).time, 0.25, 1e-9);
+  EXPECT_NEAR(FirstRootWithinOne(FromRoots({0.25, 0.25, 0.25})).time, 0.25, 1e-5);
 }
 
 TEST(Depart, FollowsTheFirstTermThatIsNotNegligible) {

@@ -19,6 +19,12 @@ TEST_P(Sliding, ABlockSticksUntilTheForceExceedsFriction) {
   EXPECT_LT(run.ErrorAgainst(2, [](double t) { return -std::min(t, 1.0); }), kAccuracy);
 }
 
+TEST_P(Sliding, ABlockBreaksAwayOnTimeThoughItsFrictionHasNoSeries) {
+  const Trajectory run = Solve("odes: {v: t - sign(v)*(1 + sqrt(abs(v)))}", 3, 0.01);
+  EXPECT_LT(run.ErrorAgainst(1, [](double t) { return t < 1 ? 0 : (t - 1) * (t - 1) / 4; }),
+            kAccuracy);
+}
+
 TEST_P(Sliding, EachBlockOfARowSticksAndSlipsByItself) {
   const Trajectory run = Solve(R"model(
 children:

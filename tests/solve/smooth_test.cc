@@ -128,6 +128,15 @@ TEST_P(Smooth, StartsWhereARootHasNoSeries) {
   EXPECT_NEAR(-2 * (s + std::log(1 - s)), 3, kAccuracy);
 }
 
+TEST_P(Smooth, ARemovableSingularityIsPassed) {
+  // Twice the sine integral of π, and the integral of x/(1 - exp(-x)) - x/2, which is even.
+  EXPECT_NEAR(Solve("odes: {y: sin(t - pi)/(t - pi)}", 2 * pi, 1).Last(1), 2 * 1.851937051982466,
+              kAccuracy);
+  EXPECT_NEAR(Solve("{odes: {x: 1, y: x/(1 - exp(-x))}, initial: {x: -1}}", 2, 2, {.record = {"y"}})
+                  .Last(1),
+              2 * (1 + 1.0 / 36 - 1.0 / 3600 + 1.0 / 211680 - 1.0 / 10886400), kAccuracy);
+}
+
 TEST_P(Smooth, SpeedStaysPositiveWhenTheVelocityPassesZero) {
   const Trajectory run = Solve(R"model(
 odes: {u: -1, v: 0, path: sqrt(u**2 + v**2)}

@@ -29,6 +29,13 @@ initial: {x: 1})model",
   EXPECT_LT(run.statistics.steps, automatic ? 1500 : 10000);
 }
 
+TEST_P(Stiff, StiffAgainAfterEverySwitch) {
+  const Trajectory run =
+      Solve("odes: {q: '1e7*(if(mod(t, 2) < 1, 1, 0) - q)', s: q}", 100, 50, {.record = {"s"}});
+  EXPECT_NEAR(run.Last(1) / 50, 1, kAccuracy);
+  EXPECT_LT(run.statistics.steps, 100 * 1500);  // An explicit method needs 2e8.
+}
+
 TEST_P(Stiff, AFastTransientLateInARunIsResolved) {
   const Trajectory run = Solve("odes: {x: '1e13*(if(t > 1e5, 1, 0) - x)'}", 2e5, 5e4);
   EXPECT_NEAR(run.Last(1), 1, kAccuracy);
@@ -61,6 +68,15 @@ children:
     EXPECT_LT(run.ErrorAgainst(1, [&](double t) { return std::exp(-t) + std::exp(-rate * t); }),
               kAccuracy);
     EXPECT_LT(run.statistics.steps, 3000);
+  }
+}
+
+TEST_P(Stiff, ASubstrateIsUsedUpButNoMore) {
+  for (const std::string km : {"1e-5", "1e-7", "1e-9"}) {
+    const auto system =
+        testing::SystemFromYaml("{odes: {s: -s/(" + km + " + s)}, initial: {s: 100}}");
+    const Trajectory run = Simulate(system, {.t_end = 200, .dt = 100, .solver = GetParam()});
+    EXPECT_NEAR(run.Last(1), 0, 1e-9) << km;
   }
 }
 

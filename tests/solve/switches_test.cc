@@ -74,6 +74,18 @@ TEST_P(Switching, ABriefExcursionOfAFastGuardIsFound) {
   EXPECT_NEAR(Integral("sin(50*t) > 0.9999", 2 * pi), 2 * std::acos(0.9999), 10 * kAccuracy);
 }
 
+TEST_P(Switching, ADipThatRoundingHidesFromAfarIsFound) {
+  // The pulses are 2e-5 and 1e-4 wide, and doubles near 500 are 6e-14 apart.
+  EXPECT_NEAR(Integral("if((t - 500)**2 < 1e-10, 5e4, 0)", 1000), 1, kAccuracy);
+  EXPECT_NEAR(Integral("if((t - 500)*(t - 500.0001) < 0, 1e4, 0)", 1000), 1, kAccuracy);
+  EXPECT_NEAR(Integral("exp(-(t - 500)**8)", 1000), 2 * std::tgamma(1.125), kAccuracy);
+  EXPECT_NEAR(Integral("2**(-(t - 500)**2)", 1000), std::sqrt(pi / std::numbers::ln2), kAccuracy);
+}
+
+TEST_P(Switching, AGuardIsFollowedBeyondItsPoles) {
+  EXPECT_NEAR(Integral("tan(t) > 1", 10 * pi), 2.5 * pi, kAccuracy);
+}
+
 TEST_P(Switching, TheBranchNotTakenCannotPoison) {
   EXPECT_NEAR(Integral("if(t > 1, sqrt(t - 1), 0)", 2), 2.0 / 3, kAccuracy);
   EXPECT_NEAR(Integral("if(t < 1, sqrt(1 - t), 0)", 2), 2.0 / 3, kAccuracy);
