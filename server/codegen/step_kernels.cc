@@ -188,9 +188,9 @@ KernelSource StepKernels::Probe() const {
   return {stage};
 }
 
-// Above 1 if a series' last terms grow at h, and are more than rounding. The step then passes its
-// radius of convergence, even if by less than the tolerance: s' = -s/(K + s), with a tiny K, would
-// run straight through zero.
+// Above 1 if a series' last terms at h are over half of those before, and more than rounding. The
+// step is then near its radius of convergence, however small the terms: s' = -s/(K + s), with a
+// tiny K, would run straight through zero.
 Expr StepKernels::Divergence(Block block) const {
   const int order = table_.order;
   const auto pair = [&](int k) {
@@ -200,7 +200,7 @@ Expr StepKernels::Divergence(Block block) const {
   for (int k = 1; k < order - 3; ++k) power = power * h_;
   const Expr floor = kNegligible * Tolerance(Abs(Coefficient(0, block)));
   const Expr rounding = FusedAdd(floor, kRounding * Abs(Coefficient(0, block)));
-  return pair(order) * (power * (h_ * h_)) / FusedAdd(rounding, pair(order - 2) * power);
+  return pair(order) * (2.0 * power * (h_ * h_)) / FusedAdd(rounding, pair(order - 2) * power);
 }
 
 // A series can look finished when it is not, as that of t**20 does at t = 0. The polynomial's slope
