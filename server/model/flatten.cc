@@ -225,8 +225,14 @@ class Flattener {
       if (!agree(CountOf(instance), place, variable.members[0], network_.PathOf(member)))
         return std::nullopt;
     }
-    for (const Given& start : variable.starts) {
+    std::vector<Given> starts = variable.starts;
+    std::ranges::stable_sort(starts, std::less(), &Given::rank);
+    std::optional<int> rank_of_override;
+    for (const Given& start : starts) {
       if (start.element != kNone) continue;
+      // A run may resize an array, and then the start values that it replaces no longer fit.
+      if (rank_of_override && start.rank > *rank_of_override && size != kScalar) break;
+      if (start.rank < 0) rank_of_override = start.rank;
       const Formula& formula = *At(start.slot).formula;
       const std::optional<Value>& value = values_.of_slot[start.slot];
       const int length = value ? value->length : LengthOf(formula);

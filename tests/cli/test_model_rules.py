@@ -1,0 +1,28 @@
+"""Corners of the model format's rules, each with its value."""
+
+import json
+
+from harness import CommandLineTest, table
+
+
+class RulesTest(CommandLineTest):
+    def run_model(self, model, *options, status=0):
+        span = ("--t-end=1", "--dt=1")
+        return self.malkus("simulate", "-", *span, *options, stdin=model, status=status)
+
+    def row(self, number, model, *options):
+        columns = table(self.run_model(model, *options).stdout)
+        return [round(values[number], 9) for values in columns.values()][1:]
+
+    def refusal(self, model, *options):
+        return self.run_model(model, *options, status=2).stderr
+
+    def test_run_resizes_an_array_whose_start_it_replaces(self):
+        plain = "{odes: {x: 1}, initial: {x: [1, 2, 3]}}"
+        self.assertEqual(self.row(1, plain, "--init=x=[4, 5]"), [5, 6])
+        self.assertEqual(self.row(1, plain, "--init=x=7"), [8, 8, 8])
+        copies = "{inputs: {N: 3}, children: {c: {replicate: N, " + plain[1:] + "}}"
+        self.assertEqual(self.row(1, copies, "--set=N=2", "--init=c.x=[4, 5]"), [5, 6])
+        self.assertEqual(self.row(1, copies, "--set=N=2", "--init=c.x=7"), [8, 8])
+        self.assertIn("has 3 elements", self.refusal(copies, "--set=N=2"))
+        self.assertIn("has 2 elements", self.refusal(copies, "--init=c.x=[4, 5]"))
