@@ -324,6 +324,20 @@ class Flattener {
                  : "; make them agree, or give one under `initial` where the two are joined"));
   }
 
+  // The starts come with the one that counts last.
+  void CheckSameElements(std::span<const Given> starts) {
+    absl::flat_hash_map<int, const Given*> chosen;
+    for (const Given& start : starts) chosen[start.element] = &start;
+    for (const Given& start : starts) {
+      const Given& last = *chosen[start.element];
+      if (&last == &start || last.rank != start.rank) continue;
+      const std::optional<NodeId> one = StartNode(start);
+      const std::optional<NodeId> other = StartNode(last);
+      if (one && other && graph_.size(*one) == graph_.size(*other))
+        CheckSameStart(start, *one, last, *other);
+    }
+  }
+
   void BuildStart(int number) {
     if (!Exists(number)) return;
     const JoinedVariable& joined = network_.variables[number];
@@ -338,7 +352,7 @@ class Flattener {
       if (node && start.element == kNone) CheckSameStart(*chosen, *whole, start, *node);
       if (node && start.element != kNone) elements.push_back(start);
     }
-
+    CheckSameElements(elements);
     variable.initial =
         WithElements(graph_.Broadcast(*whole, variable.size), elements).value_or(kNoNode);
   }

@@ -26,3 +26,20 @@ class RulesTest(CommandLineTest):
         self.assertEqual(self.row(1, copies, "--set=N=2", "--init=c.x=7"), [8, 8])
         self.assertIn("has 3 elements", self.refusal(copies, "--set=N=2"))
         self.assertIn("has 2 elements", self.refusal(copies, "--init=c.x=[4, 5]"))
+
+    def test_starts_that_differ_at_one_depth_are_refused(self):
+        used = """
+            submodels: {s: {odes: {x: 0}, initial: {x: 9}}}
+            children: {a: {use: s, initial: {x: 1}}, b: {odes: {x: 0}, initial: {x: START}}}
+            variable_wires: [[[a.x, b.x], x]]"""
+        self.assertEqual(self.row(0, used.replace("START", "1")), [1])
+        self.assertIn("differs from that of a.x", self.refusal(used.replace("START", "2")))
+        array = """
+            children: {a: {odes: {x: [0, 0]}}, b: {odes: {x: 0}}}
+            variable_wires: [[[a.x, b.x], x]]
+            initial: {"a.x[1]": 1, "b.x[1]": START}"""
+        self.assertEqual(self.row(0, array.replace("START", "1")), [0, 1])
+        array = array.replace("START", "2")
+        self.assertIn("differs from that of a.x", self.refusal(array))
+        self.assertEqual(self.row(0, array, "--init=x[1]=3"), [0, 3])
+        self.assertIn("differs", self.refusal(array, "--init=x[1]=3", "--init=b.x[1]=4"))
