@@ -200,7 +200,10 @@ class Builder {
     if (array.length() == kScalar) {
       return Fail(Cat(Called(array, "this"), " is a number, not an array, so it takes no index"));
     }
-    const auto indices = WholeNumbers(index, "an index");
+    // In the `with` of a replicated child, `index` is an array, and w[index] picks for each copy.
+    const bool several =
+        index.length != kScalar && index.elements.empty() && array.value.elements.empty();
+    const auto indices = WholeNumbers(several ? Value{index.node} : index, "an index");
     if (!indices) return std::nullopt;
     for (const double i : *indices) {
       if (i >= 0 && i < array.length()) continue;
@@ -208,10 +211,11 @@ class Builder {
                       " has the elements 0 to ", array.length() - 1));
     }
     const Value& x = array.value;
-    if (!DiffersByCopy(index)) return Value{ElementOf(x, static_cast<int>(indices->front()))};
+    if (!several && !DiffersByCopy(index))
+      return Value{ElementOf(x, static_cast<int>(indices->front()))};
     if (x.elements.empty()) {
-      if (index.node == graph_.Index(x.length)) return Value{x.node};
-      return Value{graph_.Make(Op::kGather, {x.node, index.node})};
+      if (index.node == graph_.Index(x.length)) return Value{x.node, index.length};
+      return Value{graph_.Make(Op::kGather, {x.node, index.node}), index.length};
     }
     if (!scope_.Spend(std::int64_t{3} * x.length)) return std::nullopt;
     NodeId chosen = x.elements[0];

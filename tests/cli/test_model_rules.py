@@ -43,3 +43,13 @@ class RulesTest(CommandLineTest):
         self.assertIn("differs from that of a.x", self.refusal(array))
         self.assertEqual(self.row(0, array, "--init=x[1]=3"), [0, 3])
         self.assertIn("differs", self.refusal(array, "--init=x[1]=3", "--init=b.x[1]=4"))
+
+    def test_with_picks_an_element_for_each_copy(self):
+        model = """
+            inputs: {w: [10, 20, 30]}
+            children:
+              a: {replicate: 3, with: {k: "w[index]"}, odes: {x: k}}
+              b: {replicate: 4, with: {k: "a.x[mod(index + 1, 3)]"}, odes: {x: 2*k}}
+              c: {replicate: 1, with: {k: "w[index + 2]"}, odes: {x: k}}"""
+        self.assertEqual(self.row(1, model), [10, 20, 30, 20, 30, 10, 20, 30])
+        self.assertIn("no element 2", self.refusal(model, "--set=w=[1, 2]"))
