@@ -29,6 +29,7 @@ class OverrideApplier {
          overrides.record().empty() ? defaults.record() : overrides.record())
       Record(path);
     if (overrides.record().empty() && defaults.record().empty()) RecordDefaults();
+    KeepHeadingOfTimeApart();
   }
 
  private:
@@ -172,6 +173,18 @@ class OverrideApplier {
     } else if (const auto target = network_.Find(
                    0, name, {&path}, {"port or parameter", AnyPort, "record"}, diagnostics_)) {
       network_.columns.push_back({std::string(name), *target, {&path}});
+    }
+  }
+
+  // The first column is t, and readers that find columns by name would take a second for it.
+  void KeepHeadingOfTimeApart() {
+    std::string heading = "t_";
+    while (plans_.root->ports.Find(heading) >= 0 || module_.parameters.Find(heading) >= 0 ||
+           heading == module_.time) {
+      heading += '_';
+    }
+    for (Column& column : network_.columns) {
+      if (column.name == "t") column.name = heading;
     }
   }
 

@@ -53,3 +53,10 @@ class RulesTest(CommandLineTest):
               c: {replicate: 1, with: {k: "w[index + 2]"}, odes: {x: k}}"""
         self.assertEqual(self.row(1, model), [10, 20, 30, 20, 30, 10, 20, 30])
         self.assertIn("no element 2", self.refusal(model, "--set=w=[1, 2]"))
+
+    def test_port_named_t_has_a_heading_of_its_own(self):
+        self.assertEqual(self.run_model("{time: s, odes: {t: 2}}").stdout, "t,t_\n0,0\n1,2\n")
+        both = "{time: s, odes: {t: 2, t_: 3}}"
+        self.assertEqual(self.run_model(both, "--record=t_,t").stdout, "t,t_,t__\n0,0,0\n1,3,2\n")
+        exported = self.malkus("export", "-", "--to=yaml", "--record=t", stdin=both).stdout
+        self.assertEqual(self.run_model(exported).stdout, "t,t__\n0,0\n1,2\n")
