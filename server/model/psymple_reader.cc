@@ -23,8 +23,10 @@ bool GivesCondition(const expr::Syntax& syntax, const expr::Term& term) {
 
 // Text that does not parse is left for the check of the message to report.
 void TranslateSympy(std::string& text, const runtime::Limits& limits) {
-  if (text.find_first_of("E^") == std::string::npos && text.find("re(") == std::string::npos)
+  if (text.find_first_of("E^") == std::string::npos && text.find("re(") == std::string::npos &&
+      text.find("im(") == std::string::npos) {
     return;
+  }
   auto parsed =
       expr::Parse(text, static_cast<int>(limits.expression_depth), limits.expression_nodes);
   auto* syntax = std::get_if<expr::Syntax>(&parsed);
@@ -45,9 +47,19 @@ void TranslateSympy(std::string& text, const runtime::Limits& limits) {
     symbol.name = "exp(1)";
     changed = true;
   }
-  // SymPy takes symbols for complex, and turns Abs(exp(x)) into exp(re(x)).
+  // SymPy takes symbols for complex, and turns Abs(exp(x)) into exp(re(x)). Here re(x) is x,
+  // and im(x) is x*0.
+  std::vector<expr::Term> terms;
+  for (const expr::Term& term : syntax->terms) {
+    terms.push_back(term);
+    if (term.kind != expr::Term::Kind::kCall || syntax->functions[term.symbol].name != "im")
+      continue;
+    terms.push_back({.number = 0});
+    terms.push_back({.kind = expr::Term::Kind::kMultiply, .count = 2});
+  }
+  syntax->terms = std::move(terms);
   for (expr::Symbol& function : syntax->functions) {
-    if (function.name != "re") continue;
+    if (function.name != "re" && function.name != "im") continue;
     function.name.clear();
     changed = true;
   }
@@ -106,7 +118,8 @@ class PsympleReader : Reader {
         if (key == "assignments")
           Assignment(item, type == "vpo" ? *component.add_odes() : *component.add_outputs());
         if (key == "directed_wires") DirectedWire(item, *component.add_directed_wires());
-        if (key == "variable_wires") VariableWire(item, *component.add_variable_wires());
+        if (key == "variable_wires")
+          VariableWire(item, *component.add_variable_wires(), /*parent_port_wins=*/true);
         if (key != "children") continue;
         v1::Component& child = *component.add_children();
         for (const auto& [from, to] : Object(item, child, /*is_root=*/false)) {

@@ -187,7 +187,7 @@ void Reader::DirectedWire(Node node, v1::DirectedWire& wire) {
   }
 }
 
-void Reader::VariableWire(Node node, v1::VariableWire& wire) {
+void Reader::VariableWire(Node node, v1::VariableWire& wire, bool parent_port_wins) {
   Mark(&wire, node);
   std::vector<std::pair<std::string_view, Node>> fields;
   static constexpr std::string_view kKeys[] = {"child_ports", "parent_port", "output_name"};
@@ -202,6 +202,11 @@ void Reader::VariableWire(Node node, v1::VariableWire& wire) {
   }
   for (const auto& [key, value] : fields) {
     if (value.is_null()) continue;
+    if (parent_port_wins && key == "output_name") {
+      const std::optional<Node> parent_port =
+          node.is_mapping() ? node.Find("parent_port") : std::nullopt;
+      if (parent_port && !parent_port->is_null()) continue;
+    }
     if (key == "child_ports") {
       Texts(value, key, wire.mutable_child_ports());
     } else if (wire.result_case() != v1::VariableWire::RESULT_NOT_SET) {

@@ -77,7 +77,7 @@ class Reader {
   void Value(Node node, v1::Definition& definition);
 
   void DirectedWire(Node node, v1::DirectedWire& wire);
-  void VariableWire(Node node, v1::VariableWire& wire);
+  void VariableWire(Node node, v1::VariableWire& wire, bool parent_port_wins = false);
 
   Diagnostics& diagnostics_;
   std::string path_;

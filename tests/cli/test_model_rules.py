@@ -60,3 +60,13 @@ class RulesTest(CommandLineTest):
         self.assertEqual(self.run_model(both, "--record=t_,t").stdout, "t,t_,t__\n0,0,0\n1,3,2\n")
         exported = self.malkus("export", "-", "--to=yaml", "--record=t", stdin=both).stdout
         self.assertEqual(self.run_model(exported).stdout, "t,t__\n0,0\n1,2\n")
+
+    def test_psymple_wire_with_both_names_and_complex_parts(self):
+        def part(name, kind, **data):
+            return {"metadata": {"name": name, "type": kind}, "object_data": data}
+
+        rate = "re(T + 1)*2**im(T + 1) - im(T - 3)**2"
+        child = part("a", "vpo", assignments=[{"variable": "x", "expression": rate}])
+        wire = {"output_name": "z", "child_ports": ["a.x"], "parent_port": "y"}
+        model = part("m", "cpo", children=[child], variable_ports=["y"], variable_wires=[wire])
+        self.assertEqual(self.row(1, json.dumps(model), "--record=y"), [1.5])
