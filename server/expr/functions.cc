@@ -76,6 +76,22 @@ constexpr auto kForeignFunctions = std::to_array<std::pair<std::string_view, std
     {"step", "Heaviside(x)"},
     {"round", "floor(x + 0.5)"},
     {"cbrt", "root(x, 3)"},
+    // The nearest names to these are other functions.
+    {"coth", "1/tanh(x)"},
+    {"sech", "1/cosh(x)"},
+    {"csch", "1/sinh(x)"},
+    {"acot", "atan(1/x)"},
+    {"asec", "acos(1/x)"},
+    {"acsc", "asin(1/x)"},
+    {"erfc", "1 - erf(x)"},
+    {"sinc", "if(x == 0, 1, sin(x)/x)"},
+    {"expm1", "exp(x) - 1"},
+    {"log1p", "log(1 + x)"},
+    {"frac", "mod(x, 1)"},
+    {"Rational", "a/b"},
+    {"And", "a and b"},
+    {"Or", "a or b"},
+    {"Not", "not a"},
 });
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/strings/str_replace.h"
 #include "malkus/v1/model.pb.h"
 #include "server/model/module_planner.h"
 #include "server/model/network.h"
@@ -65,6 +66,23 @@ void ReportLoop(const Network& network, std::span<const int> needs, Diagnostics&
              "put a variable in it"));
 }
 
+// The micro and ohm signs look the same as the Greek letters, and keyboards differ in which they
+// give.
+std::string LookAlikeHint(std::string_view name, const Plan& plan) {
+  const auto as_greek = [](std::string_view text) {
+    return absl::StrReplaceAll(std::string(text), {{"\u00B5", "\u03BC"}, {"\u2126", "\u03A9"}});
+  };
+  const std::string greek = as_greek(name);
+  for (const Ports* ports : {&plan.ports, &plan.module->parameters}) {
+    for (const Port& other : ports->list) {
+      if (other.name == name || as_greek(other.name) != greek) continue;
+      return Cat("; did you mean ", Quoted(other.name),
+                 "? One has a Greek letter, and the other the unit sign that looks like it");
+    }
+  }
+  return "";
+}
+
 void ReportUnfed(const Network& network, int number, bool error, Diagnostics& diagnostics) {
   const Port& port = *network.slots[number].port;
   const Instance& instance = network.instances[network.slots[number].instance];
@@ -83,6 +101,7 @@ void ReportUnfed(const Network& network, int number, bool error, Diagnostics& di
     ConsiderShared(*instance.plan->module, nearest);
   }
   std::string hint = nearest.likely().empty() ? "" : nearest.Hint();
+  if (hint.empty() && !port.declared) hint = LookAlikeHint(port.name, *instance.plan);
   if (port.name == "π") hint = "; did you mean \"pi\"?";
   if (port.name == "e" || port.name == "E") hint = "; Euler's number is written exp(1)";
   if (port.name == "index" || port.name == "count")

@@ -70,3 +70,8 @@ class RulesTest(CommandLineTest):
         wire = {"output_name": "z", "child_ports": ["a.x"], "parent_port": "y"}
         model = part("m", "cpo", children=[child], variable_ports=["y"], variable_wires=[wire])
         self.assertEqual(self.row(1, json.dumps(model), "--record=y"), [1.5])
+
+    def test_messages_name_the_cause(self):
+        self.assertIn("write 1/cosh(x)", self.refusal("odes: {x: sech(t)}"))
+        self.assertIn('write "not"', self.refusal("odes:\n  x: !(t > 0) + 1"))
+        self.assertIn("unit sign", self.refusal("{inputs: {\u00b5: 2}, odes: {x: \u03bc}}"))
