@@ -83,7 +83,8 @@ std::string ExplainYamlError(std::string_view problem, std::string_view context,
   if (line.substr(std::min(line.find_first_not_of(' '), line.size())).starts_with("//")) {
     return message + "; a comment starts with #";
   }
-  if (has(context, "tag")) return R"("!" starts a YAML tag; to negate, write "not")";
+  if (has(context, "tag") || has(line, ": !"))
+    return R"("!" starts a YAML tag; to negate, write "not")";
   if (has(problem, "control characters")) return message + "; is this a text file?";
   if (has(context, "quoted scalar")) return message + "; is a closing quote missing?";
   if (has(context, "flow")) {
