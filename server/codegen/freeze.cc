@@ -27,7 +27,9 @@ bool HasPolesOrEdges(const Graph& graph, NodeId id) {
     case Op::kLog:
     case Op::kLog10:
     case Op::kSqrt:
-    case Op::kExp:
+    case Op::kExp:  // These three overflow.
+    case Op::kSinh:
+    case Op::kCosh:
       return true;
     case Op::kConstant:
       return !std::isfinite(*graph.AsConstant(id));

@@ -161,6 +161,19 @@ NodeMap SolveBalances(std::span<const Slider> sliders, std::vector<Balance> rows
   return lambdas;
 }
 
+// A scalar variable that slides along a constant stands exactly still, with no rounding noise.
+void HoldStill(SmoothSystem& system, const Slider& slider) {
+  Expr guard{&system.graph, slider.along->guard};
+  if (guard.op() == Op::kSubtract || guard.op() == Op::kAdd) {
+    const auto is_fixed = [&](int i) { return !system.graph[guard.operand(i)].varies; };
+    if (is_fixed(0) || is_fixed(1)) guard = guard.operand(is_fixed(0) ? 1 : 0);
+  }
+  const auto state = std::ranges::find(system.states, guard.id);
+  if (state == system.states.end() || slider.along->size != kScalar) return;
+  NodeId& rate = system.rates[state - system.states.begin()];
+  rate = Select(slider.sliding, guard.Literal(0), {&system.graph, rate});
+}
+
 }  // namespace
 
 NodeMap AllowSliding(SmoothSystem& system, const NodeMap& values) {
@@ -189,15 +202,8 @@ NodeMap AllowSliding(SmoothSystem& system, const NodeMap& values) {
   for (NodeId& root : roots) root = expr::Substitute(graph, root, lambdas);
 
   std::copy_n(roots.begin(), system.rates.size(), system.rates.begin());
-  // A scalar variable that is itself the guard stands exactly still, with no rounding noise.
-  for (const Slider& slider : sliders) {
-    const auto state = std::ranges::find(system.states, slider.along->guard);
-    if (!independent || sliders.size() > kMostCoupled || state == system.states.end() ||
-        slider.along->size != kScalar) {
-      continue;
-    }
-    NodeId& rate = system.rates[state - system.states.begin()];
-    rate = Select(slider.sliding, slider.sliding.Literal(0), {&graph, rate});
+  if (independent && sliders.size() <= kMostCoupled) {
+    for (const Slider& slider : sliders) HoldStill(system, slider);
   }
   NodeMap mixed;
   for (std::size_t i = 0; i < sorted_values.size(); ++i) {

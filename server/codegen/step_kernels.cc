@@ -222,6 +222,7 @@ KernelSource StepKernels::Check() const {
   for (const Block& block : table_.sources.blocks) {
     const Expr value = Load(graph_, probed_sources_ + block.offset, block.size);
     add(block, value, 1 / kSourceSlack * (Polynomial(table_, block, h_) - value));
+    errors.push_back(Divergence(block));
   }
   return {{{AddressOf(Slot::kError), Fold(Op::kMax, errors, h_.Literal(0))}}};
 }

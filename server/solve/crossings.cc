@@ -13,9 +13,11 @@ constexpr double kRoundings = 4 * kEpsilon;
 // A guard that creeps out of its band is found by its value, up to one band for each term beyond.
 constexpr double kCreep = Polynomial::kMostTerms + 1;
 
-// Each approach to a pole leaves this share of the way, and none comes within so many bands.
+// Each approach to a pole leaves this share of the way, and none comes within so many bands,
+// or this share of atol.
 constexpr double kShareLeftToPole = 0.02;
 constexpr double kPoleRoundings = 1e4;
+constexpr double kNearestToPole = 1e-6;
 
 }  // namespace
 
@@ -100,8 +102,9 @@ void CrossingFinder::Examine(const Workspace& workspace, std::int64_t place, dou
       crossings_.push_back({Crossing::Kind::kUndefined, place});
       return;
     }
-    // So near, a pole can do no more than the tolerance, and may be removable. It is stepped over.
-    if (candidate.is_pole && g.c[0] > -band && g.c[0] < problem_.atol() + kPoleRoundings * band) {
+    // A pole that has not shown itself from so near is removable, and is stepped over.
+    if (candidate.is_pole && g.c[0] > -band &&
+        g.c[0] < kNearestToPole * problem_.atol() + kPoleRoundings * band) {
       candidates_.pop_back();
       continue;
     }

@@ -16,6 +16,9 @@ constexpr int kLimitedSteps = 16;
 // Where a guard has no series, as sqrt(x) has none at 0, this share of the step is taken with the
 // guard known only by its values. It grows fourfold while that lasts.
 constexpr double kBlindShare = 1e-9;
+// A series that misleads is found out by one or two shorter steps. One that disagrees with its
+// function so many times in a row does so by rounding, as sqrt(v - 0.2) does at 0.2.
+constexpr int kMismatchesOfNoise = 8;
 // A look for a pole costs five evaluations of the rates, and a step costs about ten in all.
 constexpr int kStepsBetweenPoleChecks = 16;
 
@@ -52,18 +55,27 @@ std::optional<double> CvodeIntegrator::Propose(double room, double next_row) {
 std::optional<double> CvodeIntegrator::Advance(double h) {
   const double start = time_;
   const double least = std::max(kBlindShare * h, SameInstant(origin_ + time_));
-  while (true) {
+  bool has_leapt = false;
+  for (bool first_try = true;; first_try = false) {
     MoveTo(h);
     if (!workspace_.has_guards()) return h;
     workspace_.Probe();
     if (workspace_.table().sources.entries.empty()) return h;
     const double error = workspace_.Check();
     if (blind_ && !std::isnan(error)) return BisectBlindStep(start, h);
-    if (error <= 1 || (!std::isnan(error) && h <= least)) return h;
+    if (first_try) mismatches_ = error <= 1 ? 0 : std::min(mismatches_ + 1, kMismatchesOfNoise);
+    const bool is_noise = h <= least || mismatches_ == kMismatchesOfNoise;
+    if (error <= 1 || (is_noise && !std::isnan(error))) return h;
     workspace_.Retreat();
     time_ = start;
-    if (h <= least) return std::nullopt;
-    h /= 4;
+    if (h > least) {
+      h /= 4;
+    } else if (!std::exchange(has_leapt, true)) {
+      h = std::min(to_end_,
+                   64 * least);  // A guard such as 1/(t - 1) is undefined at one point only.
+    } else {
+      return std::nullopt;
+    }
   }
 }
 

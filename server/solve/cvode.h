@@ -47,6 +47,7 @@ class CvodeIntegrator final : public Integrator {
   std::int64_t all_steps_ = 0;
   double blind_step_ = 0;  // The step to take where a guard has no series.
   bool blind_ = false;
+  int mismatches_ = 0;  // Steps in a row whose guards failed the check.
   std::vector<HeldGuard> held_;
   std::vector<double> first_rates_;
 };

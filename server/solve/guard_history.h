@@ -12,6 +12,7 @@ struct GuardHistory {
   double flipped_at = -1;
   std::int8_t direction = 0;  // Of the last flip.
   std::int8_t reversals = 0;  // Flips back and forth since it came to the border.
+  bool on_border = false;     // It has not been seen clear of it since.
   bool fired = false;         // Its last crossing was located, and is part of an event's condition.
   bool bounced = false;       // After that, the event turned it back.
   bool landed = false;        // The Taylor method has just brought this root to zero.

@@ -29,6 +29,8 @@ constexpr int kManyInstantReturns = 8;
 constexpr double kShrunken = 1e-2;
 // A watch's window is 10 to 60 wide. Steps that move the argument by this much resolve it.
 constexpr double kWatchedChange = 1;
+// No whole number of such steps ends on the pole itself.
+constexpr double kShareOfWayToPole = 0.29;
 
 }  // namespace
 
@@ -84,7 +86,7 @@ void Switches::CrossOne(const Workspace& workspace, const Crossing& crossing, Ou
     outcome.at_edge = workspace.is_taylor();
     if (!outcome.at_edge) outcome.fault = Fault{};
   } else if (crossing.kind == Kind::kAhead) {
-    outcome.longest_step = std::min(outcome.longest_step, 0.25 / crossing.speed);
+    outcome.longest_step = std::min(outcome.longest_step, kShareOfWayToPole / crossing.speed);
   } else if (crossing.kind == Kind::kTrapped) {
     outcome.fault = FaultAt(Fault::Kind::kPileUp, place);
   } else if (place >= guards) {
@@ -205,6 +207,7 @@ void Switches::Flip(std::int64_t place, double mode, int direction) {
   cells_.Enter(place, mode);
   histories_[place].direction = static_cast<std::int8_t>(direction);
   histories_[place].flipped_at = point_.elapsed();
+  if (!std::exchange(histories_[place].on_border, true)) on_border_.push_back(place);
 }
 
 void Switches::Count() {
@@ -276,6 +279,20 @@ void Switches::LeaveEdges() {
     const bool clear = values_[place] > -cells_.Bound(place, -1);
     if (clear) cells_.Bound(place, -1) = histories_[place].slack = 0;
     return clear;
+  });
+}
+
+// Slack is for the crossing just made, and must not blur the next.
+void Switches::LeaveBorders() {
+  std::erase_if(on_border_, [&](std::int64_t place) {
+    GuardHistory& history = histories_[place];
+    const double depth =
+        std::min(values_[place] - cells_.Bound(place, -1), cells_.Bound(place, 1) - values_[place]);
+    if (history.on_border && sliding_[place] == 0 && depth > Band(place)) {
+      history.slack = 0;
+      history.on_border = false;
+    }
+    return !history.on_border;
   });
 }
 

@@ -31,6 +31,7 @@ class Switches {
   // See CrossingFinder::Find.
   double FindCrossings(Workspace& workspace, double h, bool ends_on_time) {
     if (!at_edge_.empty()) LeaveEdges();
+    if (!on_border_.empty()) LeaveBorders();
     return finder_.Find(workspace, h, ends_on_time, located_count_);
   }
   bool has_crossings() const { return !finder_.crossings().empty(); }
@@ -74,6 +75,7 @@ class Switches {
   void SnapState(std::int64_t place, double value);
   std::optional<Fault> MeetEdge(std::int64_t place);
   void LeaveEdges();
+  void LeaveBorders();
   bool PlaceSwitch(const codegen::Switch& each, bool taylor, std::optional<Fault>& fault);
   bool PlaceLeader(const codegen::Switch& each);
 
@@ -89,6 +91,7 @@ class Switches {
   std::vector<double> before_jump_;  // NaN for a guard that is to be placed afresh.
   std::vector<std::int64_t> passed_zero_;
   std::vector<std::int64_t> at_edge_;
+  std::vector<std::int64_t> on_border_;  // Guards that have flipped and may still have slack.
   std::int64_t located_count_ = 0;
   std::int64_t count_ = 0;
   double counted_at_ = 0;

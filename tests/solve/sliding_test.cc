@@ -25,6 +25,23 @@ TEST_P(Sliding, ABlockBreaksAwayOnTimeThoughItsFrictionHasNoSeries) {
             kAccuracy);
 }
 
+TEST_P(Sliding, SoDoesOneOnAMovingBelt) {
+  const Trajectory run =
+      Solve("{odes: {v: t - sign(v - 0.2)*(1 + sqrt(abs(v - 0.2)))}, initial: {v: 0.2}}", 3, 0.01);
+  EXPECT_LT(run.ErrorAgainst(1, [](double t) { return 0.2 + (t < 1 ? 0 : (t - 1) * (t - 1) / 4); }),
+            kAccuracy);
+}
+
+// Friction is at most 1, so the spring pulls the block off the belt at x = 1.
+TEST_P(Sliding, StribeckFrictionHoldsNoMoreThanItsPeak) {
+  const Trajectory run = Solve(R"model(
+odes: {x: v, v: -x - sign(v - 0.2)*(0.5 + 0.5*exp(-sqrt(abs(v - 0.2)/0.1)))}
+initial: {v: 0.2})model",
+                               20, 0.5, {.record = {"v"}});
+  EXPECT_NEAR(run.columns[1][10], 0.2, kAccuracy);
+  EXPECT_LT(run.columns[1][11], 0.1);
+}
+
 TEST_P(Sliding, EachBlockOfARowSticksAndSlipsByItself) {
   const Trajectory run = Solve(R"model(
 children:

@@ -111,6 +111,10 @@ TEST_P(Smooth, NarrowSmoothPulsesAfterAQuietStretchAreSeen) {
       1, kAccuracy);
 }
 
+TEST_P(Smooth, APulseWhoseDenominatorOverflowsIsSeen) {
+  EXPECT_NEAR(Solve("odes: {x: 1000/cosh(1000*(t - 5))**2}", 10, 5).Last(1), 2, kAccuracy);
+}
+
 TEST_P(Smooth, PulsesMadeOfSteepPowersAreSeen) {
   double mean = 1;  // Of sin(t)**1000, by Wallis' product.
   for (int n = 2; n <= 1000; n += 2) mean *= (n - 1.0) / n;

@@ -72,7 +72,7 @@ children:
 }
 
 TEST_P(Stiff, ASubstrateIsUsedUpButNoMore) {
-  for (const std::string km : {"1e-5", "1e-7", "1e-9"}) {
+  for (const std::string km : {"1e-5", "1e-7", "1e-9", "1e-11"}) {
     const auto system =
         testing::SystemFromYaml("{odes: {s: -s/(" + km + " + s)}, initial: {s: 100}}");
     const Trajectory run = Simulate(system, {.t_end = 200, .dt = 100, .solver = GetParam()});

@@ -84,6 +84,8 @@ TEST_P(Switching, ADipThatRoundingHidesFromAfarIsFound) {
 
 TEST_P(Switching, AGuardIsFollowedBeyondItsPoles) {
   EXPECT_NEAR(Integral("tan(t) > 1", 10 * pi), 2.5 * pi, kAccuracy);
+  EXPECT_NEAR(Integral("1/(t - 1.3) > 2", 3), 0.5, kAccuracy);
+  EXPECT_NEAR(Integral("1/(1 + (t - 20)**8) > 0.5", 40), 2, kAccuracy);
 }
 
 TEST_P(Switching, TheBranchNotTakenCannotPoison) {
@@ -93,6 +95,14 @@ TEST_P(Switching, TheBranchNotTakenCannotPoison) {
   EXPECT_NEAR(Integral("if(t != 0, sin(t)/t, 1)", pi), 1.851937051982466, kAccuracy);
   EXPECT_NEAR(Integral("if(t < 1, (1 - t)*log(1 - t), 0)", 2), -0.25, kAccuracy);
   EXPECT_NEAR(Integral("min(1, sqrt(t))", 2), 5.0 / 3, kAccuracy);
+}
+
+TEST_P(Switching, ARateThatIsUndefinedJustPastItsSwitchReachesIt) {
+  const std::string sunlight = "if(sin(pi*t/43200) > 0, exp(-4/sin(pi*t/43200)), 0)";
+  const auto system = testing::SystemFromYaml("odes: {dose: '" + sunlight + "'}");
+  const Trajectory run = Simulate(system, {.t_end = 20 * 86400, .dt = 86400, .solver = GetParam()});
+  ASSERT_EQ(run.t().size(), 21);
+  EXPECT_NEAR(run.Last(1) / run.columns[1][1], 20, 1e-4);  // A thousand default tolerances.
 }
 
 // Brine of strength 0.3 runs into an empty tank, from t = 1, and out at half that rate.
