@@ -41,7 +41,9 @@ absl::flat_hash_map<std::string, void*> FindFunctions() {
         "acosh", "atanh", "exp", "log",  "log10", "erf",  "pow",  "atan2", "floor", "sincos"}) {
     find(scalar, std::string(name));
     const int operands = name == "pow" || name == "atan2" ? 2 : 1;
-    for (const int lanes : {2, 4, 8}) find(vector, Mangle(name, operands, lanes));
+    find(vector, Mangle(name, operands, 2));
+    if (__builtin_cpu_supports("avx2")) find(vector, Mangle(name, operands, 4));
+    if (__builtin_cpu_supports("avx512f")) find(vector, Mangle(name, operands, 8));
   }
   return functions;
 }

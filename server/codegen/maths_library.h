@@ -11,7 +11,8 @@ namespace malkus::codegen {
 // to it.
 const absl::flat_hash_map<std::string, void*>& MathsLibrary();
 
-// The symbol of glibc's version of a function for vectors of `lanes` doubles, or "" if it has none.
+// The symbol of glibc's version of a function for vectors of `lanes` doubles, or "" if it has none
+// that this CPU can run.
 std::string VectorSymbol(std::string_view function, int operands, int lanes);
 
 // double(const double* ascending, int64 count, double x): how many of the array are <= x.

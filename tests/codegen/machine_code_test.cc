@@ -78,6 +78,13 @@ TEST(MachineCode, AgreesOnTheOldestProcessors) {
   for (unsigned seed = 25; seed < 35; ++seed) ExpectAgreementOnRandomGraph(seed, 60, oldest);
 }
 
+// LLVM splits the vectors on a processor that has none so wide.
+TEST(MachineCode, AgreesWithTheWidestVectors) {
+  Target widest = Target::Host();
+  widest.lanes = kPadding;
+  for (unsigned seed = 50; seed < 60; ++seed) ExpectAgreementOnRandomGraph(seed, 60, widest);
+}
+
 TEST(MachineCode, AgreesWhenSplitIntoSeveralFunctionsAndWhenNotOptimised) {
   ExpectAgreementOnRandomGraph(40, 1000, Target::Host());
   ExpectAgreementOnRandomGraph(41, 8000, Target::Host());
