@@ -11,6 +11,12 @@ namespace {
 
 bool IsDotted(std::string_view name) { return name.find('.') != name.npos; }
 
+// Such as 2, 2*u or cells.u[0]. A child's name may hold operators, so only the port's part counts.
+bool IsComputed(std::string_view source) {
+  const std::string_view port = source.substr(source.rfind('.') + 1);
+  return !expr::IsName(port) && std::holds_alternative<expr::Syntax>(expr::Parse(port));
+}
+
 const std::string& ResultOf(const v1::VariableWire& wire) {
   return wire.has_parent_port() ? wire.parent_port() : wire.output_name();
 }
@@ -127,8 +133,9 @@ class WiringPlanner {
       for (const std::string& name : wire.destinations())
         CreateUnlessKnown(name, Port::Kind::kOutput);
     }
-    for (const v1::DirectedWire& wire : component_.directed_wires())
-      CreateUnlessKnown(wire.source(), Port::Kind::kInput);
+    for (const v1::DirectedWire& wire : component_.directed_wires()) {
+      if (!IsComputed(wire.source())) CreateUnlessKnown(wire.source(), Port::Kind::kInput);
+    }
     for (const v1::Component& child : component_.children()) {
       const auto forward = [&](const std::string& name) {
         const bool of_copies = !child.replicate().empty() && (name == "index" || name == "count");
@@ -178,7 +185,14 @@ class WiringPlanner {
       if (wire.destinations().empty()) return;
     }
     Formula& source = formulas_.Name(wire.source());
-    if (!wire.source().empty()) names_.Resolve(source, In(""));
+    if (IsComputed(wire.source())) {
+      Error(&wire.source(), "",
+            Cat("a wire starts at a port, not at ", Quoted(wire.source()),
+                "; give a number or an expression to a child under `with`"));
+      source.valid = false;
+    } else if (!wire.source().empty()) {
+      names_.Resolve(source, In(""));
+    }
     const Reference from = source.names[0];
     if (from.kind == Reference::Kind::kPort && from.child >= 0 &&
         names_.PortOf(from).kind == Port::Kind::kInput) {

@@ -75,3 +75,11 @@ class RulesTest(CommandLineTest):
         self.assertIn("write 1/cosh(x)", self.refusal("odes: {x: sech(t)}"))
         self.assertIn('write "not"', self.refusal("odes:\n  x: !(t > 0) + 1"))
         self.assertIn("unit sign", self.refusal("{inputs: {\u00b5: 2}, odes: {x: \u03bc}}"))
+
+    def test_wire_from_an_expression_points_to_with(self):
+        for source in ("2", "0.5", "2*u", "c.x[0]"):
+            message = self.refusal(f"""
+                children: {{c: {{replicate: 2, odes: {{x: 1}}}}, a: {{odes: {{x: k}}}}}}
+                directed_wires: [["{source}", a.k]]""")
+            self.assertIn("under `with`", message)
+            self.assertEqual(message.count("error:"), 1, message)
