@@ -258,6 +258,10 @@ class YamlReader : Reader {
         v1::SimulationDefaults::GetReflection()->SetDouble(&defaults, field, *number);
       }
     }
+    if (defaults.has_t_start() && defaults.has_t_end() && defaults.t_end() < defaults.t_start()) {
+      Error(node.Find("t_end").value_or(node),
+            Cat("t_end (", defaults.t_end(), ") is before t_start (", defaults.t_start(), ")"));
+    }
   }
 
   const ImportFile& import_;

@@ -83,3 +83,8 @@ class RulesTest(CommandLineTest):
                 directed_wires: [["{source}", a.k]]""")
             self.assertIn("under `with`", message)
             self.assertEqual(message.count("error:"), 1, message)
+
+    def test_check_finds_a_span_that_runs_backwards(self):
+        model = "odes: {x: 1}\nsimulation: {t_start: 5, t_end: 1}"
+        message = self.malkus("check", "-", stdin=model, status=2).stderr
+        self.assertIn(":2:33: error: t_end (1) is before t_start (5)", message)
