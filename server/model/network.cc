@@ -25,22 +25,11 @@ class Instantiator {
       if (At(At(id).first_child + i).plan != nullptr) Expand(At(id).first_child + i, id);
     }
     const int rank = 2 * At(id).depth;
-    const int first_own = NextSlot();
     for (const Start& start : plan.starts)
       network_.AddStart(*start.path, *start.formula, id, rank, diagnostics_);
     if (At(id).as_child == nullptr) return;
-    // What is given beside `use` takes the place of the submodel's own, at the same depth.
-    const int end_of_own = NextSlot();
     for (const Start& start : At(id).as_child->starts) {
-      const int variable = network_.AddStart(*start.path, *start.formula, id, rank, diagnostics_);
-      if (variable == kNone) continue;
-      std::vector<Given>& starts = network_.variables[variable].starts;
-      const int element = starts.back().element;
-      for (auto each = starts.rbegin(); each != starts.rend() && each->slot >= first_own; ++each) {
-        // It stays, one rank down, since an array there still gives the variable its length.
-        if (each->slot < end_of_own && (element == kNone || element == each->element))
-          each->rank = rank + 1;
-      }
+      network_.AddStart(*start.path, *start.formula, id, rank - 1, diagnostics_);
     }
   }
 
@@ -231,24 +220,22 @@ std::optional<Target> Network::Find(int from, std::string_view path, const Place
   return std::nullopt;
 }
 
-int Network::AddStart(const std::string& path, const Formula& formula, int scope, int rank,
-                      Diagnostics& diagnostics) {
+void Network::AddStart(const std::string& path, const Formula& formula, int scope, int rank,
+                       Diagnostics& diagnostics) {
   const Place place{&path};
   const Search search{"variable", [](const Slot& slot) { return slot.is(Port::Kind::kVariable); },
                       rank < 0 ? "init" : JoinPath(instances[scope].path, "initial")};
   const std::optional<Target> target = Find(scope, path, place, search, diagnostics);
-  if (!target) return kNone;
+  if (!target) return;
   const Slot slot = slots[target->slot];
-  if (slot.variable != kNone) {
-    variables[slot.variable].starts.push_back(AddGiven(*target, formula, scope, rank, place));
-    return slot.variable;
-  }
+  if (slot.variable != kNone)
+    return variables[slot.variable].starts.push_back(
+        AddGiven(*target, formula, scope, rank, place));
   slot.port->feed_in_doubt = true;
   const char* remedy = rank < 0 && slot.settable() ? "; use --set" : "";
   diagnostics.Error(place, search.owner,
                     Cat(Quoted(path), " is ", Article(slot.port->kind),
                         ", but only a variable has a start value", remedy));
-  return kNone;
 }
 
 Given Network::AddGiven(Target target, const Formula& formula, int scope, int rank,

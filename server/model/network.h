@@ -110,10 +110,9 @@ struct Network {
   std::optional<Target> Find(int from, std::string_view path, const Place& place,
                              const Search& search, Diagnostics& diagnostics) const;
 
-  // Gives the variable at `path`, seen from `scope`, a start value, and returns its number.
-  // Reports a wrong path, and returns kNone.
-  int AddStart(const std::string& path, const Formula& formula, int scope, int rank,
-               Diagnostics& diagnostics);
+  // Gives the variable at `path`, seen from `scope`, a start value. Reports a wrong path.
+  void AddStart(const std::string& path, const Formula& formula, int scope, int rank,
+                Diagnostics& diagnostics);
   // Adds the slot that computes a value given to `target`.
   Given AddGiven(Target target, const Formula& formula, int scope, int rank, const Place& place);
 };

@@ -27,13 +27,7 @@ class RulesTest(CommandLineTest):
         self.assertIn("has 3 elements", self.refusal(copies, "--set=N=2"))
         self.assertIn("has 2 elements", self.refusal(copies, "--init=c.x=[4, 5]"))
 
-    def test_starts_that_differ_at_one_depth_are_refused(self):
-        used = """
-            submodels: {s: {odes: {x: 0}, initial: {x: 9}}}
-            children: {a: {use: s, initial: {x: 1}}, b: {odes: {x: 0}, initial: {x: START}}}
-            variable_wires: [[[a.x, b.x], x]]"""
-        self.assertEqual(self.row(0, used.replace("START", "1")), [1])
-        self.assertIn("differs from that of a.x", self.refusal(used.replace("START", "2")))
+    def test_starts_of_an_element_that_differ_at_one_depth_are_refused(self):
         array = """
             children: {a: {odes: {x: [0, 0]}}, b: {odes: {x: 0}}}
             variable_wires: [[[a.x, b.x], x]]
