@@ -53,6 +53,7 @@ class AutomaticFit final : public Regression {
       sigma_[v] = std::max(
           {sigma_[v], kNoiseFloor * spreads_[v].deviation, 1e-14 * std::abs(spreads_[v].mean)});
     }
+    origins_ = FindOrigins(samples, pieces, sigma_, noisy_, library.degree(), workplace);
     half_widths_ = HalfWidths(samples, pieces, sigma_, library.size(), workplace);
   }
 
@@ -131,7 +132,7 @@ class AutomaticFit final : public Regression {
     equations_.emplace(WeakForm(samples_, pieces, half_widths_, density, workplace_), library_,
                        sigma_, workplace_);
     unweighted_ = equations_->Unweighted();
-    redundant_ = RedundantTerms(*unweighted_, library_, noisy_);
+    redundant_ = RedundantTerms(*unweighted_, library_, noisy_, origins_);
     // A sketch needs a few hundred windows, and many more than there are terms.
     const std::size_t windows = std::max(400, 10 * library_.size());
     std::optional<WeakEquations> part;
@@ -167,7 +168,13 @@ class AutomaticFit final : public Regression {
 
   void Explain(Remarks& remarks) const {
     if (std::cmp_greater(equations_->count(), library_.size())) {
-      ExplainCollinearity(*unweighted_, FirstIntegers(library_.size()), library_, *this, remarks);
+      // What was computed from products is explained below.
+      std::vector<int> terms = FirstIntegers(library_.size());
+      std::erase_if(terms, [&](int term) {
+        return std::ranges::any_of(library_[term].factors,
+                                   [&](int v) { return origins_[v] == Origin::kProducts; });
+      });
+      ExplainCollinearity(unweighted_->Subset(terms), terms, library_, *this, remarks, redundant_);
     }
     const std::size_t rows = RowCount(pieces);
     if (std::cmp_less(equations_->count(), 3 * library_.size())) {
@@ -179,6 +186,11 @@ class AutomaticFit final : public Regression {
                                               " rows, little of any noise averages out"));
     }
     for (int v = 0; v < samples_.variables(); ++v) {
+      if (origins_[v] == Origin::kProducts) {
+        remarks.warnings.push_back(samples_.names[v] +
+                                   " was computed from products of other columns, noise and all, "
+                                   "so it enters no term; leave it out");
+      }
       if (spreads_[v].deviation > 0 && sigma_[v] > 0.5 * spreads_[v].deviation) {
         remarks.doubts.push_back(samples_.names[v] + " changes like noise from row to row");
       }
@@ -203,6 +215,7 @@ class AutomaticFit final : public Regression {
   Workplace& workplace_;
   std::vector<double> sigma_;
   std::vector<bool> noisy_;
+  std::vector<Origin> origins_;
   std::vector<Spread> spreads_;
   std::vector<std::size_t> half_widths_;
   std::optional<WeakEquations> equations_;
@@ -228,10 +241,14 @@ absl::StatusOr<std::unique_ptr<Regression>> FitAutomatically(const Samples& samp
                                          " rows, in evenly spread stretches"));
   }
   if (const std::size_t rows = RowCount(pieces); rows < kFewestRows) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(samples.sources.size() == 1 ? samples.sources[0] + ": " : "",
-                     "too few rows: the automatic fit needs at least ", kFewestRows, ", and ", rows,
-                     rows == 1 ? " is" : " are", " usable"));
+    return absl::InvalidArgumentError(absl::StrCat(
+        samples.sources.size() == 1 ? samples.sources[0] + ": " : "",
+        "too few rows: the automatic fit needs at least ", kFewestRows, ", and ", rows,
+        rows == 1 ? " is" : " are", " usable",
+        samples.pieces.size() > samples.sources.size()
+            ? absl::StrCat("; missing values split the data into ", samples.pieces.size(),
+                           " pieces, so remove the rows or the column that lack them")
+            : ""));
   }
   if (absl::Status status = CheckTermsAreFinite(library, samples, pieces, workplace);
       !status.ok()) {

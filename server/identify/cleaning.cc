@@ -1,6 +1,7 @@
 #include "server/identify/cleaning.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -18,6 +19,34 @@ void CutAtSkips(const Samples& samples, const Piece& piece, std::vector<Cut>& cu
     if (step > 1.5 * std::max(t[row - 1] - t[row - 4], t[row + 3] - t[row]))
       cuts.push_back({row, row});
   }
+}
+
+// The rows where a sensor repeats its last reading and then catches up by a jump. Coarse rounding
+// repeats values too, but more often once than twice, and leaves them by its least step.
+std::vector<Cut> FrozenRows(const std::vector<double>& x, std::span<const Piece> pieces) {
+  std::vector<Cut> frozen;
+  std::size_t single_repeats = 0;
+  double least_step = HUGE_VAL;
+  for (const Piece& piece : pieces) {
+    std::size_t reading = piece.begin;
+    for (std::size_t row = piece.begin + 1; row + 1 < piece.end; ++row) {
+      const double step = std::abs(x[row] - x[reading]);
+      if (step == 0) continue;
+      least_step = std::min(least_step, step);
+      if (row - reading == 2) ++single_repeats;
+      if (row - reading > 2 && reading > piece.begin &&
+          step > 1.5 * std::abs(x[row + 1] - x[row])) {
+        frozen.push_back({reading + 1, row});
+      }
+      reading = row;
+    }
+  }
+  std::erase_if(
+      frozen, [&](const Cut& cut) { return std::abs(x[cut.end] - x[cut.begin]) < 4 * least_step; });
+  std::size_t rows = 0;
+  for (const Cut& cut : frozen) rows += cut.end - cut.begin;
+  if (single_repeats > frozen.size() || 10 * rows > RowCount(pieces)) return {};
+  return frozen;
 }
 
 std::string Counted(std::size_t count, const char* one, const char* many) {
@@ -61,12 +90,25 @@ SmoothData SmoothPieces(const Samples& samples, std::span<const Piece> whole, Wo
       }
     }
     if (cuts.size() == before) continue;
-    remarks.notes.push_back(absl::StrCat(samples.names[v], " is held between ",
+    remarks.notes.push_back(absl::StrCat(samples.names[v], " is held but for ",
                                          Counted(cuts.size() - before, "jump", "jumps"),
                                          ", at which the data are cut"));
   }
-  const std::vector<Piece> pieces =
+  std::vector<Piece> pieces =
       CutPieces(samples, whole, std::exchange(cuts, {}), UnusedSpan::Cause::kGap, remarks.unused);
+  for (const int v : continuous) {
+    const std::vector<Cut> frozen = FrozenRows(samples.x[v], pieces);
+    if (frozen.empty()) continue;
+    cuts.insert(cuts.end(), frozen.begin(), frozen.end());
+    remarks.warnings.push_back(absl::StrCat(
+        "left out ", Counted(frozen.size(), "stretch", "stretches"), " where ", samples.names[v],
+        " is frozen, from t = ", data::Shortest(samples.t[frozen[0].begin])));
+  }
+  const std::size_t freezes = cuts.size();
+  if (freezes > 0) {
+    pieces = CutPieces(samples, pieces, std::exchange(cuts, {}), UnusedSpan::Cause::kGlitch,
+                       remarks.unused);
+  }
   if (pieces.empty()) return {};
   const std::vector<double> noise = NoiseLevels(samples, pieces);
   for (const int v : continuous) {
@@ -86,7 +128,7 @@ SmoothData SmoothPieces(const Samples& samples, std::span<const Piece> whole, Wo
     }
   }
   return {CutPieces(samples, pieces, cuts, UnusedSpan::Cause::kGlitch, remarks.unused),
-          cuts.size()};
+          freezes + cuts.size()};
 }
 
 std::vector<Piece> Stretches(std::span<const Piece> pieces, std::size_t rows, std::size_t count) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <string>
+#include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -14,10 +15,70 @@ namespace {
 // A relation that holds to the eight or so digits of a file counts as exact.
 constexpr double kExact = 1e-7;
 
+// The factor of those monomials, over at most 2,000 rows, scaled so that norms are root mean
+// squares.
+Factor FactorOfRows(const Samples& samples, std::span<const Piece> pieces,
+                    const std::vector<std::vector<int>>& monomials, Workplace& workplace) {
+  const std::size_t total = RowCount(pieces);
+  const std::size_t stride = (total + 1999) / 2000;
+  const std::size_t rows = (total + stride - 1) / stride;
+  Factor factor(monomials.size(), workplace);
+  std::vector<double> values(monomials.size() + 1);
+  std::size_t passed = 0;
+  for (const Piece& piece : pieces) {
+    for (std::size_t row = piece.begin; row < piece.end; ++row) {
+      if (passed++ % stride != 0) continue;
+      for (std::size_t m = 0; m < monomials.size(); ++m) {
+        values[m] = 1;
+        for (const int v : monomials[m]) values[m] *= samples.x[v][row];
+      }
+      factor.AddRow(values.data(), 1, 1 / std::sqrt(static_cast<double>(rows)));
+    }
+  }
+  factor.Finish();
+  return factor;
+}
+
 }  // namespace
 
+std::vector<Origin> FindOrigins(const Samples& samples, std::span<const Piece> pieces,
+                                std::span<const double> sigma, const std::vector<bool>& noisy,
+                                int degree, Workplace& workplace) {
+  const int count = samples.variables();
+  std::vector<Origin> origins(count, Origin::kMeasured);
+  // With fewer rows the noise is ill known, and a regression would fit much of it.
+  const std::size_t most_monomials = (std::clamp<std::size_t>(RowCount(pieces), 50, 1000) - 50) / 5;
+  if (std::cmp_greater_equal(count, most_monomials)) return origins;
+  std::vector<std::vector<int>> monomials(1);
+  for (int v = 0; v < count; ++v) monomials.push_back({v});
+  const bool products =
+      degree >= 2 && std::cmp_less_equal((count + 1) * (count + 2) / 2, most_monomials);
+  for (int v = 0; products && v < count; ++v) {
+    for (int w = v; w < count; ++w) monomials.push_back({v, w});
+  }
+  const Factor factor = FactorOfRows(samples, pieces, monomials, workplace);
+  const auto shares_noise = [&](int v, double residual) {
+    return noisy[v] && std::abs(residual) < 0.5 * sigma[v];
+  };
+  for (int v = 0; v < count; ++v) {
+    if (shares_noise(v, factor(v + 1, v + 1))) origins[v] = Origin::kSum;
+  }
+  for (int v = count - 1; products && v >= 0; --v) {
+    if (origins[v] != Origin::kMeasured) continue;
+    const auto usable = [&](int w) { return w != v && origins[w] == Origin::kMeasured; };
+    std::vector<int> columns;
+    for (int m = 0; m < std::ssize(monomials); ++m) {
+      if (std::ranges::all_of(monomials[m], usable)) columns.push_back(m);
+    }
+    const std::size_t last = columns.size();
+    columns.push_back(v + 1);
+    if (shares_noise(v, factor.Subset(columns)(last, last))) origins[v] = Origin::kProducts;
+  }
+  return origins;
+}
+
 std::vector<bool> RedundantTerms(const Factor& factor, const Library& library,
-                                 const std::vector<bool>& noisy) {
+                                 const std::vector<bool>& noisy, std::span<const Origin> origins) {
   std::vector<bool> derived(noisy.size());
   std::vector<bool> redundant(library.size());
   for (int j = 1; j < library.polynomial_count(); ++j) {
@@ -32,6 +93,8 @@ std::vector<bool> RedundantTerms(const Factor& factor, const Library& library,
         multiple = row == j;
       }
       derived[factors[0]] = multiple || noisy[factors[0]];
+    } else if (factors.size() == 1) {
+      derived[factors[0]] = origins[factors[0]] != Origin::kMeasured;
     }
     redundant[j] = std::ranges::any_of(factors, [&](int v) { return derived[v]; });
   }
@@ -39,7 +102,8 @@ std::vector<bool> RedundantTerms(const Factor& factor, const Library& library,
 }
 
 void ExplainCollinearity(const Factor& factor, std::span<const int> terms, const Library& library,
-                         const Regression& fit, Remarks& remarks) {
+                         const Regression& fit, Remarks& remarks,
+                         const std::vector<bool>& redundant) {
   constexpr int kMostExplained = 3;
   std::vector<int> independent;
   std::string relations;
@@ -47,7 +111,7 @@ void ExplainCollinearity(const Factor& factor, std::span<const int> terms, const
   bool ambiguous = false;
   for (int j = 0; j < std::ssize(terms); ++j) {
     const double norm = factor.ColumnNorm(j);
-    if (std::abs(factor(j, j)) > kExact * norm) {
+    if (std::abs(factor(j, j)) > kExact * norm && (redundant.empty() || !redundant[terms[j]])) {
       independent.push_back(j);
       continue;
     }

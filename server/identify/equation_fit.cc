@@ -16,9 +16,21 @@ constexpr double kMisfitOnset = 4;
 constexpr double kMisfitShare = 0.1;
 // and anywhere this share of the rate.
 constexpr double kResolution = 1e-4;
+// Between equations of one length, each degree of a term costs this share of a term's price.
+constexpr double kDegreeShare = 0.4;
 
 bool SameTerms(const std::vector<double>& a, const std::vector<double>& b) {
   return std::ranges::equal(a, b, [](double x, double y) { return (x == 0) == (y == 0); });
+}
+
+// In terms' prices, the chi2 that it is worth to replace one monomial by another of lower degree.
+// An input seldom multiplies a state, and after a step from rest to u = 1, x*u differs from x only
+// by the noise before the step.
+double Simplification(const Term& from, const Term& to, int states) {
+  const auto has_input = [&](const Term& term) { return term.factors.back() >= states; };
+  const bool frees_a_state = !to.factors.empty() && has_input(from) && !has_input(to);
+  return kDegreeShare * static_cast<double>(from.factors.size() - to.factors.size()) +
+         (frees_a_state ? 1.5 : 0);
 }
 
 }  // namespace
@@ -48,7 +60,7 @@ EquationEstimate EquationFit::Sketch(int turns) {
 }
 
 EquationEstimate EquationFit::Settle(EquationEstimate estimate) {
-  for (int turn = 0; turn < 5; ++turn) {
+  for (int turn = 0;; ++turn) {
     const Choice choice = Choose(estimate, /*corrected=*/true);
     const std::vector<std::vector<int>> rivals = Rivals(choice, estimate.price);
     const std::vector<double> before = estimate.xi;
@@ -65,9 +77,50 @@ EquationEstimate EquationFit::Settle(EquationEstimate estimate) {
         }
       }
     }
-    if (SameTerms(before, estimate.xi)) break;
+    if (turn < 4 && !SameTerms(before, estimate.xi)) continue;
+    LowerDegrees(choice.factor, estimate);
+    return estimate;
   }
-  return estimate;
+}
+
+// Where x stays near 300, x*v fits as well as v does, and noise alone would decide between them.
+void EquationFit::LowerDegrees(const Factor& factor, EquationEstimate& estimate) {
+  const auto degree = [&](int column) { return std::ssize(library_[free_[column]].factors); };
+  std::vector<int> columns;
+  for (int column = 0; column < std::ssize(free_); ++column) {
+    if (estimate.xi[free_[column]] != 0) columns.push_back(column);
+  }
+  for (std::size_t swaps = 0; swaps < 2 * columns.size(); ++swaps) {
+    const double chi2 = factor.Subset(columns).SquaredResidual();
+    std::vector<int> best;
+    // The present weights only screen the swaps, since a rival's own may suit it far better.
+    double best_excess = estimate.price + (thorough_ ? 30 * chi2 : 0);
+    double best_saving = 0;
+    for (std::size_t i = 0; i < columns.size(); ++i) {
+      for (int other = 0; other < std::ssize(free_); ++other) {
+        if (!library_[free_[other]].is_monomial() || degree(other) >= degree(columns[i]) ||
+            std::ranges::binary_search(columns, other)) {
+          continue;
+        }
+        std::vector<int> rival = columns;
+        rival[i] = other;
+        std::ranges::sort(rival);
+        const double saving =
+            estimate.price *
+            Simplification(library_[free_[columns[i]]], library_[free_[other]], library_.states());
+        const double excess = factor.Subset(rival).SquaredResidual() - chi2 - saving;
+        if (!(excess < best_excess)) continue;
+        best = std::move(rival);
+        best_excess = excess;
+        best_saving = saving;
+      }
+    }
+    if (best.empty()) return;
+    Trial trial = Refine(factor, best, estimate.tau);
+    if (!(trial.chi2 < Refine(factor, columns, estimate.tau).chi2 + best_saving)) return;
+    estimate.xi = std::move(trial.xi);
+    columns = std::move(best);
+  }
 }
 
 EquationFit::Choice EquationFit::Choose(EquationEstimate& estimate, bool corrected) {

@@ -38,6 +38,7 @@ class EquationFit {
   };
 
   Choice Choose(EquationEstimate& estimate, bool corrected);
+  void LowerDegrees(const Factor& factor, EquationEstimate& estimate);
   double WeighWithMisfit(const std::vector<double>& xi, double guess);
   std::vector<std::vector<int>> Rivals(const Choice& choice, double price) const;
   std::vector<int> TermsOf(std::span<const int> columns) const;

@@ -47,6 +47,7 @@ class Library {
 
   int size() const { return static_cast<int>(terms_.size()); }
   const Term& operator[](int term) const { return terms_[term]; }
+  int states() const { return static_cast<int>(fixed_.size()); }
   int degree() const { return degree_; }
   // How many terms the degree alone gave.
   int polynomial_count() const { return polynomial_count_; }

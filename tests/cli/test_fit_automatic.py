@@ -179,6 +179,20 @@ class DamagedDataTest(FittingTest):
             self.assertEqual(result["rows_used"], 4900)
             self.assertIn("data.csv:1002:3: y has no value", result["warnings"][0])
 
+    def test_rows_where_a_sensor_froze_are_left_out(self):
+        rows = noisy(CLEAN, 0.01)
+        for start in range(50, 4900, 120):
+            rows[start : start + 4, 1] = rows[start - 1, 1]
+        result = self.fit(self.save(rows))
+        self.assert_equations(result, LORENZ, 0.02)
+        self.assertIn("where x is frozen", result["warnings"][0])
+
+    def test_rounding_is_not_taken_for_a_frozen_sensor(self):
+        for share in (0, 0.01, 0.05):
+            rows = noisy(CLEAN, share)
+            rows[:, 1:] = np.round(rows[:, 1:], 1)
+            self.assertNotIn("frozen", " ".join(self.fit(self.save(rows))["warnings"]))
+
     def test_a_constant_column_is_explained(self):
         result = self.fit(self.save(np.c_[CLEAN, np.full(5000, 7)], "t,x,y,z,c"), validate=True)
         self.assert_equations(result, LORENZ | {"c": {}}, 1e-4)
@@ -197,6 +211,50 @@ class DamagedDataTest(FittingTest):
         rows = noisy(CLEAN, 0.05)
         data = self.save(np.c_[rows, 100 - rows[:, 1] - rows[:, 3]], "t,x,y,z,w")
         self.assert_equations(self.fit(data, "--inputs=w"), LORENZ, 0.15)
+
+    def test_a_computed_column_does_not_mislead_when_the_file_rounds_it(self):
+        rows = noisy(CLEAN, 0.01)
+        fahrenheit = np.round(1.8 * rows[:, 1] + 32, 3)
+        result = self.fit(self.save(np.c_[rows, fahrenheit], "t,x,y,z,w"))
+        self.assert_equations(result, LORENZ | {"w": {"x": -18, "y": 18}}, 0.02)
+        self.assertIn("(w = 32 + 1.8*x;", result["warnings"][0])
+
+    def test_a_product_of_noisy_columns_enters_no_term(self):
+        rows = noisy(CLEAN, 0.01)
+        data = self.save(np.c_[rows, np.round(rows[:, 1] * rows[:, 2], 3)], "t,x,y,z,power")
+        result = self.fit(data, "--inputs=power")
+        self.assert_equations(result, LORENZ, 0.02)
+        self.assertIn("power was computed from products", " ".join(result["warnings"]))
+
+
+class PlantTest(FittingTest):
+    """A linear plant, where products of its signals fit as well as the signals do."""
+
+    def respond(self, u):
+        """Return the rows (t, x, v, u) of v' = -4 x - 0.5 v + 2 u, from rest."""
+        rows = [[0, 0, 0]]
+        for step, held in enumerate(u[:-1]):
+
+            def rates(_, x, v, held=held):
+                return v, -4 * x - 0.5 * v + 2 * held
+
+            rows.append(integrate(rates, rows[-1][1:], np.array([step, step + 1]) * 0.02, 1)[1])
+        return np.c_[np.array(rows), u]
+
+    def assert_found(self, rows, expected):
+        for seed in range(8):
+            with self.subTest(seed=seed):
+                data = self.save(np.c_[noisy(rows[:, :3], 0.02, seed), rows[:, 3]], "t,x,v,u")
+                self.assert_equations(self.fit(data, "--inputs=u"), expected, 0.02)
+
+    def test_a_state_far_from_zero_does_not_stand_in_for_a_constant(self):
+        rows = self.respond(np.repeat(np.random.RandomState(1).choice([-1, 1], 60), 50))
+        expected = {"x": {"v": 1}, "v": {"1": 1200, "x": -4, "v": -0.5, "u": 2}}
+        self.assert_found(rows + np.array([0, 300, 0, 0]), expected)
+
+    def test_a_step_response_gives_no_product_with_the_input(self):
+        rows = self.respond(np.arange(2000) >= 500)
+        self.assert_found(rows, {"x": {"v": 1}, "v": {"x": -4, "v": -0.5, "u": 2}})
 
 
 class EnsembleTest(FittingTest):
