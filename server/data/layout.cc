@@ -85,6 +85,14 @@ bool NamesTime(const Cells& cells) {
   return std::ranges::any_of(cells, [](auto cell) { return TimeLikeness(cell) > 0; });
 }
 
+// `seconds` names a column of time, unless it stands under another such name.
+bool GivesUnitOfTime(const Cells& cells, const Cells& above) {
+  for (std::size_t c = 0; cells.size() == above.size() && c < cells.size(); ++c) {
+    if (IsUnitOfTime(cells[c]) && TimeLikeness(above[c]) > 0) return true;
+  }
+  return false;
+}
+
 class LayoutFinder {
  public:
   LayoutFinder(const std::string& source, std::span<const Record> records, Shape shape)
@@ -227,6 +235,10 @@ class LayoutFinder {
     };
     for (const std::vector<Candidate>* candidates : {&plain, &comments}) {
       auto header = std::ranges::find_if(*candidates, names_time);
+      if (candidates->end() - header > 1 && names_time(header[1]) &&
+          GivesUnitOfTime(header->cells, header[1].cells)) {
+        ++header;
+      }
       // Only rows of units or of types may lie between a header and its data.
       if (header == candidates->end() || (candidates == &plain && header - plain.begin() > 3) ||
           (header != candidates->begin() && candidates->front().cells.size() + 1 == shape_.width &&

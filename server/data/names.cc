@@ -98,15 +98,24 @@ void NameColumns(std::span<Column> columns, const std::string& place) {
   }
 }
 
+bool IsUnitOfTime(std::string_view cell) {
+  return IsAmong(Lowercase(cell),
+                 " s sec secs second seconds ms msec millisecond milliseconds us µs ns min mins "
+                 "minute minutes h hr hrs hour hours d day days yr year years ");
+}
+
 int TimeLikeness(std::string_view heading) {
   const std::string name = ValidName(SplitUnit(Trim(heading)).first);
   const std::string lower = Lowercase(name);
   if (name == "t" || lower == "time") return 3;
+  for (const std::string_view start :
+       {"time_", "time_in_", "elapsed_", "elapsed_time_", "timestamp_"}) {
+    if (lower.starts_with(start) && IsUnitOfTime(std::string_view(lower).substr(start.size())))
+      return 2;
+  }
   if (IsAmong(lower,
               " timestamp time_stamp datetime date_time times elapsed elapsed_time seconds "
-              "secs sec zeit temps tiempo tempo tijd tid t_s t_sec t_ms t_min t_h sim_time "
-              "time_s time_sec time_seconds time_ms time_us time_min time_h time_days "
-              "time_in_s time_in_seconds ")) {
+              "secs sec zeit temps tiempo tempo tijd tid t_s t_sec t_ms t_min t_h sim_time ")) {
     return 2;
   }
   // A capital T is as often a temperature.

@@ -22,4 +22,7 @@ int TimeLikeness(std::string_view heading);
 // Whether a cell of the row under a header looks like a unit.
 bool IsUnit(std::string_view cell);
 
+// Such as `s`, `Seconds` or `days`.
+bool IsUnitOfTime(std::string_view cell);
+
 }  // namespace malkus::data

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -40,6 +41,31 @@ bool IsRowNumbers(const Column& column) {
   if (!heading.empty() && heading != "index" && !heading.starts_with("unnamed: 0")) return false;
   const auto whole = [](double v) { return v == std::floor(v); };
   return column.kind == Column::Kind::kNumber && std::ranges::all_of(column.values, whole);
+}
+
+// Loggers often write the date and the time of day in two cells.
+std::optional<std::size_t> DateBeforeClock(const std::vector<std::string_view>& cells) {
+  for (std::size_t c = 0; c + 1 < cells.size(); ++c) {
+    if (cells[c].find(':') == std::string_view::npos && cells[c + 1].find(':') <= 2 &&
+        ParseTimestamp(cells[c]) && ParseTimestamp(cells[c + 1])) {
+      return c;
+    }
+  }
+  return std::nullopt;
+}
+
+// Each counts seconds from the first row. Afterwards either can serve as the time.
+void JoinDateAndClock(Column& date, Column& clock) {
+  if (date.kind != Column::Kind::kTimestamp || clock.kind != Column::Kind::kTimestamp) return;
+  clock.fault.Update(date.fault);
+  date.fault = clock.fault;
+  if (!clock.fault.ok()) return;
+  for (std::size_t row = 0; row < clock.values.size(); ++row) {
+    // A date may be written only where it changes.
+    if (row > 0 && std::isnan(date.values[row])) date.values[row] = date.values[row - 1];
+    clock.values[row] += date.values[row];
+  }
+  date.values = clock.values;
 }
 
 class TextReader final : public Reader {
@@ -84,8 +110,11 @@ class TextReader final : public Reader {
     };
     const bool points = shown('.');
     const bool commas = shown(',');
-    for (ColumnParser& parser : parsers_) {
-      Column column = parser.Finish(points, commas);
+    std::vector<Column> columns;
+    columns.reserve(parsers_.size());
+    for (ColumnParser& parser : parsers_) columns.push_back(parser.Finish(points, commas));
+    if (date_) JoinDateAndClock(columns[*date_], columns[*date_ + 1]);
+    for (Column& column : columns) {
       // A delimiter at the end of each line makes no column.
       const bool empty = column.fault.ok() &&
                          std::ranges::all_of(column.values, [](double v) { return std::isnan(v); });
@@ -176,6 +205,7 @@ class TextReader final : public Reader {
                        ", but the table has ", parsers_.size(), " columns"),
           std::min(cells_.size(), parsers_.size()) + 1);
     }
+    if (table_.rows == 0) date_ = DateBeforeClock(cells_);
     if (line != next_line_) table_.lines.emplace_back(table_.rows, line);
     next_line_ = line + 1;
     for (std::size_t c = 0; c < cells_.size(); ++c) parsers_[c].Add(cells_[c], line);
@@ -205,6 +235,7 @@ class TextReader final : public Reader {
   std::vector<ColumnParser> parsers_;
   std::vector<std::string_view> cells_;
   std::int64_t next_line_ = 0;
+  std::optional<std::size_t> date_;  // A column of dates whose times of day are in the next.
 };
 
 }  // namespace

@@ -107,7 +107,9 @@ void DescribeChoice(const data::Table& table, const ColumnRoles& roles, const Co
         column.kind == Kind::kText        ? "text"
         : column.kind == Kind::kIndex     ? "row numbers"
         : column.kind == Kind::kTimestamp ? "dates or times"
-                                          : "nothing"));
+        : std::ranges::all_of(column.values, [](double v) { return std::isnan(v); })
+            ? "nothing"
+            : "a variable that the first file lacks"));
   }
 }
 
@@ -150,6 +152,38 @@ std::vector<Piece> WholeRows(const data::Table& table, const ColumnChoice& choic
       more == 0 ? ""
                 : absl::StrCat("; the same goes for ", more, " more row", more > 1 ? "s" : "")));
   return pieces;
+}
+
+// Numbers are never converted, so a column must have the unit that earlier files gave it, if any.
+absl::Status CheckUnit(const data::Table& table, const data::Column& column, std::string& unit) {
+  if (unit.empty()) unit = column.unit;
+  if (column.unit.empty() || column.unit == unit) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat(table.source, " has ", column.name, " in ", data::Quote(column.unit),
+                   ", but an earlier file has it in ", data::Quote(unit)));
+}
+
+// A clock or a counter among the states may be the real time, with row numbers taken in its place.
+void WarnOfClocks(const Samples& samples, Remarks& remarks) {
+  const Piece& piece = *std::ranges::max_element(samples.pieces, {}, &Piece::size);
+  if (piece.size() < 10) return;
+  const std::vector<double>& t = samples.t;
+  for (int state = 0; state < samples.states; ++state) {
+    const std::vector<double>& x = samples.x[state];
+    const double rise = x[piece.end - 1] - x[piece.begin];
+    const double slope = rise / (t[piece.end - 1] - t[piece.begin]);
+    std::size_t row = piece.begin;
+    while (row < piece.end &&
+           std::abs(x[row] - x[piece.begin] - slope * (t[row] - t[piece.begin])) < 1e-4 * rise) {
+      ++row;
+    }
+    if (row < piece.end) continue;
+    remarks.warnings.push_back(absl::StrCat(samples.names[state],
+                                            " rises evenly, like a clock or a counter, but is "
+                                            "taken for a state; if it is the time give --time ",
+                                            samples.names[state],
+                                            ", and choose the states with --states"));
+  }
 }
 
 void AppendRows(std::vector<double> values, std::span<const Piece> pieces,
@@ -200,6 +234,7 @@ absl::StatusOr<Samples> CollectSamples(std::vector<data::Table> tables, const Co
   if (tables.empty()) return absl::InvalidArgumentError("the request holds no data");
   if (after && std::isnan(*after)) return absl::InvalidArgumentError("--after must be a number");
   Samples samples;
+  std::string time_unit;
   ColumnRoles later_roles = roles;  // Later tables must have the first one's columns.
   for (data::Table& table : tables) {
     const absl::StatusOr<ColumnChoice> choice = ChooseAll(table, later_roles);
@@ -226,17 +261,17 @@ absl::StatusOr<Samples> CollectSamples(std::vector<data::Table> tables, const Co
       samples.pieces.push_back({at, at + piece.size(), trajectory});
       at += piece.size();
     }
-    AppendRows(std::move(table.columns[choice->time].values), pieces, samples.t);
+    data::Column& time = table.columns[choice->time];
+    if (absl::Status status = CheckUnit(table, time, time_unit); !status.ok()) return status;
+    AppendRows(std::move(time.values), pieces, samples.t);
     for (int v = 0; v < samples.variables(); ++v) {
       data::Column& column = table.columns[choice->variables[v]];
-      if (!column.unit.empty() && !samples.units[v].empty() && column.unit != samples.units[v]) {
-        return absl::InvalidArgumentError(absl::StrCat(
-            table.source, " has ", column.name, " in ", data::Quote(column.unit), ", but ",
-            samples.sources[0], " has it in ", data::Quote(samples.units[v])));
-      }
+      if (absl::Status status = CheckUnit(table, column, samples.units[v]); !status.ok())
+        return status;
       AppendRows(std::move(column.values), pieces, samples.x[v]);
     }
   }
+  if (roles.states.empty()) WarnOfClocks(samples, remarks);
   while (std::ranges::count(samples.names, samples.time_name) > 0) samples.time_name += '_';
   return samples;
 }
