@@ -27,6 +27,20 @@ constexpr double kStepsWorthSaving = 1000;
 // A step of CVODE costs about this many Taylor steps.
 constexpr double kCvodeStepCost = 2;
 
+// The series of a function such as sin are some ten times the code of a sum, and CVODE needs none.
+// The limit is about five seconds of code generation.
+bool IsTooLargeToExpand(const Problem& problem) {
+  const expr::Graph& graph = problem.structure().graph;
+  std::int64_t size = 0;
+  for (expr::NodeId id = 0; id < graph.node_count(); ++id) {
+    const expr::Op op = graph[id].op;
+    const bool is_function =
+        (op > expr::Op::kNegate && op < expr::Op::kAdd) || op == expr::Op::kPower;
+    if (graph[id].varies) size += is_function ? 10 : 1;
+  }
+  return size > 200'000;
+}
+
 bool Fits(const codegen::Program& program) {
   return program.work_size <= kMostWorkBytes / std::int64_t{sizeof(double)};
 }
@@ -35,9 +49,9 @@ bool Fits(const codegen::Program& program) {
 
 Methods::Methods(const Problem& problem, Solver solver, codegen::Cache& cache)
     : problem_(problem),
-      solver_(solver),
+      solver_(solver == Solver::kAuto && IsTooLargeToExpand(problem) ? Solver::kCvode : solver),
       cache_(cache),
-      wants_taylor_(solver != Solver::kCvode),
+      wants_taylor_(solver_ != Solver::kCvode),
       next_review_(kTaylorReviewSteps),
       patience_(kTaylorReviewSteps) {}
 
