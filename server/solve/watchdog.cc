@@ -13,10 +13,10 @@ constexpr std::int64_t kWindow = 8192;
 constexpr double kLeastGain = 1e-11;
 // A state that stays within this many tolerances for several windows is caught in the solver's own
 // error, as a puck is whose friction is u/sqrt(u**2 + v**2) when it stops. That is hopeless if at
-// its pace the run needs more than kHopeless further windows.
+// its pace the run needs more than kHopelessWindows further windows.
 constexpr double kQuiet = 1e4;
 constexpr int kQuietWindows = 4;
-constexpr double kHopeless = 1e4;
+constexpr double kHopelessWindows = 1e4;
 constexpr double kSlowdown = 100;  // Against the run's mean pace.
 
 }  // namespace
@@ -34,7 +34,7 @@ bool Watchdog::Review() {
   const double now = point_.elapsed();
   const double gain = now - std::exchange(time_, now);
   const std::span<const double> state = point_.state();
-  bool quiet = !state_.empty() && problem_.grid().span - now > kHopeless * gain;
+  bool quiet = !state_.empty() && problem_.grid().span - now > kHopelessWindows * gain;
   point_.layout().state.ForEach([&](std::int64_t i) {
     quiet =
         quiet && std::abs(state[i] - state_[i]) <= kQuiet * problem_.Tolerance(std::abs(state[i]));
