@@ -125,18 +125,6 @@ std::optional<double> Graph::AsConstant(NodeId id) const {
   return std::bit_cast<double>((*this)[id].payload);
 }
 
-std::vector<bool> Graph::Reachable(std::span<const NodeId> roots) const {
-  std::vector<bool> needed(entries_.size());
-  for (const NodeId root : roots) {
-    if (root != kNoNode) needed[root] = true;
-  }
-  for (NodeId id = node_count() - 1; id >= 0; --id) {
-    if (!needed[id]) continue;
-    for (const NodeId each : operands(id)) needed[each] = true;
-  }
-  return needed;
-}
-
 // Broadcasts are moved outwards, so that work on copies of a scalar is done once.
 NodeId Graph::MakeElementWise(Op op, std::span<const NodeId> operands, std::int64_t payload) {
   MALKUS_CHECK(operands.size() == (op < Op::kAdd ? 1U : op < Op::kSelect ? 2U : 3U));

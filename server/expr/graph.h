@@ -82,9 +82,6 @@ class Graph {
   // The number, if the node is a literal or an array of copies of one.
   std::optional<double> AsConstant(NodeId id) const;
 
-  // For each node, whether one of the roots needs it. kNoNode among the roots is ignored.
-  std::vector<bool> Reachable(std::span<const NodeId> roots) const;
-
  private:
   struct Entry {
     Node node;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -58,5 +59,18 @@ struct System {
   // is explained in these names.
   std::vector<Named> definitions;
 };
+
+// One node of each variable, such as &Variable::rate.
+inline std::vector<expr::NodeId> OfEachVariable(const System& system,
+                                                expr::NodeId Variable::* node) {
+  std::vector<expr::NodeId> nodes;
+  for (const Variable& each : system.variables) nodes.push_back(each.*node);
+  return nodes;
+}
+
+// "x", or "buckets.m[3]".
+inline std::string ElementPath(const std::string& path, int size, std::int64_t element) {
+  return size == expr::kScalar ? path : path + "[" + std::to_string(element) + "]";
+}
 
 }  // namespace malkus::model

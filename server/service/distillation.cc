@@ -44,7 +44,7 @@ std::vector<std::string> Headings(const model::System& system, const model::Name
   if (size == expr::kScalar) return {column.name};
   std::vector<std::string> headings;
   headings.reserve(size);
-  for (int i = 0; i < size; ++i) headings.push_back(absl::StrCat(column.name, "[", i, "]"));
+  for (int i = 0; i < size; ++i) headings.push_back(model::ElementPath(column.name, size, i));
   return headings;
 }
 

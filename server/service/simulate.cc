@@ -6,7 +6,6 @@
 #include <string>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "server/service/runs.h"
 #include "server/solve/run.h"
 
@@ -52,7 +51,7 @@ class RunStream {
           co_await call_.Yield(Lane::kSliced);
         }
         std::string& name = *header.add_columns();
-        name = size == expr::kScalar ? column.name : absl::StrCat(column.name, "[", i, "]");
+        name = model::ElementPath(column.name, size, i);
         bytes += name.size() + 2;
       }
     }

@@ -45,9 +45,9 @@ std::optional<double> CvodeIntegrator::Propose(double room, double next_row) {
 
   const double radius = workspace_.Radius();
   const double least = std::max(kBlindShare * h, 2 * SameInstant(origin_ + time_));
-  blind_ = !(radius > std::min(least, h));
-  blind_step_ = blind_ ? std::min(h, std::max(least, 4 * blind_step_)) : 0;
-  if (!blind_) return std::min(h, radius);
+  const bool blind = !(radius > std::min(least, h));
+  blind_step_ = blind ? std::min(h, std::max(least, 4 * blind_step_)) : 0;
+  if (!blind) return std::min(h, radius);
   HoldGuardsStill();
   return blind_step_;
 }
@@ -62,7 +62,7 @@ std::optional<double> CvodeIntegrator::Advance(double h) {
     workspace_.Probe();
     if (workspace_.table().sources.entries.empty()) return h;
     const double error = workspace_.Check();
-    if (blind_ && !std::isnan(error)) return BisectBlindStep(start, h);
+    if (blind_step_ > 0 && !std::isnan(error)) return BisectBlindStep(start, h);
     if (first_try) mismatches_ = error <= 1 ? 0 : std::min(mismatches_ + 1, kMismatchesOfNoise);
     const bool is_noise = h <= least || mismatches_ == kMismatchesOfNoise;
     if (error <= 1 || (is_noise && !std::isnan(error))) return h;

@@ -45,9 +45,8 @@ class CvodeIntegrator final : public Integrator {
   double longest_ = 0;
   int steps_ = 0;  // Since then, up to a few.
   std::int64_t all_steps_ = 0;
-  double blind_step_ = 0;  // The step to take where a guard has no series.
-  bool blind_ = false;
-  int mismatches_ = 0;  // Steps in a row whose guards failed the check.
+  double blind_step_ = 0;  // The step to take where a guard has no series, else 0.
+  int mismatches_ = 0;     // Steps in a row whose guards failed the check.
   std::vector<HeldGuard> held_;
   std::vector<double> first_rates_;
 };

@@ -17,6 +17,7 @@ namespace {
 using expr::kNoNode;
 using expr::NodeId;
 using expr::Op;
+using model::ElementPath;
 
 struct Place {  // An element of a node of the system's graph.
   NodeId node = kNoNode;
@@ -95,8 +96,7 @@ class Diagnosis {
     const std::vector<double> rates = problem_.RatesAsWritten(point_);
     const Verdict fastest = Fastest(rates);
     if (blows_up_) return fastest;
-    std::vector<NodeId> roots;
-    for (const model::Variable& each : system_.variables) roots.push_back(each.rate);
+    std::vector<NodeId> roots = OfEachVariable(system_, &model::Variable::rate);
     for (const model::Event& each : system_.events) roots.push_back(each.when);
     std::erase(roots, kNoNode);
     const double scale = std::max(point_.elapsed(), kEpsilon * problem_.grid().span);
@@ -111,7 +111,7 @@ class Diagnosis {
  private:
   // The variable that changes by the most tolerances in unit time.
   Verdict Fastest(const std::vector<double>& rates) {
-    expr::Evaluator starts(graph_, Initials());
+    expr::Evaluator starts(graph_, OfEachVariable(system_, &model::Variable::initial));
     starts.Evaluate(codegen::ParametersOf(system_));
     Verdict verdict{"", "the step can no longer advance"};
     double most = 0;
@@ -138,12 +138,6 @@ class Diagnosis {
       }
     }
     return verdict;
-  }
-
-  std::vector<NodeId> Initials() const {
-    std::vector<NodeId> initials;
-    for (const model::Variable& each : system_.variables) initials.push_back(each.initial);
-    return initials;
   }
 
   // Follows the first root that is not finite down to the operation that made it so.
@@ -259,10 +253,6 @@ class Diagnosis {
 };
 
 }  // namespace
-
-std::string ElementPath(const std::string& path, int size, std::int64_t element) {
-  return size == expr::kScalar ? path : absl::StrCat(path, "[", element, "]");
-}
 
 Failure Explain(const Fault& fault, const Problem& problem, const codegen::SmoothSystem& smooth,
                 Point& point) {

@@ -12,7 +12,4 @@ namespace malkus::solve {
 Failure Explain(const Fault& fault, const Problem& problem, const codegen::SmoothSystem& smooth,
                 Point& point);
 
-// "x", or "buckets.m[3]".
-std::string ElementPath(const std::string& path, int size, std::int64_t element);
-
 }  // namespace malkus::solve

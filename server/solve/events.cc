@@ -42,6 +42,10 @@ Events::Events(const codegen::SmoothSystem& system, const Problem& problem, Poin
   DetectBeats(/*fire=*/false);
 }
 
+bool Events::IsBeatDue() const {
+  return next_beat_ <= point_.elapsed() + SameInstant(point_.elapsed());
+}
+
 void Events::Begin() {
   DetectConditions({});
   due_.clear();
@@ -49,7 +53,7 @@ void Events::Begin() {
 
 bool Events::Detect(std::span<const std::int64_t> passed_zero) {
   if (has_conditions_) DetectConditions(passed_zero);
-  if (next_beat_ <= point_.elapsed() + SameInstant(point_.elapsed())) DetectBeats(/*fire=*/true);
+  if (IsBeatDue()) DetectBeats(/*fire=*/true);
   const auto order = [](Instance each) { return std::pair(each.event, each.element); };
   std::ranges::sort(due_, {}, order);
   due_.erase(std::ranges::unique(due_, {}, order).begin(), due_.end());

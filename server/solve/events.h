@@ -23,6 +23,8 @@ class Events {
   // The time since the start of the next periodic event, or infinity.
   double next_beat() const { return next_beat_; }
 
+  bool IsBeatDue() const;
+
   // Takes the conditions as they stand, and fires nothing.
   void Begin();
   // Notes the events that are due: those whose beat is now, and those whose conditions have turned

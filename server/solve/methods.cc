@@ -59,11 +59,12 @@ codegen::Variant Methods::Wanted() const {
   return {wants_taylor_ ? TaylorOrderFor(problem_.rtol()) : 0, sliding_};
 }
 
+bool Methods::IsStale(Integrator* integrator) const {
+  return integrator == nullptr || integrator->workspace().program().variant.sliding != sliding_;
+}
+
 bool Methods::MakeReady() {
-  const auto is_stale = [&](const auto& integrator) {
-    return integrator == nullptr || integrator->workspace().program().variant.sliding != sliding_;
-  };
-  if (wants_taylor_ ? is_stale(taylor_) : is_stale(cvode_)) {
+  if (wants_taylor_ ? IsStale(taylor_.get()) : IsStale(cvode_.get())) {
     std::shared_ptr<const codegen::Program> program =
         pending_ != nullptr ? std::move(pending_) : cache_.Find(problem_.structure(), Wanted());
     if (program == nullptr || !Fits(*program)) return false;
@@ -123,9 +124,9 @@ void Methods::Use(bool taylor, std::int64_t steps_until_review) {
   next_review_ = steps_ + steps_until_review;
 }
 
-void Methods::Review(bool crossed) {
+void Methods::Review(double h, bool crossed) {
   if (wants_taylor_) {
-    ReviewTaylor(crossed);
+    ReviewTaylor(h, crossed);
   } else if (solver_ == Solver::kCvode) {
     next_review_ = INT64_MAX;
   } else {
@@ -133,11 +134,10 @@ void Methods::Review(bool crossed) {
   }
 }
 
-void Methods::ReviewTaylor(bool crossed) {
+void Methods::ReviewTaylor(double h, bool crossed) {
   const double left = problem_.grid().span - point_->elapsed();
-  const bool stiff = solver_ == Solver::kAuto && !crossed &&
-                     left > kStepsWorthSaving * last_free_step_ &&
-                     taylor_->LooksStiff(last_free_step_, problem_);
+  const bool stiff = solver_ == Solver::kAuto && !crossed && left > kStepsWorthSaving * h &&
+                     taylor_->LooksStiff(h, problem_);
   stiff_reviews_ = stiff ? stiff_reviews_ + 1 : 0;
   if (stiff_reviews_ < kStiffReviews) return Use(/*taylor=*/true, stiff ? 4 : kTaylorReviewSteps);
   stiff_reviews_ = 0;
@@ -149,8 +149,7 @@ void Methods::ReviewCvode() {
   const std::int64_t steps = steps_ - reviewed_at_step_;
   const double stride = (point_->elapsed() - reviewed_at_time_) / static_cast<double>(steps);
   // If sliding has begun since the Taylor code was made, new code is tried for real.
-  const bool is_current = taylor_->workspace().program().variant.sliding == sliding_;
-  const double rival = is_current ? taylor_->StepAllowed() : kInfinity;
+  const double rival = IsStale(taylor_.get()) ? kInfinity : taylor_->StepAllowed();
   // A state that happens to lie exactly on the slow solution has a series that hides the stiffness.
   const bool returns = solver_ == Solver::kTaylor
                            ? rival > 0

@@ -43,8 +43,7 @@ class Methods {
   // After a step of h that ended at no crossing, or that did.
   void AfterStep(double h, bool crossed) {
     ++steps_;
-    if (!crossed) last_free_step_ = h;
-    if (steps_ >= next_review_) Review(crossed);
+    if (steps_ >= next_review_) Review(h, crossed);
   }
 
   std::string names_used() const;
@@ -53,8 +52,10 @@ class Methods {
 
  private:
   codegen::Variant Wanted() const;
-  void Review(bool crossed);
-  void ReviewTaylor(bool crossed);
+  // Whether it is missing, or was made before sliding began.
+  bool IsStale(Integrator* integrator) const;
+  void Review(double h, bool crossed);
+  void ReviewTaylor(double h, bool crossed);
   void ReviewCvode();
   void Use(bool taylor, std::int64_t steps_until_review);
 
@@ -77,7 +78,6 @@ class Methods {
   std::int64_t next_review_ = 0;
   std::int64_t reviewed_at_step_ = 0;
   double reviewed_at_time_ = 0;
-  double last_free_step_ = 0;
   int stiff_reviews_ = 0;      // In a row.
   std::int64_t patience_ = 0;  // The steps that the Taylor method gets before its first review.
 };

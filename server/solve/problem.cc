@@ -62,8 +62,7 @@ expr::Evaluator::Leaves Problem::SystemLeaves(const double& t, const Point& poin
 }
 
 std::vector<double> Problem::RatesAsWritten(const Point& point) const {
-  std::vector<expr::NodeId> roots;
-  for (const model::Variable& each : system_->variables) roots.push_back(each.rate);
+  const std::vector<expr::NodeId> roots = OfEachVariable(*system_, &model::Variable::rate);
   expr::Evaluator values(system_->graph, roots);
   const double t = grid_.t_start + point.elapsed();
   values.Evaluate(SystemLeaves(t, point));

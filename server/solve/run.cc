@@ -149,7 +149,8 @@ class Run::Impl {
       for (double& element : point_->variable(i)) element = *value++;
     }
     switches_.emplace(methods_.system(), problem_, *point_);
-    if (start_.equations == FingerprintOfEquations(problem_.structure()) &&
+    if (!start_.switches.empty() &&
+        start_.equations == FingerprintOfEquations(problem_.structure()) &&
         !switches_->Restore(start_.switches)) {
       switches_.emplace(methods_.system(), problem_, *point_);
     }
@@ -212,7 +213,7 @@ class Run::Impl {
   }
 
   void AfterRows() {
-    if (switches_->has_crossings() || events_->next_beat() <= now() + SameInstant(now())) {
+    if (switches_->has_crossings() || events_->IsBeatDue()) {
       phase_ = Phase::kInstant;
       return;
     }

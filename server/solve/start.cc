@@ -7,7 +7,6 @@
 
 #include "absl/strings/str_format.h"
 #include "server/expr/text.h"
-#include "server/solve/diagnosis.h"
 #include "server/solve/rounding.h"
 
 namespace malkus::solve {
@@ -46,9 +45,7 @@ absl::Status CheckPeriods(const model::System& system, double span) {
 }
 
 absl::StatusOr<Checkpoint> FromStartValues(const model::System& system, double t_start) {
-  std::vector<expr::NodeId> initials;
-  for (const model::Variable& each : system.variables) initials.push_back(each.initial);
-  expr::Evaluator values(system.graph, initials);
+  expr::Evaluator values(system.graph, OfEachVariable(system, &model::Variable::initial));
   values.Evaluate(codegen::ParametersOf(system));
   Checkpoint checkpoint{.t_start = t_start};
   for (const model::Variable& each : system.variables) {
@@ -57,7 +54,7 @@ absl::StatusOr<Checkpoint> FromStartValues(const model::System& system, double t
     if (bad != start.end()) {
       return absl::InvalidArgumentError(
           absl::StrFormat("the start value of %s is not a finite number",
-                          ElementPath(each.path, each.size, bad - start.begin())));
+                          model::ElementPath(each.path, each.size, bad - start.begin())));
     }
     checkpoint.state.insert(checkpoint.state.end(), start.begin(), start.end());
   }
