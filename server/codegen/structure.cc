@@ -56,6 +56,10 @@ class StructureCopier {
     }
     expr::Evaluator values(from_, exponents);
     values.Evaluate(ParametersOf(system_));
+    for (const NodeId id : values.nodes()) {
+      if (from_[id].op != Op::kParameter) continue;
+      to_.shaping_parameters.push_back(static_cast<int>(from_[id].payload));
+    }
     for (std::size_t i = 0; i < powers.size(); ++i) {
       const double value = values[exponents[i]][0];
       if (value == std::rint(value)) whole_exponents_[powers[i]] = value;

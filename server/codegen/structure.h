@@ -55,6 +55,8 @@ struct Structure {
   std::size_t dynamics_key_size = 0;
   // For each node, the system's node that it stands for.
   std::vector<expr::NodeId> system_nodes;
+  // The parameters in exponents. Other values of these may give another structure.
+  std::vector<int> shaping_parameters;
 };
 
 // A constant exponent that happens to be a whole number becomes a literal, because x**n as a

@@ -1,6 +1,7 @@
 #include "server/expr/op.h"
 
 #include <array>
+#include <bit>
 #include <cmath>
 #include <limits>
 
@@ -24,12 +25,16 @@ std::string_view Spelling(Op op) {
       "constant", "t", "state", "parameter", "index", "input",
       "-", "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh",
       "atanh", "exp", "log", "log10", "sqrt", "erf", "abs", "sign", "floor", "not", "table",
-      "+", "-", "*", "/", "**", "atan2", "mod", "min", "max", "<", "<=", "==", "!=", "and", "or",
-      "if", "fma",
+      "+", "-", "*", "/", "**", "atan2", "mod", "min", "max", "root",
+      "<", "<=", "==", "!=", "and", "or", "if", "fma",
       "broadcast", "array", "element", "roll", "sum", "min", "max", "gather", "search"});
   // clang-format on
   static_assert(kSpellings.size() == static_cast<std::size_t>(Op::kSearch) + 1);
   return kSpellings[static_cast<std::size_t>(op)];
+}
+
+double RoughRoot::operator()(double x) const {
+  return std::bit_cast<double>(offset - slope * (std::bit_cast<std::uint64_t>(x) >> 32));
 }
 
 double Apply(Op op, double a, double b, double c) {
@@ -66,6 +71,7 @@ double Apply(Op op, double a, double b, double c) {
     case Op::kMod: return a - b * std::floor(a / b);
     case Op::kMin: return UnlessUnordered(a, b, a < b ? a : b);
     case Op::kMax: return UnlessUnordered(a, b, a > b ? a : b);
+    case Op::kRoughRoot: return RoughRoot(static_cast<int>(b))(a);
     case Op::kLess: return UnlessUnordered(a, b, a < b);
     case Op::kLessEqual: return UnlessUnordered(a, b, a <= b);
     case Op::kEqual: return UnlessUnordered(a, b, a == b);

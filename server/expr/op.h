@@ -55,6 +55,7 @@ enum class Op : std::uint8_t {
   kMod,  // a - b floor(a / b)
   kMin,
   kMax,
+  kRoughRoot,  // See RoughRoot(); b is a literal. Only generated code has it.
   kLess,
   kLessEqual,
   kEqual,
@@ -88,5 +89,16 @@ std::string_view Spelling(Op op);
 
 // The value of an element-wise operation other than kTable. Unused operands are ignored.
 double Apply(Op op, double a, double b = 0, double c = 0);
+
+// x^(-1/n) to within 6 %, for x >= 0 and n > 1: enough for a step size, and far cheaper than pow.
+// The bits of a double are nearly its logarithm, so it is offset - slope * (the upper half of x).
+struct RoughRoot {
+  explicit constexpr RoughRoot(int n) : offset(kOne + kOne / n), slope((1ULL << 32) / n) {}
+  double operator()(double x) const;
+
+  static constexpr std::uint64_t kOne = 0x3ffULL << 52;
+  std::uint64_t offset;
+  std::uint64_t slope;
+};
 
 }  // namespace malkus::expr

@@ -9,10 +9,20 @@ using codegen::Setting;
 using codegen::TableParameter;
 using codegen::TablePart;
 
+std::size_t ColumnCount(const model::System& system) {
+  std::size_t count = 1;
+  for (const model::Named& column : system.columns) {
+    count += expr::ElementCount(system.graph.size(column.node));
+  }
+  return count;
+}
+
 Problem::Problem(std::shared_ptr<const model::System> system, const Grid& grid, double rtol,
-                 double atol)
+                 double atol, std::shared_ptr<const codegen::Structure> structure)
     : system_(std::move(system)),
-      structure_(codegen::StructureOf(*system_, grid.t_start)),
+      structure_(structure != nullptr ? std::move(structure)
+                                      : std::make_shared<const codegen::Structure>(
+                                            codegen::StructureOf(*system_, grid.t_start))),
       grid_(grid),
       rtol_(rtol),
       atol_(atol) {

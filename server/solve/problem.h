@@ -12,13 +12,18 @@
 
 namespace malkus::solve {
 
+// Counts t, and each element of an array.
+std::size_t ColumnCount(const model::System& system);
+
 // What stays the same throughout a run.
 class Problem {
  public:
-  Problem(std::shared_ptr<const model::System> system, const Grid& grid, double rtol, double atol);
+  // The system's structure is worked out unless it is given.
+  Problem(std::shared_ptr<const model::System> system, const Grid& grid, double rtol, double atol,
+          std::shared_ptr<const codegen::Structure> structure = nullptr);
 
   const model::System& system() const { return *system_; }
-  const codegen::Structure& structure() const { return structure_; }
+  const codegen::Structure& structure() const { return *structure_; }
   const Grid& grid() const { return grid_; }
   double rtol() const { return rtol_; }
   double atol() const { return atol_; }
@@ -36,7 +41,7 @@ class Problem {
   std::span<const double> Parameter(int number) const;
 
   std::shared_ptr<const model::System> system_;
-  codegen::Structure structure_;
+  std::shared_ptr<const codegen::Structure> structure_;
   Grid grid_;
   double rtol_;
   double atol_;

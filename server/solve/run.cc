@@ -11,31 +11,17 @@
 #include "server/solve/rounding.h"
 #include "server/solve/row_writer.h"
 #include "server/solve/start.h"
+#include "server/solve/stopwatch.h"
 #include "server/solve/switches.h"
 #include "server/solve/watchdog.h"
 
 namespace malkus::solve {
 namespace {
 
-using Clock = std::chrono::steady_clock;
-
 // A guard whose first derivatives vanish needs a step off its border for each.
 constexpr int kMostBorderSteps = 16;
 // Reading the clock costs as much as advancing this many numbers by a step, a few times over.
 constexpr std::int64_t kWorkBetweenClockReadings = 4096;
-
-// Adds its lifetime to a number of seconds.
-class Stopwatch {
- public:
-  explicit Stopwatch(double& seconds) : seconds_(seconds) {}
-  Stopwatch(const Stopwatch&) = delete;
-  Stopwatch& operator=(const Stopwatch&) = delete;
-  ~Stopwatch() { seconds_ += std::chrono::duration<double>(Clock::now() - start_).count(); }
-
- private:
-  double& seconds_;
-  Clock::time_point start_ = Clock::now();
-};
 
 }  // namespace
 
@@ -44,8 +30,8 @@ class Stopwatch {
 class Run::Impl {
  public:
   Impl(std::shared_ptr<const model::System> system, const RunOptions& options, Start start,
-       codegen::Cache& cache)
-      : problem_(std::move(system), start.grid, options.rtol, options.atol),
+       codegen::Cache& cache, std::shared_ptr<const codegen::Structure> structure)
+      : problem_(std::move(system), start.grid, options.rtol, options.atol, std::move(structure)),
         start_(std::move(start.checkpoint)),
         row_count_(start.grid.last_row + 1 - start.first_row),
         methods_(problem_, options.solver, cache),
@@ -79,14 +65,7 @@ class Run::Impl {
     }
   }
 
-  std::size_t column_count() const {
-    std::size_t count = 1;
-    for (const model::Named& column : problem_.system().columns) {
-      count += expr::ElementCount(problem_.system().graph.size(column.node));
-    }
-    return count;
-  }
-
+  std::size_t column_count() const { return ColumnCount(problem_.system()); }
   std::int64_t row_count() const { return row_count_; }
   double t() const { return start_.t_start + (point_ != nullptr ? now() : start_.elapsed); }
   const Failure& failure() const { return failure_; }
@@ -298,12 +277,14 @@ class Run::Impl {
   double solve_seconds_ = 0;
 };
 
-absl::StatusOr<std::unique_ptr<Run>> Run::Create(std::shared_ptr<const model::System> system,
-                                                 const RunOptions& options, codegen::Cache& cache) {
+absl::StatusOr<std::unique_ptr<Run>> Run::Create(
+    std::shared_ptr<const model::System> system, const RunOptions& options, codegen::Cache& cache,
+    std::shared_ptr<const codegen::Structure> structure) {
   const Clock::time_point begun = Clock::now();
   absl::StatusOr<Start> start = StartOf(*system, options);
   if (!start.ok()) return start.status();
-  auto impl = std::make_unique<Impl>(std::move(system), options, *std::move(start), cache);
+  auto impl = std::make_unique<Impl>(std::move(system), options, *std::move(start), cache,
+                                     std::move(structure));
   impl->compile_seconds() = std::chrono::duration<double>(Clock::now() - begun).count();
   return std::unique_ptr<Run>(new Run(std::move(impl)));
 }

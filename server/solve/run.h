@@ -26,10 +26,11 @@ class Run {
   };
 
   // INVALID_ARGUMENT for options, start values or a checkpoint that make no sense. Generates no
-  // code. The cache must outlive the run.
-  static absl::StatusOr<std::unique_ptr<Run>> Create(std::shared_ptr<const model::System> system,
-                                                     const RunOptions& options,
-                                                     codegen::Cache& cache);
+  // code. The cache must outlive the run. A caller that makes many runs of one system, from one
+  // t_start, saves time by giving them its structure.
+  static absl::StatusOr<std::unique_ptr<Run>> Create(
+      std::shared_ptr<const model::System> system, const RunOptions& options, codegen::Cache& cache,
+      std::shared_ptr<const codegen::Structure> structure = nullptr);
   ~Run();
 
   // Appends to `rows`, which has column_count() columns. Rows may be added whatever is returned.

@@ -63,13 +63,17 @@ absl::StatusOr<Checkpoint> FromStartValues(const model::System& system, double t
 
 }  // namespace
 
-absl::StatusOr<Start> StartOf(const model::System& system, const RunOptions& options) {
+absl::StatusOr<Grid> GridOf(const RunOptions& options, double t_start) {
   if (absl::Status status = CheckTolerances(options); !status.ok()) return status;
+  return Grid::Make(t_start, options.t_end, options.dt);
+}
+
+absl::StatusOr<Start> StartOf(const model::System& system, const RunOptions& options) {
   const bool continues = !options.checkpoint.empty();
   absl::StatusOr<Checkpoint> checkpoint =
       continues ? Decode(options.checkpoint, system) : FromStartValues(system, options.t_start);
   if (!checkpoint.ok()) return checkpoint.status();
-  const absl::StatusOr<Grid> grid = Grid::Make(checkpoint->t_start, options.t_end, options.dt);
+  const absl::StatusOr<Grid> grid = GridOf(options, checkpoint->t_start);
   if (!grid.ok()) return grid.status();
   if (absl::Status status = CheckPeriods(system, grid->span); !status.ok()) return status;
   const double done = checkpoint->elapsed + SameInstant(checkpoint->elapsed);

@@ -15,6 +15,9 @@ struct Start {
   std::int64_t first_row = 0;
 };
 
+// The grid of a run that starts at t_start. INVALID_ARGUMENT for options that make no sense.
+absl::StatusOr<Grid> GridOf(const RunOptions& options, double t_start);
+
 // INVALID_ARGUMENT for options, start values, periods or a checkpoint that make no sense.
 absl::StatusOr<Start> StartOf(const model::System& system, const RunOptions& options);
 
