@@ -42,6 +42,8 @@ absl::StatusOr<int> PrivateServer::Start() {
   const std::string descriptor = std::to_string(theirs);
   const pid_t parent = getpid();
 
+  // So that Stop() can wait for the server's helpers too.
+  prctl(PR_SET_CHILD_SUBREAPER, 1);
   pid_ = fork();
   if (pid_ == 0) {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -66,8 +68,12 @@ absl::StatusOr<int> PrivateServer::Start() {
 int PrivateServer::Stop() {
   int status = 0;
   if (pid_ > 0) {
-    kill(pid_, SIGKILL);
-    waitpid(std::exchange(pid_, -1), &status, 0);
+    const pid_t server = std::exchange(pid_, -1);
+    kill(server, SIGKILL);
+    kill(-server, SIGKILL);
+    waitpid(server, &status, 0);
+    while (waitpid(-server, nullptr, 0) > 0) {
+    }
   }
   return status;
 }

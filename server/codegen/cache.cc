@@ -1,14 +1,21 @@
 #include "server/codegen/cache.h"
 
+#include <atomic>
+#include <chrono>
 #include <future>
-#include <list>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
 #include "server/codegen/program.h"
+#include "server/runtime/account.h"
+#include "server/runtime/lru_cache.h"
+#include "server/runtime/poll.h"
+#include "server/runtime/worker_pool.h"
 
 namespace malkus::codegen {
 namespace {
@@ -19,77 +26,83 @@ std::string KeyOf(const Structure& structure, const Variant& variant) {
   return absl::StrCat(variant.taylor_order, variant.sliding ? "s" : "f", structure.key);
 }
 
+// A compilation under way. Each caller that wants it holds a reference.
+struct Flight {
+  // Empty if the caller that did the work was interrupted.
+  std::promise<std::optional<Result>> promise;
+  std::shared_future<std::optional<Result>> result = promise.get_future();
+};
+
+std::optional<Result> AwaitFlight(const Flight& flight) {
+  const runtime::WorkerPool::Waiting waiting;
+  constexpr std::chrono::milliseconds kPollPeriod(40);
+  while (flight.result.wait_for(kPollPeriod) != std::future_status::ready) runtime::Poll();
+  return flight.result.get();
+}
+
 }  // namespace
 
 struct Cache::Impl {
-  struct Entry {
-    std::shared_future<Result> result;
-    std::size_t bytes = 0;                        // 0 while it is being compiled.
-    std::list<const std::string*>::iterator age;  // Once it is ready.
-  };
+  explicit Impl(std::size_t capacity_bytes) : programs(capacity_bytes) {}
 
-  void Admit(const std::string& key, const Result& result) {
-    const std::lock_guard lock(mutex);
-    const auto entry = entries.find(key);
-    if (!result.ok()) {
-      entries.erase(entry);
-      return;
-    }
-    entry->second.bytes = (*result)->bytes() + key.size();
-    entry->second.age = by_age.insert(by_age.end(), &entry->first);
-    bytes += entry->second.bytes;
-    while (bytes > capacity) {
-      const auto oldest = entries.find(*by_age.front());
-      bytes -= oldest->second.bytes;
-      by_age.pop_front();
-      entries.erase(oldest);
-    }
+  std::shared_ptr<const Program> Find(const std::string& key) {
+    std::shared_ptr<const Program> program = programs.Find(key);
+    if (program != nullptr) ++hits;
+    return program;
   }
 
-  std::size_t capacity = 0;
+  Result Lead(const std::shared_ptr<Flight>& flight, const std::string& key,
+              const Structure& structure, const Variant& variant) {
+    std::optional<Result> result;
+    const absl::Cleanup land = [&] {
+      const std::lock_guard lock(mutex);
+      flights.erase(key);
+      flight->promise.set_value(result);
+    };
+    ++misses;
+    const runtime::SharedWork shared([&] { return flight.use_count() > 1; });
+    result = Compile(structure, variant);
+    if (result->ok()) programs.Insert(key, **result, (**result)->bytes());
+    return *result;
+  }
+
+  runtime::LruCache<Program> programs;
   std::mutex mutex;
-  std::unordered_map<std::string, Entry> entries;
-  std::list<const std::string*> by_age;  // The keys of those that are ready, oldest first.
-  std::size_t bytes = 0;
+  std::unordered_map<std::string, std::weak_ptr<Flight>> flights;
+  std::atomic<std::uint64_t> hits = 0;
+  std::atomic<std::uint64_t> misses = 0;
 };
 
-Cache::Cache(std::size_t capacity_bytes) : impl_(std::make_unique<Impl>()) {
-  impl_->capacity = capacity_bytes;
-}
+Cache::Cache(std::size_t capacity_bytes) : impl_(std::make_unique<Impl>(capacity_bytes)) {}
 
 Cache::~Cache() = default;
 
 std::shared_ptr<const Program> Cache::Find(const Structure& structure, const Variant& variant) {
-  const std::string key = KeyOf(structure, variant);
-  const std::lock_guard lock(impl_->mutex);
-  const auto entry = impl_->entries.find(key);
-  if (entry == impl_->entries.end() || entry->second.bytes == 0) return nullptr;
-  impl_->by_age.splice(impl_->by_age.end(), impl_->by_age, entry->second.age);
-  return *entry->second.result.get();
+  return impl_->Find(KeyOf(structure, variant));
 }
 
 Result Cache::Get(const Structure& structure, const Variant& variant) {
   const std::string key = KeyOf(structure, variant);
-  std::promise<Result> promise;
-  {
+  while (true) {
     std::unique_lock lock(impl_->mutex);
-    const auto [entry, is_new] = impl_->entries.try_emplace(key);
-    if (!is_new) {
-      const std::shared_future<Result> result = entry->second.result;
-      lock.unlock();
-      return result.get();
+    if (std::shared_ptr<const Program> program = impl_->Find(key)) return program;
+    std::weak_ptr<Flight>& slot = impl_->flights[key];
+    std::shared_ptr<Flight> flight = slot.lock();
+    const bool leads = flight == nullptr;
+    if (leads) slot = flight = std::make_shared<Flight>();
+    lock.unlock();
+    if (leads) return impl_->Lead(flight, key, structure, variant);
+    if (std::optional<Result> result = AwaitFlight(*flight)) {
+      ++impl_->hits;
+      return *std::move(result);
     }
-    entry->second.result = promise.get_future();
   }
-  Result result = Compile(structure, variant);
-  promise.set_value(result);
-  impl_->Admit(key, result);
-  return result;
 }
 
-std::size_t Cache::bytes() const {
-  const std::lock_guard lock(impl_->mutex);
-  return impl_->bytes;
-}
+std::size_t Cache::size() const { return impl_->programs.size(); }
+std::size_t Cache::capacity() const { return impl_->programs.capacity(); }
+std::size_t Cache::bytes() const { return impl_->programs.bytes(); }
+std::uint64_t Cache::hits() const { return impl_->hits; }
+std::uint64_t Cache::misses() const { return impl_->misses; }
 
 }  // namespace malkus::codegen

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 
 #include "absl/status/statusor.h"
@@ -21,11 +22,17 @@ class Cache {
   // The program if it is ready, else null. Never waits for a compilation.
   std::shared_ptr<const Program> Find(const Structure& structure, const Variant& variant);
 
-  // Compiles the program unless it is there. Callers that want the same one at once share the work.
+  // Compiles the program unless it is there. Callers that want the same one at once share the work,
+  // which stops when all their requests are cancelled. It may throw runtime::Interrupted.
   absl::StatusOr<std::shared_ptr<const Program>> Get(const Structure& structure,
                                                      const Variant& variant);
 
+  std::size_t size() const;
   std::size_t bytes() const;
+  std::size_t capacity() const;
+  // Programs that were asked for and needed no compilation, and compilations begun.
+  std::uint64_t hits() const;
+  std::uint64_t misses() const;
 
  private:
   struct Impl;

@@ -1,51 +1,25 @@
 #include "server/codegen/machine_code.h"
 
-#include <llvm/ExecutionEngine/Orc/CompileUtils.h>
 #include <llvm/ExecutionEngine/Orc/Core.h>
 #include <llvm/ExecutionEngine/Orc/ExecutorProcessControl.h>
 #include <llvm/ExecutionEngine/Orc/ObjectLinkingLayer.h>
-#include <llvm/IR/LLVMContext.h>
-#include <llvm/IR/Module.h>
-#include <llvm/MC/TargetRegistry.h>
-#include <llvm/Support/CommandLine.h>
-#include <llvm/Support/TargetSelect.h>
-#include <llvm/Target/TargetMachine.h>
+#include <llvm/Support/MemoryBuffer.h>
 #include <llvm/TargetParser/Host.h>
 
 #include <atomic>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "server/codegen/emit.h"
+#include "server/codegen/compiler.h"
 #include "server/codegen/maths_library.h"
-#include "server/codegen/schedule.h"
 
 namespace malkus::codegen {
 namespace {
 
 namespace orc = llvm::orc;
 
-// Beyond this many operations, LLVM's quick instruction selector and register allocator are used.
-// They take a fifth of the time, for code about half as fast.
-constexpr std::size_t kMostNodesToOptimise = 12000;
-
 absl::Status ToStatus(llvm::Error error) {
   return absl::InternalError("code generation failed: " + llvm::toString(std::move(error)));
-}
-
-std::string KernelName(std::size_t which) { return absl::StrCat("kernel", which); }
-
-// LLVM's schedulers compare every load with every store of a block, which made up most of the
-// compile time of a thousand equations. The one after register allocation gains nothing on a CPU
-// that reorders for itself. There is no other interface to these settings.
-void BoundSchedulingTime() {
-  for (const auto& [name, value] :
-       {std::pair("dag-maps-huge-region", "64"), std::pair("enable-post-misched", "false"),
-        std::pair("post-RA-scheduler", "false")}) {
-    if (llvm::cl::Option* const option = llvm::cl::getRegisteredOptions().lookup(name)) {
-      option->addOccurrence(0, name, value);
-    }
-  }
 }
 
 // Links objects into this process. Each gets a library of its own, which can be removed.
@@ -78,9 +52,6 @@ class Linker {
             nullptr, std::make_unique<orc::InPlaceTaskDispatcher>()))),
         layer_(session_),
         maths_(session_.createBareJITDylib("maths")) {
-    llvm::InitializeNativeTarget();
-    llvm::InitializeNativeTargetAsmPrinter();
-    BoundSchedulingTime();
     orc::SymbolMap symbols;
     for (const auto& [name, address] : MathsLibrary()) {
       symbols[session_.intern(name)] = {orc::ExecutorAddr::fromPtr(address),
@@ -106,20 +77,6 @@ Target DetectHost() {
   return host;
 }
 
-llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> ToObject(llvm::Module& module,
-                                                             const Target& target, bool optimise) {
-  const std::string triple = llvm::sys::getProcessTriple();
-  std::string error;
-  const llvm::Target* const backend = llvm::TargetRegistry::lookupTarget(triple, error);
-  if (backend == nullptr) return llvm::createStringError(error);
-  const std::unique_ptr<llvm::TargetMachine> machine(backend->createTargetMachine(
-      triple, target.cpu, target.features, {}, llvm::Reloc::PIC_, llvm::CodeModel::Small,
-      optimise ? llvm::CodeGenOptLevel::Less : llvm::CodeGenOptLevel::None));
-  module.setTargetTriple(triple);
-  module.setDataLayout(machine->createDataLayout());
-  return orc::SimpleCompiler(*machine)(module);
-}
-
 }  // namespace
 
 const Target& Target::Host() {
@@ -138,27 +95,14 @@ MachineCode::~MachineCode() { Linker::Instance().Remove(library_->symbols); }
 absl::StatusOr<std::unique_ptr<MachineCode>> MachineCode::Compile(
     const Graph& graph, std::span<const KernelSource> sources, Allocator& work,
     const Target& target) {
+  absl::StatusOr<ObjectCode> object = CompileToObject(graph, sources, work, target);
+  if (!object.ok()) return object.status();
   std::unique_ptr<MachineCode> code(new MachineCode);
-  llvm::LLVMContext context;
-  context.setDiscardValueNames(true);
-  llvm::Module module("model", context);
-  Scheduler scheduler(graph, work);
-  std::size_t nodes = 0;
-  for (std::size_t i = 0; i < sources.size(); ++i) {
-    std::vector<Schedule> stages;
-    for (const Stage& stage : sources[i]) {
-      stages.push_back(scheduler.Plan(stage));
-      for (const Segment& segment : stages.back().segments) nodes += segment.nodes.size();
-    }
-    EmitKernel(module, KernelName(i), graph, stages, scheduler.constants(), target.lanes);
-  }
-  for (const auto& [id, address] : scheduler.constants()) code->constants_.push_back({address, id});
-
-  auto object = ToObject(module, target, nodes <= kMostNodesToOptimise);
-  if (!object) return ToStatus(object.takeError());
-  code->bytes_ = (*object)->getBufferSize();
+  code->constants_ = std::move(object->constants);
+  code->bytes_ = object->file.size();
   Linker& linker = Linker::Instance();
-  if (llvm::Error error = linker.Add(code->library_->symbols, std::move(*object))) {
+  if (llvm::Error error =
+          linker.Add(code->library_->symbols, llvm::MemoryBuffer::getMemBufferCopy(object->file))) {
     return ToStatus(std::move(error));
   }
   for (std::size_t i = 0; i < sources.size(); ++i) {

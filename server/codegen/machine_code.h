@@ -23,7 +23,8 @@ struct Target {
 // Kernels, compiled and loaded. Their memory is given back with this object.
 class MachineCode {
  public:
-  // Takes the kernels' scratch space, and room for their constants, from `work`.
+  // Takes the kernels' scratch space, and room for their constants, from `work`. It may throw
+  // runtime::Interrupted: see compiler.h.
   static absl::StatusOr<std::unique_ptr<MachineCode>> Compile(
       const Graph& graph, std::span<const KernelSource> sources, Allocator& work,
       const Target& target = Target::Host());

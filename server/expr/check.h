@@ -1,13 +1,17 @@
 #pragma once
 
-#include <cstdio>
-#include <cstdlib>
+namespace malkus::expr {
 
-// Ends the program when an invariant is broken. Bad input never reaches one: it gets a status.
-#define MALKUS_CHECK(condition)                                                              \
-  do {                                                                                       \
-    if (!(condition)) [[unlikely]] {                                                         \
-      std::fprintf(stderr, "%s:%d: broken invariant: %s\n", __FILE__, __LINE__, #condition); \
-      std::abort();                                                                          \
-    }                                                                                        \
+// Throws std::logic_error.
+[[noreturn]] void InvariantIsBroken(const char* file, int line, const char* condition);
+
+}  // namespace malkus::expr
+
+// Ends the request, with INTERNAL, when an invariant is broken. Bad input never reaches one: it
+// gets a status of its own.
+#define MALKUS_CHECK(condition)                                          \
+  do {                                                                   \
+    if (!(condition)) [[unlikely]] {                                     \
+      ::malkus::expr::InvariantIsBroken(__FILE__, __LINE__, #condition); \
+    }                                                                    \
   } while (false)

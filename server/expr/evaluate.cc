@@ -7,6 +7,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "server/expr/check.h"
+#include "server/runtime/poll.h"
 
 namespace malkus::expr {
 namespace {
@@ -31,6 +32,7 @@ std::vector<NodeId> NodesNeededBy(const Graph& graph, std::span<const NodeId> ro
   };
   add(roots);
   for (std::size_t done = 0; done < nodes.size();) {
+    runtime::Poll();
     const NodeId id = nodes[done++];
     if (!is_given || !is_given(id)) add(graph.operands(id));
   }
@@ -41,11 +43,13 @@ std::vector<NodeId> NodesNeededBy(const Graph& graph, std::span<const NodeId> ro
 Evaluator::Evaluator(const Graph& graph, std::span<const NodeId> roots)
     : graph_(&graph), nodes_(NodesNeededBy(graph, roots)), offsets_{0} {
   for (const NodeId id : nodes_) offsets_.push_back(offsets_.back() + ElementCount(graph.size(id)));
+  runtime::NeedMemory(offsets_.back() * sizeof(double));
   values_.resize(offsets_.back());
 }
 
 void Evaluator::Evaluate(const Leaves& leaves) {
   for (std::size_t i = 0; i < nodes_.size(); ++i) {
+    runtime::Poll();
     const std::span out(values_.data() + offsets_[i], values_.data() + offsets_[i + 1]);
     const Node node = (*graph_)[nodes_[i]];
     if (IsLeaf(node.op) && node.op != Op::kConstant && node.op != Op::kIndex) {

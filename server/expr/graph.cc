@@ -9,6 +9,7 @@
 #include "absl/hash/hash.h"
 #include "absl/types/span.h"
 #include "server/expr/check.h"
+#include "server/runtime/poll.h"
 
 namespace malkus::expr {
 
@@ -182,6 +183,7 @@ NodeId Graph::Simplify(Op op, std::span<const NodeId> operands, std::int64_t pay
 }
 
 NodeId Graph::Intern(Node node, std::span<const NodeId> operands) {
+  runtime::Poll();  // Every pass that builds a graph comes by here.
   if (2 * entries_.size() >= slots_.size()) {
     slots_.assign(std::max<std::size_t>(64, 2 * slots_.size()), kNoNode);
     for (NodeId id = 0; id < node_count(); ++id) {

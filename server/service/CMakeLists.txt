@@ -27,4 +27,5 @@ malkus_target_defaults(malkus-server)
 target_compile_definitions(malkus-server PRIVATE MALKUS_VERSION="${PROJECT_VERSION}")
 # CLI11 runs once, and optimising it would take longer than the rest of this folder.
 target_compile_options(malkus-server PRIVATE -O0)
-target_link_libraries(malkus-server PRIVATE malkus_service malkus_health_schema CLI11::CLI11)
+target_link_libraries(malkus-server PRIVATE malkus_service malkus_health_schema malkus_codegen CLI11::CLI11)
+malkus_use_allocator(malkus-server)

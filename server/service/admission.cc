@@ -1,46 +1,46 @@
 #include "server/service/admission.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 
 namespace malkus::service {
 
-void ComputeClock::Start(Clock::time_point now) {
-  const std::lock_guard lock(mutex_);
-  started_ = now;
-  running_ = true;
-}
-
-void ComputeClock::Stop(Clock::time_point now) {
-  const std::lock_guard lock(mutex_);
-  total_ += now - started_;
-  running_ = false;
-}
-
-double ComputeClock::seconds() const {
-  const std::lock_guard lock(mutex_);
-  const Clock::duration current = running_ ? Clock::now() - started_ : Clock::duration{};
-  return std::chrono::duration<double>(total_ + current).count();
-}
-
 Admission::Admission(const runtime::Limits& limits)
-    : limits_(limits), watchdog_([this](const std::stop_token& stop) { Watch(stop); }) {}
+    : most_requests_(limits.requests),
+      watchdog_([this](const std::stop_token& stop) { Watch(stop); }) {}
 
 absl::Status Admission::Admit(Ticket& ticket) {
   const std::lock_guard lock(mutex_);
   if (closed_) return absl::UnavailableError("the server is shutting down");
-  if (std::ssize(admitted_) >= limits_.requests) {
+  if (std::ssize(admitted_) >= most_requests_) {
     return absl::ResourceExhaustedError(
-        absl::StrCat("the server is busy: it has reached its limit of ", limits_.requests,
+        absl::StrCat("the server is busy: it has reached its limit of ", most_requests_,
                      " requests at once (--max-requests); try again shortly"));
   }
-  admitted_.insert(&ticket);
+  admitted_.try_emplace(&ticket);
   return absl::OkStatus();
 }
 
 void Admission::Release(Ticket& ticket) {
   const std::lock_guard lock(mutex_);
-  admitted_.erase(&ticket);
+  const auto entry = admitted_.find(&ticket);
+  if (entry == admitted_.end()) return;
+  alarms_.erase({entry->second, &ticket});
+  admitted_.erase(entry);
   if (admitted_.empty()) emptied_.notify_all();
+}
+
+void Admission::InspectAt(Ticket& ticket, Time time) {
+  const std::lock_guard lock(mutex_);
+  alarms_.erase({std::exchange(admitted_.at(&ticket), time), &ticket});
+  const auto alarm = alarms_.emplace(time, &ticket).first;
+  if (alarm == alarms_.begin()) alarm_moved_.notify_one();
+}
+
+std::size_t Admission::admitted() const {
+  const std::lock_guard lock(mutex_);
+  return admitted_.size();
 }
 
 void Admission::Close() {
@@ -51,24 +51,29 @@ void Admission::Close() {
 std::size_t Admission::Drain(std::chrono::duration<double> grace) {
   std::unique_lock lock(mutex_);
   emptied_.wait_for(lock, grace, [this] { return admitted_.empty(); });
-  for (Ticket* ticket : admitted_) {
-    ticket->cancellation.Cancel(
-        absl::UnavailableError("the server shut down before the request was done"));
+  for (const auto& [ticket, alarm] : admitted_) {
+    ticket->Stop(absl::UnavailableError("the server shut down before the request was done"));
   }
   return admitted_.size();
 }
 
 void Admission::Watch(const std::stop_token& stop) {
   constexpr std::chrono::milliseconds kPeriod(100);
-  std::condition_variable_any timer;
+  Time next_round = Ticket::Clock::now() + kPeriod;
+  const auto next_time = [&] {
+    return alarms_.empty() ? next_round : std::min(next_round, alarms_.begin()->first);
+  };
   std::unique_lock lock(mutex_);
-  while (!timer.wait_for(lock, stop, kPeriod, [&] { return stop.stop_requested(); })) {
-    for (Ticket* ticket : admitted_) {
-      if (ticket->compute.seconds() <= limits_.compute_seconds) continue;
-      ticket->cancellation.Cancel(absl::InvalidArgumentError(
-          absl::StrCat("the request's compute time is over the server's limit of ",
-                       limits_.compute_seconds, " seconds (--max-compute-seconds)")));
+  while (!stop.stop_requested()) {
+    const Time planned = next_time();
+    alarm_moved_.wait_until(lock, stop, planned, [&] { return next_time() < planned; });
+    const Time now = Ticket::Clock::now();
+    for (; !alarms_.empty() && alarms_.begin()->first <= now; alarms_.erase(alarms_.begin())) {
+      alarms_.begin()->second->Inspect(now);
     }
+    if (now < next_round) continue;
+    for (const auto& [ticket, alarm] : admitted_) ticket->Inspect(now);
+    next_round = now + kPeriod;
   }
 }
 

@@ -3,38 +3,30 @@
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
+#include <set>
 #include <thread>
-#include <unordered_set>
+#include <unordered_map>
+#include <utility>
 
 #include "absl/status/status.h"
-#include "server/runtime/cancellation.h"
 #include "server/runtime/limits.h"
 
 namespace malkus::service {
 
-// The time that a request has spent on the server's threads. Another thread may read it.
-class ComputeClock {
+// What Admission knows of a request. It calls these under its lock, so they must not call it back.
+class Ticket {
  public:
   using Clock = std::chrono::steady_clock;
 
-  void Start(Clock::time_point now);
-  void Stop(Clock::time_point now);
-  double seconds() const;
+  // Called ten times a second, and at the time given to Admission::InspectAt().
+  virtual void Inspect(Clock::time_point now) = 0;
+  virtual void Stop(absl::Status reason) = 0;
 
- private:
-  mutable std::mutex mutex_;
-  Clock::duration total_{};
-  Clock::time_point started_;
-  bool running_ = false;
+ protected:
+  ~Ticket() = default;
 };
 
-// What Admission knows of a request.
-struct Ticket {
-  runtime::Cancellation cancellation;
-  ComputeClock compute;
-};
-
-// Bounds the requests in the server, and the compute time of each. Thread-safe.
+// Bounds the requests in the server, and keeps time for them. Thread-safe.
 class Admission {
  public:
   explicit Admission(const runtime::Limits& limits);
@@ -43,20 +35,28 @@ class Admission {
   absl::Status Admit(Ticket& ticket);
   // Harmless for a ticket that was refused.
   void Release(Ticket& ticket);
+  // Replaces an earlier time.
+  void InspectAt(Ticket& ticket, Ticket::Clock::time_point time);
+
+  std::size_t admitted() const;
 
   // Admits no more.
   void Close();
-  // Waits until the admitted have left or `grace` has passed. Those that remain are cancelled.
+  // Waits until the admitted have left or `grace` has passed. Those that remain are stopped.
   // Returns their number.
   std::size_t Drain(std::chrono::duration<double> grace);
 
  private:
+  using Time = Ticket::Clock::time_point;
+
   void Watch(const std::stop_token& stop);
 
-  const runtime::Limits limits_;
-  std::mutex mutex_;
+  const std::int64_t most_requests_;
+  mutable std::mutex mutex_;
   std::condition_variable emptied_;
-  std::unordered_set<Ticket*> admitted_;
+  std::condition_variable_any alarm_moved_;
+  std::unordered_map<Ticket*, Time> admitted_;  // With the time of its latest alarm.
+  std::set<std::pair<Time, Ticket*>> alarms_;
   bool closed_ = false;
   std::jthread watchdog_;
 };

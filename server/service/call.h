@@ -1,7 +1,10 @@
 #pragma once
 
+#include <chrono>
 #include <coroutine>
 #include <cstddef>
+#include <functional>
+#include <optional>
 
 #include "server/runtime/cancellation.h"
 #include "server/service/resources.h"
@@ -27,26 +30,49 @@ inline constexpr std::size_t kMessageBytes = std::size_t{256} << 10;
 //   }
 //
 // While it waits it holds no thread. If the call is cancelled, the co_await never returns: the
-// coroutine is destroyed, and its locals with it. Only long stretches between two co_awaits need
-// to poll cancellation().
+// coroutine is destroyed, and its locals with it. A long stretch between two co_awaits calls
+// runtime::Poll(). What the handler allocates is charged to the server's memory budget.
 class Call {
  public:
+  static constexpr auto kNever = std::chrono::steady_clock::time_point::max();
+
+  // What a handler waits for.
+  struct Wish {
+    Lane lane = Lane::kSliced;
+    google::protobuf::Message* read_into = nullptr;
+    std::optional<std::chrono::steady_clock::time_point> until;
+  };
+
   struct [[nodiscard]] Pause {
     bool await_ready() const { return false; }
-    void await_suspend(std::coroutine_handle<> handler) const { call.Suspend(handler, lane, into); }
-    bool await_resume() const { return call.read_message(); }
+    void await_suspend(std::coroutine_handle<> handler) const { call.Suspend(handler, wish); }
+    bool await_resume() const { return wish.read_into != nullptr && call.read_message(); }
 
     Call& call;
-    Lane lane;
-    google::protobuf::Message* into;
+    Wish wish;
   };
 
   // Goes on in that lane, after the work that waits there, and once the client has taken all but
   // the last message sent. That is the backpressure.
-  Pause Yield(Lane lane) { return {*this, lane, nullptr}; }
+  Pause Yield(Lane lane) { return {*this, {.lane = lane}}; }
+
+  // Like Yield(), but first waits for Wake() or for that time.
+  Pause Wait(Lane lane, std::chrono::steady_clock::time_point until = kNever) {
+    return {*this, {.lane = lane, .until = until}};
+  }
+  // Ends the present Wait(), or else the next. Thread-safe.
+  virtual void Wake() = 0;
+
+  // Runs a job on the workers, on this request's accounts of memory and time, and then calls
+  // Wake(). If it throws, the call is cancelled for that reason. A cancelled handler is destroyed
+  // only when its jobs have ended, but one that returns must not leave them its locals.
+  // Thread-safe.
+  virtual void Spawn(std::function<void()> job) = 0;
 
   // Waits for the client's next message. Gives false after the last.
-  Pause Read(google::protobuf::Message& request) { return {*this, lane(), &request}; }
+  Pause Read(google::protobuf::Message& request) {
+    return {*this, {.lane = lane(), .read_into = &request}};
+  }
 
   // Queues a message and never blocks, so Yield() between large ones. Thread-safe.
   virtual void Send(const google::protobuf::Message& response) = 0;
@@ -55,7 +81,7 @@ class Call {
   virtual void AddTimes(double compile_seconds, double solve_seconds) = 0;
 
   // Requested when the client cancels or vanishes, its deadline passes, the server stops, or the
-  // request has used up its compute time.
+  // request has used up its compute time or its memory.
   virtual const runtime::Cancellation& cancellation() const = 0;
   virtual Resources& server() const = 0;
   const runtime::Limits& limits() const { return server().limits; }
@@ -64,8 +90,7 @@ class Call {
   ~Call() = default;
 
  private:
-  virtual void Suspend(std::coroutine_handle<> handler, Lane lane,
-                       google::protobuf::Message* into) = 0;
+  virtual void Suspend(std::coroutine_handle<> handler, const Wish& wish) = 0;
   virtual Lane lane() const = 0;
   virtual bool read_message() const = 0;
 };

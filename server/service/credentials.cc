@@ -81,11 +81,16 @@ std::shared_ptr<grpc::ServerCredentials> TransportCredentials(const ServerOption
 
 absl::Status CheckToken(const std::string& token, const grpc::ServerContextBase& context) {
   if (token.empty()) return absl::OkStatus();
-  constexpr absl::string_view kScheme = "Bearer ";
   const auto& metadata = context.client_metadata();
   const auto entry = metadata.find("authorization");
-  const absl::string_view header =
-      entry == metadata.end() ? "" : absl::string_view(entry->second.data(), entry->second.size());
+  if (entry == metadata.end()) return CheckToken(token, "");
+  return CheckToken(token, std::string_view(entry->second.data(), entry->second.size()));
+}
+
+absl::Status CheckToken(const std::string& token, std::string_view authorization) {
+  if (token.empty()) return absl::OkStatus();
+  constexpr absl::string_view kScheme = "Bearer ";
+  const absl::string_view header(authorization.data(), authorization.size());
   if (!absl::StartsWithIgnoreCase(header, kScheme)) {
     return absl::UnauthenticatedError("the server demands a bearer token (MALKUS_TOKEN)");
   }

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "absl/status/status.h"
 #include "server/service/server.h"
@@ -20,6 +21,8 @@ std::shared_ptr<grpc::ServerCredentials> TransportCredentials(const ServerOption
 // UNAUTHENTICATED unless `token` is empty or the call has "authorization: Bearer TOKEN". The time
 // taken says nothing of the token.
 absl::Status CheckToken(const std::string& token, const grpc::ServerContextBase& context);
+// The same for the value of that header.
+absl::Status CheckToken(const std::string& token, std::string_view authorization);
 
 // Demands the token of reflection too, which gRPC serves by itself.
 void GuardReflection(const std::string& token, grpc::ServerBuilder& builder);

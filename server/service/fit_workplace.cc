@@ -4,11 +4,12 @@
 #include <exception>
 #include <mutex>
 
+#include "server/runtime/account.h"
+#include "server/runtime/poll.h"
+
 namespace malkus::service {
 
-void FitWorkplace::Poll() {
-  if (call_.cancellation().requested()) throw identify::Interrupted();
-}
+void FitWorkplace::Poll() { runtime::Poll(); }
 
 void FitWorkplace::ForEach(int count, const std::function<void(int)>& job) {
   RunOn(call_.server().workers, count, job);
@@ -25,9 +26,11 @@ void FitWorkplace::RunOn(runtime::WorkerPool& pool, int count,
   std::condition_variable finished;
   std::exception_ptr failure;
   int running = 0;
+  runtime::Account* const account = runtime::WorkingFor::Current();
   const auto run = [&](int index) {
     std::exception_ptr thrown;
     try {
+      const runtime::WorkingFor working(account);
       Poll();
       job(index);
     } catch (...) {
@@ -38,6 +41,7 @@ void FitWorkplace::RunOn(runtime::WorkerPool& pool, int count,
     --running;
     finished.notify_one();
   };
+  const runtime::WorkerPool::Waiting waiting;
   std::unique_lock lock(mutex);
   for (int index = 0; index < count && !failure; ++index) {
     ++running;

@@ -42,6 +42,11 @@ void LogInfo(std::string_view message) { LogText(spdlog::level::info, message); 
 
 void LogError(std::string_view message) { LogText(spdlog::level::err, message); }
 
+std::uint64_t NewRequestId() {
+  static std::atomic<std::uint64_t> requests = 0;
+  return ++requests;
+}
+
 void LogRequest(const RequestRecord& record) {
   const auto level =
       record.status == absl::StatusCode::kInternal ? spdlog::level::err : spdlog::level::info;

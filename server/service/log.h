@@ -27,6 +27,9 @@ struct RequestRecord {
   std::uint64_t bytes_sent = 0;
 };
 
+// Counts from 1.
+std::uint64_t NewRequestId();
+
 void LogRequest(const RequestRecord& record);
 
 }  // namespace malkus::service

@@ -18,7 +18,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "server/runtime/worker_pool.h"
+#include "server/codegen/compiler.h"
+#include "server/runtime/machine.h"
 #include "server/service/credentials.h"
 #include "server/service/log.h"
 #include "server/service/server.h"
@@ -30,6 +31,7 @@ constexpr int kRefusedFlags = 2;
 
 struct Settings {
   ServerOptions server;
+  double compile_seconds = codegen::CompilerOptions().most_seconds;
   std::string http = "off";
   std::string tls_certificate_file;
   std::string tls_key_file;
@@ -40,6 +42,17 @@ struct Settings {
   std::string log_level = "info";
   std::string log_format = "text";
 };
+
+// The rest of the memory is for the program, its helpers and gRPC's buffers.
+Settings DefaultSettings() {
+  Settings settings;
+  ServerOptions& server = settings.server;
+  server.workers = runtime::AvailableCpus();
+  const std::int64_t memory = runtime::AvailableMemory();
+  server.limits.memory_bytes = memory / 2;
+  server.cache_bytes = std::min<std::size_t>(server.cache_bytes, memory / 8);
+  return settings;
+}
 
 // --max-terms is also MALKUS_MAX_TERMS.
 std::string VariableFor(const std::string& flag) {
@@ -116,8 +129,16 @@ void DeclareFlags(CLI::App& app, Settings& settings) {
   limit("--max-expression-nodes", limits.expression_nodes, kInt, "nodes, with functions inlined");
   limit("--max-fit-bytes", limits.fit_bytes, kHuge, "data for one fit");
   limit("--max-terms", limits.terms, kInt, "candidate terms in one fit");
+  limit("--max-control-states", limits.control_states, kInt, "states of one linearisation");
+  limit("--max-sweep-runs", limits.sweep_runs, kHuge, "runs in one sweep");
   add("--max-compute-seconds", "S", limits.compute_seconds, "compute time for one request")
       ->check(between(0.001, 1e9));
+  add("--max-compile-seconds", "S", settings.compile_seconds, "time to compile one model")
+      ->check(between(0.001, 1e9));
+  add("--max-idle-seconds", "S", limits.idle_seconds, "time that a call may wait for its client")
+      ->check(between(0.001, 1e9));
+  add("--max-memory-bytes", "N", limits.memory_bytes, "memory held by all requests together")
+      ->check(between(8 << 20, kHuge));
   add("--cache-bytes", "N", server.cache_bytes, "compiled models kept")->check(between(0, kHuge));
 
   // How `malkus` starts its private server. An empty group hides the flag.
@@ -151,6 +172,8 @@ absl::Status Complete(Settings& settings) {
   if (server.connection_fd >= 0) {
     // Variables meant for a public server must not open a port or lock the CLI out.
     server.listen.clear();
+    // Its client may wait in a pager for any time.
+    server.limits.idle_seconds = std::numeric_limits<double>::infinity();
     return absl::OkStatus();
   }
   if (settings.http != "off") {
@@ -195,6 +218,8 @@ int Serve(const Settings& settings) {
   pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
   std::signal(SIGPIPE, SIG_IGN);
 
+  codegen::UseCompilerProcesses(
+      {.processes = settings.server.workers, .most_seconds = settings.compile_seconds});
   ConfigureLog(settings.log_level, settings.log_format == "json");
   const auto server = Server::Start(settings.server);
   if (!server.ok()) return Refuse(server.status().message());
@@ -218,8 +243,10 @@ int Serve(const Settings& settings) {
 
 int main(int argc, char** argv) try {
   namespace service = malkus::service;
-  service::Settings settings;
-  settings.server.workers = malkus::runtime::AvailableCpus();
+  if (argc == 2 && argv[1] == malkus::codegen::kCompilerArgument) {
+    malkus::codegen::RunCompilerProcess();
+  }
+  service::Settings settings = service::DefaultSettings();
 
   CLI::App app("Compiles models to machine code, runs them and fits surrogates, over gRPC.",
                "malkus-server");

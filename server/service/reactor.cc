@@ -1,207 +1,348 @@
 #include "server/service/reactor.h"
 
-#include <google/protobuf/message.h>
-#include <grpcpp/impl/codegen/proto_utils.h>
+#include <grpc/grpc.h>
+#include <grpcpp/server_context.h>
 
-#include <atomic>
 #include <chrono>
 #include <deque>
 #include <mutex>
 #include <optional>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "server/runtime/account.h"
+#include "server/service/compute_clock.h"
 #include "server/service/errors.h"
 #include "server/service/log.h"
+#include "server/service/wire.h"
 
 namespace malkus::service {
 namespace {
 
-using Serializer = grpc::SerializationTraits<google::protobuf::Message>;
-
 // A request counts as short, and goes ahead of long ones, until it has had this much time.
 constexpr double kShortRequestSeconds = 0.002;
 
-// The handler is in one of four places: in a pool's queue, running, waiting for a read, or
-// parked until a write ends. Whoever takes it from there has it alone, so only the outbox, which
-// gRPC's threads also touch, needs the lock. gRPC is never called under that lock.
-class Reactor final : public Call, public RawReactor {
+// The handler is in a pool's queue, running, or parked until MayGoOn(). Whoever takes it from there
+// has it alone, so only what gRPC's threads and the request's jobs also touch needs the lock. gRPC
+// is never called under that lock. A method that is handed the lock may release it, and by then the
+// reactor may be gone.
+class Reactor final : public Call, public Ticket, public RawReactor {
  public:
-  Reactor(std::string_view method, Admission& admission, Resources& resources)
-      : admission_(admission), resources_(resources) {
-    static std::atomic<std::uint64_t> requests = 0;
-    record_.id = ++requests;
-    record_.method = method;
-  }
+  Reactor(std::string_view method, grpc::CallbackServerContext& context, Admission& admission,
+          Resources& resources)
+      : context_(context),
+        admission_(admission),
+        resources_(resources),
+        account_(resources.memory),
+        record_{.id = NewRequestId(), .method = method} {}
 
   void Start(const Route& route, const absl::Status& credentials) {
-    const absl::Status admitted = credentials.ok() ? admission_.Admit(ticket_) : credentials;
-    if (!admitted.ok()) return End(admitted);
+    absl::Status status = credentials.ok() ? admission_.Admit(*this) : credentials;
+    if (status.ok()) status = account_.Open();
+    if (!status.ok()) return End(status);
     task_.emplace(route.handler(*this));
     handler_ = task_->start();
-    lane_ = route.lane;
+    pause_.lane = route.lane;
     // Every handler begins by reading, so it needs no thread until the first message is here.
-    StartRead(&incoming_);
+    BeginRead();
+    std::unique_lock lock(mutex_);
+    parked_ = true;
+    Proceed(lock);
   }
 
   void Send(const google::protobuf::Message& response) override {
-    // One allocation and one copy. gRPC's own serialiser would cut the bytes into blocks.
-    grpc::Slice bytes(response.ByteSizeLong());
-    response.SerializeWithCachedSizesToArray(const_cast<std::uint8_t*>(bytes.begin()));
+    // gRPC frees the bytes on a thread of its own, so they are charged by hand.
+    const runtime::WorkingFor the_server(nullptr);
+    grpc::ByteBuffer bytes = Serialize(response);
     std::unique_lock lock(mutex_);
     if (client_gone_) return;
-    record_.bytes_sent += bytes.size();
-    const grpc::ByteBuffer& message = outbox_.emplace_back(&bytes, 1);
-    if (outbox_.size() > 1) return;
-    lock.unlock();
-    StartWrite(&message);
+    record_.bytes_sent += bytes.Length();
+    account_.Charge(static_cast<std::int64_t>(bytes.Length())).IgnoreError();
+    outbox_.emplace_back().Swap(&bytes);
+    Proceed(lock);
+  }
+
+  void Spawn(std::function<void()> job) override {
+    {
+      const std::lock_guard lock(mutex_);
+      ++jobs_;
+    }
+    const runtime::WorkingFor the_server(nullptr);
+    resources_.workers.Submit(
+        [this, job = std::move(job)]() mutable {
+          OnAccount([&] {
+            const std::function<void()> owned = std::exchange(job, nullptr);
+            if (!cancellation().requested()) owned();
+          });
+          std::unique_lock lock(mutex_);
+          --jobs_;
+          woken_ = true;
+          Proceed(lock);
+        },
+        Length());
+  }
+
+  void Wake() override {
+    const std::lock_guard lock(mutex_);
+    woken_ = true;
+    Unpark();
   }
 
   void AddTimes(double compile_seconds, double solve_seconds) override {
+    const std::lock_guard lock(mutex_);
     record_.compile_seconds += compile_seconds;
     record_.solve_seconds += solve_seconds;
   }
 
-  const runtime::Cancellation& cancellation() const override { return ticket_.cancellation; }
+  const runtime::Cancellation& cancellation() const override { return account_.cancellation(); }
   Resources& server() const override { return resources_; }
 
  private:
   using Clock = std::chrono::steady_clock;
+  using Lock = std::unique_lock<std::mutex>;
 
   static double Seconds(Clock::duration d) { return std::chrono::duration<double>(d).count(); }
 
   // Only notes the wish. Resume() acts on it once the coroutine is safely off the thread.
-  void Suspend(std::coroutine_handle<> handler, Lane lane,
-               google::protobuf::Message* into) override {
+  void Suspend(std::coroutine_handle<> handler, const Wish& wish) override {
     handler_ = handler;
-    lane_ = lane;
-    read_into_ = into;
+    pause_ = wish;
   }
-  Lane lane() const override { return lane_; }
+  Lane lane() const override { return pause_.lane; }
   bool read_message() const override { return read_message_; }
 
-  void Schedule() {
+  runtime::WorkerPool::Length Length() {
     using enum runtime::WorkerPool::Length;
+    return compute_.seconds() < kShortRequestSeconds ? kShort : kLong;
+  }
+
+  void Schedule() {
     queued_at_ = Clock::now();
-    resources_.pool(lane_).Submit(
-        [this] { Resume(); }, ticket_.compute.seconds() < kShortRequestSeconds ? kShort : kLong);
+    resources_.pool(pause_.lane).Submit([this] { Resume(); }, Length());
+  }
+
+  void OnAccount(const auto& work) {
+    const ComputeClock::Running running(compute_);
+    const runtime::WorkingFor working(&account_);
+    try {
+      work();
+    } catch (const std::exception&) {
+      account_.cancellation().Cancel(runtime::StatusOfCurrentException());
+    }
   }
 
   void Resume() {
     record_.queue_seconds += Seconds(Clock::now() - queued_at_);
-    const Lane here = lane_;
+    const Lane here = pause_.lane;
     while (true) {
-      if (read_into_ != nullptr) ParseIncoming();
-      if (ticket_.cancellation.requested()) return End(ticket_.cancellation.status());
-
-      ticket_.compute.Start(Clock::now());
-      handler_.resume();
-      ticket_.compute.Stop(Clock::now());
-
-      if (task_->done()) return End(task_->status());
-      if (read_into_ != nullptr) {
-        if (!read_done_) return StartRead(&incoming_);
-      } else if (ParkIfClientIsBehind()) {
-        return;
+      if (pause_.read_into != nullptr && !cancellation().requested()) ParseIncoming();
+      Lock lock(mutex_);
+      if (cancellation().requested()) {
+        parked_ = jobs_ > 0;  // They may use the handler's locals.
+        if (parked_) return;
+        lock.unlock();
+        return End(cancellation().status());
       }
+      if (pause_.until.has_value()) woken_ = false;
+      // A worker's turn is short, so its messages can wait for the end and go in one packet.
+      corked_ = here == Lane::kSliced;
+      lock.unlock();
+
+      OnAccount([this] { handler_.resume(); });
+      if (task_->done()) return End(task_->status());
+
+      if (pause_.read_into != nullptr && !has_incoming_) BeginRead();
+      if (pause_.until.value_or(kNever) != kNever) admission_.InspectAt(*this, *pause_.until);
+      lock.lock();
+      corked_ = false;
+      Proceed(lock);
+      if (!lock.owns_lock()) lock.lock();
+      parked_ = !MayGoOn();
+      if (parked_) return;
+      lock.unlock();
       // With nobody waiting, staying on this thread saves a wake-up and keeps the caches warm.
-      if (lane_ != here || resources_.pool(here).queued() > 0) return Schedule();
+      if (pause_.lane != here || resources_.pool(here).queued() > 0) return Schedule();
     }
   }
 
-  void ParseIncoming() {
-    read_done_ = false;
-    if (!read_message_ || Serializer::Deserialize(&incoming_, read_into_).ok()) return;
-    ticket_.cancellation.Cancel(absl::InvalidArgumentError(
-        "the request is not a valid " + read_into_->GetTypeName() +
-        ": it is damaged, holds text that is not UTF-8, or nests more than 100 messages"));
+  void BeginRead() {
+    {
+      const std::lock_guard lock(mutex_);
+      reading_ = true;
+      if (!writing_) client_due_since_ = Clock::now();
+    }
+    has_incoming_ = true;
+    StartRead(&incoming_);
   }
 
-  bool ParkIfClientIsBehind() {
-    const std::lock_guard lock(mutex_);
-    // With one message in flight, the next can be computed meanwhile.
-    parked_ = outbox_.size() > 1;
-    return parked_;
+  void ParseIncoming() {
+    has_incoming_ = false;
+    if (!read_message_) return;
+    OnAccount([this] {
+      runtime::Reservation raw;
+      raw.Resize(static_cast<std::int64_t>(incoming_.Length()));
+      const absl::Status status = Parse(incoming_, *pause_.read_into);
+      if (!status.ok()) account_.cancellation().Cancel(status);
+    });
+    incoming_.Clear();
   }
 
   // By value, since the task may own the status.
   void End(absl::Status status) {
-    task_.reset();
-    std::unique_lock lock(mutex_);
+    OnAccount([this] { task_.reset(); });
+    account_.cancellation().Cancel();  // For jobs that the handler has left behind.
+    Lock lock(mutex_);
     result_ = std::move(status);
-    if (!outbox_.empty()) return;
-    lock.unlock();
-    SendStatus();
+    corked_ = false;
+    Proceed(lock);
   }
 
-  // After this, the reactor may be deleted at any moment.
-  void SendStatus() {
-    if (client_gone_ && result_->ok()) result_ = ticket_.cancellation.status();
-    const WireStatus wire = ToWire(*result_);
-    Finish(
-        grpc::Status(static_cast<grpc::StatusCode>(result_->code()), wire.message, wire.details));
+  bool MayGoOn() const {
+    if (cancellation().requested()) return jobs_ == 0;
+    if (reading_) return false;
+    // With one message in flight, the next can be computed meanwhile.
+    if (outbox_.size() > 1) return false;
+    return !pause_.until.has_value() || woken_ || Clock::now() >= *pause_.until;
   }
 
-  void OnReadDone(bool ok) override {
-    read_done_ = true;
-    read_message_ = ok;
+  void Unpark() {
+    if (!parked_ || !MayGoOn()) return;
+    parked_ = false;
     Schedule();
   }
 
+  // Does whatever has become possible.
+  void Proceed(Lock& lock) {
+    Unpark();
+    if (writing_ || corked_ || finished_) return;
+    const bool is_over = result_.has_value() && jobs_ == 0;
+    if (is_over && outbox_.size() <= 1) return SendStatus(lock);
+    if (outbox_.empty()) return;
+    writing_ = true;
+    client_due_since_ = Clock::now();
+    grpc::WriteOptions options;
+    if (outbox_.size() > 1) options.set_buffer_hint();
+    const grpc::ByteBuffer& message = outbox_.front();
+    lock.unlock();
+    StartWrite(&message, options);
+  }
+
+  // With the last message, if one is left.
+  void SendStatus(Lock& lock) {
+    finished_ = writing_ = true;
+    client_due_since_ = Clock::now();
+    if (client_gone_ && result_->ok()) result_ = cancellation().status();
+    lock.unlock();
+    const WireStatus wire = ToWire(*result_);
+    grpc::Status status(static_cast<grpc::StatusCode>(result_->code()), wire.message, wire.details);
+    if (outbox_.empty()) return Finish(std::move(status));
+    StartWriteAndFinish(&outbox_.front(), {}, std::move(status));
+  }
+
+  void Inspect(Clock::time_point now) override {
+    if (compute_.seconds() > limits().compute_seconds) {
+      account_.cancellation().Cancel(absl::InvalidArgumentError(
+          absl::StrCat("the request's compute time is over the server's limit of ",
+                       limits().compute_seconds, " seconds (--max-compute-seconds)")));
+    }
+    const std::lock_guard lock(mutex_);
+    if ((reading_ || writing_) && Seconds(now - client_due_since_) > limits().idle_seconds) {
+      client_due_since_ = now;
+      CutOff(absl::DeadlineExceededError(absl::StrCat(
+          "the client has ", writing_ ? "read" : "sent", " nothing for ", limits().idle_seconds,
+          " seconds, which is the server's limit (--max-idle-seconds)")));
+    }
+    Unpark();
+  }
+
+  // A status cannot pass the messages that the client does not read, so the stream is reset.
+  void CutOff(const absl::Status& reason) {
+    account_.cancellation().Cancel(reason);
+    if (!writing_) return;
+    grpc_call* const call = context_.c_call();
+    grpc_call_ref(call);
+    resources_.workers.Submit([call, message = std::string(reason.message())] {
+      grpc_call_cancel_with_status(call, GRPC_STATUS_DEADLINE_EXCEEDED, message.c_str(), nullptr);
+      grpc_call_unref(call);
+    });
+  }
+
+  void Stop(absl::Status reason) override {
+    account_.cancellation().Cancel(std::move(reason));
+    const std::lock_guard lock(mutex_);
+    Unpark();
+  }
+
+  void OnReadDone(bool ok) override {
+    const std::lock_guard lock(mutex_);
+    reading_ = false;
+    read_message_ = ok;
+    Unpark();
+  }
+
   void OnWriteDone(bool ok) override {
-    if (!ok) ticket_.cancellation.Cancel();
-    std::unique_lock lock(mutex_);
+    if (!ok) account_.cancellation().Cancel();
+    Lock lock(mutex_);
+    writing_ = false;
+    account_.Charge(-static_cast<std::int64_t>(outbox_.front().Length())).IgnoreError();
     outbox_.pop_front();
     if (!ok) {
       client_gone_ = true;
       outbox_.clear();
     }
-    const grpc::ByteBuffer* next = outbox_.empty() ? nullptr : &outbox_.front();
-    const bool wake = outbox_.size() <= 1 && std::exchange(parked_, false);
-    const bool finish = next == nullptr && result_.has_value();
-    lock.unlock();
-    if (wake) Schedule();
-    if (next != nullptr) StartWrite(next);
-    if (finish) SendStatus();
+    Proceed(lock);
   }
 
-  // A pending read or write now fails, which wakes a handler that waits for it.
-  void OnCancel() override { ticket_.cancellation.Cancel(); }
+  void OnCancel() override {
+    const bool late = context_.deadline() <= std::chrono::system_clock::now();
+    Stop(late ? absl::DeadlineExceededError("the deadline has passed")
+              : absl::CancelledError("the request was cancelled"));
+  }
 
   void OnDone() override {
     record_.status = result_->code();
     record_.total_seconds = Seconds(Clock::now() - arrived_at_);
     LogRequest(record_);
-    admission_.Release(ticket_);
+    admission_.Release(*this);
     delete this;
   }
 
+  grpc::CallbackServerContext& context_;
   Admission& admission_;
   Resources& resources_;
-  Ticket ticket_;
+  runtime::Account account_;
+  ComputeClock compute_;
   RequestRecord record_;
   const Clock::time_point arrived_at_ = Clock::now();
   Clock::time_point queued_at_;
 
   std::optional<Task> task_;
   std::coroutine_handle<> handler_;  // The innermost coroutine, where the task goes on.
-  Lane lane_ = Lane::kSliced;
+  Wish pause_;
   grpc::ByteBuffer incoming_;
-  google::protobuf::Message* read_into_ = nullptr;  // Set while the handler waits in Read().
-  bool read_done_ = false;                          // A read has ended and is not yet handed over.
-  bool read_message_ = false;                       // It gave a message, not the stream's end.
+  bool has_incoming_ = false;  // A read has begun, and is not yet handed over.
 
   std::mutex mutex_;
-  std::deque<grpc::ByteBuffer> outbox_;  // The front is being written.
   bool parked_ = false;
+  bool woken_ = false;
+  int jobs_ = 0;
+  bool reading_ = false;
+  bool read_message_ = false;  // The last read gave a message, not the stream's end.
+  std::deque<grpc::ByteBuffer> outbox_;
+  bool corked_ = false;
+  bool writing_ = false;                // The outbox's front, or the status.
+  Clock::time_point client_due_since_;  // While reading or writing.
   bool client_gone_ = false;
   std::optional<absl::Status> result_;
+  bool finished_ = false;
 };
 
 }  // namespace
 
-RawReactor* StartCall(std::string_view method, const Route& route, const absl::Status& credentials,
+RawReactor* StartCall(std::string_view method, const Route& route,
+                      grpc::CallbackServerContext& context, const absl::Status& credentials,
                       Admission& admission, Resources& resources) {
-  auto* reactor = new Reactor(method, admission, resources);
+  auto* reactor = new Reactor(method, context, admission, resources);
   // gRPC holds back whatever is asked of a reactor until it has been returned.
   reactor->Start(route, credentials);
   return reactor;

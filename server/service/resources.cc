@@ -8,7 +8,9 @@ namespace malkus::service {
 Resources::Resources(const runtime::Limits& request_limits, int worker_count,
                      std::size_t cache_bytes)
     : limits(request_limits),
-      cache(cache_bytes),
+      memory(limits.memory_bytes),
+      models(cache_bytes / 4),
+      cache(cache_bytes - cache_bytes / 4),
       workers(worker_count, "malkus-worker"),
       readers(std::max(worker_count, 2), "malkus-reader"),
       compilers(std::max(worker_count, 2), "malkus-compiler"),

@@ -5,12 +5,18 @@
 
 #include "server/codegen/cache.h"
 #include "server/runtime/limits.h"
+#include "server/runtime/lru_cache.h"
+#include "server/runtime/memory_budget.h"
 #include "server/runtime/worker_pool.h"
+
+namespace malkus::model {
+struct Prepared;
+}
 
 namespace malkus::service {
 
-// Where a handler runs. Work that cannot be sliced has a pool for each kind, so that a long fit
-// delays no compilation, and a long compilation delays no run whose code is cached.
+// Where a handler runs. Work that cannot be sliced has a pool for each kind, so that even between
+// two polls it delays no run whose code is cached.
 enum class Lane : std::uint8_t {
   kSliced,     // The workers. A handler yields after about a millisecond.
   kReading,    // Parsing and flattening models.
@@ -25,6 +31,9 @@ struct Resources {
   runtime::WorkerPool& pool(Lane lane);
 
   const runtime::Limits limits;
+  runtime::MemoryBudget memory;
+  // The two caches share their bytes.
+  runtime::LruCache<model::Prepared> models;  // By their source and overrides.
   codegen::Cache cache;
   runtime::WorkerPool workers;
   runtime::WorkerPool readers;

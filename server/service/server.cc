@@ -81,7 +81,8 @@ struct Server::Impl {
     for (const Route& route : routes) {
       const auto& method = MethodOf(route);
       services[method.service()->full_name()].Add(method, [&](auto* context) {
-        return StartCall(method.name(), route, CheckToken(token, *context), admission, resources);
+        return StartCall(method.name(), route, *context, CheckToken(token, *context), admission,
+                         resources);
       });
     }
     for (auto& [name, service] : services) builder.RegisterService(&service);

@@ -1,11 +1,10 @@
 #pragma once
 
 #include <coroutine>
-#include <exception>
-#include <new>
 #include <utility>
 
 #include "absl/status/status.h"
+#include "server/runtime/account.h"
 
 namespace malkus::service {
 
@@ -25,15 +24,7 @@ class [[nodiscard]] Task {
     ResumeCaller final_suspend() noexcept { return {}; }
     void return_value(absl::Status result) { status = std::move(result); }
     // What a library throws fails one request and no other.
-    void unhandled_exception() {
-      try {
-        throw;
-      } catch (const std::bad_alloc&) {
-        status = absl::ResourceExhaustedError("the server ran out of memory");
-      } catch (const std::exception& error) {
-        status = absl::InternalError(error.what());
-      }
-    }
+    void unhandled_exception() { status = runtime::StatusOfCurrentException(); }
 
     absl::Status status;
     std::coroutine_handle<> caller = std::noop_coroutine();

@@ -5,7 +5,7 @@ find_library(KLU_LIBRARY klu REQUIRED)
 find_library(CVODE_LIBRARY libsundials_cvode.a REQUIRED)
 find_library(SUNDIALS_KLU_LIBRARY libsundials_sunlinsolklu.a REQUIRED)
 
-malkus_library(solve PUBLIC malkus_codegen
+malkus_library(solve PUBLIC malkus_codegen malkus_runtime
                PRIVATE Eigen3::Eigen ${CVODE_LIBRARY} ${SUNDIALS_KLU_LIBRARY} ${KLU_LIBRARY})
 target_include_directories(malkus_solve SYSTEM PRIVATE ${KLU_INCLUDE_DIR})
 # At -O2, GCC vectorises only loops whose length it knows.

@@ -6,14 +6,16 @@
 #include <span>
 
 #include "server/codegen/smooth_system.h"
+#include "server/runtime/poll.h"
 
 namespace malkus::solve {
 
 // Zeroed doubles, aligned as kernels need them. Pages that are never touched cost nothing.
 class AlignedBuffer {
  public:
-  explicit AlignedBuffer(std::int64_t size)
-      : memory_(std::calloc(size + codegen::kPadding, sizeof(double)), &std::free) {
+  explicit AlignedBuffer(std::int64_t size) : memory_(nullptr, &std::free) {
+    runtime::NeedMemory(size * sizeof(double));
+    memory_.reset(std::calloc(size + codegen::kPadding, sizeof(double)));
     if (memory_ == nullptr) throw std::bad_alloc();
     void* start = memory_.get();
     std::size_t room = (size + codegen::kPadding) * sizeof(double);

@@ -7,6 +7,7 @@
 #include <latch>
 #include <set>
 #include <string>
+#include <thread>
 
 #include "server/runtime/cancellation.h"
 

@@ -1,0 +1,161 @@
+#include "server/codegen/compiler.h"
+
+#include <algorithm>
+#include <chrono>
+#include <condition_variable>
+#include <list>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
+#include "server/codegen/compile_job.h"
+#include "server/runtime/account.h"
+#include "server/runtime/helper_process.h"
+#include "server/runtime/poll.h"
+#include "server/runtime/worker_pool.h"
+
+namespace malkus::codegen {
+namespace {
+
+using Helper = std::unique_ptr<runtime::HelperProcess>;
+
+// About what LLVM takes for a node, which only orders the queue.
+constexpr std::chrono::microseconds kTimePerNode(30);
+constexpr int kLargeJobNodes = 20'000;
+// A new helper costs about this much. So a cancelled job that is done within it is not killed.
+constexpr std::chrono::milliseconds kKillGrace(50);
+// A helper that has grown by more than this is replaced, which gives its memory back.
+constexpr std::int64_t kMostIdleHelperGrowth = std::int64_t{64} << 20;
+
+class CompilerProcesses {
+ public:
+  explicit CompilerProcesses(const CompilerOptions& options) : options_(options) {
+    absl::StatusOr<Helper> first = runtime::HelperProcess::Fork(&RunCompilerProcess);
+    if (first.ok()) idle_.push_back(*std::move(first));
+  }
+
+  absl::StatusOr<std::string> Do(const std::string& job, int nodes) {
+    const runtime::WorkerPool::Waiting waiting;
+    const Claim claim{.due = Clock::now() + nodes * kTimePerNode, .large = nodes > kLargeJobNodes};
+    Helper helper = AwaitTurn(claim);
+    const absl::Cleanup end_turn = [&] { EndTurn(claim); };
+    if (helper == nullptr || !helper->is_alive()) {
+      absl::StatusOr<Helper> started = runtime::HelperProcess::Spawn(kCompilerArgument.data());
+      if (!started.ok()) return started.status();
+      helper = *std::move(started);
+    }
+
+    const Clock::time_point start = Clock::now();
+    const std::int64_t memory_at_start = helper->memory_bytes();
+    std::int64_t growth = 0;
+    runtime::Reservation memory;
+    absl::StatusOr<std::string> answer = helper->Ask(job, [&] {
+      const std::chrono::duration<double> elapsed = Clock::now() - start;
+      CheckTime(elapsed.count());
+      if (elapsed < kKillGrace) return;
+      runtime::Poll();
+      growth = std::max(growth, helper->memory_bytes() - memory_at_start);
+      memory.Resize(growth);
+    });
+    if (!answer.ok()) {
+      return absl::InternalError(absl::StrCat("the compiler died: ", answer.status().message()));
+    }
+    if (growth <= kMostIdleHelperGrowth) {
+      const std::lock_guard lock(mutex_);
+      idle_.push_back(std::move(helper));
+    }
+    return answer;
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  // The earliest due goes first. So small jobs pass large ones, but not for ever.
+  struct Claim {
+    Clock::time_point due;
+    bool large = false;
+  };
+
+  bool HasRoomFor(const Claim& claim) const {
+    return running_ <= options_.processes && (!claim.large || running_large_ < options_.processes);
+  }
+
+  bool IsNext(const Claim& claim) const {
+    return HasRoomFor(claim) && std::ranges::none_of(claims_, [&](const Claim* other) {
+             return other->due < claim.due && HasRoomFor(*other);
+           });
+  }
+
+  // Gives an idle helper, if there is one.
+  Helper AwaitTurn(const Claim& claim) {
+    std::unique_lock lock(mutex_);
+    const auto place = claims_.insert(claims_.end(), &claim);
+    const absl::Cleanup leave = [&] {
+      if (!lock.owns_lock()) lock.lock();
+      claims_.erase(place);
+      changed_.notify_all();
+    };
+    while (!changed_.wait_for(lock, kKillGrace, [&] { return IsNext(claim); })) {
+      lock.unlock();
+      runtime::Poll();
+      lock.lock();
+    }
+    ++running_;
+    running_large_ += claim.large ? 1 : 0;
+    if (idle_.empty()) return nullptr;
+    Helper helper = std::move(idle_.back());
+    idle_.pop_back();
+    return helper;
+  }
+
+  void EndTurn(const Claim& claim) {
+    const std::lock_guard lock(mutex_);
+    --running_;
+    running_large_ -= claim.large ? 1 : 0;
+    changed_.notify_all();
+  }
+
+  void CheckTime(double seconds) const {
+    if (seconds <= options_.most_seconds) return;
+    throw runtime::Interrupted(absl::InvalidArgumentError(
+        absl::StrCat("the time to compile the model is over the server's limit of ",
+                     options_.most_seconds, " seconds (--max-compile-seconds)")));
+  }
+
+  const CompilerOptions options_;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::list<const Claim*> claims_;
+  std::vector<Helper> idle_;
+  int running_ = 0;
+  int running_large_ = 0;
+};
+
+// Set once, before there are threads.
+CompilerProcesses* compiler_processes = nullptr;
+
+}  // namespace
+
+absl::StatusOr<ObjectCode> CompileToObject(const Graph& graph,
+                                           std::span<const KernelSource> sources, Allocator& work,
+                                           const Target& target) {
+  const std::string job = EncodeJob(graph, sources, work, target);
+  const absl::StatusOr<std::string> answer =
+      compiler_processes == nullptr ? DoJob(job) : compiler_processes->Do(job, graph.node_count());
+  if (!answer.ok()) return answer.status();
+  return DecodeAnswer(*answer, work);
+}
+
+void UseCompilerProcesses(const CompilerOptions& options) {
+  compiler_processes = new CompilerProcesses(options);
+}
+
+void RunCompilerProcess() {
+  runtime::HelperProcess::Serve("malkus-compiler", [] { DoJob(WarmUpJob()); }, &DoJob);
+}
+
+}  // namespace malkus::codegen
