@@ -7,6 +7,7 @@ std::unique_ptr<Command> NewDemoCommand();
 std::unique_ptr<Command> NewModelsCommand();
 std::unique_ptr<Command> NewCheckCommand();
 std::unique_ptr<Command> NewSimulateCommand();
+std::unique_ptr<Command> NewSweepCommand();
 std::unique_ptr<Command> NewFitCommand();
 std::unique_ptr<Command> NewDistillCommand();
 std::unique_ptr<Command> NewExportCommand();
@@ -17,6 +18,7 @@ std::vector<std::unique_ptr<Command>> Commands() {
   commands.push_back(NewModelsCommand());
   commands.push_back(NewCheckCommand());
   commands.push_back(NewSimulateCommand());
+  commands.push_back(NewSweepCommand());
   commands.push_back(NewFitCommand());
   commands.push_back(NewDistillCommand());
   commands.push_back(NewExportCommand());

@@ -68,12 +68,7 @@ class DemoCommand final : public Command {
   }
 
   absl::Status Run(Session& session) override {
-    std::error_code error;
-    std::filesystem::create_directories(folder_, error);
-    if (error) {
-      return absl::InvalidArgumentError("cannot make the folder " + folder_ + ": " +
-                                        error.message());
-    }
+    MALKUS_TRY(MakeFolder(folder_));
     MALKUS_TRY(Say("1. Simulating a waterwheel with 20 buckets for 5,000 time units\n"));
     MALKUS_TRY(SimulateWheel(session));
 

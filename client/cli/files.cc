@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "absl/strings/cord.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 
 namespace malkus::cli {
@@ -154,6 +155,17 @@ absl::Status CheckResultPaths(const std::vector<std::string>& results,
     }
   }
   return absl::OkStatus();
+}
+
+absl::Status CheckPlotPath(const std::string& path) {
+  if (path.empty() || absl::EndsWithIgnoreCase(path, ".svg")) return absl::OkStatus();
+  return absl::InvalidArgumentError("--plot draws SVG, so its file must end in .svg");
+}
+
+absl::Status MakeFolder(const std::string& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  return error ? Unusable("make the folder", path, error.value()) : absl::OkStatus();
 }
 
 absl::Status WriteResult(const std::string& path, std::string_view bytes) {

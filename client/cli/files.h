@@ -51,6 +51,12 @@ class Output {
 absl::Status CheckResultPaths(const std::vector<std::string>& results,
                               const std::vector<std::string>& sources);
 
+// The value of --plot must be empty or an SVG file's name.
+absl::Status CheckPlotPath(const std::string& path);
+
+// With its parents, unless it exists.
+absl::Status MakeFolder(const std::string& path);
+
 // Open(), Write() and Commit() in one. An empty path is standard output.
 absl::Status WriteResult(const std::string& path, std::string_view bytes);
 

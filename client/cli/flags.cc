@@ -148,6 +148,14 @@ void Flags::Repeated(const char* names, const char* shown, std::vector<std::stri
   });
 }
 
+void Flags::InOrder(const char* names, const char* shown,
+                    std::function<void(const std::string&)> take, const char* help) {
+  AddOption(app_, group_, names, shown, help, [take = std::move(take)](const std::string& text) {
+    take(text);
+    return "";
+  })->trigger_on_parse();
+}
+
 void Flags::List(const char* names, const char* shown, std::vector<std::string>& values,
                  const char* help) {
   AddOption(app_, group_, names, shown, help, [&values](const std::string& text) {

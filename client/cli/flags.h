@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -40,6 +41,9 @@ class Flags {
   // Each use of the flag adds one value.
   void Repeated(const char* names, const char* shown, std::vector<std::string>& values,
                 const char* help);
+  // Calls `take` for each use, in the order of the command line among all flags of this kind.
+  void InOrder(const char* names, const char* shown, std::function<void(const std::string&)> take,
+               const char* help);
   // Each use adds values that are separated by commas, and trimmed. Brackets protect a comma.
   void List(const char* names, const char* shown, std::vector<std::string>& values,
             const char* help);

@@ -9,7 +9,6 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/str_replace.h"
 #include "client/cli/command.h"
 #include "client/cli/run_flags.h"
 #include "client/cli/text.h"
@@ -40,10 +39,7 @@ class CsvWriter final : public RowWriter {
   explicit CsvWriter(Output& output) : output_(output) {}
 
   absl::Status Begin(const v1::TrajectoryHeader& header) override {
-    const auto cell = [](std::string* out, const std::string& name) {
-      const bool plain = name.find_first_of(",\"\r\n") == std::string::npos;
-      *out += plain ? name : '"' + absl::StrReplaceAll(name, {{"\"", "\"\""}}) + '"';
-    };
+    const auto cell = [](std::string* out, const std::string& name) { *out += CsvCell(name); };
     return output_.Write(absl::StrJoin(header.columns(), ",", cell) + "\n");
   }
   absl::Status Add(const client::RowBlock& rows) override {

@@ -10,7 +10,6 @@
 #include "client/cli/text.h"
 
 namespace malkus::cli {
-namespace {
 
 absl::Status SplitAssignment(const char* usage, const std::string& text, std::string& path,
                              std::string& value) {
@@ -22,8 +21,6 @@ absl::Status SplitAssignment(const char* usage, const std::string& text, std::st
   if (!path.empty() && !value.empty()) return absl::OkStatus();
   return absl::InvalidArgumentError(absl::StrCat(usage, ", not \"", text, "\""));
 }
-
-}  // namespace
 
 void RunFlags::DeclareOverrides(Flags& flags) {
   flags.Group("Run options");
@@ -85,6 +82,16 @@ absl::Status RunFlags::FillOverrides(v1::Overrides& overrides) const {
   }
   for (const std::string& path : record_) overrides.add_record(path);
   return absl::OkStatus();
+}
+
+std::vector<std::string> SourcesOfRun(const std::string& model_file, const v1::ModelSource& model,
+                                      const v1::RunOptions& options) {
+  std::vector<std::string> sources = {model_file};
+  for (const v1::File& file : model.text().imports()) sources.push_back(file.name());
+  for (const v1::InputSignal& input : options.overrides().inputs()) {
+    sources.push_back(input.file().name());
+  }
+  return sources;
 }
 
 std::string StatisticsJson(const v1::RunStatistics& statistics) {

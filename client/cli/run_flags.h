@@ -39,6 +39,14 @@ class RunFlags {
   bool stats_ = false;
 };
 
+// Splits PATH=VALUE. `usage` begins the error, as in "--set needs PATH=EXPRESSION".
+absl::Status SplitAssignment(const char* usage, const std::string& text, std::string& path,
+                             std::string& value);
+
+// The files that were read for a run, for CheckResultPaths().
+std::vector<std::string> SourcesOfRun(const std::string& model_file, const v1::ModelSource& model,
+                                      const v1::RunOptions& options);
+
 // The line of --stats.
 std::string StatisticsJson(const v1::RunStatistics& statistics);
 

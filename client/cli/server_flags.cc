@@ -23,7 +23,8 @@ ServerFlags::ServerFlags() : address_(Environment("MALKUS_SERVER")) {}
 void ServerFlags::Declare(Flags& flags) {
   flags.Group("Server");
   flags.Text("--server", "ADDRESS", address_,
-             "HOST:PORT or unix:PATH; default: MALKUS_SERVER, else a private server");
+             "HOST:PORT, unix:PATH or dns:///HOST:PORT, or several with commas; default: "
+             "MALKUS_SERVER, else a private server");
   flags.Number("--timeout", "SECONDS", timeout_, "give up on a call after this long");
   flags.Switch("--tls", tls_, "connect with TLS, trusting the system's authorities");
   flags.Text("--tls-ca", "FILE", tls_ca_file_, "connect with TLS, trusting this authority");
@@ -59,19 +60,23 @@ absl::StatusOr<client::Connection> ServerFlags::Connect() {
   return client::Connection::Open(address_, options);
 }
 
+std::string CauseOfLoss(const absl::Status& status) {
+  constexpr std::string_view kBeforeCause = "last error: UNKNOWN: ";
+  const std::string cause(status.message());
+  const std::size_t found = cause.find(kBeforeCause);
+  return found == std::string::npos ? cause : cause.substr(found + kBeforeCause.size());
+}
+
 absl::Status ServerFlags::Explain(const absl::Status& status) {
   if (absl::IsDeadlineExceeded(status) && timeout_.has_value()) {
     return absl::DeadlineExceededError(absl::StrCat("gave up after ", *timeout_, " s (--timeout)"));
   }
   if (!absl::IsUnavailable(status)) return status;
   if (!address_.empty()) {
-    // gRPC puts its own account of the attempts before the cause.
-    constexpr std::string_view kBeforeCause = "last error: UNKNOWN: ";
-    std::string cause(status.message());
-    if (const std::size_t found = cause.find(kBeforeCause); found != std::string::npos) {
-      cause.erase(0, found + kBeforeCause.size());
-    }
-    return absl::UnavailableError("the server at " + address_ + " is unavailable: " + cause);
+    const bool several = address_.find(',') != std::string::npos;
+    return absl::UnavailableError(absl::StrCat(several ? "the servers at " : "the server at ",
+                                               address_, several ? " are" : " is",
+                                               " unavailable: ", CauseOfLoss(status)));
   }
   return private_server_.ExplainLoss(status);
 }

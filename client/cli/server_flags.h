@@ -33,4 +33,7 @@ class ServerFlags {
   PrivateServer private_server_;
 };
 
+// The message of a failed call, without gRPC's account of its attempts to connect.
+std::string CauseOfLoss(const absl::Status& status);
+
 }  // namespace malkus::cli

@@ -72,15 +72,9 @@ class SimulateCommand final : public Command {
   // Before the run, which may be long.
   absl::Status CheckOutputs(const v1::SimulateRequest& request) const {
     if (json_ && IsNpy()) return absl::InvalidArgumentError("--json cannot write a .npy file");
-    if (!plot_.empty() && !absl::EndsWithIgnoreCase(plot_, ".svg")) {
-      return absl::InvalidArgumentError("--plot draws SVG, so its file must end in .svg");
-    }
-    std::vector<std::string> sources = {model_};
-    for (const v1::File& file : request.model().text().imports()) sources.push_back(file.name());
-    for (const v1::InputSignal& input : request.options().overrides().inputs()) {
-      sources.push_back(input.file().name());
-    }
-    return CheckResultPaths({output_.empty() ? "-" : output_, plot_, save_checkpoint_}, sources);
+    MALKUS_TRY(CheckPlotPath(plot_));
+    return CheckResultPaths({output_.empty() ? "-" : output_, plot_, save_checkpoint_},
+                            SourcesOfRun(model_, request.model(), request.options()));
   }
 
   absl::Status FillRequest(v1::SimulateRequest& request) const {

@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
 
 namespace malkus::cli {
 
@@ -21,6 +22,11 @@ std::string CoefficientText(double value) {
   std::string text = absl::StrFormat("%.4g", value);
   if (std::strtod(text.c_str(), nullptr) == value || std::abs(value) >= 999) return text;
   return absl::StrFormat("%#.4g", value);
+}
+
+std::string CsvCell(const std::string& text) {
+  const bool plain = text.find_first_of(",\"\r\n") == std::string::npos;
+  return plain ? text : '"' + absl::StrReplaceAll(text, {{"\"", "\"\""}}) + '"';
 }
 
 std::string JsonString(std::string_view text) {

@@ -15,6 +15,9 @@ std::string NumberText(double value);
 // To four significant digits. Zeros at the end show that it was rounded: 1.000, but exactly 1.
 std::string CoefficientText(double value);
 
+// In quotes, if it needs them.
+std::string CsvCell(const std::string& text);
+
 // With its quotes.
 std::string JsonString(std::string_view text);
 // null, if it is not finite.

@@ -25,13 +25,14 @@ void FillProblem(const Diagnostic& diagnostic, v1::Problem& problem) {
 }  // namespace
 
 Analysis::Analysis(const v1::ModelSource& source, const v1::Overrides& overrides,
-                   const runtime::Limits& limits, MayLackValue may_lack)
+                   const runtime::Limits& limits, MayLackValue may_lack,
+                   std::span<const VariedPath> varied)
     : diagnostics_(limits), model_(Load(source, storage_, diagnostics_)) {
   if (model_ == nullptr || diagnostics_.halted()) return;
   plans_ = MakePlans(*model_, diagnostics_);
   if (plans_->root == nullptr) return;
   network_ = Instantiate(*plans_->root, diagnostics_);
-  ApplyOverrides(model_->simulation(), overrides, *plans_, network_, diagnostics_);
+  ApplyOverrides(model_->simulation(), overrides, varied, *plans_, network_, diagnostics_);
   if (!diagnostics_.halted()) OrderSlots(network_, may_lack, diagnostics_);
   if (!diagnostics_.halted()) flattened_ = Flatten(network_, diagnostics_);
 }
@@ -68,14 +69,15 @@ v1::Problems Analysis::problems() const {
 }
 
 absl::StatusOr<Prepared> Prepare(const v1::ModelSource& source, const v1::Overrides& overrides,
-                                 const runtime::Limits& limits) {
-  Analysis analysis(source, overrides, limits, MayLackValue::kNothing);
+                                 const runtime::Limits& limits,
+                                 std::span<const VariedPath> varied) {
+  Analysis analysis(source, overrides, limits, MayLackValue::kNothing, varied);
   if (absl::Status status = analysis.status(); !status.ok()) return status;
   auto system = std::make_shared<const System>(analysis.TakeSystem());
   for (const Variable& variable : system->variables) {
     MALKUS_CHECK(variable.rate != expr::kNoNode && variable.initial != expr::kNoNode);
   }
-  return Prepared{std::move(system), analysis.model().simulation()};
+  return Prepared{std::move(system), analysis.model().simulation(), analysis.flattened().varied};
 }
 
 absl::StatusOr<Prepared> PrepareText(std::string_view text, const v1::Overrides& overrides,

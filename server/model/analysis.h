@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 
 #include "absl/status/status.h"
 #include "malkus/v1/model.pb.h"
@@ -14,11 +15,13 @@ namespace malkus::model {
 
 // A model taken through every stage: read into a message, planned, instantiated, overridden,
 // ordered and flattened. Each stage works around the errors of those before it, so that
-// independent faults are found together. It refers to the source and the overrides.
+// independent faults are found together. It refers to the source, the overrides and the varied
+// paths.
 class Analysis {
  public:
   Analysis(const v1::ModelSource& source, const v1::Overrides& overrides,
-           const runtime::Limits& limits, MayLackValue may_lack);
+           const runtime::Limits& limits, MayLackValue may_lack,
+           std::span<const VariedPath> varied = {});
   Analysis(const Analysis&) = delete;
   Analysis& operator=(const Analysis&) = delete;
 

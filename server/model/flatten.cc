@@ -29,6 +29,7 @@ class Flattener {
         diagnostics_(diagnostics),
         graph_(system_.graph),
         values_(network, system_, diagnostics),
+        varied_(network.varied_count),
         size_(network.instances[0].plan->totals.size) {
     system_.variables.resize(network.variables.size());
   }
@@ -54,7 +55,8 @@ class Flattener {
   Flattened Finish() && {
     for (const Values::Fault& fault : values_.faults)
       diagnostics_.Error(fault.place, fault.path, fault.message);
-    return {std::move(system_), std::move(values_.of_slot), std::move(values_.counts)};
+    return {std::move(system_), std::move(values_.of_slot), std::move(values_.counts),
+            std::move(varied_)};
   }
 
  private:
@@ -100,8 +102,12 @@ class Flattener {
   Value AddParameter(int slot) {
     const Formula& formula = *At(slot).formula;
     system_.parameters.push_back({network_.PathOf(slot), formula.numbers});
-    return {graph_.Parameter(static_cast<int>(system_.parameters.size()) - 1, LengthOf(formula)),
-            LengthOf(formula)};
+    const int parameter = static_cast<int>(system_.parameters.size()) - 1;
+    if (formula.varied != kNone) {
+      varied_[formula.varied].parameter = parameter;
+      values_.varied[parameter] = &varied_[formula.varied];
+    }
+    return {graph_.Parameter(parameter, LengthOf(formula)), LengthOf(formula)};
   }
 
   // Deals an array out to the copies, and applies what the run set for single elements.
@@ -170,6 +176,7 @@ class Flattener {
   std::optional<Value> GivenValue(int slot) {
     const Formula& formula = *At(slot).formula;
     if (values_.of_slot[slot] || formula.numbers.empty()) return values_.of_slot[slot];
+    if (formula.varied != kNone) return values_.of_slot[slot] = AddParameter(slot);
     return values_.Build(formula, SiteOf(slot));
   }
 
@@ -380,6 +387,8 @@ class Flattener {
       values_.Fail(place, site, "the period must be constant during the run");
       return;
     }
+    // Each run checks its own.
+    if (values_.ReadsVaried(period)) return;
     for (const double each :
          values_.Evaluate(period, place, site).value_or(std::vector<double>())) {
       if (!(each > 0) || std::isinf(each))
@@ -429,6 +438,7 @@ class Flattener {
   System system_;
   expr::Graph& graph_;
   Values values_;
+  std::vector<VariedParameter> varied_;
   std::int64_t size_;
   std::int64_t state_size_ = 0;
   int resized_ = kNone;

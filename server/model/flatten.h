@@ -6,6 +6,7 @@
 #include "server/expr/build.h"
 #include "server/model/network.h"
 #include "server/model/system.h"
+#include "server/model/varied.h"
 
 namespace malkus::model {
 
@@ -14,6 +15,7 @@ struct Flattened {
   System system;
   std::vector<std::optional<expr::Value>> values;  // Of each slot, as one copy sees it.
   std::vector<int> counts;                         // Of each replicated instance, else 0.
+  std::vector<VariedParameter> varied;
 };
 
 // Builds the graph of an ordered network, and reports arrays that do not fit.

@@ -89,6 +89,7 @@ struct Network {
   std::vector<JoinedVariable> variables;
   absl::flat_hash_map<int, std::vector<Given>> set_elements;  // By slot.
   bool has_unknown_set = false;
+  int varied_count = 0;
   std::vector<expr::Table> signals;
   std::vector<Column> columns;
   std::vector<int> order;  // Each slot after those that it needs.

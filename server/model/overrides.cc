@@ -10,6 +10,8 @@ namespace malkus::model {
 namespace {
 
 bool AnyPort(const Slot& /*slot*/) { return true; }
+bool IsSettable(const Slot& slot) { return slot.settable(); }
+bool IsVariable(const Slot& slot) { return slot.is(Port::Kind::kVariable); }
 
 class OverrideApplier {
  public:
@@ -20,10 +22,12 @@ class OverrideApplier {
         module_(*plans.root->module),
         formulas_(plans, module_, diagnostics) {}
 
-  void Run(const v1::SimulationDefaults& defaults, const v1::Overrides& overrides) {
+  void Run(const v1::SimulationDefaults& defaults, const v1::Overrides& overrides,
+           std::span<const VariedPath> varied) {
     Apply(defaults.set(), defaults.init(), kRankOfSimulation);
     set_for_run_.clear();
     Apply(overrides.set(), overrides.init(), kRankOfRun);
+    for (const VariedPath& each : varied) Vary(each);
     for (const v1::InputSignal& signal : overrides.inputs()) Drive(signal);
     for (const std::string& path :
          overrides.record().empty() ? defaults.record() : overrides.record())
@@ -46,6 +50,53 @@ class OverrideApplier {
       if (last[init[i].name()] == i)
         network_.AddStart(init[i].name(), Make(init[i], "init "), 0, rank, diagnostics_);
     }
+  }
+
+  void Vary(const VariedPath& varied) {
+    const int number = network_.varied_count++;
+    if (diagnostics_.halted()) return;
+    const Place place{&varied.path};
+    const auto fail = [&](const auto&... why) {
+      diagnostics_.Error(place, varied.origin, Cat(why...));
+    };
+    const auto target = network_.Find(
+        0, varied.path, place,
+        varied.init ? Network::Search{"variable", IsVariable, varied.origin}
+                    : Network::Search{"input or parameter", IsSettable, varied.origin},
+        diagnostics_);
+    if (!target) {
+      network_.has_unknown_set = true;
+      return;
+    }
+    const Slot slot = network_.slots[target->slot];
+    if (varied.init && !IsVariable(slot)) {
+      return fail(Quoted(varied.path), " is ", Article(slot.port->kind),
+                  ", but only a variable has a start value",
+                  slot.settable() ? "; use --vary, or head its column without .init" : "");
+    }
+    if (!varied.init && IsVariable(slot)) {
+      return fail(varied.path,
+                  " is a variable; vary its start value with --vary-init, or head its column ",
+                  varied.path, ".init");
+    }
+    if (!varied.init && !slot.settable()) return fail(WhyNotSettable(target->slot, "vary"));
+    const int head = varied.init ? network_.variables[slot.variable].members[0] : target->slot;
+    if (!varied_.emplace(head, target->element).second)
+      return fail(varied.path, " is varied twice");
+
+    const Formula& formula =
+        plans_.formulas.emplace_back(Formula{.place = place,
+                                             .syntax = {.terms = {{.number = varied.value}}},
+                                             .plain = true,
+                                             .numbers = {varied.value},
+                                             .varied = number,
+                                             .nodes = 1});
+    if (!varied.init) return Set(varied.path, formula, kRankOfRun);
+    std::vector<Given>& starts = network_.variables[slot.variable].starts;
+    std::erase_if(starts, [&](const Given& start) {
+      return start.rank == kRankOfRun && start.element == target->element;
+    });
+    starts.push_back(network_.AddGiven(*target, formula, 0, kRankOfRun, place));
   }
 
   // Time answers to t as well, as in the results.
@@ -96,13 +147,13 @@ class OverrideApplier {
     return list;
   }
 
-  std::string WhyNotSettable(int number) const {
+  std::string WhyNotSettable(int number, std::string_view verb) const {
     const Slot& slot = network_.slots[number];
     const std::string path = network_.PathOf(number);
     if (slot.variable != kNone)
       return Cat(path, " is a variable; give its start value with --init");
     const std::string sources = SettableSources(number);
-    const std::string remedy = sources.empty() ? "" : Cat("; set ", sources, " instead");
+    const std::string remedy = sources.empty() ? "" : Cat("; ", verb, " ", sources, " instead");
     if (!slot.is(Port::Kind::kInput))
       return Cat(path, " is an output, which the model computes", remedy);
     return Cat(
@@ -113,16 +164,15 @@ class OverrideApplier {
 
   void Set(const std::string& path, const Formula& formula, int rank) {
     const Place place{&path};
-    const auto settable = [](const Slot& slot) { return slot.settable(); };
     const auto target =
-        network_.Find(0, path, place, {"input or parameter", settable, "set"}, diagnostics_);
+        network_.Find(0, path, place, {"input or parameter", IsSettable, "set"}, diagnostics_);
     if (!target) {
       // The path may be a misspelling of an input that has no other value.
       network_.has_unknown_set = true;
       return;
     }
     if (!network_.slots[target->slot].settable())
-      return diagnostics_.Error(place, "set", WhyNotSettable(target->slot));
+      return diagnostics_.Error(place, "set", WhyNotSettable(target->slot, "set"));
     if (target->element != kNone) {
       const Given given = network_.AddGiven(*target, formula, 0, rank, place);
       return network_.set_elements[target->slot].push_back(given);
@@ -205,14 +255,16 @@ class OverrideApplier {
   const Module& module_;
   FormulaMaker formulas_;
   absl::flat_hash_set<int> set_for_run_;
+  absl::flat_hash_set<std::pair<int, int>> varied_;  // Slots and elements.
   std::int64_t nodes_ = 0;
 };
 
 }  // namespace
 
 void ApplyOverrides(const v1::SimulationDefaults& defaults, const v1::Overrides& overrides,
-                    Plans& plans, Network& network, Diagnostics& diagnostics) {
-  OverrideApplier(plans, network, diagnostics).Run(defaults, overrides);
+                    std::span<const VariedPath> varied, Plans& plans, Network& network,
+                    Diagnostics& diagnostics) {
+  OverrideApplier(plans, network, diagnostics).Run(defaults, overrides, varied);
 }
 
 absl::StatusOr<expr::Table> ReadInputSignal(const v1::InputSignal& signal) {

@@ -63,6 +63,7 @@ struct Formula {
   // Its value, if it is plain or is arithmetic on numbers.
   std::vector<double> numbers;
   bool is_array = false;
+  int varied = -1;         // Which of the varied paths it is the number of.
   std::int64_t nodes = 0;  // With its functions inlined.
 
   Place At(int offset) const { return {place.anchor, place.text, offset}; }

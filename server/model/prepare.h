@@ -1,11 +1,14 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <string_view>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "malkus/v1/model.pb.h"
 #include "server/model/system.h"
+#include "server/model/varied.h"
 #include "server/runtime/limits.h"
 
 namespace malkus::model {
@@ -18,15 +21,17 @@ struct Prepared {
   std::shared_ptr<const System> system;
   // The model's own. Its `record`, `set` and `init` are part of the system already.
   v1::SimulationDefaults simulation;
+  std::vector<VariedParameter> varied;  // For each varied path.
 };
 
-// Reads, checks and flattens a model for one run.
+// Reads, checks and flattens a model for one run, or for runs that differ in `varied`.
 //
 // Every fault is INVALID_ARGUMENT. The message is ready to print: for each of the first errors,
 // "FILE:LINE:COLUMN: error: PATH: what and why", then the line and a caret. The payload has the
 // same errors. Each stays under about 1.5 KB, so that both fit in gRPC's metadata.
 absl::StatusOr<Prepared> Prepare(const v1::ModelSource& source, const v1::Overrides& overrides,
-                                 const runtime::Limits& limits = {});
+                                 const runtime::Limits& limits = {},
+                                 std::span<const VariedPath> varied = {});
 
 // The same for the text of a file that imports nothing.
 absl::StatusOr<Prepared> PrepareText(std::string_view text, const v1::Overrides& overrides = {},

@@ -1,5 +1,7 @@
 #include "server/model/values.h"
 
+#include <algorithm>
+
 #include "malkus/v1/model.pb.h"
 #include "server/expr/evaluate.h"
 
@@ -134,11 +136,27 @@ std::optional<std::vector<double>> Values::Evaluate(expr::NodeId node, const Pla
   const expr::Graph& graph = system_.graph;
   if (const std::optional<double> number = graph.AsConstant(node)) return std::vector{*number};
   const std::vector<expr::NodeId> needed = expr::NodesNeededBy(graph, std::span(&node, 1));
-  for (const expr::NodeId each : needed) array_elements_ += graph.size(each);
+  for (const expr::NodeId each : needed) {
+    array_elements_ += graph.size(each);
+    if (VariedParameter* parameter = VariedAt(each)) parameter->shapes_system = true;
+  }
   if (!Spend(std::ssize(needed), place, site)) return std::nullopt;
   expr::Evaluator evaluator(graph, std::span(&node, 1));
   evaluator.Evaluate([this](const expr::Node& leaf) { return ParameterValues(system_, leaf); });
   return std::vector(evaluator[node].begin(), evaluator[node].end());
+}
+
+bool Values::ReadsVaried(expr::NodeId node) const {
+  return !varied.empty() &&
+         std::ranges::any_of(expr::NodesNeededBy(system_.graph, std::span(&node, 1)),
+                             [this](expr::NodeId each) { return VariedAt(each) != nullptr; });
+}
+
+VariedParameter* Values::VariedAt(expr::NodeId node) const {
+  const expr::Node& leaf = system_.graph[node];
+  const auto found =
+      leaf.op == expr::Op::kParameter ? varied.find(static_cast<int>(leaf.payload)) : varied.end();
+  return found == varied.end() ? nullptr : found->second;
 }
 
 bool Values::Spend(std::int64_t nodes, const Place& place, const Site& site) {

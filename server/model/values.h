@@ -10,6 +10,7 @@
 #include "server/expr/build.h"
 #include "server/model/network.h"
 #include "server/model/system.h"
+#include "server/model/varied.h"
 
 namespace malkus::model {
 
@@ -38,9 +39,12 @@ class Values {
   // A slot's value as the instance `scope` sees it: from outside the copies, an array of them.
   std::optional<expr::Value> Read(int slot, int scope, const Place& place, const Site& site);
 
-  // The elements of a node that does not vary.
+  // The elements of a node that does not vary. The parameters that it reads then shape the system.
   std::optional<std::vector<double>> Evaluate(expr::NodeId node, const Place& place,
                                               const Site& site);
+
+  // Whether the node depends on a number that differs from run to run.
+  bool ReadsVaried(expr::NodeId node) const;
 
   // Counts work that the plans could not foresee, and the elements of all new array nodes.
   bool Spend(std::int64_t nodes, const Place& place, const Site& site);
@@ -52,10 +56,14 @@ class Values {
   // For each replicated instance, else 0.
   std::vector<int> counts;
   std::vector<Fault> faults;
+  // By the number of the system's parameter.
+  absl::flat_hash_map<int, VariedParameter*> varied;
 
  private:
   class FormulaScope;
 
+  // Null unless the node is a varied parameter.
+  VariedParameter* VariedAt(expr::NodeId node) const;
   // The graph's number for a table, which is added when first used.
   std::optional<int> TableNumber(Callee callee, int scope);
 

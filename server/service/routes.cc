@@ -2,6 +2,7 @@
 #include "server/service/models.h"
 #include "server/service/route.h"
 #include "server/service/simulate.h"
+#include "server/service/sweep.h"
 
 namespace malkus::service {
 
@@ -11,6 +12,7 @@ std::vector<Route> Routes() {
       MakeRoute("SimulationService.CheckModel", Lane::kReading, CheckModel),
       MakeRoute("SimulationService.ExportModel", Lane::kReading, ExportModel),
       MakeRoute("SimulationService.Simulate", Lane::kReading, Simulate),
+      MakeRoute("SimulationService.Sweep", Lane::kReading, Sweep),
       MakeRoute("IdentificationService.Fit", Lane::kReading, Fit),
       MakeRoute<v1::FitStreamRequest>("IdentificationService.FitStream", Lane::kReading, FitStream),
       MakeRoute("IdentificationService.Distill", Lane::kReading, Distill),

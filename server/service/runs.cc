@@ -38,18 +38,19 @@ absl::StatusOr<solve::Solver> ToSolver(v1::Solver solver) {
 }  // namespace
 
 absl::StatusOr<PreparedRun> PrepareRun(const v1::ModelSource& source, const v1::RunOptions& options,
-                                       const runtime::Limits& limits) {
+                                       const runtime::Limits& limits,
+                                       std::span<const model::VariedPath> varied) {
   const auto start = std::chrono::steady_clock::now();
   const absl::StatusOr<solve::Solver> solver = ToSolver(options.solver());
   if (!solver.ok()) return solver.status();
-  const auto model = model::Prepare(source, options.overrides(), limits);
+  const auto model = model::Prepare(source, options.overrides(), limits, varied);
   if (!model.ok()) return model.status();
   if (!options.has_t_end() && !model->simulation.has_t_end()) {
     return absl::InvalidArgumentError(
         "the run has no end: give --t-end, or t_end in the model's `simulation`");
   }
 
-  PreparedRun run{.system = model->system, .options = {.solver = *solver}};
+  PreparedRun run{.system = model->system, .options = {.solver = *solver}, .varied = model->varied};
   Overlay(model->simulation, run.options);
   Overlay(options, run.options);
   run.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();

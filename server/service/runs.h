@@ -1,10 +1,13 @@
 #pragma once
 
 #include <memory>
+#include <span>
+#include <vector>
 
 #include "absl/status/statusor.h"
 #include "malkus/v1/run.pb.h"
 #include "server/model/system.h"
+#include "server/model/varied.h"
 #include "server/runtime/limits.h"
 #include "server/solve/options.h"
 
@@ -16,11 +19,13 @@ struct PreparedRun {
   std::shared_ptr<const model::System> system;
   solve::RunOptions options;  // The request's, over the model's, over the defaults.
   double seconds = 0;         // That reading and flattening took.
+  std::vector<model::VariedParameter> varied;
 };
 
 // Reads and flattens the model. It cannot be sliced, so it belongs in Lane::kReading.
 absl::StatusOr<PreparedRun> PrepareRun(const v1::ModelSource& source, const v1::RunOptions& options,
-                                       const runtime::Limits& limits);
+                                       const runtime::Limits& limits,
+                                       std::span<const model::VariedPath> varied = {});
 
 v1::RunStatistics ToMessage(const solve::Statistics& statistics);
 

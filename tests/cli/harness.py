@@ -70,13 +70,13 @@ class CommandLineTest(unittest.TestCase):
         self.assertEqual(process.returncode, status, f"{arguments}: {stderr}")
         return subprocess.CompletedProcess(arguments, status, stdout, stderr)
 
-    def serve(self, *flags, listen="127.0.0.1:0", env=None):
-        """Start a server that logs to server.log, and return its process and its address."""
-        with open(self.folder / "server.log", "w") as log:
-            server = self.start("serve", "--listen", listen, *flags, stderr=log, env=env)
+    def serve(self, *flags, listen="127.0.0.1:0", env=None, log="server.log"):
+        """Start a server that logs to that file, and return its process and its address."""
+        with open(self.folder / log, "w") as file:
+            server = self.start("serve", "--listen", listen, *flags, stderr=file, env=env)
 
         def announced():
-            self.assertIsNone(server.poll(), self.read("server.log"))
-            return re.search(r"listening on (\S+) ", self.read("server.log"))
+            self.assertIsNone(server.poll(), self.read(log))
+            return re.search(r"listening on (\S+) ", self.read(log))
 
         return server, wait_until(announced)[1]

@@ -20,11 +20,11 @@ class Axis {
 
   // Not finite for a value that the axis cannot show.
   double Pixel(double value) const;
+  // The same, given its logarithm if the axis is logarithmic.
+  double Place(double scaled) const;
   std::vector<Tick> Ticks(double pixels_apart) const;
 
  private:
-  double Place(double scaled) const;
-
   bool logarithmic_;
   Range range_;  // Of the logarithms, if logarithmic_.
   double from_;

@@ -9,13 +9,12 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "client/cli/report/axis.h"
+#include "client/cli/report/colours.h"
 #include "client/cli/report/html.h"
 
 namespace malkus::cli {
 namespace {
 
-// After Okabe and Ito, whose colours stay apart for colour-blind readers.
-constexpr std::array kPalette = {"#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"};
 constexpr double kCharacterWidth = 7;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
@@ -33,7 +32,7 @@ Range DataRange(const Plot& plot, bool of_y) {
   for (const Series& series : plot.series) {
     const std::size_t count = std::min(series.x.size(), series.y.size());
     for (const double value : (of_y ? series.y : series.x).first(count)) {
-      if (!std::isfinite(value) || (of_y && plot.log_y && value <= 0)) continue;
+      if (!std::isfinite(value) || ((of_y ? plot.log_y : plot.log_x) && value <= 0)) continue;
       range = {std::min(range.low, value), std::max(range.high, value)};
     }
   }
@@ -74,10 +73,9 @@ void AppendLine(const std::vector<Point>& points, std::string& path) {
 }
 
 std::string Stroke(const Series& series, double scale) {
-  const std::size_t colour = static_cast<std::size_t>(series.colour) % kPalette.size();
   return absl::StrFormat(
       R"(class="stroke%d" fill="none" stroke="%s" stroke-width="%g" stroke-linejoin="round" %s)",
-      colour, kPalette[colour], scale * series.width,
+      series.colour % kPaletteSize, PaletteColour(series.colour), scale * series.width,
       series.dashed ? absl::StrFormat(R"(stroke-dasharray="%g %g")", 5 * scale, 3 * scale)
                     : R"(stroke-linecap="round")");
 }
@@ -114,11 +112,12 @@ class Panel {
       : plot_(plot),
         left_(left),
         right_(plot.width - 20),
-        top_(HasLegend() ? 28 : 10),
+        top_(HasLegend() || plot.key ? 28 : 10),
         bottom_(plot.height - (plot.x_label.empty() ? 24 : 42)),
-        x_(plot.x_range.value_or(DataRange(plot, false)), HasAscendingX() ? 0 : 0.04, left_, right_,
-           false),
-        y_(plot.y_range.value_or(DataRange(plot, true)), 0.05, bottom_, top_, plot.log_y) {}
+        x_(plot.x_range.value_or(DataRange(plot, false)),
+           plot.x_margin.value_or(HasAscendingX() ? 0 : 0.04), left_, right_, plot.log_x),
+        y_(plot.y_range.value_or(DataRange(plot, true)), plot.y_margin, bottom_, top_, plot.log_y) {
+  }
 
   // The left margin that its labels need.
   double MarginNeeded() const {
@@ -132,10 +131,11 @@ class Panel {
     constexpr double kBleed = 4;
     const double width = right_ - left_ + 2 * kBleed;
     const double height = bottom_ - top_ + 2 * kBleed;
-    std::string svg = Frame() + Legend();
+    std::string svg = Frame() + (plot_.key ? Key(*plot_.key) : Legend());
     absl::StrAppendFormat(
         &svg, R"(<svg x="%1$g" y="%2$g" width="%3$g" height="%4$g" viewBox="%1$g %2$g %3$g %4$g">)",
         left_ - kBleed, top_ - kBleed, width, height);
+    if (plot_.marks) svg += plot_.marks(x_, y_) + "\n";
     for (const Series& series : plot_.series) svg += DrawSeries(series, x_, y_) + "\n";
     return svg + "</svg>";
   }
@@ -185,6 +185,34 @@ class Panel {
                             Text(x + 24, 16, "start", series.name));
       x += 42 + kCharacterWidth * static_cast<double>(CharacterCount(series.name));
     }
+    return svg;
+  }
+
+  std::string Key(const ColourKey& key) const {
+    std::string svg;
+    double x = left_;
+    const auto write = [&](const std::string& text, double gap) {
+      svg += Text(x, 16, "start", text);
+      x += gap + kCharacterWidth * static_cast<double>(CharacterCount(text));
+    };
+    const auto paint = [&](const std::string& colour, int width) {
+      absl::StrAppendFormat(
+          &svg, R"(<path shape-rendering="crispEdges" fill="%s" d="M%g 6h%dv12h-%dz"/>)", colour, x,
+          width, width);
+      x += width;
+    };
+    write(key.name, 24);
+    if (key.range.low <= key.range.high) {
+      constexpr int kSteps = 40;
+      write(ShortNumber(key.range.low, 4), 6);
+      for (int i = 0; i < kSteps; ++i) paint(ScaleColour((i + 0.5) / kSteps), 5);
+      x += 6;
+      write(ShortNumber(key.range.high, 4), 24);
+    }
+    if (key.no_value.empty()) return svg;
+    paint(kNoValueColour, 12);
+    x += 6;
+    write(key.no_value, 0);
     return svg;
   }
 

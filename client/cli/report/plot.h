@@ -1,11 +1,14 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 namespace malkus::cli {
+
+class Axis;
 
 // All text is plain, and is escaped when it is drawn.
 
@@ -26,6 +29,13 @@ struct Range {
   double high = 0;
 };
 
+// Says what the colours of a heat map stand for.
+struct ColourKey {
+  std::string name;
+  Range range;
+  std::string no_value;  // What grey stands for, if it occurs.
+};
+
 // Lines on one pair of axes.
 struct Plot {
   std::string x_label;
@@ -37,6 +47,14 @@ struct Plot {
   bool log_y = false;
   int width = 960;
   int height = 220;
+  bool log_x = false;
+  // The share of a range that is added at each end. By default, x gets none if it ascends.
+  std::optional<double> x_margin;
+  double y_margin = 0.05;
+  // Gives SVG that goes under the lines, as in marks.h. It has no part in the ranges.
+  std::function<std::string(const Axis& x, const Axis& y)> marks;
+  // It takes the place of the legend.
+  std::optional<ColourKey> key;
 };
 
 // An SVG image of the plots, each under the one before. It stands alone as a file, and inside an

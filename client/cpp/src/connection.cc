@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <condition_variable>
 #include <mutex>
 #include <random>
@@ -19,6 +20,7 @@
 #include "absl/strings/cord.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "client/cpp/src/addresses.h"
 #include "malkus/v1/errors.pb.h"
 
 namespace malkus::client {
@@ -77,6 +79,32 @@ grpc::ChannelArguments CommonArguments(bool on_this_machine) {
     arguments.SetInt(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 1 << 20);
   }
   return arguments;
+}
+
+// One address, and the way to it.
+struct Link {
+  std::string address;
+  std::shared_ptr<grpc::Channel> channel;
+};
+
+// `authority` is the server's name, if the address is not.
+Link Dial(const std::string& address, const ConnectionOptions& options,
+          const std::string& authority = "") {
+  grpc::ChannelArguments arguments = CommonArguments(IsOnThisMachine(address));
+  if (!authority.empty()) arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, authority);
+  // A name with several addresses is a set of replicas.
+  arguments.SetLoadBalancingPolicyName("round_robin");
+  // A server that has vanished during a call is found within 50 s.
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 30'000);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 20'000);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  const auto credentials =
+      options.tls.has_value()
+          ? grpc::SslCredentials({.pem_root_certs = options.tls->root_certificates,
+                                  .pem_private_key = options.tls->key,
+                                  .pem_cert_chain = options.tls->certificate})
+          : grpc::InsecureChannelCredentials();
+  return {address, grpc::CreateCustomChannel(address, credentials, arguments)};
 }
 
 // One attempt at a call of any shape, with one operation pending at a time.
@@ -145,14 +173,21 @@ class Connection::Channel {
   // Writes an attempt's requests. A write that fails is no error here: Finish() will say why.
   using Writer = std::function<absl::Status(Attempt&)>;
 
-  Channel(std::shared_ptr<grpc::Channel> channel, ConnectionOptions options)
-      : channel_(std::move(channel)), options_(std::move(options)) {}
+  Channel(std::string address, std::vector<Link> links, ConnectionOptions options,
+          Deadline last_deadline = Deadline::max())
+      : address_(std::move(address)),
+        links_(std::move(links)),
+        options_(std::move(options)),
+        last_deadline_(last_deadline) {}
 
   absl::Status Call(const std::string& method, const Writer& write, Message& response,
                     const std::function<absl::Status()>& on_response) {
     const std::string path = "/malkus.v1." + method;
     const Deadline deadline = NewDeadline();
-    for (int retry = 0;; ++retry) {
+    std::size_t link = working_link_;
+    std::size_t refusals = 0;  // Since the last pause.
+    absl::Status busy;
+    for (int retry = 0;; link = (link + 1) % links_.size()) {
       Attempt attempt;
       attempt.context().set_deadline(deadline);
       if (!options_.token.empty()) {
@@ -161,7 +196,8 @@ class Connection::Channel {
       const Registration registration(*this, attempt.context());
 
       bool answered = false;
-      absl::Status local = attempt.Start(channel_, path) ? write(attempt) : absl::OkStatus();
+      absl::Status local =
+          attempt.Start(links_[link].channel, path) ? write(attempt) : absl::OkStatus();
       while (local.ok()) {
         const absl::StatusOr<bool> read = attempt.Read(response);
         if (read.ok() && !*read) break;
@@ -171,9 +207,17 @@ class Connection::Channel {
       if (!local.ok()) attempt.context().TryCancel();
       absl::Status remote = attempt.Finish();
       if (!local.ok()) return local;
-      const bool may_retry = !answered && retry < options_.busy_retries;
-      if (!absl::IsResourceExhausted(remote) || !may_retry) return remote;
-      Pause(retry, deadline);
+      if (answered || !(absl::IsResourceExhausted(remote) || absl::IsUnavailable(remote))) {
+        working_link_ = link;
+        return remote;
+      }
+      if (absl::IsResourceExhausted(remote)) busy = remote;
+      if (++refusals < links_.size()) continue;
+      if (busy.ok()) return remote;
+      if (retry >= options_.busy_retries) return busy;
+      Pause(retry++, deadline);
+      refusals = 0;
+      busy = absl::OkStatus();
     }
   }
 
@@ -181,7 +225,32 @@ class Connection::Channel {
     const std::lock_guard lock(mutex_);
     closed_ = true;
     for (grpc::ClientContext* call : calls_) call->TryCancel();
+    for (const std::weak_ptr<Channel>& each : replicas_) {
+      if (const auto replica = each.lock()) replica->Close();
+    }
     closing_.notify_all();
+  }
+
+  const std::string& address() const { return address_; }
+
+  std::vector<std::shared_ptr<Channel>> Replicas() {
+    std::vector<std::shared_ptr<Channel>> replicas;
+    const auto add = [&, deadline = NewDeadline()](const Link& link) {
+      replicas.push_back(
+          std::make_shared<Channel>(link.address, std::vector{link}, options_, deadline));
+    };
+    for (const Link& link : links_) {
+      const ResolvedName name = ResolveName(link.address);
+      if (name.addresses.empty()) add(link);
+      for (const std::string& each : name.addresses) add(Dial(each, options_, name.authority));
+    }
+    const std::lock_guard lock(mutex_);
+    std::erase_if(replicas_, [](const auto& each) { return each.expired(); });
+    for (const auto& replica : replicas) {
+      if (closed_) replica->Close();
+      replicas_.push_back(replica);
+    }
+    return replicas;
   }
 
  private:
@@ -206,9 +275,10 @@ class Connection::Channel {
   Deadline NewDeadline() const {
     // Any longer would overflow the clock.
     constexpr std::chrono::years kForEver(100);
-    if (!options_.timeout.has_value() || *options_.timeout > kForEver) return Deadline::max();
-    return std::chrono::system_clock::now() +
-           std::chrono::duration_cast<Deadline::duration>(*options_.timeout);
+    if (!options_.timeout.has_value() || *options_.timeout > kForEver) return last_deadline_;
+    return std::min(last_deadline_,
+                    std::chrono::system_clock::now() +
+                        std::chrono::duration_cast<Deadline::duration>(*options_.timeout));
   }
 
   // The jitter keeps clients that were refused together from returning together.
@@ -222,11 +292,15 @@ class Connection::Channel {
                         [this] { return closed_; });
   }
 
-  const std::shared_ptr<grpc::Channel> channel_;
+  const std::string address_;
+  const std::vector<Link> links_;
   const ConnectionOptions options_;
+  const Deadline last_deadline_;
+  std::atomic<std::size_t> working_link_ = 0;
   std::mutex mutex_;
   std::condition_variable closing_;
   std::unordered_set<grpc::ClientContext*> calls_;
+  std::vector<std::weak_ptr<Channel>> replicas_;
   bool closed_ = false;
 };
 
@@ -234,32 +308,22 @@ Connection::Connection(std::shared_ptr<Channel> channel) : channel_(std::move(ch
 
 absl::StatusOr<Connection> Connection::Open(const std::string& address,
                                             const ConnectionOptions& options) {
-  if (address.empty()) return absl::InvalidArgumentError("the server's address is empty");
   if (absl::Status status = CheckOptions(options); !status.ok()) return status;
-  grpc::ChannelArguments arguments = CommonArguments(IsOnThisMachine(address));
-  // A name with several addresses is a set of replicas.
-  arguments.SetLoadBalancingPolicyName("round_robin");
-  // A server that has vanished during a call is found within 50 s.
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 30'000);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 20'000);
-  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  const auto credentials =
-      options.tls.has_value()
-          ? grpc::SslCredentials({.pem_root_certs = options.tls->root_certificates,
-                                  .pem_private_key = options.tls->key,
-                                  .pem_cert_chain = options.tls->certificate})
-          : grpc::InsecureChannelCredentials();
-  return Connection(std::make_shared<Channel>(
-      grpc::CreateCustomChannel(address, credentials, arguments), options));
+  std::vector<Link> links;
+  for (const std::string& each : SplitAddresses(address)) {
+    if (each.empty())
+      return absl::InvalidArgumentError("a server's address is empty, in \"" + address + "\"");
+    links.push_back(Dial(each, options));
+  }
+  return Connection(std::make_shared<Channel>(address, std::move(links), options));
 }
 
 absl::StatusOr<Connection> Connection::Adopt(int socket, const ConnectionOptions& options) {
   if (absl::Status status = CheckOptions(options); !status.ok()) return status;
   if (fcntl(socket, F_GETFD) < 0) return absl::InvalidArgumentError("the socket is not open");
-  return Connection(
-      std::make_shared<Channel>(grpc::CreateCustomInsecureChannelFromFd(
-                                    "localhost", socket, CommonArguments(/*on_this_machine=*/true)),
-                                options));
+  const Link link{.channel = grpc::CreateCustomInsecureChannelFromFd(
+                      "localhost", socket, CommonArguments(/*on_this_machine=*/true))};
+  return Connection(std::make_shared<Channel>("", std::vector{link}, options));
 }
 
 absl::Status Connection::Stream(const std::string& method, const Message& request,
@@ -288,5 +352,14 @@ absl::Status Connection::Upload(
 }
 
 void Connection::Close() const { channel_->Close(); }
+
+const std::string& Connection::address() const { return channel_->address(); }
+
+std::vector<Connection> Connection::Replicas() const {
+  std::vector<Connection> replicas;
+  for (std::shared_ptr<Channel>& channel : channel_->Replicas())
+    replicas.push_back(Connection(std::move(channel)));
+  return replicas;
+}
 
 }  // namespace malkus::client

@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
@@ -39,7 +40,8 @@ struct ConnectionOptions {
 class Connection {
  public:
   // `address` is HOST:PORT, unix:PATH or another of gRPC's names, such as dns:///HOST:PORT.
-  // Nothing is sent until the first call.
+  // Nothing is sent until the first call. Given several, separated by commas, a call that finds one
+  // server unavailable or busy goes on to the next.
   static absl::StatusOr<Connection> Open(const std::string& address,
                                          const ConnectionOptions& options = {});
   // Takes over a socket that is already connected to a server. TLS does not apply.
@@ -71,6 +73,14 @@ class Connection {
 
   // Ends every call on this connection, now and later, with CANCELLED. The server stops the work.
   void Close() const;
+
+  // As it was given to Open().
+  const std::string& address() const;
+
+  // A connection to each single server, for one piece of work that they share. A dns:/// name is
+  // looked up, and gives one for each of its addresses. The timeout counts from now, over all their
+  // calls. Closing this connection closes them, while closing one of them closes no other.
+  std::vector<Connection> Replicas() const;
 
  private:
   class Channel;

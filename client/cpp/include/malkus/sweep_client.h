@@ -1,0 +1,61 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "malkus/connection.h"
+#include "malkus/simulation_client.h"
+#include "malkus/v1/sweep.pb.h"
+
+namespace malkus::client {
+
+// Takes a sweep as it arrives, on the calling thread. Any function may be left empty. An error from
+// one cancels the sweep, and is the result of the call. Arguments last until the function returns.
+struct SweepObserver {
+  // Once, with every name.
+  std::function<absl::Status(const v1::SweepHeader&)> on_header;
+  // If trajectories were asked for: the next rows of the run whose result comes next. `first_row`
+  // is 0 again if the run's server was lost and another begins it anew.
+  std::function<absl::Status(std::uint64_t run, std::uint64_t first_row, const RowBlock&)> on_rows;
+  // Once for each run, in the order of their indices, with its parts joined and without its rows.
+  std::function<absl::Status(const v1::RunResult&)> on_result;
+  // After the results that came together, and about ten times a second.
+  std::function<absl::Status(std::uint64_t runs_ended)> on_progress;
+  // One of several servers has failed or fallen silent, and the others take over its runs.
+  std::function<void(const std::string& address, const absl::Status& why)> on_server_lost;
+};
+
+// How a sweep is spread over several servers.
+struct SpreadOptions {
+  // A server that says nothing for this long loses its runs to one that is free.
+  std::chrono::duration<double> patience = std::chrono::seconds(3);
+  // Results that wait for earlier ones take about this much at most. Then their servers wait.
+  std::size_t buffer_bytes = std::size_t{8} << 20;
+};
+
+// Calls SimulationService.Sweep, in memory that does not grow with the number of runs. Thread-safe.
+//
+// If the connection has several servers, batches of runs are dealt among them, and those of a
+// server that fails are redone by the others. On like CPUs the results are those of one server, bit
+// for bit. The sweep fails only if the request is at fault, or no server is left.
+class SweepClient {
+ public:
+  explicit SweepClient(Connection connection, const SpreadOptions& options = {})
+      : connection_(std::move(connection)), options_(options) {}
+
+  // A run that fails is a result, and no error. The summary's statistics leave out the batches that
+  // a server began and did not finish.
+  absl::StatusOr<v1::SweepSummary> Sweep(const v1::SweepRequest& request,
+                                         const SweepObserver& observer) const;
+
+ private:
+  Connection connection_;
+  SpreadOptions options_;
+};
+
+}  // namespace malkus::client

@@ -1,0 +1,53 @@
+#include "client/cpp/src/addresses.h"
+
+#include <netdb.h>
+
+#include <array>
+#include <set>
+#include <string_view>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+
+namespace malkus::client {
+
+std::vector<std::string> SplitAddresses(const std::string& list) {
+  std::vector<std::string> addresses;
+  for (const absl::string_view part : absl::StrSplit(list, ',')) {
+    // A socket's path may hold a comma.
+    if (!addresses.empty() && addresses.back().starts_with("unix:") &&
+        part.find(':') == part.npos) {
+      absl::StrAppend(&addresses.back(), ",", part);
+    } else {
+      addresses.emplace_back(absl::StripAsciiWhitespace(part));
+    }
+  }
+  return addresses;
+}
+
+ResolvedName ResolveName(const std::string& address) {
+  constexpr std::string_view kScheme = "dns:///";
+  if (!address.starts_with(kScheme)) return {};
+  const std::string authority = address.substr(kScheme.size());
+  const std::size_t colon = authority.rfind(':');
+  const std::string host = authority.substr(0, colon);
+  const std::string port = colon == std::string::npos ? "443" : authority.substr(colon + 1);
+
+  const addrinfo wanted{.ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (getaddrinfo(host.c_str(), port.c_str(), &wanted, &found) != 0) return {};
+  std::set<std::string> addresses;
+  for (const addrinfo* each = found; each != nullptr; each = each->ai_next) {
+    std::array<char, NI_MAXHOST> ip{};
+    if (getnameinfo(each->ai_addr, each->ai_addrlen, ip.data(), ip.size(), nullptr, 0,
+                    NI_NUMERICHOST) != 0)
+      continue;
+    addresses.insert(each->ai_family == AF_INET6 ? absl::StrCat("[", ip.data(), "]:", port)
+                                                 : absl::StrCat(ip.data(), ":", port));
+  }
+  freeaddrinfo(found);
+  return {authority, {addresses.begin(), addresses.end()}};
+}
+
+}  // namespace malkus::client

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace malkus::client {
+
+// The addresses in a list with commas. One that is blank comes out empty.
+std::vector<std::string> SplitAddresses(const std::string& list);
+
+// What a dns:/// name stands for.
+struct ResolvedName {
+  std::string authority;               // HOST:PORT, which a TLS certificate must match.
+  std::vector<std::string> addresses;  // IP:PORT. Empty if it is no such name, or is unknown.
+};
+ResolvedName ResolveName(const std::string& address);
+
+}  // namespace malkus::client

@@ -1,0 +1,32 @@
+#include "malkus/sweep_client.h"
+
+#include <optional>
+#include <vector>
+
+#include "client/cpp/src/sweep_assembler.h"
+#include "client/cpp/src/sweep_spread.h"
+
+namespace malkus::client {
+
+absl::StatusOr<v1::SweepSummary> SweepClient::Sweep(const v1::SweepRequest& request,
+                                                    const SweepObserver& observer) const {
+  const std::vector<Connection> servers = connection_.Replicas();
+  if (servers.size() > 1) return SpreadSweep(servers, request, observer, options_);
+
+  SweepAssembler assembler(request.selection(), observer);
+  v1::SweepHeader header;
+  std::optional<v1::SweepSummary> summary;
+  v1::SweepResponse response;
+  const absl::Status status = connection_.Stream(kSweepMethod, request, response, [&] {
+    if (response.has_header())
+      return JoinHeader(response.header(), header) ? assembler.Begin(header) : absl::OkStatus();
+    if (response.has_summary()) summary = response.summary();
+    const absl::Status added = assembler.Add(response);
+    return added.ok() ? assembler.Report(response.runs_ended()) : added;
+  });
+  if (!status.ok()) return status;
+  if (!summary || !assembler.complete()) return GarbledSweep();
+  return *summary;
+}
+
+}  // namespace malkus::client

@@ -1,0 +1,1 @@
+malkus_library(sweep PUBLIC malkus_model malkus_solve malkus_runtime PRIVATE malkus_data)
