@@ -2,11 +2,16 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <memory>
+#include <optional>
+#include <span>
 #include <string>
 #include <utility>
 
+#include "server/service/pacing.h"
 #include "server/service/runs.h"
+#include "server/service/thinning.h"
 #include "server/solve/run.h"
 
 namespace malkus::service {
@@ -18,13 +23,20 @@ constexpr std::size_t kChunkValues = kMessageBytes / sizeof(double);
 // messages, whatever its length.
 class RunStream {
  public:
-  RunStream(Call& call, const PreparedRun& prepared, solve::Run& run)
+  RunStream(Call& call, const v1::SimulateRequest& request, const PreparedRun& prepared,
+            solve::Run& run)
       : call_(call),
         prepared_(prepared),
         run_(run),
         rows_(run.column_count(),
               std::max<std::size_t>(
-                  std::min<std::size_t>(kChunkValues / run.column_count(), run.row_count()), 1)) {}
+                  std::min<std::size_t>(kChunkValues / run.column_count(), run.row_count()), 1)),
+        pacer_(request.pace(),
+               request.has_pace_from() ? std::max(request.pace_from(), run.t()) : run.t()) {
+    if (request.thin_intervals() == 0) return;
+    thinner_.emplace(rows_.columns(), run.row_count(), request.thin_intervals());
+    thinned_.emplace(rows_.columns(), 2 * rows_.capacity() + thinner_->most_held());
+  }
 
   // Also when the call is cancelled.
   ~RunStream() {
@@ -64,31 +76,26 @@ class RunStream {
     // Long enough to make a turn's cost, a few microseconds, small. Short enough that a short
     // request waits for no more than that.
     constexpr std::chrono::milliseconds kSlice(1);
-    // Half of the 100 ms that the API promises, which leaves room for the wait for a worker.
-    constexpr std::chrono::milliseconds kFlush(50);
 
-    Clock::time_point flushed = Clock::now();
+    solve::Rows& ready = thinned_ ? *thinned_ : rows_;
+    flushed_ = Clock::now();
     bool first_rows = true;
     while (true) {
       co_await call_.Yield(Lane::kSliced);
       const solve::Run::Progress progress = run_.Advance(rows_, Clock::now() + kSlice);
-      const bool rows_due =
-          rows_.count() > 0 && (first_rows || rows_.full() || progress != kPaused);
-      if (rows_due || Clock::now() - flushed > kFlush) {
-        first_rows = first_rows && rows_.count() == 0;
-        for (std::size_t column = SendChunk(0); column < rows_.columns();) {
-          co_await call_.Yield(Lane::kSliced);
-          column = SendChunk(column);
-        }
-        rows_.Clear();
-        flushed = Clock::now();
+      if (thinner_) Thin(/*last=*/progress == kFinished || progress == kFailed);
+      const bool rows_due = ready.count() > 0 && (first_rows || progress != kPaused ||
+                                                  ready.count() >= rows_.capacity());
+      if (rows_due || Clock::now() - flushed_ > (pacer_.paced() ? kFrame : kFlush)) {
+        first_rows = first_rows && ready.count() == 0;
+        if (absl::Status status = co_await Flush(ready); !status.ok()) co_return status;
       }
       if (progress == kFinished) co_return absl::OkStatus();
       if (progress == kFailed) co_return RunFailed(run_.failure(), Statistics());
       if (progress == kNeedsCompilation) {
         co_await call_.Yield(Lane::kCompiling);
         run_.Compile();
-        flushed = Clock::now();
+        flushed_ = Clock::now();
       }
     }
   }
@@ -109,21 +116,66 @@ class RunStream {
  private:
   using Clock = std::chrono::steady_clock;
 
-  // Sends as many columns from `first` as fit, and returns the next.
-  std::size_t SendChunk(std::size_t first) {
+  // Half of the 100 ms that the API promises, which leaves room for the wait for a worker.
+  static constexpr std::chrono::milliseconds kFlush{50};
+  // A paced run sends its rows about as often as a screen is redrawn.
+  static constexpr std::chrono::milliseconds kFrame{16};
+
+  void Thin(bool last) {
+    const Clock::time_point start = Clock::now();
+    thinner_->Add(rows_, last, *thinned_);
+    rows_.Clear();
+    filling_ += Clock::now() - start;
+  }
+
+  // Sends the rows, each when it is due, and clears them. With none it tells of the progress.
+  Task Flush(solve::Rows& rows) {
+    const std::span<const double> times = rows.column(0);
+    for (std::size_t sent = 0;;) {
+      const Clock::time_point now = Clock::now();
+      const double due = pacer_.Due(run_.t(), now);
+      const std::size_t count = std::min<std::size_t>(
+          std::upper_bound(times.begin() + sent, times.end(), due) - (times.begin() + sent),
+          rows_.capacity());
+      if (count > 0 || times.empty() || now - flushed_ >= kFlush) {
+        for (std::size_t column = SendChunk(rows, sent, count, 0, due); column < rows.columns();) {
+          co_await call_.Yield(Lane::kSliced);
+          column = SendChunk(rows, sent, count, column, due);
+        }
+        sent += count;
+        flushed_ = now;
+      }
+      if (sent == times.size()) break;
+      if (times[sent] <= due) {
+        co_await call_.Yield(Lane::kSliced);
+        continue;
+      }
+      const auto delay =
+          std::chrono::ceil<Clock::duration>(std::clamp<std::chrono::duration<double>>(
+              pacer_.Delay(due, times[sent]), kFrame, kFlush));
+      co_await call_.Wait(Lane::kSliced, std::min(now + delay, flushed_ + kFlush));
+    }
+    rows.Clear();
+    co_return absl::OkStatus();
+  }
+
+  // Sends `row_count` rows from `first_row`, with as many columns from `first` as fit. Returns the
+  // next column.
+  std::size_t SendChunk(const solve::Rows& rows, std::size_t first_row, std::size_t row_count,
+                        std::size_t first, double due) {
     const Clock::time_point start = Clock::now();
     const std::size_t end =
-        rows_.count() == 0 ? rows_.columns() : std::min(rows_.columns(), first + kChunkValues);
+        row_count == 0 ? rows.columns() : std::min(rows.columns(), first + kChunkValues);
     v1::SimulateResponse response;
     v1::TrajectoryChunk& chunk = *response.mutable_chunk();
-    chunk.set_row_count(rows_.count());
+    chunk.set_row_count(row_count);
     chunk.set_first_column(first);
-    chunk.set_t_reached(run_.t());
-    if (const int count = static_cast<int>(rows_.count() * (end - first)); count > 0) {
+    chunk.set_t_reached(std::min(run_.t(), due));
+    if (const int count = static_cast<int>(row_count * (end - first)); count > 0) {
       chunk.mutable_values()->Reserve(count);
       double* values = chunk.mutable_values()->AddNAlreadyReserved(count);
       for (std::size_t c = first; c < end; ++c) {
-        values = std::ranges::copy(rows_.column(c), values).out;
+        values = std::ranges::copy(rows.column(c).subspan(first_row, row_count), values).out;
       }
     }
     filling_ += Clock::now() - start;
@@ -142,12 +194,23 @@ class RunStream {
   const PreparedRun& prepared_;
   solve::Run& run_;
   solve::Rows rows_;
+  Pacer pacer_;
+  std::optional<Thinner> thinner_;
+  std::optional<solve::Rows> thinned_;  // What the thinner has kept, until it is sent.
+  Clock::time_point flushed_;
   Clock::duration filling_{};
 };
 
 }  // namespace
 
 Task Simulate(Call& call, const v1::SimulateRequest& request) {
+  if (!std::isfinite(request.pace()) || request.pace() < 0) {
+    co_return absl::InvalidArgumentError(
+        "pace must be a positive, finite multiple of real time, or 0 for as fast as possible");
+  }
+  if (!std::isfinite(request.pace_from())) {
+    co_return absl::InvalidArgumentError("pace_from must be a finite time");
+  }
   absl::StatusOr<PreparedRun> prepared =
       PrepareRun(request.model(), request.options(), call.limits());
   if (!prepared.ok()) co_return prepared.status();
@@ -155,7 +218,7 @@ Task Simulate(Call& call, const v1::SimulateRequest& request) {
   const auto run = solve::Run::Create(prepared->system, prepared->options, call.server().cache);
   if (!run.ok()) co_return run.status();
 
-  RunStream stream(call, *prepared, **run);
+  RunStream stream(call, request, *prepared, **run);
   absl::Status status = co_await stream.SendHeader();
   if (status.ok()) status = co_await stream.SendRows();
   if (status.ok()) status = co_await stream.SendSummary(request.return_checkpoint());
