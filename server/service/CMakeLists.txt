@@ -1,6 +1,8 @@
 find_package(CLI11 CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
+# Its CMake package would bring a second HTTP server and a client.
+find_library(PROMETHEUS_LIBRARY prometheus-cpp-core REQUIRED)
 find_library(GRPC_REFLECTION_LIBRARY grpc++_reflection REQUIRED)
 
 # gRPC serves health without its schema, which reflection must have for a client like grpcurl.
@@ -20,6 +22,7 @@ malkus_library(service
                PUBLIC malkus_runtime malkus_proto absl::statusor
                PRIVATE malkus_identify malkus_export malkus_model malkus_solve malkus_codegen
                        malkus_expr malkus_sweep absl::cord OpenSSL::Crypto
+                       malkus_gateway "${PROMETHEUS_LIBRARY}"
                        spdlog::spdlog "${GRPC_REFLECTION_LIBRARY}" PkgConfig::grpcpp)
 
 add_executable(malkus-server main.cc)

@@ -32,7 +32,6 @@ constexpr int kRefusedFlags = 2;
 struct Settings {
   ServerOptions server;
   double compile_seconds = codegen::CompilerOptions().most_seconds;
-  std::string http = "off";
   std::string tls_certificate_file;
   std::string tls_key_file;
   std::string tls_client_ca_file;
@@ -48,6 +47,7 @@ Settings DefaultSettings() {
   Settings settings;
   ServerOptions& server = settings.server;
   server.workers = runtime::AvailableCpus();
+  server.http.address = "127.0.0.1:8080";
   const std::int64_t memory = runtime::AvailableMemory();
   server.limits.memory_bytes = memory / 2;
   server.cache_bytes = std::min<std::size_t>(server.cache_bytes, memory / 8);
@@ -92,7 +92,9 @@ void DeclareFlags(CLI::App& app, Settings& settings) {
   group = "Serving";
   add("--listen", "HOST:PORT", server.listen,
       "gRPC address, or unix:PATH; port 0 takes a free one");
-  add("--http", "off", settings.http, "HTTP address; only off is accepted");
+  add("--http", "HOST:PORT", server.http.address, "the dashboard and the API over HTTP, or off");
+  add("--admin", "HOST:PORT", server.http.admin_address,
+      "/healthz and /metrics with no credentials, or off");
   add("--workers", "N", server.workers, "threads that advance runs")->check(between(1, 4096));
   add("--drain-seconds", "S", settings.drain_seconds, "time that requests get after SIGTERM")
       ->check(between(0, 1e6));
@@ -107,6 +109,9 @@ void DeclareFlags(CLI::App& app, Settings& settings) {
   add("--tls-client-ca", "FILE", settings.tls_client_ca_file,
       "demand client certificates signed by this authority");
   add("--token-file", "FILE", settings.token_file, "demand this file's text as a bearer token");
+  add("--allow-origin", "URL,...", server.http.allowed_origins, "other sites that may call the API")
+      ->delimiter(',')
+      ->default_str("");
   app.add_flag("--allow-anonymous", settings.allow_anonymous,
                "listen beyond loopback with no token and no client certificates")
       ->envname(VariableFor("--allow-anonymous"))
@@ -139,6 +144,10 @@ void DeclareFlags(CLI::App& app, Settings& settings) {
       ->check(between(0.001, 1e9));
   add("--max-memory-bytes", "N", limits.memory_bytes, "memory held by all requests together")
       ->check(between(8 << 20, kHuge));
+  limit("--max-http-connections", server.http.connections, kInt, "HTTP connections at once");
+  add("--http-timeout-seconds", "S", server.http.timeout_seconds,
+      "time for an HTTP request to come")
+      ->check(between(0.001, 3600));
   add("--cache-bytes", "N", server.cache_bytes, "compiled models kept")->check(between(0, kHuge));
 
   // How `malkus` starts its private server. An empty group hides the flag.
@@ -154,16 +163,18 @@ absl::Status ReadSecret(const std::string& flag, const std::string& path, std::s
   return absl::InvalidArgumentError(absl::StrCat(flag, ": ", path, " is empty or cannot be read"));
 }
 
-absl::Status CheckAddress(const std::string& address) {
-  if (absl::StartsWith(address, "unix:")) return absl::OkStatus();
+absl::Status CheckAddress(const std::string& flag, const std::string& address) {
+  const bool grpc = flag == "--listen";
+  if (grpc ? absl::StartsWith(address, "unix:") : address == "off") return absl::OkStatus();
   const std::size_t colon = address.rfind(':');
   int port = 0;
   if (colon != std::string::npos && colon > 0 &&
       absl::SimpleAtoi(address.substr(colon + 1), &port) && port >= 0 && port <= 65'535) {
     return absl::OkStatus();
   }
-  return absl::InvalidArgumentError(absl::StrCat(
-      "--listen: \"", address, "\" is neither HOST:PORT, such as 127.0.0.1:50051, nor unix:PATH"));
+  return absl::InvalidArgumentError(absl::StrCat(flag, ": \"", address,
+                                                 "\" is neither HOST:PORT, such as 127.0.0.1:",
+                                                 grpc ? "50051, nor unix:PATH" : "8080, nor off"));
 }
 
 // Checks what no single flag can, and reads the files that the flags name.
@@ -172,14 +183,14 @@ absl::Status Complete(Settings& settings) {
   if (server.connection_fd >= 0) {
     // Variables meant for a public server must not open a port or lock the CLI out.
     server.listen.clear();
+    server.http = {};
     // Its client may wait in a pager for any time.
     server.limits.idle_seconds = std::numeric_limits<double>::infinity();
     return absl::OkStatus();
   }
-  if (settings.http != "off") {
-    return absl::InvalidArgumentError("--http: this server has no HTTP gateway; use --http off");
-  }
-  absl::Status status = CheckAddress(server.listen);
+  absl::Status status = CheckAddress("--listen", server.listen);
+  status.Update(CheckAddress("--http", server.http.address));
+  status.Update(CheckAddress("--admin", server.http.admin_address));
   status.Update(ReadSecret("--tls-cert", settings.tls_certificate_file, server.tls_certificate));
   status.Update(ReadSecret("--tls-key", settings.tls_key_file, server.tls_key));
   status.Update(ReadSecret("--tls-client-ca", settings.tls_client_ca_file, server.tls_client_ca));
@@ -195,10 +206,14 @@ absl::Status Complete(Settings& settings) {
   if (!std::ranges::all_of(server.token, absl::ascii_isprint)) {
     return absl::InvalidArgumentError("--token-file: a token is one line of printable ASCII");
   }
-  if (!IsLocalAddress(server.listen) && server.token.empty() && server.tls_client_ca.empty() &&
-      !settings.allow_anonymous) {
+  if (!server.token.empty() || !server.tls_client_ca.empty() || settings.allow_anonymous) {
+    return absl::OkStatus();
+  }
+  for (const auto& [flag, address] :
+       {std::pair{"--listen ", server.listen}, {"--http ", server.http.address}}) {
+    if (address == "off" || IsLocalAddress(address)) continue;
     return absl::InvalidArgumentError(
-        absl::StrCat("--listen ", server.listen, " would let anyone on the network run models; ",
+        absl::StrCat(flag, address, " would let anyone on the network run models; ",
                      "give --token-file or --tls-client-ca, or else --allow-anonymous"));
   }
   return absl::OkStatus();
@@ -223,6 +238,12 @@ int Serve(const Settings& settings) {
   ConfigureLog(settings.log_level, settings.log_format == "json");
   const auto server = Server::Start(settings.server);
   if (!server.ok()) return Refuse(server.status().message());
+  if (const std::string& url = (*server)->admin_url(); !url.empty()) {
+    LogInfo("healthz and metrics are under " + url);
+  }
+  if (const std::string& url = (*server)->http_url(); !url.empty()) {
+    LogInfo("the dashboard is at " + url);
+  }
   LogInfo(absl::StrCat("listening on ", (*server)->address(), " with ", settings.server.workers,
                        settings.server.workers == 1 ? " worker" : " workers"));
 
@@ -248,8 +269,9 @@ int main(int argc, char** argv) try {
   }
   service::Settings settings = service::DefaultSettings();
 
-  CLI::App app("Compiles models to machine code, runs them and fits surrogates, over gRPC.",
-               "malkus-server");
+  CLI::App app(
+      "Compiles models to machine code, runs them and fits surrogates, over gRPC and HTTP.",
+      "malkus-server");
   app.set_version_flag("--version", "malkus-server " MALKUS_VERSION);
   app.formatter(std::make_shared<service::HelpFormatter>());
   app.footer(
@@ -262,6 +284,7 @@ int main(int argc, char** argv) try {
   } catch (const CLI::Success& help) {
     return app.exit(help);
   }
+  settings.server.http.take_any_port_if_in_use = app.count("--http") == 0;
   const absl::Status status = service::Complete(settings);
   return status.ok() ? service::Serve(settings) : service::Refuse(status.message());
 } catch (const std::exception& error) {

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "server/gateway/rpc.h"
 #include "server/runtime/account.h"
 #include "server/service/compute_clock.h"
 #include "server/service/errors.h"
@@ -216,7 +217,7 @@ class Reactor final : public Call, public Ticket, public RawReactor {
     Unpark();
     if (writing_ || corked_ || finished_) return;
     const bool is_over = result_.has_value() && jobs_ == 0;
-    if (is_over && outbox_.size() <= 1) return SendStatus(lock);
+    if (is_over && outbox_.size() <= (in_process_ ? 0 : 1)) return SendStatus(lock);
     if (outbox_.empty()) return;
     writing_ = true;
     client_due_since_ = Clock::now();
@@ -303,11 +304,13 @@ class Reactor final : public Call, public Ticket, public RawReactor {
     record_.status = result_->code();
     record_.total_seconds = Seconds(Clock::now() - arrived_at_);
     LogRequest(record_);
+    resources_.on_request_done(record_);
     admission_.Release(*this);
     delete this;
   }
 
   grpc::CallbackServerContext& context_;
+  const bool in_process_ = context_.client_metadata().contains(gateway::kInProcessKey);
   Admission& admission_;
   Resources& resources_;
   runtime::Account account_;

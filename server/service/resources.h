@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 
 #include "server/codegen/cache.h"
 #include "server/runtime/limits.h"
@@ -14,6 +15,8 @@ struct Prepared;
 }
 
 namespace malkus::service {
+
+struct RequestRecord;
 
 // Where a handler runs. Work that cannot be sliced has a pool for each kind, so that even between
 // two polls it delays no run whose code is cached.
@@ -39,6 +42,8 @@ struct Resources {
   runtime::WorkerPool readers;
   runtime::WorkerPool compilers;
   runtime::WorkerPool fitters;
+  // Called on any thread.
+  std::function<void(const RequestRecord&)> on_request_done;
 };
 
 }  // namespace malkus::service

@@ -10,6 +10,7 @@
 #include <grpcpp/server_builder.h>
 #include <grpcpp/server_posix.h>
 
+#include <atomic>
 #include <deque>
 #include <map>
 #include <mutex>
@@ -18,9 +19,11 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "server/expr/check.h"
+#include "server/gateway/gateway.h"
 #include "server/service/admission.h"
 #include "server/service/credentials.h"
 #include "server/service/log.h"
+#include "server/service/metrics.h"
 #include "server/service/reactor.h"
 #include "server/service/resources.h"
 #include "server/service/route.h"
@@ -75,11 +78,14 @@ struct Server::Impl {
   explicit Impl(const ServerOptions& options)
       : token(options.token),
         resources(options.limits, options.workers, options.cache_bytes),
-        admission(options.limits) {}
+        admission(options.limits) {
+    resources.on_request_done = [this](const auto& record) { metrics.CountRequest(record); };
+  }
 
   void Register(grpc::ServerBuilder& builder) {
     for (const Route& route : routes) {
       const auto& method = MethodOf(route);
+      metrics.AddMethod(method.name());
       services[method.service()->full_name()].Add(method, [&](auto* context) {
         return StartCall(method.name(), route, *context, CheckToken(token, *context), admission,
                          resources);
@@ -88,13 +94,45 @@ struct Server::Impl {
     for (auto& [name, service] : services) builder.RegisterService(&service);
   }
 
+  // The gateway is a client of the gRPC server, through a channel within the process.
+  absl::Status StartGateway(const ServerOptions& options) {
+    gateway::Backend backend{
+        .max_request_bytes = options.limits.request_bytes,
+        .memory = &resources.memory,
+        .authorize = [this](std::string_view header) { return CheckToken(token, header); },
+        .serving = [this] { return serving.load(); },
+        .metrics =
+            [this] { return metrics.Text({serving, admission.admitted(), http->connections()}); },
+        .on_refusal =
+            [this](std::string_view method, absl::StatusCode code) {
+              const RequestRecord record{.id = NewRequestId(), .method = method, .status = code};
+              LogRequest(record);
+              metrics.CountRequest(record);
+            },
+        .on_response = [this](int status) { metrics.CountHttpResponse(status); }};
+    for (const Route& route : routes) backend.methods.push_back(&MethodOf(route));
+    grpc::ChannelArguments arguments;
+    arguments.SetMaxReceiveMessageSize(-1);
+    backend.channel = server->InProcessChannel(arguments);
+
+    auto created = gateway::Gateway::Create(
+        options.http, {options.tls_certificate, options.tls_key, options.tls_client_ca}, backend);
+    if (!created.ok()) return created.status();
+    http = *std::move(created);
+    http->Serve();
+    return absl::OkStatus();
+  }
+
   const std::string token;
   const std::vector<Route> routes = Routes();
   Resources resources;
   Admission admission;
+  Metrics metrics{resources};
+  std::atomic<bool> serving = true;
   std::map<std::string, RawService> services;
   std::string address;
   std::unique_ptr<grpc::Server> server;
+  std::unique_ptr<gateway::Gateway> http;
 };
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options) {
@@ -124,6 +162,8 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
         options.tls_key.empty() ? "" : ", or the TLS certificate and key are not a PEM pair"));
   }
 
+  if (const absl::Status status = impl->StartGateway(options); !status.ok()) return status;
+
   for (const auto& [name, service] : impl->services) {
     impl->server->GetHealthCheckService()->SetServingStatus(name, true);
   }
@@ -140,20 +180,28 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
 Server::Server(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
 
 Server::~Server() {
+  impl_->http->Drain(std::chrono::steady_clock::now());
   // This waits for every reactor, so none outlives the pools.
   impl_->server->Shutdown(std::chrono::system_clock::now());
 }
 
 const std::string& Server::address() const { return impl_->address; }
+const std::string& Server::http_url() const { return impl_->http->url(); }
+const std::string& Server::admin_url() const { return impl_->http->admin_url(); }
 
 void Server::Drain(std::chrono::duration<double> grace) {
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point end = Clock::now() + std::chrono::duration_cast<Clock::duration>(grace);
   impl_->admission.Close();
+  impl_->serving = false;
   impl_->server->GetHealthCheckService()->Shutdown();
   LogInfo(absl::StrCat("draining for up to ", grace.count(), " s"));
   const std::size_t cut = impl_->admission.Drain(grace);
   if (cut > 0) LogInfo(absl::StrCat("the grace period is over; requests cut short: ", cut));
   // Time for the last statuses to reach their clients.
-  impl_->server->Shutdown(std::chrono::system_clock::now() + std::chrono::milliseconds(200));
+  constexpr std::chrono::milliseconds kLastWords(200);
+  impl_->http->Drain(std::max(end, Clock::now() + kLastWords));
+  impl_->server->Shutdown(std::chrono::system_clock::now() + kLastWords);
 }
 
 }  // namespace malkus::service

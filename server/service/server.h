@@ -6,6 +6,7 @@
 #include <string>
 
 #include "absl/status/statusor.h"
+#include "server/gateway/options.h"
 #include "server/runtime/limits.h"
 
 namespace malkus::service {
@@ -18,6 +19,7 @@ struct ServerOptions {
   int workers = 1;
   std::size_t cache_bytes = std::size_t{256} << 20;
   runtime::Limits limits;
+  gateway::Options http;
 
   // The contents of PEM files. A client CA makes TLS mutual.
   std::string tls_certificate;
@@ -27,7 +29,7 @@ struct ServerOptions {
   std::string token;
 };
 
-// Serves the API, health and reflection over gRPC.
+// Serves the API, health and reflection over gRPC, and through the gateway over HTTP.
 class Server {
  public:
   static absl::StatusOr<std::unique_ptr<Server>> Start(const ServerOptions& options);
@@ -36,6 +38,9 @@ class Server {
 
   // Where it listens, with the port that it got.
   const std::string& address() const;
+  // Empty if that address is off.
+  const std::string& http_url() const;
+  const std::string& admin_url() const;
 
   // Turns health to NOT_SERVING, refuses new requests, and gives those that run the grace period
   // to finish. The rest end with UNAVAILABLE.

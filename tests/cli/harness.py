@@ -49,6 +49,24 @@ class CommandLineTest(unittest.TestCase):
     def read(self, name):
         return (self.folder / name).read_text()
 
+    def certify(self, name, issuer=None, days=1):
+        """Make NAME.pem and NAME.key for 127.0.0.1. Without an issuer it is an authority."""
+
+        def openssl(command):
+            subprocess.run(
+                ["openssl", *command.split()], cwd=self.folder, capture_output=True, check=True
+            )
+
+        request = "req -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
+        request += f" -subj /CN={name} -keyout {name}.key"
+        if issuer is None:
+            return openssl(f"{request} -x509 -out {name}.pem")
+        openssl(f"{request} -addext subjectAltName=IP:127.0.0.1 -out {name}.csr")
+        return openssl(
+            f"x509 -req -in {name}.csr -copy_extensions copy -CA {issuer}.pem -CAkey {issuer}.key"
+            f" -days {days} -out {name}.pem"
+        )
+
     def start(self, *arguments, env=None, **options):
         """Start `malkus`. It is killed at the end of the test, if it still runs."""
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
@@ -72,6 +90,7 @@ class CommandLineTest(unittest.TestCase):
 
     def serve(self, *flags, listen="127.0.0.1:0", env=None, log="server.log"):
         """Start a server that logs to that file, and return its process and its address."""
+        env = {"MALKUS_HTTP": "off", **(env or {})}
         with open(self.folder / log, "w") as file:
             server = self.start("serve", "--listen", listen, *flags, stderr=file, env=env)
 

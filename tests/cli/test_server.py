@@ -2,7 +2,6 @@
 
 import json
 import signal
-import subprocess
 
 from harness import DECAY, ENDLESS, PATIENCE, CommandLineTest, wait_until
 
@@ -17,7 +16,7 @@ class ServerTest(CommandLineTest):
             (["--workers", "many"], "--workers"),
             (["--max-terms", "-1"], "--max-terms"),
             (["--frobnicate"], "--frobnicate"),
-            (["--http", "127.0.0.1:0"], "--http off"),
+            (["--http", "8080"], "nor off"),
             (["--listen", "50051"], "HOST:PORT"),
             (["--listen", "127.0.0.1:99999"], "HOST:PORT"),
             (["--listen", taken], "in use"),
@@ -71,24 +70,6 @@ class ServerTest(CommandLineTest):
 
 
 class CredentialsTest(CommandLineTest):
-    def certify(self, name, issuer=None, days=1):
-        """Make NAME.pem and NAME.key for 127.0.0.1. Without an issuer it is an authority."""
-
-        def openssl(command):
-            subprocess.run(
-                ["openssl", *command.split()], cwd=self.folder, capture_output=True, check=True
-            )
-
-        request = "req -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes"
-        request += f" -subj /CN={name} -keyout {name}.key"
-        if issuer is None:
-            return openssl(f"{request} -x509 -out {name}.pem")
-        openssl(f"{request} -addext subjectAltName=IP:127.0.0.1 -out {name}.csr")
-        return openssl(
-            f"x509 -req -in {name}.csr -copy_extensions copy -CA {issuer}.pem -CAkey {issuer}.key"
-            f" -days {days} -out {name}.pem"
-        )
-
     def test_a_token(self):
         _, address = self.serve("--token-file", self.write("token", "  open sesame\n"))
         for token, status in (("open sesame", 0), ("open barley", 3), ("", 3)):

@@ -1,0 +1,7 @@
+#include "server/gateway/web_files.h"
+
+namespace malkus::gateway {
+
+std::span<const WebFile> WebFiles() { return {}; }
+
+}  // namespace malkus::gateway

@@ -1,0 +1,116 @@
+"""The HTTP addresses as an operator meets them: flags, health, metrics and draining."""
+
+import re
+import signal
+import socket
+
+from harness import DECAY, ENDLESS, PATIENCE, ROOT, wait_until
+from over_http import (
+    LIST_MODELS,
+    SIMULATE,
+    STREAM_TYPES,
+    TORRENT,
+    HttpTest,
+    read_outcome,
+    rows_of,
+    source,
+)
+
+
+class HttpOperationsTest(HttpTest):
+    def test_refused_flags(self):
+        self.serve_http()
+        taken = self.url.removeprefix("http://")
+        for flags, words in (
+            (["--http", taken], "--http: cannot listen"),
+            (["--admin", taken], "--admin: cannot listen"),
+            (["--http", "0.0.0.0:0"], "--allow-anonymous"),
+            (["--http", "unix:socket"], "HOST:PORT"),
+            (["--admin", "9090"], "--admin"),
+            (["--allow-origin", "*"], "--allow-origin"),
+            (["--allow-origin", "https://*.example.com"], "--allow-origin"),
+            (["--allow-origin", "https://example.com/page"], "--allow-origin"),
+            (["--http-timeout-seconds", "0"], "--http-timeout-seconds"),
+        ):
+            with self.subTest(flags):
+                env = {"MALKUS_LISTEN": "127.0.0.1:0", "MALKUS_HTTP": "off"}
+                self.assertIn(words, self.malkus("serve", *flags, status=2, env=env).stderr)
+
+    def test_a_private_server_opens_no_port(self):
+        with socket.create_server(("127.0.0.1", 0)) as taken:
+            address = f"127.0.0.1:{taken.getsockname()[1]}"
+            self.malkus("models", env={"MALKUS_HTTP": address, "MALKUS_ADMIN": address})
+
+    def test_the_admin_address_has_only_health_and_metrics(self):
+        self.serve_http("--token-file", self.write("token", "sesame"))
+        self.assertEqual(self.fetch("/healthz", url=self.admin_url).read(), b"SERVING\n")
+        self.assertEqual(self.metrics()["malkus_serving"], 1)
+        for path in ("/", LIST_MODELS):
+            self.assertEqual(self.fetch(path, url=self.admin_url).status, 404)
+
+    def test_metrics_count_calls_of_every_kind(self):
+        self.serve_http("--workers", 3)
+        self.malkus("--server", self.grpc, "simulate", "-", stdin=DECAY)
+        self.call(SIMULATE, source(DECAY))
+        self.call(SIMULATE, source("odes: {x: secret}"))
+        self.call(SIMULATE, b'{"secret": 1}')
+        self.fetch("/secret")
+        self.await_metric('malkus_request_duration_seconds_count{method="Simulate"}', 4)
+        self.await_metric("malkus_requests_in_flight", 0)
+        metrics = self.metrics()
+        for name, value in {
+            'malkus_requests_total{method="Simulate",status="OK"}': 2,
+            'malkus_requests_total{method="Simulate",status="INVALID_ARGUMENT"}': 2,
+            'malkus_requests_total{method="Fit",status="OK"}': 0,
+            'malkus_http_responses_total{code="404"}': 1,
+            'malkus_workers{pool="workers"}': 3,
+            "malkus_cache_misses_total": 1,
+        }.items():
+            self.assertEqual(metrics[name], value, name)
+        for name in (
+            "malkus_cache_hits_total",
+            "malkus_cache_bytes",
+            "process_resident_memory_bytes",
+        ):
+            self.assertGreater(metrics[name], 0, name)
+        self.assertNotIn("secret", str(metrics))
+
+    def test_metrics_show_a_queue(self):
+        self.serve_http("--workers", 1)
+        for _ in range(3):
+            self.begin(SIMULATE, source(ENDLESS))
+        self.await_metric('malkus_queue_depth{pool="workers"}', 2)
+        self.await_metric('malkus_busy_workers{pool="workers"}', 1)
+
+    def test_the_manual_lists_the_metrics(self):
+        self.serve_http()
+        self.fetch("/healthz")
+        served = re.findall(r"# TYPE (\w+)", self.fetch("/metrics").read().decode())
+        listed = re.findall(r"`((?:malkus|process)_\w+)", (ROOT / "docs/server.md").read_text())
+        self.assertEqual(set(served), set(listed))
+
+    def test_draining_lets_a_stream_finish(self):
+        server = self.serve_http()
+        self.raw()  # An idle connection does not hold the server up.
+        request = source(DECAY) | {"options": {"dt": 5e-6}}
+        running = {kind: self.begin(SIMULATE, request, kind) for kind in STREAM_TYPES}
+        server.send_signal(signal.SIGTERM)
+        wait_until(lambda: "draining" in self.read("server.log"))
+        for url in (self.url, self.admin_url):
+            self.assertEqual(self.fetch("/healthz", url=url).status, 503)
+        refused = self.call(LIST_MODELS, {})
+        self.assertEqual((refused.http_status, refused.code), (503, "unavailable"))
+        for kind, response in running.items():
+            outcome = read_outcome(response, kind)
+            self.assertEqual((outcome.code, len(rows_of(outcome.messages))), ("ok", 200_001))
+        self.assertEqual(server.wait(PATIENCE), 0)
+
+    def test_a_stream_that_outlasts_the_grace_period_ends_in_an_error(self):
+        server = self.serve_http("--drain-seconds", 0.1)
+        self.begin(SIMULATE, source(TORRENT))  # Never read, and yet the server stops.
+        request = source(DECAY) | {"pace": 1e-6}
+        running = {kind: self.begin(SIMULATE, request, kind) for kind in STREAM_TYPES}
+        server.send_signal(signal.SIGTERM)
+        for kind, response in running.items():
+            self.assertEqual(read_outcome(response, kind).code, "unavailable")
+        self.assertEqual(server.wait(PATIENCE), 0)
