@@ -1,6 +1,7 @@
 #include "server/data/layout.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <optional>
 #include <utility>
@@ -27,6 +28,12 @@ struct Shape {
   std::size_t score = 0;  // The characters that lie in values, in the records of that width.
 };
 
+// A delimiter counts for half a character, so that 1,5 2,5 is cut at the space and 1,5 at the
+// comma.
+std::size_t ScoreOf(std::string_view value) {
+  return 1 + 2 * std::ranges::count_if(value, IsDigit);
+}
+
 // The right delimiter is the one that turns most of the text into values.
 Shape FindShape(std::span<const Record> records) {
   Shape best;
@@ -36,11 +43,7 @@ Shape FindShape(std::span<const Record> records) {
       if (IsComment(Trim(record.text))) continue;
       const Cells cells = CellsOf(record.text, delimiter);
       for (const std::string_view cell : cells) {
-        // A delimiter counts for half a character, so that 1,5 2,5 is cut at the space and 1,5 at
-        // the comma.
-        if (cells.size() > 1 && IsValue(cell)) {
-          scores[cells.size()] += 1 + 2 * std::ranges::count_if(cell, IsDigit);
-        }
+        if (cells.size() > 1 && IsValue(cell)) scores[cells.size()] += ScoreOf(cell);
       }
     }
     for (const auto& [width, score] : scores) {
@@ -48,6 +51,16 @@ Shape FindShape(std::span<const Record> records) {
     }
   }
   return best;
+}
+
+// The file as one column. A semicolon is part of no number, so it cuts none.
+Shape SingleColumn(std::span<const Record> records) {
+  Shape shape{';', 1};
+  for (const Record& record : records) {
+    const Cells cells = CellsOf(record.text, shape.delimiter);
+    if (cells.size() == 1 && IsValue(cells[0])) shape.score += ScoreOf(cells[0]);
+  }
+  return shape;
 }
 
 // Headings parted by spaces may hold spaces too, as in `Time (s)  Angular speed [rad/s]`.
@@ -183,7 +196,8 @@ class LayoutFinder {
       const bool mostly_row = cells.size() == shape_.width && Census(cells).first > 0 &&
                               !NamesTime(cells) && !IsNumberedHeader(cells) &&
                               !std::ranges::all_of(cells, IsUnit);
-      if (!IsValue(cells[0]) && !mostly_row) break;
+      const bool lone_gap = shape_.width == 1 && IsMissing(cells[0]);
+      if (!IsValue(cells[0]) && !mostly_row && !lone_gap) break;
       if (i == 0 && cells.size() != shape_.width && Census(cells).first < 2) break;
       first = i;
     }
@@ -203,7 +217,8 @@ class LayoutFinder {
   bool IsComplete(const Cells& cells) const {
     if (cells.size() != shape_.width) return false;
     const auto filled = std::ranges::count_if(cells, [](auto cell) { return !cell.empty(); });
-    return filled > 1 || (shape_.width == 2 && cells[0].empty() && filled == 1);
+    if (filled != 1) return filled > 1;
+    return shape_.width == 1 || (shape_.width == 2 && (cells[0].empty() || last_is_empty_));
   }
 
   // NumPy writes the header as a comment with one name for each column.
@@ -304,17 +319,25 @@ class LayoutFinder {
 
 bool IsComment(std::string_view line) {
   if (line.starts_with("\"#")) line.remove_prefix(1);  // Saved again by a spreadsheet.
-  return (line.starts_with('#') && !line.starts_with("#N/A")) || line.starts_with('%') ||
-         line.starts_with("//");
+  // A row whose first cell is a spreadsheet's error is a faulty row.
+  constexpr std::array kErrors = {"#N/A",  "#DIV/0!", "#VALUE!", "#REF!",  "#NAME?",
+                                  "#NUM!", "#NULL!",  "#SPILL!", "#CALC!", "#ERROR!"};
+  if (!line.starts_with('#')) return line.starts_with('%') || line.starts_with("//");
+  return std::ranges::none_of(kErrors, [&](const char* error) { return line.starts_with(error); });
 }
 
-absl::StatusOr<Layout> FindLayout(const std::string& source, std::span<const Record> records) {
+absl::StatusOr<Layout> FindLayout(const std::string& source, std::span<const Record> records,
+                                  RowKind kind) {
   if (records.empty()) return absl::InvalidArgumentError(source + ":1:1: the file is empty");
   const Shape shape = FindShape(records);
+  const Shape single = kind == RowKind::kRun ? SingleColumn(records) : Shape();
+  if (single.score > shape.score) return LayoutFinder(source, records, single).Find();
   if (shape.score == 0) {
     return absl::InvalidArgumentError(absl::StrCat(
-        source, ":", records.back().line, ":1: no rows of numbers were found; a table needs a ",
-        "column of times and at least one more, parted by commas, semicolons, tabs or spaces"));
+        source, ":", records.back().line, ":1: no rows of numbers were found; a table needs ",
+        kind == RowKind::kRun ? "a header and a row for each run"
+                              : "a column of times and at least one more",
+        ", parted by commas, semicolons, tabs or spaces"));
   }
   constexpr std::size_t kMostColumns = 100'000;
   if (shape.width > kMostColumns) {
@@ -322,7 +345,14 @@ absl::StatusOr<Layout> FindLayout(const std::string& source, std::span<const Rec
         absl::StrCat(source, ":", records.back().line, ":1: a row has ", shape.width,
                      " cells; each row must hold one instant, in at most ", kMostColumns));
   }
-  return LayoutFinder(source, records, shape).Find();
+  absl::StatusOr<Layout> layout = LayoutFinder(source, records, shape).Find();
+  // One name above 0,5 and 1,5 heads a column with decimal commas.
+  if (single.score > 0 && layout.ok() &&
+      std::ranges::all_of(layout->columns, &std::string::empty, &Column::heading)) {
+    absl::StatusOr<Layout> narrow = LayoutFinder(source, records, single).Find();
+    if (narrow.ok() && !narrow->columns[0].heading.empty()) return narrow;
+  }
+  return layout;
 }
 
 }  // namespace malkus::data

@@ -31,6 +31,7 @@ bool IsComment(std::string_view line);
 
 // Finds the delimiter, the header and the first row of data from a file's opening records, none of
 // which is blank. Rows of data are taken to be the commonest kind of record.
-absl::StatusOr<Layout> FindLayout(const std::string& source, std::span<const Record> records);
+absl::StatusOr<Layout> FindLayout(const std::string& source, std::span<const Record> records,
+                                  RowKind kind);
 
 }  // namespace malkus::data

@@ -17,7 +17,7 @@ namespace {
 // Chooses a reader by the file's first bytes.
 class AnyReader final : public Reader {
  public:
-  explicit AnyReader(std::string_view source) : source_(AsUtf8(source)) {}
+  AnyReader(std::string_view source, RowKind kind) : source_(AsUtf8(source)), kind_(kind) {}
 
   absl::Status Append(std::string_view bytes) override {
     if (reader_ == nullptr) {
@@ -58,11 +58,12 @@ class AnyReader final : public Reader {
       }
     }
     reader_ = opening_.starts_with(kNpyMagic) ? MakeNpyReader(source_)
-                                              : MakeTextReader(source_, opening_);
+                                              : MakeTextReader(source_, opening_, kind_);
     return reader_->Append(opening_);
   }
 
   std::string source_;
+  RowKind kind_;
   std::string opening_;
   std::unique_ptr<Reader> reader_;
 };
@@ -70,11 +71,11 @@ class AnyReader final : public Reader {
 }  // namespace
 
 std::unique_ptr<Reader> MakeReader(std::string_view source) {
-  return std::make_unique<AnyReader>(source);
+  return std::make_unique<AnyReader>(source, RowKind::kInstant);
 }
 
-absl::StatusOr<Table> ReadTable(std::string_view source, std::string_view bytes) {
-  AnyReader reader(source);
+absl::StatusOr<Table> ReadTable(std::string_view source, std::string_view bytes, RowKind kind) {
+  AnyReader reader(source, kind);
   if (absl::Status status = reader.Append(bytes); !status.ok()) return status;
   return reader.Finish();
 }

@@ -54,9 +54,16 @@ struct Table {
   std::vector<int> DataColumns(int time) const;
 };
 
+// What a row of a file stands for.
+enum class RowKind : std::uint8_t {
+  kInstant,  // The header is optional, and there are at least two columns.
+  kRun,      // There is a header, which may name a single column.
+};
+
 // Reads a whole file: delimited text in any form that docs/data-files.md lists, or NumPy's .npy.
 // `source` names it in messages. Errors are INVALID_ARGUMENT and begin with the place.
-absl::StatusOr<Table> ReadTable(std::string_view source, std::string_view bytes);
+absl::StatusOr<Table> ReadTable(std::string_view source, std::string_view bytes,
+                                RowKind kind = RowKind::kInstant);
 
 // A function of time, given by points.
 struct Signal {

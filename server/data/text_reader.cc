@@ -70,8 +70,8 @@ void JoinDateAndClock(Column& date, Column& clock) {
 
 class TextReader final : public Reader {
  public:
-  TextReader(std::string source, std::string_view opening)
-      : table_{.source = std::move(source)}, decoder_(opening) {}
+  TextReader(std::string source, std::string_view opening, RowKind kind)
+      : table_{.source = std::move(source)}, kind_(kind), decoder_(opening) {}
 
   absl::Status Append(std::string_view bytes) override {
     std::string_view text = decoder_.Decode(bytes);
@@ -171,7 +171,7 @@ class TextReader final : public Reader {
   }
 
   absl::Status StartRows() {
-    absl::StatusOr<Layout> layout = FindLayout(table_.source, sample_);
+    absl::StatusOr<Layout> layout = FindLayout(table_.source, sample_, kind_);
     if (!layout.ok()) return layout.status();
     delimiter_ = layout->delimiter;
     table_.notes = std::move(layout->notes);
@@ -194,9 +194,12 @@ class TextReader final : public Reader {
       return absl::OkStatus();
     }
     if (footer_.line > 0) {
-      return Fault(footer_.line, Quote(footer_.text) +
-                                     " stands among the rows; start a remark with #, and put each "
-                                     "trajectory in a file of its own");
+      return Fault(footer_.line,
+                   Quote(footer_.text) +
+                       (kind_ == RowKind::kRun
+                            ? " stands among the rows, and is no run; start a remark with #"
+                            : " stands among the rows; start a remark with #, and put each "
+                              "trajectory in a file of its own"));
     }
     if (cells_.size() != parsers_.size()) {
       return Fault(
@@ -223,6 +226,7 @@ class TextReader final : public Reader {
   }
 
   Table table_;
+  RowKind kind_;
   TextDecoder decoder_;
   std::string partial_;        // A line whose end has not arrived.
   bool after_return_ = false;  // A line feed now would belong to the line before.
@@ -240,8 +244,8 @@ class TextReader final : public Reader {
 
 }  // namespace
 
-std::unique_ptr<Reader> MakeTextReader(std::string source, std::string_view opening) {
-  return std::make_unique<TextReader>(std::move(source), opening);
+std::unique_ptr<Reader> MakeTextReader(std::string source, std::string_view opening, RowKind kind) {
+  return std::make_unique<TextReader>(std::move(source), opening, kind);
 }
 
 }  // namespace malkus::data

@@ -9,6 +9,6 @@
 namespace malkus::data {
 
 // For delimited text. `opening`, the file's first bytes, shows the encoding.
-std::unique_ptr<Reader> MakeTextReader(std::string source, std::string_view opening);
+std::unique_ptr<Reader> MakeTextReader(std::string source, std::string_view opening, RowKind kind);
 
 }  // namespace malkus::data

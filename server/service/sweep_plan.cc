@@ -57,6 +57,19 @@ absl::StatusOr<PreparedRun> PrepareSomeRun(const v1::SweepRequest& request,
   return first_fault;
 }
 
+absl::Status CheckTextColumns(const v1::SweepRequest& request, const sweep::Design& design,
+                              const PreparedRun& run, const runtime::Limits& limits) {
+  for (const sweep::Design::TextColumn& column : design.text_columns()) {
+    std::vector<model::VariedPath> paths = design.PathsOf(0);
+    for (std::size_t i = 0; i < paths.size(); ++i)
+      paths[i].value = run.system->parameters[run.varied[i].parameter].values[0];
+    // Unlike 0, it is fit for a count.
+    paths.emplace_back(column.path).value = 1;
+    if (ShapeMakerOf(request, limits)(paths).ok()) return column.fault;
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<sweep::Plan> PlanSweep(const v1::SweepRequest& request,
@@ -70,6 +83,8 @@ absl::StatusOr<sweep::Plan> PlanSweep(const v1::SweepRequest& request,
   if (!design.ok()) return design.status();
   absl::StatusOr<PreparedRun> run = PrepareSomeRun(request, *design, limits);
   if (!run.ok()) return run.status();
+  if (absl::Status status = CheckTextColumns(request, *design, *run, limits); !status.ok())
+    return status;
   if (reduction->after > run->options.t_end) {
     return absl::InvalidArgumentError(
         Cat("no row is at or after t = ", *reduction->after,

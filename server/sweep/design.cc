@@ -15,6 +15,9 @@ namespace {
 
 using expr::Cat;
 
+// Each costs a reading of the model.
+constexpr std::size_t kMostTextColumns = 16;
+
 // The table of an earlier sweep gives its runs again: the columns between `run` and `status`.
 std::span<data::Column> VariedColumns(std::vector<data::Column>& columns) {
   const auto status = std::ranges::find(columns, "status", &data::Column::heading);
@@ -90,11 +93,18 @@ absl::StatusOr<Design> Design::Create(const Sources& sources, std::int64_t most_
 
 absl::Status Design::AddTable(const v1::File& file) {
   const std::string source = file.name().empty() ? "the table" : file.name();
-  absl::StatusOr<data::Table> table = data::ReadTable(source, file.content());
+  absl::StatusOr<data::Table> table = data::ReadTable(source, file.content(), data::RowKind::kRun);
   if (!table.ok()) return table.status();
   for (data::Column& column : VariedColumns(table->columns)) {
     if (column.kind == data::Column::Kind::kIndex) continue;
-    if (absl::Status status = CheckColumn(*table, column); !status.ok()) return status;
+    absl::Status status = CheckColumn(*table, column);
+    if (column.kind != data::Column::Kind::kNumber && text_columns_.size() < kMostTextColumns) {
+      text_columns_.push_back({PathOfHeading(column, source), std::move(status)});
+      table->notes.push_back(
+          Cat(source, ": ", data::Quote(column.heading), " holds no numbers, so it is skipped"));
+      continue;
+    }
+    if (!status.ok()) return status;
     paths_.push_back(PathOfHeading(column, source));
     table_.push_back(std::move(column.values));
   }

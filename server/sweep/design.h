@@ -44,6 +44,14 @@ class Design {
   // What the reader of the table skipped or assumed.
   const std::vector<std::string>& notes() const { return notes_; }
 
+  // A column of the table that is skipped as a remark. That is a fault if the model has such a
+  // path.
+  struct TextColumn {
+    model::VariedPath path;
+    absl::Status fault;
+  };
+  const std::vector<TextColumn>& text_columns() const { return text_columns_; }
+
   // Fills in the width() values of a run.
   void Fill(std::uint64_t run, std::span<double> values) const;
   // The paths with those values, for model::Prepare().
@@ -56,6 +64,7 @@ class Design {
   std::vector<std::vector<double>> table_;  // By column.
   std::vector<Variation> variations_;
   std::vector<std::string> notes_;
+  std::vector<TextColumn> text_columns_;
   std::uint64_t draws_ = 1;
   std::uint64_t run_count_ = 1;
 };

@@ -88,15 +88,30 @@ class RunsTest(SweepTest):
         self.assertIn("number of columns", rows[1]["status"])
 
     def test_a_table_of_runs(self):
-        self.write("runs.csv", "Trial 3\nk [1/s];x.init\n0,5;2\n\n1,5;-4\n")
+        self.write("runs.csv", "Trial 3\nk [1/s];Remark;x.init\n0,5;slow;2\n\n1,5;fast;-4\n")
         done = self.malkus("sweep", "-", "--runs", "runs.csv", "-o", "first.csv", stdin=DECAY)
         rows = rows_of(self.read("first.csv"))
         assert_allclose(column(rows, "x.final"), [2 * math.exp(-0.5), -4 * math.exp(-1.5)])
-        self.assertEqual(self.sweep(DECAY, "--runs first.csv"), rows, done.stderr)
+        self.assertEqual(self.sweep(DECAY, "--runs first.csv"), rows)
+        self.assertIn('"Remark" holds no numbers, so it is skipped', done.stderr)
 
         self.write("one.csv", ",k\n0,3\n1,4\n")
         rows = self.sweep(DECAY, "--runs one.csv --vary-init x=1,2")
         self.assertEqual([r["k"] + r["x.init"] for r in rows], ["31", "32", "41", "42"])
+
+    def test_a_table_of_one_column(self):
+        _, address = self.serve()
+        for text in (
+            "k\n0.5\n12.25",
+            "k\r\n0,5\r\n12,25\r\n",
+            '"k"\n"0,5"\n"12,25"\n',
+            "Trial 3, of 2025\n\nk [1/s]\n0.5\n12.25\n",
+            "k,\n0.5,\n12.25,\n",
+            "# k\n5.000000000000000000e-01\n1.225000000000000000e+01\n",
+        ):
+            with self.subTest(text):
+                rows = self.sweep(DECAY, f"--runs {self.write('k.csv', text)} --server {address}")
+                assert_array_equal(column(rows, "k"), [0.5, 12.25])
 
     def test_draws_have_their_distributions(self):
         model = "{inputs: {a: 0, b: 0, c: 0}, odes: {x: a + b + c}, simulation: {t_end: 1, dt: 1}}"
@@ -217,6 +232,9 @@ class ResultsTest(SweepTest):
     def test_refusals(self):
         self.write("gap.csv", "k,gamma\n1,2\n3,\n")
         self.write("word.csv", "k\n1\n2\nthree\n4\n")
+        self.write("first.csv", "k\nn/a\n2\n")
+        self.write("error.csv", "k,u\n1,1\n#DIV/0!,2\n3,3\n")
+        self.write("text.csv", "u,k\n1,1/8\n2,1/9\n")
         self.write("typo.csv", "k,gama\n1,2\n")
         self.write("bare.csv", "1,2\n3,4\n")
         self.write("empty.csv", "k\n")
@@ -252,6 +270,10 @@ class ResultsTest(SweepTest):
             ("--runs missing.csv", "missing.csv"),
             ("--runs gap.csv -o gap.csv", "being read"),
             ("--runs gap.csv", "gap.csv:3:2:"),
+            ("--runs word.csv", "word.csv:4:1:"),
+            ("--runs first.csv", "first.csv:2:1:"),
+            ("--runs error.csv", "error.csv:3:1:"),
+            ("--runs text.csv", "text.csv:2:2:"),
             ("--runs typo.csv", "typo.csv, column 2"),
             ("--runs bare.csv", "no heading"),
             ("--runs empty.csv", "empty.csv"),
