@@ -388,7 +388,7 @@ class Flattener {
       return;
     }
     // Each run checks its own.
-    if (values_.ReadsVaried(period)) return;
+    if (diagnostics_.halted() || values_.ReadsVaried(period, place, site)) return;
     for (const double each :
          values_.Evaluate(period, place, site).value_or(std::vector<double>())) {
       if (!(each > 0) || std::isinf(each))

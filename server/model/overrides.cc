@@ -28,6 +28,7 @@ class OverrideApplier {
     set_for_run_.clear();
     Apply(overrides.set(), overrides.init(), kRankOfRun);
     for (const VariedPath& each : varied) Vary(each);
+    if (!varied.empty()) DropStartsThatAreVaried();
     for (const v1::InputSignal& signal : overrides.inputs()) Drive(signal);
     for (const std::string& path :
          overrides.record().empty() ? defaults.record() : overrides.record())
@@ -92,11 +93,17 @@ class OverrideApplier {
                                              .varied = number,
                                              .nodes = 1});
     if (!varied.init) return Set(varied.path, formula, kRankOfRun);
-    std::vector<Given>& starts = network_.variables[slot.variable].starts;
-    std::erase_if(starts, [&](const Given& start) {
-      return start.rank == kRankOfRun && start.element == target->element;
-    });
-    starts.push_back(network_.AddGiven(*target, formula, 0, kRankOfRun, place));
+    network_.variables[slot.variable].starts.push_back(
+        network_.AddGiven(*target, formula, 0, kRankOfRun, place));
+  }
+
+  void DropStartsThatAreVaried() {
+    for (JoinedVariable& variable : network_.variables) {
+      std::erase_if(variable.starts, [&](const Given& start) {
+        return start.rank == kRankOfRun && network_.slots[start.slot].formula->varied == kNone &&
+               varied_.contains(std::pair(variable.members[0], start.element));
+      });
+    }
   }
 
   // Time answers to t as well, as in the results.

@@ -146,9 +146,11 @@ std::optional<std::vector<double>> Values::Evaluate(expr::NodeId node, const Pla
   return std::vector(evaluator[node].begin(), evaluator[node].end());
 }
 
-bool Values::ReadsVaried(expr::NodeId node) const {
-  return !varied.empty() &&
-         std::ranges::any_of(expr::NodesNeededBy(system_.graph, std::span(&node, 1)),
+bool Values::ReadsVaried(expr::NodeId node, const Place& place, const Site& site) {
+  if (varied.empty()) return false;
+  const std::vector<expr::NodeId> needed = expr::NodesNeededBy(system_.graph, std::span(&node, 1));
+  return Spend(std::ssize(needed), place, site) &&
+         std::ranges::any_of(needed,
                              [this](expr::NodeId each) { return VariedAt(each) != nullptr; });
 }
 

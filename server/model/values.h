@@ -44,7 +44,7 @@ class Values {
                                               const Site& site);
 
   // Whether the node depends on a number that differs from run to run.
-  bool ReadsVaried(expr::NodeId node) const;
+  bool ReadsVaried(expr::NodeId node, const Place& place, const Site& site);
 
   // Counts work that the plans could not foresee, and the elements of all new array nodes.
   bool Spend(std::int64_t nodes, const Place& place, const Site& site);

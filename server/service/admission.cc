@@ -33,6 +33,7 @@ void Admission::Release(Ticket& ticket) {
 
 void Admission::InspectAt(Ticket& ticket, Time time) {
   const std::lock_guard lock(mutex_);
+  if (admitted_.at(&ticket) == time) return;
   alarms_.erase({std::exchange(admitted_.at(&ticket), time), &ticket});
   const auto alarm = alarms_.emplace(time, &ticket).first;
   if (alarm == alarms_.begin()) alarm_moved_.notify_one();

@@ -49,8 +49,8 @@ class CommandLineTest(unittest.TestCase):
     def read(self, name):
         return (self.folder / name).read_text()
 
-    def certify(self, name, issuer=None, days=1):
-        """Make NAME.pem and NAME.key for 127.0.0.1. Without an issuer it is an authority."""
+    def certify(self, name, issuer=None, days=1, host="IP:127.0.0.1"):
+        """Make NAME.pem and NAME.key for that host. Without an issuer it is an authority."""
 
         def openssl(command):
             subprocess.run(
@@ -61,7 +61,7 @@ class CommandLineTest(unittest.TestCase):
         request += f" -subj /CN={name} -keyout {name}.key"
         if issuer is None:
             return openssl(f"{request} -x509 -out {name}.pem")
-        openssl(f"{request} -addext subjectAltName=IP:127.0.0.1 -out {name}.csr")
+        openssl(f"{request} -addext subjectAltName={host} -out {name}.csr")
         return openssl(
             f"x509 -req -in {name}.csr -copy_extensions copy -CA {issuer}.pem -CAkey {issuer}.key"
             f" -days {days} -out {name}.pem"

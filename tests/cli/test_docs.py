@@ -13,7 +13,7 @@ def blocks(page, language):
 class DocsTest(CommandLineTest):
     def test_commands(self):
         (self.folder / "examples").symlink_to(ROOT / "examples")
-        for page in ("README.md", "docs/command-line.md"):
+        for page in ("README.md", "docs/command-line.md", "docs/sweeps.md"):
             commands = re.findall(r"^malkus (.*)", "".join(blocks(page, "sh")), re.MULTILINE)
             self.assertGreaterEqual(len(commands), 3)
             for command in commands:

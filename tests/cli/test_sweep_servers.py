@@ -25,7 +25,7 @@ class ServersTest(SweepTest):
         servers[0].send_signal(harm)
         output = first + process.stdout.read()
         self.assertEqual(process.wait(PATIENCE), 0)
-        self.assertIn(f"without the server at {addresses[0]}", process.stderr.read())
+        self.assertIn(f"take over from {addresses[0]}", process.stderr.read())
         for log in ("1.log", "2.log"):
             self.assertRegex(self.read(log), r"method=Sweep status=OK.* solve_seconds=0*\.?0*[1-9]")
         alone = self.malkus("sweep", *arguments, "--server", addresses[1]).stdout
@@ -87,6 +87,13 @@ class ServersTest(SweepTest):
         self.malkus("models", "--server", "unix:absent.socket,unix:gone.socket", status=3)
         self.malkus("models", "--server", f"{address},", status=2)
 
-    def sweep_on(self, servers):
-        arguments = ["lorenz", "--vary", "rho=1:2:50", "--server", servers]
+    def test_each_address_of_a_name_shows_a_certificate_for_that_name(self):
+        self.certify("authority")
+        self.certify("server", "authority", host="DNS:localhost")
+        _, addresses = self.serve_many(2, "--tls-cert", "server.pem", "--tls-key", "server.key")
+        names = ",".join(addresses).replace("127.0.0.1", "dns:///localhost")
+        self.assertEqual(len(self.sweep_on(names, "--tls-ca", "authority.pem")), 51)
+
+    def sweep_on(self, servers, *flags):
+        arguments = ["lorenz", "--vary", "rho=1:2:50", "--server", servers, *flags]
         return self.malkus("sweep", *arguments).stdout.splitlines()

@@ -16,6 +16,11 @@ namespace {
 // The eye tells about this many apart.
 constexpr int kShades = 64;
 
+// What lies far outside any plot is drawn just outside it.
+std::int64_t NearestPixel(const Axis& axis, double scaled) {
+  return std::llround(std::clamp(axis.Place(scaled), -10.0, 2'000.0));
+}
+
 std::vector<double> DistinctPlaces(const Surface& surface, bool of_y) {
   std::set<double> places;
   surface.ForEach(
@@ -47,14 +52,14 @@ Dots NewDots() { return {2048, 1024, 4096}; }
 
 std::string DrawDots(const Dots& dots, int colour, const Axis& x, const Axis& y) {
   if (dots.empty()) return "";
-  const std::int64_t left = std::llround(x.Place(dots.x_range().low));
-  const std::int64_t top = std::llround(y.Place(dots.y_range().high));
-  const std::int64_t width = std::llround(x.Place(dots.x_range().high)) - left + 1;
+  const std::int64_t left = NearestPixel(x, dots.x_range().low);
+  const std::int64_t top = NearestPixel(y, dots.y_range().high);
+  const std::int64_t width = NearestPixel(x, dots.x_range().high) - left + 1;
   // One more, so that every column ends unlit.
-  const std::int64_t height = std::llround(y.Place(dots.y_range().low)) - top + 2;
+  const std::int64_t height = NearestPixel(y, dots.y_range().low) - top + 2;
   std::vector<bool> lit(width * height);
   dots.ForEach([&](double dot_x, double dot_y, Dot /*dot*/) {
-    lit[(std::llround(x.Place(dot_x)) - left) * height + std::llround(y.Place(dot_y)) - top] = true;
+    lit[(NearestPixel(x, dot_x) - left) * height + NearestPixel(y, dot_y) - top] = true;
   });
 
   // Each vertical run of pixels is one stroke, placed relative to the one before.
@@ -106,9 +111,6 @@ std::string DrawHeatMap(const Surface& surface, bool tiles, const Axis& x, const
   const Range range = RangeOfHeights(surface);
   const std::vector<double> xs = DistinctPlaces(surface, false);
   const std::vector<double> ys = DistinctPlaces(surface, true);
-  const auto pixel = [](const Axis& axis, double scaled) {
-    return std::llround(std::clamp(axis.Place(scaled), -1e5, 1e5));
-  };
 
   std::map<int, std::string> paths;  // By shade.
   for (const auto& [place, height] : heights) {
@@ -119,11 +121,11 @@ std::string DrawHeatMap(const Surface& surface, bool tiles, const Axis& x, const
     }
     const Range across = TileAround(xs, place.first);
     const Range up = TileAround(ys, place.second);
-    const std::int64_t width = pixel(x, across.high) - pixel(x, across.low);
-    const std::int64_t tall = pixel(y, up.low) - pixel(y, up.high);
+    const std::int64_t width = NearestPixel(x, across.high) - NearestPixel(x, across.low);
+    const std::int64_t tall = NearestPixel(y, up.low) - NearestPixel(y, up.high);
     if (width == 0 || tall == 0) continue;
-    absl::StrAppend(&path, "M", pixel(x, across.low), " ", pixel(y, up.high), "h", width, "v", tall,
-                    "h", -width, "z");
+    absl::StrAppend(&path, "M", NearestPixel(x, across.low), " ", NearestPixel(y, up.high), "h",
+                    width, "v", tall, "h", -width, "z");
   }
   std::string svg;
   for (const auto& [shade, path] : paths) {

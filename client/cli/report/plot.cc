@@ -204,7 +204,7 @@ class Panel {
     write(key.name, 24);
     if (key.range.low <= key.range.high) {
       constexpr int kSteps = 40;
-      write(ShortNumber(key.range.low, 4), 6);
+      write(ShortNumber(key.range.low, 4), 10);
       for (int i = 0; i < kSteps; ++i) paint(ScaleColour((i + 0.5) / kSteps), 5);
       x += 6;
       write(ShortNumber(key.range.high, 4), 24);

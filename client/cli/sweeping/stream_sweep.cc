@@ -54,7 +54,7 @@ absl::StatusOr<v1::SweepSummary> StreamSweep(const client::Connection& connectio
   };
   observer.on_server_lost = [&](const std::string& address, const absl::Status& why) {
     bar.Erase();
-    PrintMessage("going on without the server at " + address + ": " + CauseOfLoss(why));
+    PrintMessage("the other servers take over from " + address + ": " + CauseOfLoss(why));
   };
   absl::StatusOr<v1::SweepSummary> summary =
       client::SweepClient(connection).Sweep(request, observer);

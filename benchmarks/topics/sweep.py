@@ -1,0 +1,65 @@
+"""Sweeps on two workers against one, and memory for a million runs against ten thousand."""
+
+import filecmp
+import tempfile
+import time
+from collections.abc import Iterator
+from functools import partial
+
+from benchmarks.harness import (
+    MALKUS,
+    BenchmarkError,
+    Figures,
+    Row,
+    best_of,
+    peak_megabytes,
+    run,
+    serve,
+)
+
+SHORT_RUNS = "lorenz --vary-init x=-10:10:{} --t-end 1 --dt 0.1 --record z"
+WORKLOADS = {
+    "256 waterwheels of 5,000 time units": "waterwheel --vary k=0.06:0.14:256",
+    "256 surrogates of 5,000 time units": "published_surrogate --vary-init omega=0.1:1:256",
+    "1,000,000 Lorenz runs of 1 time unit": SHORT_RUNS.format(10**6),
+}
+
+
+def timed(workload: str, address: str, output: str) -> Figures:
+    """Return the time of the whole command."""
+    start = time.perf_counter()
+    run(MALKUS, "sweep", *workload.split(), "--server", address, "-o", output)
+    return {"seconds": time.perf_counter() - start}
+
+
+def two_workers_against_one(name: str, workload: str) -> Row:
+    with (
+        serve("--workers", "1") as one,
+        serve("--workers", "2") as two,
+        tempfile.TemporaryDirectory() as scratch,
+    ):
+        best = best_of(
+            5,
+            one=partial(timed, workload, one.address, f"{scratch}/one.csv"),
+            two=partial(timed, workload, two.address, f"{scratch}/two.csv"),
+        )
+        if not filecmp.cmp(f"{scratch}/one.csv", f"{scratch}/two.csv", shallow=False):
+            raise BenchmarkError(f"{name}: the results depend on the number of workers")
+    ours, theirs = best["two"]["seconds"], best["one"]["seconds"]
+    return Row(name, ours, theirs, "s", 1 / 1.8, f"{theirs / ours:.2f} times as fast")
+
+
+def memory(runs: int) -> tuple[float, float]:
+    """Return the client's and the server's peak, with a plot."""
+    with serve("--workers", "2") as server, tempfile.TemporaryDirectory() as scratch:
+        options = ["--server", server.address, "-o", "/dev/null", "--plot", f"{scratch}/a.svg"]
+        client = peak_megabytes(MALKUS, "sweep", *SHORT_RUNS.format(runs).split(), *options)
+        return client, server.peak_megabytes()
+
+
+def measure() -> Iterator[Row]:
+    for name, workload in WORKLOADS.items():
+        yield two_workers_against_one(name, workload)
+    # A fifth of either process is a few bytes for each run.
+    for name, many, few in zip(("client", "server"), memory(10**6), memory(10**4)):
+        yield Row(f"{name}'s memory, 1,000,000 runs against 10,000", many, few, "MB", 1.2)

@@ -1,0 +1,1 @@
+malkus_test(sweep malkus_sweep)
