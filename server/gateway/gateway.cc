@@ -1,5 +1,8 @@
 #include "server/gateway/gateway.h"
 
+#include <sys/resource.h>
+
+#include <algorithm>
 #include <optional>
 #include <utility>
 
@@ -15,6 +18,14 @@ namespace {
 
 // Probes and scrapers are few. They have a listener of their own so that no load keeps them out.
 constexpr std::size_t kAdminConnections = 64;
+
+// Anyone may open a connection, so they get only half of the process's files. The rest are for
+// gRPC and the compilers.
+std::size_t AffordableConnections(std::int64_t wanted) {
+  rlimit files{.rlim_cur = RLIM_INFINITY};
+  getrlimit(RLIMIT_NOFILE, &files);
+  return std::min<std::size_t>(wanted, files.rlim_cur / 2);
+}
 
 std::string HostOf(const std::string& address) { return address.substr(0, address.rfind(':')); }
 
@@ -52,7 +63,7 @@ class Gateway::Impl {
         .address = door.admin ? options.admin_address : options.address,
         .tls = tls,
         .max_connections =
-            door.admin ? kAdminConnections : static_cast<std::size_t>(options.connections),
+            door.admin ? kAdminConnections : AffordableConnections(options.connections),
         .timeout = std::chrono::duration_cast<std::chrono::steady_clock::duration>(
             std::chrono::duration<double>(options.timeout_seconds)),
         .handler = [this, &door](const Request& request) { return Handle(door, request); },

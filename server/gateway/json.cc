@@ -11,7 +11,10 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "server/runtime/account.h"
+#include "server/runtime/poll.h"
 
 namespace malkus::gateway {
 namespace {
@@ -27,37 +30,47 @@ protobuf::util::TypeResolver* Resolver() {
 
 std::string TypeUrl(const std::string& type) { return "type.googleapis.com/" + type; }
 
-// Ends early once the request is cancelled.
-class CancellableInput final : public protobuf::io::ZeroCopyInputStream {
+class PollingInput final : public protobuf::io::ZeroCopyInputStream {
  public:
-  CancellableInput(std::string_view text, const runtime::Cancellation& cancellation)
-      : input_(text.data(), static_cast<int>(text.size()), kBlockBytes),
-        cancellation_(cancellation) {}
+  PollingInput(std::string_view text, std::chrono::steady_clock::time_point deadline)
+      : input_(text.data(), static_cast<int>(text.size()), kBlockBytes), deadline_(deadline) {}
 
   bool Next(const void** data, int* size) override {
-    return !cancellation_.requested() && input_.Next(data, size);
+    runtime::Poll();
+    if (std::chrono::steady_clock::now() > deadline_) {
+      throw runtime::Interrupted(absl::DeadlineExceededError("the deadline has passed"));
+    }
+    return input_.Next(data, size);
   }
   void BackUp(int count) override { input_.BackUp(count); }
   bool Skip(int count) override { return input_.Skip(count); }
   std::int64_t ByteCount() const override { return input_.ByteCount(); }
 
  private:
-  static constexpr int kBlockBytes = 512 << 10;  // Some tens of milliseconds.
+  static constexpr int kBlockBytes = 16 << 10;  // Under 10 ms for the slowest text, "0,0,0".
 
   protobuf::io::ArrayInputStream input_;
-  const runtime::Cancellation& cancellation_;
+  const std::chrono::steady_clock::time_point deadline_;
 };
 
-// Protobuf drops a null from a list and flattens nested lists, either of which would shift a
-// column of data against the others. It bounds the nesting of objects only.
-absl::Status CheckLists(std::string_view json) {
+// Finds what Protobuf handles badly. It drops a null from a list and flattens nested lists, either
+// of which would shift a column of data against the others. It bounds the nesting of objects only,
+// and reads an unfinished word anew with each block.
+absl::Status CheckShape(std::string_view json) {
   constexpr std::size_t kMaxDepth = 256;
+  constexpr std::size_t kMaxWord = 2'000;  // A double written out in full has up to 1,077 digits.
   std::string open;
+  std::size_t word = 0;
   for (std::size_t i = 0; i < json.size(); ++i) {
     const char c = json[i];
     const bool in_list = open.ends_with('[');
     const char* fault = nullptr;
-    if (c == '"' || c == '\'') {
+    word = c == ',' || c == ':' || absl::ascii_isspace(c) ? 0 : word + 1;
+    if (word == 0) {
+      runtime::Poll();
+    } else if (word > kMaxWord) {
+      fault = "a number or a word is too long";
+    } else if (c == '"' || c == '\'') {
       for (++i; i < json.size() && json[i] != c; ++i) i += json[i] == '\\' ? 1 : 0;
     } else if (c == '[' || c == '{') {
       if (c == '[' && in_list) fault = "a list cannot hold a list";
@@ -79,38 +92,39 @@ absl::Status CheckLists(std::string_view json) {
 }
 
 // Protobuf's message quotes the input, at any length.
-std::string Abridged(std::string message) {
+std::string Explain(const protobuf::util::Status& status) {
   constexpr std::size_t kEach = 200;
+  std::string message = status.message().ToString();
   if (message.size() > 3 * kEach) message.replace(kEach, message.size() - 2 * kEach, " [...] ");
-  return std::string(absl::StripPrefix(absl::StripAsciiWhitespace(message), ": "));
+  return absl::StrReplaceAll(absl::StripPrefix(absl::StripAsciiWhitespace(message), ": "),
+                             {{"type type.googleapis.com/", "type "},
+                              {"type TYPE_BYTES", "bytes, which JSON holds in base64"}});
 }
 
 }  // namespace
 
 absl::StatusOr<std::string> FromJson(const std::string& type, std::string_view json,
-                                     const runtime::Cancellation& cancellation) {
+                                     std::chrono::steady_clock::time_point deadline) {
+  const auto refusal = [&](absl::string_view why) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the request is not a ", type, " in JSON: ", why));
+  };
+  if (const absl::Status shape = CheckShape(json); !shape.ok()) return refusal(shape.message());
   std::string binary;
-  absl::Status fault = CheckLists(json);
-  if (fault.ok()) {
-    CancellableInput input(json, cancellation);
-    protobuf::io::StringOutputStream output(&binary);
-    const auto status =
-        protobuf::util::JsonToBinaryStream(Resolver(), TypeUrl(type), &input, &output);
-    if (!status.ok()) fault = absl::InvalidArgumentError(Abridged(status.message().ToString()));
-  }
-  if (cancellation.requested()) return cancellation.status();
-  if (fault.ok()) return binary;
-  return absl::InvalidArgumentError(
-      absl::StrCat("the request is not a ", type, " in JSON: ", fault.message()));
+  PollingInput input(json, deadline);
+  protobuf::io::StringOutputStream output(&binary);
+  const auto status =
+      protobuf::util::JsonToBinaryStream(Resolver(), TypeUrl(type), &input, &output);
+  if (!status.ok()) return refusal(Explain(status));
+  return binary;
 }
 
 absl::StatusOr<std::string> ToJson(const std::string& type, const std::string& binary) {
   std::string json;
   const auto status = protobuf::util::BinaryToJsonString(Resolver(), TypeUrl(type), binary, &json);
   if (status.ok()) return json;
-  return absl::InvalidArgumentError(
-      absl::StrCat("the response cannot be written as JSON, so ask for its binary form: ",
-                   Abridged(status.message().ToString())));
+  return absl::InvalidArgumentError(absl::StrCat(
+      "the response cannot be written as JSON, so ask for its binary form: ", Explain(status)));
 }
 
 std::string QuoteJson(std::string_view text) {

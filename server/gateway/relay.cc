@@ -3,13 +3,14 @@
 #include <google/protobuf/descriptor.h>
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
 #include "server/gateway/json.h"
 #include "server/gateway/protocol.h"
 #include "server/gateway/rpc.h"
-#include "server/runtime/cancellation.h"
+#include "server/runtime/account.h"
 #include "server/runtime/limits.h"
 
 namespace malkus::gateway {
@@ -20,9 +21,6 @@ using Method = google::protobuf::MethodDescriptor;
 // A stream's message, as JSON too, is smaller than this. Only larger ones are charged to the memory
 // budget, so that a full budget cuts no stream. The number of connections bounds the rest.
 constexpr std::size_t kStreamedBytes = std::size_t{1} << 20;
-
-// JSON and its binary form, held together, over the JSON's size. "0," becomes eight bytes.
-constexpr std::size_t kConversionFactor = 5;
 
 std::string PathOf(const Method& method) {
   return absl::StrCat("/", method.service()->full_name(), "/", method.name());
@@ -49,13 +47,16 @@ class Relay::Call final : public Exchange,
         method_(method),
         protocol_(protocol),
         expected_bytes_(request.content_length),
+        deadline_(timeout ? Clock::now() + *timeout : Clock::time_point::max()),
         rpc_(std::string(request.header("authorization")), timeout) {
     const std::lock_guard lock(relay_.mutex_);
     ++relay_.calls_;
   }
 
+  // Once the count is down, the budget may go.
   ~Call() override {
-    Hold(0).IgnoreError();
+    upload_.reset();
+    large_response_.reset();
     const std::lock_guard lock(relay_.mutex_);
     if (--relay_.calls_ == 0) relay_.no_calls_.notify_all();
   }
@@ -67,7 +68,9 @@ class Relay::Call final : public Exchange,
     if (size > body_.capacity()) {
       // What has come is charged, not what is promised, so a claim alone takes no room from others.
       const std::size_t capacity = std::min<std::size_t>(2 * size, expected_bytes_.value_or(limit));
-      if (const absl::Status room = Hold(capacity); !room.ok()) return Refuse(room);
+      const absl::Status room =
+          upload_->Charge(static_cast<std::int64_t>(capacity - body_.capacity()));
+      if (!room.ok()) return Refuse(room);
       std::string larger;
       larger.reserve(capacity);
       body_ = std::move(larger += body_);
@@ -87,49 +90,41 @@ class Relay::Call final : public Exchange,
   }
 
   void Cancel() override {
-    cancellation_.Cancel();
+    cancelled_ = true;
+    if (const auto upload = upload_while_open_.lock()) upload->cancellation().Cancel();
     rpc_.Cancel();
   }
 
  private:
+  using Clock = std::chrono::steady_clock;
+
   absl::Status TooLarge() const {
     return runtime::OverLimit("the request's size in bytes", backend_.max_request_bytes,
                               "--max-request-bytes");
   }
 
   Response Refuse(const absl::Status& status) {
-    body_ = std::string();
-    body_.shrink_to_fit();
-    Hold(0).IgnoreError();
+    std::string().swap(body_);
+    upload_.reset();
     backend_.on_refusal(method_.name(), status.code());
     return protocol_.End(status, "", /*first=*/true);
   }
 
-  absl::Status Hold(std::size_t bytes) {
-    const auto wanted = static_cast<std::int64_t>(bytes);
-    if (wanted == held_) return absl::OkStatus();
-    absl::Status status = backend_.memory->Resize(held_, wanted);
-    if (status.ok()) held_ = wanted;
-    return status;
-  }
-
   void Start() {
     absl::StatusOr<std::string> message = Decode();
+    if (message.ok() && std::ssize(*message) > backend_.max_request_bytes) message = TooLarge();
     if (!message.ok()) return deliver_(Refuse(message.status()));
+    upload_.reset();
     rpc_.Start(backend_.channel, PathOf(method_), *std::move(message), shared_from_this());
   }
 
-  absl::StatusOr<std::string> Decode() {
-    if (cancellation_.requested()) return cancellation_.status();
+  absl::StatusOr<std::string> Decode() try {
+    const runtime::WorkingFor working(upload_.get());
     absl::StatusOr<std::string> message = protocol_.Unwrap(std::move(body_));
-    if (message.ok() && protocol_.json()) {
-      if (absl::Status room = Hold(kConversionFactor * message->size()); !room.ok()) return room;
-      message = FromJson(method_.input_type()->full_name(), *message, cancellation_);
-    }
-    if (message.ok() && std::ssize(*message) > backend_.max_request_bytes) return TooLarge();
-    // The server charges for the message from here on.
-    Hold(0).IgnoreError();
-    return message;
+    if (!message.ok() || !protocol_.json()) return message;
+    return FromJson(method_.input_type()->full_name(), *message, deadline_);
+  } catch (const std::exception&) {
+    return runtime::StatusOfCurrentException();
   }
 
   void OnMessage(std::string message, std::function<void()> read_next) override {
@@ -137,15 +132,18 @@ class Relay::Call final : public Exchange,
     runtime::WorkerPool& converter = relay_.ConverterFor(message.size());
     converter.Submit([self = shared_from_this(), message = std::move(message),
                       read_next = std::move(read_next)]() mutable {
-      if (self->cancellation_.requested()) return;
+      if (self->cancelled_) return;
       self->Forward(ToJson(self->method_.output_type()->full_name(), message),
                     std::move(read_next));
     });
   }
 
   void Forward(absl::StatusOr<std::string> message, std::function<void()> read_next) {
-    failure_ = !message.ok() ? message.status()
-                             : Hold(message->size() > kStreamedBytes ? message->size() : 0);
+    large_response_.reset();
+    failure_ = message.status();
+    if (message.ok() && message->size() > kStreamedBytes) {
+      failure_ = large_response_.emplace(*backend_.memory).Charge(std::ssize(*message));
+    }
     if (!failure_.ok()) return rpc_.Cancel();
     Response part = protocol_.Wrap(*std::move(message));
     if (protocol_.sends_whole()) {
@@ -168,11 +166,15 @@ class Relay::Call final : public Exchange,
   const Method& method_;
   const Protocol protocol_;
   const std::optional<std::uint64_t> expected_bytes_;
+  const Clock::time_point deadline_;
   Rpc rpc_;
-  runtime::Cancellation cancellation_;
+  std::atomic<bool> cancelled_ = false;
   Deliver deliver_;
   std::string body_;
-  std::int64_t held_ = 0;  // Of the memory budget.
+  // Pays for the body and its conversion. The server charges for the message from then on.
+  std::shared_ptr<runtime::Account> upload_ = std::make_shared<runtime::Account>(*backend_.memory);
+  const std::weak_ptr<runtime::Account> upload_while_open_ = upload_;
+  std::optional<runtime::Account> large_response_;
   Response whole_;
   bool responding_ = false;
   absl::Status failure_;  // Why the gateway cancelled the call, if it did.

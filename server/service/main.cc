@@ -1,5 +1,6 @@
 // malkus-server: reads its flags, serves, and drains on SIGTERM or SIGINT.
 
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
@@ -232,6 +233,11 @@ int Serve(const Settings& settings) {
   sigaddset(&stop_signals, SIGINT);
   pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
   std::signal(SIGPIPE, SIG_IGN);
+  // Each connection is a file, and the usual soft limit is 1,024.
+  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
 
   codegen::UseCompilerProcesses(
       {.processes = settings.server.workers, .most_seconds = settings.compile_seconds});

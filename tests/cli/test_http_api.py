@@ -139,11 +139,13 @@ class HttpApiTest(HttpTest):
             (SIMULATE, b'{"model": ', "SimulateRequest"),
             (SIMULATE, b"{} {}", "SimulateRequest"),
             (SIMULATE, b"[]", "SimulateRequest"),
-            (SIMULATE, b"null", ""),
+            (SIMULATE, b"null", "SimulateRequest"),
             (SIMULATE, b'{"model": {"builtin": "\xff"}}', "UTF-8"),
             (SIMULATE, b'{"' + b"x" * 100_000 + b'": 1}', "[...]"),
             (SIMULATE, b'{"model":' * 100_000, "nested"),
             (FIT, column % b"[1,\n null, 3]", "line 2, column 2"),
+            (FIT, column % (b"[" + b"1" * 100_000 + b"]"), "too long"),
+            (CHECK_MODEL, b'{"model": {"text": {"file": {"content": "odes: {}"}}}}', "base64"),
             (FIT, column % b"[[1, 2], [3]]", "cannot hold a list"),
         ):
             with self.subTest(body[:50]):
@@ -151,6 +153,16 @@ class HttpApiTest(HttpTest):
                 self.assertEqual((outcome.http_status, outcome.code), (400, "invalid_argument"))
                 self.assertIn(words, outcome.error["message"])
                 self.assertLess(len(outcome.error["message"]), 1000)
+
+    def test_json_reads_the_same_wherever_its_blocks_end(self):
+        text = rb'{"model": {"builtin": "lorenz"}, "pace": null, "return_checkpoint": false, '
+        text += rb'"options": {"t_start": -1.25e-1, "t_end": 0.125, "dt": "0.25", '
+        text += rb'"overrides": {"record": ["\u007a"]}}}'
+        whole = rows_of(self.call(SIMULATE, text).messages)
+        self.assertEqual([(row[0], len(row)) for row in whole], [(-0.125, 2), (0.125, 2)])
+        for cut in range(len(text)):
+            outcome = self.call(SIMULATE, b" " * (2**14 - cut) + text)
+            self.assertEqual(rows_of(outcome.messages), whole, outcome)
 
     def test_faulty_framing_and_headers(self):
         good = envelope(b"{}")

@@ -2,13 +2,16 @@
 
 import json
 import re
+import resource
 import select
 import ssl
+from urllib.parse import urlsplit
 
 from harness import DECAY, PATIENCE, wait_until
 from over_http import (
     CHECK_MODEL,
     CONNECT,
+    FIT,
     LIST_MODELS,
     PLAIN,
     SIMULATE,
@@ -201,7 +204,8 @@ class HttpLimitsTest(HttpTest):
                 )
                 self.assertEqual(outcome.code, code)
             self.assertIn("--max-request-bytes", outcome.error["message"])
-        self.assertEqual(self.response_on(self.raw(upload_head(1 << 60))).status, 413)
+        polite = self.raw(upload_head(1 << 60)[:-2] + b"Expect: 100-continue\r\n\r\n")
+        self.assertEqual(polite.recv(12), b"HTTP/1.1 413")
         connection = self.connect()
         connection.request("POST", CHECK_MODEL, iter([b" " * 600] * 2), {"Content-Type": PLAIN})
         self.assertEqual(connection.getresponse().status, 413)
@@ -245,11 +249,45 @@ class HttpLimitsTest(HttpTest):
         size = 20 << 20
         promises = [self.raw(upload_head(size)) for _ in range(5)]
         promises[0].sendall(b" " * (size - 1))
-        self.await_metric("malkus_memory_bytes", size)
+        wait_until(lambda: self.metrics()["malkus_memory_bytes"] > 0.99 * size)
         self.assertEqual(self.call(CHECK_MODEL, b" " * size).code, "resource_exhausted")
         self.assertEqual(self.call(SIMULATE, source(DECAY)).code, "ok")
         promises[0].close()
         self.await_metric("malkus_memory_bytes", 0)
+
+    def test_converting_json_is_charged_too(self):
+        self.serve_http("--max-memory-bytes", 8 << 20)
+        body = b'{"data": [{"columns": {"columns": [{"values": [%b0]}]}}]}' % (b"0," * 1_000_000)
+        self.assertIn("--max-memory-bytes", self.call(FIT, body).error["message"])
+        self.await_metric("malkus_memory_bytes", 0)
+
+    def test_large_conversions_hold_up_no_other_and_stop_with_their_clients(self):
+        self.serve_http()
+        body = b'{"model": {"text": {"imports": [%b{}]}}}' % (b"{}," * 5_000_000)
+        uploads = [self.raw(upload_head(len(body)) + body) for _ in range(3)]
+        wait_until(lambda: self.metrics()["malkus_memory_bytes"] > 3 * len(body))
+        for size in (0, 100_000, 1_100_000):
+            self.assertEqual(self.call(LIST_MODELS, b"{}".ljust(size)).code, "ok")
+        for upload in uploads:
+            upload.close()
+        self.await_metric('malkus_requests_total{method="CheckModel",status="CANCELLED"}', 3)
+        late = self.call(CHECK_MODEL, body, PLAIN, {"Connect-Timeout-Ms": "100"})
+        self.assertEqual((late.http_status, late.code), (504, "deadline_exceeded"))
+        self.await_metric("malkus_memory_bytes", 0)
+
+    def test_idle_connections_leave_files_for_grpc(self):
+        server = self.start(
+            "serve",
+            *("--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"),
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 128)),
+        )
+        self.url = server.stderr.readline().split()[-1]
+        self.port = urlsplit(self.url).port
+        address = re.findall(r"listening on (\S+)", server.stderr.readline())[0]
+        for _ in range(200):
+            self.raw()
+        self.assertEqual(self.fetch("/healthz").status, 200)
+        self.malkus("--server", address, "simulate", "-", stdin=DECAY)
 
     def test_a_long_stream_needs_little_memory(self):
         self.serve_http("--max-memory-bytes", 8 << 20)

@@ -48,6 +48,23 @@ class HttpOperationsTest(HttpTest):
         for path in ("/", LIST_MODELS):
             self.assertEqual(self.fetch(path, url=self.admin_url).status, 404)
 
+    def test_the_page_is_open_and_confined(self):
+        self.serve_http("--token-file", self.write("token", "sesame"))
+        page = self.fetch("/?model=lorenz")
+        if page.status == 404:
+            self.skipTest("the server was built without the dashboard")
+        policy = page.headers["Content-Security-Policy"]
+        self.assertIn("default-src 'none'", policy)
+        self.assertIn("frame-ancestors 'none'", policy)
+        self.assertNotRegex(policy, r"unsafe|\*|:")
+        self.assertEqual(page.headers["X-Content-Type-Options"], "nosniff")
+        script = "/" + re.findall(r'<script[^>]* src="\W*([^"]+)"', page.read().decode())[0]
+        first = self.fetch(script)
+        self.assertEqual(first.headers.get_content_type(), "text/javascript")
+        self.assertEqual(len(first.read()), int(first.headers["Content-Length"]))
+        for tag, status in ((first.headers["ETag"], 304), (page.headers["ETag"], 200)):
+            self.assertEqual(self.fetch(script, {"If-None-Match": tag}).status, status)
+
     def test_metrics_count_calls_of_every_kind(self):
         self.serve_http("--workers", 3)
         self.malkus("--server", self.grpc, "simulate", "-", stdin=DECAY)

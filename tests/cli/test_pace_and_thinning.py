@@ -7,7 +7,12 @@ from itertools import groupby
 from harness import DECAY
 from over_http import SIMULATE, HttpTest, rows_of, source
 
-WAVES = "{odes: {x: v, v: -x, c: 0}, initial: {x: 1}, outputs: {y: sin(t**1.5)}, simulation: {t_end: 100}}"
+WAVES = """
+odes: {x: v, v: -x, c: 0}
+initial: {x: 1}
+outputs: {y: sin(t*t/10)}
+simulation: {t_end: 100}
+"""
 
 
 def thinned(rows, intervals, expected=0):

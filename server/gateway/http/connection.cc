@@ -87,6 +87,8 @@ void Connection::OnHead() {
   if (auto* response = std::get_if<Response>(&reply.answer)) return Send(std::move(*response));
 
   exchange_ = std::get<std::shared_ptr<Exchange>>(std::move(reply.answer));
+  // It may refuse the declared length, and then the client need not send the body.
+  if (std::optional<Response> refusal = exchange_->Take({})) return Send(*std::move(refusal));
   state_ = State::kBody;
   if (request.takes_chunks &&
       absl::EqualsIgnoreCase(std::string(request.header("expect")), "100-continue")) {
@@ -133,6 +135,7 @@ std::string Connection::Head(Response& first_part) {
   if (first_part.ask_for_next != nullptr) {
     turn_->chunked = request.takes_chunks;
     if (turn_->chunked) headers.emplace_back("transfer-encoding", "chunked");
+    headers.emplace_back("x-accel-buffering", "no");  // Or nginx would hold the stream back.
   } else if (first_part.status != 204 && first_part.status != 304) {
     headers.emplace_back("content-length",
                          absl::StrCat(first_part.body.size() + first_part.constant_body.size()));

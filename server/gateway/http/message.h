@@ -60,7 +60,7 @@ class Exchange {
 
   virtual ~Exchange() = default;
 
-  // The next bytes of the body. A response refuses the request.
+  // The next bytes of the body, and at first none. A response refuses the request.
   virtual std::optional<Response> Take(std::string_view bytes) = 0;
   // The answer to a body that came too slowly.
   virtual Response TimedOut() = 0;
