@@ -108,6 +108,7 @@ class Server:
 
     address: str
     pid: int
+    http_address: str = ""
 
     def peak_megabytes(self) -> float:
         """Return the most memory that it has held so far."""
@@ -118,15 +119,16 @@ class Server:
 @contextmanager
 def serve(*flags: str) -> Iterator[Server]:
     """Run a server on a free port of the loopback interface."""
-    command = [str(MALKUS), "serve", "--listen", "127.0.0.1:0", "--http", "off", *flags]
+    command = [str(MALKUS), "serve", "--listen", "127.0.0.1:0", *flags]
     with tempfile.NamedTemporaryFile("w") as log:
-        process = subprocess.Popen(command, stderr=log, env=ENVIRONMENT)
+        process = subprocess.Popen(command, stderr=log, env=ENVIRONMENT | {"MALKUS_HTTP": "off"})
         try:
             while not (found := re.search(r"listening on (\S+) ", Path(log.name).read_text())):
                 if process.poll() is not None:
                     raise BenchmarkError(Path(log.name).read_text())
                 time.sleep(0.01)
-            yield Server(found[1], process.pid)
+            http = re.findall(r"http://([^/]+)", found.string)
+            yield Server(found[1], process.pid, *http[-1:])
         finally:
             process.kill()
             process.wait()
