@@ -1,6 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
 project(malkus VERSION 0.1.0 LANGUAGES C CXX)
 
+option(MALKUS_BUILD_DASHBOARD "Build the dashboard into the server, which takes Node.js" ON)
 option(MALKUS_BUILD_TESTS "Build the tests" ON)
 
 list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
@@ -16,6 +17,9 @@ foreach(folder proto server/runtime server/data server/expr server/model server/
                client/cpp client/cli examples)
   add_subdirectory(${folder})
 endforeach()
+if(MALKUS_BUILD_DASHBOARD)
+  add_subdirectory(client/web)
+endif()
 
 if(MALKUS_BUILD_TESTS)
   enable_testing()

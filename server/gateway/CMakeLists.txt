@@ -4,3 +4,8 @@ find_package(OpenSSL REQUIRED)
 malkus_library(gateway
                PUBLIC malkus_runtime absl::statusor
                PRIVATE malkus_proto Boost::headers OpenSSL::SSL PkgConfig::grpcpp)
+
+if(MALKUS_BUILD_DASHBOARD)
+  set_source_files_properties(no_web_files.cc PROPERTIES HEADER_FILE_ONLY ON)
+  target_link_libraries(malkus_gateway PRIVATE malkus_web_page)
+endif()

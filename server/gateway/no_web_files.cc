@@ -1,3 +1,5 @@
+// For a build without the dashboard.
+
 #include "server/gateway/web_files.h"
 
 namespace malkus::gateway {

@@ -1,0 +1,72 @@
+// The page's settings live in the URL's fragment, so a link brings them along and no server sees them.
+
+import { computed, signal, type ReadonlySignal } from "@preact/signals";
+
+type Changes = Record<string, string | undefined>;
+
+const fragment = signal(location.hash.slice(1));
+const settings = computed(() => new URLSearchParams(fragment.value));
+const byKey = new Map<string, ReadonlySignal<string | undefined>>();
+let pendingWrite: number | undefined;
+
+addEventListener("hashchange", () => {
+  clearTimeout(pendingWrite);
+  fragment.value = location.hash.slice(1);
+});
+
+/** Whatever reads a setting follows that one alone. */
+export function setting(key: string): string | undefined {
+  const value = byKey.get(key) ?? computed(() => settings.value.get(key) ?? undefined);
+  byKey.set(key, value);
+  return value.value;
+}
+
+/** The settings "PREFIX.NAME", as pairs of name and value. */
+export function settingsUnder(prefix: string): [string, string][] {
+  return [...settings.value]
+    .filter(([key]) => key.startsWith(`${prefix}.`))
+    .map(([key, value]) => [key.slice(prefix.length + 1), value]);
+}
+
+/** The items of a list such as "x, y". */
+export function listSetting(key: string): string[] | undefined {
+  return setting(key)
+    ?.split(",")
+    .map((item) => item.trim())
+    .filter((item) => item !== "");
+}
+
+function withChanges(base: string, changes: Changes): string {
+  const next = new URLSearchParams(base);
+  for (const [key, value] of Object.entries(changes)) {
+    if (value === undefined) next.delete(key);
+    else next.set(key, value);
+  }
+  return next.toString().replace(/%2C/g, ",");
+}
+
+function writeUrl(): void {
+  clearTimeout(pendingWrite);
+  history.replaceState(null, "", `#${fragment.peek()}`);
+}
+
+/** An undefined value restores the default. */
+export function change(changes: Changes): void {
+  fragment.value = withChanges(fragment.peek(), changes);
+  // Browsers refuse history calls at the rate of a dragged slider.
+  clearTimeout(pendingWrite);
+  pendingWrite = window.setTimeout(writeUrl, 150);
+}
+
+/** The address of the page with these changes. */
+export function linkTo(changes: Changes): string {
+  return `#${withChanges(fragment.value, changes)}`;
+}
+
+/** Replaces every setting, as a step that the Back button undoes. */
+export function navigate(all: Changes): void {
+  writeUrl();
+  const next = withChanges("", all);
+  history.pushState(null, "", `#${next}`);
+  fragment.value = next;
+}

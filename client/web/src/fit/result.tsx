@@ -1,0 +1,158 @@
+// A fit's equations, its verdict, and the surrogate drawn over the data.
+
+import katex from "katex";
+import {
+  Validation_Verdict as Verdict,
+  type Comparison,
+  type FitResult,
+  type Validation,
+} from "malkus/v1/identification_pb";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import { counted, rangeOf, union } from "../common/numbers";
+import { Icon } from "../controls/icon";
+import { addFile, open } from "../model/library";
+import { Chart, type Frame, type Line } from "../plots/chart";
+import { equationTex } from "./tex";
+
+const MOST_PLOTTED = 12;
+const VERDICTS = {
+  [Verdict.UNSPECIFIED]: "unknown",
+  [Verdict.GOOD]: "good",
+  [Verdict.DOUBTFUL]: "doubtful",
+  [Verdict.BAD]: "bad",
+};
+const LINES: Line[] = [
+  { color: (colors) => colors.axis, width: 4, alpha: 0.75 },
+  { color: (colors) => colors.series(0), width: 1.5 },
+];
+
+function Tex({ tex }: { tex: string }) {
+  const host = useRef<HTMLSpanElement>(null);
+  useLayoutEffect(() => {
+    if (host.current) katex.render(tex, host.current, { throwOnError: false, strict: "ignore" });
+  }, [tex]);
+  return <span ref={host} />;
+}
+
+function Judgement({
+  validation,
+  result,
+}: {
+  validation: Validation | undefined;
+  result: FitResult;
+}) {
+  const verdict = VERDICTS[validation?.verdict ?? Verdict.UNSPECIFIED];
+  return (
+    <section class="card verdict" aria-label="Verdict">
+      <header>
+        <h2>Verdict</h2>
+        <strong class={`badge ${verdict}`}>{verdict}</strong>
+      </header>
+      <ul>
+        {validation?.reasons.map((reason) => (
+          <li>{reason}</li>
+        ))}
+        {result.warnings
+          .filter((warning) => !validation?.reasons.includes(warning))
+          .map((warning) => (
+            <li class="warning">{warning}</li>
+          ))}
+        {result.notes.map((note) => (
+          <li class="muted">{note}</li>
+        ))}
+      </ul>
+    </section>
+  );
+}
+
+function frameOf({ t, data, surrogate }: Comparison, state: number): Frame {
+  const [measured, simulated] = [data[state]?.values ?? [], surrogate[state]?.values ?? []];
+  // A surrogate that runs away leaves the plot, and does not flatten the data.
+  const [low, high] = rangeOf(measured);
+  const [least, most] = rangeOf(simulated);
+  const near = [
+    Math.max(least, low - (high - low) / 2),
+    Math.min(most, high + (high - low) / 2),
+  ] as const;
+  return { xRange: rangeOf(t), yRange: union([[low, high], near]), x: t, y: [measured, simulated] };
+}
+
+function Overlay({ states, comparison }: { states: string[]; comparison: Comparison }) {
+  const plotted = states.slice(0, MOST_PLOTTED);
+  return (
+    <section class="card time-series overlay" aria-label="Surrogate over the data">
+      <header>
+        <h2>Surrogate over the data</h2>
+        <ul class="legend">
+          <li>
+            <i class="swatch line thick" />
+            data
+          </li>
+          <li>
+            <i class="swatch line series-0" />
+            surrogate, run from the first row
+          </li>
+        </ul>
+      </header>
+      <div class="panels stacked">
+        {plotted.map((state, i) => (
+          <figure class="panel">
+            <figcaption>
+              <code>{state}</code>
+            </figcaption>
+            <Chart
+              label={`${state} of the data and of the surrogate`}
+              lines={LINES}
+              frame={() => frameOf(comparison, i)}
+              hideX={i + 1 < plotted.length}
+            />
+          </figure>
+        ))}
+      </div>
+    </section>
+  );
+}
+
+export function Result({
+  subject,
+  name,
+  result,
+}: {
+  subject: string;
+  name: string;
+  result: FitResult;
+}) {
+  const { equations, validation, states, rowsUsed, candidateCount, surrogateYaml } = result;
+  const openSurrogate = () => {
+    open({ kind: "file", name: addFile(`${name}-surrogate.yaml`, surrogateYaml) }, "run");
+  };
+  return (
+    <>
+      <div class="findings">
+        <section class="card fitted" aria-label="Equations">
+          <header>
+            <h2>Equations</h2>
+            <button class="primary" onClick={openSurrogate}>
+              Open as a model
+              <Icon name="arrow" />
+            </button>
+          </header>
+          <div class="equations">
+            {equations.map(equationTex).map(({ left, right }) => (
+              <>
+                <Tex tex={left} />
+                <Tex tex={right} />
+              </>
+            ))}
+          </div>
+          <small>
+            Fitted to {counted(rowsUsed, "row")} of {subject}, among{" "}
+            {counted(candidateCount, "candidate term")}.
+          </small>
+        </section>
+        <Judgement validation={validation} result={result} />
+      </div>
+      {validation?.comparison && <Overlay states={states} comparison={validation.comparison} />}
+    </>
+  );
+}

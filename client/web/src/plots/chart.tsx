@@ -1,0 +1,195 @@
+// A plot with two axes, on uPlot.
+
+import { useSignal } from "@preact/signals";
+import { useLayoutEffect, useRef } from "preact/hooks";
+import uPlot from "uplot";
+import { formatAmong, padded, type Range } from "../common/numbers";
+import { palette, type Palette } from "../common/theme";
+import { linePath } from "./line_path";
+import { useDrawing, useSize } from "./surface";
+
+export interface Line {
+  color: (colors: Palette) => string;
+  width?: number;
+  alpha?: number;
+}
+
+/** From values to the canvas's pixels. */
+export interface Scales {
+  x: (value: number) => number;
+  y: (value: number) => number;
+}
+
+export interface Frame {
+  xRange: Range;
+  yRange: Range;
+  /** Ascending. */
+  x?: ArrayLike<number>;
+  /** One for each line, which may end before `x` does. */
+  y?: ArrayLike<number>[];
+  /** Where a vertical line is drawn. */
+  marker?: number | undefined;
+  /** Draws more, inside the axes. */
+  draw?: (context: CanvasRenderingContext2D, scales: Scales) => void;
+}
+
+interface Props {
+  label: string;
+  /** Keep this one array for as long as the lines are the same. */
+  lines: Line[];
+  /** It is called again whenever a signal that it reads changes. */
+  frame: () => Frame;
+  hideX?: boolean;
+  onPoint?: (x: number | undefined) => void;
+  onPick?: (x: number) => void;
+  onZoom?: (range: Range | undefined) => void;
+}
+
+/** uPlot finds ticks for moderate numbers only, so it gets others divided by a power of ten. */
+function unitFor([low, high]: Range): number {
+  const size = Math.max(Math.abs(low), Math.abs(high));
+  return size > 1e14 || size < 1e-9 ? 10 ** Math.floor(Math.log10(size)) : 1;
+}
+
+class Plotter {
+  readonly #plot: uPlot;
+  #frame: Frame = { xRange: [0, 1], yRange: [0, 1] };
+  #units = { x: 1, y: 1 };
+
+  constructor(host: HTMLElement, props: () => Props, colors: Palette) {
+    const { lines, hideX = false, onZoom } = props();
+    const axis = (name: "x" | "y"): uPlot.Axis => ({
+      stroke: colors.muted,
+      font: colors.font,
+      grid: { stroke: colors.grid, width: 1 },
+      ticks: { show: false },
+      values: (_plot, ticks, _axis, _space, step) =>
+        ticks.map((tick) =>
+          hideX && name === "x"
+            ? ""
+            : formatAmong(tick * this.#units[name], step * this.#units[name]),
+        ),
+    });
+    const scale = (name: "x" | "y"): uPlot.Scale => ({
+      time: false,
+      range: () => {
+        const [low, high] = this.#frame[`${name}Range`];
+        return [low / this.#units[name], high / this.#units[name]];
+      },
+    });
+    const options: uPlot.Options = {
+      width: 0,
+      height: 0,
+      padding: [8, 18, hideX ? 2 : 0, 0],
+      pxAlign: false,
+      legend: { show: false },
+      select: { show: !!onZoom, left: 0, top: 0, width: 0, height: 0 },
+      cursor: { x: false, y: false, points: { show: false }, drag: { setScale: false, dist: 6 } },
+      scales: { x: scale("x"), y: scale("y") },
+      axes: [
+        { ...axis("x"), size: hideX ? 4 : 24, gap: 6, space: 80 },
+        {
+          ...axis("y"),
+          size: (_plot, labels?: string[]) => widthFor(labels),
+          gap: 8,
+          space: (_plot, _axis, _low, _high, height) => (height < 100 ? 14 : 32),
+        },
+      ],
+      series: [
+        {},
+        ...lines.map(({ color, width = 1.5, alpha = 1 }) => {
+          const stroke = color(colors);
+          return { stroke, fill: stroke, width, alpha, points: { show: false }, paths: linePath };
+        }),
+      ],
+      hooks: {
+        draw: [
+          () => {
+            this.#drawMore(colors);
+          },
+        ],
+        setSelect: [
+          (plot) => {
+            const { left, width } = plot.select;
+            if (width > 0) props().onZoom?.([this.#valueAt(left), this.#valueAt(left + width)]);
+            plot.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
+          },
+        ],
+      },
+    };
+    this.#plot = new uPlot(options, [[], ...lines.map(() => [])], host);
+    const { over } = this.#plot;
+    over.onpointermove = (event) => props().onPoint?.(this.#valueAt(event.offsetX));
+    over.onpointerleave = () => props().onPoint?.(undefined);
+    over.onclick = (event) => props().onPick?.(this.#valueAt(event.offsetX));
+    over.ondblclick = () => props().onZoom?.(undefined);
+  }
+
+  show(frame: Frame, width: number, height: number): void {
+    this.#frame = { ...frame, xRange: padded(frame.xRange, 0), yRange: padded(frame.yRange, 0.07) };
+    this.#units = { x: unitFor(this.#frame.xRange), y: unitFor(this.#frame.yRange) };
+    const scaled = (values: ArrayLike<number>, unit: number) =>
+      (unit === 1 ? values : Float64Array.from(values, (value) => value / unit)) as Float64Array;
+    const { x = [], y = [] } = frame;
+    const plot = this.#plot;
+    // A batch draws at once, before the arrays can change.
+    plot.batch(() => {
+      if (plot.width !== width || plot.height !== height) plot.setSize({ width, height });
+      plot.setData([scaled(x, this.#units.x), ...y.map((line) => scaled(line, this.#units.y))]);
+    });
+  }
+
+  destroy(): void {
+    this.#plot.destroy();
+  }
+
+  #valueAt(offset: number): number {
+    return this.#plot.posToVal(offset, "x") * this.#units.x;
+  }
+
+  #drawMore(colors: Palette): void {
+    const { ctx: context, bbox: box } = this.#plot;
+    const { xRange, yRange, marker, draw } = this.#frame;
+    const share = (value: number, [low, high]: Range) => (value - low) / (high - low);
+    const scales: Scales = {
+      x: (value) => box.left + box.width * share(value, xRange),
+      y: (value) => box.top + box.height * (1 - share(value, yRange)),
+    };
+    context.save();
+    context.beginPath();
+    context.rect(box.left - 1, box.top, box.width + 2, box.height);
+    context.clip();
+    if (marker !== undefined) {
+      context.fillStyle = colors.highlight;
+      context.fillRect(Math.round(scales.x(marker)), box.top, devicePixelRatio, box.height);
+    }
+    draw?.(context, scales);
+    context.restore();
+  }
+}
+
+/** Stacked plots line up as long as their labels are of a usual length. */
+function widthFor(labels: string[] | undefined): number {
+  return Math.max(58, 14 + 7 * Math.max(0, ...(labels ?? []).map((label) => label.length)));
+}
+
+export function Chart(props: Props) {
+  const [host, size] = useSize<HTMLDivElement>();
+  const plotter = useSignal<Plotter | undefined>(undefined);
+  const latest = useRef(props);
+  latest.current = props;
+  const colors = palette.value;
+  useLayoutEffect(() => {
+    const made = host.current && new Plotter(host.current, () => latest.current, colors);
+    plotter.value = made ?? undefined;
+    return () => {
+      plotter.value = undefined;
+      made?.destroy();
+    };
+  }, [props.lines, props.hideX, colors]);
+  useDrawing(() => {
+    const { width, height } = size.value;
+    if (width > 0) plotter.value?.show(props.frame(), width, height);
+  }, [props.frame]);
+  return <div class="chart" role="img" aria-label={props.label} ref={host} />;
+}

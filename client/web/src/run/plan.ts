@@ -1,0 +1,128 @@
+// What to run: the accepted model, with the settings in the URL.
+
+import { create } from "@bufbuild/protobuf";
+import { computed } from "@preact/signals";
+import { PortKind } from "malkus/v1/model_pb";
+import { RunOptionsSchema, type RunOptions } from "malkus/v1/run_pb";
+import { parseNumber, tidy } from "../common/numbers";
+import { listSetting, setting, settingsUnder } from "../common/settings";
+import { model } from "../model/check";
+import { namesIn, withoutIndex, type CheckedModel, type Port } from "../model/checked_model";
+
+/** For a model that names no end. */
+const DEFAULT_SPAN = 10;
+const DEFAULT_INTERVALS = 1000;
+/** A moving ring looks smooth at this rate, if its rows were spaced to draw its motion. */
+const ROWS_PER_SECOND = 30;
+
+export interface Ring {
+  /** Without them, the marks are evenly spaced. */
+  angles: string | undefined;
+  sizes: string;
+}
+
+export interface Plan {
+  model: CheckedModel;
+  /** They record the plotted paths, and then those that only the ring needs. */
+  options: RunOptions;
+  plotted: string[];
+  ring: Ring | undefined;
+  tStart: number;
+  tEnd: number;
+  dt: number;
+}
+
+/** The arrays that a ring could show. */
+export function ringArrays(model: CheckedModel): Port[] {
+  return model.recordable.filter((port) => port.size >= 3);
+}
+
+/** An array holds angles if its unit says so, or the equations take its sine or cosine. */
+function findAngles(model: CheckedModel): Port | undefined {
+  const operands = model.summary.equations.flatMap(({ expression }) =>
+    [...expression.matchAll(/\b(?:sin|cos)\(([^()]*)/g)].flatMap((call) => namesIn(call[1] ?? "")),
+  );
+  const arrays = ringArrays(model).filter((port) => !port.settable);
+  return (
+    arrays.find((port) => port.unit === "rad") ??
+    arrays.find((port) => operands.includes(port.path))
+  );
+}
+
+const guessedAngles = computed(() => model.value && findAngles(model.value));
+
+const ring = computed((): Ring | undefined => {
+  if (!model.value) return undefined;
+  const arrays = ringArrays(model.value);
+  const named = (key: string) => arrays.find((port) => port.path === setting(key));
+  const angles = setting("ring.angles") === undefined ? guessedAngles.value : named("ring.angles");
+  const fitting = arrays.filter((port) => port !== angles && port.size === (angles ?? port).size);
+  const recorded = model.value.defaultRecord;
+  const sizes =
+    fitting.find((port) => port === named("ring.sizes")) ??
+    fitting.find((port) => recorded.includes(port.path)) ??
+    fitting.find((port) => port.kind === PortKind.VARIABLE) ??
+    fitting[0];
+  const shown = setting("ring") === undefined ? angles !== undefined : setting("ring") === "on";
+  return shown && sizes ? { angles: angles?.path, sizes: sizes.path } : undefined;
+});
+
+function lookUp(path: string): Port | undefined {
+  return model.value?.ports.get(withoutIndex(path));
+}
+
+/** The URL's values for inputs or for variables, and the names in it that the model lacks. */
+function overrides(kind: "set" | "init") {
+  const fits = ([path]: [string, string]) =>
+    kind === "set" ? lookUp(path)?.settable : lookUp(path)?.kind === PortKind.VARIABLE;
+  const given = settingsUnder(kind);
+  return { used: given.filter(fits), unknown: given.filter((entry) => !fits(entry)) };
+}
+
+/** The keys of settings that have no effect, as after an input has been renamed. */
+export const ignoredSettings = computed(() => {
+  if (!model.value) return [];
+  const unknown = (kind: "set" | "init") =>
+    overrides(kind).unknown.map(([path]) => `${kind}.${path}`);
+  const faulty = (key: string) =>
+    setting(key) !== undefined && parseNumber(setting(key)) === undefined;
+  return [...unknown("set"), ...unknown("init"), ...["t_end", "dt"].filter(faulty)];
+});
+
+// As text, so that a change to another setting does not count as a change to these.
+const overridesText = computed(() =>
+  JSON.stringify([overrides("set").used, overrides("init").used]),
+);
+
+export const plan = computed((): Plan | undefined => {
+  if (!model.value) return undefined;
+  const { defaults, defaultRecord } = model.value;
+  const tStart = defaults?.tStart ?? 0;
+  const tEnd = parseNumber(setting("t_end")) ?? defaults?.tEnd ?? tStart + DEFAULT_SPAN;
+  const dt = parseNumber(setting("dt")) ?? defaults?.dt;
+  const chosen = listSetting("record")?.filter(lookUp) ?? [];
+  const plotted = chosen.length > 0 ? chosen : defaultRecord;
+  const record = [...new Set([...plotted, ring.value?.angles, ring.value?.sizes])].filter(
+    (path) => path !== undefined,
+  );
+  const [set, init] = (JSON.parse(overridesText.value) as [string, string][][]).map((entries) =>
+    entries.map(([name, value]) => ({ name, value: { case: "expression" as const, value } })),
+  );
+  // The server's own default is complete even where its listing of the model was cut short.
+  const isDefault = plotted === defaultRecord && record.length === plotted.length;
+  const options = create(RunOptionsSchema, {
+    tEnd,
+    dt,
+    overrides: { set, init, record: isDefault ? [] : record },
+  });
+  const spacing = dt ?? tidy((tEnd - tStart) / DEFAULT_INTERVALS);
+  return { model: model.value, options, plotted, ring: ring.value, tStart, tEnd, dt: spacing };
+});
+
+/** Units of the model's time in a second, or 0 for as fast as it goes. */
+export const speed = computed(() => {
+  const chosen = parseNumber(setting("speed"));
+  if (chosen !== undefined) return Math.max(chosen, 0);
+  if (!plan.value?.ring || matchMedia("(prefers-reduced-motion: reduce)").matches) return 0;
+  return Math.max(Number((plan.value.dt * ROWS_PER_SECOND).toPrecision(1)), 0);
+});

@@ -1,0 +1,124 @@
+// Sweeps one input, and gathers the peaks of one column for a bifurcation diagram.
+
+import { signal } from "@preact/signals";
+import type { RunResult } from "malkus/v1/sweep_pb";
+import { simulation } from "../api/server";
+import { Task } from "../api/task";
+import { counted, formatNumber, rangeOf, tidy, union, type Range } from "../common/numbers";
+import { setting } from "../common/settings";
+import { countSetting, numberSetting } from "../controls/fields";
+import { withoutIndex } from "../model/checked_model";
+import { sliderRange } from "../model/slider_range";
+import type { Plan } from "../run/plan";
+
+const MOST_RUNS = 20_000;
+const MOST_POINTS = 200_000;
+const MOST_PEAKS = 200;
+export const USUAL_RUNS = 400;
+
+export interface Bifurcation {
+  modelKey: string;
+  varied: string;
+  column: string;
+  range: Range;
+  runCount: number;
+  /** For each run: its value, and its peaks or else its last value. A run that failed has none. */
+  runs: { value: number; heights: number[]; isSettled: boolean }[];
+  heightRange: Range;
+  failures: string[];
+  isComplete: boolean;
+}
+
+export const sweeping = new Task();
+export const bifurcation = signal<Bifurcation | undefined>(undefined);
+
+/** What can be swept and plotted, what is chosen, and what the empty fields stand for. */
+export function sweepChoices({ model, plotted, tStart, tEnd }: Plan) {
+  const inputs = model.settable.filter(
+    (port) => port.number !== undefined && !model.isCount(port.path),
+  );
+  const varied = inputs.find((port) => port.path === setting("sweep.vary")) ?? inputs[0];
+  const scalar = (path: string) =>
+    path === withoutIndex(path) && model.ports.get(path)?.size ? `${path}[0]` : path;
+  const changing = model.recordable.filter((port) => !port.settable).map((port) => port.path);
+  const columns = [...new Set([...plotted, ...changing].map(scalar))];
+  const column = columns.find((path) => path === setting("sweep.column")) ?? columns[0];
+  if (!varied || column === undefined) return undefined;
+  const { range, step } = sliderRange(model, varied);
+  // At 0 itself a rate or a mass tends to make a model degenerate.
+  const [first, last] = [range[0] || step, range[1] || -step];
+  return {
+    inputs,
+    varied: varied.path,
+    columns,
+    column,
+    first,
+    last,
+    after: tidy((tStart + tEnd) / 2),
+  };
+}
+
+function add(diagram: Bifurcation, { values, maxima, statistics, failure }: RunResult): void {
+  const value = values[0] ?? NaN;
+  const peaks = maxima[0]?.values ?? [];
+  const heights = peaks.length > 0 ? peaks : statistics;
+  diagram.runs.push({ value, heights, isSettled: peaks.length === 0 });
+  diagram.heightRange = union([diagram.heightRange, rangeOf(heights)]);
+  if (!failure) return;
+  const when = `${diagram.varied} = ${formatNumber(value)} failed at t = ${formatNumber(failure.t, 6)}`;
+  diagram.failures.push(`${when}: ${failure.cause}`);
+}
+
+export function sweep(plan: Plan): Promise<void> {
+  return sweeping.start(async (signal) => {
+    const choices = sweepChoices(plan);
+    if (!choices) return;
+    const { varied, column } = choices;
+    const first = numberSetting("sweep.from", "The first value") ?? choices.first;
+    const last = numberSetting("sweep.to", "The last value") ?? choices.last;
+    const runCount = countSetting("sweep.runs", "The number of runs", MOST_RUNS) ?? USUAL_RUNS;
+    const { tEnd, dt, overrides } = plan.options;
+    const request = {
+      model: plan.model.source,
+      options: {
+        tEnd,
+        dt,
+        overrides: { set: overrides?.set, init: overrides?.init, record: [column] },
+      },
+      vary: [
+        {
+          path: varied,
+          spec: { case: "range" as const, value: { first, last, count: BigInt(runCount) } },
+        },
+      ],
+      after: numberSetting("sweep.after", "The time to start at") ?? choices.after,
+      // So few that no result comes in parts.
+      maxima: Math.min(MOST_PEAKS, Math.floor(MOST_POINTS / runCount)),
+    };
+    const diagram: Bifurcation = {
+      modelKey: plan.model.key,
+      varied,
+      column,
+      range: rangeOf([first, last]),
+      runCount,
+      runs: [],
+      heightRange: rangeOf([]),
+      failures: [],
+      isComplete: false,
+    };
+    let shownAt = -Infinity;
+    try {
+      for await (const { results, runsEnded } of simulation.sweep(request, { signal })) {
+        for (const result of results) add(diagram, result);
+        if (performance.now() - shownAt < 100) continue;
+        shownAt = performance.now();
+        bifurcation.value = { ...diagram };
+        const text = `${runsEnded.toLocaleString("en")} of ${counted(runCount, "run")}`;
+        sweeping.progress.value = { text, fraction: Number(runsEnded) / runCount };
+      }
+      diagram.isComplete = true;
+    } finally {
+      if (bifurcation.peek()?.runs === diagram.runs) bifurcation.value = { ...diagram };
+    }
+  });
+}

@@ -1,0 +1,168 @@
+// The frame of the page: the choice of model and view, and what concerns every view.
+
+import { connection, examples } from "../api/server";
+import { counted } from "../common/numbers";
+import { change, linkTo, setting } from "../common/settings";
+import { isDark, toggleTheme } from "../common/theme";
+import { FileButton } from "../controls/file_button";
+import { Icon } from "../controls/icon";
+import { Empty, Failure, Notice } from "../controls/notices";
+import { checking, errors, model } from "../model/check";
+import * as library from "../model/library";
+import { ignoredSettings, plan } from "../run/plan";
+import { DiagramView } from "./diagram_view";
+import { isDragging, openFiles, refusal } from "./dropping";
+import { EditView } from "./edit_view";
+import { FitView } from "./fit_view";
+import { RunView } from "./run_view";
+import { Sidebar } from "./sidebar";
+import { SweepView } from "./sweep_view";
+import { TokenPrompt } from "./token_prompt";
+
+const VIEWS = ["run", "edit", "diagram", "fit", "sweep"] as const;
+type View = (typeof VIEWS)[number];
+
+function ModelPicker() {
+  const own = library.fileNames.value.map((name) => ({ kind: "file" as const, name }));
+  const builtIn = examples.value.map(({ name }) => ({ kind: "example" as const, name }));
+  const options = (models: library.ModelName[]) =>
+    models.map((option) => (
+      <option key={library.keyOf(option)} value={library.keyOf(option)}>
+        {option.name}
+      </option>
+    ));
+  return (
+    <select
+      class="models"
+      aria-label="Model"
+      value={library.openedKey.value}
+      onChange={({ currentTarget }) => {
+        const chosen = [...own, ...builtIn].find(
+          (option) => library.keyOf(option) === currentTarget.value,
+        );
+        if (chosen) library.open(chosen);
+      }}
+    >
+      {own.length > 0 && <optgroup label="Your files">{options(own)}</optgroup>}
+      <optgroup label="Examples">{options(builtIn)}</optgroup>
+    </select>
+  );
+}
+
+function TopBar({ view }: { view: View }) {
+  return (
+    <header class="top">
+      <span class="brand">
+        <img src="icon.svg" alt="" />
+        <span class="label">Malkus</span>
+      </span>
+      <ModelPicker />
+      <nav aria-label="Views">
+        {VIEWS.map((name) => (
+          <a href={linkTo({ view: name })} aria-current={name === view ? "page" : undefined}>
+            {name.charAt(0).toUpperCase() + name.slice(1)}
+          </a>
+        ))}
+      </nav>
+      <FileButton label="Open a file" onFiles={openFiles} />
+      <button aria-label={isDark.value ? "Light theme" : "Dark theme"} onClick={toggleTheme}>
+        <Icon name={isDark.value ? "sun" : "moon"} />
+      </button>
+    </header>
+  );
+}
+
+function Notices({ view }: { view: View }) {
+  const ignored = ignoredSettings.value;
+  const isLost = connection.value === "lost";
+  const forget = () => {
+    change(Object.fromEntries(ignored.map((key) => [key, undefined])));
+  };
+  return (
+    <>
+      {isLost && (
+        <Notice kind="bad">
+          <b>The connection to the server is lost.</b> The page keeps trying, and your edits are
+          kept.
+        </Notice>
+      )}
+      {connection.value === "open" && <Failure text={checking.failure.value} />}
+      {refusal.value && (
+        <Notice kind="bad">
+          {refusal.value}{" "}
+          <button class="link" onClick={() => (refusal.value = undefined)}>
+            Dismiss
+          </button>
+        </Notice>
+      )}
+      {library.unsaved.value && (
+        <Notice kind="doubtful">
+          This browser has no room to keep the model's text. Save it before you reload.
+        </Notice>
+      )}
+      {errors.value.length > 0 && view !== "edit" && (
+        <Notice kind="bad">
+          The model has {counted(errors.value.length, "error")}.
+          {model.value && " This is the last version that had none."}{" "}
+          <a href={linkTo({ view: "edit" })}>Go to the editor</a>
+        </Notice>
+      )}
+      {ignored.length > 0 && (
+        <Notice kind="doubtful">
+          These settings do not fit the model, and have no effect: <code>{ignored.join(", ")}</code>
+          .{" "}
+          <button class="link" onClick={forget}>
+            Forget them
+          </button>
+        </Notice>
+      )}
+    </>
+  );
+}
+
+function Content({ view }: { view: View }) {
+  const text = library.text.value;
+  if (view === "fit") return <FitView />;
+  if (text === undefined) {
+    const { kind, name } = library.opened.value;
+    if (kind === "example" && examples.value.length === 0) return null;
+    return (
+      <Empty title={`There is no ${kind} named ${name}`}>
+        <p>
+          {kind === "file" &&
+            "A link holds a file's name, but the file stays in its owner's browser. "}
+          Choose a model above, or drop one on the page.
+        </p>
+      </Empty>
+    );
+  }
+  if (view === "edit") return <EditView text={text} />;
+  if (!plan.value) return null;
+  if (view === "diagram") return <DiagramView plan={plan.value} />;
+  return view === "sweep" ? <SweepView plan={plan.value} /> : <RunView />;
+}
+
+export function App() {
+  const view = VIEWS.find((name) => name === setting("view")) ?? "run";
+  return (
+    <>
+      <TopBar view={view} />
+      <div class="side">
+        <div class="about">
+          <h1>
+            {library.baseName.value}
+            {library.isEdited.value && <span class="badge">edited</span>}
+          </h1>
+          <p>{model.value?.description}</p>
+        </div>
+        {plan.value && <Sidebar plan={plan.value} />}
+      </div>
+      <main>
+        <Notices view={view} />
+        <Content view={view} />
+      </main>
+      {connection.value.endsWith("token") && <TokenPrompt />}
+      {isDragging.value && <div class="drop">Drop a model to run it, or a CSV file to fit it</div>}
+    </>
+  );
+}

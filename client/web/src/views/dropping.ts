@@ -1,0 +1,80 @@
+// Files that the user drops or chooses: tables are fitted, and the rest are models.
+
+import { batch, signal } from "@preact/signals";
+import { change } from "../common/settings";
+import { dataFiles, fitFiles } from "../fit/fitting";
+import { open, replaceFile } from "../model/library";
+import { decodeText } from "../model/source";
+
+const DATA_NAME = /\.(?:csv|tsv|txt|dat|npy)$/i;
+/** The page reads a file whole. The server's own limits may be lower, and it names them. */
+const MOST_MODEL_MIB = 16;
+const MOST_DATA_MIB = 512;
+
+export const isDragging = signal(false);
+export const refusal = signal<string | undefined>(undefined);
+
+function areWithin(files: File[], mebibytes: number): boolean {
+  const isWithin = files.reduce((sum, file) => sum + file.size, 0) <= mebibytes * 2 ** 20;
+  const names = files.map((file) => file.name).join(", ");
+  refusal.value = isWithin
+    ? undefined
+    : `${names}: more than ${mebibytes} MiB is too much for this page. Use the command line.`;
+  return isWithin;
+}
+
+export async function openData(files: File[]): Promise<void> {
+  if (!areWithin(files, MOST_DATA_MIB)) return;
+  dataFiles.value = files;
+  change({ view: "fit" });
+  await fitFiles(files);
+}
+
+/** Of several, the one that no other mentions is opened, and the rest are there for it to import. */
+async function openModels(files: File[]): Promise<void> {
+  if (!areWithin(files, MOST_MODEL_MIB)) return;
+  const models = await Promise.all(
+    files.map(async (file) => ({
+      name: file.name,
+      text: decodeText(new Uint8Array(await file.arrayBuffer())),
+    })),
+  );
+  const binary = models.find(({ text }) => text.includes("\0"));
+  if (binary) throw new Error(`${binary.name} is not text.`);
+  const isImported = (name: string) =>
+    models.some((other) => other.name !== name && other.text.includes(name));
+  const main = models.find(({ name }) => !isImported(name)) ?? models[0];
+  batch(() => {
+    for (const { name, text } of models) replaceFile(name, text);
+    if (main) open({ kind: "file", name: main.name }, "edit");
+  });
+}
+
+export async function openFiles(files: File[]): Promise<void> {
+  const data = files.filter((file) => DATA_NAME.test(file.name));
+  const models = files.filter((file) => !data.includes(file));
+  try {
+    if (models.length > 0) await openModels(models);
+    if (data.length > 0) await openData(data);
+  } catch (error) {
+    refusal.value = `The file could not be opened. ${error instanceof Error ? error.message : ""}`;
+  }
+}
+
+export function acceptDrops(): void {
+  const hasFiles = (event: DragEvent) => event.dataTransfer?.types.includes("Files") ?? false;
+  addEventListener("dragover", (event) => {
+    if (!hasFiles(event)) return;
+    event.preventDefault();
+    isDragging.value = true;
+  });
+  addEventListener("dragleave", (event) => {
+    if (!event.relatedTarget) isDragging.value = false;
+  });
+  addEventListener("drop", (event) => {
+    if (!hasFiles(event)) return;
+    event.preventDefault();
+    isDragging.value = false;
+    void openFiles([...(event.dataTransfer?.files ?? [])]);
+  });
+}

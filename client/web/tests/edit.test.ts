@@ -1,0 +1,60 @@
+import assert from "node:assert/strict";
+import { browserTests, until } from "./harness";
+
+browserTests({
+  async "a typo is marked at its line, survives a reload, and is mended"(scene) {
+    const app = await scene.open("example=lorenz&view=edit&t_end=1");
+    await app.status("Problems", "No problems");
+    await app.status("Run", "Finished");
+    const z = await app.reading("z");
+    await app.page.getByText("x*y - beta*z").click();
+    await app.page.keyboard.press("End");
+    await app.page.keyboard.type("z");
+    await app.status("Problems", "1 error");
+    assert.equal(await app.page.locator(".cm-lintRange-error").textContent(), "zz");
+
+    await app.page.reload();
+    await app.page.getByRole("button", { name: /Line 7 .*"zz"/ }).click();
+    await app.page.keyboard.type("2*z");
+    await app.status("Problems", "No problems");
+    assert.equal(await app.page.locator(".cm-lintRange-error").count(), 0);
+    assert.ok(Math.abs((await app.reading("z")) - z) > 1);
+
+    // Nor does a look at another model lose the edit.
+    await app.page.getByLabel("Model", { exact: true }).selectOption("bouncing_ball");
+    await app.status("Run", "Stopped by an event");
+    await app.page.goBack();
+    await app.page.getByText("x*y - beta*2*z").waitFor();
+    await app.press("Revert");
+    await until(async () => (await app.reading("z")) === z);
+  },
+
+  async "dropped files import each other, and a new version keeps the old one's edits"(scene) {
+    const app = await scene.open("example=lorenz");
+    const rig =
+      "imports: {part: ../lib/part.yaml}\nchildren: {p: {use: part}}\nsimulation: {t_end: 1}\n";
+    await app.drop({ "part.yaml": "odes: {x: 3}\n", "rig.yaml": rig });
+    await until(async () => (await app.reading("p.x")) === 3);
+    await app.field("Model text").press("Control+End");
+    await app.page.keyboard.type("# mine");
+    await app.drop({ "rig.yaml": rig.replace("t_end: 1", "t_end: 2") });
+    await until(async () => (await app.reading("p.x")) === 6);
+    await app.page.getByLabel("Model", { exact: true }).selectOption("rig-2.yaml");
+    await app.page.getByText("# mine").waitFor();
+  },
+
+  async "the diagram opens level by level"(scene) {
+    const app = await scene.open("example=epidemic&view=diagram");
+    const diagram = app.region("Diagram");
+    await app.follow("Open towns");
+    await app.page.getByRole("link", { name: "Open infection" }).waitFor();
+    // The town's three variable wires have four child ports among them.
+    assert.equal(await diagram.locator(".wire.joins").count(), 4);
+    await app.page.getByRole("link", { name: "Open recovery" }).press("Enter");
+    await app.region("Equations").getByText("= -rate*from").waitFor();
+    await app.follow("epidemic");
+    await diagram.getByText("town ×8").waitFor();
+    await app.enter("N", "12");
+    await diagram.getByText("town ×12").waitFor();
+  },
+});
