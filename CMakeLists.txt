@@ -13,8 +13,8 @@ find_package(Threads REQUIRED)
 
 # Each folder uses only those before it.
 foreach(folder proto server/runtime server/data server/expr server/model server/codegen server/solve
-               server/sweep server/export server/identify server/gateway server/service
-               client/cpp client/cli examples)
+               server/sweep server/export server/identify server/control server/gateway
+               server/service client/cpp client/cli examples)
   add_subdirectory(${folder})
 endforeach()
 if(MALKUS_BUILD_DASHBOARD)

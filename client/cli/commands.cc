@@ -10,6 +10,8 @@ std::unique_ptr<Command> NewSimulateCommand();
 std::unique_ptr<Command> NewSweepCommand();
 std::unique_ptr<Command> NewFitCommand();
 std::unique_ptr<Command> NewDistillCommand();
+std::unique_ptr<Command> NewLinearizeCommand();
+std::unique_ptr<Command> NewLqrCommand();
 std::unique_ptr<Command> NewExportCommand();
 
 std::vector<std::unique_ptr<Command>> Commands() {
@@ -21,6 +23,8 @@ std::vector<std::unique_ptr<Command>> Commands() {
   commands.push_back(NewSweepCommand());
   commands.push_back(NewFitCommand());
   commands.push_back(NewDistillCommand());
+  commands.push_back(NewLinearizeCommand());
+  commands.push_back(NewLqrCommand());
   commands.push_back(NewExportCommand());
   return commands;
 }

@@ -1,3 +1,4 @@
+#include "server/service/control.h"
 #include "server/service/identification.h"
 #include "server/service/models.h"
 #include "server/service/route.h"
@@ -16,6 +17,8 @@ std::vector<Route> Routes() {
       MakeRoute("IdentificationService.Fit", Lane::kReading, Fit),
       MakeRoute<v1::FitStreamRequest>("IdentificationService.FitStream", Lane::kReading, FitStream),
       MakeRoute("IdentificationService.Distill", Lane::kReading, Distill),
+      MakeRoute("ControlService.Linearize", Lane::kFitting, Linearize),
+      MakeRoute("ControlService.DesignLqr", Lane::kFitting, DesignLqr),
   };
 }
 

@@ -1,0 +1,149 @@
+#include "client/cli/control/linear_text.h"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "absl/strings/str_format.h"
+
+namespace malkus::cli {
+namespace {
+
+template <typename T>
+using Repeated = google::protobuf::RepeatedPtrField<T>;
+using Cells = std::vector<std::vector<std::string>>;
+
+std::string SixDigits(double value) { return absl::StrFormat("%.6g", value); }
+
+// The first column is set to the left, and the rest to the right.
+std::string AlignedText(const Cells& cells) {
+  const auto width_of = [](const std::string& cell) -> std::size_t {
+    return std::ranges::count_if(cell, [](char byte) { return (byte & 0xC0) != 0x80; });
+  };
+  std::vector<std::size_t> widths(cells[0].size());
+  for (const auto& row : cells) {
+    for (std::size_t c = 0; c < row.size(); ++c) widths[c] = std::max(widths[c], width_of(row[c]));
+  }
+  std::string text;
+  for (const auto& row : cells) {
+    for (std::size_t c = 0; c < row.size(); ++c) {
+      const std::string padding(widths[c] - width_of(row[c]), ' ');
+      absl::StrAppend(&text, "  ", c == 0 ? row[c] + padding : padding + row[c]);
+    }
+    text += '\n';
+  }
+  return text;
+}
+
+std::string MatrixText(const char* title, const v1::Matrix& matrix,
+                       const Repeated<std::string>& rows, const Repeated<std::string>& columns) {
+  Cells cells = {{""}};
+  cells[0].insert(cells[0].end(), columns.begin(), columns.end());
+  for (int i = 0; i < rows.size(); ++i) {
+    cells.push_back({rows[i]});
+    for (const double value : matrix.rows(i).values()) cells.back().push_back(SixDigits(value));
+  }
+  return absl::StrCat("\n", title, "\n", AlignedText(cells));
+}
+
+std::string EigenvalueText(const char* title, const Repeated<v1::Eigenvalue>& values) {
+  std::string text = absl::StrCat("\n", title, "\n");
+  for (const v1::Eigenvalue& value : values) {
+    if (value.imaginary() < 0) continue;
+    absl::StrAppend(&text, "  ", SixDigits(value.real()),
+                    value.imaginary() > 0 ? " ± " + SixDigits(value.imaginary()) + "i" : "", "\n");
+  }
+  return text;
+}
+
+const char* StabilityTitle(const Repeated<v1::Eigenvalue>& values) {
+  double largest = 0;
+  for (const v1::Eigenvalue& value : values)
+    largest = std::max(largest, std::hypot(value.real(), value.imaginary()));
+  if (std::abs(values[0].real()) <= 1e-13 * largest) return "eigenvalues: marginal";
+  return values[0].real() > 0 ? "eigenvalues: unstable" : "eigenvalues: stable";
+}
+
+// A law holds no quote, so a shell passes it on as it is.
+std::string LawText(const char* title, const Repeated<v1::Definition>& laws) {
+  std::string text = absl::StrCat("\n", title, "\n");
+  for (const v1::Definition& law : laws)
+    absl::StrAppend(&text, "  --set '", law.name(), "=", law.expression(), "'\n");
+  return text;
+}
+
+std::string MatrixJson(const v1::Matrix& matrix) {
+  return JsonListOf(matrix.rows(),
+                    [](const v1::Numbers& row) { return JsonListOf(row.values(), JsonNumber); });
+}
+
+std::string EigenvalueJson(const Repeated<v1::Eigenvalue>& values) {
+  return JsonListOf(values, [](const v1::Eigenvalue& value) {
+    return JsonListOf(std::vector{value.real(), value.imaginary()}, JsonNumber);
+  });
+}
+
+std::string NamedValuesJson(const Repeated<std::string>& names,
+                            const google::protobuf::RepeatedField<double>& values) {
+  JsonMembers members;
+  for (int i = 0; i < names.size(); ++i) members.emplace_back(names[i], JsonNumber(values[i]));
+  return JsonObjectOf(members);
+}
+
+std::string LawJson(const Repeated<v1::Definition>& laws) {
+  JsonMembers members;
+  for (const v1::Definition& law : laws)
+    members.emplace_back(law.name(), JsonString(law.expression()));
+  return JsonObjectOf(members);
+}
+
+}  // namespace
+
+std::string LinearizationText(const v1::Linearization& linearization) {
+  const Repeated<std::string>& states = linearization.states();
+  const Repeated<std::string>& inputs = linearization.inputs();
+  Cells point;
+  for (int i = 0; i < states.size(); ++i)
+    point.push_back({states[i], SixDigits(linearization.equilibrium(i))});
+  for (int i = 0; i < inputs.size(); ++i)
+    point.push_back({inputs[i], SixDigits(linearization.input_values(i))});
+  return absl::StrCat(
+      "equilibrium\n", AlignedText(point), MatrixText("A", linearization.a(), states, states),
+      inputs.empty() ? "" : MatrixText("B", linearization.b(), states, inputs),
+      EigenvalueText(StabilityTitle(linearization.eigenvalues()), linearization.eigenvalues()));
+}
+
+JsonMembers LinearizationJson(const v1::Linearization& linearization) {
+  return {{"states", JsonListOf(linearization.states(), JsonString)},
+          {"inputs", JsonListOf(linearization.inputs(), JsonString)},
+          {"equilibrium", NamedValuesJson(linearization.states(), linearization.equilibrium())},
+          {"input_values", NamedValuesJson(linearization.inputs(), linearization.input_values())},
+          {"a", MatrixJson(linearization.a())},
+          {"b", MatrixJson(linearization.b())},
+          {"eigenvalues", EigenvalueJson(linearization.eigenvalues())},
+          {"notes", JsonListOf(linearization.notes(), JsonString)}};
+}
+
+std::string RegulatorText(const v1::DesignLqrResponse& regulator) {
+  const v1::Linearization& linearization = regulator.linearization();
+  return absl::StrCat(
+      MatrixText("gain", regulator.gain(), linearization.inputs(), linearization.states()),
+      EigenvalueText("eigenvalues of the closed loop", regulator.closed_loop_eigenvalues()),
+      regulator.surrogate_law().empty()
+          ? LawText("law", regulator.law())
+          : LawText("law, in the surrogate's names", regulator.surrogate_law()) +
+                LawText("law, for the full model", regulator.law()));
+}
+
+JsonMembers RegulatorJson(const v1::DesignLqrResponse& regulator) {
+  JsonMembers members = {
+      {"gain", MatrixJson(regulator.gain())},
+      {"law", LawJson(regulator.law())},
+      {"closed_loop_eigenvalues", EigenvalueJson(regulator.closed_loop_eigenvalues())},
+      {"riccati", MatrixJson(regulator.riccati())}};
+  if (!regulator.surrogate_law().empty())
+    members.emplace_back("surrogate_law", LawJson(regulator.surrogate_law()));
+  return members;
+}
+
+}  // namespace malkus::cli

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <utility>
+
+#include "absl/status/statusor.h"
+#include "malkus/connection.h"
+#include "malkus/v1/control.pb.h"
+
+namespace malkus::client {
+
+// Linearises a model and designs feedback for it. Any number of threads may call at once.
+//
+//   absl::StatusOr<v1::DesignLqrResponse> lqr = ControlClient(connection).DesignLqr(request);
+//   *run.mutable_options()->mutable_overrides()->mutable_set() = lqr->law();  // Closes the loop.
+class ControlClient {
+ public:
+  explicit ControlClient(Connection connection) : connection_(std::move(connection)) {}
+
+  absl::StatusOr<v1::LinearizeResponse> Linearize(const v1::LinearizeRequest& request) const {
+    return connection_.Unary<v1::LinearizeResponse>("ControlService/Linearize", request);
+  }
+
+  absl::StatusOr<v1::DesignLqrResponse> DesignLqr(const v1::DesignLqrRequest& request) const {
+    return connection_.Unary<v1::DesignLqrResponse>("ControlService/DesignLqr", request);
+  }
+
+ private:
+  Connection connection_;
+};
+
+}  // namespace malkus::client

@@ -1,0 +1,24 @@
+#include "server/control/pivoted_qr.h"
+
+#include <Eigen/QR>
+
+namespace malkus::control {
+
+struct PivotedQr::Factors : Eigen::CompleteOrthogonalDecomposition<Matrix> {};
+
+PivotedQr::PivotedQr(const Matrix& a, double threshold) : factors_(std::make_unique<Factors>()) {
+  factors_->setThreshold(threshold);
+  factors_->compute(a);
+}
+
+PivotedQr::~PivotedQr() = default;
+
+Index PivotedQr::rank() const { return factors_->rank(); }
+
+Matrix PivotedQr::Solve(const Matrix& b) const { return factors_->solve(b); }
+
+// The reflections beyond the rank only turn the remaining columns among themselves, and the
+// decomposition has reused their storage.
+Matrix PivotedQr::Basis() const { return factors_->householderQ().setLength(rank()); }
+
+}  // namespace malkus::control

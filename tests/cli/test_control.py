@@ -1,0 +1,308 @@
+"""`linearize` and `lqr`, against closed forms and SciPy."""
+
+import json
+import math
+
+import numpy as np
+import scipy.linalg
+from harness import CommandLineTest, table
+
+PENDULUM = "{inputs: {u: 0, g: 9.81}, odes: {a: w, w: -g*sin(a) - 0.1*w + u}}"
+DOUBLE_INTEGRATOR = "{inputs: {u: 0}, odes: {x: v, v: u}}"
+
+
+def linear_model(a, b):
+    """Return the text of the model x' = a x + b u, and the option that names its inputs."""
+    states = [f"x{i}" for i in range(len(a))]
+    inputs = [f"u{j}" for j in range(len(b[0]))]
+    odes = {
+        state: " + ".join(f"({float(c)!r})*{name}" for c, name in zip(row, states + inputs))
+        for state, row in zip(states, np.hstack([a, b]))
+    }
+    model = json.dumps({"inputs": dict.fromkeys(inputs, 0), "odes": odes})
+    return model, "--inputs=" + ",".join(inputs)
+
+
+class ControlTest(CommandLineTest):
+    def setUp(self):
+        super().setUp()
+        _, self.address = self.serve()
+
+    def command(self, name, model, *options, status=0):
+        server = f"--server={self.address}"
+        return self.malkus(name, "-", server, *options, stdin=model, status=status)
+
+    def linearize(self, model, *options):
+        return json.loads(self.command("linearize", model, "--json", *options).stdout)
+
+    def lqr(self, model, *options):
+        return json.loads(self.command("lqr", model, "--json", *options).stdout)
+
+    def assert_close(self, got, expected, rtol=1e-12, atol=0.0):
+        np.testing.assert_allclose(np.array(got), np.array(expected), rtol=rtol, atol=atol)
+
+
+class LinearizeTest(ControlTest):
+    def equilibrium(self, model, *options):
+        return list(self.linearize(model, *options)["equilibrium"].values())
+
+    def test_lorenz_has_its_closed_form(self):
+        model = self.malkus("models", "lorenz").stdout
+        result = self.linearize(model, "--inputs=rho", "--near=x=8,y=8", "--near=z=27")
+        c = math.sqrt(8 / 3 * 27)
+        self.assertEqual((result["states"], result["inputs"]), (["x", "y", "z"], ["rho"]))
+        self.assert_close(list(result["equilibrium"].values()), [c, c, 27])
+        self.assertEqual(result["input_values"], {"rho": 28})
+        self.assert_close(result["a"], [[-10, 10, 0], [1, -1, -c], [c, c, -8 / 3]])
+        self.assert_close(result["b"], [[0], [c], [0]])
+        roots = np.roots([1, 10 + 8 / 3 + 1, 8 / 3 * 38, 2 * 10 * 8 / 3 * 27])
+        expected = sorted(([z.real, z.imag] for z in roots), reverse=True)
+        self.assert_close(result["eigenvalues"], expected, 1e-11)
+        text = self.command("linearize", model, "--near=x=8").stdout
+        self.assertIn("eigenvalues: unstable\n  0.0939556 ± 10.1945i\n  -13.8546\n", text)
+
+    def test_the_nearest_equilibrium_is_taken(self):
+        for guess, angle in [(1.5, 0), (1.6, math.pi), (-4.6, -math.pi), (100, 32 * math.pi)]:
+            self.assert_close(self.equilibrium(PENDULUM, f"--near=a={guess}"), [angle, 0])
+        cubic = "{odes: {x: x*(x - 0.7)*(x - 5)}}"
+        self.assert_close(self.equilibrium(cubic, "--near=x=2.9"), [5])
+        (root,) = self.equilibrium("{odes: {x: 2 - x**2}}", "--near=x=1e-30")
+        self.assert_close(root**2, 2)
+
+    def test_what_the_guess_names_counts_first(self):
+        model = "{odes: {x: x - x**3, y: 10*x - y}, initial: {y: -10}}"
+        self.assert_close(self.equilibrium(model, "--near=x=0.8"), [1, 10])
+        self.assert_close(self.equilibrium(model, "--init=x=0.8"), [-1, -10])
+
+    def test_units_do_not_matter(self):
+        model = """{odes: {a: 1e-9*(4e-20 - a*a*b/1e12), b: 1e11*(a*5e21 - b)},
+                    initial: {a: 1e-10, b: 3e12}}"""
+        self.assert_close(self.equilibrium(model), [2e-10, 1e12])
+        slow = "{odes: {x: exp(-40*y)*(3*tanh(50*y) - x), y: 2 - y}}"
+        self.assert_close(self.equilibrium(slow), [3, 2])
+
+    def test_singular_and_awkward_starts(self):
+        for odes, expected in [
+            ("x: x**2", 0),
+            ("x: -x**3", 0),
+            ("x: (x - 3)**2", 3),
+            ("x: x*x - 6*x + 9", 3),
+            ("x: log(x - 5) - 1", 5 + math.e),
+            ("x: 0.5 - sqrt(x - 1)", 1.25),
+            ("x: 2 - abs(x - 1) - 0.5*(x - 1)", 1 + 4 / 3),
+            ("x: 'clamp(7 - x, -1, 1)'", 7),
+            ("x: 1e-10 - exp(-x)", 10 * math.log(10)),
+            ("x: atan(30 - x)", 30),
+        ]:
+            with self.subTest(odes):
+                self.assert_close(
+                    self.equilibrium(f"{{odes: {{{odes}}}, initial: {{x: 1}}}}"), [expected]
+                )
+
+    def test_conserved_totals_keep_their_values(self):
+        result = self.linearize("{odes: {a: 2*b - a*a, b: (a*a - 2*b)/2}, initial: {a: 6}}")
+        self.assert_close(list(result["equilibrium"].values()), [2, 2])
+        self.assertIn("conserve 1 sum", result["notes"][0])
+        # The speed is conserved too, but no equilibrium has it.
+        self.assert_close(self.equilibrium(DOUBLE_INTEGRATOR, "--near=x=3,v=1"), [3, 0])
+        circle = "{odes: {x: x*(1 - x*x - y*y), y: y*(1 - x*x - y*y)*2}, initial: {x: 3, y: 4}}"
+        self.assert_close(self.equilibrium(circle), [0.6, 0.8], 1e-3)
+
+    def test_arrays_and_their_inputs(self):
+        model = """
+            inputs: {heat: [1, 2, 3, 4], loss: 2*half, half: 0.25}
+            children:
+              cells:
+                replicate: 4
+                forward: [heat, loss]
+                with: {left: "roll(cells.u, 1)", all: mean(cells.u)}
+                odes: {u: heat + left - u - loss*u - 0.1*all}"""
+        a = np.roll(np.eye(4), 1, axis=0) - 1.5 * np.eye(4) - 0.025
+        u = np.linalg.solve(a, [-1, -2, -3, -4])
+        result = self.linearize(model, "--inputs=heat,loss")
+        self.assertEqual(result["states"], [f"cells.u[{i}]" for i in range(4)])
+        self.assertEqual(result["inputs"], [*(f"heat[{i}]" for i in range(4)), "loss"])
+        self.assert_close(result["a"], a)
+        self.assert_close(result["b"], np.column_stack([np.eye(4), -u]))
+        self.assertEqual(self.linearize(model, "--inputs=heat[2]")["b"], [[0], [0], [1], [0]])
+
+    def test_tables_and_the_value_of_an_input(self):
+        model = "{tables: {f: {x: [0, 1, 3], y: [0, 2, 3]}}, inputs: [u], odes: {x: u - f(x)}}"
+        result = self.linearize(model, "--inputs=u", "--near=u=2.5")
+        self.assertEqual(
+            (result["equilibrium"], result["a"], result["b"]), ({"x": 2}, [[-0.5]], [[1]])
+        )
+        message = self.command("linearize", model, "--set=u=2", status=1).stderr
+        self.assertIn("a point of the table f", message)
+
+    def test_the_full_wheel_balances_with_its_top_bucket_full(self):
+        wheel = self.malkus("models", "waterwheel").stdout
+        result = self.linearize(wheel, "--near=omega=0,angle=0")
+        self.assert_close(result["equilibrium"]["buckets.m[10]"], 5)
+        # An inverted pendulum: 6 a'' + 2 a' - 5 a = 0.
+        self.assert_close(result["eigenvalues"][0], [(math.sqrt(124) - 2) / 12, 0])
+
+    def test_no_equilibrium_is_an_error(self):
+        for rate in [
+            "1",
+            "1 + x*x",
+            "exp(-x)",
+            "1/(1 + x*x)",
+            "1 - tanh(x)",
+            "2 + sin(x)",
+            "1/x",
+            "if(x > 0, -1, 1)",
+            "log(-1 - x*x)",
+            "1 - x/sqrt(1 + x*x)",
+        ]:
+            with self.subTest(rate):
+                model = json.dumps({"odes": {"x": rate}})
+                self.assertIn("no equilibrium", self.command("linearize", model, status=1).stderr)
+
+    def test_a_switch_at_the_equilibrium_is_an_error_unless_it_is_smooth(self):
+        def model(force):
+            return json.dumps({"odes": {"x": "v", "v": f"-x - {force}"}})
+
+        for force, words in [
+            ("sign(v)", "sign(v), where the rate of v jumps"),
+            ("abs(x)/2", "abs(x)"),
+            ("max(v, 0)", "no single slope"),
+            ("sqrt(x)", "sqrt(x)"),
+        ]:
+            self.assertIn(words, self.command("linearize", model(force), status=1).stderr)
+        for force in ["v*abs(v)", "max(x, 0)**2", "x**1.5", "if(x > 1, sign(v), 0)"]:
+            self.assertEqual(self.linearize(model(force))["a"], [[0, 1], [-1, 0]], force)
+
+    def test_bad_requests_say_what_is_wrong(self):
+        for model, options, words in [
+            (PENDULUM, ["--set=u=sin(t)"], "depends on time through u"),
+            (PENDULUM, ["--set=u=-w", "--inputs=u"], "u is driven"),
+            (PENDULUM, ["--inputs=a"], "a is a variable"),
+            (PENDULUM, ["--inputs=uu"], 'did you mean "u"'),
+            (PENDULUM, ["--inputs=u,u"], "twice"),
+            (PENDULUM, ["--near=b=1"], '--near: there is no variable "b"'),
+            (PENDULUM, ["--near=a"], "PATH=VALUE"),
+            ("{outputs: {y: 1}}", [], "no variables"),
+            ("{children: {c: {replicate: 1e5, odes: {x: -x}}}}", [], "--max-control-states"),
+        ]:
+            self.assertIn(words, self.command("linearize", model, *options, status=2).stderr)
+
+
+class LqrTest(ControlTest):
+    def gain(self, a, b, q, r):
+        weights = (
+            f"--q={json.dumps(np.array(q).tolist())}",
+            f"--r={json.dumps(np.array(r).tolist())}",
+        )
+        return np.array(self.lqr(*linear_model(a, b), *weights)["gain"])
+
+    def test_closed_forms(self):
+        for q, r in [(1, 1), (4, 0.01), (1e-12, 1), (1, 1e-16), (1e14, 1e-10)]:
+            with self.subTest(q=q, r=r):
+                result = self.lqr(DOUBLE_INTEGRATOR, "--inputs=u", f"--q={q},0", f"--r={r}")
+                stiffness = math.sqrt(q / r)
+                self.assert_close(result["gain"], [[stiffness, math.sqrt(2 * stiffness)]])
+        for a, b, q in [(3, 2, 5), (1e8, 1e-6, 1), (2, 1, 0), (-1e6, 1, 1), (-1, 1, 0), (0, 3, 4)]:
+            root = math.sqrt(a * a + b * b * q)
+            expected = (a + root) / b if a >= 0 else b * q / (root - a)
+            self.assert_close(self.gain([[a]], [[b]], [[q]], [[1]]), [[expected]])
+
+    def test_a_chain_of_integrators_gets_butterworth_poles(self):
+        n = 16
+        q = np.diag([1] + [0] * (n - 1))
+        gain = self.gain(np.eye(n, k=1), np.eye(n)[:, -1:], q, [[1]])
+        poles = np.exp(1j * np.pi * (2 * np.arange(n) + n + 1) / (2 * n))
+        self.assert_close(gain[0], np.poly(poles).real[:0:-1], 1e-10)
+
+    def test_random_systems_agree_with_scipy_in_any_units(self):
+        random = np.random.RandomState(6)
+        for n, m in [(2, 1), (3, 2), (5, 1), (8, 3), (12, 4), (30, 10)]:
+            a, b = random.randn(n, n), random.randn(n, m)
+            c, d = random.randn(n // 2, n), random.randn(m, m)
+            q, r = c.T @ c, d.T @ d + np.eye(m)
+            expected = np.linalg.solve(r, b.T @ scipy.linalg.solve_continuous_are(a, b, q, r))
+            margin = 1e-8 * np.abs(expected).max()
+            self.assert_close(self.gain(a, b, q, r), expected, 0, margin)
+            unit = 10.0 ** random.randint(-8, 9, n)
+            scaled = self.gain(
+                a * unit / unit[:, None], b / unit[:, None], q * np.outer(unit, unit), r
+            )
+            self.assert_close(scaled / unit, expected, 0, margin)
+
+    def test_a_barely_reachable_mode_keeps_its_digits(self):
+        # Example 2.1 of Benner, Laub and Mehrmann's benchmarks for this equation.
+        for e in (1e-2, 1e-6, 1e-9):
+            root = math.sqrt(1 + e * e)
+            gain = self.gain([[1, 0], [0, -2]], [[e], [0]], [[1, 1], [1, 1]], [[1]])
+            self.assert_close(gain, [[(1 + root) / e, e / (2 + root)]])
+
+    def test_the_law_holds_a_pendulum_upright_within_its_bounds(self):
+        options = ["--inputs=u", "--near=a=3", "--q=10,1", "--clamp", "-4,4"]
+        result = self.lqr(PENDULUM, *options)
+        self.assertLess(result["closed_loop_eigenvalues"][0][0], 0)
+        law = "--set=u=" + result["law"]["u"]
+        self.assertIn(
+            f"--set 'u={result['law']['u']}'", self.command("lqr", PENDULUM, *options).stdout
+        )
+        rows = table(
+            self.command(
+                "simulate", PENDULUM, law, "--init=a=2.9", "--t-end=15", "--record=a,u"
+            ).stdout
+        )
+        self.assertEqual(rows["u"].max(), 4)
+        self.assertAlmostEqual(rows["a"][-1], math.pi, places=7)
+        closed = self.linearize(PENDULUM, law, "--near=a=3.1")
+        self.assert_close(closed["eigenvalues"], result["closed_loop_eigenvalues"], 1e-10)
+
+    def test_a_mode_that_cannot_be_moved_is_named(self):
+        for odes, words in [
+            ("x: x, y: u - y", "the eigenvalue 1, in x, grows"),
+            ("x: x + u, y: y + u", "the eigenvalue 1, in x and y, grows"),
+            ("x: 2*v, v: -2*x, y: u + x", "0 ± 2i, in x and v, does not decay"),
+            ("x: y - 0.3*x + u, y: 0.3*x - y - u", "conserved total"),
+            ("x: x - pi/2 + u*cos(x)", "the eigenvalue 1, in x, grows"),
+        ]:
+            message = self.command(
+                "lqr", f"{{inputs: {{u: 0}}, odes: {{{odes}}}}}", "--inputs=u", status=1
+            ).stderr
+            self.assertIn("cannot be stabilised", message)
+            self.assertIn(words, message)
+        # A mode that decays by itself needs no input.
+        self.assert_close(self.gain([[-1, 0], [0, 0]], [[0], [1]], np.eye(2), [[1]]), [[0, 1]])
+
+    def test_a_hidden_unstable_mode_is_found_in_any_basis(self):
+        random = np.random.RandomState(2)
+        for n in (3, 6, 15):
+            a, b = random.randn(n, n), random.randn(n, 1)
+            a[-1], a[-1, -1], b[-1] = 0, 0.75, 0
+            basis = np.linalg.qr(random.randn(n, n))[0]
+            message = self.command(
+                "lqr", *linear_model(basis @ a @ basis.T, basis @ b), status=1
+            ).stderr
+            self.assertIn("cannot be stabilised: the mode with the eigenvalue 0.75,", message)
+
+    def test_a_marginal_mode_needs_a_weight(self):
+        message = self.command("lqr", DOUBLE_INTEGRATOR, "--inputs=u", "--q=0,1", status=1).stderr
+        self.assertIn(
+            "the eigenvalue 0, in x, neither grows nor decays, and Q does not see it", message
+        )
+
+    def test_weights_and_bounds_are_checked(self):
+        for option, words in [
+            ("--q=1,2,3", "the model has 2 states: x, v"),
+            ("--q=-1", "the weight of x is -1"),
+            ("--q=1,2;0,1", "symmetric"),
+            ("--q=1,2;2,1", "semidefinite"),
+            ("--q=nan", "finite"),
+            ("--q=one", "needs a number"),
+            ("--r=0", "positive definite"),
+            ("--clamp=1,-1", "LOW below HIGH"),
+            ("--clamp=1,2", "excludes u = 0"),
+            ("--clamp=1", "LOW,HIGH"),
+        ]:
+            self.assertIn(
+                words, self.command("lqr", DOUBLE_INTEGRATOR, "--inputs=u", option, status=2).stderr
+            )
+        self.assertIn("--inputs", self.command("lqr", DOUBLE_INTEGRATOR, status=2).stderr)
+        law = self.lqr(DOUBLE_INTEGRATOR, "--inputs=u", "--clamp=,1")["law"]["u"]
+        self.assertRegex(law, r"^min\(-1\*x - 1\.732\d*\*v, 1\)$")
