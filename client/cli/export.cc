@@ -1,36 +1,62 @@
+#include <filesystem>
 #include <memory>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "client/cli/command.h"
 #include "client/cli/files.h"
+#include "client/cli/json_parts.h"
 #include "client/cli/run_flags.h"
-#include "client/cli/text.h"
 #include "malkus/model_source.h"
 #include "malkus/simulation_client.h"
 
 namespace malkus::cli {
 namespace {
 
+std::string FileJson(const v1::File& file) {
+  return JsonObjectOf({{"name", JsonString(file.name())}, {"content", JsonString(file.content())}});
+}
+
+// No file is replaced until all have been written.
+absl::Status WriteFolder(const std::filesystem::path& folder,
+                         const v1::ExportModelResponse& response) {
+  MALKUS_TRY(MakeFolder(folder));
+  std::vector<Output> outputs;
+  for (const v1::File& file : response.files()) {
+    if (file.name().find('/') != std::string::npos || file.name().starts_with('.'))
+      return absl::InternalError("the server named a file outside the folder");
+    absl::StatusOr<Output> output = Output::Open(folder / file.name());
+    if (!output.ok()) return output.status();
+    MALKUS_TRY(outputs.emplace_back(*std::move(output)).Write(file.content()));
+  }
+  for (Output& output : outputs) MALKUS_TRY(output.Commit());
+  return absl::OkStatus();
+}
+
 class ExportCommand final : public Command {
  public:
   Help help() const override {
-    return {"export", "Writes a model as YAML, JSON or LaTeX, with the run options built in.",
+    return {"export", "Writes a model as C, YAML, JSON or LaTeX, with the run options built in.",
+            "malkus export waterwheel --to c --t-end 40 -o wheel\n"
             "malkus export psymple.json --to yaml --t-end 20 -o model.yaml\n"
             "malkus export waterwheel --to latex -o waterwheel.tex"};
   }
 
   void Declare(Flags& flags) override {
     flags.Argument("MODEL", model_, "a model file, - for standard input, or a built-in's name");
-    flags.Choice("--to", {"yaml", "json", "latex"}, format_,
+    flags.Choice("--to", {"c", "yaml", "json", "latex"}, format_,
                  "json is protobuf's JSON of the Model");
-    flags.Text("-o,--output", "FILE", output_, "write here");
-    flags.Switch("--json", json_, "write one JSON object, with the file's name and content");
+    flags.Text("-o,--output", "FILE", output_, "write here; for C, the folder of its three files");
+    flags.Switch("--json", json_, "write one JSON object, with each file's name and content");
     run_.Declare(flags);
   }
 
   absl::Status Run(Session& session) override {
+    if (format_ == "c" && !json_ && (output_.empty() || output_ == "-"))
+      return absl::InvalidArgumentError(
+          "--to c writes three files, so it needs -o FOLDER, or --json");
     v1::ExportModelRequest request;
     absl::StatusOr<v1::RunOptions> options = run_.Options();
     if (!options.ok()) return options.status();
@@ -38,18 +64,19 @@ class ExportCommand final : public Command {
     absl::StatusOr<v1::ModelSource> source = client::LoadModelSource(model_);
     if (!source.ok()) return source.status();
     *request.mutable_model() = *std::move(source);
-    request.set_format(format_ == "yaml"   ? v1::EXPORT_FORMAT_YAML
+    request.set_format(format_ == "c"      ? v1::EXPORT_FORMAT_C
+                       : format_ == "yaml" ? v1::EXPORT_FORMAT_YAML
                        : format_ == "json" ? v1::EXPORT_FORMAT_JSON
                                            : v1::EXPORT_FORMAT_LATEX);
     const auto response = client::SimulationClient(session.connection).ExportModel(request);
     if (!response.ok()) return response.status();
+    if (json_)
+      return WriteResult(output_,
+                         JsonObjectOf({{"files", JsonListOf(response->files(), FileJson)}}) + "\n");
+    if (format_ == "c") return WriteFolder(output_, *response);
     if (response->files_size() != 1)
       return absl::InternalError("the server did not return one file");
-    const v1::File& file = response->files(0);
-    if (!json_) return WriteResult(output_, file.content());
-    return WriteResult(output_,
-                       absl::StrCat(R"({"files": [{"name": )", JsonString(file.name()),
-                                    R"(, "content": )", JsonString(file.content()), "}]}\n"));
+    return WriteResult(output_, response->files(0).content());
   }
 
  private:

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "server/export/c/c.h"
 #include "server/export/latex.h"
 #include "server/export/yaml.h"
 #include "server/model/analysis.h"
@@ -128,16 +129,27 @@ absl::StatusOr<std::string> Write(const model::Analysis& analysis,
   return request.format() == v1::EXPORT_FORMAT_YAML ? ToYaml(*model) : ToJson(*model);
 }
 
+absl::StatusOr<v1::ExportModelResponse> ExportC(const v1::ExportModelRequest& request,
+                                                const runtime::Limits& limits) {
+  const model::Analysis analysis(request.model(), request.options().overrides(), limits,
+                                 model::MayLackValue::kNothing);
+  if (absl::Status status = analysis.status(); !status.ok()) return status;
+  const absl::StatusOr<v1::Model> model = WithOptions(analysis, request.options());
+  if (!model.ok()) return model.status();
+  return ToC(*model, analysis.flattened().system);
+}
+
 }  // namespace
 
 absl::StatusOr<v1::ExportModelResponse> Export(const v1::ExportModelRequest& request,
                                                const runtime::Limits& limits) {
+  if (request.format() == v1::EXPORT_FORMAT_C) return ExportC(request, limits);
   const char* extension = request.format() == v1::EXPORT_FORMAT_YAML    ? ".yaml"
                           : request.format() == v1::EXPORT_FORMAT_JSON  ? ".json"
                           : request.format() == v1::EXPORT_FORMAT_LATEX ? ".tex"
                                                                         : nullptr;
   if (extension == nullptr)
-    return absl::InvalidArgumentError("the format must be YAML, JSON or LaTeX");
+    return absl::InvalidArgumentError("the format must be C, YAML, JSON or LaTeX");
   const model::Analysis analysis(request.model(), request.options().overrides(), limits,
                                  model::MayLackValue::kAnything);
   if (absl::Status status = analysis.status(); !status.ok()) return status;

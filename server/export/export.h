@@ -6,7 +6,8 @@
 
 namespace malkus::exporter {
 
-// A faulty model is refused as by model::Prepare(), except that an input may lack a value.
+// A faulty model is refused as by model::Prepare(), except that an input may lack a value
+// in any format but C.
 absl::StatusOr<v1::ExportModelResponse> Export(const v1::ExportModelRequest& request,
                                                const runtime::Limits& limits);
 

@@ -1,0 +1,129 @@
+#include "server/export/c/equations.h"
+
+#include <vector>
+
+#include "server/export/c/function.h"
+#include "server/expr/text.h"
+
+namespace malkus::exporter {
+namespace {
+
+using expr::Cat;
+using expr::kNoNode;
+using expr::NodeId;
+using Jumps = CFunction::Jumps;
+
+std::string ParametersArgument(const CSymbols& symbols) {
+  return Cat("const ", symbols.prefix, "_parameters* par");
+}
+
+void StoreVariables(CFunction& function, const CSymbols& symbols, std::string_view array,
+                    NodeId model::Variable::* node) {
+  for (std::size_t i = 0; const model::Variable& variable : symbols.system.variables)
+    function.Store(array, symbols.variable_offsets[i++], variable.size,
+                   function.ValueOf(variable.*node));
+}
+
+// Calls visit(event, the number of its first element, its size) for each.
+void ForEachEvent(const model::System& system, const auto& visit) {
+  for (std::int64_t first = 0; const model::Event& event : system.events) {
+    const int size = TriggerSize(system, event);
+    visit(event, Cat(first), size);
+    first += expr::ElementCount(size);
+  }
+}
+
+std::string InitialState(CSymbols& symbols) {
+  CFunction function(symbols, OfEachVariable(symbols.system, &model::Variable::initial),
+                     Jumps::kAsTheyAre);
+  StoreVariables(function, symbols, "state", &model::Variable::initial);
+  return function.Finish(Cat("void ", symbols.prefix, "_initial_state(",
+                             ParametersArgument(symbols), ", double* state)"),
+                         {"par", "state"});
+}
+
+std::string Dynamics(CSymbols& symbols) {
+  std::vector<NodeId> roots = OfEachVariable(symbols.system, &model::Variable::rate);
+  for (const model::Event& event : symbols.system.events) roots.push_back(event.when);
+  CFunction function(symbols, roots, Jumps::kThroughSwitches);
+  StoreVariables(function, symbols, "rate", &model::Variable::rate);
+  if (!symbols.system.events.empty()) function.Add("if (when == NULL) return;");
+  ForEachEvent(symbols.system, [&](const model::Event& event, const std::string& first, int size) {
+    function.Store("when", first, size, event.when == kNoNode ? "0" : function.TruthOf(event.when));
+  });
+  return "// The rates, and the events' conditions. With switches, each jump or kink keeps to its "
+         "mode.\n" +
+         function.Finish(Cat("static void dynamics(", ParametersArgument(symbols),
+                             ", double t, const double* state, ", symbols.prefix,
+                             "_switch* sw, double* rate, double* when)"),
+                         {"par", "t", "state", "sw", "rate", "when"});
+}
+
+std::string Outputs(CSymbols& symbols, std::span<const std::string> offsets) {
+  std::vector<NodeId> roots;
+  for (const model::Named& column : symbols.system.columns) roots.push_back(column.node);
+  CFunction function(symbols, roots, Jumps::kAsTheyAre);
+  for (std::size_t i = 0; i < roots.size(); ++i)
+    function.Store("output", offsets[i], symbols.system.graph.size(roots[i]),
+                   function.ValueOf(roots[i]));
+  return function.Finish(Cat("void ", symbols.prefix, "_outputs(", ParametersArgument(symbols),
+                             ", double t, const double* state, double* output)"),
+                         {"par", "t", "state", "output"});
+}
+
+std::string EventPeriods(CSymbols& symbols) {
+  std::vector<NodeId> roots;
+  for (const model::Event& event : symbols.system.events) roots.push_back(event.every);
+  CFunction function(symbols, roots, Jumps::kAsTheyAre);
+  ForEachEvent(symbols.system, [&](const model::Event& event, const std::string& first, int size) {
+    function.Store("period", first, size,
+                   event.every == kNoNode ? "HUGE_VAL" : function.ValueOf(event.every));
+  });
+  return function.Finish(
+      Cat("static void event_periods(", ParametersArgument(symbols), ", double* period)"),
+      {"par", "period"});
+}
+
+std::string ApplyEvents(CSymbols& symbols) {
+  const model::System& system = symbols.system;
+  std::vector<NodeId> roots;
+  for (const model::Event& event : system.events) {
+    for (const model::Assignment& assignment : event.set) roots.push_back(assignment.value);
+  }
+  CFunction function(symbols, roots, Jumps::kAsTheyAre);
+  function.Add("int stops = 0;");
+  ForEachEvent(system, [&](const model::Event& event, const std::string& first, int size) {
+    const std::string due = Cat("due[", CIndex(first, size), "]");
+    for (const auto& [variable, value] : event.set) {
+      symbols.operations.insert("assign");
+      function.Add(Cat("if (", due, ") assign(sim, ",
+                       CIndex(symbols.variable_offsets[variable], system.variables[variable].size),
+                       ", ", function.ValueOf(value), ");"),
+                   system.graph.size(value));
+    }
+    if (event.stop) function.Add(Cat("stops |= ", due, ";"), size);
+  });
+  function.Add("return stops;");
+  return "// Applies the events that are due, and says whether one stops the run.\n" +
+         function.Finish(Cat("static int apply_events(", ParametersArgument(symbols),
+                             ", double t, const double* state, const unsigned char* due, ",
+                             symbols.prefix, "_simulation* sim)"),
+                         {"par", "t", "state", "due", "sim"});
+}
+
+}  // namespace
+
+int TriggerSize(const model::System& system, const model::Event& event) {
+  return system.graph.size(event.when != kNoNode ? event.when : event.every);
+}
+
+std::string CEquations(CSymbols& symbols, std::span<const std::string> output_offsets) {
+  // In this order, so that the same model always gives the same names.
+  std::string code = Dynamics(symbols);
+  code += "\n" + InitialState(symbols);
+  code += "\n" + Outputs(symbols, output_offsets);
+  code += "\n" + EventPeriods(symbols);
+  return code + "\n" + ApplyEvents(symbols);
+}
+
+}  // namespace malkus::exporter

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "server/export/c/spelling.h"
+#include "server/model/system.h"
+
+namespace malkus::exporter {
+
+// A name for messages, and how many consecutive numbers it stands for.
+struct CLabel {
+  std::string text;
+  std::int64_t count = 1;
+};
+
+// What the functions of one exported model share.
+struct CSymbols {
+  CSymbols(const model::System& system, const std::string& model_name);
+
+  // The model's name for a node, or "".
+  std::string PathOf(expr::NodeId id) const;
+  // Makes room for the switches of one operation, and returns the number of the first.
+  std::int64_t AddSwitches(expr::NodeId id, std::int64_t count);
+  // A parameter gets its name when it is first used, so that the rest can be left out.
+  const std::string& Member(const expr::Node& parameter);
+
+  const model::System& system;
+  std::string prefix;     // Of functions and types,
+  std::string macro;      // and of constants. Neither ends in an underscore.
+  CNames variable_names;  // Each function starts from a copy.
+  std::vector<std::string> variables;
+  std::vector<std::string> variable_offsets;  // The enumerators.
+  std::vector<std::string> members;           // Empty for a parameter that is not used.
+  absl::flat_hash_set<std::int64_t> array_members;
+  std::vector<std::string> tables;
+  absl::flat_hash_set<std::int64_t> used_tables;
+  std::vector<CLabel> switches;
+  std::int64_t switch_count = 0;
+  absl::flat_hash_set<std::string> operations;  // Those of operations.c that are called.
+
+ private:
+  CNames member_names_;
+  absl::flat_hash_map<expr::NodeId, std::string> paths_;
+};
+
+}  // namespace malkus::exporter

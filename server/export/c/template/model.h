@@ -1,0 +1,105 @@
+//@ title
+//
+// Written by `malkus export --to c`. It is C99, needs only libm and never allocates.
+//
+//   static model_simulation sim;
+//   model_start(&sim, &model_defaults, MODEL_T_START);
+//   while (model_step(&sim, 0.01) == MODEL_OK) {
+//     // Read sim.state, and change sim.parameters as a controller would.
+//   }
+
+#ifndef MODEL_MODEL_H
+#define MODEL_MODEL_H
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+//@ constants
+
+typedef struct {
+  //@ parameters
+} model_parameters;
+
+extern const model_parameters model_defaults;
+
+// `state` and `rate` have MODEL_STATE_COUNT elements, and `output` has MODEL_OUTPUT_COUNT.
+void model_initial_state(const model_parameters* par, double* state);
+void model_rates(const model_parameters* par, double t, const double* state, double* rate);
+void model_outputs(const model_parameters* par, double t, const double* state, double* output);
+
+typedef enum {
+  MODEL_OK,
+  MODEL_STOPPED,  // By an event. It is no failure.
+  MODEL_BAD_ARGUMENT,
+  MODEL_UNDEFINED,
+  MODEL_STALLED,
+  MODEL_STIFF,
+  MODEL_SLIDING,
+  MODEL_PILE_UP,
+  MODEL_CONFLICT
+} model_status;
+
+const char* model_message(model_status status);
+
+// Private. Whatever jumps or kinks keeps its mode while its guard stays in a cell.
+typedef struct {
+  int cells, role, placing, forced, crossed, passes_zero, returns, point_count;
+  const double* points;
+  double guard, size;  // The size is that of the guard's terms, and so sets its rounding.
+  double mode, low, high, slack, next_mode;
+  double before, band;  // A change within the band is no jump.
+  double noise, most_noise, first_depth, peak;
+  double rested_at, fired_at, longest_away, arrival_peak, highest_peak;
+  double samples[9];
+} model_switch;
+
+// A run. It can be large, so make it static. Its arrays have a spare element, since C has no empty
+// ones.
+typedef struct {
+  // These may be changed between calls.
+  model_parameters parameters;
+  double state[MODEL_STATE_COUNT + 1];
+  double rtol, atol;
+  double span;  // The expected length of the run. It scales the steps, and ends nothing.
+
+  // These are only to be read.
+  double t_start, elapsed;  // The time is their sum.
+  model_status status;      // Once it is not MODEL_OK, the run has ended.
+  const char* culprit;      // The variable, switch or event at fault, or "".
+
+  struct {  // Private.
+    model_parameters par;
+    double shown[MODEL_STATE_COUNT + 1];
+    // The current step holds from t0 to t1. Its polynomial starts at y, and was made for length.
+    double t0, t1, length, h;
+    double y[MODEL_STATE_COUNT + 1], dense[4][MODEL_STATE_COUNT + 1];
+    double k[7][MODEL_STATE_COUNT + 1], point[MODEL_STATE_COUNT + 1];
+    double rate[MODEL_STATE_COUNT + 1], slope[MODEL_STATE_COUNT + 1];
+    int ends_at_instant, must_switch, starts_at_instant, stiff_steps, worst;
+    long steps;
+    double reviewed_at;
+    model_switch switches[MODEL_SWITCH_COUNT + 1];
+    double when[MODEL_EVENT_COUNT + 1], period[MODEL_EVENT_COUNT + 1];
+    double beats[MODEL_EVENT_COUNT + 1];
+    unsigned char held[MODEL_EVENT_COUNT + 1], due[MODEL_EVENT_COUNT + 1];
+    unsigned char assigned[MODEL_STATE_COUNT + 1];
+  } work;
+} model_simulation;
+
+// Begins a run from the start values that those parameters give.
+model_status model_start(model_simulation* sim, const model_parameters* par, double t_start);
+
+// One Runge-Kutta step of length h, with no error control, for a control loop. It is divided only
+// where a switch or an event falls within it.
+model_status model_step(model_simulation* sim, double h);
+
+// Goes on until that time since the start, in steps that keep to the tolerances. At the instant of
+// an event it gives the state after it.
+model_status model_advance(model_simulation* sim, double elapsed);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
