@@ -1,4 +1,6 @@
+#include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -6,6 +8,7 @@
 #include "client/cli/command.h"
 #include "client/cli/fitting/fit_flags.h"
 #include "client/cli/run_flags.h"
+#include "client/cli/sweeping/vary_flags.h"
 #include "client/cli/terminal.h"
 #include "malkus/identification_client.h"
 #include "malkus/model_source.h"
@@ -18,6 +21,7 @@ class DistillCommand final : public Command {
   Help help() const override {
     return {"distill", "Turns a model into a small, validated surrogate, on the server.",
             "malkus distill waterwheel --states omega,x_cm,y_cm -o surrogate.yaml\n"
+            "malkus distill waterwheel --states omega,x_cm,y_cm --vary k=0.06:0.14:5\n"
             "malkus distill waterwheel --states omega,mx=moment_x,my=moment_y --inputs u "
             "--set 'u=1 + 0.3*sin(0.31*t)' --report report.html"};
   }
@@ -27,8 +31,13 @@ class DistillCommand final : public Command {
     fit_.DeclareOutputs(flags);
     flags.Group("Fit options");
     flags.List("--states", "A,B", states_, "paths, or NAME=PATH; default: what the model records");
-    flags.List("--inputs", "U,V", inputs_, "paths that enter the terms and get no equation");
+    flags.List("--inputs", "U,V", inputs_,
+               "enter the terms and get no equation; excited if constant");
     fit_.DeclareOptions(flags);
+    flags.Group("Many runs, for one surrogate that has what is varied as inputs");
+    vary_.Declare(flags);
+    flags.Count("--draws", "N", draws_, UINT64_MAX,
+                "how often to draw what is random; --seed applies");
     run_.Declare(flags);
   }
 
@@ -45,6 +54,8 @@ class DistillCommand final : public Command {
     *request.mutable_options() = *std::move(options);
     request.mutable_states()->Add(states_.begin(), states_.end());
     request.mutable_inputs()->Add(inputs_.begin(), inputs_.end());
+    MALKUS_TRY(vary_.Fill(*request.mutable_vary()));
+    request.set_draws(draws_.value_or(0));
     ProgressBar bar;
     const absl::StatusOr<v1::DistillResponse> response =
         client::IdentificationClient(session.connection)
@@ -62,6 +73,8 @@ class DistillCommand final : public Command {
   std::string model_;
   std::vector<std::string> states_;
   std::vector<std::string> inputs_;
+  VaryFlags vary_;
+  std::optional<std::uint64_t> draws_;
   FitFlags fit_;
   RunFlags run_;
 };

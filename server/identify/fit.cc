@@ -62,7 +62,7 @@ absl::StatusOr<v1::FitResult> FitUnlessInterrupted(FitTask task, const runtime::
   if (std::cmp_greater(roles.states.size() + roles.inputs.size(), limits.terms)) {
     return runtime::OverLimit("the number of states and inputs", limits.terms, "--max-terms");
   }
-  const absl::StatusOr<Samples> samples =
+  absl::StatusOr<Samples> samples =
       CollectSamples(std::move(task.tables), roles,
                      options.has_after() ? std::optional(options.after()) : std::nullopt, remarks);
   if (!samples.ok()) return samples.status();
@@ -103,6 +103,9 @@ absl::StatusOr<v1::FitResult> FitUnlessInterrupted(FitTask task, const runtime::
   if (task.source_seconds_per_time && evidence.seconds_per_time > 0) {
     validation.set_speedup(*task.source_seconds_per_time / evidence.seconds_per_time);
   }
+  const absl::Status status = ValidateHeldOut(std::move(task.held_out), roles, *samples, *library,
+                                              fit, cache, workplace, validation);
+  if (!status.ok()) return status;
   return result;
 }
 

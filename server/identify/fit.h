@@ -7,6 +7,7 @@
 #include "malkus/v1/identification.pb.h"
 #include "server/codegen/cache.h"
 #include "server/data/table.h"
+#include "server/identify/held_out.h"
 #include "server/identify/workplace.h"
 #include "server/runtime/limits.h"
 
@@ -18,6 +19,7 @@ struct FitTask {
   v1::FitOptions options;
   // If a model made the data: what its solver needed for a unit of time.
   std::optional<double> source_seconds_per_time;
+  std::vector<HeldOutRun> held_out;
 };
 
 // The faults that show without data, so that they can be reported before an upload or a long run.

@@ -48,36 +48,43 @@ double Explained(const Factor& factor) {
 
 class Validator {
  public:
-  Validator(const Samples& samples, const Library& library, Regression& fit, codegen::Cache& cache,
-            Workplace& workplace)
+  // Judges the fit on those pieces of the samples.
+  Validator(const Samples& samples, std::span<const Piece> pieces, const Library& library,
+            const Regression& fit, codegen::Cache& cache, Workplace& workplace)
       : samples_(samples),
+        pieces_(pieces),
         library_(library),
         fit_(fit),
         cache_(cache),
         workplace_(workplace),
-        noise_(NoiseLevels(samples, fit.pieces)),
-        half_widths_(HalfWidths(samples, fit.pieces, noise_, 0, workplace)),
+        noise_(NoiseLevels(samples, pieces)),
+        half_widths_(HalfWidths(samples, pieces, noise_, 0, workplace)),
         used_(samples.t.size()) {
-    for (const Piece& piece : fit.pieces) {
+    for (const Piece& piece : pieces) {
       std::fill_n(used_.begin() + static_cast<std::ptrdiff_t>(piece.begin), piece.size(), true);
       if (spans_.empty() || spans_.back().trajectory != piece.trajectory) spans_.push_back(piece);
       spans_.back().end = piece.end;
     }
+    // The fitted rows set the scale, since other rows may lie at rest.
     for (int s = 0; s < samples.states; ++s) {
       const double deviation = SpreadOf(samples.x[s], fit.pieces).deviation;
-      evidence_.states.push_back({.noise = deviation > 0 ? noise_[s] / deviation : 0});
       spreads_.push_back(LessNoise(deviation, s));
+      evidence_.states.push_back(
+          {.noise = deviation > 0 ? noise_[s] / deviation : 0, .spread = spreads_[s]});
     }
   }
 
-  Evidence Run() {
-    const std::vector<SurrogateRunner::Coefficients> folds = RefitWithoutEachFold();
+  // `refit` is the fit itself if it has seen the pieces, and must then forecast each part without
+  // it.
+  Evidence Run(Regression* refit) {
+    const std::vector<SurrogateRunner::Coefficients> folds =
+        refit != nullptr ? RefitWithoutEachFold(*refit) : std::vector(kFolds, fit_.coefficients);
     const std::size_t count = std::min(spans_.size(), kMostTrajectories);
     data_ = simulated_ = Pools(samples_.states);
     for (std::size_t i = 0; i < count; ++i) {
       const Piece& span = spans_[count == 1 ? 0 : i * (spans_.size() - 1) / (count - 1)];
       const auto pieces =
-          std::ranges::equal_range(fit_.pieces, span.trajectory, {}, &Piece::trajectory);
+          std::ranges::equal_range(pieces_, span.trajectory, {}, &Piece::trajectory);
       SurrogateRunner runner(samples_, library_, fit_.coefficients, pieces, cache_, workplace_);
       const std::size_t starts = std::max<std::size_t>(2, kForecasts / (kFolds * count));
       for (int fold = 0; fold < kFolds; ++fold) {
@@ -118,7 +125,7 @@ class Validator {
     return {edge(fold), edge(fold + 1), span.trajectory};
   }
 
-  std::vector<SurrogateRunner::Coefficients> RefitWithoutEachFold() {
+  std::vector<SurrogateRunner::Coefficients> RefitWithoutEachFold(Regression& refit) {
     const Grouping quarters = {kFolds, [&](std::size_t row) {
                                  const Piece& span =
                                      *std::ranges::upper_bound(spans_, row, {}, &Piece::end);
@@ -128,7 +135,7 @@ class Validator {
     for (int state = 0; state < samples_.states; ++state) {
       std::vector<int> terms = fit_.Candidates(state);
       std::erase_if(terms, [&](int term) { return fit_.coefficients[state][term] == 0; });
-      const std::vector<Factor> factors = fit_.Factors(state, terms, quarters);
+      const std::vector<Factor> factors = refit.Factors(state, terms, quarters);
       for (int fold = 0; fold < kFolds; ++fold) {
         Factor others(terms.size(), workplace_);
         for (int f = 0; f < kFolds; ++f) {
@@ -148,8 +155,8 @@ class Validator {
   // Moves the first of the rows on to one in use, and gives the states there. If they are noisy,
   // they come from a quartic through the rows on both sides.
   std::optional<std::vector<double>> Start(Piece& rows) const {
-    const auto piece = std::ranges::upper_bound(fit_.pieces, rows.begin, {}, &Piece::end);
-    if (piece == fit_.pieces.end()) return std::nullopt;
+    const auto piece = std::ranges::upper_bound(pieces_, rows.begin, {}, &Piece::end);
+    if (piece == pieces_.end()) return std::nullopt;
 
     std::size_t reach =
         Noisy() ? std::min(half_widths_[rows.trajectory] / 2, (piece->size() - 1) / 2) : 0;
@@ -382,8 +389,9 @@ class Validator {
   }
 
   const Samples& samples_;
+  std::span<const Piece> pieces_;
   const Library& library_;
-  Regression& fit_;
+  const Regression& fit_;
   codegen::Cache& cache_;
   Workplace& workplace_;
   std::vector<double> noise_;
@@ -403,7 +411,13 @@ class Validator {
 
 Evidence Validate(const Samples& samples, const Library& library, Regression& fit,
                   codegen::Cache& cache, Workplace& workplace) {
-  return Validator(samples, library, fit, cache, workplace).Run();
+  return Validator(samples, fit.pieces, library, fit, cache, workplace).Run(&fit);
+}
+
+Evidence ValidateOnOtherRows(const Samples& samples, std::span<const Piece> pieces,
+                             const Library& library, const Regression& fit, codegen::Cache& cache,
+                             Workplace& workplace) {
+  return Validator(samples, pieces, library, fit, cache, workplace).Run(nullptr);
 }
 
 }  // namespace malkus::identify

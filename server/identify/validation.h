@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -25,12 +26,13 @@ struct Evidence {
     bool held_out = true;      // False if some had to use coefficients fitted to their own rows.
   };
   struct State {
-    double noise = 0;  // As a share of the column's standard deviation.
+    double noise = 0;   // As a share of the column's standard deviation.
+    double spread = 0;  // That of all the fitted rows, less the noise.
     double data_mean = 0;
     double data_std = 0;  // Less the noise.
     double mean = 0;
     double std = 0;
-    double distance = 0;  // Wasserstein's, over data_std.
+    double distance = 0;  // Wasserstein's, over the spread.
     double drift = 0;     // That distance between the first and second halves of the data.
   };
 
@@ -57,5 +59,10 @@ inline constexpr double kMostlyNoise = 0.8;
 // and simulated over the fourth. The long runs use the fit as it is.
 Evidence Validate(const Samples& samples, const Library& library, Regression& fit,
                   codegen::Cache& cache, Workplace& workplace);
+
+// The same for pieces of the samples that the fit has not seen, which need no refitting.
+Evidence ValidateOnOtherRows(const Samples& samples, std::span<const Piece> pieces,
+                             const Library& library, const Regression& fit, codegen::Cache& cache,
+                             Workplace& workplace);
 
 }  // namespace malkus::identify

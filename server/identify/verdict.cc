@@ -63,11 +63,14 @@ void JudgeStatistics(const Evidence& evidence, std::span<const std::string> name
   double worst = 0;
   for (std::size_t s = 0; s < evidence.states.size(); ++s) {
     const Evidence::State& state = evidence.states[s];
-    if (state.data_std == 0) continue;
+    if (state.spread == 0) continue;
+    // Where both lie at rest, the ratio of what is left of their movement means nothing.
+    const bool rests = std::max(state.std, state.data_std) < 0.01 * state.spread;
     // The data cannot pin a distribution down better than their own two halves agree.
     const double allowance = std::min(state.drift, 0.4);
-    const double ratio = std::max(state.std / state.data_std, state.data_std / state.std);
-    worst = std::max(worst, std::abs(state.std / state.data_std - 1));
+    const double ratio =
+        rests ? 1 : std::max(state.std / state.data_std, state.data_std / state.std);
+    if (!rests) worst = std::max(worst, std::abs(state.std / state.data_std - 1));
     if (ratio <= 1.2 + allowance / 2 && state.distance <= 0.25 + allowance) continue;
     findings.emplace_back(
         ratio > 2 || state.distance > 0.75 + allowance ? Grade::kBad : Grade::kDoubtful,

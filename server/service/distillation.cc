@@ -2,42 +2,20 @@
 
 #include <algorithm>
 #include <chrono>
-#include <string>
+#include <functional>
 #include <utility>
-#include <vector>
 
-#include "absl/strings/str_cat.h"
 #include "server/data/reader.h"
-#include "server/data/text.h"
+#include "server/expr/syntax.h"
+#include "server/expr/text.h"
+#include "server/model/source_label.h"
 #include "server/service/runs.h"
 #include "server/solve/run.h"
 
 namespace malkus::service {
 namespace {
 
-using Entries = google::protobuf::RepeatedPtrField<std::string>;
-
-// An entry is `PATH` or `NAME=PATH`.
-std::string PathOf(const std::string& entry) {
-  return std::string(data::Trim(std::string_view(entry).substr(entry.find('=') + 1)));
-}
-
-// The run's options, recording just what the fit needs.
-absl::StatusOr<v1::RunOptions> RecordingOptions(const v1::DistillRequest& request) {
-  v1::RunOptions options = request.run();
-  v1::Overrides& overrides = *options.mutable_overrides();
-  if (!request.states().empty()) overrides.clear_record();
-  if (request.states().empty() && overrides.record().empty() && !request.inputs().empty()) {
-    return absl::InvalidArgumentError("--inputs needs --states");
-  }
-  for (const Entries* entries : {&request.states(), &request.inputs()}) {
-    for (const std::string& entry : *entries) {
-      const std::string path = PathOf(entry);
-      if (std::ranges::count(overrides.record(), path) == 0) overrides.add_record(path);
-    }
-  }
-  return options;
-}
+using expr::Cat;
 
 std::vector<std::string> Headings(const model::System& system, const model::Named& column) {
   const int size = system.graph.size(column.node);
@@ -48,18 +26,33 @@ std::vector<std::string> Headings(const model::System& system, const model::Name
   return headings;
 }
 
-// An array stands for its elements.
-void AddRoles(const model::System& system, const Entries& entries, Entries& roles) {
-  for (const std::string& entry : entries) {
-    const auto column = std::ranges::find(system.columns, entry, &model::Named::name);
-    for (const std::string& role :
-         column == system.columns.end() ? std::vector{entry} : Headings(system, *column)) {
-      *roles.Add() = role;
-    }
-  }
+// "k = 0.1, omega.init = 2".
+std::string VariedText(const DistillPlan::Run& run) {
+  std::string text;
+  for (const model::VariedPath& each : run)
+    text += Cat(text.empty() ? "" : ", ", each.path, each.init ? ".init" : "", " = ", each.value);
+  return text;
 }
 
-Task CollectRows(Call& call, solve::Run& run, identify::Workplace& workplace,
+std::string SourceOfRun(const v1::ModelSource& model, const DistillPlan::Run& run) {
+  const std::string& name = model.has_text()    ? model.text().file().name()
+                            : model.has_model() ? model.model().name()
+                                                : model.builtin();
+  return Cat("the run of ", name.empty() ? "the model" : name.substr(0, 1000),
+             run.empty() ? "" : " at ", VariedText(run));
+}
+
+// The same status, with its details, for one of several runs.
+absl::Status InRun(const absl::Status& status, const DistillPlan::Run& run) {
+  if (run.empty() || !absl::IsAborted(status)) return status;
+  absl::Status told(status.code(),
+                    Cat("with ", VariedText(run), ", ", std::string(status.message())));
+  status.ForEachPayload(
+      [&](absl::string_view url, const absl::Cord& bytes) { told.SetPayload(url, bytes); });
+  return told;
+}
+
+Task CollectRows(Call& call, solve::Run& run, const std::function<void(double)>& report,
                  std::vector<data::Column>& columns) {
   using enum solve::Run::Progress;
   solve::Rows rows(columns.size(),
@@ -78,60 +71,154 @@ Task CollectRows(Call& call, solve::Run& run, identify::Workplace& workplace,
       columns[c].values.insert(columns[c].values.end(), rows.column(c).begin(),
                                rows.column(c).end());
     }
-    workplace.Report("simulating", static_cast<double>(columns[0].values.size()) /
-                                       static_cast<double>(run.row_count()));
+    report(static_cast<double>(columns[0].values.size()) / static_cast<double>(run.row_count()));
   }
   co_return absl::OkStatus();
 }
 
 }  // namespace
 
-Task SimulateForFit(Call& call, const v1::DistillRequest& request, identify::Workplace& workplace,
-                    identify::FitTask& task, v1::RunStatistics& statistics) {
-  const runtime::Limits& limits = call.limits();
-  if (request.states_size() + request.inputs_size() > limits.terms) {
-    co_return runtime::OverLimit("the number of states and inputs", limits.terms, "--max-terms");
+// An array stands for its elements.
+void Distillation::AssignRoles(const model::System& system) {
+  const auto add = [&](const auto& entries,
+                       google::protobuf::RepeatedPtrField<std::string>& roles) {
+    for (const std::string& entry : entries) {
+      const auto column = std::ranges::find(system.columns, entry, &model::Named::name);
+      for (const std::string& role :
+           column == system.columns.end() ? std::vector{entry} : Headings(system, *column)) {
+        *roles.Add() = role;
+        paths_.push_back(PathOfEntry(role));
+      }
+    }
+  };
+  std::vector<std::string> states(request_.states().begin(), request_.states().end());
+  for (const model::Named& column : system.columns) {
+    if (request_.states().empty() &&
+        std::ranges::count(plan_.inputs, column.name, PathOfEntry) == 0)
+      states.push_back(column.name);
   }
-  const absl::StatusOr<v1::RunOptions> options = RecordingOptions(request);
-  if (!options.ok()) co_return options.status();
-  const absl::StatusOr<PreparedRun> prepared = PrepareRun(request.model(), *options, limits);
+  add(states, *roles_.mutable_states());
+  add(plan_.inputs, *roles_.mutable_inputs());
+  // Left empty, they are chosen as from a file, which also warns of a clock among them.
+  if (request_.states().empty()) roles_.clear_states();
+}
+
+void Distillation::AddStatistics(const v1::RunStatistics& run) {
+  v1::RunStatistics& all = statistics_;
+  all.set_solver(all.solver().empty() || all.solver() == run.solver() ? run.solver()
+                                                                      : "taylor+cvode");
+  all.set_steps(all.steps() + run.steps());
+  all.set_switches(all.switches() + run.switches());
+  all.set_events(all.events() + run.events());
+  all.set_rows(all.rows() + run.rows());
+  all.set_stopped(all.stopped() || run.stopped());
+  all.set_cache_hit((runs_done_ == 0 || all.cache_hit()) && run.cache_hit());
+  all.set_compile_seconds(all.compile_seconds() + run.compile_seconds());
+  all.set_solve_seconds(all.solve_seconds() + run.solve_seconds());
+  call_.AddTimes(run.compile_seconds(), run.solve_seconds());
+}
+
+Task Distillation::SimulateRun(const DistillPlan::Run& varied, data::Table& table) {
+  co_await call_.Yield(Lane::kReading);
+  const runtime::Limits& limits = call_.limits();
+  const absl::StatusOr<PreparedRun> prepared =
+      PrepareRun(request_.model(), plan_.options, limits, varied);
   if (!prepared.ok()) co_return prepared.status();
-  const auto created = solve::Run::Create(prepared->system, prepared->options, call.server().cache);
+  const auto created =
+      solve::Run::Create(prepared->system, prepared->options, call_.server().cache);
   if (!created.ok()) co_return created.status();
   solve::Run& run = **created;
-  if (std::cmp_greater(run.column_count() - 1, limits.terms)) {
+  const std::size_t runs = plan_.fitted.size() + plan_.held_out.size();
+  const std::size_t width = run.column_count() + varied.size();
+  if (std::cmp_greater(run.column_count() - 1, limits.terms))
     co_return runtime::OverLimit("the number of states and inputs", limits.terms, "--max-terms");
-  }
-  if (std::cmp_greater(run.row_count(), limits.fit_bytes / sizeof(double) / run.column_count())) {
-    co_return runtime::OverLimit("the size of the run's rows in bytes", limits.fit_bytes,
+  if (std::cmp_greater(run.row_count(), limits.fit_bytes / sizeof(double) / width / runs))
+    co_return runtime::OverLimit("the size of the runs' rows in bytes", limits.fit_bytes,
                                  "--max-fit-bytes");
-  }
+  if (runs_done_ == 0) AssignRoles(*prepared->system);
 
   std::vector<data::Column> columns(1);  // Time has no heading, so that no path can clash with it.
   for (const model::Named& column : prepared->system->columns) {
     for (std::string& heading : Headings(*prepared->system, column))
       columns.push_back({.heading = std::move(heading)});
   }
-  const absl::Status status = co_await CollectRows(call, run, workplace, columns);
-  statistics = ToMessage(run.statistics());
+  const std::function report = [&](double share) {
+    workplace_.Report("simulating",
+                      (static_cast<double>(runs_done_) + share) / static_cast<double>(runs));
+  };
+  const absl::Status status = co_await CollectRows(call_, run, report, columns);
+  v1::RunStatistics statistics = ToMessage(run.statistics());
   statistics.set_compile_seconds(statistics.compile_seconds() + prepared->seconds);
-  call.AddTimes(statistics.compile_seconds(), statistics.solve_seconds());
-  if (!status.ok()) co_return status;
+  AddStatistics(statistics);
+  ++runs_done_;
+  time_simulated_ += run.t() - prepared->options.t_start;
+  if (!status.ok()) co_return InRun(status, varied);
 
-  task.source_seconds_per_time = statistics.solve_seconds() / (run.t() - prepared->options.t_start);
-  const v1::ModelSource& model = request.model();
-  const std::string& name = model.has_text()    ? model.text().file().name()
-                            : model.has_model() ? model.model().name()
-                                                : model.builtin();
-  absl::StatusOr<data::Table> table = data::MakeTable(
-      "the run of " + (name.empty() ? "the model" : name.substr(0, 1000)), std::move(columns));
-  if (!table.ok()) co_return table.status();
-  task.columns.set_time(table->columns[0].name);
-  task.tables.push_back(*std::move(table));
-  AddRoles(*prepared->system, request.states(), *task.columns.mutable_states());
-  AddRoles(*prepared->system, request.inputs(), *task.columns.mutable_inputs());
-  task.options = request.options();
+  for (const model::VariedPath& each : varied) {
+    if (each.init || std::ranges::count(columns, each.path, &data::Column::heading) > 0) continue;
+    data::Column column = {.heading = each.path};
+    column.values.assign(columns[0].values.size(), each.value);
+    columns.push_back(std::move(column));
+  }
+  absl::StatusOr<data::Table> made =
+      data::MakeTable(SourceOfRun(request_.model(), varied), std::move(columns));
+  if (made.ok()) table = *std::move(made);
+  co_return made.status();
+}
+
+Task Distillation::Simulate(identify::FitTask& task) {
+  absl::StatusOr<DistillPlan> plan = PlanDistillation(request_, call_.limits());
+  if (!plan.ok()) co_return plan.status();
+  plan_ = *std::move(plan);
+  for (const DistillPlan::Run& run : plan_.fitted) {
+    const absl::Status status = co_await SimulateRun(run, task.tables.emplace_back());
+    if (!status.ok()) co_return status;
+  }
+  for (const DistillPlan::Run& run : plan_.held_out) {
+    identify::HeldOutRun held_out;
+    const absl::Status status = co_await SimulateRun(run, held_out.table);
+    if (!status.ok()) {
+      warnings_.push_back(Cat("the surrogate is not validated at ", VariedText(run), ": ",
+                              std::string(status.message())));
+      continue;
+    }
+    for (int i = 0; i < roles_.inputs_size(); ++i) {
+      if (std::ranges::count(run, PathOfEntry(roles_.inputs(i)), &model::VariedPath::path) > 0)
+        held_out.varied_inputs.push_back(i);
+    }
+    task.held_out.push_back(std::move(held_out));
+  }
+  task.source_seconds_per_time = statistics_.solve_seconds() / time_simulated_;
+  task.columns = roles_;
+  task.columns.set_time(task.tables[0].columns[0].name);
+  task.options = request_.options();
   co_return absl::OkStatus();
+}
+
+void Distillation::Complete(v1::FitResult& result) const {
+  result.mutable_notes()->Add(plan_.notes.begin(), plan_.notes.end());
+  result.mutable_warnings()->Add(warnings_.begin(), warnings_.end());
+  std::vector<std::string> names(result.states().begin(), result.states().end());
+  names.insert(names.end(), result.inputs().begin(), result.inputs().end());
+  if (names.size() != paths_.size()) return;
+  v1::Model& surrogate = *result.mutable_surrogate();
+  v1::Component& root = *surrogate.mutable_root();
+  for (int i = 0; i < std::ssize(names); ++i) {
+    const std::string& path = paths_[i];
+    const int input = i - result.states_size();
+    for (const auto& [of, value] : plan_.defaults) {
+      if (input >= 0 && of == path) root.mutable_inputs(input)->set_number(value);
+    }
+    if (names[i] == path) continue;
+    model::LabelSource(root, names[i], path);
+    // With this, a law that is written for the full model also runs on the surrogate.
+    if (input >= 0 || !expr::IsName(path) || path == "t" || std::ranges::count(names, path) > 0)
+      continue;
+    v1::Definition& alias = *root.add_outputs();
+    alias.set_name(path);
+    alias.set_expression(names[i]);
+    *surrogate.mutable_simulation()->mutable_record() = result.states();
+  }
 }
 
 }  // namespace malkus::service

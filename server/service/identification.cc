@@ -1,6 +1,7 @@
 #include "server/service/identification.h"
 
 #include <chrono>
+#include <type_traits>
 #include <utility>
 
 #include "server/export/yaml.h"
@@ -25,13 +26,18 @@ FitWorkplace ReportingWorkplace(Call& call) {
 
 template <typename Response>
 absl::Status FitAndSend(Call& call, identify::FitTask task, FitWorkplace& workplace,
-                        Response response = {}) {
+                        const Distillation* distillation = nullptr) {
   const auto start = std::chrono::steady_clock::now();
   absl::StatusOr<v1::FitResult> result =
       identify::Fit(std::move(task), call.limits(), call.server().cache, workplace);
   call.AddTimes(0, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   if (call.cancellation().requested()) return call.cancellation().status();
   if (!result.ok()) return result.status();
+  Response response;
+  if constexpr (std::is_same_v<Response, v1::DistillResponse>) {
+    distillation->Complete(*result);
+    *response.mutable_statistics() = distillation->statistics();
+  }
   result->set_surrogate_yaml(exporter::ToYaml(result->surrogate()));
   *response.mutable_result() = *std::move(result);
   call.Send(response);
@@ -86,11 +92,11 @@ Task Distill(Call& call, const v1::DistillRequest& request) {
   if (!status.ok()) co_return status;
   FitWorkplace workplace = ReportingWorkplace<v1::DistillResponse>(call);
   identify::FitTask task;
-  v1::DistillResponse response;
-  status = co_await SimulateForFit(call, request, workplace, task, *response.mutable_statistics());
+  Distillation distillation(call, request, workplace);
+  status = co_await distillation.Simulate(task);
   if (!status.ok()) co_return status;
   co_await call.Yield(Lane::kFitting);
-  co_return FitAndSend(call, std::move(task), workplace, std::move(response));
+  co_return FitAndSend<v1::DistillResponse>(call, std::move(task), workplace, &distillation);
 }
 
 }  // namespace malkus::service

@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_join.h"
+#include "client/cli/json_parts.h"
 #include "client/cli/text.h"
 
 namespace malkus::cli {
@@ -50,20 +50,6 @@ std::string EnsembleTable(const v1::FitResult& result) {
                          term_width, "term", "coefficient", "inclusion", rows);
 }
 
-using JsonMembers = std::vector<std::pair<std::string, std::string>>;
-
-std::string JsonObjectOf(const JsonMembers& members) {
-  const auto format = [](std::string* out, const auto& member) {
-    absl::StrAppend(out, JsonString(member.first), ": ", member.second);
-  };
-  return "{" + absl::StrJoin(members, ", ", format) + "}";
-}
-
-std::string JsonListOf(const auto& items, const auto& to_json) {
-  const auto format = [&](std::string* out, const auto& item) { *out += to_json(item); };
-  return "[" + absl::StrJoin(items, ", ", format) + "]";
-}
-
 std::string SpanJson(const v1::UnusedSpan& span) {
   const char* cause = span.cause() == v1::UnusedSpan::CAUSE_GLITCH      ? "glitch"
                       : span.cause() == v1::UnusedSpan::CAUSE_OTHER_LAW ? "other_law"
@@ -93,6 +79,15 @@ std::string ValidationJson(const v1::Validation& validation) {
       {"persistence_horizon", JsonNumber(validation.persistence_horizon())},
       {"statistics", JsonObjectOf(statistics)}};
   if (validation.has_speedup()) members.emplace_back("speedup", JsonNumber(validation.speedup()));
+  const auto run_json = [](const v1::HeldOutRun& run) {
+    JsonMembers values;
+    for (const v1::Definition& value : run.values())
+      values.emplace_back(value.name(), JsonNumber(value.number()));
+    return JsonObjectOf(
+        {{"values", JsonObjectOf(values)}, {"validation", ValidationJson(run.validation())}});
+  };
+  if (!validation.held_out().empty())
+    members.emplace_back("held_out", JsonListOf(validation.held_out(), run_json));
   return JsonObjectOf(members);
 }
 

@@ -1,0 +1,126 @@
+"""Surrogates with parameters and inputs, and the controllers that are designed on them."""
+
+import json
+
+import numpy as np
+import yaml
+from fitting import FittingTest
+from harness import table
+
+OSCILLATOR = """
+inputs: {k: 2, c: 0.3, u: 0}
+odes: {x: v, v: u - k*x - c*v}
+initial: {x: 1}
+simulation: {t_end: 20}"""
+
+
+class DistillingTest(FittingTest):
+    def distill(self, model, *options):
+        if "\n" in model:
+            model = self.write("model.yaml", model)
+        return json.loads(self.malkus("distill", model, "--json", "-o", "s.yaml", *options).stdout)
+
+    def surrogate(self):
+        return yaml.safe_load(self.read("s.yaml"))
+
+
+class VaryTest(DistillingTest):
+    def test_the_wheel_leaks_by_k(self):
+        result = self.distill("waterwheel", "--states=omega,x_cm,y_cm", "--vary=k=0.06:0.14:5")
+        self.assertEqual(result["inputs"], ["k"])
+        for state in ("x_cm", "y_cm"):
+            self.assertAlmostEqual(result["equations"][state][f"{state}*k"], -1, delta=0.03)
+        held_out = result["validation"]["held_out"]
+        self.assertEqual([run["values"]["k"] for run in held_out], [0.07, 0.09, 0.11, 0.13])
+        self.assertTrue(all(run["validation"]["stays_finite"] for run in held_out))
+        self.assertEqual(self.surrogate()["inputs"], {"k": 0.1})
+
+    def test_two_parameters_and_a_start_value(self):
+        vary = ("--vary=k=1,2,4", "--vary=c=0.1:0.5:3", "--vary-init=v=0,2", "--inputs=stiffness=k")
+        result = self.distill(OSCILLATOR, "--states=x,v", *vary)
+        self.assert_equations(result, {"x": {"v": 1}, "v": {"x*stiffness": -1, "v*c": -1}}, 1e-5)
+        self.assertEqual(result["validation"]["verdict"], "good")
+        for run in result["validation"]["held_out"]:
+            self.assertIn(run["values"]["stiffness"], (1.5, 3))
+            self.assertIn(run["values"]["c"], (0.2, 0.4))
+        got = table(self.malkus("simulate", "s.yaml", "--set=stiffness=3.3").stdout)
+        expected = table(self.malkus("simulate", "model.yaml", "--set=k=3.3").stdout)
+        np.testing.assert_allclose(got["x"], expected["x"], atol=1e-4)
+
+    def test_values_between_the_fitted_ones_expose_a_wrong_surrogate(self):
+        # The stiffness is k at whole numbers only.
+        model = OSCILLATOR.replace("k*x", "(k + 9*sin(pi*k)**2)*x")
+        validation = self.distill(model, "--vary=k=1,2,3")["validation"]
+        self.assertNotEqual(validation["verdict"], "good")
+        self.assertRegex(validation["reasons"][0], r"^at k = \d.5, which it was not fitted to")
+
+    def test_random_draws_repeat(self):
+        options = ("--vary=k=uniform:1:3", "--draws=4", "--seed=3")
+        result = self.distill(OSCILLATOR, *options)
+        self.assert_equations(result, {"x": {"v": 1}, "v": {"x*k": -1, "v": -0.3}}, 1e-5)
+        self.assertEqual(self.distill(OSCILLATOR, *options)["equations"], result["equations"])
+
+    def test_faults_name_the_path_or_the_run(self):
+        model = self.write(
+            "m.yaml", "{inputs: {a: 0}, odes: {x: 1 + a*x*x}, simulation: {t_end: 2}}"
+        )
+        for vary, status, words in [
+            ("b=1,2", 2, "vary"),
+            ("a=-1,1", 1, "with a = 1, the run failed at t = 1.57"),
+            ("a=0:1:1000000", 2, "--max-fit-bytes"),
+        ]:
+            self.assertIn(
+                words, self.malkus("distill", model, "--vary", vary, status=status).stderr
+            )
+
+
+class InputsTest(DistillingTest):
+    def test_constant_inputs_are_excited_independently(self):
+        model = "inputs: {a: , w: [2, 0]}\nodes: {x: 'a - x + 3*w[0] - 2*w[1]'}"
+        result = self.distill(
+            model, "--states=x", "--inputs=a,w", "--t-start=5", "--t-end=60", "--dt=0.01"
+        )
+        self.assert_equations(result, {"x": {"a": 1, "x": -1, "w_0": 3, "w_1": -2}}, 1e-4)
+        self.assertIn("nothing drives a", result["notes"][0])
+        self.assertEqual(self.surrogate()["inputs"], {"a": 0, "w_0": 2, "w_1": 0})
+
+    def test_an_input_is_excited_in_each_varied_run(self):
+        result = self.distill(OSCILLATOR, "--states=x,v", "--inputs=u", "--vary=k=1:3:3")
+        self.assert_equations(result, {"x": {"v": 1}, "v": {"u": 1, "x*k": -1, "v": -0.3}}, 1e-4)
+
+    def test_a_law_designed_on_the_surrogate_holds_the_full_wheel(self):
+        drive = "--set=u=1 + 0.3*sin(0.31*t) + 0.2*sin(0.113*t + 1)"
+        for options in [
+            ["--states=omega,moment_x,moment_y"],
+            ["--states=omega,mx=moment_x,wheel.moment_y", drive],
+            ["--states=w=omega,mx=moment_x,my=moment_y", drive, "--threshold=0.05", "--after=100"],
+        ]:
+            with self.subTest(options):
+                speed = self.distill("waterwheel", "--inputs=u", "--no-validate", *options)[
+                    "states"
+                ][0]
+                design = (
+                    "lqr",
+                    "s.yaml",
+                    "--inputs=u",
+                    f"--near={speed}=0.5",
+                    "--clamp=0,2",
+                    "--json",
+                )
+                result = json.loads(self.malkus(*design).stdout)
+                closed = ("--set=u=" + result["law"]["u"], "--t-end=1000", "--record=omega")
+                rows = table(self.malkus("simulate", "waterwheel", *closed).stdout)
+                omega = rows["omega"][rows["t"] > 500]
+                self.assertAlmostEqual(omega.mean(), 0.49, delta=0.01)
+                self.assertLess(omega.std(), 0.005)
+        # The last surrogate answers to both sets of names.
+        for law in ("law", "surrogate_law"):
+            closed = (
+                "linearize",
+                "s.yaml",
+                "--near=w=0.5",
+                "--set=u=" + result[law]["u"],
+                "--json",
+            )
+            eigenvalues = json.loads(self.malkus(*closed).stdout)["eigenvalues"]
+            np.testing.assert_allclose(eigenvalues, result["closed_loop_eigenvalues"], atol=1e-9)
