@@ -296,11 +296,12 @@ class InterfaceTest(ExportedTest):
                 tank_start(&sim, &tank_defaults, 0);
                 for (int i = 1; i <= 100; ++i) {
                   sim.parameters.u = 3 - sim.state[TANK_STATE_x];
-                  if ((fixed ? tank_step(&sim, 0.02) : tank_advance(&sim, i*0.02)) != TANK_OK) return 1;
+                  if (fixed ? tank_step(&sim, 0.02) : tank_advance(&sim, i*0.02)) return 1;
                 }
                 double rate[TANK_STATE_COUNT];
                 tank_rates(&sim.parameters, 0, sim.state, rate);
-                printf("%.17g %g %.17g\\n", sim.state[TANK_STATE_x], sim.state[TANK_STATE_n], rate[TANK_STATE_x]);
+                printf("%.17g %g %.17g\\n", sim.state[TANK_STATE_x], sim.state[TANK_STATE_n],
+                       rate[TANK_STATE_x]);
               }
               return tank_step(&sim, -1) != TANK_BAD_ARGUMENT;
             }
@@ -314,6 +315,32 @@ class InterfaceTest(ExportedTest):
         np.testing.assert_allclose(
             np.loadtxt(run.stdout.splitlines()), [[x, 8, u - x]] * 2, atol=1e-9
         )
+
+    def test_fixed_steps_stop_at_events_and_report_instability(self):
+        ball = {
+            "inputs": {"drag": 0},
+            "odes": {"h": "v", "v": "-2 - drag*v"},
+            "initial": {"h": 1},
+            "events": [{"when": "h < 0", "set": {"v": "-0.9*v"}}],
+        }
+        folder = self.export(ball, "--t-end=5")
+        (folder / "main.c").write_text("""
+            #include <stdio.h>
+            #include "model.h"
+            int main(void) {
+              static model_simulation sim;
+              model_start(&sim, &model_defaults, 0);
+              for (int i = 0; i < 2; ++i) model_step(&sim, 2.5);
+              printf("%.17g", sim.state[MODEL_STATE_h]);
+              sim.parameters.drag = 400;
+              sim.state[MODEL_STATE_h] = 1e9;
+              for (int i = 0; i < 20; ++i) model_step(&sim, 0.01);
+              return sim.status != MODEL_STIFF;
+            }
+            """)
+        run = self.build_and_run(folder)
+        self.assertEqual(run.returncode, 0)
+        self.assertAlmostEqual(float(run.stdout), 1.458 * 0.58 - 0.58**2, places=12)
 
     def test_the_library_needs_only_libm_and_never_allocates(self):
         folder = self.export("waterwheel", "--set=N=30000")
