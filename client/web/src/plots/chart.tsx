@@ -87,7 +87,12 @@ class Plotter {
       cursor: { x: false, y: false, points: { show: false }, drag: { setScale: false, dist: 6 } },
       scales: { x: scale("x"), y: scale("y") },
       axes: [
-        { ...axis("x"), size: hideX ? 4 : 24, gap: 6, space: 80 },
+        {
+          ...axis("x"),
+          size: hideX ? 4 : 24,
+          gap: 6,
+          space: (_plot, _axis, low, high) => 60 + 7 * formatAmong(high, (high - low) / 100).length,
+        },
         {
           ...axis("y"),
           size: (_plot, labels?: string[]) => widthFor(labels),

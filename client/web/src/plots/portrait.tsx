@@ -226,7 +226,11 @@ export function Portrait({ run, data }: { run: Run; data: RunData }) {
           turn(...step);
         }}
       />
-      {turns && <span class="hint above">Drag to turn</span>}
+      <span class="hint above">
+        {run.isThinned
+          ? "Of so many rows, only the extremes are sent. A wider row spacing shows the path."
+          : turns && "Drag to turn"}
+      </span>
     </section>
   );
 }

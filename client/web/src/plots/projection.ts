@@ -52,7 +52,8 @@ export class Projection {
   /** Where a value lies along an axis, from -1 to 1. */
   along(axis: number, value: number): number {
     const [low, high] = this.ranges[axis] ?? [0, 1];
-    return (2 * (value - low)) / (high - low) - 1;
+    // In halves, as the width of a range can overflow.
+    return 2 * ((value / 2 - low / 2) / (high / 2 - low / 2)) - 1;
   }
 
   /** The pixel of a value for each axis. */

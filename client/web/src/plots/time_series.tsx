@@ -108,6 +108,7 @@ export function TimeSeries({ run, data }: Props) {
           />
         ))}
       </div>
+      {panels.length === 0 && <p class="muted">The model has no variables or outputs to plot.</p>}
       {omittedPanels > 0 && (
         <p class="muted">The CSV file also has {omittedPanels} more, which are not plotted.</p>
       )}

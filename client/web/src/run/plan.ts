@@ -86,7 +86,8 @@ export const ignoredSettings = computed(() => {
     overrides(kind).unknown.map(([path]) => `${kind}.${path}`);
   const faulty = (key: string) =>
     setting(key) !== undefined && parseNumber(setting(key)) === undefined;
-  return [...unknown("set"), ...unknown("init"), ...["t_end", "dt"].filter(faulty)];
+  const record = listSetting("record")?.every(lookUp) === false ? ["record"] : [];
+  return [...record, ...unknown("set"), ...unknown("init"), ...["t_end", "dt"].filter(faulty)];
 });
 
 // As text, so that a change to another setting does not count as a change to these.
@@ -100,8 +101,8 @@ export const plan = computed((): Plan | undefined => {
   const tStart = defaults?.tStart ?? 0;
   const tEnd = parseNumber(setting("t_end")) ?? defaults?.tEnd ?? tStart + DEFAULT_SPAN;
   const dt = parseNumber(setting("dt")) ?? defaults?.dt;
-  const chosen = listSetting("record")?.filter(lookUp) ?? [];
-  const plotted = chosen.length > 0 ? chosen : defaultRecord;
+  const chosen = listSetting("record") ?? [];
+  const plotted = chosen.length > 0 && chosen.every(lookUp) ? chosen : defaultRecord;
   const record = [...new Set([...plotted, ring.value?.angles, ring.value?.sizes])].filter(
     (path) => path !== undefined,
   );

@@ -17,7 +17,7 @@ import type { Plan } from "./plan";
 /** The pictures of a paced run lag its rows by this, which covers the gaps between chunks. */
 const LAG_SECONDS = 0.15;
 /** The server thins a run of more rows than this, to about as many intervals as the page keeps. */
-const MOST_ROWS_SENT = 4e6;
+const MOST_ROWS_SENT = 1e7;
 const LEAST_INTERVALS = 1 << 14;
 
 export type Phase = "running" | "stopped" | "interrupted" | "finished" | "failed";
@@ -62,6 +62,15 @@ export class Run {
   /** Whether a paced run has the rows that it was to have at once. */
   get hasCaughtUp(): boolean {
     return this.#speed > 0 && this.now.value >= this.#paceFrom - this.plan.dt;
+  }
+
+  /** Whether the server sends only the rows that hold each interval's extremes. */
+  get isThinned(): boolean {
+    return this.#rowsInLeg > MOST_ROWS_SENT;
+  }
+
+  get #rowsInLeg(): number {
+    return (this.plan.tEnd - this.plan.tStart) / this.plan.dt;
   }
 
   get canContinue(): boolean {
@@ -153,16 +162,18 @@ export class Run {
 
   #request(): SimulateRequest {
     const request = clone(SimulateRequestSchema, this.legs.at(-1) ?? create(SimulateRequestSchema));
-    const { tStart, tEnd, dt } = this.plan;
-    const rows = (tEnd - tStart) / dt;
+
     if (this.#speed > 0) {
       request.pace = this.#speed;
       request.paceFrom = this.#paceFrom;
     }
-    if (rows > MOST_ROWS_SENT) {
+    if (this.isThinned) {
       // Short intervals keep a paced run smooth, and show the progress of a very long one.
-      const rowsInInterval = this.#speed > 0 ? this.#speed / dt / 200 : 1e6;
-      const intervals = Math.max(LEAST_INTERVALS, Math.ceil(rows / Math.max(rowsInInterval, 1)));
+      const rowsInInterval = this.#speed > 0 ? this.#speed / this.plan.dt / 200 : 1e6;
+      const intervals = Math.max(
+        LEAST_INTERVALS,
+        Math.ceil(this.#rowsInLeg / Math.max(rowsInInterval, 1)),
+      );
       request.thinIntervals = Math.min(intervals, 2 ** 31);
     }
     return request;

@@ -147,6 +147,10 @@ export function App() {
   return (
     <>
       <TopBar view={view} />
+      <main>
+        <Notices view={view} />
+        <Content view={view} />
+      </main>
       <div class="side">
         <div class="about">
           <h1>
@@ -157,10 +161,7 @@ export function App() {
         </div>
         {plan.value && <Sidebar plan={plan.value} />}
       </div>
-      <main>
-        <Notices view={view} />
-        <Content view={view} />
-      </main>
+
       {connection.value.endsWith("token") && <TokenPrompt />}
       {isDragging.value && <div class="drop">Drop a model to run it, or a CSV file to fit it</div>}
     </>

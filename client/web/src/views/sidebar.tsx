@@ -57,7 +57,10 @@ function PortList({
       )}
       {matching.slice(0, MOST_LISTED).map((port, i) => {
         const { path, number, value, unit, description } = port;
-        const usual = kind === "set" && number !== undefined ? formatNumber(number, 6) : value;
+        const usual =
+          kind === "set" && number !== undefined
+            ? formatNumber(number, 6)
+            : value || "needs a value";
         return (
           <div
             class={number === undefined && usual.length > 9 ? "port wide" : "port"}
