@@ -45,11 +45,11 @@ class RunsTest(SweepTest):
         _, address = self.serve()
         for model, span, varied in (
             ("waterwheel", "--t-end 30", "--vary k=0.06,0.14 --vary-init omega=-0.3,0.2"),
-            ("waterwheel", "--t-end 20", "--vary gamma=1,3 --vary N=5,12 --vary-init buckets.m[1]=1"),
+            ("waterwheel", "--t-end 20", "--vary u=1,3 --vary N=5,12 --vary-init buckets.m[1]=1"),
             ("lorenz", "--t-end 3", "--vary rho=0.5:40:11"),
             ("bouncing_ball", "--t-end 2", "--vary restitution=0.7,0.9 --vary-init height=1,2"),
             ("lorenz", "--t-end 3 --solver cvode --rtol 1e-10", "--vary beta=1,2"),
-        ):  # fmt: skip
+        ):
             shared = [model, *span.split(), "--server", address]
             reduce = ["--reduce", ",".join(STATISTICS), "--after", 1]
             for row in rows_of(self.malkus("sweep", *shared, *varied.split(), *reduce).stdout):

@@ -24,9 +24,23 @@ TEST(PointGridTest, KeepsEveryPointsWeightAndAnOutliersPlace) {
     const bool is_outlier = y > 1e6 + 2.9;
     EXPECT_EQ(height.mean == 100, is_outlier);
     // 64 bins of width 1/2 cover that range.
-    EXPECT_NEAR(x, is_outlier ? -9 : height.mean, 0.25);
+    EXPECT_NEAR(x, is_outlier ? -9 : height.mean, 0.5);
   });
   EXPECT_EQ(total, 20'001U);
+}
+
+TEST(PointGridTest, KeepsTheValuesOfACoarseGrid) {
+  Dots dots = NewDots();
+  for (int i = 0; i < 900; ++i) {
+    for (int j = 0; j < 7; ++j) dots.Add(20 + i * 0.3, j * 0.1, {true});
+  }
+  ASSERT_FALSE(dots.exact());
+  int seen = 0;
+  dots.ForEach([&](double x, double y, Dot /*dot*/) {
+    const auto [i, j] = std::div(seen++, 7);
+    EXPECT_EQ(std::pair(x, y), std::pair(20 + i * 0.3, j * 0.1));
+  });
+  EXPECT_EQ(seen, 6'300);
 }
 
 TEST(MarksTest, AnyRangeOfDotsGivesASmallImage) {

@@ -17,8 +17,20 @@ namespace {
 constexpr int kShades = 64;
 
 // What lies far outside any plot is drawn just outside it.
-std::int64_t NearestPixel(const Axis& axis, double scaled) {
-  return std::llround(std::clamp(axis.Place(scaled), -10.0, 2'000.0));
+std::int64_t NearestPixel(const Axis& axis, double scaled, int parts = 1) {
+  return std::llround(parts * std::clamp(axis.Place(scaled), -10.0, 2'000.0));
+}
+
+// Columns of dots about a pixel apart would skip a pixel now and then, and in a bifurcation diagram
+// that looks like a periodic window. So they are placed more finely, unless they fill every pixel.
+int PartsOfPixel(const Dots& dots, const Axis& x) {
+  constexpr int kParts = 8;
+  std::set<std::int64_t> columns;
+  dots.ForEach([&](double dot_x, double /*y*/, Dot /*dot*/) {
+    columns.insert(columns.end(), NearestPixel(x, dot_x, kParts));
+  });
+  const std::int64_t pixels = (*columns.rbegin() - *columns.begin()) / kParts;
+  return 2 * std::ssize(columns) > 3 * pixels ? 1 : kParts;
 }
 
 std::vector<double> DistinctPlaces(const Surface& surface, bool of_y) {
@@ -52,25 +64,29 @@ Dots NewDots() { return {2048, 1024, 4096}; }
 
 std::string DrawDots(const Dots& dots, int colour, const Axis& x, const Axis& y) {
   if (dots.empty()) return "";
-  const std::int64_t left = NearestPixel(x, dots.x_range().low);
+  const int parts = PartsOfPixel(dots, x);
+  const auto across = [parts](std::int64_t columns) {
+    return static_cast<double>(columns) / parts;
+  };
+  const std::int64_t left = NearestPixel(x, dots.x_range().low, parts);
   const std::int64_t top = NearestPixel(y, dots.y_range().high);
-  const std::int64_t width = NearestPixel(x, dots.x_range().high) - left + 1;
+  const std::int64_t width = NearestPixel(x, dots.x_range().high, parts) - left + 1;
   // One more, so that every column ends unlit.
   const std::int64_t height = NearestPixel(y, dots.y_range().low) - top + 2;
   std::vector<bool> lit(width * height);
   dots.ForEach([&](double dot_x, double dot_y, Dot /*dot*/) {
-    lit[(NearestPixel(x, dot_x) - left) * height + NearestPixel(y, dot_y) - top] = true;
+    lit[(NearestPixel(x, dot_x, parts) - left) * height + NearestPixel(y, dot_y) - top] = true;
   });
 
   // Each vertical run of pixels is one stroke, placed relative to the one before.
-  std::string path = absl::StrCat("M", left, " ", top);
+  std::string path = absl::StrCat("M", across(left), " ", top);
   std::int64_t pen = 0;
   for (std::int64_t i = 0; i < std::ssize(lit); ++i) {
     if (!lit[i]) continue;
     const std::int64_t first = i;
     while (lit[i + 1]) ++i;
-    absl::StrAppend(&path, "m", first / height - pen / height, " ", first % height - pen % height,
-                    "v", i - first);
+    absl::StrAppend(&path, "m", across(first / height - pen / height), " ",
+                    first % height - pen % height, "v", i - first);
     pen = i;
   }
   const auto count = static_cast<double>(std::ranges::count(lit, true));

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <limits>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
@@ -16,7 +15,6 @@ namespace malkus::cli {
 namespace {
 
 constexpr double kCharacterWidth = 7;
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
 struct Point {
   double x;
@@ -28,12 +26,12 @@ std::size_t CharacterCount(const std::string& text) {
 }
 
 Range DataRange(const Plot& plot, bool of_y) {
-  Range range{kInfinity, -kInfinity};
+  Range range = kNoRange;
   for (const Series& series : plot.series) {
     const std::size_t count = std::min(series.x.size(), series.y.size());
     for (const double value : (of_y ? series.y : series.x).first(count)) {
       if (!std::isfinite(value) || ((of_y ? plot.log_y : plot.log_x) && value <= 0)) continue;
-      range = {std::min(range.low, value), std::max(range.high, value)};
+      range = Hull(range, {value, value});
     }
   }
   return range;

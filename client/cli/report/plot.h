@@ -1,6 +1,8 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
+#include <limits>
 #include <optional>
 #include <span>
 #include <string>
@@ -28,6 +30,13 @@ struct Range {
   double low = 0;
   double high = 0;
 };
+
+// It holds nothing.
+inline constexpr Range kNoRange{std::numeric_limits<double>::infinity(),
+                                -std::numeric_limits<double>::infinity()};
+
+// The least range that holds both.
+inline Range Hull(Range a, Range b) { return {std::min(a.low, b.low), std::max(a.high, b.high)}; }
 
 // Says what the colours of a heat map stand for.
 struct ColourKey {

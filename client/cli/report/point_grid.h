@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
-#include <limits>
+#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -21,7 +21,7 @@ class Bins {
   // True if the width had to grow.
   bool Cover(double value) {
     if (value >= range_.low && value <= range_.high) return false;
-    range_ = {std::min(range_.low, value), std::max(range_.high, value)};
+    range_ = Hull(range_, {value, value});
     const double before = density_;
     const double largest = std::max(-range_.low, range_.high);
     while (largest * density_ > 0x1p50 || last() - first() >= count_) density_ /= 2;
@@ -35,9 +35,6 @@ class Bins {
   std::int64_t BinOf(double value) const {
     return static_cast<std::int64_t>(std::floor(value * density_));
   }
-  double Middle(std::int64_t bin) const {
-    return std::clamp((static_cast<double>(bin) + 0.5) / density_, range_.low, range_.high);
-  }
   // Bins are stored in a ring, so that none moves as the range grows.
   std::size_t Place(std::int64_t bin) const {
     return static_cast<std::size_t>((bin % count_ + count_) % count_);
@@ -46,7 +43,7 @@ class Bins {
  private:
   int count_;
   double density_ = 0x1p1000;  // Bins in one unit.
-  Range range_{std::numeric_limits<double>::infinity(), -std::numeric_limits<double>::infinity()};
+  Range range_ = kNoRange;
 };
 
 // Any number of finite points in bounded memory. The first few thousand are kept as they are.
@@ -65,17 +62,14 @@ class PointGrid {
     const bool wider = new_x.Cover(x);
     const bool taller = new_y.Cover(y);
     if (exact() ? points_.size() == most_exact_ : wider || taller) {
-      std::vector<Cell> cells(static_cast<std::size_t>(x_.count()) * y_.count());
-      ForEach([&](double old_x, double old_y, const Cell& old) {
-        cells[PlaceOf(new_x, new_y, old_x, old_y)].Merge(old);
-      });
-      cells_ = std::move(cells);
-      points_ = std::vector<Point>();
+      PointGrid coarser(new_x, new_y);
+      ForEach([&](double old_x, double old_y, const Cell& old) { coarser.Put(old_x, old_y, old); });
+      *this = std::move(coarser);
     }
     x_ = new_x;
     y_ = new_y;
     if (exact()) return points_.push_back({x, y, cell});
-    cells_[PlaceOf(x_, y_, x, y)].Merge(cell);
+    Put(x, y, cell);
   }
 
   bool exact() const { return cells_.empty(); }
@@ -90,10 +84,11 @@ class PointGrid {
     const std::int64_t bottom = y_.first();
     const std::int64_t top = y_.last();
     for (std::int64_t i = x_.first(); i <= x_.last(); ++i) {
-      const Cell* column = &cells_[x_.Place(i) * y_.count()];
+      const std::size_t column = x_.Place(i);
       for (std::int64_t j = bottom; j <= top; ++j) {
-        if (const Cell& cell = column[y_.Place(j)]; !cell.empty())
-          visit(x_.Middle(i), y_.Middle(j), cell);
+        const std::size_t row = y_.Place(j);
+        const Cell& cell = cells_[column * y_.count() + row];
+        if (!cell.empty()) visit(Middle(columns_[column]), Middle(rows_[row]), cell);
       }
     }
   }
@@ -105,15 +100,31 @@ class PointGrid {
     Cell cell;
   };
 
-  static std::size_t PlaceOf(const Bins& xs, const Bins& ys, double x, double y) {
-    return xs.Place(xs.BinOf(x)) * ys.count() + ys.Place(ys.BinOf(y));
+  PointGrid(const Bins& x, const Bins& y)
+      : x_(x),
+        y_(y),
+        cells_(static_cast<std::size_t>(x.count()) * y.count()),
+        columns_(x.count(), kNoRange),
+        rows_(y.count(), kNoRange) {}
+
+  static double Middle(Range range) { return std::midpoint(range.low, range.high); }
+
+  void Put(double x, double y, const Cell& cell) {
+    const std::size_t column = x_.Place(x_.BinOf(x));
+    const std::size_t row = y_.Place(y_.BinOf(y));
+    cells_[column * y_.count() + row].Merge(cell);
+    columns_[column] = Hull(columns_[column], {x, x});
+    rows_[row] = Hull(rows_[row], {y, y});
   }
 
   Bins x_;
   Bins y_;
-  std::size_t most_exact_;
+  std::size_t most_exact_ = 0;
   std::vector<Point> points_;
   std::vector<Cell> cells_;  // Column by column.
+  // Of the points in each, so that the values of a grid that is coarser than this one stay exact.
+  std::vector<Range> columns_;
+  std::vector<Range> rows_;
 };
 
 }  // namespace malkus::cli

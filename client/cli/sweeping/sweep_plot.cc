@@ -160,14 +160,11 @@ class PlotSink final : public SweepSink {
 
   void AddDiagram(int column) {
     const Diagram& diagram = diagrams_[column];
-    const auto both = [](Range a, Range b) {
-      return Range{std::min(a.low, b.low), std::max(a.high, b.high)};
-    };
     Plot& plot = AddPlot(axes_[0], "local maxima of " + header_.columns(column), 480);
     plot.x_range =
         axes_[0].Unscaled(as_lines_ ? surfaces_[0].x_range()
-                                    : both(diagram.peaks.x_range(), diagram.rests.x_range()));
-    plot.y_range = both(diagram.peaks.y_range(), diagram.rests.y_range());
+                                    : Hull(diagram.peaks.x_range(), diagram.rests.x_range()));
+    plot.y_range = Hull(diagram.peaks.y_range(), diagram.rests.y_range());
     if (!diagram.rests.empty()) {
       const std::string resting = StatisticName(header_.statistics(*resting_));
       plot.series = {{.name = "maxima"},
