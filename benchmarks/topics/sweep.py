@@ -18,9 +18,11 @@ from benchmarks.harness import (
 )
 
 SHORT_RUNS = "lorenz --vary-init x=-10:10:{} --t-end 1 --dt 0.1 --record z"
+SURROGATES = "published_surrogate --vary-init x=0.1:1:256"
 WORKLOADS = {
     "256 waterwheels of 5,000 time units": "waterwheel --vary k=0.06:0.14:256",
-    "256 surrogates of 5,000 time units": "published_surrogate --vary-init omega=0.1:1:256",
+    "256 surrogates of 150 time units": SURROGATES + " --t-end 150",
+    "256 surrogates of 5,000 time units": SURROGATES,
     "1,000,000 Lorenz runs of 1 time unit": SHORT_RUNS.format(10**6),
 }
 
@@ -33,19 +35,22 @@ def timed(workload: str, address: str, output: str) -> Figures:
 
 
 def two_workers_against_one(name: str, workload: str) -> Row:
+    """Leave out the time of a command that selects no run, which is mostly its process's start."""
     with (
         serve("--workers", "1") as one,
         serve("--workers", "2") as two,
         tempfile.TemporaryDirectory() as scratch,
     ):
+        first = timed(workload, one.address, f"{scratch}/one.csv")["seconds"]
         best = best_of(
-            5,
+            max(3, round(2 / first)),
+            none=partial(timed, f"{workload} --shard 9999999/10000000", one.address, "/dev/null"),
             one=partial(timed, workload, one.address, f"{scratch}/one.csv"),
             two=partial(timed, workload, two.address, f"{scratch}/two.csv"),
         )
         if not filecmp.cmp(f"{scratch}/one.csv", f"{scratch}/two.csv", shallow=False):
             raise BenchmarkError(f"{name}: the results depend on the number of workers")
-    ours, theirs = best["two"]["seconds"], best["one"]["seconds"]
+    ours, theirs = (best[each]["seconds"] - best["none"]["seconds"] for each in ("two", "one"))
     return Row(name, ours, theirs, "s", 1 / 1.8, f"{theirs / ours:.2f} times as fast")
 
 

@@ -94,7 +94,8 @@ absl::Status VaryFlags::Fill(google::protobuf::RepeatedPtrField<v1::Variation>& 
     MALKUS_TRY(SplitAssignment((flag + " needs PATH=SPEC").c_str(), text, *variation.mutable_path(),
                                spec));
     if (const absl::Status status = ReadSpec(spec, variation); !status.ok()) {
-      return absl::InvalidArgumentError(absl::StrCat(flag, " ", text, ": ", status.message()));
+      return absl::InvalidArgumentError(
+          absl::StrCat(flag, ": in \"", text, "\", ", status.message()));
     }
   }
   return absl::OkStatus();
