@@ -162,8 +162,9 @@ Task Distillation::SimulateRun(const DistillPlan::Run& varied, data::Table& tabl
   }
   absl::StatusOr<data::Table> made =
       data::MakeTable(SourceOfRun(request_.model(), varied), std::move(columns));
-  if (made.ok()) table = *std::move(made);
-  co_return made.status();
+  if (!made.ok()) co_return made.status();
+  table = *std::move(made);
+  co_return absl::OkStatus();
 }
 
 Task Distillation::Simulate(identify::FitTask& task) {
