@@ -5,6 +5,8 @@
 #include <numeric>
 #include <optional>
 
+#include "server/runtime/poll.h"
+
 namespace malkus::codegen {
 namespace {
 
@@ -51,6 +53,7 @@ class PatternFinder {
     std::vector<std::int64_t> offsets;
     system.point.state.ForEach([&](std::int64_t offset) { offsets.push_back(offset); });
     for (std::size_t i = 0; i < system.states.size(); ++i) {
+      runtime::Poll();
       const Block& variable = system.point.variables[i];
       first_.push_back(
           static_cast<int>(std::ranges::lower_bound(offsets, variable.offset) - offsets.begin()));
@@ -64,12 +67,14 @@ class PatternFinder {
     const std::vector<NodeId> nodes = expr::NodesNeededBy(graph_, system_.rates);
     absl::flat_hash_map<NodeId, int> uses;
     for (const NodeId id : nodes) {
+      runtime::Poll();
       for (const NodeId operand : graph_.operands(id)) ++uses[operand];
     }
     for (const NodeId rate : system_.rates) ++uses[rate];
     std::size_t work = 0;
     for (const NodeId id : nodes) {
       if (expr::IsLeaf(graph_[id].op)) continue;
+      runtime::Poll();
       Pattern pattern = NarrowPattern(id, held);
       for (const States& each : pattern) work += each.size();
       if (exact_ && work > kMostExactWork) return std::nullopt;
@@ -81,6 +86,7 @@ class PatternFinder {
     Pattern rows(system_.point.state.element_count());
     for (std::size_t i = 0; i < system_.rates.size(); ++i) {
       for (int j = 0; j < system_.point.variables[i].count(); ++j) {
+        runtime::Poll();
         rows[first_[i] + j] = Union(At(Of(system_.rates[i]), j), {first_[i] + j});
       }
     }
@@ -127,6 +133,7 @@ class PatternFinder {
         pattern.resize(std::max(pattern.size(), Of(operand).size()));
       for (const NodeId operand : operands) {
         for (std::size_t i = 0; i < pattern.size(); ++i) {
+          runtime::Poll();
           pattern[i] = Union(pattern[i], At(Of(operand), i));
         }
       }
@@ -147,6 +154,7 @@ std::vector<std::vector<int>> GroupColumns(const Pattern& rows, const Pattern& c
   std::vector<int> group_of(columns.size());
   std::vector<int> barred_for;  // For each group, the last column that may not join it.
   for (int column = 0; column < std::ssize(columns); ++column) {
+    runtime::Poll();
     for (const int row : columns[column]) {
       for (const int other : rows[row]) {
         if (other < column) barred_for[group_of[other]] = column;
@@ -174,6 +182,7 @@ JacobianPlan PlanJacobian(const SmoothSystem& system) {
   Pattern columns(n);
   std::int64_t entries = 0;
   for (int row = 0; row < n; ++row) {
+    runtime::Poll();
     for (const int column : (*rows)[row]) columns[column].push_back(row);
     entries += std::ssize((*rows)[row]);
   }

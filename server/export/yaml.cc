@@ -11,6 +11,7 @@
 #include "server/expr/check.h"
 #include "server/expr/text.h"
 #include "server/model/format.h"
+#include "server/runtime/poll.h"
 
 namespace malkus::exporter {
 namespace {
@@ -94,6 +95,7 @@ class YamlWriter {
   using DefinitionList = google::protobuf::RepeatedPtrField<v1::Definition>;
 
   void Text(std::string_view key, const std::string& text) {
+    runtime::Poll();
     if (text.empty()) return;
     out_.Text(key);
     out_.Text(text);

@@ -8,6 +8,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "server/expr/check.h"
 #include "server/runtime/poll.h"
+#include "server/runtime/zeros.h"
 
 namespace malkus::expr {
 namespace {
@@ -43,8 +44,7 @@ std::vector<NodeId> NodesNeededBy(const Graph& graph, std::span<const NodeId> ro
 Evaluator::Evaluator(const Graph& graph, std::span<const NodeId> roots)
     : graph_(&graph), nodes_(NodesNeededBy(graph, roots)), offsets_{0} {
   for (const NodeId id : nodes_) offsets_.push_back(offsets_.back() + ElementCount(graph.size(id)));
-  runtime::NeedMemory(offsets_.back() * sizeof(double));
-  values_.resize(offsets_.back());
+  values_ = runtime::Zeros(offsets_.back());
 }
 
 void Evaluator::Evaluate(const Leaves& leaves) {

@@ -187,6 +187,7 @@ NodeId Graph::Intern(Node node, std::span<const NodeId> operands) {
   if (2 * entries_.size() >= slots_.size()) {
     slots_.assign(std::max<std::size_t>(64, 2 * slots_.size()), kNoNode);
     for (NodeId id = 0; id < node_count(); ++id) {
+      runtime::Poll();
       slots_[FindSlot((*this)[id], this->operands(id))] = id;
     }
   }

@@ -8,6 +8,7 @@
 
 #include "server/expr/operators.h"
 #include "server/expr/syntax.h"
+#include "server/runtime/poll.h"
 
 // What printing as text and as LaTeX have in common.
 namespace malkus::expr {
@@ -23,6 +24,7 @@ template <typename Print>
 std::string LayOut(const Syntax& syntax, const Print& print) {
   std::vector<Fragment> stack;
   for (const Term& term : syntax.terms) {
+    runtime::Poll();
     Fragment fragment = print(term, std::span(stack).last(term.count));
     stack.resize(stack.size() - term.count);
     stack.push_back(std::move(fragment));

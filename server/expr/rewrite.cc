@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "server/expr/evaluate.h"
+#include "server/runtime/poll.h"
 
 namespace malkus::expr {
 
@@ -28,6 +29,7 @@ NodeSet Dependents(const Graph& graph, std::span<const NodeId> roots,
                    const std::function<bool(NodeId)>& is_source) {
   NodeSet dependents;
   for (const NodeId id : NodesNeededBy(graph, roots)) {
+    runtime::Poll();
     const auto depends = [&](NodeId operand) { return dependents.contains(operand); };
     if (is_source(id) || std::ranges::any_of(graph.operands(id), depends)) dependents.insert(id);
   }

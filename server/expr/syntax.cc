@@ -8,6 +8,7 @@
 #include "server/expr/operators.h"
 #include "server/expr/text.h"
 #include "server/expr/tokens.h"
+#include "server/runtime/poll.h"
 
 namespace malkus::expr {
 namespace {
@@ -47,6 +48,7 @@ class Parser {
     return false;
   }
   bool Emit(Term term) {
+    runtime::Poll();
     if (std::ssize(syntax_.terms) >= max_terms_) {
       return Fail(term.offset, Cat("the size of the expression is over the server's limit of ",
                                    max_terms_, " (--max-expression-nodes)"));

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "server/identify/simd.h"
+#include "server/runtime/zeros.h"
 
 namespace malkus::identify {
 namespace {
@@ -52,7 +53,7 @@ BandMatrix::BandMatrix(std::size_t size, std::size_t band)
     : size_(size),
       band_(band),
       pitch_(RoundUpToLanes(band + kLanes)),
-      values_((size + band) * pitch_) {}
+      values_(runtime::Zeros((size + band) * pitch_)) {}
 
 void BandMatrix::Factorise(const BandMatrix& a, double scale, const BandMatrix& b,
                            Workplace& workplace) {

@@ -13,6 +13,7 @@
 #include "server/identify/moments.h"
 #include "server/identify/simd.h"
 #include "server/identify/term_values.h"
+#include "server/runtime/zeros.h"
 
 namespace malkus::identify {
 namespace {
@@ -138,7 +139,7 @@ class ClassicFit final : public Regression {
 
   std::vector<Factor> Factors(int state, std::span<const int> terms,
                               const Grouping& grouping) override {
-    std::vector<Factor> factors(grouping.count, Factor(terms.size(), workplace_));
+    std::vector<Factor> factors = EmptyFactors(grouping.count, terms.size(), workplace_);
     const std::vector<double> fixed = library_.Coefficients(state);
     std::vector<int> needed(terms.begin(), terms.end());
     for (const auto& [term, value] : library_.fixed(state)) needed.push_back(term);
@@ -197,7 +198,7 @@ class ClassicFit final : public Regression {
   std::optional<NormalEquations> Normal(const Moments& moments, const std::vector<int>& terms,
                                         double ridge) {
     const std::size_t size = terms.size();
-    std::vector<double> gram(size * size);
+    std::vector<double> gram = runtime::Zeros(size * size);
     for (std::size_t i = 0; i < size; ++i) {
       workplace_.Poll();
       for (std::size_t j = 0; j <= i; ++j) {

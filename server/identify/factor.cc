@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "server/identify/simd.h"
+#include "server/runtime/poll.h"
 
 namespace malkus::identify {
 namespace {
@@ -63,6 +64,7 @@ void Factor::Finish() {
 }
 
 double Factor::ColumnNorm(std::size_t column) const {
+  runtime::Poll();
   double sum = 0;
   for (std::size_t row = 0; row <= column; ++row) sum += std::pow((*this)(row, column), 2);
   return std::sqrt(sum);
@@ -103,6 +105,13 @@ std::vector<double> Factor::Solve() const {
     x[j] = sum / (*this)(j, j);
   }
   return x;
+}
+
+std::vector<Factor> EmptyFactors(int count, std::size_t columns, Workplace& workplace) {
+  std::vector<Factor> factors;
+  factors.reserve(count);
+  for (int i = 0; i < count; ++i) factors.emplace_back(columns, workplace);
+  return factors;
 }
 
 std::vector<int> FirstIntegers(std::size_t count) {

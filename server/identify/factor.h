@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "server/identify/workplace.h"
+#include "server/runtime/zeros.h"
 
 namespace malkus::identify {
 
@@ -15,7 +16,7 @@ class Factor {
  public:
   // `columns` counts those of A.
   Factor(std::size_t columns, Workplace& workplace)
-      : size_(columns + 1), workplace_(&workplace), r_(size_ * size_) {}
+      : size_(columns + 1), workplace_(&workplace), r_(runtime::Zeros(size_ * size_)) {}
 
   // Takes columns() + 1 numbers that lie `stride` apart.
   void AddRow(const double* row, std::size_t stride = 1, double weight = 1);
@@ -48,5 +49,7 @@ class Factor {
 
 // 0, 1, ..., count - 1
 std::vector<int> FirstIntegers(std::size_t count);
+
+std::vector<Factor> EmptyFactors(int count, std::size_t columns, Workplace& workplace);
 
 }  // namespace malkus::identify

@@ -6,6 +6,9 @@
 #include <cmath>
 #include <utility>
 
+#include "server/runtime/poll.h"
+#include "server/runtime/zeros.h"
+
 namespace malkus::identify {
 namespace {
 
@@ -38,6 +41,7 @@ bool FactoriseInPanels(MatrixView a, Workplace& workplace) {
 }
 
 void SolveWithLower(const std::vector<double>& lower, VectorView x) {
+  runtime::Poll();
   const Eigen::Map<const Eigen::MatrixXd> l(lower.data(), x.size(), x.size());
   l.triangularView<Eigen::Lower>().solveInPlace(x);
   l.transpose().triangularView<Eigen::Upper>().solveInPlace(x);
@@ -53,6 +57,7 @@ std::optional<NormalEquations> NormalEquations::Create(std::vector<double> gram,
     equations.scale_.push_back(1 / std::sqrt(gram[i * size + i]));
   }
   for (std::size_t i = 0; i < size; ++i) {
+    workplace.Poll();
     for (std::size_t j = 0; j < size; ++j)
       gram[i * size + j] *= equations.scale_[i] * equations.scale_[j];
   }
@@ -102,9 +107,10 @@ std::vector<double> ShortestSolution(const Factor& factor, Workplace& workplace)
     transposed.AddRow(row.data());
   }
   transposed.Finish();
-  std::vector<double> lower(rank * rank);
+  std::vector<double> lower = runtime::Zeros(rank * rank);
   std::vector<double> y(rank);
   for (std::size_t i = 0; i < rank; ++i) {
+    runtime::Poll();
     y[i] = sorted(i, size);
     for (std::size_t j = i; j < rank; ++j) lower[i * rank + j] = transposed(i, j);
   }

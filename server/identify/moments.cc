@@ -7,6 +7,7 @@
 #include "server/identify/factor.h"
 #include "server/identify/simd.h"
 #include "server/identify/term_values.h"
+#include "server/runtime/zeros.h"
 
 namespace malkus::identify {
 namespace {
@@ -53,7 +54,7 @@ Moments::Moments(const Library& library, int variables, int states)
     : library_(library),
       width_(library.size() + states),
       rectangles_(variables),
-      sums_(library.size() * width_) {
+      sums_(runtime::Zeros(library.size() * width_)) {
   for (int term = 0; term < library.polynomial_count(); ++term) {
     const std::vector<int>& factors = library[term].factors;
     for (int v = 0; !factors.empty() && v <= factors.front(); ++v) {

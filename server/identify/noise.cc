@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "server/runtime/poll.h"
+
 namespace malkus::identify {
 namespace {
 
@@ -76,6 +78,7 @@ std::vector<double> NoiseLevels(const Samples& samples, std::span<const Piece> p
   for (int v = 0; v < samples.variables(); ++v) {
     noise[v] = std::max(1.4826 * Quantile(sizes[v], 0.5),
                         v < samples.states ? RoundingNoise(samples.x[v], pieces) : 0);
+    runtime::Poll();
   }
   return noise;
 }

@@ -10,6 +10,7 @@
 #include "server/data/names.h"
 #include "server/data/text.h"
 #include "server/expr/syntax.h"
+#include "server/runtime/poll.h"
 
 namespace malkus::identify {
 namespace {
@@ -188,6 +189,7 @@ void WarnOfClocks(const Samples& samples, Remarks& remarks) {
 
 void AppendRows(std::vector<double> values, std::span<const Piece> pieces,
                 std::vector<double>& to) {
+  runtime::Poll();
   auto end = values.begin();
   for (const Piece& piece : pieces) {
     const auto from = values.begin() + static_cast<std::ptrdiff_t>(piece.begin);
@@ -211,6 +213,7 @@ std::size_t RowCount(std::span<const Piece> pieces) {
 }
 
 bool Samples::IsEven(const Piece& piece) const {
+  runtime::Poll();
   if (piece.size() < 3) return true;
   const double start = t[piece.begin];
   const double step = (t[piece.end - 1] - start) / static_cast<double>(piece.size() - 1);
@@ -222,6 +225,7 @@ bool Samples::IsEven(const Piece& piece) const {
 }
 
 bool Samples::IsHeld(int variable) const {
+  runtime::Poll();
   if (variable < states) return false;
   std::size_t changes = 0;
   for (std::size_t i = 1; i < t.size(); ++i)

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "server/identify/simd.h"
+#include "server/runtime/zeros.h"
 
 namespace malkus::identify {
 namespace {
@@ -150,6 +151,12 @@ MALKUS_VECTORISED void SubtractRows(const double* g, std::size_t pitch, const do
   for (std::size_t w = 0; w < from.size(); ++w) from[w] -= Dot(g + w * pitch, xi, pitch);
 }
 
+std::vector<std::vector<double>> ZeroColumns(std::size_t count, std::size_t rows) {
+  std::vector<std::vector<double>> columns(count);
+  for (std::vector<double>& column : columns) column = runtime::Zeros(rows);
+  return columns;
+}
+
 double SumOfSquares(const std::vector<double>& x) {
   return std::transform_reduce(x.begin(), x.end(), x.begin(), 0.0);
 }
@@ -164,16 +171,16 @@ WeakEquations::WeakEquations(WeakForm form, const Library& library, std::vector<
       values_(library, static_cast<int>(sigma_.size()), sigma_),
       terms_(library.size()),
       pitch_(RoundUpToLanes(terms_ + 1)),
-      g_(count() * pitch_),
+      g_(runtime::Zeros(count() * pitch_)),
       change_(count()),
-      rate_(form_.rows() + kRowPadding),
-      slopes_(sigma_.size(), rate_),
-      other_(rate_),
-      denoised_(slopes_),
-      pull_on_rate_(rate_),
+      rate_(runtime::Zeros(form_.rows() + kRowPadding)),
+      slopes_(ZeroColumns(sigma_.size(), rate_.size())),
+      other_(runtime::Zeros(rate_.size())),
+      denoised_(ZeroColumns(sigma_.size(), rate_.size())),
+      pull_on_rate_(runtime::Zeros(rate_.size())),
       noise_(count(), form_.overlap()),
       unit_(0, 0),
-      cholesky_(noise_) {
+      cholesky_(count(), form_.overlap()) {
   Integrate(form_.x(), FirstIntegers(terms_), g_.data(), pitch_);
 }
 
@@ -298,7 +305,7 @@ std::vector<Factor> WeakEquations::Reduce(std::span<const int> terms, bool corre
                                           const Grouping& grouping) {
   const std::size_t size = terms.size();
   const std::size_t pitch = RoundUpToLanes(size + 1);
-  if (work_.size() < count() * pitch) work_.resize(count() * pitch);
+  if (work_.size() < count() * pitch) work_ = runtime::Zeros(count() * pitch);
   if (corrected) {
     RemoveLikeliestNoise();
     Integrate(denoised_, terms, work_.data(), pitch);
@@ -307,7 +314,7 @@ std::vector<Factor> WeakEquations::Reduce(std::span<const int> terms, bool corre
   for (std::size_t c = 0; c < size; ++c) {
     if (xi_[terms[c]] != 0) in_use.emplace_back(c, xi_[terms[c]]);
   }
-  std::vector<Factor> factors(grouping.count, Factor(size, workplace_));
+  std::vector<Factor> factors = EmptyFactors(grouping.count, size, workplace_);
   InBatches(count(), workplace_, [&](std::size_t first, std::size_t end) {
     for (std::size_t w = first; w < end; ++w) {
       double* row = &work_[w * pitch];

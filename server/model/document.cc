@@ -7,6 +7,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "server/model/yaml_text.h"
+#include "server/runtime/poll.h"
 
 namespace malkus::model {
 namespace {
@@ -44,6 +45,7 @@ class Document::Builder {
     document_.expanded_bytes_ = std::ssize(text_);
     Outcome outcome = Outcome::kDone;
     for (bool ended = false; !ended && outcome == Outcome::kDone;) {
+      runtime::Poll();
       yaml_event_t event;
       if (yaml_parser_parse(&parser, &event) == 0) {
         if (may_retry && YamlString(parser.problem) == "found unexpected ':'") {
@@ -242,6 +244,7 @@ class Document::Builder {
     const auto is_plain = [&](std::size_t i) { return document_.entries_[children[i]].plain; };
     std::size_t kept = 0;
     for (std::size_t i = 0, scanned = 0; i < children.size(); ++i) {
+      runtime::Poll();
       children[kept++] = children[i];
       if (i < scanned || !is_plain(i)) continue;
       std::int64_t unclosed = UnclosedBrackets(NodeOf(children[i]).text());
@@ -271,6 +274,7 @@ class Document::Builder {
     std::vector<Node> merged;
     absl::flat_hash_map<std::string_view, int> lines;
     for (std::size_t i = 0; i < children.size(); i += 2) {
+      runtime::Poll();
       const Node key = NodeOf(children[i]);
       const Node value = NodeOf(children[i + 1]);
       if (key.is_mapping() || key.is_sequence()) {

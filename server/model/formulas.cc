@@ -7,6 +7,7 @@
 #include "server/expr/build.h"
 #include "server/expr/functions.h"
 #include "server/expr/tokens.h"
+#include "server/runtime/poll.h"
 
 namespace malkus::model {
 namespace {
@@ -16,6 +17,7 @@ constexpr std::size_t kLongestName = 200;  // Bytes.
 }  // namespace
 
 Formula& FormulaMaker::Make(const v1::Definition& definition, Owner owner) {
+  runtime::Poll();
   if (definition.has_expression()) return Make(definition.expression(), owner);
   Formula& formula = plans_.formulas.emplace_back(Formula{.place = {&definition}, .plain = true});
   formula.is_array = definition.has_array();

@@ -7,6 +7,7 @@
 #include "server/expr/operators.h"
 #include "server/expr/print.h"
 #include "server/model/values.h"
+#include "server/runtime/poll.h"
 
 namespace malkus::model {
 namespace {
@@ -41,6 +42,7 @@ class Lister {
   const Slot& At(int slot) const { return network_.slots[slot]; }
 
   bool Spend(std::size_t bytes) {
+    runtime::Poll();
     room_ -= static_cast<std::int64_t>(bytes) + kEntryBytes;
     if (room_ < 0) response_.set_truncated(true);
     return room_ >= 0;

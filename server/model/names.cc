@@ -1,6 +1,7 @@
 #include "server/model/names.h"
 
 #include "server/model/module_planner.h"
+#include "server/runtime/poll.h"
 
 namespace malkus::model {
 namespace {
@@ -16,6 +17,7 @@ bool IsValid(Reference reference) { return reference.kind != Reference::Kind::kI
 }  // namespace
 
 Reference NameFinder::FindOwn(std::string_view name) const {
+  runtime::Poll();
   if (const int port = plan_.ports.Find(name); port >= 0) return {Reference::Kind::kPort, port};
   if (plan_.in_copy && IsValid(CopyName(name, -1))) return CopyName(name, -1);
   return FindShared(*plan_.module, name);
@@ -23,6 +25,7 @@ Reference NameFinder::FindOwn(std::string_view name) const {
 
 Reference NameFinder::FindChildPort(std::string_view path, const Place& place, Owner owner,
                                     std::optional<Port::Kind> wanted, std::string_view role) {
+  runtime::Poll();
   const std::size_t dot = path.find('.');
   const std::string_view name = path.substr(0, dot);
   const auto child = plan_.child_numbers.find(name);
@@ -55,6 +58,7 @@ Reference NameFinder::FindChildPort(std::string_view path, const Place& place, O
 Reference NameFinder::FindChildPort(int child, std::string_view name, const Place& place,
                                     Owner owner, std::optional<Port::Kind> wanted,
                                     std::string_view role) {
+  runtime::Poll();
   const ChildPlan& entry = plan_.children[child];
   if (entry.plan == nullptr) return {};
   if (name.find('.') != name.npos) {
@@ -77,12 +81,14 @@ Reference NameFinder::FindChildPort(int child, std::string_view name, const Plac
 
 Reference NameFinder::FindPort(const std::string& name, Owner owner,
                                std::optional<Port::Kind> wanted, std::string_view role) {
+  runtime::Poll();
   return FindIn(plan_, "this component", name, {&name, name}, owner, wanted, role);
 }
 
 Reference NameFinder::FindIn(const Plan& plan, std::string_view called, std::string_view name,
                              const Place& place, Owner owner, std::optional<Port::Kind> wanted,
                              std::string_view role) {
+  runtime::Poll();
   const int number = plan.ports.Find(name);
   if (number >= 0) {
     const Port::Kind kind = plan.ports.list[number].kind;

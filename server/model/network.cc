@@ -5,6 +5,7 @@
 
 #include "server/data/text.h"
 #include "server/model/formulas.h"
+#include "server/runtime/poll.h"
 
 namespace malkus::model {
 namespace {
@@ -15,6 +16,7 @@ class Instantiator {
       : network_(network), diagnostics_(diagnostics) {}
 
   void Expand(int id, int parent) {
+    runtime::Poll();
     network_.tree_order.push_back(id);
     if (At(id).owns_parameters) AddModuleSlots(id);
     AddPortSlots(id, parent);
@@ -77,6 +79,7 @@ class Instantiator {
   }
 
   void AddChild(const ChildPlan& child, int parent) {
+    runtime::Poll();
     const int id = static_cast<int>(network_.instances.size());
     Instance instance{.plan = child.plan,
                       .as_child = &child,
@@ -152,6 +155,7 @@ std::string SuggestPath(const Network& network, int from, std::string_view path,
 }  // namespace
 
 std::string Network::PathOf(int slot) const {
+  runtime::Poll();
   const Slot& entry = slots[slot];
   const Instance& instance = instances[entry.instance];
   if (entry.kind != Slot::Kind::kFunction)
@@ -161,6 +165,7 @@ std::string Network::PathOf(int slot) const {
 }
 
 int Network::SlotOf(Reference reference, int scope) const {
+  runtime::Poll();
   const Instance& own = instances[scope];
   switch (reference.kind) {
     case Reference::Kind::kSlot:

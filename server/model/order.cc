@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "server/expr/text.h"
+#include "server/runtime/poll.h"
 
 namespace malkus::model {
 
@@ -28,6 +29,7 @@ std::vector<int> OrderByNeeds(int count, const Needs& needs, const OnCycle& on_c
   for (int first = 0; first < count; ++first) {
     if (depth_of[first] == kUnseen) enter(first);
     while (!path.empty()) {
+      runtime::Poll();
       if (pending.size() == starts.back()) {
         order.push_back(path.back());
         depth_of[path.back()] = kDone;

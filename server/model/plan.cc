@@ -5,6 +5,7 @@
 #include "server/model/formulas.h"
 #include "server/model/module_planner.h"
 #include "server/model/wiring.h"
+#include "server/runtime/poll.h"
 
 namespace malkus::model {
 namespace {
@@ -91,6 +92,7 @@ class TreePlanner {
   }
 
   void AddChild(Plan& parent, const v1::Component& component) {
+    runtime::Poll();
     const std::string& name = component.name();
     if (diagnostics_.halted()) return;
     if (!CheckComponentName(name, &component, parent.path, diagnostics_)) {

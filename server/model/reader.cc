@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "server/expr/build.h"
 #include "server/expr/tokens.h"
+#include "server/runtime/poll.h"
 
 namespace malkus::model {
 namespace {
@@ -55,6 +56,7 @@ void Reader::Expected(Node node, std::string_view what, std::string_view form) {
 }
 
 bool Reader::Admit(Node component) {
+  runtime::Poll();
   if (!diagnostics_.halted() && ++components_ > diagnostics_.limits().model_size) {
     Error(component,
           diagnostics_.OverLimit(Limit::kSize, "the number of components, wires and events"));
@@ -103,6 +105,7 @@ std::vector<std::pair<std::string_view, Node>> Reader::Fields(
 }
 
 void Reader::Text(Node node, std::string_view what, std::string* text) {
+  runtime::Poll();
   if (node.is_mapping() || node.is_sequence()) Expected(node, what, "text");
   *text = node.text();
   Mark(text, node);
@@ -137,6 +140,7 @@ bool Reader::Flag(Node node, std::string_view what) {
 }
 
 void Reader::Value(Node node, v1::Definition& definition) {
+  runtime::Poll();
   Mark(&definition, node);
   if (node.is_null()) return;
   if (node.is_mapping()) {

@@ -5,6 +5,7 @@
 
 #include "server/model/formulas.h"
 #include "server/model/names.h"
+#include "server/runtime/poll.h"
 
 namespace malkus::model {
 namespace {
@@ -89,6 +90,7 @@ class WiringPlanner {
   }
 
   Port* AddPort(Port port) {
+    runtime::Poll();
     const auto [entry, added] = plan_.ports.numbers.emplace(port.name, plan_.ports.list.size());
     if (added) return &plan_.ports.list.emplace_back(port);
     const Port::Kind kind = plan_.ports.list[entry->second].kind;

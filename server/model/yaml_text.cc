@@ -9,12 +9,14 @@
 #include "server/data/text.h"
 #include "server/expr/text.h"
 #include "server/expr/tokens.h"
+#include "server/runtime/poll.h"
 
 namespace malkus::model {
 namespace {
 
 void BlankIdleTabs(std::string& text) {
   for (std::size_t start = 0; start < text.size();) {
+    runtime::Poll();
     const std::size_t first = std::min(text.find_first_not_of(" \t", start), text.size());
     if (first == text.size() || text[first] == '\n' || text[first] == '#') {
       text.replace(start, first - start, first - start, ' ');
@@ -50,13 +52,15 @@ std::string JoinSurrogates(std::string_view text) {
 
 std::string CleanYaml(std::string_view bytes) {
   data::TextDecoder decoder(bytes);
-  std::string text = absl::StrReplaceAll(data::AsUtf8(decoder.Decode(bytes)), {{"\r\n", "\n"},
-                                                                               {"\r", "\n"},
-                                                                               {"\u00A0", " "},
-                                                                               {"\u0085", " "},
-                                                                               {"\u2028", " "},
-                                                                               {"\u2029", " "},
-                                                                               {"\uFEFF", ""}});
+  std::string text = data::AsUtf8(decoder.Decode(bytes));
+  runtime::Poll();
+  text = absl::StrReplaceAll(text, {{"\r\n", "\n"},
+                                    {"\r", "\n"},
+                                    {"\u00A0", " "},
+                                    {"\u0085", " "},
+                                    {"\u2028", " "},
+                                    {"\u2029", " "},
+                                    {"\uFEFF", ""}});
   BlankIdleTabs(text);
   return JoinSurrogates(text);
 }
