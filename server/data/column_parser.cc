@@ -109,7 +109,12 @@ Column ColumnParser::Finish(bool points, bool commas) {
                         "decimal mark and no separator of thousands"));
     }
   }
-  if (column_.kind == Column::Kind::kText) column_.values = {};
+  if (column_.kind == Column::Kind::kText) {
+    column_.values = {};
+    // It has a fault already, unless all its words were in rows that were then left out.
+    column_.fault.Update(absl::InvalidArgumentError(absl::StrCat(
+        *source_, ": column ", column_.position, ", ", column_.name, ", holds no numbers")));
+  }
   return std::move(column_);
 }
 
