@@ -45,7 +45,7 @@ class CompilerProcesses {
     const absl::Cleanup end_turn = [&] { EndTurn(claim); };
     if (helper == nullptr || !helper->is_alive()) {
       absl::StatusOr<Helper> started = runtime::HelperProcess::Spawn(kCompilerArgument.data());
-      if (!started.ok()) return started.status();
+      if (!started.ok()) throw runtime::Interrupted(started.status());
       helper = *std::move(started);
     }
 

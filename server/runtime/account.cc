@@ -4,12 +4,9 @@
 #include <cstdlib>
 #include <new>
 
+#include "server/runtime/allocator.h"
 #include "server/runtime/poll.h"
 #include "server/runtime/worker_pool.h"
-
-// jemalloc's, if the program has it.
-// NOLINTNEXTLINE(readability-identifier-naming)
-extern "C" [[gnu::weak]] int mallctl(const char*, void*, std::size_t*, void*, std::size_t);
 
 namespace malkus::runtime {
 namespace {
@@ -20,28 +17,16 @@ constexpr std::int64_t kOverdraftBytes = kDepositBytes / 2;
 // Poll() charges no smaller change, which keeps locks out of inner loops.
 constexpr std::int64_t kMeterStepBytes = std::int64_t{64} << 10;
 
-constexpr std::uint64_t kNoCounter = 0;
-
 struct ThreadMeter {
-  std::int64_t Read() const { return static_cast<std::int64_t>(*allocated - *freed); }
-
   absl::Status Settle() {
-    const std::int64_t change = Read() - charged;
+    const std::int64_t change = counters.balance() - charged;
     charged += change;
     return account == nullptr || change == 0 ? absl::OkStatus() : account->Charge(change);
   }
 
-  void FindCounters() {
-    if (allocated != &kNoCounter || mallctl == nullptr) return;
-    std::size_t size = sizeof(void*);
-    mallctl("thread.allocatedp", static_cast<void*>(&allocated), &size, nullptr, 0);
-    mallctl("thread.deallocatedp", static_cast<void*>(&freed), &size, nullptr, 0);
-  }
-
   Account* account = nullptr;
   const std::function<bool()>* is_needed = nullptr;
-  const volatile std::uint64_t* allocated = &kNoCounter;
-  const volatile std::uint64_t* freed = &kNoCounter;
+  AllocationCounters counters;
   std::int64_t charged = 0;  // The reading up to which accounts have been charged.
 };
 
@@ -87,7 +72,7 @@ absl::Status Account::Charge(std::int64_t bytes) {
 }
 
 WorkingFor::WorkingFor(Account* account) : outer_(meter.account) {
-  meter.FindCounters();
+  meter.counters.Attach();
   meter.Settle().IgnoreError();  // A refusal has cancelled the request.
   meter.account = account;
 }
@@ -116,7 +101,8 @@ void Reservation::Resize(std::int64_t bytes) {
 void Poll() {
   const Account* const account = meter.account;
   if (account == nullptr) return;
-  if (std::abs(meter.Read() - meter.charged) >= kMeterStepBytes) ThrowIfError(meter.Settle());
+  if (std::abs(meter.counters.balance() - meter.charged) >= kMeterStepBytes)
+    ThrowIfError(meter.Settle());
   if (account->cancellation().requested() &&
       (meter.is_needed == nullptr || !(*meter.is_needed)())) {
     throw Interrupted(account->cancellation().status());

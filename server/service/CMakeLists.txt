@@ -21,7 +21,7 @@ target_compile_options(malkus_health_schema PRIVATE -w -O0)
 malkus_library(service
                PUBLIC malkus_runtime malkus_proto absl::statusor
                PRIVATE malkus_identify malkus_export malkus_model malkus_solve malkus_codegen
-                       malkus_expr malkus_sweep malkus_control absl::cord OpenSSL::Crypto
+                       malkus_expr malkus_sweep malkus_control absl::cord absl::synchronization OpenSSL::Crypto
                        malkus_gateway "${PROMETHEUS_LIBRARY}"
                        spdlog::spdlog "${GRPC_REFLECTION_LIBRARY}" PkgConfig::grpcpp)
 

@@ -1,19 +1,26 @@
 #include "server/service/credentials.h"
 
 #include <arpa/inet.h>
-#include <google/protobuf/message_lite.h>
+#include <google/protobuf/message.h>
+#include <google/protobuf/text_format.h>
+#include <grpc/grpc_security_constants.h>
+#include <grpcpp/security/auth_context.h>
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server_builder.h>
 #include <grpcpp/server_context.h>
 #include <grpcpp/support/server_interceptor.h>
 #include <openssl/crypto.h>
+#include <openssl/pem.h>
 #include <openssl/sha.h>
+#include <openssl/x509.h>
 
 #include <array>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "server/runtime/lru_cache.h"
 
 namespace malkus::service {
 namespace {
@@ -27,7 +34,7 @@ std::array<unsigned char, SHA256_DIGEST_LENGTH> Digest(absl::string_view text) {
 }
 
 // An interceptor cannot end a call with a status. So this one blanks each question, to which
-// reflection has only an error to say, and replaces the status at the end.
+// reflection has only an error to say, and replaces that error and the status at the end.
 class ReflectionGuard final : public hooks::Interceptor {
  public:
   ReflectionGuard(const std::string& token, const grpc::ServerContextBase& context)
@@ -39,6 +46,11 @@ class ReflectionGuard final : public hooks::Interceptor {
       if (batch->QueryInterceptionHookPoint(POST_RECV_MESSAGE) && batch->GetRecvMessage()) {
         static_cast<google::protobuf::MessageLite*>(batch->GetRecvMessage())->Clear();
       }
+      if (batch->QueryInterceptionHookPoint(PRE_SEND_MESSAGE) && batch->GetSendMessage()) {
+        ReplaceError(*static_cast<const google::protobuf::Message*>(batch->GetSendMessage()),
+                     status);
+        batch->ModifySendMessage(answer_.get());
+      }
       if (batch->QueryInterceptionHookPoint(PRE_SEND_STATUS)) {
         batch->ModifySendStatus({grpc::UNAUTHENTICATED, std::string(status.message())});
       }
@@ -47,6 +59,16 @@ class ReflectionGuard final : public hooks::Interceptor {
   }
 
  private:
+  // gRPC installs no header for the answer's type.
+  void ReplaceError(const google::protobuf::Message& like, const absl::Status& status) {
+    answer_.reset(like.New());
+    google::protobuf::TextFormat::ParseFromString(
+        absl::StrCat("error_response {error_code: ", status.raw_code(), " error_message: '",
+                     status.message(), "'}"),
+        answer_.get());
+  }
+
+  std::unique_ptr<google::protobuf::Message> answer_;
   const std::string& token_;
   const grpc::ServerContextBase& context_;
 };
@@ -99,6 +121,33 @@ absl::Status CheckToken(const std::string& token, std::string_view authorization
   const auto expected = Digest(token);
   if (CRYPTO_memcmp(given.data(), expected.data(), given.size()) == 0) return absl::OkStatus();
   return absl::UnauthenticatedError("the server does not accept this bearer token");
+}
+
+absl::Status CheckCertificate(const grpc::ServerContextBase& context) {
+  const std::shared_ptr<const grpc::AuthContext> peer = context.auth_context();
+  if (peer == nullptr) return absl::OkStatus();  // The gateway, which has its own TLS.
+  for (const grpc::string_ref& pem : peer->FindPropertyValues(GRPC_X509_PEM_CERT_PROPERTY_NAME)) {
+    if (HasExpired({pem.data(), pem.size()})) {
+      return absl::UnauthenticatedError("the client's certificate has expired");
+    }
+  }
+  return absl::OkStatus();
+}
+
+bool HasExpired(std::string_view certificate) {
+  // Parsing one takes longer than a small request.
+  static auto& parsed = *new runtime::LruCache<X509>(std::size_t{4} << 20);
+  if (certificate.empty()) return false;
+  std::shared_ptr<const X509> x509 = parsed.Find(certificate);
+  if (x509 == nullptr) {
+    const std::unique_ptr<BIO, decltype(&BIO_free)> text(
+        BIO_new_mem_buf(certificate.data(), static_cast<int>(certificate.size())), &BIO_free);
+    x509 =
+        std::shared_ptr<X509>(PEM_read_bio_X509(text.get(), nullptr, nullptr, nullptr), &X509_free);
+    if (x509 == nullptr) return false;
+    parsed.Insert(certificate, x509, 4 * certificate.size());
+  }
+  return X509_cmp_current_time(X509_get0_notAfter(x509.get())) < 0;
 }
 
 void GuardReflection(const std::string& token, grpc::ServerBuilder& builder) {

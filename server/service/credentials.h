@@ -24,6 +24,12 @@ absl::Status CheckToken(const std::string& token, const grpc::ServerContextBase&
 // The same for the value of that header.
 absl::Status CheckToken(const std::string& token, std::string_view authorization);
 
+// UNAUTHENTICATED if the client's certificate has expired, which a connection can outlast.
+absl::Status CheckCertificate(const grpc::ServerContextBase& context);
+
+// Of the first certificate in the PEM text. False if there is none.
+bool HasExpired(std::string_view certificate);
+
 // Demands the token of reflection too, which gRPC serves by itself.
 void GuardReflection(const std::string& token, grpc::ServerBuilder& builder);
 

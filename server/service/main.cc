@@ -20,6 +20,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "server/codegen/compiler.h"
+#include "server/runtime/allocator.h"
 #include "server/runtime/machine.h"
 #include "server/service/credentials.h"
 #include "server/service/log.h"
@@ -99,6 +100,8 @@ void DeclareFlags(CLI::App& app, Settings& settings) {
   add("--workers", "N", server.workers, "threads that advance runs")->check(between(1, 4096));
   add("--drain-seconds", "S", settings.drain_seconds, "time that requests get after SIGTERM")
       ->check(between(0, 1e6));
+  add("--keepalive-seconds", "S", server.keepalive_seconds, "silence before a peer is pinged")
+      ->check(between(0.01, 1e6));
   add("--log-level", "info|error|off", settings.log_level, "info logs every request")
       ->check(CLI::IsMember({"info", "error", "off"}).description(""));
   add("--log-format", "text|json", settings.log_format, "of the log, on standard error")
@@ -241,7 +244,11 @@ int Serve(const Settings& settings) {
 
   codegen::UseCompilerProcesses(
       {.processes = settings.server.workers, .most_seconds = settings.compile_seconds});
+  runtime::ReturnFreedMemoryInBackground();
   ConfigureLog(settings.log_level, settings.log_format == "json");
+  if (HasExpired(settings.server.tls_certificate)) {
+    LogError("--tls-cert: the certificate has expired, so clients will refuse this server");
+  }
   const auto server = Server::Start(settings.server);
   if (!server.ok()) return Refuse(server.status().message());
   if (const std::string& url = (*server)->admin_url(); !url.empty()) {

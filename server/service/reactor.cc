@@ -222,7 +222,8 @@ class Reactor final : public Call, public Ticket, public RawReactor {
     writing_ = true;
     client_due_since_ = Clock::now();
     grpc::WriteOptions options;
-    if (outbox_.size() > 1) options.set_buffer_hint();
+    // gRPC would never finish a first write that waits for more, since it carries the headers.
+    if (std::exchange(has_written_, true) && outbox_.size() > 1) options.set_buffer_hint();
     const grpc::ByteBuffer& message = outbox_.front();
     lock.unlock();
     StartWrite(&message, options);
@@ -333,6 +334,7 @@ class Reactor final : public Call, public Ticket, public RawReactor {
   bool read_message_ = false;  // The last read gave a message, not the stream's end.
   std::deque<grpc::ByteBuffer> outbox_;
   bool corked_ = false;
+  bool has_written_ = false;
   bool writing_ = false;                // The outbox's front, or the status.
   Clock::time_point client_due_since_;  // While reading or writing.
   bool client_gone_ = false;

@@ -12,7 +12,7 @@ std::vector<Route> Routes() {
       MakeRoute("SimulationService.ListModels", Lane::kReading, ListModels),
       MakeRoute("SimulationService.CheckModel", Lane::kReading, CheckModel),
       MakeRoute("SimulationService.ExportModel", Lane::kReading, ExportModel),
-      MakeRoute("SimulationService.Simulate", Lane::kReading, Simulate),
+      MakeRoute("SimulationService.Simulate", Lane::kSliced, Simulate),
       MakeRoute("SimulationService.Sweep", Lane::kReading, Sweep),
       MakeRoute("IdentificationService.Fit", Lane::kReading, Fit),
       MakeRoute<v1::FitStreamRequest>("IdentificationService.FitStream", Lane::kReading, FitStream),

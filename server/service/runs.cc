@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "server/model/prepare.h"
 #include "server/service/errors.h"
+#include "server/service/model_cache.h"
 
 namespace malkus::service {
 namespace {
@@ -35,26 +36,53 @@ absl::StatusOr<solve::Solver> ToSolver(v1::Solver solver) {
   }
 }
 
+absl::StatusOr<PreparedRun> RunOf(const model::Prepared& model, const v1::RunOptions& options,
+                                  std::chrono::steady_clock::time_point start) {
+  const absl::StatusOr<solve::Solver> solver = ToSolver(options.solver());
+  if (!solver.ok()) return solver.status();
+  if (!options.has_t_end() && !model.simulation.has_t_end()) {
+    return absl::InvalidArgumentError(
+        "the run has no end: give --t-end, or t_end in the model's `simulation`");
+  }
+
+  PreparedRun run{.system = model.system, .options = {.solver = *solver}, .varied = model.varied};
+  Overlay(model.simulation, run.options);
+  Overlay(options, run.options);
+  run.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  return run;
+}
+
 }  // namespace
 
 absl::StatusOr<PreparedRun> PrepareRun(const v1::ModelSource& source, const v1::RunOptions& options,
                                        const runtime::Limits& limits,
                                        std::span<const model::VariedPath> varied) {
   const auto start = std::chrono::steady_clock::now();
-  const absl::StatusOr<solve::Solver> solver = ToSolver(options.solver());
-  if (!solver.ok()) return solver.status();
   const auto model = model::Prepare(source, options.overrides(), limits, varied);
   if (!model.ok()) return model.status();
-  if (!options.has_t_end() && !model->simulation.has_t_end()) {
-    return absl::InvalidArgumentError(
-        "the run has no end: give --t-end, or t_end in the model's `simulation`");
-  }
+  return RunOf(*model, options, start);
+}
 
-  PreparedRun run{.system = model->system, .options = {.solver = *solver}, .varied = model->varied};
-  Overlay(model->simulation, run.options);
-  Overlay(options, run.options);
-  run.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-  return run;
+Task PrepareCachedRun(Call& call, const v1::ModelSource& source, const v1::RunOptions& options,
+                      PreparedRun& run) {
+  // Setting up a run of more takes longer than a worker's turn.
+  constexpr int kMostNodesOnWorker = 2'000;
+  const ModelCacheSlot slot(call.server().models, source, options.overrides());
+  std::shared_ptr<const model::Prepared> model = slot.Find();
+  if (model == nullptr || model->system->graph.node_count() > kMostNodesOnWorker) {
+    co_await call.Yield(Lane::kReading);
+  }
+  const auto start = std::chrono::steady_clock::now();
+  if (model == nullptr) {
+    absl::StatusOr<model::Prepared> fresh =
+        model::Prepare(source, options.overrides(), call.limits());
+    if (!fresh.ok()) co_return fresh.status();
+    model = std::make_shared<const model::Prepared>(*std::move(fresh));
+    slot.Keep(model);
+  }
+  absl::StatusOr<PreparedRun> prepared = RunOf(*model, options, start);
+  if (prepared.ok()) run = *std::move(prepared);
+  co_return prepared.status();
 }
 
 v1::RunStatistics ToMessage(const solve::Statistics& statistics) {

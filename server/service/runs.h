@@ -9,6 +9,8 @@
 #include "server/model/system.h"
 #include "server/model/varied.h"
 #include "server/runtime/limits.h"
+#include "server/service/call.h"
+#include "server/service/task.h"
 #include "server/solve/options.h"
 
 namespace malkus::service {
@@ -26,6 +28,11 @@ struct PreparedRun {
 absl::StatusOr<PreparedRun> PrepareRun(const v1::ModelSource& source, const v1::RunOptions& options,
                                        const runtime::Limits& limits,
                                        std::span<const model::VariedPath> varied = {});
+
+// The same from any lane, through the server's cache of models. It moves to Lane::kReading unless
+// the model is there and small.
+Task PrepareCachedRun(Call& call, const v1::ModelSource& source, const v1::RunOptions& options,
+                      PreparedRun& run);
 
 v1::RunStatistics ToMessage(const solve::Statistics& statistics);
 

@@ -6,22 +6,27 @@
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/impl/codegen/server_callback_handlers.h>
 #include <grpcpp/impl/service_type.h>
+#include <grpcpp/resource_quota.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
 #include <grpcpp/server_posix.h>
 
+#include <algorithm>
 #include <atomic>
 #include <deque>
 #include <map>
 #include <mutex>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/synchronization/mutex.h"
 #include "server/expr/check.h"
 #include "server/gateway/gateway.h"
 #include "server/service/admission.h"
 #include "server/service/credentials.h"
+#include "server/service/heartbeat.h"
 #include "server/service/log.h"
 #include "server/service/metrics.h"
 #include "server/service/reactor.h"
@@ -62,13 +67,18 @@ void SetTransportOptions(const ServerOptions& options, grpc::ServerBuilder& buil
   builder.SetMaxReceiveMessageSize(static_cast<int>(options.limits.request_bytes));
   // Or a second server would share the port in silence.
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
+  // A message is in gRPC's buffers, and outside the memory budget, until all of it has come.
+  grpc::ResourceQuota buffers;
+  buffers.Resize(std::max(options.limits.memory_bytes / 2, 2 * options.limits.request_bytes));
+  builder.SetResourceQuota(buffers);
   // A private server's one client may be suspended from the terminal for any time.
   if (options.listen.empty()) return;
-  // A peer that has vanished is found within 50 s, and clients may probe every 10 s.
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, 30'000);
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 20'000);
+  const auto keepalive_ms = static_cast<int>(1000 * options.keepalive_seconds);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, keepalive_ms);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, keepalive_ms / 3 * 2);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  // Clients may probe this often.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 10'000);
 }
 
@@ -77,6 +87,7 @@ void SetTransportOptions(const ServerOptions& options, grpc::ServerBuilder& buil
 struct Server::Impl {
   explicit Impl(const ServerOptions& options)
       : token(options.token),
+        mutual_tls(!options.tls_client_ca.empty()),
         resources(options.limits, options.workers, options.cache_bytes),
         admission(options.limits) {
     resources.on_request_done = [this](const auto& record) { metrics.CountRequest(record); };
@@ -87,8 +98,9 @@ struct Server::Impl {
       const auto& method = MethodOf(route);
       metrics.AddMethod(method.name());
       services[method.service()->full_name()].Add(method, [&](auto* context) {
-        return StartCall(method.name(), route, *context, CheckToken(token, *context), admission,
-                         resources);
+        absl::Status credentials = CheckToken(token, *context);
+        if (mutual_tls) credentials.Update(CheckCertificate(*context));
+        return StartCall(method.name(), route, *context, credentials, admission, resources);
       });
     }
     for (auto& [name, service] : services) builder.RegisterService(&service);
@@ -124,6 +136,7 @@ struct Server::Impl {
   }
 
   const std::string token;
+  const bool mutual_tls;
   const std::vector<Route> routes = Routes();
   Resources resources;
   Admission admission;
@@ -133,11 +146,14 @@ struct Server::Impl {
   std::string address;
   std::unique_ptr<grpc::Server> server;
   std::unique_ptr<gateway::Gateway> http;
+  std::optional<Heartbeat> heartbeat;
 };
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options) {
   static std::once_flag once;
   std::call_once(once, [] {
+    // Debian's Abseil tracks the order of every lock that gRPC takes, which slows each call.
+    absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     gpr_set_log_function(
@@ -167,6 +183,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   for (const auto& [name, service] : impl->services) {
     impl->server->GetHealthCheckService()->SetServingStatus(name, true);
   }
+  impl->heartbeat.emplace(impl->server->InProcessChannel({}));
   if (options.connection_fd >= 0) {
     grpc::AddInsecureChannelFromFd(impl->server.get(), options.connection_fd);
   }
@@ -180,6 +197,7 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
 Server::Server(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
 
 Server::~Server() {
+  impl_->heartbeat.reset();
   impl_->http->Drain(std::chrono::steady_clock::now());
   // This waits for every reactor, so none outlives the pools.
   impl_->server->Shutdown(std::chrono::system_clock::now());
@@ -201,6 +219,7 @@ void Server::Drain(std::chrono::duration<double> grace) {
   // Time for the last statuses to reach their clients.
   constexpr std::chrono::milliseconds kLastWords(200);
   impl_->http->Drain(std::max(end, Clock::now() + kLastWords));
+  impl_->heartbeat.reset();
   impl_->server->Shutdown(std::chrono::system_clock::now() + kLastWords);
 }
 

@@ -20,6 +20,8 @@ struct ServerOptions {
   std::size_t cache_bytes = std::size_t{256} << 20;
   runtime::Limits limits;
   gateway::Options http;
+  // A silent peer is pinged after this time, and given up after two thirds of it more.
+  double keepalive_seconds = 30;
 
   // The contents of PEM files. A client CA makes TLS mutual.
   std::string tls_certificate;

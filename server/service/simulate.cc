@@ -9,6 +9,7 @@
 #include <string>
 #include <utility>
 
+#include "server/runtime/poll.h"
 #include "server/service/pacing.h"
 #include "server/service/runs.h"
 #include "server/service/thinning.h"
@@ -44,12 +45,23 @@ class RunStream {
     call_.AddTimes(totals.compile_seconds(), totals.solve_seconds());
   }
 
+  // The run gets its code and its memory before anything is sent, since a client tries a refused
+  // call again only if it has had no answer.
+  Task Begin() {
+    for (Advance(); progress_ == kNeedsCompilation && rows_.count() == 0; Advance()) {
+      co_await call_.Yield(Lane::kCompiling);
+      run_.Compile();
+    }
+    runtime::Poll();
+    co_return absl::OkStatus();
+  }
+
   Task SendHeader() {
     v1::SimulateResponse response;
     v1::TrajectoryHeader& header = *response.mutable_header();
     header.set_column_count(run_.column_count());
     header.set_row_count(run_.row_count());
-    header.set_t_start(run_.t());
+    header.set_t_start(t_start_);
     header.set_t_end(prepared_.options.t_end);
     header.add_columns("t");
     std::size_t bytes = 0;
@@ -72,31 +84,26 @@ class RunStream {
   }
 
   Task SendRows() {
-    using enum solve::Run::Progress;
-    // Long enough to make a turn's cost, a few microseconds, small. Short enough that a short
-    // request waits for no more than that.
-    constexpr std::chrono::milliseconds kSlice(1);
-
     solve::Rows& ready = thinned_ ? *thinned_ : rows_;
     flushed_ = Clock::now();
     bool first_rows = true;
     while (true) {
-      co_await call_.Yield(Lane::kSliced);
-      const solve::Run::Progress progress = run_.Advance(rows_, Clock::now() + kSlice);
-      if (thinner_) Thin(/*last=*/progress == kFinished || progress == kFailed);
-      const bool rows_due = ready.count() > 0 && (first_rows || progress != kPaused ||
+      if (thinner_) Thin(/*last=*/progress_ == kFinished || progress_ == kFailed);
+      const bool rows_due = ready.count() > 0 && (first_rows || progress_ != kPaused ||
                                                   ready.count() >= rows_.capacity());
       if (rows_due || Clock::now() - flushed_ > (pacer_.paced() ? kFrame : kFlush)) {
         first_rows = first_rows && ready.count() == 0;
         if (absl::Status status = co_await Flush(ready); !status.ok()) co_return status;
       }
-      if (progress == kFinished) co_return absl::OkStatus();
-      if (progress == kFailed) co_return RunFailed(run_.failure(), Statistics());
-      if (progress == kNeedsCompilation) {
+      if (progress_ == kFinished) co_return absl::OkStatus();
+      if (progress_ == kFailed) co_return RunFailed(run_.failure(), Statistics());
+      if (progress_ == kNeedsCompilation) {
         co_await call_.Yield(Lane::kCompiling);
         run_.Compile();
         flushed_ = Clock::now();
       }
+      co_await call_.Yield(Lane::kSliced);
+      Advance();
     }
   }
 
@@ -115,11 +122,19 @@ class RunStream {
 
  private:
   using Clock = std::chrono::steady_clock;
+  using enum solve::Run::Progress;
 
   // Half of the 100 ms that the API promises, which leaves room for the wait for a worker.
   static constexpr std::chrono::milliseconds kFlush{50};
   // A paced run sends its rows about as often as a screen is redrawn.
   static constexpr std::chrono::milliseconds kFrame{16};
+
+  void Advance() {
+    // Long enough to make a turn's cost, a few microseconds, small. Short enough that a short
+    // request waits for no more than that.
+    constexpr std::chrono::milliseconds kSlice(1);
+    progress_ = run_.Advance(rows_, Clock::now() + kSlice);
+  }
 
   void Thin(bool last) {
     const Clock::time_point start = Clock::now();
@@ -175,7 +190,7 @@ class RunStream {
       chunk.mutable_values()->Reserve(count);
       double* values = chunk.mutable_values()->AddNAlreadyReserved(count);
       for (std::size_t c = first; c < end; ++c) {
-        values = std::ranges::copy(rows.column(c).subspan(first_row, row_count), values).out;
+        values = std::copy_n(&rows.column(c)[first_row], row_count, values);
       }
     }
     filling_ += Clock::now() - start;
@@ -193,7 +208,9 @@ class RunStream {
   Call& call_;
   const PreparedRun& prepared_;
   solve::Run& run_;
+  const double t_start_ = run_.t();
   solve::Rows rows_;
+  solve::Run::Progress progress_ = kPaused;  // Of the last slice.
   Pacer pacer_;
   std::optional<Thinner> thinner_;
   std::optional<solve::Rows> thinned_;  // What the thinner has kept, until it is sent.
@@ -211,15 +228,17 @@ Task Simulate(Call& call, const v1::SimulateRequest& request) {
   if (!std::isfinite(request.pace_from())) {
     co_return absl::InvalidArgumentError("pace_from must be a finite time");
   }
-  absl::StatusOr<PreparedRun> prepared =
-      PrepareRun(request.model(), request.options(), call.limits());
-  if (!prepared.ok()) co_return prepared.status();
-  prepared->options.checkpoint = request.checkpoint();
-  const auto run = solve::Run::Create(prepared->system, prepared->options, call.server().cache);
+  PreparedRun prepared;
+  absl::Status status =
+      co_await PrepareCachedRun(call, request.model(), request.options(), prepared);
+  if (!status.ok()) co_return status;
+  prepared.options.checkpoint = request.checkpoint();
+  const auto run = solve::Run::Create(prepared.system, prepared.options, call.server().cache);
   if (!run.ok()) co_return run.status();
 
-  RunStream stream(call, request, *prepared, **run);
-  absl::Status status = co_await stream.SendHeader();
+  RunStream stream(call, request, prepared, **run);
+  status = co_await stream.Begin();
+  if (status.ok()) status = co_await stream.SendHeader();
   if (status.ok()) status = co_await stream.SendRows();
   if (status.ok()) status = co_await stream.SendSummary(request.return_checkpoint());
   co_return status;

@@ -6,7 +6,7 @@
 
 namespace malkus::service {
 
-// The handler of SimulationService.Simulate. It starts in Lane::kReading.
+// The handler of SimulationService.Simulate. It starts in Lane::kSliced.
 Task Simulate(Call& call, const v1::SimulateRequest& request);
 
 }  // namespace malkus::service

@@ -5,6 +5,6 @@ foreach(module ${modules})
   string(REPLACE "test_" "cli." test "${name}")
   add_test(NAME ${test} COMMAND "${MALKUS_PYTHON}" -m unittest ${name}
            WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}")
-  set_tests_properties(${test} PROPERTIES ENVIRONMENT "TESTED_PROGRAM=$<TARGET_FILE:malkus>"
-                                          TIMEOUT 600)
+  set_tests_properties(${test} PROPERTIES TIMEOUT 600 ENVIRONMENT
+                       "TESTED_PROGRAM=$<TARGET_FILE:malkus>;TESTED_SANITIZER=${MALKUS_SANITIZER}")
 endforeach()

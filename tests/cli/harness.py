@@ -15,7 +15,8 @@ ROOT = Path(__file__).resolve().parents[2]
 MALKUS = os.environ.get("TESTED_PROGRAM", str(ROOT / "build/bin/malkus"))
 # Whatever server or limits the caller's shell names are none of the tests'.
 ENVIRONMENT = {key: value for key, value in os.environ.items() if not key.startswith("MALKUS_")}
-PATIENCE = 60
+SANITIZED = bool(os.environ.get("TESTED_SANITIZER"))
+PATIENCE = 240 if SANITIZED else 60
 
 DECAY = "{odes: {x: -x}, initial: {x: 1}, simulation: {t_end: 1, dt: 0.25}}"
 ENDLESS = "{odes: {x: v, v: -x}, initial: {x: 1}, simulation: {t_end: 1e11, dt: 1e5}}"
@@ -34,6 +35,13 @@ def wait_until(condition):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.01)
     return value
+
+
+def has_ended(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return True
 
 
 class CommandLineTest(unittest.TestCase):

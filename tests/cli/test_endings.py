@@ -7,14 +7,7 @@ import signal
 import subprocess
 from pathlib import Path
 
-from harness import DECAY, ENDLESS, PATIENCE, CommandLineTest, table, wait_until
-
-
-def has_ended(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
-    except (FileNotFoundError, ProcessLookupError):
-        return True
+from harness import DECAY, ENDLESS, PATIENCE, CommandLineTest, has_ended, table, wait_until
 
 
 def private_server(process):

@@ -2,7 +2,10 @@
 
 import json
 import signal
+import subprocess
+import time
 
+import grpc
 from harness import DECAY, ENDLESS, PATIENCE, CommandLineTest, wait_until
 
 
@@ -109,3 +112,38 @@ class CredentialsTest(CommandLineTest):
             self.malkus(
                 *command, "--tls-cert", f"{name}.pem", "--tls-key", f"{name}.key", status=status
             )
+
+    def test_a_certificate_that_expires_during_a_connection(self):
+        self.certify("authority")
+        self.certify("server", "authority")
+        self.certify("member", "authority")
+        tls = ["--tls-cert", "server.pem", "--tls-key", "server.key"]
+        _, address = self.serve(*tls, "--tls-client-ca", "authority.pem")
+
+        # Only `openssl ca` can sign for less than a day.
+        self.write("index", "")
+        self.write("ca.conf", "[a]\ndatabase=index\nserial=serial\n[p]\nCN=supplied\n")
+        end = time.strftime("%y%m%d%H%M%SZ", time.gmtime(time.time() + 4))
+        sign = "openssl ca -batch -config ca.conf -name a -policy p -md sha256"
+        sign += " -create_serial -outdir ."
+        sign += f" -cert authority.pem -keyfile authority.key -in member.csr -enddate {end} -notext"
+        brief = subprocess.run(
+            sign.split(), cwd=self.folder, capture_output=True, check=True
+        ).stdout
+
+        credentials = grpc.ssl_channel_credentials(
+            self.read("authority.pem").encode(), self.read("member.key").encode(), brief
+        )
+        channel = self.enterContext(grpc.secure_channel(address, credentials))
+        call = channel.unary_unary("/malkus.v1.SimulationService/CheckModel")
+        call(b"")
+        refusal = wait_until(lambda: call.future(b"").exception())
+        self.assertEqual(refusal.code(), grpc.StatusCode.UNAUTHENTICATED)
+        self.assertIn("expired", refusal.details())
+
+    def test_a_server_says_that_its_own_certificate_has_expired(self):
+        self.certify("authority")
+        self.certify("server", "authority", days=-1)
+        _, address = self.serve("--tls-cert", "server.pem", "--tls-key", "server.key")
+        self.assertIn("has expired", self.read("server.log"))
+        self.malkus("models", "--server", address, "--tls-ca", "authority.pem", status=3)

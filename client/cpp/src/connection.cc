@@ -107,6 +107,15 @@ Link Dial(const std::string& address, const ConnectionOptions& options,
   return {address, grpc::CreateCustomChannel(address, credentials, arguments)};
 }
 
+enum class Requests : std::uint8_t { kOne, kMany };
+
+// A report of progress can be given twice, unlike rows or results.
+bool IsOnlyProgress(const Message& response) {
+  const auto* progress = response.GetDescriptor()->FindFieldByName("progress");
+  return progress != nullptr && progress->real_containing_oneof() != nullptr &&
+         response.GetReflection()->HasField(response, progress);
+}
+
 // One attempt at a call of any shape, with one operation pending at a time.
 class Attempt {
  public:
@@ -118,10 +127,15 @@ class Attempt {
 
   grpc::ClientContext& context() { return context_; }
 
-  bool Start(const std::shared_ptr<grpc::Channel>& channel, const std::string& path) {
+  bool Start(const std::shared_ptr<grpc::Channel>& channel, const std::string& path,
+             Requests requests) {
+    // A lone request goes in one packet with its headers. An upload first learns whether there is a
+    // connection, since its data may come from a pipe.
+    const bool corked = requests == Requests::kOne;
+    context_.set_initial_metadata_corked(corked);
     stream_ = grpc::GenericStub(channel).PrepareCall(&context_, path, &queue_);
     stream_->StartCall(this);
-    return Wait();
+    return corked || Wait();
   }
 
   bool Write(const Message& request, bool last) {
@@ -180,8 +194,8 @@ class Connection::Channel {
         options_(std::move(options)),
         last_deadline_(last_deadline) {}
 
-  absl::Status Call(const std::string& method, const Writer& write, Message& response,
-                    const std::function<absl::Status()>& on_response) {
+  absl::Status Call(const std::string& method, Requests requests, const Writer& write,
+                    Message& response, const std::function<absl::Status()>& on_response) {
     const std::string path = "/malkus.v1." + method;
     const Deadline deadline = NewDeadline();
     std::size_t link = working_link_;
@@ -197,11 +211,11 @@ class Connection::Channel {
 
       bool answered = false;
       absl::Status local =
-          attempt.Start(links_[link].channel, path) ? write(attempt) : absl::OkStatus();
+          attempt.Start(links_[link].channel, path, requests) ? write(attempt) : absl::OkStatus();
       while (local.ok()) {
         const absl::StatusOr<bool> read = attempt.Read(response);
         if (read.ok() && !*read) break;
-        answered = true;
+        answered = answered || !IsOnlyProgress(response);
         local = read.ok() ? on_response() : read.status();
       }
       if (!local.ok()) attempt.context().TryCancel();
@@ -333,7 +347,7 @@ absl::Status Connection::Stream(const std::string& method, const Message& reques
     attempt.Write(request, /*last=*/true);
     return absl::OkStatus();
   };
-  return channel_->Call(method, write, response, on_response);
+  return channel_->Call(method, Requests::kOne, write, response, on_response);
 }
 
 absl::Status Connection::Upload(
@@ -348,7 +362,7 @@ absl::Status Connection::Upload(
       if (!*more || !attempt.Write(request, /*last=*/false)) return absl::OkStatus();
     }
   };
-  return channel_->Call(method, write, response, on_response);
+  return channel_->Call(method, Requests::kMany, write, response, on_response);
 }
 
 void Connection::Close() const { channel_->Close(); }

@@ -29,7 +29,8 @@ struct ConnectionOptions {
   // The deadline of each call, counted from its start and over all its attempts.
   std::optional<std::chrono::duration<double>> timeout;
   // How often a call that finds the server busy is tried again. The pauses are random, and double
-  // from about 50 ms to about 2 s. A call that has had any response is never repeated.
+  // from about 50 ms to about 2 s. A call that has had any response, other than a report of
+  // progress, is never repeated.
   int busy_retries = 8;
 };
 

@@ -1,0 +1,34 @@
+"""Python stubs, generated from the protos as a user of another language would."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+
+from harness import ROOT
+
+FOLDER = tempfile.TemporaryDirectory()
+subprocess.run(
+    [
+        "protoc",
+        f"-I{ROOT}/proto",
+        f"--python_out={FOLDER.name}",
+        f"--grpc_python_out={FOLDER.name}",
+        f"--plugin=protoc-gen-grpc_python={shutil.which('grpc_python_plugin')}",
+        *ROOT.glob("proto/malkus/v1/*.proto"),
+    ],
+    check=True,
+)
+sys.path.append(FOLDER.name)
+
+from malkus.v1 import (  # noqa: E402
+    identification_pb2,
+    identification_pb2_grpc,
+    simulation_pb2,
+    simulation_pb2_grpc,
+)
+
+Identification = identification_pb2_grpc.IdentificationServiceStub
+Simulation = simulation_pb2_grpc.SimulationServiceStub
+FitStreamRequest = identification_pb2.FitStreamRequest
+SimulateRequest = simulation_pb2.SimulateRequest
