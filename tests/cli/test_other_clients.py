@@ -1,0 +1,46 @@
+"""The example clients that know only the protos simulate and fit."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import stubs
+from harness import ENVIRONMENT, PATIENCE, ROOT, CommandLineTest
+
+PATH = f"{ROOT}/build/tools/bin:{os.environ['PATH']}"
+
+
+class OtherClientsTest(CommandLineTest):
+    def assert_finds_lorenz(self, *command):
+        _, address = self.serve("--token-file", self.write("token", "secret"))
+
+        def run(token):
+            env = ENVIRONMENT | {
+                "PATH": PATH,
+                "PYTHONPATH": stubs.FOLDER.name,
+                "MALKUS_TOKEN": token,
+            }
+            return subprocess.run(
+                [*command, address], env=env, capture_output=True, text=True, timeout=PATIENCE
+            )
+
+        done = run("secret")
+        self.assertEqual(done.returncode, 0, done.stderr)
+        self.assertIn("4001 rows of t, x, y, z", done.stdout)
+        rates = dict(re.findall(r"d(\w)/dt = (.*)", done.stdout))
+        for state, rate in {"x": 10 * (3 - 2), "y": 2 * (28 - 6) - 3, "z": 2 * 3 - 16}.items():
+            self.assertAlmostEqual(eval(rates[state], {"x": 2, "y": 3, "z": 6}), rate, delta=0.01)
+
+        refused = run("wrong")
+        self.assertNotEqual(refused.returncode, 0)
+        self.assertIn("token", refused.stderr)
+
+    def test_python(self):
+        self.assert_finds_lorenz(sys.executable, ROOT / "examples/python_client.py")
+
+    def test_grpcurl(self):
+        if not shutil.which("grpcurl", path=PATH):
+            self.skipTest("Debian has no grpcurl; `./dev test` installs it if it finds micromamba")
+        self.assert_finds_lorenz(ROOT / "examples/grpcurl.sh")
