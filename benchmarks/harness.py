@@ -14,6 +14,7 @@ from typing import Any
 
 ROOT = Path(__file__).resolve().parent.parent
 MALKUS = ROOT / "build/bin/malkus"
+SERVICE_LOAD = ROOT / "build/benchmarks/service_load"
 # One worker, and no server but the one that a benchmark starts.
 ENVIRONMENT = {key: value for key, value in os.environ.items() if not key.startswith("MALKUS_")}
 ENVIRONMENT |= {"MALKUS_WORKERS": "1", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
@@ -108,6 +109,7 @@ class Server:
 
     address: str
     pid: int
+    log: Path
     http_address: str = ""
 
     def peak_megabytes(self) -> float:
@@ -128,7 +130,7 @@ def serve(*flags: str) -> Iterator[Server]:
                     raise BenchmarkError(Path(log.name).read_text())
                 time.sleep(0.01)
             http = re.findall(r"http://([^/]+)", found.string)
-            yield Server(found[1], process.pid, *http[-1:])
+            yield Server(found[1], process.pid, Path(log.name), *http[-1:])
         finally:
             process.kill()
             process.wait()
