@@ -40,3 +40,9 @@ target_compile_options(malkus_proto PRIVATE -w -O1)
 add_library(malkus_grpc STATIC EXCLUDE_FROM_ALL ${service_sources})
 target_link_libraries(malkus_grpc PUBLIC malkus_proto PkgConfig::grpcpp)
 target_compile_options(malkus_grpc PRIVATE -w -O0)
+
+# Checks in generated code would take long to compile and find nothing.
+if(MALKUS_SANITIZER STREQUAL "address")
+  target_compile_options(malkus_proto PRIVATE -fno-sanitize=undefined,fuzzer-no-link -O0)
+  target_compile_options(malkus_grpc PRIVATE -fno-sanitize=undefined,fuzzer-no-link)
+endif()

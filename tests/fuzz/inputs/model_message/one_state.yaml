@@ -1,0 +1,1 @@
+{odes: {x: -x}, initial: {x: 1}}

@@ -1,0 +1,61 @@
+#include "tests/fuzz/model_checks.h"
+
+#include <string>
+
+#include "server/export/export.h"
+#include "server/expr/check.h"
+#include "server/model/listing.h"
+#include "server/model/prepare.h"
+
+namespace malkus::fuzz {
+namespace {
+
+std::string EquationsOf(const v1::ModelSource& source, const runtime::Limits& limits) {
+  v1::CheckModelRequest request;
+  *request.mutable_model() = source;
+  v1::CheckModelResponse response;
+  // A string that is not UTF-8 would make a client refuse the whole answer.
+  MALKUS_CHECK(response.ParseFromString(model::Check(request, limits).SerializeAsString()));
+  std::string equations;
+  for (const v1::Equation& each : response.equations()) {
+    equations += each.path() + " = " + each.expression() + "\n";
+  }
+  return equations;
+}
+
+}  // namespace
+
+v1::ModelSource SourceOfText(std::string_view text) {
+  v1::ModelSource source;
+  const std::size_t cut = text.find("\n#import\n");
+  source.mutable_text()->mutable_file()->set_content(std::string(text.substr(0, cut)));
+  if (cut != std::string_view::npos) {
+    v1::File& part = *source.mutable_text()->add_imports();
+    part.set_name("part.yaml");
+    part.set_content(std::string(text.substr(cut)));
+  }
+  return source;
+}
+
+void CheckRefusedOrWhole(const v1::ModelSource& source) {
+  const std::string equations = EquationsOf(source, kLimits);
+  const absl::Status status = model::Prepare(source, {}, kLimits).status();
+  if (!status.ok()) {
+    MALKUS_CHECK(absl::IsInvalidArgument(status) && !status.message().empty());
+    return;
+  }
+  v1::ExportModelRequest request;
+  *request.mutable_model() = source;
+  for (const auto format :
+       {v1::EXPORT_FORMAT_YAML, v1::EXPORT_FORMAT_JSON, v1::EXPORT_FORMAT_LATEX}) {
+    request.set_format(format);
+    const absl::StatusOr<v1::ExportModelResponse> exported = exporter::Export(request, {});
+    MALKUS_CHECK(exported.ok());
+    if (format == v1::EXPORT_FORMAT_LATEX) continue;
+    v1::ModelSource again;
+    *again.mutable_text()->mutable_file() = exported->files(0);
+    MALKUS_CHECK(EquationsOf(again, {}) == equations);
+  }
+}
+
+}  // namespace malkus::fuzz

@@ -1,0 +1,85 @@
+// A Model message, in protobuf's text format, through to compiled code that runs. A run gives
+// finite rows in order, or fails with a cause. Seeds may be model files.
+
+#include <google/protobuf/text_format.h>
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <string>
+
+#include "server/expr/check.h"
+#include "server/model/load.h"
+#include "server/model/prepare.h"
+#include "server/solve/run.h"
+#include "tests/fuzz/fuzzer.h"
+#include "tests/fuzz/model_checks.h"
+#include "tests/fuzz/model_mutator.h"
+
+namespace malkus::fuzz {
+namespace {
+
+using google::protobuf::TextFormat;
+
+v1::Model DecodeModel(std::string_view text) {
+  const google::protobuf::LogSilencer silence;
+  v1::Model model;
+  if (TextFormat::ParseFromString(std::string(text), &model)) return model;
+  model.Clear();
+  model::Diagnostics diagnostics(kLimits);
+  model::Load(SourceOfText(text), model, diagnostics);
+  return model;
+}
+
+void RunBriefly(const model::Prepared& model) {
+  using enum solve::Run::Progress;
+  static codegen::Cache cache(std::size_t{32} << 20);
+  const v1::SimulationDefaults& given = model.simulation;
+  solve::RunOptions options = {.t_start = given.t_start(),
+                               .t_end = given.has_t_end() ? given.t_end() : 1,
+                               .rtol = given.has_rtol() ? given.rtol() : 1e-4};
+  if (given.has_dt()) options.dt = given.dt();
+  if (given.has_atol()) options.atol = given.atol();
+  if (model.system->graph.node_count() % 3 == 0) options.solver = solve::Solver::kCvode;
+  const auto created = solve::Run::Create(model.system, options, cache);
+  if (!created.ok()) {
+    MALKUS_CHECK(absl::IsInvalidArgument(created.status()));
+    return;
+  }
+  solve::Run& run = **created;
+  solve::Rows rows(run.column_count(), 200);
+  solve::Run::Progress progress = kPaused;
+  do {
+    if (progress == kNeedsCompilation) run.Compile();
+    progress = run.Advance(rows, std::chrono::steady_clock::now() + std::chrono::milliseconds(10));
+  } while (progress == kNeedsCompilation);
+
+  MALKUS_CHECK(std::ranges::is_sorted(rows.column(0)));
+  for (std::size_t c = 0; c < rows.columns(); ++c) {
+    MALKUS_CHECK(std::ranges::all_of(rows.column(c), [](double x) { return std::isfinite(x); }));
+  }
+  if (progress == kFailed) MALKUS_CHECK(!run.failure().cause.empty());
+  if (progress == kFinished) MALKUS_CHECK(!run.Checkpoint().empty());
+}
+
+}  // namespace
+}  // namespace malkus::fuzz
+
+std::size_t LLVMFuzzerCustomMutator(std::uint8_t* data, std::size_t size, std::size_t max_size,
+                                    unsigned seed) {
+  namespace fuzz = malkus::fuzz;
+  malkus::v1::Model model = fuzz::DecodeModel(fuzz::AsText(data, size));
+  fuzz::MutateModel(model, seed);
+  const std::string text = model.ShortDebugString();
+  return text.size() > max_size ? size : text.copy(reinterpret_cast<char*>(data), max_size);
+}
+
+int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  namespace fuzz = malkus::fuzz;
+  malkus::v1::ModelSource source;
+  *source.mutable_model() = fuzz::DecodeModel(fuzz::AsText(data, size));
+  fuzz::CheckRefusedOrWhole(source);
+  const auto model = malkus::model::Prepare(source, {}, fuzz::kLimits);
+  if (model.ok()) fuzz::RunBriefly(*model);
+  return 0;
+}
