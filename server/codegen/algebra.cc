@@ -14,22 +14,14 @@ constexpr double kLargestWholePower = 1024;
 // From about here on, a power's series at a zero of its base is empty up to the method's order.
 constexpr double kSteepPower = 10;
 
+}  // namespace
+
 Expr WholePower(Expr base, int exponent) {
   if (exponent < 0) return 1.0 / WholePower(base, -exponent);
   if (exponent == 0) return Broadcast(base.Literal(1), base.size());
   const Expr half = WholePower(base, exponent / 2);
   return exponent % 2 == 0 ? half * half : half * half * base;
 }
-
-// a / b**p = a * b**-p saves a recurrence, and the watch on the edge of the power's domain.
-Expr Quotient(Expr a, Expr b) {
-  if (b.op() != Op::kPower || !b.graph->AsConstant(b.operand(1)) ||
-      std::abs(*b.graph->AsConstant(b.operand(1))) >= kSteepPower)
-    return a / b;
-  return a * Call(Op::kPower, b.operand(0), -b.operand(1));
-}
-
-}  // namespace
 
 Algebra::Algebra(const Structure& structure, Graph& graph, NodeId elapsed,
                  std::vector<NodeId> states)
@@ -132,13 +124,30 @@ Expr Algebra::SineOrCosine(Op op, Expr angle) {
   return cos_x * Call(Op::kCos, c) - sin_x * Call(Op::kSin, c);
 }
 
+// a / b**p = a * b**-p saves a recurrence, and the watch on the edge of the power's domain.
+Expr Algebra::Quotient(Expr a, Expr b) {
+  if (const auto power = powers_of_roots_.find(b); power != powers_of_roots_.end()) {
+    b.id = power->second;
+  }
+  const std::optional<double> p =
+      b.op() == Op::kPower ? graph_.AsConstant(b.operand(1)) : std::nullopt;
+  if (!p || std::abs(*p) >= kSteepPower) return a / b;
+  return a * Call(Op::kPower, b.operand(0), -b.operand(1));
+}
+
 Expr Algebra::Power(Expr base, Expr exponent) {
   const std::optional<double> p = graph_.AsConstant(exponent);
   if (p == 0.5) return Call(Op::kSqrt, base);
   const bool is_whole = p && *p == std::rint(*p) && std::abs(*p) <= kLargestWholePower;
   const Expr power =
       is_whole ? WholePower(base, static_cast<int>(*p)) : Call(Op::kPower, base, exponent);
-  if (p && std::abs(*p) >= kSteepPower) steep_powers_[power] = {base, std::abs(*p)};
+  if (p && std::abs(*p) >= kSteepPower) {
+    steep_powers_[power] = {base, std::abs(*p)};
+  } else if (is_whole && base.op() == Op::kSqrt && std::abs(*p) > 1 && std::fmod(*p, 2) != 0) {
+    const Expr of_square = Call(Op::kPower, base.operand(0), base.Literal(*p / 2));
+    if (*p < 0) return of_square;
+    powers_of_roots_[power] = of_square;
+  }
   return power;
 }
 

@@ -14,10 +14,14 @@ inline Expr SettingOf(Graph& graph, Setting setting) {
   return {&graph, graph.Parameter(static_cast<int>(setting))};
 }
 
+// By repeated squaring.
+Expr WholePower(Expr base, int exponent);
+
 // Translates a structure into the graph from which code is generated, by rewrites that keep every
 // value to within rounding:
 //
 //   - whole powers become products, and `mod` and tables are spelled with floor and search;
+//   - a / sqrt(b)**3 becomes a * b**-1.5;
 //   - sin and cos of (scalar + constant array) are split by the angle-sum identity, so that one
 //     sine and one cosine serve the whole array;
 //   - scalars are lifted out of sums: sum(s*a + c*b) = s*sum(a) + c*sum(b);
@@ -55,6 +59,7 @@ class Algebra {
   Parts Split(Expr x, int depth);
   Expr Regroup(Expr x);
   Expr SineOrCosine(Op op, Expr angle);
+  Expr Quotient(Expr a, Expr b);
   Expr Power(Expr base, Expr exponent);
   Expr Modulo(Expr a, Expr b);
   Expr Table(int table, Expr x);
@@ -69,6 +74,7 @@ class Algebra {
   expr::NodeSet origin_terms_;  // Constants that hold a far origin.
   std::vector<NodeId> origins_;
   absl::flat_hash_map<NodeId, SteepPower> steep_powers_;
+  expr::NodeMap powers_of_roots_;  // From sqrt(a)**n to a**(n/2).
 };
 
 }  // namespace malkus::codegen

@@ -23,7 +23,7 @@ namespace {
 using Result = absl::StatusOr<std::shared_ptr<const Program>>;
 
 std::string KeyOf(const Structure& structure, const Variant& variant) {
-  return absl::StrCat(variant.taylor_order, variant.sliding ? "s" : "f", structure.key);
+  return variant.Key() + structure.key;
 }
 
 // A compilation under way. Each caller that wants it holds a reference.

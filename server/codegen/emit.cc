@@ -1,139 +1,41 @@
 #include "server/codegen/emit.h"
 
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
 
+#include <algorithm>
+#include <bit>
 #include <limits>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
+#include "server/codegen/arithmetic.h"
 #include "server/codegen/maths_library.h"
-#include "server/expr/check.h"
 
 namespace malkus::codegen {
 namespace {
 
 using llvm::Value;
-using Values = llvm::SmallVector<Value*, 3>;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-
-// The element-wise operations, on doubles or on vectors of them, with the meaning of expr::Apply.
-class Arithmetic {
- public:
-  Arithmetic(llvm::Module& module, llvm::IRBuilder<>& builder) : module_(module), b_(builder) {}
-
-  Value* Apply(Op op, const Values& x) {
-    llvm::Type* const type = x[0]->getType();
-    Value* const zero = llvm::ConstantFP::get(type, 0.0);
-    const auto intrinsic = [&](llvm::Intrinsic::ID id) { return b_.CreateIntrinsic(id, type, x); };
-    // clang-format off
-    switch (op) {
-      case Op::kNegate: return b_.CreateFNeg(x[0]);
-      case Op::kAdd: return b_.CreateFAdd(x[0], x[1]);
-      case Op::kSubtract: return b_.CreateFSub(x[0], x[1]);
-      case Op::kMultiply: return b_.CreateFMul(x[0], x[1]);
-      case Op::kDivide: return b_.CreateFDiv(x[0], x[1]);
-      case Op::kMultiplyAdd: return intrinsic(llvm::Intrinsic::fmuladd);
-      case Op::kSqrt: return intrinsic(llvm::Intrinsic::sqrt);
-      case Op::kAbs: return intrinsic(llvm::Intrinsic::fabs);
-      case Op::kFloor: return intrinsic(llvm::Intrinsic::floor);
-      case Op::kMin: return Extreme(b_.CreateFCmpOLT(x[0], x[1]), x[0], x[1]);
-      case Op::kMax: return Extreme(b_.CreateFCmpOGT(x[0], x[1]), x[0], x[1]);
-      case Op::kLess: return Compare(llvm::CmpInst::FCMP_OLT, x[0], x[1]);
-      case Op::kLessEqual: return Compare(llvm::CmpInst::FCMP_OLE, x[0], x[1]);
-      case Op::kEqual: return Compare(llvm::CmpInst::FCMP_OEQ, x[0], x[1]);
-      case Op::kNotEqual: return Compare(llvm::CmpInst::FCMP_UNE, x[0], x[1]);
-      case Op::kNot: return Apply(Op::kEqual, {x[0], zero});
-      case Op::kAnd: return Apply(Op::kSelect, {x[0], Apply(Op::kNotEqual, {x[1], zero}), zero});
-      case Op::kOr: return Apply(Op::kSelect, {x[0], llvm::ConstantFP::get(type, 1.0),
-                                               Apply(Op::kNotEqual, {x[1], zero})});
-      case Op::kSign: return b_.CreateFSub(Apply(Op::kLess, {zero, x[0]}),
-                                           Apply(Op::kLess, {x[0], zero}));
-      case Op::kSelect: return UnlessNan(x[0], b_.CreateSelect(b_.CreateFCmpUNE(x[0], zero),
-                                                               x[1], x[2]));
-      case Op::kPower: return CallMaths("pow", x);
-      case Op::kSin:
-      case Op::kCos:
-        // LLVM merges these two intrinsics, on one scalar, into a call of sincos.
-        if (type->isVectorTy()) break;
-        return intrinsic(op == Op::kSin ? llvm::Intrinsic::sin : llvm::Intrinsic::cos);
-      default: break;
-    }
-    // clang-format on
-    return CallMaths(expr::Spelling(op), x);
-  }
-
-  // Applies a function of scalars to each lane, if the operands are vectors.
-  Value* LaneByLane(const Values& x, llvm::function_ref<Value*(const Values&)> function) {
-    auto* const type = llvm::dyn_cast<llvm::FixedVectorType>(x[0]->getType());
-    if (type == nullptr) return function(x);
-    Value* result = llvm::PoisonValue::get(type);
-    for (unsigned lane = 0; lane < type->getNumElements(); ++lane) {
-      Values scalars;
-      for (Value* each : x) scalars.push_back(b_.CreateExtractElement(each, lane));
-      result = b_.CreateInsertElement(result, function(scalars), lane);
-    }
-    return result;
-  }
-
-  Value* UnlessNan(Value* x, Value* result) {
-    return b_.CreateSelect(b_.CreateFCmpUNO(x, x), x, result);
-  }
-
-  Value* CallSymbol(std::string_view symbol, llvm::Type* result, const Values& x) {
-    llvm::SmallVector<llvm::Type*, 3> types;
-    for (const Value* each : x) types.push_back(each->getType());
-    llvm::CallInst* const call = b_.CreateCall(
-        module_.getOrInsertFunction(symbol, llvm::FunctionType::get(result, types, false)), x);
-    call->setDoesNotThrow();
-    return call;
-  }
-
- private:
-  // The choice alone is one instruction, and gives b if either is NaN.
-  Value* Extreme(Value* a_wins, Value* a, Value* b) {
-    return UnlessNan(a, b_.CreateSelect(a_wins, a, b));
-  }
-
-  Value* Compare(llvm::CmpInst::Predicate predicate, Value* a, Value* b) {
-    llvm::Type* const type = a->getType();
-    Value* const truth =
-        b_.CreateSelect(b_.CreateFCmp(predicate, a, b), llvm::ConstantFP::get(type, 1.0),
-                        llvm::ConstantFP::get(type, 0.0));
-    return b_.CreateSelect(b_.CreateFCmpUNO(a, b), llvm::ConstantFP::getNaN(type), truth);
-  }
-
-  Value* CallMaths(std::string_view name, const Values& x) {
-    MALKUS_CHECK(MathsLibrary().contains(std::string(name)));
-    if (auto* const type = llvm::dyn_cast<llvm::FixedVectorType>(x[0]->getType())) {
-      const std::string symbol =
-          VectorSymbol(name, static_cast<int>(x.size()), static_cast<int>(type->getNumElements()));
-      if (!symbol.empty()) return CallSymbol(symbol, type, x);
-    }
-    return LaneByLane(x,
-                      [&](const Values& one) { return CallSymbol(name, b_.getDoubleTy(), one); });
-  }
-
-  llvm::Module& module_;
-  llvm::IRBuilder<>& b_;
-};
 
 class KernelEmitter {
  public:
-  KernelEmitter(llvm::Module& module, const Graph& graph,
-                const absl::flat_hash_map<NodeId, Address>& constants, int lanes)
+  KernelEmitter(llvm::Module& module, const Graph& graph, const Residents& residents, int lanes)
       : module_(module),
         graph_(graph),
-        constants_(constants),
-        lanes_(lanes),
+        residents_(residents),
+        widest_(lanes),
         b_(module.getContext()),
-        arithmetic_(module, b_),
-        vector_type_(llvm::FixedVectorType::get(b_.getDoubleTy(), lanes)) {}
+        arithmetic_(module, b_) {
+    SetLanes(lanes);
+  }
 
   void Emit(const std::string& name, std::span<const Schedule> stages) {
     std::vector<llvm::Function*> parts = {StartFunction()};
     for (const Schedule& stage : stages) {
       schedule_ = &stage;
-      scalars_.clear();  // An earlier stage may have changed what they were loaded from.
+      registers_.clear();  // An earlier stage may have changed what they were loaded from.
       for (const Segment& segment : stage.segments) {
         if (segment.starts_function) {
           b_.CreateRetVoid();
@@ -175,48 +77,103 @@ class KernelEmitter {
     function_->addFnAttr("min-legal-vector-width", std::to_string(64 * lanes_));
     // A kernel reaches no element through two of its pointers.
     for (unsigned i = 0; i < 3; ++i) function_->addParamAttr(i, llvm::Attribute::NoAlias);
-    b_.SetInsertPoint(llvm::BasicBlock::Create(module_.getContext(), "", function_));
-    scalars_.clear();
+    b_.SetInsertPoint(NewBlock());
+    registers_.clear();
     return function_;
+  }
+
+  llvm::BasicBlock* NewBlock() {
+    return llvm::BasicBlock::Create(module_.getContext(), "", function_);
   }
 
   void EmitOutsideLoop(NodeId id) {
     const expr::Node node = graph_[id];
-    if (node.size == kScalar) {
-      scalars_[id] = IsResident(node) ? Scalar(id) : Compute(id);
-      return Keep(id, scalars_[id]);
-    }
-    for (const Address to : schedule_->places.at(id)) {
-      if (node.op == Op::kArray) {
-        for (int i = 0; i < node.size; ++i) {
-          b_.CreateStore(Scalar(graph_.operand(id, i)), Pointer(to + i));
-        }
-      } else {
-        const Address from = Home(graph_.operand(id, 0));
-        Copy(to + node.payload, from, node.size - node.payload);
-        Copy(to, from + (node.size - node.payload), node.payload);
+    if (node.size > widest_) {
+      // Whole vectors are stored, since a vector load would have to wait for scalar stores.
+      for (int first = 0; first < node.size; first += lanes_) {
+        index_ = b_.getInt64(first);
+        Keep(id, GatherOperands(id, first));
       }
+      return;
+    }
+    const bool reads_array =
+        !IsResident(node) && (expr::IsReduction(node.op) || node.op == Op::kElement);
+    const int size = graph_.size(reads_array ? graph_.operand(id, 0) : id);
+    SetLanes(std::clamp(static_cast<int>(std::bit_ceil(static_cast<unsigned>(size))), 2, widest_));
+    Value* const value = size == kScalar || size > widest_ ? ScalarValue(id) : ShortValue(id, size);
+    registers_[id] = value;
+    Keep(id, value);
+    SetLanes(widest_);
+  }
+
+  // Forgets what was known of the vectors before.
+  void SetLanes(int lanes) {
+    lanes_ = lanes;
+    vector_type_ = llvm::FixedVectorType::get(b_.getDoubleTy(), lanes);
+    index_ = b_.getInt64(0);
+    in_range_ = nullptr;
+    vectors_.clear();
+    rolled_indices_.clear();
+  }
+
+  Value* ScalarValue(NodeId id) { return IsResident(graph_[id]) ? Scalar(id) : Compute(id); }
+
+  // Of an operation on arrays of that size, which fit one vector.
+  Value* ShortValue(NodeId id, int size) {
+    const expr::Node node = graph_[id];
+    if (IsResident(node)) return Vector(id);
+    if (node.op == Op::kArray) return GatherOperands(id, 0);
+    const NodeId x = graph_.operand(id, 0);
+    if (node.op == Op::kElement) return b_.CreateExtractElement(Vector(x), node.payload);
+    if (expr::IsReduction(node.op)) {
+      return FoldLanes(node.op, b_.CreateSelect(InRange(size), Vector(x), Identity(id)));
+    }
+    if (node.op != Op::kRoll) return Compute(id);
+    llvm::SmallVector<int, kPadding> from;
+    for (int i = 0; i < lanes_; ++i)
+      from.push_back((i + size - static_cast<int>(node.payload)) % size);
+    return b_.CreateShuffleVector(Vector(x), from);
+  }
+
+  // One vector of a kArray. Spare lanes repeat the last element, so that they hold no odd numbers.
+  Value* GatherOperands(NodeId id, int first) {
+    Value* vector = llvm::PoisonValue::get(vector_type_);
+    for (int i = 0; i < lanes_; ++i) {
+      const NodeId element = graph_.operand(id, std::min(first + i, graph_.size(id) - 1));
+      vector = b_.CreateInsertElement(vector, Scalar(element), i);
+    }
+    return vector;
+  }
+
+  // Repeats the first vector of each array that the loop rolls behind its last element.
+  void CloseRings(const Segment& segment) {
+    absl::flat_hash_set<NodeId> closed;
+    for (const NodeId id : segment.nodes) {
+      if (graph_[id].op != Op::kRoll || !graph_[id].varies) continue;
+      if (!closed.insert(graph_.operand(id, 0)).second) continue;
+      const Address array = Home(graph_.operand(id, 0));
+      b_.CreateAlignedStore(b_.CreateAlignedLoad(vector_type_, Pointer(array), VectorAlignment()),
+                            Pointer(array + graph_.size(id)), llvm::Align(sizeof(double)));
     }
   }
 
   void EmitLoop(const Segment& segment) {
+    CloseRings(segment);
     llvm::BasicBlock* const entry = b_.GetInsertBlock();
-    const bool repeats = segment.loop_size > lanes_;
     std::vector<Reduction> reductions;
     for (const NodeId id : segment.nodes) {
       if (graph_[id].varies && expr::IsReduction(graph_[id].op)) reductions.push_back({id});
     }
-    index_ = b_.getInt64(0);
-    if (repeats) {
-      llvm::BasicBlock* const body = llvm::BasicBlock::Create(module_.getContext(), "", function_);
-      b_.CreateBr(body);
-      b_.SetInsertPoint(body);
-      index_ = Phi(index_, entry);
-      for (Reduction& each : reductions) each.before = Phi(Identity(each.id), entry);
-    }
+    llvm::BasicBlock* const body = NewBlock();
+    b_.CreateBr(body);
+    b_.SetInsertPoint(body);
+    index_ = Phi(b_.getInt64(0), entry);
+    for (Reduction& each : reductions) each.before = Phi(Identity(each.id), entry);
     for (const NodeId id : segment.nodes) {
       if (graph_.size(id) == kScalar) continue;
-      vectors_[id] = IsResident(graph_[id]) ? Vector(id) : Compute(id);
+      const bool is_read = IsResident(graph_[id]) || graph_[id].op == Op::kRoll;
+      Value* const value = is_read ? Vector(id) : Compute(id);
+      vectors_[id] = value;
       Keep(id, vectors_[id]);
       // Accumulating at once ends the life of the operand's register.
       for (Reduction& each : reductions) {
@@ -224,23 +181,22 @@ class KernelEmitter {
       }
     }
     for (Reduction& each : reductions) Accumulate(each, segment.loop_size);
-    if (repeats) CloseLoop(segment.loop_size, reductions);
-    index_ = nullptr;
-    in_range_ = nullptr;
-    vectors_.clear();
+    CloseLoop(segment.loop_size, reductions);
+    SetLanes(widest_);
     for (const Reduction& each : reductions) {
-      scalars_[each.id] = FoldLanes(graph_[each.id].op, each.after);
-      Keep(each.id, scalars_[each.id]);
+      registers_[each.id] = FoldLanes(graph_[each.id].op, each.after);
+      Keep(each.id, registers_[each.id]);
     }
   }
 
   void CloseLoop(int size, const std::vector<Reduction>& reductions) {
-    llvm::BasicBlock* const body = b_.GetInsertBlock();
-    Value* const next = b_.CreateNUWAdd(index_, b_.getInt64(lanes_));
-    llvm::cast<llvm::PHINode>(index_)->addIncoming(next, body);
-    for (const Reduction& each : reductions) each.before->addIncoming(each.after, body);
-    llvm::BasicBlock* const exit = llvm::BasicBlock::Create(module_.getContext(), "", function_);
-    b_.CreateCondBr(b_.CreateICmpULT(next, b_.getInt64(size)), body, exit);
+    llvm::BasicBlock* const last = b_.GetInsertBlock();
+    auto* const index = llvm::cast<llvm::PHINode>(index_);
+    Value* const next = b_.CreateNUWAdd(index, b_.getInt64(lanes_));
+    index->addIncoming(next, last);
+    for (const Reduction& each : reductions) each.before->addIncoming(each.after, last);
+    llvm::BasicBlock* const exit = NewBlock();
+    b_.CreateCondBr(b_.CreateICmpULT(next, b_.getInt64(size)), index->getParent(), exit);
     b_.SetInsertPoint(exit);
   }
 
@@ -264,7 +220,7 @@ class KernelEmitter {
   void Accumulate(Reduction& reduction, int size) {
     if (reduction.after != nullptr) return;
     const Op op = graph_[reduction.id].op;
-    Value* const before = reduction.before != nullptr ? reduction.before : Identity(reduction.id);
+    Value* const before = reduction.before;
     const NodeId x = graph_.operand(reduction.id, 0);
     auto* const product = llvm::dyn_cast<llvm::BinaryOperator>(Vector(x));
     const bool fuses =
@@ -317,7 +273,48 @@ class KernelEmitter {
     }
     Values operands;
     for (const NodeId operand : graph_.operands(id)) operands.push_back(value(operand));
-    return arithmetic_.Apply(node.op, operands);
+    if (const std::optional<int> halves = HalfPower(graph_, id)) {
+      return arithmetic_.PowerOfRoot(operands[0], *halves);
+    }
+    if (node.op == Op::kRoughRoot) {
+      const auto n = static_cast<int>(*graph_.AsConstant(graph_.operand(id, 1)));
+      return arithmetic_.RoughRoot(operands[0], n);
+    }
+    const auto memo = residents_.memos.find(id);
+    if (memo == residents_.memos.end()) return arithmetic_.Apply(node.op, operands);
+    return Recall(node, operands, memo->second[0], memo->second[1]);
+  }
+
+  // Makes the call only if its operand differs from the last. See Residents::memos.
+  Value* Recall(const expr::Node& node, const Values& operands, Address operand, Address result) {
+    llvm::Type* const type = operands[0]->getType();
+    llvm::Type* const bits = type->getWithNewType(b_.getInt64Ty());
+    const auto place = [&](Address at) {
+      return Pointer(at, type->isVectorTy() ? index_ : nullptr);
+    };
+    const auto inverted = [&](Value* x) { return b_.CreateNot(b_.CreateBitCast(x, bits)); };
+    Value* const key = inverted(operands[0]);
+    Value* differs = b_.CreateICmpNE(key, b_.CreateLoad(bits, place(operand)));
+    if (type->isVectorTy()) {
+      differs = b_.CreateIsNotNull(b_.CreateBitCast(differs, b_.getIntNTy(lanes_)));
+    }
+    llvm::BasicBlock* const call = NewBlock();
+    llvm::BasicBlock* const known = NewBlock();
+    b_.CreateCondBr(differs, call, known,
+                    llvm::MDBuilder(b_.getContext()).createBranchWeights(1, 8));
+    b_.SetInsertPoint(call);
+    b_.CreateStore(key, place(operand));
+    if (node.size == kScalar && (node.op == Op::kSin || node.op == Op::kCos)) {
+      Value* const sine = arithmetic_.Apply(Op::kSin, operands);
+      Value* const cosine = arithmetic_.Apply(Op::kCos, operands);
+      b_.CreateStore(inverted(sine), place(operand + 1));
+      b_.CreateStore(inverted(cosine), place(operand + 2));
+    } else {
+      b_.CreateStore(inverted(arithmetic_.Apply(node.op, operands)), place(result));
+    }
+    b_.CreateBr(known);
+    b_.SetInsertPoint(known);
+    return b_.CreateBitCast(b_.CreateNot(b_.CreateLoad(bits, place(result))), type);
   }
 
   // Ordered comparisons send NaN, which padding may hold too, to element 0.
@@ -335,8 +332,8 @@ class KernelEmitter {
       return llvm::ConstantFP::get(b_.getDoubleTy(), *literal);
     }
     // A load is repeated at each use, where it folds into the instruction and needs no register.
-    const auto known = scalars_.find(id);
-    return known != scalars_.end() ? known->second : LoadScalar(Pointer(Home(id)));
+    const auto known = registers_.find(id);
+    return known != registers_.end() ? known->second : LoadScalar(Pointer(Home(id)));
   }
 
   Value* Vector(NodeId id) {
@@ -344,8 +341,23 @@ class KernelEmitter {
     if (graph_.size(id) == kScalar || graph_.AsConstant(id)) {
       return vectors_[id] = b_.CreateVectorSplat(lanes_, Scalar(id));
     }
+    if (const auto known = registers_.find(id); known != registers_.end()) return known->second;
+    if (graph_[id].op == Op::kRoll && graph_[id].varies && graph_.size(id) > widest_) {
+      Value* const from = Pointer(Home(graph_.operand(id, 0)), RolledIndex(graph_[id]));
+      return vectors_[id] = b_.CreateAlignedLoad(vector_type_, from, llvm::Align(sizeof(double)));
+    }
     return vectors_[id] =
                b_.CreateAlignedLoad(vector_type_, Pointer(Home(id), index_), VectorAlignment());
+  }
+
+  Value* RolledIndex(const expr::Node& roll) {
+    Value*& index = rolled_indices_[roll.payload];
+    if (index == nullptr) {
+      Value* const back = b_.CreateSub(index_, b_.getInt64(roll.payload));
+      index =
+          b_.CreateSelect(b_.CreateIsNeg(back), b_.CreateAdd(back, b_.getInt64(roll.size)), back);
+    }
+    return index;
   }
 
   void Keep(NodeId id, Value* value) {
@@ -362,7 +374,7 @@ class KernelEmitter {
 
   Address Home(NodeId id) const {
     if (graph_[id].op == Op::kInput) return AddressOf(graph_[id]);
-    return graph_[id].varies ? schedule_->places.at(id).front() : constants_.at(id);
+    return graph_[id].varies ? schedule_->places.at(id).front() : residents_.constants.at(id);
   }
 
   Value* Pointer(Address address, Value* index = nullptr) {
@@ -374,32 +386,28 @@ class KernelEmitter {
   Value* LoadScalar(Value* pointer) { return b_.CreateLoad(b_.getDoubleTy(), pointer); }
   llvm::Align VectorAlignment() const { return llvm::Align(lanes_ * sizeof(double)); }
 
-  void Copy(Address to, Address from, std::int64_t count) {
-    const llvm::Align alignment(sizeof(double));
-    b_.CreateMemCpy(Pointer(to), alignment, Pointer(from), alignment, count * sizeof(double));
-  }
-
   llvm::Module& module_;
   const Graph& graph_;
-  const absl::flat_hash_map<NodeId, Address>& constants_;
-  int lanes_;
+  const Residents& residents_;
+  int widest_;
   llvm::IRBuilder<> b_;
   Arithmetic arithmetic_;
-  llvm::FixedVectorType* vector_type_;
+  int lanes_ = 0;  // Of the vectors at hand.
+  llvm::FixedVectorType* vector_type_ = nullptr;
   llvm::Function* function_ = nullptr;
   const Schedule* schedule_ = nullptr;
-  absl::flat_hash_map<NodeId, Value*> scalars_;  // Computed in this function and stage.
-  absl::flat_hash_map<NodeId, Value*> vectors_;  // Known in this loop.
-  Value* index_ = nullptr;                       // Of this loop's first lane.
+  absl::flat_hash_map<NodeId, Value*> registers_;  // Computed in this function and stage.
+  absl::flat_hash_map<NodeId, Value*> vectors_;    // Known in this loop.
+  Value* index_ = nullptr;                         // Of this loop's first lane.
   Value* in_range_ = nullptr;
+  absl::flat_hash_map<std::int64_t, Value*> rolled_indices_;  // By shift.
 };
 
 }  // namespace
 
 void EmitKernel(llvm::Module& module, const std::string& name, const Graph& graph,
-                std::span<const Schedule> stages,
-                const absl::flat_hash_map<NodeId, Address>& constants, int lanes) {
-  KernelEmitter(module, graph, constants, lanes).Emit(name, stages);
+                std::span<const Schedule> stages, const Residents& residents, int lanes) {
+  KernelEmitter(module, graph, residents, lanes).Emit(name, stages);
 }
 
 }  // namespace malkus::codegen

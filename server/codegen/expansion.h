@@ -17,6 +17,7 @@ struct ExpansionSource {
 //
 // A small model has all its orders unrolled. A large one has one body for every order, and its sums
 // over lower orders are left to one vector loop, so the code grows only with the model.
-ExpansionSource Expand(SmoothSystem& system, int given_orders, SeriesTable& table, Allocator& work);
+ExpansionSource Expand(SmoothSystem& system, int given_orders, bool may_loop, SeriesTable& table,
+                       Allocator& work);
 
 }  // namespace malkus::codegen

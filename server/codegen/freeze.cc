@@ -14,6 +14,28 @@ constexpr double kExpIsFlat = 30;
 constexpr double kTanhIsFlat = 15;
 constexpr double kErfIsFlat = 5;
 
+// The condition under which `user` looks at an operand, given that under which it is looked at.
+Expr Demand(Expr user, int which, Expr active, const expr::NodeMap& frozen) {
+  Graph& graph = *user.graph;
+  const Op op = user.op();
+  if (which > 0 && (op == Op::kSelect || op == Op::kAnd || op == Op::kOr)) {
+    const Expr first{&graph, frozen.at(user.operand(0).id)};
+    const Expr taken = op == Op::kOr || which == 2 ? Call(Op::kNot, first) : first;
+    active = graph.AsConstant(active) == 1.0 ? taken : Call(Op::kAnd, active, taken);
+  }
+  if (op == Op::kRoll) return {&graph, graph.Roll(active, -graph[user].payload)};
+  const bool same_elements =
+      user.operand(which).size() == user.size() && (expr::IsElementWise(op) || which > 0);
+  return same_elements ? active : Call(Op::kLargest, active);
+}
+
+Expr Either(Expr a, Expr b) {
+  if (a.id == b.id || a.graph->AsConstant(a) == 1.0) return a;
+  return a.graph->AsConstant(b) == 1.0 ? b : Call(Op::kOr, a, b);
+}
+
+}  // namespace
+
 bool HasPolesOrEdges(const Graph& graph, NodeId id) {
   switch (graph[id].op) {
     case Op::kDivide:
@@ -37,28 +59,6 @@ bool HasPolesOrEdges(const Graph& graph, NodeId id) {
       return false;
   }
 }
-
-// The condition under which `user` looks at an operand, given that under which it is looked at.
-Expr Demand(Expr user, int which, Expr active, const expr::NodeMap& frozen) {
-  Graph& graph = *user.graph;
-  const Op op = user.op();
-  if (which > 0 && (op == Op::kSelect || op == Op::kAnd || op == Op::kOr)) {
-    const Expr first{&graph, frozen.at(user.operand(0).id)};
-    const Expr taken = op == Op::kOr || which == 2 ? Call(Op::kNot, first) : first;
-    active = graph.AsConstant(active) == 1.0 ? taken : Call(Op::kAnd, active, taken);
-  }
-  if (op == Op::kRoll) return {&graph, graph.Roll(active, -graph[user].payload)};
-  const bool same_elements =
-      user.operand(which).size() == user.size() && (expr::IsElementWise(op) || which > 0);
-  return same_elements ? active : Call(Op::kLargest, active);
-}
-
-Expr Either(Expr a, Expr b) {
-  if (a.id == b.id || a.graph->AsConstant(a) == 1.0) return a;
-  return a.graph->AsConstant(b) == 1.0 ? b : Call(Op::kOr, a, b);
-}
-
-}  // namespace
 
 bool IsRoot(const Graph& graph, NodeId id) {
   if (graph[id].op != Op::kPower) return graph[id].op == Op::kSqrt;
@@ -239,6 +239,8 @@ Switch& Freezer::Add(Cells cells, Role role, Expr guard, NodeId breakpoints) {
   added.mode = Load(graph_, system_.point.Of(PointLayout::PerGuard::kMode) + added.offset,
                     cells == Cells::kLeader ? kScalar : added.size);
   added.breakpoints = breakpoints;
+  Classify();
+  added.reads_modes = reads_modes_[guard];
   added.origin = algebra_.OriginOf(current_);
   if (system_.IsMovingLeaf(guard)) {
     added.state_offset =
@@ -293,12 +295,15 @@ void Freezer::Classify() {
   for (auto id = static_cast<NodeId>(moves_.size()); id < graph_.node_count(); ++id) {
     bool moves = system_.IsMovingLeaf(id);
     bool undefined = HasPolesOrEdges(graph_, id);
+    bool reads_modes = graph_[id].op == Op::kInput && !moves;
     for (const NodeId operand : graph_.operands(id)) {
       moves = moves || moves_[operand];
       undefined = undefined || may_be_undefined_[operand];
+      reads_modes = reads_modes || reads_modes_[operand];
     }
     moves_.push_back(moves);
     may_be_undefined_.push_back(undefined);
+    reads_modes_.push_back(reads_modes);
   }
 }
 

@@ -10,6 +10,9 @@
 
 namespace malkus::codegen {
 
+// Whether the node may be undefined or infinite although its operands are not.
+bool HasPolesOrEdges(const Graph& graph, NodeId id);
+
 // Whether the node is a fractional power, whose base must not go negative.
 bool IsRoot(const Graph& graph, NodeId id);
 
@@ -62,6 +65,7 @@ class Freezer {
   Role jump_ = Role::kJump;
   std::vector<bool> moves_;
   std::vector<bool> may_be_undefined_;
+  std::vector<bool> reads_modes_;
 };
 
 }  // namespace malkus::codegen

@@ -28,6 +28,10 @@ inline constexpr int kPadding = 8;
 constexpr std::int64_t Padded(std::int64_t count) {
   return (count + kPadding - 1) / kPadding * kPadding;
 }
+// The room for an array. One more vector follows it, in which a kernel may repeat the first, so
+// that a rolled array is read without a copy. The number of cache lines is odd, so that arrays in a
+// row do not compete for the same few sets of the cache.
+constexpr std::int64_t Extent(std::int64_t count) { return Padded(count + kPadding) | kPadding; }
 
 struct Address {
   Buffer buffer = Buffer::kWork;
@@ -48,7 +52,7 @@ class Allocator {
  public:
   std::int64_t Allocate(std::int64_t size) {
     const std::int64_t offset = size == kScalar ? end_ : Padded(end_);
-    end_ = offset + (size == kScalar ? 1 : Padded(size));
+    end_ = offset + (size == kScalar ? 1 : Extent(size));
     return offset;
   }
   std::int64_t size() const { return Padded(end_); }

@@ -29,17 +29,11 @@ class Layout {
     return offset;
   }
 
-  // Covers every element, for work that treats them all alike. Many adjacent scalars are one array,
-  // which keeps the code short. A few stay scalars, since a vector load would have to wait for the
-  // scalar stores before it.
+  // Covers every element, for work that treats them all alike. Adjacent scalars are one array.
   std::vector<Block> Blocks() const {
     std::vector<Block> blocks;
     for (const auto& [block, of_scalars] : runs_) {
-      if (!of_scalars || block.size > kPadding) {
-        blocks.push_back(block);
-        continue;
-      }
-      for (int i = 0; i < block.size; ++i) blocks.push_back({block.offset + i, kScalar});
+      blocks.push_back({block.offset, of_scalars && block.size == 1 ? kScalar : block.size});
     }
     return blocks;
   }

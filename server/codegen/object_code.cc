@@ -67,7 +67,7 @@ absl::StatusOr<ObjectCode> GenerateObjectCode(const Graph& graph,
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
   llvm::Module module("model", context);
-  Scheduler scheduler(graph, work);
+  Scheduler scheduler(graph, sources, target.lanes, work);
   std::size_t nodes = 0;
   for (std::size_t i = 0; i < sources.size(); ++i) {
     std::vector<Schedule> stages;
@@ -75,12 +75,13 @@ absl::StatusOr<ObjectCode> GenerateObjectCode(const Graph& graph,
       stages.push_back(scheduler.Plan(stage));
       for (const Segment& segment : stages.back().segments) nodes += segment.nodes.size();
     }
-    EmitKernel(module, KernelName(i), graph, stages, scheduler.constants(), target.lanes);
+    EmitKernel(module, KernelName(i), graph, stages, scheduler.residents(), target.lanes);
   }
   auto object = ToObject(module, target, nodes <= kMostNodesToOptimise);
   if (!object) return absl::InternalError(llvm::toString(object.takeError()));
   ObjectCode code{.file = (*object)->getBuffer().str()};
-  for (const auto& [id, address] : scheduler.constants()) code.constants.push_back({address, id});
+  for (const auto& [id, address] : scheduler.residents().constants)
+    code.constants.push_back({address, id});
   return code;
 }
 

@@ -3,9 +3,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "server/codegen/expansion.h"
+#include "server/codegen/lanes.h"
+#include "server/codegen/packing.h"
 #include "server/codegen/row_kernel.h"
 #include "server/codegen/step_kernels.h"
+#include "server/codegen/symmetry.h"
 
 namespace malkus::codegen {
 namespace {
@@ -69,7 +74,37 @@ std::vector<NodeId> LayOutTable(Program& program) {
   return accurate;
 }
 
+// Finds cheaper forms of the rates and of all that the kernels compute beside them.
+void Economise(Program& program, std::span<SeriesTable::Entry> probed) {
+  SeriesTable& table = program.table;
+  std::vector<NodeId*> places;
+  for (NodeId& rate : program.system.rates) places.push_back(&rate);
+  for (const std::span<SeriesTable::Entry> entries :
+       {probed, {table.sources.entries}, {table.sums.entries}, {table.guards.entries}}) {
+    for (SeriesTable::Entry& entry : entries) places.push_back(&entry.form);
+  }
+  std::vector<NodeId> forms;
+  for (const NodeId* place : places) forms.push_back(*place);
+  forms = ShareSymmetricTerms(program.system, forms);
+  if (!program.variant.in_lanes) forms = PackLikeTerms(program.system, forms);
+  for (std::size_t i = 0; i < places.size(); ++i) *places[i] = forms[i];
+}
+
+// Lanes leave no room for vectors of another kind.
+void KeepScalarsApart(SeriesTable& table) {
+  for (SeriesTable::Section* section :
+       {&table.states, &table.sources, &table.sums, &table.guards}) {
+    section->blocks.clear();
+    for (const SeriesTable::Entry& entry : section->entries) section->blocks.push_back(entry.place);
+  }
+}
+
 }  // namespace
+
+std::string Variant::Key() const {
+  return absl::StrCat(taylor_order, sliding ? "s" : "f", in_lanes ? "l" : "",
+                      absl::StrJoin(varied, ","), ";");
+}
 
 std::size_t Program::bytes() const {
   constexpr std::size_t kBytesPerNode = 64;  // With its operands, and its share of the index.
@@ -85,10 +120,17 @@ absl::StatusOr<std::shared_ptr<const Program>> Compile(const Structure& structur
   program->system = Smooth(structure, variant.sliding);
   const bool taylor = variant.taylor_order > 0;
   const std::vector<NodeId> accurate = LayOutTable(*program);
+  std::vector<SeriesTable::Entry> probed;
+  if (variant.in_lanes) {
+    KeepScalarsApart(program->table);
+  } else {
+    probed = WatchedSeries(program->system, /*taylor=*/false);
+  }
+  if (taylor) Economise(*program, probed);
   Allocator work;
   work.Allocate(static_cast<int>(Slot::kCount));
-  ExpansionSource expansion =
-      Expand(program->system, taylor ? -1 : kCvodeOrder, program->table, work);
+  ExpansionSource expansion = Expand(program->system, taylor ? -1 : kCvodeOrder,
+                                     /*may_loop=*/!variant.in_lanes, program->table, work);
 
   std::vector<Kernel Kernels::*> names;
   std::vector<KernelSource> sources;
@@ -102,13 +144,18 @@ absl::StatusOr<std::shared_ptr<const Program>> Compile(const Structure& structur
   add(&Kernels::measure, step.Measure());
   if (!program->system.switches.empty()) add(&Kernels::screen, step.Screen());
   add(&Kernels::advance, step.Advance());
-  add(&Kernels::probe, step.Probe());
+  add(&Kernels::probe, step.Probe(probed));
   add(&Kernels::check, step.Check());
   add(&Kernels::rows, RowKernel(*program, accurate, work));
   if (!taylor) {
     program->jacobian = PlanJacobian(program->system);
     add(&Kernels::rates, step.Rates());
     add(&Kernels::jacobian_product, step.JacobianProduct());
+  }
+
+  if (variant.in_lanes) {
+    program->run_constants = Widen(program->system.graph, variant.varied, sources, work);
+    work.Allocate(work.size() * (kRunsAtOnce - 1));
   }
 
   auto code = MachineCode::Compile(program->system.graph, sources, work, target);

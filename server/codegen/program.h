@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -18,6 +19,12 @@ struct Variant {
   // The order of the Taylor method, or 0 for CVODE, which supplies the states' polynomials itself.
   int taylor_order = 0;
   bool sliding = false;
+  // For several runs at once, which differ in these parameters: see lanes.h.
+  bool in_lanes = false;
+  std::vector<int> varied;
+
+  // Equal only for equal variants, and never a prefix of another.
+  std::string Key() const;
 };
 
 // BDF methods stop at this order.
@@ -28,7 +35,8 @@ struct Kernels {
   // Fills the series table at the point. If the expansion is looped, next_order does the rest.
   Kernel expand = nullptr;
   Kernel next_order = nullptr;
-  // Sets the two norms, over the sources and, for the Taylor method, the states.
+  // Sets Slot::kRadius: the step over which the last two terms of the sources' series, and for the
+  // Taylor method the states', stay within the tolerance. NaN or next to zero if one has no series.
   Kernel measure = nullptr;
   // Sets each guard's margin, which is positive only if it stays inside its cell on [0, h].
   Kernel screen = nullptr;
@@ -63,6 +71,8 @@ struct Program {
   // The time, then each column. With several rows to a call, each is an array of those rows.
   std::vector<Block> row_values;
   int rows_per_call = 1;
+  // In lanes: what must be in each lane before its run starts.
+  std::vector<Store> run_constants;
 
   std::unique_ptr<MachineCode> code;
 

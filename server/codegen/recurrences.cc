@@ -48,9 +48,8 @@ Recurrences::Recurrences(SmoothSystem& system, std::span<const NodeId> roots)
       }
     }
   }
-  convolution_count_ = static_cast<int>(std::ranges::count_if(nodes_, [&](NodeId id) {
-    return !expr::IsLeaf(graph_[id].op) && !IsAffineStep(graph_, id, moving_);
-  }));
+  convolution_count_ = static_cast<int>(
+      std::ranges::count_if(nodes_, [&](NodeId id) { return IsNonLinear(graph_, id, moving_); }));
 }
 
 bool Recurrences::NeedsChainRule(NodeId id) const {

@@ -4,6 +4,7 @@
 
 #include "server/codegen/algebra.h"
 #include "server/codegen/recurrences.h"
+#include "server/codegen/series.h"
 
 namespace malkus::codegen {
 namespace {
@@ -19,7 +20,7 @@ class RowKernelWriter {
     const expr::NodeSet usable(accurate.begin(), accurate.end());
     absl::flat_hash_map<NodeId, Block> places;
     for (const auto* section : {&table.states, &table.sources, &table.sums}) {
-      for (const auto& [node, place] : section->entries) {
+      for (const auto& [node, place, form] : section->entries) {
         if (section != &table.sources || usable.contains(node)) places[node] = place;
       }
     }
@@ -43,14 +44,14 @@ class RowKernelWriter {
     const Expr elapsed = ticks / setting(Setting::kRowScale);
     const Expr time = setting(Setting::kRowBase) +
                       (setting(Setting::kRowStart) + ticks) / setting(Setting::kRowScale);
-    values_[Load(graph_, {Buffer::kPoint, PointLayout::kElapsed})] = elapsed;
+    values_[system_.Elapsed()] = elapsed;
     values_[system_.time] = time;
 
     KernelSource source;
     const Expr x = elapsed - Load(graph_, AddressOf(Slot::kStepStart));
     if (across_rows_) {
-      for (const auto& [node, place] : polynomials_) {
-        values_[node] = Polynomial(program_.table, place, x);
+      for (const auto& [node, place, form] : polynomials_) {
+        values_[node] = Series(graph_, program_.table, place).Value(x);
       }
     } else {
       source.push_back(EvaluateBlocks(x));
@@ -64,7 +65,7 @@ class RowKernelWriter {
     const SeriesTable& table = program_.table;
     const Address scratch{Buffer::kWork, work_.Allocate(table.guards.begin)};
     std::vector<std::int64_t> needed;
-    for (const auto& [node, place] : polynomials_) {
+    for (const auto& [node, place, form] : polynomials_) {
       values_[node] = Load(graph_, scratch + place.offset, place.size);
       needed.push_back(place.offset);
     }
@@ -74,13 +75,14 @@ class RowKernelWriter {
       for (const Block& block : section->blocks) {
         const auto first = std::ranges::lower_bound(needed, block.offset);
         if (first == needed.end() || *first >= block.offset + block.count()) continue;
-        stage.push_back({scratch + block.offset, Polynomial(table, block, x)});
+        stage.push_back({scratch + block.offset, Series(graph_, table, block).Value(x)});
       }
     }
     return stage;
   }
 
-  // With one row to a call the solver looks at each value as it copies it, and needs no kRowFault.
+  // With one row of one run to a call, the solver looks at each value as it copies it, and needs no
+  // kRowFault.
   Stage Columns(Expr time) {
     Stage stage;
     Expr fault = time.Literal(0);
@@ -88,7 +90,8 @@ class RowKernelWriter {
       if (across_rows_) value = Broadcast(value, kPadding);
       program_.row_values.push_back({work_.Allocate(value.size()), value.size()});
       stage.push_back({{Buffer::kWork, program_.row_values.back().offset}, value});
-      if (across_rows_) fault = Call(Op::kMultiplyAdd, value, value.Literal(0), fault);
+      if (across_rows_ || program_.variant.in_lanes)
+        fault = Call(Op::kMultiplyAdd, value, value.Literal(0), fault);
     };
     add(time);
     for (const NodeId column : system_.columns) {
@@ -103,7 +106,7 @@ class RowKernelWriter {
   Graph& graph_;
   Allocator& work_;
   std::vector<SeriesTable::Entry> polynomials_;
-  bool across_rows_ = true;
+  bool across_rows_ = !program_.variant.in_lanes;
   expr::NodeMap values_;
 };
 

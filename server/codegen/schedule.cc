@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <climits>
+#include <cmath>
+#include <map>
 #include <tuple>
 
 #include "server/expr/evaluate.h"
@@ -19,14 +21,18 @@ bool ReadsWholeArray(Op op) {
 }
 
 // Whether the operation builds its array in memory, outside any loop.
-bool BuildsArray(const expr::Node& node) {
-  return node.varies && (node.op == Op::kRoll || node.op == Op::kArray);
-}
+bool BuildsArray(const expr::Node& node) { return node.varies && node.op == Op::kArray; }
 
-int LoopSize(const Graph& graph, NodeId id) {
-  const expr::Node node = graph[id];
-  if (node.varies && expr::IsReduction(node.op)) return graph.size(graph.operand(id, 0));
-  return BuildsArray(node) ? kScalar : node.size;
+// Each memo is a branch, and many would slow the compiler more than they speed the run.
+constexpr std::size_t kMostMemos = 64;
+
+// Whether it calls the maths library with one operand that varies.
+bool IsCall(const Graph& graph, NodeId id) {
+  const Op op = graph[id].op;
+  if (op == Op::kPower)
+    return !graph[graph.operand(id, 1)].varies &&
+           graph.size(graph.operand(id, 0)) == graph.size(id) && !HalfPower(graph, id);
+  return op >= Op::kSin && op <= Op::kErf && op != Op::kSqrt;
 }
 
 }  // namespace
@@ -40,6 +46,49 @@ struct Scheduler::Task {
   int function = 0;
   int last_read_from_memory = -1;  // A segment.
 };
+
+std::optional<int> HalfPower(const Graph& graph, NodeId id) {
+  if (graph[id].op != Op::kPower) return std::nullopt;
+  const double halves = 2 * graph.AsConstant(graph.operand(id, 1)).value_or(0);
+  if (!(std::abs(halves) <= 7 && std::abs(std::fmod(halves, 2)) == 1)) return std::nullopt;
+  return static_cast<int>(halves);
+}
+
+Scheduler::Scheduler(const Graph& graph, std::span<const KernelSource> sources, int lanes,
+                     Allocator& work)
+    : graph_(graph), lanes_(lanes), work_(work) {
+  std::map<NodeId, int> stages_of_call;
+  for (const KernelSource& source : sources) {
+    for (const Stage& stage : source) {
+      std::vector<NodeId> roots;
+      for (const Store& store : stage) roots.push_back(store.value);
+      for (const NodeId id : expr::NodesNeededBy(graph, roots)) {
+        if (graph[id].varies && IsCall(graph, id)) ++stages_of_call[id];
+      }
+    }
+  }
+  if (stages_of_call.size() > kMostMemos) return;
+  absl::flat_hash_map<NodeId, Address> angles;
+  for (const auto& [id, stages] : stages_of_call) {
+    const int size = graph.size(id);
+    const Op op = graph[id].op;
+    if (size == kScalar && (op == Op::kSin || op == Op::kCos)) {
+      const auto [angle, is_new] = angles.try_emplace(graph.operand(id, 0));
+      if (is_new) angle->second = {Buffer::kWork, work.Allocate(3)};
+      residents_.memos[id] = {angle->second, angle->second + (op == Op::kSin ? 1 : 2)};
+    } else if (stages > 1) {
+      residents_.memos[id] = {
+          {{Buffer::kWork, work.Allocate(size)}, {Buffer::kWork, work.Allocate(size)}}};
+    }
+  }
+}
+
+int Scheduler::LoopSize(NodeId id) const {
+  const expr::Node node = graph_[id];
+  const bool reduces = node.varies && expr::IsReduction(node.op);
+  const int size = graph_.size(reduces ? graph_.operand(id, 0) : id);
+  return size <= lanes_ || BuildsArray(node) ? kScalar : size;
+}
 
 Schedule Scheduler::Plan(const Stage& stage) {
   Schedule schedule;
@@ -58,7 +107,7 @@ Schedule Scheduler::Plan(const Stage& stage) {
       ReserveConstant(graph_.operand(id, 0));
     }
     nodes.push_back(id);
-    tasks[id].loop_size = LoopSize(graph_, id);
+    tasks[id].loop_size = LoopSize(id);
   }
   AssignPhases(nodes, tasks);
   schedule.segments = CutIntoSegments(std::move(nodes), tasks);
@@ -129,16 +178,25 @@ std::vector<Segment> Scheduler::CutIntoSegments(std::vector<NodeId> nodes, Tasks
 
 // Scratch space is reused after its last reader, which keeps large models in the CPU's caches.
 void Scheduler::AssignScratch(Schedule& schedule, Tasks& tasks) {
+  const auto note_read = [&](const Task& user, NodeId id, bool needs_memory) {
+    if (IsResident(graph_[id])) return;
+    Task& source = tasks.at(id);
+    const bool in_register = graph_.size(id) <= lanes_
+                                 ? source.function == user.function
+                                 : source.segment == user.segment && !BuildsArray(graph_[id]);
+    if (in_register && !needs_memory) return;
+    source.last_read_from_memory = std::max(source.last_read_from_memory, user.segment);
+  };
   for (const auto& [id, task] : tasks) {
     if (IsResident(graph_[id])) continue;
+    const Op op = graph_[id].op;
+    bool is_table = op == Op::kGather || op == Op::kSearch;
     for (const NodeId operand : graph_.operands(id)) {
-      if (IsResident(graph_[operand])) continue;
-      Task& source = tasks.at(operand);
-      const bool in_register = graph_.size(operand) == kScalar ? source.function == task.function
-                                                               : source.segment == task.segment &&
-                                                                     !BuildsArray(graph_[operand]);
-      if (in_register) continue;
-      source.last_read_from_memory = std::max(source.last_read_from_memory, task.segment);
+      // Each loop reads a roll from the array that is rolled.
+      const bool is_view = graph_[operand].op == Op::kRoll && graph_.size(operand) > lanes_;
+      if (is_view) note_read(task, graph_.operand(operand, 0), true);
+      if (!is_view || ReadsWholeArray(op)) note_read(task, operand, is_table);
+      is_table = false;
     }
   }
   std::vector<std::vector<NodeId>> released(schedule.segments.size());
@@ -159,7 +217,8 @@ void Scheduler::AssignScratch(Schedule& schedule, Tasks& tasks) {
 }
 
 void Scheduler::ReserveConstant(NodeId id) {
-  if (!constants_.contains(id)) constants_[id] = {Buffer::kWork, work_.Allocate(graph_.size(id))};
+  if (residents_.constants.contains(id)) return;
+  residents_.constants[id] = {Buffer::kWork, work_.Allocate(graph_.size(id))};
 }
 
 }  // namespace malkus::codegen

@@ -63,8 +63,7 @@ SmoothSystem Smooth(const Structure& structure, bool sliding) {
   SmoothSystem system;
   Graph& graph = system.graph;
   PlaceStates(structure, system);
-  Algebra algebra(structure, graph, Load(graph, {Buffer::kPoint, PointLayout::kElapsed}),
-                  system.states);
+  Algebra algebra(structure, graph, system.Elapsed(), system.states);
   system.time = algebra.time();
 
   for (const NodeId rate : structure.rates) system.rates.push_back(algebra.Translate(rate));

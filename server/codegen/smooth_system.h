@@ -45,7 +45,8 @@ struct Switch {
   std::int64_t state_offset = -1;  // Of the variable that is the guard, if one is.
   // For kEvent: a rate jumps at the same border, so the state may stay there rather than cross.
   bool may_stick = false;
-  NodeId origin = kNoNode;  // The structure's node.
+  bool reads_modes = false;  // The guard does, so its course may turn where another switch flips.
+  NodeId origin = kNoNode;   // The structure's node.
 };
 
 // The layout of Buffer::kPoint.
@@ -91,6 +92,8 @@ struct SmoothSystem {
   // Of the nodes that the roots need, those that change during a step.
   expr::NodeSet Moving(std::span<const NodeId> roots) const;
   bool IsMovingLeaf(NodeId id) const;
+  // The time since the start.
+  NodeId Elapsed() { return Load(graph, {Buffer::kPoint, PointLayout::kElapsed}); }
 };
 
 // With `sliding`, each switch along which the state may slide has a mix: see sliding.h.

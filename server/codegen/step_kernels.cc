@@ -77,7 +77,7 @@ std::vector<NodeId> SourcesOf(const SmoothSystem& system, std::span<const NodeId
   const Graph& graph = system.graph;
   const expr::NodeSet moving = system.Moving(roots);
   const expr::NodeSet nonlinear = expr::Dependents(graph, roots, [&](NodeId id) {
-    return moving.contains(id) && !expr::IsLeaf(graph[id].op) && !IsAffineStep(graph, id, moving);
+    return moving.contains(id) && IsNonLinear(graph, id, moving);
   });
   const auto is_source = [&](NodeId id) {
     return nonlinear.contains(id) &&
@@ -105,9 +105,7 @@ StepKernels::StepKernels(Program& program, Allocator& work)
   probed_sources_ = allocate(table_.sums.begin - table_.sources.begin) + -table_.sources.begin;
 }
 
-Expr StepKernels::Coefficient(int k, Block block) const {
-  return Load(graph_, table_.At(k, block.offset), block.size);
-}
+Series StepKernels::SeriesOf(Block block) const { return {graph_, table_, block}; }
 
 Expr StepKernels::Tolerance(Expr magnitude) const {
   return FusedAdd(SettingOf(graph_, Setting::kAtol), SettingOf(graph_, Setting::kRtol) * magnitude);
@@ -117,16 +115,18 @@ KernelSource StepKernels::Measure() const {
   std::vector<Block> blocks = table_.sources.blocks;
   if (taylor_)
     blocks.insert(blocks.end(), table_.states.blocks.begin(), table_.states.blocks.end());
-  Stage stage;
-  for (const int k : {table_.order - 1, table_.order}) {
+  const auto norm = [&](int k) {
     std::vector<Expr> terms;
     for (const Block& block : blocks) {
-      terms.push_back(Abs(Coefficient(k, block)) * (1.0 / Tolerance(Abs(Coefficient(0, block)))));
+      const Series series = SeriesOf(block);
+      terms.push_back(Abs(series.Coefficient(k)) * (1.0 / Tolerance(Abs(series.Coefficient(0)))));
     }
-    stage.push_back({AddressOf(k == table_.order ? Slot::kLastNorm : Slot::kNextToLastNorm),
-                     Fold(Op::kMax, terms, h_.Literal(0))});
-  }
-  return {stage};
+    return Fold(Op::kMax, terms, h_.Literal(0));
+  };
+  const auto radius = [&](int k) { return Call(Op::kRoughRoot, norm(k), h_.Literal(k)); };
+  const Expr both = norm(table_.order - 1) + norm(table_.order);
+  const Expr least = Min(radius(table_.order - 1), radius(table_.order));
+  return {{{AddressOf(Slot::kRadius), least + (both - both)}}};  // NaN if a norm is infinite.
 }
 
 // On [0, h] a guard lies within f_0 + t (f_1 ± bend), where bend = Σ_{k>1} |f_k| h^(k-1). So a
@@ -136,15 +136,14 @@ KernelSource StepKernels::Screen() const {
   Stage stage;
   std::vector<Expr> margins;
   for (const Block& block : table_.guards.blocks) {
-    std::vector<Expr> sizes;
-    for (int k = 2; k <= table_.order; ++k) sizes.push_back(Abs(Coefficient(k, block)));
-    const Expr bend = h_ * Horner(sizes, h_);
+    const Series series = SeriesOf(block);
+    const Expr bend = series.Bend(h_);
     const std::int64_t place = block.offset - table_.guards.begin;
     const auto bound = [&](PerGuard which) {
       return Load(graph_, point_.Of(which) + place, block.size);
     };
-    const Expr value = Coefficient(0, block);
-    const Expr slope = Coefficient(1, block);
+    const Expr value = series.Coefficient(0);
+    const Expr slope = series.Coefficient(1);
     margins.push_back(
         Min(FusedAdd(value - bound(PerGuard::kLower), h_ * Min(zero, slope - bend)),
             FusedAdd(bound(PerGuard::kUpper) - value, -(h_ * Max(zero, slope + bend)))));
@@ -158,7 +157,7 @@ KernelSource StepKernels::Advance() const {
   Stage stage;
   for (const Block& block : table_.states.blocks) {
     stage.push_back(
-        {{Buffer::kPoint, PointLayout::kState + block.offset}, Polynomial(table_, block, h_)});
+        {{Buffer::kPoint, PointLayout::kState + block.offset}, SeriesOf(block).Value(h_)});
   }
   return {stage};
 }
@@ -171,14 +170,14 @@ Stage StepKernels::InStateLayout(Address to, std::span<const NodeId> values) con
   return stage;
 }
 
-KernelSource StepKernels::Probe() const {
+KernelSource StepKernels::Probe(std::span<const SeriesTable::Entry> guards) const {
   Stage stage = taylor_ ? InStateLayout(program_.rates, program_.system.rates) : Stage();
-  for (const auto& [node, place] : table_.sources.entries) {
-    stage.push_back({probed_sources_ + place.offset, node});
+  for (const SeriesTable::Entry& source : table_.sources.entries) {
+    stage.push_back({probed_sources_ + source.place.offset, source.form});
   }
   expr::NodeMap magnitudes;
-  for (const auto& [node, place] : WatchedSeries(program_.system, /*taylor=*/false)) {
-    const Expr value{&graph_, node};
+  for (const auto& [node, place, form] : guards) {
+    const Expr value{&graph_, form};
     const bool is_mix = place.offset >= point_.guards.size();
     const Expr magnitude = is_mix ? value.Literal(1) : Magnitude(value, magnitudes);
     stage.push_back({point_.Of(PerGuard::kValue) + place.offset, value});
@@ -193,13 +192,13 @@ KernelSource StepKernels::Probe() const {
 // tiny K, would run straight through zero.
 Expr StepKernels::Divergence(Block block) const {
   const int order = table_.order;
+  const Series series = SeriesOf(block);
   const auto pair = [&](int k) {
-    return FusedAdd(Abs(Coefficient(k - 1, block)), Abs(Coefficient(k, block)) * h_);
+    return FusedAdd(Abs(series.Coefficient(k - 1)), Abs(series.Coefficient(k)) * h_);
   };
-  Expr power = h_;
-  for (int k = 1; k < order - 3; ++k) power = power * h_;
-  const Expr floor = kNegligible * Tolerance(Abs(Coefficient(0, block)));
-  const Expr rounding = FusedAdd(floor, kRounding * Abs(Coefficient(0, block)));
+  const Expr power = WholePower(h_, order - 3);
+  const Expr floor = kNegligible * Tolerance(Abs(series.Coefficient(0)));
+  const Expr rounding = FusedAdd(floor, kRounding * Abs(series.Coefficient(0)));
   return pair(order) * (2.0 * power * (h_ * h_)) / FusedAdd(rounding, pair(order - 2) * power);
 }
 
@@ -209,19 +208,19 @@ Expr StepKernels::Divergence(Block block) const {
 KernelSource StepKernels::Check() const {
   std::vector<Expr> errors;
   const auto add = [&](Block block, Expr end, Expr difference) {
-    const Expr tolerance = Tolerance(Max(Abs(Coefficient(0, block)), Abs(end)));
+    const Expr tolerance = Tolerance(Max(Abs(SeriesOf(block).Coefficient(0)), Abs(end)));
     errors.push_back(Abs(difference) / tolerance + (end - end));  // NaN if `end` is infinite.
   };
   const Expr per_slope = 1 / (kStateSlack * (table_.order + 1)) * h_;
   for (const Block& block : taylor_ ? table_.states.blocks : std::vector<Block>()) {
     const Expr rate = Load(graph_, program_.rates + block.offset, block.size);
     add(block, Load(graph_, {Buffer::kPoint, PointLayout::kState + block.offset}, block.size),
-        (Polynomial(table_, block, h_, /*derivative=*/true) - rate) * per_slope);
+        (SeriesOf(block).Slope(h_) - rate) * per_slope);
     errors.push_back(Divergence(block));
   }
   for (const Block& block : table_.sources.blocks) {
     const Expr value = Load(graph_, probed_sources_ + block.offset, block.size);
-    add(block, value, 1 / kSourceSlack * (Polynomial(table_, block, h_) - value));
+    add(block, value, 1 / kSourceSlack * (SeriesOf(block).Value(h_) - value));
     errors.push_back(Divergence(block));
   }
   return {{{AddressOf(Slot::kError), Fold(Op::kMax, errors, h_.Literal(0))}}};

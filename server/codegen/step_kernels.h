@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "server/codegen/program.h"
+#include "server/codegen/series.h"
 
 namespace malkus::codegen {
 
@@ -23,13 +24,13 @@ class StepKernels {
   KernelSource Measure() const;
   KernelSource Screen() const;
   KernelSource Advance() const;
-  KernelSource Probe() const;
+  KernelSource Probe(std::span<const SeriesTable::Entry> guards) const;
   KernelSource Check() const;
   KernelSource Rates() const;
   KernelSource JacobianProduct() const;
 
  private:
-  Expr Coefficient(int k, Block block) const;
+  Series SeriesOf(Block block) const;
   Expr Divergence(Block block) const;
   Expr Tolerance(Expr magnitude) const;
   Stage InStateLayout(Address to, std::span<const NodeId> values) const;

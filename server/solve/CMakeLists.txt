@@ -8,5 +8,6 @@ find_library(SUNDIALS_KLU_LIBRARY libsundials_sunlinsolklu.a REQUIRED)
 malkus_library(solve PUBLIC malkus_codegen malkus_runtime
                PRIVATE Eigen3::Eigen ${CVODE_LIBRARY} ${SUNDIALS_KLU_LIBRARY} ${KLU_LIBRARY})
 target_include_directories(malkus_solve SYSTEM PRIVATE ${KLU_INCLUDE_DIR})
-# At -O2, GCC vectorises only loops whose length it knows.
-target_compile_options(malkus_solve PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+# At -O2, GCC vectorises only loops whose length it knows, and never a root that may set errno.
+target_compile_options(malkus_solve PRIVATE -fno-math-errno
+                       $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)

@@ -1,6 +1,10 @@
 #include "server/solve/crossings.h"
 
+#include <emmintrin.h>
+
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cmath>
 
 #include "server/solve/rounding.h"
@@ -19,6 +23,18 @@ constexpr double kShareLeftToPole = 0.02;
 constexpr double kPoleRoundings = 1e4;
 constexpr double kNearestToPole = 1e-6;
 
+constexpr std::int64_t kGuardsInMask = 64;
+
+// A bit for each margin that is not positive. There is no branch to mispredict.
+std::uint64_t Suspects(const double* margins, int count) {
+  std::uint64_t mask = 0;
+  for (int i = 0; i < count; i += 2) {
+    const __m128d pair = _mm_cmpngt_pd(_mm_loadu_pd(margins + i), _mm_setzero_pd());
+    mask |= static_cast<std::uint64_t>(_mm_movemask_pd(pair)) << i;
+  }
+  return mask & (~std::uint64_t{0} >> (kGuardsInMask - count));
+}
+
 }  // namespace
 
 double BandOf(const GuardHistory& history, double magnitude) {
@@ -31,55 +47,74 @@ double CrossingFinder::Find(Workspace& workspace, double h, bool ends_on_time,
   const double window = SameInstant(workspace.point().elapsed() + h);
   if (!workspace.has_guards() || (workspace.Screen(h + window) && rechecks_.empty())) return h;
 
-  candidates_.clear();
-  const codegen::SeriesTable& table = workspace.table();
-  double* const margins = workspace.At(workspace.program().margins);
-  for (const std::int64_t place : rechecks_) margins[place] = 0;
-  for (const codegen::Block& block : table.guards.blocks) {
-    const std::int64_t first = block.offset - table.guards.begin;
-    for (std::int64_t place = first; place < first + block.count(); ++place) {
-      if (!(margins[place] > 0)) Examine(workspace, place, h, located_count);
-    }
-  }
+  ExamineSuspects(workspace, h, located_count);
   if (!crossings_.empty()) return 0;
   rechecks_.clear();
-  if (candidates_.empty()) return h;
 
-  // The likeliest goes first, since the others are then ruled out over a shorter interval.
-  const auto urgency = [](const Candidate& each) { return each.g.c[1] / each.g.c[0]; };
-  const auto likeliest = std::ranges::min_element(candidates_, {}, urgency);
-  const Candidate* first = nullptr;
   double end = h;
-  const auto consider = [&](const Candidate& each) {
-    const Root root =
-        FirstRoot(each.g, end, each.noise, 4 * SameInstant(workspace.point().elapsed()));
-    if (root.found || root.time < end) first = root.found ? &each : nullptr;
-    end = root.time;
-  };
-  consider(*likeliest);
-  for (const Candidate& each : candidates_) {
-    if (&each != &*likeliest) consider(each);
-  }
+  const Candidate* const first = Locate(end, 4 * SameInstant(workspace.point().elapsed()));
   if (first != nullptr && first->is_pole) {
     const double rest = kShareLeftToPole * end;
     crossings_.push_back({Crossing::Kind::kAhead, first->place, first->direction, 0, 1 / rest});
     return end - rest;
   }
   if (first != nullptr || (ends_on_time && end == h)) {
-    CrossTogether(first, end, window, /*truncated=*/!table.sources.entries.empty());
+    CrossTogether(first, end, window, /*truncated=*/!workspace.table().sources.entries.empty());
   }
   return end;
+}
+
+void CrossingFinder::ExamineSuspects(const Workspace& workspace, double h,
+                                     std::int64_t located_count) {
+  candidate_count_ = 0;
+  const codegen::SeriesTable& table = workspace.table();
+  double* const margins = workspace.At(workspace.program().margins);
+  for (const std::int64_t place : rechecks_) margins[place] = 0;
+  for (const codegen::Block& block : table.guards.blocks) {
+    const std::int64_t begin = block.offset - table.guards.begin;
+    const std::int64_t end = begin + block.count();
+    for (std::int64_t first = begin; first < end; first += kGuardsInMask) {
+      const auto count = static_cast<int>(std::min(end - first, kGuardsInMask));
+      for (std::uint64_t mask = Suspects(margins + first, count); mask != 0; mask &= mask - 1) {
+        Examine(workspace, first + std::countr_zero(mask), h, located_count);
+      }
+    }
+  }
+}
+
+const CrossingFinder::Candidate* CrossingFinder::Locate(double& h, double least_step) {
+  const Candidate* first = nullptr;
+  for (std::span<Candidate> rest = candidates(); !rest.empty();) {
+    const std::span<Candidate> some =
+        rest.first(std::min<std::size_t>(rest.size(), kApproachesAtOnce));
+    rest = rest.subspan(some.size());
+    std::array<Approach*, kApproachesAtOnce> approaches{};
+    for (std::size_t i = 0; i < some.size(); ++i) approaches[i] = &some[i];
+    ApproachRoots({approaches.data(), some.size()}, h);
+    for (const Candidate& each : some) {
+      if (each.outcome != Approach::Outcome::kFound || each.reach > h) continue;
+      first = &each;
+      h = each.reach;
+    }
+  }
+  for (const Candidate& each : candidates()) {
+    if (each.outcome != Approach::Outcome::kUndecided || each.reach > h) continue;
+    const Root root = CarefulFirstRoot(each.g, h, each.noise, least_step);
+    if (root.found || root.time < h) first = root.found ? &each : nullptr;
+    h = root.time;
+  }
+  return first;
 }
 
 void CrossingFinder::Examine(const Workspace& workspace, std::int64_t place, double h,
                              std::int64_t located_count) {
   const codegen::SeriesTable& table = workspace.table();
-  const double* const f = workspace.Row(0) + table.guards.begin + place;
+  const double value = workspace.Row(0)[table.guards.begin + place];
   // A root's magnitude is its base's, but the Taylor method watches the root.
   const codegen::Switch& owner = workspace.program().system.switches[cells_.SwitchAt(place)];
   const bool is_root = owner.cells == Cells::Kind::kRoot;
   const double magnitude = is_root && workspace.is_taylor()
-                               ? std::abs(f[0])
+                               ? std::abs(value)
                                : workspace.point().guards(Point::PerGuard::kMagnitude)[place];
   GuardHistory& history = histories_[place];
   const double band = BandOf(history, magnitude);
@@ -87,7 +122,8 @@ void CrossingFinder::Examine(const Workspace& workspace, std::int64_t place, dou
   for (const int direction : {-1, 1}) {
     const double bound = cells_.Bound(place, direction);
     if (std::isinf(bound)) continue;
-    Candidate& candidate = candidates_.emplace_back();
+    if (candidate_count_ == candidates_.size()) candidates_.emplace_back();
+    Candidate& candidate = candidates_[candidate_count_];
     candidate.place = place;
     candidate.direction = direction;
     candidate.deflation = 0;
@@ -95,8 +131,8 @@ void CrossingFinder::Examine(const Workspace& workspace, std::int64_t place, dou
     candidate.noise = kRoundings * magnitude;
     Polynomial& g = candidate.g;
     g.degree = table.order;
-    double sum = 0;
-    for (int k = 0; k <= g.degree; ++k) sum += g.c[k] = -direction * f[k * table.stride];
+    const double sum =
+        workspace.view().Read(table.guards.begin + place, g.degree, -direction, g.c.data());
     g.c[0] += direction * bound;
     if (!std::isfinite(sum)) {
       crossings_.push_back({Crossing::Kind::kUndefined, place});
@@ -105,14 +141,14 @@ void CrossingFinder::Examine(const Workspace& workspace, std::int64_t place, dou
     // A pole that has not shown itself from so near is removable, and is stepped over.
     if (candidate.is_pole && g.c[0] > -band &&
         g.c[0] < kNearestToPole * problem_.atol() + kPoleRoundings * band) {
-      candidates_.pop_back();
       continue;
     }
-    if (g.c[0] > band) continue;
-    inside = false;
-    const Candidate on_border = candidate;
-    candidates_.pop_back();
-    ExamineBorder(on_border, f[0], band, h, history.left_rest_after != located_count);
+    const bool is_clear = g.c[0] > band;
+    inside = inside && is_clear;
+    if (is_clear ||
+        ExamineBorder(candidate, value, band, h, history.left_rest_after != located_count)) {
+      ++candidate_count_;
+    }
   }
   if (inside) {
     history.slack = 0;
@@ -121,11 +157,12 @@ void CrossingFinder::Examine(const Workspace& workspace, std::int64_t place, dou
   }
 }
 
-void CrossingFinder::ExamineBorder(Candidate candidate, double value, double band, double h,
+bool CrossingFinder::ExamineBorder(Candidate& candidate, double value, double band, double h,
                                    bool may_rest) {
   Polynomial& g = candidate.g;
   const auto report = [&](Crossing::Kind kind) {
     crossings_.push_back({kind, candidate.place, candidate.direction, value, -g.c[1]});
+    return false;
   };
   if (g.c[0] < -band) {
     return report(g.c[0] < -kCreep * band ? Crossing::Kind::kOutside : Crossing::Kind::kOnBorder);
@@ -140,28 +177,28 @@ void CrossingFinder::ExamineBorder(Candidate candidate, double value, double ban
     g.Deflate(leaves.order);
     candidate.deflation = leaves.order;
     candidate.noise = 0;
-    candidates_.push_back(candidate);
-    return;
+    return true;
   }
   const double border = cells_.Bound(candidate.place, candidate.direction);
   const bool is_mix = candidate.place >= std::ssize(histories_) / 2;
   if (may_rest && !is_mix && g.IsConstant() &&
       cells_.CellOf(candidate.place, border, 0) != cells_.mode(candidate.place)) {
-    report(Crossing::Kind::kAtRest);
+    return report(Crossing::Kind::kAtRest);
   }
+  return false;
 }
 
 // On a wheel of buckets one leaves the top as the next arrives. Their series are truncated, so the
 // two roots differ by the size of the last terms, and between them water would be lost.
 void CrossingFinder::CrossTogether(const Candidate* first, double h, double window,
                                    bool truncated) {
-  for (const Candidate& each : candidates_) {
+  // No error that is forgiven below is a thousandth of the distance covered.
+  const double near = 1e-3 * h + window;
+  for (const Candidate& each : candidates()) {
     const Polynomial& g = each.g;
-    if (each.is_pole) continue;
+    if (each.is_pole || each.reach > h + 16 * near) continue;
     const auto [value, slope] = g.At(h);
-    // No error that is forgiven below is a thousandth of the distance covered.
-    if (&each != first && !(slope < 0 && value < -slope * (1e-3 * h + window) + each.noise))
-      continue;
+    if (&each != first && !(slope < 0 && value < -slope * near + each.noise)) continue;
     const double noise = each.noise + kRoundings * g.SizeAt(h);
     double doubt = noise - slope * window;
     if (truncated && &each != first && g.degree > 1) {

@@ -4,9 +4,9 @@
 #include <span>
 #include <vector>
 
+#include "server/solve/approach.h"
 #include "server/solve/cells.h"
 #include "server/solve/guard_history.h"
-#include "server/solve/polynomial.h"
 #include "server/solve/workspace.h"
 
 namespace malkus::solve {
@@ -52,24 +52,28 @@ class CrossingFinder {
   void Clear() { crossings_.clear(); }
 
  private:
-  struct Candidate {
-    std::int64_t place;
-    int direction;
-    int deflation;  // The power of t that has been divided out of g.
-    double noise;
-    bool is_pole;
-    Polynomial g;
+  struct Candidate : Approach {
+    std::int64_t place = 0;
+    int direction = 0;
+    int deflation = 0;  // The power of t that has been divided out of g.
+    bool is_pole = false;
   };
 
+  std::span<Candidate> candidates() { return {candidates_.data(), candidate_count_}; }
+  void ExamineSuspects(const Workspace& workspace, double h, std::int64_t located_count);
   void Examine(const Workspace& workspace, std::int64_t place, double h,
                std::int64_t located_count);
-  void ExamineBorder(Candidate candidate, double value, double band, double h, bool may_rest);
+  // Whether it leaves the border inwards, and so remains a candidate.
+  bool ExamineBorder(Candidate& candidate, double value, double band, double h, bool may_rest);
+  // Shortens h to the first root, and returns whose it is, if anyone's.
+  const Candidate* Locate(double& h, double least_step);
   void CrossTogether(const Candidate* first, double h, double window, bool truncated);
 
   const Problem& problem_;
   const Cells& cells_;
   std::vector<GuardHistory>& histories_;
-  std::vector<Candidate> candidates_;
+  std::vector<Candidate> candidates_;  // Those past the count are spares, which need no clearing.
+  std::size_t candidate_count_ = 0;
   std::vector<Crossing> crossings_;
   std::vector<std::int64_t> rechecks_;
 };

@@ -22,8 +22,6 @@ constexpr std::int64_t kSingularSteps = 4;
 constexpr int kStiffReviews = 3;
 // Trials that fail then add a tenth to the cost, and stiffness that returns is not long overlooked.
 constexpr std::int64_t kMostPatience = 512;
-// With fewer steps than this to go, a second compilation costs more than it could save.
-constexpr double kStepsWorthSaving = 1000;
 // A step of CVODE costs about this many Taylor steps.
 constexpr double kCvodeStepCost = 2;
 

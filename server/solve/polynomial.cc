@@ -8,33 +8,17 @@
 namespace malkus::solve {
 namespace {
 
-// A simple root takes three or four advances. One that takes more is near a tangency, where the
-// bound over the whole step is too loose.
-constexpr int kQuickAdvances = 8;
 // A root of multiplicity m halves the distance in about m local advances, so this many reach
 // rounding.
 constexpr int kCarefulAdvances = 1000;
 
-// Within this many rounding errors of zero, a polynomial's sign is not to be trusted.
-constexpr double kSafety = 64;
-// A root is sharp if the polynomial's rounding error moves it by under 1e-12 of the step.
-constexpr double kSharp = 1e4;
-
-struct Bend {  // low <= g''/2 <= high on [0, h].
-  double low = 0;
-  double high = 0;
-};
-
-Bend BendOver(const Polynomial& g, double h) {
-  if (g.degree < 2) return {};
-  double sum = 0;
-  double size = 0;
+// A lower bound of g''/2 on [0, h].
+double LeastBend(const Polynomial& g, double h) {
+  double falling = 0;
   for (int k = g.degree; k >= 3; --k) {
-    const double term = g.c[k] * (0.5 * k * (k - 1));
-    sum = sum * h + term;
-    size = size * h + std::abs(term);
+    falling = falling * h + std::min(0.0, g.c[k] * (0.5 * k * (k - 1)));
   }
-  return {g.c[2] + h * 0.5 * (sum - size), g.c[2] + h * 0.5 * (sum + size)};
+  return g.c[2] + h * falling;
 }
 
 // The first positive root of value + slope d + low d², with value > 0, in a form that does not
@@ -51,36 +35,6 @@ Polynomial Shifted(Polynomial g, double t) {
     for (int k = g.degree - 1; k >= i; --k) g.c[k] += t * g.c[k + 1];
   }
   return g;
-}
-
-// Bounds the bend anew over a window that follows the advances.
-Root CarefulFirstRoot(const Polynomial& g, double h, double noise, double least_step) {
-  double t = 0;
-  double window = h;
-  for (int i = 0; i < kCarefulAdvances && t < h; ++i) {
-    const Polynomial local = Shifted(g, t);
-    const double rounding = 4 * kEpsilon * g.SizeAt(t);
-    const bool may_stop = t > least_step;
-    if (may_stop && local.c[0] <= 2 * kSafety * rounding) break;
-    double advance = 0;
-    if (local.c[0] <= noise + rounding) {
-      const Departure leaves = Depart(local, 2 * (noise + rounding), h);
-      if (leaves.direction == 0) return {false, h};
-      advance = leaves.time;
-      // On its way to a touch it falls too, but it stays in the band.
-      if (leaves.direction < 0 && local.At(2 * advance).value < -(noise + rounding)) {
-        const double rest = leaves.order == 1 ? local.c[0] / -local.c[1] : 0;
-        return {true, std::clamp(t + rest, 0.0, h)};
-      }
-    } else {
-      // Stopping short keeps rounding from carrying the advance past a shallow dip.
-      const double value = std::max(local.c[0] / 2, local.c[0] - kSafety * rounding);
-      advance = std::min(window, ParabolaRoot({value, local.c[1]}, BendOver(local, window).low));
-    }
-    t += std::max(advance, kEpsilon * t);
-    window = 4 * advance;
-  }
-  return {false, std::min(t, h)};
 }
 
 }  // namespace
@@ -114,6 +68,7 @@ bool Polynomial::IsConstant() const {
 
 void Polynomial::Deflate(int terms) {
   std::copy(c.begin() + terms, c.begin() + degree + 1, c.begin());
+  std::fill_n(c.begin() + degree + 1 - terms, terms, 0.0);
   degree -= terms;
 }
 
@@ -134,26 +89,33 @@ Departure Depart(const Polynomial& g, double band, double h) {
   return first;
 }
 
-Root FirstRoot(const Polynomial& g, double h, double noise, double least_step) {
-  if (g.degree == 0) return {false, h};
-  const Bend bend = BendOver(g, h);
-  const double most_bend = std::max(-bend.low, bend.high);
-  const double resolution = std::max(noise, kEpsilon * g.c[0]);
-  const double safety = kSafety * kEpsilon * g.c[0];
-  Polynomial::Value at = {g.c[0], g.c[1]};
+Root CarefulFirstRoot(const Polynomial& g, double h, double noise, double least_step) {
   double t = 0;
-  for (int i = 0; i < kQuickAdvances && at.value > safety; ++i) {
-    t += ParabolaRoot({at.value - safety, at.slope}, bend.low);
-    if (!(t <= h)) return {false, h};
-    at = g.At(t);
-    // One step of Newton's method ends it once the bend cannot matter over that step.
-    const double rest = at.value / -at.slope;
-    if (g.c[0] < -kSharp * at.slope * t && most_bend * rest * rest <= resolution &&
-        64 * most_bend * resolution < at.slope * at.slope) {
-      return {t + rest <= h, std::clamp(t + rest, 0.0, h)};
+  double window = h;
+  for (int i = 0; i < kCarefulAdvances && t < h; ++i) {
+    const Polynomial local = Shifted(g, t);
+    const double rounding = 4 * kEpsilon * g.SizeAt(t);
+    const bool may_stop = t > least_step;
+    if (may_stop && local.c[0] <= 2 * kRoundingsOfDoubt * rounding) break;
+    double advance = 0;
+    if (local.c[0] <= noise + rounding) {
+      const Departure leaves = Depart(local, 2 * (noise + rounding), h);
+      if (leaves.direction == 0) return {false, h};
+      advance = leaves.time;
+      // On its way to a touch it falls too, but it stays in the band.
+      if (leaves.direction < 0 && local.At(2 * advance).value < -(noise + rounding)) {
+        const double rest = leaves.order == 1 ? local.c[0] / -local.c[1] : 0;
+        return {true, std::clamp(t + rest, 0.0, h)};
+      }
+    } else {
+      // Stopping short keeps rounding from carrying the advance past a shallow dip.
+      const double value = std::max(local.c[0] / 2, local.c[0] - kRoundingsOfDoubt * rounding);
+      advance = std::min(window, ParabolaRoot({value, local.c[1]}, LeastBend(local, window)));
     }
+    t += std::max(advance, kEpsilon * t);
+    window = 4 * advance;
   }
-  return CarefulFirstRoot(g, h, noise, least_step);
+  return {false, std::min(t, h)};
 }
 
 }  // namespace malkus::solve

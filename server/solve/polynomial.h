@@ -20,7 +20,8 @@ struct Polynomial {
   // Drops the first `terms` terms and divides by t^terms.
   void Deflate(int terms);
 
-  std::array<double, kMostTerms> c;
+  std::array<double, kMostTerms>
+      c{};  // Zero beyond the degree, as far as the others of its step go.
   int degree = 0;
 };
 
@@ -33,11 +34,11 @@ struct Departure {
 };
 Departure Depart(const Polynomial& g, double band, double h);
 
-// Where g, which starts above zero, first falls through it on (0, h]. `noise` is the rounding error
-// of g(0). A polynomial that only touches zero has no such root.
-//
-// With low <= g''/2 on the interval, g(t + d) >= g + g' d + low d². Advancing to the root of that
-// parabola never passes a crossing, however many the step holds, and converges quadratically.
+// Within this many rounding errors of zero, a polynomial's sign is not to be trusted.
+inline constexpr double kRoundingsOfDoubt = 64;
+
+// The search of approach.h, with the bend bounded anew over a window that follows the advances.
+// `noise` is the rounding error of g(0). A polynomial that only touches zero has no root.
 //
 // Expanded far from it, (t - 500)² - 1e-10 loses its dip to rounding. Where g comes so near zero,
 // the search stops, unless that is within `least_step`, so that g can be expanded again from there.
@@ -45,6 +46,6 @@ struct Root {
   bool found = false;
   double time = 0;  // If none was found: how far g is known to stay above zero, normally h.
 };
-Root FirstRoot(const Polynomial& g, double h, double noise, double least_step);
+Root CarefulFirstRoot(const Polynomial& g, double h, double noise, double least_step);
 
 }  // namespace malkus::solve

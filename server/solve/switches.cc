@@ -134,10 +134,16 @@ void Switches::CrossBorder(const Workspace& workspace, const Crossing& crossing,
     passed_zero_.push_back(place);
   }
   if (arrives) outcome.fault = NoteReturn(crossing, workspace.is_taylor());
+  // abs(x) seems to run on below zero where x crosses. A condition must not see that, so it goes
+  // only as far as the border, and the next step decides.
+  const bool may_turn = each.role == Role::kEvent && each.reads_modes &&
+                        std::ranges::any_of(finder_.crossings(), [&](const Crossing& other) {
+                          return cells_.SwitchAt(other.place) < cells_.SwitchAt(place);
+                        });
   const bool leaves_zero = each.may_stick && cells_.mode(place) == 0;
   switch (crossing.kind) {
     case Kind::kLocated:
-      if (each.may_stick) mode = 0;
+      if (each.may_stick || may_turn) mode = cells_.CellOf(place, border, 0);
       history.slack = 2 * std::abs(values_[place] - border) + crossing.noise;
       history.reversals = 0;
       break;
@@ -166,8 +172,8 @@ void Switches::CrossBorder(const Workspace& workspace, const Crossing& crossing,
   if (each.role == Role::kKink && history.small_returns >= kFewSmallReturns && on_a_side) {
     cells_.Bound(place, -direction) -= direction * Tolerance(place);
   }
-  history.fired =
-      each.role == Role::kEvent && (each.may_stick ? leaves_zero : crossing.kind == Kind::kLocated);
+  history.fired = each.role == Role::kEvent &&
+                  (each.may_stick ? leaves_zero : crossing.kind == Kind::kLocated && !may_turn);
   if (history.fired) finder_.Recheck(place);
 }
 

@@ -5,6 +5,7 @@
 #include "server/codegen/program.h"
 #include "server/solve/point.h"
 #include "server/solve/problem.h"
+#include "server/solve/table_view.h"
 
 namespace malkus::solve {
 
@@ -22,17 +23,30 @@ class Workspace {
 
   double* At(codegen::Address address) const { return work_.data() + address.offset; }
   double& operator[](codegen::Slot slot) const { return *At(codegen::AddressOf(slot)); }
-  // The coefficients of order k.
+  // The coefficients of order k, but for separated arrays, which only the Taylor method has.
   double* Row(int k) const { return At(table().At(k, 0)); }
+  TableView view() const { return {table(), Row(0)}; }
 
   // Starts a step at the point.
-  void Expand();
-  // The step over which the last two terms of every controlled series stay within the tolerance.
-  // NaN or next to zero if one of them has no series here.
-  double Radius();
+  void Expand() {
+    (*this)[codegen::Slot::kStepStart] = point_.elapsed();
+    Call(program_->kernels.expand);
+    if (table().looped) ExpandHigherOrders();
+  }
+  double Radius() {
+    Call(program_->kernels.measure);
+    return (*this)[codegen::Slot::kRadius];
+  }
   // Whether every guard is sure to stay inside its cell on [0, h].
-  bool Screen(double h);
-  void Advance(double h);
+  bool Screen(double h) {
+    (*this)[codegen::Slot::kStep] = h;
+    Call(program_->kernels.screen);
+    return (*this)[codegen::Slot::kLeastMargin] > 0;
+  }
+  void Advance(double h) {
+    (*this)[codegen::Slot::kStep] = h;
+    Call(program_->kernels.advance);
+  }
   void Probe() { Call(program_->kernels.probe); }
   // At the point, in the state's layout.
   const double* Rates() {
@@ -40,19 +54,25 @@ class Workspace {
     return At(program_->rates);
   }
   // After Advance() and Probe().
-  double Check();
+  double Check() {
+    Call(program_->kernels.check);
+    return (*this)[codegen::Slot::kError];
+  }
   // Puts the point back at the start of the step.
   void Retreat();
 
   void Call(codegen::Kernel kernel) { kernel(point_.data(), work_.data(), nullptr); }
 
  private:
+  void ExpandHigherOrders();
+
   std::shared_ptr<const codegen::Program> program_;
   Point& point_;
   AlignedBuffer work_;
 };
 
-// x^(1/n) to within 6 %, for x >= 0 and |n| > 1: enough for a step size, and far cheaper than pow.
-double RoughRoot(double x, int n);
+// Puts the values that are constant during a run into the program's work buffer.
+void WriteConstants(const codegen::Program& program, const expr::Evaluator::Leaves& leaves,
+                    double* work);
 
 }  // namespace malkus::solve

@@ -4,8 +4,7 @@
 
 #include <cmath>
 
-#include "server/solve/switches.h"
-#include "server/solve/workspace.h"
+#include "tests/codegen/comparison.h"
 #include "tests/codegen/random_graph.h"
 
 namespace malkus::codegen {
@@ -33,35 +32,9 @@ std::shared_ptr<const model::System> RandomSystem(unsigned seed, int nodes, Kind
   return system;
 }
 
-// A compiled random system at some point, beside the plain evaluator of its rates as written.
-class Comparison {
- public:
-  Comparison(unsigned seed, int nodes, Kinds kinds, int order)
-      : problem_(RandomSystem(seed, nodes, kinds), *solve::Grid::Make(0.25, 1, 1), 1e-8, 1e-10),
-        program_(*Compile(problem_.structure(), {order})),
-        point_(program_->system.point),
-        workspace_(program_, problem_, point_) {
-    for (std::size_t i = 0; i < point_.state().size(); ++i)
-      point_.state()[i] = std::sin(static_cast<double>(seed + 3 * i));
-    solve::Switches(program_->system, problem_, point_).Place(workspace_);
-  }
-
-  solve::Workspace& workspace() { return workspace_; }
-  const Program& program() const { return *program_; }
-  solve::Point& point() { return point_; }
-
-  std::vector<double> PlainRates() const { return problem_.RatesAsWritten(point_); }
-
- private:
-  solve::Problem problem_;
-  std::shared_ptr<const Program> program_;
-  solve::Point point_;
-  solve::Workspace workspace_;
-};
-
 TEST(Program, RewrittenAndFrozenRatesAreThoseAsWritten) {
   for (unsigned seed = 0; seed < 25; ++seed) {
-    Comparison at(seed, 40, Kinds::kMod, 0);
+    Comparison at(RandomSystem(seed, 40, Kinds::kMod), seed, 0);
     at.workspace().Call(at.program().kernels.rates);
     const std::vector<double> plain = at.PlainRates();
     at.point().layout().state.ForEach([&](std::int64_t i) {
@@ -70,42 +43,25 @@ TEST(Program, RewrittenAndFrozenRatesAreThoseAsWritten) {
   }
 }
 
-// If every coefficient is right, the polynomial's slope misses the rate by a term of order h^P.
-void ExpectSeriesSolvesTheEquations(unsigned seed, int nodes, bool looped) {
-  constexpr int kOrder = 6;
-  Comparison at(seed, nodes, Kinds::kSmooth, kOrder);
+void ExpectRandomSeriesSolves(unsigned seed, int nodes, bool looped) {
+  SCOPED_TRACE(seed);
+  Comparison at(RandomSystem(seed, nodes, Kinds::kSmooth), seed, Comparison::kOrder);
   ASSERT_EQ(at.program().table.looped, looped);
-  solve::Workspace& workspace = at.workspace();
-  workspace.Expand();
-  const auto defect = [&](double h) {
-    workspace.Advance(h);
-    at.point().elapsed() = h;
-    const std::vector<double> plain = at.PlainRates();
-    double largest = 0;
-    at.point().layout().state.ForEach([&](std::int64_t i) {
-      double slope = 0;
-      for (int k = kOrder; k >= 1; --k) slope = slope * h + k * workspace.Row(k)[i];
-      largest += std::abs(slope - plain[i]);
-    });
-    return largest;
-  };
-  // Halving h divides it by 2^6, where a wrong coefficient would give 2^5 at most.
-  const double h = std::min(0.1, workspace.Radius());
-  EXPECT_LT(defect(h / 2), defect(h) / 45 + 1e-13) << seed;
+  at.ExpectSeriesSolvesTheEquations();
 }
 
 TEST(Program, UnrolledSeriesSolveTheEquations) {
-  for (unsigned seed = 0; seed < 20; ++seed) ExpectSeriesSolvesTheEquations(seed, 8, false);
+  for (unsigned seed = 0; seed < 20; ++seed) ExpectRandomSeriesSolves(seed, 8, false);
 }
 
 TEST(Program, LoopedSeriesSolveTheEquations) {
-  for (unsigned seed = 20; seed < 26; ++seed) ExpectSeriesSolvesTheEquations(seed, 200, true);
+  for (unsigned seed = 20; seed < 26; ++seed) ExpectRandomSeriesSolves(seed, 200, true);
 }
 
 TEST(Program, JacobianMatchesFiniteDifferencesAndItsPattern) {
   int sparse = 0;
   for (unsigned seed = 0; seed < 30; ++seed) {
-    Comparison at(seed, 6, Kinds::kSmooth, 0);
+    Comparison at(RandomSystem(seed, 6, Kinds::kSmooth), seed, 0);
     const JacobianPlan& plan = at.program().jacobian;
     sparse += plan.dense ? 0 : 1;
     std::vector<std::int64_t> offsets;

@@ -19,6 +19,17 @@ class Eventful : public EverySolver {
 };
 FOR_EVERY_SOLVER(Eventful);
 
+TEST_P(Eventful, AGuardThatTurnsBackAtAKinkHasNotCrossed) {
+  const auto count = [](const std::string& when) {
+    return Solve("{odes: {n: 0}, events: [{when: '" + when + "', set: {n: n + 1}}]}", 8, 1).Last(1);
+  };
+  // cos(2t) has five zeros before t = 8, and falls through three of them.
+  EXPECT_EQ(count("mod(abs(cos(2*t)), 1.5) > 0.3"), 5);
+  EXPECT_EQ(count("abs(cos(2*t)) < 0"), 0);
+  EXPECT_EQ(count("max(cos(2*t), 0) <= 0"), 3);
+  EXPECT_EQ(count("min(cos(2*t), 3*cos(2*t)) < 0"), 3);
+}
+
 TEST_P(Eventful, AConditionFiresAsItTurnsTrueAndItsRowHoldsTheStateAfter) {
   EXPECT_THAT(Count("when: t > 0"), ElementsAre(1, 1, 1, 1, 1));
   EXPECT_THAT(Count("when: t >= 0"), ElementsAre(0, 0, 0, 0, 0));

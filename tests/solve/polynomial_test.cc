@@ -7,6 +7,8 @@
 #include <random>
 #include <vector>
 
+#include "server/solve/approach.h"
+
 namespace malkus::solve {
 namespace {
 
@@ -20,7 +22,16 @@ Polynomial FromRoots(const std::vector<double>& roots) {
 }
 
 // With no second expansion to turn to.
-Root FirstRootWithinOne(const Polynomial& g) { return FirstRoot(g, 1, 0, /*least_step=*/1); }
+Root FirstRootWithinOne(const Polynomial& g) {
+  // Its neighbours in the vector, of other degrees, must not disturb it.
+  std::array all = {Approach{FromRoots({0.5, 3, 4, 5, 6})}, Approach{g}, Approach{FromRoots({2})}};
+  ApproachRoots(std::array{&all[0], &all[1], &all[2]}, 1);
+  EXPECT_EQ(all[2].outcome, Approach::Outcome::kClear);
+  if (all[1].outcome == Approach::Outcome::kUndecided) {
+    return CarefulFirstRoot(g, 1, 0, /*least_step=*/1);
+  }
+  return {all[1].outcome == Approach::Outcome::kFound, all[1].reach};
+}
 
 TEST(FirstRoot, IsTheLeastOfRandomRoots) {
   std::mt19937 random(3);

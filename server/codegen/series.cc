@@ -1,0 +1,72 @@
+#include "server/codegen/series.h"
+
+#include <array>
+
+namespace malkus::codegen {
+namespace {
+
+// c[0] + c[1] x + ..., as two interleaved Horner chains, which halves the latency.
+Expr Horner(const std::vector<Expr>& c, Expr x) {
+  const Expr square = x * x;
+  std::array<Expr, 2> chains = {x.Literal(0), x.Literal(0)};
+  for (std::size_t k = c.size(); k-- > 0;) chains[k % 2] = FusedAdd(c[k], chains[k % 2] * square);
+  return FusedAdd(chains[0], chains[1] * x);
+}
+
+}  // namespace
+
+Series::Series(Graph& graph, const SeriesTable& table, Block block)
+    : start_(Load(graph, table.At(0, block.offset), block.size)) {
+  const auto add = [&](Expr basis, Block weights) {
+    Term& term = terms_.emplace_back(Term{basis});
+    for (int k = 1; k <= table.order; ++k) {
+      term.weights.push_back(Load(graph, table.At(k, weights.offset), weights.size));
+    }
+  };
+  const SeriesTable::Separated* const separated = table.SeparatedAt(block.offset);
+  if (separated == nullptr) add(start_.Literal(1), block);
+  for (int r = 0; separated != nullptr && r < separated->rank; ++r) {
+    add(Load(graph, table.At(1 + r, block.offset), block.size), {separated->weights + r});
+  }
+}
+
+template <class Function>
+Expr Series::SumOverTerms(Expr sum, const Function& of_term) const {
+  for (const Term& term : terms_) sum = FusedAdd(sum, of_term(term));
+  return sum;
+}
+
+Expr Series::Coefficient(int k) const {
+  if (k == 0) return start_;
+  return SumOverTerms(start_.Literal(0),
+                      [&](const Term& term) { return term.basis * term.weights[k - 1]; });
+}
+
+Expr Series::Value(Expr x) const {
+  return SumOverTerms(start_,
+                      [&](const Term& term) { return term.basis * (x * Horner(term.weights, x)); });
+}
+
+// The factors k x^(k-1) are shared by all blocks, which leaves one operation a coefficient.
+Expr Series::Slope(Expr x) const {
+  return SumOverTerms(x.Literal(0), [&](const Term& term) {
+    std::array<Expr, 2> sums = {x.Literal(0), x.Literal(0)};
+    std::array<Expr, 2> powers = {x.Literal(1), x};
+    for (std::size_t i = 0; i < term.weights.size(); ++i) {
+      const Expr factor = static_cast<double>(i + 1) * powers[i % 2];
+      sums[i % 2] = FusedAdd(sums[i % 2], factor * term.weights[i]);
+      powers[i % 2] = powers[i % 2] * (x * x);
+    }
+    return term.basis * (sums[0] + sums[1]);
+  });
+}
+
+Expr Series::Bend(Expr h) const {
+  return SumOverTerms(h.Literal(0), [&](const Term& term) {
+    std::vector<Expr> sizes;
+    for (std::size_t i = 1; i < term.weights.size(); ++i) sizes.push_back(Abs(term.weights[i]));
+    return Abs(term.basis) * (h * Horner(sizes, h));
+  });
+}
+
+}  // namespace malkus::codegen
