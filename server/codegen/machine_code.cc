@@ -7,6 +7,8 @@
 #include <llvm/TargetParser/Host.h>
 
 #include <atomic>
+#include <cstdlib>
+#include <string_view>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -69,6 +71,10 @@ class Linker {
 Target DetectHost() {
   Target host{.cpu = llvm::sys::getHostCPUName().str()};
   const llvm::StringMap<bool> features = llvm::sys::getHostCPUFeatures();
+  const char* const limit = std::getenv("MALKUS_ISA");
+  if (limit != nullptr && std::string_view(limit) == "avx2" && features.lookup("avx512dq")) {
+    return {.cpu = "x86-64-v3", .lanes = 4};
+  }
   for (const auto& feature : features) {
     absl::StrAppend(&host.features, host.features.empty() ? "" : ",", feature.second ? "+" : "-",
                     feature.first().str());
