@@ -54,7 +54,7 @@ void Connection::Close() {
 void Connection::Parse() {
   if (state_ == State::kIdle && !input_.empty()) {
     state_ = State::kHead;
-    turn_.emplace();
+    turn_ = std::make_unique<Turn>();
     socket_.SetDeadline(Clock::now() + options_.timeout);
   }
   std::string_view rest = input_;

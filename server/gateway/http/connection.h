@@ -6,7 +6,6 @@
 #include <deque>
 #include <functional>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -93,7 +92,7 @@ class Connection {
   bool keep_alive_ = true;
   bool input_ended_ = false;
   std::string input_;
-  std::optional<Turn> turn_;
+  std::unique_ptr<Turn> turn_;
   std::shared_ptr<Exchange> exchange_;
   std::deque<Output> outputs_;  // The front is being written.
 };

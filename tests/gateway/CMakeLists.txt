@@ -1,0 +1,1 @@
+malkus_test(gateway malkus_service)
