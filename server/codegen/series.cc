@@ -61,6 +61,22 @@ Expr Series::Slope(Expr x) const {
   });
 }
 
+Expr Series::PairSize(int k, Expr h, Expr scale) const {
+  return SumOverTerms(h.Literal(0), [&](const Term& term) {
+    const Expr pair = FusedAdd(Abs(term.weights[k - 2]), Abs(term.weights[k - 1]) * h);
+    return Abs(term.basis) * (pair * scale);
+  });
+}
+
+// One pass over a basis serves every order.
+Expr Series::Norm(int k, Expr weight) const {
+  return SumOverTerms(weight.Literal(0), [&](const Term& term) {
+    const Expr size = Abs(term.weights[k - 1]);
+    if (size.size() != kScalar) return Call(Op::kLargest, size * weight);
+    return size * Call(Op::kLargest, Abs(term.basis) * weight);
+  });
+}
+
 Expr Series::Bend(Expr h) const {
   return SumOverTerms(h.Literal(0), [&](const Term& term) {
     std::vector<Expr> sizes;

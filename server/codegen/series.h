@@ -14,6 +14,10 @@ class Series {
   Expr Coefficient(int k) const;
   Expr Value(Expr x) const;
   Expr Slope(Expr x) const;
+  // A bound on scale * (|c_(k-1)| + |c_k| h), for k > 1.
+  Expr PairSize(int k, Expr h, Expr scale) const;
+  // A bound on the largest |c_k| * weight of any element, for k > 0.
+  Expr Norm(int k, Expr weight) const;
   // A bound on the sum over k > 1 of |c_k| h^(k-1).
   Expr Bend(Expr h) const;
 

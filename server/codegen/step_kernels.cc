@@ -119,7 +119,7 @@ KernelSource StepKernels::Measure() const {
     std::vector<Expr> terms;
     for (const Block& block : blocks) {
       const Series series = SeriesOf(block);
-      terms.push_back(Abs(series.Coefficient(k)) * (1.0 / Tolerance(Abs(series.Coefficient(0)))));
+      terms.push_back(series.Norm(k, 1.0 / Tolerance(Abs(series.Coefficient(0)))));
     }
     return Fold(Op::kMax, terms, h_.Literal(0));
   };
@@ -193,13 +193,12 @@ KernelSource StepKernels::Probe(std::span<const SeriesTable::Entry> guards) cons
 Expr StepKernels::Divergence(Block block) const {
   const int order = table_.order;
   const Series series = SeriesOf(block);
-  const auto pair = [&](int k) {
-    return FusedAdd(Abs(series.Coefficient(k - 1)), Abs(series.Coefficient(k)) * h_);
-  };
   const Expr power = WholePower(h_, order - 3);
-  const Expr floor = kNegligible * Tolerance(Abs(series.Coefficient(0)));
-  const Expr rounding = FusedAdd(floor, kRounding * Abs(series.Coefficient(0)));
-  return pair(order) * (2.0 * power * (h_ * h_)) / FusedAdd(rounding, pair(order - 2) * power);
+  const Expr rounding = FusedAdd(
+      kNegligible * SettingOf(graph_, Setting::kAtol),
+      (kRounding + kNegligible * SettingOf(graph_, Setting::kRtol)) * Abs(series.Coefficient(0)));
+  return series.PairSize(order, h_, 2.0 * power * (h_ * h_)) /
+         FusedAdd(rounding, series.PairSize(order - 2, h_, power));
 }
 
 // A series can look finished when it is not, as that of t**20 does at t = 0. The polynomial's slope
@@ -209,19 +208,18 @@ KernelSource StepKernels::Check() const {
   std::vector<Expr> errors;
   const auto add = [&](Block block, Expr end, Expr difference) {
     const Expr tolerance = Tolerance(Max(Abs(SeriesOf(block).Coefficient(0)), Abs(end)));
-    errors.push_back(Abs(difference) / tolerance + (end - end));  // NaN if `end` is infinite.
+    const Expr error = Abs(difference) / tolerance + (end - end);  // NaN if `end` is infinite.
+    errors.push_back(Max(error, Divergence(block)));
   };
   const Expr per_slope = 1 / (kStateSlack * (table_.order + 1)) * h_;
   for (const Block& block : taylor_ ? table_.states.blocks : std::vector<Block>()) {
     const Expr rate = Load(graph_, program_.rates + block.offset, block.size);
     add(block, Load(graph_, {Buffer::kPoint, PointLayout::kState + block.offset}, block.size),
         (SeriesOf(block).Slope(h_) - rate) * per_slope);
-    errors.push_back(Divergence(block));
   }
   for (const Block& block : table_.sources.blocks) {
     const Expr value = Load(graph_, probed_sources_ + block.offset, block.size);
     add(block, value, 1 / kSourceSlack * (SeriesOf(block).Value(h_) - value));
-    errors.push_back(Divergence(block));
   }
   return {{{AddressOf(Slot::kError), Fold(Op::kMax, errors, h_.Literal(0))}}};
 }

@@ -9,5 +9,5 @@ malkus_library(solve PUBLIC malkus_codegen malkus_runtime
                PRIVATE Eigen3::Eigen ${CVODE_LIBRARY} ${SUNDIALS_KLU_LIBRARY} ${KLU_LIBRARY})
 target_include_directories(malkus_solve SYSTEM PRIVATE ${KLU_INCLUDE_DIR})
 # At -O2, GCC vectorises only loops whose length it knows, and never a root that may set errno.
-target_compile_options(malkus_solve PRIVATE -fno-math-errno
+target_compile_options(malkus_solve PRIVATE -fno-math-errno -fopenmp-simd
                        $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)

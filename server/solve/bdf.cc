@@ -9,6 +9,7 @@
 #include <new>
 #include <vector>
 
+#include "server/expr/check.h"
 #include "server/solve/integrator.h"
 #include "server/solve/sundials.h"
 
@@ -31,6 +32,7 @@ class Bdf::Impl {
  public:
   Impl(Workspace& workspace, const Problem& problem)
       : workspace_(workspace),
+        problem_(problem),
         program_(workspace.program()),
         point_(workspace.point()),
         blocks_(point_.layout().state.Blocks()),
@@ -38,7 +40,7 @@ class Bdf::Impl {
     point_.layout().state.ForEach([&](std::int64_t offset) { offsets_.push_back(offset); });
     Require(SUNContext_Create(nullptr, &context_));
     y_ = sundials::NewVector(std::ssize(offsets_), context_);
-    scratch_ = sundials::NewVector(std::ssize(offsets_), context_);
+    listener_ = sundials::NewListener(heard_, context_);
     matrix_ = sundials::NewMatrix(std::ssize(offsets_), program_.jacobian, context_);
     solver_ = sundials::NewSolver(y_, matrix_, context_);
     cvode_ = CVodeCreate(CV_BDF, context_);
@@ -47,7 +49,7 @@ class Bdf::Impl {
     Require(CVodeSetUserData(cvode_, this));
     Require(
         CVodeSetErrHandlerFn(cvode_, [](int, const char*, const char*, char*, void*) {}, nullptr));
-    Require(CVodeSStolerances(cvode_, problem.rtol(), problem.atol()));
+    Require(CVodeWFtolerances(cvode_, &Impl::Weights));
     Require(CVodeSetLinearSolver(cvode_, solver_, matrix_));
     Require(CVodeSetJacFn(cvode_, &Impl::Jacobian));
     Require(CVodeSetMaxErrTestFails(cvode_, kMostFailuresInAStep));
@@ -66,7 +68,7 @@ class Bdf::Impl {
     CVodeFree(&cvode_);
     SUNLinSolFree(solver_);
     SUNMatDestroy(matrix_);
-    N_VDestroy(scratch_);
+    N_VFreeEmpty(listener_);
     N_VDestroy(y_);
     SUNContext_Free(&context_);
   }
@@ -109,11 +111,29 @@ class Bdf::Impl {
 
   void State(double* out) const { Unpack(y_, 1, out); }
 
-  void Coefficient(double at, int k, double* out) const {
-    Require(CVodeGetDky(cvode_, at, k, scratch_));
-    double factorial = 1;
-    for (int i = 2; i <= k; ++i) factorial *= i;
-    Unpack(scratch_, 1 / factorial, out);
+  // CVODE computes y(at) as the sum of z_j s^j, highest order first, where z is its Nordsieck array
+  // and s = (at - t_n)/h. Listening to that sum is five times as fast as asking for each
+  // derivative.
+  void Coefficients(double at, double* rows, std::int64_t stride) {
+    Require(CVodeGetDky(cvode_, at, 0, listener_));
+    const int degree = static_cast<int>(heard_.vectors.size()) - 1;
+    MALKUS_CHECK(degree == order() && heard_.factors.back() == 1);
+    double h = 0;
+    CVodeGetLastStep(cvode_, &h);
+    double scale = 1;
+    for (int k = 1; k <= degree; ++k) {
+      Unpack(heard_.vectors[degree - k], scale /= h, rows + k * stride);
+    }
+    const double shift = heard_.factors[degree - 1] * h;
+    for (int pass = 0; pass < degree; ++pass) {
+      for (int k = degree - 1; k >= std::max(pass, 1); --k) {
+        double* const row = rows + k * stride;
+        for (const codegen::Block& block : blocks_) {
+          for (auto i = block.offset; i < block.offset + block.count(); ++i)
+            row[i] += shift * row[i + stride];
+        }
+      }
+    }
   }
 
  private:
@@ -124,6 +144,12 @@ class Bdf::Impl {
     self.Pack(self.workspace_.Rates(), rates);
     const std::span values(Elements(rates), self.offsets_.size());
     return std::ranges::all_of(values, [](double x) { return std::isfinite(x); }) ? 0 : 1;
+  }
+
+  static int Weights(N_Vector y, N_Vector weights, void* data) {
+    const Problem& problem = static_cast<Impl*>(data)->problem_;
+    sundials::SetWeights(y, problem.rtol(), problem.atol(), weights);
+    return 0;
   }
 
   static int Jacobian(double time, N_Vector y, N_Vector /*rates*/, SUNMatrix matrix, void* data,
@@ -194,6 +220,7 @@ class Bdf::Impl {
   }
 
   Workspace& workspace_;
+  const Problem& problem_;
   const codegen::Program& program_;
   Point& point_;
   std::vector<codegen::Block> blocks_;
@@ -203,7 +230,8 @@ class Bdf::Impl {
   double time_ = 0;
   SUNContext context_ = nullptr;
   N_Vector y_ = nullptr;
-  N_Vector scratch_ = nullptr;
+  sundials::Combination heard_;
+  N_Vector listener_ = nullptr;
   SUNMatrix matrix_ = nullptr;
   SUNLinearSolver solver_ = nullptr;
   void* cvode_ = nullptr;
@@ -217,6 +245,8 @@ bool Bdf::Step(double stop, double longest) { return impl_->Step(stop, longest);
 double Bdf::time() const { return impl_->time(); }
 int Bdf::order() const { return impl_->order(); }
 void Bdf::State(double* out) const { impl_->State(out); }
-void Bdf::Coefficient(double at, int k, double* out) const { impl_->Coefficient(at, k, out); }
+void Bdf::Coefficients(double at, double* rows, std::int64_t stride) {
+  impl_->Coefficients(at, rows, stride);
+}
 
 }  // namespace malkus::solve

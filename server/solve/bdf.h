@@ -26,8 +26,9 @@ class Bdf {
   int order() const;
   // Writes the state at time() in the state's layout.
   void State(double* out) const;
-  // Writes the coefficient of order k of the last step's polynomial about `at`.
-  void Coefficient(double at, int k, double* out) const;
+  // The last step's polynomial, expanded at a time within it. The coefficients of order k, from 1
+  // to order(), go to rows + k * stride.
+  void Coefficients(double at, double* rows, std::int64_t stride);
 
  private:
   class Impl;

@@ -102,13 +102,9 @@ bool CvodeIntegrator::TakeStep(double room) {
 void CvodeIntegrator::Expand() {
   const std::span<double> state = workspace_.point().state();
   std::ranges::copy(state, workspace_.Row(0));
-  const int order = bdf_.order();
-  for (int k = 1; k <= codegen::kCvodeOrder; ++k) {
-    if (k <= order) {
-      bdf_.Coefficient(time_, k, workspace_.Row(k));
-    } else {
-      std::fill_n(workspace_.Row(k), state.size(), 0.0);
-    }
+  bdf_.Coefficients(time_, workspace_.Row(0), workspace_.table().stride);
+  for (int k = bdf_.order() + 1; k <= codegen::kCvodeOrder; ++k) {
+    std::fill_n(workspace_.Row(k), state.size(), 0.0);
   }
   // The first step's polynomial is a chord. A guard on its border must leave as the true rates
   // say, so the chord is bent to start with them.

@@ -40,7 +40,7 @@ class StepSizes {
   // makes more guards suspect.
   void Try(double h) {
     ceiling_ = h < proposed_ ? std::max(kLookAhead * h, proposed_ / kLookAhead)
-                             : std::max(kStepGrowth * h, ceiling_ / kLookAhead);
+                             : std::max(kStepGrowth * h, ceiling_ / 2);
   }
 
   // The next to try, after h failed the check with that error.
@@ -50,7 +50,7 @@ class StepSizes {
   bool LooksStiff(double h, const TableView& table, const Problem& problem) const;
 
  private:
-  static constexpr double kLookAhead = 2;
+  static constexpr double kLookAhead = 1.5;
   static constexpr double kShortest = 1e-280;  // Clear of underflow.
 
   double allowed_ = 0;   // By the series of the last step,

@@ -20,28 +20,58 @@ Handle Allocated(Handle handle) {
   return handle;
 }
 
-Eigen::Map<Eigen::ArrayXd> Array(N_Vector v) { return {NV_DATA_S(v), NV_LENGTH_S(v)}; }
+// Each of these is also compiled for AVX2. A result may be one of the operands, but no other
+// overlap occurs.
+#define MALKUS_VECTOR_LOOP __attribute__((target_clones("arch=x86-64-v3", "default"), flatten))
+
+void Fill(N_Vector z, const auto& element) {
+  double* const out = NV_DATA_S(z);
+  const sunindextype n = NV_LENGTH_S(z);
+#pragma omp simd
+  for (sunindextype i = 0; i < n; ++i) out[i] = element(i);
+}
+
+MALKUS_VECTOR_LOOP void LinearSum(double a, N_Vector x, double b, N_Vector y, N_Vector z) {
+  Fill(z, [a, b, x = NV_DATA_S(x), y = NV_DATA_S(y)](auto i) { return a * x[i] + b * y[i]; });
+}
+
+MALKUS_VECTOR_LOOP void Scale(double c, N_Vector x, N_Vector z) {
+  Fill(z, [c, x = NV_DATA_S(x)](auto i) { return c * x[i]; });
+}
+
+MALKUS_VECTOR_LOOP void Weigh(N_Vector y, double rtol, double atol, N_Vector weights) {
+  Fill(weights, [=, y = NV_DATA_S(y)](auto i) { return 1 / (atol + rtol * std::abs(y[i])); });
+}
+
+// The sum is there to pass on a NaN.
+MALKUS_VECTOR_LOOP double LargestWeighted(N_Vector x, N_Vector weights) {
+  const double* const a = NV_DATA_S(x);
+  const double* const b = NV_DATA_S(weights);
+  const sunindextype n = NV_LENGTH_S(x);
+  double largest = 0;
+  double sum = 0;
+#pragma omp simd reduction(max : largest) reduction(+ : sum)
+  for (sunindextype i = 0; i < n; ++i) {
+    const double size = std::abs(a[i] * b[i]);
+    largest = largest > size ? largest : size;
+    sum += size;
+  }
+  return std::isnan(sum) ? sum : largest;
+}
 
 void SetVectorOperations(_generic_N_Vector_Ops& ops) {
-  ops.nvlinearsum = [](double a, N_Vector x, double b, N_Vector y, N_Vector z) {
-    Array(z) = a * Array(x) + b * Array(y);
-  };
-  ops.nvconst = [](double c, N_Vector z) { Array(z) = c; };
-  ops.nvscale = [](double c, N_Vector x, N_Vector z) { Array(z) = c * Array(x); };
-  ops.nvabs = [](N_Vector x, N_Vector z) { Array(z) = Array(x).abs(); };
-  ops.nvinv = [](N_Vector x, N_Vector z) { Array(z) = Array(x).inverse(); };
-  ops.nvaddconst = [](N_Vector x, double c, N_Vector z) { Array(z) = Array(x) + c; };
-  ops.nvwrmsnorm = [](N_Vector x, N_Vector weights) {
-    return (Array(x) * Array(weights)).abs().maxCoeff<Eigen::PropagateNaN>();
-  };
+  ops.nvlinearsum = LinearSum;
+  ops.nvconst = [](double c, N_Vector z) { std::fill_n(NV_DATA_S(z), NV_LENGTH_S(z), c); };
+  ops.nvscale = Scale;
+  ops.nvwrmsnorm = LargestWeighted;
   // z may be the first of the vectors.
   ops.nvlinearcombination = [](int count, double* c, N_Vector* x, N_Vector z) {
-    Array(z) = c[0] * Array(x[0]);
-    for (int i = 1; i < count; ++i) Array(z) += c[i] * Array(x[i]);
+    Scale(c[0], x[0], z);
+    for (int i = 1; i < count; ++i) LinearSum(1, z, c[i], x[i], z);
     return 0;
   };
   ops.nvscaleaddmulti = [](int count, double* a, N_Vector x, N_Vector* y, N_Vector* z) {
-    for (int i = 0; i < count; ++i) Array(z[i]) = a[i] * Array(x) + Array(y[i]);
+    for (int i = 0; i < count; ++i) LinearSum(a[i], x, 1, y[i], z[i]);
     return 0;
   };
 }
@@ -114,6 +144,21 @@ N_Vector NewVector(std::int64_t size, SUNContext context) {
 
 double* Elements(N_Vector vector) { return NV_DATA_S(vector); }
 
+void SetWeights(N_Vector y, double rtol, double atol, N_Vector weights) {
+  Weigh(y, rtol, atol, weights);
+}
+
+N_Vector NewListener(Combination& heard, SUNContext context) {
+  N_Vector listener = Allocated(N_VNewEmpty(context));
+  listener->content = &heard;
+  listener->ops->nvlinearcombination = [](int count, double* c, N_Vector* x, N_Vector self) {
+    const auto size = static_cast<std::size_t>(count);
+    *static_cast<Combination*>(self->content) = {{c, size}, {x, size}};
+    return 0;
+  };
+  return listener;
+}
+
 SUNMatrix NewMatrix(std::int64_t size, const codegen::JacobianPlan& plan, SUNContext context) {
   if (!plan.dense) {
     SUNMatrix matrix =
@@ -142,6 +187,8 @@ SUNLinearSolver NewSolver(N_Vector like, SUNMatrix matrix, SUNContext context) {
   SUNLinearSolver solver = Allocated(SUNLinSol_KLU(like, matrix, context));
   // AMD, in place of COLAMD, keeps a full row and column from filling the factors.
   SUNLinSol_KLUSetOrdering(solver, 0);
+  // Rows are not scaled, as they are not for a dense matrix. It would double the cost of a solve.
+  SUNLinSol_KLUGetCommon(solver)->scale = -1;
   // KLU reuses its pivots, and SUNDIALS takes a zero one as fatal. Fresh pivots or a shorter step
   // will do.
   solver->ops->setup = [](SUNLinearSolver self, SUNMatrix a) {

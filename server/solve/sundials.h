@@ -5,6 +5,7 @@
 #include <sundials/sundials_nvector.h>
 
 #include <cstdint>
+#include <span>
 
 #include "server/codegen/jacobian.h"
 
@@ -23,5 +24,16 @@ SUNMatrix NewMatrix(std::int64_t size, const codegen::JacobianPlan& plan, SUNCon
 
 // LU factorisation: Eigen's if the matrix is dense, else KLU.
 SUNLinearSolver NewSolver(N_Vector like, SUNMatrix matrix, SUNContext context);
+
+// The reciprocals of the tolerances.
+void SetWeights(N_Vector y, double rtol, double atol, N_Vector weights);
+
+struct Combination {
+  std::span<const double> factors;
+  std::span<const N_Vector> vectors;
+};
+// A vector that notes a linear combination that is assigned to it, and computes nothing. It is
+// freed by N_VFreeEmpty().
+N_Vector NewListener(Combination& heard, SUNContext context);
 
 }  // namespace malkus::solve::sundials
