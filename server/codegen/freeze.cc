@@ -240,7 +240,13 @@ Switch& Freezer::Add(Cells cells, Role role, Expr guard, NodeId breakpoints) {
                     cells == Cells::kLeader ? kScalar : added.size);
   added.breakpoints = breakpoints;
   Classify();
-  added.reads_modes = reads_modes_[guard];
+  if (role == Role::kEvent && reads_modes_[guard]) {
+    for (const NodeId id : expr::NodesNeededBy(graph_, {&guard.id, 1})) {
+      if (const auto read = switch_of_mode_.find(id); read != switch_of_mode_.end())
+        added.reads.push_back(read->second);
+    }
+  }
+  switch_of_mode_[added.mode] = entry->second;
   added.origin = algebra_.OriginOf(current_);
   if (system_.IsMovingLeaf(guard)) {
     added.state_offset =

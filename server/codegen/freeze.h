@@ -61,6 +61,7 @@ class Freezer {
   expr::NodeSet always_guarded_;
   absl::flat_hash_map<std::tuple<Cells, Role, NodeId, NodeId>, int> known_;
   absl::flat_hash_map<NodeId, std::vector<int>> switches_of_;  // By the node being frozen.
+  absl::flat_hash_map<NodeId, int> switch_of_mode_;
   NodeId current_ = kNoNode;
   Role jump_ = Role::kJump;
   std::vector<bool> moves_;

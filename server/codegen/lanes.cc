@@ -55,7 +55,10 @@ bool FitsInLanes(const Structure& structure, int order) {
 
 bool ColumnsMayBeUndefined(const Structure& structure) {
   return std::ranges::any_of(VaryingNodes(structure.graph, structure.columns), [&](NodeId id) {
-    return HasPolesOrEdges(structure.graph, id) || structure.graph[id].op == Op::kMod;
+    // A choice may take, for a while, a branch that is undefined for these parameters.
+    const Op op = structure.graph[id].op;
+    return HasPolesOrEdges(structure.graph, id) || op == Op::kMod || op == Op::kSelect ||
+           op == Op::kAnd || op == Op::kOr;
   });
 }
 

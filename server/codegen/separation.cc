@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "server/codegen/freeze.h"
+#include "server/expr/evaluate.h"
 
 namespace malkus::codegen {
 namespace {
@@ -12,6 +13,12 @@ constexpr std::size_t kMostBases = 4;
 constexpr std::size_t kMostTerms = 12;
 // One vector's own coefficients cost no more than its weights would.
 constexpr int kLeastSeparatedSize = 5;
+
+bool HasOtherState(const Separation::Terms& terms, NodeId state) {
+  return std::ranges::any_of(terms, [state](const Separation::Term& term) {
+    return term.state != kNoNode && term.state != state;
+  });
+}
 
 }  // namespace
 
@@ -23,7 +30,7 @@ Separation::Separation(SmoothSystem& system, const Recurrences& rules)
   absl::flat_hash_map<NodeId, Terms> states;
   for (std::size_t i = 0; i < system.states.size(); ++i) {
     if (graph_.size(system.states[i]) < kLeastSeparatedSize) continue;
-    states[system.states[i]] = {NewTerm(system.rates[i])};
+    states[system.states[i]] = {NewTerm(system.states[i], system.rates[i])};
   }
   do {
     terms_ = states;
@@ -56,10 +63,10 @@ bool Separation::ExtendStates(absl::flat_hash_map<NodeId, Terms>& states) {
     const Terms* const of_rate = Of(system_.rates[i]);
     for (const NodeId basis : of_rate != nullptr ? BasesOf(*of_rate) : std::vector<NodeId>()) {
       if (std::ranges::count(terms, basis, &Term::basis) > 0) continue;
-      terms.push_back(NewTerm(basis));
+      terms.push_back(NewTerm(state->first, basis));
       changed = true;
     }
-    if (of_rate == nullptr || terms.size() > kMostBases) {
+    if (of_rate == nullptr || HasOtherState(*of_rate, state->first) || terms.size() > kMostBases) {
       states.erase(state);
       changed = true;
     }
@@ -67,8 +74,16 @@ bool Separation::ExtendStates(absl::flat_hash_map<NodeId, Terms>& states) {
   return changed;
 }
 
-Separation::Term Separation::NewTerm(NodeId basis) {
-  return {basis, graph_.Constant(1), Load(graph_, {Buffer::kOrder, leaves_++})};
+Separation::Term Separation::NewTerm(NodeId state, NodeId basis) {
+  return {basis, graph_.Constant(1), Load(graph_, {Buffer::kOrder, leaves_++}), state};
+}
+
+bool Separation::HasDoubtfulFactor(const Terms& terms) const {
+  std::vector<NodeId> factors;
+  for (const Term& term : terms) factors.push_back(term.factor);
+  return std::ranges::any_of(expr::NodesNeededBy(graph_, factors), [&](NodeId id) {
+    return graph_[id].op == Op::kDivide || HasPolesOrEdges(graph_, id);
+  });
 }
 
 template <class Change>
@@ -82,7 +97,7 @@ bool Separation::Take(Expr x, int operand, Terms& terms, const Change& change) c
     Expr basis{&graph_, term.basis};
     Expr factor{&graph_, term.factor};
     change(basis, factor);
-    terms.push_back({basis, factor, term.source});
+    terms.push_back({basis, factor, term.source, term.state});
   }
   return true;
 }
@@ -114,9 +129,11 @@ std::optional<Separation::Terms> Separation::Separate(Expr x) const {
     separates =
         !may_be_undefined_.contains(x.operand(1)) && !may_be_undefined_.contains(x.operand(2)) &&
         Take(x, 1, terms, [&](Expr& basis, Expr&) { basis = Select(x.operand(0), basis, zero); }) &&
-        Take(x, 2, terms, [&](Expr& basis, Expr&) { basis = Select(x.operand(0), zero, basis); });
+        Take(x, 2, terms, [&](Expr& basis, Expr&) { basis = Select(x.operand(0), zero, basis); }) &&
+        !HasDoubtfulFactor(terms);
   }
-  if (!separates || terms.size() > kMostTerms || BasesOf(terms).size() > kMostBases) {
+  if (!separates || terms.size() > kMostTerms || BasesOf(terms).size() > kMostBases ||
+      HasOtherState(terms, std::ranges::max(terms, {}, &Term::state).state)) {
     return std::nullopt;
   }
   return terms;

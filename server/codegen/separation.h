@@ -14,6 +14,9 @@ namespace malkus::codegen {
 //
 // cos(angle + c) = cos(angle) cos c - sin(angle) sin c is one. So is a state with m' = u - k m, if
 // k is a scalar: m(t) - m(0) = m'(0) φ(t), where φ' = 1 - k φ.
+//
+// Two states are never mixed. If they are twins, their difference must be exactly zero, as it is
+// when computed as written.
 class Separation {
  public:
   // For k >= 1, the array's coefficient is the sum over its terms of basis * factor * source_k.
@@ -22,6 +25,7 @@ class Separation {
     NodeId basis = kNoNode;
     NodeId factor = kNoNode;
     NodeId source = kNoNode;  // A moving scalar, or a leaf that stands for a function such as φ.
+    NodeId state = kNoNode;   // Whose function that leaf is.
   };
   using Terms = std::vector<Term>;
 
@@ -36,7 +40,8 @@ class Separation {
  private:
   // Gives each state that still may separate the bases of its rate. False once nothing changes.
   bool ExtendStates(absl::flat_hash_map<NodeId, Terms>& states);
-  Term NewTerm(NodeId basis);
+  Term NewTerm(NodeId state, NodeId basis);
+  bool HasDoubtfulFactor(const Terms& terms) const;
   std::optional<Terms> Separate(Expr x) const;
   // Adds the operand's terms to x's, each after `change`. False if the operand does not separate.
   template <class Change>

@@ -30,10 +30,13 @@ Series::Series(Graph& graph, const SeriesTable& table, Block block)
   }
 }
 
+// Equal and opposite terms must cancel exactly, so several are neither fused nor mixed with
+// `start`.
 template <class Function>
-Expr Series::SumOverTerms(Expr sum, const Function& of_term) const {
-  for (const Term& term : terms_) sum = FusedAdd(sum, of_term(term));
-  return sum;
+Expr Series::SumOverTerms(Expr start, const Function& of_term) const {
+  Expr sum = start.Literal(0);
+  for (const Term& term : terms_) sum = sum + of_term(term);
+  return FusedAdd(start, sum);
 }
 
 Expr Series::Coefficient(int k) const {

@@ -30,7 +30,7 @@ class Series {
   };
 
   template <class Function>
-  Expr SumOverTerms(Expr sum, const Function& of_term) const;
+  Expr SumOverTerms(Expr start, const Function& of_term) const;
 
   Expr start_;
   std::vector<Term> terms_;

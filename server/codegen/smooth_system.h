@@ -45,8 +45,9 @@ struct Switch {
   std::int64_t state_offset = -1;  // Of the variable that is the guard, if one is.
   // For kEvent: a rate jumps at the same border, so the state may stay there rather than cross.
   bool may_stick = false;
-  bool reads_modes = false;  // The guard does, so its course may turn where another switch flips.
-  NodeId origin = kNoNode;   // The structure's node.
+  // For kEvent: the switches whose modes the guard reads. Its course may turn where they flip.
+  std::vector<int> reads;
+  NodeId origin = kNoNode;  // The structure's node.
 };
 
 // The layout of Buffer::kPoint.

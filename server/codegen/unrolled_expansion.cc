@@ -108,17 +108,18 @@ class UnrolledExpansion final : public Coefficients {
     if (terms == nullptr) return weight;
     for (const Separation::Term& term : *terms) {
       if (term.basis != basis) continue;
-      weight = FusedAdd(weight, Expr{&graph_, term.factor} * At(term.source, k));
+      weight = weight + Expr{&graph_, term.factor} * At(term.source, k);
     }
     return weight;
   }
 
-  // The current coefficient of a linear function of a separated array.
+  // The current coefficient of a linear function of a separated array. Nothing is fused here or in
+  // the weights, so that equal and opposite terms cancel.
   template <class Linear>
   Expr OverBases(const Separation::Terms& terms, const Linear& function) {
     Expr total = Literal(0);
     for (const NodeId basis : Separation::BasesOf(terms)) {
-      total = FusedAdd(total, Weight(&terms, basis, k_) * Expr{&graph_, function(basis)});
+      total = total + Weight(&terms, basis, k_) * Expr{&graph_, function(basis)};
     }
     return total;
   }

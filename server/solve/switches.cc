@@ -136,10 +136,10 @@ void Switches::CrossBorder(const Workspace& workspace, const Crossing& crossing,
   if (arrives) outcome.fault = NoteReturn(crossing, workspace.is_taylor());
   // abs(x) seems to run on below zero where x crosses. A condition must not see that, so it goes
   // only as far as the border, and the next step decides.
-  const bool may_turn = each.role == Role::kEvent && each.reads_modes &&
-                        std::ranges::any_of(finder_.crossings(), [&](const Crossing& other) {
-                          return cells_.SwitchAt(other.place) < cells_.SwitchAt(place);
-                        });
+  const bool may_turn =
+      !each.reads.empty() && std::ranges::any_of(finder_.crossings(), [&](const Crossing& other) {
+        return std::ranges::count(each.reads, cells_.SwitchAt(other.place)) > 0;
+      });
   const bool leaves_zero = each.may_stick && cells_.mode(place) == 0;
   switch (crossing.kind) {
     case Kind::kLocated:

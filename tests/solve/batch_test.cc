@@ -100,6 +100,7 @@ TEST(Batch, WhatLanesGiveUpIsDoneAsARunWouldDoIt) {
       {"odes: {x: -p*(x - cos(t))}", {1, 1e7}},
       {"odes: {x: exp(-1e4*(t - p)**2)}", {2.5, 40}},
       {"odes: {x: -x}, initial: {x: log(p)}", {2, -1}},
+      {"odes: {x: 1}, outputs: {y: 'if(x < 2, 1/p, 0)'}", {0, 1}},
       {"odes: {x: 1}, outputs: {y: log((x - p)**2 - 0.5)}", {2, 9}}};
   for (const auto& [text, values] : cases) {
     SCOPED_TRACE(text);

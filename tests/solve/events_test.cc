@@ -19,6 +19,15 @@ class Eventful : public EverySolver {
 };
 FOR_EVERY_SOLVER(Eventful);
 
+TEST_P(Eventful, AGuardWithAKinkElsewhereFiresWithTheOthers) {
+  const Trajectory run = Solve(R"(
+odes: {a: 0, b: 0}
+events: [{when: t > 1, set: {a: 5}}, {when: abs(t) > 1, set: {b: a + 1}}])",
+                               2, 1);
+  EXPECT_EQ(run.Last(1), 5);
+  EXPECT_EQ(run.Last(2), 1);
+}
+
 TEST_P(Eventful, AGuardThatTurnsBackAtAKinkHasNotCrossed) {
   const auto count = [](const std::string& when) {
     return Solve("{odes: {n: 0}, events: [{when: '" + when + "', set: {n: n + 1}}]}", 8, 1).Last(1);

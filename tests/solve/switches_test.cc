@@ -19,6 +19,25 @@ class Switching : public EverySolver {
 };
 FOR_EVERY_SOLVER(Switching);
 
+TEST_P(Switching, TheDifferenceOfTwinArraysIsExactlyZero) {
+  const Trajectory run = Solve(R"(
+parameters: {u: [1, 2, 3, 4, 5], v: [1, 2, 3, 4, 5]}
+odes: {n: sum(c != 0) + sum(d != 0), a: -0.7*a, b: -0.7*b, c: a - b, d: u*sin(t) - v*sin(t)}
+initial: {a: u, b: u, c: 0*u, d: 0*u})",
+                               5, 1, {.record = {"n"}});
+  EXPECT_EQ(run.Last(1), 0);
+}
+
+TEST_P(Switching, AnUndefinedFactorInABranchNotTakenNeedsNoOtherSolver) {
+  const Trajectory run = Solve(R"(
+parameters: {w: [1, 2, 3, 4, 5], tau: 0}
+odes: {y: -y, m: 'if(tau > 0, w*y/tau, 1)'}
+initial: {y: 1, m: w})",
+                               2, 1, {.record = {"m[4]"}});
+  EXPECT_NEAR(run.Last(1), 7, kAccuracy);
+  EXPECT_NE(run.statistics.solver, "taylor+cvode");
+}
+
 TEST_P(Switching, EveryJumpAndKinkIntegratesExactly) {
   EXPECT_NEAR(Integral("abs(sin(t))", 10 * pi) / 20, 1, kAccuracy);
   EXPECT_NEAR(Integral("sign(cos(t))", 2.25 * pi), pi / 4, kAccuracy);
