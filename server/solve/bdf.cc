@@ -55,9 +55,6 @@ class Bdf::Impl {
     Require(CVodeSetMaxErrTestFails(cvode_, kMostFailuresInAStep));
     Require(CVodeSetMaxConvFails(cvode_, kMostFailuresInAStep));
     Require(CVodeSetEtaMax(cvode_, kStepGrowth));
-    // By default a Jacobian serves for 50 steps. One that is far too large, as after a start near a
-    // singular point, makes every correction tiny, and a wrong answer passes as converged.
-    Require(CVodeSetJacEvalFrequency(cvode_, 1));
     Require(CVodeSetMaxHnilWarns(cvode_, -1));
   }
 
@@ -86,6 +83,7 @@ class Bdf::Impl {
     std::ranges::copy(point_.state(), saved_state_.begin());
     CVodeSetStopTime(cvode_, stop);
     CVodeSetMaxStep(cvode_, longest);
+    LimitJacobianAge();
     const double before = time_;
     int flag = CVode(cvode_, stop, y_, &time_, CV_ONE_STEP);
     // Its search for a first step gives up after a few trial points outside the rates' domain.
@@ -137,6 +135,15 @@ class Bdf::Impl {
   }
 
  private:
+  // By default a Jacobian serves for 50 steps. One that is far too large, as after a start near a
+  // singular point, makes every correction tiny, and a wrong answer passes as converged. It cannot
+  // while I - hJ is near I.
+  void LimitJacobianAge() {
+    double h = 0;
+    CVodeGetCurrentStep(cvode_, &h);
+    CVodeSetJacEvalFrequency(cvode_, h * jacobian_norm_ < 0.5 ? 50 : 1);
+  }
+
   // A positive result asks for a shorter step.
   static int Rates(double time, N_Vector y, N_Vector rates, void* data) {
     Impl& self = *static_cast<Impl*>(data);
@@ -156,6 +163,7 @@ class Bdf::Impl {
                       N_Vector /*scratch*/, N_Vector /*scratch*/, N_Vector /*scratch*/) {
     Impl& self = *static_cast<Impl*>(data);
     self.MoveTo(time, y);
+    self.jacobian_norm_ = 0;
     if (self.program_.jacobian.dense) {
       self.FillDense(matrix);
     } else {
@@ -167,9 +175,11 @@ class Bdf::Impl {
   void FillDense(SUNMatrix matrix) {
     for (int column = 0; column < std::ssize(offsets_); ++column) {
       MultiplyJacobian({&column, 1});
+      double size = 0;
       for (int row = 0; row < std::ssize(offsets_); ++row) {
-        SM_ELEMENT_D(matrix, row, column) = Product(row);
+        size += std::abs(SM_ELEMENT_D(matrix, row, column) = Product(row));
       }
+      jacobian_norm_ = std::max(jacobian_norm_, size);
     }
   }
 
@@ -180,9 +190,11 @@ class Bdf::Impl {
     for (const std::vector<int>& group : plan.groups) {
       MultiplyJacobian(group);
       for (const int column : group) {
+        double size = 0;
         for (auto i = plan.column_starts[column]; i < plan.column_starts[column + 1]; ++i) {
-          SM_DATA_S(matrix)[i] = Product(plan.rows[i]);
+          size += std::abs(SM_DATA_S(matrix)[i] = Product(plan.rows[i]));
         }
+        jacobian_norm_ = std::max(jacobian_norm_, size);
       }
     }
   }
@@ -228,6 +240,7 @@ class Bdf::Impl {
   std::vector<double> saved_state_;
   double origin_ = 0;
   double time_ = 0;
+  double jacobian_norm_ = 0;  // The largest sum of sizes in a column, when last computed.
   SUNContext context_ = nullptr;
   N_Vector y_ = nullptr;
   sundials::Combination heard_;
