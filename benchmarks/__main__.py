@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 from benchmarks import topics
-from benchmarks.harness import BenchmarkError, Row
+from benchmarks.harness import ENVIRONMENT, BenchmarkError, Row
 
 COLUMNS = "| {:<52} | {:>10} | {:>10} | {:>7} | {:<13} | {}"
 
@@ -38,7 +38,10 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("topics", nargs="*", metavar="TOPIC", help="default: all")
     parser.add_argument("--list", action="store_true", help="name the topics")
+    parser.add_argument("--avx2", action="store_true", help="keep Malkus from AVX-512")
     arguments = parser.parse_args()
+    if arguments.avx2:
+        ENVIRONMENT["MALKUS_ISA"] = "avx2"
     if unknown := set(arguments.topics) - set(modules):
         parser.error(f"no topic {', '.join(sorted(unknown))}; there are {', '.join(modules)}")
 

@@ -61,15 +61,16 @@ def simulate(*arguments: object) -> dict[str, list[float]]:
     return dict(zip(result["columns"], map(list, zip(*result["rows"]))))
 
 
-def statistics(*arguments: object) -> Figures:
-    """Return the --stats of `malkus simulate`, and the whole command's `wall_seconds`.
+def statistics(*arguments: object, command: str = "simulate") -> Figures:
+    """Return the --stats of `malkus simulate` or `sweep`, and the whole command's `wall_seconds`.
 
     Unless the arguments name a server, a new one starts, so the compilation is cold.
     """
     # CSV would keep a second core busy, which slows the first where the two share a physical one.
     with tempfile.TemporaryDirectory() as scratch:
         start = time.perf_counter()
-        done = run(MALKUS, "simulate", "--stats", "-o", f"{scratch}/rows.npy", *arguments)
+        output = f"{scratch}/rows.npy" if command == "simulate" else f"{scratch}/runs.csv"
+        done = run(MALKUS, command, "--stats", "-o", output, *arguments)
         wall_seconds = time.perf_counter() - start
     return json.loads(done.stderr.splitlines()[-1]) | {"wall_seconds": wall_seconds}
 

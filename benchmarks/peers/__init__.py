@@ -4,6 +4,7 @@ They are kept in build/peers, or in the folder that MALKUS_PEERS names.
 """
 
 import json
+import math
 import os
 import shutil
 import sys
@@ -34,7 +35,7 @@ def program(name: str, compiler: object, *flags: object) -> Path:
     """Return the driver built from NAME.cc in this folder, optimised for this CPU."""
     source, built = SOURCES / f"{name}.cc", FOLDER / name
     stamp = built.with_suffix(".built-from")
-    recipe = f"{compiler} {flags}\n{source.read_text()}"
+    recipe = f"{compiler} {flags}\n{source.read_text()}{(SOURCES / 'timing.h').read_text()}"
     if not built.exists() or not stamp.exists() or stamp.read_text() != recipe:
         print(f"building {built}", file=sys.stderr)
         FOLDER.mkdir(parents=True, exist_ok=True)
@@ -43,23 +44,38 @@ def program(name: str, compiler: object, *flags: object) -> Path:
     return built
 
 
-def heyoka(*arguments: object) -> Figures:
-    """Run a workload of heyoka_peer.cc."""
+def linked_in(prefix: Path) -> list[object]:
+    """Return the flags that find an environment's headers and libraries."""
+    return ["-isystem", prefix / "include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib"]
+
+
+def heyoka_program(name: str) -> Path:
     # The version is pinned so that timings stay comparable. Before raising it, check that no JIT
     # cache on disk shortens compile_seconds.
     packages = ["heyoka=7.9.1", "gxx_linux-64=14", "libboost-devel", "tbb-devel", "fmt"]
     prefix = environment("env", packages)
-    driver = program(
-        "heyoka_peer",
-        # heyoka's headers need C++23, so the environment's own compiler is used.
-        prefix / "bin/x86_64-conda-linux-gnu-g++",
-        *(
-            "-std=c++23",
-            "-isystem",
-            prefix / "include",
-            f"-L{prefix}/lib",
-            f"-Wl,-rpath,{prefix}/lib",
-        ),
-        *("-lheyoka", "-lfmt", "-lboost_serialization", "-lmp++", "-lmpfr", "-lgmp"),
-    )
-    return json.loads(run(driver, *arguments).stdout)
+    libraries = ["-lheyoka", "-lfmt", "-lboost_serialization", "-lmp++", "-lmpfr", "-lgmp"]
+    # heyoka's headers need C++23, so the environment's own compiler is used.
+    compiler = prefix / "bin/x86_64-conda-linux-gnu-g++"
+    return program(name, compiler, "-std=c++23", *linked_in(prefix), *libraries)
+
+
+def heyoka(*arguments: object, error: float = math.inf) -> Figures:
+    """Run a workload of heyoka_peer.cc, which must be within that error."""
+    figures: Figures = json.loads(run(heyoka_program("heyoka_peer"), *arguments).stdout)
+    if not figures["error"] <= error:
+        raise BenchmarkError(f"heyoka's error in {arguments} is {figures['error']}")
+    return figures
+
+
+def heyoka_smooth(model: str, order: int, mode: str) -> Figures:
+    """Run a model of heyoka_smooth.cc."""
+    return json.loads(run(heyoka_program("heyoka_smooth"), model, order, mode).stdout)
+
+
+def cvode_wheel(rtol: float, runs: int) -> Figures:
+    """Run cvode_wheel.cc on conda-forge's SUNDIALS, which unlike Debian's is optimised."""
+    prefix = environment("sundials", ["sundials=7.9.0"])
+    libraries = ["-lsundials_cvode", "-lsundials_core"]
+    driver = program("cvode_wheel", "g++", "-std=c++20", *linked_in(prefix), *libraries)
+    return json.loads(run(driver, rtol, rtol / 100, runs).stdout)

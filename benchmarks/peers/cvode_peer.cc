@@ -10,13 +10,14 @@
 #include <sunlinsol/sunlinsol_dense.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
 #include <numbers>
 #include <string>
 #include <vector>
+
+#include "timing.h"
 
 namespace {
 
@@ -160,14 +161,9 @@ int main(int argc, char** argv) {
   const Problem problem = name == "robertson"    ? Robertson()
                           : name == "oregonator" ? Oregonator()
                                                  : Brusselator();
-  double best = INFINITY;
   std::vector<double> rows;
-  for (int run = 0; run < 7; ++run) {
-    const auto start = std::chrono::steady_clock::now();
-    rows = Solve(problem, std::atof(argv[2]), std::atof(argv[3]));
-    best = std::min(
-        best, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
-  }
+  const double best =
+      LeastSeconds([&] { rows = Solve(problem, std::atof(argv[2]), std::atof(argv[3])); });
   std::printf(R"({"solve_seconds": %g, "rows": [)", best);
   for (std::size_t i = 0; i < rows.size(); ++i) std::printf(i == 0 ? "%.17g" : ", %.17g", rows[i]);
   std::puts("]}");

@@ -16,7 +16,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <chrono>
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
@@ -28,6 +27,8 @@
 #include <stdexcept>
 #include <string>
 #include <vector>
+
+#include "timing.h"
 
 namespace {
 
@@ -51,20 +52,6 @@ double ToleranceFor(int order) { return std::exp(3.0 - 2 * order); }
 struct Report {  // NaN is printed as null.
   double compile_seconds = NAN, solve_seconds = NAN, error = NAN, switches = NAN, std_omega = NAN;
 };
-
-double Now() {
-  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
-
-double BestOfSeven(auto run) {
-  double best = INFINITY;
-  for (int i = 0; i < 7; ++i) {
-    const double start = Now();
-    run();
-    best = std::min(best, Now() - start);
-  }
-  return best;
-}
 
 // Standard deviation of the first column over t > 100.
 double Deviation(const std::vector<double>& table) {
@@ -195,7 +182,7 @@ Report Wheel(Form form, int n, bool quick) {
     }
     return columns;
   };
-  report.solve_seconds = BestOfSeven([&] {
+  report.solve_seconds = LeastSeconds([&] {
     Restart(ta, 0.1);
     ta.reset_cooldowns();
     report.switches = 0;
@@ -238,7 +225,7 @@ Report Surrogate(bool quick) {
                 kw::fast_math = true, kw::opt_level = quick ? 1 : 3);
   report.compile_seconds = Now() - start;
   std::vector<double> table(3 * kStride);
-  report.solve_seconds = BestOfSeven([&] {
+  report.solve_seconds = LeastSeconds([&] {
     Restart(ta, 0.1);
     Record<3>(ta, table, [](const double* c) { return c; });
   });
@@ -275,7 +262,7 @@ Report Sweep(bool quick) {
       for (unsigned j = 0; j < 3; ++j) std::copy_n(y + j * width, width, last[j] + first);
     }
   };
-  report.solve_seconds = BestOfSeven([&] { run_all(500); });
+  report.solve_seconds = LeastSeconds([&] { run_all(500); });
   run_all(40);
   report.error = 0;
   for (unsigned i = 0; i < kRuns; ++i)
