@@ -55,7 +55,7 @@ absl::StatusOr<v1::FitResult> FitUnlessInterrupted(FitTask task, const runtime::
   const v1::FitOptions& options = task.options;
   if (absl::Status status = CheckOptions(options); !status.ok()) return status;
   const auto start = std::chrono::steady_clock::now();
-  Remarks remarks;
+  Remarks remarks = {.doubts = std::move(task.doubts)};
   const ColumnRoles roles = {{task.columns.states().begin(), task.columns.states().end()},
                              {task.columns.inputs().begin(), task.columns.inputs().end()},
                              task.columns.time()};

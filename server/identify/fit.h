@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -20,6 +21,8 @@ struct FitTask {
   // If a model made the data: what its solver needed for a unit of time.
   std::optional<double> source_seconds_per_time;
   std::vector<HeldOutRun> held_out;
+  // What the data's source tells against any fit. Each is a warning, and denies the verdict `good`.
+  std::vector<std::string> doubts;
 };
 
 // The faults that show without data, so that they can be reported before an upload or a long run.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <functional>
 #include <iterator>
@@ -21,6 +22,8 @@ constexpr std::size_t kForecasts = 40;
 constexpr std::size_t kLongRuns = 5;
 constexpr std::size_t kMostAssimilatedStates = 20;  // Each costs further runs.
 constexpr double kTolerance = 0.2;                  // Of the signal's spread.
+constexpr double kStartNudge = 0.01;                // Likewise.
+constexpr int kNudgedRuns = 6;
 
 using Pools = std::vector<std::vector<double>>;  // Values of each state.
 
@@ -80,12 +83,9 @@ class Validator {
     const std::vector<SurrogateRunner::Coefficients> folds =
         refit != nullptr ? RefitWithoutEachFold(*refit) : std::vector(kFolds, fit_.coefficients);
     const std::size_t count = std::min(spans_.size(), kMostTrajectories);
-    data_ = simulated_ = Pools(samples_.states);
     for (std::size_t i = 0; i < count; ++i) {
       const Piece& span = spans_[count == 1 ? 0 : i * (spans_.size() - 1) / (count - 1)];
-      const auto pieces =
-          std::ranges::equal_range(pieces_, span.trajectory, {}, &Piece::trajectory);
-      SurrogateRunner runner(samples_, library_, fit_.coefficients, pieces, cache_, workplace_);
+      SurrogateRunner runner = RunnerAlong(span);
       const std::size_t starts = std::max<std::size_t>(2, kForecasts / (kFolds * count));
       for (int fold = 0; fold < kFolds; ++fold) {
         workplace_.Report("validating", (static_cast<double>(i) + fold / (kFolds + 1.0)) /
@@ -100,6 +100,10 @@ class Validator {
     }
     SummariseForecasts();
     SummariseRuns();
+    if (!std::ranges::all_of(evidence_.states, &Evidence::State::Agrees)) {
+      for (LongRun& run : long_runs_) CompareOnceDecided(run);
+      if (evidence_.late_start) SummariseRuns();
+    }
     return std::move(evidence_);
   }
 
@@ -109,6 +113,19 @@ class Validator {
     double persistence;
     bool lasted;
   };
+
+  // What is compared along one trajectory.
+  struct LongRun {
+    Piece span;
+    std::size_t stride;
+    Pools data;
+    Pools simulated;
+  };
+
+  SurrogateRunner RunnerAlong(const Piece& span) const {
+    const auto pieces = std::ranges::equal_range(pieces_, span.trajectory, {}, &Piece::trajectory);
+    return {samples_, library_, fit_.coefficients, pieces, cache_, workplace_};
+  }
 
   // Where little but noise is there, what is left of it would be luck.
   double LessNoise(double deviation, int state) const {
@@ -363,29 +380,108 @@ class Validator {
         if (!evidence_.failure || (within && evidence_.failed_within_data == 0))
           evidence_.failure = failure;
         ++(within ? evidence_.failed_within_data : evidence_.failed_beyond_data);
-      } else if (evidence_.seconds_per_time == 0) {
-        evidence_.seconds_per_time =
-            runner.solve_seconds() / (samples_.t[span.end - 1] - samples_.t[span.begin]);
+      } else {
+        const double pace = runner.solve_seconds() / (samples_.t[span.end - 1] -
+                                                      samples_.t[pooled ? span.begin : rows.begin]);
+        if (evidence_.seconds_per_time == 0 || pace < evidence_.seconds_per_time)
+          evidence_.seconds_per_time = pace;
       }
       if (failure || (compared && !pooled)) continue;
-      if (!std::exchange(compared, true)) Append(Values(pooled ? span : rows, stride), data_);
-      Append(pools, simulated_);
+      if (std::exchange(compared, true)) {
+        Append(pools, long_runs_.back().simulated);
+      } else {
+        long_runs_.push_back(
+            {span, stride, Values(pooled ? span : rows, stride), std::move(pools)});
+      }
+    }
+  }
+
+  // The counterpart of Values() for a run from `start`. Empty if the run fails.
+  Pools Simulate(SurrogateRunner& runner, const std::vector<double>& start, const Piece& rows,
+                 std::size_t stride) const {
+    Pools pools(samples_.states);
+    const auto failure =
+        runner.Run(fit_.coefficients, start, rows, 0, [&](std::size_t row, auto states) {
+          const bool counts = (row - rows.begin) % stride == 0 && used_[row];
+          for (int s = 0; counts && s < samples_.states; ++s) pools[s].push_back(states[s]);
+          return true;
+        });
+    return failure ? Pools() : pools;
+  }
+
+  // `states`, with the statistics of these pools. A run that stands in for the data has no noise.
+  std::vector<Evidence::State> Compared(std::vector<Evidence::State> states, const Pools& data,
+                                        const Pools& simulated, bool data_have_noise) const {
+    for (int s = 0; s < samples_.states; ++s) {
+      workplace_.Poll();
+      Evidence::State& state = states[s];
+      const Spread of_data = SpreadOfAll(data[s]);
+      const Spread of_run = SpreadOfAll(simulated[s]);
+      state.data_mean = of_data.mean;
+      state.data_std = data_have_noise ? LessNoise(of_data.deviation, s) : of_data.deviation;
+      state.mean = of_run.mean;
+      state.std = of_run.deviation;
+      if (spreads_[s] > 0) state.distance = Wasserstein(data[s], simulated[s]) / spreads_[s];
+    }
+    return states;
+  }
+
+  bool Agree(const Pools& data, const Pools& simulated, bool data_have_noise) const {
+    return std::ranges::all_of(Compared(evidence_.states, data, simulated, data_have_noise),
+                               &Evidence::State::Agrees);
+  }
+
+  // Whether a run from close to `start` lasts, and has other statistics than `outcome`.
+  bool LeftToChance(SurrogateRunner& runner, const std::vector<double>& start, const Piece& rows,
+                    std::size_t stride, const Pools& outcome) const {
+    for (int nudge = 0; nudge < kNudgedRuns; ++nudge) {
+      std::vector<double> nudged = start;
+      // Pairs of opposite directions, so that one of each crosses a nearby border between basins.
+      for (int s = 0; s < samples_.states; ++s) {
+        const int turns = nudge + std::popcount(static_cast<unsigned>(s & (nudge / 2)));
+        nudged[s] += (turns % 2 == 0 ? 1 : -1) * kStartNudge * spreads_[s];
+      }
+      const Pools other = Simulate(runner, nudged, rows, stride);
+      if (!other.empty() && !Agree(outcome, other, /*data_have_noise=*/false)) return true;
+    }
+    return false;
+  }
+
+  // After a chaotic transient or a start between basins, even the true equations may settle on
+  // another attractor than the data, or at another time. The comparison then moves to the first
+  // start that decides the outcome. That start is chosen without regard to how the data go on, so
+  // equations that firmly go the wrong way get no second try.
+  void CompareOnceDecided(LongRun& run) {
+    if (Agree(run.data, run.simulated, /*data_have_noise=*/true)) return;
+    SurrogateRunner runner = RunnerAlong(run.span);
+    for (std::size_t eighth = 0; eighth <= 4; ++eighth) {
+      Piece rows = run.span;
+      rows.begin += eighth * rows.size() / 8;
+      const std::optional<std::vector<double>> start = Start(rows);
+      if (!start) return;
+      Pools simulated = Simulate(runner, *start, rows, run.stride);
+      if (simulated.empty()) return;
+      if (LeftToChance(runner, *start, rows, run.stride, simulated)) continue;
+      Pools data = Values(rows, run.stride);
+      if (eighth == 0 || !Agree(data, simulated, /*data_have_noise=*/true)) return;
+      run.data = std::move(data);
+      run.simulated = std::move(simulated);
+      const double t = samples_.t[rows.begin];
+      evidence_.late_start = std::max(evidence_.late_start.value_or(t), t);
+      return;
     }
   }
 
   void SummariseRuns() {
-    evidence_.has_statistics = !simulated_[0].empty();
-    for (int s = 0; evidence_.has_statistics && s < samples_.states; ++s) {
-      workplace_.Poll();
-      Evidence::State& state = evidence_.states[s];
-      const Spread data = SpreadOfAll(data_[s]);
-      const Spread simulated = SpreadOfAll(simulated_[s]);
-      state.data_mean = data.mean;
-      state.data_std = LessNoise(data.deviation, s);
-      state.mean = simulated.mean;
-      state.std = simulated.deviation;
-      if (spreads_[s] > 0) state.distance = Wasserstein(data_[s], simulated_[s]) / spreads_[s];
+    Pools data(samples_.states);
+    Pools simulated(samples_.states);
+    for (const LongRun& run : long_runs_) {
+      Append(run.data, data);
+      Append(run.simulated, simulated);
     }
+    evidence_.has_statistics = !simulated[0].empty();
+    if (evidence_.has_statistics)
+      evidence_.states = Compared(evidence_.states, data, simulated, /*data_have_noise=*/true);
   }
 
   const Samples& samples_;
@@ -402,12 +498,23 @@ class Validator {
   bool all_held_out_ = true;
   std::vector<Outcome> outcomes_;
   std::vector<Outcome> idle_;
-  Pools data_;
-  Pools simulated_;
+  std::vector<LongRun> long_runs_;
   Evidence evidence_;
 };
 
 }  // namespace
+
+bool Evidence::State::Rests() const { return std::max(std, data_std) < 0.01 * spread; }
+
+double Evidence::State::Ratio() const {
+  return Rests() ? 1 : std::max(std / data_std, data_std / std);
+}
+
+double Evidence::State::Allowance() const { return std::min(drift, 0.4); }
+
+bool Evidence::State::Agrees() const {
+  return spread == 0 || (Ratio() <= 1.2 + Allowance() / 2 && distance <= 0.25 + Allowance());
+}
 
 Evidence Validate(const Samples& samples, const Library& library, Regression& fit,
                   codegen::Cache& cache, Workplace& workplace) {

@@ -34,6 +34,14 @@ struct Evidence {
     double std = 0;
     double distance = 0;  // Wasserstein's, over the spread.
     double drift = 0;     // That distance between the first and second halves of the data.
+
+    // Where both lie at rest, the ratio of what is left of their movement means nothing.
+    bool Rests() const;
+    // The larger standard deviation over the smaller.
+    double Ratio() const;
+    // The data cannot pin a distribution down better than their own two halves agree.
+    double Allowance() const;
+    bool Agrees() const;
   };
 
   Forecasts forecasts;
@@ -44,7 +52,9 @@ struct Evidence {
   std::optional<solve::Failure> failure;  // The first, within the data if any was.
   std::vector<State> states;
   bool has_statistics = false;  // Whether any run lasted.
-  double seconds_per_time = 0;  // What the solver needed for a unit of time.
+  double seconds_per_time = 0;  // What the solver needed for a unit of time, in the fastest run.
+  // The latest time from which a trajectory was compared, if chance decides runs from its start.
+  std::optional<double> late_start;
 
   // The opening of the first run, from that row of the samples, for each state.
   std::size_t first_row = 0;

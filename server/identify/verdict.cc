@@ -64,16 +64,11 @@ void JudgeStatistics(const Evidence& evidence, std::span<const std::string> name
   for (std::size_t s = 0; s < evidence.states.size(); ++s) {
     const Evidence::State& state = evidence.states[s];
     if (state.spread == 0) continue;
-    // Where both lie at rest, the ratio of what is left of their movement means nothing.
-    const bool rests = std::max(state.std, state.data_std) < 0.01 * state.spread;
-    // The data cannot pin a distribution down better than their own two halves agree.
-    const double allowance = std::min(state.drift, 0.4);
-    const double ratio =
-        rests ? 1 : std::max(state.std / state.data_std, state.data_std / state.std);
-    if (!rests) worst = std::max(worst, std::abs(state.std / state.data_std - 1));
-    if (ratio <= 1.2 + allowance / 2 && state.distance <= 0.25 + allowance) continue;
+    if (!state.Rests()) worst = std::max(worst, std::abs(state.std / state.data_std - 1));
+    if (state.Agrees()) continue;
     findings.emplace_back(
-        ratio > 2 || state.distance > 0.75 + allowance ? Grade::kBad : Grade::kDoubtful,
+        state.Ratio() > 2 || state.distance > 0.75 + state.Allowance() ? Grade::kBad
+                                                                       : Grade::kDoubtful,
         absl::StrFormat("in the long run %s has mean %.3g and standard deviation %.3g, where the "
                         "data have %.3g and %.3g",
                         names[s], state.mean, state.std, state.data_mean, state.data_std));
@@ -83,6 +78,11 @@ void JudgeStatistics(const Evidence& evidence, std::span<const std::string> name
                         absl::StrFormat("its long-run behaviour is that of the data, with standard "
                                         "deviations within %.2g %%",
                                         std::max(100 * worst, 0.1)));
+  if (!evidence.late_start) return;
+  findings.emplace_back(
+      Grade::kGood, absl::StrFormat("a slight change of an early start changes how a run ends, so "
+                                    "the long run is compared from as late as t = %.6g",
+                                    *evidence.late_start));
 }
 
 }  // namespace

@@ -25,6 +25,7 @@ struct DistillPlan {
   // By path: the model's own values of the excited and varied inputs.
   std::vector<std::pair<std::string, double>> defaults;
   std::vector<std::string> notes;
+  std::vector<std::string> doubts;  // For FitTask.
 };
 
 // Reads the model, so it belongs in Lane::kReading. A faulty model is left for its runs to report.

@@ -193,6 +193,7 @@ Task Distillation::Simulate(identify::FitTask& task) {
   task.columns = roles_;
   task.columns.set_time(task.tables[0].columns[0].name);
   task.options = request_.options();
+  task.doubts = plan_.doubts;
   co_return absl::OkStatus();
 }
 

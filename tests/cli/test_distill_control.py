@@ -1,6 +1,7 @@
 """Surrogates with parameters and inputs, and the controllers that are designed on them."""
 
 import json
+import re
 
 import numpy as np
 import yaml
@@ -34,6 +35,22 @@ class VaryTest(DistillingTest):
         self.assertEqual([run["values"]["k"] for run in held_out], [0.07, 0.09, 0.11, 0.13])
         self.assertTrue(all(run["validation"]["stays_finite"] for run in held_out))
         self.assertEqual(self.surrogate()["inputs"], {"k": 0.1})
+        # At k = 0.13 a chaotic transient decides which way the wheel ends up turning.
+        self.assertEqual(result["validation"]["verdict"], "good", result["validation"]["reasons"])
+
+    def test_a_surrogate_that_firmly_picks_the_wrong_attractor_is_bad(self):
+        # Both have the wells -1 and 1, but at k = 1.5 the model's ridge lies beyond the start.
+        model = """
+inputs: {k: 1}
+odes: {x: k*(1 - x*x)*(x - 0.6*sin(pi*k)**2)}
+initial: {x: 0.3}
+simulation: {t_end: 30}"""
+        result = self.distill(model, "--vary=k=1,2", "--degree=1", "--terms=k*x;k*x**3")
+        (held_out,) = result["validation"]["held_out"]
+        figures = held_out["validation"]["statistics"]["x"]
+        self.assertGreater(figures["surrogate_mean"], 0.8)
+        self.assertLess(figures["data_mean"], -0.8)
+        self.assertEqual(result["validation"]["verdict"], "bad")
 
     def test_two_parameters_and_a_start_value(self):
         vary = ("--vary=k=1,2,4", "--vary=c=0.1:0.5:3", "--vary-init=v=0,2", "--inputs=stiffness=k")
@@ -74,7 +91,38 @@ class VaryTest(DistillingTest):
             )
 
 
+class SpeedTest(DistillingTest):
+    def test_the_ratio_of_solve_times_has_two_significant_digits(self):
+        text = self.malkus("distill", "lorenz", "--states=x,y,z").stdout
+        ratio = float(re.search(r"takes (\S+) times as long", text)[1])
+        self.assertGreater(ratio, 0)
+        self.assertEqual(ratio, float(f"{ratio:.2g}"))
+
+
 class InputsTest(DistillingTest):
+    def test_a_signal_that_is_not_among_the_inputs_is_doubted(self):
+        model = """
+inputs: {u: 0, w: [0, 0], idle: 0}
+odes: {y: idle - y}
+children:
+  p: {forward: [u, w], odes: {x: v, v: "u + w[0] - 2*x - 0.5*v"}, initial: {x: 1}}
+simulation: {t_end: 30, dt: 0.02}"""
+        self.write("u.csv", "t,u\n0,0\n10,1\n30,0\n")
+        for options, doubted in [
+            (["--set=u=sin(t)"], ["u"]),
+            (["--input=u=u.csv"], ["u"]),
+            (["--set=w[0]=sin(t)", "--inputs=u"], ["w"]),
+            (["--set=u=sin(t)", "--inputs=u"], []),
+            (["--set=u=sin(t)", "--inputs=force=p.u"], []),
+            (["--set=u=-p.x"], []),
+            (["--set=idle=sin(t)"], []),
+        ]:
+            with self.subTest(options):
+                result = self.distill(model, "--states=X=p.x,V=p.v", *options)
+                words = r"(\w+) varies with time and is not among --inputs"
+                self.assertEqual(re.findall(words, "\n".join(result["warnings"])), doubted)
+                self.assertEqual(result["validation"]["verdict"] == "good", not doubted)
+
     def test_constant_inputs_are_excited_independently(self):
         model = "inputs: {a: , w: [2, 0]}\nodes: {x: 'a - x + 3*w[0] - 2*w[1]'}"
         result = self.distill(

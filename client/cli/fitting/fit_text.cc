@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 #include <utility>
 #include <vector>
 
@@ -122,8 +123,10 @@ std::string FitText(const v1::FitResult& result) {
   for (const std::string& reason : validation.reasons())
     absl::StrAppend(&text, "  - ", reason, "\n");
   if (validation.has_speedup()) {
-    absl::StrAppendFormat(&text, "  - the full model takes %.1f times as long to solve\n",
-                          validation.speedup());
+    // The second formatting spells 1.3e+02 as 130.
+    const double rounded =
+        std::strtod(absl::StrFormat("%.2g", validation.speedup()).c_str(), nullptr);
+    absl::StrAppendFormat(&text, "  - the full model takes %g times as long to solve\n", rounded);
   }
   return text;
 }
