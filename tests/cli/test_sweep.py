@@ -187,6 +187,16 @@ class ResultsTest(SweepTest):
         self.assertTrue(files[3].read_text() == alone)
         self.assertAlmostEqual(float(rows[3]["x.mean"]), table(alone)["x"][5000:].mean(), places=14)
 
+    def test_trajectories_of_another_sweep_are_kept_with_a_warning(self):
+        def sweep(runs):
+            options = ("--vary", f"k=1:2:{runs}", "--trajectories", "runs")
+            return self.malkus("sweep", "-", *options, stdin=DECAY).stderr
+
+        self.assertNotIn("warning", sweep(3) + sweep(3))
+        self.assertIn("warning: runs holds run-2.csv from another sweep", sweep(2))
+        self.assertIn("warning: runs holds run-0.csv and 2 more from another sweep", sweep(11))
+        self.assertEqual(len(list((self.folder / "runs").iterdir())), 14)
+
     def test_statistics_count_all_runs_and_one_compilation(self):
         _, address = self.serve()
         for cache_hit, values in ((False, "k=1:2:100"), (True, "k=3:4:100")):

@@ -1,10 +1,16 @@
+#include <algorithm>
+#include <filesystem>
 #include <optional>
 #include <utility>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
 #include "client/cli/command.h"
 #include "client/cli/row_writer.h"
 #include "client/cli/sweeping/sweep_sink.h"
+#include "client/cli/terminal.h"
 
 namespace malkus::cli {
 namespace {
@@ -18,7 +24,9 @@ class TrajectorySink final : public SweepSink {
     header_.mutable_columns()->MergeFrom(header.columns());
     // Of the whole sweep, so that shards can share a folder and the names sort in run order.
     digits_ = static_cast<int>(std::to_string(header.run_count() - 1).size());
-    return MakeFolder(folder_);
+    MALKUS_TRY(MakeFolder(folder_));
+    WarnOfOtherRuns(header.run_count());
+    return absl::OkStatus();
   }
 
   absl::Status AddRows(std::uint64_t run, std::uint64_t first_row,
@@ -39,6 +47,30 @@ class TrajectorySink final : public SweepSink {
   absl::Status End(const absl::Status& /*outcome*/) override { return absl::OkStatus(); }
 
  private:
+  // Whether a file is named like a run's, but like none of this sweep's in any shard.
+  bool IsOtherRun(const std::string& name, std::uint64_t run_count) const {
+    absl::string_view index = name;
+    std::uint64_t run = 0;
+    return absl::ConsumePrefix(&index, "run-") && absl::ConsumeSuffix(&index, ".csv") &&
+           std::ranges::all_of(index, absl::ascii_isdigit) && absl::SimpleAtoi(index, &run) &&
+           (std::ssize(index) != digits_ || run >= run_count);
+  }
+
+  void WarnOfOtherRuns(std::uint64_t run_count) const {
+    std::size_t count = 0;
+    std::string first;
+    std::error_code error;
+    for (std::filesystem::directory_iterator file(folder_, error), end; !error && file != end;
+         file.increment(error)) {
+      const std::string name = file->path().filename();
+      if (IsOtherRun(name, run_count) && (count++ == 0 || name < first)) first = name;
+    }
+    if (count == 0) return;
+    PrintMessage(absl::StrFormat(
+        "warning: %s holds %s%s from another sweep, which this one will not replace", folder_,
+        first, count == 1 ? "" : absl::StrFormat(" and %d more", count - 1)));
+  }
+
   absl::Status Open(std::uint64_t run) {
     Close();
     absl::StatusOr<Output> file =
