@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
+#include "client/cli/call_statistics.h"
 #include "client/cli/command.h"
 #include "client/cli/files.h"
 #include "client/cli/json_parts.h"
@@ -68,7 +69,9 @@ class ExportCommand final : public Command {
                        : format_ == "yaml" ? v1::EXPORT_FORMAT_YAML
                        : format_ == "json" ? v1::EXPORT_FORMAT_JSON
                                            : v1::EXPORT_FORMAT_LATEX);
-    const auto response = client::SimulationClient(session.connection).ExportModel(request);
+    const auto response = CallWithStatistics(run_.stats(), session, [&] {
+      return client::SimulationClient(session.connection).ExportModel(request);
+    });
     if (!response.ok()) return response.status();
     if (json_)
       return WriteResult(output_,

@@ -1,5 +1,6 @@
 #include <memory>
 
+#include "client/cli/call_statistics.h"
 #include "client/cli/command.h"
 #include "client/cli/control/linear_flags.h"
 #include "malkus/control_client.h"
@@ -23,7 +24,9 @@ class LinearizeCommand final : public Command {
   absl::Status Run(Session& session) override {
     const absl::StatusOr<v1::LinearizeRequest> request = linear_.Request();
     if (!request.ok()) return request.status();
-    const auto response = client::ControlClient(session.connection).Linearize(*request);
+    const auto response = CallWithStatistics(linear_.stats(), session, [&] {
+      return client::ControlClient(session.connection).Linearize(*request);
+    });
     if (!response.ok()) return response.status();
     return linear_.Deliver(response->linearization(), "", {});
   }

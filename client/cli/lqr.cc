@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "client/cli/call_statistics.h"
 #include "client/cli/command.h"
 #include "client/cli/control/linear_flags.h"
 #include "client/cli/control/linear_text.h"
@@ -76,7 +77,9 @@ class LqrCommand final : public Command {
     request.mutable_options()->Swap(linear->mutable_options());
     request.mutable_inputs()->Swap(linear->mutable_inputs());
     request.mutable_near()->Swap(linear->mutable_near());
-    const auto response = client::ControlClient(session.connection).DesignLqr(request);
+    const auto response = CallWithStatistics(linear_.stats(), session, [&] {
+      return client::ControlClient(session.connection).DesignLqr(request);
+    });
     if (!response.ok()) return response.status();
     return linear_.Deliver(response->linearization(), RegulatorText(*response),
                            RegulatorJson(*response));

@@ -162,6 +162,22 @@ absl::Status CheckStateCount(const model::System& system, const runtime::Limits&
                             "--max-control-states");
 }
 
+// Pinning such an input would fail too, but in the words of --set.
+absl::Status CheckNoInputIsVariable(const model::Network& network,
+                                    const v1::LinearizeRequest& request) {
+  for (const std::string& input : request.inputs()) {
+    const auto column =
+        std::ranges::find(network.columns, PortOf(input).path, &model::Column::name);
+    if (column == network.columns.end() || column->target.slot == model::kNone ||
+        network.slots[column->target.slot].variable == model::kNone)
+      continue;
+    return absl::InvalidArgumentError(
+        Cat("--inputs: ", column->name,
+            " is a variable; name the inputs or parameters that a controller moves"));
+  }
+  return absl::OkStatus();
+}
+
 // The request's fault, under the option that brings it in. The model's own message would speak of
 // `init` and `record`, which the user has not given.
 absl::Status FaultOf(const v1::LinearizeRequest& request, const runtime::Limits& limits) {
@@ -171,7 +187,8 @@ absl::Status FaultOf(const v1::LinearizeRequest& request, const runtime::Limits&
   const auto check = [&](std::string_view option) {
     const v1::Overrides overrides = OverridesOf(part);
     const model::Analysis analysis(part.model(), overrides, limits, model::MayLackValue::kAnything);
-    if (analysis.status().ok() || option.empty()) return analysis.status();
+    if (analysis.status().ok()) return CheckNoInputIsVariable(analysis.network(), part);
+    if (option.empty()) return analysis.status();
     return absl::InvalidArgumentError(Cat(option, ": ", analysis.problems().problems(0).message()));
   };
   if (absl::Status status = check(""); !status.ok()) return status;
@@ -195,6 +212,8 @@ absl::StatusOr<Subject> ReadSubject(const v1::LinearizeRequest& request,
     const v1::Overrides unpinned = overrides;
     const model::Analysis first(request.model(), unpinned, limits, model::MayLackValue::kAnything);
     if (!first.status().ok()) return FaultOf(request, limits);
+    if (absl::Status status = CheckNoInputIsVariable(first.network(), request); !status.ok())
+      return status;
     driven = PinInputs(first.flattened().system, request, overrides, subject.notes);
   }
   model::Analysis analysis(request.model(), overrides, limits, model::MayLackValue::kNothing);

@@ -173,11 +173,33 @@ class LinearizeTest(ControlTest):
         for force in ["v*abs(v)", "max(x, 0)**2", "x**1.5", "if(x > 1, sign(v), 0)"]:
             self.assertEqual(self.linearize(model(force))["a"], [[0, 1], [-1, 0]], force)
 
+    def test_commands_that_simulate_nothing_end_with_their_statistics(self):
+        for name, option, status in [
+            ("linearize", "--inputs=u", 0),
+            ("lqr", "--inputs=u", 0),
+            ("lqr", "--inputs=a", 2),
+            ("export", "--to=yaml", 0),
+        ]:
+            done = self.command(name, PENDULUM, option, "--stats", status=status)
+            figures = json.loads(done.stderr.splitlines()[-1])
+            self.assertEqual((figures["steps"], figures["rows"]), (0, 0))
+            self.assertIsNone(figures["solve_seconds"])
+            self.assertGreater(figures["call_seconds"], 0)
+            self.assertNotIn("steps", self.command(name, PENDULUM, option, status=status).stderr)
+
+    def test_a_url_is_no_address_of_a_server(self):
+        for scheme, before in [("http", ""), ("https", ""), ("grpc", self.address + ",")]:
+            server = f"--server={before}{scheme}://{self.address}"
+            done = self.malkus("linearize", "lorenz", server, status=2)
+            self.assertIn(f"cannot begin with {scheme}://; give its gRPC address", done.stderr)
+        self.malkus("linearize", "lorenz", f"--server=dns:///{self.address}")
+
     def test_bad_requests_say_what_is_wrong(self):
         for model, options, words in [
             (PENDULUM, ["--set=u=sin(t)"], "depends on time through u"),
             (PENDULUM, ["--set=u=-w", "--inputs=u"], "u is driven"),
-            (PENDULUM, ["--inputs=a"], "a is a variable"),
+            (PENDULUM, ["--inputs=a"], "--inputs: a is a variable; name the inputs"),
+            (PENDULUM, ["--inputs=a", "--near=a=1"], "--inputs: a is a variable; name the inputs"),
             (PENDULUM, ["--inputs=uu"], 'did you mean "u"'),
             (PENDULUM, ["--inputs=u,u"], "twice"),
             (PENDULUM, ["--near=b=1"], '--near: there is no variable "b"'),

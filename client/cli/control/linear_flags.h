@@ -16,6 +16,7 @@ class LinearFlags {
  public:
   void Declare(Flags& flags);
   void DeclareRunOptions(Flags& flags) { run_.Declare(flags); }
+  bool stats() const { return run_.stats(); }
 
   // Reads the model, and checks that the result can be written.
   absl::StatusOr<v1::LinearizeRequest> Request() const;

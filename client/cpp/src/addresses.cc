@@ -26,6 +26,18 @@ std::vector<std::string> SplitAddresses(const std::string& list) {
   return addresses;
 }
 
+absl::Status CheckScheme(const std::string& address) {
+  const std::size_t colon = address.find(':');
+  if (colon == std::string::npos || address.compare(colon, 3, "://") != 0) return absl::OkStatus();
+  const std::string scheme = address.substr(0, colon);
+  for (const char* known : {"dns", "unix", "unix-abstract", "ipv4", "ipv6", "xds"}) {
+    if (scheme == known) return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError(
+      absl::StrCat("a server's address cannot begin with ", scheme,
+                   "://; give its gRPC address, as HOST:PORT, unix:PATH or dns:///HOST:PORT"));
+}
+
 ResolvedName ResolveName(const std::string& address) {
   constexpr std::string_view kScheme = "dns:///";
   if (!address.starts_with(kScheme)) return {};

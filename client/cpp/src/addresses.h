@@ -3,10 +3,15 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/status.h"
+
 namespace malkus::client {
 
 // The addresses in a list with commas. One that is blank comes out empty.
 std::vector<std::string> SplitAddresses(const std::string& list);
+
+// Refuses a URL such as http://HOST:PORT, all of which gRPC would look up as a host's name.
+absl::Status CheckScheme(const std::string& address);
 
 // What a dns:/// name stands for.
 struct ResolvedName {

@@ -323,12 +323,15 @@ Connection::Connection(std::shared_ptr<Channel> channel) : channel_(std::move(ch
 absl::StatusOr<Connection> Connection::Open(const std::string& address,
                                             const ConnectionOptions& options) {
   if (absl::Status status = CheckOptions(options); !status.ok()) return status;
-  std::vector<Link> links;
-  for (const std::string& each : SplitAddresses(address)) {
+  const std::vector<std::string> addresses = SplitAddresses(address);
+  for (const std::string& each : addresses) {
     if (each.empty())
       return absl::InvalidArgumentError("a server's address is empty, in \"" + address + "\"");
-    links.push_back(Dial(each, options));
+    if (absl::Status status = CheckScheme(each); !status.ok()) return status;
   }
+  std::vector<Link> links;
+  links.reserve(addresses.size());
+  for (const std::string& each : addresses) links.push_back(Dial(each, options));
   return Connection(std::make_shared<Channel>(address, std::move(links), options));
 }
 
