@@ -3,12 +3,13 @@
 #include <algorithm>
 #include <chrono>
 #include <condition_variable>
+#include <deque>
 #include <list>
 #include <memory>
 #include <mutex>
 #include <string>
+#include <thread>
 #include <utility>
-#include <vector>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
@@ -35,7 +36,7 @@ class CompilerProcesses {
  public:
   explicit CompilerProcesses(const CompilerOptions& options) : options_(options) {
     absl::StatusOr<Helper> first = runtime::HelperProcess::Fork(&RunCompilerProcess);
-    if (first.ok()) idle_.push_back(*std::move(first));
+    if (first.ok()) idle_.push_back({*std::move(first), Clock::now()});
   }
 
   absl::StatusOr<std::string> Do(const std::string& job, int nodes) {
@@ -66,7 +67,9 @@ class CompilerProcesses {
     }
     if (growth <= kMostIdleHelperGrowth) {
       const std::lock_guard lock(mutex_);
-      idle_.push_back(std::move(helper));
+      idle_.push_back({std::move(helper), Clock::now()});
+      if (idle_.size() > 1 && !retirer_.joinable())
+        retirer_ = std::thread([this] { RetireSpares(); });
     }
     return answer;
   }
@@ -80,8 +83,14 @@ class CompilerProcesses {
     bool large = false;
   };
 
+  struct IdleHelper {
+    Helper helper;
+    Clock::time_point since;
+  };
+
   bool HasRoomFor(const Claim& claim) const {
-    return running_ <= options_.processes && (!claim.large || running_large_ < options_.processes);
+    const int of_its_kind = claim.large ? running_large_ : running_ - running_large_;
+    return running_ <= options_.processes && of_its_kind < options_.processes;
   }
 
   bool IsNext(const Claim& claim) const {
@@ -107,7 +116,7 @@ class CompilerProcesses {
     ++running_;
     running_large_ += claim.large ? 1 : 0;
     if (idle_.empty()) return nullptr;
-    Helper helper = std::move(idle_.back());
+    Helper helper = std::move(idle_.back().helper);
     idle_.pop_back();
     return helper;
   }
@@ -117,6 +126,20 @@ class CompilerProcesses {
     --running_;
     running_large_ -= claim.large ? 1 : 0;
     changed_.notify_all();
+  }
+
+  // Each helper has some 10 MB of its own, so after a burst only one stays.
+  [[noreturn]] void RetireSpares() {
+    constexpr std::chrono::seconds kSpareHelperLife(20);
+    while (true) {
+      std::this_thread::sleep_for(kSpareHelperLife / 4);
+      std::deque<IdleHelper> retired;  // Killed after the lock.
+      const std::lock_guard lock(mutex_);
+      while (idle_.size() > 1 && Clock::now() - idle_.front().since > kSpareHelperLife) {
+        retired.push_back(std::move(idle_.front()));
+        idle_.pop_front();
+      }
+    }
   }
 
   void CheckTime(double seconds) const {
@@ -130,12 +153,13 @@ class CompilerProcesses {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::list<const Claim*> claims_;
-  std::vector<Helper> idle_;
+  std::deque<IdleHelper> idle_;  // The longest idle first.
+  std::thread retirer_;
   int running_ = 0;
   int running_large_ = 0;
 };
 
-// Set once, before there are threads.
+// Set once, before there are threads, and never destroyed.
 CompilerProcesses* compiler_processes = nullptr;
 
 }  // namespace

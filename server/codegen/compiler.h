@@ -18,8 +18,8 @@ absl::StatusOr<ObjectCode> CompileToObject(const Graph& graph,
                                            const Target& target);
 
 struct CompilerOptions {
-  // Large compilations at once. Small ones have one more helper, so they never wait for a large
-  // one.
+  // Large compilations at once, and small ones. Together they have one more, so that neither kind
+  // can lock the other out.
   int processes = 1;
   double most_seconds = 300;  // --max-compile-seconds
 };
