@@ -46,12 +46,16 @@ std::vector<double> SortedSeconds(int count, const std::function<void()>& work) 
   return times;
 }
 
-v1::SimulateRequest Wheel(double t_end, std::int64_t rows) {
+v1::SimulateRequest RunOf(const std::string& model, double t_end, std::int64_t rows) {
   v1::SimulateRequest request;
-  request.mutable_model()->set_builtin("waterwheel");
+  request.mutable_model()->set_builtin(model);
   request.mutable_options()->set_t_end(t_end);
   request.mutable_options()->set_dt(t_end / static_cast<double>(rows - 1));
   return request;
+}
+
+v1::SimulateRequest Wheel(double t_end, std::int64_t rows) {
+  return RunOf("waterwheel", t_end, rows);
 }
 
 // Returns the number of doubles.
@@ -72,6 +76,7 @@ void MeasureRates(const std::string& address, const std::string& bare_address) {
   BareClient bare(bare_address);
   const v1::SimulateRequest small = Wheel(9.9, 100);
   const v1::SimulateRequest large = Wheel(1'000, 10'000'001);
+  const v1::SimulateRequest lorenz = RunOf("lorenz", 100, 10'000'001);  // As many bytes.
   const std::int64_t values = Receive(server, large);
   const auto mean_of_many = [](const auto& call) {
     constexpr int kCalls = 1'000;
@@ -83,15 +88,18 @@ void MeasureRates(const std::string& address, const std::string& bare_address) {
   double request = INFINITY;
   double empty = INFINITY;
   double stream = INFINITY;
+  double lorenz_stream = INFINITY;
   double bare_stream = INFINITY;
   for (int round = 0; round < 7; ++round) {
     request = std::min(request, mean_of_many([&] { Receive(server, small); }));
     empty = std::min(empty, mean_of_many([&] { bare.EmptyCall(); }));
     stream = std::min(stream, Seconds([&] { Receive(server, large); }));
+    lorenz_stream = std::min(lorenz_stream, Seconds([&] { Receive(server, lorenz); }));
     bare_stream = std::min(bare_stream, Seconds([&] { bare.Stream(values); }));
   }
-  std::printf(R"({"request": %g, "empty": %g, "stream": %g, "bare_stream": %g, "bytes": %zu})",
-              request, empty, stream, bare_stream, values * sizeof(double));
+  std::printf(
+      R"({"request": %g, "empty": %g, "waterwheel": %g, "lorenz": %g, "bare_stream": %g, "bytes": %zu})",
+      request, empty, stream, lorenz_stream, bare_stream, values * sizeof(double));
 }
 
 void MeasureInCrowd(const std::string& address, int workers) {

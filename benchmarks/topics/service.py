@@ -19,9 +19,10 @@ def rates() -> Iterator[Row]:
             times = json.loads(run(SERVICE_LOAD, "rates", server.address, address).stdout)
         finally:
             bare.kill()
-    note = f"{times['bytes'] / times['stream'] / 1e9:.2f} GB/s of the waterwheel's rows"
-    workload = "streaming 320 MB, against a bare stream"
-    yield Row(workload, times["stream"], times["bare_stream"], "s", 1 / 0.7, note)
+    for model in ("lorenz", "waterwheel"):
+        note = f"{times['bytes'] / times[model] / 1e9:.2f} GB/s"
+        workload = f"320 MB of {model} rows, against a bare stream"
+        yield Row(workload, times[model], times["bare_stream"], "s", 1 / 0.7, note)
     workload = "a cached 100-row request, against an empty call"
     yield Row(workload, times["request"] * 1e6, times["empty"] * 1e6, "µs", 1 / 0.33)
 

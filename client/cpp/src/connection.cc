@@ -1,6 +1,7 @@
 #include "malkus/connection.h"
 
 #include <fcntl.h>
+#include <google/protobuf/io/coded_stream.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/create_channel_posix.h>
 #include <grpcpp/generic/generic_stub.h>
@@ -116,6 +117,30 @@ bool IsOnlyProgress(const Message& response) {
          response.GetReflection()->HasField(response, progress);
 }
 
+// Parsing would free the last answer's submessage, such as a chunk of rows, and grow the next from
+// nothing. If the new answer begins with the same field, its memory is kept.
+bool ParseReusing(grpc::ByteBuffer& bytes, Message& response) {
+  grpc::ProtoBufferReader reader(&bytes);
+  google::protobuf::io::CodedInputStream input(&reader);
+  const void* start = nullptr;
+  int size = 0;
+  const int tag =
+      input.GetDirectBufferPointer(&start, &size) ? *static_cast<const std::uint8_t*>(start) : 0;
+  constexpr int kLengthDelimited = 2;
+  const auto* field = tag < 0x80 && tag % 8 == kLengthDelimited
+                          ? response.GetDescriptor()->FindFieldByNumber(tag / 8)
+                          : nullptr;
+  const google::protobuf::Reflection& access = *response.GetReflection();
+  const bool reuses = field != nullptr && field->message_type() != nullptr && !field->is_repeated();
+  Message* const kept = reuses ? access.UnsafeArenaReleaseMessage(&response, field) : nullptr;
+  response.Clear();
+  if (kept != nullptr) {
+    kept->Clear();
+    access.UnsafeArenaSetAllocatedMessage(&response, kept, field);
+  }
+  return response.MergeFromCodedStream(&input) && input.ConsumedEntireMessage();
+}
+
 // One attempt at a call of any shape, with one operation pending at a time.
 class Attempt {
  public:
@@ -157,7 +182,7 @@ class Attempt {
     grpc::ByteBuffer bytes;
     stream_->Read(&bytes, this);
     if (!Wait()) return false;
-    if (grpc::SerializationTraits<Message>::Deserialize(&bytes, &response).ok()) return true;
+    if (ParseReusing(bytes, response)) return true;
     return absl::InternalError("the server's answer is not a valid " + response.GetTypeName());
   }
 
