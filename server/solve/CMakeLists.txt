@@ -11,3 +11,7 @@ target_include_directories(malkus_solve SYSTEM PRIVATE ${KLU_INCLUDE_DIR})
 # At -O2, GCC vectorises only loops whose length it knows, and never a root that may set errno.
 target_compile_options(malkus_solve PRIVATE -fno-math-errno -fopenmp-simd
                        $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>)
+# This check reads a signature from the bytes before a function, and generated code has none.
+if(MALKUS_SANITIZER STREQUAL "address")
+  target_compile_options(malkus_solve PUBLIC -fno-sanitize=function)
+endif()

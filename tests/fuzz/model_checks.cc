@@ -50,6 +50,8 @@ void CheckRefusedOrWhole(const v1::ModelSource& source) {
        {v1::EXPORT_FORMAT_YAML, v1::EXPORT_FORMAT_JSON, v1::EXPORT_FORMAT_LATEX}) {
     request.set_format(format);
     const absl::StatusOr<v1::ExportModelResponse> exported = exporter::Export(request, {});
+    // A message can hold numbers that no file can, and run options are checked only by a run.
+    if (source.has_model() && absl::IsInvalidArgument(exported.status())) return;
     MALKUS_CHECK(exported.ok());
     if (format == v1::EXPORT_FORMAT_LATEX) continue;
     v1::ModelSource again;

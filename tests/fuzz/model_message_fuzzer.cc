@@ -7,10 +7,12 @@
 #include <chrono>
 #include <cmath>
 #include <string>
+#include <vector>
 
 #include "server/expr/check.h"
 #include "server/model/load.h"
 #include "server/model/prepare.h"
+#include "server/solve/batch.h"
 #include "server/solve/run.h"
 #include "tests/fuzz/fuzzer.h"
 #include "tests/fuzz/model_checks.h"
@@ -31,6 +33,43 @@ v1::Model DecodeModel(std::string_view text) {
   return model;
 }
 
+void CheckRows(const solve::Rows& rows) {
+  MALKUS_CHECK(std::ranges::is_sorted(rows.column(0)));
+  for (std::size_t c = 0; c < rows.columns(); ++c) {
+    MALKUS_CHECK(std::ranges::all_of(rows.column(c), [](double x) { return std::isfinite(x); }));
+  }
+}
+
+// For a Run or a Batch.
+solve::Run::Progress AdvanceBriefly(auto& runner, auto& output) {
+  while (true) {
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(10);
+    const solve::Run::Progress progress = runner.Advance(output, deadline);
+    if (progress != solve::Run::Progress::kNeedsCompilation) return progress;
+    runner.Compile();
+  }
+}
+
+class BatchChecker final : public solve::Batch::Observer {
+ public:
+  void Add(std::size_t /*run*/, const solve::Rows& rows) override { CheckRows(rows); }
+  void Restart(std::size_t /*run*/) override {}
+  void End(std::size_t /*run*/, const solve::Statistics& /*statistics*/,
+           const solve::Failure* failure) override {
+    MALKUS_CHECK(failure == nullptr || !failure->cause.empty());
+  }
+};
+
+void SweepBriefly(const model::Prepared& model, const solve::RunOptions& options,
+                  codegen::Cache& cache) {
+  const auto batch = solve::Batch::Create({model.system, options, {{.parameter = 0}}}, cache);
+  if (!batch.ok()) return;
+  const std::vector<double> values = {2, 1, 0, -1, 0.5, 1e-300, 1e300, 3, 20};
+  (*batch)->Start(values.size(), values);
+  BatchChecker checker;
+  AdvanceBriefly(**batch, checker);
+}
+
 void RunBriefly(const model::Prepared& model) {
   using enum solve::Run::Progress;
   static codegen::Cache cache(std::size_t{32} << 20);
@@ -40,7 +79,10 @@ void RunBriefly(const model::Prepared& model) {
                                .rtol = given.has_rtol() ? given.rtol() : 1e-4};
   if (given.has_dt()) options.dt = given.dt();
   if (given.has_atol()) options.atol = given.atol();
-  if (model.system->graph.node_count() % 3 == 0) options.solver = solve::Solver::kCvode;
+  // One way for each input, since each needs a compilation.
+  const int way = model.system->graph.node_count() % 4;
+  if (way == 0) options.solver = solve::Solver::kCvode;
+  if (way == 1 && !model.system->parameters.empty()) return SweepBriefly(model, options, cache);
   const auto created = solve::Run::Create(model.system, options, cache);
   if (!created.ok()) {
     MALKUS_CHECK(absl::IsInvalidArgument(created.status()));
@@ -48,16 +90,8 @@ void RunBriefly(const model::Prepared& model) {
   }
   solve::Run& run = **created;
   solve::Rows rows(run.column_count(), 200);
-  solve::Run::Progress progress = kPaused;
-  do {
-    if (progress == kNeedsCompilation) run.Compile();
-    progress = run.Advance(rows, std::chrono::steady_clock::now() + std::chrono::milliseconds(10));
-  } while (progress == kNeedsCompilation);
-
-  MALKUS_CHECK(std::ranges::is_sorted(rows.column(0)));
-  for (std::size_t c = 0; c < rows.columns(); ++c) {
-    MALKUS_CHECK(std::ranges::all_of(rows.column(c), [](double x) { return std::isfinite(x); }));
-  }
+  const solve::Run::Progress progress = AdvanceBriefly(run, rows);
+  CheckRows(rows);
   if (progress == kFailed) MALKUS_CHECK(!run.failure().cause.empty());
   if (progress == kFinished) MALKUS_CHECK(!run.Checkpoint().empty());
 }
