@@ -58,7 +58,8 @@ class Smooth:
         return float(np.abs(difference.reshape(101, -1)[: self.rows]).max())
 
     def flags(self, server: str, rtol: float) -> list[str]:
-        return [*self.arguments, f"--server={server}", *tolerances(rtol)]
+        # heyoka too has one tolerance, which is absolute for states below 1.
+        return [*self.arguments, f"--server={server}", f"--rtol={rtol}", f"--atol={rtol}"]
 
     def error_at(self, server: str, rtol: float) -> float:
         columns = list(simulate(*self.flags(server, rtol)).values())

@@ -20,6 +20,7 @@ constexpr double kSourceSlack = 1000;
 // singularity, as of sin(x)/x, rounding errors do.
 constexpr double kRounding = 1e-14;
 constexpr double kNegligible = 1e-6;
+constexpr int kLongArray = 256;
 
 // A value that lies in the guard's cell.
 Expr Inside(Graph& graph, const Switch& each) {
@@ -102,6 +103,8 @@ StepKernels::StepKernels(Program& program, Allocator& work)
   program.rates = allocate(point_.state.size());
   program.direction = allocate(taylor_ ? 0 : point_.state.size());
   program.product = allocate(taylor_ ? 0 : point_.state.size());
+  slopes_ = allocate(taylor_ ? point_.state.size() : 0);
+  divergence_ = allocate(1);
   probed_sources_ = allocate(table_.sums.begin - table_.sources.begin) + -table_.sources.begin;
 }
 
@@ -155,11 +158,21 @@ KernelSource StepKernels::Screen() const {
 
 KernelSource StepKernels::Advance() const {
   Stage stage;
+  std::vector<Expr> divergences;
   for (const Block& block : table_.states.blocks) {
     stage.push_back(
         {{Buffer::kPoint, PointLayout::kState + block.offset}, SeriesOf(block).Value(h_)});
+    if (!IsReadOnce(block)) continue;
+    stage.push_back({slopes_ + block.offset, SeriesOf(block).Slope(h_)});
+    divergences.push_back(Divergence(block));
   }
+  if (!divergences.empty()) stage.push_back({divergence_, Fold(Op::kMax, divergences, h_)});
   return {stage};
+}
+
+// Such series do not fit the CPU's first cache, so Advance() takes from them what Check() needs.
+bool StepKernels::IsReadOnce(Block block) const {
+  return taylor_ && block.size >= kLongArray && table_.SeparatedAt(block.offset) == nullptr;
 }
 
 Stage StepKernels::InStateLayout(Address to, std::span<const NodeId> values) const {
@@ -206,20 +219,23 @@ Expr StepKernels::Divergence(Block block) const {
 // difference times h/(P + 1).
 KernelSource StepKernels::Check() const {
   std::vector<Expr> errors;
-  const auto add = [&](Block block, Expr end, Expr difference) {
+  const auto add = [&](Block block, Expr end, Expr difference, Expr divergence) {
     const Expr tolerance = Tolerance(Max(Abs(SeriesOf(block).Coefficient(0)), Abs(end)));
     const Expr error = Abs(difference) / tolerance + (end - end);  // NaN if `end` is infinite.
-    errors.push_back(Max(error, Divergence(block)));
+    errors.push_back(Max(error, divergence));
   };
   const Expr per_slope = 1 / (kStateSlack * (table_.order + 1)) * h_;
   for (const Block& block : taylor_ ? table_.states.blocks : std::vector<Block>()) {
     const Expr rate = Load(graph_, program_.rates + block.offset, block.size);
+    const bool known = IsReadOnce(block);
+    const Expr slope =
+        known ? Load(graph_, slopes_ + block.offset, block.size) : SeriesOf(block).Slope(h_);
     add(block, Load(graph_, {Buffer::kPoint, PointLayout::kState + block.offset}, block.size),
-        (SeriesOf(block).Slope(h_) - rate) * per_slope);
+        (slope - rate) * per_slope, known ? Load(graph_, divergence_) : Divergence(block));
   }
   for (const Block& block : table_.sources.blocks) {
     const Expr value = Load(graph_, probed_sources_ + block.offset, block.size);
-    add(block, value, 1 / kSourceSlack * (SeriesOf(block).Value(h_) - value));
+    add(block, value, 1 / kSourceSlack * (SeriesOf(block).Value(h_) - value), Divergence(block));
   }
   return {{{AddressOf(Slot::kError), Fold(Op::kMax, errors, h_.Literal(0))}}};
 }

@@ -31,6 +31,7 @@ class StepKernels {
 
  private:
   Series SeriesOf(Block block) const;
+  bool IsReadOnce(Block block) const;
   Expr Divergence(Block block) const;
   Expr Tolerance(Expr magnitude) const;
   Stage InStateLayout(Address to, std::span<const NodeId> values) const;
@@ -41,6 +42,8 @@ class StepKernels {
   const PointLayout& point_;
   bool taylor_;
   Expr h_;
+  Address slopes_;  // Laid out as the state is.
+  Address divergence_;
   Address probed_sources_;  // Laid out as a row of the table is.
 };
 

@@ -7,6 +7,8 @@
 namespace malkus::codegen {
 namespace {
 
+constexpr int kLongestChain = 5;
+
 class UnrolledExpansion final : public Coefficients {
  public:
   UnrolledExpansion(SmoothSystem& system, const Recurrences& rules, int given_orders,
@@ -60,17 +62,20 @@ class UnrolledExpansion final : public Coefficients {
   Expr Current(NodeId a) override { return At(a, k_); }
   Expr InverseOrder() override { return Literal(1.0 / k_); }
 
-  // From the middle outwards, the order in which the terms become known.
+  // From the middle outwards, the order in which the terms become known. A long sum is two chains,
+  // since a CPU does not look far enough ahead to overlap one order's sums with the next's.
   Expr Interior(NodeId a, NodeId b, bool weighted) override {
     const bool symmetric = a == b && !weighted;
     const auto term = [&](int j) { return (weighted ? Weighted(a, j) : At(a, j)) * At(b, k_ - j); };
     const Expr middle = k_ % 2 == 0 ? term(k_ / 2) : Literal(0);
     Expr sum = symmetric ? Literal(0) : middle;
+    Expr second = Literal(0);
+    Expr& other = k_ > kLongestChain ? second : sum;
     for (int j = (k_ - 1) / 2; j >= 1; --j) {
       sum = FusedAdd(sum, term(j));
-      if (!symmetric) sum = FusedAdd(sum, term(k_ - j));
+      if (!symmetric) other = FusedAdd(other, term(k_ - j));
     }
-    return symmetric ? FusedAdd(middle, 2.0 * sum) : sum;
+    return symmetric ? FusedAdd(middle, 2.0 * sum) : sum + second;
   }
 
  private:

@@ -122,14 +122,11 @@ class Bdf::Impl {
     for (int k = 1; k <= degree; ++k) {
       Unpack(heard_.vectors[degree - k], scale /= h, rows + k * stride);
     }
+    const std::int64_t length = offsets_.back() + 1;
     const double shift = heard_.factors[degree - 1] * h;
     for (int pass = 0; pass < degree; ++pass) {
       for (int k = degree - 1; k >= std::max(pass, 1); --k) {
-        double* const row = rows + k * stride;
-        for (const codegen::Block& block : blocks_) {
-          for (auto i = block.offset; i < block.offset + block.count(); ++i)
-            row[i] += shift * row[i + stride];
-        }
+        sundials::AddMultiple(shift, rows + (k + 1) * stride, rows + k * stride, length);
       }
     }
   }

@@ -43,6 +43,11 @@ MALKUS_VECTOR_LOOP void Weigh(N_Vector y, double rtol, double atol, N_Vector wei
   Fill(weights, [=, y = NV_DATA_S(y)](auto i) { return 1 / (atol + rtol * std::abs(y[i])); });
 }
 
+MALKUS_VECTOR_LOOP void Accumulate(double a, const double* x, double* y, std::int64_t length) {
+#pragma omp simd
+  for (std::int64_t i = 0; i < length; ++i) y[i] += a * x[i];
+}
+
 // The sum is there to pass on a NaN.
 MALKUS_VECTOR_LOOP double LargestWeighted(N_Vector x, N_Vector weights) {
   const double* const a = NV_DATA_S(x);
@@ -144,6 +149,10 @@ N_Vector NewVector(std::int64_t size, SUNContext context) {
 
 double* Elements(N_Vector vector) { return NV_DATA_S(vector); }
 
+void AddMultiple(double a, const double* x, double* y, std::int64_t length) {
+  Accumulate(a, x, y, length);
+}
+
 void SetWeights(N_Vector y, double rtol, double atol, N_Vector weights) {
   Weigh(y, rtol, atol, weights);
 }
@@ -165,6 +174,12 @@ SUNMatrix NewMatrix(std::int64_t size, const codegen::JacobianPlan& plan, SUNCon
         Allocated(SUNSparseMatrix(size, size, std::ssize(plan.rows), CSC_MAT, context));
     matrix->ops->scaleaddi = ScaleSparseAndAddIdentity;
     matrix->ops->copy = CopySparse;
+    // CVODE saves the Jacobian in a clone, which would get the stock loops.
+    matrix->ops->clone = [](SUNMatrix like) {
+      SUNMatrix clone = SUNMatClone_Sparse(like);
+      if (clone != nullptr) SUNMatCopyOps(like, clone);
+      return clone;
+    };
     matrix->ops->zero = [](SUNMatrix) { return 0; };  // Every entry is written afterwards.
     return matrix;
   }

@@ -25,6 +25,9 @@ SUNMatrix NewMatrix(std::int64_t size, const codegen::JacobianPlan& plan, SUNCon
 // LU factorisation: Eigen's if the matrix is dense, else KLU.
 SUNLinearSolver NewSolver(N_Vector like, SUNMatrix matrix, SUNContext context);
 
+// y += a x, on plain arrays.
+void AddMultiple(double a, const double* x, double* y, std::int64_t length);
+
 // The reciprocals of the tolerances.
 void SetWeights(N_Vector y, double rtol, double atol, N_Vector weights);
 

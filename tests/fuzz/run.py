@@ -17,7 +17,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 MODELS = ["examples/*.yaml", "tests/cases/solver/*/*.yaml", "tests/cases/composite/*/*.yaml"]
-SEEDS = {
+SEEDS: dict[str, list[str]] = {
     "expression": [],
     "csv": [],
     "model_file": [*MODELS, "tests/cases/invalid/*.yaml"],

@@ -25,6 +25,15 @@ class Failing : public EverySolver {
 };
 FOR_EVERY_SOLVER(Failing);
 
+TEST_P(Failing, ALongArrayIsCheckedAsAScalarIs) {
+  const std::string copies = "children: {c: {replicate: 300, initial: {x: 1}, odes: {x: ";
+  // The series of t**9 looks finished at 0, and that of the other runs through x = 0.
+  const Trajectory flat = Solve(copies + "x*t**9}}}", 1, 1, {.record = {"c.x[299]"}});
+  EXPECT_NEAR(flat.Last(1), std::exp(0.1), kAccuracy);
+  const Trajectory turning = Solve(copies + "-x/(1e-7 + x)}}}", 2, 1, {.record = {"c.x[299]"}});
+  EXPECT_NEAR(turning.Last(1), 0, kAccuracy);
+}
+
 TEST_P(Failing, BlowUpNamesTheVariable) {
   ExpectFailure("{odes: {calm: -calm, x: x**2}, initial: {x: 0.9}}", 1 / 0.9, "x",
                 HasSubstr("x grows without bound"));
