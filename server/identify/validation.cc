@@ -381,10 +381,12 @@ class Validator {
           evidence_.failure = failure;
         ++(within ? evidence_.failed_within_data : evidence_.failed_beyond_data);
       } else {
-        const double pace = runner.solve_seconds() / (samples_.t[span.end - 1] -
-                                                      samples_.t[pooled ? span.begin : rows.begin]);
-        if (evidence_.seconds_per_time == 0 || pace < evidence_.seconds_per_time)
-          evidence_.seconds_per_time = pace;
+        // The median, since one run may be held up and another come to rest.
+        const double duration =
+            samples_.t[span.end - 1] - samples_.t[pooled ? span.begin : rows.begin];
+        const double pace = runner.solve_seconds() / duration;
+        paces_.insert(std::ranges::upper_bound(paces_, pace), pace);
+        evidence_.seconds_per_time = paces_[(paces_.size() - 1) / 2];
       }
       if (failure || (compared && !pooled)) continue;
       if (std::exchange(compared, true)) {
@@ -499,6 +501,7 @@ class Validator {
   std::vector<Outcome> outcomes_;
   std::vector<Outcome> idle_;
   std::vector<LongRun> long_runs_;
+  std::vector<double> paces_;  // Of those runs, in seconds for a unit of time; ascending.
   Evidence evidence_;
 };
 

@@ -52,7 +52,7 @@ struct Evidence {
   std::optional<solve::Failure> failure;  // The first, within the data if any was.
   std::vector<State> states;
   bool has_statistics = false;  // Whether any run lasted.
-  double seconds_per_time = 0;  // What the solver needed for a unit of time, in the fastest run.
+  double seconds_per_time = 0;  // What the solver needed for a unit of time, in the median run.
   // The latest time from which a trajectory was compared, if chance decides runs from its start.
   std::optional<double> late_start;
 
