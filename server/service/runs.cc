@@ -81,8 +81,9 @@ Task PrepareCachedRun(Call& call, const v1::ModelSource& source, const v1::RunOp
     slot.Keep(model);
   }
   absl::StatusOr<PreparedRun> prepared = RunOf(*model, options, start);
-  if (prepared.ok()) run = *std::move(prepared);
-  co_return prepared.status();
+  if (!prepared.ok()) co_return prepared.status();
+  run = *std::move(prepared);
+  co_return absl::OkStatus();
 }
 
 v1::RunStatistics ToMessage(const solve::Statistics& statistics) {

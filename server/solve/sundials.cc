@@ -22,9 +22,9 @@ Handle Allocated(Handle handle) {
 
 // Each of these is also compiled for AVX2. A result may be one of the operands, but no other
 // overlap occurs.
-#define MALKUS_VECTOR_LOOP __attribute__((target_clones("arch=x86-64-v3", "default"), flatten))
+#define MALKUS_VECTOR_LOOP __attribute__((target_clones("arch=x86-64-v3", "default")))
 
-void Fill(N_Vector z, const auto& element) {
+[[gnu::always_inline]] inline void Fill(N_Vector z, const auto& element) {
   double* const out = NV_DATA_S(z);
   const sunindextype n = NV_LENGTH_S(z);
 #pragma omp simd
