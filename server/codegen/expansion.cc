@@ -6,7 +6,7 @@
 namespace malkus::codegen {
 namespace {
 
-// About a fifth of a second of code generation.
+// About a third of a second of code generation.
 constexpr std::int64_t kMostUnrolledOperations = 6000;
 
 }  // namespace

@@ -11,6 +11,7 @@
 #include "server/codegen/row_kernel.h"
 #include "server/codegen/step_kernels.h"
 #include "server/codegen/symmetry.h"
+#include "server/expr/check.h"
 
 namespace malkus::codegen {
 namespace {
@@ -115,6 +116,8 @@ std::size_t Program::bytes() const {
 
 absl::StatusOr<std::shared_ptr<const Program>> Compile(const Structure& structure, Variant variant,
                                                        const Target& target) {
+  // The check reads the last four terms, and a separated array keeps its bases in the first rows.
+  MALKUS_CHECK(variant.taylor_order == 0 || variant.taylor_order >= 4);
   auto program = std::make_shared<Program>();
   program->variant = variant;
   program->system = Smooth(structure, variant.sliding);

@@ -3,10 +3,8 @@
 namespace malkus::solve {
 
 int TaylorOrderFor(double rtol) {
-  // Jorba and Zou (2005) find -ln(tol)/2 + 1 best when arithmetic is all that a step costs. A
-  // step's fixed cost favours more at loose tolerances, and long sums less at tight ones.
-  return std::clamp(static_cast<int>(std::ceil(3 - 0.42 * std::log(rtol))), 6,
-                    codegen::kHighestOrder);
+  // Jorba and Zou (2005) find -ln(tol)/2 + 1 best when arithmetic is all that a step costs.
+  return std::clamp(static_cast<int>(std::ceil(2 - std::log(rtol) / 2)), 6, codegen::kHighestOrder);
 }
 
 double StepSizes::Shorten(double h, double t, double error, int order) {
