@@ -8,7 +8,7 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from benchmarks.harness import ROOT, Figures, Row, serve
+from benchmarks.harness import ROOT, Figures, Row, best_of, serve
 from benchmarks.peers import heyoka
 from benchmarks.problems import ARENSTORF, KURAMOTO, PLEIADES, Smooth, Wheel
 from benchmarks.race import warm
@@ -16,12 +16,23 @@ from benchmarks.race import warm
 PICTURE = ROOT / "docs/images/work-precision.svg"
 RTOLS = [10.0**-digits for digits in range(4, 13)]
 ORDERS = range(7, 17, 2)
+PEERS = {"wheel": "C1s", "wheel_tuned": "C1D", "wheel_lumped": "C1^"}
+
+Point = Callable[[], Figures]
 
 
 def ours(
     error_at: Callable[[float], float], flags: Callable[[float], list[str]], rtol: float
-) -> Figures:
-    return warm(flags(rtol)) | {"error": error_at(rtol)}
+) -> Point:
+    error = error_at(rtol)
+    return lambda: warm(flags(rtol), runs=3) | {"error": error}
+
+
+def in_turns(*curves: Sequence[Point]) -> list[list[Figures]]:
+    """Measure all points of the curves in turn, several times over."""
+    points = {f"{i} {j}": each for i, curve in enumerate(curves) for j, each in enumerate(curve)}
+    best = best_of(3, **points)
+    return [[best[f"{i} {j}"] for j in range(len(curve))] for i, curve in enumerate(curves)]
 
 
 def draw(axes: Axes, points: Sequence[Figures], label: str, style: str) -> None:
@@ -37,8 +48,9 @@ def time_at(error: float, points: Sequence[Figures]) -> float:
 
 def smooth_panel(axes: Axes, server: str, problem: Smooth, mode: str) -> Row:
     point = partial(ours, partial(problem.error_at, server), partial(problem.flags, server))
-    mine = [point(rtol) for rtol in RTOLS]
-    theirs = [problem.peer(order, mode) for order in ORDERS]
+    mine, theirs = in_turns(
+        [point(rtol) for rtol in RTOLS], [partial(problem.peer, order, mode) for order in ORDERS]
+    )
     draw(axes, mine, "Malkus", "C0o-")
     draw(axes, theirs, f"heyoka, {mode}", "C1s-")
     axes.set_title(problem.title)
@@ -48,9 +60,11 @@ def smooth_panel(axes: Axes, server: str, problem: Smooth, mode: str) -> Row:
 
 def wheel_panel(axes: Axes, wheel: Wheel) -> None:
     # The reference has twelve digits.
-    draw(axes, [ours(wheel.error_at, wheel.flags, rtol) for rtol in RTOLS[:-2]], "Malkus", "C0o-")
-    for workload, style in (("wheel", "C1s"), ("wheel_tuned", "C1D"), ("wheel_lumped", "C1^")):
-        draw(axes, [heyoka(workload)], f"heyoka, {workload}", style)
+    points = [ours(wheel.error_at, wheel.flags, rtol) for rtol in RTOLS[:-3]]
+    mine, theirs = in_turns(points, [partial(heyoka, workload) for workload in PEERS])
+    draw(axes, mine, "Malkus", "C0o-")
+    for (workload, style), point in zip(PEERS.items(), theirs):
+        draw(axes, [point], f"heyoka, {workload}", style)
     axes.set_title("Waterwheel, 20 buckets")
 
 
@@ -69,4 +83,4 @@ def measure() -> Iterator[Row]:
         axes.grid(alpha=0.3, which="both")
         axes.legend(fontsize="small")
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": ""}):
-        figure.savefig(PICTURE, metadata={"Date": None})
+        figure.savefig(PICTURE, metadata={"Date": None, "Creator": None})
