@@ -110,8 +110,7 @@ class Bdf::Impl {
   void State(double* out) const { Unpack(y_, 1, out); }
 
   // CVODE computes y(at) as the sum of z_j s^j, highest order first, where z is its Nordsieck array
-  // and s = (at - t_n)/h. Listening to that sum is five times as fast as asking for each
-  // derivative.
+  // and s = (at - t_n)/h. Listening to that sum takes one call, not one for each derivative.
   void Coefficients(double at, double* rows, std::int64_t stride) {
     Require(CVodeGetDky(cvode_, at, 0, listener_));
     const int degree = static_cast<int>(heard_.vectors.size()) - 1;

@@ -202,7 +202,8 @@ SUNLinearSolver NewSolver(N_Vector like, SUNMatrix matrix, SUNContext context) {
   SUNLinearSolver solver = Allocated(SUNLinSol_KLU(like, matrix, context));
   // AMD, in place of COLAMD, keeps a full row and column from filling the factors.
   SUNLinSol_KLUSetOrdering(solver, 0);
-  // Rows are not scaled, as they are not for a dense matrix. It would double the cost of a solve.
+  // Rows are not scaled, as they are not for a dense matrix. It would add a division for each row
+  // to every solve.
   SUNLinSol_KLUGetCommon(solver)->scale = -1;
   // KLU reuses its pivots, and SUNDIALS takes a zero one as fatal. Fresh pivots or a shorter step
   // will do.
