@@ -4,7 +4,7 @@ function(malkus_target_defaults target)
   target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}")
   # Designated initialisers leave fields at their defaults on purpose.
   target_compile_options(${target} PRIVATE -Wall -Wextra -Wno-missing-field-initializers)
-  if(NOT MALKUS_SANITIZER)
+  if(PROJECT_IS_TOP_LEVEL AND NOT MALKUS_SANITIZER)
     target_compile_options(${target} PRIVATE -Werror)
   endif()
   # GCC 12 sees an overlap in every assignment of a short literal to a string (its bug 105329).

@@ -2,7 +2,6 @@
 # Include them as "malkus/v1/NAME.pb.h" and "malkus/v1/NAME.grpc.pb.h".
 
 find_package(Protobuf REQUIRED GLOBAL)
-find_package(PkgConfig REQUIRED)
 # Debian's CMake package for gRPC insists on the plugins for every language.
 pkg_check_modules(grpcpp REQUIRED IMPORTED_TARGET GLOBAL grpc++)
 find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
@@ -33,6 +32,7 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${protos})
 add_library(malkus_proto STATIC ${message_sources})
 target_include_directories(malkus_proto SYSTEM PUBLIC "$<BUILD_INTERFACE:${generated}>")
 target_link_libraries(malkus_proto PUBLIC protobuf::libprotobuf)
+add_library(malkus::proto ALIAS malkus_proto)
 # The time is spent in libprotobuf and libgrpc++, so optimising further only lengthens the build.
 target_compile_options(malkus_proto PRIVATE -w -O1)
 

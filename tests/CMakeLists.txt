@@ -1,7 +1,5 @@
 find_package(GTest CONFIG REQUIRED)
 include(GoogleTest)
-# Only the system's own interpreter sees the NumPy and PyYAML that the system installed.
-find_program(MALKUS_PYTHON python3 HINTS /usr/bin REQUIRED)
 
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite ${suites})

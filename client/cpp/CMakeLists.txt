@@ -1,8 +1,8 @@
 # The public client library. It links gRPC, the messages and libyaml, and nothing of the server.
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(client_yaml REQUIRED IMPORTED_TARGET GLOBAL yaml-0.1)
+# cmake/malkusConfig.cmake.in finds the same libraries for an installed copy.
 malkus_library(client PUBLIC malkus_proto absl::statusor absl::cord absl::strings
-                      PRIVATE PkgConfig::grpcpp PkgConfig::client_yaml)
+                      PRIVATE PkgConfig::grpcpp PkgConfig::libyaml)
 target_include_directories(malkus_client PUBLIC
                            "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
+target_compile_features(malkus_client PUBLIC cxx_std_20)
 add_library(malkus::client ALIAS malkus_client)

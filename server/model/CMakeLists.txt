@@ -1,6 +1,3 @@
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(libyaml REQUIRED IMPORTED_TARGET GLOBAL yaml-0.1)
-
 malkus_library(model PUBLIC malkus_expr malkus_proto malkus_runtime absl::cord absl::cleanup
                PRIVATE malkus_data PkgConfig::libyaml)
 

@@ -7,7 +7,8 @@ import subprocess
 import sys
 
 import stubs
-from harness import ENVIRONMENT, PATIENCE, ROOT, CommandLineTest
+from harness import ENVIRONMENT, PATIENCE, ROOT, CommandLineTest, table
+from manual import blocks
 
 PATH = f"{ROOT}/build/tools/bin:{os.environ['PATH']}"
 
@@ -40,7 +41,30 @@ class OtherClientsTest(CommandLineTest):
     def test_python(self):
         self.assert_finds_lorenz(sys.executable, ROOT / "examples/python_client.py")
 
+    def run_from_manual(self, script, address):
+        done = subprocess.run(
+            ["bash", "-ec", script.replace("127.0.0.1:50051", address)],
+            cwd=self.folder,
+            env=ENVIRONMENT | {"PATH": PATH, "PYTHONPATH": "stubs", "no_proxy": "*"},
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE,
+        )
+        self.assertEqual(done.returncode, 0, done.stderr)
+        return done.stdout
+
+    def test_python_as_in_the_manual(self):
+        _, address = self.serve()
+        (self.folder / "proto").symlink_to(ROOT / "proto")
+        (generate,) = blocks("docs/api.md", "sh", "Python")
+        (program,) = blocks("docs/api.md", "python")
+        speeds = self.run_from_manual(f"{generate}{sys.executable} <<'END'\n{program}END", address)
+        rows = table(self.malkus("simulate", "waterwheel", "--t-end=100", "--record=omega").stdout)
+        self.assertEqual(speeds.split(), [f"{omega:g}" for omega in rows["omega"]])
+
     def test_grpcurl(self):
         if not shutil.which("grpcurl", path=PATH):
             self.skipTest("Debian has no grpcurl; `./dev test` installs it if it finds micromamba")
         self.assert_finds_lorenz(ROOT / "examples/grpcurl.sh")
+        (command,) = blocks("docs/api.md", "sh", "grpcurl")
+        self.assertIn('"summary"', self.run_from_manual(command, self.serve()[1]))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from harness import ENVIRONMENT, MALKUS, PATIENCE, ROOT, CommandLineTest, table
-from test_docs import blocks
+from manual import blocks
 
 
 class TutorialTest(CommandLineTest):
