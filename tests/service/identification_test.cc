@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "client/cpp/src/channel.h"
 #include "malkus/identification_client.h"
 #include "tests/service/test_server.h"
 
@@ -40,8 +41,9 @@ class IdentificationTest : public ::testing::Test {
       if (index < messages.size()) request = messages[index];
       return index < messages.size();
     };
-    const absl::Status status = connection_.Upload("IdentificationService/FitStream", request, next,
-                                                   response, [] { return absl::OkStatus(); });
+    const absl::Status status = client::Channel::Of(connection_)
+                                    .Upload("IdentificationService/FitStream", request, next,
+                                            response, [] { return absl::OkStatus(); });
     EXPECT_EQ(status.code(), absl::StatusCode::kInvalidArgument);
     return std::string(status.message());
   }
@@ -64,7 +66,7 @@ TEST_F(IdentificationTest, ColumnsGiveAModelThatSimulates) {
   v1::SimulateResponse response;
   double last_y = 0;
   const absl::Status status =
-      connection_.Stream("SimulationService/Simulate", request, response, [&] {
+      client::Channel::Of(connection_).Stream("SimulationService/Simulate", request, response, [&] {
         if (!response.chunk().values().empty()) last_y = *response.chunk().values().rbegin();
         return absl::OkStatus();
       });
@@ -74,7 +76,8 @@ TEST_F(IdentificationTest, ColumnsGiveAModelThatSimulates) {
 
 TEST_F(IdentificationTest, OneMessageAndManyGiveTheSameBits) {
   const v1::FitRequest request = SpiralRequest(50'000);
-  const auto whole = connection_.Unary<v1::FitResponse>("IdentificationService/Fit", request);
+  const auto whole =
+      client::Channel::Of(connection_).Unary<v1::FitResponse>("IdentificationService/Fit", request);
   std::set<std::string> stages;
   const auto streamed =
       client_.Fit(request, [&](const v1::FitProgress& p) { stages.insert(p.stage()); });

@@ -7,6 +7,8 @@
 #include <future>
 #include <latch>
 
+#include "client/cpp/src/channel.h"
+#include "client/cpp/src/sweep_spread.h"
 #include "malkus/sweep_client.h"
 #include "tests/service/test_server.h"
 
@@ -51,7 +53,8 @@ TEST(SweepTest, WhatIsTooWideForAMessageArrivesWhole) {
     EXPECT_LT(response.ByteSizeLong(), 256'000U);
     return absl::OkStatus();
   };
-  ASSERT_EQ(server.Connect().Stream("SimulationService/Sweep", request, response, check_size),
+  ASSERT_EQ(client::Channel::Of(server.Connect())
+                .Stream("SimulationService/Sweep", request, response, check_size),
             absl::OkStatus());
 
   std::size_t rows = 0;
@@ -135,8 +138,8 @@ TEST(SweepTest, ServersShareASelectionThroughTheSmallestBuffer) {
     return absl::OkStatus();
   };
   const auto both = client::Connection::Open(first.address() + "," + second.address());
-  const auto summary =
-      client::SweepClient(*both, {.buffer_bytes = 1}).Sweep(request, {.on_result = check});
+  const auto summary = client::SpreadSweep(client::Channel::Of(*both).Replicas(), request,
+                                           {.on_result = check}, /*buffer_bytes=*/1);
   ASSERT_EQ(summary.status(), absl::OkStatus());
   EXPECT_EQ(next, 3'007U);
   EXPECT_GE(summary->statistics().steps(), 1'000U);

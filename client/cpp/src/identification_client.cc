@@ -8,6 +8,7 @@
 #include <system_error>
 
 #include "absl/strings/str_cat.h"
+#include "client/cpp/src/channel.h"
 
 namespace malkus::client {
 namespace {
@@ -91,7 +92,7 @@ class FileParts final : public Parts {
   absl::Status Rewind() override {
     if (read_a_pipe_) {
       return absl::ResourceExhaustedError(
-          "the server was busy, and data from a pipe cannot be sent again");
+          "the server was busy or went away, and data from a pipe cannot be sent again");
     }
     file_.reset();
     next_ = sent_ = 0;
@@ -174,11 +175,12 @@ absl::StatusOr<v1::FitResult> FitInParts(const Connection& connection, Parts& pa
   v1::FitStreamResponse response;
   absl::StatusOr<v1::FitResult> result = NoFitResult();
   const absl::Status status =
-      connection.Upload("IdentificationService/FitStream", request, next, response, [&] {
-        if (response.has_progress() && observer) observer(response.progress());
-        if (response.has_result()) result = std::move(*response.mutable_result());
-        return absl::OkStatus();
-      });
+      Channel::Of(connection)
+          .Upload("IdentificationService/FitStream", request, next, response, [&] {
+            if (response.has_progress() && observer) observer(response.progress());
+            if (response.has_result()) result = std::move(*response.mutable_result());
+            return absl::OkStatus();
+          });
   if (!status.ok()) return status;
   return result;
 }
@@ -191,7 +193,8 @@ absl::StatusOr<v1::FitResult> IdentificationClient::Fit(const v1::FitRequest& re
     RequestParts parts(request);
     return FitInParts(connection_, parts, request.columns(), request.options(), observer);
   }
-  auto response = connection_.Unary<v1::FitResponse>("IdentificationService/Fit", request);
+  auto response =
+      Channel::Of(connection_).Unary<v1::FitResponse>("IdentificationService/Fit", request);
   if (!response.ok()) return response.status();
   return std::move(*response->mutable_result());
 }
@@ -209,7 +212,7 @@ absl::StatusOr<v1::DistillResponse> IdentificationClient::Distill(
   v1::DistillResponse response;
   absl::StatusOr<v1::DistillResponse> last = NoFitResult();
   const absl::Status status =
-      connection_.Stream("IdentificationService/Distill", request, response, [&] {
+      Channel::Of(connection_).Stream("IdentificationService/Distill", request, response, [&] {
         if (response.has_progress() && observer) observer(response.progress());
         if (response.has_result()) last = response;
         return absl::OkStatus();

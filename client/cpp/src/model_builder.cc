@@ -112,7 +112,7 @@ ModelBuilder& ModelBuilder::Child(const std::string& name, const ModelBuilder& p
 
 ModelBuilder& ModelBuilder::Submodel(const std::string& name, const ModelBuilder& part) {
   if (part.HasOwnScope()) {
-    v1::Import import;
+    v1::Import import;  // Filled first, since the part may be this builder.
     import.set_name(name);
     *import.mutable_model() = part.model_;
     *model_.add_imports() = std::move(import);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "client/cpp/src/channel.h"
+
 namespace malkus::client {
 namespace {
 
@@ -76,7 +78,7 @@ std::span<const double> Trajectory::column(std::string_view name) const {
 TrajectoryObserver Trajectory::Collector() {
   const auto take_names = [this](const v1::TrajectoryHeader& header) {
     names.assign(header.columns().begin(), header.columns().end());
-    columns.resize(names.size());
+    columns.assign(names.size(), {});
     return absl::OkStatus();
   };
   const auto take_rows = [this](const RowBlock& block) {
@@ -90,26 +92,30 @@ TrajectoryObserver Trajectory::Collector() {
 }
 
 absl::StatusOr<v1::ListModelsResponse> SimulationClient::ListModels() const {
-  return connection_.Unary<v1::ListModelsResponse>("SimulationService/ListModels",
-                                                   v1::ListModelsRequest());
+  return Channel::Of(connection_)
+      .Unary<v1::ListModelsResponse>("SimulationService/ListModels", v1::ListModelsRequest());
 }
 
 absl::StatusOr<v1::CheckModelResponse> SimulationClient::CheckModel(
     const v1::CheckModelRequest& request) const {
-  return connection_.Unary<v1::CheckModelResponse>("SimulationService/CheckModel", request);
+  return Channel::Of(connection_)
+      .Unary<v1::CheckModelResponse>("SimulationService/CheckModel", request);
 }
 
 absl::StatusOr<v1::ExportModelResponse> SimulationClient::ExportModel(
     const v1::ExportModelRequest& request) const {
-  return connection_.Unary<v1::ExportModelResponse>("SimulationService/ExportModel", request);
+  return Channel::Of(connection_)
+      .Unary<v1::ExportModelResponse>("SimulationService/ExportModel", request);
 }
 
 absl::StatusOr<v1::RunSummary> SimulationClient::Simulate(
     const v1::SimulateRequest& request, const TrajectoryObserver& observer) const {
   TrajectoryAssembler assembler(observer);
   v1::SimulateResponse response;
-  const absl::Status status = connection_.Stream("SimulationService/Simulate", request, response,
-                                                 [&] { return assembler.Add(response); });
+  const absl::Status status =
+      Channel::Of(connection_).Stream("SimulationService/Simulate", request, response, [&] {
+        return assembler.Add(response);
+      });
   if (!status.ok()) return status;
   return assembler.Finish();
 }

@@ -1,8 +1,10 @@
 #include "malkus/sweep_client.h"
 
+#include <memory>
 #include <optional>
 #include <vector>
 
+#include "client/cpp/src/channel.h"
 #include "client/cpp/src/sweep_assembler.h"
 #include "client/cpp/src/sweep_spread.h"
 
@@ -10,14 +12,15 @@ namespace malkus::client {
 
 absl::StatusOr<v1::SweepSummary> SweepClient::Sweep(const v1::SweepRequest& request,
                                                     const SweepObserver& observer) const {
-  const std::vector<Connection> servers = connection_.Replicas();
-  if (servers.size() > 1) return SpreadSweep(servers, request, observer, options_);
+  Channel& channel = Channel::Of(connection_);
+  const std::vector<std::shared_ptr<Channel>> servers = channel.Replicas();
+  if (servers.size() > 1) return SpreadSweep(servers, request, observer);
 
   SweepAssembler assembler(request.selection(), observer);
   v1::SweepHeader header;
   std::optional<v1::SweepSummary> summary;
   v1::SweepResponse response;
-  const absl::Status status = connection_.Stream(kSweepMethod, request, response, [&] {
+  const absl::Status status = channel.Stream(kSweepMethod, request, response, [&] {
     if (response.has_header())
       return JoinHeader(response.header(), header) ? assembler.Begin(header) : absl::OkStatus();
     if (response.has_summary()) summary = response.summary();

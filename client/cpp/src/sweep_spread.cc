@@ -24,6 +24,8 @@ using Lock = std::unique_lock<std::mutex>;
 constexpr std::size_t kCallsPerServer = 2;
 // Batches grow until they take this long, or ten times as long as a call without runs.
 constexpr Seconds kBatchTime(0.25);
+// A server that says nothing for this long loses its runs to one that is free.
+constexpr Seconds kPatience(3);
 constexpr std::chrono::milliseconds kTick(100);
 constexpr std::chrono::seconds kRetryPause(1);
 
@@ -59,14 +61,14 @@ void AddStatistics(const v1::RunStatistics& more, v1::RunStatistics& sum) {
 // caller that is free, and the old caller finds that out if its server ever speaks again.
 class Spread {
  public:
-  Spread(const std::vector<Connection>& servers, const v1::SweepRequest& request,
-         const SpreadOptions& options)
+  Spread(const std::vector<std::shared_ptr<Channel>>& servers, const v1::SweepRequest& request,
+         std::size_t buffer_bytes)
       : request_(request),
-        options_(options),
+        buffer_bytes_(buffer_bytes),
         stride_(std::max<std::uint64_t>(request.selection().stride(), 1)) {
     statistics_.set_cache_hit(true);
     for (std::size_t i = 0; i < kCallsPerServer * servers.size(); ++i)
-      callers_.push_back({&servers[i % servers.size()]});
+      callers_.push_back({servers[i % servers.size()].get()});
     for (Caller& caller : callers_) threads_.emplace_back([this, &caller] { Work(caller); });
   }
 
@@ -122,12 +124,12 @@ class Spread {
     std::deque<Message> messages;
     Caller* caller = nullptr;
     // Where it has failed since it last gained a result, and why it did so last.
-    std::set<const Connection*> failed_on;
+    std::set<const Channel*> failed_on;
     absl::Status failure;
   };
 
   struct Caller {
-    const Connection* server;
+    Channel* server;
     Batch* batch = nullptr;
     std::optional<Clock::time_point> silent_since;  // While it waits for its server.
     bool down = false;
@@ -217,16 +219,13 @@ class Spread {
   // Waits until the caller has a batch. False if the sweep has ended.
   bool Claim(Caller& caller, Lock& lock) {
     while (outcome_.ok() && caller.batch == nullptr && !TakeOver(caller)) {
-      if (dealt_ == header_->selected_count() || buffered_ >= options_.buffer_bytes) {
+      if (dealt_ == header_->selected_count() || buffered_ >= buffer_bytes_) {
         changed_.wait_for(lock, kTick);
         continue;
       }
       const std::uint64_t first = std::exchange(dealt_, dealt_ + SizeOfBatch(caller));
-      caller.batch = &batches_.emplace_back(Batch{.next = first,
-                                                  .end = dealt_,
-                                                  .ended = first,
-                                                  .patience = options_.patience,
-                                                  .caller = &caller});
+      caller.batch = &batches_.emplace_back(Batch{
+          .next = first, .end = dealt_, .ended = first, .patience = kPatience, .caller = &caller});
     }
     return outcome_.ok();
   }
@@ -241,7 +240,7 @@ class Spread {
         bytes_received_ / std::max<std::uint64_t>(runs_received_, 1) + 1;
     const std::uint64_t most =
         std::min({static_cast<std::uint64_t>(caller.batch_size), (count - dealt_) / callers_.size(),
-                  options_.buffer_bytes / callers_.size() / bytes_of_run});
+                  buffer_bytes_ / callers_.size() / bytes_of_run});
     return std::min(std::max(most, least), count - dealt_);
   }
 
@@ -357,7 +356,7 @@ class Spread {
   bool AwaitRoom(Caller& caller, Lock& lock) {
     while (outcome_.ok()) {
       const bool awaited = caller.batch == &batches_.front() && caller.batch->messages.size() < 2;
-      if (awaited || buffered_ < options_.buffer_bytes) {
+      if (awaited || buffered_ < buffer_bytes_) {
         caller.silent_since = Clock::now();
         return true;
       }
@@ -367,7 +366,7 @@ class Spread {
     return false;
   }
 
-  void NoteLoss(const Connection& server, const absl::Status& why) {
+  void NoteLoss(const Channel& server, const absl::Status& why) {
     if (reported_.insert(&server).second) losses_.emplace_back(server.address(), why);
   }
 
@@ -378,7 +377,7 @@ class Spread {
   }
 
   const v1::SweepRequest& request_;
-  const SpreadOptions options_;
+  const std::size_t buffer_bytes_;
   const std::uint64_t stride_;
 
   std::mutex mutex_;
@@ -393,17 +392,17 @@ class Spread {
   std::uint64_t bytes_received_ = 0;
   v1::RunStatistics statistics_;
   std::vector<Loss> losses_;
-  std::set<const Connection*> reported_;  // Lost, and they have finished no batch since.
-  std::vector<std::jthread> threads_;     // Last, so that they are joined before the rest goes.
+  std::set<const Channel*> reported_;  // Lost, and they have finished no batch since.
+  std::vector<std::jthread> threads_;  // Last, so that they are joined before the rest goes.
 };
 
 }  // namespace
 
-absl::StatusOr<v1::SweepSummary> SpreadSweep(const std::vector<Connection>& servers,
+absl::StatusOr<v1::SweepSummary> SpreadSweep(const std::vector<std::shared_ptr<Channel>>& servers,
                                              const v1::SweepRequest& request,
                                              const SweepObserver& observer,
-                                             const SpreadOptions& options) {
-  return Spread(servers, request, options).Deliver(observer);
+                                             std::size_t buffer_bytes) {
+  return Spread(servers, request, buffer_bytes).Deliver(observer);
 }
 
 }  // namespace malkus::client

@@ -1,17 +1,13 @@
 #pragma once
 
-#include <google/protobuf/message.h>
-
 #include <chrono>
-#include <cstddef>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
+#include "absl/strings/cord.h"
 
 namespace malkus::client {
 
@@ -28,16 +24,15 @@ struct ConnectionOptions {
   std::string token;
   // The deadline of each call, counted from its start and over all its attempts.
   std::optional<std::chrono::duration<double>> timeout;
-  // How often a call that finds the server busy is tried again. The pauses are random, and double
-  // from about 50 ms to about 2 s. A call that has had any response, other than a report of
-  // progress, is never repeated.
+  // How often a call that finds the server busy is tried again, after growing, random pauses. A
+  // call that has had any response, other than a report of progress, is never repeated.
   int busy_retries = 8;
 };
 
-// A channel to a server. Copies share it, and any number of threads may call at once.
-//
-// Most programs hand it to a SimulationClient or an IdentificationClient. The calls below reach
-// any RPC, by a name such as "SimulationService/Simulate".
+class Channel;
+
+// The way to a server, for a SimulationClient or another of the clients. Copies share it, and any
+// number of threads may call at once.
 class Connection {
  public:
   // `address` is HOST:PORT, unix:PATH or another of gRPC's names, such as dns:///HOST:PORT.
@@ -48,43 +43,11 @@ class Connection {
   // Takes over a socket that is already connected to a server. TLS does not apply.
   static absl::StatusOr<Connection> Adopt(int socket, const ConnectionOptions& options = {});
 
-  // One request and one response.
-  template <typename Response>
-  absl::StatusOr<Response> Unary(const std::string& method,
-                                 const google::protobuf::Message& request) const {
-    Response response;
-    const absl::Status status = Stream(method, request, response, [] { return absl::OkStatus(); });
-    if (!status.ok()) return status;
-    return response;
-  }
-
-  // One request and many responses. Each is read into `response`, and then `on_response` is
-  // called, on this thread. The server waits for a slow reader. An error from `on_response`
-  // cancels the call and is its result.
-  absl::Status Stream(const std::string& method, const google::protobuf::Message& request,
-                      google::protobuf::Message& response,
-                      const std::function<absl::Status()>& on_response) const;
-
-  // Many requests, and then responses as for Stream(). `next_request` fills `request` with the
-  // message of the given index, or gives false after the last. A retry starts again at index 0.
-  absl::Status Upload(const std::string& method, const google::protobuf::Message& request,
-                      const std::function<absl::StatusOr<bool>(std::size_t)>& next_request,
-                      google::protobuf::Message& response,
-                      const std::function<absl::Status()>& on_response) const;
-
   // Ends every call on this connection, now and later, with CANCELLED. The server stops the work.
   void Close() const;
 
-  // As it was given to Open().
-  const std::string& address() const;
-
-  // A connection to each single server, for one piece of work that they share. A dns:/// name is
-  // looked up, and gives one for each of its addresses. The timeout counts from now, over all their
-  // calls. Closing this connection closes them, while closing one of them closes no other.
-  std::vector<Connection> Replicas() const;
-
  private:
-  class Channel;
+  friend class Channel;
   explicit Connection(std::shared_ptr<Channel> channel);
   std::shared_ptr<Channel> channel_;
 };

@@ -16,13 +16,8 @@ class ControlClient {
  public:
   explicit ControlClient(Connection connection) : connection_(std::move(connection)) {}
 
-  absl::StatusOr<v1::LinearizeResponse> Linearize(const v1::LinearizeRequest& request) const {
-    return connection_.Unary<v1::LinearizeResponse>("ControlService/Linearize", request);
-  }
-
-  absl::StatusOr<v1::DesignLqrResponse> DesignLqr(const v1::DesignLqrRequest& request) const {
-    return connection_.Unary<v1::DesignLqrResponse>("ControlService/DesignLqr", request);
-  }
+  absl::StatusOr<v1::LinearizeResponse> Linearize(const v1::LinearizeRequest& request) const;
+  absl::StatusOr<v1::DesignLqrResponse> DesignLqr(const v1::DesignLqrRequest& request) const;
 
  private:
   Connection connection_;

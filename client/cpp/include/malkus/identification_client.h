@@ -19,8 +19,7 @@ using FitObserver = std::function<void(const v1::FitProgress&)>;
 //
 //   v1::FitOptions options;
 //   options.mutable_library()->set_degree(3);
-//   absl::StatusOr<v1::FitResult> fit = IdentificationClient(connection).FitFiles({"a.csv"}, {},
-//   options);
+//   const auto fit = IdentificationClient(connection).FitFiles({"a.csv"}, {}, options);
 class IdentificationClient {
  public:
   explicit IdentificationClient(Connection connection) : connection_(std::move(connection)) {}

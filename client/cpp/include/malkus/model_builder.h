@@ -35,12 +35,13 @@ class Value {
 // serves both as a whole model and as a part of another:
 //
 //   const ModelBuilder tank = ModelBuilder().Input("inflow", 0).Ode("level", "inflow - 0.1*level");
-//   const v1::ModelSource source = ModelBuilder("cascade")
-//                                      .Child("upper", tank)
-//                                      .Child("lower", ModelBuilder(tank).With("inflow",
-//                                      "0.1*upper.level")) .Wire("rain", "upper.inflow")
-//                                      .Input("rain", 2)
-//                                      .Source();
+//   const v1::ModelSource source =
+//       ModelBuilder("cascade")
+//           .Input("rain", 2)
+//           .Child("upper", tank)
+//           .Child("lower", ModelBuilder(tank).With("inflow", "0.1*upper.level"))
+//           .Wire("rain", "upper.inflow")
+//           .Source();
 //
 // Nothing is checked here. The server does that, as it does for a file.
 class ModelBuilder {

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <chrono>
-#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -30,14 +28,6 @@ struct SweepObserver {
   std::function<void(const std::string& address, const absl::Status& why)> on_server_lost;
 };
 
-// How a sweep is spread over several servers.
-struct SpreadOptions {
-  // A server that says nothing for this long loses its runs to one that is free.
-  std::chrono::duration<double> patience = std::chrono::seconds(3);
-  // Results that wait for earlier ones take about this much at most. Then their servers wait.
-  std::size_t buffer_bytes = std::size_t{8} << 20;
-};
-
 // Calls SimulationService.Sweep, in memory that does not grow with the number of runs. Thread-safe.
 //
 // If the connection has several servers, batches of runs are dealt among them, and those of a
@@ -45,8 +35,7 @@ struct SpreadOptions {
 // for bit. The sweep fails only if the request is at fault, or no server is left.
 class SweepClient {
  public:
-  explicit SweepClient(Connection connection, const SpreadOptions& options = {})
-      : connection_(std::move(connection)), options_(options) {}
+  explicit SweepClient(Connection connection) : connection_(std::move(connection)) {}
 
   // A run that fails is a result, and no error. The summary's statistics leave out the batches that
   // a server began and did not finish.
@@ -55,7 +44,6 @@ class SweepClient {
 
  private:
   Connection connection_;
-  SpreadOptions options_;
 };
 
 }  // namespace malkus::client
