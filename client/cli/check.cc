@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -15,7 +16,7 @@
 #include "client/cli/message_json.h"
 #include "client/cli/run_flags.h"
 #include "client/cli/terminal.h"
-#include "malkus/model_source.h"
+#include "client/cli/text.h"
 #include "malkus/simulation_client.h"
 
 namespace malkus::cli {
@@ -25,11 +26,8 @@ std::string OneLine(const std::string& text) {
   return absl::StrReplaceAll(absl::StripAsciiWhitespace(text), {{"\n", " "}});
 }
 
-// Padded by characters, since names may be Greek.
 std::string PaddedTo(std::string text, std::size_t width) {
-  const auto length = static_cast<std::size_t>(
-      std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; }));
-  return text.append(width - std::min(width, length), ' ');
+  return text.append(width - std::min(width, CharacterCount(text)), ' ');
 }
 
 const char* KindWord(const v1::PortSummary& port) {
@@ -134,6 +132,14 @@ std::string CheckReport(const v1::CheckModelResponse& response, const std::strin
   return Printable(text);
 }
 
+std::string CheckJson(v1::CheckModelResponse response) {
+  if (std::optional<std::string> json = MessageJson(response)) return *std::move(json);
+  // Nothing else in the response nests.
+  PrintMessage("note: the model nests too deeply for JSON, so \"model\" is left out");
+  response.clear_model();
+  return MessageJson(response).value();
+}
+
 class CheckCommand final : public Command {
  public:
   Help help() const override {
@@ -142,7 +148,7 @@ class CheckCommand final : public Command {
   }
 
   void Declare(Flags& flags) override {
-    flags.Argument("MODEL", model_, "a model file, - for standard input, or a built-in's name");
+    run_.DeclareModel(flags);
     flags.Text("-o,--output", "FILE", output_, "write here");
     flags.Switch("--json", json_, "write one JSON object, also if there are errors");
     run_.DeclareOverrides(flags);
@@ -150,25 +156,24 @@ class CheckCommand final : public Command {
 
   absl::Status Run(Session& session) override {
     v1::CheckModelRequest request;
-    absl::StatusOr<v1::RunOptions> options = run_.Options();
-    if (!options.ok()) return options.status();
-    *request.mutable_overrides() = std::move(*options->mutable_overrides());
-    absl::StatusOr<v1::ModelSource> source = client::LoadModelSource(model_);
-    if (!source.ok()) return source.status();
-    *request.mutable_model() = *std::move(source);
+    v1::RunOptions options;
+    MALKUS_TRY(run_.Read(*request.mutable_model(), options));
+    MALKUS_TRY(CheckResultPaths({output_}, run_.sources()));
+    *request.mutable_overrides() = std::move(*options.mutable_overrides());
     const auto response = client::SimulationClient(session.connection).CheckModel(request);
     if (!response.ok()) return response.status();
     const auto& problems = response->problems().problems();
     if (problems.empty() || problems[0].severity() != v1::SEVERITY_ERROR) {
-      return WriteResult(output_, json_ ? MessageJson(*response) : CheckReport(*response, model_));
+      return WriteResult(output_,
+                         json_ ? CheckJson(*response) : CheckReport(*response, run_.model()));
     }
-    if (json_ && output_.empty()) MALKUS_TRY(WriteResult("", MessageJson(*response)));
+    if (json_ && (output_.empty() || output_ == "-"))
+      MALKUS_TRY(WriteResult("", CheckJson(*response)));
     return absl::InvalidArgumentError(
         absl::StripTrailingAsciiWhitespace(ProblemLines(response->problems())));
   }
 
  private:
-  std::string model_;
   std::string output_;
   bool json_ = false;
   RunFlags run_;

@@ -6,13 +6,8 @@
 
 #include "absl/status/status.h"
 #include "client/cli/flags.h"
+#include "client/cli/try.h"
 #include "malkus/connection.h"
-
-// Returns from the calling function if a status is an error.
-#define MALKUS_TRY(expression)                                           \
-  do {                                                                   \
-    if (absl::Status failed = (expression); !failed.ok()) return failed; \
-  } while (false)
 
 namespace malkus::cli {
 

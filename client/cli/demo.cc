@@ -10,6 +10,8 @@
 #include "client/cli/demo/findings.h"
 #include "client/cli/files.h"
 #include "client/cli/fitting/fit_text.h"
+#include "client/cli/json_parts.h"
+#include "client/cli/statistics.h"
 #include "client/cli/stream_run.h"
 #include "client/cli/terminal.h"
 #include "client/cli/text.h"
@@ -17,8 +19,6 @@
 
 namespace malkus::cli {
 namespace {
-
-absl::Status Say(const std::string& text) { return WriteResult("", Printable(text)); }
 
 std::string EquationLine(const std::vector<TermPair>& pairs, const std::string& state,
                          std::optional<double> TermPair::* coefficient) {
@@ -65,6 +65,7 @@ class DemoCommand final : public Command {
 
   void Declare(Flags& flags) override {
     flags.Text("-o,--output", "DIR", folder_, "for the files and the report; default malkus-demo");
+    flags.Switch("--json", json_, "print one JSON object in place of the story");
   }
 
   absl::Status Run(Session& session) override {
@@ -86,7 +87,8 @@ class DemoCommand final : public Command {
                    FigureLines(CompareAttractors(findings_))));
 
     MALKUS_TRY(WriteResult(InFolder("report.html"), DemoReport(findings_)));
-    return Say("\n4. Open the report: " + InFolder("report.html") + "\n");
+    MALKUS_TRY(Say("\n4. Open the report: " + InFolder("report.html") + "\n"));
+    return json_ ? WriteResult("", Json() + "\n") : absl::OkStatus();
   }
 
  private:
@@ -94,6 +96,17 @@ class DemoCommand final : public Command {
   static constexpr double kSpacing = 0.1;
 
   std::string InFolder(const char* name) const { return std::filesystem::path(folder_) / name; }
+
+  absl::Status Say(const std::string& text) const {
+    return json_ ? absl::OkStatus() : WriteResult("", Printable(text));
+  }
+
+  std::string Json() const {
+    return JsonObjectOf({{"fit", FitJson(findings_.fit)},
+                         {"wheel", StatisticsJson(findings_.wheel.summary.statistics())},
+                         {"surrogate", StatisticsJson(findings_.surrogate.summary.statistics())},
+                         {"report", JsonString(InFolder("report.html"))}});
+  }
 
   absl::Status Simulate(Session& session, v1::SimulateRequest request, const char* file,
                         client::Trajectory& trajectory) const {
@@ -153,6 +166,7 @@ class DemoCommand final : public Command {
   }
 
   std::string folder_ = "malkus-demo";
+  bool json_ = false;
   Findings findings_;
 };
 

@@ -11,7 +11,6 @@
 #include "client/cli/sweeping/vary_flags.h"
 #include "client/cli/terminal.h"
 #include "malkus/identification_client.h"
-#include "malkus/model_source.h"
 
 namespace malkus::cli {
 namespace {
@@ -27,7 +26,7 @@ class DistillCommand final : public Command {
   }
 
   void Declare(Flags& flags) override {
-    flags.Argument("MODEL", model_, "a model file, - for standard input, or a built-in's name");
+    run_.DeclareModel(flags);
     fit_.DeclareOutputs(flags);
     flags.Group("Fit options");
     flags.List("--states", "A,B", states_, "paths, or NAME=PATH; default: what the model records");
@@ -42,15 +41,10 @@ class DistillCommand final : public Command {
   }
 
   absl::Status Run(Session& session) override {
-    absl::StatusOr<v1::FitOptions> options = fit_.Options({model_});
-    if (!options.ok()) return options.status();
-    absl::StatusOr<v1::RunOptions> run = run_.Options();
-    if (!run.ok()) return run.status();
-    absl::StatusOr<v1::ModelSource> model = client::LoadModelSource(model_);
-    if (!model.ok()) return model.status();
     v1::DistillRequest request;
-    *request.mutable_model() = *std::move(model);
-    *request.mutable_run() = *std::move(run);
+    MALKUS_TRY(run_.Read(*request.mutable_model(), *request.mutable_run()));
+    absl::StatusOr<v1::FitOptions> options = fit_.Options(run_.sources());
+    if (!options.ok()) return options.status();
     *request.mutable_options() = *std::move(options);
     request.mutable_states()->Add(states_.begin(), states_.end());
     request.mutable_inputs()->Add(inputs_.begin(), inputs_.end());
@@ -63,14 +57,14 @@ class DistillCommand final : public Command {
               bar.Update(progress.stage(), progress.fraction());
             });
     bar.Erase();
-    if (!response.ok()) return response.status();
-    if (run_.stats()) session.last_lines.push_back(StatisticsJson(response->statistics()));
+    if (!response.ok()) return run_.ReportFailure(response.status(), session);
+    run_.Report(response->statistics(), session);
+    const std::string& model = run_.model();
     return fit_.Deliver(response->result(),
-                        model_ == "-" ? "the model" : model_.substr(model_.rfind('/') + 1));
+                        model == "-" ? "the model" : model.substr(model.rfind('/') + 1));
   }
 
  private:
-  std::string model_;
   std::vector<std::string> states_;
   std::vector<std::string> inputs_;
   VaryFlags vary_;

@@ -5,12 +5,10 @@
 #include <vector>
 
 #include "absl/strings/str_cat.h"
-#include "client/cli/call_statistics.h"
 #include "client/cli/command.h"
 #include "client/cli/files.h"
 #include "client/cli/json_parts.h"
 #include "client/cli/run_flags.h"
-#include "malkus/model_source.h"
 #include "malkus/simulation_client.h"
 
 namespace malkus::cli {
@@ -46,7 +44,7 @@ class ExportCommand final : public Command {
   }
 
   void Declare(Flags& flags) override {
-    flags.Argument("MODEL", model_, "a model file, - for standard input, or a built-in's name");
+    run_.DeclareModel(flags);
     flags.Choice("--to", {"c", "yaml", "json", "latex"}, format_,
                  "json is protobuf's JSON of the Model");
     flags.Text("-o,--output", "FILE", output_, "write here; for C, the folder of its three files");
@@ -55,35 +53,30 @@ class ExportCommand final : public Command {
   }
 
   absl::Status Run(Session& session) override {
-    if (format_ == "c" && !json_ && (output_.empty() || output_ == "-"))
+    const bool writes_folder = format_ == "c" && !json_;
+    if (writes_folder && (output_.empty() || output_ == "-"))
       return absl::InvalidArgumentError(
           "--to c writes three files, so it needs -o FOLDER, or --json");
     v1::ExportModelRequest request;
-    absl::StatusOr<v1::RunOptions> options = run_.Options();
-    if (!options.ok()) return options.status();
-    *request.mutable_options() = *std::move(options);
-    absl::StatusOr<v1::ModelSource> source = client::LoadModelSource(model_);
-    if (!source.ok()) return source.status();
-    *request.mutable_model() = *std::move(source);
+    MALKUS_TRY(run_.Read(*request.mutable_model(), *request.mutable_options()));
+    if (!writes_folder) MALKUS_TRY(CheckResultPaths({output_}, run_.sources()));
     request.set_format(format_ == "c"      ? v1::EXPORT_FORMAT_C
                        : format_ == "yaml" ? v1::EXPORT_FORMAT_YAML
                        : format_ == "json" ? v1::EXPORT_FORMAT_JSON
                                            : v1::EXPORT_FORMAT_LATEX);
-    const auto response = CallWithStatistics(run_.stats(), session, [&] {
-      return client::SimulationClient(session.connection).ExportModel(request);
-    });
+    const auto response = run_.ReportCall(
+        session, [&] { return client::SimulationClient(session.connection).ExportModel(request); });
     if (!response.ok()) return response.status();
     if (json_)
       return WriteResult(output_,
                          JsonObjectOf({{"files", JsonListOf(response->files(), FileJson)}}) + "\n");
-    if (format_ == "c") return WriteFolder(output_, *response);
+    if (writes_folder) return WriteFolder(output_, *response);
     if (response->files_size() != 1)
       return absl::InternalError("the server did not return one file");
     return WriteResult(output_, response->files(0).content());
   }
 
  private:
-  std::string model_;
   std::string format_;
   std::string output_;
   bool json_ = false;

@@ -26,21 +26,37 @@ absl::Status Unusable(const char* verb, const std::string& path, int error = err
       absl::StrCat("cannot ", verb, " ", path, ": ", std::strerror(error)));
 }
 
-}  // namespace
-
-absl::StatusOr<std::string> ReadFile(const std::string& path) {
-  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0) return Unusable("read", path);
+absl::StatusOr<std::string> ReadToEnd(int descriptor, const std::string& name) {
   std::string contents;
   std::array<char, 1 << 16> block{};
   ssize_t count = 0;
   while ((count = read(descriptor, block.data(), block.size())) > 0) {
     contents.append(block.data(), count);
   }
-  const int error = errno;
-  close(descriptor);
-  if (count < 0) return Unusable("read", path, error);
+  if (count < 0) return Unusable("read", name);
   return contents;
+}
+
+// Whether the path now leads to another file than the open one.
+bool IsDisplaced(int descriptor, const std::string& path) {
+  struct stat opened{};
+  struct stat named{};
+  return fstat(descriptor, &opened) == 0 && stat(path.c_str(), &named) == 0 &&
+         opened.st_ino != named.st_ino;
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> ReadFile(const std::string& path) {
+  const int descriptor = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (descriptor < 0) return Unusable("read", path);
+  absl::StatusOr<std::string> contents = ReadToEnd(descriptor, path);
+  close(descriptor);
+  return contents;
+}
+
+absl::StatusOr<std::string> ReadStandardInput() {
+  return ReadToEnd(STDIN_FILENO, "standard input");
 }
 
 absl::StatusOr<Output> Output::Open(const std::string& path) {
@@ -116,6 +132,10 @@ absl::Status Output::Overwrite(std::int64_t offset, std::string_view bytes) {
 absl::Status Output::Commit() {
   if (!is_file()) return absl::OkStatus();
   if (absl::Status created = Write(""); !created.ok()) return created;
+  if (IsDisplaced(descriptor_, partial_)) {
+    close(std::exchange(descriptor_, -1));
+    return absl::DataLossError("cannot write " + name_ + ": another program is writing it too");
+  }
   // Network file systems report a full disk only now.
   if (close(std::exchange(descriptor_, -1)) != 0 ||
       rename(partial_.c_str(), target_.c_str()) != 0) {

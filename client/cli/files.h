@@ -12,6 +12,7 @@ namespace malkus::cli {
 
 // INVALID_ARGUMENT, with the path and the reason, if it cannot be read.
 absl::StatusOr<std::string> ReadFile(const std::string& path);
+absl::StatusOr<std::string> ReadStandardInput();
 
 // Where a result goes: a file, or standard output if the path is empty or "-".
 //

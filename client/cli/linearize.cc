@@ -1,6 +1,5 @@
 #include <memory>
 
-#include "client/cli/call_statistics.h"
 #include "client/cli/command.h"
 #include "client/cli/control/linear_flags.h"
 #include "malkus/control_client.h"
@@ -18,15 +17,14 @@ class LinearizeCommand final : public Command {
 
   void Declare(Flags& flags) override {
     linear_.Declare(flags);
-    linear_.DeclareRunOptions(flags);
+    linear_.run().Declare(flags);
   }
 
   absl::Status Run(Session& session) override {
     const absl::StatusOr<v1::LinearizeRequest> request = linear_.Request();
     if (!request.ok()) return request.status();
-    const auto response = CallWithStatistics(linear_.stats(), session, [&] {
-      return client::ControlClient(session.connection).Linearize(*request);
-    });
+    const auto response = linear_.run().ReportCall(
+        session, [&] { return client::ControlClient(session.connection).Linearize(*request); });
     if (!response.ok()) return response.status();
     return linear_.Deliver(response->linearization(), "", {});
   }

@@ -6,7 +6,6 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "client/cli/call_statistics.h"
 #include "client/cli/command.h"
 #include "client/cli/control/linear_flags.h"
 #include "client/cli/control/linear_text.h"
@@ -63,7 +62,7 @@ class LqrCommand final : public Command {
     flags.Text("--r", "R", r_, "the inputs' weights, in the same forms; default 1");
     flags.Repeated("--clamp", "LOW,HIGH", clamps_,
                    "bounds on the inputs: once for all, or once for each");
-    linear_.DeclareRunOptions(flags);
+    linear_.run().Declare(flags);
   }
 
   absl::Status Run(Session& session) override {
@@ -77,9 +76,8 @@ class LqrCommand final : public Command {
     request.mutable_options()->Swap(linear->mutable_options());
     request.mutable_inputs()->Swap(linear->mutable_inputs());
     request.mutable_near()->Swap(linear->mutable_near());
-    const auto response = CallWithStatistics(linear_.stats(), session, [&] {
-      return client::ControlClient(session.connection).DesignLqr(request);
-    });
+    const auto response = linear_.run().ReportCall(
+        session, [&] { return client::ControlClient(session.connection).DesignLqr(request); });
     if (!response.ok()) return response.status();
     return linear_.Deliver(response->linearization(), RegulatorText(*response),
                            RegulatorJson(*response));

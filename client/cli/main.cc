@@ -2,6 +2,7 @@
 // and an exit status.
 
 #include <fcntl.h>
+#include <google/protobuf/stubs/logging.h>
 #include <unistd.h>
 
 #include <atomic>

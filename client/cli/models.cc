@@ -31,11 +31,11 @@ class ModelsCommand final : public Command {
     const auto response = client::SimulationClient(session.connection).ListModels();
     if (!response.ok()) return response.status();
     if (name_.empty())
-      return WriteResult(output_, json_ ? MessageJson(*response) : List(*response));
+      return WriteResult(output_, json_ ? MessageJson(*response).value() : List(*response));
     std::vector<std::string> names;
     for (const v1::BuiltinModel& model : response->models()) {
       if (model.name() == name_)
-        return WriteResult(output_, json_ ? MessageJson(model) : model.source());
+        return WriteResult(output_, json_ ? MessageJson(model).value() : model.source());
       names.push_back(model.name());
     }
     return absl::NotFoundError(absl::StrCat("there is no built-in model \"", name_,

@@ -9,9 +9,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "client/cli/command.h"
-#include "client/cli/run_flags.h"
+#include "client/cli/json_parts.h"
+#include "client/cli/statistics.h"
 #include "client/cli/text.h"
+#include "client/cli/try.h"
 
 namespace malkus::cli {
 namespace {
@@ -59,9 +60,8 @@ class JsonWriter final : public RowWriter {
   explicit JsonWriter(Output& output) : output_(output) {}
 
   absl::Status Begin(const v1::TrajectoryHeader& header) override {
-    const auto quote = [](std::string* out, const std::string& name) { *out += JsonString(name); };
-    return output_.Write(absl::StrCat(
-        "{\"columns\": [", absl::StrJoin(header.columns(), ", ", quote), "], \"rows\": ["));
+    return output_.Write(
+        absl::StrCat("{\"columns\": ", JsonListOf(header.columns(), JsonString), ", \"rows\": ["));
   }
   absl::Status Add(const client::RowBlock& rows) override {
     std::string_view text = FormatRows(rows, ",\n[", ']', buffer_);

@@ -4,10 +4,9 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
-#include "client/cli/command.h"
 #include "client/cli/files.h"
-#include "client/cli/text.h"
+#include "client/cli/try.h"
+#include "malkus/model_source.h"
 
 namespace malkus::cli {
 
@@ -20,6 +19,10 @@ absl::Status SplitAssignment(const char* usage, const std::string& text, std::st
   }
   if (!path.empty() && !value.empty()) return absl::OkStatus();
   return absl::InvalidArgumentError(absl::StrCat(usage, ", not \"", text, "\""));
+}
+
+void RunFlags::DeclareModel(Flags& flags) {
+  flags.Argument("MODEL", model_, "a model file, - for standard input, or a built-in's name");
 }
 
 void RunFlags::DeclareOverrides(Flags& flags) {
@@ -46,8 +49,7 @@ void RunFlags::Declare(Flags& flags) {
   flags.Switch("--stats", stats_, "end standard error with a line of JSON: steps, times, ...");
 }
 
-absl::StatusOr<v1::RunOptions> RunFlags::Options() const {
-  v1::RunOptions options;
+absl::Status RunFlags::Read(v1::ModelSource& model, v1::RunOptions& options) {
   if (t_start_) options.set_t_start(*t_start_);
   if (t_end_) options.set_t_end(*t_end_);
   if (dt_) options.set_dt(*dt_);
@@ -56,7 +58,15 @@ absl::StatusOr<v1::RunOptions> RunFlags::Options() const {
   if (solver_ == "taylor") options.set_solver(v1::SOLVER_TAYLOR);
   if (solver_ == "cvode") options.set_solver(v1::SOLVER_CVODE);
   MALKUS_TRY(FillOverrides(*options.mutable_overrides()));
-  return options;
+  absl::StatusOr<v1::ModelSource> loaded = client::LoadModelSource(model_);
+  if (!loaded.ok()) return loaded.status();
+  model = *std::move(loaded);
+
+  if (model.has_text()) sources_.push_back(model_);
+  for (const v1::File& file : model.text().imports()) sources_.push_back(file.name());
+  for (const v1::InputSignal& input : options.overrides().inputs())
+    sources_.push_back(input.file().name());
+  return absl::OkStatus();
 }
 
 absl::Status RunFlags::FillOverrides(v1::Overrides& overrides) const {
@@ -84,24 +94,14 @@ absl::Status RunFlags::FillOverrides(v1::Overrides& overrides) const {
   return absl::OkStatus();
 }
 
-std::vector<std::string> SourcesOfRun(const std::string& model_file, const v1::ModelSource& model,
-                                      const v1::RunOptions& options) {
-  std::vector<std::string> sources = {model_file};
-  for (const v1::File& file : model.text().imports()) sources.push_back(file.name());
-  for (const v1::InputSignal& input : options.overrides().inputs()) {
-    sources.push_back(input.file().name());
-  }
-  return sources;
+void RunFlags::Report(const v1::RunStatistics& statistics, Session& session) const {
+  if (stats_) session.last_lines.push_back(StatisticsJson(statistics));
 }
 
-std::string StatisticsJson(const v1::RunStatistics& statistics) {
-  const auto boolean = [](bool value) { return value ? "true" : "false"; };
-  return absl::StrFormat(
-      R"({"solver": %s, "steps": %d, "switches": %d, "events": %d, "rows": %d, "stopped": %s, )"
-      R"("cache_hit": %s, "compile_seconds": %.6g, "solve_seconds": %.6g})",
-      JsonString(statistics.solver()), statistics.steps(), statistics.switches(),
-      statistics.events(), statistics.rows(), boolean(statistics.stopped()),
-      boolean(statistics.cache_hit()), statistics.compile_seconds(), statistics.solve_seconds());
+absl::Status RunFlags::ReportFailure(const absl::Status& error, Session& session) const {
+  if (const auto failure = client::ErrorDetail<v1::RunFailure>(error))
+    Report(failure->statistics(), session);
+  return error;
 }
 
 }  // namespace malkus::cli

@@ -1,30 +1,51 @@
 #pragma once
 
+#include <chrono>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "absl/status/statusor.h"
+#include "absl/status/status.h"
+#include "client/cli/command.h"
 #include "client/cli/flags.h"
+#include "client/cli/statistics.h"
 #include "malkus/v1/run.pb.h"
 
 namespace malkus::cli {
 
-// The run options, for every command that takes them.
+// MODEL and the run options, for every command that takes them.
 class RunFlags {
  public:
+  void DeclareModel(Flags& flags);
   // --set, --init, --input and --record.
   void DeclareOverrides(Flags& flags);
   // Those, and the span, the tolerances, --solver and --stats.
   void Declare(Flags& flags);
 
-  // Reads the files of --input.
-  absl::StatusOr<v1::RunOptions> Options() const;
-  bool stats() const { return stats_; }
+  // As it was typed.
+  const std::string& model() const { return model_; }
+  // Reads the model, its imports and the files of --input.
+  absl::Status Read(v1::ModelSource& model, v1::RunOptions& options);
+  // What Read() has read, for CheckResultPaths().
+  const std::vector<std::string>& sources() const { return sources_; }
+
+  // These three add the line of --stats to the session, if it was asked for.
+  void Report(const v1::RunStatistics& statistics, Session& session) const;
+  // Only the failure of a run has statistics. Returns the error.
+  absl::Status ReportFailure(const absl::Status& error, Session& session) const;
+  // Makes a call that simulates nothing.
+  auto ReportCall(Session& session, const auto& call) const {
+    const auto start = std::chrono::steady_clock::now();
+    auto response = call();
+    if (stats_)
+      session.last_lines.push_back(CallStatisticsJson(std::chrono::steady_clock::now() - start));
+    return response;
+  }
 
  private:
   absl::Status FillOverrides(v1::Overrides& overrides) const;
 
+  std::string model_;
   std::optional<double> t_start_;
   std::optional<double> t_end_;
   std::optional<double> dt_;
@@ -37,17 +58,11 @@ class RunFlags {
   std::vector<std::string> record_;
   std::string solver_ = "auto";
   bool stats_ = false;
+  std::vector<std::string> sources_;
 };
 
 // Splits PATH=VALUE. `usage` begins the error, as in "--set needs PATH=EXPRESSION".
 absl::Status SplitAssignment(const char* usage, const std::string& text, std::string& path,
                              std::string& value);
-
-// The files that were read for a run, for CheckResultPaths().
-std::vector<std::string> SourcesOfRun(const std::string& model_file, const v1::ModelSource& model,
-                                      const v1::RunOptions& options);
-
-// The line of --stats.
-std::string StatisticsJson(const v1::RunStatistics& statistics);
 
 }  // namespace malkus::cli

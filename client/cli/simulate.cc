@@ -11,7 +11,6 @@
 #include "client/cli/run_flags.h"
 #include "client/cli/stream_run.h"
 #include "client/cli/terminal.h"
-#include "malkus/model_source.h"
 #include "malkus/simulation_client.h"
 
 namespace malkus::cli {
@@ -26,7 +25,7 @@ class SimulateCommand final : public Command {
   }
 
   void Declare(Flags& flags) override {
-    flags.Argument("MODEL", model_, "a model file, - for standard input, or a built-in's name");
+    run_.DeclareModel(flags);
     flags.Text("-o,--output", "FILE", output_, "write here; FILE.npy gives a NumPy array");
     flags.Switch("--json", json_, "write one JSON object in place of CSV");
     flags.Text("--plot", "FILE.svg", plot_, "also draw the columns against time");
@@ -38,7 +37,7 @@ class SimulateCommand final : public Command {
   absl::Status Run(Session& session) override {
     v1::SimulateRequest request;
     MALKUS_TRY(FillRequest(request));
-    MALKUS_TRY(CheckOutputs(request));
+    MALKUS_TRY(CheckOutputs());
     absl::StatusOr<Output> output = Output::Open(output_);
     if (!output.ok()) return output.status();
 
@@ -49,14 +48,8 @@ class SimulateCommand final : public Command {
     const absl::StatusOr<v1::RunSummary> summary =
         StreamRun(session, request, "simulating", *writer, *output,
                   plot_.empty() ? client::TrajectoryObserver() : plot.Observer());
-    if (!summary.ok()) {
-      const auto failure = client::ErrorDetail<v1::RunFailure>(summary.status());
-      if (failure && run_.stats())
-        session.last_lines.push_back(StatisticsJson(failure->statistics()));
-      return summary.status();
-    }
-
-    if (run_.stats()) session.last_lines.push_back(StatisticsJson(summary->statistics()));
+    if (!summary.ok()) return run_.ReportFailure(summary.status(), session);
+    run_.Report(summary->statistics(), session);
     if (!save_checkpoint_.empty()) MALKUS_TRY(WriteResult(save_checkpoint_, summary->checkpoint()));
     if (plot_.empty()) return absl::OkStatus();
     if (plot.omitted() > 0) {
@@ -70,20 +63,17 @@ class SimulateCommand final : public Command {
   bool IsNpy() const { return absl::EndsWithIgnoreCase(output_, ".npy"); }
 
   // Before the run, which may be long.
-  absl::Status CheckOutputs(const v1::SimulateRequest& request) const {
+  absl::Status CheckOutputs() const {
     if (json_ && IsNpy()) return absl::InvalidArgumentError("--json cannot write a .npy file");
     MALKUS_TRY(CheckPlotPath(plot_));
+    // A checkpoint may give way to the next, but to nothing else.
+    MALKUS_TRY(CheckResultPaths({output_, plot_}, {resume_}));
     return CheckResultPaths({output_.empty() ? "-" : output_, plot_, save_checkpoint_},
-                            SourcesOfRun(model_, request.model(), request.options()));
+                            run_.sources());
   }
 
-  absl::Status FillRequest(v1::SimulateRequest& request) const {
-    absl::StatusOr<v1::RunOptions> options = run_.Options();
-    if (!options.ok()) return options.status();
-    *request.mutable_options() = *std::move(options);
-    absl::StatusOr<v1::ModelSource> source = client::LoadModelSource(model_);
-    if (!source.ok()) return source.status();
-    *request.mutable_model() = *std::move(source);
+  absl::Status FillRequest(v1::SimulateRequest& request) {
+    MALKUS_TRY(run_.Read(*request.mutable_model(), *request.mutable_options()));
     request.set_return_checkpoint(!save_checkpoint_.empty());
     if (resume_.empty()) return absl::OkStatus();
 
@@ -96,7 +86,6 @@ class SimulateCommand final : public Command {
     return absl::OkStatus();
   }
 
-  std::string model_;
   std::string output_;
   std::string plot_;
   std::string save_checkpoint_;

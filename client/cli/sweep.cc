@@ -15,7 +15,6 @@
 #include "client/cli/run_flags.h"
 #include "client/cli/sweeping/stream_sweep.h"
 #include "client/cli/sweeping/vary_flags.h"
-#include "malkus/model_source.h"
 
 namespace malkus::cli {
 namespace {
@@ -45,7 +44,7 @@ class SweepCommand final : public Command {
   }
 
   void Declare(Flags& flags) override {
-    flags.Argument("MODEL", model_, "a model file, - for standard input, or a built-in's name");
+    run_.DeclareModel(flags);
     flags.Text("-o,--output", "FILE", output_, "write the table here");
     flags.Switch("--json", json_, "write one JSON object in place of CSV");
     flags.Text("--plot", "FILE.svg", plot_,
@@ -72,8 +71,8 @@ class SweepCommand final : public Command {
     v1::SweepRequest request;
     MALKUS_TRY(FillRuns(request));
     MALKUS_TRY(FillReduction(request));
-    MALKUS_TRY(FillModel(request));
-    MALKUS_TRY(CheckOutputs(request));
+    MALKUS_TRY(run_.Read(*request.mutable_model(), *request.mutable_options()));
+    MALKUS_TRY(CheckOutputs());
     absl::StatusOr<Output> table = Output::Open(output_);
     if (!table.ok()) return table.status();
     absl::StatusOr<Output> maxima = Output::Open(maxima_);
@@ -91,8 +90,7 @@ class SweepCommand final : public Command {
       if (!output->partial_path().empty())
         session.last_lines.push_back("the rows so far are in " + output->partial_path());
     }
-    if (summary.ok() && run_.stats())
-      session.last_lines.push_back(StatisticsJson(summary->statistics()));
+    if (summary.ok()) run_.Report(summary->statistics(), session);
     return summary.status();
   }
 
@@ -111,10 +109,10 @@ class SweepCommand final : public Command {
     request.set_seed(seed_.value_or(0));
     if (!shard_.empty()) MALKUS_TRY(ReadShard(shard_, *request.mutable_selection()));
     if (table_.empty()) return absl::OkStatus();
-    if (table_ == "-" && model_ == "-")
+    if (table_ == "-" && run_.model() == "-")
       return absl::InvalidArgumentError(
           "the model and the runs cannot both come from standard input");
-    absl::StatusOr<std::string> content = ReadFile(table_ == "-" ? "/dev/stdin" : table_);
+    absl::StatusOr<std::string> content = table_ == "-" ? ReadStandardInput() : ReadFile(table_);
     if (!content.ok()) return content.status();
     request.mutable_table()->set_name(table_ == "-" ? "standard input" : table_);
     request.mutable_table()->set_content(*std::move(content));
@@ -146,29 +144,18 @@ class SweepCommand final : public Command {
     return absl::OkStatus();
   }
 
-  absl::Status FillModel(v1::SweepRequest& request) const {
-    absl::StatusOr<v1::RunOptions> options = run_.Options();
-    if (!options.ok()) return options.status();
-    *request.mutable_options() = *std::move(options);
-    absl::StatusOr<v1::ModelSource> source = client::LoadModelSource(model_);
-    if (!source.ok()) return source.status();
-    *request.mutable_model() = *std::move(source);
-    return absl::OkStatus();
-  }
-
   // Before the sweep, which may be long.
-  absl::Status CheckOutputs(const v1::SweepRequest& request) const {
+  absl::Status CheckOutputs() const {
     if (absl::EndsWithIgnoreCase(output_, ".npy")) {
       return absl::InvalidArgumentError(
           "a sweep's table holds text, so it is CSV or JSON, not .npy");
     }
     MALKUS_TRY(CheckPlotPath(plot_));
-    std::vector<std::string> sources = SourcesOfRun(model_, request.model(), request.options());
+    std::vector<std::string> sources = run_.sources();
     sources.push_back(table_);
     return CheckResultPaths({output_.empty() ? "-" : output_, plot_, maxima_}, sources);
   }
 
-  std::string model_;
   std::string output_;
   std::string plot_;
   std::string maxima_;

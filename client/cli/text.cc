@@ -2,6 +2,7 @@
 
 #include <fmt/compile.h>
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstdlib>
@@ -22,6 +23,10 @@ std::string CoefficientText(double value) {
   std::string text = absl::StrFormat("%.4g", value);
   if (std::strtod(text.c_str(), nullptr) == value || std::abs(value) >= 999) return text;
   return absl::StrFormat("%#.4g", value);
+}
+
+std::size_t CharacterCount(std::string_view text) {
+  return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
 }
 
 std::string CsvCell(const std::string& text) {

@@ -1,5 +1,6 @@
 """However the program ends, it says so, harms no file and leaves no server."""
 
+import itertools
 import os
 import pty
 import resource
@@ -104,6 +105,41 @@ class EndingsTest(CommandLineTest):
         self.malkus("simulate", "-", "-o", "link.csv", stdin=DECAY)
         self.assertEqual(list(table(real.read_text())), ["t", "x"])
         self.assertEqual(real.stat().st_mode & 0o777, 0o600)
+
+    def test_no_command_replaces_a_file_that_it_reads(self):
+        files = {
+            "main.yaml": "{imports: {p: part.yaml}, inputs: {u: 0}, children: {c: {use: p}}}",
+            "part.yaml": "odes: {x: 1 - x}",
+            "u.csv": "t,u\n0,0\n1,1\n",
+        }
+        for name, text in files.items():
+            self.write(name, text)
+        _, address = self.serve()
+        for command, name in itertools.product(
+            (
+                "check",
+                "simulate",
+                "sweep --vary-init=c.x=1",
+                "distill",
+                "linearize",
+                "lqr",
+                "export --to=latex",
+            ),
+            files,
+        ):
+            with self.subTest(command=command, name=name):
+                options = ["main.yaml", "--input=u=u.csv", "-o", name, "--server", address]
+                done = self.malkus(*command.split(), *options, status=2)
+                self.assertIn("being read", done.stderr)
+                self.assertEqual(self.read(name), files[name])
+
+    def test_a_checkpoint_gives_way_only_to_the_next(self):
+        model = self.write("decay.yaml", DECAY)
+        self.malkus("simulate", model, "--save-checkpoint=state")
+        resumed = ["simulate", model, "--resume=state"]
+        self.malkus(*resumed, "--t-end=2", "-o", "state", status=2)
+        self.malkus(*resumed, "--t-end=2", "--save-checkpoint=state")
+        self.assertEqual(table(self.malkus(*resumed, "--t-end=3").stdout)["t"][0], 2.25)
 
     def test_a_progress_bar_shows_only_on_a_terminal(self):
         screen, terminal = pty.openpty()

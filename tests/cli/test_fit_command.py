@@ -1,8 +1,9 @@
 """`malkus fit` and `malkus distill` as commands: their outputs, refusals and limits."""
 
 import json
+import os
+import pty
 import signal
-import time
 
 import numpy as np
 from fitting import LORENZ, FittingTest, integrate, rows_of, terms_of
@@ -106,21 +107,17 @@ class FitCommandTest(FittingTest):
         rows = np.c_[np.arange(20_000), np.random.RandomState(0).standard_normal((20_000, 12))]
         np.save(self.folder / "wide.npy", rows)
         old = self.write("old.yaml", "kept")
-        client = self.start(
-            "fit",
-            "wide.npy",
-            "--degree=5",
-            "--states=" + ",".join(f"x{i}" for i in range(1, 10)),
-            "-o",
-            old,
-            "--server",
-            address,
-        )
-        time.sleep(1)
+        screen, terminal = pty.openpty()
+        self.addCleanup(os.close, screen)
+        states = "--states=" + ",".join(f"x{i}" for i in range(1, 10))
+        options = ["--degree=5", states, "-o", old, "--server", address]
+        client = self.start("fit", "wide.npy", *options, stderr=terminal, env={"TERM": "xterm"})
+        os.close(terminal)
+        wait_until(lambda: b"fitting" in os.read(screen, 4096))
         client.send_signal(signal.SIGINT)
         self.assertEqual(client.wait(PATIENCE), 130)
         # The log has the call once its handler has returned.
-        wait_until(lambda: "FitStream" in self.read("server.log"))
+        wait_until(lambda: "method=FitStream status=CANCELLED" in self.read("server.log"))
         self.assertEqual(self.read(old), "kept")
 
 
@@ -176,4 +173,6 @@ class DistillTest(FittingTest):
             "--max-fit-bytes", self.malkus("distill", "waterwheel", "--dt=1e-6", status=2).stderr
         )
         model = self.write("m.yaml", "{odes: {x: x**2}, initial: {x: 1}}")
-        self.assertIn("at t = ", self.malkus("distill", model, "--t-end=2", status=1).stderr)
+        done = self.malkus("distill", model, "--t-end=2", "--stats", status=1)
+        self.assertIn("at t = ", done.stderr)
+        self.assertGreater(json.loads(done.stderr.splitlines()[-1])["steps"], 0)

@@ -112,6 +112,14 @@ class CheckTest(CommandLineTest):
             self.malkus("check", faulty, status=2).stderr.count("unknown function"), 40
         )
 
+    def test_json_keeps_the_findings_of_a_model_that_is_too_deep_for_it(self):
+        model = {"odes": {"x": 1}}
+        for _ in range(31):
+            model = {"imports": {"p": model}, "children": {"c": {"use": "p"}}}
+        done = self.malkus("check", "-", "--json", stdin=json.dumps(model))
+        self.assertEqual(json.loads(done.stdout)["equations"][0]["path"], "c." * 31 + "x")
+        self.assertIn('"model" is left out', done.stderr)
+
 
 class ReadingTest(CommandLineTest):
     def test_files_as_people_save_them_give_the_same_rows(self):

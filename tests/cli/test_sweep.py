@@ -6,6 +6,7 @@ import math
 import os
 import pty
 import signal
+import socket
 from xml.etree import ElementTree
 
 import numpy as np
@@ -98,6 +99,14 @@ class RunsTest(SweepTest):
         self.write("one.csv", ",k\n0,3\n1,4\n")
         rows = self.sweep(DECAY, "--runs one.csv --vary-init x=1,2")
         self.assertEqual([r["k"] + r["x.init"] for r in rows], ["31", "32", "41", "42"])
+
+    def test_a_table_on_standard_input_may_come_through_a_socket(self):
+        # Node.js, for one, gives its children sockets in place of pipes.
+        ours, theirs = map(self.enterContext, socket.socketpair())
+        ours.sendall(b"k\n2\n3\n")
+        ours.close()
+        process = self.start("sweep", self.write("a.yaml", DECAY), "--runs", "-", stdin=theirs)
+        assert_array_equal(column(rows_of(process.communicate(timeout=PATIENCE)[0]), "k"), [2, 3])
 
     def test_a_table_of_one_column(self):
         _, address = self.serve()

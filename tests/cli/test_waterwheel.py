@@ -88,3 +88,10 @@ class DemoTest(CommandLineTest):
         report = self.read("malkus-demo/report.html")
         self.assertEqual(report.count('class="plot"'), 4)
         self.assertNotRegex(report, r"<script|src=|href=|url\(|@import")
+
+    def test_the_demo_as_json(self):
+        result = json.loads(self.malkus("demo", "--json", "-o", "out").stdout)
+        self.assertEqual(sum(map(len, result["fit"]["equations"].values())), 7)
+        self.assertEqual(result["wheel"]["rows"], 50_001)
+        self.assertEqual(result["surrogate"]["switches"], 0)
+        self.assertIn("<!doctype html>", self.read(result["report"]))

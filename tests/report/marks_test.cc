@@ -4,6 +4,8 @@
 
 #include <random>
 
+#include "client/cli/report/plot.h"
+
 namespace malkus::cli {
 namespace {
 

@@ -1,17 +1,14 @@
 #include "client/cli/control/linear_flags.h"
 
-#include <utility>
-
-#include "client/cli/command.h"
 #include "client/cli/control/linear_text.h"
 #include "client/cli/files.h"
 #include "client/cli/terminal.h"
-#include "malkus/model_source.h"
+#include "client/cli/try.h"
 
 namespace malkus::cli {
 
 void LinearFlags::Declare(Flags& flags) {
-  flags.Argument("MODEL", model_, "a model file, - for standard input, or a built-in's name");
+  run_.DeclareModel(flags);
   flags.List("--inputs", "U,V", inputs_, "the inputs or parameters that a controller moves");
   flags.List("--near", "PATH=VALUE", near_,
              "a guess at the equilibrium; default: the start values");
@@ -19,7 +16,7 @@ void LinearFlags::Declare(Flags& flags) {
   flags.Switch("--json", json_, "write one JSON object");
 }
 
-absl::StatusOr<v1::LinearizeRequest> LinearFlags::Request() const {
+absl::StatusOr<v1::LinearizeRequest> LinearFlags::Request() {
   v1::LinearizeRequest request;
   request.mutable_inputs()->Add(inputs_.begin(), inputs_.end());
   for (const std::string& text : near_) {
@@ -27,13 +24,8 @@ absl::StatusOr<v1::LinearizeRequest> LinearFlags::Request() const {
     MALKUS_TRY(SplitAssignment("--near needs PATH=VALUE", text, *guess.mutable_name(),
                                *guess.mutable_expression()));
   }
-  absl::StatusOr<v1::RunOptions> options = run_.Options();
-  if (!options.ok()) return options.status();
-  *request.mutable_options() = *std::move(options);
-  absl::StatusOr<v1::ModelSource> source = client::LoadModelSource(model_);
-  if (!source.ok()) return source.status();
-  *request.mutable_model() = *std::move(source);
-  MALKUS_TRY(CheckResultPaths({output_}, SourcesOfRun(model_, request.model(), request.options())));
+  MALKUS_TRY(run_.Read(*request.mutable_model(), *request.mutable_options()));
+  MALKUS_TRY(CheckResultPaths({output_}, run_.sources()));
   return request;
 }
 

@@ -14,19 +14,18 @@ namespace malkus::cli {
 // What `linearize` and `lqr` share: the model and its operating point, and where the result goes.
 class LinearFlags {
  public:
+  // All but the run options, which --help lists last.
   void Declare(Flags& flags);
-  void DeclareRunOptions(Flags& flags) { run_.Declare(flags); }
-  bool stats() const { return run_.stats(); }
+  RunFlags& run() { return run_; }
 
   // Reads the model, and checks that the result can be written.
-  absl::StatusOr<v1::LinearizeRequest> Request() const;
+  absl::StatusOr<v1::LinearizeRequest> Request();
 
   // Prints the notes, and writes the linearisation followed by the text or the JSON given.
   absl::Status Deliver(const v1::Linearization& linearization, const std::string& more_text,
                        const JsonMembers& more_json) const;
 
  private:
-  std::string model_;
   std::string output_;
   bool json_ = false;
   std::vector<std::string> inputs_;

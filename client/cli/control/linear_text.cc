@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "absl/strings/str_format.h"
+#include "client/cli/text.h"
 
 namespace malkus::cli {
 namespace {
@@ -17,17 +18,15 @@ std::string SixDigits(double value) { return absl::StrFormat("%.6g", value); }
 
 // The first column is set to the left, and the rest to the right.
 std::string AlignedText(const Cells& cells) {
-  const auto width_of = [](const std::string& cell) -> std::size_t {
-    return std::ranges::count_if(cell, [](char byte) { return (byte & 0xC0) != 0x80; });
-  };
   std::vector<std::size_t> widths(cells[0].size());
   for (const auto& row : cells) {
-    for (std::size_t c = 0; c < row.size(); ++c) widths[c] = std::max(widths[c], width_of(row[c]));
+    for (std::size_t c = 0; c < row.size(); ++c)
+      widths[c] = std::max(widths[c], CharacterCount(row[c]));
   }
   std::string text;
   for (const auto& row : cells) {
     for (std::size_t c = 0; c < row.size(); ++c) {
-      const std::string padding(widths[c] - width_of(row[c]), ' ');
+      const std::string padding(widths[c] - CharacterCount(row[c]), ' ');
       absl::StrAppend(&text, "  ", c == 0 ? row[c] + padding : padding + row[c]);
     }
     text += '\n';

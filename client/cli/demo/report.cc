@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "client/cli/demo/findings.h"
+#include "client/cli/fitting/fit_report.h"
 #include "client/cli/fitting/fit_text.h"
 #include "client/cli/report/html.h"
 #include "client/cli/report/plot.h"
@@ -42,12 +43,7 @@ Html Headline(const Findings& findings, const std::vector<TermPair>& pairs) {
       {absl::StrFormat("%.1f %%", 100 * furthest), "at most from a published coefficient"},
       {absl::StrFormat("%.1f×", wheel_seconds / surrogate_seconds), "speed-up from the surrogate"},
   };
-  using enum Tile::Tone;
-  const std::string verdict = VerdictWord(findings.fit.validation());
-  tiles.push_back({verdict, "is the verdict on held-out data",
-                   verdict == "good"  ? kGood
-                   : verdict == "bad" ? kBad
-                                      : kDoubtful});
+  tiles.push_back(VerdictTile(findings.fit.validation(), "is the verdict on held-out data"));
   return Tiles(tiles);
 }
 

@@ -7,11 +7,11 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "client/cli/command.h"
 #include "client/cli/files.h"
 #include "client/cli/fitting/fit_report.h"
 #include "client/cli/fitting/fit_text.h"
 #include "client/cli/terminal.h"
+#include "client/cli/try.h"
 
 namespace malkus::cli {
 namespace {
@@ -113,7 +113,8 @@ absl::Status FitFlags::Deliver(const v1::FitResult& result, const std::string& s
   for (const std::string& warning : result.warnings()) PrintMessage("warning: " + warning);
   if (!output_.empty()) MALKUS_TRY(WriteResult(output_, result.surrogate_yaml()));
   if (!report_.empty()) MALKUS_TRY(WriteResult(report_, FitReport(result, subject)));
-  if (output_ != "-") return WriteResult("", json_ ? FitJson(result) : Printable(FitText(result)));
+  if (output_ != "-")
+    return WriteResult("", json_ ? FitJson(result) + "\n" : Printable(FitText(result)));
   PrintMessage(FitText(result));
   return absl::OkStatus();
 }

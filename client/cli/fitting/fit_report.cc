@@ -7,7 +7,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "client/cli/fitting/fit_text.h"
-#include "client/cli/report/html.h"
 
 namespace malkus::cli {
 namespace {
@@ -26,9 +25,7 @@ Html SummaryTiles(const v1::FitResult& result) {
   std::vector<Tile> tiles;
   const v1::Validation& validation = result.validation();
   if (result.has_validation()) {
-    const std::string word = VerdictWord(validation);
-    using enum Tile::Tone;
-    tiles.push_back({word, "verdict", word == "good" ? kGood : word == "bad" ? kBad : kDoubtful});
+    tiles.push_back(VerdictTile(validation, "verdict"));
     tiles.push_back(
         {(validation.horizon_is_lower_bound() ? "≥ " : "") + ShortNumber(validation.horizon(), 3),
          "prediction horizon, against " + ShortNumber(validation.persistence_horizon(), 3) +
@@ -162,6 +159,12 @@ Html ErrorFigure(const v1::FitResult& result) {
 }
 
 }  // namespace
+
+Tile VerdictTile(const v1::Validation& validation, const Html& label) {
+  using enum Tile::Tone;
+  const std::string word = VerdictWord(validation);
+  return {word, label, word == "good" ? kGood : word == "bad" ? kBad : kDoubtful};
+}
 
 std::string FitReport(const v1::FitResult& result, const std::string& subject) {
   HtmlPage page("Equations of " + subject,

@@ -159,7 +159,7 @@ std::string FitJson(const v1::FitResult& result) {
                                  {"notes", JsonListOf(result.notes(), JsonString)},
                                  {"warnings", JsonListOf(result.warnings(), JsonString)},
                                  {"fit_seconds", JsonNumber(result.fit_seconds())}});
-  return JsonObjectOf(members) + "\n";
+  return JsonObjectOf(members);
 }
 
 }  // namespace malkus::cli

@@ -21,7 +21,7 @@ const v1::FittedTerm* FindTerm(const v1::FittedEquation& equation, const std::st
 // The equations, the ensemble and the verdict, for people.
 std::string FitText(const v1::FitResult& result);
 
-// The same and more, as one JSON object and a newline.
+// The same and more, as one JSON object.
 std::string FitJson(const v1::FitResult& result);
 
 }  // namespace malkus::cli

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "client/cli/report/html.h"
+#include "client/cli/report/lettering.h"
 
 namespace malkus::cli {
 namespace {

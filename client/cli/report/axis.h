@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "client/cli/report/plot.h"
+#include "client/cli/report/range.h"
 
 namespace malkus::cli {
 

@@ -1,12 +1,10 @@
 #include "client/cli/report/html.h"
 
-#include <algorithm>
 #include <array>
 #include <cmath>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "client/cli/report/style.h"
@@ -22,15 +20,6 @@ Html Each(const char* tag, const std::vector<Html>& items) {
 }
 
 }  // namespace
-
-std::string EscapeHtml(std::string_view text) {
-  std::string escaped = absl::StrReplaceAll(
-      std::string(text),
-      {{"&", "&amp;"}, {"<", "&lt;"}, {">", "&gt;"}, {"\"", "&quot;"}, {"'", "&#39;"}});
-  // XML has no way to write these.
-  std::ranges::replace_if(escaped, [](char c) { return absl::ascii_iscntrl(c) && c != '\n'; }, ' ');
-  return escaped;
-}
 
 Html Html::Element(const char* tag, const Html& content, const char* classes) {
   Html element;
@@ -90,14 +79,6 @@ Html Tiles(const std::vector<Tile>& tiles) {
                          kClasses[static_cast<std::size_t>(tile.tone)]);
   }
   return Html::Element("div", row, "tiles");
-}
-
-std::string TypesetNumber(const std::string& number) {
-  return absl::StrReplaceAll(number, {{"e+0", "e"}, {"e+", "e"}, {"e-0", "e−"}, {"-", "−"}});
-}
-
-std::string ShortNumber(double value, int digits) {
-  return TypesetNumber(absl::StrFormat("%.*g", digits, value));
 }
 
 Html TypesetTerm(const std::string& name) {

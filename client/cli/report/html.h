@@ -4,15 +4,12 @@
 #include <cstdint>
 #include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
+#include "client/cli/report/lettering.h"
 #include "client/cli/report/plot.h"
 
 namespace malkus::cli {
-
-// Safe between tags and inside a quoted attribute, in HTML and in SVG.
-std::string EscapeHtml(std::string_view text);
 
 // A piece of a page. Strings convert to it by being escaped, so users' text stays text.
 class Html {
@@ -66,10 +63,6 @@ struct ShownTerm {
 // Typeset, as state′ = a·x − b·x²·y, with coefficients to four digits.
 Html TypesetEquation(const std::string& state, const std::vector<ShownTerm>& terms);
 Html TypesetTerm(const std::string& name);
-// With a true minus sign and a short exponent.
-std::string TypesetNumber(const std::string& number);
-// The same, to that many significant digits.
-std::string ShortNumber(double value, int digits = 4);
 
 // One self-contained file: no script, nothing fetched, light or dark as the reader's system is.
 class HtmlPage {

@@ -9,7 +9,8 @@
 #include "absl/strings/str_join.h"
 #include "client/cli/report/axis.h"
 #include "client/cli/report/colours.h"
-#include "client/cli/report/html.h"
+#include "client/cli/report/lettering.h"
+#include "client/cli/text.h"
 
 namespace malkus::cli {
 namespace {
@@ -20,10 +21,6 @@ struct Point {
   double x;
   double y;
 };
-
-std::size_t CharacterCount(const std::string& text) {
-  return std::ranges::count_if(text, [](char c) { return (c & 0xC0) != 0x80; });
-}
 
 Range DataRange(const Plot& plot, bool of_y) {
   Range range = kNoRange;
@@ -247,14 +244,6 @@ std::string RenderSvg(std::span<const Plot> plots) {
       R"(font-size="12" fill="#5b6675"><rect class="paper" width="%1$d" height="%2$d" fill="#fff"/>)"
       "\n%4$s</svg>\n",
       width, height, EscapeHtml(absl::StrJoin(descriptions, ", ")), body);
-}
-
-Range RangeOf(const std::vector<std::span<const double>>& columns) {
-  Plot plot;
-  for (const std::span<const double> column : columns) {
-    plot.series.push_back({.x = column, .y = column});
-  }
-  return DataRange(plot, true);
 }
 
 }  // namespace malkus::cli

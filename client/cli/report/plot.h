@@ -1,16 +1,15 @@
 #pragma once
 
-#include <algorithm>
 #include <functional>
-#include <limits>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
-namespace malkus::cli {
+#include "client/cli/report/axis.h"
+#include "client/cli/report/range.h"
 
-class Axis;
+namespace malkus::cli {
 
 // All text is plain, and is escaped when it is drawn.
 
@@ -25,18 +24,6 @@ struct Series {
   double width = 1.4;
   double opacity = 1;
 };
-
-struct Range {
-  double low = 0;
-  double high = 0;
-};
-
-// It holds nothing.
-inline constexpr Range kNoRange{std::numeric_limits<double>::infinity(),
-                                -std::numeric_limits<double>::infinity()};
-
-// The least range that holds both.
-inline Range Hull(Range a, Range b) { return {std::min(a.low, b.low), std::max(a.high, b.high)}; }
 
 // Says what the colours of a heat map stand for.
 struct ColourKey {
@@ -71,8 +58,5 @@ struct Plot {
 // any length against ascending x gives a small image.
 std::string RenderSvg(std::span<const Plot> plots);
 inline std::string RenderSvg(const Plot& plot) { return RenderSvg({&plot, 1}); }
-
-// The least range that holds the finite values of them all.
-Range RangeOf(const std::vector<std::span<const double>>& columns);
 
 }  // namespace malkus::cli

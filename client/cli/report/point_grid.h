@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "client/cli/report/plot.h"
+#include "client/cli/report/range.h"
 
 namespace malkus::cli {
 

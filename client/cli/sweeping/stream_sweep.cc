@@ -4,9 +4,9 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
-#include "client/cli/command.h"
 #include "client/cli/server_flags.h"
 #include "client/cli/terminal.h"
+#include "client/cli/try.h"
 
 namespace malkus::cli {
 

@@ -8,8 +8,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "client/cli/report/colours.h"
-#include "client/cli/report/html.h"
+#include "client/cli/report/lettering.h"
 #include "client/cli/report/marks.h"
+#include "client/cli/report/plot.h"
 #include "client/cli/sweeping/sweep_sink.h"
 #include "client/cli/terminal.h"
 

@@ -7,9 +7,9 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
-#include "client/cli/command.h"
 #include "client/cli/sweeping/sweep_sink.h"
 #include "client/cli/text.h"
+#include "client/cli/try.h"
 
 namespace malkus::cli {
 namespace {

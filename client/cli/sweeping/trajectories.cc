@@ -7,10 +7,10 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/strip.h"
-#include "client/cli/command.h"
 #include "client/cli/row_writer.h"
 #include "client/cli/sweeping/sweep_sink.h"
 #include "client/cli/terminal.h"
+#include "client/cli/try.h"
 
 namespace malkus::cli {
 namespace {

@@ -8,8 +8,8 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
-#include "client/cli/command.h"
 #include "client/cli/run_flags.h"
+#include "client/cli/try.h"
 
 namespace malkus::cli {
 namespace {
