@@ -43,6 +43,42 @@ browserTests({
     await app.page.getByText("# mine").waitFor();
   },
 
+  async "an example and a file saved from it both open"(scene) {
+    const app = await scene.open("example=lorenz");
+    await app.drop({ "lorenz.yaml": scene.malkus("models", "lorenz") });
+    await app.status("Problems", "No problems");
+    await app.follow("Run");
+    await app.enter("End time", "1");
+    await app.status("Run", "101 rows");
+    await app.page.getByLabel("Model", { exact: true }).selectOption("example/lorenz");
+    await app.status("Run", "5,001 rows");
+  },
+
+  async "a file that the browser cannot keep is warned of until it is gone"(scene) {
+    const app = await scene.open("example=lorenz");
+    await app.page.evaluate(() => {
+      const keep = localStorage.setItem.bind(localStorage);
+      Storage.prototype.setItem = (key, value) => {
+        if (key.endsWith("large.yaml")) throw new DOMException("", "QuotaExceededError");
+        keep(key, value);
+      };
+    });
+    await app.drop({ "large.yaml": "odes: {x: 1}", "small.yaml": "odes: {x: 2}" });
+    await app.alert("no room").waitFor();
+    app.page.once("dialog", (dialog) => void dialog.accept());
+    await app.press("Remove");
+    await app.alert("no room").waitFor({ state: "detached" });
+  },
+
+  async "remedies name the page's fields, and not the command line's flags"(scene) {
+    const app = await scene.open("example=lorenz");
+    await app.drop({ "open.yaml": "{inputs: [u], odes: {x: u}}" });
+    await app.page.getByText("a run needs a value in the field “u”").waitFor();
+    await app.alert(/has no value.*“Inputs”/).waitFor();
+    await app.drop({ "unsorted.csv": "a,b\n2,1\n1,2\n3,3\n" });
+    await app.alert(/give “Time column”$/).waitFor();
+  },
+
   async "the diagram opens level by level"(scene) {
     const app = await scene.open("example=epidemic&view=diagram");
     const diagram = app.region("Diagram");

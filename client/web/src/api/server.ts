@@ -9,6 +9,7 @@ import { RunFailureSchema } from "malkus/v1/run_pb";
 import { SimulationService } from "malkus/v1/simulation_pb";
 import { formatNumber } from "../common/numbers";
 import { load, store } from "../common/storage";
+import { inPageTerms } from "./wording";
 
 const RETRY_MS = 1500;
 
@@ -90,5 +91,5 @@ export function reportFailure(reason: unknown): string {
   }
   const problems = error.findDetails(ProblemsSchema)[0]?.problems ?? [];
   const lines = problems.map(({ path, message }) => (path ? `${path}: ${message}` : message));
-  return lines.join("\n") || error.rawMessage;
+  return inPageTerms(lines.join("\n") || error.rawMessage);
 }

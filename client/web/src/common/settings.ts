@@ -1,6 +1,7 @@
 // The page's settings live in the URL's fragment, so a link brings them along and no server sees them.
 
 import { computed, signal, type ReadonlySignal } from "@preact/signals";
+import { parseNumber } from "./numbers";
 
 type Changes = Record<string, string | undefined>;
 
@@ -34,6 +35,19 @@ export function listSetting(key: string): string[] | undefined {
     ?.split(",")
     .map((item) => item.trim())
     .filter((item) => item !== "");
+}
+
+/** The value of a setting that must be a number. Throws a sentence for the user if it is none. */
+export function numberSetting(key: string, label: string): number | undefined {
+  const value = parseNumber(setting(key));
+  if (value !== undefined || setting(key) === undefined) return value;
+  throw new Error(`${label} must be a number, and "${setting(key) ?? ""}" is none.`);
+}
+
+export function countSetting(key: string, label: string, most: number): number | undefined {
+  const value = numberSetting(key, label);
+  if (value === undefined || (Number.isInteger(value) && value >= 0 && value <= most)) return value;
+  throw new Error(`${label} must be a whole number, up to ${most}.`);
 }
 
 function withChanges(base: string, changes: Changes): string {

@@ -46,19 +46,6 @@ export function Field({ label, children }: { label: string; children: ComponentC
   );
 }
 
-/** The value of a setting that must be a number. Throws a sentence for the user if it is none. */
-export function numberSetting(key: string, label: string): number | undefined {
-  const value = parseNumber(setting(key));
-  if (value !== undefined || setting(key) === undefined) return value;
-  throw new Error(`${label} must be a number, and "${setting(key) ?? ""}" is none.`);
-}
-
-export function countSetting(key: string, label: string, most: number): number | undefined {
-  const value = numberSetting(key, label);
-  if (value === undefined || (Number.isInteger(value) && value >= 0 && value <= most)) return value;
-  throw new Error(`${label} must be a whole number, up to ${most}.`);
-}
-
 /** A list is cut here, since nobody scrolls further and the page would be slow to build it. */
 export const MOST_OPTIONS = 500;
 

@@ -7,7 +7,7 @@ import { linkTo } from "../common/settings";
 import type { Block } from "../model/wiring";
 import { blockNote, portNote, rowMiddle, shorten, TITLE_HEIGHT, type Layout } from "./layout";
 
-export const KIND_NAMES: Record<PortKind, string> = {
+const KIND_NAMES: Record<PortKind, string> = {
   [PortKind.UNSPECIFIED]: "port",
   [PortKind.INPUT]: "input",
   [PortKind.OUTPUT]: "output",

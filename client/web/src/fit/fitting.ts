@@ -5,8 +5,7 @@ import type { FitResult } from "malkus/v1/identification_pb";
 import { identification } from "../api/server";
 import { Task } from "../api/task";
 import { formatNumber } from "../common/numbers";
-import { listSetting, setting } from "../common/settings";
-import { countSetting, numberSetting } from "../controls/fields";
+import { countSetting, listSetting, numberSetting, setting } from "../common/settings";
 import { baseName } from "../model/library";
 import type { Run } from "../run/run";
 

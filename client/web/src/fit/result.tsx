@@ -8,6 +8,7 @@ import {
   type Validation,
 } from "malkus/v1/identification_pb";
 import { useLayoutEffect, useRef } from "preact/hooks";
+import { inPageTerms } from "../api/wording";
 import { counted, rangeOf, union } from "../common/numbers";
 import { Icon } from "../controls/icon";
 import { addFile, open } from "../model/library";
@@ -50,15 +51,15 @@ function Judgement({
       </header>
       <ul>
         {validation?.reasons.map((reason) => (
-          <li>{reason}</li>
+          <li>{inPageTerms(reason)}</li>
         ))}
         {result.warnings
           .filter((warning) => !validation?.reasons.includes(warning))
           .map((warning) => (
-            <li class="warning">{warning}</li>
+            <li class="warning">{inPageTerms(warning)}</li>
           ))}
         {result.notes.map((note) => (
-          <li class="muted">{note}</li>
+          <li class="muted">{inPageTerms(note)}</li>
         ))}
       </ul>
     </section>

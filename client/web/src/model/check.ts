@@ -4,6 +4,7 @@ import { batch, computed, effect, signal } from "@preact/signals";
 import { Severity, type ModelSource, type Problem } from "malkus/v1/model_pb";
 import { connection, simulation } from "../api/server";
 import { Task } from "../api/task";
+import { inPageTerms } from "../api/wording";
 import { CheckedModel } from "./checked_model";
 import { fileName, fileNames, openedKey, text, textOf } from "./library";
 import { sourceOf } from "./source";
@@ -35,7 +36,8 @@ export function isError(problem: Problem): boolean {
   return problem.severity === Severity.ERROR;
 }
 
-let checked: ModelSource | undefined;
+/** An example and a file saved from it have one source, so that alone does not tell models apart. */
+let checked: { key: string; source: ModelSource } | undefined;
 
 const source = computed(() => {
   if (text.value === undefined) return undefined;
@@ -48,7 +50,8 @@ const source = computed(() => {
 async function check(key: string, text: string, source: ModelSource, signal: AbortSignal) {
   const response = await simulation.checkModel({ model: source }, { signal });
   const { problems = [], omitted = 0 } = response.problems ?? {};
-  checked = source;
+  for (const problem of problems) problem.message = inPageTerms(problem.message);
+  checked = { key, source };
   batch(() => {
     lastFindings.value = { key, text, problems, omitted };
     if (!problems.some(isError)) lastAccepted.value = new CheckedModel(key, source, response);
@@ -59,7 +62,7 @@ export function startChecking(): void {
   effect(() => {
     const [key, current, currentText] = [openedKey.value, source.value, text.value];
     if (connection.value !== "open" || !current || currentText === undefined) return;
-    if (current === checked) return;
+    if (key === checked?.key && current === checked.source) return;
     const timer = setTimeout(
       () => void checking.start((signal) => check(key, currentText, current, signal)),
       findings.peek() ? TYPING_PAUSE_MS : 0,

@@ -27,15 +27,18 @@ class Shelf {
     if (text === undefined) texts.delete(name);
     else texts.set(name, text);
     this.texts.value = texts;
-    unsaved.value = !store(this.prefix + name, text);
+    const key = this.prefix + name;
+    const others = refusedKeys.peek().filter((other) => other !== key);
+    refusedKeys.value = store(key, text) ? others : [...others, key];
   }
 }
 
 const files = new Shelf("file.");
 const edits = { example: new Shelf("edited-example."), file: new Shelf("edited-file.") };
 
-/** The browser refused to keep the last edit. */
-export const unsaved = signal(false);
+const refusedKeys = signal<string[]>([]);
+/** The browser has refused to keep some file or edit, which a reload would lose. */
+export const unsaved = computed(() => refusedKeys.value.length > 0);
 export const fileNames = computed(() => [...files.texts.value.keys()].sort());
 
 export const opened = computed((): ModelName => {

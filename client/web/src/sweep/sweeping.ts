@@ -4,9 +4,9 @@ import { signal } from "@preact/signals";
 import type { RunResult } from "malkus/v1/sweep_pb";
 import { simulation } from "../api/server";
 import { Task } from "../api/task";
+import { inPageTerms } from "../api/wording";
 import { counted, formatNumber, rangeOf, tidy, union, type Range } from "../common/numbers";
-import { setting } from "../common/settings";
-import { countSetting, numberSetting } from "../controls/fields";
+import { countSetting, numberSetting, setting } from "../common/settings";
 import { withoutIndex } from "../model/checked_model";
 import { sliderRange } from "../model/slider_range";
 import type { Plan } from "../run/plan";
@@ -66,7 +66,7 @@ function add(diagram: Bifurcation, { values, maxima, statistics, failure }: RunR
   diagram.heightRange = union([diagram.heightRange, rangeOf(heights)]);
   if (!failure) return;
   const when = `${diagram.varied} = ${formatNumber(value)} failed at t = ${formatNumber(failure.t, 6)}`;
-  diagram.failures.push(`${when}: ${failure.cause}`);
+  diagram.failures.push(`${when}: ${inPageTerms(failure.cause)}`);
 }
 
 export function sweep(plan: Plan): Promise<void> {

@@ -97,7 +97,7 @@ function Notices({ view }: { view: View }) {
       )}
       {library.unsaved.value && (
         <Notice kind="doubtful">
-          This browser has no room to keep the model's text. Save it before you reload.
+          This browser has no room to keep a model's text. Save it before you reload.
         </Notice>
       )}
       {errors.value.length > 0 && view !== "edit" && (
