@@ -7,9 +7,11 @@
 #include <algorithm>
 #include <cmath>
 #include <new>
+#include <utility>
 #include <vector>
 
 #include "server/expr/check.h"
+#include "server/solve/history.h"
 #include "server/solve/integrator.h"
 #include "server/solve/sundials.h"
 
@@ -21,6 +23,10 @@ using sundials::Elements;
 // CVODE gives up after 7 failed error tests or 10 failed iterations in one step, each of which
 // shortens it up to tenfold. A start on a singular point, or a sudden transient, can need more.
 constexpr int kMostFailuresInAStep = 60;
+
+// From order 1, CVODE is past this one in a few steps. It also stays below while the state rests,
+// when its step says nothing of what a switch may set off.
+constexpr int kLeastOrderToResume = 3;
 
 void Require(int flag) {
   if (flag != 0) throw std::bad_alloc();  // With valid arguments, nothing else fails.
@@ -40,11 +46,12 @@ class Bdf::Impl {
     point_.layout().state.ForEach([&](std::int64_t offset) { offsets_.push_back(offset); });
     Require(SUNContext_Create(nullptr, &context_));
     y_ = sundials::NewVector(std::ssize(offsets_), context_);
+    weights_ = sundials::NewVector(std::ssize(offsets_), context_);
     listener_ = sundials::NewListener(heard_, context_);
     matrix_ = sundials::NewMatrix(std::ssize(offsets_), program_.jacobian, context_);
     solver_ = sundials::NewSolver(y_, matrix_, context_);
     cvode_ = CVodeCreate(CV_BDF, context_);
-    Pack(point_.state().data(), y_);
+    Pack(point_.state().data(), Elements(y_));
     Require(CVodeInit(cvode_, &Impl::Rates, 0, y_));
     Require(CVodeSetUserData(cvode_, this));
     Require(
@@ -66,40 +73,45 @@ class Bdf::Impl {
     SUNLinSolFree(solver_);
     SUNMatDestroy(matrix_);
     N_VFreeEmpty(listener_);
+    N_VDestroy(weights_);
     N_VDestroy(y_);
     SUNContext_Free(&context_);
   }
 
   void Start() {
     origin_ = point_.elapsed();
-    time_ = 0;
-    Pack(point_.state().data(), y_);
+    start_ = clock_ = 0;
+    has_step_ = false;
+    Pack(point_.state().data(), Elements(y_));
     Require(CVodeReInit(cvode_, 0, y_));
   }
 
-  bool Step(double stop, double longest) {
-    // The rates are computed at the point, so it is put back afterwards.
-    const double elapsed = point_.elapsed();
-    std::ranges::copy(point_.state(), saved_state_.begin());
-    CVodeSetStopTime(cvode_, stop);
-    CVodeSetMaxStep(cvode_, longest);
-    LimitJacobianAge();
-    const double before = time_;
-    int flag = CVode(cvode_, stop, y_, &time_, CV_ONE_STEP);
-    // Its search for a first step gives up after a few trial points outside the rates' domain.
-    if (flag < 0 && before == 0) {
-      Pack(saved_state_.data(), y_);
-      Require(CVodeReInit(cvode_, 0, y_));
-      CVodeSetInitStep(cvode_, 1e-12 * stop);
-      flag = CVode(cvode_, stop, y_, &time_, CV_ONE_STEP);
-      CVodeSetInitStep(cvode_, 0);
-    }
-    point_.elapsed() = elapsed;
-    std::ranges::copy(saved_state_, point_.state().begin());
-    return flag >= 0 && time_ > before;
+  // CVODE's clock runs on, and what is left of its last step is skipped. So that its steps keep
+  // their resolution, that clock must not run far ahead of the point's.
+  bool Resume() {
+    const bool resumes = std::exchange(has_step_, false) && clock_ <= 2 * point_.elapsed() &&
+                         order() >= kLeastOrderToResume && ReplaceHistory();
+    if (!resumes) Start();
+    return resumes;
   }
 
-  double time() const { return time_; }
+  bool Step(double stop, double longest) {
+    const bool is_first = clock_ == start_;
+    if (TryStep(stop, longest)) return true;
+    if (!is_first) return false;
+    if (start_ > 0) {
+      Start();
+      if (TryStep(stop, longest)) return true;
+    }
+    // Its search for a first step gives up after a few trial points outside the rates' domain.
+    Start();
+    CVodeSetInitStep(cvode_, 1e-12 * stop);
+    const bool moved = TryStep(stop, longest);
+    CVodeSetInitStep(cvode_, 0);
+    return moved;
+  }
+
+  double time() const { return clock_ - start_; }
 
   int order() const {
     int order = 0;
@@ -107,19 +119,14 @@ class Bdf::Impl {
     return order;
   }
 
-  void State(double* out) const { Unpack(y_, 1, out); }
+  void State(double* out) const { Unpack(Elements(y_), 1, out); }
 
-  // CVODE computes y(at) as the sum of z_j s^j, highest order first, where z is its Nordsieck array
-  // and s = (at - t_n)/h. Listening to that sum takes one call, not one for each derivative.
   void Coefficients(double at, double* rows, std::int64_t stride) {
-    Require(CVodeGetDky(cvode_, at, 0, listener_));
-    const int degree = static_cast<int>(heard_.vectors.size()) - 1;
-    MALKUS_CHECK(degree == order() && heard_.factors.back() == 1);
-    double h = 0;
-    CVodeGetLastStep(cvode_, &h);
+    const double h = Listen(start_ + at);
+    const int degree = order();
     double scale = 1;
     for (int k = 1; k <= degree; ++k) {
-      Unpack(heard_.vectors[degree - k], scale /= h, rows + k * stride);
+      Unpack(Elements(heard_.vectors[degree - k]), scale /= h, rows + k * stride);
     }
     const std::int64_t length = offsets_.back() + 1;
     const double shift = heard_.factors[degree - 1] * h;
@@ -131,22 +138,71 @@ class Bdf::Impl {
   }
 
  private:
+  // CVODE computes y(at) as the sum of z_j s^j, highest order first, where z is its Nordsieck array
+  // and s = (at - t_n)/h. Listening to that sum is the only way to the array itself. Returns h.
+  double Listen(double at) {
+    Require(CVodeGetDky(cvode_, at, 0, listener_));
+    MALKUS_CHECK(std::ssize(heard_.vectors) == order() + 1 && heard_.factors.back() == 1);
+    double h = 0;
+    CVodeGetLastStep(cvode_, &h);
+    return h;
+  }
+
+  // The rates are computed at the point, so it is put back afterwards.
+  bool AwayFromPoint(const auto& work) {
+    const double elapsed = point_.elapsed();
+    std::ranges::copy(point_.state(), saved_state_.begin());
+    const bool done = work();
+    point_.elapsed() = elapsed;
+    std::ranges::copy(saved_state_, point_.state().begin());
+    return done;
+  }
+
+  bool ReplaceHistory() {
+    const double h = Listen(clock_);
+    std::vector<double*> z;
+    for (const N_Vector each : heard_.vectors) z.insert(z.begin(), Elements(each));
+    origin_ = point_.elapsed();
+    start_ = clock_;
+    Pack(point_.state().data(), z[0]);
+    Weights(heard_.vectors.back(), weights_, this);
+    const auto rates = [this](double t, const double* y, double* f) { return RatesAt(t, y, f); };
+    return AwayFromPoint(
+        [&] { return InventHistory(rates, h, {Elements(weights_), offsets_.size()}, z); });
+  }
+
+  bool TryStep(double stop, double longest) {
+    CVodeSetStopTime(cvode_, start_ + stop);
+    CVodeSetMaxStep(cvode_, longest);
+    LimitJacobianAge();
+    const double before = clock_;
+    has_step_ = AwayFromPoint([&] {
+      return CVode(cvode_, start_ + stop, y_, &clock_, CV_ONE_STEP) >= 0 && clock_ > before;
+    });
+    return has_step_;
+  }
+
   // By default a Jacobian serves for 50 steps. One that is far too large, as after a start near a
   // singular point, makes every correction tiny, and a wrong answer passes as converged. It cannot
-  // while I - hJ is near I.
+  // while I - hJ is near I. One from before a switch is not used at all.
   void LimitJacobianAge() {
     double h = 0;
     CVodeGetCurrentStep(cvode_, &h);
-    CVodeSetJacEvalFrequency(cvode_, h * jacobian_norm_ < 0.5 ? 50 : 1);
+    const bool is_first = clock_ == start_;
+    CVodeSetJacEvalFrequency(cvode_, !is_first && h * jacobian_norm_ < 0.5 ? 50 : 1);
+    CVodeSetLSetupFrequency(cvode_, is_first ? 1 : 0);  // 0 is the default.
+  }
+
+  bool RatesAt(double time, const double* y, double* rates) {
+    MoveTo(time, y);
+    Pack(workspace_.Rates(), rates);
+    return std::all_of(rates, rates + offsets_.size(), [](double x) { return std::isfinite(x); });
   }
 
   // A positive result asks for a shorter step.
-  static int Rates(double time, N_Vector y, N_Vector rates, void* data) {
+  static int Rates(double clock, N_Vector y, N_Vector rates, void* data) {
     Impl& self = *static_cast<Impl*>(data);
-    self.MoveTo(time, y);
-    self.Pack(self.workspace_.Rates(), rates);
-    const std::span values(Elements(rates), self.offsets_.size());
-    return std::ranges::all_of(values, [](double x) { return std::isfinite(x); }) ? 0 : 1;
+    return self.RatesAt(clock - self.start_, Elements(y), Elements(rates)) ? 0 : 1;
   }
 
   static int Weights(N_Vector y, N_Vector weights, void* data) {
@@ -155,10 +211,10 @@ class Bdf::Impl {
     return 0;
   }
 
-  static int Jacobian(double time, N_Vector y, N_Vector /*rates*/, SUNMatrix matrix, void* data,
+  static int Jacobian(double clock, N_Vector y, N_Vector /*rates*/, SUNMatrix matrix, void* data,
                       N_Vector /*scratch*/, N_Vector /*scratch*/, N_Vector /*scratch*/) {
     Impl& self = *static_cast<Impl*>(data);
-    self.MoveTo(time, y);
+    self.MoveTo(clock - self.start_, Elements(y));
     self.jacobian_norm_ = 0;
     if (self.program_.jacobian.dense) {
       self.FillDense(matrix);
@@ -208,22 +264,20 @@ class Bdf::Impl {
     return std::isfinite(slope) ? slope : 0;
   }
 
-  void MoveTo(double time, N_Vector y) {
+  void MoveTo(double time, const double* y) {
     point_.elapsed() = origin_ + time;
     Unpack(y, 1, point_.state().data());
   }
 
-  void Pack(const double* padded, N_Vector packed) const {
-    double* next = Elements(packed);
+  void Pack(const double* padded, double* packed) const {
     for (const codegen::Block& block : blocks_) {
-      for (int i = 0; i < block.count(); ++i) *next++ = padded[block.offset + i];
+      for (int i = 0; i < block.count(); ++i) *packed++ = padded[block.offset + i];
     }
   }
 
-  void Unpack(N_Vector packed, double scale, double* padded) const {
-    const double* next = Elements(packed);
+  void Unpack(const double* packed, double scale, double* padded) const {
     for (const codegen::Block& block : blocks_) {
-      for (int i = 0; i < block.count(); ++i) padded[block.offset + i] = scale * *next++;
+      for (int i = 0; i < block.count(); ++i) padded[block.offset + i] = scale * *packed++;
     }
   }
 
@@ -234,11 +288,14 @@ class Bdf::Impl {
   std::vector<codegen::Block> blocks_;
   std::vector<std::int64_t> offsets_;  // In the state's layout, of each of CVODE's elements.
   std::vector<double> saved_state_;
-  double origin_ = 0;
-  double time_ = 0;
+  double origin_ = 0;         // The point's time at the last start,
+  double start_ = 0;          // and CVODE's.
+  double clock_ = 0;          // CVODE's, at the end of its last step.
+  bool has_step_ = false;     // The last try since the start succeeded.
   double jacobian_norm_ = 0;  // The largest sum of sizes in a column, when last computed.
   SUNContext context_ = nullptr;
   N_Vector y_ = nullptr;
+  N_Vector weights_ = nullptr;
   sundials::Combination heard_;
   N_Vector listener_ = nullptr;
   SUNMatrix matrix_ = nullptr;
@@ -250,6 +307,7 @@ Bdf::Bdf(Workspace& workspace, const Problem& problem)
     : impl_(std::make_unique<Impl>(workspace, problem)) {}
 Bdf::~Bdf() = default;
 void Bdf::Start() { impl_->Start(); }
+bool Bdf::Resume() { return impl_->Resume(); }
 bool Bdf::Step(double stop, double longest) { return impl_->Step(stop, longest); }
 double Bdf::time() const { return impl_->time(); }
 int Bdf::order() const { return impl_->order(); }

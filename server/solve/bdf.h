@@ -16,6 +16,9 @@ class Bdf {
 
   // From the workspace's point.
   void Start();
+  // The same, but with the order and step that it had reached, if the point has a history at that
+  // step: see history.h. False if it has started afresh instead.
+  bool Resume();
   // Takes one step, of at most `longest`, that does not pass `stop`. The point is left as it was.
   // False if no step could be made.
   bool Step(double stop, double longest);

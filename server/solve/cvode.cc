@@ -28,11 +28,17 @@ CvodeIntegrator::CvodeIntegrator(Workspace workspace, const Problem& problem)
     : problem_(problem),
       workspace_(std::move(workspace)),
       bdf_(workspace_, problem),
-      longest_(kInfinity) {}
+      longest_(kInfinity),
+      bends_(workspace_.point().state().size()) {}
 
 void CvodeIntegrator::Restart(double longest) {
-  started_ = false;
+  started_ = may_resume_ = false;
   longest_ = longest;
+}
+
+void CvodeIntegrator::Resume() {
+  started_ = false;
+  if (may_resume_) longest_ = kInfinity;
 }
 
 std::optional<double> CvodeIntegrator::Propose(double room, double next_row) {
@@ -79,17 +85,24 @@ std::optional<double> CvodeIntegrator::Advance(double h) {
   }
 }
 
-bool CvodeIntegrator::TakeStep(double room) {
-  if (!started_) {
+void CvodeIntegrator::Start() {
+  steps_ = 0;
+  if (!std::exchange(may_resume_, true)) {
     bdf_.Start();
-    started_ = true;
-    origin_ = workspace_.point().elapsed();
-    time_ = 0;
-    steps_ = 0;
-    const double* const rates = workspace_.Rates();
-    first_rates_.assign(rates, rates + workspace_.point().state().size());
+  } else if (bdf_.Resume()) {
+    steps_ = kLimitedSteps;
   }
-  if (++all_steps_ % kStepsBetweenPoleChecks == 0 && steps_ == kLimitedSteps &&
+  started_ = true;
+  origin_ = workspace_.point().elapsed();
+  time_ = 0;
+  const double* const rates = workspace_.Rates();
+  first_rates_.assign(rates, rates + workspace_.point().state().size());
+}
+
+bool CvodeIntegrator::TakeStep(double room) {
+  is_first_step_ = !started_;
+  if (is_first_step_) Start();
+  if (++all_steps_ % kStepsBetweenPoleChecks == 0 && steps_ == kLimitedSteps && !is_first_step_ &&
       IsAtPole(workspace_, problem_)) {
     return false;
   }
@@ -106,14 +119,20 @@ void CvodeIntegrator::Expand() {
   for (int k = bdf_.order() + 1; k <= codegen::kCvodeOrder; ++k) {
     std::fill_n(workspace_.Row(k), state.size(), 0.0);
   }
-  // The first step's polynomial is a chord. A guard on its border must leave as the true rates
-  // say, so the chord is bent to start with them.
-  for (std::size_t i = 0; steps_ == 1 && i < state.size(); ++i) {
-    const double bend = (workspace_.Row(1)[i] - first_rates_[i]) / bdf_.time();
-    workspace_.Row(1)[i] = first_rates_[i] + 2 * bend * time_;
-    workspace_.Row(2)[i] = bend;
-  }
+  if (is_first_step_) Bend();
   workspace_.Expand();
+}
+
+// A guard on its border must leave as the true rates say. So the first step's polynomial, often a
+// mere chord, gets a multiple of t (t - h) that makes it start with them.
+void CvodeIntegrator::Bend() {
+  const double h = bdf_.time();
+  for (std::size_t i = 0; i < first_rates_.size(); ++i) {
+    double& slope = workspace_.Row(1)[i];
+    if (time_ == 0) bends_[i] = (slope - first_rates_[i]) / h;
+    slope = time_ == 0 ? first_rates_[i] : slope + bends_[i] * (2 * time_ - h);
+    workspace_.Row(2)[i] += bends_[i];
+  }
 }
 
 // Ends the step just past the first point found at which a guard with no series has left its cell.

@@ -17,6 +17,7 @@ class CvodeIntegrator final : public Integrator {
   CvodeIntegrator(Workspace workspace, const Problem& problem);
 
   void Restart(double longest) override;
+  void Resume() override;
   std::optional<double> Propose(double room, double next_row) override;
   std::optional<double> Advance(double h) override;
   Workspace& workspace() override { return workspace_; }
@@ -28,8 +29,10 @@ class CvodeIntegrator final : public Integrator {
     double highest;
   };
 
+  void Start();
   bool TakeStep(double room);
   void Expand();
+  void Bend();
   void HoldGuardsStill();
   double BisectBlindStep(double start, double h);
   void Hold(std::int64_t place, double value);
@@ -39,6 +42,8 @@ class CvodeIntegrator final : public Integrator {
   Workspace workspace_;
   Bdf bdf_;
   bool started_ = false;
+  bool may_resume_ = false;
+  bool is_first_step_ = false;
   double origin_ = 0;  // The point's time at the last start.
   double time_ = 0;    // Of the point, since then.
   double to_end_ = 0;  // From there to the end of CVODE's step.
@@ -49,6 +54,7 @@ class CvodeIntegrator final : public Integrator {
   int mismatches_ = 0;     // Steps in a row whose guards failed the check.
   std::vector<HeldGuard> held_;
   std::vector<double> first_rates_;
+  std::vector<double> bends_;
 };
 
 }  // namespace malkus::solve

@@ -207,7 +207,11 @@ class Run::Impl {
     const Switches::Outcome outcome = switches_->Cross(*workspace_);
     if (!Succeeds(outcome.fault) || (looks && !Succeeds(switches_->Place(*workspace_)))) return;
     if (crosses) last_change_ = switches_->Blame();
-    integrator_->Restart(outcome.longest_step);
+    if (outcome.is_clean) {
+      integrator_->Resume();
+    } else {
+      integrator_->Restart(outcome.longest_step);
+    }
     if (outcome.needs_sliding) methods_.AllowSliding();
     if (outcome.at_edge) methods_.LeaveTaylor();
     LookForEvents(switches_->passed_zero());
@@ -225,7 +229,7 @@ class Run::Impl {
     switches_->BeforeJump(*workspace_, /*by_event=*/true);
     if (!Succeeds(events_->Fire()) || !Succeeds(switches_->Place(*workspace_))) return;
     last_change_ = events_->Blame();
-    integrator_->Restart(kInfinity);
+    integrator_->Resume();
     LookForEvents({});
   }
 

@@ -59,7 +59,11 @@ Switches::Outcome Switches::Cross(const Workspace& workspace) {
     return crossing.kind != Kind::kLocated && Of(crossing.place).role == Role::kJump;
   });
   for (const Crossing& crossing : finder_.crossings()) {
-    if (unsettled && Of(crossing.place).role == Role::kEvent) continue;
+    const Role role = Of(crossing.place).role;
+    outcome.is_clean = outcome.is_clean && crossing.kind == Kind::kLocated &&
+                       (role == Role::kJump || role == Role::kKink || role == Role::kEvent) &&
+                       Of(crossing.place).cells != Cells::Kind::kRoot;
+    if (unsettled && role == Role::kEvent) continue;
     if (crossing.kind == Kind::kLocated) ++located_count_;
     // Of the elements that overtake an array's leader, the fastest leads.
     if (Of(crossing.place).cells == Cells::Kind::kLeader) {

@@ -22,6 +22,7 @@ class Switches {
     std::optional<Fault> fault;
     bool needs_sliding = false;  // The program cannot slide, and must be replaced by one that can.
     bool at_edge = false;        // A root has reached zero, where it has no series.
+    bool is_clean = true;        // Only jumps, kinks and conditions were met, and each was located.
     double longest_step = 0;     // That resolves what a watch announced; infinite if there is none.
   };
 
