@@ -94,9 +94,11 @@ Expr Recurrences::Next(NodeId id, Coefficients& known) const {
       return FusedAdd(scale * a_k, -(known.Interior(u, a, true) * known.InverseOrder())) *
              (1.0 / a);
     }
-    case Op::kPower: {  // From u' a = b a' u.
-      const Expr interior = FusedAdd(-known.Interior(u, a, true), b() * known.Interior(a, u, true));
-      return FusedAdd(interior * known.InverseOrder(), a_k * (b() * u)) * (1.0 / a);
+    case Op::kPower: {  // From u' a = b a' u, with k u_k a = Σ (j (b + 1) - k) a_j u_(k-j).
+      const Expr interior =
+          FusedAdd(-known.Interior(a, u, false),
+                   (1.0 + b()) * known.InverseOrder() * known.Interior(a, u, true));
+      return FusedAdd(interior, a_k * (b() * u)) * (1.0 / a);
     }
     // What is left has not been frozen, and keeps the branch that it has at the step's start.
     case Op::kMax:

@@ -40,6 +40,7 @@ bool IsCall(const Graph& graph, NodeId id) {
 // Phases alternate: straight-line code in the even ones and loops in the odd ones.
 struct Scheduler::Task {
   int loop_size = kScalar;
+  bool is_result = false;
   int phase = 0;
   int latest_phase = INT_MAX;
   int segment = 0;
@@ -109,6 +110,7 @@ Schedule Scheduler::Plan(const Stage& stage) {
     nodes.push_back(id);
     tasks[id].loop_size = LoopSize(id);
   }
+  for (const NodeId id : roots) tasks.at(id).is_result = true;
   AssignPhases(nodes, tasks);
   schedule.segments = CutIntoSegments(std::move(nodes), tasks);
   AssignScratch(schedule, tasks);
@@ -140,7 +142,7 @@ void Scheduler::AssignPhases(const std::vector<NodeId>& nodes, Tasks& tasks) con
   }
   for (auto id = nodes.rbegin(); id != nodes.rend(); ++id) {
     Task& task = tasks.at(*id);
-    if (task.latest_phase != INT_MAX && !expr::IsReduction(graph_[*id].op)) {
+    if (!task.is_result && !expr::IsReduction(graph_[*id].op)) {
       task.phase = task.latest_phase;
     }
     for_each_wait(*id, [&](Task& before, int wait) {

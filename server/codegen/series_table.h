@@ -8,6 +8,8 @@
 namespace malkus::codegen {
 
 inline constexpr int kHighestOrder = 20;
+// The series of an array this long, with a few others, overflow the CPU's first cache.
+inline constexpr int kLongArray = 256;
 
 // The polynomials of one step, in the work buffer. Row k holds the coefficients of order k:
 //

@@ -20,7 +20,6 @@ constexpr double kSourceSlack = 1000;
 // singularity, as of sin(x)/x, rounding errors do.
 constexpr double kRounding = 1e-14;
 constexpr double kNegligible = 1e-6;
-constexpr int kLongArray = 256;
 
 // A value that lies in the guard's cell.
 Expr Inside(Graph& graph, const Switch& each) {

@@ -8,12 +8,18 @@ namespace malkus::codegen {
 namespace {
 
 constexpr int kLongestChain = 5;
+// Below this, storing a sum and loading it again costs as much as it saves.
+constexpr int kLeastOrderToShare = 4;
 
 class UnrolledExpansion final : public Coefficients {
  public:
   UnrolledExpansion(SmoothSystem& system, const Recurrences& rules, int given_orders,
                     SeriesTable& table, Allocator& work)
-      : system_(system), graph_(system.graph), table_(table), given_orders_(given_orders) {
+      : system_(system),
+        graph_(system.graph),
+        table_(table),
+        work_(work),
+        given_orders_(given_orders) {
     if (given_orders < 0) separation_.emplace(system, rules);
     entries_ = table.DerivedEntries();
     if (given_orders < 0) {
@@ -38,7 +44,7 @@ class UnrolledExpansion final : public Coefficients {
   }
 
   Stage Stores() {
-    Stage stage;
+    Stage stage = early_sums_;
     for (const SeriesTable::Entry& entry : entries_) {
       const std::int64_t offset = entry.place.offset;
       const Separation::Terms* const terms = TermsOf(entry.form);
@@ -75,11 +81,23 @@ class UnrolledExpansion final : public Coefficients {
       sum = FusedAdd(sum, term(j));
       if (!symmetric) other = FusedAdd(other, term(k_ - j));
     }
-    return symmetric ? FusedAdd(middle, 2.0 * sum) : sum + second;
+    const Expr total = symmetric ? FusedAdd(middle, 2.0 * sum) : sum + second;
+    SharePass(total);
+    return total;
   }
 
  private:
   Expr Literal(double value) { return {&graph_, graph_.Constant(value)}; }
+
+  // The loop of order k - 1 reads every coefficient that the sum of order k needs. A sum that is
+  // stored is computed there, which saves every second pass over arrays that do not fit the CPU's
+  // first cache. The rates end at order P - 1.
+  void SharePass(Expr sum) {
+    if (sum.size() < kLongArray || !graph_[sum].varies || k_ < kLeastOrderToShare ||
+        (table_.order - k_) % 2 == 0)
+      return;
+    early_sums_.push_back({{Buffer::kWork, work_.Allocate(sum.size())}, sum});
+  }
 
   const Separation::Terms* TermsOf(NodeId id) const {
     return separation_ ? separation_->Of(id) : nullptr;
@@ -168,9 +186,11 @@ class UnrolledExpansion final : public Coefficients {
   SmoothSystem& system_;
   Graph& graph_;
   SeriesTable& table_;
+  Allocator& work_;
   int given_orders_;
   std::optional<Separation> separation_;
   std::vector<SeriesTable::Entry> entries_;  // Those that this fills.
+  Stage early_sums_;
   int k_ = 0;
   absl::flat_hash_map<NodeId, std::vector<NodeId>> series_;
   expr::NodeMap rate_of_;
