@@ -7,7 +7,7 @@ namespace malkus::codegen {
 
 struct ExpansionSource {
   Stage first;       // Fills the table, or if the expansion is looped its first row.
-  Stage next_order;  // If it is looped: fills the row that Buffer::kOrder points at.
+  Stage next_order;  // If it is looped: fills the row that Buffer::kWindow points at.
 };
 
 // Writes the code that fills the series table, whose sections are given, and allocates the table.

@@ -14,13 +14,13 @@ using expr::kScalar;
 using expr::NodeId;
 using expr::Op;
 
-// Generated functions take three pointers to doubles, each aligned to 64 bytes.
+// Generated functions take three pointers to doubles, each aligned for a vector.
 enum class Buffer : std::uint8_t {
-  kPoint,  // Where a run stands: time, state and switches. Shared by all its programs.
-  kWork,   // One program's constants, series and scratch space.
-  kOrder,  // The row of the series table that a looped expansion is filling.
+  kPoint,   // Where a run stands: time, state and switches. Shared by all its programs.
+  kWork,    // One program's constants, series and scratch space.
+  kWindow,  // A part of that which moves from call to call, such as one row of the series table.
 };
-using Kernel = void (*)(double* point, double* work, double* order);
+using Kernel = void (*)(double* point, double* work, double* window);
 
 // An array starts on a multiple of this many doubles and is padded to one, so that loops may read
 // and write whole vectors. What the padding holds is undefined.

@@ -7,7 +7,7 @@
 namespace malkus::codegen {
 namespace {
 
-Address InRow(std::int64_t offset) { return {Buffer::kOrder, offset}; }
+Address InRow(std::int64_t offset) { return {Buffer::kWindow, offset}; }
 
 // The factors of all scalar convolutions lie side by side, so that one vector loop does them. An
 // array is kept once, however many convolutions it is a factor of.

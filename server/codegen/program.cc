@@ -149,7 +149,7 @@ absl::StatusOr<std::shared_ptr<const Program>> Compile(const Structure& structur
   add(&Kernels::advance, step.Advance());
   add(&Kernels::probe, step.Probe(probed));
   add(&Kernels::check, step.Check());
-  add(&Kernels::rows, RowKernel(*program, accurate, work));
+  add(&Kernels::rows, RowKernel(*program, accurate, target.lanes, work));
   if (!taylor) {
     program->jacobian = PlanJacobian(program->system);
     add(&Kernels::rates, step.Rates());

@@ -30,6 +30,9 @@ struct Variant {
 // BDF methods stop at this order.
 inline constexpr int kCvodeOrder = 5;
 
+// Enough to make the cost of taking them out small, and few enough for the CPU's first cache.
+inline constexpr int kRowsInBatch = 64;
+
 // A program's functions. "The point" is Buffer::kPoint, and h is Slot::kStep.
 struct Kernels {
   // Fills the series table at the point. If the expansion is looped, next_order does the rest.
@@ -47,7 +50,8 @@ struct Kernels {
   // After advance and probe: sets Slot::kError, at most 1 if the polynomials still agree at h with
   // the model itself.
   Kernel check = nullptr;
-  // Computes rows_per_call rows from the polynomials.
+  // Computes rows_per_call rows from the polynomials. Several go as far into the arrays of
+  // row_values as Buffer::kWindow is into the work buffer.
   Kernel rows = nullptr;
   // For CVODE: the rates at the point, and the product of their Jacobian with `direction`.
   Kernel rates = nullptr;
@@ -68,7 +72,7 @@ struct Program {
   Address rates;    // Laid out as the state is, like the two below.
   Address direction;
   Address product;
-  // The time, then each column. With several rows to a call, each is an array of those rows.
+  // The time, then each column. With several rows to a call, each is an array of kRowsInBatch.
   std::vector<Block> row_values;
   int rows_per_call = 1;
   // In lanes: what must be in each lane before its run starts.

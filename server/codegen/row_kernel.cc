@@ -14,8 +14,12 @@ constexpr std::size_t kMostPolynomialsAcrossRows = 48;
 
 class RowKernelWriter {
  public:
-  RowKernelWriter(Program& program, std::span<const NodeId> accurate, Allocator& work)
-      : program_(program), system_(program.system), graph_(system_.graph), work_(work) {
+  RowKernelWriter(Program& program, std::span<const NodeId> accurate, int lanes, Allocator& work)
+      : program_(program),
+        system_(program.system),
+        graph_(system_.graph),
+        lanes_(lanes),
+        work_(work) {
     const SeriesTable& table = program.table;
     const expr::NodeSet usable(accurate.begin(), accurate.end());
     absl::flat_hash_map<NodeId, Block> places;
@@ -36,9 +40,9 @@ class RowKernelWriter {
   }
 
   KernelSource Write() {
-    program_.rows_per_call = across_rows_ ? kPadding : 1;
+    program_.rows_per_call = across_rows_ ? lanes_ : 1;
     Expr row = Load(graph_, AddressOf(Slot::kFirstRow));
-    if (across_rows_) row = row + Expr{&graph_, graph_.Index(kPadding)};
+    if (across_rows_) row = row + Expr{&graph_, graph_.Index(lanes_)};
     const auto setting = [&](Setting which) { return SettingOf(graph_, which); };
     const Expr ticks = row * setting(Setting::kRowSpacing);
     const Expr elapsed = ticks / setting(Setting::kRowScale);
@@ -87,9 +91,11 @@ class RowKernelWriter {
     Stage stage;
     Expr fault = time.Literal(0);
     const auto add = [&](Expr value) {
-      if (across_rows_) value = Broadcast(value, kPadding);
-      program_.row_values.push_back({work_.Allocate(value.size()), value.size()});
-      stage.push_back({{Buffer::kWork, program_.row_values.back().offset}, value});
+      if (across_rows_) value = Broadcast(value, lanes_);
+      const int size = across_rows_ ? kRowsInBatch : value.size();
+      program_.row_values.push_back({work_.Allocate(size), size});
+      const Buffer buffer = across_rows_ ? Buffer::kWindow : Buffer::kWork;
+      stage.push_back({{buffer, program_.row_values.back().offset}, value});
       if (across_rows_ || program_.variant.in_lanes)
         fault = Call(Op::kMultiplyAdd, value, value.Literal(0), fault);
     };
@@ -104,6 +110,7 @@ class RowKernelWriter {
   Program& program_;
   SmoothSystem& system_;
   Graph& graph_;
+  int lanes_;
   Allocator& work_;
   std::vector<SeriesTable::Entry> polynomials_;
   bool across_rows_ = !program_.variant.in_lanes;
@@ -134,8 +141,9 @@ std::vector<NodeId> SumsForColumns(const SmoothSystem& system, std::span<const N
   return sums;
 }
 
-KernelSource RowKernel(Program& program, std::span<const NodeId> accurate, Allocator& work) {
-  return RowKernelWriter(program, accurate, work).Write();
+KernelSource RowKernel(Program& program, std::span<const NodeId> accurate, int lanes,
+                       Allocator& work) {
+  return RowKernelWriter(program, accurate, lanes, work).Write();
 }
 
 }  // namespace malkus::codegen

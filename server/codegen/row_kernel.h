@@ -13,6 +13,7 @@ std::vector<NodeId> SumsForColumns(const SmoothSystem& system, std::span<const N
 
 // Kernels::rows. Sets the program's row_values and rows_per_call. Columns are computed, as they
 // are written, from the values of the states, the sums and the `accurate` series at each row.
-KernelSource RowKernel(Program& program, std::span<const NodeId> accurate, Allocator& work);
+KernelSource RowKernel(Program& program, std::span<const NodeId> accurate, int lanes,
+                       Allocator& work);
 
 }  // namespace malkus::codegen

@@ -75,7 +75,7 @@ bool Separation::ExtendStates(absl::flat_hash_map<NodeId, Terms>& states) {
 }
 
 Separation::Term Separation::NewTerm(NodeId state, NodeId basis) {
-  return {basis, graph_.Constant(1), Load(graph_, {Buffer::kOrder, leaves_++}), state};
+  return {basis, graph_.Constant(1), Load(graph_, {Buffer::kWindow, leaves_++}), state};
 }
 
 bool Separation::HasDoubtfulFactor(const Terms& terms) const {

@@ -51,7 +51,9 @@ Methods::Methods(const Problem& problem, Solver solver, codegen::Cache& cache)
       cache_(cache),
       wants_taylor_(solver_ != Solver::kCvode),
       next_review_(kTaylorReviewSteps),
-      patience_(kTaylorReviewSteps) {}
+      patience_(kTaylorReviewSteps) {
+  pending_ = cache_.Find(problem_.structure(), Wanted());
+}
 
 codegen::Variant Methods::Wanted() const {
   return {wants_taylor_ ? TaylorOrderFor(problem_.rtol()) : 0, sliding_};

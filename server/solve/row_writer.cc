@@ -41,12 +41,12 @@ void RowWriter::EndStep(double elapsed) {
 std::optional<Fault> RowWriter::Write(Workspace& workspace, Rows& rows) {
   std::optional<Fault> fault;
   while (has_rows_due() && !rows.full() && !fault) {
-    workspace[codegen::Slot::kFirstRow] = static_cast<double>(next_);
-    workspace.Call(workspace.program().kernels.rows);
     std::int64_t count = 0;
-    if (workspace.program().rows_per_call == kPadding) {
-      count = CopyAcrossRows(workspace, rows, fault);
+    if (workspace.program().rows_per_call > 1) {
+      count = WriteBatch(workspace, rows, fault);
     } else {
+      workspace[codegen::Slot::kFirstRow] = static_cast<double>(next_);
+      workspace.Call(workspace.program().kernels.rows);
       fault = CopyOneRow(workspace, rows);
       count = fault ? 0 : 1;
     }
@@ -61,21 +61,26 @@ std::optional<Fault> RowWriter::Write(Workspace& workspace, Rows& rows) {
 }
 
 // Returns how many of the rows are good.
-std::int64_t RowWriter::CopyAcrossRows(const Workspace& workspace, Rows& rows,
-                                       std::optional<Fault>& fault) {
+std::int64_t RowWriter::WriteBatch(Workspace& workspace, Rows& rows, std::optional<Fault>& fault) {
+  const codegen::Program& program = workspace.program();
   const auto room = static_cast<std::int64_t>(rows.capacity() - rows.count());
-  std::int64_t count = std::min({due_ - next_, room, std::int64_t{kPadding}});
-  const bool all_finite = workspace[codegen::Slot::kRowFault] == 0;
+  std::int64_t count = std::min({due_ - next_, room, std::int64_t{codegen::kRowsInBatch}});
+  double faults = 0;
+  for (std::int64_t i = 0; i < count; i += program.rows_per_call) {
+    workspace[codegen::Slot::kFirstRow] = static_cast<double>(next_ + i);
+    workspace.Call(program.kernels.rows, i);
+    faults += workspace[codegen::Slot::kRowFault];
+  }
   int column = 0;
-  for (const codegen::Block& block : workspace.program().row_values) {
+  for (const codegen::Block& block : program.row_values) {
     const double* const values = workspace.At({codegen::Buffer::kWork, block.offset});
-    for (std::int64_t i = 0; !all_finite && i < count; ++i) {
+    for (std::int64_t i = 0; faults != 0 && i < count; ++i) {
       if (std::isfinite(values[i])) continue;
       fault = Fault{Fault::Kind::kBadColumn, column - 1};
       count = i;
     }
     // A copy of fixed length is a few instructions. What it writes too much is overwritten later.
-    if (room >= kPadding) {
+    if (count <= kPadding && room >= kPadding) {
       std::memcpy(rows.end_of_column(column), values, kPadding * sizeof(double));
     } else {
       std::copy_n(values, count, rows.end_of_column(column));

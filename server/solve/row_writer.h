@@ -32,7 +32,7 @@ class RowWriter {
   std::optional<Fault> WriteAtPoint(const Workspace& workspace, Rows& rows);
 
  private:
-  std::int64_t CopyAcrossRows(const Workspace& workspace, Rows& rows, std::optional<Fault>& fault);
+  std::int64_t WriteBatch(Workspace& workspace, Rows& rows, std::optional<Fault>& fault);
 
   const Problem& problem_;
   const Grid& grid_;

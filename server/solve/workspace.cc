@@ -64,7 +64,7 @@ void Workspace::ExpandHigherOrders() {
       Convolve(Row(0) + left, Row(0) + right, series.stride, k, count, At(interior));
     }
     (*this)[Slot::kOrder] = k;
-    program_->kernels.next_order(point_.data(), work_.data(), Row(k));
+    Call(program_->kernels.next_order, series.At(k, 0).offset);
   }
 }
 

@@ -61,7 +61,9 @@ class Workspace {
   // Puts the point back at the start of the step.
   void Retreat();
 
-  void Call(codegen::Kernel kernel) { kernel(point_.data(), work_.data(), nullptr); }
+  void Call(codegen::Kernel kernel, std::int64_t window = 0) {
+    kernel(point_.data(), work_.data(), work_.data() + window);
+  }
 
  private:
   void ExpandHigherOrders();
