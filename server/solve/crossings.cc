@@ -12,8 +12,6 @@
 namespace malkus::solve {
 namespace {
 
-// A guard is a handful of operations, each of which rounds.
-constexpr double kRoundings = 4 * kEpsilon;
 // A guard that creeps out of its band is found by its value, up to one band for each term beyond.
 constexpr double kCreep = Polynomial::kMostTerms + 1;
 
@@ -36,10 +34,6 @@ std::uint64_t Suspects(const double* margins, int count) {
 }
 
 }  // namespace
-
-double BandOf(const GuardHistory& history, double magnitude) {
-  return std::max(history.slack, kRoundings * magnitude);
-}
 
 double CrossingFinder::Find(Workspace& workspace, double h, bool ends_on_time,
                             std::int64_t located_count) {
@@ -117,7 +111,7 @@ void CrossingFinder::Examine(const Workspace& workspace, std::int64_t place, dou
                                ? std::abs(value)
                                : workspace.point().guards(Point::PerGuard::kMagnitude)[place];
   GuardHistory& history = histories_[place];
-  const double band = BandOf(history, magnitude);
+  const double band = history.Band(magnitude);
   bool inside = true;
   for (const int direction : {-1, 1}) {
     const double bound = cells_.Bound(place, direction);

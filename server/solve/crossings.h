@@ -31,9 +31,6 @@ struct Crossing {
   double noise = 0;   // The rounding error of its polynomial there.
 };
 
-// A guard this close to a border is on it.
-double BandOf(const GuardHistory& history, double magnitude);
-
 // Finds the first crossings of a step from the guards' polynomials.
 class CrossingFinder {
  public:

@@ -1,11 +1,20 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+
+#include "server/solve/rounding.h"
 
 namespace malkus::solve {
 
+// A guard is a handful of operations, each of which rounds.
+inline constexpr double kRoundings = 4 * kEpsilon;
+
 // What the solver remembers of one guard.
 struct GuardHistory {
+  // A guard this close to a border is on it.
+  double Band(double magnitude) const { return std::max(slack, kRoundings * magnitude); }
+
   // How far on the wrong side of its border the guard may be, from the error of its last crossing.
   double slack = 0;
   double border = 0;  // Along which it slides.

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cmath>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "server/solve/root_edges.h"
+#include "server/solve/workspace.h"
+
+namespace malkus::solve {
+
+// Gives guards their modes by their values, where no crossing tells them: at the start, after a
+// jump and from a checkpoint.
+class Placement {
+ public:
+  Placement(Guards& guards, RootEdges& edges)
+      : guards_(guards), edges_(edges), before_jump_(guards.values.size(), std::nan("")) {}
+
+  // As they were last probed.
+  void NoteValues();
+  // Puts each guard that has jumped since, or is outside its cell, in the cell of its value.
+  // At first every guard counts as having jumped.
+  std::optional<Fault> Place(Workspace& workspace);
+
+  // The mode, slack and value of each guard.
+  std::vector<double> Save() const;
+  // False if these cannot be this system's. Some guards may have been changed by then.
+  bool Restore(std::span<const double> saved);
+
+ private:
+  // Whether a mode has changed.
+  bool PlaceSwitch(const codegen::Switch& each, bool taylor, std::optional<Fault>& fault);
+  bool PlaceLeader(const codegen::Switch& each);
+
+  Guards& guards_;
+  RootEdges& edges_;
+  std::vector<double> before_jump_;  // NaN for a guard that is to be placed afresh.
+};
+
+}  // namespace malkus::solve
