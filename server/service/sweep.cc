@@ -114,7 +114,7 @@ class SweepStream {
         if (absl::Status status = runner.Prepare(make_shape); !status.ok()) co_return status;
       } else if (runner.need() == sweep::Runner::Need::kCompile) {
         co_await call_.Yield(Lane::kCompiling);
-        runner.Compile();
+        if (absl::Status status = runner.Compile(); !status.ok()) co_return status;
       }
       call_.Spawn([turn = *turn] { turn.Take(kTurn); });
     }

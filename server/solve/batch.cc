@@ -46,7 +46,7 @@ class Batch::Impl {
     values_ = std::move(values);
     waiting_.resize(runs);
     std::iota(waiting_.begin(), waiting_.end(), 0);
-    awaits_lanes_ = lanes_problem_ && !compile_failure_;
+    awaits_lanes_ = lanes_problem_.has_value();
   }
 
   // Lanes go first, and the runs that they give up afterwards.
@@ -55,7 +55,8 @@ class Batch::Impl {
     if (awaits_lanes_ && !StartLanes()) return Run::Progress::kNeedsCompilation;
     for (int round = 1; lanes_ && !lanes_->finished(); ++round) {
       lanes_->Round(observer);
-      if (round % kRoundsBetweenClockReadings == 0 && Clock::now() >= deadline) {
+      if (round % kRoundsBetweenClockReadings == 0 && !lanes_->finished() &&
+          Clock::now() >= deadline) {
         return Run::Progress::kPaused;
       }
     }
@@ -68,16 +69,18 @@ class Batch::Impl {
     return Run::Progress::kFinished;
   }
 
-  void Compile() {
+  absl::Status Compile() {
     const Stopwatch stopwatch(compile_seconds_);
     cache_hit_ = false;
-    if (!awaits_lanes_) return run_->Compile();
-    if (auto program = cache_.Get(*structure_, LanesVariant()); program.ok()) {
-      MakeLanes(*std::move(program));
-    } else {
-      compile_failure_ = {plan_.options.t_start, "", std::string(program.status().message())};
-      awaits_lanes_ = false;
+    if (!awaits_lanes_) {
+      run_->Compile();
+      const Failure& failure = run_->failure();
+      return failure.of_server ? absl::InternalError(failure.cause) : absl::OkStatus();
     }
+    auto program = cache_.Get(*structure_, LanesVariant());
+    if (!program.ok()) return program.status();
+    MakeLanes(*std::move(program));
+    return absl::OkStatus();
   }
 
   std::size_t lanes() const { return lanes_problem_ ? codegen::kRunsAtOnce : 1; }
@@ -128,21 +131,16 @@ class Batch::Impl {
     return true;
   }
 
-  Run::Progress FailFirst(Observer& observer, const Failure& failure) {
-    observer.End(waiting_.front(), {}, &failure);
-    waiting_.pop_front();
-    return Run::Progress::kFailed;
-  }
-
   Run::Progress AdvanceFirst(Observer& observer, Clock::time_point deadline) {
-    if (compile_failure_) return FailFirst(observer, *compile_failure_);
     const std::size_t number = waiting_.front();
     if (run_ == nullptr) {
       Select(number);
       auto run = Run::Create(system_, plan_.options, cache_, structure_);
       if (!run.ok()) {
-        return FailFirst(observer,
-                         {plan_.options.t_start, "", std::string(run.status().message())});
+        const Failure failure{plan_.options.t_start, "", std::string(run.status().message())};
+        observer.End(number, {}, &failure);
+        waiting_.pop_front();
+        return Run::Progress::kFailed;
       }
       run_ = *std::move(run);
     }
@@ -171,8 +169,6 @@ class Batch::Impl {
   std::optional<Problem> lanes_problem_;  // If lanes can serve.
   std::optional<Lanes> lanes_;
   bool awaits_lanes_ = false;  // The runs that wait have not been offered to the lanes.
-  // Runs without lanes would give other bits than another server's, so they fail instead.
-  std::optional<Failure> compile_failure_;
   bool cache_hit_ = true;
   double compile_seconds_ = 0;
   double solve_seconds_ = 0;
@@ -196,7 +192,7 @@ void Batch::Start(std::size_t runs, std::vector<double> values) {
 Run::Progress Batch::Advance(Observer& observer, Clock::time_point deadline) {
   return impl_->Advance(observer, deadline);
 }
-void Batch::Compile() { impl_->Compile(); }
+absl::Status Batch::Compile() { return impl_->Compile(); }
 std::size_t Batch::column_count() const { return impl_->column_count(); }
 std::size_t Batch::lanes() const { return impl_->lanes(); }
 bool Batch::cache_hit() const { return impl_->cache_hit(); }

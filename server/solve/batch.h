@@ -59,8 +59,8 @@ class Batch {
   // kFinished once every run has ended. Never kFailed.
   Run::Progress Advance(Observer& observer, std::chrono::steady_clock::time_point deadline =
                                                 std::chrono::steady_clock::time_point::max());
-  // As for a Run.
-  void Compile();
+  // As for a Run. An error is the fault of no run, and the batch is then of no more use.
+  absl::Status Compile();
 
   // Counts t.
   std::size_t column_count() const;

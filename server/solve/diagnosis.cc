@@ -93,6 +93,8 @@ class Diagnosis {
 
   // The solver stops just short of where a rate is undefined, so this looks a little ahead too.
   Verdict OfStall() {
+    constexpr int kLooksAhead =
+        17;  // Each four times as far, up to a millionth of the time so far.
     const std::vector<double> rates = problem_.RatesAsWritten(point_);
     const Verdict fastest = Fastest(rates);
     if (blows_up_) return fastest;
@@ -100,8 +102,9 @@ class Diagnosis {
     for (const model::Event& each : system_.events) roots.push_back(each.when);
     std::erase(roots, kNoNode);
     const double scale = std::max(point_.elapsed(), kEpsilon * problem_.grid().span);
-    for (double ahead = kEpsilon * scale; ahead < 1e-6 * scale; ahead *= 4) {
+    for (int round = 0; round < kLooksAhead; ++round) {
       if (std::optional<Verdict> undefined = FindUndefined(roots)) return *undefined;
+      const double ahead = std::ldexp(kEpsilon, 2 * round) * scale;
       t_ += ahead;
       for (std::size_t i = 0; i < rates.size(); ++i) point_.state()[i] += ahead * rates[i];
     }

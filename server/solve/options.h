@@ -27,8 +27,9 @@ struct RunOptions {
 // Why a run ended early. The rows before `t` were delivered.
 struct Failure {
   double t = 0;
-  std::string path;   // Of the variable, output or event at fault.
-  std::string cause;  // A sentence that names the path but not the time, with no full stop.
+  std::string path;        // Of the variable, output or event at fault.
+  std::string cause;       // A sentence that names the path but not the time, with no full stop.
+  bool of_server = false;  // It says nothing of the model, as when the compiler has died.
 };
 
 struct Statistics {

@@ -60,7 +60,7 @@ class Run::Impl {
   void Compile() {
     const Stopwatch stopwatch(compile_seconds_);
     if (const absl::Status status = methods_.Compile(); !status.ok()) {
-      failure_ = {t(), "", std::string(status.message())};
+      failure_ = {t(), "", std::string(status.message()), absl::IsInternal(status)};
       phase_ = Phase::kFailed;
     }
   }
@@ -117,7 +117,7 @@ class Run::Impl {
     workspace_ = &integrator_->workspace();
     if (point_ == nullptr) return Begin();
     switches_->BeforeJump(*workspace_, /*by_event=*/false);
-    if (Succeeds(switches_->Place(*workspace_))) LookForEvents({});
+    if (IsClear(switches_->Place(*workspace_))) LookForEvents({});
   }
 
   void Begin() {
@@ -138,14 +138,11 @@ class Run::Impl {
     watchdog_.emplace(problem_, *point_);
     const std::optional<Fault> fault = switches_->Place(*workspace_);
     events_->Begin();
-    if (Succeeds(fault)) GoOn();
+    if (IsClear(fault)) GoOn();
   }
 
   void Round() {
-    if (watchdog_->IsStuck()) {
-      Succeeds(last_change_);
-      return;
-    }
+    if (watchdog_->IsStuck()) return RecoverOrFail(last_change_);
     switch (phase_) {
       case Phase::kStep:
         return Step();
@@ -179,14 +176,14 @@ class Run::Impl {
   }
 
   void Stall() {
-    if (!methods_.GiveUp()) Succeeds(Fault{});
+    if (!methods_.GiveUp()) RecoverOrFail(Fault{});
   }
 
   void WriteRows(Rows& rows) {
     if (phase_ == Phase::kRowAtPoint) {
-      if (!Succeeds(writer_.WriteAtPoint(*workspace_, rows))) return;
+      if (!IsClear(writer_.WriteAtPoint(*workspace_, rows))) return;
       phase_ = done() ? Phase::kFinished : Phase::kStep;
-    } else if (Succeeds(writer_.Write(*workspace_, rows)) && !writer_.has_rows_due()) {
+    } else if (IsClear(writer_.Write(*workspace_, rows)) && !writer_.has_rows_due()) {
       AfterRows();
     }
   }
@@ -205,7 +202,7 @@ class Run::Impl {
     if (looks) switches_->BeforeJump(*workspace_, /*by_event=*/false);
     const bool crosses = switches_->has_crossings();
     const Switches::Outcome outcome = switches_->Cross(*workspace_);
-    if (!Succeeds(outcome.fault) || (looks && !Succeeds(switches_->Place(*workspace_)))) return;
+    if (!IsClear(outcome.fault) || (looks && !IsClear(switches_->Place(*workspace_)))) return;
     if (crosses) last_change_ = switches_->Blame();
     if (outcome.is_clean) {
       integrator_->Resume();
@@ -227,7 +224,7 @@ class Run::Impl {
 
   void FireEvents() {
     switches_->BeforeJump(*workspace_, /*by_event=*/true);
-    if (!Succeeds(events_->Fire()) || !Succeeds(switches_->Place(*workspace_))) return;
+    if (!IsClear(events_->Fire()) || !IsClear(switches_->Place(*workspace_))) return;
     last_change_ = events_->Blame();
     integrator_->Resume();
     LookForEvents({});
@@ -235,13 +232,16 @@ class Run::Impl {
 
   void GoOn() { phase_ = done() ? Phase::kRowAtPoint : Phase::kStep; }
 
-  // Otherwise the phase is set, normally to kFailed.
-  bool Succeeds(const std::optional<Fault>& fault) {
-    if (!fault) return true;
-    if (fault->kind == Fault::Kind::kStall && LeavesBorder()) return false;
-    failure_ = Explain(*fault, problem_, methods_.system(), *point_);
+  bool IsClear(const std::optional<Fault>& fault) {
+    if (fault) RecoverOrFail(*fault);
+    return !fault;
+  }
+
+  // Sets the phase.
+  void RecoverOrFail(const Fault& fault) {
+    if (fault.kind == Fault::Kind::kStall && LeavesBorder()) return;
+    failure_ = Explain(fault, problem_, methods_.system(), *point_);
     phase_ = Phase::kFailed;
-    return false;
   }
 
   // A row that is due here is written first, and the run then stalls again.

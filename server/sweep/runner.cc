@@ -105,11 +105,15 @@ absl::Status Runner::Prepare(const ShapeMaker& make_shape) {
   return absl::OkStatus();
 }
 
-void Runner::Compile() {
+absl::Status Runner::Compile() {
   const solve::Stopwatch stopwatch(totals_.statistics.compile_seconds);
-  batch_->Compile();
+  // A compiler that dies says nothing of the runs, so it ends the sweep and fails none of them.
+  if (const absl::Status status = batch_->Compile(); !status.ok()) {
+    return absl::AbortedError(status.message());
+  }
   totals_.statistics.cache_hit &= batch_->cache_hit();
   need_ = Need::kAdvance;
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::size_t> Runner::Learn(Shape shape) {

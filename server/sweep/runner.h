@@ -39,7 +39,7 @@ class Runner final : private solve::Batch::Observer {
   void Advance(std::chrono::steady_clock::time_point deadline);
   // Gets ready for the shape of the next run. Values that make no model fail only their run.
   absl::Status Prepare(const ShapeMaker& make_shape);
-  void Compile();
+  absl::Status Compile();
 
   // Gets ready for runs of that shape, and gives the number that it will do at once.
   absl::StatusOr<std::size_t> Learn(Shape shape);

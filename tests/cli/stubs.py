@@ -26,9 +26,11 @@ from malkus.v1 import (  # noqa: E402
     identification_pb2_grpc,
     simulation_pb2,
     simulation_pb2_grpc,
+    sweep_pb2,
 )
 
 Identification = identification_pb2_grpc.IdentificationServiceStub
 Simulation = simulation_pb2_grpc.SimulationServiceStub
 FitStreamRequest = identification_pb2.FitStreamRequest
 SimulateRequest = simulation_pb2.SimulateRequest
+SweepRequest = sweep_pb2.SweepRequest

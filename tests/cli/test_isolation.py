@@ -102,10 +102,12 @@ class CachedModelTest(IsolationTest):
 
 
 class CompilerTest(IsolationTest):
-    def start_compiling(self):
+    def start_compiling(self, sweep=False):
         """Return the call, and the helper that works on it."""
         before = wait_until(lambda: helpers(self.server))
-        call = self.simulation.Simulate(request(slow_to_compile(1500)))
+        one = request(slow_to_compile(1500))
+        many = stubs.SweepRequest(model=one.model)
+        call = self.simulation.Sweep(many) if sweep else self.simulation.Simulate(one)
         self.addCleanup(call.cancel)
 
         def working():
@@ -121,6 +123,13 @@ class CompilerTest(IsolationTest):
         self.assertEqual(self.code_of(call), "ABORTED")
         self.assertIn("the compiler died", call.details())
         self.simulate(DECAY)
+
+    def test_a_crash_ends_a_sweep_and_is_not_blamed_on_its_runs(self):
+        self.open()
+        call, helper = self.start_compiling(sweep=True)
+        os.kill(helper, signal.SIGSEGV)
+        self.assertEqual(self.code_of(call), "ABORTED")
+        self.assertIn("the compiler died", call.details())
 
     def test_the_death_of_an_idle_helper_fails_nothing(self):
         self.open()

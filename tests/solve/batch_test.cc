@@ -52,7 +52,9 @@ Recorder RunAll(const Batch::Plan& plan, const std::vector<double>& values) {
   batch->Start(values.size(), values);
   for (Run::Progress progress{}; progress != Run::Progress::kFinished;) {
     progress = batch->Advance(recorder, {});
-    if (progress == Run::Progress::kNeedsCompilation) batch->Compile();
+    if (progress == Run::Progress::kNeedsCompilation) {
+      EXPECT_TRUE(batch->Compile().ok());
+    }
   }
   EXPECT_EQ(recorder.ends, values.size());
   return recorder;

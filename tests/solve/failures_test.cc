@@ -34,6 +34,11 @@ TEST_P(Failing, ALongArrayIsCheckedAsAScalarIs) {
   EXPECT_NEAR(turning.Last(1), 0, kAccuracy);
 }
 
+TEST_P(Failing, AStallInARunOfSubnormalLengthIsExplained) {
+  const Trajectory run = Fail("{odes: {x: -1e308*x}, initial: {x: 1}}", 1e-300, 1e-301);
+  EXPECT_EQ(run.failure->path, "x");
+}
+
 TEST_P(Failing, BlowUpNamesTheVariable) {
   ExpectFailure("{odes: {calm: -calm, x: x**2}, initial: {x: 0.9}}", 1 / 0.9, "x",
                 HasSubstr("x grows without bound"));
@@ -84,6 +89,18 @@ TEST_P(Failing, AColumnThatIsNotFiniteIsNeverDelivered) {
   ExpectFailure("{outputs: {y: 'sqrt([2, 1.6] - x)'}, odes: {x: 1}}", 1.75, "y[1]",
                 HasSubstr("sqrt("));
   ExpectFailure("outputs: {y: 1/(t - 10)}", 10, "y", HasSubstr("undefined"));
+}
+
+// Rows are computed in batches, and the first bad one lies anywhere in its batch.
+TEST_P(Failing, DenseRowsEndJustBeforeTheFirstBadOne) {
+  for (const int rows : {1000, 1013, 1063}) {
+    const std::string last = std::to_string(rows - 0.5);
+    const Trajectory run = Fail(
+        "{odes: {x: 1}, outputs: {y: log(" + last + " - 1e4*t)}, simulation: {record: [x, y]}}", 1,
+        1e-4);
+    EXPECT_EQ(run.t().size(), rows);
+    EXPECT_LT(run.ErrorAgainst(1, [](double t) { return t; }), kAccuracy);
+  }
 }
 
 TEST_P(Failing, BouncesThatPileUpEndTheRunAtTheirLimit) {

@@ -168,6 +168,31 @@ TEST_P(Smooth, LargeIrregularModelMatchesItsClosedForm) {
   EXPECT_LT(run.ErrorAgainst(3, [](double t) { return 1 / (1 + 150 * t); }), kAccuracy);
 }
 
+// With x_i = a_i/(1 + a_i t), the product of neighbours integrates in closed form. Both an odd and
+// an even order are tried, since long arrays compute the sums of two orders at once.
+TEST_P(Smooth, LongArraysMatchTheirClosedForm) {
+  const auto system = testing::SystemFromYaml(R"model(
+children:
+  c:
+    replicate: 301
+    inputs: [next]
+    with: {next: "roll(c.x, -1)"}
+    odes: {x: -x**2, y: x*next}
+    initial: {x: 1 + index/300})model",
+                                              {.record = {"c.y"}});
+  for (const double rtol : {1e-10, 1e-11}) {
+    RunOptions options = Options(3, 3);
+    options.rtol = rtol;
+    const Trajectory run = Simulate(system, options);
+    for (int i = 0; i <= 300; ++i) {
+      const double a = 1 + i / 300.0;
+      const double b = 1 + (i + 1) % 301 / 300.0;
+      EXPECT_NEAR(run.Last(1 + i), a * b / (a - b) * std::log((1 + 3 * a) / (1 + 3 * b)), kAccuracy)
+          << i;
+    }
+  }
+}
+
 TEST_P(Smooth, AModelWithNoVariablesGivesItsOutputs) {
   const Trajectory run = Solve("outputs: {y: 'if(t >= 0.3, sin(t), 2)'}", 1, 0.1);
   EXPECT_LT(run.ErrorAgainst(1, [](double t) { return t >= 0.3 ? std::sin(t) : 2; }), 1e-15);
