@@ -4,6 +4,7 @@ import filecmp
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from benchmarks.harness import (
@@ -34,24 +35,41 @@ def timed(workload: str, address: str, output: str) -> Figures:
     return {"seconds": time.perf_counter() - start}
 
 
+def side_by_side(workload: str, *addresses: str) -> Figures:
+    """Return the time until each server has done the whole workload for a client of its own."""
+    start = time.perf_counter()
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(lambda address: timed(workload, address, "/dev/null"), addresses))
+    return {"seconds": time.perf_counter() - start}
+
+
 def two_workers_against_one(name: str, workload: str) -> Row:
-    """Leave out the time of a command that selects no run, which is mostly its process's start."""
+    """Leave out the time of a command that selects no run, which is mostly its process's start.
+
+    Two servers of one worker share nothing but the machine, so they show what it allows.
+    """
+    nothing = f"{workload} --shard 9999999/10000000"
     with (
         serve("--workers", "1") as one,
+        serve("--workers", "1") as other,
         serve("--workers", "2") as two,
         tempfile.TemporaryDirectory() as scratch,
     ):
         first = timed(workload, one.address, f"{scratch}/one.csv")["seconds"]
         best = best_of(
-            max(3, round(2 / first)),
-            none=partial(timed, f"{workload} --shard 9999999/10000000", one.address, "/dev/null"),
+            max(4, round(2 / first)),
+            none=partial(timed, nothing, one.address, f"{scratch}/none.csv"),
             one=partial(timed, workload, one.address, f"{scratch}/one.csv"),
             two=partial(timed, workload, two.address, f"{scratch}/two.csv"),
+            none_apart=partial(side_by_side, nothing, one.address, other.address),
+            apart=partial(side_by_side, workload, one.address, other.address),
         )
         if not filecmp.cmp(f"{scratch}/one.csv", f"{scratch}/two.csv", shallow=False):
             raise BenchmarkError(f"{name}: the results depend on the number of workers")
     ours, theirs = (best[each]["seconds"] - best["none"]["seconds"] for each in ("two", "one"))
-    return Row(name, ours, theirs, "s", 1 / 1.8, f"{theirs / ours:.2f} times as fast")
+    allowed = 2 * theirs / (best["apart"]["seconds"] - best["none_apart"]["seconds"])
+    note = f"{theirs / ours:.2f} times as fast; two separate servers do {allowed:.2f} times the work"
+    return Row(name, ours, theirs, "s", 1 / 1.8, note)
 
 
 def memory(runs: int) -> tuple[float, float]:

@@ -149,7 +149,10 @@ absl::StatusOr<std::shared_ptr<const Program>> Compile(const Structure& structur
   add(&Kernels::advance, step.Advance());
   add(&Kernels::probe, step.Probe(probed));
   add(&Kernels::check, step.Check());
-  add(&Kernels::rows, RowKernel(*program, accurate, target.lanes, work));
+  RowKernels row_kernels = WriteRowKernels(*program, accurate, target.lanes, work);
+  add(&Kernels::rows, std::move(row_kernels.rows));
+  if (!row_kernels.batch_of_rows.empty())
+    add(&Kernels::batch_of_rows, std::move(row_kernels.batch_of_rows));
   if (!taylor) {
     program->jacobian = PlanJacobian(program->system);
     add(&Kernels::rates, step.Rates());

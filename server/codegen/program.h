@@ -53,6 +53,8 @@ struct Kernels {
   // Computes rows_per_call rows from the polynomials. Several go as far into the arrays of
   // row_values as Buffer::kWindow is into the work buffer.
   Kernel rows = nullptr;
+  // The same for kRowsInBatch rows, to the same bits. Only small models have it.
+  Kernel batch_of_rows = nullptr;
   // For CVODE: the rates at the point, and the product of their Jacobian with `direction`.
   Kernel rates = nullptr;
   Kernel jacobian_product = nullptr;

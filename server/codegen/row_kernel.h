@@ -11,9 +11,14 @@ namespace malkus::codegen {
 // the states and in the given accurate series.
 std::vector<NodeId> SumsForColumns(const SmoothSystem& system, std::span<const NodeId> accurate);
 
-// Kernels::rows. Sets the program's row_values and rows_per_call. Columns are computed, as they
-// are written, from the values of the states, the sums and the `accurate` series at each row.
-KernelSource RowKernel(Program& program, std::span<const NodeId> accurate, int lanes,
-                       Allocator& work);
+struct RowKernels {
+  KernelSource rows;
+  KernelSource batch_of_rows;  // Empty if it would not pay.
+};
+
+// Sets the program's row_values and rows_per_call. Columns are computed, as they are written, from
+// the values of the states, the sums and the `accurate` series at each row.
+RowKernels WriteRowKernels(Program& program, std::span<const NodeId> accurate, int lanes,
+                           Allocator& work);
 
 }  // namespace malkus::codegen

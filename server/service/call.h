@@ -3,6 +3,7 @@
 #include <chrono>
 #include <coroutine>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <optional>
 
@@ -76,6 +77,8 @@ class Call {
 
   // Queues a message and never blocks, so Yield() between large ones. Thread-safe.
   virtual void Send(const google::protobuf::Message& response) = 0;
+  // The same for a message of that many bytes, which `write` encodes.
+  virtual void Send(std::size_t size, const std::function<void(std::uint8_t*)>& write) = 0;
 
   // Adds to the times in the request's log line.
   virtual void AddTimes(double compile_seconds, double solve_seconds) = 0;

@@ -1,5 +1,6 @@
 #include "server/service/reactor.h"
 
+#include <google/protobuf/message.h>
 #include <grpc/grpc.h>
 #include <grpcpp/server_context.h>
 
@@ -51,10 +52,18 @@ class Reactor final : public Call, public Ticket, public RawReactor {
     Proceed(lock);
   }
 
+  // One allocation and one copy. gRPC's own serialiser would cut the bytes into blocks.
   void Send(const google::protobuf::Message& response) override {
+    Send(response.ByteSizeLong(),
+         [&](std::uint8_t* out) { response.SerializeWithCachedSizesToArray(out); });
+  }
+
+  void Send(std::size_t size, const std::function<void(std::uint8_t*)>& write) override {
     // gRPC frees the bytes on a thread of its own, so they are charged by hand.
     const runtime::WorkingFor the_server(nullptr);
-    grpc::ByteBuffer bytes = Serialize(response);
+    const grpc::Slice slice(size);
+    write(const_cast<std::uint8_t*>(slice.begin()));
+    grpc::ByteBuffer bytes(&slice, 1);
     std::unique_lock lock(mutex_);
     if (client_gone_) return;
     record_.bytes_sent += bytes.Length();

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "server/runtime/poll.h"
+#include "server/service/encoded_chunk.h"
 #include "server/service/pacing.h"
 #include "server/service/runs.h"
 #include "server/service/thinning.h"
@@ -178,23 +179,14 @@ class RunStream {
   // next column.
   std::size_t SendChunk(const solve::Rows& rows, std::size_t first_row, std::size_t row_count,
                         std::size_t first, double due) {
-    const Clock::time_point start = Clock::now();
     const std::size_t end =
         row_count == 0 ? rows.columns() : std::min(rows.columns(), first + kChunkValues);
-    v1::SimulateResponse response;
-    v1::TrajectoryChunk& chunk = *response.mutable_chunk();
-    chunk.set_row_count(row_count);
-    chunk.set_first_column(first);
-    chunk.set_t_reached(std::min(run_.t(), due));
-    if (const int count = static_cast<int>(row_count * (end - first)); count > 0) {
-      chunk.mutable_values()->Reserve(count);
-      double* values = chunk.mutable_values()->AddNAlreadyReserved(count);
-      for (std::size_t c = first; c < end; ++c) {
-        values = std::copy_n(&rows.column(c)[first_row], row_count, values);
-      }
-    }
-    filling_ += Clock::now() - start;
-    call_.Send(response);
+    const EncodedChunk chunk(rows, first_row, row_count, first, end, std::min(run_.t(), due));
+    call_.Send(chunk.size(), [&](std::uint8_t* out) {
+      const Clock::time_point start = Clock::now();
+      chunk.Write(out);
+      filling_ += Clock::now() - start;
+    });
     return end;
   }
 

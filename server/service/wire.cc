@@ -53,13 +53,6 @@ class PollingInput final : public google::protobuf::io::ZeroCopyInputStream {
 
 }  // namespace
 
-grpc::ByteBuffer Serialize(const google::protobuf::Message& message) {
-  // One allocation and one copy. gRPC's own serialiser would cut the bytes into blocks.
-  grpc::Slice bytes(message.ByteSizeLong());
-  message.SerializeWithCachedSizesToArray(const_cast<std::uint8_t*>(bytes.begin()));
-  return {&bytes, 1};
-}
-
 absl::Status Parse(const grpc::ByteBuffer& bytes, google::protobuf::Message& message) {
   PollingInput input(bytes);
   if (message.ParseFromZeroCopyStream(&input) || !input.status().ok()) return input.status();

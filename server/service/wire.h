@@ -10,8 +10,6 @@ class Message;
 
 namespace malkus::service {
 
-grpc::ByteBuffer Serialize(const google::protobuf::Message& message);
-
 // INVALID_ARGUMENT for bytes that are no such message. It polls as it goes, since two bytes on the
 // wire can be hundreds in memory.
 absl::Status Parse(const grpc::ByteBuffer& bytes, google::protobuf::Message& message);

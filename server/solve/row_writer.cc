@@ -66,9 +66,11 @@ std::int64_t RowWriter::WriteBatch(Workspace& workspace, Rows& rows, std::option
   const auto room = static_cast<std::int64_t>(rows.capacity() - rows.count());
   std::int64_t count = std::min({due_ - next_, room, std::int64_t{codegen::kRowsInBatch}});
   double faults = 0;
-  for (std::int64_t i = 0; i < count; i += program.rows_per_call) {
+  const bool at_once =
+      count > codegen::kRowsInBatch / 2 && program.kernels.batch_of_rows != nullptr;
+  for (std::int64_t i = 0; i < count; i += at_once ? count : program.rows_per_call) {
     workspace[codegen::Slot::kFirstRow] = static_cast<double>(next_ + i);
-    workspace.Call(program.kernels.rows, i);
+    workspace.Call(at_once ? program.kernels.batch_of_rows : program.kernels.rows, i);
     faults += workspace[codegen::Slot::kRowFault];
   }
   int column = 0;

@@ -34,6 +34,21 @@ TEST_P(Repeating, NeitherSpacingNorChunksNorColumnsChangeABit) {
   EXPECT_EQ(omega({"omega"}), omega({"omega", "buckets.m", "x_cm"}));
 }
 
+// Dense rows come from another kernel than sparse ones.
+TEST(Run, DenseAndSparseRowsHaveTheSameBits) {
+  const auto system = testing::SystemFromYaml(
+      "{odes: {x: v, v: -sin(x)}, initial: {x: 1}, outputs: {y: exp(x)/(2 + cos(t))}}",
+      {.record = {"x", "y"}});
+  const Trajectory sparse = Simulate(system, {.t_start = 1, .t_end = 6, .dt = 0.1});
+  const Trajectory dense = Simulate(system, {.t_start = 1, .t_end = 6, .dt = 1e-4}, 1000);
+  ASSERT_EQ(dense.t().size(), 50001);
+  for (std::size_t column = 0; column < 3; ++column) {
+    for (std::size_t row = 0; row <= 50; ++row) {
+      EXPECT_EQ(dense.columns[column][1000 * row], sparse.columns[column][row]) << row;
+    }
+  }
+}
+
 std::vector<double> Times(double t_start, double t_end, std::optional<double> dt) {
   return Simulate(testing::SystemFromYaml("odes: {x: 1}"), {t_start, t_end, dt}).t();
 }
