@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <utility>
 #include <vector>
 
 #include "server/solve/rounding.h"
@@ -16,6 +15,11 @@ using sundials::AddMultiple;
 // Each sweep gains an order of h, and a tolerance of 1e-15 needs about this many.
 constexpr int kMostSweeps = 16;
 constexpr double kConverged = 0.1;
+// A step that suits the solution has a defect of some ten tolerances. With this many it must be cut
+// to a half or a third, which is still cheaper than a fresh start.
+constexpr double kMostDefect = 1000;
+// Each a quarter as far ahead as the last, down to a millionth of the step.
+constexpr int kSoundings = 11;
 
 // Turns the values of a polynomial at s = 0, -1, -2, ... into its coefficients, by way of Newton's
 // form. Equal values give coefficients of exactly zero.
@@ -32,51 +36,108 @@ void Interpolate(std::span<double* const> c, std::int64_t size) {
   }
 }
 
+// Here s is t/h.
+class History {
+ public:
+  History(const RatesFunction& f, double h, std::span<const double> weights,
+          std::span<double* const> z)
+      : f_(f),
+        h_(h),
+        weights_(weights),
+        z_(z),
+        size_(std::ssize(weights)),
+        order_(static_cast<int>(z.size()) - 1),
+        y_(size_),
+        rates_(size_) {}
+
+  // From Euler's line. Each sweep takes the rates at the nodes, and integrates their polynomial.
+  bool Iterate() {
+    if (!f_(0, z_[0], rates_.data())) return false;
+    std::vector<double> nodes(order_ * size_);
+    for (int node = 1; node < order_; ++node) {
+      std::copy_n(z_[0], size_, &nodes[node * size_]);
+      AddMultiple(-node * h_, rates_.data(), &nodes[node * size_], size_);
+    }
+    double last_change = kInfinity;
+    for (int sweep = 0; sweep < kMostSweeps; ++sweep) {
+      if (!Sweep(nodes)) return false;
+      double change = 0;
+      for (int node = 1; node < order_; ++node) {
+        Evaluate(-node);
+        double* const before = &nodes[node * size_];
+        AddMultiple(-1, y_.data(), before, size_);
+        change = std::max(change, Norm(before));
+        std::ranges::copy(y_, before);
+      }
+      if (change <= kConverged) return true;
+      // At first the change may grow, as it reaches variables that are near zero.
+      if (sweep >= 2 && change >= last_change) return false;
+      last_change = change;
+    }
+    return false;
+  }
+
+  // The defect h (f - p') grows as s does, unless something quicker than the step has been set off.
+  bool HoldsAhead() {
+    for (int i = 0; i < kSoundings; ++i) {
+      const double s = std::ldexp(1, -2 * i);
+      Evaluate(s);
+      if (!f_(s * h_, y_.data(), rates_.data())) return false;
+      double power = 1 / h_;
+      for (int j = 1; j <= order_; ++j, power *= s)
+        AddMultiple(-j * power, z_[j], rates_.data(), size_);
+      if (h_ * Norm(rates_.data()) > std::max(1.0, kMostDefect * s)) return false;
+    }
+    return true;
+  }
+
+ private:
+  bool Sweep(const std::vector<double>& nodes) {
+    std::ranges::copy(rates_, z_[1]);
+    for (int node = 1; node < order_; ++node) {
+      if (!f_(-node * h_, &nodes[node * size_], z_[1 + node])) return false;
+    }
+    Interpolate(z_.subspan(1), size_);
+    for (int j = 1; j <= order_; ++j) {
+      const double factor = h_ / j;
+      for (std::int64_t i = 0; i < size_; ++i) z_[j][i] *= factor;
+    }
+    return true;
+  }
+
+  // Into y_.
+  void Evaluate(double s) {
+    std::copy_n(z_[0], size_, y_.begin());
+    double power = 1;
+    for (int j = 1; j <= order_; ++j) AddMultiple(power *= s, z_[j], y_.data(), size_);
+  }
+
+  // In tolerances. Infinite if an element is NaN.
+  double Norm(const double* x) const {
+    double largest = 0;
+    for (std::int64_t i = 0; i < size_; ++i) {
+      if (std::isnan(x[i])) return kInfinity;
+      largest = std::max(largest, std::abs(x[i]) * weights_[i]);
+    }
+    return largest;
+  }
+
+  const RatesFunction& f_;
+  double h_;
+  std::span<const double> weights_;
+  std::span<double* const> z_;
+  std::int64_t size_;
+  int order_;
+  std::vector<double> y_;
+  std::vector<double> rates_;
+};
+
 }  // namespace
 
 bool InventHistory(const RatesFunction& f, double h, std::span<const double> weights,
                    std::span<double* const> z) {
-  const std::int64_t size = std::ssize(weights);
-  const int order = static_cast<int>(z.size()) - 1;
-  // Of the nodes in turn, each starting from Euler's guess.
-  std::vector<double> states(order * size);
-  std::vector<double> next(size);
-  if (!f(0, z[0], next.data())) return false;
-  const std::vector<double> first_rates = next;
-  for (int node = 1; node < order; ++node) {
-    std::copy_n(z[0], size, &states[node * size]);
-    AddMultiple(-node * h, first_rates.data(), &states[node * size], size);
-  }
-
-  double last_change = kInfinity;
-  for (int sweep = 0; sweep < kMostSweeps; ++sweep) {
-    std::ranges::copy(first_rates, z[1]);
-    for (int node = 1; node < order; ++node) {
-      if (!f(-node * h, &states[node * size], z[1 + node])) return false;
-    }
-    Interpolate(z.subspan(1), size);
-    for (int j = 1; j <= order; ++j) {
-      const double factor = h / j;
-      for (std::int64_t i = 0; i < size; ++i) z[j][i] *= factor;
-    }
-
-    double change = 0;
-    for (int node = 1; node < order; ++node) {
-      std::copy_n(z[0], size, next.begin());
-      double power = 1;
-      for (int j = 1; j <= order; ++j) AddMultiple(power *= -node, z[j], next.data(), size);
-      for (std::int64_t i = 0; i < size; ++i) {
-        const double before = std::exchange(states[node * size + i], next[i]);
-        if (!std::isfinite(next[i])) return false;
-        change = std::max(change, std::abs(next[i] - before) * weights[i]);
-      }
-    }
-    if (change <= kConverged) return true;
-    // At first the change may grow, as it reaches variables that are near zero.
-    if (sweep >= 2 && change >= last_change) return false;
-    last_change = change;
-  }
-  return false;
+  History history(f, h, weights, z);
+  return history.Iterate() && history.HoldsAhead();
 }
 
 }  // namespace malkus::solve

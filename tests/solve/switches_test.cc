@@ -249,6 +249,18 @@ TEST(Cvode, KeepsItsOrderAcrossSwitchesAndEvents) {
   }
 }
 
+// Each beat sets off a pulse of area 1, far shorter than the steps that the cosine allows.
+TEST_P(Switching, AQuickPulseJustAfterAnEventIsSeen) {
+  for (const std::string pulse : {"1e3*exp(-1e3*age)", "1e6*age*exp(-1e3*age)",
+                                  "2e8*age*exp(-1e8*age**2)", "2e8*age/(1 + 1e8*age**2)**2"}) {
+    const Trajectory run =
+        Solve("{odes: {x: " + pulse +
+                  ", age: 1, y: cos(t)}, initial: {age: 1e3}, events: [{every: 3, set: {age: 0}}]}",
+              11, 11, {.record = {"x"}});
+    EXPECT_NEAR(run.Last(1), 3, kAccuracy) << pulse;
+  }
+}
+
 TEST(Waterwheel, KeepsItsWaterOverTheFullRunAtDefaultTolerances) {
   const Trajectory run =
       Simulate(testing::SystemFromFile("examples/waterwheel.yaml", {.record = {"water"}}),
