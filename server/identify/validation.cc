@@ -23,7 +23,10 @@ constexpr std::size_t kLongRuns = 5;
 constexpr std::size_t kMostAssimilatedStates = 20;  // Each costs further runs.
 constexpr double kTolerance = 0.2;                  // Of the signal's spread.
 constexpr double kStartNudge = 0.01;                // Likewise.
-constexpr int kNudgedRuns = 6;
+constexpr int kNudgedRuns = 6;                      // Of each size.
+// Of the range that a run and its data cover. An approximate equation puts the border between two
+// basins about this far off, while an oscillation changes by a tenth, which is still agreement.
+constexpr double kStartPush = 0.05;
 
 using Pools = std::vector<std::vector<double>>;  // Values of each state.
 
@@ -433,15 +436,17 @@ class Validator {
                                &Evidence::State::Agrees);
   }
 
-  // Whether a run from close to `start` lasts, and has other statistics than `outcome`.
-  bool LeftToChance(SurrogateRunner& runner, const std::vector<double>& start, const Piece& rows,
-                    std::size_t stride, const Pools& outcome) const {
+  // Whether a run from `start`, give or take `moves`, lasts, and has other statistics than
+  // `outcome`.
+  bool LeftToChance(SurrogateRunner& runner, const std::vector<double>& start,
+                    const std::vector<double>& moves, const Piece& rows, std::size_t stride,
+                    const Pools& outcome) const {
     for (int nudge = 0; nudge < kNudgedRuns; ++nudge) {
       std::vector<double> nudged = start;
       // Pairs of opposite directions, so that one of each crosses a nearby border between basins.
       for (int s = 0; s < samples_.states; ++s) {
         const int turns = nudge + std::popcount(static_cast<unsigned>(s & (nudge / 2)));
-        nudged[s] += (turns % 2 == 0 ? 1 : -1) * kStartNudge * spreads_[s];
+        nudged[s] += (turns % 2 == 0 ? 1 : -1) * moves[s];
       }
       const Pools other = Simulate(runner, nudged, rows, stride);
       if (!other.empty() && !Agree(outcome, other, /*data_have_noise=*/false)) return true;
@@ -451,8 +456,7 @@ class Validator {
 
   // After a chaotic transient or a start between basins, even the true equations may settle on
   // another attractor than the data, or at another time. The comparison then moves to the first
-  // start that decides the outcome. That start is chosen without regard to how the data go on, so
-  // equations that firmly go the wrong way get no second try.
+  // start that decides the outcome. Equations that firmly go the wrong way get no second try.
   void CompareOnceDecided(LongRun& run) {
     if (Agree(run.data, run.simulated, /*data_have_noise=*/true)) return;
     SurrogateRunner runner = RunnerAlong(run.span);
@@ -463,9 +467,21 @@ class Validator {
       if (!start) return;
       Pools simulated = Simulate(runner, *start, rows, run.stride);
       if (simulated.empty()) return;
-      if (LeftToChance(runner, *start, rows, run.stride, simulated)) continue;
       Pools data = Values(rows, run.stride);
-      if (eighth == 0 || !Agree(data, simulated, /*data_have_noise=*/true)) return;
+      std::vector<double> nudges, pushes;
+      for (int s = 0; s < samples_.states; ++s) {
+        const auto [low, high] = std::ranges::minmax(data[s]);
+        const auto [run_low, run_high] = std::ranges::minmax(simulated[s]);
+        nudges.push_back(kStartNudge * spreads_[s]);
+        pushes.push_back(kStartPush * (std::max(high, run_high) - std::min(low, run_low)));
+      }
+      const auto chance = [&](const std::vector<double>& moves) {
+        return LeftToChance(runner, *start, moves, rows, run.stride, simulated);
+      };
+      // A push may well leave a sound attractor, so it only excuses a run that disagrees.
+      const bool agrees = eighth > 0 && Agree(data, simulated, /*data_have_noise=*/true);
+      if (chance(nudges) || (!agrees && chance(pushes))) continue;
+      if (!agrees) return;
       run.data = std::move(data);
       run.simulated = std::move(simulated);
       const double t = samples_.t[rows.begin];
@@ -507,10 +523,8 @@ class Validator {
 
 }  // namespace
 
-bool Evidence::State::Rests() const { return std::max(std, data_std) < 0.01 * spread; }
-
 double Evidence::State::Ratio() const {
-  return Rests() ? 1 : std::max(std / data_std, data_std / std);
+  return 1 + std::abs(std - data_std) / std::max(std::min(std, data_std), spread / 2);
 }
 
 double Evidence::State::Allowance() const { return std::min(drift, 0.4); }

@@ -35,9 +35,8 @@ struct Evidence {
     double distance = 0;  // Wasserstein's, over the spread.
     double drift = 0;     // That distance between the first and second halves of the data.
 
-    // Where both lie at rest, the ratio of what is left of their movement means nothing.
-    bool Rests() const;
-    // The larger standard deviation over the smaller.
+    // The larger standard deviation over the smaller. Their difference is measured against half
+    // of the spread at least, since the ratio of two dying ripples means nothing.
     double Ratio() const;
     // The data cannot pin a distribution down better than their own two halves agree.
     double Allowance() const;

@@ -64,7 +64,7 @@ void JudgeStatistics(const Evidence& evidence, std::span<const std::string> name
   for (std::size_t s = 0; s < evidence.states.size(); ++s) {
     const Evidence::State& state = evidence.states[s];
     if (state.spread == 0) continue;
-    if (!state.Rests()) worst = std::max(worst, std::abs(state.std / state.data_std - 1));
+    worst = std::max(worst, state.Ratio() - 1);
     if (state.Agrees()) continue;
     findings.emplace_back(
         state.Ratio() > 2 || state.distance > 0.75 + state.Allowance() ? Grade::kBad
