@@ -7,11 +7,14 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "server/identify/ambiguity.h"
 #include "server/identify/cleaning.h"
 #include "server/identify/collinearity.h"
 #include "server/identify/equation_fit.h"
 #include "server/identify/noise.h"
 #include "server/identify/outliers.h"
+#include "server/identify/shared_noise.h"
 #include "server/identify/subset_search.h"
 #include "server/identify/window_width.h"
 
@@ -21,6 +24,8 @@ namespace {
 constexpr std::size_t kFewestRows = 10;
 // Of a column's standard deviation. It keeps the weights finite on exact data.
 constexpr double kNoiseFloor = 1e-5;
+// A column whose mean is this many deviations bends its products by under a tenth.
+constexpr double kFarFromZero = 10;
 // Beyond this many rows, a fit is sketched on a part of them and close calls alone are rescored.
 constexpr std::size_t kThoroughRows = 12'000;
 
@@ -49,6 +54,7 @@ class AutomaticFit final : public Regression {
       workplace.Poll();
       sigma_[v] = RefinedNoise(samples, pieces, v, sigma_[v]);
       spreads_.push_back(SpreadOf(samples.x[v], pieces));
+      far_.push_back(std::abs(spreads_[v].mean) > kFarFromZero * spreads_[v].deviation);
       noisy_.push_back(sigma_[v] > 100 * kNoiseFloor * spreads_[v].deviation);
       sigma_[v] = std::max(
           {sigma_[v], kNoiseFloor * spreads_[v].deviation, 1e-14 * std::abs(spreads_[v].mean)});
@@ -120,7 +126,53 @@ class AutomaticFit final : public Regression {
     return all;
   }
 
+  void DoubtChoice(Remarks& remarks) override {
+    DoubtSharedNoise(remarks);
+    for (int state = 0; state < samples_.states && remarks.doubts.empty(); ++state) {
+      // An approximation has no true terms to find.
+      if (estimates_[state].tau > 0) continue;
+      const std::vector<int> candidates = Candidates(state);
+      EquationFit fit(*equations_, library_, state, candidates, RowCount(pieces) <= kThoroughRows,
+                      workplace_);
+      const std::vector<int> rival =
+          FindRivalTerms(samples_, pieces, library_, state, candidates,
+                         Factors(state, candidates, {})[0], estimates_[state], fit, workplace_);
+      if (rival.empty()) continue;
+      remarks.doubts.push_back(absl::StrCat(
+          "the equation of ", samples_.names[state], " fits about as well with the terms ",
+          absl::StrJoin(rival, ", ",
+                        [&](std::string* text, int term) { *text += library_[term].name; }),
+          ", which differ away from these data; add a trajectory from another start"));
+    }
+  }
+
  private:
+  // Within one equation, the weights take each column's noise for its own.
+  void DoubtSharedNoise(Remarks& remarks) const {
+    std::vector<int> measured = FirstIntegers(samples_.variables());
+    std::erase_if(measured, [&](int v) {
+      return !noisy_[v] || origins_[v] == Origin::kSum || origins_[v] == Origin::kProducts;
+    });
+    const TermValues values(library_, samples_.variables());
+    const auto involves = [&](int state, int v) {
+      for (int term = 0; term < library_.size(); ++term) {
+        if (coefficients[state][term] != 0 && std::ranges::count(values.variables(term), v) > 0)
+          return true;
+      }
+      return v == state;
+    };
+    for (const auto& [a, b] : PairsSharingNoise(samples_, pieces, measured, sigma_, workplace_)) {
+      for (int state = 0; state < samples_.states; ++state) {
+        if (!involves(state, a) || !involves(state, b)) continue;
+        remarks.doubts.push_back(absl::StrCat(
+            samples_.names[b], " shares its noise with ", samples_.names[a],
+            ", as if one was computed from the other, so the terms may follow that noise; leave "
+            "out a computed column if you can"));
+        break;
+      }
+    }
+  }
+
   // Returns the stretches that obey other laws.
   std::vector<Cut> FitAllStates(int turn) {
     const char* stage = turn == 0 ? "fitting" : "refitting";
@@ -157,7 +209,7 @@ class AutomaticFit final : public Regression {
       } else if (thorough || turn == 0) {
         estimate = fit.Sketch(/*turns=*/2);
       }
-      estimate = fit.Settle(estimate);
+      estimate = fit.Settle(estimate, far_);
       if (thorough) equations_->Linearise(state, estimate.xi);
       const std::vector<double> residual = equations_->Residual(estimate.xi);
       unexplained_.push_back(RootMeanSquare(residual) / RootMeanSquare(equations_->change()));
@@ -215,6 +267,7 @@ class AutomaticFit final : public Regression {
   Workplace& workplace_;
   std::vector<double> sigma_;
   std::vector<bool> noisy_;
+  std::vector<bool> far_;
   std::vector<Origin> origins_;
   std::vector<Spread> spreads_;
   std::vector<std::size_t> half_widths_;

@@ -72,7 +72,15 @@ std::vector<Origin> FindOrigins(const Samples& samples, std::span<const Piece> p
     }
     const std::size_t last = columns.size();
     columns.push_back(v + 1);
-    if (shares_noise(v, factor.Subset(columns)(last, last))) origins[v] = Origin::kProducts;
+    if (shares_noise(v, factor.Subset(columns)(last, last))) {
+      origins[v] = Origin::kProducts;
+      continue;
+    }
+    // The noise of a square is that of the variable, times twice its size.
+    columns.back() =
+        static_cast<int>(std::ranges::find(monomials, std::vector{v, v}) - monomials.begin());
+    if (shares_noise(v, factor.Subset(columns)(last, last) / (2 * factor.ColumnNorm(v + 1))))
+      origins[v] = Origin::kRoot;
   }
   return origins;
 }
@@ -94,9 +102,12 @@ std::vector<bool> RedundantTerms(const Factor& factor, const Library& library,
       }
       derived[factors[0]] = multiple || noisy[factors[0]];
     } else if (factors.size() == 1) {
-      derived[factors[0]] = origins[factors[0]] != Origin::kMeasured;
+      derived[factors[0]] =
+          origins[factors[0]] == Origin::kSum || origins[factors[0]] == Origin::kProducts;
     }
-    redundant[j] = std::ranges::any_of(factors, [&](int v) { return derived[v]; });
+    redundant[j] = std::ranges::any_of(factors, [&](int v) {
+      return derived[v] || (origins[v] == Origin::kRoot && std::ranges::count(factors, v) > 1);
+    });
   }
   return redundant;
 }

@@ -9,9 +9,9 @@
 
 namespace malkus::identify {
 
-// Whether a column was measured, or computed from others, as Fahrenheit from Celsius or a power
-// from a voltage and a current.
-enum class Origin : std::uint8_t { kMeasured, kSum, kProducts };
+// Whether a column was measured, or computed from others, as Fahrenheit from Celsius, a power
+// from a voltage and a current, or a radius from two coordinates.
+enum class Origin : std::uint8_t { kMeasured, kSum, kProducts, kRoot };
 
 // A `noisy` variable was computed, and perhaps rounded, if it follows the others more closely than
 // a noise `sigma` of its own would allow. Products count from a library `degree` of 2.
@@ -21,7 +21,8 @@ std::vector<Origin> FindOrigins(const Samples& samples, std::span<const Piece> p
 
 // Marks the monomials in variables that were computed from others: as a multiple of one, or,
 // noise and all, in any way. Their noise is not their own, as the weights
-// assume, and the other monomials span them. `factor` holds the whole library.
+// assume, and the other monomials span them. Of a root, that holds only for the square. `factor`
+// holds the whole library.
 std::vector<bool> RedundantTerms(const Factor& factor, const Library& library,
                                  const std::vector<bool>& noisy, std::span<const Origin> origins);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <iterator>
 #include <set>
 #include <utility>
 
@@ -24,13 +25,11 @@ bool SameTerms(const std::vector<double>& a, const std::vector<double>& b) {
 }
 
 // In terms' prices, the chi2 that it is worth to replace one monomial by another of lower degree.
-// An input seldom multiplies a state, and after a step from rest to u = 1, x*u differs from x only
-// by the noise before the step.
 double Simplification(const Term& from, const Term& to, int states) {
   const auto has_input = [&](const Term& term) { return term.factors.back() >= states; };
   const bool frees_a_state = !to.factors.empty() && has_input(from) && !has_input(to);
   return kDegreeShare * static_cast<double>(from.factors.size() - to.factors.size()) +
-         (frees_a_state ? 1.5 : 0);
+         (frees_a_state ? kPriceOfInputInProduct : 0);
 }
 
 }  // namespace
@@ -59,7 +58,7 @@ EquationEstimate EquationFit::Sketch(int turns) {
   return estimate;
 }
 
-EquationEstimate EquationFit::Settle(EquationEstimate estimate) {
+EquationEstimate EquationFit::Settle(EquationEstimate estimate, const std::vector<bool>& far) {
   for (int turn = 0;; ++turn) {
     const Choice choice = Choose(estimate, /*corrected=*/true);
     const std::vector<std::vector<int>> rivals = Rivals(choice, estimate.price);
@@ -78,18 +77,69 @@ EquationEstimate EquationFit::Settle(EquationEstimate estimate) {
       }
     }
     if (turn < 4 && !SameTerms(before, estimate.xi)) continue;
+    ExpandProducts(choice.factor, far, estimate);
     LowerDegrees(choice.factor, estimate);
     return estimate;
   }
 }
 
+std::vector<int> EquationFit::ColumnsInUse(const EquationEstimate& estimate) const {
+  std::vector<int> columns = FirstIntegers(free_.size());
+  std::erase_if(columns, [&](int column) { return estimate.xi[free_[column]] == 0; });
+  return columns;
+}
+
+// Where x and y stay near 300, x*y is nearly 300 (x + y - 300), and some such product will stand in
+// for several lower terms by luck. So it stays only if it still pays its price beside those terms.
+void EquationFit::ExpandProducts(const Factor& factor, const std::vector<bool>& far,
+                                 EquationEstimate& estimate) {
+  const auto lies_under = [&](int low, int high) {
+    const Term& part = library_[free_[low]];
+    const std::vector<int>& whole = library_[free_[high]].factors;
+    if (low == high || !part.is_monomial() || !std::ranges::includes(whole, part.factors))
+      return false;
+    std::vector<int> rest;
+    std::ranges::set_difference(whole, part.factors, std::back_inserter(rest));
+    return std::ranges::all_of(rest, [&](int v) { return far[v]; });
+  };
+  const auto is_suspect = [&](int column) {
+    const std::vector<int>& factors = library_[free_[column]].factors;
+    return factors.size() > 1 && std::ranges::any_of(factors, [&](int v) { return far[v]; });
+  };
+  const std::vector<int> chosen = ColumnsInUse(estimate);
+  if (std::ranges::none_of(chosen, is_suspect)) return;
+  std::vector<int> pool = FirstIntegers(free_.size());
+  std::erase_if(pool, [&](int column) {
+    return std::ranges::none_of(chosen, [&](int top) {
+      return column == top || (is_suspect(top) && lies_under(column, top));
+    });
+  });
+  if (2 * pool.size() > equations_.count()) return;
+  // Monomials come in the order of their degrees, so a product has its turn before those under it.
+  for (const int column : std::vector(pool.rbegin(), pool.rend())) {
+    if (!is_suspect(column) ||
+        std::ranges::any_of(pool, [&](int top) { return lies_under(column, top); })) {
+      continue;
+    }
+    std::vector<int> fewer = pool;
+    std::erase(fewer, column);
+    if (factor.Subset(fewer).SquaredResidual() <
+        factor.Subset(pool).SquaredResidual() + estimate.price) {
+      pool = std::move(fewer);
+    }
+  }
+  if (std::ranges::includes(pool, chosen)) return;
+  const std::vector<Subset> path =
+      SearchSubsets(factor.Subset(pool), kMostTermsInAnEquation, workplace_);
+  std::vector<int> columns = path[CheapestSize(path, estimate.price)].columns;
+  for (int& column : columns) column = pool[column];
+  estimate.xi = Refine(factor, columns, estimate.tau).xi;
+}
+
 // Where x stays near 300, x*v fits as well as v does, and noise alone would decide between them.
 void EquationFit::LowerDegrees(const Factor& factor, EquationEstimate& estimate) {
   const auto degree = [&](int column) { return std::ssize(library_[free_[column]].factors); };
-  std::vector<int> columns;
-  for (int column = 0; column < std::ssize(free_); ++column) {
-    if (estimate.xi[free_[column]] != 0) columns.push_back(column);
-  }
+  std::vector<int> columns = ColumnsInUse(estimate);
   for (std::size_t swaps = 0; swaps < 2 * columns.size(); ++swaps) {
     const double chi2 = factor.Subset(columns).SquaredResidual();
     std::vector<int> best;
@@ -219,7 +269,6 @@ std::vector<double> EquationFit::SolveOn(const Factor& factor, std::span<const i
   return library_.Coefficients(state_, TermsOf(columns), factor.Subset(columns).Solve());
 }
 
-// The lowest chi2 that a few Gauss-Newton steps reach.
 EquationFit::Trial EquationFit::Refine(const Factor& factor, std::span<const int> columns,
                                        double tau) {
   const std::vector<int> terms = TermsOf(columns);

@@ -10,6 +10,9 @@
 namespace malkus::identify {
 
 inline constexpr std::size_t kMostTermsInAnEquation = 20;
+// In terms' prices. An input seldom multiplies a state, and after a step from rest to u = 1, x*u
+// differs from x only by the noise before the step.
+inline constexpr double kPriceOfInputInProduct = 1.5;
 
 struct EquationEstimate {
   std::vector<double> xi;  // For each term.
@@ -28,22 +31,31 @@ class EquationFit {
 
   // Starts from nothing, and comes near enough for Settle() in two turns or more.
   EquationEstimate Sketch(int turns);
-  EquationEstimate Settle(EquationEstimate estimate);
+  // `far` marks the variables that lie far from zero for their spread.
+  EquationEstimate Settle(EquationEstimate estimate, const std::vector<bool>& far);
 
- private:
-  struct Choice;
+  bool thorough() const { return thorough_; }
+
   struct Trial {
     std::vector<double> xi;
     double chi2 = 0;
   };
+  // Scores some columns of the candidates' factor under their own weights: the lowest chi2 that a
+  // few Gauss-Newton steps reach.
+  Trial Refine(const Factor& factor, std::span<const int> columns, double tau);
+
+ private:
+  struct Choice;
 
   Choice Choose(EquationEstimate& estimate, bool corrected);
+  std::vector<int> ColumnsInUse(const EquationEstimate& estimate) const;
+  void ExpandProducts(const Factor& factor, const std::vector<bool>& far,
+                      EquationEstimate& estimate);
   void LowerDegrees(const Factor& factor, EquationEstimate& estimate);
   double WeighWithMisfit(const std::vector<double>& xi, double guess);
   std::vector<std::vector<int>> Rivals(const Choice& choice, double price) const;
   std::vector<int> TermsOf(std::span<const int> columns) const;
   std::vector<double> SolveOn(const Factor& factor, std::span<const int> columns) const;
-  Trial Refine(const Factor& factor, std::span<const int> columns, double tau);
 
   WeakEquations& equations_;
   const Library& library_;

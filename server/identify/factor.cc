@@ -10,8 +10,8 @@
 namespace malkus::identify {
 namespace {
 
-constexpr std::size_t kWaitingRows =
-    120;  // Not a power of two, which would crowd the cache's sets.
+// Not a power of two, which would crowd the cache's sets.
+constexpr std::size_t kWaitingRows = 120;
 
 // Reflects column j of the block into the diagonal of R, whose row j is `r`.
 MALKUS_VECTORISED void Absorb(double* r, double* block, std::size_t j, std::size_t size,

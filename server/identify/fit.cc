@@ -50,8 +50,28 @@ absl::Status ExplainConstantColumns(const Samples& samples, Remarks& remarks) {
                                 : ": every state is constant, so there is nothing to fit"));
 }
 
-absl::StatusOr<v1::FitResult> FitUnlessInterrupted(FitTask task, const runtime::Limits& limits,
-                                                   codegen::Cache& cache, Workplace& workplace) {
+}  // namespace
+
+absl::Status CheckOptions(const v1::FitOptions& options) {
+  if (!std::isfinite(options.threshold()) || options.threshold() < 0) {
+    return absl::InvalidArgumentError("--threshold must be a finite number, and not negative");
+  }
+  if (!std::isfinite(options.ridge()) || options.ridge() < 0) {
+    return absl::InvalidArgumentError("--ridge must be a finite number, and not negative");
+  }
+  if (options.has_ridge() && !options.has_threshold()) {
+    return absl::InvalidArgumentError(
+        "--ridge belongs to the classic fit, so it needs --threshold");
+  }
+  if (options.ensemble() == 1 || options.ensemble() > kLargestEnsemble) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("--ensemble needs 2 to ", kLargestEnsemble, " members"));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::FitResult> Fit(FitTask task, const runtime::Limits& limits,
+                                  codegen::Cache& cache, Workplace& workplace) {
   const v1::FitOptions& options = task.options;
   if (absl::Status status = CheckOptions(options); !status.ok()) return status;
   const auto start = std::chrono::steady_clock::now();
@@ -86,6 +106,7 @@ absl::StatusOr<v1::FitResult> FitUnlessInterrupted(FitTask task, const runtime::
                      " overflow; change the units of the columns or of time"));
   }
 
+  fit.DoubtChoice(remarks);
   v1::FitResult result = DescribeFit(*samples, *library, fit, remarks);
   result.set_fit_seconds(elapsed.count());
   if (options.ensemble() > 0) {
@@ -107,35 +128,6 @@ absl::StatusOr<v1::FitResult> FitUnlessInterrupted(FitTask task, const runtime::
                                               fit, cache, workplace, validation);
   if (!status.ok()) return status;
   return result;
-}
-
-}  // namespace
-
-absl::Status CheckOptions(const v1::FitOptions& options) {
-  if (!std::isfinite(options.threshold()) || options.threshold() < 0) {
-    return absl::InvalidArgumentError("--threshold must be a finite number, and not negative");
-  }
-  if (!std::isfinite(options.ridge()) || options.ridge() < 0) {
-    return absl::InvalidArgumentError("--ridge must be a finite number, and not negative");
-  }
-  if (options.has_ridge() && !options.has_threshold()) {
-    return absl::InvalidArgumentError(
-        "--ridge belongs to the classic fit, so it needs --threshold");
-  }
-  if (options.ensemble() == 1 || options.ensemble() > kLargestEnsemble) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("--ensemble needs 2 to ", kLargestEnsemble, " members"));
-  }
-  return absl::OkStatus();
-}
-
-absl::StatusOr<v1::FitResult> Fit(FitTask task, const runtime::Limits& limits,
-                                  codegen::Cache& cache, Workplace& workplace) {
-  try {
-    return FitUnlessInterrupted(std::move(task), limits, cache, workplace);
-  } catch (const Interrupted&) {
-    return absl::CancelledError("the fit was cancelled");
-  }
 }
 
 }  // namespace malkus::identify

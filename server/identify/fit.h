@@ -29,7 +29,7 @@ struct FitTask {
 absl::Status CheckOptions(const v1::FitOptions& options);
 
 // From tables to equations, their ensemble and their verdict. It fills all of the result but the
-// model's text. Gives CANCELLED if the workplace interrupts it.
+// model's text.
 absl::StatusOr<v1::FitResult> Fit(FitTask task, const runtime::Limits& limits,
                                   codegen::Cache& cache, Workplace& workplace);
 

@@ -10,6 +10,7 @@
 #include "server/data/text.h"
 #include "server/expr/build.h"
 #include "server/expr/evaluate.h"
+#include "server/expr/rewrite.h"
 #include "server/runtime/limits.h"
 
 namespace malkus::identify {
@@ -228,15 +229,13 @@ expr::NodeId Library::Build(int term, expr::Graph& graph,
     }
     return product;
   }
-  std::map<expr::NodeId, expr::NodeId> copies;
-  for (const expr::NodeId id : expr::NodesNeededBy(graph_, std::span(&built.node, 1))) {
-    const expr::Node node = graph_[id];
-    std::vector<expr::NodeId> operands;
-    for (const expr::NodeId operand : graph_.operands(id)) operands.push_back(copies[operand]);
-    copies[id] =
-        node.op == expr::Op::kState ? variables[node.payload] : graph.Rebuild(node, operands);
-  }
-  return copies[built.node];
+  expr::NodeMap copies;
+  expr::Rewrite(graph_, graph, {&built.node, 1}, copies,
+                [&](expr::NodeId id, std::span<const expr::NodeId> /*operands*/) {
+                  const expr::Node node = graph_[id];
+                  return node.op == expr::Op::kState ? variables[node.payload] : expr::kNoNode;
+                });
+  return copies.at(built.node);
 }
 
 }  // namespace malkus::identify

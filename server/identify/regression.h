@@ -33,6 +33,9 @@ class Regression {
   // Thread-safe.
   virtual std::vector<double> Select(int state, const Factor& factor) const = 0;
 
+  // Adds a doubt where the data would as well have had other terms.
+  virtual void DoubtChoice(Remarks& /*remarks*/) {}
+
   std::vector<std::vector<double>> coefficients;  // For each state and term.
   std::vector<Piece> pieces;                      // The rows used.
 };

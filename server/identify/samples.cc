@@ -94,8 +94,9 @@ void DescribeChoice(const data::Table& table, const ColumnRoles& roles, const Co
   if (time.kind == Kind::kTimestamp) {
     remarks.notes.push_back(table.source + ": time is counted in seconds from the first row");
   } else if (roles.time.empty() && !time.heading.empty() && data::TimeLikeness(time.heading) == 0) {
-    remarks.notes.push_back(absl::StrCat(table.source, ": no column is named like time, so ",
-                                         time.name, " is taken for it"));
+    remarks.notes.push_back(
+        absl::StrCat(table.source, ": no column is named like time, so ", time.name,
+                     " is taken for it; if that line is a title, start it with #"));
   }
   const std::set<int> used(choice.variables.begin(), choice.variables.end());
   for (int c = 0; roles.states.empty() && c < std::ssize(table.columns); ++c) {

@@ -2,12 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
+#include <string>
+#include <vector>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "server/data/text.h"
 #include "server/identify/noise.h"
+#include "server/model/format.h"
 
 namespace malkus::identify {
 namespace {
@@ -29,8 +32,7 @@ double TidyStep(double span, std::size_t steps) {
   return absl::SimpleAtod(absl::StrFormat("%.12g", step), &step) ? step : span;
 }
 
-}  // namespace
-
+// With every digit of the coefficients.
 std::string RateExpression(const Library& library, const std::vector<double>& coefficients) {
   std::string sum;
   for (int term = 0; term < library.size(); ++term) {
@@ -45,13 +47,15 @@ std::string RateExpression(const Library& library, const std::vector<double>& co
   return sum.empty() ? "0" : sum;
 }
 
+}  // namespace
+
 v1::Model SurrogateModel(const Samples& samples, const Library& library, const Regression& fit) {
   const std::span<const Piece> pieces =
       std::ranges::equal_range(fit.pieces, fit.pieces[0].trajectory, {}, &Piece::trajectory);
   const std::size_t first = pieces.front().begin;
   const std::size_t last = pieces.back().end - 1;
   v1::Model model;
-  model.set_format(1);
+  model.set_format(model::kFormat);
   model.set_name("surrogate");
   if (samples.time_name != "t") model.set_time(samples.time_name);
   v1::Component& root = *model.mutable_root();

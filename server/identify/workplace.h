@@ -1,13 +1,9 @@
 #pragma once
 
-#include <exception>
 #include <functional>
 #include <string_view>
 
 namespace malkus::identify {
-
-// Unwinds a fit that has been cancelled. Fit() catches it, and returns a status.
-struct Interrupted : std::exception {};
 
 // What a long computation needs from its host. This one works on the caller's thread, and is
 // never cancelled.
@@ -15,7 +11,7 @@ class Workplace {
  public:
   virtual ~Workplace() = default;
 
-  // Called every few milliseconds at most, from any thread. It may throw Interrupted.
+  // Called every few milliseconds at most, from any thread. It may throw runtime::Interrupted.
   virtual void Poll() {}
 
   // Runs job(0) to job(count - 1) in any order, on any threads, and waits for them.

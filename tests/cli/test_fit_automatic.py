@@ -226,6 +226,19 @@ class DamagedDataTest(FittingTest):
         self.assert_equations(result, LORENZ, 0.02)
         self.assertIn("power was computed from products", " ".join(result["warnings"]))
 
+    def test_the_square_of_a_computed_root_enters_no_term(self):
+        rows = noisy(CLEAN, 0.01)
+        for root in (np.hypot(rows[:, 1], rows[:, 2]), np.sqrt(rows[:, 3])):
+            data = self.save(np.c_[rows, np.round(root, 3)], "t,x,y,z,w")
+            self.assert_equations(self.fit(data, "--inputs=w"), LORENZ, 0.02)
+
+    def test_a_difference_in_time_is_doubted(self):
+        rows = noisy(CLEAN, 0.01)
+        for rate in (np.gradient(rows[:, 1]), np.diff(rows[:, 1], prepend=rows[0, 1])):
+            result = self.fit(self.save(np.c_[rows, rate], "t,x,y,z,w"), validate=True)
+            self.assertIn("w shares its noise with x", " ".join(result["warnings"]))
+            self.assertNotEqual(result["validation"]["verdict"], "good")
+
 
 class PlantTest(FittingTest):
     """A linear plant, where products of its signals fit as well as the signals do."""
@@ -251,6 +264,17 @@ class PlantTest(FittingTest):
         rows = self.respond(np.repeat(np.random.RandomState(1).choice([-1, 1], 60), 50))
         expected = {"x": {"v": 1}, "v": {"1": 1200, "x": -4, "v": -0.5, "u": 2}}
         self.assert_found(rows + np.array([0, 300, 0, 0]), expected)
+
+    def test_products_of_several_states_far_from_zero_do_not_stand_in_for_them(self):
+        def rates(_, x, y, z):
+            return y - 0.05 * x, 0.5 * z - x - 0.05 * y, 0.2 * x - 0.7 * y - 0.3 * z
+
+        rows = integrate(rates, [2, 0, 1], np.arange(3000) * 0.02, 1)
+        expected = {"x": set("1xy"), "y": set("1xyz"), "z": set("1xyz")}
+        for offsets in ([0, 100, 100, 100], [0, 300, 293, 101]):
+            for seed in range(4):
+                result = self.fit(self.save(noisy(rows, 0.1, seed) + offsets))
+                self.assertEqual(terms_of(result["equations"]), expected)
 
     def test_a_step_response_gives_no_product_with_the_input(self):
         rows = self.respond(np.arange(2000) >= 500)
@@ -316,6 +340,44 @@ class VerdictTest(FittingTest):
         validation = self.validation(self.save(noisy(rows, 0.05), "t,x,v"))
         self.assertEqual(validation["verdict"], "good")
         self.assertIn("could not be held out", " ".join(validation["reasons"]))
+
+    def test_wrong_terms_on_a_limit_cycle_are_not_good(self):
+        # Only the approach to the cycle tells the terms from those with mu for x^2 + y^2.
+        true = {"x": {"x", "y", "x**3", "x*y**2"}, "y": {"x", "y", "x**2*y", "y**3"}}
+        for mu, start in [(0.25, 0.1), (1, 0.05)]:
+
+            def hopf(_, x, y, mu=mu):
+                return (mu - x * x - y * y) * x - y, (mu - x * x - y * y) * y + x
+
+            rows = integrate(hopf, [start, 0], np.arange(5000) * 0.06, 1)
+            for share, right in [(0.01, True), (0.1, False)]:
+                data = self.save(noisy(rows, share), "t,x,y")
+                result = self.fit(data, "--degree=3", validate=True)
+                self.assertEqual(terms_of(result["equations"]) == true, right)
+                self.assertEqual(result["validation"]["verdict"], "good" if right else "doubtful")
+
+    def test_near_equations_are_good_whichever_way_a_chaotic_transient_ends(self):
+        # At k = 0.13 the wheel ends up turning steadily, one way or the other. These equations
+        # are within a few per cent, so their own transients are longer or shorter than its.
+        fixed = (
+            "--fix=omega: omega = -0.4177; omega: x_cm = -0.7953; omega: 1 = -0.0022",
+            "--fix=x_cm: omega*y_cm = -1; x_cm: x_cm = -0.1299",
+            "--fix=y_cm: 1 = 0.12947; y_cm: omega*x_cm = 1; y_cm: y_cm = -0.13",
+        )
+        for start, after in [(0.12, 72), (0.14, 74), (0.22, 82), (0.27, 87)]:
+            with self.subTest(start):
+                run = ("--set=k=0.13", f"--init=omega={start}", "-o", "w.npy")
+                self.malkus("simulate", "waterwheel", *run)
+                options = ("--degree=0", "--exclude=1", f"--after={after}")
+                validation = self.validation("w.npy", *options, *fixed)
+                self.assertEqual(validation["verdict"], "good", validation["reasons"])
+
+    def test_equations_without_their_damping_are_bad(self):
+        rows = integrate(
+            lambda _, x, v: (v, -np.sin(x) - 0.05 * v), [2.5, 0], np.arange(6000) * 0.1, 1
+        )
+        fixed = ("--degree=0", "--fix=x: v = 1; v: sin(x) = -1", "--exclude=1")
+        self.assertEqual(self.validation(self.save(rows, "t,x,v"), *fixed)["verdict"], "bad")
 
     def test_growth_is_not_a_blow_up(self):
         t = np.arange(1000) * 0.02
