@@ -190,13 +190,16 @@ int Network::SlotOfFunction(int function, int scope) const {
 
 void Network::AppendReads(int slot, std::vector<int>& reads) const {
   const Slot& entry = slots[slot];
-  if (entry.formula == nullptr) return;
-  for (const Reference& name : entry.formula->names) {
-    if (const int read = SlotOf(name, entry.scope); read != kNone) reads.push_back(read);
+  if (entry.formula != nullptr) AppendReads(*entry.formula, entry.scope, reads);
+}
+
+void Network::AppendReads(const Formula& formula, int scope, std::vector<int>& reads) const {
+  for (const Reference& name : formula.names) {
+    if (const int read = SlotOf(name, scope); read != kNone) reads.push_back(read);
   }
-  for (const Callee& callee : entry.formula->callees) {
+  for (const Callee& callee : formula.callees) {
     if (callee.kind == Callee::Kind::kFunction)
-      reads.push_back(SlotOfFunction(callee.number, entry.scope));
+      reads.push_back(SlotOfFunction(callee.number, scope));
   }
 }
 

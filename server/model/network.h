@@ -33,8 +33,8 @@ struct Instance {
 struct Given {
   int slot = kNone;  // That computes the value.
   int element = kNone;
-  int rank =
-      0;  // The lowest counts: the run, the model's `simulation`, the root, its children, ....
+  // The lowest counts: the run, the model's `simulation`, the root, its children, ....
+  int rank = 0;
   Place place;  // Of the path that it was given under.
 };
 inline constexpr int kRankOfRun = -2;
@@ -100,6 +100,7 @@ struct Network {
   int SlotOfFunction(int function, int scope) const;
   // Appends the slots that a slot's formula reads.
   void AppendReads(int slot, std::vector<int>& reads) const;
+  void AppendReads(const Formula& formula, int scope, std::vector<int>& reads) const;
 
   // Follows a path such as "wheel.m[3]" from an instance. `noun` and `wanted` describe the ports
   // to suggest if there is none; the caller checks the kind of what is found.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <optional>
 #include <set>
 #include <utility>
 
@@ -13,6 +12,7 @@
 #include "server/identify/excitation.h"
 #include "server/model/analysis.h"
 #include "server/model/recorded_value.h"
+#include "server/service/distill_signals.h"
 #include "server/sweep/design.h"
 
 namespace malkus::service {
@@ -151,75 +151,6 @@ absl::Status SurveyInputs(const v1::ModelSource& source, const runtime::Limits& 
   return absl::OkStatus();
 }
 
-// For each node: whether it depends on time other than through the nodes given.
-std::vector<bool> TimedNodes(const expr::Graph& graph, const std::set<expr::NodeId>& given) {
-  std::vector<bool> timed(graph.node_count());
-  for (expr::NodeId id = 0; id < graph.node_count(); ++id) {
-    timed[id] = !given.contains(id) &&
-                (graph[id].op == expr::Op::kTime ||
-                 std::ranges::any_of(graph.operands(id),
-                                     [&](expr::NodeId operand) -> bool { return timed[operand]; }));
-  }
-  return timed;
-}
-
-// A signal that moves the states unseen is absorbed by the other terms, and the fit may well
-// reproduce this run, so no check of the data can be relied on to find it.
-void DoubtUnlistedSignals(const v1::ModelSource& source, const runtime::Limits& limits,
-                          DistillPlan& plan) {
-  constexpr std::size_t kMostNamed = 10;
-  const model::Analysis analysis(source, plan.options.overrides(), limits,
-                                 model::MayLackValue::kAnything, plan.fitted[0]);
-  if (!analysis.status().ok()) return;
-  const model::Network& network = analysis.network();
-  const model::Flattened& flat = analysis.flattened();
-  const auto nodes_of = [&](int slot) -> std::vector<expr::NodeId> {
-    const std::optional<expr::Value>& value = flat.values[slot];
-    if (!value) return {};
-    return value->node == expr::kNoNode ? value->elements : std::vector{value->node};
-  };
-  std::set<std::string> listed;
-  for (const std::string& entry : plan.inputs) listed.insert(PathOfEntry(entry));
-  std::set<expr::NodeId> given;
-  std::vector<bool> seen(network.slots.size());
-  std::vector<int> pending;
-  for (const model::Column& column : network.columns) {
-    const int slot = column.target.slot;
-    if (listed.contains(column.name)) {
-      given.insert(model::ColumnOf(flat.system, column.name));
-      if (slot == model::kNone) continue;
-      for (const expr::NodeId node : nodes_of(slot)) given.insert(node);
-      seen[slot] = true;
-      if (const int variable = network.slots[slot].variable; variable != model::kNone) {
-        for (const int member : network.variables[variable].members) seen[member] = true;
-      }
-    } else if (slot != model::kNone) {
-      pending.push_back(slot);
-    }
-  }
-  const std::vector<bool> timed = TimedNodes(flat.system.graph, given);
-  const auto is_timed = [&](expr::NodeId node) { return node != expr::kNoNode && timed[node]; };
-  std::vector<bool> variable_seen(network.variables.size());
-  while (!pending.empty() && plan.doubts.size() < kMostNamed) {
-    const int number = pending.back();
-    pending.pop_back();
-    if (seen[number]) continue;
-    seen[number] = true;
-    const model::Slot& slot = network.slots[number];
-    if (slot.settable() && std::ranges::any_of(nodes_of(number), is_timed)) {
-      plan.doubts.push_back(Cat(network.PathOf(number),
-                                " varies with time and is not among --inputs, so the equations "
-                                "may mistake its effect for that of the states"));
-      continue;
-    }
-    network.AppendReads(number, pending);
-    if (slot.variable == model::kNone || variable_seen[slot.variable]) continue;
-    variable_seen[slot.variable] = true;
-    const std::vector<int>& members = network.variables[slot.variable].members;
-    pending.insert(pending.end(), members.begin(), members.end());
-  }
-}
-
 }  // namespace
 
 std::string PathOfEntry(const std::string& entry) {
@@ -249,7 +180,10 @@ absl::StatusOr<DistillPlan> PlanDistillation(const v1::DistillRequest& request,
         overrides.add_record(path);
     }
   }
-  DoubtUnlistedSignals(request.model(), limits, plan);
+  std::set<std::string> listed;
+  for (const std::string& entry : plan.inputs) listed.insert(PathOfEntry(entry));
+  plan.doubts = DoubtUnlistedSignals(request.model(), plan.options, plan.fitted[0], listed,
+                                     request.options().library(), limits);
   if (plan.inputs.empty()) return plan;
   if (absl::Status status = SurveyInputs(request.model(), limits, plan); !status.ok())
     return status;

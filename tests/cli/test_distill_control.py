@@ -38,6 +38,14 @@ class VaryTest(DistillingTest):
         # At k = 0.13 a chaotic transient decides which way the wheel ends up turning.
         self.assertEqual(result["validation"]["verdict"], "good", result["validation"]["reasons"])
 
+    def test_the_size_of_a_dying_ripple_does_not_decide_the_verdict(self):
+        # From these starts the wheel settles early at k = 0.13, and so does the surrogate.
+        run = ("--states=omega,x_cm,y_cm", "--vary=k=0.08,0.12,0.14", "--t-end=2500", "--dt=0.2")
+        for start in (0.11, 0.13, 0.16):
+            validation = self.distill("waterwheel", *run, f"--init=omega={start}")["validation"]
+            settled = validation["held_out"][-1]["validation"]
+            self.assertEqual(settled["verdict"], "good", settled["reasons"])
+
     def test_a_surrogate_that_firmly_picks_the_wrong_attractor_is_bad(self):
         # Both have the wells -1 and 1, but at k = 1.5 the model's ridge lies beyond the start.
         model = """
@@ -116,12 +124,24 @@ simulation: {t_end: 30, dt: 0.02}"""
             (["--set=u=sin(t)", "--inputs=force=p.u"], []),
             (["--set=u=-p.x"], []),
             (["--set=idle=sin(t)"], []),
+            (["--set=u=1 + 2*sin(2*t) - p.x", "--terms=sin(2*t)"], []),
+            (["--set=w[0]=p.x*cos(t + 1)", "--terms=X*cos(t); X*sin(t)"], []),
+            (["--set=u=sin(t)", "--fix=V: sin(t) = 1"], []),
+            (["--set=u=sin(t) + 0.1*sin(3*t)", "--terms=sin(t); t"], ["u"]),
         ]:
             with self.subTest(options):
                 result = self.distill(model, "--states=X=p.x,V=p.v", *options)
                 words = r"(\w+) varies with time and is not among --inputs"
                 self.assertEqual(re.findall(words, "\n".join(result["warnings"])), doubted)
                 self.assertEqual(result["validation"]["verdict"] == "good", not doubted)
+
+    def test_a_signal_that_acts_only_through_events_is_doubted(self):
+        for event in ("{every: 5, set: {x: x + u}}", "{when: u > 0.5, set: {x: x + 1}}"):
+            model = f"odes: {{x: -x, y: -y}}\ninitial: {{x: 1, y: 1}}\nevents: [{event}]"
+            for state in "xy":
+                result = self.distill(model, "--states", state, "--set=u=sin(t)", "--t-end=20")
+                doubted = "u varies with time" in " ".join(result["warnings"])
+                self.assertEqual(doubted, state == "x")
 
     def test_constant_inputs_are_excited_independently(self):
         model = "inputs: {a: , w: [2, 0]}\nodes: {x: 'a - x + 3*w[0] - 2*w[1]'}"
