@@ -132,14 +132,17 @@ absl::StatusOr<Signal> ReadSignal(std::string_view source, std::string_view byte
   if (!table.ok()) return table.status();
   const absl::StatusOr<int> time = table->FindTime();
   if (!time.ok()) return time.status();
-  absl::StatusOr<int> column = table->Find(name);
+  const auto has = [&](std::string_view wanted) {
+    return std::ranges::any_of(table->columns, [&, valid = ValidName(wanted)](const Column& c) {
+      return !c.heading.empty() && (c.heading == wanted || c.name == valid);
+    });
+  };
   // The input `wheel.torque` may be headed `torque`.
-  if (const auto last = table->Find(name.substr(name.rfind('.') + 1)); !column.ok() && last.ok()) {
-    column = last;
-  }
-  if (const std::vector<int> all = table->DataColumns(*time); !column.ok() && all.size() == 1) {
-    column = all[0];
-  }
+  if (const std::string_view port = name.substr(name.rfind('.') + 1); !has(name) && has(port))
+    name = port;
+  // No other column stands in for one that is there but empty or faulty.
+  const std::vector<int> all = table->DataColumns(*time);
+  const absl::StatusOr<int> column = !has(name) && all.size() == 1 ? all[0] : table->Find(name);
   if (!column.ok()) return column.status();
   for (const int c : {*time, *column}) {
     const Column& used = table->columns[c];

@@ -16,6 +16,28 @@ namespace {
 // Up to this many terms, a sum is added from left to right as written. The rest is added in pairs.
 constexpr int kTermsAsWritten = 16;
 
+// Whether the node has an operation with a limited domain, or is too large to tell at once.
+bool MayBeUndefined(const Graph& graph, NodeId root) {
+  static constexpr std::array kPartial = {Op::kAsin, Op::kAcos,  Op::kAcosh, Op::kAtanh,
+                                          Op::kLog,  Op::kLog10, Op::kSqrt};
+  constexpr std::size_t kMostVisits = 200;
+  std::vector<NodeId> nodes = {root};
+  for (std::size_t i = 0; i < nodes.size(); ++i) {
+    const Op op = graph[nodes[i]].op;
+    const std::span<const NodeId> operands = graph.operands(nodes[i]);
+    if (nodes.size() + operands.size() > kMostVisits || std::ranges::count(kPartial, op) > 0 ||
+        std::isnan(graph.AsConstant(nodes[i]).value_or(0))) {
+      return true;
+    }
+    if (op == Op::kDivide || op == Op::kMod || op == Op::kPower) {
+      const double b = graph.AsConstant(operands[1]).value_or(0);
+      if (b == 0 || (op == Op::kPower && (b < 0 || b != std::floor(b)))) return true;
+    }
+    nodes.insert(nodes.end(), operands.begin(), operands.end());
+  }
+  return false;
+}
+
 // Runs the terms on a stack. Each step returns nothing after it has reported a fault.
 class Builder {
  public:
@@ -135,7 +157,17 @@ class Builder {
   }
 
   std::optional<Value> Map(Operands x, Op op) {
-    return Map(x, [&](std::span<const NodeId> a) { return graph_.Make(op, a); });
+    return Map(x, [&](std::span<const NodeId> a) {
+      return op == Op::kMultiply ? Product(a[0], a[1]) : graph_.Make(op, a);
+    });
+  }
+
+  // The graph folds 0*x to 0, which would hide an undefined x. x - x is undefined exactly then.
+  NodeId Product(NodeId a, NodeId b) {
+    const NodeId product = graph_.Make(Op::kMultiply, {a, b});
+    const NodeId x = graph_.AsConstant(a) == 0.0 ? b : a;
+    if (graph_.AsConstant(product) != 0.0 || !MayBeUndefined(graph_, x)) return product;
+    return graph_.Broadcast(graph_.Make(Op::kSubtract, {x, x}), graph_.size(product));
   }
 
   template <typename Operation>

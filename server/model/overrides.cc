@@ -13,6 +13,18 @@ bool AnyPort(const Slot& /*slot*/) { return true; }
 bool IsSettable(const Slot& slot) { return slot.settable(); }
 bool IsVariable(const Slot& slot) { return slot.is(Port::Kind::kVariable); }
 
+absl::StatusOr<expr::Table> ReadInputSignal(const v1::InputSignal& signal) {
+  if (!v1::Interpolation_IsValid(signal.interpolate())) {
+    return absl::InvalidArgumentError("interpolate must be linear or hold");
+  }
+  const v1::File& file = signal.file();
+  absl::StatusOr<data::Signal> points =
+      data::ReadSignal(file.name(), file.content(), signal.path());
+  if (!points.ok()) return points.status();
+  return expr::Table{file.name(), std::move(points->t), std::move(points->values),
+                     signal.interpolate() == v1::INTERPOLATION_HOLD};
+}
+
 class OverrideApplier {
  public:
   OverrideApplier(Plans& plans, Network& network, Diagnostics& diagnostics)
@@ -190,6 +202,12 @@ class OverrideApplier {
       return diagnostics_.Error(place, "input", Cat(path, " has been given a value already"));
     }
     Slot& slot = network_.slots[target->slot];
+    if (slot.formula != nullptr && slot.formula->is_array && formula.plain && !formula.is_array) {
+      diagnostics_.Warning(place, "set",
+                           Cat("one number replaces the whole array ", path, " of ",
+                               Counted(std::ssize(slot.formula->numbers), "element"),
+                               "; to keep its length, give an array"));
+    }
     slot.formula = &formula;
     slot.scope = 0;
     slot.origin = Origin::kRun;
@@ -272,22 +290,6 @@ void ApplyOverrides(const v1::SimulationDefaults& defaults, const v1::Overrides&
                     std::span<const VariedPath> varied, Plans& plans, Network& network,
                     Diagnostics& diagnostics) {
   OverrideApplier(plans, network, diagnostics).Run(defaults, overrides, varied);
-}
-
-absl::StatusOr<expr::Table> ReadInputSignal(const v1::InputSignal& signal) {
-  if (!v1::Interpolation_IsValid(signal.interpolate())) {
-    return absl::InvalidArgumentError("interpolate must be linear or hold");
-  }
-  const v1::File& file = signal.file();
-  const std::string_view path = signal.path();
-  absl::StatusOr<data::Signal> points = data::ReadSignal(file.name(), file.content(), path);
-  if (const std::size_t dot = path.rfind('.'); !points.ok() && dot != path.npos) {
-    auto by_port = data::ReadSignal(file.name(), file.content(), path.substr(dot + 1));
-    if (by_port.ok()) points = std::move(by_port);
-  }
-  if (!points.ok()) return points.status();
-  return expr::Table{file.name(), std::move(points->t), std::move(points->values),
-                     signal.interpolate() == v1::INTERPOLATION_HOLD};
 }
 
 }  // namespace malkus::model

@@ -2,7 +2,6 @@
 
 #include <span>
 
-#include "absl/status/statusor.h"
 #include "malkus/v1/model.pb.h"
 #include "server/model/network.h"
 #include "server/model/varied.h"
@@ -14,8 +13,5 @@ namespace malkus::model {
 void ApplyOverrides(const v1::SimulationDefaults& defaults, const v1::Overrides& overrides,
                     std::span<const VariedPath> varied, Plans& plans, Network& network,
                     Diagnostics& diagnostics);
-
-// The table that a signal's file holds.
-absl::StatusOr<expr::Table> ReadInputSignal(const v1::InputSignal& signal);
 
 }  // namespace malkus::model

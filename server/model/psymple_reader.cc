@@ -1,6 +1,6 @@
 // Reads the JSON of psymple's to_data(). What psymple means differently is translated here, so
-// that the result is an ordinary Model: E becomes exp(1), ^ between conditions becomes !=, and an
-// output that shares its name with another port is dropped or renamed.
+// that the result is an ordinary Model: E becomes exp(1), oo 1e300, ^ between conditions becomes
+// !=, and an output that shares its name with another port is dropped or renamed.
 
 #include <algorithm>
 
@@ -23,10 +23,8 @@ bool GivesCondition(const expr::Syntax& syntax, const expr::Term& term) {
 
 // Text that does not parse is left for the check of the message to report.
 void TranslateSympy(std::string& text, const runtime::Limits& limits) {
-  if (text.find_first_of("E^") == std::string::npos && text.find("re(") == std::string::npos &&
-      text.find("im(") == std::string::npos) {
-    return;
-  }
+  static constexpr std::string_view kSigns[] = {"E", "oo", "^", "re(", "im("};
+  if (std::ranges::none_of(kSigns, [&](auto sign) { return text.find(sign) != text.npos; })) return;
   auto parsed =
       expr::Parse(text, static_cast<int>(limits.expression_depth), limits.expression_nodes);
   auto* syntax = std::get_if<expr::Syntax>(&parsed);
@@ -43,8 +41,9 @@ void TranslateSympy(std::string& text, const runtime::Limits& limits) {
     conditions.push_back(GivesCondition(*syntax, term));
   }
   for (expr::Symbol& symbol : syntax->names) {
-    if (symbol.name != "E") continue;
-    symbol.name = "exp(1)";
+    if (symbol.name != "E" && symbol.name != "oo") continue;
+    // The solver cannot follow a switch at infinity, and no state comes near this.
+    symbol.name = symbol.name == "E" ? "exp(1)" : "1e300";
     changed = true;
   }
   // SymPy takes symbols for complex, and turns Abs(exp(x)) into exp(re(x)). Here re(x) is x,

@@ -104,6 +104,8 @@ void ReportUnfed(const Network& network, int number, bool error, Diagnostics& di
   if (hint.empty() && !port.declared) hint = LookAlikeHint(port.name, *instance.plan);
   if (port.name == "π") hint = "; did you mean \"pi\"?";
   if (port.name == "e" || port.name == "E") hint = "; Euler's number is written exp(1)";
+  if (port.name == "oo" || port.name == "inf")
+    hint = "; expressions have no infinity, so write a large number such as 1e300";
   if (port.name == "index" || port.name == "count")
     hint = "; that name is given only inside a replicated child";
   if (port.name == "time" || port.name == "t")

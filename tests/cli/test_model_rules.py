@@ -27,6 +27,27 @@ class RulesTest(CommandLineTest):
         self.assertIn("has 3 elements", self.refusal(copies, "--set=N=2"))
         self.assertIn("has 2 elements", self.refusal(copies, "--init=c.x=[4, 5]"))
 
+    def test_one_number_replaces_an_array_input_and_check_warns(self):
+        model = "{inputs: {k: [1, 2]}, odes: {x: sum(k)}}"
+        self.assertEqual(self.row(1, model, "--set=k=5"), [5])
+        self.assertEqual(self.row(1, model, "--set=k=[5, 5]"), [10])
+        done = self.malkus("check", "-", "--set=k=5", stdin=model)
+        self.assertIn("replaces the whole array k", done.stdout + done.stderr)
+
+    def test_a_factor_of_zero_does_not_hide_what_is_undefined(self):
+        for rate in (
+            "0*log(-1)",
+            "0*sqrt(0.5 - t)",
+            "log(x - 1)*0",
+            "(2 - 2)*(1/x)",
+            "0*(x - 1)**0.5",
+        ):
+            with self.subTest(rate):
+                self.run_model(f"odes:\n  x: 1 + {rate}", status=1)
+        self.assertEqual(self.row(1, "odes: {x: 1 + 0*log(1 + x) + 0*sqrt(t)}"), [1])
+        # A forcing that is switched off leaves the model autonomous.
+        self.malkus("linearize", "-", stdin="odes: {x: 0*sin(t/2)**2 - x}")
+
     def test_starts_of_an_element_that_differ_at_one_depth_are_refused(self):
         array = """
             children: {a: {odes: {x: [0, 0]}}, b: {odes: {x: 0}}}
@@ -65,7 +86,19 @@ class RulesTest(CommandLineTest):
         model = part("m", "cpo", children=[child], variable_ports=["y"], variable_wires=[wire])
         self.assertEqual(self.row(1, json.dumps(model), "--record=y"), [1.5])
 
+    def test_psymple_bounds_may_be_infinite(self):
+        rate = "Piecewise((Max(-oo, Min(2, oo*(1 + x))), (x < oo) & (x > -oo)), (0, True))"
+        data = {"assignments": [{"variable": "x", "expression": rate}]}
+        model = {"metadata": {"name": "m", "type": "vpo"}, "object_data": data}
+        self.assertEqual(self.row(1, json.dumps(model)), [2])
+
+    def test_no_other_column_stands_in_for_an_empty_or_faulty_signal(self):
+        for cells in (("", ""), ("on", "off")):
+            self.write("u.csv", "t,u,other\n0,{},5\n1,{},5\n".format(*cells))
+            self.assertIn("u holds", self.refusal("odes: {x: u}", "--input=u=u.csv"))
+
     def test_messages_name_the_cause(self):
+        self.assertIn("no infinity", self.refusal("odes: {x: x < oo}"))
         self.assertIn("write 1/cosh(x)", self.refusal("odes: {x: sech(t)}"))
         self.assertIn('write "not"', self.refusal("odes:\n  x: !(t > 0) + 1"))
         self.assertIn("unit sign", self.refusal("{inputs: {\u00b5: 2}, odes: {x: \u03bc}}"))
