@@ -106,10 +106,19 @@ bool GivesUnitOfTime(const Cells& cells, const Cells& above) {
   return false;
 }
 
+// Whether a row that stands under a row of names gives their units, though some may be unfamiliar.
+bool LooksLikeUnits(const Cells& cells) {
+  // `tau,m,N` are names, so a single letter counts only as the unit of time.
+  const auto is_surely_unit = [](std::string_view cell) { return cell.size() > 1 && IsUnit(cell); };
+  return IsUnitOfTime(cells[0]) ||
+         2 * std::ranges::count_if(cells, is_surely_unit) >= std::ssize(cells);
+}
+
 class LayoutFinder {
  public:
-  LayoutFinder(const std::string& source, std::span<const Record> records, Shape shape)
-      : source_(source), records_(records), shape_(shape) {}
+  LayoutFinder(const std::string& source, std::span<const Record> records, Shape shape,
+               RowKind kind)
+      : source_(source), records_(records), shape_(shape), kind_(kind) {}
 
   absl::StatusOr<Layout> Find() {
     FindKinds();
@@ -259,9 +268,18 @@ class LayoutFinder {
           (header != candidates->begin() && candidates->front().cells.size() + 1 == shape_.width &&
            NamesTime(candidates->front().cells))) {
         header = candidates->begin();
-        if (candidates->size() > 1 && std::ranges::all_of(header->cells, IsUnit) &&
-            IsComplete(header[1].cells)) {
-          ++header;
+        if (candidates->size() > 1 && IsComplete(header[1].cells)) {
+          // A table of runs never names the time, so there the upper line is a title.
+          const bool adjacent = kind_ == RowKind::kInstant && header[1].line + 1 == header->line;
+          if (std::ranges::all_of(header->cells, IsUnit) ||
+              (adjacent && LooksLikeUnits(header->cells))) {
+            ++header;
+          } else if (adjacent && candidates == &plain && IsComplete(header->cells)) {
+            return absl::InvalidArgumentError(absl::StrCat(
+                source_, ":", header[1].line, ":1: this line or line ", header->line,
+                " may be the header, as neither names the time; head the column of time t, or "
+                "start the other line with #"));
+          }
         }
       }
       if (header == candidates->end()) continue;
@@ -308,6 +326,7 @@ class LayoutFinder {
   const std::string& source_;
   std::span<const Record> records_;
   Shape shape_;
+  RowKind kind_;
   std::vector<Column::Kind> kinds_;
   bool last_is_empty_ = false;
   Cells headings_;
@@ -331,7 +350,13 @@ absl::StatusOr<Layout> FindLayout(const std::string& source, std::span<const Rec
   if (records.empty()) return absl::InvalidArgumentError(source + ":1:1: the file is empty");
   const Shape shape = FindShape(records);
   const Shape single = kind == RowKind::kRun ? SingleColumn(records) : Shape();
-  if (single.score > shape.score) return LayoutFinder(source, records, single).Find();
+  if (single.score > shape.score) {
+    absl::StatusOr<Layout> narrow = LayoutFinder(source, records, single, kind).Find();
+    // Under the header k,u the rows 1,2 are two columns, even if one of them is cut short.
+    const bool names_several = narrow.ok() && shape.delimiter == ',' &&
+                               CellsOf(narrow->columns[0].heading, ',').size() == shape.width;
+    if (!names_several) return narrow;
+  }
   if (shape.score == 0) {
     return absl::InvalidArgumentError(absl::StrCat(
         source, ":", records.back().line, ":1: no rows of numbers were found; a table needs ",
@@ -345,11 +370,11 @@ absl::StatusOr<Layout> FindLayout(const std::string& source, std::span<const Rec
         absl::StrCat(source, ":", records.back().line, ":1: a row has ", shape.width,
                      " cells; each row must hold one instant, in at most ", kMostColumns));
   }
-  absl::StatusOr<Layout> layout = LayoutFinder(source, records, shape).Find();
+  absl::StatusOr<Layout> layout = LayoutFinder(source, records, shape, kind).Find();
   // One name above 0,5 and 1,5 heads a column with decimal commas.
   if (single.score > 0 && layout.ok() &&
       std::ranges::all_of(layout->columns, &std::string::empty, &Column::heading)) {
-    absl::StatusOr<Layout> narrow = LayoutFinder(source, records, single).Find();
+    absl::StatusOr<Layout> narrow = LayoutFinder(source, records, single, kind).Find();
     if (narrow.ok() && !narrow->columns[0].heading.empty()) return narrow;
   }
   return layout;

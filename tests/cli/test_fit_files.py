@@ -17,6 +17,30 @@ class LoggerFileTest(FittingTest):
         for units in ("sec,furlong", "Seconds,Degrees Celsius", "days,individuals"):
             self.assert_equations(self.fit(self.log("Time,x\n" + units)), DECAY, 1e-6)
 
+    def test_unfamiliar_units_under_a_header_that_does_not_name_the_time(self):
+        for units in ("s,furlong", "hr,individuals", "ticks,mg/dl"):
+            self.assert_equations(self.fit(self.log("tau,x\n" + units)), DECAY, 1e-6)
+
+    def test_two_rows_that_may_each_be_the_header_are_refused(self):
+        message = self.malkus("fit", self.log("tau,x\nticks,furlong"), status=2).stderr
+        self.assertIn("log.csv:1:1: this line or line 2 may be the header", message)
+        for title in ("Rig 3,cold\n\n", "# Rig 3,cold\n"):
+            self.assert_equations(self.fit(self.log(title + "tau,x")), DECAY, 1e-6)
+
+    def test_a_title_that_passes_for_the_header_gets_its_remedy(self):
+        (note,) = self.fit(self.log("Cooling curve", lambda t, x: f"{t} {x}"))["notes"]
+        self.assertIn("if that line is a title, start it with #", note)
+
+    def test_a_short_row_does_not_make_one_column_of_a_table_of_runs(self):
+        model = self.write("m.yaml", "{odes: {x: k + u}, simulation: {t_end: 1}}")
+        runs = self.write("runs.csv", "k,u\n1,2\n3,4\n5")
+        self.assertIn("runs.csv:4:", self.malkus("sweep", model, "--runs", runs, status=2).stderr)
+
+    def test_a_title_may_stand_right_above_the_header_of_a_table_of_runs(self):
+        model = self.write("m.yaml", "{odes: {x: k}, simulation: {t_end: 1}}")
+        runs = self.write("runs.csv", "Rates\nk\n1\n3\n")
+        self.assertEqual(len(self.malkus("sweep", model, "--runs", runs).stdout.splitlines()), 3)
+
     def test_time_is_found_by_a_name_with_its_unit(self):
         for heading in ("Time in ms", "time_hours", "Elapsed time/min"):
             data = self.log("x," + heading, lambda t, x: f"{x},{t}")
