@@ -27,6 +27,7 @@ network_config_dir = "$state/networks"
 runtime = "runc"
 cgroup_manager = "cgroupfs"
 events_logger = "file"
+exit_command_delay = 5 # By default a monitor outlives each exec by five minutes.
 tmp_dir = "/run/malkus-deploy-test/libpod"
 END
   cat >"$CONTAINERS_STORAGE_CONF" <<END
