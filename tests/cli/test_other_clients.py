@@ -8,7 +8,7 @@ import sys
 
 import stubs
 from harness import ENVIRONMENT, PATIENCE, ROOT, CommandLineTest, table
-from manual import blocks
+from manual import blocks, run_script
 
 PATH = f"{ROOT}/build/tools/bin:{os.environ['PATH']}"
 
@@ -42,16 +42,8 @@ class OtherClientsTest(CommandLineTest):
         self.assert_finds_lorenz(sys.executable, ROOT / "examples/python_client.py")
 
     def run_from_manual(self, script, address):
-        done = subprocess.run(
-            ["bash", "-ec", script.replace("127.0.0.1:50051", address)],
-            cwd=self.folder,
-            env=ENVIRONMENT | {"PATH": PATH, "PYTHONPATH": "stubs", "no_proxy": "*"},
-            capture_output=True,
-            text=True,
-            timeout=PATIENCE,
-        )
-        self.assertEqual(done.returncode, 0, done.stderr)
-        return done.stdout
+        script = script.replace("127.0.0.1:50051", address)
+        return run_script(script, self.folder, PATH=PATH, PYTHONPATH="stubs", no_proxy="*")
 
     def test_python_as_in_the_manual(self):
         _, address = self.serve()

@@ -1,28 +1,15 @@
 """The commands of the tutorial and of the pages on control work, and do what the text says."""
 
-import os
 import re
-import subprocess
-from pathlib import Path
 
 import numpy as np
-from harness import ENVIRONMENT, MALKUS, PATIENCE, ROOT, CommandLineTest, table
-from manual import blocks
+from harness import ROOT, CommandLineTest, table
+from manual import blocks, run_script
 
 
 class TutorialTest(CommandLineTest):
     def run_page(self, page):
-        path = os.pathsep.join([str(Path(MALKUS).parent), ENVIRONMENT["PATH"]])
-        done = subprocess.run(
-            ["bash", "-euo", "pipefail", "-c", "".join(blocks(page, "sh"))],
-            cwd=self.folder,
-            env=ENVIRONMENT | {"PATH": path},
-            capture_output=True,
-            text=True,
-            timeout=PATIENCE,
-        )
-        self.assertEqual(done.returncode, 0, done.stderr)
-        return done.stdout
+        return run_script("".join(blocks(page, "sh")), self.folder)
 
     def test_the_tutorial_steadies_the_wheel(self):
         self.assertIn("verdict: good", self.run_page("docs/tutorial.md"))

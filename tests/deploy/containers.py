@@ -1,14 +1,12 @@
 """Runs containers, and the commands of docs/operations.md, with the harness of tests/cli."""
 
 import json
-import os
 import subprocess
 import urllib.request
-from pathlib import Path
 from typing import Any
 
-from harness import ENVIRONMENT, MALKUS, ROOT, CommandLineTest, wait_until
-from manual import blocks
+from harness import ENVIRONMENT, ROOT, CommandLineTest, wait_until
+from manual import blocks, run_script
 
 CONFINED = ["--read-only", "--read-only-tmpfs=false", "--cap-drop=ALL"]
 CONFINED += ["--security-opt=no-new-privileges"]
@@ -60,14 +58,12 @@ class ContainerTest(CommandLineTest):
         (self.folder / "deploy").symlink_to(ROOT / "deploy")
         self.addCleanup(run, "podman", "rm", "--all", "--force", "--time=0")
         self.env = ENVIRONMENT | {
-            "PATH": os.pathsep.join([str(Path(MALKUS).parent), ENVIRONMENT["PATH"]]),
             "HOME": str(self.folder),
             "PROMETHEUS_IMAGE": "localhost/test-prometheus",
         }
 
     def shell(self, script: str) -> str:
-        command = ["bash", "-euo", "pipefail", "-c", script]
-        return run(*command, cwd=self.folder, env=self.env, stdin=subprocess.DEVNULL).stdout
+        return run_script(script, self.folder, **self.env)
 
     def manual(self, section: str) -> list[str]:
         return blocks("docs/operations.md", "sh", section)
