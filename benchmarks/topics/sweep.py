@@ -68,7 +68,7 @@ def two_workers_against_one(name: str, workload: str) -> Row:
             raise BenchmarkError(f"{name}: the results depend on the number of workers")
     ours, theirs = (best[each]["seconds"] - best["none"]["seconds"] for each in ("two", "one"))
     allowed = 2 * theirs / (best["apart"]["seconds"] - best["none_apart"]["seconds"])
-    note = f"{theirs / ours:.2f} times as fast; two separate servers do {allowed:.2f} times the work"
+    note = f"{theirs / ours:.2f} times as fast; on two separate servers, {allowed:.2f}"
     return Row(name, ours, theirs, "s", 1 / 1.8, note)
 
 
