@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "server/control/pivoted_qr.h"
+#include "server/control/product.h"
 #include "server/runtime/poll.h"
 
 namespace malkus::control {
@@ -48,17 +49,17 @@ std::optional<Mode> UnreachableMode(const Matrix& a, const Matrix& b, double tol
   for (Index j = 0; j < b.cols(); ++j) {
     if (const double length = b.col(j).stableNorm(); length > 0) pushes.col(j) /= length;
   }
-  const ComplexMatrix reachable = ReachableBasis(schur.t.bottomRightCorner(count, count),
-                                                 along * pushes, tolerance * size, tolerance);
+  const ComplexMatrix reachable = ReachableBasis(
+      schur.t.bottomRightCorner(count, count), Product(along, pushes), tolerance * size, tolerance);
   if (reachable.cols() == count) return std::nullopt;
 
   // The projector onto the rest is real, since modes come in conjugate pairs.
-  const ComplexMatrix reached = axes * reachable;
-  ComplexMatrix projector = axes * along;
-  projector -= ComplexMatrix(reached * ComplexMatrix(reached.adjoint()));
+  const ComplexMatrix reached = Product(axes, reachable);
+  ComplexMatrix projector = Product(axes, along);
+  projector -= Product(reached, ComplexMatrix(reached.adjoint()));
   const Matrix rest =
       PivotedQr(projector.real(), tolerance).Basis().leftCols(count - reachable.cols());
-  Schur stuck(Matrix(rest.transpose()) * Matrix(a * rest));
+  Schur stuck(Product(Matrix(rest.transpose()), Product(a, rest)));
   const Index last = rest.cols() - 1;
   std::optional<Index> worst;
   for (Index i = 0; i <= last; ++i) {

@@ -2,11 +2,14 @@
 
 #include <Eigen/QR>
 
+#include "server/control/product.h"
+
 namespace malkus::control {
 
 struct PivotedQr::Factors : Eigen::CompleteOrthogonalDecomposition<Matrix> {};
 
 PivotedQr::PivotedQr(const Matrix& a, double threshold) : factors_(std::make_unique<Factors>()) {
+  runtime::Poll();
   factors_->setThreshold(threshold);
   factors_->compute(a);
 }
@@ -15,10 +18,16 @@ PivotedQr::~PivotedQr() = default;
 
 Index PivotedQr::rank() const { return factors_->rank(); }
 
-Matrix PivotedQr::Solve(const Matrix& b) const { return factors_->solve(b); }
+Matrix PivotedQr::Solve(const Matrix& b) const {
+  return ByColumns(factors_->cols(), b,
+                   [&](const Matrix& some) { return Matrix(factors_->solve(some)); });
+}
 
 // The reflections beyond the rank only turn the remaining columns among themselves, and the
 // decomposition has reused their storage.
-Matrix PivotedQr::Basis() const { return factors_->householderQ().setLength(rank()); }
+Matrix PivotedQr::Basis() const {
+  runtime::Poll();
+  return factors_->householderQ().setLength(rank());
+}
 
 }  // namespace malkus::control

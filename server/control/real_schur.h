@@ -5,10 +5,12 @@
 namespace malkus::control {
 
 // a = u t u', where u is orthogonal and t is upper triangular but for a 2 by 2 block for each pair
-// of complex eigenvalues. Eigen is slow to compile this, so it has a file of its own.
+// of complex eigenvalues. It is found by Francis's double-shift QR iteration. Eigen's own cannot
+// poll, and takes seconds on a large matrix.
 struct RealSchur {
-  // Throws std::runtime_error if the iteration does not converge.
-  explicit RealSchur(const Matrix& a);
+  // Throws std::runtime_error if the iteration does not converge. Without u, which then has no
+  // rows, it takes about half the time.
+  explicit RealSchur(const Matrix& a, bool with_u = true);
 
   Matrix u;
   Matrix t;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "server/control/product.h"
 #include "server/control/real_schur.h"
 #include "server/control/scaling.h"
 #include "server/runtime/poll.h"
@@ -24,7 +25,7 @@ Complex EigenvalueOfPair(const Matrix& t, Index i) {
 }  // namespace
 
 std::vector<Complex> Eigenvalues(const Matrix& a) {
-  const Matrix t = RealSchur(Rescaled(a, Balance(a))).t;
+  const Matrix t = RealSchur(Rescaled(a, Balance(a)), /*with_u=*/false).t;
   std::vector<Complex> values;
   for (Index i = 0; i < t.rows(); i = std::ssize(values)) {
     values.push_back(StartsPair(t, i) ? EigenvalueOfPair(t, i) : t(i, i));
@@ -40,6 +41,7 @@ Schur::Schur(const Matrix& a) {
   u = real.u.cast<Complex>();
   t = real.t.cast<Complex>();
   for (Index i = 0; i < t.rows(); ++i) {
+    runtime::Poll();
     if (!StartsPair(real.t, i)) continue;
     Triangulate(i, EigenvalueOfPair(real.t, i) - t(i + 1, i + 1), t(i + 1, i));
   }
@@ -83,7 +85,7 @@ Matrix SolveLyapunov(const Matrix& a, const Matrix& c) {
   const ComplexMatrix back = schur.u.adjoint();
   // t* y + y t = -u* c u is solved in place, an entry at a time.
   ComplexMatrix y = Matrix(-(d.asDiagonal() * c * d.asDiagonal())).cast<Complex>();
-  y = ComplexMatrix(back * y) * schur.u;
+  y = Product(Product(back, y), schur.u);
   for (Index j = 0; j < y.cols(); ++j) {
     runtime::Poll();
     for (Index k = 0; k < j; ++k) y.col(j) -= t(k, j) * y.col(k);
@@ -91,7 +93,7 @@ Matrix SolveLyapunov(const Matrix& a, const Matrix& c) {
       y(i, j) = (y(i, j) - t.col(i).head(i).dot(y.col(j).head(i))) / (std::conj(t(i, i)) + t(j, j));
     }
   }
-  y = ComplexMatrix(schur.u * y) * back;
+  y = Product(Product(schur.u, y), back);
   const Matrix x = d.cwiseInverse().asDiagonal() * y.real() * d.cwiseInverse().asDiagonal();
   return (x + x.transpose()) / 2;
 }
