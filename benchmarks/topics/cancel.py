@@ -20,6 +20,10 @@ def write_inputs(folder: Path) -> None:
     for name, count in (("large", 150_000), ("medium", 3_000)):
         odes = {f"x{i}": f"sin({i + 2}*x{(i + 1) % count})*x{i // 2} - x{i}" for i in range(count)}
         (folder / f"{name}.json").write_text(json.dumps({"odes": odes, "simulation": {"t_end": 1}}))
+    tanks = {f"c{i}": {"odes": {"x": f"-{i + 1}*x"}} for i in range(100_000)}
+    (folder / "many.json").write_text(json.dumps({"children": tanks, "simulation": {"t_end": 1}}))
+    ring = {f"x{i}": f"x{(i + 1) % 400} - x{i * 7 % 400}/4 - 2*x{i} + u" for i in range(400)}
+    (folder / "plant.json").write_text(json.dumps({"inputs": {"u": 0}, "odes": ring}))
     t = np.arange(3_000_000) * 0.002
     noise = np.random.default_rng(1).normal(0, 0.01, (3, t.size))
     np.save(folder / "long.npy", np.vstack([t, noise + np.sin([t, t + 1, 3 * t])]).T)
@@ -50,6 +54,8 @@ def measure() -> Iterator[Row]:
             ("compiling 3,000 equations", "simulate medium.json"),
             ("a fit of 3,000,000 rows", "fit long.npy"),
             ("a fit of 969 terms", "fit wide.npy --degree 3"),
+            ("exporting 100,000 components", "export many.json --to json"),
+            ("a regulator of 400 states", "lqr plant.json --inputs u"),
         ):
             worst = max(overrun(folder, command, deadline) for deadline in DEADLINES)
             note = f"the worst of {len(DEADLINES)} deadlines"

@@ -1,16 +1,19 @@
 #include "server/export/export.h"
 
-#include <google/protobuf/any.pb.h>
 #include <google/protobuf/util/json_util.h>
+#include <google/protobuf/util/type_resolver.h>
+#include <google/protobuf/util/type_resolver_util.h>
 
 #include <algorithm>
 #include <cmath>
+#include <memory>
 
 #include "server/export/c/c.h"
 #include "server/export/latex.h"
 #include "server/export/yaml.h"
 #include "server/model/analysis.h"
 #include "server/model/format.h"
+#include "server/runtime/polling_input.h"
 
 namespace malkus::exporter {
 namespace {
@@ -107,16 +110,26 @@ absl::StatusOr<v1::Model> WithOptions(const model::Analysis& analysis,
   return model;
 }
 
+// The JSON of an Any that holds the model. Protobuf would convert that in one piece, with no poll.
 absl::StatusOr<std::string> ToJson(const v1::Model& model) {
-  google::protobuf::Any any;
-  any.PackFrom(model);
-  google::protobuf::util::JsonPrintOptions options;
-  options.add_whitespace = true;
+  namespace protobuf = google::protobuf;
+  const std::string host = "type.googleapis.com";
+  const std::string type = host + "/" + model.GetTypeName();
+  const std::unique_ptr<protobuf::util::TypeResolver> resolver(
+      protobuf::util::NewTypeResolverForDescriptorPool(host,
+                                                       protobuf::DescriptorPool::generated_pool()));
+  const std::string binary = model.SerializeAsString();
+  runtime::PollingInput input(binary);
   std::string json;
-  const auto status = google::protobuf::util::MessageToJsonString(any, &json, options);
+  protobuf::io::StringOutputStream output(&json);
+  protobuf::util::JsonPrintOptions options;
+  options.add_whitespace = true;
+  const auto status =
+      protobuf::util::BinaryToJsonStream(resolver.get(), type, &input, &output, options);
   if (!status.ok())
     return absl::InvalidArgumentError("protobuf cannot write this model as JSON: " +
                                       status.message().ToString());
+  json.insert(1, "\n \"@type\": \"" + type + "\",");  // The format, at least, follows.
   return json;
 }
 

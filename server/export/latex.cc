@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "server/expr/print.h"
 #include "server/model/listing.h"
+#include "server/runtime/poll.h"
 
 namespace malkus::exporter {
 namespace {
@@ -67,6 +68,7 @@ class Section {
   explicit Section(const char* title) : title_(title) {}
 
   void Add(std::string_view left, std::string_view right) {
+    runtime::Poll();
     // TeX holds a whole environment in memory.
     constexpr int kRowsInEnvironment = 40;
     if (rows_ > 0)

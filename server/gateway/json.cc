@@ -15,6 +15,7 @@
 #include "absl/strings/strip.h"
 #include "server/runtime/account.h"
 #include "server/runtime/poll.h"
+#include "server/runtime/polling_input.h"
 
 namespace malkus::gateway {
 namespace {
@@ -29,29 +30,6 @@ protobuf::util::TypeResolver* Resolver() {
 }
 
 std::string TypeUrl(const std::string& type) { return "type.googleapis.com/" + type; }
-
-class PollingInput final : public protobuf::io::ZeroCopyInputStream {
- public:
-  PollingInput(std::string_view text, std::chrono::steady_clock::time_point deadline)
-      : input_(text.data(), static_cast<int>(text.size()), kBlockBytes), deadline_(deadline) {}
-
-  bool Next(const void** data, int* size) override {
-    runtime::Poll();
-    if (std::chrono::steady_clock::now() > deadline_) {
-      throw runtime::Interrupted(absl::DeadlineExceededError("the deadline has passed"));
-    }
-    return input_.Next(data, size);
-  }
-  void BackUp(int count) override { input_.BackUp(count); }
-  bool Skip(int count) override { return input_.Skip(count); }
-  std::int64_t ByteCount() const override { return input_.ByteCount(); }
-
- private:
-  static constexpr int kBlockBytes = 16 << 10;  // Under 10 ms for the slowest text, "0,0,0".
-
-  protobuf::io::ArrayInputStream input_;
-  const std::chrono::steady_clock::time_point deadline_;
-};
 
 // Finds what Protobuf handles badly. It drops a null from a list and flattens nested lists, either
 // of which would shift a column of data against the others. It bounds the nesting of objects only,
@@ -111,7 +89,11 @@ absl::StatusOr<std::string> FromJson(const std::string& type, std::string_view j
   };
   if (const absl::Status shape = CheckShape(json); !shape.ok()) return refusal(shape.message());
   std::string binary;
-  PollingInput input(json, deadline);
+  runtime::PollingInput input(json, [deadline] {
+    runtime::Poll();
+    if (std::chrono::steady_clock::now() <= deadline) return;
+    throw runtime::Interrupted(absl::DeadlineExceededError("the deadline has passed"));
+  });
   protobuf::io::StringOutputStream output(&binary);
   const auto status =
       protobuf::util::JsonToBinaryStream(Resolver(), TypeUrl(type), &input, &output);

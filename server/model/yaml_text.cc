@@ -61,7 +61,9 @@ std::string CleanYaml(std::string_view bytes) {
                                     {"\u2028", " "},
                                     {"\u2029", " "},
                                     {"\uFEFF", ""}});
+  runtime::Poll();
   BlankIdleTabs(text);
+  runtime::Poll();
   return JoinSurrogates(text);
 }
 

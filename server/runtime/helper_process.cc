@@ -58,7 +58,8 @@ class MessageSocket {
       }
       if (count == 0 || (errno != EAGAIN && errno != EINTR)) return false;
       pollfd wanted{.fd = socket_, .events = ready};
-      if (poll(&wanted, 1, supervise_ ? kSuperviseMilliseconds : -1) == 0) supervise_();
+      poll(&wanted, 1, supervise_ ? kSuperviseMilliseconds : -1);
+      if (supervise_) supervise_();
     }
     return true;
   }

@@ -8,6 +8,7 @@
 #include "server/export/c/equations.h"
 #include "server/export/c/templates.h"
 #include "server/expr/text.h"
+#include "server/runtime/poll.h"
 #include "server/solve/start.h"
 
 namespace malkus::exporter {
@@ -82,6 +83,7 @@ class CWriter {
   // A comment for what the identifier does not tell: the path, the count, the meaning and the unit.
   std::string About(const std::string& path, const std::string& identifier,
                     std::int64_t count) const {
+    runtime::Poll();
     std::string text = identifier == path || identifier.ends_with("_" + path) ? "" : path;
     const auto add = [&](const std::string& more) {
       text += Cat(text.empty() || more.empty() ? "" : ", ", more);

@@ -35,6 +35,7 @@ bool Mentions(std::string_view code, std::string_view word) {
     return at < code.size() && (absl::ascii_isalnum(code[at]) || code[at] == '_');
   };
   for (std::size_t at = code.find(word); at != code.npos; at = code.find(word, at + 1)) {
+    runtime::Poll();
     if (!joins(at - 1) && !joins(at + word.size())) return true;
   }
   return false;
@@ -64,6 +65,7 @@ CFunction::CFunction(CSymbols& symbols, std::span<const NodeId> roots, Jumps jum
   absl::flat_hash_set<NodeId> indexed;
   for (const NodeId root : roots) ++uses[root];
   for (const NodeId id : nodes) {
+    runtime::Poll();
     const Op op = graph_[id].op;
     if (op == Op::kRoll || op == Op::kElement || op == Op::kGather || op == Op::kSmallest ||
         op == Op::kLargest)

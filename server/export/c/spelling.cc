@@ -7,6 +7,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "server/expr/text.h"
+#include "server/runtime/poll.h"
 
 namespace malkus::exporter {
 namespace {
@@ -104,6 +105,7 @@ bool IsInvisible(char32_t code) {
 std::string Wrapped(std::string_view text, std::string_view first, std::string_view later) {
   std::string lines;
   for (std::string_view lead = first; !text.empty(); lead = later) {
+    runtime::Poll();
     const std::size_t room = kLineWidth - std::min(lead.size(), kLineWidth / 2);
     std::size_t end = text.size() <= room ? text.size() : text.rfind(' ', room);
     // After a comma is a better place, if that is not much sooner.
@@ -133,6 +135,7 @@ std::string CPrefix(std::string_view model_name) {
 }
 
 std::string CNames::Add(std::string_view path) {
+  runtime::Poll();
   const std::string stem = Identifier(path);
   const auto is_reserved = [this](const std::string& name) {
     return IsListed(kReservedWords, name) || MayBeMacro(name) ||
@@ -154,6 +157,7 @@ std::string CNumber(double value) {
 }
 
 std::string CString(std::string_view text) {
+  runtime::Poll();
   std::string literal = "\"";
   for (const char byte : text) {
     // Two question marks would start a trigraph.

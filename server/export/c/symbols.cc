@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "server/expr/print.h"
+#include "server/runtime/poll.h"
 
 namespace malkus::exporter {
 
@@ -20,6 +21,7 @@ CSymbols::CSymbols(const model::System& system, const std::string& model_name)
   for (const expr::Table& table : system.graph.tables())
     tables.push_back(variable_names.Add("table " + table.name));
   for (const model::Named& definition : system.definitions) {
+    runtime::Poll();
     const bool is_copies = system.graph[definition.node].op == expr::Op::kBroadcast;
     paths_.try_emplace(is_copies ? system.graph.operand(definition.node, 0) : definition.node,
                        definition.name);
