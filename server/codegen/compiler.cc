@@ -130,9 +130,9 @@ class CompilerProcesses {
 
   // Each helper has some 10 MB of its own, so after a burst only one stays.
   [[noreturn]] void RetireSpares() {
-    constexpr std::chrono::seconds kSpareHelperLife(20);
+    constexpr std::chrono::seconds kSpareHelperLife(2);
     while (true) {
-      std::this_thread::sleep_for(kSpareHelperLife / 4);
+      std::this_thread::sleep_for(std::chrono::milliseconds(kSpareHelperLife) / 4);
       std::deque<IdleHelper> retired;  // Killed after the lock.
       const std::lock_guard lock(mutex_);
       while (idle_.size() > 1 && Clock::now() - idle_.front().since > kSpareHelperLife) {
