@@ -22,17 +22,17 @@ std::string HostName(std::string_view text) {
                                                                          : text);
 }
 
-bool NamesThisMachine(const std::string& host) {
-  in_addr ipv4{};
-  if (inet_pton(AF_INET, host.c_str(), &ipv4) == 1) return ntohl(ipv4.s_addr) >> 24 == 127;
-  return host == "localhost" || host.ends_with(".localhost") || host == "[::1]";
-}
-
 std::string LowerCaseHeader(const Request& request, std::string_view name) {
   return absl::AsciiStrToLower(std::string(request.header(name)));
 }
 
 }  // namespace
+
+bool IsLoopbackHost(const std::string& host) {
+  in_addr ipv4{};
+  if (inet_pton(AF_INET, host.c_str(), &ipv4) == 1) return ntohl(ipv4.s_addr) >> 24 == 127;
+  return host == "localhost" || host == "[::1]";
+}
 
 absl::StatusOr<std::string> NormalOrigin(const std::string& text) {
   std::string origin = absl::AsciiStrToLower(text);
@@ -54,7 +54,7 @@ std::optional<Response> OriginPolicy::Intercept(const Request& request) const {
   const std::string host = LowerCaseHeader(request, "host");
   const std::string name = HostName(host);
   // Only HTTP/1.0 may leave it out, which no browser speaks.
-  if (check_host && !host.empty() && !NamesThisMachine(name) &&
+  if (check_host && !host.empty() && !IsLoopbackHost(name) && !name.ends_with(".localhost") &&
       std::ranges::none_of(allowed, [&](const auto& origin) { return HostName(origin) == name; })) {
     return ErrorResponse(absl::PermissionDeniedError(
         "the server listens on loopback, so the Host header must name localhost, a loopback "

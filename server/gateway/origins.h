@@ -9,6 +9,9 @@
 
 namespace malkus::gateway {
 
+// Whether the host, as a URL spells it, is one that only this machine can reach.
+bool IsLoopbackHost(const std::string& host);
+
 // An origin as a browser spells it: "https://Example.com:443/" gives "https://example.com".
 absl::StatusOr<std::string> NormalOrigin(const std::string& text);
 

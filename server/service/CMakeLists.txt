@@ -22,13 +22,13 @@ malkus_library(service
                PUBLIC malkus_runtime malkus_proto absl::statusor
                PRIVATE malkus_identify malkus_export malkus_model malkus_solve malkus_codegen
                        malkus_expr malkus_sweep malkus_control absl::cord absl::synchronization OpenSSL::Crypto
-                       malkus_gateway "${PROMETHEUS_LIBRARY}"
+                       malkus_gateway CLI11::CLI11 "${PROMETHEUS_LIBRARY}"
                        spdlog::spdlog "${GRPC_REFLECTION_LIBRARY}" PkgConfig::grpcpp)
+# CLI11 runs once, and optimising it would take longer than the rest of this folder.
+set_source_files_properties(settings.cc PROPERTIES COMPILE_OPTIONS -O0)
 
 add_executable(malkus-server main.cc)
 malkus_target_defaults(malkus-server)
 target_compile_definitions(malkus-server PRIVATE MALKUS_VERSION="${PROJECT_VERSION}")
-# CLI11 runs once, and optimising it would take longer than the rest of this folder.
-target_compile_options(malkus-server PRIVATE -O0)
-target_link_libraries(malkus-server PRIVATE malkus_service malkus_health_schema malkus_codegen CLI11::CLI11)
+target_link_libraries(malkus-server PRIVATE malkus_service malkus_health_schema malkus_codegen)
 malkus_use_allocator(malkus-server)

@@ -1,6 +1,5 @@
 #include "server/service/credentials.h"
 
-#include <arpa/inet.h>
 #include <google/protobuf/message.h>
 #include <google/protobuf/text_format.h>
 #include <grpc/grpc_security_constants.h>
@@ -33,16 +32,27 @@ std::array<unsigned char, SHA256_DIGEST_LENGTH> Digest(absl::string_view text) {
   return digest;
 }
 
+absl::Status CheckCertificate(const grpc::ServerContextBase& context) {
+  const std::shared_ptr<const grpc::AuthContext> peer = context.auth_context();
+  if (peer == nullptr) return absl::OkStatus();  // The gateway, which has its own TLS.
+  for (const grpc::string_ref& pem : peer->FindPropertyValues(GRPC_X509_PEM_CERT_PROPERTY_NAME)) {
+    if (HasExpired({pem.data(), pem.size()})) {
+      return absl::UnauthenticatedError("the client's certificate has expired");
+    }
+  }
+  return absl::OkStatus();
+}
+
 // An interceptor cannot end a call with a status. So this one blanks each question, to which
 // reflection has only an error to say, and replaces that error and the status at the end.
 class ReflectionGuard final : public hooks::Interceptor {
  public:
-  ReflectionGuard(const std::string& token, const grpc::ServerContextBase& context)
-      : token_(token), context_(context) {}
+  ReflectionGuard(const Credentials& credentials, const grpc::ServerContextBase& context)
+      : credentials_(credentials), context_(context) {}
 
   void Intercept(hooks::InterceptorBatchMethods* batch) override {
     using enum hooks::InterceptionHookPoints;
-    if (const absl::Status status = CheckToken(token_, context_); !status.ok()) {
+    if (const absl::Status status = credentials_.Check(context_); !status.ok()) {
       if (batch->QueryInterceptionHookPoint(POST_RECV_MESSAGE) && batch->GetRecvMessage()) {
         static_cast<google::protobuf::MessageLite*>(batch->GetRecvMessage())->Clear();
       }
@@ -63,30 +73,30 @@ class ReflectionGuard final : public hooks::Interceptor {
   void ReplaceError(const google::protobuf::Message& like, const absl::Status& status) {
     answer_.reset(like.New());
     google::protobuf::TextFormat::ParseFromString(
-        absl::StrCat("error_response {error_code: ", status.raw_code(), " error_message: '",
-                     status.message(), "'}"),
+        absl::StrCat("error_response {error_code: ", status.raw_code(), " error_message: \"",
+                     status.message(), "\"}"),
         answer_.get());
   }
 
   std::unique_ptr<google::protobuf::Message> answer_;
-  const std::string& token_;
+  const Credentials& credentials_;
   const grpc::ServerContextBase& context_;
 };
 
 class ReflectionGuardFactory final : public hooks::ServerInterceptorFactoryInterface {
  public:
-  explicit ReflectionGuardFactory(std::string token) : token_(std::move(token)) {}
+  explicit ReflectionGuardFactory(const Credentials& credentials) : credentials_(credentials) {}
 
   hooks::Interceptor* CreateServerInterceptor(hooks::ServerRpcInfo* rpc) override {
     if (!absl::StartsWith(rpc->method(), "/grpc.reflection.v1alpha.ServerReflection/") ||
         rpc->type() != hooks::ServerRpcInfo::Type::BIDI_STREAMING) {
       return nullptr;
     }
-    return new ReflectionGuard(token_, *rpc->server_context());
+    return new ReflectionGuard(credentials_, *rpc->server_context());
   }
 
  private:
-  const std::string token_;
+  const Credentials& credentials_;
 };
 
 }  // namespace
@@ -101,16 +111,17 @@ std::shared_ptr<grpc::ServerCredentials> TransportCredentials(const ServerOption
   return grpc::SslServerCredentials(tls);
 }
 
-absl::Status CheckToken(const std::string& token, const grpc::ServerContextBase& context) {
-  if (token.empty()) return absl::OkStatus();
+absl::Status Credentials::Check(const grpc::ServerContextBase& context) const {
   const auto& metadata = context.client_metadata();
   const auto entry = metadata.find("authorization");
-  if (entry == metadata.end()) return CheckToken(token, "");
-  return CheckToken(token, std::string_view(entry->second.data(), entry->second.size()));
+  const grpc::string_ref header = entry == metadata.end() ? "" : entry->second;
+  absl::Status status = CheckToken({header.data(), header.size()});
+  if (mutual_tls_) status.Update(CheckCertificate(context));
+  return status;
 }
 
-absl::Status CheckToken(const std::string& token, std::string_view authorization) {
-  if (token.empty()) return absl::OkStatus();
+absl::Status Credentials::CheckToken(std::string_view authorization) const {
+  if (token_.empty()) return absl::OkStatus();
   constexpr absl::string_view kScheme = "Bearer ";
   const absl::string_view header(authorization.data(), authorization.size());
   if (!absl::StartsWithIgnoreCase(header, kScheme)) {
@@ -118,20 +129,9 @@ absl::Status CheckToken(const std::string& token, std::string_view authorization
   }
   // Digests have one length, so not even the token's length shows in the time.
   const auto given = Digest(header.substr(kScheme.size()));
-  const auto expected = Digest(token);
+  const auto expected = Digest(token_);
   if (CRYPTO_memcmp(given.data(), expected.data(), given.size()) == 0) return absl::OkStatus();
   return absl::UnauthenticatedError("the server does not accept this bearer token");
-}
-
-absl::Status CheckCertificate(const grpc::ServerContextBase& context) {
-  const std::shared_ptr<const grpc::AuthContext> peer = context.auth_context();
-  if (peer == nullptr) return absl::OkStatus();  // The gateway, which has its own TLS.
-  for (const grpc::string_ref& pem : peer->FindPropertyValues(GRPC_X509_PEM_CERT_PROPERTY_NAME)) {
-    if (HasExpired({pem.data(), pem.size()})) {
-      return absl::UnauthenticatedError("the client's certificate has expired");
-    }
-  }
-  return absl::OkStatus();
 }
 
 bool HasExpired(std::string_view certificate) {
@@ -150,19 +150,11 @@ bool HasExpired(std::string_view certificate) {
   return X509_cmp_current_time(X509_get0_notAfter(x509.get())) < 0;
 }
 
-void GuardReflection(const std::string& token, grpc::ServerBuilder& builder) {
-  if (token.empty()) return;
+void Credentials::GuardReflection(grpc::ServerBuilder& builder) const {
+  if (token_.empty() && !mutual_tls_) return;
   std::vector<std::unique_ptr<hooks::ServerInterceptorFactoryInterface>> factories;
-  factories.push_back(std::make_unique<ReflectionGuardFactory>(token));
+  factories.push_back(std::make_unique<ReflectionGuardFactory>(*this));
   builder.experimental().SetInterceptorCreators(std::move(factories));
-}
-
-bool IsLocalAddress(const std::string& address) {
-  if (absl::StartsWith(address, "unix:")) return true;
-  const std::string host = address.substr(0, address.rfind(':'));
-  if (host == "localhost" || host == "[::1]") return true;
-  in_addr ipv4{};
-  return inet_pton(AF_INET, host.c_str(), &ipv4) == 1 && ntohl(ipv4.s_addr) >> 24 == 127;
 }
 
 }  // namespace malkus::service

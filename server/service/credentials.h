@@ -18,22 +18,26 @@ namespace malkus::service {
 // Plain text, TLS or mutual TLS.
 std::shared_ptr<grpc::ServerCredentials> TransportCredentials(const ServerOptions& options);
 
-// UNAUTHENTICATED unless `token` is empty or the call has "authorization: Bearer TOKEN". The time
-// taken says nothing of the token.
-absl::Status CheckToken(const std::string& token, const grpc::ServerContextBase& context);
-// The same for the value of that header.
-absl::Status CheckToken(const std::string& token, std::string_view authorization);
+// What the server demands of each call. A refusal is UNAUTHENTICATED. Thread-safe.
+class Credentials {
+ public:
+  explicit Credentials(const ServerOptions& options)
+      : token_(options.token), mutual_tls_(!options.tls_client_ca.empty()) {}
 
-// UNAUTHENTICATED if the client's certificate has expired, which a connection can outlast.
-absl::Status CheckCertificate(const grpc::ServerContextBase& context);
+  // The token, and that the client's certificate has not expired, which a connection can outlast.
+  absl::Status Check(const grpc::ServerContextBase& context) const;
+  // The value of an Authorization header, "Bearer TOKEN". The time taken says nothing of the token.
+  absl::Status CheckToken(std::string_view authorization) const;
+
+  // Checks the calls of reflection too, which gRPC serves by itself. This must outlive the server.
+  void GuardReflection(grpc::ServerBuilder& builder) const;
+
+ private:
+  const std::string token_;
+  const bool mutual_tls_;
+};
 
 // Of the first certificate in the PEM text. False if there is none.
 bool HasExpired(std::string_view certificate);
-
-// Demands the token of reflection too, which gRPC serves by itself.
-void GuardReflection(const std::string& token, grpc::ServerBuilder& builder);
-
-// Whether only this machine can reach HOST:PORT or unix:PATH.
-bool IsLocalAddress(const std::string& address);
 
 }  // namespace malkus::service

@@ -19,11 +19,12 @@
 #include <optional>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
 #include "server/expr/check.h"
 #include "server/gateway/gateway.h"
+#include "server/gateway/http/tls.h"
+#include "server/service/acceptor.h"
 #include "server/service/admission.h"
 #include "server/service/credentials.h"
 #include "server/service/heartbeat.h"
@@ -63,19 +64,32 @@ const google::protobuf::MethodDescriptor& MethodOf(const Route& route) {
   return *method;
 }
 
+gateway::Tls TlsOf(const ServerOptions& options) {
+  return {options.tls_certificate, options.tls_key, options.tls_client_ca};
+}
+
+// The time that a peer has to answer a ping.
+std::chrono::milliseconds PatienceOf(const ServerOptions& options) {
+  return std::chrono::milliseconds(static_cast<int>(1000 * options.keepalive_seconds * 2 / 3));
+}
+
 void SetTransportOptions(const ServerOptions& options, grpc::ServerBuilder& builder) {
   builder.SetMaxReceiveMessageSize(static_cast<int>(options.limits.request_bytes));
-  // Or a second server would share the port in silence.
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   // A message is in gRPC's buffers, and outside the memory budget, until all of it has come.
-  grpc::ResourceQuota buffers;
-  buffers.Resize(std::max(options.limits.memory_bytes / 2, 2 * options.limits.request_bytes));
-  builder.SetResourceQuota(buffers);
+  grpc::ResourceQuota quota;
+  quota.Resize(std::max(options.limits.memory_bytes / 2, 2 * options.limits.request_bytes));
+  // Each open call of reflection holds a thread. No other call does.
+  constexpr int kMostReflectionCalls = 128;
+  quota.SetMaxThreads(kMostReflectionCalls);
+  builder.SetResourceQuota(quota);
   // A private server's one client may be suspended from the terminal for any time.
   if (options.listen.empty()) return;
-  const auto keepalive_ms = static_cast<int>(1000 * options.keepalive_seconds);
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS, keepalive_ms);
-  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, keepalive_ms / 3 * 2);
+  // As long as gRPC's clients wait for a connection.
+  builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 20'000);
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS,
+                             static_cast<int>(1000 * options.keepalive_seconds));
+  builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS,
+                             static_cast<int>(PatienceOf(options).count()));
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   // Clients may probe this often.
@@ -86,8 +100,7 @@ void SetTransportOptions(const ServerOptions& options, grpc::ServerBuilder& buil
 
 struct Server::Impl {
   explicit Impl(const ServerOptions& options)
-      : token(options.token),
-        mutual_tls(!options.tls_client_ca.empty()),
+      : credentials(options),
         resources(options.limits, options.workers, options.cache_bytes),
         admission(options.limits) {
     resources.on_request_done = [this](const auto& record) { metrics.CountRequest(record); };
@@ -98,9 +111,8 @@ struct Server::Impl {
       const auto& method = MethodOf(route);
       metrics.AddMethod(method.name());
       services[method.service()->full_name()].Add(method, [&](auto* context) {
-        absl::Status credentials = CheckToken(token, *context);
-        if (mutual_tls) credentials.Update(CheckCertificate(*context));
-        return StartCall(method.name(), route, *context, credentials, admission, resources);
+        return StartCall(method.name(), route, *context, credentials.Check(*context), admission,
+                         resources);
       });
     }
     for (auto& [name, service] : services) builder.RegisterService(&service);
@@ -111,7 +123,7 @@ struct Server::Impl {
     gateway::Backend backend{
         .max_request_bytes = options.limits.request_bytes,
         .memory = &resources.memory,
-        .authorize = [this](std::string_view header) { return CheckToken(token, header); },
+        .authorize = [this](std::string_view header) { return credentials.CheckToken(header); },
         .serving = [this] { return serving.load(); },
         .metrics =
             [this] { return metrics.Text({serving, admission.admitted(), http->connections()}); },
@@ -127,16 +139,14 @@ struct Server::Impl {
     arguments.SetMaxReceiveMessageSize(-1);
     backend.channel = server->InProcessChannel(arguments);
 
-    auto created = gateway::Gateway::Create(
-        options.http, {options.tls_certificate, options.tls_key, options.tls_client_ca}, backend);
+    auto created = gateway::Gateway::Create(options.http, TlsOf(options), backend);
     if (!created.ok()) return created.status();
     http = *std::move(created);
     http->Serve();
     return absl::OkStatus();
   }
 
-  const std::string token;
-  const bool mutual_tls;
+  const Credentials credentials;
   const std::vector<Route> routes = Routes();
   Resources resources;
   Admission admission;
@@ -147,6 +157,7 @@ struct Server::Impl {
   std::unique_ptr<grpc::Server> server;
   std::unique_ptr<gateway::Gateway> http;
   std::optional<Heartbeat> heartbeat;
+  std::unique_ptr<Acceptor> acceptor;
 };
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options) {
@@ -162,21 +173,29 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
     google::protobuf::SetLogHandler(nullptr);
   });
 
+  // gRPC would pass over a faulty certificate or key, and then take no connection.
+  if (!options.tls_certificate.empty()) {
+    const absl::Status status = gateway::MakeTlsContext(TlsOf(options)).status();
+    if (!status.ok()) return status;
+  }
+
   auto impl = std::make_unique<Impl>(options);
   grpc::ServerBuilder builder;
   SetTransportOptions(options, builder);
-  GuardReflection(options.token, builder);
+  impl->credentials.GuardReflection(builder);
   impl->Register(builder);
-  int port = 0;
+  std::shared_ptr<grpc::experimental::ExternalConnectionAcceptor> entrance;
   if (!options.listen.empty()) {
-    builder.AddListeningPort(options.listen, TransportCredentials(options), &port);
+    absl::StatusOr<std::unique_ptr<Acceptor>> acceptor = Acceptor::Listen(options.listen);
+    if (!acceptor.ok()) return acceptor.status();
+    impl->acceptor = *std::move(acceptor);
+    impl->address = impl->acceptor->address();
+    entrance = builder.experimental().AddExternalConnectionAcceptor(
+        grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
+        TransportCredentials(options));
   }
   impl->server = builder.BuildAndStart();
-  if (impl->server == nullptr) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "cannot listen on ", options.listen, ": the address is in use or not this machine's",
-        options.tls_key.empty() ? "" : ", or the TLS certificate and key are not a PEM pair"));
-  }
+  if (impl->server == nullptr) return absl::InternalError("gRPC cannot start");
 
   if (const absl::Status status = impl->StartGateway(options); !status.ok()) return status;
 
@@ -187,16 +206,20 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   if (options.connection_fd >= 0) {
     grpc::AddInsecureChannelFromFd(impl->server.get(), options.connection_fd);
   }
-  impl->address =
-      absl::StartsWith(options.listen, "unix")
-          ? options.listen
-          : absl::StrCat(options.listen.substr(0, options.listen.rfind(':')), ":", port);
+  if (entrance != nullptr) {
+    impl->acceptor->Serve(PatienceOf(options), [entrance](int socket) {
+      grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection;
+      connection.fd = socket;
+      entrance->HandleNewConnection(&connection);
+    });
+  }
   return std::unique_ptr<Server>(new Server(std::move(impl)));
 }
 
 Server::Server(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
 
 Server::~Server() {
+  impl_->acceptor.reset();
   impl_->heartbeat.reset();
   impl_->http->Drain(std::chrono::steady_clock::now());
   // This waits for every reactor, so none outlives the pools.
@@ -219,6 +242,7 @@ void Server::Drain(std::chrono::duration<double> grace) {
   // Time for the last statuses to reach their clients.
   constexpr std::chrono::milliseconds kLastWords(200);
   impl_->http->Drain(std::max(end, Clock::now() + kLastWords));
+  impl_->acceptor.reset();
   impl_->heartbeat.reset();
   impl_->server->Shutdown(std::chrono::system_clock::now() + kLastWords);
 }

@@ -75,6 +75,16 @@ class CommandLineTest(unittest.TestCase):
             f" -days {days} -out {name}.pem"
         )
 
+    def shorten_certificate(self, name, issuer, seconds):
+        """Sign NAME.pem again, to expire that soon. Only `openssl ca` signs for less than a day."""
+        self.write("index", "")
+        self.write("ca.conf", "[a]\ndatabase=index\nserial=serial\n[p]\nCN=supplied\n")
+        end = time.strftime("%y%m%d%H%M%SZ", time.gmtime(time.time() + seconds))
+        sign = "openssl ca -batch -config ca.conf -name a -policy p -md sha256 -create_serial"
+        sign += f" -outdir . -cert {issuer}.pem -keyfile {issuer}.key -in {name}.csr"
+        sign += f" -enddate {end} -notext -out {name}.pem"
+        subprocess.run(sign.split(), cwd=self.folder, capture_output=True, check=True)
+
     def start(self, *arguments, env=None, **options):
         """Start `malkus`. It is killed at the end of the test, if it still runs."""
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, **options}
@@ -96,11 +106,13 @@ class CommandLineTest(unittest.TestCase):
         self.assertEqual(process.returncode, status, f"{arguments}: {stderr}")
         return subprocess.CompletedProcess(arguments, status, stdout, stderr)
 
-    def serve(self, *flags, listen="127.0.0.1:0", env=None, log="server.log"):
+    def serve(self, *flags, listen="127.0.0.1:0", env=None, log="server.log", **options):
         """Start a server that logs to that file, and return its process and its address."""
         env = {"MALKUS_HTTP": "off", **(env or {})}
         with open(self.folder / log, "w") as file:
-            server = self.start("serve", "--listen", listen, *flags, stderr=file, env=env)
+            server = self.start(
+                "serve", "--listen", listen, *flags, stderr=file, env=env, **options
+            )
 
         def announced():
             self.assertIsNone(server.poll(), self.read(log))

@@ -99,6 +99,22 @@ class HttpCredentialsTest(HttpTest):
         self.assertEqual(self.call(SIMULATE, source(DECAY)).code, "ok")
         self.assertEqual(self.fetch("/metrics").status, 200)
 
+    def test_a_certificate_that_expires_during_a_connection(self):
+        self.serve_tls("--tls-client-ca", "authority.pem")
+        self.certify("member", "authority")
+        self.shorten_certificate("member", "authority", seconds=3)
+        self.trust("member")
+        connection = self.connect()
+
+        def refusal():
+            connection.request("POST", CHECK_MODEL, "{}", {"Content-Type": PLAIN})
+            response = connection.getresponse()
+            body = response.read()
+            return response.status != 200 and (response.status, body)
+
+        self.assertFalse(refusal())
+        self.assertEqual(wait_until(refusal), (401, b"the client's certificate has expired\n"))
+
 
 class OtherSitesTest(HttpTest):
     def test_only_named_origins_may_call(self):

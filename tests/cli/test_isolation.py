@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import resource
 import signal
 import threading
 from pathlib import Path
@@ -170,6 +171,26 @@ class CompilerTest(IsolationTest):
         _, helper = self.start_compiling()
         self.server.kill()
         wait_until(lambda: has_ended(helper))
+
+
+class DepthTest(IsolationTest):
+    def test_the_deepest_nesting_that_the_flags_allow_fits_whatever_ulimit_says(self):
+        depth = 2000
+        _, self.address = self.serve(
+            *("--max-expression-depth", depth, "--max-component-depth", 48),
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_STACK, (1 << 20, 1 << 20)),
+        )
+        n = depth - 2
+        functions = {"f0(a)": "a"} | {f"f{i}(a)": f"f{i - 1}(a)" for i in range(1, n)}
+        for rate in ("-" * n + "1", "(" * n + "1" + ")" * n, "abs(" * n + "1" + ")" * n,
+                     "1**" * n + "1", "[" * n + "1" + "][0]" * n, f"f{n - 1}(1)"):  # fmt: skip
+            model = {"odes": {"x": rate}}
+            for _ in range(46):
+                model = {"children": {"c": model}}
+            text = json.dumps(model | {"functions": functions, "simulation": {"t_end": 1}})
+            with self.subTest(rate[:10]):
+                _, x = table(self.simulate(text).stdout).values()
+                self.assertAlmostEqual(x[-1], 1)
 
 
 class MemoryTest(IsolationTest):

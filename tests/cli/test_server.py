@@ -1,12 +1,17 @@
 """`malkus serve`: its flags, its log, its credentials and its end."""
 
 import json
+import os
+import resource
 import signal
-import subprocess
-import time
+import socket
+import threading
 
 import grpc
 from harness import DECAY, ENDLESS, PATIENCE, CommandLineTest, wait_until
+from over_http import methods
+
+REFLECTION = "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo"
 
 
 class ServerTest(CommandLineTest):
@@ -72,6 +77,57 @@ class ServerTest(CommandLineTest):
         self.assertEqual((run.wait(PATIENCE), server.wait(PATIENCE)), (3, 0))
 
 
+class ListeningTest(CommandLineTest):
+    def test_a_host_by_name_and_its_port_again_after_a_restart(self):
+        server, address = self.serve(listen="localhost:0")
+        self.malkus("models", "--server", address.replace("localhost", "127.0.0.1"))
+        server.terminate()
+        self.assertEqual(server.wait(PATIENCE), 0)
+        self.serve(listen=address)
+        self.malkus("models", "--server", address)
+
+    def test_only_an_abandoned_unix_socket_is_taken_over(self):
+        first, address = self.serve(listen="unix:malkus.socket")
+        for taken in (address, "unix:" + self.write("notes", "precious")):
+            done = self.malkus("serve", "--listen", taken, "--http", "off", status=2)
+            self.assertIn("in use", done.stderr)
+        self.assertEqual(self.read("notes"), "precious")
+        self.malkus("models", "--server", address)
+        first.kill()
+        first.wait()
+        second, address = self.serve(listen=f"unix://{self.folder}/malkus.socket")
+        self.malkus("models", "--server", "unix:malkus.socket")
+        second.terminate()
+        self.assertEqual(second.wait(PATIENCE), 0)
+        self.assertFalse((self.folder / "malkus.socket").exists())
+
+    def test_more_connections_than_files_harm_nobody_who_is_in_or_comes_later(self):
+        _, address = self.serve(
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))
+        )
+        channel = self.enterContext(grpc.insecure_channel(address))
+        call = channel.unary_unary("/malkus.v1.SimulationService/ListModels")
+        call(b"")
+        host, port = address.split(":")
+        crowd = [self.enterContext(socket.create_connection((host, int(port)))) for _ in range(200)]
+        self.assertEqual(crowd[-1].recv(1), b"")
+        self.assertIn(b"waterwheel", call(b""))
+        self.assertEqual(self.read("server.log").count("ulimit"), 1)
+        for connection in crowd:
+            connection.close()
+        wait_until(lambda: self.start("models", "--server", address).wait(PATIENCE) == 0)
+
+    def test_open_calls_of_reflection_take_a_bounded_number_of_threads(self):
+        server, address = self.serve()
+        channel = self.enterContext(grpc.insecure_channel(address))
+        over = threading.Event()
+        self.addCleanup(over.set)
+        calls = [channel.stream_stream(REFLECTION)(iter(over.wait, True)) for _ in range(250)]
+        wait_until(lambda: sum(call.done() for call in calls) > 100)
+        self.assertLess(len(os.listdir(f"/proc/{server.pid}/task")), 200)
+        self.malkus("simulate", "-", "--server", address, stdin=DECAY)
+
+
 class CredentialsTest(CommandLineTest):
     def test_a_token(self):
         _, address = self.serve("--token-file", self.write("token", "  open sesame\n"))
@@ -119,27 +175,18 @@ class CredentialsTest(CommandLineTest):
         self.certify("member", "authority")
         tls = ["--tls-cert", "server.pem", "--tls-key", "server.key"]
         _, address = self.serve(*tls, "--tls-client-ca", "authority.pem")
+        self.shorten_certificate("member", "authority", seconds=4)
 
-        # Only `openssl ca` can sign for less than a day.
-        self.write("index", "")
-        self.write("ca.conf", "[a]\ndatabase=index\nserial=serial\n[p]\nCN=supplied\n")
-        end = time.strftime("%y%m%d%H%M%SZ", time.gmtime(time.time() + 4))
-        sign = "openssl ca -batch -config ca.conf -name a -policy p -md sha256"
-        sign += " -create_serial -outdir ."
-        sign += f" -cert authority.pem -keyfile authority.key -in member.csr -enddate {end} -notext"
-        brief = subprocess.run(
-            sign.split(), cwd=self.folder, capture_output=True, check=True
-        ).stdout
-
-        credentials = grpc.ssl_channel_credentials(
-            self.read("authority.pem").encode(), self.read("member.key").encode(), brief
-        )
+        files = ("authority.pem", "member.key", "member.pem")
+        credentials = grpc.ssl_channel_credentials(*(self.read(name).encode() for name in files))
         channel = self.enterContext(grpc.secure_channel(address, credentials))
         call = channel.unary_unary("/malkus.v1.SimulationService/CheckModel")
         call(b"")
-        refusal = wait_until(lambda: call.future(b"").exception())
-        self.assertEqual(refusal.code(), grpc.StatusCode.UNAUTHENTICATED)
-        self.assertIn("expired", refusal.details())
+        wait_until(lambda: call.future(b"").exception())
+        for path in (REFLECTION, *(method.path for method in methods())):
+            refusal = channel.unary_unary(path).future(b"").exception()
+            self.assertEqual(refusal.code(), grpc.StatusCode.UNAUTHENTICATED, path)
+            self.assertIn("expired", refusal.details())
 
     def test_a_server_says_that_its_own_certificate_has_expired(self):
         self.certify("authority")

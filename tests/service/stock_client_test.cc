@@ -188,7 +188,8 @@ TEST(StockClientTest, ATokenGuardsEveryMethodButHealth) {
   EXPECT_THAT(RawCall(channel, kReflection, kListServices, "sesame").bytes, HasSubstr("malkus.v1"));
 
   std::vector<std::string> methods = {kReflection};
-  for (const char* name : {"malkus.v1.SimulationService", "malkus.v1.IdentificationService"}) {
+  for (const char* name : {"malkus.v1.SimulationService", "malkus.v1.IdentificationService",
+                           "malkus.v1.ControlService"}) {
     const auto* service = v1::Model::descriptor()->file()->pool()->FindServiceByName(name);
     for (int m = 0; m < service->method_count(); ++m) {
       methods.push_back("/" + service->full_name() + "/" + service->method(m)->name());

@@ -81,6 +81,10 @@ void Connection::Parse() {
 }
 
 void Connection::OnHead() {
+  if (socket_.CertificateHasExpired()) {
+    keep_alive_ = false;
+    return Send(TextResponse(401, "the client's certificate has expired"));
+  }
   const Request& request = turn_->parser.request();
   Reply reply = options_.handler(request);
   turn_->headers = std::move(reply.headers);

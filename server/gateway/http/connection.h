@@ -28,6 +28,8 @@ class Socket {
   virtual void EndWrites() = 0;
   // No event follows.
   virtual void Close() = 0;
+  // Of the client, which the connection can outlast.
+  virtual bool CertificateHasExpired() = 0;
   // Lets any thread run a job on the listener's, unless the socket is closed by then.
   virtual Post poster() = 0;
 

@@ -121,6 +121,8 @@ class TcpSocket final : public Socket, public std::enable_shared_from_this<TcpSo
     on_close_(this);
   }
 
+  bool CertificateHasExpired() override { return tls_ && PeerHasExpired(tls_->native_handle()); }
+
   Post poster() override {
     return [&io = io_, weak = weak_from_this()](std::function<void()> job) {
       asio::post(io, [weak, job = std::move(job)] {

@@ -72,4 +72,9 @@ absl::StatusOr<TlsContext> MakeTlsContext(const Tls& tls) {
   return owner;
 }
 
+bool PeerHasExpired(const ssl_st* session) {
+  const X509* const certificate = SSL_get0_peer_certificate(session);
+  return certificate != nullptr && X509_cmp_current_time(X509_get0_notAfter(certificate)) < 0;
+}
+
 }  // namespace malkus::gateway
