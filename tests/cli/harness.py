@@ -17,6 +17,7 @@ MALKUS = os.environ.get("TESTED_PROGRAM", str(ROOT / "build/bin/malkus"))
 ENVIRONMENT = {key: value for key, value in os.environ.items() if not key.startswith("MALKUS_")}
 SANITIZED = bool(os.environ.get("TESTED_SANITIZER"))
 PATIENCE = 240 if SANITIZED else 60
+MEASURES_MEMORY = unittest.skipIf(SANITIZED, "a sanitizer's allocator hoards, and has no counters")
 
 DECAY = "{odes: {x: -x}, initial: {x: 1}, simulation: {t_end: 1, dt: 0.25}}"
 ENDLESS = "{odes: {x: v, v: -x}, initial: {x: 1}, simulation: {t_end: 1e11, dt: 1e5}}"

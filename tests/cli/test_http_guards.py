@@ -7,7 +7,7 @@ import select
 import ssl
 from urllib.parse import urlsplit
 
-from harness import DECAY, PATIENCE, wait_until
+from harness import DECAY, MEASURES_MEMORY, PATIENCE, wait_until
 from over_http import (
     CHECK_MODEL,
     CONNECT,
@@ -25,6 +25,7 @@ from over_http import (
 )
 
 HEALTH = b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n"
+SLOW_JSON = b'{"model": {"text": {"imports": [%b{}]}}}' % (b"{}," * 5_000_000)
 
 
 def upload_head(length: int) -> bytes:
@@ -277,17 +278,21 @@ class HttpLimitsTest(HttpTest):
         self.assertIn("--max-memory-bytes", self.call(FIT, body).error["message"])
         self.await_metric("malkus_memory_bytes", 0)
 
+    @MEASURES_MEMORY
     def test_large_conversions_hold_up_no_other_and_stop_with_their_clients(self):
         self.serve_http()
-        body = b'{"model": {"text": {"imports": [%b{}]}}}' % (b"{}," * 5_000_000)
-        uploads = [self.raw(upload_head(len(body)) + body) for _ in range(3)]
-        wait_until(lambda: self.metrics()["malkus_memory_bytes"] > 3 * len(body))
+        uploads = [self.raw(upload_head(len(SLOW_JSON)) + SLOW_JSON) for _ in range(3)]
+        wait_until(lambda: self.metrics()["malkus_memory_bytes"] > 3 * len(SLOW_JSON))
         for size in (0, 100_000, 1_100_000):
             self.assertEqual(self.call(LIST_MODELS, b"{}".ljust(size)).code, "ok")
         for upload in uploads:
             upload.close()
         self.await_metric('malkus_requests_total{method="CheckModel",status="CANCELLED"}', 3)
-        late = self.call(CHECK_MODEL, body, PLAIN, {"Connect-Timeout-Ms": "100"})
+        self.await_metric("malkus_memory_bytes", 0)
+
+    def test_a_conversion_stops_at_its_deadline(self):
+        self.serve_http()
+        late = self.call(CHECK_MODEL, SLOW_JSON, PLAIN, {"Connect-Timeout-Ms": "100"})
         self.assertEqual((late.http_status, late.code), (504, "deadline_exceeded"))
         self.await_metric("malkus_memory_bytes", 0)
 
@@ -305,6 +310,7 @@ class HttpLimitsTest(HttpTest):
         self.assertEqual(self.fetch("/healthz").status, 200)
         self.malkus("--server", address, "simulate", "-", stdin=DECAY)
 
+    @MEASURES_MEMORY
     def test_a_long_stream_needs_little_memory(self):
         self.serve_http("--max-memory-bytes", 8 << 20)
         # ModelSource.builtin, and RunOptions.dt = 2**-10, in Protobuf's binary form.

@@ -14,8 +14,8 @@ import stubs
 from harness import (
     DECAY,
     ENDLESS,
+    MEASURES_MEMORY,
     PATIENCE,
-    SANITIZED,
     CommandLineTest,
     has_ended,
     table,
@@ -220,9 +220,8 @@ class MemoryTest(IsolationTest):
             call.cancel()
         self.assertEqual(patient.wait(PATIENCE), 0)
 
+    @MEASURES_MEMORY
     def test_uploads_fits_and_models_are_measured(self):
-        if SANITIZED:
-            self.skipTest("a sanitizer's allocator has no counters")
         t = np.arange(4_000_000) / 100
         np.save(self.folder / "long.npy", np.column_stack([t, np.sin(t), np.cos(t)]))
         self.write("long.yaml", "outputs:\n" + "".join(f"  y{i}: {i}*t\n" for i in range(500_000)))
