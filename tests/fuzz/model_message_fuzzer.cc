@@ -40,13 +40,16 @@ void CheckRows(const solve::Rows& rows) {
   }
 }
 
+void Compile(solve::Run& run) { run.Compile(); }
+void Compile(solve::Batch& batch) { MALKUS_CHECK(batch.Compile().ok()); }
+
 // For a Run or a Batch.
 solve::Run::Progress AdvanceBriefly(auto& runner, auto& output) {
   while (true) {
     const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(10);
     const solve::Run::Progress progress = runner.Advance(output, deadline);
     if (progress != solve::Run::Progress::kNeedsCompilation) return progress;
-    runner.Compile();
+    Compile(runner);
   }
 }
 
