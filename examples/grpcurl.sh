@@ -6,12 +6,19 @@
 set -euo pipefail
 address=${1:-127.0.0.1:50051}
 
+# Calls to this machine must not go through a proxy. grpcurl knows only some of its names.
+host=${address%:*}
+if [[ $(getent ahosts "${host//[][]/}") =~ ^((::ffff:)?127\.|0\.0\.0\.0\ |::1?\ ) ]]; then
+  unset HTTPS_PROXY https_proxy
+fi
+
 # Sends standard input to that method. grpcurl expands the variable, so `ps` does not show it.
 call() {
   local token=()
   # shellcheck disable=SC2016
   [[ -z ${MALKUS_TOKEN:-} ]] || token=(-expand-headers -H 'authorization: Bearer ${MALKUS_TOKEN}')
-  grpcurl -plaintext "${token[@]}" -d @ "$address" "malkus.v1.$1"
+  # A fit of very many terms can pass the default limit of 4 MiB.
+  grpcurl -plaintext -max-msg-sz 2147483647 "${token[@]}" -d @ "$address" "malkus.v1.$1"
 }
 
 run=$(call SimulationService/Simulate <<<'{

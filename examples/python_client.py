@@ -10,7 +10,9 @@ Generate the stubs from the protos, and run this beside a server:
 On Debian it needs python3-grpcio and python3-protobuf. A token is taken from MALKUS_TOKEN.
 """
 
+import ipaddress
 import os
+import socket
 import sys
 
 import grpc
@@ -23,6 +25,26 @@ from malkus.v1 import (
 
 TOKEN = os.environ.get("MALKUS_TOKEN")
 METADATA = [("authorization", f"Bearer {TOKEN}")] if TOKEN else []
+
+
+def is_loopback(address: str) -> bool:
+    """Tell whether HOST:PORT or dns:///HOST:PORT leads to this machine."""
+    host = address.removeprefix("dns:").lstrip("/").rpartition(":")[0].strip("[]")
+    try:
+        ip = ipaddress.ip_address(socket.getaddrinfo(host, None)[0][4][0])
+    except OSError:
+        return False
+    ip = getattr(ip, "ipv4_mapped", None) or ip
+    return ip.is_loopback or ip.is_unspecified
+
+
+def connect(address: str) -> grpc.Channel:
+    # A fit of very many terms can pass the default limit of 4 MiB.
+    options = [("grpc.max_receive_message_length", -1)]
+    if not address.startswith("unix:") and is_loopback(address):
+        # Or gRPC would send the calls, and the token, through the proxy in https_proxy.
+        options.append(("grpc.enable_http_proxy", 0))
+    return grpc.insecure_channel(address, options)
 
 
 def simulate(channel: grpc.Channel) -> dict[str, list[float]]:
@@ -53,7 +75,7 @@ def fit(channel: grpc.Channel, columns: dict[str, list[float]]) -> identificatio
 
 
 def main(address: str = "127.0.0.1:50051") -> None:
-    with grpc.insecure_channel(address) as channel:
+    with connect(address) as channel:
         columns = simulate(channel)
         print(f"{len(columns['t'])} rows of {', '.join(columns)}")
         for equation in fit(channel, columns).equations:

@@ -65,6 +65,8 @@ services:
     entrypoint: [bash, -c, 'MALKUS_TOKEN=$$(</etc/malkus/token) exec malkus "$$@"', malkus]
     environment:
       MALKUS_SERVER: dns:///malkus:50051
+      # Docker gives containers the proxy in its own settings, which must not see the token.
+      no_grpc_proxy: malkus
     volumes: ["token:/etc/malkus:ro"]
     healthcheck: {disable: true}
 

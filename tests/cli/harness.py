@@ -45,6 +45,19 @@ def has_ended(pid):
         return True
 
 
+def helpers(server):
+    """Return the CPU time, in ticks, of each living child by its id."""
+    found = {}
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        try:
+            fields = stat.read_text().rpartition(")")[2].split()
+        except OSError:
+            continue
+        if int(fields[1]) == server.pid and fields[0] != "Z":
+            found[int(stat.parent.name)] = int(fields[11]) + int(fields[12])
+    return found
+
+
 class CommandLineTest(unittest.TestCase):
     def setUp(self):
         scratch = tempfile.TemporaryDirectory(prefix="malkus test ")

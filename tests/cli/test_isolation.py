@@ -18,6 +18,7 @@ from harness import (
     PATIENCE,
     CommandLineTest,
     has_ended,
+    helpers,
     table,
     wait_until,
 )
@@ -48,19 +49,6 @@ def request(model, **options):
     return stubs.SimulateRequest(
         model={"text": {"file": {"content": model.encode()}}}, options=options
     )
-
-
-def helpers(server):
-    """Return the CPU time, in ticks, of each living child by its id."""
-    found = {}
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        try:
-            fields = stat.read_text().rpartition(")")[2].split()
-        except OSError:
-            continue
-        if int(fields[1]) == server.pid and fields[0] != "Z":
-            found[int(stat.parent.name)] = int(fields[11]) + int(fields[12])
-    return found
 
 
 class IsolationTest(CommandLineTest):

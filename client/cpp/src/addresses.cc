@@ -2,13 +2,17 @@
 
 #include <netdb.h>
 
+#include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <set>
 #include <string_view>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 
 namespace malkus::client {
 
@@ -36,6 +40,25 @@ absl::Status CheckScheme(const std::string& address) {
   return absl::InvalidArgumentError(
       absl::StrCat("a server's address cannot begin with ", scheme,
                    "://; give its gRPC address, as HOST:PORT, unix:PATH or dns:///HOST:PORT"));
+}
+
+std::string HostOf(const std::string& address) {
+  absl::string_view rest = address;
+  for (const char* scheme : {"dns:", "ipv4:", "ipv6:"}) absl::ConsumePrefix(&rest, scheme);
+  rest = rest.substr(rest.rfind('/') + 1);  // What stands before is a name server.
+  if (absl::ConsumePrefix(&rest, "[")) return std::string(rest.substr(0, rest.find(']')));
+  // Several colons make an IPv6 address with no port.
+  return std::string(std::ranges::count(rest, ':') == 1 ? rest.substr(0, rest.find(':')) : rest);
+}
+
+bool IsListedAsNoProxy(const std::string& address) {
+  const char* list = std::getenv("no_grpc_proxy");
+  if (list == nullptr) list = std::getenv("no_proxy");
+  if (list == nullptr) return false;
+  const std::vector<std::string> endings = absl::StrSplit(list, ',', absl::SkipEmpty());
+  return std::ranges::any_of(endings, [host = HostOf(address)](const std::string& ending) {
+    return absl::EndsWithIgnoreCase(host, ending);
+  });
 }
 
 ResolvedName ResolveName(const std::string& address) {

@@ -8,7 +8,6 @@
 #include <grpcpp/security/credentials.h>
 
 #include <algorithm>
-#include <array>
 #include <atomic>
 #include <condition_variable>
 #include <mutex>
@@ -20,6 +19,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "client/cpp/src/addresses.h"
+#include "client/cpp/src/poller.h"
+#include "client/cpp/src/this_machine.h"
 #include "malkus/v1/errors.pb.h"
 
 namespace malkus::client {
@@ -46,11 +47,6 @@ absl::Status FromGrpc(const grpc::Status& wire) {
   return status;
 }
 
-bool IsOnThisMachine(const std::string& address) {
-  return std::ranges::any_of(std::array{"unix:", "127.", "localhost:", "[::1]:"},
-                             [&](const char* prefix) { return address.starts_with(prefix); });
-}
-
 grpc::ChannelArguments CommonArguments(bool on_this_machine) {
   grpc::ChannelArguments arguments;
   // A unary answer about a very large model can pass gRPC's 4 MiB.
@@ -71,15 +67,26 @@ grpc::ChannelArguments CommonArguments(bool on_this_machine) {
 struct Link {
   std::string address;
   std::shared_ptr<grpc::Channel> channel;
+  std::shared_ptr<const void> poller;
 };
 
 // `authority` is the server's name, if the address is not.
 Link Dial(const std::string& address, const ConnectionOptions& options,
           const std::string& authority = "") {
-  grpc::ChannelArguments arguments = CommonArguments(IsOnThisMachine(address));
+  const bool on_this_machine = IsOnThisMachine(address);
+  grpc::ChannelArguments arguments = CommonArguments(on_this_machine);
+  // gRPC sends even calls to loopback through https_proxy, and their token with them. It also knows
+  // only the address, whereas no_proxy may list the name that the address was found under.
+  if (on_this_machine || (!authority.empty() && IsListedAsNoProxy(authority))) {
+    arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  }
   if (!authority.empty()) arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, authority);
   // A name with several addresses is a set of replicas.
   arguments.SetLoadBalancingPolicyName("round_robin");
+  // Replicas come and go. By default gRPC waits up to 2 minutes before it tries a lost one again,
+  // and 30 s before it looks the name up again.
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1'000);
+  arguments.SetInt(GRPC_ARG_DNS_MIN_TIME_BETWEEN_RESOLUTIONS_MS, 5'000);
   // A server that has vanished during a call is found within 50 s.
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 30'000);
   arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 20'000);
@@ -90,7 +97,7 @@ Link Dial(const std::string& address, const ConnectionOptions& options,
                                   .pem_private_key = options.tls->key,
                                   .pem_cert_chain = options.tls->certificate})
           : grpc::InsecureChannelCredentials();
-  return {address, grpc::CreateCustomChannel(address, credentials, arguments)};
+  return {address, grpc::CreateCustomChannel(address, credentials, arguments), KeepPolling()};
 }
 
 enum class Requests : std::uint8_t { kOne, kMany };
@@ -280,6 +287,7 @@ class GrpcChannel final : public Channel {
     std::size_t link = working_link_;
     std::size_t refusals = 0;  // Since the last pause.
     absl::Status busy;
+    absl::Status lost;  // The first cause, which says more than a refused connection after it.
     for (int retry = 0;; link = (link + 1) % links_.size()) {
       Attempt attempt;
       attempt.context().set_deadline(deadline);
@@ -305,12 +313,14 @@ class GrpcChannel final : public Channel {
         return remote;
       }
       if (absl::IsResourceExhausted(remote)) busy = remote;
-      if (++refusals < links_.size()) continue;
-      if (busy.ok()) return remote;
+      if (absl::IsUnavailable(remote)) lost.Update(remote);
+      // A name can stand for several replicas, so a call that has lost one gets a second try.
+      if (++refusals < (busy.ok() ? 2 : 1) * links_.size()) continue;
+      if (busy.ok()) return lost;
       if (retry >= options_.busy_retries) return busy;
       Pause(retry++, deadline);
       refusals = 0;
-      busy = absl::OkStatus();
+      busy = lost = absl::OkStatus();
     }
   }
 

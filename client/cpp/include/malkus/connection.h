@@ -37,7 +37,7 @@ class Connection {
  public:
   // `address` is HOST:PORT, unix:PATH or another of gRPC's names, such as dns:///HOST:PORT.
   // Nothing is sent until the first call. Given several, separated by commas, a call that finds one
-  // server unavailable or busy goes on to the next.
+  // server unavailable or busy goes on to the next. Calls to this machine never go through a proxy.
   static absl::StatusOr<Connection> Open(const std::string& address,
                                          const ConnectionOptions& options = {});
   // Takes over a socket that is already connected to a server. TLS does not apply.
