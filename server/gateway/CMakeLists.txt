@@ -3,7 +3,7 @@ find_package(OpenSSL REQUIRED)
 
 malkus_library(gateway
                PUBLIC malkus_runtime absl::statusor
-               PRIVATE malkus_proto Boost::headers OpenSSL::SSL PkgConfig::grpcpp)
+               PRIVATE malkus_proto absl::time Boost::headers OpenSSL::SSL PkgConfig::grpcpp)
 
 if(MALKUS_BUILD_DASHBOARD)
   set_source_files_properties(no_web_files.cc PROPERTIES HEADER_FILE_ONLY ON)

@@ -174,6 +174,10 @@ std::size_t Gateway::connections() const {
   return impl_->main.listener == nullptr ? 0 : impl_->main.listener->connections();
 }
 
+void Gateway::EndKeepAlive() {
+  if (impl_->main.listener != nullptr) impl_->main.listener->EndKeepAlive();
+}
+
 void Gateway::Drain(std::chrono::steady_clock::time_point deadline) {
   if (impl_->main.listener != nullptr) impl_->main.listener->AwaitResponses(deadline);
   impl_->Close();

@@ -29,6 +29,10 @@ class Gateway {
   const std::string& admin_url() const;
   std::size_t connections() const;
 
+  // From now on a connection closes after its response, so that its client opens a new one, which a
+  // load balancer can give to another server.
+  void EndKeepAlive();
+
   // A call's last bytes leave after its handler has ended. This waits for them until the deadline,
   // and then closes every connection.
   void Drain(std::chrono::steady_clock::time_point deadline);

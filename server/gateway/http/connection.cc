@@ -5,6 +5,8 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/time/clock.h"
+#include "absl/time/time.h"
 
 namespace malkus::gateway {
 namespace {
@@ -43,6 +45,11 @@ void Connection::OnTimeout() {
   if (state_ == State::kHead) return Send(TextResponse(408, "the request came too slowly"));
   if (state_ == State::kBody) return Send(exchange_->TimedOut());
   Close();
+}
+
+void Connection::EndKeepAlive() {
+  keep_alive_ = false;
+  if (state_ == State::kIdle && has_answered_) Close();
 }
 
 void Connection::Close() {
@@ -136,6 +143,9 @@ std::string Connection::Head(Response& first_part) {
   const Request& request = turn_->parser.request();
   Headers& headers = first_part.headers;
   headers.insert(headers.end(), turn_->headers.begin(), turn_->headers.end());
+  // RFC 9110, 5.6.7 and 6.6.1.
+  headers.emplace_back(
+      "date", absl::FormatTime("%a, %d %b %Y %H:%M:%S GMT", absl::Now(), absl::UTCTimeZone()));
   if (first_part.ask_for_next != nullptr) {
     turn_->chunked = request.takes_chunks;
     if (turn_->chunked) headers.emplace_back("transfer-encoding", "chunked");
@@ -183,6 +193,7 @@ void Connection::OnWritten() {
 void Connection::EndTurn() {
   exchange_.reset();
   turn_.reset();
+  has_answered_ = true;
   idle_since_ = Clock::now();
   if (input_ended_) return Close();
   if (!keep_alive_) {

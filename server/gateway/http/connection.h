@@ -50,6 +50,8 @@ class Connection {
   void OnEndOfInput();
   void OnWritten();
   void OnTimeout();
+  // Closes after the response in hand or the first one, or at once if it is between requests.
+  void EndKeepAlive();
   // Cancels what is under way.
   void Close();
 
@@ -92,6 +94,7 @@ class Connection {
   State state_ = State::kIdle;
   Clock::time_point idle_since_ = Clock::now();
   bool keep_alive_ = true;
+  bool has_answered_ = false;
   bool input_ended_ = false;
   std::string input_;
   std::unique_ptr<Turn> turn_;

@@ -174,6 +174,15 @@ class Listener::Impl {
     Run([this] { Accept(); });
   }
 
+  void EndKeepAlive() {
+    Run([this] {
+      keep_alive_ = false;
+      for (TcpSocket* socket : std::set(sockets_)) {
+        socket->shared_from_this()->connection().EndKeepAlive();
+      }
+    });
+  }
+
   bool Busy() {
     bool busy = false;
     Run([&] {
@@ -236,6 +245,7 @@ class Listener::Impl {
     const auto socket = std::make_shared<TcpSocket>(io_, std::move(accepted), options_, forget);
     sockets_.insert(socket.get());
     ++connections;
+    if (!keep_alive_) socket->connection().EndKeepAlive();
     socket->Open(tls_ ? &*tls_ : nullptr);
   }
 
@@ -259,6 +269,7 @@ class Listener::Impl {
   Tcp::acceptor acceptor_{io_};
   asio::steady_timer pause_{io_};
   std::set<TcpSocket*> sockets_;  // Each open one has a read or a write pending.
+  bool keep_alive_ = true;
   std::thread thread_;
 };
 
@@ -276,6 +287,8 @@ bool Listener::on_loopback() const { return impl_->endpoint.address().is_loopbac
 std::size_t Listener::connections() const { return impl_->connections; }
 
 void Listener::Serve() { impl_->Serve(); }
+
+void Listener::EndKeepAlive() { impl_->EndKeepAlive(); }
 
 void Listener::AwaitResponses(std::chrono::steady_clock::time_point deadline) {
   while (impl_->Busy() && std::chrono::steady_clock::now() < deadline) {

@@ -26,6 +26,8 @@ class Listener {
 
   // Begins to take the connections, which wait until then.
   void Serve();
+  // Closes the connections that wait between requests, and the others after their response.
+  void EndKeepAlive();
   // Waits until no connection is busy, or the deadline has passed.
   void AwaitResponses(std::chrono::steady_clock::time_point deadline);
   // Closes every connection, which cancels its exchange, and takes no more.

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 
 namespace malkus::gateway {
@@ -31,6 +32,20 @@ class RequestParser::Impl final : public beast::http::basic_parser</*isRequest=*
     request.method = std::string(method);
     request.path = std::string(target.substr(0, target.find('?')));
     request.takes_chunks = version >= 11;
+    for (const absl::string_view scheme : {"http://", "https://"}) {
+      if (absl::StartsWithIgnoreCase(request.path, scheme))
+        return SplitAbsoluteTarget(scheme.size());
+    }
+  }
+
+  // The target may be a whole URL, whose host then replaces the Host header (RFC 9112, 3.2.2).
+  void SplitAbsoluteTarget(std::size_t host_start) {
+    const std::size_t slash = request.path.find('/', host_start);
+    target_host_ = request.path.substr(host_start, slash - host_start);
+    request.path = slash == std::string::npos ? "/" : request.path.substr(slash);
+    // RFC 9110, 4.2.1 and 4.2.4.
+    if (target_host_.empty() || target_host_[0] == ':') fault = "its target has no host";
+    if (absl::StrContains(target_host_, '@')) fault = "its target has a user's name";
   }
 
   void on_field_impl(beast::http::field field, Text name, Text value, Error&) override {
@@ -51,6 +66,9 @@ class RequestParser::Impl final : public beast::http::basic_parser</*isRequest=*
     if (const auto length = content_length()) request.content_length = *length;
     request.keep_alive = request.takes_chunks && keep_alive();
     if (request.takes_chunks && request.header("host").empty()) fault = "it has no Host header";
+    if (target_host_.empty()) return;
+    std::erase_if(request.headers, [](const auto& header) { return header.first == "host"; });
+    request.headers.emplace_back("host", target_host_);
   }
 
   std::size_t on_body_impl(Text bytes, Error&) override {
@@ -65,6 +83,8 @@ class RequestParser::Impl final : public beast::http::basic_parser</*isRequest=*
   void on_body_init_impl(const boost::optional<std::uint64_t>&, Error&) override {}
   void on_chunk_header_impl(std::uint64_t, Text, Error&) override {}
   void on_finish_impl(Error&) override {}
+
+  std::string target_host_;
 };
 
 RequestParser::RequestParser() : impl_(std::make_unique<Impl>()) {}
