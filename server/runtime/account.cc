@@ -44,7 +44,7 @@ absl::Status StatusOfCurrentException() {
   } catch (const Interrupted& interrupted) {
     return interrupted.reason();
   } catch (const std::bad_alloc&) {
-    return absl::ResourceExhaustedError("the server ran out of memory");
+    return absl::ResourceExhaustedError("the server is busy: it ran out of memory");
   } catch (const std::exception& error) {
     return absl::InternalError(error.what());
   }

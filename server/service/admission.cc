@@ -12,7 +12,7 @@ Admission::Admission(const runtime::Limits& limits)
 
 absl::Status Admission::Admit(Ticket& ticket) {
   const std::lock_guard lock(mutex_);
-  if (closed_) return absl::UnavailableError("the server is shutting down");
+  if (closed_) return ShuttingDown();
   if (std::ssize(admitted_) >= most_requests_) {
     return absl::ResourceExhaustedError(
         absl::StrCat("the server is busy: it has reached its limit of ", most_requests_,
@@ -44,14 +44,14 @@ std::size_t Admission::admitted() const {
   return admitted_.size();
 }
 
-void Admission::Close() {
-  const std::lock_guard lock(mutex_);
-  closed_ = true;
+bool Admission::AwaitEmpty(Time deadline) {
+  std::unique_lock lock(mutex_);
+  return emptied_.wait_until(lock, deadline, [this] { return admitted_.empty(); });
 }
 
-std::size_t Admission::Drain(std::chrono::duration<double> grace) {
-  std::unique_lock lock(mutex_);
-  emptied_.wait_for(lock, grace, [this] { return admitted_.empty(); });
+std::size_t Admission::Close() {
+  const std::lock_guard lock(mutex_);
+  closed_ = true;
   for (const auto& [ticket, alarm] : admitted_) {
     ticket->Stop(absl::UnavailableError("the server shut down before the request was done"));
   }

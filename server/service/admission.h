@@ -26,6 +26,8 @@ class Ticket {
   ~Ticket() = default;
 };
 
+inline absl::Status ShuttingDown() { return absl::UnavailableError("the server is shutting down"); }
+
 // Bounds the requests in the server, and keeps time for them. Thread-safe.
 class Admission {
  public:
@@ -40,11 +42,10 @@ class Admission {
 
   std::size_t admitted() const;
 
-  // Admits no more.
-  void Close();
-  // Waits until the admitted have left or `grace` has passed. Those that remain are stopped.
-  // Returns their number.
-  std::size_t Drain(std::chrono::duration<double> grace);
+  // Waits until no request is left or the deadline has passed. False in the second case.
+  bool AwaitEmpty(Ticket::Clock::time_point deadline);
+  // Admits no more, and stops the requests that remain. Returns their number.
+  std::size_t Close();
 
  private:
   using Time = Ticket::Clock::time_point;

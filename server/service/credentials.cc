@@ -88,7 +88,8 @@ class ReflectionGuardFactory final : public hooks::ServerInterceptorFactoryInter
   explicit ReflectionGuardFactory(const Credentials& credentials) : credentials_(credentials) {}
 
   hooks::Interceptor* CreateServerInterceptor(hooks::ServerRpcInfo* rpc) override {
-    if (!absl::StartsWith(rpc->method(), "/grpc.reflection.v1alpha.ServerReflection/") ||
+    // Every version: gRPC 1.51 serves only v1alpha, and later releases add v1 unasked.
+    if (!absl::StartsWith(rpc->method(), "/grpc.reflection.") ||
         rpc->type() != hooks::ServerRpcInfo::Type::BIDI_STREAMING) {
       return nullptr;
     }

@@ -4,6 +4,7 @@
 #include <grpc/grpc.h>
 #include <grpcpp/server_context.h>
 
+#include <algorithm>
 #include <chrono>
 #include <deque>
 #include <mutex>
@@ -11,6 +12,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "malkus/v1/large_reply.pb.h"
 #include "server/gateway/rpc.h"
 #include "server/runtime/account.h"
 #include "server/service/compute_clock.h"
@@ -23,6 +25,19 @@ namespace {
 
 // A request counts as short, and goes ahead of long ones, until it has had this much time.
 constexpr double kShortRequestSeconds = 0.002;
+
+// How many times the limit on idleness a client may take to read, once it has accepted that much.
+//
+// gRPC's clients buffer a window of 4 MiB, and grant more as they read. But during a burst they
+// also grant more than they have read, and then nothing until their reading has caught up. So a
+// client gets the time to read all that it has accepted beyond the window, at two messages a limit.
+double PatienceWithReader(std::size_t accepted_bytes) {
+  constexpr double kWindowBytes = 4 << 20;
+  // Or a client that stops late in a long stream would never lose its place.
+  constexpr double kMostBufferedBytes = 16 << 20;
+  const double unread = static_cast<double>(accepted_bytes) - kWindowBytes;
+  return 1 + std::clamp(unread, 0.0, kMostBufferedBytes) / (2 * kMessageBytes);
+}
 
 // The handler is in a pool's queue, running, or parked until MayGoOn(). Whoever takes it from there
 // has it alone, so only what gRPC's threads and the request's jobs also touch needs the lock. gRPC
@@ -38,10 +53,11 @@ class Reactor final : public Call, public Ticket, public RawReactor {
         account_(resources.memory),
         record_{.id = NewRequestId(), .method = method} {}
 
-  void Start(const Route& route, const absl::Status& credentials) {
-    absl::Status status = credentials.ok() ? admission_.Admit(*this) : credentials;
+  void Start(const Route& route, const absl::Status& welcome) {
+    absl::Status status = welcome.ok() ? admission_.Admit(*this) : welcome;
     if (status.ok()) status = account_.Open();
     if (!status.ok()) return End(status);
+    in_parts_ = route.in_parts;
     task_.emplace(route.handler(*this));
     handler_ = task_->start();
     pause_.lane = route.lane;
@@ -52,10 +68,14 @@ class Reactor final : public Call, public Ticket, public RawReactor {
     Proceed(lock);
   }
 
-  // One allocation and one copy. gRPC's own serialiser would cut the bytes into blocks.
   void Send(const google::protobuf::Message& response) override {
-    Send(response.ByteSizeLong(),
-         [&](std::uint8_t* out) { response.SerializeWithCachedSizesToArray(out); });
+    if (!in_parts_) return SendWhole(response);
+    const std::string bytes = response.SerializeAsString();
+    v1::ReplyPart part;
+    for (std::size_t sent = 0; sent < bytes.size(); sent += part.content().size()) {
+      part.set_content(bytes.substr(sent, kMessageBytes));
+      SendWhole(part);
+    }
   }
 
   void Send(std::size_t size, const std::function<void(std::uint8_t*)>& write) override {
@@ -112,6 +132,12 @@ class Reactor final : public Call, public Ticket, public RawReactor {
   using Lock = std::unique_lock<std::mutex>;
 
   static double Seconds(Clock::duration d) { return std::chrono::duration<double>(d).count(); }
+
+  // One allocation and one copy. gRPC's own serialiser would cut the bytes into blocks.
+  void SendWhole(const google::protobuf::Message& message) {
+    Send(message.ByteSizeLong(),
+         [&](std::uint8_t* out) { message.SerializeWithCachedSizesToArray(out); });
+  }
 
   // Only notes the wish. Resume() acts on it once the coroutine is safely off the thread.
   void Suspend(std::coroutine_handle<> handler, const Wish& wish) override {
@@ -257,7 +283,10 @@ class Reactor final : public Call, public Ticket, public RawReactor {
                        limits().compute_seconds, " seconds (--max-compute-seconds)")));
     }
     const std::lock_guard lock(mutex_);
-    if ((reading_ || writing_) && Seconds(now - client_due_since_) > limits().idle_seconds) {
+    const bool place_is_wanted = resources_.last_refusal.load() > client_due_since_;
+    const double patience = writing_ && !place_is_wanted ? PatienceWithReader(accepted_bytes_) : 1;
+    if ((reading_ || writing_) &&
+        Seconds(now - client_due_since_) > patience * limits().idle_seconds) {
       client_due_since_ = now;
       CutOff(absl::DeadlineExceededError(absl::StrCat(
           "the client has ", writing_ ? "read" : "sent", " nothing for ", limits().idle_seconds,
@@ -296,6 +325,7 @@ class Reactor final : public Call, public Ticket, public RawReactor {
     Lock lock(mutex_);
     writing_ = false;
     account_.Charge(-static_cast<std::int64_t>(outbox_.front().Length())).IgnoreError();
+    accepted_bytes_ += outbox_.front().Length();
     outbox_.pop_front();
     if (!ok) {
       client_gone_ = true;
@@ -311,6 +341,7 @@ class Reactor final : public Call, public Ticket, public RawReactor {
   }
 
   void OnDone() override {
+    if (absl::IsResourceExhausted(*result_)) resources_.last_refusal = Clock::now();
     record_.status = result_->code();
     record_.total_seconds = Seconds(Clock::now() - arrived_at_);
     LogRequest(record_);
@@ -329,6 +360,7 @@ class Reactor final : public Call, public Ticket, public RawReactor {
   const Clock::time_point arrived_at_ = Clock::now();
   Clock::time_point queued_at_;
 
+  bool in_parts_ = false;
   std::optional<Task> task_;
   std::coroutine_handle<> handler_;  // The innermost coroutine, where the task goes on.
   Wish pause_;
@@ -342,6 +374,7 @@ class Reactor final : public Call, public Ticket, public RawReactor {
   bool reading_ = false;
   bool read_message_ = false;  // The last read gave a message, not the stream's end.
   std::deque<grpc::ByteBuffer> outbox_;
+  std::size_t accepted_bytes_ = 0;  // By the client's buffers, whether or not it has read them.
   bool corked_ = false;
   bool has_written_ = false;
   bool writing_ = false;                // The outbox's front, or the status.
@@ -354,11 +387,11 @@ class Reactor final : public Call, public Ticket, public RawReactor {
 }  // namespace
 
 RawReactor* StartCall(std::string_view method, const Route& route,
-                      grpc::CallbackServerContext& context, const absl::Status& credentials,
+                      grpc::CallbackServerContext& context, const absl::Status& welcome,
                       Admission& admission, Resources& resources) {
   auto* reactor = new Reactor(method, context, admission, resources);
   // gRPC holds back whatever is asked of a reactor until it has been returned.
-  reactor->Start(route, credentials);
+  reactor->Start(route, welcome);
   return reactor;
 }
 

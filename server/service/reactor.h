@@ -16,10 +16,10 @@ namespace malkus::service {
 using RawReactor = grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>;
 
 // The one path that every request takes: it is admitted, its handler runs on the pools as far as
-// the client keeps up, its status is mapped, and it is logged. If `credentials` is an error, that
+// the client keeps up, its status is mapped, and it is logged. If `welcome` is an error, that
 // is the answer. The reactor deletes itself, and the other arguments must outlive it.
 RawReactor* StartCall(std::string_view method, const Route& route,
-                      grpc::CallbackServerContext& context, const absl::Status& credentials,
+                      grpc::CallbackServerContext& context, const absl::Status& welcome,
                       Admission& admission, Resources& resources);
 
 }  // namespace malkus::service

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -42,6 +44,8 @@ struct Resources {
   runtime::WorkerPool readers;
   runtime::WorkerPool compilers;
   runtime::WorkerPool fitters;
+  // When a request last found the server busy.
+  std::atomic<std::chrono::steady_clock::time_point> last_refusal;
   // Called on any thread.
   std::function<void(const RequestRecord&)> on_request_done;
 };

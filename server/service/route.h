@@ -20,6 +20,7 @@ struct Route {
   const google::protobuf::Descriptor* request;
   Lane lane;  // Where the handler starts.
   std::function<Task(Call&)> handler;
+  bool in_parts = false;  // Each response goes out as a series of v1::ReplyPart.
 };
 
 // Every RPC of the server.

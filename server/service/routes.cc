@@ -1,3 +1,7 @@
+#include <string>
+#include <utility>
+
+#include "malkus/v1/large_reply.pb.h"
 #include "server/service/control.h"
 #include "server/service/identification.h"
 #include "server/service/models.h"
@@ -8,7 +12,7 @@
 namespace malkus::service {
 
 std::vector<Route> Routes() {
-  return {
+  std::vector<Route> routes = {
       MakeRoute("SimulationService.ListModels", Lane::kReading, ListModels),
       MakeRoute("SimulationService.CheckModel", Lane::kReading, CheckModel),
       MakeRoute("SimulationService.ExportModel", Lane::kReading, ExportModel),
@@ -20,6 +24,16 @@ std::vector<Route> Routes() {
       MakeRoute("ControlService.Linearize", Lane::kFitting, Linearize),
       MakeRoute("ControlService.DesignLqr", Lane::kFitting, DesignLqr),
   };
+  // LargeReplyService repeats some of them, under the same names.
+  const auto& large = *v1::ReplyPart::descriptor()->file()->service(0);
+  for (Route route : std::vector(routes)) {
+    const std::string name = route.method.substr(route.method.find('.') + 1);
+    if (large.FindMethodByName(name) == nullptr) continue;
+    route.method = large.name() + "." + name;
+    route.in_parts = true;
+    routes.push_back(std::move(route));
+  }
+  return routes;
 }
 
 }  // namespace malkus::service

@@ -17,6 +17,7 @@
 #include <map>
 #include <mutex>
 #include <optional>
+#include <thread>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -27,6 +28,7 @@
 #include "server/service/acceptor.h"
 #include "server/service/admission.h"
 #include "server/service/credentials.h"
+#include "server/service/goaway.h"
 #include "server/service/heartbeat.h"
 #include "server/service/log.h"
 #include "server/service/metrics.h"
@@ -36,6 +38,11 @@
 
 namespace malkus::service {
 namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// The time allowed for bytes that have been written to reach a client, and for its answer to come.
+constexpr std::chrono::milliseconds kRoundTrip(200);
 
 // The RPCs of one service, registered as generated code would register raw callback methods.
 // gRPC's generic service would also do, but reflection does not list it.
@@ -86,8 +93,12 @@ void SetTransportOptions(const ServerOptions& options, grpc::ServerBuilder& buil
   if (options.listen.empty()) return;
   // As long as gRPC's clients wait for a connection.
   builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 20'000);
+  // gRPC's clients report what has been read only after megabytes, or along with something else
+  // that they send, such as the answer to a ping. So pings are how a slow reader shows progress,
+  // and several must fall within the limit on idleness.
+  const double ping_seconds = std::min(options.keepalive_seconds, options.limits.idle_seconds / 8);
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIME_MS,
-                             static_cast<int>(1000 * options.keepalive_seconds));
+                             static_cast<int>(1000 * std::max(ping_seconds, 0.01)));
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_TIMEOUT_MS,
                              static_cast<int>(PatienceOf(options).count()));
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
@@ -95,6 +106,24 @@ void SetTransportOptions(const ServerOptions& options, grpc::ServerBuilder& buil
   // Clients may probe this often.
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 10'000);
 }
+
+// After GOAWAY, gRPC closes a connection as soon as its last status is written. If the client then
+// sends anything, the kernel resets the connection and drops what it has not yet delivered. So
+// while the server drains, a status waits until the messages before it have had time to arrive.
+Task HandleAndLinger(Call& call, Task handler, const std::atomic<bool>& serving) {
+  const absl::Status status = co_await handler;
+  if (serving) co_return status;
+  for (const auto end = Clock::now() + kRoundTrip; Clock::now() < end;) {
+    co_await call.Wait(Lane::kSliced, end);
+  }
+  co_return status;
+}
+
+// A gRPC server with the services that it refers to.
+struct Entrance {
+  std::map<std::string, RawService> services;
+  std::unique_ptr<grpc::Server> server;
+};
 
 }  // namespace
 
@@ -104,21 +133,41 @@ struct Server::Impl {
         resources(options.limits, options.workers, options.cache_bytes),
         admission(options.limits) {
     resources.on_request_done = [this](const auto& record) { metrics.CountRequest(record); };
+    for (Route& route : routes) {
+      metrics.AddMethod(MethodOf(route).name());
+      route.handler = [this, handler = route.handler](Call& call) {
+        return HandleAndLinger(call, handler(call), serving);
+      };
+    }
   }
 
-  void Register(grpc::ServerBuilder& builder) {
+  absl::Status Open(Entrance& entrance, grpc::ServerBuilder& builder) {
+    const bool over_http = &entrance == &for_gateway;
     for (const Route& route : routes) {
       const auto& method = MethodOf(route);
-      metrics.AddMethod(method.name());
-      services[method.service()->full_name()].Add(method, [&](auto* context) {
-        return StartCall(method.name(), route, *context, credentials.Check(*context), admission,
-                         resources);
+      entrance.services[method.service()->full_name()].Add(method, [&, over_http](auto* context) {
+        absl::Status welcome = credentials.Check(*context);
+        // HTTP/1.1 has no GOAWAY, so a refusal is what sends its clients to another server.
+        if (over_http && !serving) welcome.Update(ShuttingDown());
+        return StartCall(method.name(), route, *context, welcome, admission, resources);
       });
     }
-    for (auto& [name, service] : services) builder.RegisterService(&service);
+    for (auto& [name, service] : entrance.services) builder.RegisterService(&service);
+    entrance.server = builder.BuildAndStart();
+    return entrance.server != nullptr ? absl::OkStatus() : absl::InternalError("gRPC cannot start");
   }
 
-  // The gateway is a client of the gRPC server, through a channel within the process.
+  // Ends every call. This waits for every reactor, so none outlives the pools.
+  void Shutdown() {
+    heartbeat.reset();
+    for (Entrance* entrance : {&for_sockets, &for_gateway}) {
+      // With no time left, this sends the last GOAWAY even to a client that has not answered the
+      // first. That tells it to repeat elsewhere whatever it sends on this connection.
+      if (entrance->server != nullptr) entrance->server->Shutdown(std::chrono::system_clock::now());
+    }
+  }
+
+  // The gateway is a gRPC client, through a channel within the process.
   absl::Status StartGateway(const ServerOptions& options) {
     gateway::Backend backend{
         .max_request_bytes = options.limits.request_bytes,
@@ -135,9 +184,14 @@ struct Server::Impl {
             },
         .on_response = [this](int status) { metrics.CountHttpResponse(status); }};
     for (const Route& route : routes) backend.methods.push_back(&MethodOf(route));
-    grpc::ChannelArguments arguments;
-    arguments.SetMaxReceiveMessageSize(-1);
-    backend.channel = server->InProcessChannel(arguments);
+    if (options.http.address != "off") {
+      grpc::ServerBuilder builder;
+      builder.SetMaxReceiveMessageSize(-1);  // The gateway has checked the size.
+      if (absl::Status status = Open(for_gateway, builder); !status.ok()) return status;
+      grpc::ChannelArguments arguments;
+      arguments.SetMaxReceiveMessageSize(-1);
+      backend.channel = for_gateway.server->InProcessChannel(arguments);
+    }
 
     auto created = gateway::Gateway::Create(options.http, TlsOf(options), backend);
     if (!created.ok()) return created.status();
@@ -147,14 +201,15 @@ struct Server::Impl {
   }
 
   const Credentials credentials;
-  const std::vector<Route> routes = Routes();
+  std::vector<Route> routes = Routes();
   Resources resources;
   Admission admission;
   Metrics metrics{resources};
   std::atomic<bool> serving = true;
-  std::map<std::string, RawService> services;
   std::string address;
-  std::unique_ptr<grpc::Server> server;
+  // These are apart because GOAWAY would cut the gateway's calls short.
+  Entrance for_sockets;
+  Entrance for_gateway;
   std::unique_ptr<gateway::Gateway> http;
   std::optional<Heartbeat> heartbeat;
   std::unique_ptr<Acceptor> acceptor;
@@ -183,34 +238,31 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   grpc::ServerBuilder builder;
   SetTransportOptions(options, builder);
   impl->credentials.GuardReflection(builder);
-  impl->Register(builder);
-  std::shared_ptr<grpc::experimental::ExternalConnectionAcceptor> entrance;
+  std::shared_ptr<grpc::experimental::ExternalConnectionAcceptor> handover;
   if (!options.listen.empty()) {
     absl::StatusOr<std::unique_ptr<Acceptor>> acceptor = Acceptor::Listen(options.listen);
     if (!acceptor.ok()) return acceptor.status();
     impl->acceptor = *std::move(acceptor);
     impl->address = impl->acceptor->address();
-    entrance = builder.experimental().AddExternalConnectionAcceptor(
+    handover = builder.experimental().AddExternalConnectionAcceptor(
         grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
         TransportCredentials(options));
   }
-  impl->server = builder.BuildAndStart();
-  if (impl->server == nullptr) return absl::InternalError("gRPC cannot start");
+  absl::Status status = impl->Open(impl->for_sockets, builder);
+  if (status.ok()) status = impl->StartGateway(options);
+  if (!status.ok()) return status;
 
-  if (const absl::Status status = impl->StartGateway(options); !status.ok()) return status;
-
-  for (const auto& [name, service] : impl->services) {
-    impl->server->GetHealthCheckService()->SetServingStatus(name, true);
+  grpc::Server& server = *impl->for_sockets.server;
+  for (const auto& [name, service] : impl->for_sockets.services) {
+    server.GetHealthCheckService()->SetServingStatus(name, true);
   }
-  impl->heartbeat.emplace(impl->server->InProcessChannel({}));
-  if (options.connection_fd >= 0) {
-    grpc::AddInsecureChannelFromFd(impl->server.get(), options.connection_fd);
-  }
-  if (entrance != nullptr) {
-    impl->acceptor->Serve(PatienceOf(options), [entrance](int socket) {
+  impl->heartbeat.emplace(server.InProcessChannel({}));
+  if (options.connection_fd >= 0) grpc::AddInsecureChannelFromFd(&server, options.connection_fd);
+  if (handover != nullptr) {
+    impl->acceptor->Serve(PatienceOf(options), [handover](int socket) {
       grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection;
       connection.fd = socket;
-      entrance->HandleNewConnection(&connection);
+      handover->HandleNewConnection(&connection);
     });
   }
   return std::unique_ptr<Server>(new Server(std::move(impl)));
@@ -220,10 +272,8 @@ Server::Server(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
 
 Server::~Server() {
   impl_->acceptor.reset();
-  impl_->heartbeat.reset();
-  impl_->http->Drain(std::chrono::steady_clock::now());
-  // This waits for every reactor, so none outlives the pools.
-  impl_->server->Shutdown(std::chrono::system_clock::now());
+  impl_->http->Drain(Clock::now());
+  impl_->Shutdown();
 }
 
 const std::string& Server::address() const { return impl_->address; }
@@ -231,20 +281,28 @@ const std::string& Server::http_url() const { return impl_->http->url(); }
 const std::string& Server::admin_url() const { return impl_->http->admin_url(); }
 
 void Server::Drain(std::chrono::duration<double> grace) {
-  using Clock = std::chrono::steady_clock;
   const Clock::time_point end = Clock::now() + std::chrono::duration_cast<Clock::duration>(grace);
-  impl_->admission.Close();
-  impl_->serving = false;
-  impl_->server->GetHealthCheckService()->Shutdown();
-  LogInfo(absl::StrCat("draining for up to ", grace.count(), " s"));
-  const std::size_t cut = impl_->admission.Drain(grace);
-  if (cut > 0) LogInfo(absl::StrCat("the grace period is over; requests cut short: ", cut));
-  // Time for the last statuses to reach their clients.
-  constexpr std::chrono::milliseconds kLastWords(200);
-  impl_->http->Drain(std::max(end, Clock::now() + kLastWords));
+  grpc::Server& server = *impl_->for_sockets.server;
   impl_->acceptor.reset();
-  impl_->heartbeat.reset();
-  impl_->server->Shutdown(std::chrono::system_clock::now() + kLastWords);
+  impl_->serving = false;
+  server.GetHealthCheckService()->Shutdown();
+  impl_->heartbeat.reset();  // GOAWAY closes its channel, on which a call would then crash.
+  SendGoaway(server);
+  impl_->http->EndKeepAlive();
+  LogInfo(absl::StrCat("draining for up to ", grace.count(), " s"));
+
+  // Calls may be on their way. A connection that was in its handshake has missed the GOAWAY.
+  std::this_thread::sleep_until(std::min(end, Clock::now() + kRoundTrip));
+  while (!impl_->admission.AwaitEmpty(std::min(end, Clock::now() + kRoundTrip)) &&
+         Clock::now() < end) {
+    SendGoaway(server);
+  }
+  const std::size_t cut = impl_->admission.Close();
+  if (cut > 0) LogInfo(absl::StrCat("the grace period is over; requests cut short: ", cut));
+  // Time for the last statuses to be written.
+  impl_->admission.AwaitEmpty(Clock::now() + 2 * kRoundTrip);
+  impl_->http->Drain(std::max(end, Clock::now() + kRoundTrip));
+  impl_->Shutdown();
 }
 
 }  // namespace malkus::service

@@ -44,8 +44,8 @@ class Server {
   const std::string& http_url() const;
   const std::string& admin_url() const;
 
-  // Turns health to NOT_SERVING, refuses new requests, and gives those that run the grace period
-  // to finish. The rest end with UNAVAILABLE.
+  // Turns health to NOT_SERVING, sends clients away to other servers, and gives the requests that
+  // run, or are on their way, the grace period to finish. The rest end with UNAVAILABLE.
   void Drain(std::chrono::duration<double> grace);
 
  private:

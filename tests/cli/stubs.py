@@ -22,14 +22,18 @@ subprocess.run(
 sys.path.append(FOLDER.name)
 
 from malkus.v1 import (  # noqa: E402
+    control_pb2,  # noqa: F401
+    export_pb2,  # noqa: F401
     identification_pb2,
     identification_pb2_grpc,
+    large_reply_pb2_grpc,
     simulation_pb2,
     simulation_pb2_grpc,
     sweep_pb2,
 )
 
 Identification = identification_pb2_grpc.IdentificationServiceStub
+LargeReply = large_reply_pb2_grpc.LargeReplyServiceStub
 Simulation = simulation_pb2_grpc.SimulationServiceStub
 FitStreamRequest = identification_pb2.FitStreamRequest
 SimulateRequest = simulation_pb2.SimulateRequest

@@ -3,6 +3,8 @@
 import re
 import signal
 import socket
+import time
+from email.utils import formatdate
 
 from harness import DECAY, ENDLESS, PATIENCE, ROOT, wait_until
 from over_http import (
@@ -47,6 +49,34 @@ class HttpOperationsTest(HttpTest):
         self.assertEqual(self.metrics()["malkus_serving"], 1)
         for path in ("/", LIST_MODELS):
             self.assertEqual(self.fetch(path, url=self.admin_url).status, 404)
+
+    def test_every_response_has_a_date(self):
+        before = int(time.time())
+        self.serve_http()
+        responses = [self.fetch(path) for path in ("/healthz", "/absent", LIST_MODELS)]
+        responses += [
+            self.fetch("/metrics", url=self.admin_url),
+            self.begin(SIMULATE, source(DECAY)),
+        ]
+        responses.append(self.response_on(self.raw(b"no request\r\n\r\n")))
+        dates = [formatdate(t, usegmt=True) for t in range(before, int(time.time()) + 1)]
+        for response in responses:
+            self.assertIn(response.headers["Date"], dates)
+
+    def test_a_target_may_be_a_whole_url_whose_host_replaces_the_header(self):
+        self.serve_http()
+        for target, host, status in (
+            (f"{self.url}/healthz", "localhost", 200),
+            ("HTTP://LocalHost/healthz?next=http://other.test/", "other.test", 200),
+            ("https://[::1]:8080/metrics", "localhost", 200),
+            ("http://localhost?/healthz", "localhost", self.fetch("/").status),
+            ("http://other.test/healthz", "localhost", 403),
+            ("http://other.test@localhost/healthz", "localhost", 400),
+            ("http:///healthz", "localhost", 400),
+            ("ftp://localhost/healthz", "localhost", 404),
+        ):
+            self.assertEqual(self.fetch(target, {"Host": host}).status, status, target)
+        self.assertEqual(self.call(self.url + LIST_MODELS, {}).code, "ok")
 
     def test_the_page_is_open_and_confined(self):
         self.serve_http("--token-file", self.write("token", "sesame"))
@@ -109,10 +139,15 @@ class HttpOperationsTest(HttpTest):
     def test_draining_lets_a_stream_finish(self):
         server = self.serve_http()
         self.raw()  # An idle connection does not hold the server up.
+        kept = self.raw(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        self.response_on(kept).read()
         request = source(DECAY) | {"options": {"dt": 5e-6}}
         running = {kind: self.begin(SIMULATE, request, kind) for kind in STREAM_TYPES}
         server.send_signal(signal.SIGTERM)
         wait_until(lambda: "draining" in self.read("server.log"))
+        self.assertEqual(kept.recv(1), b"")  # So its client connects anew, to another server.
+        late = self.raw(b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n")
+        self.assertEqual(self.response_on(late).headers["Connection"], "close")
         for url in (self.url, self.admin_url):
             self.assertEqual(self.fetch("/healthz", url=url).status, 503)
         refused = self.call(LIST_MODELS, {})

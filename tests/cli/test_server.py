@@ -64,7 +64,7 @@ class ServerTest(CommandLineTest):
         run.stdout.readline()  # The rest waits for this test to read it.
         server.send_signal(signal.SIGTERM)
         wait_until(lambda: "draining" in self.read("server.log"))
-        self.assertIn("shutting down", self.malkus("models", "--server", address, status=3).stderr)
+        self.assertIn("unavailable", self.malkus("models", "--server", address, status=3).stderr)
         self.assertEqual(run.stdout.read().count("\n"), 1_000_001)
         self.assertEqual((run.wait(PATIENCE), server.wait(PATIENCE)), (0, 0))
 

@@ -59,7 +59,6 @@ RawAnswer RawCall(const std::shared_ptr<grpc::Channel>& channel, const std::stri
 
 constexpr char kHealth[] = "/grpc.health.v1.Health/Check";
 constexpr char kServing[] = "\x08\x01";
-constexpr char kNotServing[] = "\x08\x02";
 constexpr char kReflection[] = "/grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo";
 constexpr char kListServices[] = "\x3a\x01*";
 
@@ -187,9 +186,10 @@ TEST(StockClientTest, ATokenGuardsEveryMethodButHealth) {
   EXPECT_EQ(RawCall(channel, kHealth, "").bytes, kServing);
   EXPECT_THAT(RawCall(channel, kReflection, kListServices, "sesame").bytes, HasSubstr("malkus.v1"));
 
-  std::vector<std::string> methods = {kReflection};
+  std::vector<std::string> methods = {kReflection,
+                                      "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo"};
   for (const char* name : {"malkus.v1.SimulationService", "malkus.v1.IdentificationService",
-                           "malkus.v1.ControlService"}) {
+                           "malkus.v1.ControlService", "malkus.v1.LargeReplyService"}) {
     const auto* service = v1::Model::descriptor()->file()->pool()->FindServiceByName(name);
     for (int m = 0; m < service->method_count(); ++m) {
       methods.push_back("/" + service->full_name() + "/" + service->method(m)->name());
@@ -204,23 +204,19 @@ TEST(StockClientTest, ATokenGuardsEveryMethodButHealth) {
   }
 }
 
-TEST(StockClientTest, ADrainingServerSaysSoAndCutsLongRunsWithAnError) {
+TEST(StockClientTest, ADrainingServerCutsLongRunsWithAnError) {
   TestServer server;
-  const auto channel = StockChannel(server);
-  const auto stub = v1::SimulationService::NewStub(channel);
+  const auto stub = v1::SimulationService::NewStub(StockChannel(server));
   grpc::ClientContext context;
   const auto reader = stub->Simulate(&context, EndlessRequest(1e9));
   v1::SimulateResponse response;
   ASSERT_TRUE(reader->Read(&response));
 
-  const std::jthread drain([&] { server.server().Drain(std::chrono::seconds(2)); });
-  std::string health = kServing;
-  while (health == kServing) health = RawCall(channel, kHealth, "").bytes;
-  EXPECT_EQ(health, kNotServing);
-  const RawAnswer refused = RawCall(channel, "/malkus.v1.SimulationService/ListModels", "");
-  EXPECT_EQ(refused.status.error_code(), grpc::UNAVAILABLE);
+  const std::jthread drain([&] { server.server().Drain(std::chrono::milliseconds(500)); });
   while (reader->Read(&response)) EXPECT_FALSE(response.has_summary());
-  EXPECT_EQ(reader->Finish().error_code(), grpc::UNAVAILABLE);
+  const grpc::Status status = reader->Finish();
+  EXPECT_EQ(status.error_code(), grpc::UNAVAILABLE);
+  EXPECT_THAT(status.error_message(), HasSubstr("shut down before the request was done"));
 }
 
 }  // namespace
