@@ -2,9 +2,10 @@
 
 import re
 import shlex
+import subprocess
 
 from harness import ROOT, CommandLineTest, table, wait_until
-from manual import blocks
+from manual import blocks, run_script
 
 
 class DocsTest(CommandLineTest):
@@ -30,6 +31,30 @@ class DocsTest(CommandLineTest):
         setting, _, *arguments = shlex.split(use.replace(listen, address))
         self.malkus(*arguments, env=dict([setting.split("=")]))
         wait_until(lambda: "method=Simulate status=OK" in self.read("server.log"))
+
+    def test_the_commands_that_open_a_server_to_other_machines(self):
+        section = blocks("docs/server.md", "sh", "Opening it to other machines")
+        make, start, use = (block.replace("lab.example.com", "localhost") for block in section)
+        run_script(make, self.folder)
+        _, address = self.serve(*shlex.split(start)[3:])  # On loopback, in place of its --listen.
+        self.assertIn(
+            "lorenz", run_script(use.replace("50051", address.split(":")[1]), self.folder)
+        )
+
+    def test_shards_are_joined_in_order_where_a_comma_groups_digits(self):
+        (self.folder / "locales").mkdir()
+        made = subprocess.run(
+            ["localedef", "-i", "en_US", "-f", "ISO-8859-1", self.folder / "locales/en_US"],
+            capture_output=True,
+        )
+        if made.returncode != 0:
+            self.skipTest("Debian's package `locales` is not installed")
+        sweep = ["sweep", "lorenz", "--vary", "rho=200:1:24", "--t-end", 1]
+        for i in range(3):
+            self.malkus(*sweep, "--shard", f"{i}/3", "-o", f"shard-{i}.csv")
+        join = blocks("docs/operations.md", "sh", "A sweep as a Job")[1]
+        run_script(join, self.folder, LOCPATH=str(self.folder / "locales"), LC_ALL="en_US")
+        self.assertEqual(self.read("runs.csv"), self.malkus(*sweep).stdout)
 
     def test_the_model_in_the_readme_bounces(self):
         (model,) = blocks("README.md", "yaml")

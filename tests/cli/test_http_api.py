@@ -9,6 +9,7 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 from harness import DECAY, ENDLESS, ENVIRONMENT, PATIENCE, ROOT, wait_until
+from mock_proxy import MockProxy
 from over_http import (
     CHECK_MODEL,
     CONNECT,
@@ -259,6 +260,7 @@ class HttpApiTest(HttpTest):
         manual = (ROOT / "docs/api.md").read_text()
         examples = re.findall(r"```sh\n([^`]*\bcurl [^`]*)```\s+```\n([^`]*)```", manual)
         self.assertGreaterEqual(len(examples), 4)
+        proxy = self.enterContext(MockProxy())
         for command, shown in examples:
             done = subprocess.run(
                 [
@@ -269,7 +271,7 @@ class HttpApiTest(HttpTest):
                     command.replace("http://127.0.0.1:8080", self.url),
                 ],
                 cwd=self.folder,
-                env=ENVIRONMENT | {"no_proxy": "*"},
+                env=ENVIRONMENT | proxy.environment(),
                 capture_output=True,
                 text=True,
                 timeout=PATIENCE,

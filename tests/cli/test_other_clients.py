@@ -9,20 +9,23 @@ import sys
 import stubs
 from harness import ENVIRONMENT, PATIENCE, ROOT, CommandLineTest, table
 from manual import blocks, run_script
+from mock_proxy import MockProxy
 
 PATH = f"{ROOT}/build/tools/bin:{os.environ['PATH']}"
 
 
 class OtherClientsTest(CommandLineTest):
+    def setUp(self):
+        super().setUp()
+        # A client that went through this proxy would be refused.
+        self.env = self.enterContext(MockProxy()).environment() | {"PATH": PATH}
+
     def assert_finds_lorenz(self, *command):
         _, address = self.serve("--token-file", self.write("token", "secret"))
+        address = address.replace("127.0.0.1", "LocalHost")  # Go knows it only in lower case.
 
         def run(token):
-            env = ENVIRONMENT | {
-                "PATH": PATH,
-                "PYTHONPATH": stubs.FOLDER.name,
-                "MALKUS_TOKEN": token,
-            }
+            env = ENVIRONMENT | self.env | {"PYTHONPATH": stubs.FOLDER.name, "MALKUS_TOKEN": token}
             return subprocess.run(
                 [*command, address], env=env, capture_output=True, text=True, timeout=PATIENCE
             )
@@ -43,13 +46,13 @@ class OtherClientsTest(CommandLineTest):
 
     def run_from_manual(self, script, address):
         script = script.replace("127.0.0.1:50051", address)
-        return run_script(script, self.folder, PATH=PATH, PYTHONPATH="stubs", no_proxy="*")
+        return run_script(script, self.folder, PYTHONPATH="stubs", **self.env)
 
     def test_python_as_in_the_manual(self):
         _, address = self.serve()
         (self.folder / "proto").symlink_to(ROOT / "proto")
         (generate,) = blocks("docs/api.md", "sh", "Python")
-        (program,) = blocks("docs/api.md", "python")
+        (program,) = blocks("docs/api.md", "python", "Python")
         speeds = self.run_from_manual(f"{generate}{sys.executable} <<'END'\n{program}END", address)
         rows = table(self.malkus("simulate", "waterwheel", "--t-end=100", "--record=omega").stdout)
         self.assertEqual(speeds.split(), [f"{omega:g}" for omega in rows["omega"]])
