@@ -48,8 +48,10 @@ bool HasPolesOrEdges(const Graph& graph, NodeId id) {
     case Op::kAtanh:
     case Op::kLog:
     case Op::kLog10:
+    case Op::kLog1p:
     case Op::kSqrt:
-    case Op::kExp:  // These three overflow.
+    case Op::kExp:  // These overflow.
+    case Op::kExpm1:
     case Op::kSinh:
     case Op::kCosh:
       return true;
@@ -150,6 +152,7 @@ NodeId Freezer::FreezeNode(NodeId id, std::span<const NodeId> operands) {
       }
       return kNoNode;
     case Op::kExp:
+    case Op::kExpm1:
       Watch(x(0), kExpIsFlat);
       return kNoNode;
     case Op::kPower:

@@ -16,7 +16,7 @@ constexpr std::int64_t kMostOperationsInLanes = 12000;
 bool MaySwitch(const Graph& graph, NodeId id) {
   const Op op = graph[id].op;
   if (op == Op::kSelect) return graph[graph.operand(id, 0)].varies;
-  return (op >= Op::kAbs && op <= Op::kTable) || (op >= Op::kAtan2 && op <= Op::kOr);
+  return expr::JumpsOrKinks(op);
 }
 
 std::vector<NodeId> VaryingNodes(const Graph& graph, std::span<const NodeId> roots) {
@@ -46,7 +46,7 @@ bool FitsInLanes(const Structure& structure, int order) {
     const auto varies = [&](NodeId operand) { return graph[operand].varies; };
     if (op == Op::kMultiply || op == Op::kDivide) {
       per_order += std::ranges::all_of(graph.operands(id), varies) ? order / 2 : 0;
-    } else if (op > Op::kNegate && op != Op::kAdd && op != Op::kSubtract) {
+    } else if (expr::IsSmoothFunction(op) || op == Op::kSelect) {
       per_order += order;
     }
   }

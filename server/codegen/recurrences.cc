@@ -55,7 +55,9 @@ Recurrences::Recurrences(SmoothSystem& system, std::span<const NodeId> roots)
 bool Recurrences::NeedsChainRule(NodeId id) const {
   const Op op = graph_[id].op;
   if (op == Op::kPower) return Moves(graph_.operand(id, 1));
-  return (op >= Op::kSin && op <= Op::kExp) || op == Op::kErf || op == Op::kAtan2;
+  const bool has_own_rule =
+      op == Op::kLog || op == Op::kLog10 || op == Op::kLog1p || op == Op::kSqrt;
+  return (expr::IsSmoothFunction(op) && !has_own_rule) || op == Op::kAtan2;
 }
 
 Expr Recurrences::Current(Expr x, Coefficients& known) const {
@@ -89,10 +91,11 @@ Expr Recurrences::Next(NodeId id, Coefficients& known) const {
     case Op::kSqrt:  // From u u = a.
       return (a_k - known.Interior(u, u, false)) * (0.5 / u);
     case Op::kLog:  // From u' a = a'.
-    case Op::kLog10: {
-      const double scale = u.op() == Op::kLog ? 1 : std::numbers::log10e;
+    case Op::kLog10:
+    case Op::kLog1p: {
+      const double scale = u.op() == Op::kLog10 ? std::numbers::log10e : 1;
       return FusedAdd(scale * a_k, -(known.Interior(u, a, true) * known.InverseOrder())) *
-             (1.0 / a);
+             (1.0 / (u.op() == Op::kLog1p ? 1.0 + a : a));
     }
     case Op::kPower: {  // From u' a = b a' u, with k u_k a = Σ (j (b + 1) - k) a_j u_(k-j).
       const Expr interior =

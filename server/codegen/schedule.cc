@@ -32,7 +32,7 @@ bool IsCall(const Graph& graph, NodeId id) {
   if (op == Op::kPower)
     return !graph[graph.operand(id, 1)].varies &&
            graph.size(graph.operand(id, 0)) == graph.size(id) && !HalfPower(graph, id);
-  return op >= Op::kSin && op <= Op::kErf && op != Op::kSqrt;
+  return expr::IsSmoothFunction(op) && op != Op::kSqrt;
 }
 
 }  // namespace

@@ -8,27 +8,6 @@
 namespace malkus::codegen {
 namespace {
 
-// 1 for an even function, -1 for an odd one, else 0.
-int Parity(Op op) {
-  switch (op) {
-    case Op::kCos:
-    case Op::kCosh:
-      return 1;
-    case Op::kSin:
-    case Op::kTan:
-    case Op::kAsin:
-    case Op::kAtan:
-    case Op::kSinh:
-    case Op::kTanh:
-    case Op::kAsinh:
-    case Op::kAtanh:
-    case Op::kErf:
-      return -1;
-    default:
-      return 0;
-  }
-}
-
 std::size_t NonLinearCount(const SmoothSystem& system, std::span<const NodeId> roots) {
   const expr::NodeSet moving = system.Moving(roots);
   return std::ranges::count_if(moving,
@@ -96,10 +75,12 @@ class SymmetrySharer {
       const std::int64_t shift = graph_[u].payload;
       return {a.sign, Roll(a.scale, shift), a.core, a.shift + shift};
     }
-    if (const int parity = Parity(op)) {
+    if (const int parity = expr::TraitsOf(op).parity) {
       return {parity < 0 ? a.sign : 1, One(), Call(op, Unsigned(a, a.shift)), a.shift};
     }
-    if (op < Op::kAdd || op > Op::kDivide) return FormOfOther(u);
+    if (op != Op::kAdd && op != Op::kSubtract && op != Op::kMultiply && op != Op::kDivide) {
+      return FormOfOther(u);
+    }
 
     Form b = Operand(u, 1);
     if (op == Op::kSubtract) b.sign = -b.sign;

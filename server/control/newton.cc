@@ -104,8 +104,7 @@ bool Newton::IsSaturated(const Vector& x) {
   };
   const auto is_switch = [&](expr::NodeId id) {
     const expr::Op op = system.graph[id].op;
-    return (op >= expr::Op::kAbs && op <= expr::Op::kNot) ||
-           (op >= expr::Op::kMod && op <= expr::Op::kSelect) || op >= expr::Op::kSmallest;
+    return expr::JumpsOrKinks(op) && op != expr::Op::kAtan2;
   };
   for (Index row = 0; const model::Variable& variable : system.variables) {
     bool is_flat = false;

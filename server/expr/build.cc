@@ -17,21 +17,16 @@ namespace {
 constexpr int kTermsAsWritten = 16;
 
 // Whether the node has an operation with a limited domain, or is too large to tell at once.
-bool MayBeUndefined(const Graph& graph, NodeId root) {
-  static constexpr std::array kPartial = {Op::kAsin, Op::kAcos,  Op::kAcosh, Op::kAtanh,
-                                          Op::kLog,  Op::kLog10, Op::kSqrt};
+bool MayHoldUndefined(const Graph& graph, NodeId root) {
   constexpr std::size_t kMostVisits = 200;
   std::vector<NodeId> nodes = {root};
   for (std::size_t i = 0; i < nodes.size(); ++i) {
-    const Op op = graph[nodes[i]].op;
     const std::span<const NodeId> operands = graph.operands(nodes[i]);
-    if (nodes.size() + operands.size() > kMostVisits || std::ranges::count(kPartial, op) > 0 ||
+    const auto second = operands.size() == 2 ? graph.AsConstant(operands[1]) : std::nullopt;
+    if (nodes.size() + operands.size() > kMostVisits ||
+        MayBeUndefined(graph[nodes[i]].op, second) ||
         std::isnan(graph.AsConstant(nodes[i]).value_or(0))) {
       return true;
-    }
-    if (op == Op::kDivide || op == Op::kMod || op == Op::kPower) {
-      const double b = graph.AsConstant(operands[1]).value_or(0);
-      if (b == 0 || (op == Op::kPower && (b < 0 || b != std::floor(b)))) return true;
     }
     nodes.insert(nodes.end(), operands.begin(), operands.end());
   }
@@ -166,7 +161,7 @@ class Builder {
   NodeId Product(NodeId a, NodeId b) {
     const NodeId product = graph_.Make(Op::kMultiply, {a, b});
     const NodeId x = graph_.AsConstant(a) == 0.0 ? b : a;
-    if (graph_.AsConstant(product) != 0.0 || !MayBeUndefined(graph_, x)) return product;
+    if (graph_.AsConstant(product) != 0.0 || !MayHoldUndefined(graph_, x)) return product;
     return graph_.Broadcast(graph_.Make(Op::kSubtract, {x, x}), graph_.size(product));
   }
 

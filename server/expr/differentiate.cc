@@ -27,8 +27,10 @@ Expr PartialOfUnary(Expr u) {
     case Op::kAcosh: return 1.0 / Call(Op::kSqrt, -1.0 + a * a);
     case Op::kAtanh: return 1.0 / (1.0 - a * a);
     case Op::kExp: return u;
+    case Op::kExpm1: return 1.0 + u;
     case Op::kLog: return 1.0 / a;
     case Op::kLog10: return std::numbers::log10e / a;
+    case Op::kLog1p: return 1.0 / (1.0 + a);
     case Op::kSqrt: return ZeroWhereZero(u, 0.5 / u);
     case Op::kErf: return 2 * std::numbers::inv_sqrtpi * Call(Op::kExp, -(a * a));
     case Op::kAbs: return Call(Op::kSign, a);
@@ -74,7 +76,7 @@ NodeId Derivative(Expr u, std::span<const NodeId> slopes) {
 }  // namespace
 
 Expr Partial(Expr node, int operand) {
-  if (node.op() < Op::kAdd) return PartialOfUnary(node);
+  if (Arity(node.op()) == 1) return PartialOfUnary(node);
   const Expr a = node.operand(0);
   const Expr b = node.operand(1);
   const bool first = operand == 0;

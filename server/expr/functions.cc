@@ -31,12 +31,15 @@ constexpr auto kFunctions = std::to_array<Function>({
     {"acosh", Form::kDirect, Op::kAcosh},
     {"atanh", Form::kDirect, Op::kAtanh},
     {"log10", Form::kDirect, Op::kLog10},
+    {"expm1", Form::kDirect, Op::kExpm1},
+    {"log1p", Form::kDirect, Op::kLog1p},
     {"sqrt", Form::kDirect, Op::kSqrt},
     {"erf", Form::kDirect, Op::kErf},
     {"abs", Form::kDirect, Op::kAbs},
     {"sign", Form::kDirect, Op::kSign},
     {"floor", Form::kDirect, Op::kFloor},
     {"ceil", Form::kCeiling},
+    {"round", Form::kRound},
     {"mod", Form::kDirect, Op::kMod, 2, 2},
     {"min", Form::kExtreme, Op::kMin, 1, kAny},
     {"max", Form::kExtreme, Op::kMax, 1, kAny},
@@ -74,7 +77,6 @@ constexpr auto kForeignFunctions = std::to_array<std::pair<std::string_view, std
     {"where", "if(condition, a, b)"},
     {"ifelse", "if(condition, a, b)"},
     {"step", "Heaviside(x)"},
-    {"round", "floor(x + 0.5)"},
     {"cbrt", "root(x, 3)"},
     // The nearest names to these are other functions.
     {"coth", "1/tanh(x)"},
@@ -85,8 +87,6 @@ constexpr auto kForeignFunctions = std::to_array<std::pair<std::string_view, std
     {"acsc", "asin(1/x)"},
     {"erfc", "1 - erf(x)"},
     {"sinc", "if(x == 0, 1, sin(x)/x)"},
-    {"expm1", "exp(x) - 1"},
-    {"log1p", "log(1 + x)"},
     {"frac", "mod(x, 1)"},
     {"Rational", "a/b"},
     {"And", "a and b"},
@@ -119,6 +119,12 @@ NodeId Function::Apply(Graph& graph, std::span<const NodeId> x) const {
       return graph.Make(Op::kDivide, {graph.Make(op, {x[0]}), graph.Make(op, {x[1]})});
     case Form::kCeiling:
       return graph.Make(Op::kNegate, {graph.Make(Op::kFloor, {graph.Make(Op::kNegate, x)})});
+    case Form::kRound: {
+      const NodeId shifted =
+          graph.Make(Op::kAdd, {graph.Make(Op::kAbs, x), graph.Constant(kNearlyHalf)});
+      return graph.Make(Op::kMultiply,
+                        {graph.Make(Op::kSign, x), graph.Make(Op::kFloor, {shifted})});
+    }
     case Form::kRoot:
       return graph.Make(Op::kPower, {x[0], reciprocal(x[1])});
     case Form::kClamp:

@@ -11,6 +11,9 @@
 
 namespace malkus::expr {
 
+// The double below 1/2. floor(x + this) rounds every x >= 0 rightly, this one included.
+inline constexpr double kNearlyHalf = 0.5 - 0x1p-54;
+
 // A function of the expression language.
 struct Function {
   enum class Form : std::uint8_t {
@@ -20,6 +23,7 @@ struct Function {
     kCotangent,
     kLogarithm,
     kCeiling,
+    kRound,  // Halves go away from zero.
     kRoot,
     kClamp,
     kHeaviside,

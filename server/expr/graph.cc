@@ -128,7 +128,7 @@ std::optional<double> Graph::AsConstant(NodeId id) const {
 
 // Broadcasts are moved outwards, so that work on copies of a scalar is done once.
 NodeId Graph::MakeElementWise(Op op, std::span<const NodeId> operands, std::int64_t payload) {
-  MALKUS_CHECK(operands.size() == (op < Op::kAdd ? 1U : op < Op::kSelect ? 2U : 3U));
+  MALKUS_CHECK(std::ssize(operands) == Arity(op));
   std::array<NodeId, 3> storage{};
   const std::span bare(storage.data(), operands.size());
   int full_size = kScalar;

@@ -16,21 +16,89 @@ double UnlessUnordered(double a, double b, double result) {
   return std::isunordered(a, b) ? kNan : result;
 }
 
+using enum Traits::Shape;
+using enum Traits::Course;
+using enum Traits::Domain;
+constexpr int kEven = 1;
+constexpr int kOdd = -1;
+
+constexpr auto kTraits = std::to_array<Traits>({
+    {Op::kConstant, "constant", 0, kLeaf},
+    {Op::kTime, "t", 0, kLeaf},
+    {Op::kState, "state", 0, kLeaf},
+    {Op::kParameter, "parameter", 0, kLeaf},
+    {Op::kIndex, "index", 0, kLeaf},
+    {Op::kInput, "input", 0, kLeaf},
+    {Op::kNegate, "-", 1, kElementWise},
+    {Op::kSin, "sin", 1, kElementWise, kFunction, kEverywhere, kOdd},
+    {Op::kCos, "cos", 1, kElementWise, kFunction, kEverywhere, kEven},
+    {Op::kTan, "tan", 1, kElementWise, kFunction, kPoles, kOdd},
+    {Op::kAsin, "asin", 1, kElementWise, kFunction, kLimited, kOdd},
+    {Op::kAcos, "acos", 1, kElementWise, kFunction, kLimited},
+    {Op::kAtan, "atan", 1, kElementWise, kFunction, kEverywhere, kOdd},
+    {Op::kSinh, "sinh", 1, kElementWise, kFunction, kOverflows, kOdd},
+    {Op::kCosh, "cosh", 1, kElementWise, kFunction, kOverflows, kEven},
+    {Op::kTanh, "tanh", 1, kElementWise, kFunction, kEverywhere, kOdd},
+    {Op::kAsinh, "asinh", 1, kElementWise, kFunction, kEverywhere, kOdd},
+    {Op::kAcosh, "acosh", 1, kElementWise, kFunction, kLimited},
+    {Op::kAtanh, "atanh", 1, kElementWise, kFunction, kLimited, kOdd},
+    {Op::kExp, "exp", 1, kElementWise, kFunction, kOverflows},
+    {Op::kExpm1, "expm1", 1, kElementWise, kFunction, kOverflows},
+    {Op::kLog, "log", 1, kElementWise, kFunction, kLimited},
+    {Op::kLog10, "log10", 1, kElementWise, kFunction, kLimited},
+    {Op::kLog1p, "log1p", 1, kElementWise, kFunction, kLimited},
+    {Op::kSqrt, "sqrt", 1, kElementWise, kFunction, kLimited},
+    {Op::kErf, "erf", 1, kElementWise, kFunction, kEverywhere, kOdd},
+    {Op::kAbs, "abs", 1, kElementWise, kKinks},
+    {Op::kSign, "sign", 1, kElementWise, kJumps},
+    {Op::kFloor, "floor", 1, kElementWise, kJumps},
+    {Op::kNot, "not", 1, kElementWise, kCondition},
+    {Op::kTable, "table", 1, kElementWise, kJumps},
+    {Op::kAdd, "+", 2, kElementWise},
+    {Op::kSubtract, "-", 2, kElementWise},
+    {Op::kMultiply, "*", 2, kElementWise},
+    {Op::kDivide, "/", 2, kElementWise, kArithmetic, kLimited},
+    {Op::kPower, "**", 2, kElementWise, kFunction, kLimited},
+    {Op::kAtan2, "atan2", 2, kElementWise, kJumps},
+    {Op::kMod, "mod", 2, kElementWise, kJumps, kLimited},
+    {Op::kMin, "min", 2, kElementWise, kKinks},
+    {Op::kMax, "max", 2, kElementWise, kKinks},
+    {Op::kRoughRoot, "root", 2, kElementWise, kJumps},
+    {Op::kLess, "<", 2, kElementWise, kCondition},
+    {Op::kLessEqual, "<=", 2, kElementWise, kCondition},
+    {Op::kEqual, "==", 2, kElementWise, kCondition},
+    {Op::kNotEqual, "!=", 2, kElementWise, kCondition},
+    {Op::kAnd, "and", 2, kElementWise, kCondition},
+    {Op::kOr, "or", 2, kElementWise, kCondition},
+    {Op::kSelect, "if", 3, kElementWise, kJumps},
+    {Op::kMultiplyAdd, "fma", 3, kElementWise},
+    {Op::kBroadcast, "broadcast", 1, kMove},
+    {Op::kArray, "array", Traits::kAnyArity, kMove},
+    {Op::kElement, "element", 1, kMove},
+    {Op::kRoll, "roll", 1, kMove},
+    {Op::kSum, "sum", 1, kReduction},
+    {Op::kSmallest, "min", 1, kReduction, kKinks},
+    {Op::kLargest, "max", 1, kReduction, kKinks},
+    {Op::kGather, "gather", 2, kMove},
+    {Op::kSearch, "search", 2, kMove, kJumps},
+});
+
+constexpr bool ListsEveryOpInOrder() {
+  for (std::size_t i = 0; i < kTraits.size(); ++i) {
+    if (kTraits[i].op != static_cast<Op>(i)) return false;
+  }
+  return kTraits.back().op == Op::kSearch;
+}
+static_assert(ListsEveryOpInOrder());
+
 }  // namespace
 
-std::string_view Spelling(Op op) {
-  // In the order of the enumeration.
-  // clang-format off
-  static constexpr auto kSpellings = std::to_array<std::string_view>({
-      "constant", "t", "state", "parameter", "index", "input",
-      "-", "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "asinh", "acosh",
-      "atanh", "exp", "log", "log10", "sqrt", "erf", "abs", "sign", "floor", "not", "table",
-      "+", "-", "*", "/", "**", "atan2", "mod", "min", "max", "root",
-      "<", "<=", "==", "!=", "and", "or", "if", "fma",
-      "broadcast", "array", "element", "roll", "sum", "min", "max", "gather", "search"});
-  // clang-format on
-  static_assert(kSpellings.size() == static_cast<std::size_t>(Op::kSearch) + 1);
-  return kSpellings[static_cast<std::size_t>(op)];
+const Traits& TraitsOf(Op op) { return kTraits[static_cast<std::size_t>(op)]; }
+
+bool MayBeUndefined(Op op, std::optional<double> second) {
+  if (TraitsOf(op).domain != kLimited) return false;
+  if (Arity(op) == 1 || second.value_or(0) == 0) return true;
+  return op == Op::kPower && (*second < 0 || *second != std::floor(*second));
 }
 
 double RoughRoot::operator()(double x) const {
@@ -54,8 +122,10 @@ double Apply(Op op, double a, double b, double c) {
     case Op::kAcosh: return std::acosh(a);
     case Op::kAtanh: return std::atanh(a);
     case Op::kExp: return std::exp(a);
+    case Op::kExpm1: return std::expm1(a);
     case Op::kLog: return std::log(a);
     case Op::kLog10: return std::log10(a);
+    case Op::kLog1p: return std::log1p(a);
     case Op::kSqrt: return std::sqrt(a);
     case Op::kErf: return std::erf(a);
     case Op::kAbs: return std::abs(a);

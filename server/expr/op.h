@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 namespace malkus::expr {
@@ -35,8 +36,10 @@ enum class Op : std::uint8_t {
   kAcosh,
   kAtanh,
   kExp,
+  kExpm1,
   kLog,
   kLog10,
+  kLog1p,
   kSqrt,
   kErf,
   kAbs,
@@ -79,13 +82,60 @@ enum class Op : std::uint8_t {
   kSearch,  // (ascending array, x): how many of the array are <= x, for each element of x.
 };
 
-constexpr bool IsLeaf(Op op) { return op <= Op::kInput; }
-constexpr bool IsElementWise(Op op) { return op >= Op::kNegate && op <= Op::kMultiplyAdd; }
-constexpr bool IsReduction(Op op) { return op >= Op::kSum && op <= Op::kLargest; }
-constexpr bool IsCondition(Op op) { return op == Op::kNot || (op >= Op::kLess && op <= Op::kOr); }
+// What the passes over a graph need to know of an operation. The table is in op.cc.
+struct Traits {
+  enum class Shape : std::uint8_t {
+    kLeaf,
+    kElementWise,
+    kReduction,
+    kMove,  // Builds an array, or moves or finds its elements.
+  };
+  // How the value follows operands that change smoothly.
+  enum class Course : std::uint8_t {
+    kArithmetic,  // By sums, products and quotients, or as a copy.
+    kFunction,    // Smoothly, as a function of the maths library.
+    kKinks,
+    kJumps,
+    kCondition,  // It jumps between 0 and 1.
+  };
+  // Where the value is finite, if the operands are.
+  enum class Domain : std::uint8_t {
+    kEverywhere,  // Short of the largest doubles.
+    kOverflows,   // It grows exponentially.
+    kPoles,       // At points that no double hits.
+    kLimited,     // Undefined or infinite for some operands: see MayBeUndefined.
+  };
+  static constexpr int kAnyArity = -1;
 
-// The function's name or the operator's symbol in the expression language.
-std::string_view Spelling(Op op);
+  Op op;
+  std::string_view spelling;  // The function's name or the operator's symbol in the language.
+  int arity;
+  Shape shape;
+  Course course = Course::kArithmetic;
+  Domain domain = Domain::kEverywhere;
+  int parity = 0;  // Of a smooth function of one operand: 1 if even, -1 if odd.
+};
+
+const Traits& TraitsOf(Op op);
+
+inline std::string_view Spelling(Op op) { return TraitsOf(op).spelling; }
+inline int Arity(Op op) { return TraitsOf(op).arity; }
+inline bool IsLeaf(Op op) { return TraitsOf(op).shape == Traits::Shape::kLeaf; }
+inline bool IsElementWise(Op op) { return TraitsOf(op).shape == Traits::Shape::kElementWise; }
+inline bool IsReduction(Op op) { return TraitsOf(op).shape == Traits::Shape::kReduction; }
+inline bool IsCondition(Op op) { return TraitsOf(op).course == Traits::Course::kCondition; }
+inline bool IsComparison(Op op) {
+  return op == Op::kLess || op == Op::kLessEqual || op == Op::kEqual || op == Op::kNotEqual;
+}
+// sin, exp, sqrt, a power and so on.
+inline bool IsSmoothFunction(Op op) { return TraitsOf(op).course == Traits::Course::kFunction; }
+inline bool JumpsOrKinks(Op op) {
+  return TraitsOf(op).course != Traits::Course::kArithmetic && !IsSmoothFunction(op);
+}
+
+// Whether the operation is undefined for some finite operands. `second` is its second operand, if
+// that is a literal: x/2 and x**3 are defined everywhere.
+bool MayBeUndefined(Op op, std::optional<double> second = std::nullopt);
 
 // The value of an element-wise operation other than kTable. Unused operands are ignored.
 double Apply(Op op, double a, double b = 0, double c = 0);

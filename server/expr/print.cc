@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "server/expr/functions.h"
 #include "server/expr/layout.h"
 
 namespace malkus::expr {
@@ -122,6 +123,12 @@ class Describer {
       case Op::kNot:
         Add(x[0], depth - 1);
         return Emit(node.op == Op::kNot ? Term::Kind::kNot : Term::Kind::kNegate, 1);
+      case Op::kFloor:
+        if (graph_[x[0]].op != Op::kAdd ||
+            graph_.AsConstant(graph_.operand(x[0], 1)) != kNearlyHalf)
+          break;
+        Add(graph_.operand(x[0], 0), depth - 1);
+        return EmitCall("round", 1);
       case Op::kAdd:
         if (!IsUnnamed(x[1], Op::kNegate)) break;
         return AddInfix(Term::Kind::kSubtract, x[0], graph_.operand(x[1], 0), depth);

@@ -32,8 +32,9 @@ Expr RandomGraph::Smooth() {
   const Expr b = Any();
   const Expr positive = 2.0 + Call(Op::kSin, a);
   const Expr small = 0.9 * Call(Op::kCos, a);
-  static constexpr std::array kOfSmall = {Op::kTan,  Op::kAsin, Op::kAcos,  Op::kAtanh, Op::kSinh,
-                                          Op::kCosh, Op::kExp,  Op::kAsinh, Op::kErf,   Op::kAtan};
+  static constexpr std::array kOfSmall = {Op::kTan,  Op::kAsin, Op::kAcos,  Op::kAtanh,
+                                          Op::kSinh, Op::kCosh, Op::kExp,   Op::kAsinh,
+                                          Op::kErf,  Op::kAtan, Op::kExpm1, Op::kLog1p};
   static constexpr std::array kOfPositive = {Op::kLog, Op::kLog10, Op::kSqrt, Op::kAcosh};
   // clang-format off
   switch (Below(12)) {

@@ -18,15 +18,16 @@ using google::protobuf::Message;
 
 // Each @ is an operand.
 constexpr auto kForms = std::to_array<std::string_view>(
-    {"(@ + @)",   "(@ - @)",      "(@*@)",           "(@/@)",         "(@)**(@)",  "(-@)",
-     "(@)**2",    "(@ < @)",      "(@ >= @)",        "(@ == @)",      "(@ and @)", "(@ or @)",
-     "(not @)",   "sin(@)",       "cos(@)",          "tan(@)",        "exp(@)",    "log(@)",
-     "asin(@)",   "acos(@)",      "atan(@)",         "atan2(@, @)",   "sinh(@)",   "cosh(@)",
-     "tanh(@)",   "asinh(@)",     "acosh(@)",        "atanh(@)",      "sqrt(@)",   "erf(@)",
-     "abs(@)",    "sign(@)",      "floor(@)",        "ceil(@)",       "mod(@, @)", "min(@, @)",
-     "max(@, @)", "max(@)",       "min(@)",          "if(@, @, @)",   "sum(@)",    "mean(@)",
-     "dot(@, @)", "roll(@, 1)",   "[@, @, @]",       "sum([@, @])",   "(@)[0]",    "root(@, 3)",
-     "log10(@)",  "Heaviside(@)", "if(@ > @, @, @)", "clamp(@, @, @)"});
+    {"(@ + @)",       "(@ - @)",   "(@*@)",      "(@/@)",       "(@)**(@)",     "(-@)",
+     "(@)**2",        "(@ < @)",   "(@ >= @)",   "(@ == @)",    "(@ and @)",    "(@ or @)",
+     "(not @)",       "sin(@)",    "cos(@)",     "tan(@)",      "exp(@)",       "log(@)",
+     "asin(@)",       "acos(@)",   "atan(@)",    "atan2(@, @)", "sinh(@)",      "cosh(@)",
+     "tanh(@)",       "asinh(@)",  "acosh(@)",   "atanh(@)",    "sqrt(@)",      "erf(@)",
+     "expm1(@)",      "log1p(@)",  "round(@)",   "abs(@)",      "sign(@)",      "floor(@)",
+     "ceil(@)",       "mod(@, @)", "min(@, @)",  "max(@, @)",   "max(@)",       "min(@)",
+     "if(@, @, @)",   "sum(@)",    "mean(@)",    "dot(@, @)",   "roll(@, 1)",   "[@, @, @]",
+     "sum([@, @])",   "(@)[0]",    "root(@, 3)", "log10(@)",    "Heaviside(@)", "if(@ > @, @, @)",
+     "clamp(@, @, @)"});
 constexpr std::array kLiterals = {"0", "1", "2", "0.5", "-1", "1e-300", "1e300", "t", "index"};
 constexpr double kInfinite = std::numeric_limits<double>::infinity();
 constexpr std::array kNumbers = {

@@ -47,6 +47,8 @@ TEST_P(Smooth, EveryFunctionIntegratesToItself) {
       {"u*log(u) - u", "log(u)"},
       {"(u*log(u) - u)/log(10)", "log10(u)"},
       {"2/3*u**1.5", "sqrt(u)"},
+      {"expm1(u) - u", "expm1(u)"},
+      {"(1 + u)*log1p(u) - u", "log1p(u)"},
       {"u*erf(u) + exp(-u**2)/sqrt(pi)", "erf(u)"},
       {"-1/u", "1/u**2"},
       {"u**-1.3/-1.3", "1/u**2.3"},

@@ -79,7 +79,7 @@ CFunction::CFunction(CSymbols& symbols, std::span<const NodeId> roots, Jumps jum
     runtime::Poll();
     Term term = Translate(id);
     const Op op = graph_[id].op;
-    const bool is_lookup = expr::IsLeaf(op) || (op >= Op::kBroadcast && op != Op::kGather);
+    const bool is_lookup = !expr::IsElementWise(op) && op != Op::kGather;
     const bool deserves_name =
         uses[id] > 1 || !symbols_.PathOf(id).empty() || term.text.size() > kLongestExpression;
     if ((indexed.contains(id) && term.array.empty()) || (!is_lookup && deserves_name))
@@ -190,6 +190,7 @@ CFunction::Term CFunction::Translate(NodeId id) {
     case Op::kSqrt:
       return call(node.varies ? Operation("root_base", {PartsOf(graph_.operand(id, 0))}) : x.text);
     case Op::kExp:
+    case Op::kExpm1:
       return call(Watched(id, x.text, node.size, kFlatExp));
     case Op::kTanh:
     case Op::kCosh:
@@ -214,7 +215,7 @@ CFunction::Term CFunction::Translate(NodeId id) {
       return {name + "[i]", Binding::kAtom, name};
     }
     default:
-      return node.op < Op::kAbs ? call(x.text) : Branching(id);
+      return expr::IsSmoothFunction(node.op) ? call(x.text) : Branching(id);
   }
 }
 
