@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <cmath>
 
 #include "fast_float/fast_float.h"
+#include "server/data/dates.h"
 #include "server/data/names.h"
 #include "server/data/text.h"
 
@@ -30,7 +30,7 @@ void JoinDatesAndTimes(std::vector<std::string_view>& cells) {
     if (kept > 0 && cell.size() > 2 && cell[2] == ':') {
       std::string_view& date = cells[kept - 1];
       const std::string_view both(date.data(), cell.data() + cell.size());
-      if (ParseTimestamp(both) || (date.size() <= 10 && IsAmbiguousDate(date))) {
+      if (ParseTimestamp(both) || IsAmbiguousDate(both)) {
         date = both;
         continue;
       }
@@ -62,74 +62,9 @@ std::string_view TakeDigits(std::string_view& text) {
 }
 
 bool TakeGroupSeparator(std::string_view& text, char mark) {
-  const std::array<std::string_view, 8> separators = {
-      mark == '.' ? "," : ".", " ", "'", "\u00A0", "\u202F", "\u2009", "\u2019", "\xA0"};
+  const std::array<std::string_view, 7> separators = {
+      mark == '.' ? "," : ".", " ", "'", "\u00A0", "\u202F", "\u2009", "\u2019"};
   return std::ranges::any_of(separators, [&](auto s) { return TakePrefix(text, s); });
-}
-
-// A whole number of `least` to `most` digits, or -1.
-int TakeInteger(std::string_view& text, std::size_t least, std::size_t most) {
-  std::size_t length = 0;
-  int value = 0;
-  for (; length < std::min(most, text.size()) && IsDigit(text[length]); ++length) {
-    value = 10 * value + (text[length] - '0');
-  }
-  if (length < least) return -1;
-  text.remove_prefix(length);
-  return value;
-}
-
-// Days since 1970. The text is left as it was if there is no date.
-std::optional<std::int64_t> TakeDate(std::string_view& text) {
-  std::string_view rest = text;
-  int year = TakeInteger(rest, 4, 4);
-  int day = year < 0 ? TakeInteger(rest, 1, 2) : 0;
-  const std::string_view separator = rest.substr(0, 1);
-  const bool known = separator == "." || (year >= 0 && (separator == "-" || separator == "/"));
-  if (day < 0 || !known) return std::nullopt;
-  rest.remove_prefix(1);
-  const int month = TakeInteger(rest, 1, 2);
-  if (month < 0 || !TakePrefix(rest, separator)) return std::nullopt;
-  if (year < 0) {
-    year = TakeInteger(rest, 4, 4);
-  } else {
-    day = TakeInteger(rest, 1, 2);
-  }
-  if (year < 0 || day < 0) return std::nullopt;
-  const auto date = std::chrono::year(year) / month / day;
-  if (!date.ok()) return std::nullopt;
-  text = rest;
-  return std::chrono::sys_days(date).time_since_epoch().count();
-}
-
-bool TakeTimeOfDay(std::string_view& text, Timestamp& stamp) {
-  int hours = TakeInteger(text, 1, 2);
-  if (hours < 0 || !TakePrefix(text, ":")) return false;
-  const int minutes = TakeInteger(text, 2, 2);
-  const bool has_seconds = TakePrefix(text, ":");
-  const int seconds = has_seconds ? TakeInteger(text, 2, 2) : 0;
-  if (minutes < 0 || minutes > 59 || seconds < 0 || seconds > 60) return false;
-  if (has_seconds && (TakePrefix(text, ".") || TakePrefix(text, ","))) {
-    stamp.fraction = ParsePlain("0." + std::string(TakeDigits(text)), '.').value_or(0);
-  }
-  text = Trim(text);
-  if (TakePrefix(text, "PM")) {
-    hours = hours % 12 + 12;
-  } else if (TakePrefix(text, "AM")) {
-    hours %= 12;
-  }
-  stamp.seconds += 3600 * hours + 60 * minutes + seconds;
-  return true;
-}
-
-bool TakeZone(std::string_view& text, Timestamp& stamp) {
-  if (TakePrefix(text, "Z") || TakePrefix(text, "UTC") || text.empty()) return true;
-  const int sign = TakePrefix(text, "+") ? 1 : TakePrefix(text, "-") ? -1 : 0;
-  const int hours = TakeInteger(text, 2, 2);
-  TakePrefix(text, ":");
-  const int minutes = text.empty() ? 0 : TakeInteger(text, 2, 2);
-  stamp.seconds -= std::int64_t{sign} * (3600 * hours + 60 * minutes);
-  return sign != 0 && hours >= 0 && minutes >= 0;
 }
 
 }  // namespace
@@ -197,29 +132,6 @@ std::optional<double> ParseNumber(std::string_view cell, char mark) {
     }
   }
   return ParsePlain(plain, mark);
-}
-
-std::optional<Timestamp> ParseTimestamp(std::string_view cell) {
-  Timestamp stamp;
-  if (const auto days = TakeDate(cell)) {
-    stamp.seconds = *days * 86'400;
-    if (cell.empty()) return stamp;
-    if (!TakePrefix(cell, "T") && !TakePrefix(cell, " ")) return std::nullopt;
-  } else if (std::ranges::count(cell, ':') < 2) {
-    return std::nullopt;  // 12:34 may count minutes or hours.
-  }
-  if (!TakeTimeOfDay(cell, stamp) || !TakeZone(cell, stamp) || !cell.empty()) return std::nullopt;
-  return stamp;
-}
-
-bool IsAmbiguousDate(std::string_view cell) {
-  if (TakeInteger(cell, 1, 2) < 0 || !(cell.starts_with('/') || cell.starts_with('-')))
-    return false;
-  const std::string_view separator = cell.substr(0, 1);
-  cell.remove_prefix(1);
-  return TakeInteger(cell, 1, 2) >= 0 && TakePrefix(cell, separator) &&
-         TakeInteger(cell, 2, 4) >= 0 &&
-         cell.find_first_not_of("0123456789:. APM") == std::string_view::npos;
 }
 
 std::string_view TakeUnit(std::string_view& cell) {

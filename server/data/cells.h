@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -20,18 +19,6 @@ bool IsMissing(std::string_view cell);
 // The number in a cell whose decimal mark is `mark`, a point or a comma. The other of the two, a
 // space or an apostrophe may group the digits by thousands.
 std::optional<double> ParseNumber(std::string_view cell, char mark);
-
-// Whole seconds apart from their fraction, so that a difference keeps every digit.
-struct Timestamp {
-  std::int64_t seconds = 0;
-  double fraction = 0;
-};
-
-// A date with the year first or as 31.12.2025, a time of day, or both with an optional zone.
-std::optional<Timestamp> ParseTimestamp(std::string_view cell);
-
-// Whether it starts with a date such as 01/02/2025, which countries read differently.
-bool IsAmbiguousDate(std::string_view cell);
 
 // Cuts the unit off a cell such as `2.5 mm` or `40%`, and returns it. Empty if there is none.
 std::string_view TakeUnit(std::string_view& cell);

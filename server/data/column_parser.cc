@@ -5,6 +5,9 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "server/data/cells.h"
+#include "server/data/channels.h"
+#include "server/data/dates.h"
 #include "server/data/text.h"
 
 namespace malkus::data {
@@ -14,21 +17,36 @@ constexpr double kNoValue = std::numeric_limits<double>::quiet_NaN();
 
 }  // namespace
 
+ColumnParser::ColumnParser(const std::string& source, Column column, std::size_t width)
+    : source_(&source),
+      column_(std::move(column)),
+      keeps_labels_(column_.kind == Column::Kind::kText && width <= kWidestLongTable) {}
+
 void ColumnParser::Add(std::string_view cell, std::int64_t line) {
   if (column_.kind == Column::Kind::kNumber) {
     column_.values.push_back(ReadNumber(cell, line));
   } else if (column_.kind == Column::Kind::kTimestamp) {
     column_.values.push_back(ReadTimestamp(cell, line));
-  } else if (column_.fault.ok() && !IsMissing(cell)) {
-    Fail(line, column_.name + " holds text, such as " + Quote(cell));
+  } else {
+    if (keeps_labels_) column_.values.push_back(ReadLabel(cell));
+    if (column_.fault.ok() && !IsMissing(cell))
+      Fail(line, column_.name + " holds text, such as " + Quote(cell));
   }
+}
+
+double ColumnParser::ReadLabel(std::string_view cell) {
+  const auto known = label_numbers_.find(absl::string_view(cell.data(), cell.size()));
+  if (known != label_numbers_.end()) return known->second;
+  if (IsMissing(cell) || column_.labels.size() == kMostChannels) return kNoValue;
+  const int number = static_cast<int>(column_.labels.size());
+  return label_numbers_[column_.labels.emplace_back(cell)] = number;
 }
 
 double ColumnParser::ReadNumber(std::string_view cell, std::int64_t line) {
   if (!cell.empty() && !IsDigit(cell.back())) {
     if (const std::string_view unit = TakeUnit(cell); !unit.empty()) {
-      if (column_.unit.empty()) column_.unit = AsUtf8(unit);
-      if (column_.unit != AsUtf8(unit)) {
+      if (column_.unit.empty()) column_.unit = unit;
+      if (column_.unit != unit) {
         Fail(line, absl::StrCat(column_.name, " is in ", Quote(column_.unit),
                                 ", but this cell is in ", Quote(unit)));
       }
@@ -69,10 +87,9 @@ double ColumnParser::ReadNumber(std::string_view cell, std::int64_t line) {
 }
 
 double ColumnParser::ReadTimestamp(std::string_view cell, std::int64_t line) {
-  if (const std::optional<Timestamp> stamp = ParseTimestamp(cell)) {
+  if (const std::optional<absl::Time> stamp = ParseTimestamp(cell)) {
     if (!origin_) origin_ = stamp;
-    return static_cast<double>(stamp->seconds - origin_->seconds) +
-           (stamp->fraction - origin_->fraction);
+    return absl::ToDoubleSeconds(*stamp - *origin_);
   }
   if (column_.fault.ok() && !IsMissing(cell)) {
     Fail(line, Quote(cell) +
@@ -110,7 +127,7 @@ Column ColumnParser::Finish(bool points, bool commas) {
     }
   }
   if (column_.kind == Column::Kind::kText) {
-    column_.values = {};
+    if (!keeps_labels_) column_.values = {};
     // It has a fault already, unless all its words were in rows that were then left out.
     column_.fault.Update(absl::InvalidArgumentError(absl::StrCat(
         *source_, ": column ", column_.position, ", ", column_.name, ", holds no numbers")));

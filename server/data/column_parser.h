@@ -7,7 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "server/data/cells.h"
+#include "absl/container/flat_hash_map.h"
+#include "absl/time/time.h"
 #include "server/data/table.h"
 
 namespace malkus::data {
@@ -18,8 +19,8 @@ namespace malkus::data {
 // the column's decimal mark, then for the rest of the file, and are a fault if nothing shows it.
 class ColumnParser {
  public:
-  ColumnParser(const std::string& source, Column column)
-      : source_(&source), column_(std::move(column)) {}
+  // `width` is the table's number of columns.
+  ColumnParser(const std::string& source, Column column, std::size_t width);
 
   void Add(std::string_view cell, std::int64_t line);
 
@@ -38,6 +39,7 @@ class ColumnParser {
 
   double ReadNumber(std::string_view cell, std::int64_t line);
   double ReadTimestamp(std::string_view cell, std::int64_t line);
+  double ReadLabel(std::string_view cell);
   void Settle(char mark);
   void Fail(std::int64_t line, const std::string& cause);
 
@@ -49,7 +51,9 @@ class ColumnParser {
   // The doubtful rows, read as decimals for now. The other reading is a thousand times that.
   std::vector<std::size_t> with_point_;
   std::vector<std::size_t> with_comma_;
-  std::optional<Timestamp> origin_;
+  std::optional<absl::Time> origin_;
+  bool keeps_labels_;
+  absl::flat_hash_map<std::string, int> label_numbers_;
 };
 
 }  // namespace malkus::data

@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 #include <optional>
+#include <set>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -71,6 +72,15 @@ Cells SpacedHeadings(std::string_view text, std::size_t width) {
   };
   if (std::ranges::all_of(words, bracketed)) return words;
   if (words.size() == width && std::ranges::none_of(words, bracketed)) return words;
+  // The cells under `date time` have been joined.
+  const auto date = std::ranges::adjacent_find(words, [](auto first, auto second) {
+    return Lowercase(first) == "date" && TimeLikeness(second) > 0;
+  });
+  if (words.size() == width + 1 && date != words.end()) {
+    date[1] = {date->data(), date[1].data() + date[1].size()};
+    words.erase(date);
+    return words;
+  }
   enum class Cut : std::uint8_t { kAtWideGaps, kBeforeWords, kAfterUnits };
   for (const Cut cut : {Cut::kAtWideGaps, Cut::kBeforeWords, Cut::kAfterUnits}) {
     Cells headings;
@@ -141,7 +151,7 @@ class LayoutFinder {
  private:
   static std::string BareUnit(std::string_view unit) {
     const bool bracketed = unit.size() > 1 && (unit.starts_with('(') || unit.starts_with('['));
-    return AsUtf8(bracketed ? unit.substr(1, unit.size() - 2) : unit);
+    return std::string(bracketed ? unit.substr(1, unit.size() - 2) : unit);
   }
 
   // Empty for a comment.
@@ -252,6 +262,8 @@ class LayoutFinder {
       const bool comment = IsComment(text);
       Cells cells = comment ? CommentHeadings(text) : Headings(records_[i].text);
       if (std::ranges::all_of(cells, &std::string_view::empty)) continue;
+      if (!comment && plain.empty() && LacksRowNames(text, cells, first_row))
+        cells.insert(cells.begin(), kRowNames);
       (comment ? comments : plain).push_back({std::move(cells), records_[i].line});
     }
     const auto names_time = [&](const Candidate& c) {
@@ -285,12 +297,9 @@ class LayoutFinder {
       if (header == candidates->end()) continue;
       if (!IsComplete(header->cells)) {
         if (candidates == &comments || IsTitle(header->cells)) continue;
-        if (header->cells.size() + 1 != shape_.width || !StartsWithRowNumbers(first_row)) {
-          return Mismatch(header->line, header->cells.size());
-        }
+        return Mismatch(header->line, header->cells.size());
       }
       headings_ = header->cells;
-      if (headings_.size() < shape_.width) headings_.insert(headings_.begin(), "");  // R's way.
       header_line_ = header->line;
       if (header != candidates->begin() && header[-1].cells.size() == shape_.width) {
         units_ = header[-1].cells;
@@ -306,11 +315,29 @@ class LayoutFinder {
            (cells.size() > 1 || cells[0].find_first_of(",;\t") == std::string_view::npos);
   }
 
-  bool StartsWithRowNumbers(std::size_t first_row) const {
-    if (first_row + 1 >= records_.size()) return false;
-    const Cells first = Row(first_row);
-    const Cells second = Row(first_row + 1);
-    return !first.empty() && !second.empty() && first[0] == "1" && second[0] == "2";
+  // R starts each row with a name of its own, and writes no heading for those. A header that is one
+  // name short may also have lost another, or be a title, so the rows must show R's hand.
+  bool LacksRowNames(std::string_view header, const Cells& names, std::size_t first_row) const {
+    if (names.size() + 1 != shape_.width || std::ranges::any_of(names, IsValue)) return false;
+    std::set<std::string_view> seen;
+    bool counts = true;  // 1, 2, 3, ...
+    bool quoted = true;  // The first cell, and not the last.
+    for (std::size_t i = first_row; i < records_.size(); ++i) {
+      const Cells cells = Row(i);
+      if (cells.size() != shape_.width) continue;
+      if (!seen.insert(cells[0]).second) return false;
+      counts = counts && (seen.size() > 2 || cells[0] == std::to_string(seen.size()));
+      const std::string_view text = Trim(records_[i].text);
+      quoted = quoted && text.starts_with('"') && !(text.ends_with('"') && IsValue(cells.back()));
+    }
+    const bool quoted_header = header.starts_with('"');
+    if (quoted && quoted_header) return true;
+    if (kinds_[0] == Column::Kind::kNumber)
+      return counts && seen.size() > 1 && (quoted_header || NamesTime(names) || !IsTitle(names));
+    // Over dates, the heading `date` is theirs.
+    return (names.size() > 1 || !IsTitle(names)) &&
+           (kinds_[0] == Column::Kind::kText || kinds_[1] == Column::Kind::kTimestamp ||
+            TimeLikeness(names[0]) == 0);
   }
 
   absl::Status Mismatch(std::int64_t line, std::size_t headings) const {

@@ -1,11 +1,14 @@
 #include "server/data/names.h"
 
+#include <unicode/utf8.h>
+
 #include <algorithm>
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
+#include "server/data/encoding.h"
 #include "server/data/text.h"
 
 namespace malkus::data {
@@ -48,11 +51,13 @@ std::string ValidName(std::string_view text) {
   const std::string valid = AsUtf8(text);
   std::string name;
   bool parted = false;
-  for (std::string_view rest = valid; !rest.empty();) {
-    const char* start = rest.data();
-    if (IsNameCharacter(TakeCharacter(rest))) {
+  for (std::size_t at = 0; at < valid.size();) {
+    const std::size_t start = at;
+    UChar32 character = 0;
+    U8_NEXT_UNSAFE(valid, at, character);
+    if (IsNameCharacter(character)) {
       if (parted && !name.empty()) name += '_';
-      name.append(start, rest.data());
+      name.append(valid, start, at - start);
       parted = false;
     } else {
       parted = true;
@@ -98,6 +103,20 @@ void NameColumns(std::span<Column> columns, const std::string& place) {
   }
 }
 
+int ColumnOfInput(std::span<const Column> columns, std::string_view path) {
+  for (const std::string_view name : {path, path.substr(path.rfind('.') + 1)}) {
+    auto found = std::ranges::find(columns, name, &Column::heading);
+    if (found == columns.end()) found = std::ranges::find(columns, ValidName(name), &Column::name);
+    if (found != columns.end() && !found->heading.empty())
+      return static_cast<int>(found - columns.begin());
+  }
+  return -1;
+}
+
+bool IsNamedOneOf(const Column& column, std::string_view words) {
+  return !column.heading.empty() && IsAmong(Lowercase(column.name), " " + std::string(words) + " ");
+}
+
 bool IsUnitOfTime(std::string_view cell) {
   return IsAmong(Lowercase(cell),
                  " s sec secs second seconds ms msec millisecond milliseconds us µs ns min mins "
@@ -124,7 +143,8 @@ int TimeLikeness(std::string_view heading) {
 
 bool IsUnit(std::string_view cell) {
   if (cell.empty() || cell.starts_with('(') || cell.starts_with('[')) return true;
-  if (cell.find_first_of("([") != std::string_view::npos) return false;
+  // A spreadsheet's #DIV/0! is none.
+  if (cell.find_first_of("([!") != std::string_view::npos) return false;
   return cell.find_first_of("/^%") != std::string_view::npos ||
          cell.find("°") != std::string_view::npos ||
          IsAmong(cell,

@@ -16,6 +16,15 @@ std::string ValidName(std::string_view text);
 // is the first, else x1, x2, .... A heading that repeats is a fault of its columns, at `place`.
 void NameColumns(std::span<Column> columns, const std::string& place);
 
+// The heading that R gives to row names, for which it writes none.
+inline constexpr std::string_view kRowNames = "row.names";
+
+// The column for the input at that path: `wheel.torque` may be headed `torque`. -1 if none is.
+int ColumnOfInput(std::span<const Column> columns, std::string_view path);
+
+// Whether a column's name, in any case, is one of the words, which are parted by spaces.
+bool IsNamedOneOf(const Column& column, std::string_view words);
+
 // How surely a heading means time: 0 for not at all, and more for surer.
 int TimeLikeness(std::string_view heading);
 

@@ -11,7 +11,7 @@ namespace malkus::data {
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
 // For NumPy's format: a matrix with a row for each instant, or a vector of records whose fields
-// are the columns. Elements are floats, integers or booleans, of either byte order.
+// are the columns. A field that holds no numbers or times is a column of text.
 std::unique_ptr<Reader> MakeNpyReader(std::string source);
 
 }  // namespace malkus::data

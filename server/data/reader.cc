@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "server/data/encoding.h"
 #include "server/data/names.h"
 #include "server/data/npy_reader.h"
 #include "server/data/text.h"
@@ -83,15 +84,19 @@ absl::StatusOr<Table> ReadTable(std::string_view source, std::string_view bytes,
 absl::StatusOr<Table> MakeTable(std::string_view source, std::vector<Column> columns) {
   Table table{.source = AsUtf8(source), .columns = std::move(columns)};
   if (table.columns.empty()) return absl::InvalidArgumentError(table.source + " has no columns");
-  table.rows = table.columns[0].values.size();
+  const auto has_numbers = [](const Column& c) { return c.kind != Column::Kind::kText; };
+  const auto first = std::ranges::find_if(table.columns, has_numbers);
+  if (first == table.columns.end())
+    return absl::InvalidArgumentError(table.source + " has no column of numbers");
+  table.rows = first->values.size();
   int position = 0;
   for (Column& column : table.columns) column.position = ++position;
   NameColumns(table.columns, table.source + ":1");
   for (Column& column : table.columns) {
-    if (column.values.size() != table.rows) {
+    if (has_numbers(column) && column.values.size() != table.rows) {
       return absl::InvalidArgumentError(absl::StrCat(table.source, ": ", column.name, " has ",
                                                      column.values.size(), " values, but ",
-                                                     table.columns[0].name, " has ", table.rows));
+                                                     first->name, " has ", table.rows));
     }
     const auto infinite =
         std::ranges::find_if(column.values, [](double v) { return std::isinf(v); });

@@ -32,34 +32,16 @@ bool IsEmpty(const Column& column) {
   return std::ranges::all_of(column.values, [](double v) { return std::isnan(v); });
 }
 
-int GuessTime(const std::vector<Column>& columns) {
-  int best = 0;
-  int best_score = -1;
-  for (int c = 0; c < std::ssize(columns); ++c) {
-    const Column& column = columns[c];
-    const int likeness = TimeLikeness(column.heading);
-    // Text named like time is chosen too, so that its fault is reported.
-    int score = 2 * likeness + 1;
-    if (column.kind == Column::Kind::kTimestamp) score = std::max(score - 1, 4);
-    if (column.kind == Column::Kind::kIndex) score = 0;
-    if (column.kind == Column::Kind::kText && likeness < 2) score = 0;
-    if (score > best_score) {
-      best = c;
-      best_score = score;
-    }
-  }
-  return best;
-}
-
 }  // namespace
 
-std::string Table::Place(std::size_t row, const Column& column) const {
-  auto line = static_cast<std::int64_t>(row + 1);
+std::int64_t Table::Line(std::size_t row) const {
   const auto after = std::ranges::upper_bound(lines, row, {}, [](auto& l) { return l.first; });
-  if (after != lines.begin()) {
-    line = after[-1].second + static_cast<std::int64_t>(row - after[-1].first);
-  }
-  return absl::StrCat(source, ":", line, ":", column.position);
+  if (after == lines.begin()) return static_cast<std::int64_t>(row + 1);
+  return after[-1].second + static_cast<std::int64_t>(row - after[-1].first);
+}
+
+std::string Table::Place(std::size_t row, const Column& column) const {
+  return absl::StrCat(source, ":", Line(row), ":", column.position);
 }
 
 absl::StatusOr<int> Table::Find(std::string_view name) const {
@@ -88,9 +70,30 @@ absl::StatusOr<int> Table::Find(std::string_view name) const {
   return absl::InvalidArgumentError(message + (columns.size() > kListed ? ", ..." : ""));
 }
 
+int Table::GuessTime() const {
+  int best = 0;
+  int best_score = -1;
+  for (int c = 0; c < std::ssize(columns); ++c) {
+    const Column& column = columns[c];
+    const int likeness = TimeLikeness(column.heading);
+    // Text named like time is chosen too, so that its fault is reported.
+    int score = 2 * likeness + 1;
+    // R's row names yield to any column that is named like time.
+    if (column.kind == Column::Kind::kTimestamp)
+      score = column.heading == kRowNames ? 2 : std::max(score - 1, 4);
+    if (column.kind == Column::Kind::kIndex) score = 0;
+    if (column.kind == Column::Kind::kText && likeness < 2) score = 0;
+    if (score > best_score) {
+      best = c;
+      best_score = score;
+    }
+  }
+  return best;
+}
+
 absl::StatusOr<int> Table::FindTime(std::string_view name) const {
   if (rows == 0 || columns.empty()) return absl::InvalidArgumentError(source + " has no rows");
-  absl::StatusOr<int> found = name.empty() ? GuessTime(columns) : Find(name);
+  absl::StatusOr<int> found = name.empty() ? GuessTime() : Find(name);
   if (!found.ok()) return found;
   const Column& time = columns[*found];
   if (!time.fault.ok()) return time.fault;
@@ -124,36 +127,6 @@ std::vector<int> Table::DataColumns(int time) const {
     }
   }
   return found;
-}
-
-absl::StatusOr<Signal> ReadSignal(std::string_view source, std::string_view bytes,
-                                  std::string_view name) {
-  absl::StatusOr<Table> table = ReadTable(source, bytes);
-  if (!table.ok()) return table.status();
-  const absl::StatusOr<int> time = table->FindTime();
-  if (!time.ok()) return time.status();
-  const auto has = [&](std::string_view wanted) {
-    return std::ranges::any_of(table->columns, [&, valid = ValidName(wanted)](const Column& c) {
-      return !c.heading.empty() && (c.heading == wanted || c.name == valid);
-    });
-  };
-  // The input `wheel.torque` may be headed `torque`.
-  if (const std::string_view port = name.substr(name.rfind('.') + 1); !has(name) && has(port))
-    name = port;
-  // No other column stands in for one that is there but empty or faulty.
-  const std::vector<int> all = table->DataColumns(*time);
-  const absl::StatusOr<int> column = !has(name) && all.size() == 1 ? all[0] : table->Find(name);
-  if (!column.ok()) return column.status();
-  for (const int c : {*time, *column}) {
-    const Column& used = table->columns[c];
-    if (!used.fault.ok()) return used.fault;
-    const auto gap = std::ranges::find_if(used.values, [](double v) { return std::isnan(v); });
-    if (gap != used.values.end()) {
-      return absl::InvalidArgumentError(absl::StrCat(table->Place(gap - used.values.begin(), used),
-                                                     ": ", used.name, " has no value here"));
-    }
-  }
-  return Signal{table->columns[*time].values, std::move(table->columns[*column].values)};
 }
 
 }  // namespace malkus::data

@@ -17,7 +17,7 @@ struct Column {
     kNumber,
     kTimestamp,  // Seconds since the column's first value.
     kIndex,      // Row numbers, as pandas writes them.
-    kText,       // It has no values.
+    kText,       // It has a fault. Its values, if it has any, number its labels.
   };
 
   std::string heading;  // As written, such as `Angular speed [rad/s]`.
@@ -27,6 +27,7 @@ struct Column {
   int position = 0;  // In the file, from 1.
   std::vector<double>
       values;  // NaN where a cell is empty. Never infinite, unless there is a fault.
+  std::vector<std::string> labels;  // The distinct texts, if they could name channels.
   // Why the column cannot be used, with the place. It matters only to those who use the column.
   absl::Status fault;
 };
@@ -40,14 +41,19 @@ struct Table {
   // (row, line) for each row that does not directly follow the one before. Empty unless text.
   std::vector<std::pair<std::size_t, std::int64_t>> lines;
 
-  // `FILE:LINE:COLUMN`, where COLUMN counts cells. Data that are not text count rows for lines.
+  // From 1. Data that are not text count rows for lines.
+  std::int64_t Line(std::size_t row) const;
+  // `FILE:LINE:COLUMN`, where COLUMN counts cells.
   std::string Place(std::size_t row, const Column& column) const;
 
   // The column with that heading or name. The error offers the nearest, and lists the others.
   absl::StatusOr<int> Find(std::string_view name) const;
 
-  // The column of time: the one asked for, else the one named like time, else the first. It is
-  // checked to increase strictly wherever it is not NaN.
+  // The column that is named like time, else the first.
+  int GuessTime() const;
+
+  // The column of time: the one asked for, else the guess. It is checked to increase strictly
+  // wherever it is not NaN.
   absl::StatusOr<int> FindTime(std::string_view name = {}) const;
 
   // The columns that hold measurements: all but time, text, timestamps and row numbers.
@@ -71,7 +77,8 @@ struct Signal {
   std::vector<double> values;
 };
 
-// Reads the file's column called `name`, or else its only data column. An empty cell is an error.
+// Reads the file's column or channel called `name`, or else its only data column. An empty cell is
+// an error.
 absl::StatusOr<Signal> ReadSignal(std::string_view source, std::string_view bytes,
                                   std::string_view name);
 

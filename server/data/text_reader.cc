@@ -10,6 +10,8 @@
 #include "absl/strings/str_cat.h"
 #include "server/data/cells.h"
 #include "server/data/column_parser.h"
+#include "server/data/dates.h"
+#include "server/data/encoding.h"
 #include "server/data/layout.h"
 #include "server/data/names.h"
 #include "server/data/text.h"
@@ -38,9 +40,40 @@ bool EndsWithinQuotes(std::string_view line, bool within) {
 
 bool IsRowNumbers(const Column& column) {
   const std::string heading = Lowercase(column.heading);
-  if (!heading.empty() && heading != "index" && !heading.starts_with("unnamed: 0")) return false;
+  if (!heading.empty() && heading != "index" && heading != kRowNames &&
+      !heading.starts_with("unnamed: 0")) {
+    return false;
+  }
   const auto whole = [](double v) { return v == std::floor(v); };
   return column.kind == Column::Kind::kNumber && std::ranges::all_of(column.values, whole);
+}
+
+// 20250131 is a number too. It is a date under a heading that says so. In a column that may be the
+// time, it is one if every other number there is.
+void ReadDigitsAsDates(const Table& table, Column& column, bool may_be_time) {
+  const bool headed =
+      IsNamedOneOf(column, "date datum datetime date_time day month yyyymmdd yyyymm");
+  const bool counts =
+      IsUnitOfTime(column.unit) ||
+      IsUnitOfTime(std::string_view(column.name).substr(column.name.rfind('_') + 1));
+  if (column.kind != Column::Kind::kNumber || !(headed || (may_be_time && !counts))) return;
+  std::optional<absl::Time> origin;
+  std::vector<double> seconds;
+  for (const double number : column.values) {
+    // Too many counts of six digits spell a month.
+    const std::optional<absl::Time> date =
+        headed || number > 1e6 ? DateInDigits(number) : std::nullopt;
+    if (!date && !std::isnan(number)) {
+      if (!headed || !origin) return;
+      column.fault.Update(absl::InvalidArgumentError(absl::StrCat(
+          table.Place(seconds.size(), column), ": ", Shortest(number), " is not a valid date")));
+    }
+    if (!origin) origin = date;
+    seconds.push_back(date ? absl::ToDoubleSeconds(*date - *origin) : NAN);
+  }
+  if (!origin) return;
+  column.kind = Column::Kind::kTimestamp;
+  column.values = std::move(seconds);
 }
 
 // Loggers often write the date and the time of day in two cells.
@@ -71,33 +104,19 @@ void JoinDateAndClock(Column& date, Column& clock) {
 class TextReader final : public Reader {
  public:
   TextReader(std::string source, std::string_view opening, RowKind kind)
-      : table_{.source = std::move(source)}, kind_(kind), decoder_(opening) {}
+      : table_{.source = std::move(source)}, kind_(kind), decoder_(EncodingOf(opening)) {}
 
   absl::Status Append(std::string_view bytes) override {
-    std::string_view text = decoder_.Decode(bytes);
-    while (!text.empty()) {
-      if (std::exchange(after_return_, false) && text[0] == '\n') {
-        text.remove_prefix(1);
-        continue;
-      }
-      std::size_t end = 0;
-      while (end < text.size() && text[end] != '\n' && text[end] != '\r') ++end;
-      if (partial_.size() + open_.text.size() + end > kLongestRecord) {
-        return open_.line > 0 ? OpenQuote() : Fault(line_ + 1, "the line is longer than 4 MiB");
-      }
-      std::string_view line = text.substr(0, end);
-      if (end == text.size() || !partial_.empty()) line = partial_ += line;
-      if (end == text.size()) break;
-      after_return_ = text[end] == '\r';
-      text.remove_prefix(end + 1);
-      if (absl::Status status = AddLine(line); !status.ok()) return status;
-      partial_.clear();
-    }
-    return absl::OkStatus();
+    constexpr std::size_t kPart = 64 << 10;  // Its text stays in the processor's cache.
+    absl::Status status;
+    for (std::size_t at = 0; status.ok() && at < bytes.size(); at += kPart)
+      status = AddText(decoder_.Decode(bytes.substr(at, kPart), /*last=*/false));
+    return status;
   }
 
   absl::StatusOr<Table> Finish() override {
-    absl::Status status = AddLine(partial_);
+    absl::Status status = AddText(decoder_.Decode(""));
+    if (status.ok()) status = AddLine(partial_);
     if (status.ok() && open_.line > 0) status = OpenQuote();
     if (status.ok() && parsers_.empty()) status = StartRows();
     if (!status.ok()) return status;
@@ -113,6 +132,10 @@ class TextReader final : public Reader {
     std::vector<Column> columns;
     columns.reserve(parsers_.size());
     for (ColumnParser& parser : parsers_) columns.push_back(parser.Finish(points, commas));
+    for (std::size_t c = 0; kind_ == RowKind::kInstant && c < columns.size(); ++c) {
+      const bool may_be_time = c == 0 || c == date_ || TimeLikeness(columns[c].heading) > 0;
+      ReadDigitsAsDates(table_, columns[c], may_be_time);
+    }
     if (date_) JoinDateAndClock(columns[*date_], columns[*date_ + 1]);
     for (Column& column : columns) {
       // A delimiter at the end of each line makes no column.
@@ -141,8 +164,32 @@ class TextReader final : public Reader {
   }
   absl::Status OpenQuote() const { return Fault(open_.line, "a quote opens and never closes"); }
 
+  absl::Status AddText(std::string_view text) {
+    while (!text.empty()) {
+      if (std::exchange(after_return_, false) && text[0] == '\n') {
+        text.remove_prefix(1);
+        continue;
+      }
+      std::size_t end = 0;
+      while (end < text.size() && text[end] != '\n' && text[end] != '\r') ++end;
+      if (partial_.size() + open_.text.size() + end > kLongestRecord) {
+        return open_.line > 0 ? OpenQuote() : Fault(line_ + 1, "the line is longer than 4 MiB");
+      }
+      std::string_view line = text.substr(0, end);
+      if (end == text.size() || !partial_.empty()) line = partial_ += line;
+      if (end == text.size()) break;
+      after_return_ = text[end] == '\r';
+      text.remove_prefix(end + 1);
+      if (absl::Status status = AddLine(line); !status.ok()) return status;
+      partial_.clear();
+    }
+    return absl::OkStatus();
+  }
+
   absl::Status AddLine(std::string_view line) {
     ++line_;
+    constexpr std::string_view kByteOrderMark = "\uFEFF";
+    while (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
     if (open_.line > 0) {
       (open_.text += ' ') += line;
       if (EndsWithinQuotes(line, true)) return absl::OkStatus();
@@ -175,7 +222,8 @@ class TextReader final : public Reader {
     if (!layout.ok()) return layout.status();
     delimiter_ = layout->delimiter;
     table_.notes = std::move(layout->notes);
-    for (Column& column : layout->columns) parsers_.emplace_back(table_.source, std::move(column));
+    for (Column& column : layout->columns)
+      parsers_.emplace_back(table_.source, std::move(column), layout->columns.size());
     for (std::size_t i = layout->first_row; i < sample_.size(); ++i) {
       if (absl::Status status = AddRow(sample_[i].line, sample_[i].text); !status.ok()) {
         return status;

@@ -3,10 +3,13 @@
 #include <yaml.h>
 
 #include <algorithm>
+#include <charconv>
+#include <cmath>
 #include <cstdint>
 #include <string_view>
 
 #include "absl/strings/str_join.h"
+#include "server/data/encoding.h"
 #include "server/data/text.h"
 #include "server/expr/check.h"
 #include "server/expr/text.h"
@@ -16,7 +19,19 @@
 namespace malkus::exporter {
 namespace {
 
-// libyaml's emitter, which decides what needs quotes.
+// Whether a reader of YAML 1.1 or 1.2 could take the bare text for a null, a boolean, a number or a
+// date. libyaml knows no types, and quotes only what would not parse.
+bool ReadsAsOtherType(std::string_view text) {
+  static constexpr std::string_view kWords[] = {"",      "~",   "<<", "=",  "null", "true",
+                                                "false", "yes", "no", "on", "off"};
+  if (text.size() <= 5 && std::ranges::count(kWords, data::Lowercase(text)) > 0) return true;
+  if (text.starts_with('+') || text.starts_with('-')) text.remove_prefix(1);
+  if (text.empty() || !(data::IsDigit(text[0]) || text[0] == '.')) return false;
+  const bool like_date = text.find_first_not_of("0123456789") == 4 && text[4] == '-';
+  return like_date || text.find_first_of(" */(") == text.npos;
+}
+
+// libyaml's emitter.
 class Emitter {
  public:
   enum class Style : std::uint8_t { kBlock, kFlow };
@@ -44,13 +59,17 @@ class Emitter {
   }
 
   void Text(std::string_view text) {
-    static constexpr std::string_view kNotText[] = {"", "~", "null", "Null", "NULL", "<<"};
-    const bool quote =
-        std::ranges::count(kNotText, text) > 0 || text.find_first_of("\n\t") != text.npos;
+    const bool quote = ReadsAsOtherType(text) || text.find_first_of("\n\t") != text.npos;
     Scalar(data::AsUtf8(text), quote ? YAML_DOUBLE_QUOTED_SCALAR_STYLE : YAML_ANY_SCALAR_STYLE);
   }
-  void Number(double number) { Scalar(expr::NumberText(number), YAML_PLAIN_SCALAR_STYLE); }
-  void Null() { Scalar("null", YAML_PLAIN_SCALAR_STYLE); }
+  void Number(double number) {
+    std::string text = expr::NumberText(number);
+    // Without a point, YAML 1.1 takes 1e-08 for text.
+    if (const std::size_t e = text.find_first_of(".e"); e != text.npos && text[e] == 'e')
+      text.insert(e, ".0");
+    Plain(std::move(text));
+  }
+  void Plain(std::string text) { Scalar(std::move(text), YAML_PLAIN_SCALAR_STYLE); }
 
   void Mapping(Style style, const auto& write_entries) {
     Emit(yaml_mapping_start_event_initialize(
@@ -100,6 +119,18 @@ class YamlWriter {
     out_.Text(key);
     out_.Text(text);
   }
+  // One that is a number is written as a number.
+  void Expression(const std::string& text) {
+    double number = 0;
+    const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+    const bool whole = error == std::errc() && end == text.data() + text.size();
+    whole&& std::isfinite(number) ? out_.Number(number) : out_.Text(text);
+  }
+  void Expression(std::string_view key, const std::string& text) {
+    if (text.empty()) return;
+    out_.Text(key);
+    Expression(text);
+  }
   void Number(std::string_view key, double number) {
     out_.Text(key);
     out_.Number(number);
@@ -140,7 +171,7 @@ class YamlWriter {
               if (each.has_number()) return Number(each.name(), each.number());
               if (each.has_array()) return Numbers(each.name(), each.array().values());
               out_.Text(each.name());
-              each.has_expression() ? out_.Text(each.expression()) : out_.Null();
+              each.has_expression() ? Expression(each.expression()) : out_.Plain("null");
             });
   }
 
@@ -197,7 +228,7 @@ class YamlWriter {
       out_.Mapping(Style::kBlock, [&] {
         Text("description", each.description());
         Text("use", each.use());
-        Text("replicate", each.replicate());
+        Expression("replicate", each.replicate());
         Definitions("with", each.with());
         Names("forward", each.forward());
         Body(each);
@@ -234,9 +265,11 @@ class YamlWriter {
     Sequence("events", component.events(), [this](const v1::Event& each) {
       out_.Mapping(Style::kBlock, [&] {
         Text("when", each.when());
-        Text("every", each.every());
+        Expression("every", each.every());
         Definitions("set", each.set());
-        Text("stop", each.stop() ? "true" : "");
+        if (!each.stop()) return;
+        out_.Text("stop");
+        out_.Plain("true");
       });
     });
   }

@@ -6,7 +6,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
-#include "server/data/text.h"
+#include "server/data/encoding.h"
 #include "server/expr/text.h"
 #include "server/expr/tokens.h"
 #include "server/runtime/poll.h"
@@ -51,8 +51,7 @@ std::string JoinSurrogates(std::string_view text) {
 }  // namespace
 
 std::string CleanYaml(std::string_view bytes) {
-  data::TextDecoder decoder(bytes);
-  std::string text = data::AsUtf8(decoder.Decode(bytes));
+  std::string text = data::TextDecoder(data::EncodingOf(bytes)).Decode(bytes);
   runtime::Poll();
   text = absl::StrReplaceAll(text, {{"\r\n", "\n"},
                                     {"\r", "\n"},

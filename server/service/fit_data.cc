@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "server/data/channels.h"
 #include "server/service/errors.h"
 
 namespace malkus::service {
@@ -65,6 +66,7 @@ absl::Status FitData::EndTrajectory() {
       reader_ ? reader_->Finish() : data::MakeTable(*name_, std::exchange(columns_, {}));
   name_.reset();
   reader_.reset();
+  if (table.ok()) table = data::Widen(*std::move(table));
   if (!table.ok()) return table.status();
   held_ += sizeof(data::Table) +
            table->columns.size() * (sizeof(data::Column) + table->rows * sizeof(double));

@@ -8,7 +8,10 @@
 #include <bit>
 #include <random>
 #include <string>
+#include <tuple>
 #include <vector>
+
+#include "server/data/channels.h"
 
 namespace malkus::data {
 namespace {
@@ -30,7 +33,8 @@ Reading Read(const std::string& bytes, std::size_t part = 1 << 20) {
   for (std::size_t at = 0; status.ok() && at < bytes.size(); at += part) {
     status = reader->Append(std::string_view(bytes).substr(at, part));
   }
-  const absl::StatusOr<Table> table = status.ok() ? reader->Finish() : status;
+  absl::StatusOr<Table> table = status.ok() ? reader->Finish() : status;
+  if (table.ok()) table = Widen(*std::move(table));
   const absl::StatusOr<int> time = table.ok() ? table->FindTime() : table.status();
   if (!time.ok()) return {.error = std::string(time.status().message())};
   std::vector<int> columns = table->DataColumns(*time);
@@ -73,6 +77,9 @@ std::vector<std::string> FormsOfOneTable() {
       "\xFF\xFE" + Utf16(plain, false),
       "\xFE\xFF" + Utf16(plain, true),
       Utf16(plain, false),
+      Utf16(plain, true),
+      std::string("\xFF\xFE\0\0", 4) + Utf16(Utf16(plain, false), false),
+      "t [\xB5s],x,y\n" + rows + "# caf\xE9",
       "t,x,y\r\n0,1.5,-2\r\n0.5,2.25,1000.5\r\n1,3,4",
       "t,x,y\r0,1.5,-2\r0.5,2.25,1000.5\r1,3,4\r",
       "t;x;y\n0;1,5;-2\n0,5;2,25;1000,5\n1;3;4\n",
@@ -94,6 +101,12 @@ std::vector<std::string> FormsOfOneTable() {
       "\"t\n(s)\",x,y\n" + rows,
       ",t,x,y\n0,0,1.5,-2\n1,0.5,2.25,1000.5\n2,1,3,4\n",
       "\"t\" \"x\" \"y\"\n\"1\" 0 1.5 -2\n\"2\" 0.5 2.25 1000.5\n\"3\" 1 3 4\n",
+      "# four words stand here\n\"t\" \"x\" \"y\"\n\"7\" 0 1.5 -2\n\"4\" 0.5 2.25 1000.5\n\"9\" 1 "
+      "3 4\n",
+      "x,t,y\nfirst,1.5,0,-2\nsecond,2.25,0.5,1000.5\nthird,3,1,4\n",
+      "x y t\n1 1.5 -2 0\n2 2.25 1000.5 0.5\n3 3 4 1\n",
+      "t,channel,value\n1,x,3\n0,y,-2\n0,x,1.5\n0.5,y,1000.5\n0.5,x,2.25\n1,y,4\n",
+      "name;unit;t;value\nx;m;0;1,5\nx;m;0,5;2,25\nx;m;1;3\ny;V;0;-2\ny;V;0,5;1000,5\ny;V;1;4\n",
       "run,x,t,remark,y\na,1.5,0,\"ok, \"\"fine\"\"\",-2\na,2.25,0.5,,1000.5\na,3,1,late,4\n",
       "t,x,y\n2024-02-28T23:59:59.5Z,1.5,-2\n2024-02-29T01:00:00+01:00,2.25,1000.5\n2024-02-29 "
       "00:00:00.5,3,4\n",
@@ -152,6 +165,81 @@ TEST(ReaderTest, ReadsMatricesOfAnyOrderAndType) {
               expected);
 }
 
+TEST(ReaderTest, BytesThatAreNotUtf8AreLatin1AsWindowsWritesIt) {
+  EXPECT_THAT(Read("t,\xA3\x8Akoda,ω\n0,\x96"
+                   "1,2\xA0"
+                   "000\n")
+                  .names,
+              ElementsAre("t", "Škoda", "ω"));
+  EXPECT_THAT(Read("t,x,y\n0,\x96"
+                   "1,2\xA0"
+                   "000\n")
+                  .values,
+              ElementsAre(ElementsAre(0), ElementsAre(-1), ElementsAre(2000)));
+}
+
+TEST(ReaderTest, CountsSecondsBetweenDatesOfEveryForm) {
+  constexpr double kDay = 86'400;
+  const std::vector<std::tuple<std::string, std::string, double>> cases = {
+      {"20250131", "20250201", kDay},
+      {"20240228", "20240301", 2 * kDay},
+      {"202512312359", "202601010001", 120},
+      {"20251231235959", "20260101000001", 2},
+      {"20251231T235800Z", "20260101T000100Z", 180},
+      {"20251231T2358", "20260101T010000.25+0100", 120.25},
+      {"2025-12", "2026-02", 62 * kDay},
+      {"2025/12", "2026/1", 31 * kDay},
+      {"31.12.2025", "1.1.2026", kDay},
+      {"31 Oct 2025", "01-NOV-2025", kDay},
+      {"31-OCT-2025", "November 2, 2025", 2 * kDay},
+      {"2025-06-01 11:59 AM", "2025-06-01 12:01:00 PM", 120},
+      {"2025-06-01 12:00:00 UTC", "2025-06-01 09:00:00,1 -03:00", 0.1},
+      {"23:59:59", "24:00:01", 2},
+      {"0:00:00", "100:00:00", 360'000},
+  };
+  for (const auto& [first, second, seconds] : cases) {
+    for (const std::string heading : {"t", "date", "when"}) {
+      const Reading reading = Read(heading + ";x\n" + first + ";1\n" + second + ";2\n");
+      EXPECT_THAT(reading.values, ElementsAre(ElementsAre(0, seconds), ElementsAre(1, 2)))
+          << heading << " " << first << " " << reading.error;
+    }
+  }
+  for (const char* text : {"date,time,x\n20251231,23:59:00,1\n20260101,00:01:00,2\n",
+                           "date time x\n20251231 23:59:00 1\n20260101 00:01:00 2\n",
+                           "time,x\n2025-12-31,23:59:00,1\n2026-01-01,00:01:00,2\n"}) {
+    EXPECT_THAT(Read(text).values, ElementsAre(ElementsAre(0, 120), ElementsAre(1, 2))) << text;
+  }
+  EXPECT_THAT(Read("month,x\n202512,1\n202601,2\n").values[0], ElementsAre(0, 31 * kDay));
+}
+
+TEST(ReaderTest, DigitsThatMayCountSomethingStayNumbers) {
+  for (const std::string heading : {"t [ms]", "time_us", "seconds"}) {
+    EXPECT_THAT(Read(heading + ",x\n20250131,1\n20250201,2\n").values[0],
+                ElementsAre(20250131, 20250201));
+  }
+  EXPECT_THAT(Read("t,x\n20250131,1\n20250132,2\n").values[0], ElementsAre(20250131, 20250132));
+  EXPECT_THAT(Read("t,x\n200001,1\n200002,2\n").values[0], ElementsAre(200001, 200002));
+  EXPECT_THAT(Read("t,x\n0,20250131\n1,20250201\n").values[1], ElementsAre(20250131, 20250201));
+}
+
+TEST(ReaderTest, DatesAsRowNamesOfRAreTheTimeUnlessAColumnIs) {
+  const std::string rows = "\"1978-01-22\" 1 5\n\"1978-01-24\" 6 7\n";
+  const Reading days = Read("## B = in bed\n## taken by hand\n\"B\" \"day\"\n" + rows);
+  EXPECT_THAT(days.names, ElementsAre("day", "B"));
+  EXPECT_THAT(days.values, ElementsAre(ElementsAre(5, 7), ElementsAre(1, 6)));
+  const Reading dates = Read("\"B\" \"C\"\n" + rows);
+  EXPECT_THAT(dates.names, ElementsAre("row_names", "B", "C"));
+  EXPECT_THAT(dates.values[0], ElementsAre(0, 172'800));
+}
+
+TEST(ReaderTest, AColumnOfStatesOrRunsMakesNoLongTable) {
+  EXPECT_THAT(Read("t,value,quality\n0,1,ok\n1,2,bad\n2,3,ok\n3,4,bad\n").names,
+              ElementsAre("t", "value"));
+  EXPECT_THAT(Read("t,x,signal\n0,1,red\n1,2,red\n2,3,green\n3,4,green\n").names,
+              ElementsAre("t", "x"));
+  EXPECT_THAT(Read("t,run,x\n0,a,1\n1,a,2\n0,b,3\n1,b,4\n").error, HasSubstr("runs backwards"));
+}
+
 TEST(ReaderTest, MissingCellsAreNaN) {
   EXPECT_THAT(Read("t,x\n0,1\n1,\n2,NaN\n3,#N/A\n4,2\n").values[1],
               ElementsAre(1, IsNan(), IsNan(), IsNan(), 2));
@@ -176,6 +264,13 @@ TEST(ReaderTest, SaysWhereAndWhyAFileIsRefused) {
       {"t;x\n0;1.5\n1;2,5\n", "f:3:2: \"2,5\" has another decimal mark"},
       {"date,x\n01/02/2025,1\n01/03/2025,2\n",
        "f:2:1: \"01/02/2025\" may have the day or the month first"},
+      {"date,x\n20250228,1\n20250229,2\n", "f:3:1: 20250229 is not a valid date"},
+      {"date,x\n2025-01-01,1,2\n2025-01-02,3,4\n", "the header has 2 names, but the rows have 3"},
+      {"t,x\n0,1,2\n1,3,4\n", "the header has 2 names, but the rows have 3"},
+      {"t,channel,value\n0,a,1\n0,b,2\n0,a,3\n", "f:4:1: time repeats: \"a\" has a second value"},
+      {"t,channel,value\n0,a,1\n0,b,2\n1,,3\n", "f:4:2: this row has no channel"},
+      {"t,channel,value\n0,a,1\n1,b,2\n2,a,3\n", "are sampled at different times"},
+      {"t,x\n#DIV/0!,1\n1,2\n2,3\n", "f:2:1: \"#DIV/0!\" in column t is not a number"},
       {"t,x,x\n0,1,2\n", "f:1:3: columns 2 and 3 are both headed \"x\""},
       {"t,x\n0,\"1\n1,2\n", "f:2:1: a quote opens and never closes"},
       {"PK\x03\x04", "zip archive"},
@@ -214,6 +309,37 @@ TEST(SignalTest, TakesTheNamedColumnOrTheOnlyOne) {
   EXPECT_THAT(ReadSignal("f", "t,a,speed\n0,1,2\n", "sped").status().ToString(),
               HasSubstr("did you mean"));
   EXPECT_THAT(ReadSignal("f", "t,u\n0,1\n1,\n", "u").status().ToString(), HasSubstr("f:3:2"));
+}
+
+TEST(SignalTest, TakesItsOwnChannelOfALongTable) {
+  for (const std::string header : {"time,channel,value", "t,what,y", "Zeit,Kanal,Wert"}) {
+    for (const char* rows : {"\n0,u,1\n0.5,v,70\n1,u,3\n1.5,v,80\n",  // In turns.
+                             "\n0,v,70\n0,u,1\n1,v,80\n1,u,3\n",      // At the same times.
+                             "\n0,v,70\n1,v,80\n1,u [V],3\n0,u [V],1\n"}) {
+      const absl::StatusOr<Signal> signal = ReadSignal("f", header + rows, "plant.u");
+      ASSERT_TRUE(signal.ok()) << header << rows << signal.status();
+      EXPECT_THAT(signal->t, ElementsAre(0, 1));
+      EXPECT_THAT(signal->values, ElementsAre(1, 3));
+    }
+  }
+  // Dates count from the earliest, so that all channels share one clock.
+  EXPECT_THAT(ReadSignal("f", "time,tag,value\n10:00:05,u,1\n10:00:09,u,3\n10:00:00,v,7\n", "u")->t,
+              ElementsAre(5, 9));
+}
+
+TEST(SignalTest, NeverMixesChannels) {
+  const std::string rows = "\n0,a,1\n1,b,70\n2,a,3\n3,b,80\n";
+  for (const std::string& table :
+       {"time,channel,value" + rows, "t,what,y" + rows, "t,sensor,u" + rows,
+        std::string("t,channel,u\n0,1,1\n1,2,70\n2,1,3\n3,2,80\n")}) {
+    EXPECT_THAT(ReadSignal("f", table, "u").status().ToString(),
+                HasSubstr("These are the channels"))
+        << table;
+  }
+  // A state of the rig beside the only data column, or beside the input's own, is no channel.
+  EXPECT_THAT(ReadSignal("f", "t,power,mode\n0,1,a\n1,2,a\n2,3,b\n3,4,b\n", "u")->values,
+              ElementsAre(1, 2, 3, 4));
+  EXPECT_THAT(ReadSignal("f", "t,mode,u" + rows, "u")->values, ElementsAre(1, 70, 3, 80));
 }
 
 }  // namespace

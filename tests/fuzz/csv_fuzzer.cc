@@ -5,6 +5,7 @@
 #include <functional>
 #include <set>
 
+#include "server/data/channels.h"
 #include "server/data/reader.h"
 #include "server/expr/check.h"
 #include "tests/fuzz/fuzzer.h"
@@ -41,6 +42,10 @@ void FuzzTable(std::string_view bytes) {
     MALKUS_CHECK(column.kind == Column::Kind::kText || column.values.size() == table->rows);
   }
   if (const absl::StatusOr<int> time = table->FindTime(); time.ok()) table->DataColumns(*time);
+  if (const absl::StatusOr<Table> wide = Widen(*table); wide.ok()) {
+    for (const Column& column : wide->columns)
+      MALKUS_CHECK(column.kind == Column::Kind::kText || column.values.size() == wide->rows);
+  }
   if (const absl::StatusOr<Signal> signal = ReadSignal("data", bytes, "x"); signal.ok()) {
     MALKUS_CHECK(!signal->t.empty() && signal->t.size() == signal->values.size());
     MALKUS_CHECK(std::ranges::adjacent_find(signal->t, std::greater_equal()) == signal->t.end());
