@@ -13,6 +13,7 @@
 #include "server/export/yaml.h"
 #include "server/model/analysis.h"
 #include "server/model/format.h"
+#include "server/model/input_span.h"
 #include "server/runtime/polling_input.h"
 
 namespace malkus::exporter {
@@ -104,8 +105,12 @@ absl::StatusOr<v1::Model> WithOptions(const model::Analysis& analysis,
       Merged(analysis.model().simulation().set(), overrides.set(), in_force);
   *simulation.mutable_init() =
       Merged(analysis.model().simulation().init(), overrides.init(), in_force);
-  if (absl::Status status = AddSignals(analysis.network(), overrides, model); !status.ok())
-    return status;
+  absl::Status status = AddSignals(analysis.network(), overrides, model);
+  if (simulation.has_t_end()) {
+    status.Update(model::CheckRunMeetsInputs(model::SpansOf(analysis.network().signals),
+                                             simulation.t_start(), simulation.t_end()));
+  }
+  if (!status.ok()) return status;
   if (simulation.ByteSizeLong() == 0) model.clear_simulation();
   return model;
 }

@@ -1,5 +1,5 @@
 malkus_library(model PUBLIC malkus_expr malkus_proto malkus_runtime absl::cord absl::cleanup
-               PRIVATE malkus_data PkgConfig::libyaml)
+               PRIVATE absl::str_format malkus_data PkgConfig::libyaml)
 
 # The gallery: each examples/NAME.yaml becomes an entry of the table in builtins.cc.
 file(GLOB gallery CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/examples/*.yaml")

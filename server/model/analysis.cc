@@ -27,7 +27,7 @@ void FillProblem(const Diagnostic& diagnostic, v1::Problem& problem) {
 Analysis::Analysis(const v1::ModelSource& source, const v1::Overrides& overrides,
                    const runtime::Limits& limits, MayLackValue may_lack,
                    std::span<const VariedPath> varied)
-    : diagnostics_(limits), model_(Load(source, storage_, diagnostics_)) {
+    : diagnostics_(limits), model_(Load(source, storage_, diagnostics_, overrides, varied)) {
   if (model_ == nullptr || diagnostics_.halted()) return;
   plans_ = MakePlans(*model_, diagnostics_);
   if (plans_->root == nullptr) return;
@@ -77,7 +77,8 @@ absl::StatusOr<Prepared> Prepare(const v1::ModelSource& source, const v1::Overri
   for (const Variable& variable : system->variables) {
     MALKUS_CHECK(variable.rate != expr::kNoNode && variable.initial != expr::kNoNode);
   }
-  return Prepared{std::move(system), analysis.model().simulation(), analysis.flattened().varied};
+  return Prepared{std::move(system), analysis.model().simulation(), analysis.flattened().varied,
+                  SpansOf(analysis.network().signals)};
 }
 
 absl::StatusOr<Prepared> PrepareText(std::string_view text, const v1::Overrides& overrides,

@@ -6,6 +6,7 @@
 
 #include "server/model/builtins.h"
 #include "server/model/reader.h"
+#include "server/runtime/poll.h"
 
 namespace malkus::model {
 namespace {
@@ -17,7 +18,7 @@ std::string NormalPath(const std::filesystem::path& path) {
 // Reads a file and, in place, each that it imports.
 class Loader {
  public:
-  explicit Loader(Diagnostics& diagnostics) : diagnostics_(diagnostics) {}
+  Loader(const RunNames& run, Diagnostics& diagnostics) : run_(run), diagnostics_(diagnostics) {}
 
   void Offer(const v1::File& file) {
     files_.try_emplace(NormalPath(file.name()), file.name(), file.content());
@@ -60,8 +61,8 @@ class Loader {
     bytes_ += bytes;
     const Node root = file.document->root();
     reading_.push_back(&file);
-    if (root.Find("object_data")) {
-      ReadPsympleModel(root, model, diagnostics_);
+    if (root.Find("object_data") || root.Find("ported_object")) {
+      ReadPsympleModel(root, model, reading_.size() == 1 ? run_ : RunNames(), diagnostics_);
     } else if (root.Find("@type")) {
       ReadMessageJson(root, model, diagnostics_);
     } else {
@@ -102,6 +103,7 @@ class Loader {
         Cat("a file imports itself (", cycle, Quoted(found->second.name), "), so the nesting")));
   }
 
+  const RunNames& run_;
   Diagnostics& diagnostics_;
   std::map<std::string, File> files_;
   std::vector<const File*> reading_;
@@ -112,7 +114,7 @@ bool LoadBuiltin(const std::string& name, v1::Model& model, Diagnostics& diagnos
   Nearest nearest(name);
   for (const Builtin& builtin : Builtins()) {
     if (builtin.name == name)
-      return Loader(diagnostics).Read(name + ".yaml", builtin.source, model);
+      return Loader({}, diagnostics).Read(name + ".yaml", builtin.source, model);
     nearest.Consider(builtin.name);
   }
   diagnostics.Error({}, "",
@@ -120,9 +122,8 @@ bool LoadBuiltin(const std::string& name, v1::Model& model, Diagnostics& diagnos
   return false;
 }
 
-}  // namespace
-
-const v1::Model* Load(const v1::ModelSource& source, v1::Model& storage, Diagnostics& diagnostics) {
+const v1::Model* LoadSource(const v1::ModelSource& source, const RunNames& run, v1::Model& storage,
+                            Diagnostics& diagnostics) {
   switch (source.source_case()) {
     case v1::ModelSource::kModel:
       if (std::cmp_less_equal(source.model().ByteSizeLong(), diagnostics.limits().model_bytes)) {
@@ -133,7 +134,7 @@ const v1::Model* Load(const v1::ModelSource& source, v1::Model& storage, Diagnos
     case v1::ModelSource::kText: {
       constexpr std::size_t kLongestName = 4096;
       const v1::File& file = source.text().file();
-      Loader loader(diagnostics);
+      Loader loader(run, diagnostics);
       for (const v1::File& import : source.text().imports()) {
         if (import.name().size() <= kLongestName) loader.Offer(import);
       }
@@ -147,6 +148,48 @@ const v1::Model* Load(const v1::ModelSource& source, v1::Model& storage, Diagnos
       diagnostics.Error({}, "", "the request has no model");
       return nullptr;
   }
+}
+
+void ReplaceFunctions(std::span<const v1::Function> given, v1::Model& model,
+                      Diagnostics& diagnostics) {
+  absl::flat_hash_map<std::string, v1::Function*> functions;
+  for (v1::Function& each : *model.mutable_functions()) functions[each.name()] = &each;
+  for (const v1::Function& each : given) {
+    if (const auto found = functions.find(each.name()); found != functions.end()) {
+      *found->second = each;
+      diagnostics.Mark(&found->second->expression(), {});  // It is no longer that of the file.
+    } else if (!diagnostics.failed()) {
+      diagnostics.Error({}, "set", Cat("the model has no function ", Quoted(each.name())));
+    }
+  }
+}
+
+}  // namespace
+
+const v1::Model* Load(const v1::ModelSource& source, v1::Model& storage, Diagnostics& diagnostics,
+                      const v1::Overrides& overrides, std::span<const VariedPath> varied) {
+  RunNames run;
+  std::vector<v1::Function> functions;
+  for (const v1::Definition& set : overrides.set()) {
+    runtime::Poll();
+    if (!SetsFunction(set)) {
+      run.paths.insert(set.name());
+    } else if (std::optional<v1::Function> function = ParseFunctionHead(set.name())) {
+      function->set_expression(set.has_number() ? expr::NumberText(set.number())
+                                                : set.expression());
+      run.functions.insert(functions.emplace_back(*std::move(function)).name());
+    } else {
+      diagnostics.Error({}, "set", Cat(Quoted(set.name()), " is neither a path nor like f(a, b)"));
+    }
+  }
+  for (const v1::InputSignal& input : overrides.inputs()) run.paths.insert(input.path());
+  for (const VariedPath& each : varied) run.paths.insert(each.path);
+
+  const v1::Model* model = LoadSource(source, run, storage, diagnostics);
+  if (model == nullptr || functions.empty()) return model;
+  if (model != &storage) storage = *model;
+  ReplaceFunctions(functions, storage, diagnostics);
+  return &storage;
 }
 
 }  // namespace malkus::model

@@ -5,6 +5,7 @@
 #include "server/data/table.h"
 #include "server/data/text.h"
 #include "server/model/formulas.h"
+#include "server/model/load.h"
 
 namespace malkus::model {
 namespace {
@@ -55,7 +56,7 @@ class OverrideApplier {
   void Apply(const DefinitionList& set, const DefinitionList& init, int rank) {
     for (const v1::Definition& each : set) {
       if (diagnostics_.halted()) return;
-      Set(each.name(), Make(each, "set "), rank);
+      if (rank != kRankOfRun || !SetsFunction(each)) Set(each.name(), Make(each, "set "), rank);
     }
     NameNumbers last;
     for (int i = 0; i < init.size(); ++i) last[init[i].name()] = i;

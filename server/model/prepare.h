@@ -7,6 +7,7 @@
 
 #include "absl/status/statusor.h"
 #include "malkus/v1/model.pb.h"
+#include "server/model/input_span.h"
 #include "server/model/system.h"
 #include "server/model/varied.h"
 #include "server/runtime/limits.h"
@@ -22,6 +23,7 @@ struct Prepared {
   // The model's own. Its `record`, `set` and `init` are part of the system already.
   v1::SimulationDefaults simulation;
   std::vector<VariedParameter> varied;  // For each varied path.
+  std::vector<InputSpan> inputs;
 };
 
 // Reads, checks and flattens a model for one run, or for runs that differ in `varied`.

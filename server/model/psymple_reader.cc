@@ -1,97 +1,94 @@
-// Reads the JSON of psymple's to_data(). What psymple means differently is translated here, so
-// that the result is an ordinary Model: E becomes exp(1), oo 1e300, ^ between conditions becomes
-// !=, and an output that shares its name with another port is dropped or renamed.
+// Reads the JSON of psymple's to_data() into an ordinary Model. An output that shares its name with
+// another port is dropped or renamed here, and psymple_names.h does the same for expressions.
 
 #include <algorithm>
 
-#include "server/expr/print.h"
+#include "server/expr/syntax.h"
+#include "server/model/psymple_names.h"
 #include "server/model/reader.h"
+#include "server/model/sympy.h"
 
 namespace malkus::model {
 namespace {
-
-using NameSet = absl::flat_hash_set<std::string>;
-
-bool GivesCondition(const expr::Syntax& syntax, const expr::Term& term) {
-  using Kind = expr::Term::Kind;
-  if (term.kind != Kind::kCall) {
-    return term.kind == Kind::kTruth || term.kind == Kind::kNot || term.kind >= Kind::kLess;
-  }
-  const std::string& name = syntax.functions[term.symbol].name;
-  return name == "Eq" || name == "Ne" || name == "ITE";
-}
-
-// Text that does not parse is left for the check of the message to report.
-void TranslateSympy(std::string& text, const runtime::Limits& limits) {
-  static constexpr std::string_view kSigns[] = {"E", "oo", "^", "re(", "im("};
-  if (std::ranges::none_of(kSigns, [&](auto sign) { return text.find(sign) != text.npos; })) return;
-  auto parsed =
-      expr::Parse(text, static_cast<int>(limits.expression_depth), limits.expression_nodes);
-  auto* syntax = std::get_if<expr::Syntax>(&parsed);
-  if (syntax == nullptr) return;
-  bool changed = false;
-  std::vector<bool> conditions;
-  for (expr::Term& term : syntax->terms) {
-    if (term.kind == expr::Term::Kind::kPower && text[term.offset] == '^' && conditions.back() &&
-        conditions[conditions.size() - 2]) {
-      term.kind = expr::Term::Kind::kNotEqual;
-      changed = true;
-    }
-    conditions.resize(conditions.size() - term.count);
-    conditions.push_back(GivesCondition(*syntax, term));
-  }
-  for (expr::Symbol& symbol : syntax->names) {
-    if (symbol.name != "E" && symbol.name != "oo") continue;
-    // The solver cannot follow a switch at infinity, and no state comes near this.
-    symbol.name = symbol.name == "E" ? "exp(1)" : "1e300";
-    changed = true;
-  }
-  // SymPy takes symbols for complex, and turns Abs(exp(x)) into exp(re(x)). Here re(x) is x,
-  // and im(x) is x*0.
-  std::vector<expr::Term> terms;
-  for (const expr::Term& term : syntax->terms) {
-    terms.push_back(term);
-    if (term.kind != expr::Term::Kind::kCall || syntax->functions[term.symbol].name != "im")
-      continue;
-    terms.push_back({.number = 0});
-    terms.push_back({.kind = expr::Term::Kind::kMultiply, .count = 2});
-  }
-  syntax->terms = std::move(terms);
-  for (expr::Symbol& function : syntax->functions) {
-    if (function.name != "re" && function.name != "im") continue;
-    function.name.clear();
-    changed = true;
-  }
-  if (changed) text = expr::ToText(*syntax);
-}
 
 class PsympleReader : Reader {
  public:
   explicit PsympleReader(Diagnostics& diagnostics) : Reader(diagnostics) {}
 
-  void Model(Node root, v1::Model& model) {
+  // The top level is a ported object, or has one. The lists are the arguments of psymple's System.
+  void Model(Node root, v1::Model& model, const RunNames& run) {
     Mark(&model, root);
-    Object(root, *model.mutable_root(), /*is_root=*/true);
-    model.set_name(model.root().name());
-    model.mutable_root()->clear_name();
+    const auto fields = Fields(
+        root, "a psymple file",
+        {"metadata", "object_data", "ported_object", "system_parameters", "utility_functions"});
+    v1::Component& component = *model.mutable_root();
+    Object(root.Find("ported_object").value_or(root), component, /*is_root=*/true);
+    model.set_name(component.name());
+    component.clear_name();
     model.set_time("T");
+    NameSet defined;
+    const int own_inputs = component.inputs_size();
+    for (const auto& [key, list] : fields) {
+      if (key != "system_parameters" && key != "utility_functions") continue;
+      for (const Node& item : Items(list, key, "a list")) {
+        if (!Admit(item)) return;
+        if (key == "utility_functions") {
+          UtilityFunction(item, *model.add_functions());
+        } else {
+          defined.insert(SystemParameter(item, *component.add_inputs()));
+        }
+      }
+    }
+    int number = 0;
+    RemoveIf(*component.mutable_inputs(), [&](const v1::Definition& input) {
+      return number++ < own_inputs && defined.contains(input.name());
+    });
+    BindPsympleNames(model, defined, run, diagnostics_);
   }
 
  private:
+  static constexpr std::string_view kDefinitionKeys[] = {"name", "function", "signature"};
+
+  const std::string& SystemParameter(Node node, v1::Definition& input) {
+    for (const auto& [key, value] : Parts(node, "a system parameter", kDefinitionKeys)) {
+      if (key == "name") Text(value, "a name", input.mutable_name());
+      if (key == "function") Value(value, input);
+    }
+    return input.name();
+  }
+
+  void UtilityFunction(Node node, v1::Function& function) {
+    for (const auto& [key, value] : Parts(node, "a utility function", kDefinitionKeys)) {
+      if (key == "name") Text(value, "a name", function.mutable_name());
+      if (key == "function") Text(value, "a function", function.mutable_expression());
+      if (key == "signature") Texts(value, key, function.mutable_arguments());
+    }
+    auto parsed = expr::Parse(function.expression());
+    auto* syntax = std::get_if<expr::Syntax>(&parsed);
+    bool changed = false;
+    if (!function.arguments().empty() || syntax == nullptr ||
+        TranslateSympy(function.expression(), *syntax, changed)) {
+      return;
+    }
+    for (const auto& [name, offset] : syntax->names) {
+      if (expr::IsName(name)) function.add_arguments(name);
+    }
+    if (function.arguments_size() > 1)
+      Error(node, "without a signature, psymple takes the arguments in no fixed order; give one");
+  }
+
   // What the parent's directed wires must call each output that was renamed.
   using Renamed = absl::flat_hash_map<std::string, std::string>;
 
   Renamed Object(Node node, v1::Component& component, bool is_root) {
     Mark(&component, node);
-    std::optional<Node> kind;
-    std::optional<Node> data;
-    for (const auto& [key, value] : Fields(node, "a psymple object", {"metadata", "object_data"})) {
-      if (key == "object_data") data = value;
-      if (key != "metadata") continue;
-      const std::optional<Node> name = value.Find("name");
-      if (name && !name->is_null()) Text(*name, "name", component.mutable_name());
-      kind = value.Find("type");
-    }
+    if (!is_root) Fields(node, "a psymple object", {"metadata", "object_data"});
+    const std::optional<Node> data = node.Find("object_data");
+    const std::optional<Node> metadata = node.Find("metadata");
+    const std::optional<Node> kind = metadata ? metadata->Find("type") : std::nullopt;
+    if (const auto name = metadata ? metadata->Find("name") : std::nullopt;
+        name && !name->is_null())
+      Text(*name, "name", component.mutable_name());
     const Within in_object(*this, is_root ? "" : component.name(), &component);
     if (!data || !kind) {
       Error(node, R"(a psymple object has "object_data", and "metadata" with a "type")");
@@ -146,7 +143,7 @@ class PsympleReader : Reader {
     Mark(port.mutable_name(), node);
     std::string description;
     for (const auto& [key, value] : Parts(node, "a port", kKeys)) {
-      if (key == "name") Name(value, port);
+      if (key == "name") Text(value, "a name", port.mutable_name());
       if (key == "default_value") Expression(value, port);
       if (key == "description" && value.is_scalar()) description = value.text();
     }
@@ -164,7 +161,7 @@ class PsympleReader : Reader {
       if (key == "expression") {
         Expression(value, definition);
       } else {
-        Name(value, definition);
+        Text(value, "a name", definition.mutable_name());
       }
     }
     Mark(&definition, node);
@@ -180,17 +177,10 @@ class PsympleReader : Reader {
     return parts;
   }
 
-  void Name(Node node, v1::Definition& definition) {
-    Text(node, "a name", definition.mutable_name());
-    if (definition.name() != "E") return;
-    diagnostics_.WarningAt(node.position(), JoinPath(path_, "E"),
-                           "psymple reads E in an expression as Euler's number, not as this port");
-  }
-
   void Expression(Node node, v1::Definition& definition) {
+    // Value() takes Python's JSON for minus infinity to be a number.
+    if (node.text() == "-Infinity") return definition.set_expression("-oo");
     Value(node, definition);
-    if (definition.has_expression())
-      TranslateSympy(*definition.mutable_expression(), diagnostics_.limits());
   }
 
   void Expose(std::span<const Node> ports, v1::Component& component) {
@@ -303,8 +293,8 @@ class PsympleReader : Reader {
 
 }  // namespace
 
-void ReadPsympleModel(Node root, v1::Model& model, Diagnostics& diagnostics) {
-  PsympleReader(diagnostics).Model(root, model);
+void ReadPsympleModel(Node root, v1::Model& model, const RunNames& run, Diagnostics& diagnostics) {
+  PsympleReader(diagnostics).Model(root, model, run);
 }
 
 }  // namespace malkus::model

@@ -27,6 +27,19 @@ std::string WithAdvice(std::string message, Node node) {
 
 }  // namespace
 
+std::optional<v1::Function> ParseFunctionHead(std::string_view text) {
+  const auto parsed = expr::Parse(text);
+  const auto* call = std::get_if<expr::Syntax>(&parsed);
+  if (call == nullptr || call->terms.back().kind != expr::Term::Kind::kCall) return std::nullopt;
+  v1::Function function;
+  function.set_name(call->functions[0].name);
+  for (const expr::Term& term : std::span(call->terms).first(call->terms.size() - 1)) {
+    if (term.kind != expr::Term::Kind::kName) return std::nullopt;
+    function.add_arguments(call->names[term.symbol].name);
+  }
+  return function;
+}
+
 Reader::Within::Within(Reader& reader, std::string_view name, const void* message)
     : reader_(reader),
       path_size_(reader.path_.size()),

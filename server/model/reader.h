@@ -13,6 +13,7 @@
 #include "malkus/v1/model.pb.h"
 #include "server/model/diagnostics.h"
 #include "server/model/document.h"
+#include "server/model/load.h"
 
 namespace malkus::model {
 
@@ -23,8 +24,11 @@ using ImportFile = std::function<void(Node path, v1::Model& model)>;
 
 // The three forms of a model file. Each fills the message as far as it can, and marks its parts.
 void ReadYamlModel(Node root, v1::Model& model, const ImportFile& import, Diagnostics& diagnostics);
-void ReadPsympleModel(Node root, v1::Model& model, Diagnostics& diagnostics);
+void ReadPsympleModel(Node root, v1::Model& model, const RunNames& run, Diagnostics& diagnostics);
 void ReadMessageJson(Node root, v1::Model& model, Diagnostics& diagnostics);
+
+// A function with no expression yet, from text such as `f(a, b)`.
+std::optional<v1::Function> ParseFunctionHead(std::string_view text);
 
 // What the readers share. In each method, `what` names the node in an error.
 class Reader {

@@ -5,7 +5,6 @@
 #include <array>
 #include <cmath>
 
-#include "server/expr/syntax.h"
 #include "server/model/format.h"
 #include "server/model/reader.h"
 
@@ -196,23 +195,14 @@ class YamlReader : Reader {
   void Functions(Node node, v1::Model& model) {
     for (const auto& [head, body] :
          Entries(node, "functions", "a mapping of name(a, b) to an expression")) {
-      const auto parsed = expr::Parse(head.text());
-      const auto* call = std::get_if<expr::Syntax>(&parsed);
-      const auto is_name = [](const expr::Term& term) {
-        return term.kind == expr::Term::Kind::kName;
-      };
-      if (call == nullptr || call->terms.back().kind != expr::Term::Kind::kCall ||
-          !std::all_of(call->terms.begin(), call->terms.end() - 1, is_name)) {
+      std::optional<v1::Function> parsed = ParseFunctionHead(head.text());
+      if (!parsed) {
         Expected(head, "a function's key", "its name and arguments, as in f(a, b)");
         continue;
       }
-      v1::Function& function = *model.add_functions();
-      function.set_name(call->functions[0].name);
+      v1::Function& function = *model.add_functions() = *std::move(parsed);
       Mark(&function.name(), head);
-      for (const expr::Term& term : std::span(call->terms).first(call->terms.size() - 1)) {
-        function.add_arguments(call->names[term.symbol].name);
-        Mark(&*function.arguments().rbegin(), head);
-      }
+      for (const std::string& argument : function.arguments()) Mark(&argument, head);
       Text(body, "a function's expression", function.mutable_expression());
     }
   }

@@ -45,7 +45,10 @@ absl::StatusOr<PreparedRun> RunOf(const model::Prepared& model, const v1::RunOpt
         "the run has no end: give --t-end, or t_end in the model's `simulation`");
   }
 
-  PreparedRun run{.system = model.system, .options = {.solver = *solver}, .varied = model.varied};
+  PreparedRun run{.system = model.system,
+                  .options = {.solver = *solver},
+                  .varied = model.varied,
+                  .inputs = model.inputs};
   Overlay(model.simulation, run.options);
   Overlay(options, run.options);
   run.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
@@ -60,7 +63,11 @@ absl::StatusOr<PreparedRun> PrepareRun(const v1::ModelSource& source, const v1::
   const auto start = std::chrono::steady_clock::now();
   const auto model = model::Prepare(source, options.overrides(), limits, varied);
   if (!model.ok()) return model.status();
-  return RunOf(*model, options, start);
+  absl::StatusOr<PreparedRun> run = RunOf(*model, options, start);
+  if (!run.ok()) return run;
+  const absl::Status status =
+      model::CheckRunMeetsInputs(run->inputs, run->options.t_start, run->options.t_end);
+  return status.ok() ? run : status;
 }
 
 Task PrepareCachedRun(Call& call, const v1::ModelSource& source, const v1::RunOptions& options,

@@ -6,6 +6,7 @@
 
 #include "absl/status/statusor.h"
 #include "malkus/v1/run.pb.h"
+#include "server/model/input_span.h"
 #include "server/model/system.h"
 #include "server/model/varied.h"
 #include "server/runtime/limits.h"
@@ -22,6 +23,7 @@ struct PreparedRun {
   solve::RunOptions options;  // The request's, over the model's, over the defaults.
   double seconds = 0;         // That reading and flattening took.
   std::vector<model::VariedParameter> varied;
+  std::vector<model::InputSpan> inputs;
 };
 
 // Reads and flattens the model. It cannot be sliced, so it belongs in Lane::kReading.
@@ -30,7 +32,8 @@ absl::StatusOr<PreparedRun> PrepareRun(const v1::ModelSource& source, const v1::
                                        std::span<const model::VariedPath> varied = {});
 
 // The same from any lane, through the server's cache of models. It moves to Lane::kReading unless
-// the model is there and small.
+// the model is there and small. The run may start from a checkpoint, so the caller must hold its
+// span against `inputs`.
 Task PrepareCachedRun(Call& call, const v1::ModelSource& source, const v1::RunOptions& options,
                       PreparedRun& run);
 

@@ -227,6 +227,8 @@ Task Simulate(Call& call, const v1::SimulateRequest& request) {
   prepared.options.checkpoint = request.checkpoint();
   const auto run = solve::Run::Create(prepared.system, prepared.options, call.server().cache);
   if (!run.ok()) co_return run.status();
+  status = model::CheckRunMeetsInputs(prepared.inputs, (*run)->t(), prepared.options.t_end);
+  if (!status.ok()) co_return status;
 
   RunStream stream(call, request, prepared, **run);
   status = co_await stream.Begin();

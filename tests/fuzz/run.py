@@ -29,7 +29,11 @@ VOCABULARY = {
     "expression": ["server/expr/functions.cc", "server/expr/tokens.cc"],
     "csv": ["server/data/*.cc"],
     "model_file": ["server/expr/functions.cc", "server/model/yaml_reader.cc"],
-    "psymple": ["server/expr/functions.cc", "server/model/psymple_reader.cc"],
+    "psymple": [
+        "server/expr/functions.cc",
+        "server/model/psymple_reader.cc",
+        "server/model/sympy.cc",
+    ],
     "model_message": ["server/expr/functions.cc"],
 }
 LONGEST_INPUT = {"expression": 1500, "csv": 2000}
