@@ -158,17 +158,16 @@ class CheckCommand final : public Command {
     v1::CheckModelRequest request;
     v1::RunOptions options;
     MALKUS_TRY(run_.Read(*request.mutable_model(), options));
-    MALKUS_TRY(CheckResultPaths({output_}, run_.sources()));
+    Output output;
+    MALKUS_TRY_ASSIGN(output, Output::Open(output_, json_ ? Format::kJson : Format::kText));
     *request.mutable_overrides() = std::move(*options.mutable_overrides());
     const auto response = client::SimulationClient(session.connection).CheckModel(request);
     if (!response.ok()) return response.status();
     const auto& problems = response->problems().problems();
     if (problems.empty() || problems[0].severity() != v1::SEVERITY_ERROR) {
-      return WriteResult(output_,
-                         json_ ? CheckJson(*response) : CheckReport(*response, run_.model()));
+      return output.WriteAll(json_ ? CheckJson(*response) : CheckReport(*response, run_.model()));
     }
-    if (json_ && (output_.empty() || output_ == "-"))
-      MALKUS_TRY(WriteResult("", CheckJson(*response)));
+    if (json_ && !output.is_file()) MALKUS_TRY(output.WriteAll(CheckJson(*response)));
     return absl::InvalidArgumentError(
         absl::StripTrailingAsciiWhitespace(ProblemLines(response->problems())));
   }

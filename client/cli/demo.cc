@@ -86,9 +86,9 @@ class DemoCommand final : public Command {
                    FigureLines(CompareCosts(findings_)) + "\n" +
                    FigureLines(CompareAttractors(findings_))));
 
-    MALKUS_TRY(WriteResult(InFolder("report.html"), DemoReport(findings_)));
+    MALKUS_TRY(WriteResult(InFolder("report.html"), Format::kHtml, DemoReport(findings_)));
     MALKUS_TRY(Say("\n4. Open the report: " + InFolder("report.html") + "\n"));
-    return json_ ? WriteResult("", Json() + "\n") : absl::OkStatus();
+    return json_ ? WriteResult("", Format::kJson, Json() + "\n") : absl::OkStatus();
   }
 
  private:
@@ -98,7 +98,7 @@ class DemoCommand final : public Command {
   std::string InFolder(const char* name) const { return std::filesystem::path(folder_) / name; }
 
   absl::Status Say(const std::string& text) const {
-    return json_ ? absl::OkStatus() : WriteResult("", Printable(text));
+    return json_ ? absl::OkStatus() : WriteResult("", Format::kText, Printable(text));
   }
 
   std::string Json() const {
@@ -112,7 +112,7 @@ class DemoCommand final : public Command {
                         client::Trajectory& trajectory) const {
     request.mutable_options()->set_t_end(kEnd);
     request.mutable_options()->set_dt(kSpacing);
-    absl::StatusOr<Output> output = Output::Open(InFolder(file));
+    absl::StatusOr<Output> output = Output::Open(InFolder(file), Format::kCsv);
     if (!output.ok()) return output.status();
     absl::StatusOr<v1::RunSummary> summary = StreamRun(
         session, request, "   simulating", *NewCsvWriter(*output), *output, trajectory.Collector());
@@ -151,7 +151,7 @@ class DemoCommand final : public Command {
             });
     if (!fit.ok()) return fit.status();
     findings_.fit = *std::move(fit);
-    return WriteResult(InFolder("surrogate.yaml"), findings_.fit.surrogate_yaml());
+    return WriteResult(InFolder("surrogate.yaml"), Format::kYaml, findings_.fit.surrogate_yaml());
   }
 
   absl::Status SimulateSurrogate(Session& session) {

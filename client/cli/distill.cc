@@ -38,14 +38,17 @@ class DistillCommand final : public Command {
     flags.Count("--draws", "N", draws_, UINT64_MAX,
                 "how often to draw what is random; --seed applies");
     run_.Declare(flags);
+    flags.NoEffect(
+        {"--seed"}, [this] { return !fit_.has_ensemble() && !draws_; },
+        "without --ensemble or --draws");
+    flags.NoEffect({"--record"}, [this] { return !states_.empty(); }, "beside --states");
   }
 
   absl::Status Run(Session& session) override {
     v1::DistillRequest request;
     MALKUS_TRY(run_.Read(*request.mutable_model(), *request.mutable_run()));
-    absl::StatusOr<v1::FitOptions> options = fit_.Options(run_.sources());
-    if (!options.ok()) return options.status();
-    *request.mutable_options() = *std::move(options);
+    MALKUS_TRY(fit_.OpenOutputs());
+    MALKUS_TRY_ASSIGN(*request.mutable_options(), fit_.Options());
     request.mutable_states()->Add(states_.begin(), states_.end());
     request.mutable_inputs()->Add(inputs_.begin(), inputs_.end());
     MALKUS_TRY(vary_.Fill(*request.mutable_vary()));

@@ -26,9 +26,11 @@ absl::Status WriteFolder(const std::filesystem::path& folder,
   for (const v1::File& file : response.files()) {
     if (file.name().find('/') != std::string::npos || file.name().starts_with('.'))
       return absl::InternalError("the server named a file outside the folder");
-    absl::StatusOr<Output> output = Output::Open(folder / file.name());
-    if (!output.ok()) return output.status();
-    MALKUS_TRY(outputs.emplace_back(*std::move(output)).Write(file.content()));
+    MALKUS_TRY_ASSIGN(outputs.emplace_back(), Output::Open(folder / file.name(), Format::kC));
+  }
+  for (int i = 0; i < response.files_size(); ++i) {
+    MALKUS_TRY(outputs[i].Write(response.files(i).content()));
+    MALKUS_TRY(outputs[i].Close());
   }
   for (Output& output : outputs) MALKUS_TRY(output.Commit());
   return absl::OkStatus();
@@ -50,6 +52,10 @@ class ExportCommand final : public Command {
     flags.Text("-o,--output", "FILE", output_, "write here; for C, the folder of its three files");
     flags.Switch("--json", json_, "write one JSON object, with each file's name and content");
     run_.Declare(flags);
+    flags.NoEffect({"--solver"}, "on an export, which names no solver");
+    flags.NoEffect(
+        {"--t-start", "--t-end", "--dt", "--rtol", "--atol", "--record"},
+        [this] { return format_ == "latex"; }, "on LaTeX, which describes no run");
   }
 
   absl::Status Run(Session& session) override {
@@ -59,7 +65,11 @@ class ExportCommand final : public Command {
           "--to c writes three files, so it needs -o FOLDER, or --json");
     v1::ExportModelRequest request;
     MALKUS_TRY(run_.Read(*request.mutable_model(), *request.mutable_options()));
-    if (!writes_folder) MALKUS_TRY(CheckResultPaths({output_}, run_.sources()));
+    const Format written = json_ || format_ == "json" ? Format::kJson
+                           : format_ == "yaml"        ? Format::kYaml
+                                                      : Format::kLatex;
+    Output output;
+    if (!writes_folder) MALKUS_TRY_ASSIGN(output, Output::Open(output_, written));
     request.set_format(format_ == "c"      ? v1::EXPORT_FORMAT_C
                        : format_ == "yaml" ? v1::EXPORT_FORMAT_YAML
                        : format_ == "json" ? v1::EXPORT_FORMAT_JSON
@@ -68,12 +78,12 @@ class ExportCommand final : public Command {
         session, [&] { return client::SimulationClient(session.connection).ExportModel(request); });
     if (!response.ok()) return response.status();
     if (json_)
-      return WriteResult(output_,
-                         JsonObjectOf({{"files", JsonListOf(response->files(), FileJson)}}) + "\n");
+      return output.WriteAll(JsonObjectOf({{"files", JsonListOf(response->files(), FileJson)}}) +
+                             "\n");
     if (writes_folder) return WriteFolder(output_, *response);
     if (response->files_size() != 1)
       return absl::InternalError("the server did not return one file");
-    return WriteResult(output_, response->files(0).content());
+    return output.WriteAll(response->files(0).content());
   }
 
  private:

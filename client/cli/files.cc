@@ -9,17 +9,51 @@
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
+#include <optional>
 #include <set>
 #include <utility>
 
 #include "absl/strings/cord.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "client/cli/try.h"
 
 namespace malkus::cli {
 namespace {
 
+namespace fs = std::filesystem;
+
 constexpr char kClosedPipe[] = "malkus/closed-pipe";
+
+// The same under every name and link of a regular file.
+using FileId = std::pair<dev_t, ino_t>;
+
+std::optional<FileId> IdOf(const std::string& path) {
+  struct stat file{};
+  if (stat(path.c_str(), &file) != 0 || !S_ISREG(file.st_mode)) return std::nullopt;
+  return FileId(file.st_dev, file.st_ino);
+}
+
+std::optional<FileId> IdOf(int descriptor) {
+  struct stat file{};
+  if (fstat(descriptor, &file) != 0 || !S_ISREG(file.st_mode)) return std::nullopt;
+  return FileId(file.st_dev, file.st_ino);
+}
+
+// Only the command's own thread uses these.
+std::multiset<FileId> inputs;  // Once for each time that it is read.
+std::set<std::string> claims;  // The absolute path of each open Output's file, or "-".
+
+void AddInput(std::optional<FileId> id) {
+  if (id) inputs.insert(*id);
+}
+
+bool IsInput(std::optional<FileId> id, std::optional<FileId> replaceable = std::nullopt) {
+  return id && inputs.count(*id) > (id == replaceable ? 1 : 0);
+}
+
+absl::Status BeingRead(const std::string& name) {
+  return absl::InvalidArgumentError(name + " is being read, so it cannot take the result");
+}
 
 absl::Status Unusable(const char* verb, const std::string& path, int error = errno) {
   return absl::InvalidArgumentError(
@@ -27,6 +61,7 @@ absl::Status Unusable(const char* verb, const std::string& path, int error = err
 }
 
 absl::StatusOr<std::string> ReadToEnd(int descriptor, const std::string& name) {
+  AddInput(IdOf(descriptor));
   std::string contents;
   std::array<char, 1 << 16> block{};
   ssize_t count = 0;
@@ -35,14 +70,6 @@ absl::StatusOr<std::string> ReadToEnd(int descriptor, const std::string& name) {
   }
   if (count < 0) return Unusable("read", name);
   return contents;
-}
-
-// Whether the path now leads to another file than the open one.
-bool IsDisplaced(int descriptor, const std::string& path) {
-  struct stat opened{};
-  struct stat named{};
-  return fstat(descriptor, &opened) == 0 && stat(path.c_str(), &named) == 0 &&
-         opened.st_ino != named.st_ino;
 }
 
 }  // namespace
@@ -59,18 +86,27 @@ absl::StatusOr<std::string> ReadStandardInput() {
   return ReadToEnd(STDIN_FILENO, "standard input");
 }
 
-absl::StatusOr<Output> Output::Open(const std::string& path) {
-  namespace fs = std::filesystem;
+void NoteInput(const std::string& path) { AddInput(path == "-" ? IdOf(STDIN_FILENO) : IdOf(path)); }
+
+absl::StatusOr<Output> Output::Open(const std::string& path, Format format,
+                                    const std::string& replaceable) {
+  Output output;
   if (path.empty() || path == "-" || path == "/dev/stdout") {
-    return Output("standard output", "", STDOUT_FILENO);
+    output.name_ = "standard output";
+    output.descriptor_ = STDOUT_FILENO;
+    if (IsInput(IdOf(STDOUT_FILENO))) return BeingRead("the file of standard output");
+    MALKUS_TRY(output.Claim("-"));
+    return output;
   }
+  output.name_ = path;
   std::error_code ignored;
   const fs::file_status status = fs::status(path, ignored);
   if (fs::is_directory(status) || path.ends_with('/')) return Unusable("write", path, EISDIR);
+  if (IsInput(IdOf(path), IdOf(replaceable))) return BeingRead(path);
   if (fs::exists(status) && !fs::is_regular_file(status)) {
-    const int descriptor = open(path.c_str(), O_WRONLY | O_CLOEXEC);
-    if (descriptor < 0) return Unusable("write", path);
-    return Output(path, "", descriptor);
+    output.descriptor_ = open(path.c_str(), O_WRONLY | O_CLOEXEC);
+    if (output.descriptor_ < 0) return Unusable("write", path);
+    return output;
   }
 
   const bool is_link = fs::is_symlink(path, ignored) && fs::exists(status);
@@ -80,31 +116,53 @@ absl::StatusOr<Output> Output::Open(const std::string& path) {
       (fs::exists(status) && access(path.c_str(), W_OK) != 0)) {
     return Unusable("write", path);
   }
-  return Output(path, target, -1);
+  output.target_ = target;
+  if (IsInput(IdOf(output.Partial()))) {
+    return absl::InvalidArgumentError(absl::StrCat(output.Partial(), " is being read, and ", path,
+                                                   " would be written under that name first"));
+  }
+  MALKUS_TRY(output.Claim(fs::weakly_canonical(fs::absolute(target, ignored), ignored)));
+  MALKUS_TRY(CheckExtension(path, format));
+  return output;
 }
 
-Output::Output(std::string name, std::string target, int descriptor)
-    : name_(std::move(name)),
-      target_(std::move(target)),
-      partial_(target_.empty() ? "" : target_ + ".partial"),
-      descriptor_(descriptor) {}
+absl::StatusOr<Output> Output::OpenIfNamed(const std::string& path, Format format,
+                                           const std::string& replaceable) {
+  return path.empty() ? Output() : Open(path, format, replaceable);
+}
 
-Output::Output(Output&& other) noexcept
-    : name_(std::move(other.name_)),
-      target_(std::move(other.target_)),
-      partial_(std::move(other.partial_)),
-      descriptor_(std::exchange(other.descriptor_, -1)) {}
+absl::Status Output::Claim(const std::string& key) {
+  const fs::path path = key;
+  if (claims.contains(key + ".partial") ||
+      (path.extension() == ".partial" && claims.contains(path.parent_path() / path.stem())) ||
+      !claims.insert(key).second) {
+    return absl::InvalidArgumentError("two results cannot both be written to " + name_);
+  }
+  claim_ = key;
+  return absl::OkStatus();
+}
+
+Output& Output::operator=(Output&& other) noexcept {
+  std::swap(name_, other.name_);
+  std::swap(target_, other.target_);
+  std::swap(claim_, other.claim_);
+  std::swap(descriptor_, other.descriptor_);
+  std::swap(unfinished_, other.unfinished_);
+  return *this;
+}
 
 Output::~Output() {
   if (descriptor_ > STDERR_FILENO) close(descriptor_);
+  claims.erase(claim_);
 }
 
 absl::Status Output::Write(std::string_view bytes) {
-  if (descriptor_ < 0) {
+  if (is_file() && !unfinished_) {
     // An earlier one may be a link to something else, which must not be written through.
-    unlink(partial_.c_str());
-    descriptor_ = open(partial_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    unlink(Partial().c_str());
+    descriptor_ = open(Partial().c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (descriptor_ < 0) return Failure();
+    unfinished_ = true;
     if (struct stat old{}; stat(target_.c_str(), &old) == 0)
       fchmod(descriptor_, old.st_mode & 0777);
   }
@@ -129,24 +187,31 @@ absl::Status Output::Overwrite(std::int64_t offset, std::string_view bytes) {
   return absl::OkStatus();
 }
 
-absl::Status Output::Commit() {
+absl::Status Output::Close() {
   if (!is_file()) return absl::OkStatus();
-  if (absl::Status created = Write(""); !created.ok()) return created;
-  if (IsDisplaced(descriptor_, partial_)) {
-    close(std::exchange(descriptor_, -1));
-    return absl::DataLossError("cannot write " + name_ + ": another program is writing it too");
-  }
+  MALKUS_TRY(Write(""));
+  if (descriptor_ < 0) return absl::OkStatus();
+  const bool displaced = IdOf(descriptor_) != IdOf(Partial());
   // Network file systems report a full disk only now.
-  if (close(std::exchange(descriptor_, -1)) != 0 ||
-      rename(partial_.c_str(), target_.c_str()) != 0) {
-    return Failure();
-  }
+  if (close(std::exchange(descriptor_, -1)) != 0) return Failure();
+  if (!displaced) return absl::OkStatus();
+  unfinished_ = false;
+  return absl::DataLossError("cannot write " + name_ + ": another program is writing it too");
+}
+
+absl::Status Output::Commit() {
+  MALKUS_TRY(Close());
+  if (is_file() && rename(Partial().c_str(), target_.c_str()) != 0) return Failure();
+  unfinished_ = false;
   return absl::OkStatus();
 }
 
-bool Output::is_terminal() const { return isatty(descriptor_) == 1; }
+absl::Status Output::WriteAll(std::string_view bytes) {
+  MALKUS_TRY(Write(bytes));
+  return Commit();
+}
 
-std::string Output::partial_path() const { return descriptor_ < 0 ? "" : partial_; }
+bool Output::is_terminal() const { return isatty(descriptor_) == 1; }
 
 absl::Status Output::Failure() const {
   const int error = errno;
@@ -156,43 +221,16 @@ absl::Status Output::Failure() const {
   return status;
 }
 
-absl::Status CheckResultPaths(const std::vector<std::string>& results,
-                              const std::vector<std::string>& sources) {
-  namespace fs = std::filesystem;
-  std::error_code ignored;
-  std::set<fs::path> taken;
-  for (const std::string& path : results) {
-    // A device takes any number of results, and opening a named pipe here would end its reader.
-    if (path.empty() || fs::is_other(path, ignored)) continue;
-    if (absl::Status opened = Output::Open(path).status(); !opened.ok()) return opened;
-    if (!taken.insert(fs::weakly_canonical(fs::absolute(path, ignored), ignored)).second) {
-      return absl::InvalidArgumentError("two results cannot both be written to " + path);
-    }
-    for (const std::string& source : sources) {
-      if (fs::equivalent(path, source, ignored)) {
-        return absl::InvalidArgumentError(path + " is being read, so it cannot take the result");
-      }
-    }
-  }
-  return absl::OkStatus();
-}
-
-absl::Status CheckPlotPath(const std::string& path) {
-  if (path.empty() || absl::EndsWithIgnoreCase(path, ".svg")) return absl::OkStatus();
-  return absl::InvalidArgumentError("--plot draws SVG, so its file must end in .svg");
-}
-
 absl::Status MakeFolder(const std::string& path) {
   std::error_code error;
-  std::filesystem::create_directories(path, error);
+  if (!fs::exists(path, error)) MALKUS_TRY(CheckExtension(path, Format::kFolder));
+  fs::create_directories(path, error);
   return error ? Unusable("make the folder", path, error.value()) : absl::OkStatus();
 }
 
-absl::Status WriteResult(const std::string& path, std::string_view bytes) {
-  absl::StatusOr<Output> output = Output::Open(path);
-  if (!output.ok()) return output.status();
-  if (absl::Status written = output->Write(bytes); !written.ok()) return written;
-  return output->Commit();
+absl::Status WriteResult(const std::string& path, Format format, std::string_view bytes) {
+  absl::StatusOr<Output> output = Output::Open(path, format);
+  return output.ok() ? output->WriteAll(bytes) : output.status();
 }
 
 bool IsClosedPipe(const absl::Status& status) { return status.GetPayload(kClosedPipe).has_value(); }

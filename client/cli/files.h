@@ -1,18 +1,22 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <string>
 #include <string_view>
-#include <vector>
+#include <utility>
 
 #include "absl/status/statusor.h"
+#include "client/cli/formats.h"
 
+// Every file that a command reads or writes passes through here, so that no result can replace an
+// input or another result. A command reads its inputs first, and then opens its outputs.
 namespace malkus::cli {
 
 // INVALID_ARGUMENT, with the path and the reason, if it cannot be read.
 absl::StatusOr<std::string> ReadFile(const std::string& path);
 absl::StatusOr<std::string> ReadStandardInput();
+// For a file that the client library reads. "-" is standard input.
+void NoteInput(const std::string& path);
 
 // Where a result goes: a file, or standard output if the path is empty or "-".
 //
@@ -21,45 +25,54 @@ absl::StatusOr<std::string> ReadStandardInput();
 // first Write(). A device or a pipe is written directly.
 class Output {
  public:
-  // INVALID_ARGUMENT if the file could not be made. Open it before long work.
-  static absl::StatusOr<Output> Open(const std::string& path);
-  Output(Output&& other) noexcept;
+  // Open it before long work. INVALID_ARGUMENT if the file could not be made, if its name promises
+  // another format, or if PATH or PATH.partial is an input or belongs to another open Output.
+  // `replaceable` is an input that this result may take the place of.
+  static absl::StatusOr<Output> Open(const std::string& path, Format format,
+                                     const std::string& replaceable = "");
+  // For a result that an option asks for. If the path is empty, it is not wanted().
+  static absl::StatusOr<Output> OpenIfNamed(const std::string& path, Format format,
+                                            const std::string& replaceable = "");
+
+  Output() = default;
+  Output(Output&& other) noexcept { *this = std::move(other); }
+  Output& operator=(Output&& other) noexcept;
   ~Output();
 
   // Not buffered. DATA_LOSS if it fails, as on a full disk.
   absl::Status Write(std::string_view bytes);
   // Replaces bytes already written. Only if is_file().
   absl::Status Overwrite(std::int64_t offset, std::string_view bytes);
+  // Ends the writing, and leaves the old file in place until Commit().
+  absl::Status Close();
   absl::Status Commit();
+  // Write() and Commit().
+  absl::Status WriteAll(std::string_view bytes);
 
-  bool is_file() const { return !partial_.empty(); }
+  bool wanted() const { return !name_.empty(); }
+  const std::string& name() const { return name_; }
+  bool is_file() const { return !target_.empty(); }
   bool is_terminal() const;
   // The .partial file, if one has been written and not committed. Else empty.
-  std::string partial_path() const;
+  std::string partial_path() const { return unfinished_ ? Partial() : ""; }
 
  private:
-  Output(std::string name, std::string target, int descriptor);
+  std::string Partial() const { return target_ + ".partial"; }
+  absl::Status Claim(const std::string& key);
   absl::Status Failure() const;
 
-  std::string name_;     // As the user knows it.
-  std::string target_;   // With symbolic links followed. Empty unless it is a regular file.
-  std::string partial_;  // Beside the target.
-  int descriptor_;
+  std::string name_;    // As the user knows it.
+  std::string target_;  // With symbolic links followed. Empty unless it is a regular file.
+  std::string claim_;   // Among those of the open Outputs.
+  int descriptor_ = -1;
+  bool unfinished_ = false;
 };
-
-// For use before long work: each of `results` can be written, and is neither another of them nor
-// one of `sources`. Empty paths are ignored, and "-" is standard output.
-absl::Status CheckResultPaths(const std::vector<std::string>& results,
-                              const std::vector<std::string>& sources);
-
-// The value of --plot must be empty or an SVG file's name.
-absl::Status CheckPlotPath(const std::string& path);
 
 // With its parents, unless it exists.
 absl::Status MakeFolder(const std::string& path);
 
-// Open(), Write() and Commit() in one. An empty path is standard output.
-absl::Status WriteResult(const std::string& path, std::string_view bytes);
+// For a result that takes no long work: Open() and WriteAll() in one.
+absl::Status WriteResult(const std::string& path, Format format, std::string_view bytes);
 
 // Whether a write failed because its reader has gone, as after `| head`.
 bool IsClosedPipe(const absl::Status& status);

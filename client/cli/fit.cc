@@ -29,10 +29,13 @@ class FitCommand final : public Command {
     flags.List("--inputs", "U,V", inputs_, "columns that enter the terms and get no equation");
     flags.Text("--time", "NAME", time_, "the column of time; default: by its name, else the first");
     fit_.DeclareOptions(flags);
+    flags.NoEffect({"--seed"}, [this] { return !fit_.has_ensemble(); }, "without --ensemble");
   }
 
   absl::Status Run(Session& session) override {
-    const absl::StatusOr<v1::FitOptions> options = fit_.Options(files_);
+    for (const std::string& file : files_) NoteInput(file);
+    MALKUS_TRY(fit_.OpenOutputs());
+    const absl::StatusOr<v1::FitOptions> options = fit_.Options();
     if (!options.ok()) return options.status();
     v1::ColumnRoles columns;
     columns.mutable_states()->Add(states_.begin(), states_.end());

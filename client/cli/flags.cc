@@ -93,6 +93,25 @@ std::string ExampleText(const char* lines) {
 
 }  // namespace
 
+void Flags::NoEffect(std::vector<std::string> names, std::function<bool()> when, std::string why) {
+  idle_.push_back({std::move(names), std::move(when), std::move(why)});
+}
+
+void Flags::NoEffect(const std::vector<std::string>& names, std::string why) {
+  for (const std::string& name : names) app_.get_option(name)->group("");
+  NoEffect(names, [] { return true; }, std::move(why));
+}
+
+absl::Status Flags::CheckEffects() const {
+  for (const auto& [names, when, why] : idle_) {
+    for (const std::string& name : names) {
+      if (app_.count(name) > 0 && when())
+        return absl::InvalidArgumentError(absl::StrCat(name, " has no effect ", why));
+    }
+  }
+  return absl::OkStatus();
+}
+
 void Flags::Argument(const char* shown, std::string& value, const char* help) {
   app_.add_option(shown, value, help)->type_name("")->required();
 }
@@ -178,16 +197,17 @@ absl::StatusOr<Command*> ParseCommandLine(std::span<char*> arguments,
   app.get_formatter()->label("SUBCOMMAND", "COMMAND");
   app.group("Commands")->allow_extras()->require_subcommand(0, 1);
 
+  std::vector<Flags> declared;
   for (const auto& command : commands) {
     const Help help = command->help();
-    Flags flags(*app.add_subcommand(help.name, help.summary)->footer(ExampleText(help.example)));
+    Flags& flags = declared.emplace_back(
+        *app.add_subcommand(help.name, help.summary)->footer(ExampleText(help.example)));
     command->Declare(flags);
     server.Declare(flags);
   }
   // Listed here, and run by main() before any parse.
   app.add_subcommand("serve", "Runs malkus-server with the arguments that follow.");
-  Flags global(app);
-  server.Declare(global);
+  server.Declare(declared.emplace_back(app));
 
   absl::Status refused;
   try {
@@ -207,6 +227,7 @@ absl::StatusOr<Command*> ParseCommandLine(std::span<char*> arguments,
       if (extra != "--") return Unexpected(*part, extra);
     }
   }
+  for (const Flags& flags : declared) refused.Update(flags.CheckEffects());
   if (!refused.ok()) return refused;
   for (const auto& command : commands) {
     if (app.got_subcommand(command->help().name)) return command.get();

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "absl/status/status.h"
+
 namespace CLI {
 class App;
 }
@@ -19,6 +21,14 @@ namespace malkus::cli {
 class Flags {
  public:
   explicit Flags(CLI::App& app) : app_(app) {}
+
+  // Makes it an error to give one of these flags, such as "--seed", where it would do nothing.
+  // `when` is called after the parse, and `why` ends the sentence "--seed has no effect ...".
+  void NoEffect(std::vector<std::string> names, std::function<bool()> when, std::string why);
+  // For a flag that the command never has a use for. --help leaves it out.
+  void NoEffect(const std::vector<std::string>& names, std::string why);
+  // After the parse: the error for the first such flag.
+  absl::Status CheckEffects() const;
 
   // The heading in --help of the flags that follow.
   void Group(std::string title) { group_ = std::move(title); }
@@ -49,7 +59,14 @@ class Flags {
             const char* help);
 
  private:
+  struct IdleRule {
+    std::vector<std::string> names;
+    std::function<bool()> when;
+    std::string why;
+  };
+
   CLI::App& app_;
+  std::vector<IdleRule> idle_;
   std::string group_ = "Options";
 };
 

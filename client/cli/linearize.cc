@@ -17,7 +17,7 @@ class LinearizeCommand final : public Command {
 
   void Declare(Flags& flags) override {
     linear_.Declare(flags);
-    linear_.run().Declare(flags);
+    linear_.DeclareRunOptions(flags);
   }
 
   absl::Status Run(Session& session) override {

@@ -62,7 +62,7 @@ class LqrCommand final : public Command {
     flags.Text("--r", "R", r_, "the inputs' weights, in the same forms; default 1");
     flags.Repeated("--clamp", "LOW,HIGH", clamps_,
                    "bounds on the inputs: once for all, or once for each");
-    linear_.run().Declare(flags);
+    linear_.DeclareRunOptions(flags);
   }
 
   absl::Status Run(Session& session) override {

@@ -30,12 +30,13 @@ class ModelsCommand final : public Command {
   absl::Status Run(Session& session) override {
     const auto response = client::SimulationClient(session.connection).ListModels();
     if (!response.ok()) return response.status();
+    const Format format = json_ ? Format::kJson : name_.empty() ? Format::kText : Format::kYaml;
     if (name_.empty())
-      return WriteResult(output_, json_ ? MessageJson(*response).value() : List(*response));
+      return WriteResult(output_, format, json_ ? MessageJson(*response).value() : List(*response));
     std::vector<std::string> names;
     for (const v1::BuiltinModel& model : response->models()) {
       if (model.name() == name_)
-        return WriteResult(output_, json_ ? MessageJson(model).value() : model.source());
+        return WriteResult(output_, format, json_ ? MessageJson(model).value() : model.source());
       names.push_back(model.name());
     }
     return absl::NotFoundError(absl::StrCat("there is no built-in model \"", name_,

@@ -11,6 +11,7 @@
 #include "absl/strings/str_join.h"
 #include "client/cli/json_parts.h"
 #include "client/cli/statistics.h"
+#include "client/cli/terminal.h"
 #include "client/cli/text.h"
 #include "client/cli/try.h"
 
@@ -97,7 +98,17 @@ class NpyWriter final : public RowWriter {
       absl::StrAppend(&fields_, "(", JsonString(name), ", '<f8'), ");
     }
     promised_ = header.row_count();
-    return output_.Write(Preamble(promised_));
+    const std::string preamble = Preamble(promised_);
+    // NumPy parses the header as Python, and by default refuses one that would take long.
+    constexpr std::size_t kLongestPlainHeader = 10'000;
+    constexpr std::size_t kBeforeHeader = 10;
+    if (preamble.size() > kLongestPlainHeader + kBeforeHeader) {
+      PrintMessage(absl::StrFormat(
+          "note: %d columns are too many for a plain numpy.load; call numpy.load(%s, "
+          "max_header_size=%d)",
+          header.columns_size(), JsonString(output_.name()), preamble.size()));
+    }
+    return output_.Write(preamble);
   }
 
   absl::Status Add(const client::RowBlock& rows) override {

@@ -33,6 +33,10 @@ void RunFlags::DeclareOverrides(Flags& flags) {
   flags.Repeated("--input", "PATH=FILE", inputs_, "drive an input from a column of a data file");
   flags.Choice("--interpolate", {"linear", "hold"}, interpolate_,
                "between the rows of --input; default linear");
+  // Naming the default is no slip. `hold` may be meant for the model's own tables.
+  flags.NoEffect(
+      {"--interpolate"}, [this] { return inputs_.empty() && interpolate_ == "hold"; },
+      "without --input");
   flags.List("--record", "A,B", record_, "the columns after t");
 }
 
@@ -58,14 +62,9 @@ absl::Status RunFlags::Read(v1::ModelSource& model, v1::RunOptions& options) {
   if (solver_ == "taylor") options.set_solver(v1::SOLVER_TAYLOR);
   if (solver_ == "cvode") options.set_solver(v1::SOLVER_CVODE);
   MALKUS_TRY(FillOverrides(*options.mutable_overrides()));
-  absl::StatusOr<v1::ModelSource> loaded = client::LoadModelSource(model_);
-  if (!loaded.ok()) return loaded.status();
-  model = *std::move(loaded);
-
-  if (model.has_text()) sources_.push_back(model_);
-  for (const v1::File& file : model.text().imports()) sources_.push_back(file.name());
-  for (const v1::InputSignal& input : options.overrides().inputs())
-    sources_.push_back(input.file().name());
+  MALKUS_TRY_ASSIGN(model, client::LoadModelSource(model_));
+  if (model.has_text()) NoteInput(model_);
+  for (const v1::File& file : model.text().imports()) NoteInput(file.name());
   return absl::OkStatus();
 }
 
@@ -85,9 +84,7 @@ absl::Status RunFlags::FillOverrides(v1::Overrides& overrides) const {
     v1::File& file = *signal.mutable_file();
     MALKUS_TRY(SplitAssignment("--input needs PATH=FILE", text, *signal.mutable_path(),
                                *file.mutable_name()));
-    absl::StatusOr<std::string> content = ReadFile(file.name());
-    if (!content.ok()) return content.status();
-    file.set_content(*std::move(content));
+    MALKUS_TRY_ASSIGN(*file.mutable_content(), ReadFile(file.name()));
     if (interpolate_ == "hold") signal.set_interpolate(v1::INTERPOLATION_HOLD);
   }
   for (const std::string& path : record_) overrides.add_record(path);

@@ -26,8 +26,6 @@ class RunFlags {
   const std::string& model() const { return model_; }
   // Reads the model, its imports and the files of --input.
   absl::Status Read(v1::ModelSource& model, v1::RunOptions& options);
-  // What Read() has read, for CheckResultPaths().
-  const std::vector<std::string>& sources() const { return sources_; }
 
   // These three add the line of --stats to the session, if it was asked for.
   void Report(const v1::RunStatistics& statistics, Session& session) const;
@@ -58,7 +56,6 @@ class RunFlags {
   std::vector<std::string> record_;
   std::string solver_ = "auto";
   bool stats_ = false;
-  std::vector<std::string> sources_;
 };
 
 // Splits PATH=VALUE. `usage` begins the error, as in "--set needs PATH=EXPRESSION".

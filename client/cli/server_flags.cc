@@ -30,6 +30,9 @@ void ServerFlags::Declare(Flags& flags) {
   flags.Text("--tls-ca", "FILE", tls_ca_file_, "connect with TLS, trusting this authority");
   flags.Text("--tls-cert", "FILE", tls_certificate_file_, "client certificate, for mutual TLS");
   flags.Text("--tls-key", "FILE", tls_key_file_, "its private key");
+  flags.NoEffect(
+      {"--tls", "--tls-ca", "--tls-cert", "--tls-key"}, [this] { return address_.empty(); },
+      "without --server or MALKUS_SERVER");
 }
 
 absl::StatusOr<client::Connection> ServerFlags::Connect() {

@@ -32,57 +32,52 @@ class SimulateCommand final : public Command {
     flags.Text("--save-checkpoint", "FILE", save_checkpoint_, "save the state at the end");
     flags.Text("--resume", "FILE", resume_, "continue from a saved checkpoint, up to --t-end");
     run_.Declare(flags);
+    flags.NoEffect(
+        {"--init", "--t-start"}, [this] { return !resume_.empty(); },
+        "with --resume, since the checkpoint holds the time and the state to start from");
   }
 
   absl::Status Run(Session& session) override {
     v1::SimulateRequest request;
     MALKUS_TRY(FillRequest(request));
-    MALKUS_TRY(CheckOutputs());
-    absl::StatusOr<Output> output = Output::Open(output_);
-    if (!output.ok()) return output.status();
+    const Format format = json_                                       ? Format::kJson
+                          : absl::EndsWithIgnoreCase(output_, ".npy") ? Format::kNpy
+                                                                      : Format::kCsv;
+    Output rows, picture, checkpoint;
+    MALKUS_TRY_ASSIGN(rows, Output::Open(output_, format));
+    MALKUS_TRY_ASSIGN(picture, Output::OpenIfNamed(plot_, Format::kSvg));
+    // A checkpoint may give way to the next, but to nothing else.
+    MALKUS_TRY_ASSIGN(checkpoint,
+                      Output::OpenIfNamed(save_checkpoint_, Format::kCheckpoint, resume_));
 
-    const auto writer = json_     ? NewJsonWriter(*output)
-                        : IsNpy() ? NewNpyWriter(*output)
-                                  : NewCsvWriter(*output);
+    const auto writer = format == Format::kJson  ? NewJsonWriter(rows)
+                        : format == Format::kNpy ? NewNpyWriter(rows)
+                                                 : NewCsvWriter(rows);
     TrajectoryPlot plot;
     const absl::StatusOr<v1::RunSummary> summary =
-        StreamRun(session, request, "simulating", *writer, *output,
-                  plot_.empty() ? client::TrajectoryObserver() : plot.Observer());
+        StreamRun(session, request, "simulating", *writer, rows,
+                  picture.wanted() ? plot.Observer() : client::TrajectoryObserver());
     if (!summary.ok()) return run_.ReportFailure(summary.status(), session);
     run_.Report(summary->statistics(), session);
-    if (!save_checkpoint_.empty()) MALKUS_TRY(WriteResult(save_checkpoint_, summary->checkpoint()));
-    if (plot_.empty()) return absl::OkStatus();
+    if (checkpoint.wanted()) MALKUS_TRY(checkpoint.WriteAll(summary->checkpoint()));
+    if (!picture.wanted()) return absl::OkStatus();
     if (plot.omitted() > 0) {
       PrintMessage("the plot leaves out " + std::to_string(plot.omitted()) +
                    " of the columns; choose them with --record");
     }
-    return WriteResult(plot_, plot.Svg());
+    return picture.WriteAll(plot.Svg());
   }
 
  private:
-  bool IsNpy() const { return absl::EndsWithIgnoreCase(output_, ".npy"); }
-
-  // Before the run, which may be long.
-  absl::Status CheckOutputs() const {
-    if (json_ && IsNpy()) return absl::InvalidArgumentError("--json cannot write a .npy file");
-    MALKUS_TRY(CheckPlotPath(plot_));
-    // A checkpoint may give way to the next, but to nothing else.
-    MALKUS_TRY(CheckResultPaths({output_, plot_}, {resume_}));
-    return CheckResultPaths({output_.empty() ? "-" : output_, plot_, save_checkpoint_},
-                            run_.sources());
-  }
-
   absl::Status FillRequest(v1::SimulateRequest& request) {
     MALKUS_TRY(run_.Read(*request.mutable_model(), *request.mutable_options()));
     request.set_return_checkpoint(!save_checkpoint_.empty());
     if (resume_.empty()) return absl::OkStatus();
 
-    absl::StatusOr<std::string> checkpoint = ReadFile(resume_);
-    if (!checkpoint.ok()) return checkpoint.status();
+    MALKUS_TRY_ASSIGN(*request.mutable_checkpoint(), ReadFile(resume_));
     // To the server, no bytes would mean a run from the start.
-    if (checkpoint->empty())
+    if (request.checkpoint().empty())
       return absl::InvalidArgumentError("the checkpoint " + resume_ + " is empty");
-    request.set_checkpoint(*std::move(checkpoint));
     return absl::OkStatus();
   }
 

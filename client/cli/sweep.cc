@@ -64,6 +64,10 @@ class SweepCommand final : public Command {
     flags.Count("--keep-maxima", "N", kept_maxima_, kMostMaxima,
                 "the last of each run and column; default 200");
     flags.Text("--shard", "I/N", shard_, "do only the runs whose index mod N is I");
+    flags.NoEffect({"--seed"}, [this] { return !draws_; }, "without --draws");
+    flags.NoEffect(
+        {"--keep-maxima"}, [this] { return !NeedsMaxima(); },
+        "without --maxima, or a --plot of one varied path");
     run_.Declare(flags);
   }
 
@@ -72,26 +76,30 @@ class SweepCommand final : public Command {
     MALKUS_TRY(FillRuns(request));
     MALKUS_TRY(FillReduction(request));
     MALKUS_TRY(run_.Read(*request.mutable_model(), *request.mutable_options()));
-    MALKUS_TRY(CheckOutputs());
-    absl::StatusOr<Output> table = Output::Open(output_);
-    if (!table.ok()) return table.status();
-    absl::StatusOr<Output> maxima = Output::Open(maxima_);
-    if (!maxima.ok()) return maxima.status();
+    if (absl::EndsWithIgnoreCase(output_, ".npy")) {
+      return absl::InvalidArgumentError(
+          "a sweep's table holds text, so it is CSV or JSON, not .npy");
+    }
+    Output table, maxima, picture;
+    MALKUS_TRY_ASSIGN(table, Output::Open(output_, json_ ? Format::kJson : Format::kCsv));
+    MALKUS_TRY_ASSIGN(maxima, Output::OpenIfNamed(maxima_, Format::kCsv));
+    MALKUS_TRY_ASSIGN(picture, Output::OpenIfNamed(plot_, Format::kSvg));
 
     std::vector<std::unique_ptr<SweepSink>> sinks;
     if (!trajectories_.empty()) sinks.push_back(NewTrajectorySink(trajectories_));
-    sinks.push_back(NewTableSink(*table, json_));
-    if (!maxima_.empty()) sinks.push_back(NewMaximaSink(*maxima));
-    if (!plot_.empty()) sinks.push_back(NewPlotSink(plot_, request));
+    sinks.push_back(NewTableSink(table, json_));
+    if (maxima.wanted()) sinks.push_back(NewMaximaSink(maxima));
+    if (picture.wanted()) sinks.push_back(NewPlotSink(picture, request));
+    v1::SweepSummary summary;
     // Rows on the terminal are their own sign of progress, and a bar would garble them.
-    const absl::StatusOr<v1::SweepSummary> summary =
-        StreamSweep(session.connection, request, sinks, !table->is_terminal());
-    for (const Output* output : {&*table, &*maxima}) {
+    const absl::Status status =
+        StreamSweep(session.connection, request, sinks, !table.is_terminal(), summary);
+    for (const Output* output : {&table, &maxima}) {
       if (!output->partial_path().empty())
         session.last_lines.push_back("the rows so far are in " + output->partial_path());
     }
-    if (summary.ok()) run_.Report(summary->statistics(), session);
-    return summary.status();
+    if (summary.has_statistics()) run_.Report(summary.statistics(), session);
+    return status;
   }
 
  private:
@@ -112,10 +120,9 @@ class SweepCommand final : public Command {
     if (table_ == "-" && run_.model() == "-")
       return absl::InvalidArgumentError(
           "the model and the runs cannot both come from standard input");
-    absl::StatusOr<std::string> content = table_ == "-" ? ReadStandardInput() : ReadFile(table_);
-    if (!content.ok()) return content.status();
+    MALKUS_TRY_ASSIGN(*request.mutable_table()->mutable_content(),
+                      table_ == "-" ? ReadStandardInput() : ReadFile(table_));
     request.mutable_table()->set_name(table_ == "-" ? "standard input" : table_);
-    request.mutable_table()->set_content(*std::move(content));
     return absl::OkStatus();
   }
 
@@ -133,27 +140,20 @@ class SweepCommand final : public Command {
     request.set_trajectories(!trajectories_.empty());
     if (!maxima_.empty() && kept_maxima_ == 0U)
       return absl::InvalidArgumentError("--maxima needs --keep-maxima of at least 1");
+    if (NeedsMaxima()) request.set_maxima(kept_maxima_.value_or(kDefaultMaxima));
+    return absl::OkStatus();
+  }
+
+  // For their table, or for a bifurcation diagram.
+  bool NeedsMaxima() const {
+    google::protobuf::RepeatedPtrField<v1::Variation> vary;
+    vary_.Fill(vary).IgnoreError();  // FillRuns() reports it.
     const auto varies = [](const v1::Variation& each) {
       return each.values().values_size() + each.range().count() != 1;
     };
     // A table's columns are not known here, so one of them may be all that varies.
-    const bool has_diagram =
-        !plot_.empty() &&
-        std::ranges::count_if(request.vary(), varies) + (table_.empty() ? 0 : 1) <= 1;
-    if (has_diagram || !maxima_.empty()) request.set_maxima(kept_maxima_.value_or(kDefaultMaxima));
-    return absl::OkStatus();
-  }
-
-  // Before the sweep, which may be long.
-  absl::Status CheckOutputs() const {
-    if (absl::EndsWithIgnoreCase(output_, ".npy")) {
-      return absl::InvalidArgumentError(
-          "a sweep's table holds text, so it is CSV or JSON, not .npy");
-    }
-    MALKUS_TRY(CheckPlotPath(plot_));
-    std::vector<std::string> sources = run_.sources();
-    sources.push_back(table_);
-    return CheckResultPaths({output_.empty() ? "-" : output_, plot_, maxima_}, sources);
+    const auto paths = std::ranges::count_if(vary, varies) + (table_.empty() ? 0 : 1);
+    return !maxima_.empty() || (!plot_.empty() && paths <= 1);
   }
 
   std::string output_;

@@ -6,9 +6,10 @@
 #include <array>
 #include <cmath>
 #include <cstdlib>
+#include <iomanip>
+#include <sstream>
 
 #include "absl/strings/str_format.h"
-#include "absl/strings/str_replace.h"
 
 namespace malkus::cli {
 
@@ -31,7 +32,7 @@ std::size_t CharacterCount(std::string_view text) {
 
 std::string CsvCell(const std::string& text) {
   const bool plain = text.find_first_of(",\"\r\n") == std::string::npos;
-  return plain ? text : '"' + absl::StrReplaceAll(text, {{"\"", "\"\""}}) + '"';
+  return plain ? text : (std::ostringstream() << std::quoted(text, '"', '"')).str();
 }
 
 std::string JsonString(std::string_view text) {

@@ -7,3 +7,11 @@
   do {                                                                   \
     if (absl::Status failed = (expression); !failed.ok()) return failed; \
   } while (false)
+
+// The same for a StatusOr, whose value otherwise goes to `variable`.
+#define MALKUS_TRY_ASSIGN(variable, expression) \
+  do {                                          \
+    auto outcome = (expression);                \
+    if (!outcome.ok()) return outcome.status(); \
+    (variable) = *std::move(outcome);           \
+  } while (false)

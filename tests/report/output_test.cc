@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <fstream>
 #include <string>
 
 #include "client/cli/files.h"
@@ -9,17 +10,18 @@
 namespace malkus::cli {
 namespace {
 
-TEST(OutputTest, OfTwoWritersOfOneFileOnlyTheOneWhoseRowsItGetsSucceeds) {
+TEST(OutputTest, DoesNotCommitTheRowsOfAnotherWriterOfItsFile) {
   const std::string path = ::testing::TempDir() + "malkus-output-" + std::to_string(getpid());
-  absl::StatusOr<Output> first = Output::Open(path);
-  absl::StatusOr<Output> second = Output::Open(path);
+  const std::string partial = path + ".partial";
+  absl::StatusOr<Output> first = Output::Open(path, Format::kText);
   ASSERT_TRUE(first->Write("first").ok());
-  ASSERT_TRUE(second->Write("sec").ok());
+  // As a second `malkus` begins.
+  std::remove(partial.c_str());
+  std::ofstream(partial) << "second";
   EXPECT_EQ(first->Commit().code(), absl::StatusCode::kDataLoss);
-  ASSERT_TRUE(second->Write("ond").ok());
-  EXPECT_TRUE(second->Commit().ok());
-  EXPECT_EQ(ReadFile(path).value_or(""), "second");
-  std::remove(path.c_str());
+  EXPECT_FALSE(ReadFile(path).ok());
+  EXPECT_EQ(ReadFile(partial).value_or(""), "second");
+  std::remove(partial.c_str());
 }
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include "client/cli/control/linear_flags.h"
 
 #include "client/cli/control/linear_text.h"
-#include "client/cli/files.h"
 #include "client/cli/terminal.h"
 #include "client/cli/try.h"
 
@@ -16,6 +15,12 @@ void LinearFlags::Declare(Flags& flags) {
   flags.Switch("--json", json_, "write one JSON object");
 }
 
+void LinearFlags::DeclareRunOptions(Flags& flags) {
+  run_.Declare(flags);
+  flags.NoEffect({"--t-start", "--t-end", "--dt", "--rtol", "--atol", "--solver", "--record"},
+                 "on an equilibrium");
+}
+
 absl::StatusOr<v1::LinearizeRequest> LinearFlags::Request() {
   v1::LinearizeRequest request;
   request.mutable_inputs()->Add(inputs_.begin(), inputs_.end());
@@ -25,18 +30,17 @@ absl::StatusOr<v1::LinearizeRequest> LinearFlags::Request() {
                                *guess.mutable_expression()));
   }
   MALKUS_TRY(run_.Read(*request.mutable_model(), *request.mutable_options()));
-  MALKUS_TRY(CheckResultPaths({output_}, run_.sources()));
+  MALKUS_TRY_ASSIGN(result_, Output::Open(output_, json_ ? Format::kJson : Format::kText));
   return request;
 }
 
 absl::Status LinearFlags::Deliver(const v1::Linearization& linearization,
-                                  const std::string& more_text,
-                                  const JsonMembers& more_json) const {
+                                  const std::string& more_text, const JsonMembers& more_json) {
   for (const std::string& note : linearization.notes()) PrintMessage("note: " + note);
-  if (!json_) return WriteResult(output_, Printable(LinearizationText(linearization) + more_text));
+  if (!json_) return result_.WriteAll(Printable(LinearizationText(linearization) + more_text));
   JsonMembers members = LinearizationJson(linearization);
   members.insert(members.end(), more_json.begin(), more_json.end());
-  return WriteResult(output_, JsonObjectOf(members) + "\n");
+  return result_.WriteAll(JsonObjectOf(members) + "\n");
 }
 
 }  // namespace malkus::cli

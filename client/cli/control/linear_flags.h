@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "client/cli/files.h"
 #include "client/cli/flags.h"
 #include "client/cli/json_parts.h"
 #include "client/cli/run_flags.h"
@@ -16,6 +17,7 @@ class LinearFlags {
  public:
   // All but the run options, which --help lists last.
   void Declare(Flags& flags);
+  void DeclareRunOptions(Flags& flags);
   RunFlags& run() { return run_; }
 
   // Reads the model, and checks that the result can be written.
@@ -23,10 +25,11 @@ class LinearFlags {
 
   // Prints the notes, and writes the linearisation followed by the text or the JSON given.
   absl::Status Deliver(const v1::Linearization& linearization, const std::string& more_text,
-                       const JsonMembers& more_json) const;
+                       const JsonMembers& more_json);
 
  private:
   std::string output_;
+  Output result_;
   bool json_ = false;
   std::vector<std::string> inputs_;
   std::vector<std::string> near_;

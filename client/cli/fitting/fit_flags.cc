@@ -7,7 +7,6 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "client/cli/files.h"
 #include "client/cli/fitting/fit_report.h"
 #include "client/cli/fitting/fit_text.h"
 #include "client/cli/terminal.h"
@@ -92,10 +91,15 @@ absl::Status FitFlags::FillLibrary(v1::TermLibrary& library) const {
   return absl::OkStatus();
 }
 
-absl::StatusOr<v1::FitOptions> FitFlags::Options(const std::vector<std::string>& sources) const {
+absl::Status FitFlags::OpenOutputs() {
   // Standard output takes the equations, unless it takes the model in their place.
-  const bool prints = output_ != "-" || json_;
-  MALKUS_TRY(CheckResultPaths({prints ? "-" : "", output_, report_}, sources));
+  if (output_ != "-" || json_) MALKUS_TRY_ASSIGN(equations_, Output::Open("-", Format::kText));
+  MALKUS_TRY_ASSIGN(model_, Output::OpenIfNamed(output_, Format::kYaml));
+  MALKUS_TRY_ASSIGN(page_, Output::OpenIfNamed(report_, Format::kHtml));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::FitOptions> FitFlags::Options() const {
   v1::FitOptions options;
   MALKUS_TRY(FillLibrary(*options.mutable_library()));
   if (after_) options.set_after(*after_);
@@ -108,13 +112,13 @@ absl::StatusOr<v1::FitOptions> FitFlags::Options(const std::vector<std::string>&
   return options;
 }
 
-absl::Status FitFlags::Deliver(const v1::FitResult& result, const std::string& subject) const {
+absl::Status FitFlags::Deliver(const v1::FitResult& result, const std::string& subject) {
   for (const std::string& note : result.notes()) PrintMessage("note: " + note);
   for (const std::string& warning : result.warnings()) PrintMessage("warning: " + warning);
-  if (!output_.empty()) MALKUS_TRY(WriteResult(output_, result.surrogate_yaml()));
-  if (!report_.empty()) MALKUS_TRY(WriteResult(report_, FitReport(result, subject)));
-  if (output_ != "-")
-    return WriteResult("", json_ ? FitJson(result) + "\n" : Printable(FitText(result)));
+  if (model_.wanted()) MALKUS_TRY(model_.WriteAll(result.surrogate_yaml()));
+  if (page_.wanted()) MALKUS_TRY(page_.WriteAll(FitReport(result, subject)));
+  if (equations_.wanted())
+    return equations_.WriteAll(json_ ? FitJson(result) + "\n" : Printable(FitText(result)));
   PrintMessage(FitText(result));
   return absl::OkStatus();
 }

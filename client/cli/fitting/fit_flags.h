@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "client/cli/files.h"
 #include "client/cli/flags.h"
 #include "malkus/v1/identification.pb.h"
 
@@ -17,12 +18,14 @@ class FitFlags {
   void DeclareOutputs(Flags& flags);
   void DeclareOptions(Flags& flags);
 
-  // Also checks that the outputs can be written, and would replace none of `sources`.
-  absl::StatusOr<v1::FitOptions> Options(const std::vector<std::string>& sources) const;
+  bool has_ensemble() const { return ensemble_ > 0U; }
+  absl::StatusOr<v1::FitOptions> Options() const;
+  // After the inputs have been read, and before the fit.
+  absl::Status OpenOutputs();
 
   // Prints the remarks and the equations, and writes the files. `subject` is for the report's
   // title.
-  absl::Status Deliver(const v1::FitResult& result, const std::string& subject) const;
+  absl::Status Deliver(const v1::FitResult& result, const std::string& subject);
 
  private:
   absl::Status FillLibrary(v1::TermLibrary& library) const;
@@ -41,6 +44,9 @@ class FitFlags {
   std::optional<std::uint64_t> ensemble_;
   std::optional<std::uint64_t> seed_;
   bool no_validate_ = false;
+  Output equations_;
+  Output model_;
+  Output page_;
 };
 
 }  // namespace malkus::cli

@@ -10,10 +10,9 @@
 
 namespace malkus::cli {
 
-absl::StatusOr<v1::SweepSummary> StreamSweep(const client::Connection& connection,
-                                             const v1::SweepRequest& request,
-                                             const std::vector<std::unique_ptr<SweepSink>>& sinks,
-                                             bool with_bar) {
+absl::Status StreamSweep(const client::Connection& connection, const v1::SweepRequest& request,
+                         const std::vector<std::unique_ptr<SweepSink>>& sinks, bool with_bar,
+                         v1::SweepSummary& summary) {
   ProgressBar bar(with_bar);
   std::size_t begun = 0;
   std::uint64_t run_count = 0;
@@ -56,11 +55,15 @@ absl::StatusOr<v1::SweepSummary> StreamSweep(const client::Connection& connectio
     bar.Erase();
     PrintMessage("the other servers take over from " + address + ": " + CauseOfLoss(why));
   };
-  absl::StatusOr<v1::SweepSummary> summary =
+  const absl::StatusOr<v1::SweepSummary> ended =
       client::SweepClient(connection).Sweep(request, observer);
   bar.Erase();
 
-  absl::Status status = summary.status();
+  absl::Status status = ended.status();
+  if (status.ok()) summary = *ended;
+  const std::string failures =
+      absl::StrCat(summary.failed_count(), " of ", label, " failed; ", first_failure);
+  if (run_count > 0 && summary.failed_count() == run_count) status = absl::AbortedError(failures);
   for (std::size_t i = 0; i < begun; ++i) status.Update(sinks[i]->End(status));
   if (!status.ok()) return status;
   if (runs_with_more_maxima > 0 && std::ranges::any_of(sinks, &SweepSink::shows_maxima)) {
@@ -68,9 +71,8 @@ absl::StatusOr<v1::SweepSummary> StreamSweep(const client::Connection& connectio
                               " maxima were kept (--keep-maxima), in ", runs_with_more_maxima,
                               " of ", label));
   }
-  if (summary->failed_count() > 0)
-    PrintMessage(absl::StrCat(summary->failed_count(), " of ", label, " failed; ", first_failure));
-  return summary;
+  if (summary.failed_count() > 0) PrintMessage(failures);
+  return absl::OkStatus();
 }
 
 }  // namespace malkus::cli

@@ -9,11 +9,10 @@
 
 namespace malkus::cli {
 
-// Does a sweep for the sinks. Standard error gets its progress, and word of failed runs, lost
-// servers and maxima that were left out.
-absl::StatusOr<v1::SweepSummary> StreamSweep(const client::Connection& connection,
-                                             const v1::SweepRequest& request,
-                                             const std::vector<std::unique_ptr<SweepSink>>& sinks,
-                                             bool with_bar);
+// Runs a sweep into the sinks, and says on standard error how many runs failed. If all did, the
+// sweep has failed too, so the sinks replace no file. `summary` is filled if the runs all ended.
+absl::Status StreamSweep(const client::Connection& connection, const v1::SweepRequest& request,
+                         const std::vector<std::unique_ptr<SweepSink>>& sinks, bool with_bar,
+                         v1::SweepSummary& summary);
 
 }  // namespace malkus::cli

@@ -55,8 +55,7 @@ std::vector<SweptAxis> SweptAxes(const v1::SweepHeader& header, const v1::SweepR
 //   more   each statistic against each path, as dots
 class PlotSink final : public SweepSink {
  public:
-  PlotSink(std::string path, const v1::SweepRequest& request)
-      : path_(std::move(path)), request_(request) {}
+  PlotSink(Output& output, const v1::SweepRequest& request) : output_(output), request_(request) {}
 
   absl::Status Begin(const v1::SweepHeader& header) override {
     constexpr int kMostColumns = 4;
@@ -131,7 +130,7 @@ class PlotSink final : public SweepSink {
       std::ranges::for_each(scatters_, [this](const Scatter& each) { AddScatter(each); });
     if (plots_.empty()) plots_.emplace_back();
     if (plots_.size() == 1) plots_[0].height = std::max(plots_[0].height, 400);
-    return WriteResult(path_, RenderSvg(plots_));
+    return output_.WriteAll(RenderSvg(plots_));
   }
 
  private:
@@ -251,7 +250,7 @@ class PlotSink final : public SweepSink {
     };
   }
 
-  const std::string path_;
+  Output& output_;
   const v1::SweepRequest& request_;
   v1::SweepHeader header_;
   std::vector<SweptAxis> axes_;
@@ -270,8 +269,8 @@ class PlotSink final : public SweepSink {
 
 }  // namespace
 
-std::unique_ptr<SweepSink> NewPlotSink(std::string path, const v1::SweepRequest& request) {
-  return std::make_unique<PlotSink>(std::move(path), request);
+std::unique_ptr<SweepSink> NewPlotSink(Output& output, const v1::SweepRequest& request) {
+  return std::make_unique<PlotSink>(output, request);
 }
 
 }  // namespace malkus::cli

@@ -30,14 +30,14 @@ class SweepSink {
 };
 
 // A row for each run: `run`, the varied paths, `status`, then COLUMN.STAT. As JSON it is
-// {"columns": [...], "rows": [[...], ...]}, and then "failed" or "error".
+// {"columns": [...], "rows": [[...], ...]}, and then "failed" and perhaps "error".
 std::unique_ptr<SweepSink> NewTableSink(Output& output, bool json);
 // CSV with a row for each maximum: `run`, the varied paths, `column`, `maximum`.
 std::unique_ptr<SweepSink> NewMaximaSink(Output& output);
 // FOLDER/run-INDEX.csv for each run, as `simulate` writes it.
 std::unique_ptr<SweepSink> NewTrajectorySink(std::string folder);
 // An SVG image. The request tells which paths are axes of a grid.
-std::unique_ptr<SweepSink> NewPlotSink(std::string path, const v1::SweepRequest& request);
+std::unique_ptr<SweepSink> NewPlotSink(Output& output, const v1::SweepRequest& request);
 
 // "final", "mean", ....
 std::string StatisticName(int statistic);

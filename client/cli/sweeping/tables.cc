@@ -98,10 +98,9 @@ class TableSink final : public SweepSink {
 
   absl::Status End(const absl::Status& outcome) override {
     if (json_) {
-      text_.Put(outcome.ok()
-                    ? absl::StrCat("\n], \"failed\": ", failed_, "}\n")
-                    : absl::StrCat("\n], \"error\": ", JsonString(std::string(outcome.message())),
-                                   "}\n"));
+      text_.Put(absl::StrCat("\n], \"failed\": ", failed_));
+      if (!outcome.ok()) text_.Put(", \"error\": " + JsonString(std::string(outcome.message())));
+      text_.Put("}\n");
     }
     return text_.Close(outcome);
   }

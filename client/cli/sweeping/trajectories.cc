@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <filesystem>
-#include <optional>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
@@ -25,8 +25,7 @@ class TrajectorySink final : public SweepSink {
     // Of the whole sweep, so that shards can share a folder and the names sort in run order.
     digits_ = static_cast<int>(std::to_string(header.run_count() - 1).size());
     MALKUS_TRY(MakeFolder(folder_));
-    WarnOfOtherRuns(header.run_count());
-    return absl::OkStatus();
+    return CheckFolder(header.run_count());
   }
 
   absl::Status AddRows(std::uint64_t run, std::uint64_t first_row,
@@ -37,59 +36,70 @@ class TrajectorySink final : public SweepSink {
 
   // A run that failed has its rows up to then, which may be none.
   absl::Status Add(const v1::RunResult& result) override {
-    if (!file_) MALKUS_TRY(Open(result.run()));
-    absl::Status status = writer_->End(v1::RunSummary());
-    if (status.ok()) status = file_->Commit();
-    Close();
-    return status;
+    if (!file_.wanted()) MALKUS_TRY(Open(result.run()));
+    MALKUS_TRY(writer_->End(v1::RunSummary()));
+    MALKUS_TRY(file_.Close());
+    held_.push_back(std::exchange(file_, {}));
+    // A sweep in which every run fails must replace nothing.
+    any_succeeded_ |= !result.has_failure();
+    for (; any_succeeded_ && !held_.empty(); held_.pop_back()) MALKUS_TRY(held_.back().Commit());
+    return absl::OkStatus();
   }
 
-  absl::Status End(const absl::Status& /*outcome*/) override { return absl::OkStatus(); }
+  absl::Status End(const absl::Status& /*outcome*/) override {
+    if (!held_.empty())
+      PrintMessage("the rows of the failed runs are in " + folder_ + "/run-INDEX.csv.partial");
+    return absl::OkStatus();
+  }
 
  private:
-  // Whether a file is named like a run's, but like none of this sweep's in any shard.
-  bool IsOtherRun(const std::string& name, std::uint64_t run_count) const {
-    absl::string_view index = name;
-    std::uint64_t run = 0;
-    return absl::ConsumePrefix(&index, "run-") && absl::ConsumeSuffix(&index, ".csv") &&
-           std::ranges::all_of(index, absl::ascii_isdigit) && absl::SimpleAtoi(index, &run) &&
-           (std::ssize(index) != digits_ || run >= run_count);
+  std::string PathOf(std::uint64_t run) const {
+    return absl::StrFormat("%s/run-%0*d.csv", folder_, digits_, run);
   }
 
-  void WarnOfOtherRuns(std::uint64_t run_count) const {
-    std::size_t count = 0;
+  // Before any is replaced, looks at each file that is named like a run's.
+  absl::Status CheckFolder(std::uint64_t run_count) const {
+    std::size_t others = 0;
     std::string first;
     std::error_code error;
     for (std::filesystem::directory_iterator file(folder_, error), end; !error && file != end;
          file.increment(error)) {
       const std::string name = file->path().filename();
-      if (IsOtherRun(name, run_count) && (count++ == 0 || name < first)) first = name;
+      absl::string_view index = name;
+      const bool partial = absl::ConsumeSuffix(&index, ".partial");
+      std::uint64_t run = 0;
+      if (!absl::ConsumePrefix(&index, "run-") || !absl::ConsumeSuffix(&index, ".csv") ||
+          !std::ranges::all_of(index, absl::ascii_isdigit) || !absl::SimpleAtoi(index, &run)) {
+        continue;
+      }
+      if (std::ssize(index) == digits_ && run < run_count) {
+        // Opening a named pipe here would end its reader.
+        if (!file->is_other(error)) MALKUS_TRY(Output::Open(PathOf(run), Format::kCsv).status());
+      } else if (!partial && (others++ == 0 || name < first)) {
+        first = name;
+      }
     }
-    if (count == 0) return;
+    if (others == 0) return absl::OkStatus();
     PrintMessage(absl::StrFormat(
         "warning: %s holds %s%s from another sweep, which this one will not replace", folder_,
-        first, count == 1 ? "" : absl::StrFormat(" and %d more", count - 1)));
+        first, others == 1 ? "" : absl::StrFormat(" and %d more", others - 1)));
+    return absl::OkStatus();
   }
 
   absl::Status Open(std::uint64_t run) {
-    Close();
-    absl::StatusOr<Output> file =
-        Output::Open(absl::StrFormat("%s/run-%0*d.csv", folder_, digits_, run));
-    if (!file.ok()) return file.status();
-    writer_ = NewCsvWriter(file_.emplace(*std::move(file)));
+    file_ = {};  // A run starts again if its server is lost.
+    MALKUS_TRY_ASSIGN(file_, Output::Open(PathOf(run), Format::kCsv));
+    writer_ = NewCsvWriter(file_);
     return writer_->Begin(header_);
-  }
-
-  void Close() {
-    writer_ = nullptr;
-    file_.reset();
   }
 
   const std::string folder_;
   v1::TrajectoryHeader header_;
   int digits_ = 1;
-  std::optional<Output> file_;  // Of the run under way.
+  Output file_;  // Of the run under way.
   std::unique_ptr<RowWriter> writer_;
+  std::vector<Output> held_;  // Written, and not yet committed.
+  bool any_succeeded_ = false;
 };
 
 }  // namespace

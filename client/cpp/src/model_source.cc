@@ -50,12 +50,7 @@ absl::Status ReadModelFile(const std::string& path, v1::File& file) {
 }
 
 // The server mends more than libyaml takes. Only the imports matter here, so this can be rough.
-std::string Mended(std::string text) {
-  const bool marked_wide = text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF");
-  const bool utf32 = text.starts_with(std::string_view("\xFF\xFE\0\0", 4));
-  if (marked_wide && !utf32) return text;
-  std::erase(text, '\0');
-  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF")) text.erase(0, 2);
+std::string Mended(const std::string& text) {
   return absl::StrReplaceAll(text, {{"\t", " "},
                                     {"\u00A0", " "},
                                     {":,", ": ,"},
@@ -70,7 +65,7 @@ std::string Mended(std::string text) {
 // written in place, with imports of its own.
 class ImportFinder {
  public:
-  // Nothing if the text is not Unicode.
+  // Nothing if libyaml refuses the text.
   std::optional<std::vector<std::string>> Run(const std::string& text) && {
     yaml_parser_t parser;
     yaml_parser_initialize(&parser);
@@ -82,7 +77,7 @@ class ImportFinder {
       Handle(event);
       more = event.type != YAML_STREAM_END_EVENT && open_.size() < kDeepestYaml;
     }
-    const bool unreadable = parser.error == YAML_READER_ERROR;
+    const bool unreadable = parser.error != YAML_NO_ERROR;
     yaml_parser_delete(&parser);
     return unreadable ? std::nullopt : std::optional(std::move(paths_));
   }
@@ -125,12 +120,13 @@ class ImportFinder {
 };
 
 std::vector<std::string> ImportsOf(const std::string& content) {
-  std::string text = Mended(content);
-  if (text.find("imports") == std::string::npos && text.find('\0') == std::string::npos) return {};
-  if (auto paths = ImportFinder().Run(text)) return *std::move(paths);
-  // Latin-1, most likely in a comment.
-  std::ranges::replace_if(text, [](char byte) { return (byte & 0x80) != 0; }, '_');
-  return ImportFinder().Run(text).value_or(std::vector<std::string>());
+  std::string ascii = content;
+  std::erase_if(ascii, [](char byte) { return byte == 0 || (byte & 0x80) != 0; });
+  if (ascii.find("imports") == std::string::npos) return {};
+  if (auto paths = ImportFinder().Run(content)) return *std::move(paths);
+  if (auto paths = ImportFinder().Run(Mended(content))) return *std::move(paths);
+  // Of a file in an encoding that libyaml lacks, the ASCII will do.
+  return ImportFinder().Run(Mended(ascii)).value_or(std::vector<std::string>());
 }
 
 void AddImports(v1::ModelText& text) {
