@@ -106,11 +106,15 @@ void Diagnostics::AddAtPlace(bool error, const Place& place, std::string_view pa
   // Past the most that are kept, counting is enough.
   if (!error && warning_count_ >= kMostKept) return Add(error, {}, place, path, message);
   if (place.anchor != nullptr && !seen_.emplace(place.anchor, place.offset, message).second) return;
+  Add(error, PositionOf(place.anchor), place, path, message);
+}
+
+Position Diagnostics::PositionOf(const void* anchor) {
   // An address that a reader freed and used again is marked again, so the later mark counts.
-  for (const auto& [anchor, position] : marks_) positions_[anchor] = position;
+  for (const auto& [marked, position] : marks_) positions_[marked] = position;
   marks_.clear();
-  const auto found = positions_.find(place.anchor);
-  Add(error, found == positions_.end() ? Position{} : found->second, place, path, message);
+  const auto found = positions_.find(anchor);
+  return found == positions_.end() ? Position{} : found->second;
 }
 
 void Diagnostics::Add(bool error, Position position, const Place& place, std::string_view path,

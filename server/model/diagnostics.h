@@ -70,6 +70,8 @@ class Diagnostics {
   // The text from the start of that line on.
   std::string_view FromLine(int file, int line);
   void Mark(const void* anchor, Position position) { marks_.emplace_back(anchor, position); }
+  // For a part that the file only implies: it lies where `cause` does.
+  void MarkLike(const void* anchor, const void* cause) { Mark(anchor, PositionOf(cause)); }
 
   // One fault in a submodel is reported once, however many instances have it.
   void Error(const Place& place, std::string_view path, const std::string& message);
@@ -107,6 +109,7 @@ class Diagnostics {
   void Add(bool error, Position position, const Place& place, std::string_view path,
            const std::string& message);
 
+  Position PositionOf(const void* anchor);
   Position Inside(Position start, const Place& place);
 
   runtime::Limits limits_;

@@ -128,8 +128,15 @@ class PsympleBinder {
     // As psymple does, make an input of each free name of an assignment.
     for (const auto& [name, offset] : parsed->syntax.names) {
       if (expr::IsName(name) && name != "T" && scope.ports.insert(name).second)
-        scope.component.add_inputs()->set_name(name);
+        AddInput(scope, name, &parsed->text);
     }
+  }
+
+  // An error about it is reported at `cause`.
+  void AddInput(Scope& scope, const std::string& name, const void* cause) {
+    v1::Definition& input = *scope.component.add_inputs();
+    input.set_name(name);
+    diagnostics_.MarkLike(&input.name(), cause);
   }
 
   // Text that does not parse is left for the planner to report.
@@ -201,7 +208,7 @@ class PsympleBinder {
       } else if (std::optional<v1::Function> function = SympyFunction(name)) {
         *model_.add_functions() = *std::move(function);
       } else if (calls.like_parameter && !bound_.contains(name) && expr::IsName(name)) {
-        Share(name);
+        Share(name, &calls.first->text);
         continue;
       } else if (!diagnostics_.halted()) {
         Error(*calls.first, calls.offset,
@@ -213,12 +220,13 @@ class PsympleBinder {
     }
   }
 
-  void Share(const std::string& name) {
+  void Share(const std::string& name, const void* use) {
     if (bound_.contains(name) || name == "T" || !expr::IsName(name)) return;
     if (!shared_.insert(name).second || !scopes_[0].ports.insert(name).second) return;
-    model_.mutable_root()->add_inputs()->set_name(name);
+    AddInput(scopes_[0], name, use);
     v1::PortLabel& label = *model_.mutable_root()->add_ports();
     label.set_name(name);
+    diagnostics_.MarkLike(&label.name(), use);
     label.set_description("system parameter");
   }
 
@@ -231,7 +239,7 @@ class PsympleBinder {
                                  !run_.paths.contains(JoinPath(scope.path, input.name()));
         const bool set_for_all =
             run_.paths.contains(input.name()) && !scopes_[0].ports.contains(input.name());
-        if (lacks_value || set_for_all) Share(input.name());
+        if (lacks_value || set_for_all) Share(input.name(), &input.name());
       }
     }
     for (const Expression& each : expressions_) {
@@ -240,7 +248,7 @@ class PsympleBinder {
         // psymple refuses a default that reads another of the child's own ports, so that can stay.
         const bool own =
             each.scope->ports.contains(name) && JoinPath(each.scope->path, name) != each.owner;
-        if (!own && OwnerAround(*each.scope, name) == nullptr) Share(name);
+        if (!own && OwnerAround(*each.scope, name) == nullptr) Share(name, &each.text);
       }
     }
   }
@@ -269,11 +277,13 @@ class PsympleBinder {
       local += "_outer";
     }
     if (!scope.ports.contains(local) && scope.added.insert(local).second)
-      scope.component.add_inputs()->set_name(local);
+      AddInput(scope, local, &scope.component);
     v1::Definition& feed = *scope.component.add_with();
     feed.set_name(local);
     feed.set_expression(
         !shared && scope.parent->ports.contains(name) ? name : FromOutside(*scope.parent, name));
+    diagnostics_.MarkLike(&feed.name(), &scope.component);
+    diagnostics_.MarkLike(&feed.expression(), &scope.component);
     return scope.outer_names[name] = local;
   }
 
