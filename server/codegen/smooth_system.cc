@@ -5,6 +5,7 @@
 #include "server/codegen/algebra.h"
 #include "server/codegen/freeze.h"
 #include "server/codegen/sliding.h"
+#include "server/codegen/timed_conditions.h"
 #include "server/expr/differentiate.h"
 
 namespace malkus::codegen {
@@ -89,7 +90,7 @@ SmoothSystem Smooth(const Structure& structure, bool sliding) {
 
   Freezer freezer(system, algebra);
   system.rates = freezer.FreezeRates(system.rates);
-  conditions = freezer.FreezeConditions(conditions);
+  conditions = FreezeAllButTimed(system, conditions, freezer);
   auto condition = conditions.begin();
   for (model::Event& event : system.events) {
     if (event.when != kNoNode) event.when = *condition++;

@@ -8,7 +8,8 @@
 #include "absl/strings/str_cat.h"
 
 // The format, in little-endian words of 8 bytes: kMagic; the fingerprints of the variables and of
-// the equations; t_start and elapsed; the state; the switches; the fingerprint of all before.
+// the equations; t_start and elapsed; the state; the switches; a 1 if the run has begun though no
+// time has elapsed; the fingerprint of all before.
 namespace malkus::solve {
 namespace {
 
@@ -46,6 +47,16 @@ Word Take(std::string_view& bytes) {
   return word;
 }
 
+// A guard that is at zero, and yet has a side, shows it as well as the mark does.
+bool TakeBegun(std::vector<double>& switches) {
+  bool begun = switches.size() % 3 == 1;
+  if (begun) switches.pop_back();
+  for (std::size_t i = 0; i + 2 < switches.size(); i += 3) {
+    begun = begun || (std::abs(switches[i]) == 1 && switches[i + 2] == 0);
+  }
+  return begun;
+}
+
 }  // namespace
 
 std::uint64_t FingerprintOfEquations(const codegen::Structure& structure) {
@@ -60,6 +71,7 @@ std::string Encode(const Checkpoint& checkpoint, const model::System& system) {
   Put(bytes, checkpoint.elapsed);
   for (const double value : checkpoint.state) Put(bytes, value);
   for (const double value : checkpoint.switches) Put(bytes, value);
+  if (checkpoint.begun && checkpoint.elapsed == 0) Put(bytes, 1.0);
   Put(bytes, Fingerprint(bytes));
   return bytes;
 }
@@ -89,6 +101,7 @@ absl::StatusOr<Checkpoint> Decode(std::string_view bytes, const model::System& s
     (checkpoint.state.size() < elements ? checkpoint.state : checkpoint.switches)
         .push_back(Take<double>(bytes));
   }
+  checkpoint.begun = TakeBegun(checkpoint.switches) || checkpoint.elapsed > 0;
   const auto finite = [](double x) { return std::isfinite(x); };
   const bool valid = checkpoint.state.size() == elements && checkpoint.elapsed >= 0 &&
                      finite(checkpoint.t_start + checkpoint.elapsed) &&

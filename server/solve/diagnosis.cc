@@ -17,7 +17,6 @@ namespace {
 using expr::kNoNode;
 using expr::NodeId;
 using expr::Op;
-using model::ElementPath;
 
 struct Place {  // An element of a node of the system's graph.
   NodeId node = kNoNode;
@@ -36,11 +35,12 @@ std::string ShortNumber(double x) {
 
 class Diagnosis {
  public:
-  Diagnosis(const Problem& problem, Point& point)
+  Diagnosis(const Problem& problem, Point& point, Share share)
       : problem_(problem),
         system_(problem.system()),
         graph_(system_.graph),
         point_(point),
+        share_(share),
         t_(problem.grid().t_start + point.elapsed()) {
     for (const model::Named& each : system_.definitions) names_.try_emplace(each.node, each.name);
   }
@@ -64,6 +64,20 @@ class Diagnosis {
                                   text, where)};
   }
 
+  Verdict OfBarrier(const Fault& fault, const codegen::Switch& each) const {
+    const model::Event& event = system_.events[fault.other];
+    const std::string path = ElementPath(event.path, graph_.size(event.when), fault.element);
+    const char* const rest =
+        fault.kind == Fault::Kind::kClamp
+            ? "puts the state back on its border, and the rates carry it straight over again. "
+              "Write the limit into the rate instead, as in x: if(x > 0, rate, max(rate, 0))"
+            : "no longer gets the state off its border, as when a bouncing ball comes to rest. Add "
+              "an event that stops the run before that, or hold the body still: multiply its "
+              "rates by a variable that an event sets to 0";
+    return {path, absl::StrFormat("events pile up: %s (%s) %s", path,
+                                  Text(problem_.structure().system_nodes[each.origin]), rest)};
+  }
+
   Verdict OfEvent(const Fault& fault) {
     const model::Event& event = system_.events[fault.index];
     if (fault.kind == Fault::Kind::kCascade) {
@@ -77,9 +91,9 @@ class Diagnosis {
                                    : system_.events[fault.other].path + " and " + event.path;
       return {path, both + " fire at the same instant and set " + path + " to different values"};
     }
-    std::vector<NodeId> values;
-    for (const model::Assignment& each : event.set) values.push_back(each.value);
-    const std::optional<Verdict> undefined = FindUndefined(values);
+    const NodeId value =
+        std::ranges::find(event.set, fault.variable, &model::Assignment::variable)->value;
+    const std::optional<Verdict> undefined = FindUndefined({&value, 1}, fault.element);
     return {path, absl::StrCat(event.path, " sets ", path, " to what is not a finite number",
                                undefined ? ": " + undefined->cause : "")};
   }
@@ -112,6 +126,10 @@ class Diagnosis {
   }
 
  private:
+  std::string ElementPath(const std::string& path, int size, std::int64_t element) const {
+    return model::ElementPath(path, size, share_.InWhole(size, element));
+  }
+
   // The variable that changes by the most tolerances in unit time.
   Verdict Fastest(const std::vector<double>& rates) {
     expr::Evaluator starts(graph_, OfEachVariable(system_, &model::Variable::initial));
@@ -143,12 +161,14 @@ class Diagnosis {
     return verdict;
   }
 
-  // Follows the first root that is not finite down to the operation that made it so.
-  std::optional<Verdict> FindUndefined(std::span<const NodeId> roots) const {
+  // Follows the first root that is not finite down to the operation that made it so. Elements
+  // before `first` are passed over.
+  std::optional<Verdict> FindUndefined(std::span<const NodeId> roots,
+                                       std::int64_t first = 0) const {
     expr::Evaluator values(graph_, roots);
     values.Evaluate(problem_.SystemLeaves(t_, point_));
     std::optional<Place> place;
-    for (const NodeId root : roots) place = place ? place : FirstBadElement(values, root);
+    for (const NodeId root : roots) place = place ? place : FirstBadElement(values, root, first);
     if (!place) return std::nullopt;
     while (const std::optional<Place> deeper = BadOperand(values, *place)) place = deeper;
     if (graph_[place->node].op == Op::kState) {
@@ -178,9 +198,11 @@ class Diagnosis {
                                           : values[place.node][place.element];
   }
 
-  static std::optional<Place> FirstBadElement(const expr::Evaluator& values, NodeId node) {
+  static std::optional<Place> FirstBadElement(const expr::Evaluator& values, NodeId node,
+                                              std::int64_t first = 0) {
     const std::span<const double> elements = values[node];
-    const auto bad = std::ranges::find_if(elements, [](double x) { return !std::isfinite(x); });
+    const auto bad = std::find_if(elements.begin() + first, elements.end(),
+                                  [](double x) { return !std::isfinite(x); });
     if (bad == elements.end()) return std::nullopt;
     return Place{node, bad - elements.begin()};
   }
@@ -250,6 +272,7 @@ class Diagnosis {
   const model::System& system_;
   const expr::Graph& graph_;
   Point& point_;
+  Share share_;
   double t_;
   bool blows_up_ = false;
   absl::flat_hash_map<NodeId, std::string> names_;
@@ -258,14 +281,17 @@ class Diagnosis {
 }  // namespace
 
 Failure Explain(const Fault& fault, const Problem& problem, const codegen::SmoothSystem& smooth,
-                Point& point) {
-  Diagnosis diagnosis(problem, point);
+                Point& point, Share share) {
+  Diagnosis diagnosis(problem, point, share);
   const Verdict verdict = [&] {
     switch (fault.kind) {
       case Fault::Kind::kOutsideRoot:
       case Fault::Kind::kChatter:
       case Fault::Kind::kPileUp:
         return diagnosis.OfSwitch(fault, smooth.switches[fault.index]);
+      case Fault::Kind::kBarrier:
+      case Fault::Kind::kClamp:
+        return diagnosis.OfBarrier(fault, smooth.switches[fault.index]);
       case Fault::Kind::kCascade:
       case Fault::Kind::kConflict:
       case Fault::Kind::kBadSet:

@@ -5,11 +5,12 @@
 #include "server/solve/options.h"
 #include "server/solve/point.h"
 #include "server/solve/problem.h"
+#include "server/solve/share.h"
 
 namespace malkus::solve {
 
 // Puts a fault at the point into the modeller's words. To find its cause the point may be moved.
 Failure Explain(const Fault& fault, const Problem& problem, const codegen::SmoothSystem& smooth,
-                Point& point);
+                Point& point, Share share);
 
 }  // namespace malkus::solve

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <tuple>
 #include <utility>
 
 #include "server/solve/rounding.h"
@@ -10,109 +9,103 @@
 namespace malkus::solve {
 namespace {
 
-std::vector<expr::NodeId> ConditionsOf(const codegen::SmoothSystem& system) {
-  std::vector<expr::NodeId> conditions;
-  for (const model::Event& event : system.events) conditions.push_back(event.when);
-  return conditions;
+std::vector<expr::NodeId> ExpressionsOfEvents(const codegen::SmoothSystem& system) {
+  std::vector<expr::NodeId> roots;
+  for (const model::Event& event : system.events) {
+    roots.insert(roots.end(), {event.when, event.every});
+    for (const model::Assignment& each : event.set) roots.push_back(each.value);
+  }
+  return roots;
 }
 
 }  // namespace
 
-Events::Events(const codegen::SmoothSystem& system, const Problem& problem, Point& point)
+Events::Events(const codegen::SmoothSystem& system, const Problem& problem, Point& point,
+               bool begun, Share share)
     : system_(system),
       point_(point),
-      leaves_(problem.ProgramLeaves(point)),
-      conditions_(system.graph, ConditionsOf(system)) {
+      share_(share),
+      inputs_(system.graph, ExpressionsOfEvents(system), problem.ProgramLeaves(point)),
+      timetable_(system, problem, point, inputs_, begun),
+      conditions_(system, point, inputs_, timetable_) {
+  inputs_.given.clear();  // Values to set are computed as written.
   for (const model::Event& event : system.events) {
-    std::vector<expr::NodeId> values;
-    for (const model::Assignment& each : event.set) values.push_back(each.value);
-    Status& status = statuses_.emplace_back(Status{.values = {system.graph, values}});
-    if (event.when != expr::kNoNode) {
-      has_conditions_ = true;
-      status.held.resize(expr::ElementCount(system.graph.size(event.when)));
-      continue;
-    }
-    expr::Evaluator periods(system.graph, {&event.every, 1});
-    periods.Evaluate(leaves_);
-    for (const double period : periods[event.every]) {
-      status.periods.push_back(period);
-      status.beats.push_back(std::max(1.0, std::floor(point.elapsed() / period)));
-    }
+    Status& status = statuses_.emplace_back();
+    status.size = system.graph.size(event.when != expr::kNoNode ? event.when : event.every);
+    status.last_rounds.resize(expr::ElementCount(status.size));
+    for (const model::Assignment& each : event.set) status.values.emplace_back(inputs_, each.value);
   }
-  DetectBeats(/*fire=*/false);
 }
 
-bool Events::IsBeatDue() const {
-  return next_beat_ <= point_.elapsed() + SameInstant(point_.elapsed());
-}
-
-void Events::Begin() {
-  DetectConditions({});
-  due_.clear();
-}
-
-bool Events::Detect(std::span<const std::int64_t> passed_zero) {
-  if (has_conditions_) DetectConditions(passed_zero);
-  if (IsBeatDue()) DetectBeats(/*fire=*/true);
-  const auto order = [](Instance each) { return std::pair(each.event, each.element); };
-  std::ranges::sort(due_, {}, order);
-  due_.erase(std::ranges::unique(due_, {}, order).begin(), due_.end());
+bool Events::Detect(std::span<const std::int64_t> passed_zero, bool moves_on) {
+  turns_.clear();
+  if (conditions_.NoteModes() || moves_on || point_.elapsed() > 0) {
+    timetable_.TakeOpeningTurns(turns_);
+  }
+  timetable_.TakeDue(point_.elapsed(), due_, turns_);
+  conditions_.Look(passed_zero, turns_, due_);
   return !due_.empty();
 }
 
-void Events::DetectConditions(std::span<const std::int64_t> passed_zero) {
-  const auto look = [&](bool remember) {
-    conditions_.Evaluate(leaves_);
-    for (int event = 0; event < std::ssize(statuses_); ++event) {
-      std::vector<bool>& held = statuses_[event].held;
-      if (held.empty()) continue;
-      const std::span<const double> holds = conditions_[system_.events[event].when];
-      for (int i = 0; i < std::ssize(held); ++i) {
-        if (holds[i] == 1 && !held[i]) due_.push_back({event, i});
-        if (remember) held[i] = holds[i] == 1;
-      }
-    }
-  };
-  if (!passed_zero.empty()) {
-    const std::span<double> modes = point_.guards(Point::PerGuard::kMode);
-    std::vector<double> beyond;
-    for (const std::int64_t place : passed_zero) beyond.push_back(std::exchange(modes[place], 0));
-    look(/*remember=*/false);
-    for (std::size_t i = 0; i < beyond.size(); ++i) modes[passed_zero[i]] = beyond[i];
-  }
-  look(/*remember=*/true);
-}
-
-// A beat's time is a product, not a running sum, so that it does not drift.
-void Events::DetectBeats(bool fire) {
-  const double now = point_.elapsed() + SameInstant(point_.elapsed());
-  next_beat_ = kInfinity;
-  for (int event = 0; event < std::ssize(statuses_); ++event) {
-    Status& status = statuses_[event];
-    for (int i = 0; i < std::ssize(status.periods); ++i) {
-      while (status.beats[i] * status.periods[i] <= now) {
-        ++status.beats[i];
-        if (fire) due_.push_back({event, i});
-      }
-      next_beat_ = std::min(next_beat_, status.beats[i] * status.periods[i]);
-    }
-  }
-}
-
 std::optional<Fault> Events::Fire() {
-  writes_.clear();
-  int evaluated = -1;
+  ++rounds_;
+  if (std::exchange(arrival_.elapsed, point_.elapsed()) != point_.elapsed()) {
+    arrival_.state.assign(point_.state().begin(), point_.state().end());
+    arrival_.first_round = rounds_;
+  }
+  CollectWrites(due_);
   for (const Instance instance : due_) {
-    if (std::exchange(evaluated, instance.event) != instance.event) {
-      statuses_[instance.event].values.Evaluate(leaves_);
-    }
-    CollectWrites(instance);
+    Status& status = statuses_[instance.event];
+    status.last_rounds[instance.element] = rounds_;
     stopped_ = stopped_ || system_.events[instance.event].stop;
     last_ = instance;
-    ++count_;
+    if (share_.Owns(status.size, instance.element)) ++count_;
   }
   due_.clear();
-  std::ranges::stable_sort(writes_, {}, &Write::offset);
+  if (const std::optional<Fault> fault = CheckWrites()) return fault;
+  for (const Write& write : writes_) point_.state()[write.offset] = write.value;
+  return std::nullopt;
+}
+
+void Events::Rehearse(std::vector<Instance> instances) {
+  CollectWrites(instances);
+  for (const Write& write : writes_) point_.state()[write.offset] = write.value;
+}
+
+void Events::CollectWrites(std::vector<Instance>& instances) {
+  std::ranges::sort(instances);
+  instances.erase(std::ranges::unique(instances).begin(), instances.end());
+  writes_.clear();
+  int refreshed = -1;
+  for (const Instance instance : instances) {
+    if (std::exchange(refreshed, instance.event) != instance.event) {
+      for (Formula& value : statuses_[instance.event].values) value.Refresh();
+    }
+    CollectWrites(instance);
+  }
+}
+
+void Events::CollectWrites(Instance instance) {
+  Status& status = statuses_[instance.event];
+  auto value = status.values.begin();
+  for (const model::Assignment& assignment : system_.events[instance.event].set) {
+    const codegen::Block& variable = point_.layout().variables[assignment.variable];
+    const int count = std::max(variable.count(), system_.graph.size(assignment.value));
+    const bool own_element = status.size == count;
+    for (int i = own_element ? instance.element : 0;
+         i < (own_element ? instance.element + 1 : count); ++i) {
+      const int element = variable.count() == 1 ? 0 : i;
+      writes_.push_back({variable.offset + element,
+                         value->At(i),
+                         {Fault::Kind::kBadSet, instance.event, element, assignment.variable}});
+    }
+    ++value;
+  }
+}
+
+std::optional<Fault> Events::CheckWrites() {
+  std::ranges::sort(writes_, {},
+                    [](const Write& each) { return std::pair(each.offset, each.blame.index); });
   for (std::size_t i = 0; i < writes_.size(); ++i) {
     Write& write = writes_[i];
     if (!std::isfinite(write.value)) return write.blame;
@@ -123,26 +116,7 @@ std::optional<Fault> Events::Fire() {
       return write.blame;
     }
   }
-  for (const Write& write : writes_) point_.state()[write.offset] = write.value;
   return std::nullopt;
-}
-
-void Events::CollectWrites(Instance instance) {
-  const model::Event& event = system_.events[instance.event];
-  const int copies = system_.graph.size(event.when != expr::kNoNode ? event.when : event.every);
-  for (const model::Assignment& assignment : event.set) {
-    const codegen::Block& variable = point_.layout().variables[assignment.variable];
-    const std::span<const double> values = statuses_[instance.event].values[assignment.value];
-    const int count = std::max(variable.count(), static_cast<int>(values.size()));
-    const bool own_element = copies == count;
-    for (int i = own_element ? instance.element : 0;
-         i < (own_element ? instance.element + 1 : count); ++i) {
-      const int element = variable.count() == 1 ? 0 : i;
-      writes_.push_back({variable.offset + element,
-                         values[values.size() == 1 ? 0 : i],
-                         {Fault::Kind::kBadSet, instance.event, element, assignment.variable}});
-    }
-  }
 }
 
 }  // namespace malkus::solve

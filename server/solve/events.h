@@ -5,70 +5,82 @@
 #include <span>
 #include <vector>
 
-#include "server/codegen/smooth_system.h"
+#include "server/solve/conditions.h"
 #include "server/solve/fault.h"
-#include "server/solve/point.h"
-#include "server/solve/problem.h"
+#include "server/solve/share.h"
 
 namespace malkus::solve {
 
-// Decides which events fire at an instant, and applies them. Conditions are functions of the
-// switches' modes, so they change only where the solver has stopped.
+// Decides which events fire at an instant, and applies them. Those that fire together are a
+// *round*, and a round may set off another at the same instant.
 class Events {
  public:
-  // The system must outlive this. Periodic events up to the point's time count as done.
-  Events(const codegen::SmoothSystem& system, const Problem& problem, Point& point);
+  // The point as it was before the first round of the latest instant that had any.
+  struct Arrival {
+    double elapsed = -1;
+    std::vector<double> state;
+    std::int64_t first_round = 1;  // Before any round, the one to come.
+  };
 
-  bool has_conditions() const { return has_conditions_; }
-  // The time since the start of the next periodic event, or infinity.
-  double next_beat() const { return next_beat_; }
+  // The system must outlive this. For `begun`, see Timetable.
+  Events(const codegen::SmoothSystem& system, const Problem& problem, Point& point, bool begun,
+         Share share);
+  Events(const Events&) = delete;
 
-  bool IsBeatDue() const;
+  const Timetable& timetable() const { return timetable_; }
+  Conditions& conditions() { return conditions_; }
 
-  // Takes the conditions as they stand, and fires nothing.
-  void Begin();
   // Notes the events that are due: those whose beat is now, and those whose conditions have turned
-  // true, also if only on the way, with the signs at `passed_zero` being 0. True if there are any.
-  bool Detect(std::span<const std::int64_t> passed_zero);
-  // Applies them all, with values from the state before any.
+  // true (see Conditions::Look). True if there are any. The opening turns come with the first
+  // conditions that leave their borders, or else when time `moves_on`.
+  bool Detect(std::span<const std::int64_t> passed_zero, bool moves_on);
+  void MakeDue(Instance instance) { due_.push_back(instance); }
+  // Applies all that are due, with values from the state before any.
   std::optional<Fault> Fire();
+  // Changes the point's state as these would, and notes nothing.
+  void Rehearse(std::vector<Instance> instances);
 
+  std::int64_t rounds() const { return rounds_; }
+  // Counted from 1, and 0 if it has never fired.
+  std::int64_t last_round(Instance instance) const {
+    return statuses_[instance.event].last_rounds[instance.element];
+  }
+  const Arrival& arrival() const { return arrival_; }
   bool stopped() const { return stopped_; }
   std::int64_t count() const { return count_; }
   Fault Blame() const { return {Fault::Kind::kCascade, last_.event, last_.element}; }
 
  private:
-  struct Instance {
-    int event = 0;
-    int element = 0;
-  };
   struct Write {
     std::int64_t offset;  // In the state.
     double value;
     Fault blame;
   };
   struct Status {
-    std::vector<bool> held;  // For `when`: each element's condition when last looked at.
-    std::vector<double> periods;
-    std::vector<double> beats;  // For `every`: the number of each element's next beat.
-    expr::Evaluator values;
+    int size = expr::kScalar;  // Of the trigger.
+    std::vector<Formula> values;
+    std::vector<std::int64_t> last_rounds;
   };
 
-  void DetectConditions(std::span<const std::int64_t> passed_zero);
-  void DetectBeats(bool fire);
+  // Sorts the instances, and drops repeated ones.
+  void CollectWrites(std::vector<Instance>& instances);
   void CollectWrites(Instance instance);
+  std::optional<Fault> CheckWrites();
 
   const codegen::SmoothSystem& system_;
   Point& point_;
-  expr::Evaluator::Leaves leaves_;
-  expr::Evaluator conditions_;
+  Share share_;
+  FormulaInputs inputs_;
+  Timetable timetable_;
+  Conditions conditions_;
   std::vector<Status> statuses_;
-  bool has_conditions_ = false;
-  double next_beat_ = 0;
+  std::vector<Timetable::Turn> turns_;
   std::vector<Instance> due_;
   std::vector<Write> writes_;
+  Arrival arrival_;
   Instance last_;
   bool stopped_ = false;
+  std::int64_t rounds_ = 0;
   std::int64_t count_ = 0;
 };
 

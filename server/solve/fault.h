@@ -11,6 +11,8 @@ struct Fault {
     kOutsideRoot,  // The base of a root went negative. `index` numbers the switch,
     kChatter,      // as it does here, where the switch flips without end and cannot slide,
     kPileUp,       // and here, where it is part of an event that fires ever more often.
+    kBarrier,      // The event `other` no longer turns that switch's guard back from its border,
+    kClamp,        // or it only puts the guard back there.
     kCascade,      // `index` numbers an event that keeps firing at one instant,
     kConflict,     // or that sets `variable` to another value than the event `other` does,
     kBadSet,       // or that sets it to what is not a finite number.

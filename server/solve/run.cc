@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "server/solve/barriers.h"
 #include "server/solve/border_step.h"
 #include "server/solve/diagnosis.h"
 #include "server/solve/events.h"
@@ -33,6 +34,7 @@ class Run::Impl {
        codegen::Cache& cache, std::shared_ptr<const codegen::Structure> structure)
       : problem_(std::move(system), start.grid, options.rtol, options.atol, std::move(structure)),
         start_(std::move(start.checkpoint)),
+        has_begun_(start_.begun),
         row_count_(start.grid.last_row + 1 - start.first_row),
         methods_(problem_, options.solver, cache),
         writer_(problem_, start.first_row) {}
@@ -87,7 +89,8 @@ class Run::Impl {
     solve::Checkpoint checkpoint{.t_start = start_.t_start,
                                  .elapsed = now(),
                                  .equations = FingerprintOfEquations(problem_.structure()),
-                                 .switches = switches_->Save(*workspace_)};
+                                 .switches = switches_->Save(*workspace_),
+                                 .begun = has_begun_};
     for (std::size_t i = 0; i < problem_.system().variables.size(); ++i) {
       const std::span<const double> values = point_->variable(i);
       checkpoint.state.insert(checkpoint.state.end(), values.begin(), values.end());
@@ -109,7 +112,7 @@ class Run::Impl {
   double now() const { return point_->elapsed(); }
 
   bool done() const { return events_->stopped() || now() >= problem_.grid().span; }
-  double next_stop() const { return std::min(problem_.grid().span, events_->next_beat()); }
+  double next_stop() const { return std::min(problem_.grid().span, events_->timetable().next()); }
 
   // Puts another integrator, or the first, to work.
   void TakeOver() {
@@ -134,10 +137,12 @@ class Run::Impl {
       switches_.emplace(methods_.system(), problem_, *point_);
     }
     start_.state = start_.switches = {};
-    events_.emplace(methods_.system(), problem_, *point_);
+    events_.emplace(methods_.system(), problem_, *point_, has_begun_, share_);
     watchdog_.emplace(problem_, *point_);
     const std::optional<Fault> fault = switches_->Place(*workspace_);
-    events_->Begin();
+    events_->conditions().Begin();
+    barriers_.emplace(methods_.system(), switches_->guards(), *events_);
+    if (events_->conditions().is_undefined() && !fault) return Fail(Fault{});
     if (IsClear(fault)) GoOn();
   }
 
@@ -154,6 +159,7 @@ class Run::Impl {
   }
 
   void Step() {
+    has_begun_ = true;
     const double stop = next_stop();
     const double room = stop - now();
     const std::optional<double> proposed =
@@ -161,6 +167,7 @@ class Run::Impl {
     if (!proposed) return Stall();
     const double h = switches_->FindCrossings(*workspace_, *proposed, *proposed == room);
     if (h == 0) return Cross();
+    if (!MayStep(h)) return;
     const std::optional<double> taken = integrator_->Advance(h);
     if (taken != h) switches_->ForgetCrossings();
     if (!taken) return Stall();
@@ -173,6 +180,21 @@ class Run::Impl {
     } else {
       AfterRows();
     }
+  }
+
+  // Events may fire as the state leaves the point: the opening ones, and barriers.
+  bool MayStep(double h) {
+    if (events_->timetable().has_opening_turns()) {
+      switches_->ForgetCrossings();
+      integrator_->Resume();
+      LookForEvents({}, /*moves_on=*/true);
+      return false;
+    }
+    const Barriers::Outcome outcome = barriers_->Check(*workspace_, h);
+    if (!outcome.fires) return IsClear(outcome.fault);
+    switches_->ForgetCrossings();
+    phase_ = Phase::kEvents;
+    return false;
   }
 
   void Stall() {
@@ -189,7 +211,7 @@ class Run::Impl {
   }
 
   void AfterRows() {
-    if (switches_->has_crossings() || events_->IsBeatDue()) {
+    if (switches_->has_crossings() || events_->timetable().IsDue(now())) {
       phase_ = Phase::kInstant;
       return;
     }
@@ -198,7 +220,7 @@ class Run::Impl {
   }
 
   void Cross() {
-    const bool looks = events_->has_conditions();
+    const bool looks = events_->conditions().read_switches();
     if (looks) switches_->BeforeJump(*workspace_, /*by_event=*/false);
     const bool crosses = switches_->has_crossings();
     const Switches::Outcome outcome = switches_->Cross(*workspace_);
@@ -214,8 +236,12 @@ class Run::Impl {
     LookForEvents(switches_->passed_zero());
   }
 
-  void LookForEvents(std::span<const std::int64_t> passed_zero) {
-    if (events_->Detect(passed_zero)) {
+  void LookForEvents(std::span<const std::int64_t> passed_zero, bool moves_on = false) {
+    barriers_->NoteInstant();
+    const bool any_due = events_->Detect(passed_zero, moves_on);
+    if (events_->conditions().is_undefined()) {
+      Fail(Fault{});
+    } else if (any_due) {
       phase_ = Phase::kEvents;
     } else {
       GoOn();
@@ -239,8 +265,11 @@ class Run::Impl {
 
   // Sets the phase.
   void RecoverOrFail(const Fault& fault) {
-    if (fault.kind == Fault::Kind::kStall && LeavesBorder()) return;
-    failure_ = Explain(fault, problem_, methods_.system(), *point_);
+    if (fault.kind != Fault::Kind::kStall || !LeavesBorder()) Fail(fault);
+  }
+
+  void Fail(const Fault& fault) {
+    failure_ = Explain(fault, problem_, methods_.system(), *point_, share_);
     phase_ = Phase::kFailed;
   }
 
@@ -262,6 +291,8 @@ class Run::Impl {
 
   Problem problem_;
   solve::Checkpoint start_;
+  bool has_begun_;
+  Share share_;
   std::int64_t row_count_;
   Methods methods_;
   RowWriter writer_;
@@ -271,6 +302,7 @@ class Run::Impl {
   Point* point_ = nullptr;
   std::optional<Switches> switches_;
   std::optional<Events> events_;
+  std::optional<Barriers> barriers_;
   std::optional<Watchdog> watchdog_;
 
   Phase phase_ = Phase::kStep;

@@ -30,10 +30,12 @@ absl::Status CheckTolerances(const RunOptions& options) {
 }
 
 absl::Status CheckPeriods(const model::System& system, double span) {
+  std::vector<expr::NodeId> roots;
+  for (const model::Event& event : system.events) roots.push_back(event.every);
+  expr::Evaluator periods(system.graph, roots);
+  periods.Evaluate(codegen::ParametersOf(system));
   for (const model::Event& event : system.events) {
     if (event.every == expr::kNoNode) continue;
-    expr::Evaluator periods(system.graph, {&event.every, 1});
-    periods.Evaluate(codegen::ParametersOf(system));
     for (const double period : periods[event.every]) {
       if (period > 16 * SameInstant(span)) continue;
       return absl::InvalidArgumentError(absl::StrFormat(
