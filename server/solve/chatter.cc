@@ -14,12 +14,10 @@ constexpr double kSmallExcursion = 100;  // Tolerances.
 constexpr double kHopeless = 1e7;
 // So many returns within the rounding of the time are a pile-up.
 constexpr int kManyInstantReturns = 8;
-// Intervals between events that have shrunk by this factor are on their way to one.
-constexpr double kShrunken = 1e-2;
 
 }  // namespace
 
-std::optional<Fault> NoteArrival(Guards& guards, const Crossing& crossing, bool taylor) {
+std::optional<Fault> NoteArrival(Guards& guards, const Crossing& crossing) {
   GuardHistory& history = guards.histories[crossing.place];
   const double t = guards.point.elapsed();
   const double away = t - history.flipped_at;
@@ -38,13 +36,6 @@ std::optional<Fault> NoteArrival(Guards& guards, const Crossing& crossing, bool 
   }
   using Role = codegen::Switch::Role;
   const Role role = guards.Of(crossing.place).role;
-  // A Taylor step resolves a bounce however small. CVODE resolves nothing below the tolerance, and
-  // might turn the ball the wrong way.
-  history.longest_away = std::max(history.longest_away, away);
-  const bool resolved = taylor && crossing.kind == Crossing::Kind::kLocated;
-  if (!resolved && history.bounced && small && away < kShrunken * history.longest_away) {
-    endless = true;
-  }
   // What is continuous across a switch is no less so for chatter in its rounding errors.
   if (!endless || (role != Role::kJump && role != Role::kEvent)) return std::nullopt;
   return guards.FaultAt(role == Role::kEvent ? Fault::Kind::kPileUp : Fault::Kind::kChatter,

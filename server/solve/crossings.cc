@@ -39,11 +39,10 @@ double CrossingFinder::Find(Workspace& workspace, double h, bool ends_on_time,
                             std::int64_t located_count) {
   crossings_.clear();
   const double window = SameInstant(workspace.point().elapsed() + h);
-  if (!workspace.has_guards() || (workspace.Screen(h + window) && rechecks_.empty())) return h;
+  if (!workspace.has_guards() || workspace.Screen(h + window)) return h;
 
   ExamineSuspects(workspace, h, located_count);
   if (!crossings_.empty()) return 0;
-  rechecks_.clear();
 
   double end = h;
   const Candidate* const first = Locate(end, 4 * SameInstant(workspace.point().elapsed()));
@@ -62,8 +61,7 @@ void CrossingFinder::ExamineSuspects(const Workspace& workspace, double h,
                                      std::int64_t located_count) {
   candidate_count_ = 0;
   const codegen::SeriesTable& table = workspace.table();
-  double* const margins = workspace.At(workspace.program().margins);
-  for (const std::int64_t place : rechecks_) margins[place] = 0;
+  const double* const margins = workspace.At(workspace.program().margins);
   for (const codegen::Block& block : table.guards.blocks) {
     const std::int64_t begin = block.offset - table.guards.begin;
     const std::int64_t end = begin + block.count();
@@ -147,7 +145,6 @@ void CrossingFinder::Examine(const Workspace& workspace, std::int64_t place, dou
   if (inside) {
     history.slack = 0;
     history.reversals = 0;
-    history.fired = false;
   }
 }
 
@@ -161,13 +158,9 @@ bool CrossingFinder::ExamineBorder(Candidate& candidate, double value, double ba
   if (g.c[0] < -band) {
     return report(g.c[0] < -kCreep * band ? Crossing::Kind::kOutside : Crossing::Kind::kOnBorder);
   }
-  // Whether a bounce gets off the floor cannot wait for a later step, which would not see it.
-  GuardHistory& history = histories_[candidate.place];
-  const Departure leaves = Depart(g, band, history.fired ? kInfinity : h);
+  const Departure leaves = Depart(g, band, h);
   if (leaves.direction < 0) return report(Crossing::Kind::kOnBorder);
-  if (history.fired && g.c[1] < 0 && leaves.direction > 0) return report(Crossing::Kind::kTrapped);
   if (leaves.direction > 0) {
-    history.fired = false;
     g.Deflate(leaves.order);
     candidate.deflation = leaves.order;
     candidate.noise = 0;

@@ -18,7 +18,6 @@ struct Crossing {
     kOnBorder,   // it is on a border and moves outwards;
     kOutside,    // it has jumped out;
     kAtRest,     // it rests on a border that belongs to another cell;
-    kTrapped,    // an event turned it back, but too weakly to get it off the border;
     kUndefined,  // it is not a number.
     kAhead,      // A denominator that is on its way to zero at the step's end.
   };
@@ -44,8 +43,6 @@ class CrossingFinder {
   double Find(Workspace& workspace, double h, bool ends_on_time, std::int64_t located_count);
 
   std::span<const Crossing> crossings() const { return crossings_; }
-  // Has the next step look closely at a guard whose event may have turned it back.
-  void Recheck(std::int64_t place) { rechecks_.push_back(place); }
   void Clear() { crossings_.clear(); }
 
  private:
@@ -72,7 +69,6 @@ class CrossingFinder {
   std::vector<Candidate> candidates_;  // Those past the count are spares, which need no clearing.
   std::size_t candidate_count_ = 0;
   std::vector<Crossing> crossings_;
-  std::vector<std::int64_t> rechecks_;
 };
 
 }  // namespace malkus::solve

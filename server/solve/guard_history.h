@@ -22,8 +22,6 @@ struct GuardHistory {
   std::int8_t direction = 0;  // Of the last flip.
   std::int8_t reversals = 0;  // Flips back and forth since it came to the border.
   bool on_border = false;     // It has not been seen clear of it since.
-  bool fired = false;         // Its last crossing was located, and is part of an event's condition.
-  bool bounced = false;       // After that, the event turned it back.
   bool landed = false;        // The Taylor method has just brought this root to zero.
   // The number of the crossing after which it left the cell that holds the border itself.
   std::int64_t left_rest_after = -1;
@@ -31,7 +29,6 @@ struct GuardHistory {
   std::int32_t small_returns = 0;
   std::int32_t instant_returns = 0;
   double small_since = 0;
-  double longest_away = 0;  // Between two crossings.
 };
 
 }  // namespace malkus::solve

@@ -75,8 +75,6 @@ void Switches::CrossOne(const Workspace& workspace, const Crossing& crossing, Ou
     if (!outcome.at_edge) outcome.fault = Fault{};
   } else if (crossing.kind == Kind::kAhead) {
     outcome.longest_step = std::min(outcome.longest_step, kShareOfWayToPole / crossing.speed);
-  } else if (crossing.kind == Kind::kTrapped) {
-    outcome.fault = guards_.FaultAt(Fault::Kind::kPileUp, place);
   } else if (place >= first_mix) {
     if (guards_.sliding[place - first_mix] == 0) return;
     const bool at_once = guards_.histories[place - first_mix].flipped_at == guards_.point.elapsed();
@@ -118,11 +116,13 @@ void Switches::CrossBorder(const Workspace& workspace, const Crossing& crossing,
   const bool arrives =
       crossing.kind == Kind::kLocated ||
       (crossing.kind == Kind::kOnBorder && history.flipped_at != guards_.point.elapsed());
-  if (arrives && each.role == Role::kEvent && each.cells == Cells::Kind::kSign &&
+  // A slow rebound may take several steps to leave the border, and does not pass it again.
+  const bool lingers = crossing.kind == Kind::kOnBorder && history.on_border;
+  if (arrives && !lingers && each.role == Role::kEvent && each.cells == Cells::Kind::kSign &&
       guards_.cells.mode(place) != 0) {
     passed_zero_.push_back(place);
   }
-  if (arrives) outcome.fault = NoteArrival(guards_, crossing, workspace.is_taylor());
+  if (arrives) outcome.fault = NoteArrival(guards_, crossing);
   // abs(x) seems to run on below zero where x crosses. A condition must not see that, so it goes
   // only as far as the border, and the next step decides.
   const bool may_turn =
@@ -155,15 +155,11 @@ void Switches::CrossBorder(const Workspace& workspace, const Crossing& crossing,
       break;
   }
   const bool on_a_side = crossing.kind == Kind::kLocated || crossing.kind == Kind::kOnBorder;
-  history.bounced = history.fired && crossing.kind == Kind::kOnBorder;
   Flip(place, mode, on_a_side ? direction : 0);
   // A kink that the solver's own error keeps crossing gets that much hysteresis.
   if (each.role == Role::kKink && history.small_returns >= kFewSmallReturns && on_a_side) {
     guards_.cells.Bound(place, -direction) -= direction * guards_.Tolerance(place);
   }
-  history.fired = each.role == Role::kEvent &&
-                  (each.may_stick ? leaves_zero : crossing.kind == Kind::kLocated && !may_turn);
-  if (history.fired) finder_.Recheck(place);
 }
 
 void Switches::Flip(std::int64_t place, double mode, int direction) {
