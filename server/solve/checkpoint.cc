@@ -63,6 +63,14 @@ std::uint64_t FingerprintOfEquations(const codegen::Structure& structure) {
   return Fingerprint(std::string_view(structure.key).substr(0, structure.dynamics_key_size));
 }
 
+void MoveTo(const Checkpoint& checkpoint, const model::System& system, Point& point) {
+  point.elapsed() = checkpoint.elapsed;
+  auto value = checkpoint.state.begin();
+  for (std::size_t i = 0; i < system.variables.size(); ++i) {
+    for (double& element : point.variable(i)) element = *value++;
+  }
+}
+
 std::string Encode(const Checkpoint& checkpoint, const model::System& system) {
   std::string bytes(kMagic);
   Put(bytes, FingerprintOfVariables(system));

@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "server/codegen/structure.h"
 #include "server/model/system.h"
+#include "server/solve/point.h"
 
 namespace malkus::solve {
 
@@ -25,6 +26,9 @@ struct Checkpoint {
 };
 
 std::uint64_t FingerprintOfEquations(const codegen::Structure& structure);
+
+// Gives the point the checkpoint's time and state.
+void MoveTo(const Checkpoint& checkpoint, const model::System& system, Point& point);
 
 std::string Encode(const Checkpoint& checkpoint, const model::System& system);
 

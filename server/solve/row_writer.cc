@@ -11,16 +11,6 @@ namespace {
 
 using codegen::kPadding;
 
-// Appends the values of the column numbered `index`, where t is -1, to the row being built.
-std::optional<Fault> Append(std::span<const double> values, int index, Rows& rows,
-                            std::size_t& column) {
-  for (std::int64_t i = 0; i < std::ssize(values); ++i) {
-    if (!std::isfinite(values[i])) return Fault{Fault::Kind::kBadColumn, index, i};
-    *rows.end_of_column(column++) = values[i];
-  }
-  return std::nullopt;
-}
-
 std::optional<Fault> CopyOneRow(const Workspace& workspace, Rows& rows) {
   std::size_t column = 0;
   int index = -1;
@@ -32,6 +22,15 @@ std::optional<Fault> CopyOneRow(const Workspace& workspace, Rows& rows) {
 }
 
 }  // namespace
+
+std::optional<Fault> Append(std::span<const double> values, int index, Rows& rows,
+                            std::size_t& column) {
+  for (std::int64_t i = 0; i < std::ssize(values); ++i) {
+    if (!std::isfinite(values[i])) return Fault{Fault::Kind::kBadColumn, index, i};
+    *rows.end_of_column(column++) = values[i];
+  }
+  return std::nullopt;
+}
 
 void RowWriter::EndStep(double elapsed) {
   const double end = elapsed - SameInstant(elapsed);

@@ -10,6 +10,10 @@
 
 namespace malkus::solve {
 
+// Appends the values of the column numbered `index`, where t is -1, to the row being built.
+std::optional<Fault> Append(std::span<const double> values, int index, Rows& rows,
+                            std::size_t& column);
+
 // Writes a run's rows in order. A value that is not finite is a fault, and its row is not written;
 // the point is then moved to that row, so that the fault can be explained.
 class RowWriter {
@@ -19,6 +23,7 @@ class RowWriter {
 
   // Since the start.
   double next_elapsed() const { return grid_.Elapsed(next_); }
+  double last_elapsed() const { return grid_.Elapsed(next_ - 1); }
   std::int64_t written() const { return next_ - first_; }
 
   // The step that ends at the point is done. Rows at that very instant are left to the next, since

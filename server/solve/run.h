@@ -54,7 +54,7 @@ class Run {
   std::string Checkpoint() const;
 
  private:
-  class Impl;
+  struct Impl;
   explicit Run(std::unique_ptr<Impl> impl);
   std::unique_ptr<Impl> impl_;
 };

@@ -12,6 +12,7 @@ struct Share {
   int first = 0;
   int count = 0;  // Elements beyond these are padding, and repeat the last copy.
 
+  bool is_block() const { return size > 0; }
   // The number in the whole system of an element of an array of that size.
   std::int64_t InWhole(int array_size, std::int64_t element) const {
     return array_size == size ? first + std::min<std::int64_t>(element, count - 1) : element;

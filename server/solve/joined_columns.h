@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "server/solve/fault.h"
+#include "server/solve/problem.h"
+#include "server/solve/rows.h"
+#include "server/solve/share.h"
+
+namespace malkus::solve {
+
+// Makes the rows of a whole system from those of its blocks. The blocks record the *parts*, which
+// are the largest pieces of the columns that need only one copy. What is left, such as a sum over
+// the copies, is computed here.
+class JoinedColumns {
+ public:
+  // The problem must outlive this.
+  JoinedColumns(const Problem& whole, int copies);
+  JoinedColumns(const JoinedColumns&) = delete;
+
+  // Nodes of the whole system.
+  const std::vector<model::Named>& parts() const { return parts_; }
+
+  // Takes a block's one row. The time, and what the copies share, is taken if the block `leads`.
+  void Take(const Rows& row, Share share, bool leads);
+  // Once every block's has been taken. There must be room.
+  std::optional<Fault> Write(Rows& rows);
+
+ private:
+  void FindParts();
+
+  const Problem& whole_;
+  int copies_;
+  std::vector<model::Named> parts_;
+  double t_ = 0;
+  std::vector<std::vector<double>> values_;  // Of each part.
+  expr::Graph graph_;                        // Its kInput leaves number the parts.
+  std::vector<expr::NodeId> columns_;
+  std::optional<expr::Evaluator> evaluator_;
+};
+
+}  // namespace malkus::solve
