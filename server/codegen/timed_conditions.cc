@@ -5,8 +5,6 @@
 namespace malkus::codegen {
 namespace {
 
-bool IsComparison(Op op) { return op >= Op::kLess && op <= Op::kNotEqual; }
-
 // Whether the node is linear in those of its operands that vary.
 bool KeepsLinear(const Graph& graph, NodeId id) {
   const auto varies = [&](int i) { return graph[graph.operand(id, i)].varies; };

@@ -72,12 +72,16 @@ std::vector<NodeId> DynamicsOf(const model::System& system) {
   return roots;
 }
 
+bool SpansCopies(const expr::Graph& graph, NodeId id, int copies) {
+  const Op op = graph[id].op;
+  if (op == Op::kState || op == Op::kBroadcast || expr::IsElementWise(op)) return false;
+  const auto is_of_copies = [&](NodeId each) { return graph.size(each) == copies; };
+  return is_of_copies(id) || std::ranges::any_of(graph.operands(id), is_of_copies);
+}
+
 expr::NodeSet CouplingNodes(const expr::Graph& graph, std::span<const NodeId> roots, int copies) {
-  const auto is_of_copies = [&](NodeId id) { return graph.size(id) == copies; };
-  return expr::Dependents(graph, roots, [&](NodeId id) {
-    return graph[id].varies && graph[id].op > Op::kBroadcast &&
-           (is_of_copies(id) || std::ranges::any_of(graph.operands(id), is_of_copies));
-  });
+  return expr::Dependents(
+      graph, roots, [&](NodeId id) { return graph[id].varies && SpansCopies(graph, id, copies); });
 }
 
 int IndependentCopies(const model::System& system) {

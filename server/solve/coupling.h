@@ -5,6 +5,9 @@
 
 namespace malkus::solve {
 
+// Whether the operation makes or reads an array of that many elements as a whole.
+bool SpansCopies(const expr::Graph& graph, expr::NodeId id, int copies);
+
 // Of the nodes that the roots need, those that vary and cannot be computed from one copy alone,
 // such as a sum over the copies or a neighbour's value. Every array of `copies` elements counts as
 // one of the copies'.

@@ -20,7 +20,7 @@ std::vector<NodeId> ConstantsIn(const expr::Graph& graph, std::span<const NodeId
 bool MixesElements(const expr::Graph& graph, NodeId id) {
   const Op op = graph[id].op;
   if (op == Op::kGather || op == Op::kSearch) return graph[graph.operand(id, 0)].varies;
-  return graph[id].varies && op > Op::kBroadcast;
+  return graph[id].varies && !expr::IsLeaf(op) && !expr::IsElementWise(op) && op != Op::kBroadcast;
 }
 
 }  // namespace

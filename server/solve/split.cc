@@ -68,12 +68,8 @@ void Split::CopyGraph(const model::System& whole, const std::vector<model::Named
 
   // A constant that depends on a copy's place among the others, such as `index`, becomes a
   // parameter.
-  const auto is_of_copies = [&](NodeId id) { return from.size(id) == copies_; };
   const auto is_parameter = [&](NodeId id) {
-    const Op op = from[id].op;
-    if (from[id].varies || op == Op::kParameter) return op == Op::kParameter;
-    return (op == Op::kIndex || op > Op::kBroadcast) &&
-           (is_of_copies(id) || std::ranges::any_of(from.operands(id), is_of_copies));
+    return from[id].op == Op::kParameter || (!from[id].varies && SpansCopies(from, id, copies_));
   };
   std::vector<NodeId> parameters = expr::NodesNeededBy(from, roots, is_parameter);
   std::erase_if(parameters, [&](NodeId id) { return !is_parameter(id); });
@@ -91,7 +87,7 @@ void Split::CopyGraph(const model::System& whole, const std::vector<model::Named
     const std::string name = name_of(id);
     pattern_.parameters.push_back({name.empty() ? expr::Describe(from, id, name_of) : name});
     dealt_.emplace_back();
-    (is_of_copies(id) ? dealt_.back() : pattern_.parameters.back().values)
+    (from.size(id) == copies_ ? dealt_.back() : pattern_.parameters.back().values)
         .assign(values[id].begin(), values[id].end());
   }
 
