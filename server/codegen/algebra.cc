@@ -14,6 +14,27 @@ constexpr double kLargestWholePower = 1024;
 // From about here on, a power's series at a zero of its base is empty up to the method's order.
 constexpr double kSteepPower = 10;
 
+// Each whole element picks, by its binary digits, from the repeated squares of the base. The others
+// are roots, of an array in which the whole ones have the base 1.
+Expr PowerByArray(Expr base, Expr n, Structure::ArrayExponent kinds) {
+  if (!kinds.has_whole && base.size() == n.size()) return Call(Op::kPower, base, n);
+  const Expr one = n.Literal(1);
+  Expr product = one;
+  Expr square = base;
+  for (int bit = 0; bit < kinds.whole_bits; ++bit, square = square * square) {
+    const Expr digit =
+        Call(Op::kMod, Call(Op::kFloor, std::ldexp(1.0, -bit) * Abs(n)), n.Literal(2));
+    product = product * Select(digit, square, one);
+  }
+  if (kinds.has_negative_whole) {
+    product = Select(IsNegative(n), one, product) / Select(IsNegative(n), product, one);
+  }
+  if (!kinds.has_fraction) return product;
+  const Expr is_whole =
+      Call(Op::kEqual, Call(Op::kFloor, Min(Abs(n), n.Literal(kLargestWholeElement))), Abs(n));
+  return Select(is_whole, product, Call(Op::kPower, Select(is_whole, one, base), n));
+}
+
 }  // namespace
 
 Expr WholePower(Expr base, int exponent) {
@@ -37,7 +58,7 @@ NodeId Algebra::Translate(NodeId root) {
   expr::Rewrite(structure_.graph, graph_, {&root, 1}, translations_,
                 [this](NodeId id, std::span<const NodeId> operands) {
                   const expr::Node node = structure_.graph[id];
-                  const NodeId result = graph_.Broadcast(TranslateNode(node, operands), node.size);
+                  const NodeId result = graph_.Broadcast(TranslateNode(id, operands), node.size);
                   origins_.resize(graph_.node_count(), id);
                   return result;
                 });
@@ -48,7 +69,8 @@ NodeId Algebra::OriginOf(NodeId id) const {
   return id < static_cast<NodeId>(origins_.size()) ? origins_[id] : kNoNode;
 }
 
-NodeId Algebra::TranslateNode(const expr::Node& node, std::span<const NodeId> operands) {
+NodeId Algebra::TranslateNode(NodeId id, std::span<const NodeId> operands) {
+  const expr::Node node = structure_.graph[id];
   if (node.op == Op::kTime) return time_;
   if (node.op == Op::kState) return states_[node.payload];
   const auto x = [&](int i) { return Expr{&graph_, operands[i]}; };
@@ -68,8 +90,11 @@ NodeId Algebra::TranslateNode(const expr::Node& node, std::span<const NodeId> op
       return graph_.Rebuild(node, operands);
     case Op::kDivide:
       return Quotient(x(0), x(1));
-    case Op::kPower:
-      return Power(x(0), x(1));
+    case Op::kPower: {
+      const auto array = structure_.array_exponents.find(structure_.graph.operand(id, 1));
+      if (array == structure_.array_exponents.end()) return Power(x(0), x(1));
+      return PowerByArray(x(0), x(1), array->second);
+    }
     case Op::kSin:
     case Op::kCos:
       return SineOrCosine(node.op, x(0));

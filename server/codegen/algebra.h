@@ -20,7 +20,8 @@ Expr WholePower(Expr base, int exponent);
 // Translates a structure into the graph from which code is generated, by rewrites that keep every
 // value to within rounding:
 //
-//   - whole powers become products, and `mod` and tables are spelled with floor and search;
+//   - whole powers become products, in an array of exponents too;
+//   - `mod` and tables are spelled with floor and search;
 //   - a / sqrt(b)**3 becomes a * b**-1.5;
 //   - sin and cos of (scalar + constant array) are split by the angle-sum identity, so that one
 //     sine and one cosine serve the whole array;
@@ -55,7 +56,7 @@ class Algebra {
   };
   using Products = std::vector<std::pair<Expr, Expr>>;  // The sum of scalar * array.
 
-  NodeId TranslateNode(const expr::Node& node, std::span<const NodeId> operands);
+  NodeId TranslateNode(NodeId id, std::span<const NodeId> operands);
   Parts Split(Expr x, int depth);
   Expr Regroup(Expr x);
   Expr SineOrCosine(Op op, Expr angle);

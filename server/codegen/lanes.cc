@@ -35,12 +35,13 @@ bool FitsInLanes(const Structure& structure, int order) {
     return false;
   }
   std::int64_t per_order = 8 * std::ssize(structure.rates);
-  for (NodeId id = 0; id < graph.node_count(); ++id) {
-    if (!graph[id].varies) continue;
+  std::vector<NodeId> roots = structure.rates_in_lanes;
+  roots.insert(roots.end(), structure.columns.begin(), structure.columns.end());
+  for (const NodeId id : VaryingNodes(graph, roots)) {
     if (std::ranges::any_of(graph.operands(id), is_array)) return false;
     ++per_order;
   }
-  for (const NodeId id : VaryingNodes(graph, structure.rates)) {
+  for (const NodeId id : VaryingNodes(graph, structure.rates_in_lanes)) {
     if (MaySwitch(graph, id)) return false;
     const Op op = graph[id].op;
     const auto varies = [&](NodeId operand) { return graph[operand].varies; };
@@ -51,6 +52,11 @@ bool FitsInLanes(const Structure& structure, int order) {
     }
   }
   return per_order * order <= kMostOperationsInLanes;
+}
+
+Structure ForLanes(Structure structure) {
+  structure.rates = structure.rates_in_lanes;
+  return structure;
 }
 
 bool ColumnsMayBeUndefined(const Structure& structure) {

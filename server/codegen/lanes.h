@@ -15,6 +15,9 @@ inline constexpr int kRunsAtOnce = 16;
 // its rates that could switch or be set by an event.
 bool FitsInLanes(const Structure& structure, int order);
 
+// The structure that lanes are compiled from.
+Structure ForLanes(Structure structure);
+
 // Whether a column could be undefined where the state is finite.
 bool ColumnsMayBeUndefined(const Structure& structure);
 

@@ -116,6 +116,9 @@ std::size_t Program::bytes() const {
 
 absl::StatusOr<std::shared_ptr<const Program>> Compile(const Structure& structure, Variant variant,
                                                        const Target& target) {
+  if (variant.in_lanes && structure.rates != structure.rates_in_lanes) {
+    return Compile(ForLanes(structure), std::move(variant), target);
+  }
   // The check reads the last four terms, and a separated array keeps its bases in the first rows.
   MALKUS_CHECK(variant.taylor_order == 0 || variant.taylor_order >= 4);
   auto program = std::make_shared<Program>();

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/container/flat_hash_map.h"
 #include "server/expr/evaluate.h"
 #include "server/model/system.h"
 
@@ -35,18 +36,29 @@ constexpr int TableParameter(int table, TablePart part) {
 
 // All that generated code depends on: a system less its names, start values and parameter values.
 // Nodes are numbered in the order in which the rates, events and columns reach them, so equal
-// structures have equal keys.
+// structures have equal keys. Its formulas have been through expr::Reformulate.
 struct Structure {
   struct TableShape {
     int points = 0;
     bool hold = false;
   };
 
+  // What is among the elements of a constant array that is an exponent.
+  struct ArrayExponent {
+    int whole_bits = 0;  // The binary digits of the largest whole one.
+    bool has_whole = false;
+    bool has_negative_whole = false;
+    bool has_fraction = false;
+  };
+
   expr::Graph graph;
   std::vector<expr::NodeId> rates;  // For each variable.
+  // The same, but with the overflows left in that would make a run in lanes give up.
+  std::vector<expr::NodeId> rates_in_lanes;
   std::vector<model::Event> events;
   std::vector<expr::NodeId> columns;
   std::vector<TableShape> tables;
+  absl::flat_hash_map<expr::NodeId, ArrayExponent> array_exponents;
   // Whether t_start is so large that adding the time since the start to it would lose digits.
   bool far_origin = false;
 
@@ -58,6 +70,9 @@ struct Structure {
   // The parameters in exponents. Other values of these may give another structure.
   std::vector<int> shaping_parameters;
 };
+
+// An element of an array of exponents counts as whole up to this size.
+inline constexpr double kLargestWholeElement = 1 << 20;
 
 // A constant exponent that happens to be a whole number becomes a literal, because x**n as a
 // product is defined for x <= 0 and has a series there.

@@ -10,6 +10,7 @@
 #include "server/expr/rewrite.h"
 #include "server/model/analysis.h"
 #include "server/model/recorded_value.h"
+#include "server/model/reformulate.h"
 #include "server/model/source_label.h"
 
 namespace malkus::control {
@@ -233,6 +234,9 @@ absl::StatusOr<Subject> ReadSubject(const v1::LinearizeRequest& request,
   if (!system.events.empty())
     subject.notes.emplace_back("the model's events are left out: only its rates are linearised");
   subject.named = RecordedStates(system);
+  std::vector<int> parameters;
+  for (const PlantInput& input : *inputs) parameters.push_back(input.parameter);
+  system = model::Reformulated(std::move(system), parameters);
   SpellOutTables(system);
   subject.plant = std::make_unique<Plant>(std::move(system), *std::move(inputs));
 

@@ -149,11 +149,15 @@ NodeId Graph::MakeElementWise(Op op, std::span<const NodeId> operands, std::int6
 NodeId Graph::Simplify(Op op, std::span<const NodeId> operands, std::int64_t payload) {
   std::array<std::optional<double>, 3> value{0.0, 0.0, 0.0};
   for (std::size_t i = 0; i < operands.size(); ++i) value[i] = AsConstant(operands[i]);
+  if (op == Op::kTable && payload >= std::ssize(tables_)) return kNoNode;  // Its data is elsewhere.
   if (value[0] && value[1] && value[2]) {
     const double folded =
         op == Op::kTable ? tables_[payload](*value[0]) : Apply(op, *value[0], *value[1], *value[2]);
-    // An undefined expression such as log(-1) is kept, so that an error can show it.
-    return std::isfinite(folded) ? Constant(folded) : kNoNode;
+    // An undefined expression such as log(-1) is kept, so that an error can show it. So is one that
+    // underflows, such as 1e-6**60, since it may stand in a quotient that does not.
+    const bool underflows =
+        (op == Op::kExp || op == Op::kPower) && *value[0] != 0 && !std::isnormal(folded);
+    return std::isfinite(folded) && !underflows ? Constant(folded) : kNoNode;
   }
   const NodeId a = operands[0];
   const NodeId b = operands.size() > 1 ? operands[1] : kNoNode;

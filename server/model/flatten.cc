@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "server/model/reformulate.h"
 #include "server/model/values.h"
 
 namespace malkus::model {
@@ -55,6 +56,7 @@ class Flattener {
   Flattened Finish() && {
     for (const Values::Fault& fault : values_.faults)
       diagnostics_.Error(fault.place, fault.path, fault.message);
+    if (!diagnostics_.halted()) ReformulateStartValues(system_);
     return {std::move(system_), std::move(values_.of_slot), std::move(values_.counts),
             std::move(varied_)};
   }

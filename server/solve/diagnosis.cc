@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "server/expr/print.h"
+#include "server/expr/reformulate/paper_evaluator.h"
 #include "server/expr/rewrite.h"
 #include "server/solve/rounding.h"
 
@@ -165,7 +166,7 @@ class Diagnosis {
   // before `first` are passed over.
   std::optional<Verdict> FindUndefined(std::span<const NodeId> roots,
                                        std::int64_t first = 0) const {
-    expr::Evaluator values(graph_, roots);
+    expr::PaperEvaluator values(graph_, roots, codegen::ParametersOf(system_));
     values.Evaluate(problem_.SystemLeaves(t_, point_));
     std::optional<Place> place;
     for (const NodeId root : roots) place = place ? place : FirstBadElement(values, root, first);
@@ -193,12 +194,12 @@ class Diagnosis {
                                          overflows ? "infinite" : "undefined", operands)};
   }
 
-  static double At(const expr::Evaluator& values, Place place) {
+  static double At(const expr::PaperEvaluator& values, Place place) {
     return values[place.node].size() == 1 ? values[place.node][0]
                                           : values[place.node][place.element];
   }
 
-  static std::optional<Place> FirstBadElement(const expr::Evaluator& values, NodeId node,
+  static std::optional<Place> FirstBadElement(const expr::PaperEvaluator& values, NodeId node,
                                               std::int64_t first = 0) {
     const std::span<const double> elements = values[node];
     const auto bad = std::find_if(elements.begin() + first, elements.end(),
@@ -207,7 +208,7 @@ class Diagnosis {
     return Place{node, bad - elements.begin()};
   }
 
-  std::optional<Place> BadOperand(const expr::Evaluator& values, Place place) const {
+  std::optional<Place> BadOperand(const expr::PaperEvaluator& values, Place place) const {
     const Op op = graph_[place.node].op;
     const std::span<const NodeId> operands = graph_.operands(place.node);
     for (std::size_t i = 0; i < operands.size(); ++i) {

@@ -127,6 +127,25 @@ TEST(Batch, WhatLanesGiveUpIsDoneAsARunWouldDoIt) {
   }
 }
 
+TEST(Batch, ASigmoidStaysInLanesUntilItOverflows) {
+  const std::vector<double> values = {0.5, 2, 400};
+  const Recorder all =
+      RunAll(PlanOf("{inputs: {p: 1}, odes: {x: exp(p*t)/(1 + exp(p*t))}}"), values);
+  EXPECT_GT(all.lanes, 1);
+  EXPECT_EQ(all.restarts, 1);
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    const double p = values[i];
+    EXPECT_NEAR(all.runs[i].Last(1), 5 + std::log((1 + std::exp(-5 * p)) / 2) / p, 1e-8);
+  }
+}
+
+TEST(Batch, ARunMayLieOnARemovableSingularity) {
+  const Recorder all = RunAll(
+      PlanOf("{inputs: {p: 1}, odes: {x: (exp(-0.3*t) - exp(-p*t))/(p - 0.3)}}"), {0.3, 0.1 + 0.2});
+  for (const Trajectory& run : all.runs)
+    EXPECT_NEAR(run.Last(1), (1 - 2.5 * std::exp(-1.5)) / 0.09, 1e-8);
+}
+
 TEST(Batch, SwitchesAndVariedExponentsGoOneByOne) {
   const Recorder ramps = RunAll(PlanOf("{inputs: {p: 1}, odes: {x: t < p}}"), {1, 2.25});
   EXPECT_EQ(ramps.lanes, 1);

@@ -8,6 +8,7 @@
 #include "server/export/c/equations.h"
 #include "server/export/c/templates.h"
 #include "server/expr/text.h"
+#include "server/model/reformulate.h"
 #include "server/runtime/poll.h"
 #include "server/solve/start.h"
 
@@ -220,7 +221,7 @@ absl::StatusOr<v1::ExportModelResponse> ToC(const v1::Model& model, const model:
   if (run.has_atol()) options.atol = run.atol();
   const absl::StatusOr<solve::Start> start = solve::StartOf(system, options);
   if (!start.ok()) return start.status();
-  return CWriter(model, system, options, start->grid).Run();
+  return CWriter(model, model::Reformulated(system), options, start->grid).Run();
 }
 
 }  // namespace malkus::exporter
