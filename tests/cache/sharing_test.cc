@@ -1,7 +1,6 @@
 #include <gtest/gtest.h>
 
 #include <fstream>
-#include <future>
 #include <latch>
 #include <string>
 #include <thread>
@@ -10,6 +9,7 @@
 #include "server/codegen/cache.h"
 #include "server/codegen/program.h"
 #include "server/runtime/account.h"
+#include "server/runtime/worker_pool.h"
 
 namespace malkus::codegen {
 namespace {
@@ -75,24 +75,45 @@ TEST(SharingTest, EvictionAmongThreadsGivesTheMachineCodeBack) {
   EXPECT_EQ(ExecutableBytes(), before);
 }
 
-TEST(SharingTest, ACancelledCallerLeavesTheOthersTheirProgram) {
+TEST(SharingTest, ACancelledCallerFinishesTheCompilationThatAnotherWaitsFor) {
   runtime::MemoryBudget budget(1 << 30);
-  for (int round = 0; round < 10; ++round) {
-    Cache cache;
-    const Structure model = Growth(2 + round);
-    runtime::Account impatient(budget);
-    const std::jthread other([&] {
+  runtime::Account impatient(budget);
+  Cache cache;
+  const Structure model = Growth(2);
+  std::shared_ptr<const Program> joined;
+  {
+    // With one place, the second job runs only while the first has given way, in a Poll().
+    runtime::WorkerPool pool(1, "test");
+    pool.Submit([&] {
+      pool.Submit([&] {
+        EXPECT_EQ(cache.misses(), 1) << "the compilation has begun";
+        EXPECT_EQ(cache.size(), 0) << "and has not ended";
+        impatient.cancellation().Cancel();
+        joined = cache.Get(model, kLowOrder).value();
+      });
+      std::this_thread::sleep_for(std::chrono::milliseconds(10));  // Uses up its turn.
       const runtime::WorkingFor working(&impatient);
-      try {
-        EXPECT_TRUE(cache.Get(model, kLowOrder).ok());
-      } catch (const runtime::Interrupted& interrupted) {
-        EXPECT_TRUE(absl::IsCancelled(interrupted.reason()));
-      }
+      EXPECT_NO_THROW(cache.Get(model, kLowOrder).IgnoreError());
     });
-    std::this_thread::sleep_for(std::chrono::microseconds(50 * round));
-    impatient.cancellation().Cancel();
-    EXPECT_TRUE(cache.Get(model, kLowOrder).ok());
   }
+  ASSERT_NE(joined, nullptr);
+  EXPECT_EQ(cache.Find(model, kLowOrder), joined);
+  EXPECT_EQ(cache.misses(), 1) << "the second caller did not have to start again";
+}
+
+TEST(SharingTest, ACancelledCallerDropsTheCompilationThatNobodyElseWants) {
+  runtime::MemoryBudget budget(1 << 30);
+  runtime::Account impatient(budget);
+  impatient.cancellation().Cancel();
+  Cache cache;
+  const Structure model = Growth(2);
+  {
+    const runtime::WorkingFor working(&impatient);
+    EXPECT_THROW(cache.Get(model, kLowOrder).IgnoreError(), runtime::Interrupted);
+  }
+  EXPECT_EQ(cache.size(), 0);
+  EXPECT_TRUE(cache.Get(model, kLowOrder).ok());
+  EXPECT_EQ(cache.misses(), 2);
 }
 
 }  // namespace

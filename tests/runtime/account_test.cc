@@ -9,6 +9,7 @@
 #include <fstream>
 #include <latch>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "server/runtime/lru_cache.h"
@@ -88,6 +89,7 @@ TEST(PollTest, LongJobsTakeTurnsAndNeverExceedThePlaces) {
         if (++begun == kJobs) account.cancellation().Cancel();
         while (true) {
           EXPECT_LE(++running, 2);
+          std::this_thread::sleep_for(std::chrono::microseconds(200));  // Or none would overlap.
           --running;
           Poll();
         }
