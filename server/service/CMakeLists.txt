@@ -20,9 +20,10 @@ target_compile_options(malkus_health_schema PRIVATE -w -O0)
 
 malkus_library(service
                PUBLIC malkus_runtime malkus_proto absl::statusor
-               PRIVATE malkus_identify malkus_export malkus_model malkus_solve malkus_codegen
-                       malkus_expr malkus_sweep malkus_control absl::cord absl::synchronization OpenSSL::Crypto
-                       malkus_gateway CLI11::CLI11 "${PROMETHEUS_LIBRARY}"
+               PRIVATE malkus_convert malkus_distill malkus_identify malkus_export malkus_model
+                       malkus_solve malkus_codegen malkus_expr malkus_sweep malkus_control
+                       absl::synchronization OpenSSL::Crypto malkus_gateway
+                       CLI11::CLI11 "${PROMETHEUS_LIBRARY}"
                        spdlog::spdlog "${GRPC_REFLECTION_LIBRARY}" PkgConfig::grpcpp)
 # CLI11 runs once, and optimising it would take longer than the rest of this folder.
 set_source_files_properties(settings.cc PROPERTIES COMPILE_OPTIONS -O0)

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "server/convert/errors.h"
 #include "server/data/channels.h"
-#include "server/service/errors.h"
 
 namespace malkus::service {
 
@@ -20,7 +20,7 @@ absl::Status FitData::Add(const v1::Dataset& dataset, bool continues) {
   if (!continues) {
     if (absl::Status status = EndTrajectory(); !status.ok()) return status;
     name_ = dataset.name().empty() ? absl::StrCat("dataset ", tables_.size() + 1)
-                                   : FitText(dataset.name(), 1000);
+                                   : convert::FitText(dataset.name(), 1000);
     if (dataset.has_file()) reader_ = data::MakeReader(*name_);
   }
   received_ += dataset.ByteSizeLong();

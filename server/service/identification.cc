@@ -1,12 +1,11 @@
 #include "server/service/identification.h"
 
 #include <chrono>
-#include <type_traits>
 #include <utility>
 
+#include "server/distill/distill.h"
 #include "server/export/yaml.h"
 #include "server/identify/fit.h"
-#include "server/service/distillation.h"
 #include "server/service/fit_data.h"
 #include "server/service/fit_workplace.h"
 
@@ -24,24 +23,28 @@ FitWorkplace ReportingWorkplace(Call& call) {
   });
 }
 
+using Clock = std::chrono::steady_clock;
+
+// `start` is when the work began, of which `compile_seconds` were not spent solving.
 template <typename Response>
-absl::Status FitAndSend(Call& call, identify::FitTask task, FitWorkplace& workplace,
-                        const Distillation* distillation = nullptr) {
-  const auto start = std::chrono::steady_clock::now();
-  absl::StatusOr<v1::FitResult> result =
-      identify::Fit(std::move(task), call.limits(), call.server().cache, workplace);
-  call.AddTimes(0, std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+absl::Status SendResult(Call& call, absl::StatusOr<v1::FitResult> result, Response response,
+                        Clock::time_point start, double compile_seconds = 0) {
+  const std::chrono::duration<double> time = Clock::now() - start;
+  call.AddTimes(compile_seconds, time.count() - compile_seconds);
   if (call.cancellation().requested()) return call.cancellation().status();
   if (!result.ok()) return result.status();
-  Response response;
-  if constexpr (std::is_same_v<Response, v1::DistillResponse>) {
-    distillation->Complete(*result);
-    *response.mutable_statistics() = distillation->statistics();
-  }
   result->set_surrogate_yaml(exporter::ToYaml(result->surrogate()));
   *response.mutable_result() = *std::move(result);
   call.Send(response);
   return absl::OkStatus();
+}
+
+template <typename Response>
+absl::Status FitAndSend(Call& call, identify::FitTask task, FitWorkplace& workplace) {
+  const Clock::time_point start = Clock::now();
+  return SendResult(call,
+                    identify::Fit(std::move(task), call.limits(), call.server().cache, workplace),
+                    Response(), start);
 }
 
 }  // namespace
@@ -88,15 +91,13 @@ Task FitStream(Call& call) {
 }
 
 Task Distill(Call& call, const v1::DistillRequest& request) {
-  absl::Status status = identify::CheckOptions(request.options());
-  if (!status.ok()) co_return status;
+  const Clock::time_point start = Clock::now();
   FitWorkplace workplace = ReportingWorkplace<v1::DistillResponse>(call);
-  identify::FitTask task;
-  Distillation distillation(call, request, workplace);
-  status = co_await distillation.Simulate(task);
-  if (!status.ok()) co_return status;
-  co_await call.Yield(Lane::kFitting);
-  co_return FitAndSend<v1::DistillResponse>(call, std::move(task), workplace, &distillation);
+  v1::DistillResponse response;
+  absl::StatusOr<v1::FitResult> result = distill::Distill(
+      request, call.limits(), call.server().cache, workplace, *response.mutable_statistics());
+  co_return SendResult(call, std::move(result), response, start,
+                       response.statistics().compile_seconds());
 }
 
 }  // namespace malkus::service

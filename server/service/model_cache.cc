@@ -1,5 +1,8 @@
 #include "server/service/model_cache.h"
 
+#include <chrono>
+#include <memory>
+#include <string>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -30,24 +33,39 @@ std::size_t BytesOf(const model::Prepared& model) {
   return bytes;
 }
 
-}  // namespace
-
-ModelCacheSlot::ModelCacheSlot(runtime::LruCache<model::Prepared>& cache,
-                               const v1::ModelSource& source, const v1::Overrides& overrides)
-    : cache_(cache) {
+// The whole of both messages, or empty if they are too large to keep.
+std::string ModelKey(const v1::ModelSource& source, const v1::Overrides& overrides) {
   const std::size_t source_bytes = source.ByteSizeLong();
-  if (source_bytes + overrides.ByteSizeLong() > kLongestModelKey) return;
-  key_ = absl::StrCat(source_bytes, ":");
-  source.AppendToString(&key_);
-  overrides.AppendToString(&key_);
+  if (source_bytes + overrides.ByteSizeLong() > kLongestModelKey) return "";
+  std::string key = absl::StrCat(source_bytes, ":");
+  source.AppendToString(&key);
+  overrides.AppendToString(&key);
+  return key;
 }
 
-std::shared_ptr<const model::Prepared> ModelCacheSlot::Find() const { return cache_.Find(key_); }
+}  // namespace
 
-void ModelCacheSlot::Keep(std::shared_ptr<const model::Prepared> model) const {
-  if (key_.empty()) return;
-  const std::size_t bytes = BytesOf(*model);
-  cache_.Insert(key_, std::move(model), bytes);
+Task PrepareCachedRun(Call& call, const v1::ModelSource& source, const v1::RunOptions& options,
+                      convert::PreparedRun& run) {
+  // Setting up a run of more takes longer than a worker's turn.
+  constexpr int kMostNodesOnWorker = 2'000;
+  const std::string key = ModelKey(source, options.overrides());
+  std::shared_ptr<const model::Prepared> model = call.server().models.Find(key);
+  if (model == nullptr || model->system->graph.node_count() > kMostNodesOnWorker) {
+    co_await call.Yield(Lane::kReading);
+  }
+  const auto start = std::chrono::steady_clock::now();
+  if (model == nullptr) {
+    absl::StatusOr<model::Prepared> fresh =
+        model::Prepare(source, options.overrides(), call.limits());
+    if (!fresh.ok()) co_return fresh.status();
+    model = std::make_shared<const model::Prepared>(*std::move(fresh));
+    if (!key.empty()) call.server().models.Insert(key, model, BytesOf(*model));
+  }
+  absl::StatusOr<convert::PreparedRun> prepared = convert::RunOf(*model, options, start);
+  if (!prepared.ok()) co_return prepared.status();
+  run = *std::move(prepared);
+  co_return absl::OkStatus();
 }
 
 }  // namespace malkus::service

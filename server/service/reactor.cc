@@ -13,10 +13,10 @@
 
 #include "absl/strings/str_cat.h"
 #include "malkus/v1/large_reply.pb.h"
+#include "server/convert/errors.h"
 #include "server/gateway/rpc.h"
 #include "server/runtime/account.h"
 #include "server/service/compute_clock.h"
-#include "server/service/errors.h"
 #include "server/service/log.h"
 #include "server/service/wire.h"
 
@@ -270,7 +270,7 @@ class Reactor final : public Call, public Ticket, public RawReactor {
     client_due_since_ = Clock::now();
     if (client_gone_ && result_->ok()) result_ = cancellation().status();
     lock.unlock();
-    const WireStatus wire = ToWire(*result_);
+    const convert::WireStatus wire = convert::ToWire(*result_);
     grpc::Status status(static_cast<grpc::StatusCode>(result_->code()), wire.message, wire.details);
     if (outbox_.empty()) return Finish(std::move(status));
     StartWriteAndFinish(&outbox_.front(), {}, std::move(status));

@@ -20,7 +20,7 @@ std::vector<Route> Routes() {
       MakeRoute("SimulationService.Sweep", Lane::kReading, Sweep),
       MakeRoute("IdentificationService.Fit", Lane::kReading, Fit),
       MakeRoute<v1::FitStreamRequest>("IdentificationService.FitStream", Lane::kReading, FitStream),
-      MakeRoute("IdentificationService.Distill", Lane::kReading, Distill),
+      MakeRoute("IdentificationService.Distill", Lane::kFitting, Distill),
       MakeRoute("ControlService.Linearize", Lane::kFitting, Linearize),
       MakeRoute("ControlService.DesignLqr", Lane::kFitting, DesignLqr),
   };

@@ -9,10 +9,11 @@
 #include <string>
 #include <utility>
 
+#include "server/convert/runs.h"
 #include "server/runtime/poll.h"
 #include "server/service/encoded_chunk.h"
+#include "server/service/model_cache.h"
 #include "server/service/pacing.h"
-#include "server/service/runs.h"
 #include "server/service/thinning.h"
 #include "server/solve/run.h"
 
@@ -25,7 +26,7 @@ constexpr std::size_t kChunkValues = kMessageBytes / sizeof(double);
 // messages, whatever its length.
 class RunStream {
  public:
-  RunStream(Call& call, const v1::SimulateRequest& request, const PreparedRun& prepared,
+  RunStream(Call& call, const v1::SimulateRequest& request, const convert::PreparedRun& prepared,
             solve::Run& run)
       : call_(call),
         prepared_(prepared),
@@ -97,7 +98,7 @@ class RunStream {
         if (absl::Status status = co_await Flush(ready); !status.ok()) co_return status;
       }
       if (progress_ == kFinished) co_return absl::OkStatus();
-      if (progress_ == kFailed) co_return RunFailed(run_.failure(), Statistics());
+      if (progress_ == kFailed) co_return convert::RunFailed(run_.failure(), Statistics());
       if (progress_ == kNeedsCompilation) {
         co_await call_.Yield(Lane::kCompiling);
         run_.Compile();
@@ -194,11 +195,11 @@ class RunStream {
     solve::Statistics statistics = run_.statistics();
     statistics.compile_seconds += prepared_.seconds;
     statistics.solve_seconds += std::chrono::duration<double>(filling_).count();
-    return ToMessage(statistics);
+    return convert::ToMessage(statistics);
   }
 
   Call& call_;
-  const PreparedRun& prepared_;
+  const convert::PreparedRun& prepared_;
   solve::Run& run_;
   const double t_start_ = run_.t();
   solve::Rows rows_;
@@ -220,7 +221,7 @@ Task Simulate(Call& call, const v1::SimulateRequest& request) {
   if (!std::isfinite(request.pace_from())) {
     co_return absl::InvalidArgumentError("pace_from must be a finite time");
   }
-  PreparedRun prepared;
+  convert::PreparedRun prepared;
   absl::Status status =
       co_await PrepareCachedRun(call, request.model(), request.options(), prepared);
   if (!status.ok()) co_return status;

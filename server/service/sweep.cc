@@ -5,9 +5,9 @@
 #include <string>
 #include <utility>
 
+#include "server/convert/errors.h"
+#include "server/convert/runs.h"
 #include "server/model/diagnostics.h"
-#include "server/service/errors.h"
-#include "server/service/runs.h"
 #include "server/service/sweep_plan.h"
 #include "server/sweep/schedule.h"
 
@@ -55,7 +55,7 @@ class SweepStream {
       return true;
     };
     for (const std::string& note : plan_.design.notes())
-      add(header.add_notes(), FitText(note, kLongestName));
+      add(header.add_notes(), convert::FitText(note, kLongestName));
     for (std::size_t i = 0; i < plan_.design.width(); ++i) {
       if (add(header.add_varied(), plan_.design.Heading(i))) co_await call_.Yield(Lane::kSliced);
     }
@@ -138,7 +138,7 @@ class SweepStream {
     totals.statistics.compile_seconds += std::chrono::duration<double>(reading_).count();
     totals.statistics.solve_seconds += std::chrono::duration<double>(filling_).count();
     v1::SweepSummary summary;
-    *summary.mutable_statistics() = ToMessage(totals.statistics);
+    *summary.mutable_statistics() = convert::ToMessage(totals.statistics);
     summary.set_failed_count(totals.failed);
     return summary;
   }

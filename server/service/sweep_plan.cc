@@ -5,9 +5,9 @@
 #include <set>
 #include <utility>
 
+#include "server/convert/runs.h"
 #include "server/expr/text.h"
 #include "server/model/prepare.h"
-#include "server/service/runs.h"
 #include "server/solve/problem.h"
 
 namespace malkus::service {
@@ -43,14 +43,14 @@ absl::StatusOr<sweep::Reduction> ReductionOf(const v1::SweepRequest& request) {
 
 // Values that make no model, such as 0 copies, fail only their own run. So a model is refused only
 // if neither end of the sweep nor its middle will do.
-absl::StatusOr<PreparedRun> PrepareSomeRun(const v1::SweepRequest& request,
-                                           const sweep::Design& design,
-                                           const runtime::Limits& limits) {
+absl::StatusOr<convert::PreparedRun> PrepareSomeRun(const v1::SweepRequest& request,
+                                                    const sweep::Design& design,
+                                                    const runtime::Limits& limits) {
   absl::Status first_fault;
   for (const std::uint64_t run :
        std::set<std::uint64_t>{0, design.run_count() / 2, design.run_count() - 1}) {
-    absl::StatusOr<PreparedRun> prepared =
-        PrepareRun(request.model(), request.options(), limits, design.PathsOf(run));
+    absl::StatusOr<convert::PreparedRun> prepared =
+        convert::PrepareRun(request.model(), request.options(), limits, design.PathsOf(run));
     if (prepared.ok()) return prepared;
     first_fault.Update(prepared.status());
   }
@@ -58,7 +58,7 @@ absl::StatusOr<PreparedRun> PrepareSomeRun(const v1::SweepRequest& request,
 }
 
 absl::Status CheckTextColumns(const v1::SweepRequest& request, const sweep::Design& design,
-                              const PreparedRun& run, const runtime::Limits& limits) {
+                              const convert::PreparedRun& run, const runtime::Limits& limits) {
   for (const sweep::Design::TextColumn& column : design.text_columns()) {
     std::vector<model::VariedPath> paths = design.PathsOf(0);
     for (std::size_t i = 0; i < paths.size(); ++i)
@@ -81,7 +81,7 @@ absl::StatusOr<sweep::Plan> PlanSweep(const v1::SweepRequest& request,
                              request.draws(), request.seed()},
                             limits.sweep_runs);
   if (!design.ok()) return design.status();
-  absl::StatusOr<PreparedRun> run = PrepareSomeRun(request, *design, limits);
+  absl::StatusOr<convert::PreparedRun> run = PrepareSomeRun(request, *design, limits);
   if (!run.ok()) return run.status();
   if (absl::Status status = CheckTextColumns(request, *design, *run, limits); !status.ok())
     return status;

@@ -9,10 +9,10 @@
 #include "server/model/varied.h"
 #include "server/runtime/limits.h"
 
-namespace malkus::service {
+namespace malkus::distill {
 
 // The runs that a distillation needs.
-struct DistillPlan {
+struct Plan {
   using Run = std::vector<model::VariedPath>;
 
   // They record the states and the inputs that are not varied, and excite those that were constant.
@@ -28,11 +28,10 @@ struct DistillPlan {
   std::vector<std::string> doubts;  // For FitTask.
 };
 
-// Reads the model, so it belongs in Lane::kReading. A faulty model is left for its runs to report.
-absl::StatusOr<DistillPlan> PlanDistillation(const v1::DistillRequest& request,
-                                             const runtime::Limits& limits);
+// A faulty model is left for its runs to report.
+absl::StatusOr<Plan> MakePlan(const v1::DistillRequest& request, const runtime::Limits& limits);
 
 // An entry of the states or the inputs is `PATH` or `NAME=PATH`.
 std::string PathOfEntry(const std::string& entry);
 
-}  // namespace malkus::service
+}  // namespace malkus::distill

@@ -9,7 +9,7 @@
 #include "server/model/varied.h"
 #include "server/runtime/limits.h"
 
-namespace malkus::service {
+namespace malkus::distill {
 
 // A sentence for each input or parameter that varies with time and reaches what the run
 // records, unless it is among the paths `listed` or the library's terms of time can make it up.
@@ -23,4 +23,4 @@ std::vector<std::string> DoubtUnlistedSignals(const v1::ModelSource& source,
                                               const v1::TermLibrary& library,
                                               const runtime::Limits& limits);
 
-}  // namespace malkus::service
+}  // namespace malkus::distill

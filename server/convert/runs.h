@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 #include <span>
 #include <vector>
@@ -7,14 +8,13 @@
 #include "absl/status/statusor.h"
 #include "malkus/v1/run.pb.h"
 #include "server/model/input_span.h"
+#include "server/model/prepare.h"
 #include "server/model/system.h"
 #include "server/model/varied.h"
 #include "server/runtime/limits.h"
-#include "server/service/call.h"
-#include "server/service/task.h"
 #include "server/solve/options.h"
 
-namespace malkus::service {
+namespace malkus::convert {
 
 // Conversions between the API's messages and the solver's types, for every RPC that runs a model.
 
@@ -26,20 +26,19 @@ struct PreparedRun {
   std::vector<model::InputSpan> inputs;
 };
 
-// Reads and flattens the model. It cannot be sliced, so it belongs in Lane::kReading.
+// Reads and flattens the model.
 absl::StatusOr<PreparedRun> PrepareRun(const v1::ModelSource& source, const v1::RunOptions& options,
                                        const runtime::Limits& limits,
                                        std::span<const model::VariedPath> varied = {});
 
-// The same from any lane, through the server's cache of models. It moves to Lane::kReading unless
-// the model is there and small. The run may start from a checkpoint, so the caller must hold its
-// span against `inputs`.
-Task PrepareCachedRun(Call& call, const v1::ModelSource& source, const v1::RunOptions& options,
-                      PreparedRun& run);
+// The same for a model that is already flat. `seconds` counts from `start`. The run may start from
+// a checkpoint, so the caller must hold its span against `inputs`.
+absl::StatusOr<PreparedRun> RunOf(const model::Prepared& model, const v1::RunOptions& options,
+                                  std::chrono::steady_clock::time_point start);
 
 v1::RunStatistics ToMessage(const solve::Statistics& statistics);
 
 // ABORTED, "the run failed at t = NUMBER: cause", with a v1::RunFailure.
 absl::Status RunFailed(const solve::Failure& failure, const v1::RunStatistics& statistics);
 
-}  // namespace malkus::service
+}  // namespace malkus::convert

@@ -9,7 +9,7 @@ namespace google::protobuf {
 class Message;
 }
 
-namespace malkus::service {
+namespace malkus::convert {
 
 // gRPC drops a status whose metadata pass 8 KB, and the client sees another error in its place.
 // Details are given this much of it, and larger ones are left out.
@@ -28,4 +28,4 @@ struct WireStatus {
 };
 WireStatus ToWire(const absl::Status& status);
 
-}  // namespace malkus::service
+}  // namespace malkus::convert

@@ -1,4 +1,4 @@
-#include "server/service/errors.h"
+#include "server/convert/errors.h"
 
 #include <google/protobuf/stubs/common.h>
 
@@ -7,7 +7,7 @@
 #include "absl/strings/cord.h"
 #include "malkus/v1/errors.pb.h"
 
-namespace malkus::service {
+namespace malkus::convert {
 namespace {
 
 // Cuts `text` so that it takes at most `budget` bytes once gRPC has percent-encoded it. The middle
@@ -66,4 +66,4 @@ WireStatus ToWire(const absl::Status& status) {
   return wire;
 }
 
-}  // namespace malkus::service
+}  // namespace malkus::convert

@@ -1,4 +1,4 @@
-#include "server/service/distill_signals.h"
+#include "server/distill/signals.h"
 
 #include <algorithm>
 #include <cmath>
@@ -12,7 +12,7 @@
 #include "server/model/recorded_value.h"
 #include "server/model/values.h"
 
-namespace malkus::service {
+namespace malkus::distill {
 namespace {
 
 using expr::NodeId;
@@ -182,4 +182,4 @@ std::vector<std::string> DoubtUnlistedSignals(const v1::ModelSource& source,
   return doubts;
 }
 
-}  // namespace malkus::service
+}  // namespace malkus::distill

@@ -1,18 +1,22 @@
-#include "server/service/distillation.h"
+#include "server/distill/distill.h"
 
 #include <algorithm>
 #include <chrono>
 #include <functional>
+#include <string>
 #include <utility>
+#include <vector>
 
+#include "server/convert/runs.h"
 #include "server/data/reader.h"
+#include "server/distill/plan.h"
 #include "server/expr/syntax.h"
 #include "server/expr/text.h"
+#include "server/identify/fit.h"
 #include "server/model/source_label.h"
-#include "server/service/runs.h"
 #include "server/solve/run.h"
 
-namespace malkus::service {
+namespace malkus::distill {
 namespace {
 
 using expr::Cat;
@@ -27,14 +31,14 @@ std::vector<std::string> Headings(const model::System& system, const model::Name
 }
 
 // "k = 0.1, omega.init = 2".
-std::string VariedText(const DistillPlan::Run& run) {
+std::string VariedText(const Plan::Run& run) {
   std::string text;
   for (const model::VariedPath& each : run)
     text += Cat(text.empty() ? "" : ", ", each.path, each.init ? ".init" : "", " = ", each.value);
   return text;
 }
 
-std::string SourceOfRun(const v1::ModelSource& model, const DistillPlan::Run& run) {
+std::string SourceOfRun(const v1::ModelSource& model, const Plan::Run& run) {
   const std::string& name = model.has_text()    ? model.text().file().name()
                             : model.has_model() ? model.model().name()
                                                 : model.builtin();
@@ -43,7 +47,7 @@ std::string SourceOfRun(const v1::ModelSource& model, const DistillPlan::Run& ru
 }
 
 // The same status, with its details, for one of several runs.
-absl::Status InRun(const absl::Status& status, const DistillPlan::Run& run) {
+absl::Status InRun(const absl::Status& status, const Plan::Run& run) {
   if (run.empty() || !absl::IsAborted(status)) return status;
   absl::Status told(status.code(),
                     Cat("with ", VariedText(run), ", ", std::string(status.message())));
@@ -52,31 +56,63 @@ absl::Status InRun(const absl::Status& status, const DistillPlan::Run& run) {
   return told;
 }
 
-Task CollectRows(Call& call, solve::Run& run, const std::function<void(double)>& report,
-                 std::vector<data::Column>& columns) {
+absl::Status CollectRows(solve::Run& run, identify::Workplace& workplace,
+                         const std::function<void(double)>& report,
+                         std::vector<data::Column>& columns) {
   using enum solve::Run::Progress;
-  solve::Rows rows(columns.size(),
-                   std::max<std::size_t>(1, kMessageBytes / sizeof(double) / columns.size()));
+  constexpr std::size_t kValuesInBlock = 32 << 10;  // They stay in the CPU's cache.
+  solve::Rows rows(columns.size(), std::max<std::size_t>(1, kValuesInBlock / columns.size()));
   for (solve::Run::Progress progress = kPaused; progress != kFinished;) {
-    co_await call.Yield(progress == kNeedsCompilation ? Lane::kCompiling : Lane::kSliced);
-    if (progress == kNeedsCompilation) {
-      run.Compile();
-      progress = kPaused;
-      continue;
-    }
+    workplace.Poll();
+    if (progress == kNeedsCompilation) workplace.Compile([&run] { run.Compile(); });
     rows.Clear();
     progress = run.Advance(rows, std::chrono::steady_clock::now() + std::chrono::milliseconds(1));
-    if (progress == kFailed) co_return RunFailed(run.failure(), ToMessage(run.statistics()));
+    if (progress == kFailed)
+      return convert::RunFailed(run.failure(), convert::ToMessage(run.statistics()));
     for (std::size_t c = 0; c < columns.size(); ++c) {
       columns[c].values.insert(columns[c].values.end(), rows.column(c).begin(),
                                rows.column(c).end());
     }
     report(static_cast<double>(columns[0].values.size()) / static_cast<double>(run.row_count()));
   }
-  co_return absl::OkStatus();
+  return absl::OkStatus();
 }
 
-}  // namespace
+// What a distillation does before its fit, and after it.
+class Distillation {
+ public:
+  Distillation(const v1::DistillRequest& request, Plan plan, const runtime::Limits& limits,
+               codegen::Cache& cache, identify::Workplace& workplace, v1::RunStatistics& statistics)
+      : request_(request),
+        plan_(std::move(plan)),
+        limits_(limits),
+        cache_(cache),
+        workplace_(workplace),
+        statistics_(statistics) {}
+
+  // Does the plan's runs, and makes their rows the task of a fit.
+  absl::StatusOr<identify::FitTask> Simulate();
+  // Adds what only the full model tells: the inputs' defaults, the paths that the surrogate's names
+  // stand for, and notes on the runs.
+  void Complete(v1::FitResult& result) const;
+
+ private:
+  absl::StatusOr<data::Table> SimulateRun(const Plan::Run& varied);
+  void AssignRoles(const model::System& system);
+  void AddStatistics(const v1::RunStatistics& run);
+
+  const v1::DistillRequest& request_;
+  const Plan plan_;
+  const runtime::Limits& limits_;
+  codegen::Cache& cache_;
+  identify::Workplace& workplace_;
+  v1::RunStatistics& statistics_;
+  v1::ColumnRoles roles_;
+  std::vector<std::string> paths_;  // Of the states and then the inputs.
+  std::size_t runs_done_ = 0;
+  double time_simulated_ = 0;
+  std::vector<std::string> warnings_;
+};
 
 // An array stands for its elements.
 void Distillation::AssignRoles(const model::System& system) {
@@ -115,26 +151,22 @@ void Distillation::AddStatistics(const v1::RunStatistics& run) {
   all.set_cache_hit((runs_done_ == 0 || all.cache_hit()) && run.cache_hit());
   all.set_compile_seconds(all.compile_seconds() + run.compile_seconds());
   all.set_solve_seconds(all.solve_seconds() + run.solve_seconds());
-  call_.AddTimes(run.compile_seconds(), run.solve_seconds());
 }
 
-Task Distillation::SimulateRun(const DistillPlan::Run& varied, data::Table& table) {
-  co_await call_.Yield(Lane::kReading);
-  const runtime::Limits& limits = call_.limits();
-  const absl::StatusOr<PreparedRun> prepared =
-      PrepareRun(request_.model(), plan_.options, limits, varied);
-  if (!prepared.ok()) co_return prepared.status();
-  const auto created =
-      solve::Run::Create(prepared->system, prepared->options, call_.server().cache);
-  if (!created.ok()) co_return created.status();
+absl::StatusOr<data::Table> Distillation::SimulateRun(const Plan::Run& varied) {
+  const absl::StatusOr<convert::PreparedRun> prepared =
+      convert::PrepareRun(request_.model(), plan_.options, limits_, varied);
+  if (!prepared.ok()) return prepared.status();
+  const auto created = solve::Run::Create(prepared->system, prepared->options, cache_);
+  if (!created.ok()) return created.status();
   solve::Run& run = **created;
   const std::size_t runs = plan_.fitted.size() + plan_.held_out.size();
   const std::size_t width = run.column_count() + varied.size();
-  if (std::cmp_greater(run.column_count() - 1, limits.terms))
-    co_return runtime::OverLimit("the number of states and inputs", limits.terms, "--max-terms");
-  if (std::cmp_greater(run.row_count(), limits.fit_bytes / sizeof(double) / width / runs))
-    co_return runtime::OverLimit("the size of the runs' rows in bytes", limits.fit_bytes,
-                                 "--max-fit-bytes");
+  if (std::cmp_greater(run.column_count() - 1, limits_.terms))
+    return runtime::OverLimit("the number of states and inputs", limits_.terms, "--max-terms");
+  if (std::cmp_greater(run.row_count(), limits_.fit_bytes / sizeof(double) / width / runs))
+    return runtime::OverLimit("the size of the runs' rows in bytes", limits_.fit_bytes,
+                              "--max-fit-bytes");
   if (runs_done_ == 0) AssignRoles(*prepared->system);
 
   std::vector<data::Column> columns(1);  // Time has no heading, so that no path can clash with it.
@@ -146,13 +178,13 @@ Task Distillation::SimulateRun(const DistillPlan::Run& varied, data::Table& tabl
     workplace_.Report("simulating",
                       (static_cast<double>(runs_done_) + share) / static_cast<double>(runs));
   };
-  const absl::Status status = co_await CollectRows(call_, run, report, columns);
-  v1::RunStatistics statistics = ToMessage(run.statistics());
+  const absl::Status status = CollectRows(run, workplace_, report, columns);
+  v1::RunStatistics statistics = convert::ToMessage(run.statistics());
   statistics.set_compile_seconds(statistics.compile_seconds() + prepared->seconds);
   AddStatistics(statistics);
   ++runs_done_;
   time_simulated_ += run.t() - prepared->options.t_start;
-  if (!status.ok()) co_return InRun(status, varied);
+  if (!status.ok()) return InRun(status, varied);
 
   for (const model::VariedPath& each : varied) {
     if (each.init || std::ranges::count(columns, each.path, &data::Column::heading) > 0) continue;
@@ -160,29 +192,24 @@ Task Distillation::SimulateRun(const DistillPlan::Run& varied, data::Table& tabl
     column.values.assign(columns[0].values.size(), each.value);
     columns.push_back(std::move(column));
   }
-  absl::StatusOr<data::Table> made =
-      data::MakeTable(SourceOfRun(request_.model(), varied), std::move(columns));
-  if (!made.ok()) co_return made.status();
-  table = *std::move(made);
-  co_return absl::OkStatus();
+  return data::MakeTable(SourceOfRun(request_.model(), varied), std::move(columns));
 }
 
-Task Distillation::Simulate(identify::FitTask& task) {
-  absl::StatusOr<DistillPlan> plan = PlanDistillation(request_, call_.limits());
-  if (!plan.ok()) co_return plan.status();
-  plan_ = *std::move(plan);
-  for (const DistillPlan::Run& run : plan_.fitted) {
-    const absl::Status status = co_await SimulateRun(run, task.tables.emplace_back());
-    if (!status.ok()) co_return status;
+absl::StatusOr<identify::FitTask> Distillation::Simulate() {
+  identify::FitTask task;
+  for (const Plan::Run& run : plan_.fitted) {
+    absl::StatusOr<data::Table> table = SimulateRun(run);
+    if (!table.ok()) return table.status();
+    task.tables.push_back(*std::move(table));
   }
-  for (const DistillPlan::Run& run : plan_.held_out) {
-    identify::HeldOutRun held_out;
-    const absl::Status status = co_await SimulateRun(run, held_out.table);
-    if (!status.ok()) {
+  for (const Plan::Run& run : plan_.held_out) {
+    absl::StatusOr<data::Table> table = SimulateRun(run);
+    if (!table.ok()) {
       warnings_.push_back(Cat("the surrogate is not validated at ", VariedText(run), ": ",
-                              std::string(status.message())));
+                              std::string(table.status().message())));
       continue;
     }
+    identify::HeldOutRun held_out{.table = *std::move(table)};
     for (int i = 0; i < roles_.inputs_size(); ++i) {
       if (std::ranges::count(run, PathOfEntry(roles_.inputs(i)), &model::VariedPath::path) > 0)
         held_out.varied_inputs.push_back(i);
@@ -194,7 +221,7 @@ Task Distillation::Simulate(identify::FitTask& task) {
   task.columns.set_time(task.tables[0].columns[0].name);
   task.options = request_.options();
   task.doubts = plan_.doubts;
-  co_return absl::OkStatus();
+  return task;
 }
 
 void Distillation::Complete(v1::FitResult& result) const {
@@ -223,4 +250,21 @@ void Distillation::Complete(v1::FitResult& result) const {
   }
 }
 
-}  // namespace malkus::service
+}  // namespace
+
+absl::StatusOr<v1::FitResult> Distill(const v1::DistillRequest& request,
+                                      const runtime::Limits& limits, codegen::Cache& cache,
+                                      identify::Workplace& workplace,
+                                      v1::RunStatistics& statistics) {
+  if (absl::Status status = identify::CheckOptions(request.options()); !status.ok()) return status;
+  absl::StatusOr<Plan> plan = MakePlan(request, limits);
+  if (!plan.ok()) return plan.status();
+  Distillation distillation(request, *std::move(plan), limits, cache, workplace, statistics);
+  absl::StatusOr<identify::FitTask> task = distillation.Simulate();
+  if (!task.ok()) return task.status();
+  absl::StatusOr<v1::FitResult> result = identify::Fit(*std::move(task), limits, cache, workplace);
+  if (result.ok()) distillation.Complete(*result);
+  return result;
+}
+
+}  // namespace malkus::distill

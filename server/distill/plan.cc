@@ -1,4 +1,4 @@
-#include "server/service/distill_plan.h"
+#include "server/distill/plan.h"
 
 #include <algorithm>
 #include <cmath>
@@ -8,14 +8,14 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
 #include "server/data/text.h"
+#include "server/distill/signals.h"
 #include "server/expr/text.h"
 #include "server/identify/excitation.h"
 #include "server/model/analysis.h"
 #include "server/model/recorded_value.h"
-#include "server/service/distill_signals.h"
 #include "server/sweep/design.h"
 
-namespace malkus::service {
+namespace malkus::distill {
 namespace {
 
 using expr::Cat;
@@ -24,7 +24,7 @@ constexpr std::size_t kMostHeldOutRuns = 4;
 // Each run is a trajectory of the fit, and takes about this much memory before its first row.
 constexpr std::int64_t kBytesOfRun = 64 << 10;
 
-bool IsVariedInput(const DistillPlan::Run& run, const std::string& path) {
+bool IsVariedInput(const Plan::Run& run, const std::string& path) {
   return std::ranges::any_of(
       run, [&](const model::VariedPath& each) { return !each.init && each.path == path; });
 }
@@ -42,24 +42,24 @@ double Between(double low, double high) {
 
 // Runs in which each varied input lies midway between two of its fitted values, spread over their
 // range. Every second input goes through its range backwards, so that they do not keep step.
-std::vector<DistillPlan::Run> HeldOutRuns(const std::vector<DistillPlan::Run>& fitted) {
+std::vector<Plan::Run> HeldOutRuns(const std::vector<Plan::Run>& fitted) {
   std::vector<std::vector<double>> middles(fitted[0].size());
   std::size_t count = 0;
   for (std::size_t p = 0; p < middles.size(); ++p) {
     if (fitted[0][p].init) continue;
     std::set<double> values;
-    for (const DistillPlan::Run& run : fitted) values.insert(run[p].value);
+    for (const Plan::Run& run : fitted) values.insert(run[p].value);
     for (auto high = std::next(values.begin()); high != values.end(); ++high)
       middles[p].push_back(Between(*std::prev(high), *high));
     if (p % 2 == 1) std::ranges::reverse(middles[p]);
     count = std::max(count, std::min(middles[p].size(), kMostHeldOutRuns));
   }
-  std::vector<DistillPlan::Run> runs;
+  std::vector<Plan::Run> runs;
   for (std::size_t i = 0; i < count; ++i) {
     const auto spread = [&](const auto& list) {
       return list[(2 * i + 1) * list.size() / (2 * count)];
     };
-    DistillPlan::Run& run = runs.emplace_back(spread(fitted));
+    Plan::Run& run = runs.emplace_back(spread(fitted));
     for (std::size_t p = 0; p < run.size(); ++p) {
       if (!middles[p].empty()) run[p].value = spread(middles[p]);
     }
@@ -67,8 +67,7 @@ std::vector<DistillPlan::Run> HeldOutRuns(const std::vector<DistillPlan::Run>& f
   return runs;
 }
 
-absl::Status AddRuns(const v1::DistillRequest& request, const runtime::Limits& limits,
-                     DistillPlan& plan) {
+absl::Status AddRuns(const v1::DistillRequest& request, const runtime::Limits& limits, Plan& plan) {
   if (request.vary().empty() && request.draws() == 0) {
     plan.fitted.emplace_back();
     return absl::OkStatus();
@@ -93,7 +92,7 @@ struct RestingInput {
 };
 
 void Excite(const std::vector<RestingInput>& inputs, const v1::SimulationDefaults& own,
-            DistillPlan& plan) {
+            Plan& plan) {
   const v1::RunOptions& run = plan.options;
   const double t_start = run.has_t_start() ? run.t_start() : own.t_start();
   const double span = (run.has_t_end() ? run.t_end() : own.t_end()) - t_start;
@@ -119,7 +118,7 @@ void Excite(const std::vector<RestingInput>& inputs, const v1::SimulationDefault
 
 // Looks at what the inputs would be if they were left alone.
 absl::Status SurveyInputs(const v1::ModelSource& source, const runtime::Limits& limits,
-                          DistillPlan& plan) {
+                          Plan& plan) {
   v1::Overrides overrides = plan.options.overrides();
   overrides.clear_record();
   for (const std::string& entry : plan.inputs) overrides.add_record(PathOfEntry(entry));
@@ -143,7 +142,7 @@ absl::Status SurveyInputs(const v1::ModelSource& source, const runtime::Limits& 
     // A default outside the fitted range would make the surrogate extrapolate unasked.
     const auto varied =
         std::ranges::find(plan.fitted[0], path, &model::VariedPath::path) - plan.fitted[0].begin();
-    const auto value_of = [varied](const DistillPlan::Run& run) { return run[varied].value; };
+    const auto value_of = [varied](const Plan::Run& run) { return run[varied].value; };
     const auto [low, high] = std::ranges::minmax_element(plan.fitted, {}, value_of);
     plan.defaults.emplace_back(path, std::clamp(values[0], value_of(*low), value_of(*high)));
   }
@@ -157,12 +156,11 @@ std::string PathOfEntry(const std::string& entry) {
   return std::string(data::Trim(std::string_view(entry).substr(entry.find('=') + 1)));
 }
 
-absl::StatusOr<DistillPlan> PlanDistillation(const v1::DistillRequest& request,
-                                             const runtime::Limits& limits) {
+absl::StatusOr<Plan> MakePlan(const v1::DistillRequest& request, const runtime::Limits& limits) {
   if (request.states_size() + request.inputs_size() + request.vary_size() > limits.terms)
     return runtime::OverLimit("the number of states and inputs", limits.terms, "--max-terms");
-  DistillPlan plan = {.options = request.run(),
-                      .inputs = {request.inputs().begin(), request.inputs().end()}};
+  Plan plan = {.options = request.run(),
+               .inputs = {request.inputs().begin(), request.inputs().end()}};
   if (absl::Status status = AddRuns(request, limits, plan); !status.ok()) return status;
   for (const model::VariedPath& varied : plan.fitted[0]) {
     if (!varied.init && std::ranges::count(plan.inputs, varied.path, PathOfEntry) == 0)
@@ -190,4 +188,4 @@ absl::StatusOr<DistillPlan> PlanDistillation(const v1::DistillRequest& request,
   return plan;
 }
 
-}  // namespace malkus::service
+}  // namespace malkus::distill

@@ -1,4 +1,4 @@
-#include "server/service/runs.h"
+#include "server/convert/runs.h"
 
 #include <array>
 #include <charconv>
@@ -6,11 +6,9 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
-#include "server/model/prepare.h"
-#include "server/service/errors.h"
-#include "server/service/model_cache.h"
+#include "server/convert/errors.h"
 
-namespace malkus::service {
+namespace malkus::convert {
 namespace {
 
 // Both messages have these fields, so the model's defaults are laid down and then the request's.
@@ -36,6 +34,8 @@ absl::StatusOr<solve::Solver> ToSolver(v1::Solver solver) {
   }
 }
 
+}  // namespace
+
 absl::StatusOr<PreparedRun> RunOf(const model::Prepared& model, const v1::RunOptions& options,
                                   std::chrono::steady_clock::time_point start) {
   const absl::StatusOr<solve::Solver> solver = ToSolver(options.solver());
@@ -55,8 +55,6 @@ absl::StatusOr<PreparedRun> RunOf(const model::Prepared& model, const v1::RunOpt
   return run;
 }
 
-}  // namespace
-
 absl::StatusOr<PreparedRun> PrepareRun(const v1::ModelSource& source, const v1::RunOptions& options,
                                        const runtime::Limits& limits,
                                        std::span<const model::VariedPath> varied) {
@@ -68,29 +66,6 @@ absl::StatusOr<PreparedRun> PrepareRun(const v1::ModelSource& source, const v1::
   const absl::Status status =
       model::CheckRunMeetsInputs(run->inputs, run->options.t_start, run->options.t_end);
   return status.ok() ? run : status;
-}
-
-Task PrepareCachedRun(Call& call, const v1::ModelSource& source, const v1::RunOptions& options,
-                      PreparedRun& run) {
-  // Setting up a run of more takes longer than a worker's turn.
-  constexpr int kMostNodesOnWorker = 2'000;
-  const ModelCacheSlot slot(call.server().models, source, options.overrides());
-  std::shared_ptr<const model::Prepared> model = slot.Find();
-  if (model == nullptr || model->system->graph.node_count() > kMostNodesOnWorker) {
-    co_await call.Yield(Lane::kReading);
-  }
-  const auto start = std::chrono::steady_clock::now();
-  if (model == nullptr) {
-    absl::StatusOr<model::Prepared> fresh =
-        model::Prepare(source, options.overrides(), call.limits());
-    if (!fresh.ok()) co_return fresh.status();
-    model = std::make_shared<const model::Prepared>(*std::move(fresh));
-    slot.Keep(model);
-  }
-  absl::StatusOr<PreparedRun> prepared = RunOf(*model, options, start);
-  if (!prepared.ok()) co_return prepared.status();
-  run = *std::move(prepared);
-  co_return absl::OkStatus();
 }
 
 v1::RunStatistics ToMessage(const solve::Statistics& statistics) {
@@ -121,4 +96,4 @@ absl::Status RunFailed(const solve::Failure& failure, const v1::RunStatistics& s
       detail);
 }
 
-}  // namespace malkus::service
+}  // namespace malkus::convert

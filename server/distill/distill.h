@@ -1,0 +1,20 @@
+#pragma once
+
+#include "absl/status/statusor.h"
+#include "malkus/v1/identification.pb.h"
+#include "server/codegen/cache.h"
+#include "server/identify/workplace.h"
+#include "server/runtime/limits.h"
+
+namespace malkus::distill {
+
+// Runs a model, fits a surrogate to its rows, and validates that. Like identify::Fit(), it fills
+// all of the result but the surrogate's text. A run that fails gives ABORTED, with a RunFailure.
+//
+// `statistics` gets the sums over the model's runs, even if there is no result.
+absl::StatusOr<v1::FitResult> Distill(const v1::DistillRequest& request,
+                                      const runtime::Limits& limits, codegen::Cache& cache,
+                                      identify::Workplace& workplace,
+                                      v1::RunStatistics& statistics);
+
+}  // namespace malkus::distill

@@ -1,0 +1,1 @@
+malkus_test(distill malkus_distill)
