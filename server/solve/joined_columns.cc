@@ -26,6 +26,10 @@ bool LooksAtAllOf(Op op, int operand) {
   return op != Op::kElement && op != Op::kGather;
 }
 
+Op FoldOf(Op reduction) {
+  return reduction == Op::kSum ? Op::kAdd : reduction == Op::kSmallest ? Op::kMin : Op::kMax;
+}
+
 }  // namespace
 
 JoinedColumns::JoinedColumns(const Problem& whole, int copies) : whole_(whole), copies_(copies) {
@@ -76,8 +80,12 @@ void JoinedColumns::FindParts() {
   for (const NodeId id : std::views::reverse(nodes)) {
     if (!uses.contains(id) || !graph[id].varies) continue;
     const Use use = uses.at(id);
-    if (!coupling.contains(id) && (use.is_in_full || !may_be_undefined.contains(id))) {
+    const bool is_total =
+        expr::IsReduction(graph[id].op) && !coupling.contains(graph.operand(id, 0));
+    if ((is_total || !coupling.contains(id)) &&
+        (use.is_in_full || !may_be_undefined.contains(id))) {
       parts_.push_back({*use.column, id});
+      folds_.push_back(coupling.contains(id) ? std::optional(FoldOf(graph[id].op)) : std::nullopt);
       continue;
     }
     for (int i = 0; const NodeId operand : graph.operands(id)) {
@@ -91,7 +99,13 @@ void JoinedColumns::FindParts() {
 void JoinedColumns::Take(const Rows& row, Share share, bool leads) {
   if (leads) t_ = row.column(0)[0];
   std::size_t column = 1;
-  for (std::vector<double>& values : values_) {
+  for (std::size_t part = 0; part < parts_.size(); ++part) {
+    std::vector<double>& values = values_[part];
+    if (const std::optional<Op> fold = folds_[part]) {
+      const double own = row.column(column++)[0];
+      values[0] = share.first == 0 ? own : expr::Apply(*fold, values[0], own);
+      continue;
+    }
     const bool of_copies = std::ssize(values) == copies_;
     const std::size_t count = of_copies ? share.count : leads ? values.size() : 0;
     double* const to = values.data() + (of_copies ? share.first : 0);

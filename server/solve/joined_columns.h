@@ -11,9 +11,9 @@
 
 namespace malkus::solve {
 
-// Makes the rows of a whole system from those of its blocks. The blocks record the *parts*, which
-// are the largest pieces of the columns that need only one copy. What is left, such as a sum over
-// the copies, is computed here.
+// Makes the rows of a whole system from those of its blocks. The blocks record the *parts*: the
+// largest pieces of the columns that need only one copy, and their sums, minima and maxima over the
+// block. What is left, such as a difference of two copies, is computed here.
 class JoinedColumns {
  public:
   // The problem must outlive this.
@@ -23,7 +23,8 @@ class JoinedColumns {
   // Nodes of the whole system.
   const std::vector<model::Named>& parts() const { return parts_; }
 
-  // Takes a block's one row. The time, and what the copies share, is taken if the block `leads`.
+  // Takes the blocks' rows in order. The time, and what the copies share, is taken if the block
+  // `leads`.
   void Take(const Rows& row, Share share, bool leads);
   // Once every block's has been taken. There must be room.
   std::optional<Fault> Write(Rows& rows);
@@ -34,6 +35,7 @@ class JoinedColumns {
   const Problem& whole_;
   int copies_;
   std::vector<model::Named> parts_;
+  std::vector<std::optional<expr::Op>> folds_;  // What joins the blocks' sums or extremes.
   double t_ = 0;
   std::vector<std::vector<double>> values_;  // Of each part.
   expr::Graph graph_;                        // Its kInput leaves number the parts.

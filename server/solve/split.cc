@@ -91,8 +91,15 @@ void Split::CopyGraph(const model::System& whole, const std::vector<model::Named
         .assign(values[id].begin(), values[id].end());
   }
 
+  // The last parameter is the number of copies in the block, which keeps its padding out of sums.
+  const NodeId count = to.Parameter(static_cast<int>(dealt_.size()));
+  pattern_.parameters.push_back({"count"});
   expr::Rewrite(from, to, roots, nodes, [&](NodeId id, std::span<const NodeId> operands) {
     expr::Node node = from[id];
+    if (node.op == Op::kSum && SpansCopies(from, id, copies_)) {
+      const NodeId is_copy = to.Make(Op::kLess, {to.Index(size_), count});
+      return to.Make(Op::kSum, {to.Make(Op::kMultiply, {is_copy, operands[0]})});
+    }
     node.size = InBlock(node.size);
     return to.Rebuild(node, operands);
   });
@@ -122,6 +129,7 @@ std::shared_ptr<const model::System> Split::SystemOf(int block) const {
   for (std::size_t i = 0; i < dealt_.size(); ++i) {
     if (!dealt_[i].empty()) system->parameters[i].values = Cut(dealt_[i], {&size_, 1}, 1, block);
   }
+  system->parameters.back().values = {static_cast<double>(ShareOf(block).count)};
   return system;
 }
 
