@@ -89,6 +89,22 @@ class Describer {
   }
   bool IsUnnamed(NodeId id, Op op) const { return graph_[id].op == op && name_of_(id).empty(); }
 
+  // x, if the node is round(x). That is spelled sign(x)*floor(abs(x) + kNearlyHalf).
+  NodeId Rounded(NodeId id) const {
+    const NodeId first = graph_.operand(id, 0);
+    if (graph_[id].op == Op::kFloor) {
+      const bool rounds = graph_[first].op == Op::kAdd &&
+                          graph_.AsConstant(graph_.operand(first, 1)) == kNearlyHalf;
+      return rounds ? graph_.operand(first, 0) : kNoNode;
+    }
+    const NodeId second = graph_.operand(id, 1);
+    if (graph_[first].op != Op::kSign || graph_[second].op != Op::kFloor) return kNoNode;
+    const NodeId size = Rounded(second);
+    const NodeId x = graph_.operand(first, 0);
+    return size != kNoNode && graph_[size].op == Op::kAbs && graph_.operand(size, 0) == x ? x
+                                                                                          : kNoNode;
+  }
+
   void Add(NodeId id, int depth) {
     if (!IsLeaf(graph_[id].op) && !graph_.AsConstant(id)) {
       if (std::string name = name_of_(id); !name.empty()) return EmitName(std::move(name));
@@ -124,11 +140,12 @@ class Describer {
         Add(x[0], depth - 1);
         return Emit(node.op == Op::kNot ? Term::Kind::kNot : Term::Kind::kNegate, 1);
       case Op::kFloor:
-        if (graph_[x[0]].op != Op::kAdd ||
-            graph_.AsConstant(graph_.operand(x[0], 1)) != kNearlyHalf)
-          break;
-        Add(graph_.operand(x[0], 0), depth - 1);
+      case Op::kMultiply: {
+        const NodeId rounded = Rounded(id);
+        if (rounded == kNoNode) break;
+        Add(rounded, depth - 1);
         return EmitCall("round", 1);
+      }
       case Op::kAdd:
         if (!IsUnnamed(x[1], Op::kNegate)) break;
         return AddInfix(Term::Kind::kSubtract, x[0], graph_.operand(x[1], 0), depth);

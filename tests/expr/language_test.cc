@@ -149,8 +149,9 @@ TEST_F(LanguageTest, LimitsNestingButNotLength) {
 }
 
 TEST_F(LanguageTest, DescribesNodesAsTheyWereWritten) {
-  for (const char* text : {"x - (y - 2*pi*ω)", "-x**2/(y*ω)", "(-x)**y", "ceil(x)*(-y)",
-                           "roll(v, -1)[2]", "if(x < y and not (x == ω), sum(v), 1e-09)"}) {
+  for (const char* text :
+       {"1/round(1 - x)", "x - (y - 2*pi*ω)", "-x**2/(y*ω)", "(-x)**y", "ceil(x)*(-y)",
+        "roll(v, -1)[2]", "if(x < y and not (x == ω), sum(v), 1e-09)"}) {
     EXPECT_EQ(Described(text), text);
   }
 }
