@@ -7,7 +7,9 @@ import runpy
 import subprocess
 
 import numpy as np
+import scipy.special
 from harness import PATIENCE, ROOT, CommandLineTest, table
+from manual import blocks
 
 CASES = runpy.run_path(str(ROOT / "tests/cases/run.py"))
 STRICT = ["gcc", "-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic"]
@@ -44,6 +46,27 @@ class ExportedTest(CommandLineTest):
         run = self.build_and_run(self.export(model, *options))
         self.assertEqual(run.returncode, 1)
         return float(re.search(r"at t = (\S+):", run.stderr)[1]), run.stderr
+
+    def stepped(self, model, calls, h, check="0", t_start=0):
+        """Take fixed steps. Return the status, how often `check` held, and the last variable."""
+        folder = self.export(model, "--t-end=1")
+        (folder / "main.c").write_text(f"""
+            #include <stdio.h>
+            #include "model.h"
+            int main(void) {{
+              static model_simulation sim;
+              long count = 0;
+              model_start(&sim, &model_defaults, {t_start});
+              for (long call = 1; call <= {calls} && !model_step(&sim, {h}); ++call) {{
+                count += {check};
+              }}
+              printf("%s;%ld;%.17g", model_message(sim.status), count,
+                     sim.state[MODEL_STATE_COUNT - 1]);
+              return 0;
+            }}
+            """)
+        status, count, last = self.build_and_run(folder, "-O2").stdout.split(";")
+        return status, int(count), float(last)
 
     def assert_as_on_server(self, model, *options, within=1e-6, flags=()):
         """The margin is relative where a column passes 1."""
@@ -189,6 +212,9 @@ class SwitchesAndEventsTest(ExportedTest):
                     "sin(2*pi*t) < -0.5",
                     "mod(t, 1) < 0.5",
                     "mod(t, 2) == 0",
+                    "ceil(t) == t",
+                    "mod(-t, 1) == 0",
+                    "sign(sin(t)) == 0",
                     "n0 == 1",
                     "n3 + n2 > 1.5",
                 ]
@@ -263,6 +289,8 @@ class SwitchesAndEventsTest(ExportedTest):
         for model, time, words in [
             ({"odes": {"x": "0.5 - sign(x)"}, "initial": {"x": 1}}, 2, "sliding"),
             ({"odes": {"x": "if(x > 0, -1, 1)"}}, 0, "sliding"),
+            ({"odes": {"x": "-x/abs(x)"}, "initial": {"x": 1}}, 1, "sliding"),
+            ({"odes": {"x": "1/(t - 1)**2"}}, 1, "pole"),
             ({"odes": {"x": "log(1 - t)"}}, 1, "domain"),
             ({"odes": {"x": "1/(1 - t)"}}, 1, "pole"),
             ({"odes": {"x": "sqrt(1 - t)"}}, 1, "domain"),
@@ -275,6 +303,123 @@ class SwitchesAndEventsTest(ExportedTest):
                 t, message = self.failure(model, "--t-end=3")
                 self.assertIn(words, message)
                 self.assertAlmostEqual(t, time, delta=1e-5)
+
+
+class RightByDefaultTest(ExportedTest):
+    """The margins are a hundred times the default rtol, for errors that add up over the steps."""
+
+    def assert_ends_at(self, model, t_end, expected):
+        rows = self.rows(model, f"--t-end={t_end}", f"--dt={t_end}")
+        for name, value in expected.items():
+            np.testing.assert_allclose(rows[name][-1], value, rtol=1e-6, err_msg=name)
+
+    def test_each_variable_is_held_to_its_own_size(self):
+        capacitor = {"odes": {"q": "(5 - q/1e-12)/1e3"}}
+        self.assert_ends_at(capacitor, 2e-9, {"q": 5e-12 * (1 - math.exp(-2))})
+        self.assert_ends_at(capacitor, 1e-6, {"q": 5e-12})
+        # x falls to 1e-200 and comes back, and y grows from there to its midpoint.
+        regrowth = {
+            "odes": {"x": "if(t < 230, -2*x, 2*x)", "y": "y*(1 - y)"},
+            "initial": {"x": 1, "y": math.exp(-460)},
+        }
+        self.assert_ends_at(regrowth, 460, {"x": 1, "y": 0.5})
+
+    def test_a_stated_atol_keeps_its_meaning(self):
+        model = {"odes": {"x": "-x"}, "initial": {"x": 1}}
+        tight, loose = (
+            self.rows(model, "--t-end=200", *option)["x"][-1] * math.exp(200)
+            for option in ([], ["--atol=1e-6"])
+        )
+        self.assertAlmostEqual(tight, 1, places=6)
+        self.assertGreater(abs(loose - 1), 1e-3)
+
+    def test_variables_leave_zero_and_run_out(self):
+        chain = {"x0": "(t > 5) - x0"} | {f"x{i}": f"x{i - 1} - x{i}" for i in range(1, 30)}
+        self.assert_ends_at({"odes": chain}, 35, {"x29": scipy.special.gammainc(30, 30)})
+        tanks = {
+            "odes": {"a": "-sqrt(2*(a - b))", "b": "sqrt(2*(a - b))", "c": "-1e-6*sqrt(2*c)"},
+            "initial": {"a": 2, "b": 1, "c": 1e-12},
+        }
+        self.assert_ends_at(tanks, 3, {"a": 1.5, "b": 1.5, "c": 0})
+        # This rate is nothing but rounding.
+        self.assertLess(
+            abs(self.rows({"odes": {"x": "t + 1 - 1 - t"}}, "--t-end=9")["x"][-1]), 1e-14
+        )
+
+    def test_pulses_of_any_form_are_found(self):
+        pi = math.pi
+        for rate, area in {
+            "exp(-(t - 50)**2)**3": math.sqrt(pi / 3),
+            "1/(1 + ((t - 50)/1e-4)**2)**3": 3e-4 * pi / 8,
+            "tanh(1e4*(t - 50)) - tanh(1e4*(t - 50.001))": 0.002,
+            "2**(-1e4*(t - 50)**2)": math.sqrt(pi / math.log(2)) / 100,
+            "exp(-1e8*(s - 50)*(s - 50))": math.sqrt(pi) / 1e4,
+            "(1 + cos(t/20 - 3))**n/2**n": 40 * scipy.special.beta(1000.5 + 0.5, 0.5),
+            "sum(1/cosh(1e3*(t - [20, 70]))**2)": 0.004,
+            "exp(-1e6*(t - 50)**2) > 0.5": 2e-3 * math.sqrt(math.log(2)),
+            "0.01*t - 0.49 + 1/cosh(1e3*(t - 70))**2": 1.002,
+        }.items():
+            with self.subTest(rate):
+                model = {"inputs": {"n": 1000.5}, "odes": {"s": 1, "q": rate}}
+                self.assert_ends_at(model, 100, {"q": area})
+
+    def test_every_function_has_bounds(self):
+        names = "sin cos tan asin acos atan sinh cosh tanh asinh atanh exp log log10 sqrt erf"
+        rates = [f"{name}(0.1 + t)" for name in names.split()] + ["acosh(2 + t)", "t**t"]
+        model = {"odes": {f"x{i}": rate for i, rate in enumerate(rates)}}
+        self.assert_as_on_server(model, "--t-end=0.8")
+
+    def test_a_rate_that_is_lost_in_rounding_is_no_answer(self):
+        # The quotient tends to 1, but its two differences keep ever fewer digits.
+        model = {"odes": {"x": "(cosh(exp(-t)) - 1)/(1 - cos(exp(-t)))"}}
+        self.failure(model, "--t-end=17")
+
+    def test_a_body_does_not_pass_its_border(self):
+        for floor, when, effect, height in [
+            (0, "h < 0", {"v": 0}, 1),
+            (5, "h < 5", {"v": 0, "h": 5}, 6),
+            (0, "h < 0", {"h": 0}, 1),
+            (0, "h < 0", {"v": "-0.5*v"}, 0),
+            (5, "h <= 5", {"v": "-0.5*v"}, 5),
+            (0, "h < 0 and v < 0", {"v": "-0.4*v"}, 1),
+            (5, "h <= 5 and v <= 0", {"v": "-0.4*v"}, 5),
+            (0, "h == 0", {"v": 0}, 1),
+        ]:
+            with self.subTest(when=when, effect=effect):
+                events = [{"when": "t > 9", "set": {"v": 1}}, {"when": when, "set": effect}]
+                model = {"odes": {"h": "v", "v": -9.81}, "initial": {"h": height}, "events": events}
+                run = self.build_and_run(self.export(model, "--t-end=5"))
+                self.assertEqual(run.returncode, 1)
+                self.assertIn("events[1]", run.stderr)
+                for row in run.stdout.splitlines()[1:]:
+                    self.assertGreater(float(row.split(",")[1]), floor - 1e-9)
+
+    def test_an_event_that_only_slows_a_body_lets_it_pass(self):
+        event = {"when": "h < 0", "set": {"v": "v + 1"}}
+        model = {"odes": {"h": "v", "v": -2}, "initial": {"h": 1}, "events": [event]}
+        self.assert_ends_at(model, 3, {"h": -6, "v": -5})
+
+    def test_fixed_steps_keep_pace_with_events_for_ever(self):
+        for trigger, h, t_start, calls, count in [
+            ({"every": 0.01}, 0.01, 0, 3_000_000, "call"),
+            ({"every": 0.1}, 0.01, 1.7e9, 300_000, "call/10"),
+            ({"every": "1/3"}, "1.0/3", -7.3, 300_000, "call"),
+            ({"every": 0.1}, 0.3, 0, 300_000, "call*3"),
+            ({"every": 7e-9}, 1e-9, 0, 300_000, "call/7"),
+            ({"when": "t >= (n + 1)*0.01"}, 0.01, 0, 30_000, "call"),
+        ]:
+            with self.subTest(trigger=trigger, h=h):
+                model = {"odes": {"n": 0}, "events": [trigger | {"set": {"n": "n + 1"}}]}
+                result = self.stepped(model, calls, h, f"sim.state[0] == {count}", t_start)
+                self.assertEqual(result[:2], ("no fault", calls))
+
+    def test_fixed_steps_are_divided_at_a_pulse_and_stop_at_a_pole(self):
+        _, _, area = self.stepped({"odes": {"q": "exp(-1e8*(t - 5.03)**2)"}}, 100, 0.1)
+        # With no error control, a few steps span the pulse.
+        np.testing.assert_allclose(area, math.sqrt(math.pi) / 1e4, rtol=2e-3)
+        self.assertIn("pole", self.stepped({"odes": {"q": "1/(t - 1.03)"}}, 100, 0.1)[0])
+        unstable = {"odes": {"x": "-100*x"}, "initial": {"x": 1e-30}}
+        self.assertIn("stiff", self.stepped(unstable, 10, 0.1)[0])
 
 
 class InterfaceTest(ExportedTest):
@@ -316,6 +461,12 @@ class InterfaceTest(ExportedTest):
             np.loadtxt(run.stdout.splitlines()), [[x, 8, u - x]] * 2, atol=1e-9
         )
 
+    def test_the_control_loop_of_the_manual(self):
+        folder = self.export(self.write("tank.yaml", blocks("docs/c-export.md", "yaml")[0]))
+        (folder / "main.c").write_text(blocks("docs/c-export.md", "c")[0])
+        # 6 - level = sqrt(level).
+        self.assertEqual(self.build_and_run(folder).stdout, "4.000\n")
+
     def test_fixed_steps_stop_at_events_and_report_instability(self):
         ball = {
             "inputs": {"drag": 0},
@@ -347,7 +498,9 @@ class InterfaceTest(ExportedTest):
         self.assertEqual(
             {path.name for path in folder.iterdir()}, {"waterwheel.h", "waterwheel.c", "main.c"}
         )
-        self.assertLess((folder / "waterwheel.c").stat().st_size, 50_000)
+        # Arrays are loops, so more buckets add only digits.
+        small = self.export("waterwheel") / "waterwheel.c"
+        self.assertLess((folder / "waterwheel.c").stat().st_size, small.stat().st_size + 1000)
         subprocess.run([*STRICT, "-c", "waterwheel.c"], cwd=folder, check=True)
         needed = subprocess.check_output(
             ["nm", "-u", "waterwheel.o"], cwd=folder, text=True

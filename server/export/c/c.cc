@@ -112,14 +112,14 @@ class CWriter {
       return Cat("#define ", symbols_.macro, "_", name, " ",
                  value < 0 ? Cat("(", CNumber(value), ")") : CNumber(value), "\n");
     };
-    return Cat("// The run that it was exported with.\n", define("T_START", grid_.t_start),
-               define("SPAN", grid_.span), define("RTOL", options_.rtol),
-               define("ATOL", options_.atol), "\n// Where each variable lies in the state.\n",
-               Offsets("STATE", states_, symbols_.variable_offsets),
-               "// The same for the recorded values.\n",
-               Offsets("OUTPUT", outputs_, output_offsets_), "enum { ", symbols_.macro,
-               "_SWITCH_COUNT = ", symbols_.switch_count, ", ", symbols_.macro,
-               "_EVENT_COUNT = ", Total(events_), " };\n");
+    return Cat(
+        "// The run that it was exported with.\n", define("T_START", grid_.t_start),
+        define("SPAN", grid_.span), define("RTOL", options_.rtol),
+        define("ATOL", model_.simulation().atol()), "\n// Where each variable lies in the state.\n",
+        Offsets("STATE", states_, symbols_.variable_offsets),
+        "// The same for the recorded values.\n", Offsets("OUTPUT", outputs_, output_offsets_),
+        "enum { ", symbols_.macro, "_SWITCH_COUNT = ", symbols_.switch_count, ", ", symbols_.macro,
+        "_EVENT_COUNT = ", Total(events_), " };\n");
   }
 
   std::string Members() const {

@@ -11,7 +11,7 @@ namespace {
 using expr::Cat;
 using expr::kNoNode;
 using expr::NodeId;
-using Jumps = CFunction::Jumps;
+using Kind = CFunction::Kind;
 
 std::string ParametersArgument(const CSymbols& symbols) {
   return Cat("const ", symbols.prefix, "_parameters* par");
@@ -35,17 +35,21 @@ void ForEachEvent(const model::System& system, const auto& visit) {
 
 std::string InitialState(CSymbols& symbols) {
   CFunction function(symbols, OfEachVariable(symbols.system, &model::Variable::initial),
-                     Jumps::kAsTheyAre);
+                     Kind::kPlain);
   StoreVariables(function, symbols, "state", &model::Variable::initial);
   return function.Finish(Cat("void ", symbols.prefix, "_initial_state(",
                              ParametersArgument(symbols), ", double* state)"),
                          {"par", "state"});
 }
 
+std::vector<NodeId> RatesAndConditions(const model::System& system) {
+  std::vector<NodeId> roots = OfEachVariable(system, &model::Variable::rate);
+  for (const model::Event& event : system.events) roots.push_back(event.when);
+  return roots;
+}
+
 std::string Dynamics(CSymbols& symbols) {
-  std::vector<NodeId> roots = OfEachVariable(symbols.system, &model::Variable::rate);
-  for (const model::Event& event : symbols.system.events) roots.push_back(event.when);
-  CFunction function(symbols, roots, Jumps::kThroughSwitches);
+  CFunction function(symbols, RatesAndConditions(symbols.system), Kind::kSwitched);
   StoreVariables(function, symbols, "rate", &model::Variable::rate);
   if (!symbols.system.events.empty()) function.Add("if (when == NULL) return;");
   ForEachEvent(symbols.system, [&](const model::Event& event, const std::string& first, int size) {
@@ -59,10 +63,27 @@ std::string Dynamics(CSymbols& symbols) {
                          {"par", "t", "state", "sw", "rate", "when"});
 }
 
+std::string Bounds(CSymbols& symbols) {
+  const model::System& system = symbols.system;
+  CFunction function(symbols, RatesAndConditions(system), Kind::kRanges);
+  for (std::size_t i = 0; const model::Variable& variable : system.variables)
+    function.Store("rate", symbols.variable_offsets[i++], variable.size,
+                   function.RangeOf(variable.rate));
+  for (const model::Event& event : system.events) {
+    if (event.when != kNoNode)
+      function.Add(Cat("(void)", function.TruthOf(event.when), ";"), TriggerSize(system, event));
+  }
+  return "// The same on ranges of the time and the state. It bounds the rates and the guards.\n" +
+         function.Finish(Cat("static void bounds(", ParametersArgument(symbols),
+                             ", range t, const range* state, ", symbols.prefix,
+                             "_switch* sw, range* rate, double* blur)"),
+                         {"par", "t", "state", "sw", "rate", "blur"});
+}
+
 std::string Outputs(CSymbols& symbols, std::span<const std::string> offsets) {
   std::vector<NodeId> roots;
   for (const model::Named& column : symbols.system.columns) roots.push_back(column.node);
-  CFunction function(symbols, roots, Jumps::kAsTheyAre);
+  CFunction function(symbols, roots, Kind::kPlain);
   for (std::size_t i = 0; i < roots.size(); ++i)
     function.Store("output", offsets[i], symbols.system.graph.size(roots[i]),
                    function.ValueOf(roots[i]));
@@ -74,7 +95,7 @@ std::string Outputs(CSymbols& symbols, std::span<const std::string> offsets) {
 std::string EventPeriods(CSymbols& symbols) {
   std::vector<NodeId> roots;
   for (const model::Event& event : symbols.system.events) roots.push_back(event.every);
-  CFunction function(symbols, roots, Jumps::kAsTheyAre);
+  CFunction function(symbols, roots, Kind::kPlain);
   ForEachEvent(symbols.system, [&](const model::Event& event, const std::string& first, int size) {
     function.Store("period", first, size,
                    event.every == kNoNode ? "HUGE_VAL" : function.ValueOf(event.every));
@@ -90,7 +111,7 @@ std::string ApplyEvents(CSymbols& symbols) {
   for (const model::Event& event : system.events) {
     for (const model::Assignment& assignment : event.set) roots.push_back(assignment.value);
   }
-  CFunction function(symbols, roots, Jumps::kAsTheyAre);
+  CFunction function(symbols, roots, Kind::kPlain);
   function.Add("int stops = 0;");
   ForEachEvent(system, [&](const model::Event& event, const std::string& first, int size) {
     const std::string due = Cat("due[", CIndex(first, size), "]");
@@ -120,6 +141,7 @@ int TriggerSize(const model::System& system, const model::Event& event) {
 std::string CEquations(CSymbols& symbols, std::span<const std::string> output_offsets) {
   // In this order, so that the same model always gives the same names.
   std::string code = Dynamics(symbols);
+  code += "\n" + Bounds(symbols);
   code += "\n" + InitialState(symbols);
   code += "\n" + Outputs(symbols, output_offsets);
   code += "\n" + EventPeriods(symbols);

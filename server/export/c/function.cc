@@ -24,11 +24,8 @@ using expr::Op;
 constexpr std::size_t kLongestExpression = 160;
 // Arrays beyond this, 128 KiB, are static.
 constexpr std::int64_t kMostElementsOnStack = 16'384;
-// As on the server: beyond these arguments the functions are within 1e-11 of a constant.
-constexpr double kFlatExp = 30;
-constexpr double kFlatTanh = 15;
-constexpr double kFlatErf = 5;
-constexpr double kSteepExponent = 10;
+// How far down a product is searched for the sums in it.
+constexpr int kDeepestTerms = 3;
 
 bool Mentions(std::string_view code, std::string_view word) {
   const auto joins = [&](std::size_t at) {
@@ -41,25 +38,22 @@ bool Mentions(std::string_view code, std::string_view word) {
   return false;
 }
 
-const char* ComparisonName(Op op) {
+}  // namespace
+
+const char* CFunction::ComparisonName(Op op) {
   return op == Op::kLess        ? "less"
          : op == Op::kLessEqual ? "less_or_equal"
          : op == Op::kEqual     ? "equal"
                                 : "unequal";
 }
 
-}  // namespace
-
 std::string CIndex(std::string_view offset, int size) {
   if (size == kScalar) return std::string(offset);
   return offset == "0" ? "i" : Cat(offset, " + i");
 }
 
-CFunction::CFunction(CSymbols& symbols, std::span<const NodeId> roots, Jumps jumps)
-    : symbols_(symbols),
-      graph_(symbols.system.graph),
-      jumps_(jumps),
-      names_(symbols.variable_names) {
+CFunction::CFunction(CSymbols& symbols, std::span<const NodeId> roots, Kind kind)
+    : symbols_(symbols), graph_(symbols.system.graph), kind_(kind), names_(symbols.variable_names) {
   const std::vector<NodeId> nodes = expr::NodesNeededBy(graph_, roots);
   absl::flat_hash_map<NodeId, int> uses;
   absl::flat_hash_set<NodeId> indexed;
@@ -118,7 +112,7 @@ std::string CFunction::Finish(std::string_view signature,
 }
 
 std::string CFunction::NewName(NodeId id) {
-  const std::string path = symbols_.PathOf(id);
+  const std::string path = kind_ == Kind::kRanges ? "" : symbols_.PathOf(id);
   return names_.Add(path.empty() ? Cat("v", ++unnamed_) : path);
 }
 
@@ -126,17 +120,17 @@ CFunction::Term CFunction::Store(NodeId id, const Term& term) {
   const std::string name = NewName(id);
   const int size = graph_.size(id);
   if (size == kScalar) {
-    Add(Cat("const double ", name, " = ", term.text, ";"));
+    Add(Cat("const ", TypeOf(id), " ", name, " = ", term.text, ";"));
     return {name};
   }
-  stack_elements_ += size;
-  Add(Cat(stack_elements_ > kMostElementsOnStack ? "static " : "", "double ", name, "[", size,
+  stack_elements_ += (IsRange(id) ? 3 : 1) * std::int64_t{size};
+  Add(Cat(stack_elements_ > kMostElementsOnStack ? "static " : "", TypeOf(id), " ", name, "[", size,
           "];"));
   Store(name, "0", size, term.text);
   return {name + "[i]", Binding::kAtom, name};
 }
 
-std::string CFunction::Operation(const char* name,
+std::string CFunction::Operation(const std::string& name,
                                  std::initializer_list<std::string_view> arguments) {
   symbols_.operations.insert(name);
   std::string list;
@@ -144,18 +138,28 @@ std::string CFunction::Operation(const char* name,
   return Cat(name, "(", list, ")");
 }
 
-std::string CFunction::Switch(NodeId id, int size, int each) {
-  if (jumps_ == Jumps::kAsTheyAre || !graph_[id].varies) return "NULL";
+std::string CFunction::Switch(NodeId id, int size, int each, bool of_truth) {
+  if (kind_ == Kind::kPlain || !graph_[id].varies) return "NULL";
   const std::int64_t first =
-      symbols_.AddSwitches(id, std::int64_t{each} * expr::ElementCount(size));
+      symbols_.FirstSwitch(id, of_truth, std::int64_t{each} * expr::ElementCount(size));
   const bool in_pairs = each > 1 && size != kScalar;
   return Operation("at",
                    {"sw", in_pairs ? Cat(first, " + ", each, " * i") : CIndex(Cat(first), size)});
 }
 
-std::string CFunction::Watched(NodeId id, const std::string& argument, int size, double limit) {
-  if (jumps_ == Jumps::kAsTheyAre || !graph_[id].varies) return argument;
-  return Operation("watch", {argument, CNumber(limit), Switch(id, size)});
+// The size that a value would have if the sums in it did not cancel, which sets its error.
+std::string CFunction::SizeOfTerms(NodeId id, int depth) const {
+  const Op op = depth == 0 || !graph_[id].varies ? Op::kConstant : graph_[id].op;
+  const auto of = [&](int which, int more) { return SizeOfTerms(graph_.operand(id, which), more); };
+  if (op == Op::kAdd || op == Op::kSubtract) return Cat("(", of(0, 0), " + ", of(1, 0), ")");
+  if (op == Op::kMultiply) return Cat(of(0, depth - 1), " * ", of(1, depth - 1));
+  if (op == Op::kDivide) return Cat(of(0, depth - 1), " / ", of(1, 0));
+  return Cat("fabs(", ValueOf(id), ")");
+}
+
+std::string CFunction::RootBase(NodeId base) {
+  if (!graph_[base].varies) return ValueOf(base);
+  return Operation("root_base", {ValueOf(base), SizeOfTerms(base, kDeepestTerms)});
 }
 
 std::string CFunction::PartsOf(NodeId id) const {
@@ -166,14 +170,17 @@ std::string CFunction::PartsOf(NodeId id) const {
 std::string CFunction::TruthOf(NodeId root) {
   const bool is_copies = graph_[root].op == Op::kBroadcast;
   if (expr::IsCondition(graph_[is_copies ? graph_.operand(root, 0) : root].op))
-    return ValueOf(root);
-  return Operation("unequal", {PartsOf(root), Switch(root, graph_.size(root))});
+    return ValueOf(root) + (IsRange(root) ? ".low" : "");
+  const std::string own = Switch(root, graph_.size(root), 1, /*of_truth=*/true);
+  if (!IsRange(root)) return Operation("unequal", {PartsOf(root), own});
+  return Cat("fabs(", Operation("mode_of", {ValueOf(root), own}), ")");
 }
 
 CFunction::Term CFunction::Translate(NodeId id) {
   const expr::Node node = graph_[id];
   if (expr::IsLeaf(node.op)) return Leaf(id);
   if (expr::IsReduction(node.op)) return Reduction(id);
+  if (IsRange(id) && expr::IsElementWise(node.op)) return TranslateRange(id);
   const Term& x = Operand(id, 0);
   const auto call = [&](const std::string& argument) {
     return Term{Cat(expr::Spelling(node.op), "(", argument, ")")};
@@ -188,15 +195,7 @@ CFunction::Term CFunction::Translate(NodeId id) {
     case Op::kPower:
       return Power(id);
     case Op::kSqrt:
-      return call(node.varies ? Operation("root_base", {PartsOf(graph_.operand(id, 0))}) : x.text);
-    case Op::kExp:
-    case Op::kExpm1:
-      return call(Watched(id, x.text, node.size, kFlatExp));
-    case Op::kTanh:
-    case Op::kCosh:
-      return call(Watched(id, x.text, node.size, kFlatTanh));
-    case Op::kErf:
-      return call(Watched(id, x.text, node.size, kFlatErf));
+      return call(RootBase(graph_.operand(id, 0)));
     case Op::kBroadcast:
       return {x.text, x.binding};
     case Op::kElement:
@@ -204,14 +203,17 @@ CFunction::Term CFunction::Translate(NodeId id) {
     case Op::kRoll:
       return {Cat(x.array, "[(i + ", node.size - node.payload, ") % ", node.size, "]")};
     case Op::kGather:
-      return {Operation("element_of",
-                        {x.array, Cat(graph_.size(graph_.operand(id, 0))), Operand(id, 1).text})};
+      MALKUS_CHECK(!graph_[graph_.operand(id, 1)].varies);
+      return {Cat(x.array, "[",
+                  Operation("clamped_index",
+                            {Cat(graph_.size(graph_.operand(id, 0))), Operand(id, 1).text}),
+                  "]")};
     case Op::kArray: {
       const std::string name = NewName(id);
       std::string list;
       for (const NodeId element : graph_.operands(id))
-        list += Cat(list.empty() ? "" : ", ", ValueOf(element));
-      Add(Cat("const double ", name, "[", node.size, "] = {", list, "};"));
+        list += Cat(list.empty() ? "" : ", ", IsRange(id) ? RangeOf(element) : ValueOf(element));
+      Add(Cat("const ", TypeOf(id), " ", name, "[", node.size, "] = {", list, "};"));
       return {name + "[i]", Binding::kAtom, name};
     }
     default:
@@ -232,10 +234,11 @@ CFunction::Term CFunction::Leaf(NodeId id) {
     case Op::kParameter:
       return in_memory("par->" + symbols_.Member(node));
     case Op::kState: {
-      const std::string& name = symbols_.variables[node.payload];
+      const std::string name = IsRange(id) ? NewName(id) : symbols_.variables[node.payload];
       const std::string& offset = symbols_.variable_offsets[node.payload];
-      Add(node.size == kScalar ? Cat("const double ", name, " = state[", offset, "];")
-                               : Cat("const double* const ", name, " = state + ", offset, ";"));
+      Add(node.size == kScalar
+              ? Cat("const ", TypeOf(id), " ", name, " = state[", offset, "];")
+              : Cat("const ", TypeOf(id), "* const ", name, " = state + ", offset, ";"));
       return in_memory(name);
     }
     default: {
@@ -267,19 +270,8 @@ CFunction::Term CFunction::Power(NodeId id) {
   const NodeId base = graph_.operand(id, 0);
   const NodeId exponent = graph_.operand(id, 1);
   const std::optional<double> p = graph_.AsConstant(exponent);
-  std::string left = ValueOf(base);
-  std::string right = ValueOf(exponent);
-  if (!graph_[base].varies) {
-    const std::optional<double> b = graph_.AsConstant(base);
-    const bool is_known = b && *b > 0 && *b != 1;
-    right = Watched(id, right, graph_.size(exponent),
-                    kFlatExp / (is_known ? std::abs(std::log(*b)) : 1));
-  } else if (p && std::abs(*p) >= kSteepExponent) {
-    left = Watched(id, left, graph_.size(base), std::exp(kFlatExp / std::abs(*p)));
-  } else if (!graph_[exponent].varies && (!p || (*p > 0 && *p != std::rint(*p)))) {
-    left = Operation("root_base", {PartsOf(base)});
-  }
-  return {Cat("pow(", left, ", ", right, ")")};
+  const bool may_be_root = !p || (*p > 0 && *p != std::rint(*p));
+  return {Cat("pow(", may_be_root ? RootBase(base) : ValueOf(base), ", ", ValueOf(exponent), ")")};
 }
 
 CFunction::Term CFunction::Branching(NodeId id) {
@@ -331,13 +323,16 @@ CFunction::Term CFunction::Reduction(NodeId id) {
   const std::string name = NewName(id);
   const Term& x = Operand(id, 0);
   if (op == Op::kSum) {
-    Add(Cat("double ", name, " = 0;"));
-    Add(Cat(name, " += ", x.text, ";"), size);
+    Add(Cat(TypeOf(id), " ", name, " = ", IsRange(id) ? Operation("exactly", {"0"}) : "0", ";"));
+    Add(IsRange(id) ? Cat(name, " = ", Operation("range_add", {name, x.text}), ";")
+                    : Cat(name, " += ", x.text, ";"),
+        size);
     return {name};
   }
-  Add(Cat("double ", name, " = ", x.array, "[0];"));
+  Add(Cat(TypeOf(id), " ", name, " = ", x.array, "[0];"));
   if (size == 1) return {name};
-  const char* pick = op == Op::kSmallest ? "smaller" : "larger";
+  const char* pick = op == Op::kSmallest ? (IsRange(id) ? "range_min" : "smaller")
+                                         : (IsRange(id) ? "range_max" : "larger");
   Add(Cat(name, " = ", Operation(pick, {name, x.array + "[i + 1]", Switch(id, size - 1)}), ";"),
       size - 1);
   return {name};

@@ -36,8 +36,10 @@ std::string CSymbols::PathOf(expr::NodeId id) const {
   return found == paths_.end() || expr::IsLeaf(node.op) ? "" : found->second;
 }
 
-std::int64_t CSymbols::AddSwitches(expr::NodeId id, std::int64_t count) {
+std::int64_t CSymbols::FirstSwitch(expr::NodeId id, bool of_truth, std::int64_t count) {
   constexpr int kMostTerms = 16;
+  const auto [known, is_new] = first_switches_.try_emplace(std::pair(id, of_truth), switch_count);
+  if (!is_new) return known->second;
   const auto name_of = [this](expr::NodeId each) { return PathOf(each); };
   switches.push_back({expr::Describe(system.graph, id, name_of, kMostTerms), count});
   return std::exchange(switch_count, switch_count + count);

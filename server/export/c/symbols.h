@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
@@ -22,8 +23,9 @@ struct CSymbols {
 
   // The model's name for a node, or "".
   std::string PathOf(expr::NodeId id) const;
-  // Makes room for the switches of one operation, and returns the number of the first.
-  std::int64_t AddSwitches(expr::NodeId id, std::int64_t count);
+  // The number of the first of an operation's switches, or of those that tell whether its value
+  // counts as true. The first call makes room for them.
+  std::int64_t FirstSwitch(expr::NodeId id, bool of_truth, std::int64_t count);
   // A parameter gets its name when it is first used, so that the rest can be left out.
   const std::string& Member(const expr::Node& parameter);
 
@@ -39,11 +41,12 @@ struct CSymbols {
   absl::flat_hash_set<std::int64_t> used_tables;
   std::vector<CLabel> switches;
   std::int64_t switch_count = 0;
-  absl::flat_hash_set<std::string> operations;  // Those of operations.c that are called.
+  absl::flat_hash_set<std::string> operations;  // Those of the templates that are called.
 
  private:
   CNames member_names_;
   absl::flat_hash_map<expr::NodeId, std::string> paths_;
+  absl::flat_hash_map<std::pair<expr::NodeId, bool>, std::int64_t> first_switches_;
 };
 
 }  // namespace malkus::exporter

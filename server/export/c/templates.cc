@@ -11,7 +11,7 @@
 namespace malkus::exporter {
 namespace {
 
-// kModelH, kModelC, kMainC and kOperationsC.
+// kModelH, kModelC, kMainC, kOperationsC and kRangesC.
 #include "c_templates.inc"
 
 std::string WithPrefix(const char* text, const CSymbols& symbols) {
@@ -57,10 +57,12 @@ std::string CSource(const CSymbols& symbols, CParts parts) {
 std::string CMain(const CSymbols& symbols, CParts parts) { return Filled(kMainC, symbols, parts); }
 
 std::string COperations(const CSymbols& symbols) {
-  const std::vector<std::string> blocks = absl::StrSplit(kOperationsC, "\n\n");
-  // A block calls only those before it. The first is the file's own comment.
+  // A block calls only those before it.
+  const std::vector<std::string> blocks =
+      absl::StrSplit(expr::Cat(kOperationsC, "\n", kRangesC), "\n\n");
   std::string code;
-  for (auto block = blocks.rbegin(); block + 1 != blocks.rend(); ++block) {
+  for (auto block = blocks.rbegin(); block != blocks.rend(); ++block) {
+    if (block->find("static ") == block->npos) continue;  // A file's own comment.
     const std::string name = NameOfOperation(*block);
     const bool is_called =
         code.find(" " + name + "(") != code.npos || code.find("(" + name + "(") != code.npos;

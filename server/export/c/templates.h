@@ -17,7 +17,7 @@ std::string CHeader(const CSymbols& symbols, CParts parts);
 std::string CSource(const CSymbols& symbols, CParts parts);
 std::string CMain(const CSymbols& symbols, CParts parts);
 
-// The blocks of operations.c that the symbols call, and those that these call.
+// The blocks of operations.c and ranges.c that the symbols call, and those that these call.
 std::string COperations(const CSymbols& symbols);
 
 }  // namespace malkus::exporter

@@ -42,16 +42,24 @@ typedef enum {
 
 const char* model_message(model_status status);
 
+// Private. Bounds on a value over a step, and on how much of that the step's stages may not see.
+typedef struct {
+  double low, high, hidden;
+} model_range;
+
 // Private. Whatever jumps or kinks keeps its mode while its guard stays in a cell.
 typedef struct {
-  int cells, role, placing, forced, crossed, passes_zero, returns, point_count;
+  int cells, placing, on_border, forced, crossed, passes_zero, returns, point_count;
+  int may_be_wall, was_turned;  // An event may be meant to keep the guard out of its present cell.
   const double* points;
-  double guard, size;  // The size is that of the guard's terms, and so sets its rounding.
+  double guard, size;  // The size is that of the guard's terms.
+  double noise, tolerance, largest;
   double mode, low, high, slack, next_mode;
   double before, band;  // A change within the band is no jump.
-  double noise, most_noise, first_depth, peak;
+  double first_depth, peak, speed, speed_before;
   double rested_at, fired_at, longest_away, arrival_peak, highest_peak;
   double samples[9];
+  model_range guard_range;
 } model_switch;
 
 // A run. It can be large, so make it static. Its arrays have a spare element, since C has no empty
@@ -60,8 +68,8 @@ typedef struct {
   // These may be changed between calls.
   model_parameters parameters;
   double state[MODEL_STATE_COUNT + 1];
-  double rtol, atol;
-  double span;  // The expected length of the run. It scales the steps, and ends nothing.
+  double rtol, atol;  // With an atol of 0, each variable is held to rtol times its own size.
+  double span;        // The expected length of the run. It scales the steps, and ends nothing.
 
   // These are only to be read.
   double t_start, elapsed;  // The time is their sum.
@@ -72,13 +80,19 @@ typedef struct {
     model_parameters par;
     double shown[MODEL_STATE_COUNT + 1];
     // The current step holds from t0 to t1. Its polynomial starts at y, and was made for length.
-    double t0, t1, length, h;
+    double t0, t1, length, h, fixed_h;
     double y[MODEL_STATE_COUNT + 1], dense[4][MODEL_STATE_COUNT + 1];
     double k[7][MODEL_STATE_COUNT + 1], point[MODEL_STATE_COUNT + 1];
     double rate[MODEL_STATE_COUNT + 1], slope[MODEL_STATE_COUNT + 1];
-    int ends_at_instant, must_switch, starts_at_instant, stiff_steps, worst;
+    double error[MODEL_STATE_COUNT + 1], noise[MODEL_STATE_COUNT + 1];
+    double largest[MODEL_STATE_COUNT + 1], lost[MODEL_STATE_COUNT + 1];
+    double trial[MODEL_STATE_COUNT + 1];
+    model_range state_range[MODEL_STATE_COUNT + 1], rate_range[MODEL_STATE_COUNT + 1];
+    int ends_at_instant, must_switch, starts_at_instant, stiff_steps, slow_reviews, worst,
+        last_event;
     long steps;
-    double reviewed_at;
+    double reviewed_at, last_instant, blur;
+    double carry;  // What `elapsed` lacks of the exact sum of the fixed steps.
     model_switch switches[MODEL_SWITCH_COUNT + 1];
     double when[MODEL_EVENT_COUNT + 1], period[MODEL_EVENT_COUNT + 1];
     double beats[MODEL_EVENT_COUNT + 1];
@@ -91,7 +105,7 @@ typedef struct {
 model_status model_start(model_simulation* sim, const model_parameters* par, double t_start);
 
 // One Runge-Kutta step of length h, with no error control, for a control loop. It is divided only
-// where a switch or an event falls within it.
+// where a switch, an event or a narrow pulse falls within it.
 model_status model_step(model_simulation* sim, double h);
 
 // Goes on until that time since the start, in steps that keep to the tolerances. At the instant of

@@ -17,12 +17,20 @@ static void place(model_switch* s) {
   s->first_depth = 0;
 }
 
+// The mode at the very instant of a crossing, when the guards that cross lie on their borders.
+static double mode_on_border(const model_switch* s, double guard) {
+  const double band = s->band + 4 * DBL_EPSILON * s->size;
+  const int jumped = !(fabs(guard - s->guard) <= band);
+  if (!jumped && s->cells == CELLS_SIGN) return s->passes_zero ? 0 : s->mode;
+  return jumped || s->crossed ? cell_of(s->cells, s->points, s->point_count, guard, band) : s->mode;
+}
+
 // Notes a guard, and returns its switch's mode. With no switch, that is the guard's own cell.
-static double track(model_switch* s, int cells, int role, double guard, double size,
-                    const double* points, int point_count) {
+static double track(model_switch* s, int cells, double guard, double size, const double* points,
+                    int point_count) {
   if (s == NULL) return cell_of(cells, points, point_count, guard, 0);
+  if (s->on_border) return mode_on_border(s, guard);
   s->cells = cells;
-  s->role = role;
   s->points = points;
   s->point_count = point_count;
   s->guard = guard;
@@ -31,32 +39,30 @@ static double track(model_switch* s, int cells, int role, double guard, double s
   return s->mode;
 }
 
-// The sign of a - b.
-static double side(double a, double b, int role, model_switch* s) {
-  return track(s, CELLS_SIGN, role, a == b ? 0 : a - b, fabs(a) + fabs(b), NULL, 0);
+// The sign of a - b. The terms are kept apart, as they tell how exact it is.
+static double sign_of(double a, double b, model_switch* s) {
+  return track(s, CELLS_SIGN, a == b ? 0 : a - b, fabs(a) + fabs(b), NULL, 0);
 }
 
 // A condition is 1 or 0, or NaN if it is undefined.
 static double truth(double x, int holds) { return isnan(x) ? x : holds; }
 
 static double less(double a, double b, model_switch* s) {
-  const double mode = side(a, b, ROLE_JUMP, s);
+  const double mode = sign_of(a, b, s);
   return truth(mode, mode < 0);
 }
 
 static double less_or_equal(double a, double b, model_switch* s) {
-  const double mode = side(a, b, ROLE_JUMP, s);
+  const double mode = sign_of(a, b, s);
   return truth(mode, mode <= 0);
 }
 
 static double equal(double a, double b, model_switch* s) {
-  const double mode = side(a, b, ROLE_JUMP, s);
+  const double mode = sign_of(a, b, s);
   return truth(mode, mode == 0);
 }
 
-static double unequal(double a, double b, model_switch* s) {
-  return fabs(side(a, b, ROLE_JUMP, s));
-}
+static double unequal(double a, double b, model_switch* s) { return fabs(sign_of(a, b, s)); }
 
 static double negation(double a) { return truth(a, a == 0); }
 
@@ -68,25 +74,20 @@ static double choose(double condition, double a, double b) {
   return isnan(condition) ? condition : condition != 0 ? a : b;
 }
 
-// Of a - b. The terms are kept apart, as they tell how exact it is.
-static double sign_of(double a, double b, model_switch* s) { return side(a, b, ROLE_JUMP, s); }
-
-static double distance(double a, double b, model_switch* s) {
-  return side(a, b, ROLE_KINK, s) * (a - b);
-}
+static double distance(double a, double b, model_switch* s) { return sign_of(a, b, s) * (a - b); }
 
 static double smaller(double a, double b, model_switch* s) {
-  const double mode = side(a, b, ROLE_KINK, s);
+  const double mode = sign_of(a, b, s);
   return isnan(mode) ? mode : mode < 0 ? a : b;
 }
 
 static double larger(double a, double b, model_switch* s) {
-  const double mode = side(a, b, ROLE_KINK, s);
+  const double mode = sign_of(a, b, s);
   return isnan(mode) ? mode : mode < 0 ? b : a;
 }
 
 static double round_down(double x, model_switch* s) {
-  return track(s, CELLS_WHOLE, ROLE_JUMP, x, fabs(x), NULL, 0);
+  return track(s, CELLS_WHOLE, x, fabs(x), NULL, 0);
 }
 
 static double modulo(double a, double b, model_switch* s) { return a - b * round_down(a / b, s); }
@@ -94,42 +95,33 @@ static double modulo(double a, double b, model_switch* s) { return a - b * round
 // atan2, continued smoothly across its branch cut. It takes two switches.
 static double polar_angle(double y, double x, model_switch* s) {
   const double half_turn = 3.141592653589793;
-  const double left = side(x, 0, ROLE_KINK, s);
-  const double below = side(y, 0, ROLE_KINK, at(s, 1));
+  const double left = sign_of(x, 0, s);
+  const double below = sign_of(y, 0, at(s, 1));
   if (!(left < 0)) return atan2(y, x);
   return (below < 0 ? -half_turn : half_turn) + atan2(-y, -x);
 }
 
-// a - b as the base of a root. It is 0 if only the solver's error can have made it negative.
-static double root_base(double a, double b) {
-  const double allowed = 100 * (MODEL_ATOL + MODEL_RTOL * (fabs(a) + fabs(b)));
-  return a < b && a - b >= -allowed ? 0 : a - b;
-}
-
-// Returns x. A function of it is flat beyond ±limit, so steps are shortened as it comes within.
-static double watch(double x, double limit, model_switch* s) {
-  static const double window[] = {-1, 1};
-  if (s != NULL) track(s, CELLS_POINTS, ROLE_WATCH, x / limit, fabs(x / limit), window, 2);
-  return x;
+// The base of a root is 0 if only the solver's error in terms of that size can have made it
+// negative.
+static double root_base(double x, double size) {
+  return x < 0 && -x <= 100 * (MODEL_ATOL + least_size + MODEL_RTOL * size) ? 0 : x;
 }
 
 static double held_table(const double* x, const double* y, int count, double key, model_switch* s) {
-  const double cell = track(s, CELLS_POINTS, ROLE_JUMP, key, fabs(key), x, count);
+  const double cell = track(s, CELLS_POINTS, key, fabs(key), x, count);
   return isnan(cell) ? cell : y[cell < 1 ? 0 : (int)cell - 1];
 }
 
 static double linear_table(const double* x, const double* y, int count, double key,
                            model_switch* s) {
-  const double cell = track(s, CELLS_POINTS, ROLE_KINK, key, fabs(key), x, count);
+  const double cell = track(s, CELLS_POINTS, key, fabs(key), x, count);
   if (isnan(cell)) return cell;
   if (cell < 1 || cell >= count) return y[cell < 1 ? 0 : count - 1];
   const int left = (int)cell - 1;
   return y[left] + (y[left + 1] - y[left]) / (x[left + 1] - x[left]) * (key - x[left]);
 }
 
-static double element_of(const double* array, int count, double number) {
-  return isnan(number) ? number : array[(int)fmin(fmax(number, 0), count - 1)];
-}
+static int clamped_index(int count, double number) { return (int)fmin(fmax(number, 0), count - 1); }
 
 // What an event sets takes effect once all events of the instant have been looked at.
 static void assign(model_simulation* sim, int variable, double value) {
