@@ -1,13 +1,16 @@
 #include "server/control/control.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/str_format.h"
 #include "server/control/derivatives.h"
 #include "server/control/equilibrium.h"
 #include "server/control/law.h"
 #include "server/control/regulator.h"
+#include "server/control/settling.h"
 #include "server/control/spectrum.h"
 #include "server/control/subject.h"
 #include "server/control/weights.h"
@@ -29,19 +32,51 @@ v1::Matrix ToMessage(const Matrix& matrix) {
   return message;
 }
 
-void AddEigenvalues(const Matrix& matrix,
-                    google::protobuf::RepeatedPtrField<v1::Eigenvalue>& list) {
-  for (const Complex value : Eigenvalues(matrix)) {
+// Lists the eigenvalues, the least stable first. Returns the rate at which that one's mode decays,
+// or 0 if it does not by more than the eigenvalues' own error.
+double AddEigenvalues(const Matrix& matrix, double period,
+                      google::protobuf::RepeatedPtrField<v1::Eigenvalue>& list) {
+  std::vector<Complex> values = Eigenvalues(matrix);
+  const auto magnitude = [](Complex value) { return std::abs(value); };
+  if (period > 0) std::ranges::stable_sort(values, std::greater(), magnitude);
+  for (const Complex value : values) {
     v1::Eigenvalue& message = *list.Add();
     message.set_real(value.real() + 0.0);
     message.set_imaginary(value.imag() + 0.0);
   }
+  const double largest = magnitude(std::ranges::max(values, {}, magnitude));
+  if (period == 0) return values[0].real() < -1e-13 * largest ? -values[0].real() : 0;
+  return largest < 1 - 1e-9 ? -std::log(std::max(largest, 0.5)) / period : 0;
 }
 
-// Returns [A B].
-absl::StatusOr<Matrix> LinearizeSubject(const Subject& subject, v1::Linearization& result) {
+// Whether runs of the system bear out that it decays to the point, in spite of its `when` events.
+// FAILED_PRECONDITION if they show that its linearisation does not hold even close by.
+absl::StatusOr<bool> SurvivesEvents(const Subject& subject, const model::System& system,
+                                    const Engine& engine, const Vector& point, double decay) {
+  const auto is_conditional = [](const model::Event& each) { return each.when != expr::kNoNode; };
+  const auto count = std::ranges::count_if(system.events, is_conditional);
+  if (count == 0) return true;
+  const Upset upset = UpsetByEvents(subject, system, engine, point, decay);
+  if (upset != Upset::kFromBeside) return upset == Upset::kNone;
+  return absl::FailedPreconditionError(
+      expr::Cat("runs that start beside the equilibrium are driven away by ",
+                std::ranges::find_if(system.events, is_conditional)->path,
+                count > 1 ? " or another event" : "",
+                ", so no linearisation describes it. An event that repeats can be linearised if it "
+                "is written "
+                "with `every`"));
+}
+
+struct Linear {
+  Vector point;
+  Matrix a, b;
+  double decay = 0;
+};
+
+absl::StatusOr<Linear> LinearizeSubject(const Subject& subject, const Engine& engine,
+                                        v1::Linearization& result) {
   Plant& plant = *subject.plant;
-  const absl::StatusOr<Equilibrium> equilibrium = FindEquilibrium(plant, subject.named);
+  const absl::StatusOr<Equilibrium> equilibrium = FindEquilibrium(subject, engine);
   if (!equilibrium.ok()) return equilibrium.status();
   const absl::StatusOr<Matrix> derivatives = DerivativesAt(plant, equilibrium->point);
   if (!derivatives.ok()) return derivatives.status();
@@ -52,9 +87,15 @@ absl::StatusOr<Matrix> LinearizeSubject(const Subject& subject, v1::Linearizatio
     (i < n ? result.mutable_equilibrium() : result.mutable_input_values())
         ->Add(equilibrium->point[i] + 0.0);
   }
-  *result.mutable_a() = ToMessage(derivatives->leftCols(n));
-  *result.mutable_b() = ToMessage(derivatives->rightCols(result.inputs_size()));
-  AddEigenvalues(derivatives->leftCols(n), *result.mutable_eigenvalues());
+  Linear linear = {equilibrium->point, derivatives->leftCols(n),
+                   derivatives->rightCols(result.inputs_size())};
+  if (subject.period.length > 0) {
+    result.set_sample_time(subject.period.length);
+    linear.a += Matrix::Identity(n, n);
+  }
+  *result.mutable_a() = ToMessage(linear.a);
+  *result.mutable_b() = ToMessage(linear.b);
+  linear.decay = AddEigenvalues(linear.a, subject.period.length, *result.mutable_eigenvalues());
   result.mutable_notes()->Add(subject.notes.begin(), subject.notes.end());
   if (equilibrium->totals_kept > 0 && equilibrium->point != plant.start()) {
     result.add_notes(expr::Cat("the rates conserve ",
@@ -65,7 +106,7 @@ absl::StatusOr<Matrix> LinearizeSubject(const Subject& subject, v1::Linearizatio
     if (derivatives->col(n + j).isZero(0))
       result.add_notes(result.inputs(j) + " has no effect on the rates at this equilibrium");
   }
-  return derivatives;
+  return linear;
 }
 
 v1::LinearizeRequest LinearizationOf(const v1::DesignLqrRequest& request) {
@@ -80,21 +121,29 @@ v1::LinearizeRequest LinearizationOf(const v1::DesignLqrRequest& request) {
 }  // namespace
 
 absl::StatusOr<v1::LinearizeResponse> Linearize(const v1::LinearizeRequest& request,
-                                                const runtime::Limits& limits) {
-  const absl::StatusOr<Subject> subject = ReadSubject(request, limits);
+                                                const runtime::Limits& limits,
+                                                const Engine& engine) {
+  const absl::StatusOr<Subject> subject = ReadSubject(request, limits, engine);
   if (!subject.ok()) return subject.status();
   v1::LinearizeResponse response;
-  const absl::Status status =
-      LinearizeSubject(*subject, *response.mutable_linearization()).status();
-  if (!status.ok()) return status;
+  v1::Linearization& result = *response.mutable_linearization();
+  const absl::StatusOr<Linear> linear = LinearizeSubject(*subject, engine, result);
+  if (!linear.ok()) return linear.status();
+  if (linear->decay == 0) return response;
+  const absl::StatusOr<bool> stable =
+      SurvivesEvents(*subject, subject->system, engine, linear->point, linear->decay);
+  if (!stable.ok()) return stable.status();
+  result.set_stable(*stable);
+  if (!*stable) result.add_notes("the modes decay, but events keep a run from settling here");
   return response;
 }
 
 absl::StatusOr<v1::DesignLqrResponse> DesignLqr(const v1::DesignLqrRequest& request,
-                                                const runtime::Limits& limits) {
+                                                const runtime::Limits& limits,
+                                                const Engine& engine) {
   if (request.inputs().empty())
     return absl::InvalidArgumentError("a regulator needs --inputs: the ports that it may move");
-  const absl::StatusOr<Subject> subject = ReadSubject(LinearizationOf(request), limits);
+  const absl::StatusOr<Subject> subject = ReadSubject(LinearizationOf(request), limits, engine);
   if (!subject.ok()) return subject.status();
   const std::span<const std::string> paths = subject->plant->paths();
   const Index n = subject->plant->state_count();
@@ -105,13 +154,15 @@ absl::StatusOr<v1::DesignLqrResponse> DesignLqr(const v1::DesignLqrRequest& requ
 
   v1::DesignLqrResponse response;
   v1::Linearization& linearization = *response.mutable_linearization();
-  const absl::StatusOr<Matrix> derivatives = LinearizeSubject(*subject, linearization);
-  if (!derivatives.ok()) return derivatives.status();
+  const absl::StatusOr<Linear> linear = LinearizeSubject(*subject, engine, linearization);
+  if (!linear.ok()) return linear.status();
+  linearization.set_stable(linear->decay > 0 && SurvivesEvents(*subject, subject->system, engine,
+                                                               linear->point, linear->decay)
+                                                    .value_or(false));
   if (absl::Status status = CheckBounds(request.clamp(), linearization); !status.ok())
     return status;
-  const LqrProblem problem = {derivatives->leftCols(n),
-                              derivatives->rightCols(linearization.inputs_size()), *std::move(q),
-                              *std::move(r)};
+  const double period = subject->period.length;
+  const LqrProblem problem = {linear->a, linear->b, *std::move(q), *std::move(r), period > 0};
   const absl::StatusOr<Regulator> regulator = DesignRegulator(problem, paths.first(n));
   if (!regulator.ok()) return regulator.status();
   if (regulator->error > kNotableError) {
@@ -122,8 +173,20 @@ absl::StatusOr<v1::DesignLqrResponse> DesignLqr(const v1::DesignLqrRequest& requ
 
   *response.mutable_gain() = ToMessage(regulator->gain);
   *response.mutable_riccati() = ToMessage(regulator->p);
-  AddEigenvalues(problem.a - problem.b * regulator->gain,
-                 *response.mutable_closed_loop_eigenvalues());
+  const double decay = AddEigenvalues(problem.a - problem.b * regulator->gain, period,
+                                      *response.mutable_closed_loop_eigenvalues());
+  if (period > 0) {
+    linearization.add_notes(
+        "the law is to be computed just after the events that end each period, and held until the "
+        "next; given to --set, it would act at all times, which is another loop");
+  } else if (decay > 0 && !subject->system.events.empty()) {
+    const absl::StatusOr<bool> holds =
+        SurvivesEvents(*subject, ClosedLoop(*subject, linear->point, regulator->gain), engine,
+                       linear->point, decay);
+    if (!holds.ok()) return holds.status();
+    if (!*holds)
+      linearization.add_notes("even under the law, events keep a run from settling here");
+  }
   *response.mutable_law() =
       WriteLaws(linearization, response.gain(), request.clamp(), subject->source_paths);
   if (!std::ranges::equal(paths, subject->source_paths))

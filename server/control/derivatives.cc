@@ -103,11 +103,10 @@ std::string SwitchText(const model::System& system, NodeId node) {
   return "the switch " + expr::Describe(system.graph, node, name_of);
 }
 
-NodeId RateOfRow(const model::System& system, Index row) {
-  for (const model::Variable& variable : system.variables) {
-    if ((row -= expr::ElementCount(variable.size)) < 0) return variable.rate;
-  }
-  return expr::kNoNode;
+int VariableOfRow(const model::System& system, Index row) {
+  int variable = 0;
+  while ((row -= expr::ElementCount(system.variables[variable].size)) >= 0) ++variable;
+  return variable;
 }
 
 // Compares the rates and their slopes at the point with their limits from one direction.
@@ -116,8 +115,7 @@ absl::Status CheckApproach(Plant& plant, const Vector& point, const Matrix& jaco
   const model::System& system = plant.system();
   const Vector near = point + kNearProbe * direction;
   const Vector far = point + kFarProbe * direction;
-  if (SwitchBetween(plant, point, near, OfEachVariable(system, &model::Variable::rate)) ==
-      expr::kNoNode)
+  if (SwitchBetween(plant, point, near, FormulasOf(system)) == expr::kNoNode)
     return absl::OkStatus();
   const Plant::Rates rates = plant.RatesAt(near);
   const Vector far_rates = plant.RatesAt(far).values;
@@ -133,8 +131,8 @@ absl::Status CheckApproach(Plant& plant, const Vector& point, const Matrix& jaco
                                           kEpsilon * jacobian.row(i).cwiseAbs().maxCoeff())
             .any();
     if (!jumps && !kinks) continue;
-    const NodeId rate = RateOfRow(system, i);
-    const NodeId culprit = SwitchBetween(plant, point, near, {&rate, 1});
+    const NodeId culprit =
+        SwitchBetween(plant, point, near, FormulasOf(system, VariableOfRow(system, i)));
     if (culprit == expr::kNoNode) continue;
     return absl::FailedPreconditionError(
         expr::Cat("the equilibrium lies on ", SwitchText(system, culprit), ", where the rate of ",

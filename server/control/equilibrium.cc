@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 #include <optional>
 #include <random>
 #include <utility>
@@ -10,6 +11,8 @@
 #include "absl/strings/str_format.h"
 #include "server/control/newton.h"
 #include "server/control/pivoted_qr.h"
+#include "server/control/rate_graphs.h"
+#include "server/control/settling.h"
 
 namespace malkus::control {
 namespace {
@@ -51,8 +54,11 @@ Matrix ConservedTotals(Plant& plant) {
 
 class Search {
  public:
-  Search(Plant& plant, Matrix totals, const std::vector<bool>& named)
+  using Filter = std::function<bool(const Vector& point)>;
+
+  Search(Plant& plant, Matrix totals, const std::vector<bool>& named, Filter admits)
       : newton_(plant, std::move(totals)),
+        admits_(std::move(admits)),
         guess_(plant.start().head(plant.state_count())),
         named_(guess_.size()) {
     for (Index i = 0; i < named_.size(); ++i) named_[i] = named[i] ? 1 : 0;
@@ -105,6 +111,7 @@ class Search {
     std::optional<Vector> root = newton_.Solve(start);
     if (!root) return;
     SlideTowardsGuess(*root);
+    if (!admits_(newton_.PointOf(*root))) return;
     if (!best_ || IsNearer(*root, *best_)) best_ = std::move(root);
   }
 
@@ -130,13 +137,16 @@ class Search {
   }
 
   Newton newton_;
+  Filter admits_;
   Vector guess_;
   Vector named_;  // 1 or 0 for each state.
   Draws draws_;
   std::optional<Vector> best_;
 };
 
-absl::Status NoEquilibrium(Plant& plant, const Newton& newton) {
+absl::Status NoEquilibrium(const Subject& subject, const Newton& newton) {
+  Plant& plant = *subject.plant;
+  const char* const rate = subject.period.length > 0 ? "change over a period" : "rate";
   const std::optional<Vector>& miss = newton.first_miss();
   const Vector point = miss ? newton.PointOf(*miss) : plant.start();
   const Plant::Rates rates = plant.RatesAt(point);
@@ -152,12 +162,12 @@ absl::Status NoEquilibrium(Plant& plant, const Newton& newton) {
   const std::string& path = plant.paths()[worst];
   std::string cause;
   if (!miss) {
-    cause = absl::StrFormat("the rate of %s is undefined there", path);
+    cause = absl::StrFormat("the %s of %s is undefined there", rate, path);
   } else if (std::abs(rates.values[worst]) <= 1000 * rates.rounding[worst]) {
     cause = "the rates only tend to zero, as a state goes to infinity";
   } else {
-    cause = absl::StrFormat("the search stalled at %s = %.6g, where its rate is %.3g", path,
-                            point[worst], rates.values[worst]);
+    cause = absl::StrFormat("the search stalled at %s = %.6g, where its %s is %.3g", path,
+                            point[worst], rate, rates.values[worst]);
   }
   return absl::FailedPreconditionError(
       absl::StrFormat("no equilibrium was found near the guess: %s. If there is one, give a closer "
@@ -167,15 +177,46 @@ absl::Status NoEquilibrium(Plant& plant, const Newton& newton) {
 
 }  // namespace
 
-absl::StatusOr<Equilibrium> FindEquilibrium(Plant& plant, const std::vector<bool>& named) {
+absl::StatusOr<Equilibrium> FindEquilibrium(const Subject& subject, const Engine& engine) {
+  Plant& plant = *subject.plant;
   const Matrix totals = ConservedTotals(plant);
-  if (totals.rows() > 0) {
-    if (std::optional<Vector> point = Search(plant, totals, named).Run())
-      return Equilibrium{*std::move(point), totals.rows()};
+  const auto nearest = [&](const Search::Filter& admits) -> absl::StatusOr<Equilibrium> {
+    if (totals.rows() > 0) {
+      if (std::optional<Vector> point = Search(plant, totals, subject.named, admits).Run())
+        return Equilibrium{*std::move(point), totals.rows()};
+    }
+    Search search(plant, Matrix(0, plant.state_count()), subject.named, admits);
+    if (std::optional<Vector> point = search.Run()) return Equilibrium{*std::move(point)};
+    return NoEquilibrium(subject, search.newton());
+  };
+  const auto any = [](const Vector&) { return true; };
+  const Vector start = plant.start().head(plant.state_count());
+  // A linear system has one equilibrium with its totals, which saves compiling it.
+  if (std::ranges::count(subject.named, true) > 0 ||
+      (subject.system.events.empty() &&
+       (IsAffine(subject.system) || Newton(plant, totals).IsRoot(start))))
+    return nearest(any);
+
+  Settling run(subject, engine);
+  if (std::optional<Vector> point = run.Settle(totals)) {
+    const Vector state = point->head(start.size());
+    const Vector drift = (totals * (state - start)).cwiseAbs();
+    const Vector sizes = totals.cwiseAbs() * (state.cwiseAbs() + start.cwiseAbs());
+    return Equilibrium{*std::move(point), (drift.array() <= kSingular * sizes.array()).count()};
   }
-  Search search(plant, Matrix(0, plant.state_count()), named);
-  if (std::optional<Vector> point = search.Run()) return Equilibrium{*std::move(point)};
-  return NoEquilibrium(plant, search.newton());
+  absl::StatusOr<Equilibrium> first = nearest(any);
+  const auto is_within_reach = [&](const Vector& point) {
+    return !run.IsBeyondPole(point) && !run.IsBeyondFace(point);
+  };
+  if (!first.ok() || is_within_reach(first->point)) return first;
+  if (absl::StatusOr<Equilibrium> second = nearest(is_within_reach); second.ok()) return second;
+  if (!run.IsBeyondPole(first->point)) return first;
+  Index furthest = 0;
+  (first->point.head(start.size()) - start).cwiseAbs().maxCoeff(&furthest);
+  return absl::FailedPreconditionError(absl::StrFormat(
+      "no equilibrium was found that the model can reach from its start. One lies beyond a pole of "
+      "the rates; to take that, give --near %s=%.6g",
+      plant.paths()[furthest], first->point[furthest]));
 }
 
 }  // namespace malkus::control

@@ -4,6 +4,7 @@
 
 #include "server/control/rate_graphs.h"
 #include "server/expr/differentiate.h"
+#include "server/model/reformulate.h"
 #include "server/runtime/poll.h"
 
 namespace malkus::control {
@@ -18,15 +19,44 @@ std::vector<expr::NodeId> Concatenated(std::vector<expr::NodeId> first,
   return first;
 }
 
+model::System Prepared(model::System system, std::span<const PlantInput> inputs) {
+  std::vector<int> parameters;
+  for (const PlantInput& input : inputs) parameters.push_back(input.parameter);
+  return WithTablesSpelledOut(model::Reformulated(std::move(system), parameters));
+}
+
 }  // namespace
 
+expr::Expr AtElement(expr::Expr x, const PlantInput& input) {
+  if (input.size == expr::kScalar) return x;
+  const expr::Expr index{x.graph, x.graph->Index(input.size)};
+  return x * Call(expr::Op::kEqual, index, x.Literal(input.element));
+}
+
+std::vector<expr::NodeId> FormulasOf(const model::System& system, int variable) {
+  std::vector<expr::NodeId> formulas = {system.variables[variable].rate};
+  for (const model::Event& event : system.events) {
+    for (const model::Assignment& each : event.set) {
+      if (event.every != expr::kNoNode && each.variable == variable) formulas.push_back(each.value);
+    }
+  }
+  return formulas;
+}
+
+std::vector<expr::NodeId> FormulasOf(const model::System& system) {
+  std::vector<expr::NodeId> formulas;
+  for (int i = 0; i < std::ssize(system.variables); ++i)
+    formulas = Concatenated(std::move(formulas), FormulasOf(system, i));
+  return formulas;
+}
+
 Plant::Plant(model::System system, std::vector<PlantInput> inputs)
-    : system_(std::move(system)),
+    : system_(Prepared(std::move(system), inputs)),
       inputs_(std::move(inputs)),
       rates_(OfEachVariable(system_, &model::Variable::rate)),
       rounding_(RoundingBounds(system_.graph, rates_)),
       slopes_(BuildSlopes()),
-      values_(system_.graph, Concatenated(rates_, rounding_)),
+      values_(system_.graph, Concatenated(FormulasOf(system_), rounding_)),
       derivatives_(system_.graph, slopes_) {
   for (const model::Variable& variable : system_.variables) {
     offsets_.push_back(std::ssize(paths_));

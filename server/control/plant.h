@@ -7,6 +7,7 @@
 
 #include "server/control/matrix.h"
 #include "server/expr/evaluate.h"
+#include "server/expr/expr.h"
 #include "server/model/system.h"
 
 namespace malkus::control {
@@ -21,17 +22,29 @@ struct PlantInput {
   std::string path;
   int parameter = 0;
   int element = 0;
+  int size = expr::kScalar;  // Of the parameter.
 };
 
+// A value of the parameter's size: x at the input's element, and 0 elsewhere.
+expr::Expr AtElement(expr::Expr x, const PlantInput& input);
+
+// A variable's rate, and the values that periodic events give it.
+std::vector<expr::NodeId> FormulasOf(const model::System& system, int variable);
+// Those of all variables.
+std::vector<expr::NodeId> FormulasOf(const model::System& system);
+
 // A system's rates as a function f(x, u), with exact derivatives. A point holds x and then u. The
-// rates must not read time, and their tables must have been spelled out. Not thread-safe.
+// formulas must not read time. Not thread-safe.
 class Plant {
  public:
   Plant(model::System system, std::vector<PlantInput> inputs);
   Plant(const Plant&) = delete;
   Plant& operator=(const Plant&) = delete;
+  virtual ~Plant() = default;
 
+  // Reformulated, and with its tables spelled out.
   const model::System& system() const { return system_; }
+  std::span<const PlantInput> inputs() const { return inputs_; }
   // Of the states' elements and then of the inputs.
   std::span<const std::string> paths() const { return paths_; }
   Index state_count() const { return std::ssize(paths_) - std::ssize(inputs_); }
@@ -42,15 +55,15 @@ class Plant {
     Vector values;
     Vector rounding;  // A bound on the error of each.
   };
-  Rates RatesAt(const Vector& point);
-  // The elements of a node that the rates need, at the last point given to RatesAt().
+  virtual Rates RatesAt(const Vector& point);
+  // The elements of a node that the formulas need, at the last point given to RatesAt().
   std::span<const double> ValuesOf(expr::NodeId node) const { return values_[node]; }
 
   // The derivatives of the rates by the first `columns` coordinates of the point.
-  Matrix Jacobian(const Vector& point, Index columns);
+  virtual Matrix Jacobian(const Vector& point, Index columns);
 
   // Counts arithmetic, by which a search can limit itself without a clock.
-  std::int64_t work() const { return work_; }
+  virtual std::int64_t work() const { return work_; }
 
  private:
   std::vector<expr::NodeId> BuildSlopes();

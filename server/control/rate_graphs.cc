@@ -1,9 +1,11 @@
 #include "server/control/rate_graphs.h"
 
+#include <algorithm>
 #include <string>
 #include <utility>
 
 #include "server/expr/differentiate.h"
+#include "server/expr/evaluate.h"
 
 namespace malkus::control {
 namespace {
@@ -46,9 +48,9 @@ Expr InheritedError(Expr node, std::span<const NodeId> errors) {
 
 }  // namespace
 
-void SpellOutTables(model::System& system) {
+model::System WithTablesSpelledOut(model::System system) {
   expr::Graph& graph = system.graph;
-  if (graph.tables().empty()) return;
+  if (graph.tables().empty()) return system;
   std::vector<TableArrays> arrays;
   for (const expr::Table& table : graph.tables()) arrays.push_back(AddArrays(system, table));
   std::vector<model::Named> searches;
@@ -70,6 +72,22 @@ void SpellOutTables(model::System& system) {
     if (spelled.contains(definition.node)) definition.node = spelled.at(definition.node);
   }
   system.definitions.insert(system.definitions.end(), searches.begin(), searches.end());
+  return system;
+}
+
+bool IsAffine(const model::System& system) {
+  const expr::Graph& graph = system.graph;
+  const auto keeps_affine = [&](NodeId id) {
+    const Op op = graph[id].op;
+    const auto varies = [&](int which) { return graph[graph.operand(id, which)].varies; };
+    if (!graph[id].varies || op == Op::kNegate || op == Op::kAdd || op == Op::kSubtract)
+      return true;
+    if (op == Op::kMultiply) return !varies(0) || !varies(1);
+    if (op == Op::kDivide) return !varies(1);
+    return !expr::IsElementWise(op) && op != Op::kSmallest && op != Op::kLargest;
+  };
+  return std::ranges::all_of(
+      expr::NodesNeededBy(graph, OfEachVariable(system, &model::Variable::rate)), keeps_affine);
 }
 
 std::vector<NodeId> RoundingBounds(expr::Graph& graph, std::span<const NodeId> roots) {

@@ -10,7 +10,10 @@ namespace malkus::control {
 
 // Rewrites the tables in the rates and definitions as searches in arrays, which can be
 // differentiated. The arrays become parameters, and each search is named in the definitions.
-void SpellOutTables(model::System& system);
+model::System WithTablesSpelledOut(model::System system);
+
+// Whether each rate is a constant plus a linear function of the states.
+bool IsAffine(const model::System& system);
 
 // For each root, a running bound on its rounding error, in units of ε: the size of each varying
 // intermediate result, times the root's sensitivity to it. A root below that is as good as zero.

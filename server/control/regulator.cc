@@ -44,17 +44,18 @@ std::string ModeText(const Mode& mode, std::span<const std::string> states) {
 
 absl::Status CheckModes(const LqrProblem& problem, std::span<const std::string> states,
                         double tolerance) {
-  const auto lasts = [](Complex value, double margin) { return value.real() >= -margin; };
+  const auto lasts = [&](Complex value, double margin) { return problem.Growth(value) >= -margin; };
   if (const std::optional<Mode> mode = UnreachableMode(problem.a, problem.b, tolerance, lasts)) {
+    const double noise = problem.is_sampled ? tolerance : 0;
+    const bool is_constant = std::abs(mode->eigenvalue - (problem.is_sampled ? 1.0 : 0.0)) <= noise;
     return absl::FailedPreconditionError(absl::StrCat(
         "the system cannot be stabilised: ", ModeText(*mode, states),
-        mode->eigenvalue.real() > 0 ? " grows" : " does not decay", ", and ",
+        problem.Growth(mode->eigenvalue) > noise ? " grows" : " does not decay", ", and ",
         tolerance > kNoCoupling ? "the inputs barely move it" : "no input moves it",
-        mode->eigenvalue == 0.0 ? ". If it is a conserved total or a counter, eliminate a variable"
-                                : ""));
+        is_constant ? ". If it is a conserved total or a counter, eliminate a variable" : ""));
   }
-  const auto is_marginal = [](Complex value, double margin) {
-    return std::abs(value.real()) <= margin;
+  const auto is_marginal = [&](Complex value, double margin) {
+    return std::abs(problem.Growth(value)) <= margin;
   };
   if (const auto mode = UnreachableMode(problem.a.transpose(), problem.q, tolerance, is_marginal)) {
     return absl::FailedPreconditionError(
@@ -80,7 +81,7 @@ absl::StatusOr<Regulator> DesignRegulator(const LqrProblem& problem,
   std::optional<Regulator> regulator = SolveRiccati(balanced);
   const bool solved = regulator && regulator->error <= kLargestError;
   // A loop that is stable only by a rounding error has a mode that the first check missed.
-  if (!solved || Eigenvalues(balanced.a - balanced.b * regulator->gain)[0].real() >
+  if (!solved || balanced.Growth(Matrix(balanced.a - balanced.b * regulator->gain)) >
                      -kNoCoupling * balanced.a.stableNorm()) {
     const double tolerance = solved ? 100 * kNoCoupling : kWeakCoupling;
     if (absl::Status status = CheckModes(balanced, states, tolerance); !status.ok()) return status;

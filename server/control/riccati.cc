@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "server/control/pivoted_qr.h"
+#include "server/control/product.h"
 #include "server/control/scaling.h"
 #include "server/control/spectrum.h"
 #include "server/runtime/poll.h"
@@ -29,10 +30,8 @@ Precise Inner(const Precise& a, const Precise& b) {
   return product;
 }
 
-// r⁻¹b', by an elimination that needs no pivots since r is positive definite.
-Precise WeightedInputs(const LqrProblem& problem) {
-  Precise r = Extended(problem.r);
-  Precise x = Extended(problem.b).transpose();
+// r⁻¹x, by an elimination that needs no pivots since r is positive definite.
+Precise Divided(Precise r, Precise x) {
   for (Index i = 0; i < r.rows(); ++i) {
     runtime::Poll();
     for (Index j = 0; j < r.rows(); ++j) {
@@ -46,6 +45,11 @@ Precise WeightedInputs(const LqrProblem& problem) {
   return x;
 }
 
+// r⁻¹b'.
+Precise WeightedInputs(const LqrProblem& problem) {
+  return Divided(Extended(problem.r), Extended(problem.b).transpose());
+}
+
 // b r⁻¹b'.
 Matrix Authority(const LqrProblem& problem) {
   return Inner(Extended(problem.b).transpose(), WeightedInputs(problem)).cast<double>();
@@ -55,6 +59,24 @@ Matrix Hamiltonian(const Matrix& a, const Matrix& authority, const Matrix& q) {
   Matrix h(2 * a.rows(), 2 * a.rows());
   h << a, -authority, -q, -a.transpose();
   return h;
+}
+
+// For a sampled problem, the Cayley transform (l + m)⁻¹(l - m) of its pencil l - z m. That keeps
+// the eigenvectors, and takes the unit disc to the left half plane.
+Matrix HamiltonianOf(const LqrProblem& problem, const Matrix& authority, const Matrix& q) {
+  if (!problem.is_sampled) return Hamiltonian(problem.a, authority, q);
+  const Matrix one = Matrix::Identity(q.rows(), q.rows());
+  Matrix sum(2 * q.rows(), 2 * q.rows());
+  sum << problem.a + one, authority, -q, one + problem.a.transpose();
+  return PivotedQr(sum, 0).Solve(Hamiltonian(problem.a - one, authority, q));
+}
+
+// The x with f'x f - x + c = 0, through the same transform of f.
+Matrix SolveStein(const Matrix& f, const Matrix& c) {
+  const Matrix one = Matrix::Identity(f.rows(), f.rows());
+  const Matrix inverse = PivotedQr(f + one, 0).Solve(one);
+  return SolveLyapunov(one - 2 * inverse,
+                       2 * Product(Matrix(inverse.transpose()), Product(c, inverse)));
 }
 
 // The columns of [1; p] span the Hamiltonian matrix's stable subspace.
@@ -78,10 +100,13 @@ std::optional<Regulator> Corrected(const LqrProblem& problem, const std::optiona
   std::optional<Regulator> best;
   Matrix previous;
   for (int round = 0; round < kMostCorrections; ++round) {
-    const Precise gain = Inner(weighted, p);
+    const Precise pull = problem.is_sampled ? Inner(b, Inner(p, a)) : Inner(b, p);
+    const Precise gain = problem.is_sampled
+                             ? Divided(Extended(problem.r) + Inner(b, Inner(p, b)), pull)
+                             : Inner(weighted, p);
     Regulator now = {gain.cast<double>(), p.cast<double>()};
     const Matrix loop = problem.a - problem.b * now.gain;
-    if (!loop.allFinite() || !(Eigenvalues(loop)[0].real() < 0)) break;
+    if (!loop.allFinite() || !(problem.Growth(loop) < 0)) break;
     if (round > 0) {
       const double change = (now.gain - previous).cwiseAbs().maxCoeff();
       now.error = change == 0 ? 0 : change / previous.cwiseAbs().maxCoeff();
@@ -91,15 +116,22 @@ std::optional<Regulator> Corrected(const LqrProblem& problem, const std::optiona
       if (now.error <= 4 * kEpsilon) break;
     }
     const Precise drift = Inner(a, p);
-    const Precise residual =
-        drift + drift.transpose() - Inner(Inner(b, p), gain) + Extended(problem.q);
-    p += Extended(SolveLyapunov(loop, residual.cast<double>()));
+    const Precise unforced = problem.is_sampled ? Precise(Inner(drift.transpose(), a) - p)
+                                                : Precise(drift + drift.transpose());
+    const Matrix residual = (unforced - Inner(pull, gain) + Extended(problem.q)).cast<double>();
+    p += Extended(problem.is_sampled ? SolveStein(loop, residual) : SolveLyapunov(loop, residual));
     previous = std::move(now.gain);
   }
   return best;
 }
 
 }  // namespace
+
+double LqrProblem::Growth(const Matrix& loop) const {
+  double growth = -HUGE_VAL;
+  for (const Complex value : Eigenvalues(loop)) growth = std::max(growth, Growth(value));
+  return growth;
+}
 
 // A change of units scales the two halves of the Hamiltonian matrix inversely.
 Vector LqrProblem::BalancedUnits() const {
@@ -111,24 +143,24 @@ Vector LqrProblem::BalancedUnits() const {
 }
 
 LqrProblem LqrProblem::InUnits(const Vector& d) const {
-  return {Rescaled(a, d), d.cwiseInverse().asDiagonal() * b, d.asDiagonal() * q * d.asDiagonal(),
-          r};
+  return {Rescaled(a, d), d.cwiseInverse().asDiagonal() * b, d.asDiagonal() * q * d.asDiagonal(), r,
+          is_sampled};
 }
 
 std::optional<Regulator> SolveRiccati(const LqrProblem& problem) {
   const Index n = problem.a.rows();
   // A stable system whose state costs nothing is best left alone.
-  if (problem.q.isZero(0) && Eigenvalues(problem.a)[0].real() < 0)
+  if (problem.q.isZero(0) && problem.Growth(problem.a) < 0)
     return Regulator{Matrix::Zero(problem.b.cols(), n), Matrix::Zero(n, n)};
   const Matrix authority = Authority(problem);
   if (auto regulator =
-          Corrected(problem, SchurSolution(Hamiltonian(problem.a, authority, problem.q))))
+          Corrected(problem, SchurSolution(HamiltonianOf(problem, authority, problem.q))))
     return regulator;
   // Eigenvalues close to the imaginary axis were sorted wrongly. Newton's method converges from any
   // stabilising gain, such as that for weights which match the system's own speed.
   const double weight = problem.a.squaredNorm() / authority.stableNorm();
   return Corrected(
-      problem, SchurSolution(Hamiltonian(problem.a, authority, weight * Matrix::Identity(n, n))));
+      problem, SchurSolution(HamiltonianOf(problem, authority, weight * Matrix::Identity(n, n))));
 }
 
 }  // namespace malkus::control

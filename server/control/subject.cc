@@ -6,11 +6,10 @@
 #include <optional>
 #include <utility>
 
-#include "server/control/rate_graphs.h"
+#include "server/control/period_map.h"
 #include "server/expr/rewrite.h"
 #include "server/model/analysis.h"
 #include "server/model/recorded_value.h"
-#include "server/model/reformulate.h"
 #include "server/model/source_label.h"
 
 namespace malkus::control {
@@ -98,7 +97,8 @@ absl::StatusOr<std::vector<PlantInput>> FindInputs(const model::System& system,
       return absl::InvalidArgumentError(Cat("--inputs: ", path, " has no element ", *element));
     const int end = element ? *element + 1 : expr::ElementCount(leaf.size);
     for (int i = element.value_or(0); i < end; ++i) {
-      PlantInput next = {model::ElementPath(path, leaf.size, i), static_cast<int>(leaf.payload), i};
+      PlantInput next = {model::ElementPath(path, leaf.size, i), static_cast<int>(leaf.payload), i,
+                         leaf.size};
       if (std::ranges::count(inputs, next.path, &PlantInput::path) > 0)
         return absl::InvalidArgumentError(Cat("--inputs names ", next.path, " twice"));
       if (std::ssize(inputs) == limits.control_states)
@@ -199,10 +199,33 @@ absl::Status FaultOf(const v1::LinearizeRequest& request, const runtime::Limits&
   return check("--near");
 }
 
+absl::Status AddPlant(model::System system, std::vector<PlantInput> inputs, const Engine& engine,
+                      Subject& subject) {
+  const bool has_idle_events = DropIdleEvents(system);
+  const absl::StatusOr<CommonPeriod> period = FindCommonPeriod(system);
+  if (!period.ok()) return period.status();
+  subject.period = *period;
+  subject.system = system;
+  if (period->length == 0) {
+    if (has_idle_events || !system.events.empty())
+      subject.notes.emplace_back("the model's events are left out: only its rates are linearised");
+    subject.plant = std::make_unique<Plant>(std::move(system), std::move(inputs));
+    return absl::OkStatus();
+  }
+  subject.notes.push_back(
+      Cat("the model has periodic events, so this is its map over one period of ", period->length,
+          ", from just after the events"));
+  if (std::erase_if(system.events, [&](const auto& each) { return IsTimed(system, each); }) > 0 ||
+      has_idle_events)
+    subject.notes.emplace_back("events that only count, stop or wait for a time are left out");
+  subject.plant = std::make_unique<PeriodMap>(system, std::move(inputs), period->last_beat, engine);
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<Subject> ReadSubject(const v1::LinearizeRequest& request,
-                                    const runtime::Limits& limits) {
+                                    const runtime::Limits& limits, const Engine& engine) {
   if (std::max(request.inputs_size(), request.near_size() / 2) > limits.control_states)
     return runtime::OverLimit("the number of inputs or guesses", limits.control_states,
                               "--max-control-states");
@@ -231,14 +254,9 @@ absl::StatusOr<Subject> ReadSubject(const v1::LinearizeRequest& request,
   if (!status.ok()) return status;
   absl::StatusOr<std::vector<PlantInput>> inputs = FindInputs(system, request, limits);
   if (!inputs.ok()) return inputs.status();
-  if (!system.events.empty())
-    subject.notes.emplace_back("the model's events are left out: only its rates are linearised");
   subject.named = RecordedStates(system);
-  std::vector<int> parameters;
-  for (const PlantInput& input : *inputs) parameters.push_back(input.parameter);
-  system = model::Reformulated(std::move(system), parameters);
-  SpellOutTables(system);
-  subject.plant = std::make_unique<Plant>(std::move(system), *std::move(inputs));
+  status = AddPlant(std::move(system), *std::move(inputs), engine, subject);
+  if (!status.ok()) return status;
 
   const Plant& plant = *subject.plant;
   for (Index i = 0; i < plant.start().size(); ++i) {

@@ -6,6 +6,8 @@
 
 #include "absl/status/statusor.h"
 #include "malkus/v1/control.pb.h"
+#include "server/control/engine.h"
+#include "server/control/events.h"
 #include "server/control/plant.h"
 #include "server/runtime/limits.h"
 
@@ -13,7 +15,9 @@ namespace malkus::control {
 
 // What a request asks to have linearised.
 struct Subject {
-  std::unique_ptr<Plant> plant;  // It starts at the guess.
+  model::System system;  // With the events that can change its course.
+  CommonPeriod period;
+  std::unique_ptr<Plant> plant;  // It starts at the guess. With a period, it is a PeriodMap.
   std::vector<bool> named;       // For each state: whether `near` gave it.
   // For each state and input: its path in the full model if this is a surrogate, else its own.
   std::vector<std::string> source_paths;
@@ -22,6 +26,6 @@ struct Subject {
 
 // Every fault is INVALID_ARGUMENT.
 absl::StatusOr<Subject> ReadSubject(const v1::LinearizeRequest& request,
-                                    const runtime::Limits& limits);
+                                    const runtime::Limits& limits, const Engine& engine);
 
 }  // namespace malkus::control

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "server/control/control.h"
+#include "server/service/fit_workplace.h"
 
 namespace malkus::service {
 namespace {
@@ -14,16 +15,21 @@ absl::Status Answer(absl::StatusOr<Response> result, Response& response) {
   return absl::OkStatus();
 }
 
+control::Engine EngineOf(Call& call) {
+  return {call.server().cache,
+          [&call](const std::function<void()>& job) { FitWorkplace(call, nullptr).Compile(job); }};
+}
+
 }  // namespace
 
 absl::Status Linearize(Call& call, const v1::LinearizeRequest& request,
                        v1::LinearizeResponse& response) {
-  return Answer(control::Linearize(request, call.limits()), response);
+  return Answer(control::Linearize(request, call.limits(), EngineOf(call)), response);
 }
 
 absl::Status DesignLqr(Call& call, const v1::DesignLqrRequest& request,
                        v1::DesignLqrResponse& response) {
-  return Answer(control::DesignLqr(request, call.limits()), response);
+  return Answer(control::DesignLqr(request, call.limits(), EngineOf(call)), response);
 }
 
 }  // namespace malkus::service

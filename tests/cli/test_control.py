@@ -2,10 +2,13 @@
 
 import json
 import math
+import shlex
 
 import numpy as np
 import scipy.linalg
+import scipy.special
 from harness import CommandLineTest, table
+from manual import blocks
 
 PENDULUM = "{inputs: {u: 0, g: 9.81}, odes: {a: w, w: -g*sin(a) - 0.1*w + u}}"
 DOUBLE_INTEGRATOR = "{inputs: {u: 0}, odes: {x: v, v: u}}"
@@ -38,14 +41,14 @@ class ControlTest(CommandLineTest):
     def lqr(self, model, *options):
         return json.loads(self.command("lqr", model, "--json", *options).stdout)
 
+    def equilibrium(self, model, *options):
+        return list(self.linearize(model, *options)["equilibrium"].values())
+
     def assert_close(self, got, expected, rtol=1e-12, atol=0.0):
         np.testing.assert_allclose(np.array(got), np.array(expected), rtol=rtol, atol=atol)
 
 
 class LinearizeTest(ControlTest):
-    def equilibrium(self, model, *options):
-        return list(self.linearize(model, *options)["equilibrium"].values())
-
     def test_lorenz_has_its_closed_form(self):
         model = self.malkus("models", "lorenz").stdout
         result = self.linearize(model, "--inputs=rho", "--near=x=8,y=8", "--near=z=27")
@@ -72,7 +75,7 @@ class LinearizeTest(ControlTest):
     def test_what_the_guess_names_counts_first(self):
         model = "{odes: {x: x - x**3, y: 10*x - y}, initial: {y: -10}}"
         self.assert_close(self.equilibrium(model, "--near=x=0.8"), [1, 10])
-        self.assert_close(self.equilibrium(model, "--init=x=0.8"), [-1, -10])
+        self.assert_close(self.equilibrium(model, "--near=x=0.8,y=-10"), [-1, -10])
 
     def test_units_do_not_matter(self):
         model = """{odes: {a: 1e-9*(4e-20 - a*a*b/1e12), b: 1e11*(a*5e21 - b)},
@@ -106,7 +109,10 @@ class LinearizeTest(ControlTest):
         # The speed is conserved too, but no equilibrium has it.
         self.assert_close(self.equilibrium(DOUBLE_INTEGRATOR, "--near=x=3,v=1"), [3, 0])
         circle = "{odes: {x: x*(1 - x*x - y*y), y: y*(1 - x*x - y*y)*2}, initial: {x: 3, y: 4}}"
-        self.assert_close(self.equilibrium(circle), [0.6, 0.8], 1e-3)
+        self.assert_close(self.equilibrium(circle, "--near=x=3,y=4"), [0.6, 0.8], 1e-3)
+        # A run keeps y/x², to its own accuracy.
+        x, y = self.equilibrium(circle)
+        self.assert_close([x * x + y * y, y / x**2], [1, 4 / 9], 1e-8)
 
     def test_arrays_and_their_inputs(self):
         model = """
@@ -210,6 +216,144 @@ class LinearizeTest(ControlTest):
             self.assertIn(words, self.command("linearize", model, *options, status=2).stderr)
 
 
+class ReachTest(ControlTest):
+    """With no guess, the equilibrium is the one that a run from the start settles at."""
+
+    def test_no_root_beyond_a_pole_in_any_units(self):
+        for size, pace in [(1, 1), (1e-15, 1e12), (1e18, 1e-9)]:
+            s = f"(s/{size})"
+            rate = f"{size * pace}*(1 - 0.1*{s} - 0.8*{s}/(0.2 + {s}))"
+            model = json.dumps({"odes": {"s": rate}})
+            self.assert_close(self.equilibrium(model), [size * (0.9 + math.sqrt(2.81))])
+        # The feed outruns the enzyme, so only the root at s = -1 is left.
+        flooded = "{odes: {s: 1 - 0.8*s/(0.2 + s)}}"
+        self.assertIn("--near s=-1", self.command("linearize", flooded, status=1).stderr)
+        self.assert_close(self.equilibrium(flooded, "--near=s=-1"), [-1])
+
+    def test_the_run_keeps_to_its_basin(self):
+        for odes, initial, expected in [
+            ("x: x - x**3", "x: 0.3", [1]),
+            ("x: x - x**3", "x: -1e-200", [-1]),
+            ("x: x - x**3", "x: 0", [0]),
+            ("x: x - x**3, y: 1e9*(10*x - y)", "x: 0.8, y: -10", [1, 10]),
+            ("x: x*(x - 0.3)*(5 - x)", "x: 0.31", [5]),
+            ("x: -(x - 3)**3*(x + 0.1)", "x: 0", [3]),
+            ("a: w, w: -9.81*sin(a) - 0.1*w", "a: 3", [0, 0]),
+        ]:
+            with self.subTest(odes=odes, initial=initial):
+                model = f"{{odes: {{{odes}}}, initial: {{{initial}}}}}"
+                self.assert_close(self.equilibrium(model), expected)
+        model = "{inputs: {u: 0}, odes: {x: x - x**3 + u}, initial: {x: 0.3}}"
+        self.assertEqual(self.lqr(model, "--inputs=u", "--near=u=0")["equilibrium"], {"x": 1})
+
+    def test_a_species_that_is_absent_stays_so(self):
+        model = "{odes: {x: x*(1 - x - y), y: y*(4*x - 1)}, initial: {x: 0.2}}"
+        result = self.linearize(model)
+        self.assertEqual((result["equilibrium"], result["stable"]), ({"x": 1, "y": 0}, False))
+        self.assert_close(self.equilibrium(model, "--init=y=1e-30"), [0.25, 0.75])
+
+    def test_an_epidemic_ends_at_its_final_size(self):
+        model = "{odes: {S: -2*S*I, I: 2*S*I - I, R: I}, initial: {S: 0.999, I: 0.001}}"
+        left = -scipy.special.lambertw(-2 * 0.999 * math.exp(-2)).real / 2
+        # No equation picks this point of the line I = 0, so it has the run's accuracy.
+        self.assert_close(self.equilibrium(model), [left, 0, 1 - left], 1e-8)
+
+    def test_a_run_that_settles_nowhere_leaves_the_nearest(self):
+        self.assert_close(self.equilibrium(self.malkus("models", "lorenz").stdout), [0, 0, 0])
+        for odes, expected in [
+            ("x: y, y: (1 - x**2)*y - x", [0, 0]),
+            ("x: x**2 - 0.01, y: -y", [0.1, 0]),
+            ("x: y, y: sin(x + 0.05)", [-0.05, 0]),
+        ]:
+            with self.subTest(odes):
+                model = f"{{odes: {{{odes}}}, initial: {{x: 0.2, y: 0.1}}}}"
+                self.assert_close(self.equilibrium(model), expected)
+        # The orbit circles (2, 1). The root (-0.1, 1) is nearer, but x cannot pass 0.
+        cycle = "{odes: {x: x*(1 - y), y: (x - 2)*(x + 0.1)}, initial: {x: 0.2, y: 1}}"
+        self.assert_close(self.equilibrium(cycle), [2, 1])
+
+
+class EventsTest(ControlTest):
+    """A map comes from runs at an rtol of 1e-13, and the margins allow for their errors."""
+
+    def test_periodic_events_give_the_map_over_a_period(self):
+        for factor, stable in [(2, False), (1.1, True), (-1.2, False)]:
+            model = f"{{odes: {{x: -x}}, events: [{{every: 0.1, set: {{x: {factor}*x}}}}]}}"
+            for start in (0, 1):
+                result = self.linearize(model, f"--init=x={start}")
+                self.assertEqual((result["sample_time"], result["stable"]), (0.1, stable))
+                self.assertEqual(result["equilibrium"], {"x": 0})
+                self.assert_close(result["eigenvalues"], [[factor * math.exp(-0.1), 0]], 1e-11)
+            verdict = "0.1: stable" if stable else "0.1: unstable"
+            self.assertIn(verdict, self.command("linearize", model).stdout)
+
+    def test_doses_of_two_periods_have_a_fixed_point(self):
+        model = """{inputs: {feed: 0}, odes: {x: feed - x}, events:
+                    [{every: 0.2, set: {x: x + 1}}, {every: 0.3, set: {x: x + 1}}]}"""
+        result = self.linearize(model, "--inputs=feed")
+        # Both events of t = 0.6 read the state before it, and so add 1 between them.
+        doses = sum(math.exp(-age) for age in (0.4, 0.3, 0.2, 0))
+        self.assertEqual(result["sample_time"], 0.6)
+        self.assert_close(result["equilibrium"]["x"], doses / -math.expm1(-0.6), 1e-10)
+        self.assert_close(
+            [result["a"], result["b"]], [[[math.exp(-0.6)]], [[-math.expm1(-0.6)]]], 1e-10
+        )
+        clashing = model.replace("0.3", "pi")
+        self.assertIn("do not repeat", self.command("linearize", clashing, status=2).stderr)
+
+    def test_a_pulsed_harvest_and_a_map_with_a_switch(self):
+        harvest = "{odes: {x: x*(1 - x)}, initial: {x: 1e-3}, events: [{every: 1, set: {x: x/2}}]}"
+        result = self.linearize(harvest)
+        self.assert_close(result["equilibrium"]["x"], (math.e / 2 - 1) / (math.e - 1), 1e-10)
+        self.assert_close(result["a"], [[2 / math.e]], 1e-10)
+        # From x, it falls to 1 in (x - 1)/2, and then at half the speed: Φ(x) = x/2 + 1.
+        switched = """{odes: {x: "if(x > 1, -2, -1)"}, initial: {x: 1.5},
+                       events: [{every: 1, set: {x: x + 1.5}}]}"""
+        result = self.linearize(switched)
+        self.assert_close([result["equilibrium"]["x"], result["a"][0][0]], [2, 0.5], 1e-8)
+
+    def test_a_sampled_loop_and_its_regulator(self):
+        loop = "{inputs: {k: 1}, odes: {x: u, u: 0}, events: [{every: 0.5, set: {u: -k*x}}]}"
+        for k, stable in [(1, True), (4.2, False)]:
+            result = self.linearize(loop, f"--set=k={k}")
+            self.assert_close(result["eigenvalues"], [[1 - k / 2, 0], [0, 0]], 1e-10, 1e-12)
+            self.assertEqual(result["stable"], stable)
+        kicked = """{inputs: {u: [0, 0]}, odes: {x: v, v: "u[1] - x"},
+                     events: [{every: 0.7, set: {v: 3*v}}]}"""
+        result = self.lqr(kicked, "--inputs=u[1]", "--q=2,0", "--r=0.3")
+        c, s = math.cos(0.7), math.sin(0.7)
+        a, b = np.array([[c, s], [-3 * s, 3 * c]]), np.array([[1 - c], [3 * s]])
+        p = scipy.linalg.solve_discrete_are(a, b, np.diag([2, 0]), [[0.3]])
+        self.assert_close(result["riccati"], p, 1e-9)
+        self.assert_close(result["gain"], np.linalg.solve(0.3 + b.T @ p @ b, b.T @ p @ a), 1e-9)
+        self.assertLess(math.hypot(*result["closed_loop_eigenvalues"][0]), 1)
+
+    def test_events_that_drive_runs_away_are_not_called_stable(self):
+        spring = "inputs: {u: 0}, odes: {x: v, v: u - x - 0.1*v}"
+        for model in [
+            f"{{{spring}, events: [{{when: x > 0, set: {{v: 1000*v}}}}]}}",
+            f'{{{spring}, events: [{{when: "mod(t, 0.1) < 0.05", set: {{x: 2*x, v: 2*v}}}}]}}',
+        ]:
+            for command in ("linearize", "lqr"):
+                message = self.command(command, model, "--inputs=u", status=1).stderr
+                self.assertIn("driven away by events[0]", message)
+        firing = "{odes: {x: 2 - x}, events: [{when: x > 1, set: {x: 0}}]}"
+        self.assertFalse(self.linearize(firing)["stable"])
+        self.assertIn("upset by events", self.command("linearize", firing).stdout)
+
+    def test_harmless_events_change_nothing(self):
+        for events in [
+            "{when: t > 50, set: {x: x + 1}}",
+            "{when: x > 9, set: {x: 0}}",
+            "{when: x < 2.5, stop: true}",
+        ]:
+            result = self.linearize(f"{{odes: {{x: 2 - x}}, events: [{events}]}}")
+            self.assertEqual((result["equilibrium"], result["stable"]), ({"x": 2}, True))
+        counted = self.linearize("{odes: {x: 2 - x, n: 0}, events: [{every: 1, set: {n: n + 1}}]}")
+        self.assertNotIn("sample_time", counted)
+        self.assertEqual(counted["eigenvalues"], [[0, 0], [-1, 0]])
+
+
 class LqrTest(ControlTest):
     def gain(self, a, b, q, r):
         weights = (
@@ -275,6 +419,18 @@ class LqrTest(ControlTest):
         self.assertAlmostEqual(rows["a"][-1], math.pi, places=7)
         closed = self.linearize(PENDULUM, law, "--near=a=3.1")
         self.assert_close(closed["eigenvalues"], result["closed_loop_eigenvalues"], 1e-10)
+
+    def test_the_pendulum_of_the_manual(self):
+        self.write("pendulum.yaml", blocks("docs/control.md", "yaml")[0])
+        hanging, upright, design = (
+            self.malkus(*command.split()[1:]).stdout
+            for command in blocks("docs/control.md", "sh")[0].splitlines()
+        )
+        self.assertRegex(hanging, r"(?s)a +0\n.*: stable")
+        self.assertRegex(upright, r"(?s)a +3.14159\n.*: unstable")
+        law = shlex.split(design.splitlines()[-1])
+        rows = table(self.malkus("simulate", "pendulum.yaml", "--t-end=15", *law).stdout)
+        self.assertAlmostEqual(rows["a"][-1], math.pi, places=7)
 
     def test_a_mode_that_cannot_be_moved_is_named(self):
         for odes, words in [

@@ -45,7 +45,7 @@ std::string MatrixText(const char* title, const v1::Matrix& matrix,
   return absl::StrCat("\n", title, "\n", AlignedText(cells));
 }
 
-std::string EigenvalueText(const char* title, const Repeated<v1::Eigenvalue>& values) {
+std::string EigenvalueText(const std::string& title, const Repeated<v1::Eigenvalue>& values) {
   std::string text = absl::StrCat("\n", title, "\n");
   for (const v1::Eigenvalue& value : values) {
     if (value.imaginary() < 0) continue;
@@ -55,19 +55,30 @@ std::string EigenvalueText(const char* title, const Repeated<v1::Eigenvalue>& va
   return text;
 }
 
-const char* StabilityTitle(const Repeated<v1::Eigenvalue>& values) {
+std::string StabilityTitle(const v1::Linearization& linearization) {
+  const auto& values = linearization.eigenvalues();
   double largest = 0;
   for (const v1::Eigenvalue& value : values)
     largest = std::max(largest, std::hypot(value.real(), value.imaginary()));
-  if (std::abs(values[0].real()) <= 1e-13 * largest) return "eigenvalues: marginal";
-  return values[0].real() > 0 ? "eigenvalues: unstable" : "eigenvalues: stable";
+  const bool is_map = linearization.has_sample_time();
+  const double growth = is_map ? largest - 1 : values[0].real();
+  const bool is_marginal = std::abs(growth) <= (is_map ? 1e-9 : 1e-13 * largest);
+  return absl::StrCat(
+      "eigenvalues",
+      is_map ? " of the map over a period of " + SixDigits(linearization.sample_time()) : "", ": ",
+      linearization.stable() ? "stable"
+      : is_marginal          ? "marginal"
+      : growth > 0           ? "unstable"
+                             : "upset by events");
 }
 
-// A law holds no quote, so a shell passes it on as it is.
-std::string LawText(const char* title, const Repeated<v1::Definition>& laws) {
-  std::string text = absl::StrCat("\n", title, "\n");
-  for (const v1::Definition& law : laws)
-    absl::StrAppend(&text, "  --set '", law.name(), "=", law.expression(), "'\n");
+// A law holds no quote, so a shell passes it on as it is. A sampled one is not for --set.
+std::string LawText(const char* title, const Repeated<v1::Definition>& laws, bool is_sampled) {
+  std::string text = absl::StrCat("\n", title, is_sampled ? ", held over each period\n" : "\n");
+  for (const v1::Definition& law : laws) {
+    text += is_sampled ? absl::StrCat("  ", law.name(), " = ", law.expression(), "\n")
+                       : absl::StrCat("  --set '", law.name(), "=", law.expression(), "'\n");
+  }
   return text;
 }
 
@@ -106,32 +117,38 @@ std::string LinearizationText(const v1::Linearization& linearization) {
     point.push_back({states[i], SixDigits(linearization.equilibrium(i))});
   for (int i = 0; i < inputs.size(); ++i)
     point.push_back({inputs[i], SixDigits(linearization.input_values(i))});
-  return absl::StrCat(
-      "equilibrium\n", AlignedText(point), MatrixText("A", linearization.a(), states, states),
-      inputs.empty() ? "" : MatrixText("B", linearization.b(), states, inputs),
-      EigenvalueText(StabilityTitle(linearization.eigenvalues()), linearization.eigenvalues()));
+  return absl::StrCat("equilibrium\n", AlignedText(point),
+                      MatrixText("A", linearization.a(), states, states),
+                      inputs.empty() ? "" : MatrixText("B", linearization.b(), states, inputs),
+                      EigenvalueText(StabilityTitle(linearization), linearization.eigenvalues()));
 }
 
 JsonMembers LinearizationJson(const v1::Linearization& linearization) {
-  return {{"states", JsonListOf(linearization.states(), JsonString)},
-          {"inputs", JsonListOf(linearization.inputs(), JsonString)},
-          {"equilibrium", NamedValuesJson(linearization.states(), linearization.equilibrium())},
-          {"input_values", NamedValuesJson(linearization.inputs(), linearization.input_values())},
-          {"a", MatrixJson(linearization.a())},
-          {"b", MatrixJson(linearization.b())},
-          {"eigenvalues", EigenvalueJson(linearization.eigenvalues())},
-          {"notes", JsonListOf(linearization.notes(), JsonString)}};
+  JsonMembers members = {
+      {"states", JsonListOf(linearization.states(), JsonString)},
+      {"inputs", JsonListOf(linearization.inputs(), JsonString)},
+      {"equilibrium", NamedValuesJson(linearization.states(), linearization.equilibrium())},
+      {"input_values", NamedValuesJson(linearization.inputs(), linearization.input_values())},
+      {"a", MatrixJson(linearization.a())},
+      {"b", MatrixJson(linearization.b())},
+      {"eigenvalues", EigenvalueJson(linearization.eigenvalues())},
+      {"stable", linearization.stable() ? "true" : "false"},
+      {"notes", JsonListOf(linearization.notes(), JsonString)}};
+  if (linearization.has_sample_time())
+    members.emplace_back("sample_time", JsonNumber(linearization.sample_time()));
+  return members;
 }
 
 std::string RegulatorText(const v1::DesignLqrResponse& regulator) {
   const v1::Linearization& linearization = regulator.linearization();
+  const bool is_sampled = linearization.has_sample_time();
   return absl::StrCat(
       MatrixText("gain", regulator.gain(), linearization.inputs(), linearization.states()),
       EigenvalueText("eigenvalues of the closed loop", regulator.closed_loop_eigenvalues()),
       regulator.surrogate_law().empty()
-          ? LawText("law", regulator.law())
-          : LawText("law, in the surrogate's names", regulator.surrogate_law()) +
-                LawText("law, for the full model", regulator.law()));
+          ? LawText("law", regulator.law(), is_sampled)
+          : LawText("law, in the surrogate's names", regulator.surrogate_law(), is_sampled) +
+                LawText("law, for the full model", regulator.law(), is_sampled));
 }
 
 JsonMembers RegulatorJson(const v1::DesignLqrResponse& regulator) {
