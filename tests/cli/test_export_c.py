@@ -365,6 +365,7 @@ class RightByDefaultTest(ExportedTest):
 
     def test_every_function_has_bounds(self):
         names = "sin cos tan asin acos atan sinh cosh tanh asinh atanh exp log log10 sqrt erf"
+        names += " expm1 log1p round"
         rates = [f"{name}(0.1 + t)" for name in names.split()] + ["acosh(2 + t)", "t**t"]
         model = {"odes": {f"x{i}": rate for i, rate in enumerate(rates)}}
         self.assert_as_on_server(model, "--t-end=0.8")
@@ -384,6 +385,8 @@ class RightByDefaultTest(ExportedTest):
             (0, "h < 0 and v < 0", {"v": "-0.4*v"}, 1),
             (5, "h <= 5 and v <= 0", {"v": "-0.4*v"}, 5),
             (0, "h == 0", {"v": 0}, 1),
+            (0, "sign(h) < 0", {"v": 0}, 1),
+            (2, "floor(h) < 2", {"v": 0}, 2.5),
         ]:
             with self.subTest(when=when, effect=effect):
                 events = [{"when": "t > 9", "set": {"v": 1}}, {"when": when, "set": effect}]
@@ -517,6 +520,7 @@ class InterfaceTest(ExportedTest):
             "memset",
             "memcmp",
             "__stack_chk_fail",
+            "_GLOBAL_OFFSET_TABLE_",
         }
         self.assertLessEqual(set(needed), allowed)
 
@@ -537,6 +541,9 @@ class InterfaceTest(ExportedTest):
             "i",
             "rate",
             "less",
+            "fabs",
+            "range",
+            "exactly",
             "at",
             "_x",
             "__x",
@@ -561,7 +568,7 @@ class InterfaceTest(ExportedTest):
             "inputs": {"sw": 2, "float": 3, "HUGE_VAL": 0.5},
             "children": {"a": {"odes": {"b": "1"}}},
             "ports": {name: {"description": attack, "unit": "\\"} for name in ["sw", "int"]},
-            "outputs": {"sqrt": "sw*float", "when": "sin(HUGE_VAL*t) + (x < sqrt)"},
+            "outputs": {"sqrt": "sw*float", "when": "sin(HUGE_VAL*t) + (x < sqrt) + (1 + fabs**2)**0.5"},
             "odes": {
                 name: f"when - {name}/{i + 1} + {names[i - 1]}/100" for i, name in enumerate(names)
             },

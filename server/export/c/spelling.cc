@@ -34,8 +34,9 @@ constexpr std::string_view kReservedWords =
     "noreturn stderr stdin stdout unix "
     // What generated equations refer to.
     "acos acosh asin asinh atan atanh cos cosh erf exp log log10 pow sin sinh sqrt tan tanh "
-    "expm1 log1p "
-    "assign at both choose distance either element_of equal held_table larger less less_or_equal "
+    "expm1 fabs log1p "
+    "assign at both choose clamped_index distance either equal held_table larger less "
+    "less_or_equal "
     "linear_table modulo negation polar_angle root_base round_down sign_of smaller unequal watch "
     "due i output par period rate sim state stops sw t when ";
 

@@ -76,7 +76,7 @@ static double depth_of(const model_switch* s, double guard) {
 
 static void enter(model_switch* s, double mode) {
   s->mode = mode;
-  s->may_be_wall = 0;
+  s->wall = 0;
   if (isnan(mode)) {
     s->low = s->high = mode;
   } else if (s->cells == CELLS_SIGN) {
@@ -564,23 +564,27 @@ static void measure_speeds(model_simulation* sim, double t, const double* state)
 
 // Whether, between the last two measurements, a guard has stopped going deeper into its cell.
 static int is_turned_back(const model_switch* s) {
-  return s->mode * s->speed <= 1e-6 * fabs(s->speed_before) + 4 * s->noise;
+  return s->wall * s->speed <= 1e-6 * fabs(s->speed_before) + 4 * s->noise;
 }
 
 // Marks the events that hold, or held on the border, only because the walls in `forced` are passed.
 static void mark_events_of_walls(model_simulation* sim, double t, const double* state) {
   model_switch* const switches = sim->work.switches;
-  for (int side = 1; side >= -1; --side) {
+  // Inside each wall, on it, and outside it.
+  for (int back = 0; back < 3; ++back) {
     for (int i = 0; i < SWITCHES; ++i) {
-      if (switches[i].forced) switches[i].mode = side * switches[i].forced;
+      model_switch* const s = switches + i;
+      s->on_border = 1;
+      if (s->forced) s->mode = s->next_mode - s->wall * (s->cells == CELLS_SIGN ? back : back / 2);
     }
     evaluate(sim, t, state, sim->work.rate);
     for (int i = 0; i < EVENTS; ++i) {
-      if (sim->work.when[i] == 1) sim->work.due[i] = side >= 0;
+      if (sim->work.when[i] == 1) sim->work.due[i] = back < 2;
     }
   }
   for (int i = 0; i < SWITCHES; ++i) {
-    if (switches[i].forced) switches[i].mode = switches[i].forced;
+    switches[i].on_border = 0;
+    if (switches[i].forced) switches[i].mode = switches[i].next_mode;
   }
 }
 
@@ -591,16 +595,16 @@ static void watch_walls(model_simulation* sim) {
   model_switch* const switches = sim->work.switches;
   const double t = sim->work.t1;
   int walls = 0, passed = 0;
-  for (int i = 0; i < SWITCHES; ++i) walls += switches[i].may_be_wall;
+  for (int i = 0; i < SWITCHES; ++i) walls += switches[i].wall != 0;
   if (walls == 0 || t == sim->work.t0) return;
   interpolate(sim, t, sim->work.trial);
   measure_speeds(sim, t, sim->work.trial);
   for (int i = 0; i < SWITCHES; ++i) {
     model_switch* const s = switches + i;
-    if (!s->may_be_wall || !(s->mode * s->speed > 100 * s->noise)) continue;
+    if (!(s->wall * s->speed > 100 * s->noise)) continue;
     if (!(depth_of(s, s->guard) > s->first_depth + s->tolerance)) continue;
-    s->forced = (int)s->mode;
-    passed = 1;
+    s->next_mode = s->mode;
+    passed = s->forced = 1;
   }
   if (!passed) return;
   mark_events_of_walls(sim, t, sim->work.trial);
@@ -612,11 +616,11 @@ static void watch_walls(model_simulation* sim) {
   for (int i = 0; i < SWITCHES; ++i) {
     model_switch* const s = switches + i;
     if (!s->forced) continue;
-    s->forced = s->may_be_wall = 0;
-    const int is_put_back = fabs(s->guard) <= 4 * s->noise;
+    const int is_put_back = fabs(depth_of(s, s->guard)) <= 4 * s->noise;
     if (is_put_back || (s->was_turned && is_turned_back(s))) {
       fail(sim, MODEL_PILE_UP, label(event_labels, sim->work.last_event));
     }
+    s->forced = s->wall = 0;
   }
 }
 
@@ -636,8 +640,8 @@ static void fire_at_instant(model_simulation* sim, int crossings) {
   measure_speeds(sim, sim->work.t0, sim->work.y);
   for (int i = 0; i < SWITCHES; ++i) {
     model_switch* const s = switches + i;
-    if (s->forced && s->cells == CELLS_SIGN && s->mode == s->next_mode && s->mode != 0) {
-      s->may_be_wall = 1;
+    if (s->forced && s->mode == s->next_mode && s->low < s->high) {
+      s->wall = s->guard - s->low < s->high - s->guard ? 1 : -1;
       s->was_turned = is_turned_back(s);
     }
     if (s->passes_zero) watch_for_pile_up(sim, i, s->arrival_peak);
@@ -669,7 +673,8 @@ static void pass_instant(model_simulation* sim) {
     // A condition such as h <= 0 that holds on the border does not fire as the guard leaves it.
     const int leaves_border = s->cells == CELLS_SIGN && s->mode == 0;
     enter(s, s->next_mode);
-    s->may_be_wall = s->was_turned = EVENTS > 0 && leaves_border;
+    s->wall = EVENTS > 0 && leaves_border && s->low < s->high ? (int)s->mode : 0;
+    s->was_turned = 1;
     ++crossings;
   }
   if (sim->work.must_switch && crossings == 0)
@@ -686,7 +691,7 @@ static void pass_instant(model_simulation* sim) {
     ++sim->work.beats[i];
   }
   if (EVENTS > 0) fire_at_instant(sim, crossings);
-  for (int i = 0; i < SWITCHES; ++i) switches[i].forced = 0;
+  for (int i = 0; i < SWITCHES; ++i) switches[i].forced = switches[i].passes_zero = 0;
 }
 
 static void end_step(model_simulation* sim) {

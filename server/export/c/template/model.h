@@ -50,7 +50,8 @@ typedef struct {
 // Private. Whatever jumps or kinks keeps its mode while its guard stays in a cell.
 typedef struct {
   int cells, placing, on_border, forced, crossed, passes_zero, returns, point_count;
-  int may_be_wall, was_turned;  // An event may be meant to keep the guard out of its present cell.
+  // If an event may be meant to keep the guard out of its present cell: the way in, as 1 or -1.
+  int wall, was_turned;
   const double* points;
   double guard, size;  // The size is that of the guard's terms.
   double noise, tolerance, largest;
