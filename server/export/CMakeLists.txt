@@ -1,8 +1,8 @@
 malkus_library(export PUBLIC malkus_model PRIVATE malkus_data malkus_solve PkgConfig::libyaml)
 
 # The fixed parts of an exported C model become constants of c/templates.cc.
-set(template_files model.h model.c main.c operations.c ranges.c)
-set(template_constants kModelH kModelC kMainC kOperationsC kRangesC)
+set(template_files model.h model.c main.c operations.c ranges.c steps.c crossings.c instants.c run.c)
+set(template_constants kModelH kModelC kMainC kOperationsC kRangesC kStepsC kCrossingsC kInstantsC kRunC)
 set(definitions "")
 foreach(name constant IN ZIP_LISTS template_files template_constants)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "c/template/${name}")

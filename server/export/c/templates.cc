@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "server/expr/check.h"
@@ -11,7 +12,7 @@
 namespace malkus::exporter {
 namespace {
 
-// kModelH, kModelC, kMainC, kOperationsC and kRangesC.
+// A constant for each file: kModelH for model.h, and so on.
 #include "c_templates.inc"
 
 std::string WithPrefix(const char* text, const CSymbols& symbols) {
@@ -52,7 +53,9 @@ std::string CHeader(const CSymbols& symbols, CParts parts) {
   return Filled(kModelH, symbols, parts);
 }
 std::string CSource(const CSymbols& symbols, CParts parts) {
-  return Filled(kModelC, symbols, parts);
+  const std::string source =
+      absl::StrJoin({kModelC, kStepsC, kCrossingsC, kInstantsC, kRunC}, "\n");
+  return Filled(source.c_str(), symbols, parts);
 }
 std::string CMain(const CSymbols& symbols, CParts parts) { return Filled(kMainC, symbols, parts); }
 
