@@ -45,7 +45,8 @@ void Conditions::Begin() {
   Look({}, {}, true_at_start);
 }
 
-bool Conditions::NoteModes() {
+bool Conditions::NoteModes(std::span<const std::int64_t> passed_zero) {
+  for (const std::int64_t place : passed_zero) seen_modes_[place] = NAN;
   for (const int index : read_switches_) {
     const codegen::Switch& each = system_.switches[index];
     const double* const modes = &modes_[each.offset];
@@ -79,6 +80,7 @@ void Conditions::Look(std::span<const std::int64_t> passed_zero,
   }
   std::ranges::sort(marked_);
   if (!passed_zero.empty() || !turns.empty()) {
+    for (const std::int64_t place : passed_zero) seen_modes_[place] = modes_[place];
     for (const std::int64_t place : passed_zero) modes_[place] = 0;
     LookAtMarked(/*remember=*/false, due);
     for (const std::int64_t place : passed_zero) modes_[place] = seen_modes_[place];

@@ -29,8 +29,9 @@ class Conditions {
 
   // Takes them as they stand.
   void Begin();
-  // Finds the modes that have changed since the last look. True if there are any.
-  bool NoteModes();
+  // Finds the modes that have changed since the last look, or have passed zero and jumped back, as
+  // that of ceil(t) == t does. True if there are any.
+  bool NoteModes(std::span<const std::int64_t> passed_zero);
   // After NoteModes(): makes the turns, and adds to `due` those that have turned true. That counts
   // also if only at the instant itself, when the signs at `passed_zero` are 0.
   void Look(std::span<const std::int64_t> passed_zero, std::span<const Timetable::Turn> turns,

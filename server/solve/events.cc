@@ -39,7 +39,7 @@ Events::Events(const codegen::SmoothSystem& system, const Problem& problem, Poin
 
 bool Events::Detect(std::span<const std::int64_t> passed_zero, bool moves_on) {
   turns_.clear();
-  if (conditions_.NoteModes() || moves_on || point_.elapsed() > 0) {
+  if (conditions_.NoteModes(passed_zero) || moves_on || point_.elapsed() > 0) {
     timetable_.TakeOpeningTurns(turns_);
   }
   timetable_.TakeDue(point_.elapsed(), due_, turns_);
