@@ -371,9 +371,13 @@ class RightByDefaultTest(ExportedTest):
         self.assert_as_on_server(model, "--t-end=0.8")
 
     def test_a_rate_that_is_lost_in_rounding_is_no_answer(self):
-        # The quotient tends to 1, but its two differences keep ever fewer digits.
-        model = {"odes": {"x": "(cosh(exp(-t)) - 1)/(1 - cos(exp(-t)))"}}
-        self.failure(model, "--t-end=17")
+        # The quotient stays at 1/3, but its two differences keep ever fewer digits.
+        model = {
+            "odes": {"a": "1 - a", "b": "1 - b", "x": "(a - 1)/(b - 1)"},
+            "initial": {"a": 2, "b": 4},
+        }
+        self.assert_ends_at(model, 12, {"x": 4})
+        self.assertIn("lost in rounding", self.failure(model, "--t-end=33")[1])
 
     def test_a_body_does_not_pass_its_border(self):
         for floor, when, effect, height in [
@@ -568,7 +572,10 @@ class InterfaceTest(ExportedTest):
             "inputs": {"sw": 2, "float": 3, "HUGE_VAL": 0.5},
             "children": {"a": {"odes": {"b": "1"}}},
             "ports": {name: {"description": attack, "unit": "\\"} for name in ["sw", "int"]},
-            "outputs": {"sqrt": "sw*float", "when": "sin(HUGE_VAL*t) + (x < sqrt) + (1 + fabs**2)**0.5"},
+            "outputs": {
+                "sqrt": "sw*float",
+                "when": "sin(HUGE_VAL*t) + (x < sqrt) + (1 + fabs**2)**0.5",
+            },
             "odes": {
                 name: f"when - {name}/{i + 1} + {names[i - 1]}/100" for i, name in enumerate(names)
             },
