@@ -81,10 +81,14 @@ class GalleryTest(CommandLineTest):
 
     def test_models_in_the_manual_run(self):
         blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/model-format.md").read_text(), re.S)
-        fall, ring = (table(self.malkus("simulate", "-", stdin=block).stdout) for block in blocks)
+        fall, ring, ball = (
+            table(self.malkus("simulate", "-", stdin=block).stdout) for block in blocks
+        )
         speed = np.sqrt(9.81 / 0.055)
         np.testing.assert_allclose(fall["v"], speed * np.tanh(9.81 * fall["t"] / speed), rtol=1e-6)
         np.testing.assert_allclose(ring["total"], 1, rtol=1e-9)
+        self.assertGreater(ball["h"].min(), -1e-9)
+        self.assertEqual((ball["t"][-1], ball["v"][-1], ball["free"][-1]), (10, 0, 0))
 
 
 class CheckTest(CommandLineTest):
