@@ -41,7 +41,8 @@ install(FILES "${completion}/_malkus" DESTINATION "${CMAKE_INSTALL_DATADIR}/zsh/
 # Code that is compiled or linked into the programs. Shared libraries bring their own notices.
 set(licences "${CMAKE_INSTALL_DOCDIR}/third-party")
 install(FILES cmake/third-party.md DESTINATION "${licences}" RENAME README.md)
-foreach(package libsundials-dev libeigen3-dev libcli11-dev libfast-float-dev libfmt-dev grpc-proto)
+foreach(package libsundials-dev libeigen3-dev libcli11-dev libfast-float-dev libfmt-dev
+                nlohmann-json3-dev grpc-proto)
   string(REGEX REPLACE "^lib|3?-dev$" "" name "${package}")
   set(notice "/usr/share/doc/${package}/copyright")
   if(EXISTS "${notice}")

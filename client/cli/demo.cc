@@ -10,7 +10,7 @@
 #include "client/cli/demo/findings.h"
 #include "client/cli/files.h"
 #include "client/cli/fitting/fit_text.h"
-#include "client/cli/json_parts.h"
+#include "client/cli/json.h"
 #include "client/cli/statistics.h"
 #include "client/cli/stream_run.h"
 #include "client/cli/terminal.h"
@@ -88,7 +88,7 @@ class DemoCommand final : public Command {
 
     MALKUS_TRY(WriteResult(InFolder("report.html"), Format::kHtml, DemoReport(findings_)));
     MALKUS_TRY(Say("\n4. Open the report: " + InFolder("report.html") + "\n"));
-    return json_ ? WriteResult("", Format::kJson, Json() + "\n") : absl::OkStatus();
+    return json_ ? WriteResult("", Format::kJson, JsonText(Summary()) + "\n") : absl::OkStatus();
   }
 
  private:
@@ -101,11 +101,11 @@ class DemoCommand final : public Command {
     return json_ ? absl::OkStatus() : WriteResult("", Format::kText, Printable(text));
   }
 
-  std::string Json() const {
-    return JsonObjectOf({{"fit", FitJson(findings_.fit)},
-                         {"wheel", StatisticsJson(findings_.wheel.summary.statistics())},
-                         {"surrogate", StatisticsJson(findings_.surrogate.summary.statistics())},
-                         {"report", JsonString(InFolder("report.html"))}});
+  Json Summary() const {
+    return {{"fit", FitJson(findings_.fit)},
+            {"wheel", StatisticsJson(findings_.wheel.summary.statistics())},
+            {"surrogate", StatisticsJson(findings_.surrogate.summary.statistics())},
+            {"report", InFolder("report.html")}};
   }
 
   absl::Status Simulate(Session& session, v1::SimulateRequest request, const char* file,

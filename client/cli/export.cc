@@ -7,15 +7,18 @@
 #include "absl/strings/str_cat.h"
 #include "client/cli/command.h"
 #include "client/cli/files.h"
-#include "client/cli/json_parts.h"
+#include "client/cli/json.h"
 #include "client/cli/run_flags.h"
 #include "malkus/simulation_client.h"
 
 namespace malkus::cli {
 namespace {
 
-std::string FileJson(const v1::File& file) {
-  return JsonObjectOf({{"name", JsonString(file.name())}, {"content", JsonString(file.content())}});
+std::string FilesJson(const v1::ExportModelResponse& response) {
+  Json files = Json::array();
+  for (const v1::File& file : response.files())
+    files.push_back({{"name", file.name()}, {"content", file.content()}});
+  return JsonText({{"files", files}}) + "\n";
 }
 
 // No file is replaced until all have been written.
@@ -77,9 +80,7 @@ class ExportCommand final : public Command {
     const auto response = run_.ReportCall(
         session, [&] { return client::SimulationClient(session.connection).ExportModel(request); });
     if (!response.ok()) return response.status();
-    if (json_)
-      return output.WriteAll(JsonObjectOf({{"files", JsonListOf(response->files(), FileJson)}}) +
-                             "\n");
+    if (json_) return output.WriteAll(FilesJson(*response));
     if (writes_folder) return WriteFolder(output_, *response);
     if (response->files_size() != 1)
       return absl::InternalError("the server did not return one file");

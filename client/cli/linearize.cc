@@ -26,7 +26,7 @@ class LinearizeCommand final : public Command {
     const auto response = linear_.run().ReportCall(
         session, [&] { return client::ControlClient(session.connection).Linearize(*request); });
     if (!response.ok()) return response.status();
-    return linear_.Deliver(response->linearization(), "", {});
+    return linear_.Deliver(response->linearization(), "", Json::object());
   }
 
  private:

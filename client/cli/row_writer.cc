@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
-#include "client/cli/json_parts.h"
+#include "client/cli/json.h"
 #include "client/cli/statistics.h"
 #include "client/cli/terminal.h"
 #include "client/cli/text.h"
@@ -62,7 +62,7 @@ class JsonWriter final : public RowWriter {
 
   absl::Status Begin(const v1::TrajectoryHeader& header) override {
     return output_.Write(
-        absl::StrCat("{\"columns\": ", JsonListOf(header.columns(), JsonString), ", \"rows\": ["));
+        absl::StrCat("{\"columns\": ", JsonText(header.columns()), ", \"rows\": ["));
   }
   absl::Status Add(const client::RowBlock& rows) override {
     std::string_view text = FormatRows(rows, ",\n[", ']', buffer_);
@@ -71,8 +71,8 @@ class JsonWriter final : public RowWriter {
   }
   absl::Status End(const absl::StatusOr<v1::RunSummary>& outcome) override {
     const std::string last =
-        outcome.ok() ? "\"statistics\": " + StatisticsJson(outcome->statistics())
-                     : "\"error\": " + JsonString(std::string(outcome.status().message()));
+        outcome.ok() ? "\"statistics\": " + StatisticsLine(outcome->statistics())
+                     : "\"error\": " + JsonText(std::string(outcome.status().message()));
     return output_.Write("\n], " + last + "}\n");
   }
 
@@ -95,7 +95,7 @@ class NpyWriter final : public RowWriter {
         return absl::InvalidArgumentError("a .npy file cannot hold two columns named " + name);
       }
       // A JSON string is a Python string too.
-      absl::StrAppend(&fields_, "(", JsonString(name), ", '<f8'), ");
+      absl::StrAppend(&fields_, "(", JsonText(name), ", '<f8'), ");
     }
     promised_ = header.row_count();
     const std::string preamble = Preamble(promised_);
@@ -106,7 +106,7 @@ class NpyWriter final : public RowWriter {
       PrintMessage(absl::StrFormat(
           "note: %d columns are too many for a plain numpy.load; call numpy.load(%s, "
           "max_header_size=%d)",
-          header.columns_size(), JsonString(output_.name()), preamble.size()));
+          header.columns_size(), JsonText(output_.name()), preamble.size()));
     }
     return output_.Write(preamble);
   }

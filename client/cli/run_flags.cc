@@ -92,7 +92,7 @@ absl::Status RunFlags::FillOverrides(v1::Overrides& overrides) const {
 }
 
 void RunFlags::Report(const v1::RunStatistics& statistics, Session& session) const {
-  if (stats_) session.last_lines.push_back(StatisticsJson(statistics));
+  if (stats_) session.last_lines.push_back(StatisticsLine(statistics));
 }
 
 absl::Status RunFlags::ReportFailure(const absl::Status& error, Session& session) const {

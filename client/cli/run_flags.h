@@ -36,7 +36,7 @@ class RunFlags {
     const auto start = std::chrono::steady_clock::now();
     auto response = call();
     if (stats_)
-      session.last_lines.push_back(CallStatisticsJson(std::chrono::steady_clock::now() - start));
+      session.last_lines.push_back(CallStatisticsLine(std::chrono::steady_clock::now() - start));
     return response;
   }
 

@@ -1,25 +1,31 @@
 #include "client/cli/statistics.h"
 
-#include "absl/strings/str_format.h"
-#include "client/cli/text.h"
+#include "client/cli/json.h"
 
 namespace malkus::cli {
 
-std::string StatisticsJson(const v1::RunStatistics& statistics) {
-  const auto boolean = [](bool value) { return value ? "true" : "false"; };
-  return absl::StrFormat(
-      R"({"solver": %s, "steps": %d, "switches": %d, "events": %d, "rows": %d, "stopped": %s, )"
-      R"("cache_hit": %s, "compile_seconds": %.6g, "solve_seconds": %.6g})",
-      JsonString(statistics.solver()), statistics.steps(), statistics.switches(),
-      statistics.events(), statistics.rows(), boolean(statistics.stopped()),
-      boolean(statistics.cache_hit()), statistics.compile_seconds(), statistics.solve_seconds());
+Json StatisticsJson(const v1::RunStatistics& statistics) {
+  return {{"solver", statistics.solver()},
+          {"steps", statistics.steps()},
+          {"switches", statistics.switches()},
+          {"events", statistics.events()},
+          {"rows", statistics.rows()},
+          {"stopped", statistics.stopped()},
+          {"cache_hit", statistics.cache_hit()},
+          {"compile_seconds", statistics.compile_seconds()},
+          {"solve_seconds", statistics.solve_seconds()}};
 }
 
-std::string CallStatisticsJson(std::chrono::duration<double> elapsed) {
-  return absl::StrFormat(
-      R"({"solver": null, "steps": 0, "switches": 0, "events": 0, "rows": 0, "stopped": false, )"
-      R"("cache_hit": null, "compile_seconds": null, "solve_seconds": null, "call_seconds": %.6g})",
-      elapsed.count());
+std::string StatisticsLine(const v1::RunStatistics& statistics) {
+  return JsonText(StatisticsJson(statistics));
+}
+
+std::string CallStatisticsLine(std::chrono::duration<double> elapsed) {
+  Json json = StatisticsJson({});
+  for (const char* key : {"solver", "cache_hit", "compile_seconds", "solve_seconds"})
+    json[key] = nullptr;
+  json["call_seconds"] = elapsed.count();
+  return JsonText(json);
 }
 
 }  // namespace malkus::cli

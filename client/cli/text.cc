@@ -35,20 +35,4 @@ std::string CsvCell(const std::string& text) {
   return plain ? text : (std::ostringstream() << std::quoted(text, '"', '"')).str();
 }
 
-std::string JsonString(std::string_view text) {
-  constexpr std::string_view kHex = "0123456789abcdef";
-  std::string json = "\"";
-  for (const char c : text) {
-    if (static_cast<unsigned char>(c) < ' ') {
-      json += {'\\', 'u', '0', '0', kHex[c / 16], kHex[c % 16]};
-      continue;
-    }
-    if (c == '"' || c == '\\') json += '\\';
-    json += c;
-  }
-  return json + '"';
-}
-
-std::string JsonNumber(double value) { return std::isfinite(value) ? NumberText(value) : "null"; }
-
 }  // namespace malkus::cli

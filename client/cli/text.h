@@ -21,9 +21,4 @@ std::size_t CharacterCount(std::string_view text);
 // In quotes, if it needs them.
 std::string CsvCell(const std::string& text);
 
-// With its quotes.
-std::string JsonString(std::string_view text);
-// null, if it is not finite.
-std::string JsonNumber(double value);
-
 }  // namespace malkus::cli

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <limits>
 
+#include "client/cli/json.h"
 #include "client/cli/report/axis.h"
 #include "client/cli/report/html.h"
 #include "client/cli/report/plot.h"
@@ -81,7 +82,7 @@ TEST(UsersTextTest, StaysTextInAPage) {
 
 TEST(UsersTextTest, StaysTextOnATerminalAndInJson) {
   EXPECT_EQ(Printable("\x1b[2J\u009b ω\tµ\n"), "?[2J? ω\tµ\n");
-  EXPECT_EQ(JsonString("\"\\\n\x1fω"), R"("\"\\\u000a\u001fω")");
+  EXPECT_EQ(JsonText("\"\\\n\x1fω\xFF"), "\"\\\"\\\\\\n\\u001fω\uFFFD\"");
 }
 
 TEST(CoefficientTextTest, ShowsWhetherItIsRounded) {

@@ -35,12 +35,12 @@ absl::StatusOr<v1::LinearizeRequest> LinearFlags::Request() {
 }
 
 absl::Status LinearFlags::Deliver(const v1::Linearization& linearization,
-                                  const std::string& more_text, const JsonMembers& more_json) {
+                                  const std::string& more_text, const Json& more_json) {
   for (const std::string& note : linearization.notes()) PrintMessage("note: " + note);
   if (!json_) return result_.WriteAll(Printable(LinearizationText(linearization) + more_text));
-  JsonMembers members = LinearizationJson(linearization);
-  members.insert(members.end(), more_json.begin(), more_json.end());
-  return result_.WriteAll(JsonObjectOf(members) + "\n");
+  Json json = LinearizationJson(linearization);
+  json.update(more_json);
+  return result_.WriteAll(JsonText(json) + "\n");
 }
 
 }  // namespace malkus::cli

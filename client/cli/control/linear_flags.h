@@ -6,7 +6,7 @@
 #include "absl/status/statusor.h"
 #include "client/cli/files.h"
 #include "client/cli/flags.h"
-#include "client/cli/json_parts.h"
+#include "client/cli/json.h"
 #include "client/cli/run_flags.h"
 #include "malkus/v1/control.pb.h"
 
@@ -25,7 +25,7 @@ class LinearFlags {
 
   // Prints the notes, and writes the linearisation followed by the text or the JSON given.
   absl::Status Deliver(const v1::Linearization& linearization, const std::string& more_text,
-                       const JsonMembers& more_json);
+                       const Json& more_json);
 
  private:
   std::string output_;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <vector>
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "client/cli/text.h"
 
@@ -82,29 +83,29 @@ std::string LawText(const char* title, const Repeated<v1::Definition>& laws, boo
   return text;
 }
 
-std::string MatrixJson(const v1::Matrix& matrix) {
-  return JsonListOf(matrix.rows(),
-                    [](const v1::Numbers& row) { return JsonListOf(row.values(), JsonNumber); });
+Json MatrixJson(const v1::Matrix& matrix) {
+  Json json = Json::array();
+  for (const v1::Numbers& row : matrix.rows()) json.push_back(row.values());
+  return json;
 }
 
-std::string EigenvalueJson(const Repeated<v1::Eigenvalue>& values) {
-  return JsonListOf(values, [](const v1::Eigenvalue& value) {
-    return JsonListOf(std::vector{value.real(), value.imaginary()}, JsonNumber);
-  });
+Json EigenvalueJson(const Repeated<v1::Eigenvalue>& values) {
+  Json json = Json::array();
+  for (const v1::Eigenvalue& value : values) json.push_back({value.real(), value.imaginary()});
+  return json;
 }
 
-std::string NamedValuesJson(const Repeated<std::string>& names,
-                            const google::protobuf::RepeatedField<double>& values) {
-  JsonMembers members;
-  for (int i = 0; i < names.size(); ++i) members.emplace_back(names[i], JsonNumber(values[i]));
-  return JsonObjectOf(members);
+Json NamedValuesJson(const Repeated<std::string>& names,
+                     const google::protobuf::RepeatedField<double>& values) {
+  Json json = Json::object();
+  for (int i = 0; i < names.size(); ++i) json[names[i]] = values[i];
+  return json;
 }
 
-std::string LawJson(const Repeated<v1::Definition>& laws) {
-  JsonMembers members;
-  for (const v1::Definition& law : laws)
-    members.emplace_back(law.name(), JsonString(law.expression()));
-  return JsonObjectOf(members);
+Json LawJson(const Repeated<v1::Definition>& laws) {
+  Json json = Json::object();
+  for (const v1::Definition& law : laws) json[law.name()] = law.expression();
+  return json;
 }
 
 }  // namespace
@@ -123,19 +124,18 @@ std::string LinearizationText(const v1::Linearization& linearization) {
                       EigenvalueText(StabilityTitle(linearization), linearization.eigenvalues()));
 }
 
-JsonMembers LinearizationJson(const v1::Linearization& linearization) {
-  JsonMembers members = {
-      {"states", JsonListOf(linearization.states(), JsonString)},
-      {"inputs", JsonListOf(linearization.inputs(), JsonString)},
+Json LinearizationJson(const v1::Linearization& linearization) {
+  Json members = {
+      {"states", linearization.states()},
+      {"inputs", linearization.inputs()},
       {"equilibrium", NamedValuesJson(linearization.states(), linearization.equilibrium())},
       {"input_values", NamedValuesJson(linearization.inputs(), linearization.input_values())},
       {"a", MatrixJson(linearization.a())},
       {"b", MatrixJson(linearization.b())},
       {"eigenvalues", EigenvalueJson(linearization.eigenvalues())},
-      {"stable", linearization.stable() ? "true" : "false"},
-      {"notes", JsonListOf(linearization.notes(), JsonString)}};
-  if (linearization.has_sample_time())
-    members.emplace_back("sample_time", JsonNumber(linearization.sample_time()));
+      {"stable", linearization.stable()},
+      {"notes", linearization.notes()}};
+  if (linearization.has_sample_time()) members["sample_time"] = linearization.sample_time();
   return members;
 }
 
@@ -151,14 +151,13 @@ std::string RegulatorText(const v1::DesignLqrResponse& regulator) {
                 LawText("law, for the full model", regulator.law(), is_sampled));
 }
 
-JsonMembers RegulatorJson(const v1::DesignLqrResponse& regulator) {
-  JsonMembers members = {
-      {"gain", MatrixJson(regulator.gain())},
-      {"law", LawJson(regulator.law())},
-      {"closed_loop_eigenvalues", EigenvalueJson(regulator.closed_loop_eigenvalues())},
-      {"riccati", MatrixJson(regulator.riccati())}};
+Json RegulatorJson(const v1::DesignLqrResponse& regulator) {
+  Json members = {{"gain", MatrixJson(regulator.gain())},
+                  {"law", LawJson(regulator.law())},
+                  {"closed_loop_eigenvalues", EigenvalueJson(regulator.closed_loop_eigenvalues())},
+                  {"riccati", MatrixJson(regulator.riccati())}};
   if (!regulator.surrogate_law().empty())
-    members.emplace_back("surrogate_law", LawJson(regulator.surrogate_law()));
+    members["surrogate_law"] = LawJson(regulator.surrogate_law());
   return members;
 }
 

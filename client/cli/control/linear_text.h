@@ -2,16 +2,16 @@
 
 #include <string>
 
-#include "client/cli/json_parts.h"
+#include "client/cli/json.h"
 #include "malkus/v1/control.pb.h"
 
 namespace malkus::cli {
 
 std::string LinearizationText(const v1::Linearization& linearization);
-JsonMembers LinearizationJson(const v1::Linearization& linearization);
+Json LinearizationJson(const v1::Linearization& linearization);
 
 // What `lqr` adds to those.
 std::string RegulatorText(const v1::DesignLqrResponse& regulator);
-JsonMembers RegulatorJson(const v1::DesignLqrResponse& regulator);
+Json RegulatorJson(const v1::DesignLqrResponse& regulator);
 
 }  // namespace malkus::cli

@@ -9,6 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "client/cli/fitting/fit_report.h"
 #include "client/cli/fitting/fit_text.h"
+#include "client/cli/json.h"
 #include "client/cli/terminal.h"
 #include "client/cli/try.h"
 
@@ -118,7 +119,8 @@ absl::Status FitFlags::Deliver(const v1::FitResult& result, const std::string& s
   if (model_.wanted()) MALKUS_TRY(model_.WriteAll(result.surrogate_yaml()));
   if (page_.wanted()) MALKUS_TRY(page_.WriteAll(FitReport(result, subject)));
   if (equations_.wanted())
-    return equations_.WriteAll(json_ ? FitJson(result) + "\n" : Printable(FitText(result)));
+    return equations_.WriteAll(json_ ? JsonText(FitJson(result)) + "\n"
+                                     : Printable(FitText(result)));
   PrintMessage(FitText(result));
   return absl::OkStatus();
 }

@@ -8,7 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "client/cli/json_parts.h"
+#include "client/cli/json.h"
 #include "client/cli/text.h"
 
 namespace malkus::cli {
@@ -51,45 +51,39 @@ std::string EnsembleTable(const v1::FitResult& result) {
                          term_width, "term", "coefficient", "inclusion", rows);
 }
 
-std::string SpanJson(const v1::UnusedSpan& span) {
+Json SpanJson(const v1::UnusedSpan& span) {
   const char* cause = span.cause() == v1::UnusedSpan::CAUSE_GLITCH      ? "glitch"
                       : span.cause() == v1::UnusedSpan::CAUSE_OTHER_LAW ? "other_law"
                                                                         : "gap";
-  return JsonObjectOf({{"trajectory", absl::StrCat(span.trajectory())},
-                       {"t_first", JsonNumber(span.t_first())},
-                       {"t_last", JsonNumber(span.t_last())},
-                       {"cause", JsonString(cause)}});
+  return {{"trajectory", span.trajectory()},
+          {"t_first", span.t_first()},
+          {"t_last", span.t_last()},
+          {"cause", cause}};
 }
 
-std::string ValidationJson(const v1::Validation& validation) {
-  JsonMembers statistics;
+Json ValidationJson(const v1::Validation& validation) {
+  Json json = {{"verdict", VerdictWord(validation)},
+               {"reasons", validation.reasons()},
+               {"stays_finite", validation.stays_finite()},
+               {"horizon", validation.horizon()},
+               {"horizon_is_lower_bound", validation.horizon_is_lower_bound()},
+               {"persistence_horizon", validation.persistence_horizon()},
+               {"statistics", Json::object()}};
   for (const v1::StateStatistics& state : validation.statistics()) {
-    statistics.emplace_back(state.state(),
-                            JsonObjectOf({{"data_mean", JsonNumber(state.data_mean())},
-                                          {"data_std", JsonNumber(state.data_std())},
-                                          {"surrogate_mean", JsonNumber(state.surrogate_mean())},
-                                          {"surrogate_std", JsonNumber(state.surrogate_std())},
-                                          {"distance", JsonNumber(state.distance())}}));
+    json["statistics"][state.state()] = {{"data_mean", state.data_mean()},
+                                         {"data_std", state.data_std()},
+                                         {"surrogate_mean", state.surrogate_mean()},
+                                         {"surrogate_std", state.surrogate_std()},
+                                         {"distance", state.distance()}};
   }
-  JsonMembers members = {
-      {"verdict", JsonString(VerdictWord(validation))},
-      {"reasons", JsonListOf(validation.reasons(), JsonString)},
-      {"stays_finite", validation.stays_finite() ? "true" : "false"},
-      {"horizon", JsonNumber(validation.horizon())},
-      {"horizon_is_lower_bound", validation.horizon_is_lower_bound() ? "true" : "false"},
-      {"persistence_horizon", JsonNumber(validation.persistence_horizon())},
-      {"statistics", JsonObjectOf(statistics)}};
-  if (validation.has_speedup()) members.emplace_back("speedup", JsonNumber(validation.speedup()));
-  const auto run_json = [](const v1::HeldOutRun& run) {
-    JsonMembers values;
-    for (const v1::Definition& value : run.values())
-      values.emplace_back(value.name(), JsonNumber(value.number()));
-    return JsonObjectOf(
-        {{"values", JsonObjectOf(values)}, {"validation", ValidationJson(run.validation())}});
-  };
-  if (!validation.held_out().empty())
-    members.emplace_back("held_out", JsonListOf(validation.held_out(), run_json));
-  return JsonObjectOf(members);
+  if (validation.has_speedup()) json["speedup"] = validation.speedup();
+  for (const v1::HeldOutRun& run : validation.held_out()) {
+    Json values = Json::object();
+    for (const v1::Definition& value : run.values()) values[value.name()] = value.number();
+    json["held_out"].push_back(
+        {{"values", values}, {"validation", ValidationJson(run.validation())}});
+  }
+  return json;
 }
 
 }  // namespace
@@ -131,35 +125,29 @@ std::string FitText(const v1::FitResult& result) {
   return text;
 }
 
-std::string FitJson(const v1::FitResult& result) {
-  JsonMembers equations, ensembles;
+Json FitJson(const v1::FitResult& result) {
+  Json json = {
+      {"states", result.states()}, {"inputs", result.inputs()}, {"equations", Json::object()}};
+  const bool has_ensemble =
+      std::ranges::any_of(result.equations(), &v1::FittedEquation::ensemble_size);
   for (const v1::FittedEquation& equation : result.equations()) {
-    JsonMembers terms, ensemble;
-    for (const v1::FittedTerm& term : equation.terms())
-      terms.emplace_back(term.name(), JsonNumber(term.coefficient()));
-    for (const v1::TermStatistics& term : equation.ensemble()) {
-      ensemble.emplace_back(term.name(), JsonObjectOf({{"inclusion", JsonNumber(term.inclusion())},
-                                                       {"low", JsonNumber(term.low())},
-                                                       {"high", JsonNumber(term.high())}}));
-    }
-    equations.emplace_back(equation.state(), JsonObjectOf(terms));
-    ensembles.emplace_back(equation.state(), JsonObjectOf(ensemble));
+    Json& terms = json["equations"][equation.state()] = Json::object();
+    for (const v1::FittedTerm& term : equation.terms()) terms[term.name()] = term.coefficient();
+    if (!has_ensemble) continue;
+    Json& ensemble = json["ensemble"][equation.state()] = Json::object();
+    for (const v1::TermStatistics& term : equation.ensemble())
+      ensemble[term.name()] = {
+          {"inclusion", term.inclusion()}, {"low", term.low()}, {"high", term.high()}};
   }
-  JsonMembers members = {{"states", JsonListOf(result.states(), JsonString)},
-                         {"inputs", JsonListOf(result.inputs(), JsonString)},
-                         {"equations", JsonObjectOf(equations)}};
-  if (std::ranges::any_of(result.equations(), &v1::FittedEquation::ensemble_size)) {
-    members.emplace_back("ensemble", JsonObjectOf(ensembles));
-  }
-  if (result.has_validation())
-    members.emplace_back("validation", ValidationJson(result.validation()));
-  members.insert(members.end(), {{"rows_used", absl::StrCat(result.rows_used())},
-                                 {"candidate_count", absl::StrCat(result.candidate_count())},
-                                 {"unused", JsonListOf(result.unused(), SpanJson)},
-                                 {"notes", JsonListOf(result.notes(), JsonString)},
-                                 {"warnings", JsonListOf(result.warnings(), JsonString)},
-                                 {"fit_seconds", JsonNumber(result.fit_seconds())}});
-  return JsonObjectOf(members);
+  if (result.has_validation()) json["validation"] = ValidationJson(result.validation());
+  json["rows_used"] = result.rows_used();
+  json["candidate_count"] = result.candidate_count();
+  json["unused"] = Json::array();
+  for (const v1::UnusedSpan& span : result.unused()) json["unused"].push_back(SpanJson(span));
+  json["notes"] = result.notes();
+  json["warnings"] = result.warnings();
+  json["fit_seconds"] = result.fit_seconds();
+  return json;
 }
 
 }  // namespace malkus::cli

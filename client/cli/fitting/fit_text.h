@@ -1,5 +1,6 @@
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 
 #include "malkus/v1/identification.pb.h"
@@ -22,6 +23,6 @@ const v1::FittedTerm* FindTerm(const v1::FittedEquation& equation, const std::st
 std::string FitText(const v1::FitResult& result);
 
 // The same and more, as one JSON object.
-std::string FitJson(const v1::FitResult& result);
+nlohmann::ordered_json FitJson(const v1::FitResult& result);
 
 }  // namespace malkus::cli

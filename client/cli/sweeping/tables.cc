@@ -7,6 +7,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "client/cli/json.h"
 #include "client/cli/sweeping/sweep_sink.h"
 #include "client/cli/text.h"
 #include "client/cli/try.h"
@@ -99,7 +100,7 @@ class TableSink final : public SweepSink {
   absl::Status End(const absl::Status& outcome) override {
     if (json_) {
       text_.Put(absl::StrCat("\n], \"failed\": ", failed_));
-      if (!outcome.ok()) text_.Put(", \"error\": " + JsonString(std::string(outcome.message())));
+      if (!outcome.ok()) text_.Put(", \"error\": " + JsonText(std::string(outcome.message())));
       text_.Put("}\n");
     }
     return text_.Close(outcome);
@@ -107,7 +108,7 @@ class TableSink final : public SweepSink {
 
  private:
   void PutText(const std::string& text) {
-    text_.Put("," + (json_ ? JsonString(text) : CsvCell(text)));
+    text_.Put("," + (json_ ? JsonText(text) : CsvCell(text)));
   }
 
   TextBuffer text_;
