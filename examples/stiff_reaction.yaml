@@ -17,4 +17,4 @@ variable_wires:
   - [[very_fast.made], c]
 initial: {a: 1}
 
-simulation: {t_end: 1000, dt: 1, atol: 1e-14}
+simulation: {t_end: 1000, dt: 1}

@@ -47,7 +47,8 @@ void RunFlags::Declare(Flags& flags) {
   flags.Number("--dt", "H", dt_, "spacing of rows; default: 1,000 intervals");
   DeclareOverrides(flags);
   flags.Number("--rtol", "R", rtol_, "relative tolerance; default 1e-8");
-  flags.Number("--atol", "A", atol_, "absolute tolerance; default 1e-10");
+  flags.Number("--atol", "A", atol_,
+               "absolute tolerance; by default each variable is held relative to its own size");
   flags.Choice("--solver", {"auto", "taylor", "cvode"}, solver_,
                "auto, the default, takes Taylor series, and CVODE where stiff");
   flags.Switch("--stats", stats_, "end standard error with a line of JSON: steps, times, ...");

@@ -11,8 +11,6 @@ constexpr int kLookDepth = 6;
 // More products than this would cost more, as separate sums, than lifting saves.
 constexpr std::size_t kMostProducts = 6;
 constexpr double kLargestWholePower = 1024;
-// From about here on, a power's series at a zero of its base is empty up to the method's order.
-constexpr double kSteepPower = 10;
 
 // Each whole element picks, by its binary digits, from the repeated squares of the base. The others
 // are roots, of an array in which the whole ones have the base 1.
@@ -156,7 +154,7 @@ Expr Algebra::Quotient(Expr a, Expr b) {
   }
   const std::optional<double> p =
       b.op() == Op::kPower ? graph_.AsConstant(b.operand(1)) : std::nullopt;
-  if (!p || std::abs(*p) >= kSteepPower) return a / b;
+  if (!p) return a / b;
   return a * Call(Op::kPower, b.operand(0), -b.operand(1));
 }
 
@@ -166,9 +164,7 @@ Expr Algebra::Power(Expr base, Expr exponent) {
   const bool is_whole = p && *p == std::rint(*p) && std::abs(*p) <= kLargestWholePower;
   const Expr power =
       is_whole ? WholePower(base, static_cast<int>(*p)) : Call(Op::kPower, base, exponent);
-  if (p && std::abs(*p) >= kSteepPower) {
-    steep_powers_[power] = {base, std::abs(*p)};
-  } else if (is_whole && base.op() == Op::kSqrt && std::abs(*p) > 1 && std::fmod(*p, 2) != 0) {
+  if (is_whole && base.op() == Op::kSqrt && std::abs(*p) > 1 && std::fmod(*p, 2) != 0) {
     const Expr of_square = Call(Op::kPower, base.operand(0), base.Literal(*p / 2));
     if (*p < 0) return of_square;
     powers_of_roots_[power] = of_square;
@@ -185,16 +181,16 @@ Expr Algebra::Modulo(Expr a, Expr b) {
 
 Expr Algebra::Table(int table, Expr x) {
   const auto [points, hold] = structure_.tables[table];
-  const auto array = [&](TablePart part, int size) {
-    return Expr{&graph_, graph_.Parameter(TableParameter(table, part), size)};
+  const auto array = [&](TablePart part) {
+    return Expr{&graph_, graph_.Parameter(TableParameter(table, part), points)};
   };
-  const Expr xs = array(TablePart::kX, points);
-  const Expr cell = Call(Op::kSearch, xs, x);
-  const Expr left = -1.0 + cell;
-  const Expr y = Call(Op::kGather, array(TablePart::kY, points), left);
-  if (hold) return y;
-  const Expr slope = Call(Op::kGather, array(TablePart::kSlopes, points + 1), cell);
-  return y + slope * Regroup(x - Call(Op::kGather, xs, left));
+  const Expr right = Call(Op::kSearch, array(TablePart::kX), x);
+  const auto at = [&](TablePart part, Expr i) { return Call(Op::kGather, array(part), i); };
+  const Expr x0 = at(TablePart::kX, -1.0 + right);
+  const Expr y0 = at(TablePart::kY, -1.0 + right);
+  if (hold) return y0;
+  const Expr width = at(TablePart::kX, right) - x0;  // Zero beyond the ends.
+  return y0 + Select(width, (at(TablePart::kY, right) - y0) / width, width) * Regroup(x - x0);
 }
 
 // A product of two sums is never multiplied out: sum((x - mean)**2) would lose its digits.

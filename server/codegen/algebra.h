@@ -38,13 +38,6 @@ class Algebra {
 
   // Absolute time.
   NodeId time() const { return time_; }
-  // A power of x that is so steep that it is flat, at 0 or at infinity, wherever |x| is not near 1.
-  struct SteepPower {
-    NodeId base = kNoNode;
-    double exponent = 0;
-  };
-  // By the translated power.
-  const absl::flat_hash_map<NodeId, SteepPower>& steep_powers() const { return steep_powers_; }
   // The structure's node whose translation made this one, or kNoNode.
   NodeId OriginOf(NodeId id) const;
 
@@ -74,7 +67,6 @@ class Algebra {
   expr::NodeMap translations_;
   expr::NodeSet origin_terms_;  // Constants that hold a far origin.
   std::vector<NodeId> origins_;
-  absl::flat_hash_map<NodeId, SteepPower> steep_powers_;
   expr::NodeMap powers_of_roots_;  // From sqrt(a)**n to a**(n/2).
 };
 

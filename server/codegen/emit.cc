@@ -12,6 +12,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "server/codegen/arithmetic.h"
 #include "server/codegen/maths_library.h"
+#include "server/codegen/structure.h"
 
 namespace malkus::codegen {
 namespace {
@@ -266,9 +267,8 @@ class KernelEmitter {
     if (node.op == Op::kGather || node.op == Op::kSearch) {
       return arithmetic_.LaneByLane({value(graph_.operand(id, 1))}, [&](const Values& x) {
         if (node.op == Op::kGather) return Gather(first, x[0]);
-        return arithmetic_.CallSymbol(
-            kSearchSymbol, b_.getDoubleTy(),
-            {Pointer(Home(first)), b_.getInt64(graph_.size(first)), x[0]});
+        return arithmetic_.CallSymbol(kSearchSymbol, b_.getDoubleTy(),
+                                      {Elements(first), b_.getInt64(graph_.size(first)), x[0]});
       });
     }
     Values operands;
@@ -324,7 +324,13 @@ class KernelEmitter {
     Value* clamped = b_.CreateSelect(b_.CreateFCmpOGT(at, zero), at, zero);
     clamped = b_.CreateSelect(b_.CreateFCmpOLT(clamped, last), clamped, last);
     Value* const index = b_.CreateFPToSI(clamped, b_.getInt64Ty());
-    return arithmetic_.UnlessNan(at, LoadScalar(Pointer(Home(array), index)));
+    return arithmetic_.UnlessNan(
+        at, LoadScalar(b_.CreateInBoundsGEP(b_.getDoubleTy(), Elements(array), index)));
+  }
+
+  Value* Elements(NodeId array) {
+    Value* const home = Pointer(Home(array));
+    return IsTablePart(graph_[array]) ? b_.CreateLoad(b_.getPtrTy(), home) : home;
   }
 
   Value* Scalar(NodeId id) {

@@ -2,17 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <numbers>
 
 namespace malkus::codegen {
 namespace {
-
-// Beyond these arguments the functions, or quotients such as 1/(1 + exp(u)) and 1/cosh(u)**2, are
-// within 1e-11 of a constant. Inside them their series show that they are about to change.
-constexpr double kExpIsFlat = 30;
-constexpr double kTanhIsFlat = 15;
-constexpr double kErfIsFlat = 5;
 
 // The condition under which `user` looks at an operand, given that under which it is looked at.
 Expr Demand(Expr user, int which, Expr active, const expr::NodeMap& frozen) {
@@ -37,42 +30,30 @@ Expr Either(Expr a, Expr b) {
 }  // namespace
 
 bool HasPolesOrEdges(const Graph& graph, NodeId id) {
-  switch (graph[id].op) {
-    case Op::kDivide:
-      return graph[graph.operand(id, 1)].varies;
-    case Op::kPower:
-    case Op::kTan:
-    case Op::kAsin:
-    case Op::kAcos:
-    case Op::kAcosh:
-    case Op::kAtanh:
-    case Op::kLog:
-    case Op::kLog10:
-    case Op::kLog1p:
-    case Op::kSqrt:
-    case Op::kExp:  // These overflow.
-    case Op::kExpm1:
-    case Op::kSinh:
-    case Op::kCosh:
-      return true;
-    case Op::kConstant:
-      return !std::isfinite(*graph.AsConstant(id));
-    default:
-      return false;
-  }
+  const Op op = graph[id].op;
+  if (op == Op::kConstant) return !std::isfinite(*graph.AsConstant(id));
+  if (op == Op::kDivide) return graph[graph.operand(id, 1)].varies;
+  return expr::TraitsOf(op).domain != expr::Traits::Domain::kEverywhere;
 }
 
 bool IsRoot(const Graph& graph, NodeId id) {
   if (graph[id].op != Op::kPower) return graph[id].op == Op::kSqrt;
-  const NodeId exponent = graph.operand(id, 1);
-  if (graph[exponent].varies || graph.size(exponent) != kScalar) return false;
-  const std::optional<double> literal = graph.AsConstant(exponent);
-  return !literal || (*literal > 0 && *literal != std::rint(*literal));
+  const std::optional<double> literal = graph.AsConstant(graph.operand(id, 1));
+  return graph[graph.operand(id, 0)].varies &&
+         (!literal || (*literal > 0 && *literal != std::rint(*literal)));
+}
+
+Expr WhereFractional(Graph& graph, std::span<const NodeId> operands, Expr value, Expr otherwise) {
+  if (operands.size() == 1) return value;
+  const Expr p{&graph, operands[1]};
+  if (!graph[p].varies && p.size() == kScalar) return value;  // A whole one would be a literal.
+  return Select(Call(Op::kEqual, Call(Op::kFloor, p), p), otherwise, value);
 }
 
 Expr ClampedRoot(Graph& graph, NodeId id, std::span<const NodeId> operands) {
+  const Expr base{&graph, operands[0]};
   std::vector<NodeId> clamped(operands.begin(), operands.end());
-  clamped[0] = graph.Make(Op::kMax, {operands[0], graph.Constant(0)});
+  clamped[0] = WhereFractional(graph, operands, Max(base, base.Literal(0)), base);
   return {&graph, graph.Rebuild(graph[id], clamped)};
 }
 
@@ -92,10 +73,6 @@ std::vector<NodeId> Freezer::Freeze(std::span<const NodeId> roots, Role jump,
   expr::Rewrite(graph_, graph_, roots, frozen, [&](NodeId id, std::span<const NodeId> operands) {
     if (std::ranges::none_of(operands, [&](NodeId each) { return Moves(each); })) return kNoNode;
     current_ = id;
-    if (const auto steep = algebra_.steep_powers().find(id);
-        steep != algebra_.steep_powers().end()) {
-      WatchPower({&graph_, frozen.at(steep->second.base)}, steep->second.exponent);
-    }
     const NodeId result = FreezeNode(id, operands);
     return result == kNoNode ? result : graph_.Broadcast(result, graph_.size(id));
   });
@@ -109,9 +86,12 @@ NodeId Freezer::FreezeNode(NodeId id, std::span<const NodeId> operands) {
   const Op op = graph_[id].op;
   const auto x = [&](int i) { return Expr{&graph_, operands[i]}; };
   const Expr zero = x(0).Literal(0);
-  if (IsRoot(graph_, id)) {
+  if (IsRoot(graph_, id) && Moves(x(0))) {
     const Expr root = ClampedRoot(graph_, id, operands);
-    Add(Cells::kRoot, Role::kKink, x(0)).root = root;
+    const Expr one = zero.Literal(1);
+    const Expr watched = WhereFractional(graph_, operands, root, one);
+    const Expr base = WhereFractional(graph_, operands, x(0), one);
+    Add(Cells::kRoot, Role::kKink, Broadcast(base, root.size())).root = watched;
     return root;
   }
   switch (op) {
@@ -146,28 +126,6 @@ NodeId Freezer::FreezeNode(NodeId id, std::span<const NodeId> operands) {
       return FreezeExtreme(op, x(0));
     case Op::kAtan2:
       return FreezeAtan2(x(0), x(1));
-    case Op::kDivide:
-      if (Moves(x(1)) && !MayBeUndefined(x(1))) {
-        Add(Cells::kInterval, Role::kPole, x(1), Call(Op::kArray, zero));
-      }
-      return kNoNode;
-    case Op::kExp:
-    case Op::kExpm1:
-      Watch(x(0), kExpIsFlat);
-      return kNoNode;
-    case Op::kPower:
-      if (!Moves(x(0))) {
-        Watch(x(1) * Call(Op::kLog, Max(x(0), x(0).Literal(std::numeric_limits<double>::min()))),
-              kExpIsFlat);
-      }
-      return kNoNode;
-    case Op::kTanh:
-    case Op::kCosh:
-      Watch(x(0), kTanhIsFlat);
-      return kNoNode;
-    case Op::kErf:
-      Watch(x(0), kErfIsFlat);
-      return kNoNode;
     default:
       return kNoNode;
   }
@@ -191,19 +149,6 @@ Expr Freezer::FreezeExtreme(Op op, Expr x) {
   added.guard = op == Op::kLargest ? leader - x : x - leader;
   added.state_offset = -1;
   return leader;
-}
-
-void Freezer::Watch(Expr x, double limit) {
-  Add(Cells::kInterval, Role::kWatch, x, Call(Op::kArray, x.Literal(-limit), x.Literal(limit)));
-}
-
-// x**p = exp(p log|x|) is flat where that is. Near |x| = 1 its logarithm changes as p x does.
-void Freezer::WatchPower(Expr x, double p) {
-  if (!Moves(x)) return;
-  const double ratio = std::exp(kExpIsFlat / p);
-  Add(Cells::kInterval, Role::kWatch, p * x,
-      Call(Op::kArray, x.Literal(-p * ratio), x.Literal(-p / ratio), x.Literal(p / ratio),
-           x.Literal(p * ratio)));
 }
 
 // The sign of a - b. It shares a switch with that of b - a, and that of k*x with that of x.
@@ -276,8 +221,7 @@ void Freezer::MarkActive(std::span<const NodeId> roots, const expr::NodeMap& fro
     if (IsRoot(graph_, *id) && condition.id == always) always_guarded_.insert(*id);
     for (const int index : switches_of_[*id]) {
       Switch& each = system_.switches[index];
-      const bool may_rest =
-          each.cells == Cells::kRoot || each.role == Role::kPole || MayBeUndefined(each.guard);
+      const bool may_rest = each.cells == Cells::kRoot || MayBeUndefined(each.guard);
       const bool fits = condition.size() == each.size;
       include(each.active, !may_rest ? always : fits ? condition : Call(Op::kLargest, condition));
     }

@@ -16,6 +16,9 @@ bool HasPolesOrEdges(const Graph& graph, NodeId id);
 // Whether the node is a fractional power, whose base must not go negative.
 bool IsRoot(const Graph& graph, NodeId id);
 
+// `value` where the exponent among a root's operands is not whole, which one that varies may be.
+Expr WhereFractional(Graph& graph, std::span<const NodeId> operands, Expr value, Expr otherwise);
+
 // The root `id` of the given operands, with a negative base taken as zero.
 Expr ClampedRoot(Graph& graph, NodeId id, std::span<const NodeId> operands);
 
@@ -44,8 +47,6 @@ class Freezer {
   Expr FreezeTruth(Expr x);
   Expr FreezeAtan2(Expr y, Expr x);
   Expr FreezeExtreme(Op op, Expr x);
-  void Watch(Expr x, double limit);
-  void WatchPower(Expr x, double p);
   Expr Side(Expr a, Expr b, Role role);
   Switch& Add(Cells cells, Role role, Expr guard, NodeId breakpoints = kNoNode);
   Expr ModeOf(const Switch& added) { return {&graph_, added.mode}; }

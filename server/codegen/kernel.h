@@ -66,8 +66,8 @@ struct Store {
   NodeId value = kNoNode;
 };
 
-// The stores of a stage happen in any order, so a stage loads nothing that it stores. It sees what
-// earlier stages stored.
+// The stores of a stage happen in any order, so a stage loads nothing that it stores, except for
+// the value of that very store. It sees what earlier stages stored.
 using Stage = std::vector<Store>;
 using KernelSource = std::vector<Stage>;
 

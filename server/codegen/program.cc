@@ -8,7 +8,9 @@
 #include "server/codegen/expansion.h"
 #include "server/codegen/lanes.h"
 #include "server/codegen/packing.h"
+#include "server/codegen/resolution.h"
 #include "server/codegen/row_kernel.h"
+#include "server/codegen/singular_points.h"
 #include "server/codegen/step_kernels.h"
 #include "server/codegen/symmetry.h"
 #include "server/expr/check.h"
@@ -55,10 +57,32 @@ std::vector<NodeId> LayOutTable(Program& program) {
   table.guards.entries = WatchedSeries(system, taylor);
   std::vector<NodeId> watched;
   for (const SeriesTable::Entry& entry : table.guards.entries) watched.push_back(entry.node);
+  if (!taylor && system.has_directions) {  // See CvodeIntegrator::Propose.
+    watched.insert(watched.end(), system.rates.begin(), system.rates.end());
+  }
   const std::vector<NodeId> sources = SourcesOf(system, watched);
   std::vector<NodeId> accurate = taylor ? sources : std::vector<NodeId>();
   table.sources = PlaceSeries(system.graph, sources, table);
   table.sums = PlaceSeries(system.graph, SumsForColumns(system, accurate), table);
+
+  table.order = taylor            ? program.variant.taylor_order
+                : sources.empty() ? kCvodeOrder
+                                  : kCvodeGuardOrder;
+  return accurate;
+}
+
+// The rest of the table, once the forms of the rates and guards are settled.
+std::vector<SteepOperand> LayOutOperandsAndGuards(Program& program) {
+  SmoothSystem& system = program.system;
+  SeriesTable& table = program.table;
+  std::vector<NodeId> roots = system.rates;
+  for (const SeriesTable::Entry& entry : table.guards.entries) roots.push_back(entry.form);
+  std::vector<SteepOperand> steep = FindSteepOperands(system, roots);
+  std::vector<NodeId> operands;
+  for (const SteepOperand& each : steep) operands.push_back(each.operand);
+  std::ranges::sort(operands);
+  operands.erase(std::unique(operands.begin(), operands.end()), operands.end());
+  table.operands = PlaceSeries(system.graph, operands, table);
 
   table.guards.begin = table.stride;
   AddBlocks(system.point.guards, table.guards);
@@ -69,10 +93,7 @@ std::vector<NodeId> LayOutTable(Program& program) {
   }
   table.stride +=
       program.variant.sliding ? system.point.guard_places() : system.point.guards.size();
-  table.order = taylor            ? program.variant.taylor_order
-                : sources.empty() ? kCvodeOrder
-                                  : kCvodeGuardOrder;
-  return accurate;
+  return steep;
 }
 
 // Finds cheaper forms of the rates and of all that the kernels compute beside them.
@@ -80,8 +101,11 @@ void Economise(Program& program, std::span<SeriesTable::Entry> probed) {
   SeriesTable& table = program.table;
   std::vector<NodeId*> places;
   for (NodeId& rate : program.system.rates) places.push_back(&rate);
-  for (const std::span<SeriesTable::Entry> entries :
-       {probed, {table.sources.entries}, {table.sums.entries}, {table.guards.entries}}) {
+  for (const std::span<SeriesTable::Entry> entries : {probed,
+                                                      {table.sources.entries},
+                                                      {table.sums.entries},
+
+                                                      {table.guards.entries}}) {
     for (SeriesTable::Entry& entry : entries) places.push_back(&entry.form);
   }
   std::vector<NodeId> forms;
@@ -94,7 +118,7 @@ void Economise(Program& program, std::span<SeriesTable::Entry> probed) {
 // Lanes leave no room for vectors of another kind.
 void KeepScalarsApart(SeriesTable& table) {
   for (SeriesTable::Section* section :
-       {&table.states, &table.sources, &table.sums, &table.guards}) {
+       {&table.states, &table.sources, &table.sums, &table.operands, &table.guards}) {
     section->blocks.clear();
     for (const SeriesTable::Entry& entry : section->entries) section->blocks.push_back(entry.place);
   }
@@ -103,7 +127,7 @@ void KeepScalarsApart(SeriesTable& table) {
 }  // namespace
 
 std::string Variant::Key() const {
-  return absl::StrCat(taylor_order, sliding ? "s" : "f", in_lanes ? "l" : "",
+  return absl::StrCat(taylor_order, sliding ? "s" : "f", relative ? "r" : "", in_lanes ? "l" : "",
                       absl::StrJoin(varied, ","), ";");
 }
 
@@ -123,16 +147,15 @@ absl::StatusOr<std::shared_ptr<const Program>> Compile(const Structure& structur
   MALKUS_CHECK(variant.taylor_order == 0 || variant.taylor_order >= 4);
   auto program = std::make_shared<Program>();
   program->variant = variant;
-  program->system = Smooth(structure, variant.sliding);
+  program->system = Smooth(structure, variant.sliding, variant.relative);
   const bool taylor = variant.taylor_order > 0;
+  if (!taylor) SoftenRoots(program->system);
   const std::vector<NodeId> accurate = LayOutTable(*program);
   std::vector<SeriesTable::Entry> probed;
-  if (variant.in_lanes) {
-    KeepScalarsApart(program->table);
-  } else {
-    probed = WatchedSeries(program->system, /*taylor=*/false);
-  }
+  if (!variant.in_lanes) probed = WatchedSeries(program->system, /*taylor=*/false);
   if (taylor) Economise(*program, probed);
+  const std::vector<SteepOperand> steep = LayOutOperandsAndGuards(*program);
+  if (variant.in_lanes) KeepScalarsApart(program->table);
   Allocator work;
   work.Allocate(static_cast<int>(Slot::kCount));
   ExpansionSource expansion = Expand(program->system, taylor ? -1 : kCvodeOrder,
@@ -149,6 +172,12 @@ absl::StatusOr<std::shared_ptr<const Program>> Compile(const Structure& structur
   if (program->table.looped) add(&Kernels::next_order, {std::move(expansion.next_order)});
   add(&Kernels::measure, step.Measure());
   if (!program->system.switches.empty()) add(&Kernels::screen, step.Screen());
+  if (!steep.empty()) {
+    add(&Kernels::survey, Survey(*program, steep));
+    add(&Kernels::bound, Bound(*program, steep, [&](Block block, Expr size) {
+      return step.Tolerance(block, size);
+    }));
+  }
   add(&Kernels::advance, step.Advance());
   add(&Kernels::probe, step.Probe(probed));
   add(&Kernels::check, step.Check());
@@ -160,6 +189,7 @@ absl::StatusOr<std::shared_ptr<const Program>> Compile(const Structure& structur
     program->jacobian = PlanJacobian(program->system);
     add(&Kernels::rates, step.Rates());
     add(&Kernels::jacobian_product, step.JacobianProduct());
+    if (variant.relative) add(&Kernels::floors, step.Floors());
   }
 
   if (variant.in_lanes) {

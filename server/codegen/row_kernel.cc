@@ -89,7 +89,7 @@ class RowKernelWriter {
       return Load(graph_, stage.back().to, kRowsInBatch);
     };
     const Expr x = through_memory(source[0], SetTimes(kRowsInBatch));
-    for (const NodeId time : {system_.Elapsed(), system_.time})
+    for (const NodeId time : {system_.Elapsed().id, system_.time})
       values_[time] = through_memory(source[0], values_.at(time));
     for (const auto& [node, place, form] : polynomials_)
       values_[node] = through_memory(source[1], Series(graph_, program_.table, place).Value(x));

@@ -6,6 +6,7 @@
 #include <map>
 #include <tuple>
 
+#include "server/codegen/structure.h"
 #include "server/expr/evaluate.h"
 
 namespace malkus::codegen {
@@ -220,7 +221,8 @@ void Scheduler::AssignScratch(Schedule& schedule, Tasks& tasks) {
 
 void Scheduler::ReserveConstant(NodeId id) {
   if (residents_.constants.contains(id)) return;
-  residents_.constants[id] = {Buffer::kWork, work_.Allocate(graph_.size(id))};
+  residents_.constants[id] = {Buffer::kWork,
+                              work_.Allocate(IsTablePart(graph_[id]) ? kScalar : graph_.size(id))};
 }
 
 }  // namespace malkus::codegen

@@ -88,4 +88,15 @@ Expr Series::Bend(Expr h) const {
   });
 }
 
+Expr Fold(Op extreme, std::vector<Expr> values, Expr empty) {
+  if (values.empty()) return empty;
+  for (Expr& each : values) each = Call(extreme == Op::kMax ? Op::kLargest : Op::kSmallest, each);
+  for (std::size_t width = 1; width < values.size(); width *= 2) {
+    for (std::size_t i = 0; i + width < values.size(); i += 2 * width) {
+      values[i] = Call(extreme, values[i], values[i + width]);
+    }
+  }
+  return values[0];
+}
+
 }  // namespace malkus::codegen

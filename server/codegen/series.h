@@ -36,4 +36,7 @@ class Series {
   std::vector<Term> terms_;
 };
 
+// The largest or smallest of all elements, or `empty`.
+Expr Fold(Op extreme, std::vector<Expr> values, Expr empty);
+
 }  // namespace malkus::codegen

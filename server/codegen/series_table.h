@@ -13,11 +13,12 @@ inline constexpr int kLongArray = 256;
 
 // The polynomials of one step, in the work buffer. Row k holds the coefficients of order k:
 //
-//   states | sources | sums | guards | weights, or factors
+//   states | sources | sums | operands | guards | weights, or factors
 //
 // The *sources* are the non-linear functions of which the guards are linear combinations. The step
 // size keeps their series accurate, as it does those of the states. The *sums* are the scalar,
 // linear functions of arrays that the columns need, so that a row costs no loop over those arrays.
+// The *operands* are those of steep operations: see resolution.h.
 // Weights are there only if the expansion is unrolled, and factors only if it is looped.
 struct SeriesTable {
   // A series that is kept in the table.
@@ -53,6 +54,7 @@ struct SeriesTable {
   Section states;
   Section sources;
   Section sums;
+  Section operands;
   Section guards;
   std::vector<Separated> separated;
 
@@ -66,7 +68,7 @@ struct SeriesTable {
   // All but the states.
   std::vector<Entry> DerivedEntries() const {
     std::vector<Entry> entries;
-    for (const Section* section : {&sources, &sums, &guards}) {
+    for (const Section* section : {&sources, &sums, &operands, &guards}) {
       entries.insert(entries.end(), section->entries.begin(), section->entries.end());
     }
     return entries;
@@ -82,14 +84,17 @@ struct SeriesTable {
 
 // The scalars that the solver and the kernels pass each other, at the start of the work buffer.
 enum class Slot : std::uint8_t {
-  kOrder,        // In: k, for a looped expansion.
-  kRadius,       // Out: see Kernels::measure.
-  kStep,         // In: h.
-  kLeastMargin,  // Out: over all guards.
-  kError,        // Out: see Kernels::check.
-  kStepStart,    // In: the time since the start at which the polynomials begin.
-  kFirstRow,     // In: the number of the first row to compute.
-  kRowFault,     // Out: NaN if a value of those rows is not finite, else 0.
+  kOrder,          // In: k, for a looped expansion.
+  kRadius,         // Out: see Kernels::measure.
+  kStep,           // In: h.
+  kLeastMargin,    // Out: over all guards.
+  kError,          // Out: see Kernels::check.
+  kUnresolved,     // Out: see Kernels::survey.
+  kDoubtOfRates,   // Out: see Kernels::bound,
+  kDoubtOfGuards,  // as for this.
+  kStepStart,      // In: the time since the start at which the polynomials begin.
+  kFirstRow,       // In: the number of the first row to compute.
+  kRowFault,       // Out: NaN if a value of those rows is not finite, else 0.
   kCount,
 };
 

@@ -1,11 +1,15 @@
 #include "server/codegen/smooth_system.h"
 
+#include <algorithm>
 #include <limits>
 
 #include "server/codegen/algebra.h"
 #include "server/codegen/freeze.h"
+#include "server/codegen/propagation.h"
+#include "server/codegen/singular_points.h"
 #include "server/codegen/sliding.h"
 #include "server/codegen/timed_conditions.h"
+#include "server/codegen/tolerances.h"
 #include "server/expr/differentiate.h"
 
 namespace malkus::codegen {
@@ -28,17 +32,23 @@ void PlaceStates(const Structure& structure, SmoothSystem& system) {
 }
 
 // Values at a point need no switches, but a root's base may be negative by the solver's error.
-void ForgiveRounding(Graph& graph, std::span<NodeId* const> places, const Freezer& freezer,
+void ForgiveRounding(SmoothSystem& system, std::span<NodeId* const> places, const Freezer& freezer,
                      expr::NodeMap values) {
-  expr::NodeMap magnitudes;
+  Graph& graph = system.graph;
+  PointErrors tolerances(system, [&](std::size_t i) {
+    const Block& variable = system.point.variables[i];
+    const Expr rtol = SettingOf(graph, Setting::kRtol);
+    const Expr peak = Load(graph, system.point.Peaks() + variable.offset, variable.size);
+    return (system.relative ? kShareOfPeak * rtol * peak : SettingOf(graph, Setting::kAtol)) +
+           rtol * Abs(Expr{&graph, system.states[i]});
+  });
   const auto rule = [&](NodeId id, std::span<const NodeId> operands) -> NodeId {
     if (!graph[id].varies || !IsRoot(graph, id)) return kNoNode;
     const Expr root = ClampedRoot(graph, id, operands);
     if (freezer.IsAlwaysGuarded(id)) return root;
     const Expr base{&graph, operands[0]};
-    const Expr tolerance = SettingOf(graph, Setting::kAtol) +
-                           SettingOf(graph, Setting::kRtol) * Magnitude(base, magnitudes);
-    return Select(IsNegative(base + kTolerancesBelowEdge * tolerance),
+    const Expr is_outside = IsNegative(base + kTolerancesBelowEdge * tolerances.ErrorOf(base));
+    return Select(WhereFractional(graph, operands, is_outside, base.Literal(0)),
                   base.Literal(std::numeric_limits<double>::quiet_NaN()), root);
   };
   for (NodeId* const place : places) {
@@ -47,21 +57,33 @@ void ForgiveRounding(Graph& graph, std::span<NodeId* const> places, const Freeze
   }
 }
 
+std::vector<int> FieldSizes(const SmoothSystem& system) {
+  std::vector<int> sizes;
+  for (const NodeId id : system.Moving(system.rates)) {
+    const expr::Node node = system.graph[id];
+    const bool shifts = node.op == Op::kRoll || node.op == Op::kGather;
+    if (shifts && node.size != kScalar && system.graph[system.graph.operand(id, 0)].varies &&
+        std::ranges::count(sizes, node.size) == 0) {
+      sizes.push_back(node.size);
+    }
+  }
+  return sizes;
+}
+
 }  // namespace
 
 bool SmoothSystem::IsMovingLeaf(NodeId id) const {
   if (graph[id].op != Op::kInput) return false;
   const Address address = AddressOf(graph[id]);
-  return address.buffer == Buffer::kPoint &&
-         address.offset < point.Of(PointLayout::PerGuard::kMode).offset;
+  return address.buffer == Buffer::kPoint && address.offset < point.Floors().offset;
 }
 
 expr::NodeSet SmoothSystem::Moving(std::span<const NodeId> roots) const {
   return expr::Dependents(graph, roots, [this](NodeId id) { return IsMovingLeaf(id); });
 }
 
-SmoothSystem Smooth(const Structure& structure, bool sliding) {
-  SmoothSystem system;
+SmoothSystem Smooth(const Structure& structure, bool sliding, bool relative) {
+  SmoothSystem system{.relative = relative};
   Graph& graph = system.graph;
   PlaceStates(structure, system);
   Algebra algebra(structure, graph, system.Elapsed(), system.states);
@@ -88,6 +110,8 @@ SmoothSystem Smooth(const Structure& structure, bool sliding) {
   for (const NodeId column : structure.columns) system.columns.push_back(algebra.Translate(column));
   for (NodeId& column : system.columns) at_points.push_back(&column);
 
+  system.field_sizes = FieldSizes(system);
+  SoftenDirections(system, at_points);
   Freezer freezer(system, algebra);
   system.rates = freezer.FreezeRates(system.rates);
   conditions = FreezeAllButTimed(system, conditions, freezer);
@@ -108,7 +132,7 @@ SmoothSystem Smooth(const Structure& structure, bool sliding) {
     }
     mixed = AllowSliding(system, shared);
   }
-  ForgiveRounding(graph, at_points, freezer, std::move(mixed));
+  ForgiveRounding(system, at_points, freezer, std::move(mixed));
   return system;
 }
 

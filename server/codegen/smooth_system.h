@@ -23,12 +23,6 @@ struct Switch {
     kJump,   // A rate jumps. The state may slide along it.
     kKink,   // The rates are continuous across it.
     kEvent,  // Part of an event's condition.
-    // Nothing changes. It ends the step where a function such as exp(u) or tanh(u) stops being
-    // flat to within rounding, since nothing in a step before that shows what is coming.
-    kWatch,
-    // Nothing changes. The guard is a denominator, whose zero CVODE is made to approach in ever
-    // shorter steps: it would not notice how -s/(K + s) turns just before, if K is tiny.
-    kPole,
   };
 
   Cells cells = Cells::kSign;
@@ -39,7 +33,7 @@ struct Switch {
   NodeId mode = kNoNode;
   // Whether the guard is in a branch that is taken. If not, it may be undefined and is ignored.
   NodeId active = kNoNode;
-  NodeId breakpoints = kNoNode;    // For kInterval.
+  NodeId breakpoints = kNoNode;    // For kInterval: a table's x.
   NodeId root = kNoNode;           // For kRoot: the power.
   NodeId mix = kNoNode;            // If it may slide: the share of the upper cell's rates.
   std::int64_t state_offset = -1;  // Of the variable that is the guard, if one is.
@@ -68,10 +62,15 @@ struct PointLayout {
   std::vector<Block> variables;  // Within the state.
   Layout guards;
 
+  // These two are laid out as the state is. See tolerances.h for the first. The second holds the
+  // largest sizes so far, where the system needs them.
+  Address Floors() const { return {Buffer::kPoint, kState + state.size()}; }
+  Address Peaks() const { return Floors() + state.size(); }
+
   // Each guard has a second place, guards.size() further on, for its mix while it slides.
   std::int64_t guard_places() const { return 2 * guards.size(); }
   Address Of(PerGuard array) const {
-    return {Buffer::kPoint, kState + state.size() + static_cast<int>(array) * guard_places()};
+    return Peaks() + (state.size() + static_cast<int>(array) * guard_places());
   }
   std::int64_t size() const { return Of(PerGuard::kCount).offset; }
 };
@@ -89,16 +88,20 @@ struct SmoothSystem {
   // Conditions read modes alone. Values to set, like columns, are computed at a point as written.
   std::vector<model::Event> events;
   std::vector<NodeId> columns;
+  bool relative = false;        // No atol is stated: see tolerances.h.
+  bool has_directions = false;  // See singular_points.h.
+  // The lengths of the arrays whose elements act on their neighbours.
+  std::vector<int> field_sizes;
 
   // Of the nodes that the roots need, those that change during a step.
   expr::NodeSet Moving(std::span<const NodeId> roots) const;
   bool IsMovingLeaf(NodeId id) const;
   // The time since the start.
-  NodeId Elapsed() { return Load(graph, {Buffer::kPoint, PointLayout::kElapsed}); }
+  Expr Elapsed() { return Load(graph, {Buffer::kPoint, PointLayout::kElapsed}); }
 };
 
 // With `sliding`, each switch along which the state may slide has a mix: see sliding.h.
-SmoothSystem Smooth(const Structure& structure, bool sliding);
+SmoothSystem Smooth(const Structure& structure, bool sliding, bool relative = false);
 
 // The size of the terms of which x is made, so that its rounding error is a few ε times this.
 Expr Magnitude(Expr x, expr::NodeMap& known);

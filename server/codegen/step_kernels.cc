@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
-#include "server/codegen/algebra.h"
+#include "server/codegen/propagation.h"
 #include "server/codegen/recurrences.h"
+#include "server/codegen/tolerances.h"
 #include "server/expr/differentiate.h"
 
 namespace malkus::codegen {
@@ -24,7 +25,6 @@ constexpr double kNegligible = 1e-6;
 // A value that lies in the guard's cell.
 Expr Inside(Graph& graph, const Switch& each) {
   const Expr mode{&graph, each.mode};
-  if (each.role == Switch::Role::kPole) return -0.5 + mode;
   if (each.cells == Switch::Cells::kInterval) {
     return Call(Op::kGather, Expr{&graph, each.breakpoints}, -1.0 + mode);
   }
@@ -43,28 +43,13 @@ Expr MixOrAtRest(SmoothSystem& system, const Switch& each) {
   return Select(sliding, {&system.graph, each.mix}, sliding.Literal(0.5));
 }
 
-// The extreme of all elements, or `empty`.
-Expr Fold(Op extreme, std::vector<Expr> values, Expr empty) {
-  if (values.empty()) return empty;
-  for (Expr& each : values) each = Call(extreme == Op::kMax ? Op::kLargest : Op::kSmallest, each);
-  for (std::size_t width = 1; width < values.size(); width *= 2) {
-    for (std::size_t i = 0; i + width < values.size(); i += 2 * width) {
-      values[i] = Call(extreme, values[i], values[i + width]);
-    }
-  }
-  return values[0];
-}
-
 }  // namespace
 
 std::vector<SeriesTable::Entry> WatchedSeries(SmoothSystem& system, bool taylor) {
   std::vector<SeriesTable::Entry> entries;
   for (const Switch& each : system.switches) {
     const NodeId watched = taylor && each.cells == Switch::Cells::kRoot ? each.root : each.guard;
-    const bool ignored = taylor && each.role == Switch::Role::kPole;
-    entries.push_back(
-        {ignored ? Inside(system.graph, each) : InForceOrAtRest(system.graph, each, watched),
-         {each.offset, each.size}});
+    entries.push_back({InForceOrAtRest(system.graph, each, watched), {each.offset, each.size}});
     if (each.mix == kNoNode) continue;
     entries.push_back(
         {MixOrAtRest(system, each), {system.point.guards.size() + each.offset, each.size}});
@@ -94,6 +79,7 @@ StepKernels::StepKernels(Program& program, Allocator& work)
       table_(program.table),
       point_(program.system.point),
       taylor_(program.variant.taylor_order > 0),
+      relative_(program.variant.relative),
       h_(Load(graph_, AddressOf(Slot::kStep))) {
   const auto allocate = [&](std::int64_t size) {
     return Address{Buffer::kWork, work.Allocate(std::max<std::int64_t>(size, 1))};
@@ -104,13 +90,28 @@ StepKernels::StepKernels(Program& program, Allocator& work)
   program.product = allocate(taylor_ ? 0 : point_.state.size());
   slopes_ = allocate(taylor_ ? point_.state.size() : 0);
   divergence_ = allocate(1);
-  probed_sources_ = allocate(table_.sums.begin - table_.sources.begin) + -table_.sources.begin;
+  for (Address* each : {&probed_sources_, &source_noise_}) {
+    *each = allocate(table_.sums.begin - table_.sources.begin) + -table_.sources.begin;
+  }
+  for (Address* each : {&program.starts, &program.reaches, &program.tangents}) {
+    *each = allocate(table_.guards.begin - table_.operands.begin);
+  }
+  program.noise = allocate(relative_ ? point_.state.size() : 0);
 }
 
 Series StepKernels::SeriesOf(Block block) const { return {graph_, table_, block}; }
 
-Expr StepKernels::Tolerance(Expr magnitude) const {
-  return FusedAdd(SettingOf(graph_, Setting::kAtol), SettingOf(graph_, Setting::kRtol) * magnitude);
+// As of the last step's end.
+Expr StepKernels::Floor(Block block) const {
+  const Expr atol = SettingOf(graph_, Setting::kAtol);
+  if (block.offset >= table_.sources.begin) {
+    return atol + Load(graph_, source_noise_ + block.offset, block.size);
+  }
+  return relative_ ? Load(graph_, point_.Floors() + block.offset, block.size) : atol;
+}
+
+Expr StepKernels::Tolerance(Block block, Expr size) const {
+  return FusedAdd(Floor(block), Rtol() * size);
 }
 
 KernelSource StepKernels::Measure() const {
@@ -121,14 +122,27 @@ KernelSource StepKernels::Measure() const {
     std::vector<Expr> terms;
     for (const Block& block : blocks) {
       const Series series = SeriesOf(block);
-      terms.push_back(series.Norm(k, 1.0 / Tolerance(Abs(series.Coefficient(0)))));
+      Expr size = Abs(series.Coefficient(0));
+      if (relative_) {
+        const Expr x = kShareOfStepForSize * h_;
+        size = FusedAdd(size, x * (Abs(series.Coefficient(1)) + series.Bend(x)));
+      }
+      terms.push_back(series.Norm(k, 1.0 / Tolerance(block, size)));
     }
     return Fold(Op::kMax, terms, h_.Literal(0));
   };
   const auto radius = [&](int k) { return Call(Op::kRoughRoot, norm(k), h_.Literal(k)); };
   const Expr both = norm(table_.order - 1) + norm(table_.order);
   const Expr least = Min(radius(table_.order - 1), radius(table_.order));
-  return {{{AddressOf(Slot::kRadius), least + (both - both)}}};  // NaN if a norm is infinite.
+  Stage stage = {{AddressOf(Slot::kRadius), least + (both - both)}};  // NaN if a norm is infinite.
+  if (!taylor_ || !(relative_ || program_.system.has_directions)) return {stage};
+  for (const Block& block : table_.states.blocks) {
+    const Address place = point_.Peaks() + block.offset;
+    const Expr peak = Load(graph_, place, block.size);
+    const Expr size = Abs(SeriesOf(block).Coefficient(0));
+    stage.push_back({place, Select(Call(Op::kLess, peak, size), kHeadroom * size, peak)});
+  }
+  return {stage};
 }
 
 // On [0, h] a guard lies within f_0 + t (f_1 ± bend), where bend = Σ_{k>1} |f_k| h^(k-1). So a
@@ -163,7 +177,7 @@ KernelSource StepKernels::Advance() const {
         {{Buffer::kPoint, PointLayout::kState + block.offset}, SeriesOf(block).Value(h_)});
     if (!IsReadOnce(block)) continue;
     stage.push_back({slopes_ + block.offset, SeriesOf(block).Slope(h_)});
-    divergences.push_back(Divergence(block));
+    divergences.push_back(Divergence(block, Floor(block)));
   }
   if (!divergences.empty()) stage.push_back({divergence_, Fold(Op::kMax, divergences, h_)});
   return {stage};
@@ -184,8 +198,14 @@ Stage StepKernels::InStateLayout(Address to, std::span<const NodeId> values) con
 
 KernelSource StepKernels::Probe(std::span<const SeriesTable::Entry> guards) const {
   Stage stage = taylor_ ? InStateLayout(program_.rates, program_.system.rates) : Stage();
-  for (const SeriesTable::Entry& source : table_.sources.entries) {
-    stage.push_back({probed_sources_ + source.place.offset, source.form});
+  PointErrors noise(program_.system);
+  for (std::size_t i = 0; taylor_ && relative_ && i < point_.variables.size(); ++i) {
+    stage.push_back({program_.noise + point_.variables[i].offset,
+                     noise.ErrorOf({&graph_, program_.system.rates[i]})});
+  }
+  for (const auto& [node, place, form] : table_.sources.entries) {
+    stage.push_back({probed_sources_ + place.offset, form});
+    stage.push_back({source_noise_ + place.offset, noise.ErrorOf({&graph_, form})});
   }
   expr::NodeMap magnitudes;
   for (const auto& [node, place, form] : guards) {
@@ -202,13 +222,12 @@ KernelSource StepKernels::Probe(std::span<const SeriesTable::Entry> guards) cons
 // Above 1 if a series' last terms at h are over half of those before, and more than rounding. The
 // step is then near its radius of convergence, however small the terms: s' = -s/(K + s), with a
 // tiny K, would run straight through zero.
-Expr StepKernels::Divergence(Block block) const {
+Expr StepKernels::Divergence(Block block, Expr floor) const {
   const int order = table_.order;
   const Series series = SeriesOf(block);
   const Expr power = WholePower(h_, order - 3);
-  const Expr rounding = FusedAdd(
-      kNegligible * SettingOf(graph_, Setting::kAtol),
-      (kRounding + kNegligible * SettingOf(graph_, Setting::kRtol)) * Abs(series.Coefficient(0)));
+  const Expr rounding = FusedAdd((relative_ ? 1 : kNegligible) * floor,
+                                 (kRounding + kNegligible * Rtol()) * Abs(series.Coefficient(0)));
   return series.PairSize(order, h_, 2.0 * power * (h_ * h_)) /
          FusedAdd(rounding, series.PairSize(order - 2, h_, power));
 }
@@ -217,26 +236,50 @@ Expr StepKernels::Divergence(Block block) const {
 // then differs from the rate at its end. If the first term left out is c t^(P+1), the error is that
 // difference times h/(P + 1).
 KernelSource StepKernels::Check() const {
+  Stage stage;
   std::vector<Expr> errors;
-  const auto add = [&](Block block, Expr end, Expr difference, Expr divergence) {
-    const Expr tolerance = Tolerance(Max(Abs(SeriesOf(block).Coefficient(0)), Abs(end)));
+  const auto add = [&](Block block, Expr floor, Expr end, Expr difference) {
+    const Expr size = Max(Abs(SeriesOf(block).Coefficient(0)), Abs(end));
+    const Expr tolerance = FusedAdd(floor, Rtol() * size);
+    const bool known = block.offset < table_.sources.begin && IsReadOnce(block);
+    const Expr divergence = known ? Load(graph_, divergence_) : Divergence(block, floor);
     const Expr error = Abs(difference) / tolerance + (end - end);  // NaN if `end` is infinite.
     errors.push_back(Max(error, divergence));
   };
   const Expr per_slope = 1 / (kStateSlack * (table_.order + 1)) * h_;
   for (const Block& block : taylor_ ? table_.states.blocks : std::vector<Block>()) {
     const Expr rate = Load(graph_, program_.rates + block.offset, block.size);
-    const bool known = IsReadOnce(block);
-    const Expr slope =
-        known ? Load(graph_, slopes_ + block.offset, block.size) : SeriesOf(block).Slope(h_);
-    add(block, Load(graph_, {Buffer::kPoint, PointLayout::kState + block.offset}, block.size),
-        (slope - rate) * per_slope, known ? Load(graph_, divergence_) : Divergence(block));
+    const Expr slope = IsReadOnce(block) ? Load(graph_, slopes_ + block.offset, block.size)
+                                         : SeriesOf(block).Slope(h_);
+    Expr floor = Floor(block);
+    if (relative_) {
+      floor = FusedAdd(LeastFloor(program_.system, block, SeriesOf(block).Coefficient(0)),
+                       h_ * Load(graph_, program_.noise + block.offset, block.size));
+      stage.push_back({point_.Floors() + block.offset, floor});
+    }
+    add(block, floor,
+        Load(graph_, {Buffer::kPoint, PointLayout::kState + block.offset}, block.size),
+        (slope - rate) * per_slope);
   }
   for (const Block& block : table_.sources.blocks) {
     const Expr value = Load(graph_, probed_sources_ + block.offset, block.size);
-    add(block, value, 1 / kSourceSlack * (SeriesOf(block).Value(h_) - value), Divergence(block));
+    add(block, Floor(block), value, 1 / kSourceSlack * (SeriesOf(block).Value(h_) - value));
   }
-  return {{{AddressOf(Slot::kError), Fold(Op::kMax, errors, h_.Literal(0))}}};
+  stage.push_back({AddressOf(Slot::kError), Fold(Op::kMax, errors, h_.Literal(0))});
+  return {stage};
+}
+
+KernelSource StepKernels::Floors() const {
+  SmoothSystem& system = program_.system;
+  PointErrors errors(system);
+  std::vector<NodeId> noise;
+  for (const NodeId rate : system.rates) noise.push_back(errors.ErrorOf({&graph_, rate}));
+  Stage stage = InStateLayout(program_.noise, noise);
+  for (const Block& block : table_.states.blocks) {
+    const Expr now = Load(graph_, {Buffer::kPoint, PointLayout::kState + block.offset}, block.size);
+    stage.push_back({point_.Floors() + block.offset, LeastFloor(system, block, now)});
+  }
+  return {stage};
 }
 
 KernelSource StepKernels::Rates() const {

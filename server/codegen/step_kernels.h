@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "server/codegen/algebra.h"
 #include "server/codegen/program.h"
 #include "server/codegen/series.h"
 
@@ -9,8 +10,7 @@ namespace malkus::codegen {
 
 // The series that the solver watches, at their places among the guards. One that is not in force
 // rests inside its cell. For the Taylor method a root is watched in place of its base, since the
-// series of sqrt(x*x) runs on through zero where the root turns back. Denominators are not
-// watched there, since Kernels::check sees a pole in the series.
+// series of sqrt(x*x) runs on through zero where the root turns back.
 std::vector<SeriesTable::Entry> WatchedSeries(SmoothSystem& system, bool taylor);
 
 // The non-linear nodes of which the given ones are linear combinations.
@@ -28,12 +28,17 @@ class StepKernels {
   KernelSource Check() const;
   KernelSource Rates() const;
   KernelSource JacobianProduct() const;
+  KernelSource Floors() const;
+
+  // Of a block of the states or the sources.
+  Expr Tolerance(Block block, Expr size) const;
 
  private:
   Series SeriesOf(Block block) const;
   bool IsReadOnce(Block block) const;
-  Expr Divergence(Block block) const;
-  Expr Tolerance(Expr magnitude) const;
+  Expr Divergence(Block block, Expr floor) const;
+  Expr Floor(Block block) const;
+  Expr Rtol() const { return SettingOf(graph_, Setting::kRtol); }
   Stage InStateLayout(Address to, std::span<const NodeId> values) const;
 
   Program& program_;
@@ -41,10 +46,12 @@ class StepKernels {
   const SeriesTable& table_;
   const PointLayout& point_;
   bool taylor_;
+  bool relative_;
   Expr h_;
   Address slopes_;  // Laid out as the state is.
   Address divergence_;
-  Address probed_sources_;  // Laid out as a row of the table is.
+  Address probed_sources_;  // Laid out as a row of the table is, like the next.
+  Address source_noise_;
 };
 
 }  // namespace malkus::codegen

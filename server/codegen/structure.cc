@@ -195,7 +195,6 @@ Structure StructureOf(const model::System& system, double t_start) {
       copy.set.push_back({copier.Note(each.variable), copier.Copy(each.value)});
     }
   }
-  structure.dynamics_key_size = structure.key.size();
   copier.Note(system.columns.size());
   for (const model::Named& column : system.columns) {
     structure.columns.push_back(copier.Copy(column.node));

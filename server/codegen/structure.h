@@ -15,7 +15,7 @@ namespace malkus::codegen {
 enum class Setting : std::int8_t {
   kTimeOrigin = -1,  // Absolute time is this plus the time since the start.
   kRtol = -2,
-  kAtol = -3,
+  kAtol = -3,  // As stated, or else the floor for a value at zero.
   // Row i lies i*kRowSpacing/kRowScale after the start, and its time is written as
   // kRowBase + (kRowStart + i*kRowSpacing)/kRowScale.
   kRowSpacing = -4,
@@ -25,13 +25,13 @@ enum class Setting : std::int8_t {
 };
 
 // A table's arrays are parameters too, so that new data needs no new code.
-enum class TablePart : std::uint8_t {
-  kX,
-  kY,
-  kSlopes,  // One more than the points: 0, the slopes between them, and 0.
-};
+// A kernel reaches them through a pointer, so that a run pays nothing for rows that it never reads.
+enum class TablePart : std::uint8_t { kX, kY };
 constexpr int TableParameter(int table, TablePart part) {
-  return -16 - 3 * table - static_cast<int>(part);
+  return -16 - 2 * table - static_cast<int>(part);
+}
+inline bool IsTablePart(const expr::Node& node) {
+  return node.op == expr::Op::kParameter && node.payload <= TableParameter(0, TablePart::kX);
 }
 
 // All that generated code depends on: a system less its names, start values and parameter values.
@@ -62,9 +62,7 @@ struct Structure {
   // Whether t_start is so large that adding the time since the start to it would lose digits.
   bool far_origin = false;
 
-  // The key of the rates and events is a prefix of the whole.
   std::string key;
-  std::size_t dynamics_key_size = 0;
   // For each node, the system's node that it stands for.
   std::vector<expr::NodeId> system_nodes;
   // The parameters in exponents. Other values of these may give another structure.

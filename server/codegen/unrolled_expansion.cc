@@ -48,7 +48,10 @@ class UnrolledExpansion final : public Coefficients {
     for (const SeriesTable::Entry& entry : entries_) {
       const std::int64_t offset = entry.place.offset;
       const Separation::Terms* const terms = TermsOf(entry.form);
-      for (int k = 0; k <= (terms != nullptr ? 0 : table_.order); ++k) {
+      // Nothing else needs an operand's last term, since the rates end at order P - 1.
+      const bool ends_early =
+          given_orders_ < 0 && offset >= table_.operands.begin && offset < table_.guards.begin;
+      for (int k = 0; k <= (terms != nullptr ? 0 : table_.order - (ends_early ? 1 : 0)); ++k) {
         stage.push_back({table_.At(k, offset), At(entry.form, k)});
       }
       if (terms == nullptr) continue;

@@ -15,6 +15,9 @@ namespace {
 
 double At(std::span<const double> x, std::size_t i) { return x.size() == 1 ? x[0] : x[i]; }
 
+// Such an array may be a long table, of which a few elements are needed.
+bool IsReadInPlace(const Node& node) { return node.op == Op::kParameter && node.size != kScalar; }
+
 double Reduce(Op op, std::span<const double> x) {
   return std::accumulate(x.begin() + 1, x.end(), x[0],
                          [op](double a, double b) { return Apply(op, a, b); });
@@ -43,7 +46,11 @@ std::vector<NodeId> NodesNeededBy(const Graph& graph, std::span<const NodeId> ro
 
 Evaluator::Evaluator(const Graph& graph, std::span<const NodeId> roots)
     : graph_(&graph), nodes_(NodesNeededBy(graph, roots)), offsets_{0} {
-  for (const NodeId id : nodes_) offsets_.push_back(offsets_.back() + ElementCount(graph.size(id)));
+  for (const NodeId id : nodes_) {
+    offsets_.push_back(offsets_.back() +
+                       (IsReadInPlace(graph[id]) ? 0 : ElementCount(graph.size(id))));
+  }
+  places_.resize(nodes_.size());
   values_ = runtime::Zeros(offsets_.back());
 }
 
@@ -54,8 +61,12 @@ void Evaluator::Evaluate(const Leaves& leaves) {
     const Node node = (*graph_)[nodes_[i]];
     if (IsLeaf(node.op) && node.op != Op::kConstant && node.op != Op::kIndex) {
       const std::span<const double> given = leaves(node);
-      MALKUS_CHECK(given.size() == out.size());
-      std::ranges::copy(given, out.begin());
+      MALKUS_CHECK(std::ssize(given) == ElementCount(node.size));
+      if (IsReadInPlace(node)) {
+        places_[i] = given.data();
+      } else {
+        std::ranges::copy(given, out.begin());
+      }
     } else {
       Compute(nodes_[i], out);
     }
@@ -65,6 +76,7 @@ void Evaluator::Evaluate(const Leaves& leaves) {
 std::span<const double> Evaluator::operator[](NodeId id) const {
   const std::size_t i = std::ranges::lower_bound(nodes_, id) - nodes_.begin();
   MALKUS_CHECK(i < nodes_.size() && nodes_[i] == id);
+  if (places_[i] != nullptr) return {places_[i], static_cast<std::size_t>(graph_->size(id))};
   return {values_.data() + offsets_[i], values_.data() + offsets_[i + 1]};
 }
 

@@ -13,7 +13,8 @@ namespace malkus::expr {
 // event, and is the oracle against which generated code is tested.
 class Evaluator {
  public:
-  // Returns the elements of a kTime, kState, kParameter or kInput leaf. They are copied at once.
+  // Returns the elements of a kTime, kState, kParameter or kInput leaf. They are copied at once,
+  // but for an array parameter's, which must stay as they are while the results are read.
   using Leaves = std::function<std::span<const double>(const Node&)>;
 
   // The graph must outlive the evaluator, and may grow meanwhile. The cost is that of the nodes
@@ -35,6 +36,7 @@ class Evaluator {
   std::vector<NodeId> nodes_;
   std::vector<std::size_t> offsets_;  // Into values_, for each of nodes_ and the end.
   std::vector<double> values_;
+  std::vector<const double*> places_;  // Of the array parameters, for each of nodes_; else null.
 };
 
 // The nodes that the roots need, in ascending order. kNoNode among the roots is ignored. A node

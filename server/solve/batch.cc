@@ -98,7 +98,9 @@ class Batch::Impl {
   }
 
   codegen::Variant LanesVariant() const {
-    codegen::Variant variant{.taylor_order = TaylorOrderFor(plan_.options.rtol), .in_lanes = true};
+    codegen::Variant variant{.taylor_order = TaylorOrderFor(plan_.options.rtol),
+                             .in_lanes = true,
+                             .relative = !plan_.options.atol};
     for (const Varied& each : plan_.varied) variant.varied.push_back(each.parameter);
     return variant;
   }

@@ -7,12 +7,16 @@
 #include <algorithm>
 #include <cmath>
 #include <new>
+#include <optional>
 #include <utility>
 #include <vector>
 
+#include "server/codegen/tolerances.h"
 #include "server/expr/check.h"
 #include "server/solve/history.h"
 #include "server/solve/integrator.h"
+#include "server/solve/relative_weights.h"
+#include "server/solve/rounding.h"
 #include "server/solve/sundials.h"
 
 namespace malkus::solve {
@@ -21,8 +25,8 @@ namespace {
 using sundials::Elements;
 
 // CVODE gives up after 7 failed error tests or 10 failed iterations in one step, each of which
-// shortens it up to tenfold. A start on a singular point, or a sudden transient, can need more.
-constexpr int kMostFailuresInAStep = 60;
+// shortens it up to tenfold. A start on a singular point, or from zero, can need more.
+constexpr int kMostFailuresInAStep = 200;
 
 // From order 1, CVODE is past this one in a few steps. It also stays below while the state rests,
 // when its step says nothing of what a switch may set off.
@@ -44,12 +48,14 @@ class Bdf::Impl {
         blocks_(point_.layout().state.Blocks()),
         saved_state_(point_.state().size()) {
     point_.layout().state.ForEach([&](std::int64_t offset) { offsets_.push_back(offset); });
+    if (problem.relative()) relative_.emplace(workspace, problem, offsets_);
     Require(SUNContext_Create(nullptr, &context_));
     y_ = sundials::NewVector(std::ssize(offsets_), context_);
     weights_ = sundials::NewVector(std::ssize(offsets_), context_);
     listener_ = sundials::NewListener(heard_, context_);
     matrix_ = sundials::NewMatrix(std::ssize(offsets_), program_.jacobian, context_);
-    solver_ = sundials::NewSolver(y_, matrix_, context_);
+    solver_ = problem.relative() ? sundials::NewScaledSolver(weights_, matrix_, context_)
+                                 : sundials::NewSolver(y_, matrix_, context_);
     cvode_ = CVodeCreate(CV_BDF, context_);
     Pack(point_.state().data(), Elements(y_));
     Require(CVodeInit(cvode_, &Impl::Rates, 0, y_));
@@ -78,21 +84,21 @@ class Bdf::Impl {
     SUNContext_Free(&context_);
   }
 
-  void Start() {
+  void Start(double scale = kInfinity) {
     origin_ = point_.elapsed();
     start_ = clock_ = 0;
     has_step_ = false;
     Pack(point_.state().data(), Elements(y_));
     Require(CVodeReInit(cvode_, 0, y_));
+    if (relative_) CVodeSetInitStep(cvode_, relative_->Start(scale));
   }
 
   // CVODE's clock runs on, and what is left of its last step is skipped. So that its steps keep
   // their resolution, that clock must not run far ahead of the point's.
-  bool Resume() {
+  void Resume() {
     const bool resumes = std::exchange(has_step_, false) && clock_ <= 2 * point_.elapsed() &&
                          order() >= kLeastOrderToResume && ReplaceHistory();
     if (!resumes) Start();
-    return resumes;
   }
 
   bool Step(double stop, double longest) {
@@ -164,11 +170,13 @@ class Bdf::Impl {
     for (const N_Vector each : heard_.vectors) z.insert(z.begin(), Elements(each));
     origin_ = point_.elapsed();
     start_ = clock_;
+    if (relative_) relative_->Resume();
     Pack(point_.state().data(), z[0]);
-    Weights(heard_.vectors.back(), weights_, this);
     const auto rates = [this](double t, const double* y, double* f) { return RatesAt(t, y, f); };
-    return AwayFromPoint(
-        [&] { return InventHistory(rates, h, {Elements(weights_), offsets_.size()}, z); });
+    return AwayFromPoint([&] {
+      Weights(heard_.vectors.back(), weights_, this);
+      return InventHistory(rates, h, {Elements(weights_), offsets_.size()}, z);
+    });
   }
 
   bool TryStep(double stop, double longest) {
@@ -179,7 +187,10 @@ class Bdf::Impl {
     has_step_ = AwayFromPoint([&] {
       return CVode(cvode_, start_ + stop, y_, &clock_, CV_ONE_STEP) >= 0 && clock_ > before;
     });
-    return has_step_;
+    if (!has_step_ || !relative_ || relative_->Accept(Elements(y_), clock_ - before))
+      return has_step_;
+    Start();
+    return TryStep(stop, longest);
   }
 
   // By default a Jacobian serves for 50 steps. One that is far too large, as after a start near a
@@ -206,9 +217,24 @@ class Bdf::Impl {
   }
 
   static int Weights(N_Vector y, N_Vector weights, void* data) {
-    const Problem& problem = static_cast<Impl*>(data)->problem_;
-    sundials::SetWeights(y, problem.rtol(), problem.atol(), weights);
+    Impl& self = *static_cast<Impl*>(data);
+    if (self.problem_.relative() || self.program_.system.has_directions)
+      self.NotePeaks(Elements(y));
+    if (self.problem_.relative()) {
+      self.MoveTo(self.time(), Elements(y));
+      self.relative_->Compute({Elements(self.weights_), self.offsets_.size()}, Elements(weights));
+    } else {
+      sundials::SetWeights(y, self.problem_.rtol(), self.problem_.first_floor(), weights);
+    }
     return 0;
+  }
+
+  void NotePeaks(const double* y) {
+    double* const peaks = point_.peaks().data();
+    for (const std::int64_t offset : offsets_) {
+      const double size = std::abs(*y++);
+      if (size > peaks[offset]) peaks[offset] = codegen::kHeadroom * size;
+    }
   }
 
   static int Jacobian(double clock, N_Vector y, N_Vector /*rates*/, SUNMatrix matrix, void* data,
@@ -232,6 +258,7 @@ class Bdf::Impl {
         size += std::abs(SM_ELEMENT_D(matrix, row, column) = Product(row));
       }
       jacobian_norm_ = std::max(jacobian_norm_, size);
+      if (relative_) relative_->damping()[column] = std::abs(Product(column));
     }
   }
 
@@ -247,6 +274,7 @@ class Bdf::Impl {
           size += std::abs(SM_DATA_S(matrix)[i] = Product(plan.rows[i]));
         }
         jacobian_norm_ = std::max(jacobian_norm_, size);
+        if (relative_) relative_->damping()[column] = std::abs(Product(column));
       }
     }
   }
@@ -288,6 +316,7 @@ class Bdf::Impl {
   std::vector<codegen::Block> blocks_;
   std::vector<std::int64_t> offsets_;  // In the state's layout, of each of CVODE's elements.
   std::vector<double> saved_state_;
+  std::optional<RelativeWeights> relative_;
   double origin_ = 0;         // The point's time at the last start,
   double start_ = 0;          // and CVODE's.
   double clock_ = 0;          // CVODE's, at the end of its last step.
@@ -306,8 +335,8 @@ class Bdf::Impl {
 Bdf::Bdf(Workspace& workspace, const Problem& problem)
     : impl_(std::make_unique<Impl>(workspace, problem)) {}
 Bdf::~Bdf() = default;
-void Bdf::Start() { impl_->Start(); }
-bool Bdf::Resume() { return impl_->Resume(); }
+void Bdf::Start(double scale) { impl_->Start(scale); }
+void Bdf::Resume() { impl_->Resume(); }
 bool Bdf::Step(double stop, double longest) { return impl_->Step(stop, longest); }
 double Bdf::time() const { return impl_->time(); }
 int Bdf::order() const { return impl_->order(); }

@@ -14,11 +14,11 @@ class Bdf {
   Bdf(Workspace& workspace, const Problem& problem);
   ~Bdf();
 
-  // From the workspace's point.
-  void Start();
+  // From the workspace's point, where the solution has a time scale of at most `scale`.
+  void Start(double scale);
   // The same, but with the order and step that it had reached, if the point has a history at that
-  // step: see history.h. False if it has started afresh instead.
-  bool Resume();
+  // step: see history.h.
+  void Resume();
   // Takes one step, of at most `longest`, that does not pass `stop`. The point is left as it was.
   // False if no step could be made.
   bool Step(double stop, double longest);

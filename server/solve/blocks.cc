@@ -37,9 +37,6 @@ class Blocks final : public Driver {
   // False if blocks cannot serve after all.
   bool Begin(const RunOptions& options, Start start, codegen::Cache& cache) {
     Checkpoint& checkpoint = start.checkpoint;
-    if (checkpoint.equations != FingerprintOfEquations(whole_.structure())) {
-      checkpoint.switches.clear();
-    }
     if (!split_.shares_code() || !split_.Fits(checkpoint.switches)) return false;
     reached_ = checkpoint.elapsed;
     for (int i = 0; i < split_.block_count(); ++i) {
@@ -102,7 +99,6 @@ class Blocks final : public Driver {
     std::vector<Checkpoint> parts;
     for (Stepper& block : blocks_) parts.push_back(block.Save());
     Checkpoint checkpoint = split_.Join(parts, leader());
-    checkpoint.equations = FingerprintOfEquations(whole_.structure());
     return checkpoint;
   }
 
@@ -178,7 +174,7 @@ class Blocks final : public Driver {
   void ExplainColumn(const Fault& fault) {
     for (Stepper& block : blocks_) block.StopAt(reached_);
     const codegen::SmoothSystem smooth = codegen::Smooth(whole_.structure(), /*sliding=*/false);
-    Point point(smooth.point);
+    Point point(smooth.point, whole_.first_floor());
     MoveTo(Save(), whole_.system(), point);
     Fail(Explain(fault, whole_, smooth, point, Share{}));
   }

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <vector>
 
+#include "server/codegen/tolerances.h"
 #include "server/solve/rounding.h"
 
 namespace malkus::solve {
@@ -30,19 +31,34 @@ bool IsUndefinedOnlyWhenFrozen(const Problem& problem, Workspace& workspace) {
   return AllFinite(point.layout().state, problem.RatesAsWritten(point).data());
 }
 
+// Of roots, as last probed.
+std::int64_t NegativeBases(const Workspace& workspace) {
+  const std::span<const double> values = workspace.point().guards(Point::PerGuard::kValue);
+  std::int64_t count = 0;
+  for (const codegen::Switch& each : workspace.program().system.switches) {
+    if (each.cells != codegen::Switch::Cells::kRoot) continue;
+    count += std::ranges::count_if(values.subspan(each.offset, expr::ElementCount(each.size)),
+                                   [](double base) { return base < 0; });
+  }
+  return count;
+}
+
 }  // namespace
 
 bool StepOverBorder(const Problem& problem, Workspace& workspace, double room) {
   const Point& point = workspace.point();
   const bool on_border = IsUndefinedOnlyWhenFrozen(problem, workspace);
+  const std::int64_t negative_bases = NegativeBases(workspace);
   const std::vector<double> before(point.state().begin(), point.state().end());
   const double start = point.elapsed();
   const std::vector<double> rates = problem.RatesAsWritten(point);
   const std::span<double> state = point.state();
   double longest = room;
   point.layout().state.ForEach([&](std::int64_t i) {
-    longest = std::min(
-        longest, kShareOfTolerance * problem.Tolerance(std::abs(state[i])) / std::abs(rates[i]));
+    const double peak = problem.relative() ? point.peaks()[i] : 0;
+    if (problem.relative() && peak == 0) return;
+    const double tolerance = problem.Tolerance(std::abs(state[i]) + codegen::kShareOfPeak * peak);
+    longest = std::min(longest, kShareOfTolerance * tolerance / std::abs(rates[i]));
   });
   // The border lies a few roundings ahead, or a few thousand if the guard's own are larger.
   double h =
@@ -51,6 +67,7 @@ bool StepOverBorder(const Problem& problem, Workspace& workspace, double room) {
     point.layout().state.ForEach([&](std::int64_t i) { state[i] = before[i] + h * rates[i]; });
     point.elapsed() = start + h;
     if (on_border || IsUndefinedOnlyWhenFrozen(problem, workspace)) return true;
+    if (h <= longest && NegativeBases(workspace) > negative_bases) return true;
   }
   std::ranges::copy(before, state.begin());
   point.elapsed() = start;

@@ -14,15 +14,10 @@ Cells::Cells(const codegen::SmoothSystem& system, const Problem& problem, const 
       modes_(point.guards(Point::PerGuard::kMode)),
       lower_(point.guards(Point::PerGuard::kLower)),
       upper_(point.guards(Point::PerGuard::kUpper)) {
-  std::vector<expr::NodeId> arrays;
-  for (const codegen::Switch& each : switches_) arrays.push_back(each.breakpoints);
-  expr::Evaluator values(system.graph, arrays);
-  values.Evaluate(problem.ProgramLeaves(point));
+  const expr::Evaluator::Leaves leaves = problem.ProgramLeaves(point);
   for (int i = 0; i < std::ssize(switches_); ++i) {
     const codegen::Switch& each = switches_[i];
-    if (each.breakpoints != expr::kNoNode) {
-      breakpoints_[i].assign(values[each.breakpoints].begin(), values[each.breakpoints].end());
-    }
+    if (each.breakpoints != expr::kNoNode) breakpoints_[i] = leaves(system.graph[each.breakpoints]);
     for (std::int64_t place = each.offset; place < each.offset + expr::ElementCount(each.size);
          ++place) {
       const std::int64_t mix = place + system.point.guards.size();
@@ -46,7 +41,7 @@ void Cells::Enter(std::int64_t place, double mode) {
       upper = mode + 1;
       break;
     case Kind::kInterval: {
-      const std::vector<double>& points = breakpoints_[switch_at_[place]];
+      const std::span<const double> points = breakpoints_[switch_at_[place]];
       const auto above = static_cast<std::size_t>(mode);
       lower = above == 0 ? -kInfinity : points[above - 1];
       upper = above == points.size() ? kInfinity : points[above];
@@ -70,7 +65,7 @@ double Cells::CellOf(std::int64_t place, double value, double band) const {
     case Kind::kInteger:
       return std::floor(value + std::min(band, 0.25));
     case Kind::kInterval: {
-      const std::vector<double>& points = breakpoints_[switch_at_[place]];
+      const std::span<const double> points = breakpoints_[switch_at_[place]];
       return static_cast<double>(std::ranges::upper_bound(points, value + band) - points.begin());
     }
     default:
@@ -80,20 +75,6 @@ double Cells::CellOf(std::int64_t place, double value, double band) const {
 
 double Cells::Beyond(std::int64_t place, int direction) const {
   return Of(place).cells == Kind::kSign ? direction : modes_[place] + direction;
-}
-
-bool Cells::IsMode(std::int64_t place, double mode) const {
-  if (mode != std::floor(mode) || !std::isfinite(mode)) return false;
-  switch (Of(place).cells) {
-    case Kind::kSign:
-      return std::abs(mode) <= 1;
-    case Kind::kInterval:
-      return mode >= 0 && mode <= static_cast<double>(breakpoints_[switch_at_[place]].size());
-    case Kind::kLeader:
-      return mode >= 0 && mode < Of(place).size;
-    default:
-      return true;
-  }
 }
 
 }  // namespace malkus::solve

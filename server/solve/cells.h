@@ -33,15 +33,13 @@ class Cells {
   double CellOf(std::int64_t place, double value, double band) const;
   // The cell across one of the present cell's bounds. A sign skips 0.
   double Beyond(std::int64_t place, int direction) const;
-  // Whether that is the mode of some cell.
-  bool IsMode(std::int64_t place, double mode) const;
 
  private:
   const codegen::Switch& Of(std::int64_t place) const { return switches_[switch_at_[place]]; }
 
   const std::vector<codegen::Switch>& switches_;
   std::vector<int> switch_at_;
-  std::vector<std::vector<double>> breakpoints_;  // For each switch.
+  std::vector<std::span<const double>> breakpoints_;  // For each switch.
   std::span<double> modes_;
   std::span<double> lower_;
   std::span<double> upper_;

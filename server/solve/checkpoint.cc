@@ -7,9 +7,9 @@
 
 #include "absl/strings/str_cat.h"
 
-// The format, in little-endian words of 8 bytes: kMagic; the fingerprints of the variables and of
-// the equations; t_start and elapsed; the state; the switches; a 1 if the run has begun though no
-// time has elapsed; the fingerprint of all before.
+// The format, in little-endian words of 8 bytes: kMagic; the fingerprint of the variables; a word
+// that is not used; t_start and elapsed; the state; the switches; a 1 if the run has begun though
+// no time has elapsed; the fingerprint of all before.
 namespace malkus::solve {
 namespace {
 
@@ -59,10 +59,6 @@ bool TakeBegun(std::vector<double>& switches) {
 
 }  // namespace
 
-std::uint64_t FingerprintOfEquations(const codegen::Structure& structure) {
-  return Fingerprint(std::string_view(structure.key).substr(0, structure.dynamics_key_size));
-}
-
 void MoveTo(const Checkpoint& checkpoint, const model::System& system, Point& point) {
   point.elapsed() = checkpoint.elapsed;
   auto value = checkpoint.state.begin();
@@ -74,7 +70,7 @@ void MoveTo(const Checkpoint& checkpoint, const model::System& system, Point& po
 std::string Encode(const Checkpoint& checkpoint, const model::System& system) {
   std::string bytes(kMagic);
   Put(bytes, FingerprintOfVariables(system));
-  Put(bytes, checkpoint.equations);
+  Put(bytes, std::uint64_t{0});
   Put(bytes, checkpoint.t_start);
   Put(bytes, checkpoint.elapsed);
   for (const double value : checkpoint.state) Put(bytes, value);
@@ -100,7 +96,7 @@ absl::StatusOr<Checkpoint> Decode(std::string_view bytes, const model::System& s
         "the checkpoint is of a model with other variables, or with arrays of other lengths");
   }
   Checkpoint checkpoint;
-  checkpoint.equations = Take<std::uint64_t>(bytes);
+  bytes.remove_prefix(kWord);
   checkpoint.t_start = Take<double>(bytes);
   checkpoint.elapsed = Take<double>(bytes);
   std::size_t elements = 0;

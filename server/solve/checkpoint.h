@@ -16,16 +16,11 @@ namespace malkus::solve {
 struct Checkpoint {
   double t_start = 0;
   double elapsed = 0;
-  std::vector<double> state;  // Variable by variable.
-  // A model with other equations, such as a new --set, goes on from the same state, but its
-  // switches are placed afresh.
-  std::uint64_t equations = 0;
+  std::vector<double> state;     // Variable by variable.
   std::vector<double> switches;  // Three numbers for each guard: its mode, slack and value.
   // Whether what fires at once, as `t > 0` does, has fired. A run of no length does not get so far.
   bool begun = false;
 };
-
-std::uint64_t FingerprintOfEquations(const codegen::Structure& structure);
 
 // Gives the point the checkpoint's time and state.
 void MoveTo(const Checkpoint& checkpoint, const model::System& system, Point& point);

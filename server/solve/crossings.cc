@@ -7,6 +7,7 @@
 #include <bit>
 #include <cmath>
 
+#include "server/codegen/tolerances.h"
 #include "server/solve/rounding.h"
 
 namespace malkus::solve {
@@ -15,13 +16,20 @@ namespace {
 // A guard that creeps out of its band is found by its value, up to one band for each term beyond.
 constexpr double kCreep = Polynomial::kMostTerms + 1;
 
-// Each approach to a pole leaves this share of the way, and none comes within so many bands,
-// or this share of atol.
-constexpr double kShareLeftToPole = 0.02;
-constexpr double kPoleRoundings = 1e4;
-constexpr double kNearestToPole = 1e-6;
-
 constexpr std::int64_t kGuardsInMask = 64;
+
+// The search squares a guard's coefficients, which would underflow from about here.
+constexpr double kTiny = 1e-60;
+
+// Divides a tiny guard by a power of two near its size, and returns that.
+double Normalise(Approach& approach, double h) {
+  const double size = approach.g.SizeAt(h);
+  if (!(size < kTiny)) return 1;
+  const double unit = std::ldexp(1, std::ilogb(std::max(size, codegen::kLeastTolerance)));
+  for (double& c : approach.g.c) c /= unit;
+  approach.noise /= unit;
+  return unit;
+}
 
 // A bit for each margin that is not positive. There is no branch to mispredict.
 std::uint64_t Suspects(const double* margins, int count) {
@@ -46,11 +54,6 @@ double CrossingFinder::Find(Workspace& workspace, double h, bool ends_on_time,
 
   double end = h;
   const Candidate* const first = Locate(end, 4 * SameInstant(workspace.point().elapsed()));
-  if (first != nullptr && first->is_pole) {
-    const double rest = kShareLeftToPole * end;
-    crossings_.push_back({Crossing::Kind::kAhead, first->place, first->direction, 0, 1 / rest});
-    return end - rest;
-  }
   if (first != nullptr || (ends_on_time && end == h)) {
     CrossTogether(first, end, window, /*truncated=*/!workspace.table().sources.entries.empty());
   }
@@ -119,7 +122,6 @@ void CrossingFinder::Examine(const Workspace& workspace, std::int64_t place, dou
     candidate.place = place;
     candidate.direction = direction;
     candidate.deflation = 0;
-    candidate.is_pole = owner.role == codegen::Switch::Role::kPole;
     candidate.noise = kRoundings * magnitude;
     Polynomial& g = candidate.g;
     g.degree = table.order;
@@ -130,16 +132,12 @@ void CrossingFinder::Examine(const Workspace& workspace, std::int64_t place, dou
       crossings_.push_back({Crossing::Kind::kUndefined, place});
       return;
     }
-    // A pole that has not shown itself from so near is removable, and is stepped over.
-    if (candidate.is_pole && g.c[0] > -band &&
-        g.c[0] < kNearestToPole * problem_.atol() + kPoleRoundings * band) {
-      continue;
-    }
     const bool is_clear = g.c[0] > band;
     inside = inside && is_clear;
     if (is_clear ||
         ExamineBorder(candidate, value, band, h, history.left_rest_after != located_count)) {
       ++candidate_count_;
+      candidate.unit = g.c[0] < kTiny ? Normalise(candidate, h) : 1;
     }
   }
   if (inside) {
@@ -183,7 +181,7 @@ void CrossingFinder::CrossTogether(const Candidate* first, double h, double wind
   const double near = 1e-3 * h + window;
   for (const Candidate& each : candidates()) {
     const Polynomial& g = each.g;
-    if (each.is_pole || each.reach > h + 16 * near) continue;
+    if (each.reach > h + 16 * near) continue;
     const auto [value, slope] = g.At(h);
     if (&each != first && !(slope < 0 && value < -slope * near + each.noise)) continue;
     const double noise = each.noise + kRoundings * g.SizeAt(h);
@@ -194,7 +192,7 @@ void CrossingFinder::CrossTogether(const Candidate* first, double h, double wind
       doubt += power * (std::abs(g.c[g.degree]) * h + 0.125 * std::abs(g.c[g.degree - 1]));
     }
     if (&each != first && value > doubt) continue;
-    double scale = 1;
+    double scale = each.unit;
     for (int k = 0; k < each.deflation; ++k) scale *= h;
     crossings_.push_back(
         {Crossing::Kind::kLocated, each.place, each.direction, 0, -slope * scale, noise * scale});

@@ -19,22 +19,21 @@ struct Crossing {
     kOutside,    // it has jumped out;
     kAtRest,     // it rests on a border that belongs to another cell;
     kUndefined,  // it is not a number.
-    kAhead,      // A denominator that is on its way to zero at the step's end.
   };
 
   Kind kind = Kind::kLocated;
   std::int64_t place = 0;
   int direction = 0;  // 1 through the upper bound, -1 through the lower.
   double value = 0;   // Of the guard, unless it is located.
-  double speed = 0;   // Outwards. For kAhead, in units of the distance left.
+  double speed = 0;   // Outwards.
   double noise = 0;   // The rounding error of its polynomial there.
 };
 
 // Finds the first crossings of a step from the guards' polynomials.
 class CrossingFinder {
  public:
-  CrossingFinder(const Problem& problem, const Cells& cells, std::vector<GuardHistory>& histories)
-      : problem_(problem), cells_(cells), histories_(histories) {}
+  CrossingFinder(const Cells& cells, std::vector<GuardHistory>& histories)
+      : cells_(cells), histories_(histories) {}
 
   // Returns how much of the proposed step h may be taken, which is 0 if crossings are due at once.
   // A guard that reaches its border with the first, to within its error, crosses with it. So does
@@ -49,8 +48,8 @@ class CrossingFinder {
   struct Candidate : Approach {
     std::int64_t place = 0;
     int direction = 0;
-    int deflation = 0;  // The power of t that has been divided out of g.
-    bool is_pole = false;
+    int deflation = 0;  // The power of t that has been divided out of g,
+    double unit = 1;    // as has this.
   };
 
   std::span<Candidate> candidates() { return {candidates_.data(), candidate_count_}; }
@@ -63,7 +62,6 @@ class CrossingFinder {
   const Candidate* Locate(double& h, double least_step);
   void CrossTogether(const Candidate* first, double h, double window, bool truncated);
 
-  const Problem& problem_;
   const Cells& cells_;
   std::vector<GuardHistory>& histories_;
   std::vector<Candidate> candidates_;  // Those past the count are spares, which need no clearing.

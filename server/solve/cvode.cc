@@ -10,15 +10,14 @@
 namespace malkus::solve {
 namespace {
 
-// A limit given with a restart lasts this many steps, by when CVODE's error control has seen what
-// the limit was for.
-constexpr int kLimitedSteps = 16;
 // Where a guard has no series, as sqrt(x) has none at 0, this share of the step is taken with the
 // guard known only by its values. It grows fourfold while that lasts.
 constexpr double kBlindShare = 1e-9;
 // A series that misleads is found out by one or two shorter steps. One that disagrees with its
 // function so many times in a row does so by rounding, as sqrt(v - 0.2) does at 0.2.
 constexpr int kMismatchesOfNoise = 8;
+// Over this share of their radius, a polynomial of degree 5 follows what the guards' series do.
+constexpr double kShareOfRadius = 0.25;
 // A look for a pole costs five evaluations of the rates, and a step costs about ten in all.
 constexpr int kStepsBetweenPoleChecks = 16;
 
@@ -28,32 +27,36 @@ CvodeIntegrator::CvodeIntegrator(Workspace workspace, const Problem& problem)
     : problem_(problem),
       workspace_(std::move(workspace)),
       bdf_(workspace_, problem),
-      longest_(kInfinity),
       bends_(workspace_.point().state().size()) {}
 
-void CvodeIntegrator::Restart(double longest) {
-  started_ = may_resume_ = false;
-  longest_ = longest;
-}
+void CvodeIntegrator::Restart() { started_ = may_resume_ = false; }
 
-void CvodeIntegrator::Resume() {
-  started_ = false;
-  if (may_resume_) longest_ = kInfinity;
-}
+void CvodeIntegrator::Resume() { started_ = false; }
 
+// If something may hide within a step, CVODE has not seen it, so its history ends before there.
 std::optional<double> CvodeIntegrator::Propose(double room, double next_row) {
-  if ((!started_ || time_ == bdf_.time()) && !TakeStep(room)) return std::nullopt;
-  double h = bdf_.time() - time_;
+  if (time_ >= end_ && end_ < bdf_.time()) Restart();
+  const bool is_new = !started_ || time_ >= end_;
+  if (is_new && !TakeStep(room)) return std::nullopt;
+  double h = end_ - time_;
   if (h >= room - SameInstant(origin_ + time_ + room)) h = room;
-  to_end_ = h;
-  if (workspace_.has_guards() || next_row <= h) Expand();
+  const bool is_steep = !workspace_.table().operands.entries.empty();
+  if (workspace_.has_guards() || is_steep || next_row <= h) Expand();
+  const double resolved = is_new ? workspace_.ResolvedPart(h, codegen::Slot::kDoubtOfRates) : h;
+  if (resolved < h) end_ = time_ + (cut_step_ = resolved);
+  to_end_ = h = resolved;
   if (workspace_.table().sources.entries.empty()) return h;
 
-  const double radius = workspace_.Radius();
+  const double radius = workspace_.Radius(h);
+  // A body that friction holds moves by less than the tolerance, so no error test follows the
+  // forces on it. Their series do.
+  if (workspace_.program().system.has_directions) {
+    longest_ = radius > kBlindShare * h ? kShareOfRadius * radius : kInfinity;
+  }
   const double least = std::max(kBlindShare * h, 2 * SameInstant(origin_ + time_));
   const bool blind = !(radius > std::min(least, h));
   blind_step_ = blind ? std::min(h, std::max(least, 4 * blind_step_)) : 0;
-  if (!blind) return std::min(h, radius);
+  if (!blind) return workspace_.ResolvedPart(std::min(h, radius), codegen::Slot::kDoubtOfGuards);
   HoldGuardsStill();
   return blind_step_;
 }
@@ -87,10 +90,10 @@ std::optional<double> CvodeIntegrator::Advance(double h) {
 
 void CvodeIntegrator::Start() {
   steps_ = 0;
-  if (!std::exchange(may_resume_, true)) {
-    bdf_.Start();
-  } else if (bdf_.Resume()) {
-    steps_ = kLimitedSteps;
+  if (std::exchange(may_resume_, true)) {
+    bdf_.Resume();
+  } else {
+    bdf_.Start(std::exchange(cut_step_, kInfinity));
   }
   started_ = true;
   origin_ = workspace_.point().elapsed();
@@ -102,14 +105,14 @@ void CvodeIntegrator::Start() {
 bool CvodeIntegrator::TakeStep(double room) {
   is_first_step_ = !started_;
   if (is_first_step_) Start();
-  if (++all_steps_ % kStepsBetweenPoleChecks == 0 && steps_ == kLimitedSteps && !is_first_step_ &&
+  if (++all_steps_ % kStepsBetweenPoleChecks == 0 && steps_ >= kStepsBetweenPoleChecks &&
       IsAtPole(workspace_, problem_)) {
     return false;
   }
-  steps_ = std::min(steps_ + 1, kLimitedSteps);
-  const double ceiling =
-      std::max(kFirstStepShare * std::min(room, 1.0), (kStepGrowth - 1) * (origin_ + time_));
-  return bdf_.Step(time_ + room, steps_ < kLimitedSteps ? std::min(longest_, ceiling) : kInfinity);
+  const double ceiling = std::max(kFirstStepShare * room, (kStepGrowth - 1) * (origin_ + time_));
+  const bool moved = bdf_.Step(time_ + room, ++steps_ == 1 ? ceiling : longest_);
+  end_ = bdf_.time();
+  return moved;
 }
 
 void CvodeIntegrator::Expand() {
@@ -187,12 +190,12 @@ void CvodeIntegrator::HoldGuardsStill() {
 }
 
 void CvodeIntegrator::MoveTo(double h) {
-  if (h == to_end_) {
-    time_ = bdf_.time();
+  if (h == to_end_ && end_ == bdf_.time()) {
+    time_ = end_;
     bdf_.State(workspace_.point().state().data());
     workspace_[codegen::Slot::kStep] = h;
   } else {
-    time_ += h;
+    time_ = h == to_end_ ? end_ : time_ + h;
     workspace_.Advance(h);
   }
   workspace_.point().elapsed() = origin_ + time_;

@@ -4,6 +4,7 @@
 
 #include "server/solve/bdf.h"
 #include "server/solve/integrator.h"
+#include "server/solve/rounding.h"
 
 namespace malkus::solve {
 
@@ -16,7 +17,7 @@ class CvodeIntegrator final : public Integrator {
  public:
   CvodeIntegrator(Workspace workspace, const Problem& problem);
 
-  void Restart(double longest) override;
+  void Restart() override;
   void Resume() override;
   std::optional<double> Propose(double room, double next_row) override;
   std::optional<double> Advance(double h) override;
@@ -47,8 +48,10 @@ class CvodeIntegrator final : public Integrator {
   double origin_ = 0;  // The point's time at the last start.
   double time_ = 0;    // Of the point, since then.
   double to_end_ = 0;  // From there to the end of CVODE's step.
-  double longest_ = 0;
-  int steps_ = 0;  // Since then, up to a few.
+  double longest_ = kInfinity;
+  double cut_step_ = kInfinity;  // What was resolved of the last step, if that was not all.
+  double end_ = 0;               // Of what may be used of that step, since the last start.
+  std::int64_t steps_ = 0;       // Since then.
   std::int64_t all_steps_ = 0;
   double blind_step_ = 0;  // The step to take where a guard has no series, else 0.
   int mismatches_ = 0;     // Steps in a row whose guards failed the check.

@@ -144,8 +144,10 @@ class Diagnosis {
         const double rate = rates[point_.layout().variables[i].offset + j];
         // Whether its rate is finite or not, a state near the largest double has blown up.
         const bool overflows = std::abs(value) > 1e290;
+        const std::int64_t offset =
+            point_.layout().variables[i].offset + static_cast<std::int64_t>(j);
         const double speed =
-            overflows ? kInfinity : std::abs(rate) / problem_.Tolerance(std::abs(value));
+            overflows ? kInfinity : std::abs(rate) / problem_.Tolerance(point_, offset);
         if (!(speed > most)) continue;
         most = speed;
         const double start = std::abs(starts[variable.initial][j]);

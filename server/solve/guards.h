@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "server/codegen/tolerances.h"
 #include "server/solve/cells.h"
 #include "server/solve/fault.h"
 #include "server/solve/guard_history.h"
@@ -21,11 +22,23 @@ struct Guards {
         values(point.guards(Point::PerGuard::kValue)),
         magnitudes(point.guards(Point::PerGuard::kMagnitude)),
         cells(system, problem, point),
-        histories(values.size()) {}
+        histories(values.size()),
+        peaks(values.size()) {}
 
   const codegen::Switch& Of(std::int64_t place) const { return switches[cells.SwitchAt(place)]; }
   double Band(std::int64_t place) const { return histories[place].Band(magnitudes[place]); }
-  double Tolerance(std::int64_t place) const { return problem.Tolerance(magnitudes[place]); }
+  double Tolerance(std::int64_t place) const {
+    return problem.Tolerance(magnitudes[place] + codegen::kShareOfPeak * peaks[place]);
+  }
+  void WidenTolerance(std::int64_t place, double least) {
+    if (!problem.relative()) return;
+    peaks[place] = std::max(peaks[place], least / (codegen::kShareOfPeak * problem.rtol()));
+  }
+  // To be called at the start of each step.
+  void NotePeaks() {
+    if (!problem.relative()) return;
+    for (std::size_t i = 0; i < peaks.size() / 2; ++i) peaks[i] = std::max(peaks[i], magnitudes[i]);
+  }
 
   Fault FaultAt(Fault::Kind kind, std::int64_t place) const {
     return {kind, cells.SwitchAt(place), place % point.layout().guards.size() - Of(place).offset};
@@ -46,6 +59,7 @@ struct Guards {
   std::span<double> magnitudes;
   Cells cells;
   std::vector<GuardHistory> histories;
+  std::vector<double> peaks;  // Of the magnitudes, if the tolerance is relative.
 };
 
 }  // namespace malkus::solve

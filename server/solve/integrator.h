@@ -7,9 +7,8 @@
 
 namespace malkus::solve {
 
-// A rate that is flat at the start of a step, as sin(t)**40 is at 0, seems to allow any step, and a
-// look at its far end might see nothing. Steps therefore start at this share of the time left, or
-// of one unit, and grow by a bounded factor.
+// Rates that are zero at the start seem to allow any step, and may well be zero at the run's end
+// too. Steps therefore start at this share of the time left, and grow by a bounded factor.
 inline constexpr double kFirstStepShare = 1.0 / 1024;
 inline constexpr double kStepGrowth = 3;
 
@@ -19,9 +18,8 @@ class Integrator {
  public:
   virtual ~Integrator() = default;
 
-  // The point was changed from outside, in its state or its modes. The next few steps are to be no
-  // longer than `longest`.
-  virtual void Restart(double longest) = 0;
+  // The point was changed from outside, in its state or its modes.
+  virtual void Restart() = 0;
   // The same, where nothing suggests that the steps must change: at an event, or at a switch that
   // is crossed cleanly. It does not undo a Restart().
   virtual void Resume() = 0;

@@ -50,9 +50,10 @@ JoinedColumns::JoinedColumns(const Problem& whole, int copies) : whole_(whole), 
     const expr::Expr tolerance =
         whole.Tolerance(0) + whole.rtol() * codegen::Magnitude(base, magnitudes);
     std::vector<NodeId> clamped(operands.begin(), operands.end());
-    clamped[0] = Max(base, base.Literal(0));
+    clamped[0] = codegen::WhereFractional(graph_, operands, Max(base, base.Literal(0)), base);
     const expr::Expr root{&graph_, graph_.Rebuild(from[id], clamped)};
-    return Select(IsNegative(base + codegen::kTolerancesBelowEdge * tolerance),
+    const expr::Expr is_outside = IsNegative(base + codegen::kTolerancesBelowEdge * tolerance);
+    return Select(codegen::WhereFractional(graph_, operands, is_outside, base.Literal(0)),
                   base.Literal(std::numeric_limits<double>::quiet_NaN()), root)
         .id;
   });

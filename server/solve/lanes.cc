@@ -19,9 +19,7 @@ constexpr double kLaneSlowdown = 1e6;
 std::vector<expr::NodeId> ConstantsAndGuards(const codegen::Program& program) {
   std::vector<expr::NodeId> nodes;
   for (const codegen::Store& constant : program.run_constants) nodes.push_back(constant.value);
-  for (const codegen::Switch& each : program.system.switches) {
-    if (each.role == codegen::Switch::Role::kWatch) nodes.push_back(each.guard);
-  }
+  for (const codegen::Switch& each : program.system.switches) nodes.push_back(each.guard);
   return nodes;
 }
 
@@ -35,7 +33,7 @@ Lanes::Lanes(std::shared_ptr<const codegen::Program> program, const Problem& pro
       hooks_(std::move(hooks)),
       points_(program_->system.point.size() * kLanes),
       work_(program_->work_size),
-      point_(program_->system.point),
+      point_(program_->system.point, problem.first_floor()),
       cells_(program_->system, problem, point_),
       parameters_(codegen::ParametersOf(problem.system())),
       leaves_(problem.ProgramLeaves(point_)),
@@ -82,12 +80,17 @@ bool Lanes::Begin(int lane, std::size_t run) {
     if (!std::isfinite(value)) return false;
     point_.variable(i)[0] = value;
   }
-  run_constants_.Evaluate(leaves_);
-  for (const auto& [to, node] : program_->run_constants) At(to)[lane] = run_constants_[node][0];
-  for (const codegen::Switch& each : program_->system.switches) {
-    if (each.role != codegen::Switch::Role::kWatch) continue;
-    cells_.Enter(each.offset, cells_.CellOf(each.offset, run_constants_[each.guard][0], 0));
+  // A guard reads only earlier modes, so each round settles at least one more.
+  for (bool changed = true; std::exchange(changed, false);) {
+    run_constants_.Evaluate(leaves_);
+    for (const codegen::Switch& each : program_->system.switches) {
+      const double mode = cells_.CellOf(each.offset, run_constants_[each.guard][0], 0);
+      if (!std::isfinite(mode)) return false;
+      changed = changed || mode != cells_.mode(each.offset);
+      cells_.Enter(each.offset, mode);
+    }
   }
+  for (const auto& [to, node] : program_->run_constants) At(to)[lane] = run_constants_[node][0];
   for (std::int64_t i = 0; i < point_.layout().Of(Point::PerGuard::kValue).offset; ++i) {
     At({codegen::Buffer::kPoint, i})[lane] = point_.data()[i];
   }
@@ -105,6 +108,7 @@ void Lanes::Step(Batch::Observer& observer) {
   const double span = problem_.grid().span;
   std::ranges::copy(t, (*this)[Slot::kStepStart].begin());
   Call(kernels.expand);
+  for (int i = 0; i < kLanes; ++i) h[i] = lanes_[i].sizes.Expected(span);
   Call(kernels.measure);
   for (int i = 0; i < kLanes; ++i) {
     h[i] = lanes_[i].busy ? lanes_[i].sizes.Propose(radius[i], t[i], span - t[i]) : 0;
@@ -115,6 +119,7 @@ void Lanes::Step(Batch::Observer& observer) {
   Call(kernels.probe);
   Call(kernels.check);
   const Values error = (*this)[Slot::kError];
+  if (kernels.survey != nullptr) AddDoubts(error);
   const Values margin = (*this)[Slot::kLeastMargin];
   for (int i = 0; i < kLanes; ++i) {
     if (!lanes_[i].busy) continue;
@@ -123,6 +128,22 @@ void Lanes::Step(Batch::Observer& observer) {
     } else if (t[i] == span) {
       EndIfDone(i, observer);
     }
+  }
+}
+
+// Counts what may hide within a step as an error of that step.
+void Lanes::AddDoubts(Values error) {
+  Call(program_->kernels.survey);
+  const Values unresolved = (*this)[Slot::kUnresolved];
+  bool bounded = false;
+  for (int i = 0; i < kLanes; ++i) {
+    if (!lanes_[i].busy || unresolved[i] <= 0 || !(error[i] <= 1)) continue;
+    if (!std::exchange(bounded, true)) {
+      UnboundOperandsWithoutSeries(*program_, work_.data(), kLanes);
+      Call(program_->kernels.bound);
+    }
+    if (!((*this)[Slot::kDoubtOfRates][i] <= 1 && (*this)[Slot::kDoubtOfGuards][i] <= 1))
+      error[i] = 2;
   }
 }
 
@@ -139,8 +160,8 @@ inline bool Lanes::Accept(int lane) {
   }
   if (++each.steps % kLaneReviewSteps != 0) return true;
   const TableView table{program_->table, &At(program_->table.begin)[lane], kLanes};
-  const bool stiff =
-      grid.span - t > kStepsWorthSaving * h && each.sizes.LooksStiff(h, table, problem_);
+  const bool stiff = each.sizes.LooksStiff(h, grid.span - t, table,
+                                           &At(point_.layout().Floors())[lane], problem_.rtol());
   each.stiff_reviews = stiff ? each.stiff_reviews + 1 : 0;
   return each.stiff_reviews < kStiffLaneReviews &&
          (t == grid.span || kLaneSlowdown * h * static_cast<double>(each.steps) > t);
@@ -200,8 +221,10 @@ bool Lanes::WriteLastRow(int lane) {
   point_.elapsed() = elapsed()[lane];
   for (const codegen::Block& block : program_->table.states.blocks) {
     point_.state()[block.offset] = state(block.offset)[lane];
+    point_.peaks()[block.offset] = At(point_.layout().Peaks() + block.offset)[lane];
   }
   columns_.Evaluate(leaves_);
+  std::ranges::fill(point_.peaks(), 0.0);
   Rows& rows = rows_[lane];
   std::size_t column = 0;
   *rows.end_of_column(column++) = problem_.grid().t_end;

@@ -66,6 +66,7 @@ class Lanes {
   void Fill();
   bool Begin(int lane, std::size_t run);
   void Step(Batch::Observer& observer);
+  void AddDoubts(Values error);
   // These return false for a run that is to be given up.
   bool Accept(int lane);
   bool Reject(int lane);

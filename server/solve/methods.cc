@@ -31,10 +31,7 @@ bool IsTooLargeToExpand(const Problem& problem) {
   const expr::Graph& graph = problem.structure().graph;
   std::int64_t size = 0;
   for (expr::NodeId id = 0; id < graph.node_count(); ++id) {
-    const expr::Op op = graph[id].op;
-    const bool is_function =
-        (op > expr::Op::kNegate && op < expr::Op::kAdd) || op == expr::Op::kPower;
-    if (graph[id].varies) size += is_function ? 10 : 1;
+    if (graph[id].varies) size += expr::IsSmoothFunction(graph[id].op) ? 10 : 1;
   }
   return size > 200'000;
 }
@@ -56,7 +53,9 @@ Methods::Methods(const Problem& problem, Solver solver, codegen::Cache& cache)
 }
 
 codegen::Variant Methods::Wanted() const {
-  return {wants_taylor_ ? TaylorOrderFor(problem_.rtol()) : 0, sliding_};
+  return {.taylor_order = wants_taylor_ ? TaylorOrderFor(problem_.rtol()) : 0,
+          .sliding = sliding_,
+          .relative = problem_.relative()};
 }
 
 bool Methods::IsStale(Integrator* integrator) const {
@@ -70,7 +69,7 @@ bool Methods::MakeReady() {
     if (program == nullptr || !Fits(*program)) return false;
     if (first_program_ == nullptr) {
       first_program_ = program;
-      point_.emplace(program->system.point);
+      point_.emplace(program->system.point, problem_.first_floor());
     }
     Workspace workspace(std::move(program), problem_, *point_);
     if (wants_taylor_) {
@@ -81,7 +80,7 @@ bool Methods::MakeReady() {
   }
   current_ = wants_taylor_ ? static_cast<Integrator*>(taylor_.get()) : cvode_.get();
   (wants_taylor_ ? used_taylor_ : used_cvode_) = true;
-  current_->Restart(kInfinity);
+  current_->Restart();
   return true;
 }
 
@@ -135,9 +134,7 @@ void Methods::Review(double h, bool crossed) {
 }
 
 void Methods::ReviewTaylor(double h, bool crossed) {
-  const double left = problem_.grid().span - point_->elapsed();
-  const bool stiff = solver_ == Solver::kAuto && !crossed && left > kStepsWorthSaving * h &&
-                     taylor_->LooksStiff(h, problem_);
+  const bool stiff = solver_ == Solver::kAuto && !crossed && taylor_->LooksStiff(h, problem_);
   stiff_reviews_ = stiff ? stiff_reviews_ + 1 : 0;
   if (stiff_reviews_ < kStiffReviews) return Use(/*taylor=*/true, stiff ? 4 : kTaylorReviewSteps);
   stiff_reviews_ = 0;
@@ -149,7 +146,7 @@ void Methods::ReviewCvode() {
   const std::int64_t steps = steps_ - reviewed_at_step_;
   const double stride = (point_->elapsed() - reviewed_at_time_) / static_cast<double>(steps);
   // If sliding has begun since the Taylor code was made, new code is tried for real.
-  const double rival = IsStale(taylor_.get()) ? kInfinity : taylor_->StepAllowed();
+  const double rival = IsStale(taylor_.get()) ? kInfinity : taylor_->StepAllowed(stride);
   // A state that happens to lie exactly on the slow solution has a series that hides the stiffness.
   const bool returns = solver_ == Solver::kTaylor
                            ? rival > 0

@@ -17,7 +17,7 @@ struct RunOptions {
   double t_end = 0;
   std::optional<double> dt;  // Without one, the run has 1,000 intervals.
   double rtol = 1e-8;
-  double atol = 1e-10;
+  std::optional<double> atol;  // Without one, each variable is held relative to its own size.
   Solver solver = Solver::kAuto;
   // From Run::Checkpoint(), or empty. It replaces the start values, and t_start with that of the
   // first run. The rows are those after the checkpoint's time, on the grid t_start + i*dt.

@@ -14,10 +14,12 @@ std::optional<Fault> Placement::Place(Workspace& workspace) {
     workspace.Probe();
     fault.reset();  // One that was due to a wrong mode is gone in the last round.
     changed = false;
+    for (Saved& each : saved_) each.taken = 0;
     for (const codegen::Switch& each : guards_.switches) {
       changed = PlaceSwitch(each, workspace.is_taylor(), fault) || changed;
     }
   }
+  saved_ = {};
   NoteValues();
   return fault;
 }
@@ -29,12 +31,18 @@ bool Placement::PlaceSwitch(const codegen::Switch& each, bool taylor, std::optio
        ++place) {
     GuardHistory& history = guards_.histories[place];
     const double value = guards_.values[place];
+    const Saved* const saved = saved_.empty() ? nullptr : TakeSaved(place);
     if (!std::isfinite(value)) {
       fault = Fault{};
     } else if (each.cells == Cells::Kind::kRoot) {
+      if (saved != nullptr) guards_.WidenTolerance(place, -value);
       if (taylor || (!history.landed && value >= guards_.cells.Bound(place, -1) - history.slack))
         continue;
       if (std::optional<Fault> outside = edges_.Meet(place)) fault = outside;
+    } else if (saved != nullptr) {
+      changed = changed || saved->mode != guards_.cells.mode(place);
+      guards_.cells.Enter(place, saved->mode);
+      history = {.slack = saved->slack, .flipped_at = guards_.point.elapsed()};
     } else {
       const double band = guards_.Band(place);
       const bool outside = value < guards_.cells.Bound(place, -1) - band ||
@@ -70,17 +78,29 @@ std::vector<double> Placement::Save() const {
   return saved;
 }
 
-bool Placement::Restore(std::span<const double> saved) {
-  bool valid = std::ssize(saved) == 3 * guards_.point.layout().guards.element_count();
-  guards_.point.layout().guards.ForEach([&](std::int64_t place) {
-    valid = valid && guards_.cells.IsMode(place, saved[0]) && saved[1] >= 0;
-    if (!valid) return;
-    guards_.cells.Enter(place, saved[0]);
-    guards_.histories[place] = {.slack = saved[1], .flipped_at = guards_.point.elapsed()};
-    before_jump_[place] = saved[2];
-    saved = saved.subspan(3);
-  });
-  return valid;
+void Placement::Restore(std::span<const double> saved) {
+  for (; saved.size() >= 3; saved = saved.subspan(3)) {
+    if (std::isfinite(saved[2]) && saved[1] >= 0) saved_.push_back({saved[2], saved[0], saved[1]});
+  }
+  std::ranges::stable_sort(saved_, {}, &Saved::value);
+}
+
+// The nearest in value, if that is within rounding. Guards with equal values take theirs in turn.
+const Placement::Saved* Placement::TakeSaved(std::int64_t place) {
+  const double value = guards_.values[place];
+  auto nearest = std::ranges::lower_bound(saved_, value, {}, &Saved::value);
+  if (nearest == saved_.end() ||
+      (nearest != saved_.begin() && value - nearest[-1].value < nearest->value - value)) {
+    --nearest;
+  }
+  const auto equals = std::ranges::equal_range(saved_, nearest->value, {}, &Saved::value);
+  const Saved& saved = equals[std::min(equals[0].taken++, equals.size() - 1)];
+  const double band = std::max(saved.slack, kRoundings * guards_.magnitudes[place]);
+  const auto cell_of = [&](double x) { return guards_.cells.CellOf(place, x, 0); };
+  const bool fits = std::abs(saved.value - value) <= band && saved.mode == std::floor(saved.mode) &&
+                    saved.mode >= cell_of(std::nextafter(value - band, -kInfinity)) &&
+                    saved.mode <= cell_of(std::nextafter(value + band, kInfinity));
+  return fits ? &saved : nullptr;
 }
 
 }  // namespace malkus::solve

@@ -25,16 +25,26 @@ class Placement {
 
   // The mode, slack and value of each guard.
   std::vector<double> Save() const;
-  // False if these cannot be this system's. Some guards may have been changed by then.
-  bool Restore(std::span<const double> saved);
+  // The next Place() gives each guard the mode of a saved one that had its value. So the guards
+  // need not be those that were saved: another version of Malkus, or other equations, have others.
+  void Restore(std::span<const double> saved);
 
  private:
+  struct Saved {
+    double value;
+    double mode;
+    double slack;
+    std::size_t taken = 0;  // In this round, of those with this value, if it is the first.
+  };
+
+  const Saved* TakeSaved(std::int64_t place);
   // Whether a mode has changed.
   bool PlaceSwitch(const codegen::Switch& each, bool taylor, std::optional<Fault>& fault);
   bool PlaceLeader(const codegen::Switch& each);
 
   Guards& guards_;
   RootEdges& edges_;
+  std::vector<Saved> saved_;         // By value, and then in the guards' order.
   std::vector<double> before_jump_;  // NaN for a guard that is to be placed afresh.
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <cstdlib>
 #include <memory>
@@ -35,7 +36,10 @@ class Point {
  public:
   using PerGuard = codegen::PointLayout::PerGuard;
 
-  explicit Point(const codegen::PointLayout& layout) : layout_(layout), buffer_(layout.size()) {}
+  Point(const codegen::PointLayout& layout, double floor)
+      : layout_(layout), buffer_(layout.size()) {
+    std::ranges::fill(floors(), floor);
+  }
 
   const codegen::PointLayout& layout() const { return layout_; }
   double* data() const { return buffer_.data(); }
@@ -45,6 +49,8 @@ class Point {
   std::span<double> state() const {
     return {data() + codegen::PointLayout::kState, static_cast<std::size_t>(layout_.state.size())};
   }
+  std::span<double> floors() const { return {data() + layout_.Floors().offset, state().size()}; }
+  std::span<double> peaks() const { return {data() + layout_.Peaks().offset, state().size()}; }
   std::span<double> variable(std::size_t i) const {
     return state().subspan(layout_.variables[i].offset, layout_.variables[i].count());
   }

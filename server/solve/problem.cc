@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "server/codegen/tolerances.h"
+
 namespace malkus::solve {
 
 using codegen::Setting;
@@ -18,29 +20,22 @@ std::size_t ColumnCount(const model::System& system) {
 }
 
 Problem::Problem(std::shared_ptr<const model::System> system, const Grid& grid, double rtol,
-                 double atol, std::shared_ptr<const codegen::Structure> structure)
+                 std::optional<double> atol, std::shared_ptr<const codegen::Structure> structure)
     : system_(std::move(system)),
       structure_(structure != nullptr ? std::move(structure)
                                       : std::make_shared<const codegen::Structure>(
                                             codegen::StructureOf(*system_, grid.t_start))),
       grid_(grid),
       rtol_(rtol),
-      atol_(atol) {
-  for (const expr::Table& table : system_->graph.tables()) {
-    const auto number = static_cast<int>(table_slopes_.size());
-    std::vector<double>& slopes = table_slopes_.emplace_back(table.x.size() + 1);
-    for (std::size_t i = 1; i < table.x.size(); ++i) {
-      slopes[i] = (table.y[i] - table.y[i - 1]) / (table.x[i] - table.x[i - 1]);
-    }
-    table_parts_[TableParameter(number, TablePart::kX)] = table.x;
-    table_parts_[TableParameter(number, TablePart::kY)] = table.y;
-    table_parts_[TableParameter(number, TablePart::kSlopes)] = slopes;
-  }
-}
+      relative_(!atol),
+      atol_(atol.value_or(codegen::kToleranceAtZero)) {}
 
 std::span<const double> Problem::Parameter(int number) const {
   if (number >= 0) return system_->parameters[number].values;
-  if (const auto part = table_parts_.find(number); part != table_parts_.end()) return part->second;
+  if (const int part = TableParameter(0, TablePart::kX) - number; part >= 0) {
+    const expr::Table& table = system_->graph.tables()[part / 2];
+    return part % 2 == 0 ? table.x : table.y;
+  }
   // clang-format off
   switch (static_cast<Setting>(number)) {
     case Setting::kTimeOrigin: return {&grid_.t_start, 1};

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <cmath>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -19,15 +21,23 @@ std::size_t ColumnCount(const model::System& system);
 class Problem {
  public:
   // The system's structure is worked out unless it is given.
-  Problem(std::shared_ptr<const model::System> system, const Grid& grid, double rtol, double atol,
+  Problem(std::shared_ptr<const model::System> system, const Grid& grid, double rtol,
+          std::optional<double> atol,
           std::shared_ptr<const codegen::Structure> structure = nullptr);
 
   const model::System& system() const { return *system_; }
   const codegen::Structure& structure() const { return *structure_; }
   const Grid& grid() const { return grid_; }
   double rtol() const { return rtol_; }
-  double atol() const { return atol_; }
+  // Whether no atol is stated: see codegen/tolerances.h.
+  bool relative() const { return relative_; }
+  // The floor of a tolerance, before anything is known of its variable.
+  double first_floor() const { return atol_; }
   double Tolerance(double magnitude) const { return atol_ + rtol_ * magnitude; }
+  // Of the element of the state at that offset.
+  double Tolerance(const Point& point, std::int64_t i) const {
+    return point.floors()[i] + rtol_ * std::abs(point.state()[i]);
+  }
 
   // For evaluating nodes of a compiled program's graph,
   expr::Evaluator::Leaves ProgramLeaves(const Point& point) const;
@@ -44,9 +54,8 @@ class Problem {
   std::shared_ptr<const codegen::Structure> structure_;
   Grid grid_;
   double rtol_;
+  bool relative_;
   double atol_;
-  absl::flat_hash_map<int, std::span<const double>> table_parts_;
-  std::vector<std::vector<double>> table_slopes_;
 };
 
 }  // namespace malkus::solve

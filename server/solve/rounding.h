@@ -7,6 +7,7 @@ namespace malkus::solve {
 
 inline constexpr double kEpsilon = std::numeric_limits<double>::epsilon();
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
+inline constexpr double kShortestStep = 1e-280;  // Clear of underflow.
 
 // Times this close to t are the same instant. 3 * 0.1 misses 0.3 by one rounding, and a located
 // root by two or three.

@@ -10,20 +10,24 @@ namespace malkus::solve {
 namespace {
 
 // Whether a rate falls to half or less when the point is moved back along its path by a few hundred
-// roundings. One that is large only because of stiffness does not.
+// roundings, and again when it is moved far more. One that is large only because of stiffness does
+// not.
 bool IsLostInRounding(Workspace& workspace, std::int64_t element) {
-  constexpr double kRoundings = 512 * kEpsilon;
   const Point& point = workspace.point();
   const std::vector<double> before(point.data(), point.state().data() + point.state().size());
-  const double* const rates = workspace.Rates();
-  const double here = std::abs(rates[element]);
-  point.layout().state.ForEach([&](std::int64_t i) {
-    point.state()[i] -= std::copysign(kRoundings * point.state()[i], rates[i]);
-  });
-  point.elapsed() -= kRoundings * point.elapsed();
-  const double behind = std::abs(workspace.Rates()[element]);
-  std::ranges::copy(before, point.data());
-  return behind < here / 2;
+  const double* const now = workspace.Rates();
+  const std::vector<double> rates(now, now + point.state().size());
+  const auto behind = [&](double roundings) {
+    point.layout().state.ForEach([&](std::int64_t i) {
+      point.state()[i] -= std::copysign(roundings * kEpsilon * point.state()[i], rates[i]);
+    });
+    point.elapsed() -= roundings * kEpsilon * point.elapsed();
+    const double rate = std::abs(workspace.Rates()[element]);
+    std::ranges::copy(before, point.data());
+    return rate;
+  };
+  const double near = behind(512);
+  return near < std::abs(rates[element]) / 2 && behind(32768) < near / 2;
 }
 
 }  // namespace
@@ -37,7 +41,7 @@ double SpectralRadius(Workspace& workspace, const Problem& problem) {
   const std::span<const double> state = workspace.point().state();
   double* const direction = workspace.At(workspace.program().direction);
   const double* const product = workspace.At(workspace.program().product);
-  const auto tolerance = [&](std::int64_t i) { return problem.Tolerance(std::abs(state[i])); };
+  const auto tolerance = [&](std::int64_t i) { return problem.Tolerance(workspace.point(), i); };
   layout.ForEach([&](std::int64_t i) {
     const auto scrambled = static_cast<std::uint32_t>((i + 1) * (i + 1) * 2654435761U);
     direction[i] = (scrambled * 0x1p-31 - 1) * tolerance(i);
@@ -63,7 +67,7 @@ bool IsAtPole(Workspace& workspace, const Problem& problem) {
   std::int64_t fastest = 0;
   double most = 0;  // In tolerances per unit time.
   workspace.point().layout().state.ForEach([&](std::int64_t i) {
-    const double speed = std::abs(rates[i]) / problem.Tolerance(std::abs(state[i]));
+    const double speed = std::abs(rates[i]) / problem.Tolerance(workspace.point(), i);
     if (speed > most) fastest = i;
     most = std::max(most, speed);
   });
@@ -75,8 +79,9 @@ bool IsAtPole(Workspace& workspace, const Problem& problem) {
   // Away from a pole a rate falls on both sides. Away from an equilibrium, however stiff, it rises.
   constexpr double kNear = 30;  // Tolerances.
   const double x = state[fastest];
+  const double tolerance = problem.Tolerance(workspace.point(), fastest);
   const auto rate_at = [&](double tolerances) {
-    state[fastest] = x + tolerances * problem.Tolerance(std::abs(x));
+    state[fastest] = x + tolerances * tolerance;
     const double rate = workspace.Rates()[fastest];
     state[fastest] = x;
     return std::abs(rate);

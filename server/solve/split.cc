@@ -150,7 +150,6 @@ Checkpoint Split::Cut(const Checkpoint& whole, int block) const {
                   .state = Cut(whole.state, variable_sizes_, 1, block),
                   .begun = whole.begun};
   if (!whole.switches.empty()) {
-    part.equations = FingerprintOfEquations(*structure_);
     part.switches = Cut(whole.switches, guard_sizes_, kNumbersPerGuard, block);
   }
   return part;

@@ -21,10 +21,10 @@ absl::Status CheckTolerances(const RunOptions& options) {
     return absl::InvalidArgumentError("rtol must be from 1e-15 to 0.1, not " +
                                       NumberText(options.rtol));
   }
-  if (!(options.atol >= 1e-300 && std::isfinite(options.atol))) {
+  if (options.atol && !(*options.atol >= 1e-300 && std::isfinite(*options.atol))) {
     return absl::InvalidArgumentError(
-        "atol must be positive, since a variable at zero has no size for rtol to apply to; it is " +
-        NumberText(options.atol));
+        "atol must be positive, not " + NumberText(*options.atol) +
+        "; leave it out to hold each variable relative to its own size");
   }
   return absl::OkStatus();
 }

@@ -14,22 +14,29 @@ double StepSizes::Shorten(double h, double t, double error, int order) {
 
 // A stiff mode hovers at the stability limit z = h|λ|, with its last terms at the tolerance and
 // none above e^z/√z of it. A step limited by accuracy has middle terms near 1/√rtol tolerances, far
-// more.
-bool StepSizes::LooksStiff(double h, const TableView& table, const Problem& problem) const {
-  if (h <= allowed_ / kStepGrowth) return false;
+// more. At the edge of a root, rounding alone can hold the state still in steps of no length.
+bool StepSizes::LooksStiff(double h, double time_left, const TableView& table, const double* floors,
+                           double rtol) const {
+  // With fewer stiff steps than this to go, a second compilation costs more than it could save.
+  constexpr double kStepsWorthSaving = 1000;
+  constexpr double kStepsAtRest = 1e6;
+  const auto terms_stay_below = [&](double tolerances, int k, double step) {
+    const double power = std::pow(step, k);
+    for (const codegen::Block& block : table.layout.states.blocks) {
+      for (std::int64_t i = block.offset; i < block.offset + block.count(); ++i) {
+        const double tolerance = floors[i * table.lanes] + rtol * std::abs(table.At(0, i));
+        if (!(std::abs(table.Coefficient(k, i)) * power <= tolerances * tolerance)) return false;
+      }
+    }
+    return true;
+  };
+  if (time_left > kStepsAtRest * h && terms_stay_below(1, 1, h)) return true;
   const int order = table.layout.order;
   const double z = StabilityLimit(order);
   const double most = 0.5 * std::exp(z) / std::sqrt(z);
-  for (const int k : {order / 2, order / 2 + 1}) {
-    const double power = std::pow(allowed_, k);
-    for (const codegen::Block& block : table.layout.states.blocks) {
-      for (std::int64_t i = block.offset; i < block.offset + block.count(); ++i) {
-        const double tolerance = problem.Tolerance(std::abs(table.At(0, i)));
-        if (!(std::abs(table.Coefficient(k, i)) * power <= most * tolerance)) return false;
-      }
-    }
-  }
-  return true;
+  return time_left > kStepsWorthSaving * h && h > allowed_ / kStepGrowth &&
+         terms_stay_below(most, order / 2, allowed_) &&
+         terms_stay_below(most, order / 2 + 1, allowed_);
 }
 
 }  // namespace malkus::solve

@@ -73,7 +73,6 @@ Statistics Stepper::statistics() const {
 Checkpoint Stepper::Save() {
   Checkpoint checkpoint{.t_start = start_.t_start,
                         .elapsed = now(),
-                        .equations = FingerprintOfEquations(problem_.structure()),
                         .switches = switches_->Save(*workspace_),
                         .begun = has_begun_};
   for (std::size_t i = 0; i < problem_.system().variables.size(); ++i) {
@@ -105,11 +104,7 @@ void Stepper::Begin() {
   point_ = &methods_.point();
   MoveTo(start_, problem_.system(), *point_);
   switches_.emplace(methods_.system(), problem_, *point_);
-  if (!start_.switches.empty() &&
-      start_.equations == FingerprintOfEquations(problem_.structure()) &&
-      !switches_->Restore(start_.switches)) {
-    switches_.emplace(methods_.system(), problem_, *point_);
-  }
+  switches_->Restore(start_.switches);
   start_.state = start_.switches = {};
   events_.emplace(methods_.system(), problem_, *point_, has_begun_, share_);
   watchdog_.emplace(problem_, *point_);
@@ -204,7 +199,7 @@ void Stepper::Cross() {
   if (outcome.is_clean) {
     integrator_->Resume();
   } else {
-    integrator_->Restart(outcome.longest_step);
+    integrator_->Restart();
   }
   if (outcome.needs_sliding) methods_.AllowSliding();
   if (outcome.at_edge) methods_.LeaveTaylor();
@@ -259,7 +254,7 @@ bool Stepper::LeavesBorder() {
   switches_->ForgetCrossings();
   switches_->BeforeJump(*workspace_, /*by_event=*/false);
   switches_->Place(*workspace_);  // What is still undefined stalls the next step.
-  integrator_->Restart(kInfinity);
+  integrator_->Restart();
   LookForEvents({});
   return true;
 }

@@ -139,6 +139,28 @@ SUNLinearSolver NewDenseSolver(SUNContext context) {
   return solver;
 }
 
+struct Scaled {
+  SUNLinearSolver inner;
+  Eigen::Map<Eigen::ArrayXd> weights;
+  Eigen::ArrayXd scales;
+};
+
+Scaled& ScaledOf(SUNLinearSolver solver) { return *static_cast<Scaled*>(solver->content); }
+
+// CVODE builds the matrix anew for each factorisation.
+int SetUpScaled(SUNLinearSolver solver, SUNMatrix a) {
+  constexpr double kLargestScale = 1e200;  // Clear of overflow.
+  Scaled& self = ScaledOf(solver);
+  self.scales = self.weights.min(kLargestScale);
+  if (SUNMatGetID(a) == SUNMATRIX_DENSE) {
+    Dense(a).array().colwise() *= self.scales;
+  } else {
+    for (sunindextype i = 0; i < SM_NNZ_S(a); ++i)
+      SM_DATA_S(a)[i] *= self.scales[SM_INDEXVALS_S(a)[i]];
+  }
+  return SUNLinSolSetup(self.inner, a);
+}
+
 }  // namespace
 
 N_Vector NewVector(std::int64_t size, SUNContext context) {
@@ -211,6 +233,28 @@ SUNLinearSolver NewSolver(N_Vector like, SUNMatrix matrix, SUNContext context) {
     if (SUNLinSolSetup_KLU(self, a) == SUNLS_SUCCESS) return SUNLS_SUCCESS;
     SUNLinSol_KLUReInit(self, a, SM_NNZ_S(a), SUNKLU_REINIT_PARTIAL);
     return SUNLinSolSetup_KLU(self, a) == SUNLS_SUCCESS ? SUNLS_SUCCESS : SUNLS_LUFACT_FAIL;
+  };
+  return solver;
+}
+
+SUNLinearSolver NewScaledSolver(N_Vector weights, SUNMatrix matrix, SUNContext context) {
+  SUNLinearSolver solver = Allocated(SUNLinSolNewEmpty(context));
+  solver->content =
+      new Scaled{NewSolver(weights, matrix, context), {NV_DATA_S(weights), NV_LENGTH_S(weights)}};
+  solver->ops->gettype = [](SUNLinearSolver) { return SUNLINEARSOLVER_DIRECT; };
+  solver->ops->initialize = [](SUNLinearSolver self) {
+    return SUNLinSolInitialize(ScaledOf(self).inner);
+  };
+  solver->ops->setup = SetUpScaled;
+  solver->ops->solve = [](SUNLinearSolver self, SUNMatrix a, N_Vector x, N_Vector b, double tol) {
+    Eigen::Map<Eigen::ArrayXd>(NV_DATA_S(b), NV_LENGTH_S(b)) *= ScaledOf(self).scales;
+    return SUNLinSolSolve(ScaledOf(self).inner, a, x, b, tol);
+  };
+  solver->ops->free = [](SUNLinearSolver self) {
+    SUNLinSolFree(ScaledOf(self).inner);
+    delete &ScaledOf(self);
+    SUNLinSolFreeEmpty(self);
+    return 0;
   };
   return solver;
 }

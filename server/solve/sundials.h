@@ -25,6 +25,11 @@ SUNMatrix NewMatrix(std::int64_t size, const codegen::JacobianPlan& plan, SUNCon
 // LU factorisation: Eigen's if the matrix is dense, else KLU.
 SUNLinearSolver NewSolver(N_Vector like, SUNMatrix matrix, SUNContext context);
 
+// The same on rows that are scaled by `weights`, as those stand at each factorisation. The choice
+// of pivots then does not depend on the units, and the rounding errors of large variables stay out
+// of small ones. The weights must outlive the solver.
+SUNLinearSolver NewScaledSolver(N_Vector weights, SUNMatrix matrix, SUNContext context);
+
 // y += a x, on plain arrays.
 void AddMultiple(double a, const double* x, double* y, std::int64_t length);
 

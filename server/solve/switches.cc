@@ -20,25 +20,23 @@ constexpr double kMostDrift = 10;
 constexpr double kTangentSlack = 1e-4;
 // So many small returns to a kink are the solver's own error.
 constexpr int kFewSmallReturns = 16;
-// A watch's window is 10 to 60 wide. Steps that move the argument by this much resolve it.
-constexpr double kWatchedChange = 1;
-// No whole number of such steps ends on the pole itself.
-constexpr double kShareOfWayToPole = 0.29;
+// Rates that cancel along a border leave a rounding error, which carries the guard this share of
+// the way that one of them would. No relative tolerance is less.
+constexpr double kRoundingOfTravel = 1e-13;
 
 // Whether the guard has plainly gone through its border, with nothing singular there.
 bool IsClean(const Crossing& crossing, const codegen::Switch& each) {
   return (crossing.kind == Kind::kLocated || crossing.kind == Kind::kOutside) &&
-         each.cells != Cells::Kind::kRoot &&
-         (each.role == Role::kJump || each.role == Role::kKink || each.role == Role::kEvent);
+         each.cells != Cells::Kind::kRoot;
 }
 
 }  // namespace
 
 Switches::Switches(const codegen::SmoothSystem& system, const Problem& problem, Point& point)
-    : guards_(system, problem, point), finder_(problem, guards_.cells, guards_.histories) {}
+    : guards_(system, problem, point), finder_(guards_.cells, guards_.histories) {}
 
-Switches::Outcome Switches::Cross(const Workspace& workspace) {
-  Outcome outcome{.longest_step = kInfinity};
+Switches::Outcome Switches::Cross(Workspace& workspace) {
+  Outcome outcome;
   passed_zero_.clear();
   const Crossing* new_leader = nullptr;
   // Which way a condition leaves its border is known only once the rates are settled.
@@ -66,15 +64,13 @@ Switches::Outcome Switches::Cross(const Workspace& workspace) {
   return outcome;
 }
 
-void Switches::CrossOne(const Workspace& workspace, const Crossing& crossing, Outcome& outcome) {
+void Switches::CrossOne(Workspace& workspace, const Crossing& crossing, Outcome& outcome) {
   const std::int64_t place = crossing.place;
   const std::int64_t first_mix = guards_.point.layout().guards.size();
   const codegen::Switch& each = guards_.Of(place);
   if (crossing.kind == Kind::kUndefined) {
     outcome.at_edge = workspace.is_taylor();
     if (!outcome.at_edge) outcome.fault = Fault{};
-  } else if (crossing.kind == Kind::kAhead) {
-    outcome.longest_step = std::min(outcome.longest_step, kShareOfWayToPole / crossing.speed);
   } else if (place >= first_mix) {
     if (guards_.sliding[place - first_mix] == 0) return;
     const bool at_once = guards_.histories[place - first_mix].flipped_at == guards_.point.elapsed();
@@ -91,6 +87,7 @@ void Switches::CrossOne(const Workspace& workspace, const Crossing& crossing, Ou
       guards_.histories[place].slack = -1e-3 * guards_.cells.Bound(place, -1);
       return;
     }
+    workspace.Probe();  // Its branch may only just have been taken.
     outcome.fault = edges_.Meet(place);
   } else if (each.cells == Cells::Kind::kLeader) {
     const double miss = crossing.kind == Kind::kLocated ? guards_.values[place] : 0;
@@ -110,9 +107,6 @@ void Switches::CrossBorder(const Workspace& workspace, const Crossing& crossing,
   GuardHistory& history = guards_.histories[place];
   const double border = guards_.cells.Bound(place, direction);
   double mode = guards_.cells.Beyond(place, direction);
-  if (each.role == Role::kWatch && crossing.speed > 0) {
-    outcome.longest_step = std::min(outcome.longest_step, kWatchedChange / crossing.speed);
-  }
   const bool arrives =
       crossing.kind == Kind::kLocated ||
       (crossing.kind == Kind::kOnBorder && history.flipped_at != guards_.point.elapsed());
@@ -156,8 +150,10 @@ void Switches::CrossBorder(const Workspace& workspace, const Crossing& crossing,
   }
   const bool on_a_side = crossing.kind == Kind::kLocated || crossing.kind == Kind::kOnBorder;
   Flip(place, mode, on_a_side ? direction : 0);
-  // A kink that the solver's own error keeps crossing gets that much hysteresis.
-  if (each.role == Role::kKink && history.small_returns >= kFewSmallReturns && on_a_side) {
+  // A kink that the solver's own error keeps crossing gets that much hysteresis. So does a jump
+  // beside a root at zero, which is a kink in sign(x)*sqrt(abs(x)).
+  if ((each.role == Role::kKink || (each.role == Role::kJump && edges_.any())) &&
+      history.small_returns >= kFewSmallReturns && on_a_side) {
     guards_.cells.Bound(place, -direction) -= direction * guards_.Tolerance(place);
   }
 }
@@ -165,6 +161,11 @@ void Switches::CrossBorder(const Workspace& workspace, const Crossing& crossing,
 void Switches::Flip(std::int64_t place, double mode, int direction) {
   const Role role = guards_.Of(place).role;
   if (role == Role::kJump || role == Role::kKink) Count();
+  // Its tolerance follows its last few excursions.
+  if (guards_.histories[place].flipped_at != guards_.point.elapsed() && direction != 0 &&
+      !guards_.histories[place].on_border) {
+    guards_.peaks[place] *= codegen::kShareOfPeak;
+  }
   guards_.cells.Enter(place, mode);
   guards_.histories[place].direction = static_cast<std::int8_t>(direction);
   guards_.histories[place].flipped_at = guards_.point.elapsed();
@@ -182,6 +183,8 @@ void Switches::ResolveConflict(const Workspace& workspace, const Crossing& cross
   const codegen::Program& program = workspace.program();
   GuardHistory& history = guards_.histories[place];
   history.reversals = 1;
+  guards_.WidenTolerance(
+      place, kRoundingOfTravel * std::abs(crossing.speed) * guards_.problem.grid().span);
   if (guards_.Of(place).role == Role::kJump && !program.variant.sliding) {
     outcome.needs_sliding = true;
     return;

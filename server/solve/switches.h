@@ -22,7 +22,6 @@ class Switches {
     bool needs_sliding = false;  // The program cannot slide, and must be replaced by one that can.
     bool at_edge = false;        // A root has reached zero, where it has no series.
     bool is_clean = true;        // See Integrator::Resume.
-    double longest_step = 0;     // That resolves what a watch announced; infinite if there is none.
   };
 
   // The system must outlive this.
@@ -32,6 +31,7 @@ class Switches {
 
   // See CrossingFinder::Find.
   double FindCrossings(Workspace& workspace, double h, bool ends_on_time) {
+    guards_.NotePeaks();
     if (edges_.any()) edges_.Leave();
     if (!on_border_.empty()) LeaveBorders();
     return finder_.Find(workspace, h, ends_on_time, located_count_);
@@ -40,7 +40,7 @@ class Switches {
   void ForgetCrossings() { finder_.Clear(); }
 
   // Changes the modes of the crossings found, once the point is there.
-  Outcome Cross(const Workspace& workspace);
+  Outcome Cross(Workspace& workspace);
   // The places of the signs in events' conditions that the last Cross() took through zero.
   std::span<const std::int64_t> passed_zero() const { return passed_zero_; }
 
@@ -56,10 +56,10 @@ class Switches {
 
   // For checkpoints. Save() ends all sliding.
   std::vector<double> Save(Workspace& workspace);
-  bool Restore(std::span<const double> saved) { return placement_.Restore(saved); }
+  void Restore(std::span<const double> saved) { placement_.Restore(saved); }
 
  private:
-  void CrossOne(const Workspace& workspace, const Crossing& crossing, Outcome& outcome);
+  void CrossOne(Workspace& workspace, const Crossing& crossing, Outcome& outcome);
   void CrossBorder(const Workspace& workspace, const Crossing& crossing, Outcome& outcome);
   void Count();
   void Flip(std::int64_t place, double mode, int direction);

@@ -2,15 +2,18 @@
 
 namespace malkus::solve {
 
-double TaylorIntegrator::StepAllowed() {
+double TaylorIntegrator::StepAllowed(double expected) {
   workspace_.Expand();
-  return StepSizes::Allowed(workspace_.Radius(), workspace_.point().elapsed());
+  return StepSizes::Allowed(workspace_.Radius(expected), workspace_.point().elapsed());
 }
 
 std::optional<double> TaylorIntegrator::Propose(double room, double /*next_row*/) {
   workspace_.Expand();
-  const double h = sizes_.Propose(workspace_.Radius(), workspace_.point().elapsed(), room);
-  return h > 0 ? std::optional(h) : std::nullopt;
+  const double t = workspace_.point().elapsed();
+  const double h = sizes_.Propose(workspace_.Radius(sizes_.Expected(room)), t, room);
+  if (h == 0) return std::nullopt;
+  const double resolved = workspace_.ResolvedPart(h, codegen::Slot::kDoubtOfRates);
+  return resolved == h ? h : (t + resolved) - t;
 }
 
 std::optional<double> TaylorIntegrator::Advance(double h) {

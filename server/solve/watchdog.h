@@ -27,6 +27,7 @@ class Watchdog {
   std::vector<double> state_;  // At the last review that found it changed.
   double windows_ = 0;
   int quiet_windows_ = 0;
+  int still_windows_ = 0;
 };
 
 }  // namespace malkus::solve

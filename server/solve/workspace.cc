@@ -1,8 +1,13 @@
 #include "server/solve/workspace.h"
 
 #include <algorithm>
+#include <bit>
+#include <cmath>
 #include <utility>
 #include <vector>
+
+#include "server/codegen/intervals.h"
+#include "server/solve/rounding.h"
 
 namespace malkus::solve {
 namespace {
@@ -41,6 +46,18 @@ __attribute__((target_clones("fma", "default"))) void Convolve(const double* lef
 
 }  // namespace
 
+void UnboundOperandsWithoutSeries(const codegen::Program& program, double* work, int lanes) {
+  double* const starts = work + program.starts.offset * lanes;
+  double* const reaches = work + program.reaches.offset * lanes;
+  double* const tangents = work + program.tangents.offset * lanes;
+  const std::int64_t count = (program.table.guards.begin - program.table.operands.begin) * lanes;
+  for (std::int64_t i = 0; i < count; ++i) {
+    if (std::abs(starts[i]) + reaches[i] < codegen::kUnbounded) continue;
+    starts[i] = tangents[i] = 0;
+    reaches[i] = codegen::kUnbounded;
+  }
+}
+
 void WriteConstants(const codegen::Program& program, const expr::Evaluator::Leaves& leaves,
                     double* work) {
   const std::vector<codegen::Store>& constants = program.code->constants();
@@ -48,7 +65,13 @@ void WriteConstants(const codegen::Program& program, const expr::Evaluator::Leav
   for (const codegen::Store& constant : constants) nodes.push_back(constant.value);
   expr::Evaluator values(program.system.graph, nodes);
   values.Evaluate(leaves);
-  for (const auto& [to, node] : constants) std::ranges::copy(values[node], work + to.offset);
+  for (const auto& [to, node] : constants) {
+    if (codegen::IsTablePart(program.system.graph[node])) {
+      work[to.offset] = std::bit_cast<double>(values[node].data());
+    } else {
+      std::ranges::copy(values[node], work + to.offset);
+    }
+  }
 }
 
 Workspace::Workspace(std::shared_ptr<const codegen::Program> program, const Problem& problem,
@@ -66,6 +89,29 @@ void Workspace::ExpandHigherOrders() {
     (*this)[Slot::kOrder] = k;
     Call(program_->kernels.next_order, series.At(k, 0).offset);
   }
+}
+
+// The longest part, to within a few per cent of what is cut off, since CVODE starts afresh at its
+// end. What lies within a few roundings of the time cannot be resolved, and is left to the error
+// test, which passes a removable singularity and stops at a pole.
+double Workspace::SearchResolvedPart(double h, Slot doubt) {
+  constexpr int kBisections = 4;
+  const auto is_resolved = [&](bool surveyed, double step) {
+    if (!surveyed && IsPlainlyResolved(step)) return true;
+    UnboundOperandsWithoutSeries(*program_, work_.data());
+    Call(program_->kernels.bound);
+    return (*this)[doubt] <= 1 && (!is_taylor() || (*this)[Slot::kDoubtOfGuards] <= 1);
+  };
+  const double least = std::max(16 * SameInstant(point_.elapsed()), kShortestStep);
+  if (h <= least || is_resolved(true, h)) return h;
+  double too_long = h;
+  for (h /= 2; h > least && !is_resolved(false, h); h /= 4) too_long = h;
+  if (h <= least) return least;
+  for (int i = 0; i < kBisections; ++i) {
+    const double middle = (h + too_long) / 2;
+    (is_resolved(false, middle) ? h : too_long) = middle;
+  }
+  return h;
 }
 
 void Workspace::Retreat() {

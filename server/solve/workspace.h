@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "server/codegen/program.h"
+#include "server/codegen/tolerances.h"
 #include "server/solve/point.h"
 #include "server/solve/problem.h"
 #include "server/solve/table_view.h"
@@ -33,9 +34,19 @@ class Workspace {
     Call(program_->kernels.expand);
     if (table().looped) ExpandHigherOrders();
   }
-  double Radius() {
+  double Radius(double expected_step) {
+    (*this)[codegen::Slot::kStep] = expected_step;
     Call(program_->kernels.measure);
-    return (*this)[codegen::Slot::kRadius];
+    const double radius = (*this)[codegen::Slot::kRadius];
+    // Sizes that were taken beyond the radius mean nothing.
+    const bool misled = program_->variant.relative && radius > 0 &&
+                        radius < codegen::kShareOfStepForSize * expected_step;
+    return misled ? Radius(radius) : radius;
+  }
+  // The part of a step of h, from its start, in which nothing can hide from the integrator: see
+  // codegen/resolution.h. `doubt` is that of the rates or that of the guards.
+  double ResolvedPart(double h, codegen::Slot doubt) {
+    return IsPlainlyResolved(h) ? h : SearchResolvedPart(h, doubt);
   }
   // Whether every guard is sure to stay inside its cell on [0, h].
   bool Screen(double h) {
@@ -67,11 +78,22 @@ class Workspace {
 
  private:
   void ExpandHigherOrders();
+  bool IsPlainlyResolved(double h) {
+    if (program_->kernels.survey == nullptr) return true;
+    (*this)[codegen::Slot::kStep] = h;
+    Call(program_->kernels.survey);
+    return (*this)[codegen::Slot::kUnresolved] <= 0;
+  }
+  double SearchResolvedPart(double h, codegen::Slot doubt);
 
   std::shared_ptr<const codegen::Program> program_;
   Point& point_;
   AlignedBuffer work_;
 };
+
+// Between the kernels `survey` and `bound`: an operand with no series may be anywhere. With lanes,
+// the work buffer has that many numbers for each of one run's.
+void UnboundOperandsWithoutSeries(const codegen::Program& program, double* work, int lanes = 1);
 
 // Puts the values that are constant during a run into the program's work buffer.
 void WriteConstants(const codegen::Program& program, const expr::Evaluator::Leaves& leaves,

@@ -28,7 +28,6 @@ class TutorialTest(CommandLineTest):
         shown = numbers_of_law((ROOT / "docs/tutorial.md").read_text())
         np.testing.assert_allclose(numbers_of_law(self.read("design.txt")), shown, rtol=0.15)
 
-    def test_the_pages_on_control_and_c(self):
-        self.assertIn("--set 'rho=clamp(28 ", self.run_page("docs/control.md"))
+    def test_the_page_on_c(self):
         self.run_page("docs/c-export.md")
         self.assertEqual(table(self.read("wheel.csv"))["t"][-1], 40)

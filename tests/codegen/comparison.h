@@ -18,7 +18,7 @@ class Comparison {
   Comparison(std::shared_ptr<const model::System> system, unsigned seed, int order = kOrder)
       : problem_(std::move(system), *solve::Grid::Make(0.25, 1, 1), 1e-8, 1e-10),
         program_(*Compile(problem_.structure(), {order})),
-        point_(program_->system.point),
+        point_(program_->system.point, problem_.first_floor()),
         workspace_(program_, problem_, point_) {
     for (std::size_t i = 0; i < point_.state().size(); ++i) {
       point_.state()[i] = std::sin(static_cast<double>(seed + 3 * i));
@@ -35,7 +35,7 @@ class Comparison {
   // If every coefficient is right, the polynomial's slope misses the rate by a term of order h^P.
   void ExpectSeriesSolvesTheEquations() {
     workspace_.Expand();
-    double h = std::min(0.1, workspace_.Radius());
+    double h = std::min(0.1, workspace_.Radius(0.1));
     while (workspace_.has_guards() && !workspace_.Screen(h) && h > 1e-6) h /= 2;
     // Halving h divides it by 2^6, where a wrong coefficient would give 2^5 at most.
     EXPECT_LT(Defect(h / 2), Defect(h) / 45 + 1e-13);

@@ -23,12 +23,12 @@ using Table = std::map<std::string, Numbers>;
 Numbers ValueAtStart(const System& system, expr::NodeId node) {
   Numbers leaf_values;
   expr::Evaluator evaluator(system.graph, std::span(&node, 1));
-  evaluator.Evaluate([&](const expr::Node& leaf) {
-    leaf_values = leaf.op == expr::Op::kTime ? Numbers{10}
-                  : leaf.op == expr::Op::kState
-                      ? ValueAtStart(system, system.variables[leaf.payload].initial)
-                      : system.parameters[leaf.payload].values;
-    return std::span(leaf_values);
+  evaluator.Evaluate([&](const expr::Node& leaf) -> std::span<const double> {
+    if (leaf.op == expr::Op::kParameter) return system.parameters[leaf.payload].values;
+    leaf_values = leaf.op == expr::Op::kTime
+                      ? Numbers{10}
+                      : ValueAtStart(system, system.variables[leaf.payload].initial);
+    return leaf_values;
   });
   return {evaluator[node].begin(), evaluator[node].end()};
 }

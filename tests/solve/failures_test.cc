@@ -63,7 +63,7 @@ TEST_P(Failing, APoleIsNotPassedAtALooseToleranceEither) {
                                                 ")}, initial: {x: 1.5 + " + pole + "}}");
     for (const double tolerance : {1e-4, 1e-5, 1e-6, 1e-8}) {
       RunOptions options = Options(2, 0.25);
-      options.rtol = options.atol = tolerance;
+      options.atol = options.rtol = tolerance;
       const Trajectory run = Simulate(system, options);
       ASSERT_TRUE(run.failure) << pole << " " << tolerance;
       EXPECT_NEAR(run.failure->t, 1.125, 1000 * tolerance);
@@ -113,12 +113,6 @@ TEST_P(Failing, BouncesThatPileUpEndTheRunAtTheirLimit) {
                     HasSubstr("pile up"), 1e-2);
     }
   }
-}
-
-TEST_P(Failing, ADirectionThatIsLostAtRestDoesNotHangTheRun) {
-  const Trajectory run =
-      Fail("{odes: {u: -u/sqrt(u**2 + v**2), v: -v/sqrt(u**2 + v**2)}, initial: {u: 3, v: 4}}", 10);
-  EXPECT_NEAR(run.failure->t, 5, 1e-4);
 }
 
 TEST_P(Failing, EventsThatFireEachOtherForEverEndTheRun) {

@@ -178,6 +178,19 @@ TEST_P(Formulas, WholeElementsOfAnExponentAllowANegativeBase) {
   }
 }
 
+TEST_P(Formulas, FractionalElementsOfAnExponentAreRoots) {
+  const Trajectory run = Solve(R"model(
+parameters: {n: [1.5, 2, 3.3]}
+odes: {c: -1000*c, y: 1000*c**n, z: t**n}
+initial: {c: [1, -1, 1]})model",
+                               2, 1, {.record = {"y", "z"}});
+  for (int i = 0; const double n : {1.5, 2.0, 3.3}) {
+    EXPECT_NEAR(run.Last(1 + i), 1 / n, kAccuracy);
+    EXPECT_NEAR(run.Last(4 + i++), std::pow(2, n + 1) / (n + 1), kAccuracy);
+  }
+  EXPECT_THAT(Fail("odes: {y: '(1 - t)**[2, 2.5]'}", 2).failure->cause, HasSubstr("is undefined"));
+}
+
 TEST_P(Formulas, RoundJumpsAtTheHalves) {
   const Trajectory run = Solve("{outputs: {r: round(t - 3)}, odes: {y: r**2}}", 6, 0.5);
   EXPECT_NEAR(run.Last(1), 9 + 2 * (4 + 1), kAccuracy);

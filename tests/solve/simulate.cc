@@ -45,7 +45,11 @@ Trajectory Simulate(std::shared_ptr<const model::System> system, const RunOption
 }
 
 RunOptions EverySolver::Options(double t_end, double dt) {
-  return {.t_end = t_end, .dt = dt, .rtol = 1e-10, .atol = 1e-12, .solver = GetParam()};
+  return {.t_end = t_end,
+          .dt = dt,
+          .rtol = 1e-10,
+          .atol = GetParam().atol,
+          .solver = GetParam().solver};
 }
 
 Trajectory EverySolver::Solve(std::string_view yaml, double t_end, double dt,
@@ -67,8 +71,9 @@ Trajectory EverySolver::Fail(std::string_view yaml, double t_end, double dt) {
   return result;
 }
 
-std::string SolverName(const ::testing::TestParamInfo<Solver>& info) {
-  return info.param == Solver::kCvode ? "Cvode" : "Auto";
+std::string SolverName(const ::testing::TestParamInfo<Method>& info) {
+  return std::string(info.param.solver == Solver::kCvode ? "Cvode" : "Auto") +
+         (info.param.atol ? "" : "Relative");
 }
 
 }  // namespace malkus::solve

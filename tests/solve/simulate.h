@@ -30,9 +30,14 @@ struct Trajectory {
 Trajectory Simulate(std::shared_ptr<const model::System> system, const RunOptions& options,
                     std::size_t rows_per_chunk = 256);
 
-// A suite that runs over every integrator, at rtol 1e-10 and atol 1e-12. Errors add up over the
-// steps, so results are held to kAccuracy, a thousand tolerances.
-class EverySolver : public ::testing::TestWithParam<Solver> {
+struct Method {
+  Solver solver;
+  std::optional<double> atol;
+};
+
+// A suite that runs over every integrator at rtol 1e-10, with atol 1e-12 and with none. Errors add
+// up over the steps, so results are held to kAccuracy, a thousand tolerances.
+class EverySolver : public ::testing::TestWithParam<Method> {
  protected:
   static constexpr double kAccuracy = 1e-7;
 
@@ -44,9 +49,13 @@ class EverySolver : public ::testing::TestWithParam<Solver> {
   static Trajectory Fail(std::string_view yaml, double t_end, double dt = 0.25);
 };
 
-std::string SolverName(const ::testing::TestParamInfo<Solver>& info);
+std::string SolverName(const ::testing::TestParamInfo<Method>& info);
 
-#define FOR_EVERY_SOLVER(Suite) \
-  INSTANTIATE_TEST_SUITE_P(, Suite, ::testing::Values(Solver::kAuto, Solver::kCvode), SolverName)
+#define FOR_EVERY_SOLVER(Suite)                                                      \
+  INSTANTIATE_TEST_SUITE_P(                                                          \
+      , Suite,                                                                       \
+      ::testing::Values(Method{Solver::kAuto, 1e-12}, Method{Solver::kCvode, 1e-12}, \
+                        Method{Solver::kAuto}, Method{Solver::kCvode}),              \
+      SolverName)
 
 }  // namespace malkus::solve

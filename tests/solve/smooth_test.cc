@@ -85,7 +85,7 @@ TEST_P(Smooth, ErrorFallsWithTheTolerance) {
   double before = INFINITY;
   for (const double tolerance : {1e-4, 1e-6, 1e-8, 1e-10, 1e-12}) {
     RunOptions options = Options(20, 0.1);
-    options.rtol = options.atol = tolerance;
+    options.atol = options.rtol = tolerance;
     const double error =
         Simulate(system, options).ErrorAgainst(1, [](double t) { return std::cos(t); });
     EXPECT_LT(error, before / 10);

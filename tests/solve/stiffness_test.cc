@@ -24,7 +24,7 @@ initial: {x: 1})model",
                                100, 0.5);
   EXPECT_LT(run.ErrorAgainst(1, [](double t) { return std::cos(t); }), kAccuracy);
   // The Taylor method takes over again, with steps a tenth as many as CVODE's.
-  const bool automatic = GetParam() == Solver::kAuto;
+  const bool automatic = GetParam().solver == Solver::kAuto;
   EXPECT_EQ(run.statistics.solver, automatic ? "taylor+cvode" : "cvode");
   EXPECT_LT(run.statistics.steps, automatic ? 1500 : 10000);
 }
@@ -33,7 +33,9 @@ TEST_P(Stiff, StiffAgainAfterEverySwitch) {
   const Trajectory run =
       Solve("odes: {q: '1e7*(if(mod(t, 2) < 1, 1, 0) - q)', s: q}", 100, 50, {.record = {"s"}});
   EXPECT_NEAR(run.Last(1) / 50, 1, kAccuracy);
-  EXPECT_LT(run.statistics.steps, 100 * 1500);  // An explicit method needs 2e8.
+  // An explicit method needs 2e8. With no atol, CVODE alone follows each of 50 decays to 1e-300.
+  const bool to_the_end = GetParam().solver == Solver::kCvode && !GetParam().atol;
+  EXPECT_LT(run.statistics.steps, 100 * 1500 + (to_the_end ? 50 * 30000 : 0));
 }
 
 TEST_P(Stiff, AFastTransientLateInARunIsResolved) {
@@ -75,7 +77,7 @@ TEST_P(Stiff, ASubstrateIsUsedUpButNoMore) {
   for (const std::string km : {"1e-5", "1e-7", "1e-9", "1e-11"}) {
     const auto system =
         testing::SystemFromYaml("{odes: {s: -s/(" + km + " + s)}, initial: {s: 100}}");
-    const Trajectory run = Simulate(system, {.t_end = 200, .dt = 100, .solver = GetParam()});
+    const Trajectory run = Simulate(system, {.t_end = 200, .dt = 100, .solver = GetParam().solver});
     EXPECT_NEAR(run.Last(1), 0, 1e-9) << km;
   }
 }

@@ -119,7 +119,8 @@ TEST_P(Switching, TheBranchNotTakenCannotPoison) {
 TEST_P(Switching, ARateThatIsUndefinedJustPastItsSwitchReachesIt) {
   const std::string sunlight = "if(sin(pi*t/43200) > 0, exp(-4/sin(pi*t/43200)), 0)";
   const auto system = testing::SystemFromYaml("odes: {dose: '" + sunlight + "'}");
-  const Trajectory run = Simulate(system, {.t_end = 20 * 86400, .dt = 86400, .solver = GetParam()});
+  const Trajectory run =
+      Simulate(system, {.t_end = 20 * 86400, .dt = 86400, .solver = GetParam().solver});
   ASSERT_EQ(run.t().size(), 21);
   EXPECT_NEAR(run.Last(1) / run.columns[1][1], 20, 1e-4);  // A thousand default tolerances.
 }
