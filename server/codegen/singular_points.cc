@@ -164,8 +164,12 @@ void SoftenDirections(SmoothSystem& system, std::span<NodeId* const> others) {
 void SoftenRoots(SmoothSystem& system) {
   Graph& graph = system.graph;
   PointErrors tolerances(system, [&](std::size_t i) {
-    return StatedAtol(system) +
-           SettingOf(graph, Setting::kRtol) * Abs(Expr{&graph, system.states[i]});
+    const Block& variable = system.point.variables[i];
+    const Expr rtol = SettingOf(graph, Setting::kRtol);
+    const Expr peak = Load(graph, system.point.Peaks() + variable.offset, variable.size);
+    const Expr floor =
+        system.relative ? Expr{&graph, system.drain_shares[i]} * rtol * peak : StatedAtol(system);
+    return floor + rtol * Abs(Expr{&graph, system.states[i]});
   });
   const expr::NodeSet moving = system.Moving(system.rates);
   expr::NodeMap as_divisor;

@@ -111,6 +111,7 @@ SmoothSystem Smooth(const Structure& structure, bool sliding, bool relative) {
   for (NodeId& column : system.columns) at_points.push_back(&column);
 
   system.field_sizes = FieldSizes(system);
+  system.drain_shares = FindDrainShares(system);
   SoftenDirections(system, at_points);
   Freezer freezer(system, algebra);
   system.rates = freezer.FreezeRates(system.rates);

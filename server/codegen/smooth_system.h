@@ -92,6 +92,8 @@ struct SmoothSystem {
   bool has_directions = false;  // See singular_points.h.
   // The lengths of the arrays whose elements act on their neighbours.
   std::vector<int> field_sizes;
+  // For each variable, a constant: see FindDrainShares().
+  std::vector<NodeId> drain_shares;
 
   // Of the nodes that the roots need, those that change during a step.
   expr::NodeSet Moving(std::span<const NodeId> roots) const;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <vector>
+
 #include "server/codegen/smooth_system.h"
 
 // An element's tolerance is its floor plus rtol times its size. A stated atol is every floor.
@@ -24,6 +26,11 @@ inline constexpr double kShareOfPeak = 1e-2;
 
 // A peak is noted with this much to spare, so that what depends on it seldom changes.
 inline constexpr double kHeadroom = 2;
+
+// A variable that *drains* by a root of itself, as a tank's level does, reaches zero in a finite
+// time, and what it was just before is then forgotten. Its floor is a share of rtol times its peak.
+// Returns that share for each variable, or 0. The rates are not frozen yet.
+std::vector<NodeId> FindDrainShares(SmoothSystem& system);
 
 // The part of a relative floor that is not noise, for a block of the state whose values at the
 // start of the step are `start`.

@@ -45,7 +45,11 @@ double RelativeWeights::Start(double scale) {
   first_step_ = is_again ? std::max(first_step_ / 3, kBirthStep * step_) : kFirstShare * step_;
   Resume();
   plan_ = plan;
-  return std::min(first_step_, plan == Plan::kBirths ? kBirthStep * start_ : kInfinity);
+  return std::min(first_step_, plan == Plan::kBirths ? kBirthStep * AgeOfRun() : kInfinity);
+}
+
+double RelativeWeights::AgeOfRun() const {
+  return std::max(start_, kLeastAgeOfRun * problem_.grid().span);
 }
 
 void RelativeWeights::Resume() {
@@ -70,9 +74,9 @@ void RelativeWeights::Compute(std::span<double> weights, double* tested) {
     double& floor = point.floors()[offsets_[i]];
     double& peak = point.peaks()[offsets_[i]];
     floor += noise / (1 + last_step_ * damping_[i]);
-    const double blur = born_[i] ? 16 * SameInstant(start_) / age_ : 0;
+    const double blur = born_[i] ? 16 * SameInstant(AgeOfRun()) / age_ : 0;
     tested[i] = weights[i] = 1 / (floor + (rtol + std::min(blur, 0.1)) * size);
-    if (age_ > kOldestAtBirth * start_) continue;
+    if (age_ > kOldestAtBirth * AgeOfRun()) continue;
     const bool rests = size <= kNearZero * peak && noise <= kNearZero * kNearZero * peak;
     if (plan_ != Plan::kNothing && (age_ == 0 ? rests : size == 0)) {
       tested[i] = codegen::kLeastTolerance;
@@ -91,7 +95,7 @@ bool RelativeWeights::Accept(const double* y, double h) {
     born_[i] = true;
     if (age_ > 0) continue;
     if (plan_ == Plan::kStillness) {
-      next_plan_ = start_ > 0 ? Plan::kBirths : Plan::kNothing;
+      next_plan_ = Plan::kBirths;
     } else if (kFirstShare * size <= before) {
       next_plan_ = Plan::kNothing;  // It has changed too fast, and yet has not been born.
     }

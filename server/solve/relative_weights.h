@@ -40,6 +40,8 @@ class RelativeWeights {
   // What the first step expects of the variables that rest.
   enum class Plan : std::uint8_t { kStillness, kBirths, kNothing };
 
+  double AgeOfRun() const;  // At the start.
+
   Workspace& workspace_;
   const Problem& problem_;
   std::span<const std::int64_t> offsets_;

@@ -76,7 +76,10 @@ void WriteConstants(const codegen::Program& program, const expr::Evaluator::Leav
 
 Workspace::Workspace(std::shared_ptr<const codegen::Program> program, const Problem& problem,
                      Point& point)
-    : program_(std::move(program)), point_(point), work_(program_->work_size) {
+    : program_(std::move(program)),
+      point_(point),
+      work_(program_->work_size),
+      span_(problem.grid().span) {
   WriteConstants(*program_, problem.ProgramLeaves(point), work_.data());
 }
 
@@ -102,7 +105,8 @@ double Workspace::SearchResolvedPart(double h, Slot doubt) {
     Call(program_->kernels.bound);
     return (*this)[doubt] <= 1 && (!is_taylor() || (*this)[Slot::kDoubtOfGuards] <= 1);
   };
-  const double least = std::max(16 * SameInstant(point_.elapsed()), kShortestStep);
+  const double least =
+      std::max(16 * SameInstant(std::max(point_.elapsed(), kLeastAgeOfRun * span_)), kShortestStep);
   if (h <= least || is_resolved(true, h)) return h;
   double too_long = h;
   for (h /= 2; h > least && !is_resolved(false, h); h /= 4) too_long = h;

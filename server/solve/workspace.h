@@ -89,6 +89,7 @@ class Workspace {
   std::shared_ptr<const codegen::Program> program_;
   Point& point_;
   AlignedBuffer work_;
+  double span_;
 };
 
 // Between the kernels `survey` and `bound`: an operand with no series may be anywhere. With lanes,

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "absl/strings/str_format.h"
 #include "tests/solve/simulate.h"
 
 namespace malkus::solve {
@@ -73,6 +74,31 @@ initial: {a: 300000, b: 101325})model",
     EXPECT_NEAR(run.Last(1) / 101325, 1, kAccuracy) << flow;
     EXPECT_NEAR(run.Last(2) / 101325, 1, kAccuracy) << flow;
     EXPECT_LT(run.statistics.steps, 5000) << flow;
+  }
+}
+
+TEST_P(Singular, ARootOfWhatRisesFromZeroFeedsAnotherVariable) {
+  for (const double p : {0.5, 1.0 / 6}) {
+    const Trajectory run =
+        Solve(absl::StrFormat("odes: {b: a**%.17g, a: 1}", p), 1, 1, {.record = {"b"}});
+    EXPECT_NEAR(run.Last(1), 1 / (1 + p), kAccuracy) << p;
+  }
+}
+
+// Whatever has come in is in the tanks or has gone out.
+TEST_P(Singular, TanksFollowAnInflowThatTouchesZeroOrFades) {
+  const std::vector<std::pair<std::string, double>> inflows = {
+      {"1", 300},
+      {"sin(t)**2", 150 - std::sin(600) / 4},
+      {"1 + sin(t)", 301 - std::cos(300)},
+      {"max(0, sin(pi*t/15))", 300 / std::acos(-1)},
+      {"exp(-t)", 1}};
+  for (const auto& [inflow, volume] : inflows) {
+    const Trajectory run = Solve("{odes: {a: '" + inflow + R"model( - 5*sqrt(a)',
+  b: 5*sqrt(a) - 4*sqrt(b/2), out: 4*sqrt(b/2)}, outputs: {all: a + b + out}})model",
+                                 300, 300, {.record = {"all", "a"}});
+    EXPECT_NEAR(run.Last(1) / volume, 1, kAccuracy) << inflow;
+    EXPECT_LT(run.Last(2), 0.17) << inflow;  // An inflow of 2 holds it at 0.16.
   }
 }
 
