@@ -33,8 +33,9 @@ if(NOT MALKUS_CLIENT_ONLY)
   # Only the system's own interpreter sees the NumPy and PyYAML that the system installed.
   find_program(MALKUS_PYTHON python3 HINTS /usr/bin REQUIRED)
   # Each folder of the server uses only those before it.
-  foreach(folder runtime data expr model codegen solve convert sweep export identify distill control
-                 gateway service)
+  foreach(folder base io/tables engine/expr engine/system engine/codegen engine/solve language
+                 io/convert io/export analysis/sweep analysis/identify analysis/distill
+                 analysis/control service/gateway service)
     add_subdirectory(server/${folder})
   endforeach()
   add_subdirectory(client/cli)

@@ -12,11 +12,17 @@ function(malkus_target_defaults target)
 endfunction()
 
 # malkus_library(NAME [PUBLIC libraries...] [PRIVATE libraries...]) defines malkus_NAME.
-# A main.cc is left to the folder's program.
+# A main.cc is left to the folder's program, and a subfolder with a CMakeLists.txt to its own target.
 function(malkus_library name)
   cmake_parse_arguments(ARG "" "" "PUBLIC;PRIVATE" ${ARGN})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
   list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
+  file(GLOB others LIST_DIRECTORIES false RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" */CMakeLists.txt)
+  foreach(other ${others})
+    get_filename_component(folder "${other}" DIRECTORY)
+    file(GLOB_RECURSE theirs "${folder}/*.cc")
+    list(REMOVE_ITEM sources ${theirs})
+  endforeach()
   add_library(malkus_${name} STATIC ${sources})
   malkus_target_defaults(malkus_${name})
   target_link_libraries(malkus_${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})

@@ -72,7 +72,7 @@ async function bundlePage() {
   writeFileSync(join(output, "licenses.txt"), licences(inputs).join(`\n\n${"=".repeat(80)}\n\n`));
   writeFileSync(
     "web_files.cc",
-    `#include "server/gateway/web_files.h"
+    `#include "server/service/gateway/web_files.h"
 std::span<const malkus::gateway::WebFile> malkus::gateway::WebFiles() {
 static constexpr WebFile kFiles[] = {\n${readdirSync(output).map(tableEntry).join("")}};
 return kFiles;

@@ -19,16 +19,16 @@ target_link_libraries(malkus_health_schema PUBLIC protobuf::libprotobuf)
 target_compile_options(malkus_health_schema PRIVATE -w -O0)
 
 malkus_library(service
-               PUBLIC malkus_runtime malkus_proto absl::statusor
-               PRIVATE malkus_convert malkus_distill malkus_identify malkus_export malkus_model
+               PUBLIC malkus_base malkus_proto absl::statusor
+               PRIVATE malkus_convert malkus_distill malkus_identify malkus_export malkus_language
                        malkus_solve malkus_codegen malkus_expr malkus_sweep malkus_control
                        absl::synchronization OpenSSL::Crypto malkus_gateway
                        CLI11::CLI11 "${PROMETHEUS_LIBRARY}"
                        spdlog::spdlog "${GRPC_REFLECTION_LIBRARY}" PkgConfig::grpcpp)
 # CLI11 runs once, and optimising it would take longer than the rest of this folder.
-set_source_files_properties(settings.cc PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(operations/settings.cc PROPERTIES COMPILE_OPTIONS -O0)
 
-add_executable(malkus-server main.cc)
+add_executable(malkus-server operations/main.cc)
 malkus_target_defaults(malkus-server)
 target_compile_definitions(malkus-server PRIVATE MALKUS_VERSION="${PROJECT_VERSION}")
 target_link_libraries(malkus-server PRIVATE malkus_service malkus_health_schema malkus_codegen)

@@ -2,7 +2,7 @@
 # program that replays files. Both are given the seeds and the findings as a test.
 add_library(malkus_fuzz_checks STATIC model_checks.cc)
 malkus_target_defaults(malkus_fuzz_checks)
-target_link_libraries(malkus_fuzz_checks PUBLIC malkus_model PRIVATE malkus_export)
+target_link_libraries(malkus_fuzz_checks PUBLIC malkus_language PRIVATE malkus_export)
 add_library(malkus_fuzz_replay STATIC replay.cc)
 malkus_target_defaults(malkus_fuzz_replay)
 
@@ -23,7 +23,7 @@ function(malkus_fuzzer name)
 endfunction()
 
 malkus_fuzzer(expression malkus_expr)
-malkus_fuzzer(csv malkus_data malkus_expr)
+malkus_fuzzer(csv malkus_tables malkus_expr)
 malkus_fuzzer(model_file malkus_fuzz_checks)
 malkus_fuzzer(psymple malkus_fuzz_checks)
 malkus_fuzzer(model_message malkus_fuzz_checks malkus_solve)

@@ -5,12 +5,12 @@
 #include <functional>
 #include <set>
 
-#include "server/data/channels.h"
-#include "server/data/reader.h"
-#include "server/expr/check.h"
+#include "server/engine/expr/check.h"
+#include "server/io/tables/channels.h"
+#include "server/io/tables/reader.h"
 #include "tests/fuzz/fuzzer.h"
 
-namespace malkus::data {
+namespace malkus::tables {
 namespace {
 
 absl::StatusOr<Table> ReadInParts(std::string_view bytes, std::size_t part) {
@@ -53,9 +53,9 @@ void FuzzTable(std::string_view bytes) {
 }
 
 }  // namespace
-}  // namespace malkus::data
+}  // namespace malkus::tables
 
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
-  malkus::data::FuzzTable(malkus::fuzz::AsText(data, size));
+  malkus::tables::FuzzTable(malkus::fuzz::AsText(data, size));
   return 0;
 }

@@ -2,20 +2,20 @@
 
 #include <string>
 
-#include "server/export/export.h"
-#include "server/expr/check.h"
-#include "server/model/listing.h"
-#include "server/model/prepare.h"
+#include "server/engine/expr/check.h"
+#include "server/io/export/export.h"
+#include "server/language/flatten/listing.h"
+#include "server/language/flatten/prepare.h"
 
 namespace malkus::fuzz {
 namespace {
 
-std::string EquationsOf(const v1::ModelSource& source, const runtime::Limits& limits) {
+std::string EquationsOf(const v1::ModelSource& source, const base::Limits& limits) {
   v1::CheckModelRequest request;
   *request.mutable_model() = source;
   v1::CheckModelResponse response;
   // A string that is not UTF-8 would make a client refuse the whole answer.
-  MALKUS_CHECK(response.ParseFromString(model::Check(request, limits).SerializeAsString()));
+  MALKUS_CHECK(response.ParseFromString(language::Check(request, limits).SerializeAsString()));
   std::string equations;
   for (const v1::Equation& each : response.equations()) {
     equations += each.path() + " = " + each.expression() + "\n";
@@ -39,7 +39,7 @@ v1::ModelSource SourceOfText(std::string_view text) {
 
 void CheckRefusedOrWhole(const v1::ModelSource& source) {
   const std::string equations = EquationsOf(source, kLimits);
-  const absl::Status status = model::Prepare(source, {}, kLimits).status();
+  const absl::Status status = language::Prepare(source, {}, kLimits).status();
   if (!status.ok()) {
     MALKUS_CHECK(absl::IsInvalidArgument(status) && !status.message().empty());
     return;

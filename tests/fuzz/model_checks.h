@@ -3,12 +3,12 @@
 #include <string_view>
 
 #include "malkus/v1/model.pb.h"
-#include "server/runtime/limits.h"
+#include "server/base/limits.h"
 
 namespace malkus::fuzz {
 
 // Small, so that each input is quick and the refusals are reached.
-inline constexpr runtime::Limits kLimits = {
+inline constexpr base::Limits kLimits = {
     .model_bytes = 64 << 10, .model_size = 500, .expression_nodes = 5'000};
 
 // What follows a line "#import" is a second file, part.yaml.

@@ -9,11 +9,11 @@
 #include <string>
 #include <vector>
 
-#include "server/expr/check.h"
-#include "server/model/load.h"
-#include "server/model/prepare.h"
-#include "server/solve/batch.h"
-#include "server/solve/run.h"
+#include "server/engine/expr/check.h"
+#include "server/engine/solve/batch/batch.h"
+#include "server/engine/solve/run/run.h"
+#include "server/language/flatten/prepare.h"
+#include "server/language/read/load.h"
 #include "tests/fuzz/fuzzer.h"
 #include "tests/fuzz/model_checks.h"
 #include "tests/fuzz/model_mutator.h"
@@ -28,8 +28,8 @@ v1::Model DecodeModel(std::string_view text) {
   v1::Model model;
   if (TextFormat::ParseFromString(std::string(text), &model)) return model;
   model.Clear();
-  model::Diagnostics diagnostics(kLimits);
-  model::Load(SourceOfText(text), model, diagnostics);
+  language::Diagnostics diagnostics(kLimits);
+  language::Load(SourceOfText(text), model, diagnostics);
   return model;
 }
 
@@ -63,7 +63,7 @@ class BatchChecker final : public solve::Batch::Observer {
   }
 };
 
-void SweepBriefly(const model::Prepared& model, const solve::RunOptions& options,
+void SweepBriefly(const language::Prepared& model, const solve::RunOptions& options,
                   codegen::Cache& cache) {
   const auto batch = solve::Batch::Create({model.system, options, {{.parameter = 0}}}, cache);
   if (!batch.ok()) return;
@@ -73,7 +73,7 @@ void SweepBriefly(const model::Prepared& model, const solve::RunOptions& options
   AdvanceBriefly(**batch, checker);
 }
 
-void RunBriefly(const model::Prepared& model) {
+void RunBriefly(const language::Prepared& model) {
   using enum solve::Run::Progress;
   static codegen::Cache cache(std::size_t{32} << 20);
   const v1::SimulationDefaults& given = model.simulation;
@@ -116,7 +116,7 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   malkus::v1::ModelSource source;
   *source.mutable_model() = fuzz::DecodeModel(fuzz::AsText(data, size));
   fuzz::CheckRefusedOrWhole(source);
-  const auto model = malkus::model::Prepare(source, {}, fuzz::kLimits);
+  const auto model = malkus::language::Prepare(source, {}, fuzz::kLimits);
   if (model.ok()) fuzz::RunBriefly(*model);
   return 0;
 }

@@ -26,15 +26,15 @@ SEEDS: dict[str, list[str]] = {
 }
 # The sources whose quoted words are each target's dictionary.
 VOCABULARY = {
-    "expression": ["server/expr/functions.cc", "server/expr/tokens.cc"],
-    "csv": ["server/data/*.cc"],
-    "model_file": ["server/expr/functions.cc", "server/model/yaml_reader.cc"],
+    "expression": ["server/engine/expr/functions.cc", "server/engine/expr/tokens.cc"],
+    "csv": ["server/io/tables/*.cc"],
+    "model_file": ["server/engine/expr/functions.cc", "server/language/read/yaml_reader.cc"],
     "psymple": [
-        "server/expr/functions.cc",
-        "server/model/psymple_reader.cc",
-        "server/model/sympy.cc",
+        "server/engine/expr/functions.cc",
+        "server/language/read/psymple_reader.cc",
+        "server/language/read/sympy.cc",
     ],
-    "model_message": ["server/expr/functions.cc"],
+    "model_message": ["server/engine/expr/functions.cc"],
 }
 LONGEST_INPUT = {"expression": 1500, "csv": 2000}
 INTERRUPTED = 72  # libFuzzer's exit status on a signal that asks it to stop.

@@ -106,7 +106,7 @@ TEST_F(SimulateTest, BadRequestsAreRefusedAndTheServerKeepsServing) {
 }
 
 TEST(LimitsTest, ARefusalNamesItsFlag) {
-  const auto refusal = [](const runtime::Limits& limits, const v1::SimulateRequest& request) {
+  const auto refusal = [](const base::Limits& limits, const v1::SimulateRequest& request) {
     const TestServer server({.limits = limits});
     const absl::Status status =
         client::SimulationClient(server.Connect()).Simulate(request).status();

@@ -5,7 +5,7 @@
 #include <thread>
 #include <utility>
 
-#include "server/service/log.h"
+#include "server/service/rpc/log.h"
 
 namespace malkus::testing {
 

@@ -5,7 +5,7 @@
 
 #include "malkus/connection.h"
 #include "malkus/v1/simulation.pb.h"
-#include "server/service/server.h"
+#include "server/service/operations/server.h"
 
 namespace malkus::testing {
 

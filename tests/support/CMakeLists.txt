@@ -1,1 +1,1 @@
-malkus_library(test_support PUBLIC malkus_model)
+malkus_library(test_support PUBLIC malkus_language)

@@ -4,7 +4,7 @@
 #include <sstream>
 #include <stdexcept>
 
-#include "server/model/prepare.h"
+#include "server/language/flatten/prepare.h"
 
 namespace malkus::testing {
 
@@ -23,14 +23,16 @@ v1::Overrides ToOverrides(const Changes& changes) {
   return overrides;
 }
 
-std::shared_ptr<const model::System> SystemFromYaml(std::string_view text, const Changes& changes) {
-  const absl::StatusOr<model::Prepared> prepared = model::PrepareText(text, ToOverrides(changes));
+std::shared_ptr<const engine::System> SystemFromYaml(std::string_view text,
+                                                     const Changes& changes) {
+  const absl::StatusOr<language::Prepared> prepared =
+      language::PrepareText(text, ToOverrides(changes));
   if (!prepared.ok()) throw std::runtime_error(std::string(prepared.status().message()));
   return prepared->system;
 }
 
-std::shared_ptr<const model::System> SystemFromFile(const std::string& path,
-                                                    const Changes& changes) {
+std::shared_ptr<const engine::System> SystemFromFile(const std::string& path,
+                                                     const Changes& changes) {
   return SystemFromYaml(ReadFile(path), changes);
 }
 

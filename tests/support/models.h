@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "server/model/system.h"
+#include "server/engine/system/system.h"
 
 namespace malkus::v1 {
 class Overrides;
@@ -24,10 +24,10 @@ struct Changes {
 v1::Overrides ToOverrides(const Changes& changes);
 
 // These throw std::runtime_error with the model's errors, which fails the test.
-std::shared_ptr<const model::System> SystemFromYaml(std::string_view text,
-                                                    const Changes& changes = {});
-std::shared_ptr<const model::System> SystemFromFile(const std::string& path,
-                                                    const Changes& changes = {});
+std::shared_ptr<const engine::System> SystemFromYaml(std::string_view text,
+                                                     const Changes& changes = {});
+std::shared_ptr<const engine::System> SystemFromFile(const std::string& path,
+                                                     const Changes& changes = {});
 
 std::string ReadFile(const std::string& path);
 

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "server/io/tables/table.h"
+
+namespace malkus::identify {
+
+// Consecutive rows of one trajectory, over which the states are continuous.
+struct Piece {
+  std::size_t begin = 0;
+  std::size_t end = 0;
+  int trajectory = 0;
+
+  std::size_t size() const { return end - begin; }
+};
+
+std::size_t RowCount(std::span<const Piece> pieces);
+
+// Rows that a fit left out.
+struct UnusedSpan {
+  enum class Cause : std::uint8_t { kGap, kGlitch, kOtherLaw };
+  int trajectory = 0;
+  double t_first = 0;
+  double t_last = 0;
+  Cause cause = Cause::kGap;
+};
+
+// What a fit has to tell its user besides the equations.
+struct Remarks {
+  std::vector<std::string> notes;
+  std::vector<std::string> warnings;
+  // Warnings that are grave enough to deny the verdict `good`.
+  std::vector<std::string> doubts;
+  std::vector<UnusedSpan> unused;
+};
+
+// The data of a fit: the rows of all trajectories, one after the other. All values are finite.
+struct Samples {
+  std::vector<std::string> names;  // Of the variables: the states, then the inputs.
+  std::vector<std::string> units;
+  int states = 0;
+  std::string time_name = "t";       // In expressions.
+  std::vector<std::string> sources;  // Of each trajectory.
+  std::vector<double> t;
+  std::vector<std::vector<double>> x;  // For each variable.
+  std::vector<Piece> pieces;           // They cover all rows, in order.
+
+  int variables() const { return static_cast<int>(names.size()); }
+  // Whether the piece's times lie on a grid, but for the rounding of a file's digits.
+  bool IsEven(const Piece& piece) const;
+  // Whether an input keeps its value on at least half of the steps.
+  bool IsHeld(int variable) const;
+};
+
+struct ColumnRoles {
+  std::vector<std::string> states;  // `COLUMN`, or `NAME=COLUMN`.
+  std::vector<std::string> inputs;
+  std::string time;
+};
+
+// Takes each table as a trajectory, less its rows before `after`, and split where a value is
+// missing. The tables' memory is reused.
+absl::StatusOr<Samples> CollectSamples(std::vector<tables::Table> tables, const ColumnRoles& roles,
+                                       std::optional<double> after, Remarks& remarks);
+
+}  // namespace malkus::identify

@@ -1,0 +1,74 @@
+#include "server/analysis/identify/prepare/shared_noise.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "server/analysis/identify/algebra/factor.h"
+#include "server/analysis/identify/prepare/noise.h"
+
+namespace malkus::identify {
+namespace {
+
+// From this many rows on, chance explains under a tenth of one noise by another.
+constexpr std::size_t kFewestRowsOfNoise = 200;
+constexpr std::size_t kEnoughRowsOfNoise = 1000;
+constexpr std::size_t kMostComparedVariables = 40;
+constexpr std::size_t kLongestLag = 2;
+constexpr double kSharedVariance = 0.6;
+
+// Neighbouring sixth differences of white noise have a correlation of -6/7. Those of a signal that
+// is merely too fast for its rows have less, and follow those of the other states all the same.
+bool IsWhite(const std::vector<double>& rough) {
+  return std::inner_product(rough.begin() + 1, rough.end(), rough.begin(), 0.0) <
+         -0.75 * std::inner_product(rough.begin(), rough.end(), rough.begin(), 0.0);
+}
+
+// Regresses one roughness on the other at nearby rows, and on its product with the signal `x`,
+// which stands for a slope that changes.
+bool Explains(const std::vector<double>& source, const double* x, const std::vector<double>& target,
+              Executor& executor) {
+  constexpr std::size_t kLags = 2 * kLongestLag + 1;
+  Factor factor(kLags + 1, executor);
+  std::array<double, kLags + 2> row;
+  for (std::size_t i = kLongestLag; i + kLongestLag < source.size(); ++i) {
+    std::copy_n(&source[i - kLongestLag], kLags, row.begin());
+    row[kLags] = source[i] * (x[i + kStencil / 2] - x[0]);
+    row.back() = target[i];
+    factor.AddRow(row.data());
+  }
+  factor.Finish();
+  return factor.SquaredResidual() <
+         (1 - kSharedVariance) * std::pow(factor.ColumnNorm(factor.columns()), 2);
+}
+
+}  // namespace
+
+std::vector<std::pair<int, int>> PairsSharingNoise(const Samples& samples,
+                                                   std::span<const Piece> pieces,
+                                                   std::span<const int> variables,
+                                                   std::span<const double> sigma,
+                                                   Executor& executor) {
+  Piece rows = std::ranges::max(pieces, {}, &Piece::size);
+  if (rows.size() < kFewestRowsOfNoise || variables.size() > kMostComparedVariables) return {};
+  rows.end = rows.begin + std::min(rows.size(), kEnoughRowsOfNoise);
+  std::vector<std::vector<double>> rough;
+  for (const int v : variables) {
+    // A kink or a fast turn shows in several columns at once, so it must not dominate.
+    for (double& value : rough.emplace_back(Roughness(samples, rows, v)))
+      value = std::clamp(value / sigma[v], -3.0, 3.0);
+  }
+  std::vector<std::pair<int, int>> pairs;
+  for (std::size_t b = 0; b < variables.size(); ++b) {
+    for (std::size_t a = 0; a < b; ++a) {
+      if ((IsWhite(rough[a]) || IsWhite(rough[b])) &&
+          Explains(rough[a], &samples.x[variables[a]][rows.begin], rough[b], executor)) {
+        pairs.emplace_back(variables[a], variables[b]);
+      }
+    }
+  }
+  return pairs;
+}
+
+}  // namespace malkus::identify

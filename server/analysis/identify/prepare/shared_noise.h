@@ -1,0 +1,20 @@
+#pragma once
+
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "server/analysis/identify/algebra/executor.h"
+#include "server/analysis/identify/prepare/samples.h"
+
+namespace malkus::identify {
+
+// The pairs among those variables whose noise is mostly one and the same, as where one column is a
+// smooth function of the other, or its difference in time. `sigma` has every variable's noise.
+std::vector<std::pair<int, int>> PairsSharingNoise(const Samples& samples,
+                                                   std::span<const Piece> pieces,
+                                                   std::span<const int> variables,
+                                                   std::span<const double> sigma,
+                                                   Executor& executor);
+
+}  // namespace malkus::identify

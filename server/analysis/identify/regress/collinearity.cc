@@ -1,0 +1,173 @@
+#include "server/analysis/identify/regress/collinearity.h"
+
+#include <algorithm>
+#include <cmath>
+#include <string>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+
+namespace malkus::identify {
+
+namespace {
+
+// A relation that holds to the eight or so digits of a file counts as exact.
+constexpr double kExact = 1e-7;
+
+// The factor of those monomials, over at most 2,000 rows, scaled so that norms are root mean
+// squares.
+Factor FactorOfRows(const Samples& samples, std::span<const Piece> pieces,
+                    const std::vector<std::vector<int>>& monomials, Executor& executor) {
+  const std::size_t total = RowCount(pieces);
+  const std::size_t stride = (total + 1999) / 2000;
+  const std::size_t rows = (total + stride - 1) / stride;
+  Factor factor(monomials.size(), executor);
+  std::vector<double> values(monomials.size() + 1);
+  std::size_t passed = 0;
+  for (const Piece& piece : pieces) {
+    for (std::size_t row = piece.begin; row < piece.end; ++row) {
+      if (passed++ % stride != 0) continue;
+      for (std::size_t m = 0; m < monomials.size(); ++m) {
+        values[m] = 1;
+        for (const int v : monomials[m]) values[m] *= samples.x[v][row];
+      }
+      factor.AddRow(values.data(), 1, 1 / std::sqrt(static_cast<double>(rows)));
+    }
+  }
+  factor.Finish();
+  return factor;
+}
+
+}  // namespace
+
+std::vector<Origin> FindOrigins(const Samples& samples, std::span<const Piece> pieces,
+                                std::span<const double> sigma, const std::vector<bool>& noisy,
+                                int degree, Executor& executor) {
+  const int count = samples.variables();
+  std::vector<Origin> origins(count, Origin::kMeasured);
+  // With fewer rows the noise is ill known, and a regression would fit much of it.
+  const std::size_t most_monomials = (std::clamp<std::size_t>(RowCount(pieces), 50, 1000) - 50) / 5;
+  if (std::cmp_greater_equal(count, most_monomials)) return origins;
+  std::vector<std::vector<int>> monomials(1);
+  for (int v = 0; v < count; ++v) monomials.push_back({v});
+  const bool products =
+      degree >= 2 && std::cmp_less_equal((count + 1) * (count + 2) / 2, most_monomials);
+  for (int v = 0; products && v < count; ++v) {
+    for (int w = v; w < count; ++w) monomials.push_back({v, w});
+  }
+  const Factor factor = FactorOfRows(samples, pieces, monomials, executor);
+  const auto shares_noise = [&](int v, double residual) {
+    return noisy[v] && std::abs(residual) < 0.5 * sigma[v];
+  };
+  for (int v = 0; v < count; ++v) {
+    if (shares_noise(v, factor(v + 1, v + 1))) origins[v] = Origin::kSum;
+  }
+  for (int v = count - 1; products && v >= 0; --v) {
+    if (origins[v] != Origin::kMeasured) continue;
+    const auto usable = [&](int w) { return w != v && origins[w] == Origin::kMeasured; };
+    std::vector<int> columns;
+    for (int m = 0; m < std::ssize(monomials); ++m) {
+      if (std::ranges::all_of(monomials[m], usable)) columns.push_back(m);
+    }
+    const std::size_t last = columns.size();
+    columns.push_back(v + 1);
+    if (shares_noise(v, factor.Subset(columns)(last, last))) {
+      origins[v] = Origin::kProducts;
+      continue;
+    }
+    // The noise of a square is that of the variable, times twice its size.
+    columns.back() =
+        static_cast<int>(std::ranges::find(monomials, std::vector{v, v}) - monomials.begin());
+    if (shares_noise(v, factor.Subset(columns)(last, last) / (2 * factor.ColumnNorm(v + 1))))
+      origins[v] = Origin::kRoot;
+  }
+  return origins;
+}
+
+std::vector<bool> RedundantTerms(const Factor& factor, const Library& library,
+                                 const std::vector<bool>& noisy, std::span<const Origin> origins) {
+  std::vector<bool> derived(noisy.size());
+  std::vector<bool> redundant(library.size());
+  for (int j = 1; j < library.polynomial_count(); ++j) {
+    const std::vector<int>& factors = library[j].factors;
+    const double norm = factor.ColumnNorm(j);
+    if (factors.size() == 1 && std::abs(factor(j, j)) <= kExact * norm) {
+      bool multiple = false;
+      for (int k = 1; k < j && !multiple; ++k) {
+        const double ratio = factor(k, j) / factor(k, k);
+        int row = 0;
+        while (row < j && std::abs(factor(row, j) - ratio * factor(row, k)) <= kExact * norm) ++row;
+        multiple = row == j;
+      }
+      derived[factors[0]] = multiple || noisy[factors[0]];
+    } else if (factors.size() == 1) {
+      derived[factors[0]] =
+          origins[factors[0]] == Origin::kSum || origins[factors[0]] == Origin::kProducts;
+    }
+    redundant[j] = std::ranges::any_of(factors, [&](int v) {
+      return derived[v] || (origins[v] == Origin::kRoot && std::ranges::count(factors, v) > 1);
+    });
+  }
+  return redundant;
+}
+
+void ExplainCollinearity(const Factor& factor, std::span<const int> terms, const Library& library,
+                         const Regression& fit, Remarks& remarks,
+                         const std::vector<bool>& redundant) {
+  constexpr int kMostExplained = 3;
+  std::vector<int> independent;
+  std::string relations;
+  int count = 0;
+  bool ambiguous = false;
+  for (int j = 0; j < std::ssize(terms); ++j) {
+    const double norm = factor.ColumnNorm(j);
+    if (std::abs(factor(j, j)) > kExact * norm && (redundant.empty() || !redundant[terms[j]])) {
+      independent.push_back(j);
+      continue;
+    }
+    if (++count > 20) continue;
+    std::vector<double> weights(independent.size());
+    for (std::size_t k = weights.size(); k-- > 0;) {
+      double rest = factor(independent[k], j);
+      for (std::size_t l = k + 1; l < weights.size(); ++l) {
+        rest -= factor(independent[k], independent[l]) * weights[l];
+      }
+      weights[k] = rest / factor(independent[k], independent[k]);
+    }
+    std::vector<int> involved = {terms[j]};
+    std::string sum;
+    for (std::size_t k = 0; k < weights.size(); ++k) {
+      if (!(std::abs(weights[k]) * factor.ColumnNorm(independent[k]) > 1e-4 * norm)) continue;
+      const std::string& name = library[terms[independent[k]]].name;
+      involved.push_back(terms[independent[k]]);
+      if (involved.size() > 7) continue;
+      absl::StrAppend(&sum,
+                      sum.empty() ? (weights[k] < 0 ? "-" : "") : (weights[k] < 0 ? " - " : " + "),
+                      absl::StrFormat("%.4g", std::abs(weights[k])), name == "1" ? "" : "*" + name);
+    }
+    if (count <= kMostExplained) {
+      absl::StrAppend(&relations, count == 1 ? "" : "; ", library[terms[j]].name, " = ",
+                      sum.empty() ? "0" : sum, involved.size() > 7 ? " + ..." : "");
+    }
+    // With all but one of the related terms in use, the last can replace any of them.
+    for (const std::vector<double>& equation : fit.coefficients) {
+      const auto used = std::ranges::count_if(involved, [&](int t) { return equation[t] != 0; });
+      ambiguous = ambiguous || (used > 0 && used + 1 >= std::ssize(involved));
+    }
+  }
+  if (count == 0) return;
+  const std::string explanation = absl::StrCat(
+      "some terms are collinear in these data (", relations,
+      count > kMostExplained ? absl::StrCat("; and ", count - kMostExplained, " more") : "",
+      "), so ");
+  if (ambiguous) {
+    remarks.doubts.push_back(explanation +
+                             "other equations with as few terms fit as well; leave out a redundant "
+                             "column or term, or add a trajectory from another start");
+  } else {
+    remarks.warnings.push_back(explanation + "longer equations would fit as well as these");
+  }
+}
+
+}  // namespace malkus::identify

@@ -1,0 +1,155 @@
+#include "server/analysis/identify/regress/weak_form.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <optional>
+
+#include "server/analysis/identify/algebra/simd.h"
+
+namespace malkus::identify {
+namespace {
+
+constexpr std::size_t kRuleRows = 6;
+using RuleWeights = std::array<double, kRuleRows>;
+
+// The first of the `width` rows nearest to a step.
+std::size_t FirstNearestRow(std::size_t step, std::size_t width, std::size_t rows) {
+  return std::min(std::max(step + 1, width / 2) - width / 2, rows - width);
+}
+
+// Integrates each Lagrange polynomial of the rows over a step, by Gauss's three-point rule.
+RuleWeights IntegrateBasis(std::span<const double> t, std::size_t step, std::size_t width) {
+  const double h = t[step + 1] - t[step];
+  RuleWeights s = {};
+  const std::size_t first = FirstNearestRow(step, width, t.size());
+  for (std::size_t i = 0; i < width; ++i) s[i] = (t[first + i] - t[step]) / h - 0.5;
+  constexpr double kNode = 0.3872983346207417;  // sqrt(0.15)
+  RuleWeights weights = {};
+  for (std::size_t i = 0; i < width; ++i) {
+    double left = 5, middle = 8, right = 5, scale = 18;
+    for (std::size_t j = 0; j < width; ++j) {
+      if (j == i) continue;
+      left *= -kNode - s[j];
+      middle *= -s[j];
+      right *= kNode - s[j];
+      scale *= s[i] - s[j];
+    }
+    weights[i] = h * (left + middle + right) / scale;
+  }
+  return weights;
+}
+
+struct StepRule {
+  RuleWeights integral;
+  RuleWeights doubt;
+};
+
+std::vector<StepRule> StepRules(std::span<const double> t, Executor& executor) {
+  const std::size_t fine = std::min(kRuleRows, t.size());
+  const std::size_t coarse = std::clamp<std::size_t>(t.size() - 1, 2, 4);
+  std::vector<StepRule> rules(t.size() - 1);
+  for (std::size_t step = 0; step < rules.size(); ++step) {
+    if (step % 4096 == 0) executor.Poll();
+    rules[step].integral = rules[step].doubt = IntegrateBasis(t, step, fine);
+    const RuleWeights crude = IntegrateBasis(t, step, coarse);
+    const std::size_t shift =
+        FirstNearestRow(step, coarse, t.size()) - FirstNearestRow(step, fine, t.size());
+    for (std::size_t i = 0; i < coarse; ++i) rules[step].doubt[shift + i] -= crude[i];
+  }
+  return rules;
+}
+
+// Leaves out each row that follows the last one kept by less than 0.4 of the steps around it.
+std::vector<std::size_t> UncrowdedRows(const std::vector<double>& t, const Piece& piece,
+                                       bool even) {
+  std::vector<std::size_t> rows = {piece.begin};
+  rows.reserve(piece.size());
+  for (std::size_t row = piece.begin + 1; row < piece.end; ++row) {
+    const std::size_t low = std::max(row, piece.begin + 4) - 4;
+    const std::size_t high = std::min(row + 3, piece.end - 1);
+    if (even ||
+        (t[row] - t[rows.back()]) * static_cast<double>(high - low) >= 0.4 * (t[high] - t[low])) {
+      rows.push_back(row);
+    }
+  }
+  if (rows.size() == 1) rows.push_back(piece.end - 1);
+  return rows;
+}
+
+}  // namespace
+
+WeakForm::WeakForm(const Samples& samples, std::span<const Piece> pieces,
+                   std::span<const std::size_t> half_widths, std::size_t density,
+                   Executor& executor)
+    : density_(density), x_(samples.variables()) {
+  t_.reserve(RowCount(pieces));
+  for (std::vector<double>& column : x_) column.reserve(RowCount(pieces));
+  for (const Piece& piece : pieces) {
+    const bool even = piece.size() > kRuleRows && samples.IsEven(piece);
+    const std::vector<std::size_t> rows = UncrowdedRows(samples.t, piece, even);
+    for (const std::size_t row : rows) t_.push_back(samples.t[row]);
+    for (int v = 0; v < samples.variables(); ++v) {
+      executor.Poll();
+      for (const std::size_t row : rows) x_[v].push_back(samples.x[v][row]);
+    }
+    const std::size_t half_width = half_widths[piece.trajectory] * rows.size() / piece.size();
+    AddWindows(rows, even, std::max<std::size_t>(1, std::min(rows.size() / 3, half_width)),
+               executor);
+  }
+  for (std::size_t w = 0, earliest = 0; w < windows_.size(); ++w) {
+    while (windows_[earliest].first + windows_[earliest].length <= windows_[w].first) ++earliest;
+    overlap_ = std::max(overlap_, w - earliest);
+    longest_ = std::max(longest_, windows_[w].padded);
+  }
+}
+
+void WeakForm::AddWindows(std::span<const std::size_t> sources, bool even, std::size_t half_width,
+                          Executor& executor) {
+  const std::size_t rows = sources.size();
+  const std::size_t steps = rows - 1;
+  const std::size_t width = std::min(kRuleRows, rows);
+  const std::span<const double> t = std::span(t_).last(rows);
+  // With even steps there are only five rules: two at each end, and the one between.
+  const double h = (t.back() - t.front()) / static_cast<double>(steps);
+  const RuleWeights grid = {0, h, 2 * h, 3 * h, 4 * h, 5 * h};
+  const std::vector<StepRule> rules = StepRules(even ? std::span<const double>(grid) : t, executor);
+  std::vector<double> phi(half_width);
+  for (std::size_t i = 0; i < half_width; ++i) {
+    phi[i] = std::pow(1 - std::pow(static_cast<double>(i) / static_cast<double>(half_width), 2), 6);
+  }
+  std::optional<std::size_t> shared;
+  for (std::size_t centre = 0; centre < steps;
+       centre += std::max<std::size_t>(1, half_width / density_)) {
+    const std::size_t low = std::max(centre + 1, half_width) - half_width;
+    const std::size_t high = std::min(centre + half_width, steps) - 1;
+    const std::size_t first = FirstNearestRow(low, width, rows);
+    const std::size_t length = FirstNearestRow(high, width, rows) + width - first;
+    const bool inner = even && low >= 2 && high + 2 < steps;
+    const Window window = {.first = t_.size() - rows + first,
+                           .length = length,
+                           .padded = RoundUpToLanes(length + kLanes - 1),
+                           .weights = inner && shared ? *shared : weights_.size(),
+                           .source = {sources[first], sources[first + length - 1] + 1}};
+    windows_.push_back(window);
+    if (inner && shared) continue;
+    if (inner) shared = window.weights;
+    executor.Poll();
+    weights_.resize(weights_.size() + 3 * window.padded);
+    double* change = &weights_[window.weights];
+    for (std::size_t step = low; step <= high; ++step) {
+      const double weight = phi[step > centre ? step - centre : centre - step];
+      change[step - first] -= weight;
+      change[step - first + 1] += weight;
+      const std::size_t nearest = FirstNearestRow(step, width, rows);
+      const StepRule& rule = rules[even ? step - nearest : step];
+      double* integral = change + window.padded + nearest - first;
+      for (std::size_t i = 0; i < width; ++i) {
+        integral[i] += weight * rule.integral[i];
+        integral[window.padded + i] += weight * rule.doubt[i];
+      }
+    }
+  }
+}
+
+}  // namespace malkus::identify

@@ -1,0 +1,547 @@
+#include "server/analysis/identify/validate/validation.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cmath>
+#include <functional>
+#include <iterator>
+#include <numeric>
+#include <utility>
+
+#include "server/analysis/identify/prepare/noise.h"
+#include "server/analysis/identify/prepare/window_width.h"
+#include "server/analysis/identify/validate/surrogate_runner.h"
+
+namespace malkus::identify {
+namespace {
+
+constexpr int kFolds = 4;
+constexpr std::size_t kMostTrajectories = 8;
+constexpr std::size_t kForecasts = 40;
+constexpr std::size_t kLongRuns = 5;
+constexpr std::size_t kMostAssimilatedStates = 20;  // Each costs further runs.
+constexpr double kTolerance = 0.2;                  // Of the signal's spread.
+constexpr double kStartNudge = 0.01;                // Likewise.
+constexpr int kNudgedRuns = 6;                      // Of each size.
+// Of the range that a run and its data cover. An approximate equation puts the border between two
+// basins about this far off, while an oscillation changes by a tenth, which is still agreement.
+constexpr double kStartPush = 0.05;
+
+using Pools = std::vector<std::vector<double>>;  // Values of each state.
+
+// The mean distance between the quantiles.
+double Wasserstein(std::vector<double> a, std::vector<double> b) {
+  constexpr std::size_t kQuantiles = 500;
+  if (a.empty() || b.empty()) return 0;
+  std::ranges::sort(a);
+  std::ranges::sort(b);
+  double sum = 0;
+  for (std::size_t q = 1; q < 2 * kQuantiles; q += 2) {
+    sum += std::abs(a[q * a.size() / (2 * kQuantiles)] - b[q * b.size() / (2 * kQuantiles)]);
+  }
+  return sum / kQuantiles;
+}
+
+Spread SpreadOfAll(const std::vector<double>& values) {
+  return SpreadOf(values, {{Piece{0, values.size()}}});
+}
+
+// The sum of squares that a factor's columns account for.
+double Explained(const Factor& factor) {
+  return std::pow(factor.ColumnNorm(factor.columns()), 2) - factor.SquaredResidual();
+}
+
+class Validator {
+ public:
+  // Judges the fit on those pieces of the samples.
+  Validator(const Samples& samples, std::span<const Piece> pieces, const Library& library,
+            const Regression& fit, codegen::Cache& cache, Executor& executor)
+      : samples_(samples),
+        pieces_(pieces),
+        library_(library),
+        fit_(fit),
+        cache_(cache),
+        executor_(executor),
+        noise_(NoiseLevels(samples, pieces)),
+        half_widths_(HalfWidths(samples, pieces, noise_, 0, executor)),
+        used_(samples.t.size()) {
+    for (const Piece& piece : pieces) {
+      std::fill_n(used_.begin() + static_cast<std::ptrdiff_t>(piece.begin), piece.size(), true);
+      if (spans_.empty() || spans_.back().trajectory != piece.trajectory) spans_.push_back(piece);
+      spans_.back().end = piece.end;
+    }
+    // The fitted rows set the scale, since other rows may lie at rest.
+    for (int s = 0; s < samples.states; ++s) {
+      const double deviation = SpreadOf(samples.x[s], fit.pieces).deviation;
+      spreads_.push_back(LessNoise(deviation, s));
+      evidence_.states.push_back(
+          {.noise = deviation > 0 ? noise_[s] / deviation : 0, .spread = spreads_[s]});
+    }
+  }
+
+  // `refit` is the fit itself if it has seen the pieces, and must then forecast each part without
+  // it.
+  Evidence Run(Regression* refit) {
+    const std::vector<SurrogateRunner::Coefficients> folds =
+        refit != nullptr ? RefitWithoutEachFold(*refit) : std::vector(kFolds, fit_.coefficients);
+    const std::size_t count = std::min(spans_.size(), kMostTrajectories);
+    for (std::size_t i = 0; i < count; ++i) {
+      const Piece& span = spans_[count == 1 ? 0 : i * (spans_.size() - 1) / (count - 1)];
+      SurrogateRunner runner = RunnerAlong(span);
+      const std::size_t starts = std::max<std::size_t>(2, kForecasts / (kFolds * count));
+      for (int fold = 0; fold < kFolds; ++fold) {
+        executor_.Report("validating", (static_cast<double>(i) + fold / (kFolds + 1.0)) /
+                                           static_cast<double>(count));
+        const Piece rows = Fold(span, fold);
+        for (std::size_t start = 0; start < starts; ++start) {
+          Forecast(runner, folds[fold],
+                   {rows.begin + start * rows.size() / (2 * starts), rows.end, span.trajectory});
+        }
+      }
+      RunLong(runner, span, std::max<std::size_t>(2, kLongRuns / count));
+    }
+    SummariseForecasts();
+    SummariseRuns();
+    if (!std::ranges::all_of(evidence_.states, &Evidence::State::Agrees)) {
+      for (LongRun& run : long_runs_) CompareOnceDecided(run);
+      if (evidence_.late_start) SummariseRuns();
+    }
+    return std::move(evidence_);
+  }
+
+ private:
+  struct Outcome {
+    double horizon;
+    double persistence;
+    bool lasted;
+  };
+
+  // What is compared along one trajectory.
+  struct LongRun {
+    Piece span;
+    std::size_t stride;
+    Pools data;
+    Pools simulated;
+  };
+
+  SurrogateRunner RunnerAlong(const Piece& span) const {
+    const auto pieces = std::ranges::equal_range(pieces_, span.trajectory, {}, &Piece::trajectory);
+    return {samples_, library_, fit_.coefficients, pieces, cache_, executor_};
+  }
+
+  // Where little but noise is there, what is left of it would be luck.
+  double LessNoise(double deviation, int state) const {
+    if (noise_[state] >= kMostlyNoise * deviation) return deviation;
+    return std::sqrt(deviation * deviation - noise_[state] * noise_[state]);
+  }
+
+  bool Noisy() const {
+    return std::ranges::any_of(evidence_.states, [](auto& s) { return s.noise > 0.005; });
+  }
+
+  static Piece Fold(const Piece& span, int fold) {
+    const auto edge = [&](int f) { return span.begin + (f * span.size() + kFolds - 1) / kFolds; };
+    return {edge(fold), edge(fold + 1), span.trajectory};
+  }
+
+  std::vector<SurrogateRunner::Coefficients> RefitWithoutEachFold(Regression& refit) {
+    const Grouping quarters = {kFolds, [&](std::size_t row) {
+                                 const Piece& span =
+                                     *std::ranges::upper_bound(spans_, row, {}, &Piece::end);
+                                 return static_cast<int>(kFolds * (row - span.begin) / span.size());
+                               }};
+    std::vector<SurrogateRunner::Coefficients> folds(kFolds);
+    for (int state = 0; state < samples_.states; ++state) {
+      std::vector<int> terms = fit_.Candidates(state);
+      std::erase_if(terms, [&](int term) { return fit_.coefficients[state][term] == 0; });
+      const std::vector<Factor> factors = refit.Factors(state, terms, quarters);
+      for (int fold = 0; fold < kFolds; ++fold) {
+        Factor others(terms.size(), executor_);
+        for (int f = 0; f < kFolds; ++f) {
+          if (f != fold) others.Add(factors[f]);
+        }
+        others.Finish();
+        // Data that come to rest have all their information in one quarter, which cannot be spared.
+        const bool indispensable = Explained(others) < 0.05 * Explained(factors[fold]);
+        all_held_out_ = all_held_out_ && !indispensable;
+        folds[fold].push_back(indispensable ? fit_.coefficients[state]
+                                            : library_.Coefficients(state, terms, others.Solve()));
+      }
+    }
+    return folds;
+  }
+
+  // Moves the first of the rows on to one in use, and gives the states there. If they are noisy,
+  // they come from a quartic through the rows on both sides.
+  std::optional<std::vector<double>> Start(Piece& rows) const {
+    const auto piece = std::ranges::upper_bound(pieces_, rows.begin, {}, &Piece::end);
+    if (piece == pieces_.end()) return std::nullopt;
+
+    std::size_t reach =
+        Noisy() ? std::min(half_widths_[rows.trajectory] / 2, (piece->size() - 1) / 2) : 0;
+    if (reach < 3) reach = 0;
+    rows.begin = std::max(rows.begin, piece->begin + reach);
+    if (rows.begin + 2 > rows.end) return std::nullopt;
+    const std::size_t last = std::min(rows.begin + reach, piece->end - 1);
+    std::vector<double> states;
+    for (int s = 0; s < samples_.states; ++s) {
+      states.push_back(samples_.x[s][rows.begin]);
+      if (last - (rows.begin - reach) < 6) continue;
+      Factor quartic(5, executor_);
+      for (std::size_t row = rows.begin - reach; row <= last; ++row) {
+        const double d = (samples_.t[row] - samples_.t[rows.begin]) /
+                         (samples_.t[last] - samples_.t[rows.begin - reach]);
+        const std::array<double, 6> terms = {
+            1, d, d * d, d * d * d, d * d * d * d, samples_.x[s][row] - states[s]};
+        quartic.AddRow(terms.data());
+      }
+      quartic.Finish();
+      states[s] += quartic.Solve()[0];
+    }
+    return states;
+  }
+
+  // Even a smoothed start is far enough off to spoil a forecast by the true equations. So the start
+  // is fitted to the opening rows by Gauss-Newton steps, and the forecast begins at their end.
+  void Assimilate(SurrogateRunner& runner, const SurrogateRunner::Coefficients& coefficients,
+                  Piece& rows, std::vector<double>& start) const {
+    const Piece opening = {
+        rows.begin, rows.begin + std::min(2 * half_widths_[rows.trajectory], rows.size() / 4),
+        rows.trajectory};
+    const std::size_t count = start.size();
+    if (!Noisy() || opening.size() < 8 || count > kMostAssimilatedStates) return;
+    // The run's errors, in units of the noise. Empty if it fails.
+    std::vector<double> last;
+    const auto errors = [&](const std::vector<double>& from) {
+      std::vector<double> found;
+      const auto failure =
+          runner.Run(coefficients, from, opening, 0, [&](std::size_t row, auto states) {
+            for (std::size_t s = 0; used_[row] && s < count; ++s) {
+              if (spreads_[s] > 0)
+                found.push_back((samples_.x[s][row] - states[s]) /
+                                std::max(noise_[s], 0.002 * spreads_[s]));
+            }
+            last.assign(states.begin(), states.end());
+            return true;
+          });
+      return failure ? std::vector<double>() : found;
+    };
+    constexpr double kNudge = 1e-4;  // Of a state's spread.
+    std::vector<double> guess = start;
+    double least = HUGE_VAL;
+    for (int step = 0;; ++step) {
+      const std::vector<double> now = errors(guess);
+      const double squares = std::inner_product(now.begin(), now.end(), now.begin(), 0.0);
+      if (now.empty() || squares >= least) return;
+      least = squares;
+      start = last;
+      rows.begin = opening.end - 1;
+      if (step == 2) return;
+      std::vector<double> columns;
+      for (std::size_t s = 0; s < count; ++s) {
+        std::vector<double> nudged = guess;
+        nudged[s] += kNudge * spreads_[s];
+        const std::vector<double> moved = errors(nudged);
+        if (moved.empty()) return;
+        std::ranges::transform(now, moved, std::back_inserter(columns), std::minus());
+      }
+      columns.insert(columns.end(), now.begin(), now.end());
+      Factor factor(count, executor_);
+      for (std::size_t i = 0; i < now.size(); ++i) factor.AddRow(&columns[i], now.size());
+      factor.Finish();
+      const std::vector<double> nudges = factor.Solve();
+      for (std::size_t s = 0; s < count; ++s) guess[s] += nudges[s] * kNudge * spreads_[s];
+    }
+  }
+
+  // Follows a forecast's mean squared error. The noise's share is taken off, and what is left is
+  // averaged over as many rows as it takes to tell it from noise.
+  bool StillRight(std::size_t row, std::span<const double> states, double& error) const {
+    if (!used_[row]) return true;
+    double squares = 0;
+    double noise = 0;
+    int count = 0;
+    for (int s = 0; s < samples_.states; ++s) {
+      if (spreads_[s] == 0) continue;
+      squares += std::pow((states[s] - samples_.x[s][row]) / spreads_[s], 2);
+      noise += std::pow(noise_[s] / spreads_[s], 2);
+      ++count;
+    }
+    const double memory = 1 + 10 * noise / (count * kTolerance * kTolerance);
+    error += ((squares - noise) / count - error) / memory;
+    return !(error > kTolerance * kTolerance);
+  }
+
+  void Forecast(SurrogateRunner& runner, const SurrogateRunner::Coefficients& coefficients,
+                Piece rows) {
+    std::optional<std::vector<double>> start = Start(rows);
+    if (!start) return;
+    Assimilate(runner, coefficients, rows, *start);
+    const std::vector<double>& t = samples_.t;
+    double error = 0;
+    std::size_t moved = rows.begin + 1;
+    while (moved < rows.end && StillRight(moved, *start, error)) ++moved;
+    executor_.Poll();
+    rows.end =
+        std::min(rows.end, rows.begin + std::max<std::size_t>(5000, 50 * (moved - rows.begin)));
+    error = 0;
+    std::size_t reached = rows.begin;
+    bool right = true;
+    const auto failure =
+        runner.Run(coefficients, *start, rows, 0, [&](std::size_t row, auto states) {
+          reached = row;
+          return right = row == rows.begin || StillRight(row, states, error);
+        });
+    const Outcome outcome = {t[reached] - t[rows.begin],
+                             t[std::min(moved, rows.end - 1)] - t[rows.begin], right && !failure};
+    // Where the data stand still, a forecast shows nothing by being right.
+    (moved == rows.end && outcome.lasted ? idle_ : outcomes_).push_back(outcome);
+  }
+
+  void SummariseForecasts() {
+    const std::vector<Outcome>& outcomes = outcomes_.empty() ? idle_ : outcomes_;
+    if (outcomes.empty()) return;
+    std::vector<double> horizons, persistences;
+    for (const Outcome& outcome : outcomes) {
+      horizons.push_back(outcome.horizon);
+      persistences.push_back(outcome.persistence);
+    }
+    evidence_.forecasts = {
+        .count = static_cast<int>(outcomes.size()),
+        .horizon = Quantile(horizons, 0.5),
+        .lower_bound =
+            2 * std::ranges::count(outcomes, true, &Outcome::lasted) >= std::ssize(outcomes),
+        .persistence = Quantile(persistences, 0.5),
+        .held_out = all_held_out_};
+  }
+
+  // Every `stride`th row in use.
+  Pools Values(const Piece& rows, std::size_t stride) const {
+    Pools pools(samples_.states);
+    for (std::size_t row = rows.begin; row < rows.end; row += stride) {
+      for (int s = 0; used_[row] && s < samples_.states; ++s)
+        pools[s].push_back(samples_.x[s][row]);
+    }
+    return pools;
+  }
+
+  static void Append(const Pools& from, Pools& to) {
+    for (std::size_t s = 0; s < to.size(); ++s)
+      to[s].insert(to[s].end(), from[s].begin(), from[s].end());
+  }
+
+  // Whether both halves of the rows have much the same distribution.
+  bool MeasureDrift(const Piece& span, std::size_t stride) {
+    const std::size_t middle = span.begin + span.size() / 2;
+    const Pools early = Values({span.begin, middle}, stride);
+    const Pools late = Values({middle, span.end}, stride);
+    bool steady = true;
+    for (int s = 0; s < samples_.states; ++s) {
+      executor_.Poll();
+      const double drift = spreads_[s] > 0 ? Wasserstein(early[s], late[s]) / spreads_[s] : 0;
+      evidence_.states[s].drift = std::max(evidence_.states[s].drift, drift);
+      steady = steady && drift < 0.3;
+    }
+    return steady;
+  }
+
+  // A run is compared with the data of its own times. If the data are steady, time does not matter,
+  // so every run lasts as long as they do, and all are pooled to even out the luck of chaos.
+  void RunLong(SurrogateRunner& runner, const Piece& span, std::size_t starts) {
+    // A prime is unlikely to keep step with a periodic signal.
+    std::size_t stride = 1;
+    for (const std::size_t prime : {3, 7, 17, 37, 79, 163, 331, 673, 1361, 2729, 5471}) {
+      if (span.size() / stride > 60'000) stride = prime;
+    }
+    const bool pooled = MeasureDrift(span, stride) && runner.autonomous() && spans_.size() == 1;
+    bool compared = false;
+    for (std::size_t i = 0; i < starts; ++i) {
+      Piece rows = {span.begin + i * span.size() / (starts + 1), span.end, span.trajectory};
+      const std::optional<std::vector<double>> start = Start(rows);
+      if (!start) continue;
+      const bool first = evidence_.runs++ == 0;
+      if (first) {
+        evidence_.first_row = rows.begin;
+        evidence_.opening.resize(samples_.states);
+      }
+      Pools pools(samples_.states);
+      const std::size_t more = pooled ? span.size() - rows.size() : 0;
+      const auto failure =
+          runner.Run(fit_.coefficients, *start, rows, more, [&](std::size_t row, auto states) {
+            const std::size_t passed = row - rows.begin;
+            const bool counts = passed % stride == 0 && (row >= rows.end || used_[row]);
+            for (int s = 0; s < samples_.states; ++s) {
+              if (counts) pools[s].push_back(states[s]);
+              if (first && row < rows.end && passed < kOpeningRows)
+                evidence_.opening[s].push_back(states[s]);
+            }
+            return true;
+          });
+      const bool within = failure && failure->t <= samples_.t[span.end - 1];
+      if (failure) {
+        if (!evidence_.failure || (within && evidence_.failed_within_data == 0))
+          evidence_.failure = failure;
+        ++(within ? evidence_.failed_within_data : evidence_.failed_beyond_data);
+      } else {
+        // The median, since one run may be held up and another come to rest.
+        const double duration =
+            samples_.t[span.end - 1] - samples_.t[pooled ? span.begin : rows.begin];
+        const double pace = runner.solve_seconds() / duration;
+        paces_.insert(std::ranges::upper_bound(paces_, pace), pace);
+        evidence_.seconds_per_time = paces_[(paces_.size() - 1) / 2];
+      }
+      if (failure || (compared && !pooled)) continue;
+      if (std::exchange(compared, true)) {
+        Append(pools, long_runs_.back().simulated);
+      } else {
+        long_runs_.push_back(
+            {span, stride, Values(pooled ? span : rows, stride), std::move(pools)});
+      }
+    }
+  }
+
+  // The counterpart of Values() for a run from `start`. Empty if the run fails.
+  Pools Simulate(SurrogateRunner& runner, const std::vector<double>& start, const Piece& rows,
+                 std::size_t stride) const {
+    Pools pools(samples_.states);
+    const auto failure =
+        runner.Run(fit_.coefficients, start, rows, 0, [&](std::size_t row, auto states) {
+          const bool counts = (row - rows.begin) % stride == 0 && used_[row];
+          for (int s = 0; counts && s < samples_.states; ++s) pools[s].push_back(states[s]);
+          return true;
+        });
+    return failure ? Pools() : pools;
+  }
+
+  // `states`, with the statistics of these pools. A run that stands in for the data has no noise.
+  std::vector<Evidence::State> Compared(std::vector<Evidence::State> states, const Pools& data,
+                                        const Pools& simulated, bool data_have_noise) const {
+    for (int s = 0; s < samples_.states; ++s) {
+      executor_.Poll();
+      Evidence::State& state = states[s];
+      const Spread of_data = SpreadOfAll(data[s]);
+      const Spread of_run = SpreadOfAll(simulated[s]);
+      state.data_mean = of_data.mean;
+      state.data_std = data_have_noise ? LessNoise(of_data.deviation, s) : of_data.deviation;
+      state.mean = of_run.mean;
+      state.std = of_run.deviation;
+      if (spreads_[s] > 0) state.distance = Wasserstein(data[s], simulated[s]) / spreads_[s];
+    }
+    return states;
+  }
+
+  bool Agree(const Pools& data, const Pools& simulated, bool data_have_noise) const {
+    return std::ranges::all_of(Compared(evidence_.states, data, simulated, data_have_noise),
+                               &Evidence::State::Agrees);
+  }
+
+  // Whether a run from `start`, give or take `moves`, lasts, and has other statistics than
+  // `outcome`.
+  bool LeftToChance(SurrogateRunner& runner, const std::vector<double>& start,
+                    const std::vector<double>& moves, const Piece& rows, std::size_t stride,
+                    const Pools& outcome) const {
+    for (int nudge = 0; nudge < kNudgedRuns; ++nudge) {
+      std::vector<double> nudged = start;
+      // Pairs of opposite directions, so that one of each crosses a nearby border between basins.
+      for (int s = 0; s < samples_.states; ++s) {
+        const int turns = nudge + std::popcount(static_cast<unsigned>(s & (nudge / 2)));
+        nudged[s] += (turns % 2 == 0 ? 1 : -1) * moves[s];
+      }
+      const Pools other = Simulate(runner, nudged, rows, stride);
+      if (!other.empty() && !Agree(outcome, other, /*data_have_noise=*/false)) return true;
+    }
+    return false;
+  }
+
+  // After a chaotic transient or a start between basins, even the true equations may settle on
+  // another attractor than the data, or at another time. The comparison then moves to the first
+  // start that decides the outcome. Equations that firmly go the wrong way get no second try.
+  void CompareOnceDecided(LongRun& run) {
+    if (Agree(run.data, run.simulated, /*data_have_noise=*/true)) return;
+    SurrogateRunner runner = RunnerAlong(run.span);
+    for (std::size_t eighth = 0; eighth <= 4; ++eighth) {
+      Piece rows = run.span;
+      rows.begin += eighth * rows.size() / 8;
+      const std::optional<std::vector<double>> start = Start(rows);
+      if (!start) return;
+      Pools simulated = Simulate(runner, *start, rows, run.stride);
+      if (simulated.empty()) return;
+      Pools data = Values(rows, run.stride);
+      std::vector<double> nudges, pushes;
+      for (int s = 0; s < samples_.states; ++s) {
+        const auto [low, high] = std::ranges::minmax(data[s]);
+        const auto [run_low, run_high] = std::ranges::minmax(simulated[s]);
+        nudges.push_back(kStartNudge * spreads_[s]);
+        pushes.push_back(kStartPush * (std::max(high, run_high) - std::min(low, run_low)));
+      }
+      const auto chance = [&](const std::vector<double>& moves) {
+        return LeftToChance(runner, *start, moves, rows, run.stride, simulated);
+      };
+      // A push may well leave a sound attractor, so it only excuses a run that disagrees.
+      const bool agrees = eighth > 0 && Agree(data, simulated, /*data_have_noise=*/true);
+      if (chance(nudges) || (!agrees && chance(pushes))) continue;
+      if (!agrees) return;
+      run.data = std::move(data);
+      run.simulated = std::move(simulated);
+      const double t = samples_.t[rows.begin];
+      evidence_.late_start = std::max(evidence_.late_start.value_or(t), t);
+      return;
+    }
+  }
+
+  void SummariseRuns() {
+    Pools data(samples_.states);
+    Pools simulated(samples_.states);
+    for (const LongRun& run : long_runs_) {
+      Append(run.data, data);
+      Append(run.simulated, simulated);
+    }
+    evidence_.has_statistics = !simulated[0].empty();
+    if (evidence_.has_statistics)
+      evidence_.states = Compared(evidence_.states, data, simulated, /*data_have_noise=*/true);
+  }
+
+  const Samples& samples_;
+  std::span<const Piece> pieces_;
+  const Library& library_;
+  const Regression& fit_;
+  codegen::Cache& cache_;
+  Executor& executor_;
+  std::vector<double> noise_;
+  std::vector<std::size_t> half_widths_;
+  std::vector<bool> used_;
+  std::vector<Piece> spans_;     // From the first to the last row in use, of each trajectory.
+  std::vector<double> spreads_;  // Of each state, less its noise.
+  bool all_held_out_ = true;
+  std::vector<Outcome> outcomes_;
+  std::vector<Outcome> idle_;
+  std::vector<LongRun> long_runs_;
+  std::vector<double> paces_;  // Of those runs, in seconds for a unit of time; ascending.
+  Evidence evidence_;
+};
+
+}  // namespace
+
+double Evidence::State::Ratio() const {
+  return 1 + std::abs(std - data_std) / std::max(std::min(std, data_std), spread / 2);
+}
+
+double Evidence::State::Allowance() const { return std::min(drift, 0.4); }
+
+bool Evidence::State::Agrees() const {
+  return spread == 0 || (Ratio() <= 1.2 + Allowance() / 2 && distance <= 0.25 + Allowance());
+}
+
+Evidence Validate(const Samples& samples, const Library& library, Regression& fit,
+                  codegen::Cache& cache, Executor& executor) {
+  return Validator(samples, fit.pieces, library, fit, cache, executor).Run(&fit);
+}
+
+Evidence ValidateOnOtherRows(const Samples& samples, std::span<const Piece> pieces,
+                             const Library& library, const Regression& fit, codegen::Cache& cache,
+                             Executor& executor) {
+  return Validator(samples, pieces, library, fit, cache, executor).Run(nullptr);
+}
+
+}  // namespace malkus::identify

@@ -1,0 +1,1 @@
+malkus_library(sweep PUBLIC malkus_language malkus_solve malkus_base PRIVATE malkus_tables)

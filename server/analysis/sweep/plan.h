@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "server/analysis/sweep/design.h"
+#include "server/analysis/sweep/reducer.h"
+#include "server/engine/solve/state/options.h"
+#include "server/engine/system/system.h"
+#include "server/language/varied.h"
+
+namespace malkus::sweep {
+
+// A model, flattened for the values of one run. It serves all runs unless a varied path shapes it.
+struct Shape {
+  std::shared_ptr<const engine::System> system;
+  std::vector<language::VariedParameter> varied;
+
+  // Whether it serves a run with these values.
+  bool Fits(std::span<const double> values) const {
+    for (std::size_t i = 0; i < varied.size(); ++i) {
+      if (varied[i].shapes_system && system->parameters[varied[i].parameter].values[0] != values[i])
+        return false;
+    }
+    return true;
+  }
+};
+
+// Flattens the sweep's model.
+using ShapeMaker = std::function<absl::StatusOr<Shape>(std::span<const language::VariedPath>)>;
+
+// What all runs of a sweep share.
+struct Plan {
+  Design design;
+  Shape shape;  // Every other must have the same columns.
+  solve::RunOptions options;
+  Reduction reduction;
+  bool trajectories = false;
+};
+
+}  // namespace malkus::sweep

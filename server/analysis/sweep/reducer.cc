@@ -1,0 +1,69 @@
+#include "server/analysis/sweep/reducer.h"
+
+#include <algorithm>
+
+namespace malkus::sweep {
+
+bool Reduction::needs_moments() const {
+  return std::ranges::any_of(statistics,
+                             [](v1::Statistic each) { return each != v1::STATISTIC_FINAL; });
+}
+
+Reducer::Reducer(const Reduction& reduction, std::size_t row_width)
+    : reduction_(reduction),
+      first_column_(reduction.with_time ? 0 : 1),
+      last_(row_width - first_column_),
+      moments_(reduction.needs_moments() ? last_.size() : 0),
+      peaks_(reduction.most_maxima > 0 ? last_.size() : 0, PeakFinder(reduction.most_maxima)) {}
+
+void Reducer::Reset() {
+  empty_ = true;
+  std::ranges::fill(moments_, RunningMoments());
+  std::ranges::fill(peaks_, PeakFinder(reduction_.most_maxima));
+}
+
+void Reducer::Add(const solve::Rows& rows) {
+  const std::span<const double> t = rows.column(0);
+  const std::size_t early =
+      reduction_.after ? std::ranges::lower_bound(t, *reduction_.after) - t.begin() : 0;
+  if (early == t.size()) return;
+  empty_ = false;
+  for (std::size_t c = 0; c < last_.size(); ++c) {
+    const std::span<const double> values = rows.column(first_column_ + c).subspan(early);
+    last_[c] = values.back();
+    if (!moments_.empty()) moments_[c].Add(values);
+    if (!peaks_.empty()) peaks_[c].Add(t.subspan(early), values);
+  }
+}
+
+void Reducer::Finish(v1::RunResult& result) {
+  auto& values = *result.mutable_statistics();
+  values.Reserve(static_cast<int>(last_.size() * reduction_.statistics.size()));
+  for (std::size_t c = 0; c < last_.size(); ++c) {
+    for (const v1::Statistic statistic : reduction_.statistics)
+      values.AddAlreadyReserved(Value(statistic, c));
+  }
+  for (PeakFinder& peaks : peaks_) {
+    v1::LocalMaxima& maxima = *result.add_maxima();
+    const std::span<const double> heights = peaks.Finish();
+    maxima.mutable_values()->Add(heights.begin(), heights.end());
+    maxima.set_omitted(peaks.omitted());
+  }
+}
+
+double Reducer::Value(v1::Statistic statistic, std::size_t column) const {
+  switch (statistic) {
+    case v1::STATISTIC_MEAN:
+      return moments_[column].mean();
+    case v1::STATISTIC_STD:
+      return moments_[column].deviation();
+    case v1::STATISTIC_MIN:
+      return moments_[column].least();
+    case v1::STATISTIC_MAX:
+      return moments_[column].greatest();
+    default:
+      return last_[column];
+  }
+}
+
+}  // namespace malkus::sweep

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <vector>
+
+#include "malkus/v1/sweep.pb.h"
+#include "server/analysis/sweep/moments.h"
+#include "server/analysis/sweep/peaks.h"
+#include "server/engine/solve/state/rows.h"
+
+namespace malkus::sweep {
+
+// What is wanted of each run's rows.
+struct Reduction {
+  std::vector<v1::Statistic> statistics;
+  std::optional<double> after;
+  std::size_t most_maxima = 0;  // Of each column.
+  bool with_time = false;       // Time is the first column of the results.
+
+  bool needs_moments() const;
+  bool needs_all_rows() const { return most_maxima > 0 || needs_moments(); }
+};
+
+// Reduces the rows of one run at a time.
+class Reducer {
+ public:
+  // `row_width` counts t. The reduction must outlive this.
+  Reducer(const Reduction& reduction, std::size_t row_width);
+
+  // Forgets all rows.
+  void Reset();
+  void Add(const solve::Rows& rows);
+  // Whether no row was late enough.
+  bool empty() const { return empty_; }
+  // Adds the statistics and the maxima.
+  void Finish(v1::RunResult& result);
+
+ private:
+  double Value(v1::Statistic statistic, std::size_t column) const;
+
+  const Reduction& reduction_;
+  const std::size_t first_column_;
+  bool empty_ = true;
+  // For each column of the results, unless they are not needed.
+  std::vector<double> last_;
+  std::vector<RunningMoments> moments_;
+  std::vector<PeakFinder> peaks_;
+};
+
+}  // namespace malkus::sweep

@@ -1,0 +1,232 @@
+#include "server/analysis/sweep/runner.h"
+
+#include <algorithm>
+#include <string>
+#include <utility>
+
+#include "server/engine/solve/state/stopwatch.h"
+#include "server/language/diagnostics.h"
+#include "server/language/flatten/prepare.h"
+
+namespace malkus::sweep {
+namespace {
+
+using expr::Cat;
+
+// A shape that has been forgotten is flattened again. These keep a few small ones, or one large
+// one.
+constexpr std::size_t kMostShapes = 32;
+constexpr std::int64_t kMostNodesOfShapes = 200'000;
+
+bool HaveSameColumns(const engine::System& a, const engine::System& b) {
+  return std::ranges::equal(
+      a.columns, b.columns, [&](const engine::Named& x, const engine::Named& y) {
+        return x.name == y.name && a.graph.size(x.node) == b.graph.size(y.node);
+      });
+}
+
+// The first fault, on one line.
+solve::Failure FailureOfModel(const absl::Status& status, double t) {
+  v1::Problems problems;
+  if (const auto bytes = status.GetPayload(std::string(language::kProblemsTypeUrl));
+      !bytes.has_value() || !problems.ParseFromString(std::string(*bytes)) ||
+      problems.problems().empty()) {
+    return {t, "", std::string(status.message())};
+  }
+  const v1::Problem& first = problems.problems(0);
+  return {t, first.path(), Cat(first.path(), first.path().empty() ? "" : ": ", first.message())};
+}
+
+}  // namespace
+
+void Totals::Add(const solve::Statistics& more) {
+  if (!more.solver.empty() && more.solver != statistics.solver) {
+    statistics.solver = statistics.solver.empty() ? more.solver : "taylor+cvode";
+  }
+  statistics.steps += more.steps;
+  statistics.switches += more.switches;
+  statistics.events += more.events;
+  statistics.rows += more.rows;
+  statistics.stopped |= more.stopped;
+  statistics.cache_hit &= more.cache_hit;
+  statistics.compile_seconds += more.compile_seconds;
+  statistics.solve_seconds += more.solve_seconds;
+}
+
+Runner::Runner(std::shared_ptr<const Plan> plan, codegen::Cache& cache)
+    : plan_(std::move(plan)), cache_(cache) {}
+
+void Runner::Start(const Runs& block) {
+  block_ = block;
+  outcomes_.clear();
+  started_ = published_ = 0;
+  need_ = Need::kAdvance;
+}
+
+void Runner::Advance(std::chrono::steady_clock::time_point deadline) {
+  using enum solve::Run::Progress;
+  const solve::Stopwatch stopwatch(totals_.statistics.solve_seconds);
+  // Here and not in Start(), so that the workers share this too.
+  if (outcomes_.empty()) {
+    outcomes_.resize(block_.count);
+    values_.resize(block_.count * plan_->design.width());
+    for (std::size_t i = 0; i < block_.count; ++i) plan_->design.Fill(block_[i], ValuesOf(i));
+  }
+  while (batch_ != nullptr || started_ < block_.count) {
+    if (batch_ == nullptr && !StartStretch()) {
+      need_ = Need::kPrepare;
+      break;
+    }
+    const solve::Run::Progress progress = batch_->Advance(*this, deadline);
+    if (progress == kNeedsCompilation) need_ = Need::kCompile;
+    if (progress != kFinished) break;
+    batch_ = nullptr;
+    if (std::chrono::steady_clock::now() >= deadline) break;
+  }
+  Publish();
+  if (published_ == block_.count && batch_ == nullptr) need_ = Need::kStart;
+}
+
+absl::Status Runner::Prepare(const ShapeMaker& make_shape) {
+  need_ = Need::kAdvance;
+  absl::StatusOr<Shape> shape = plan_->shape;
+  if (!shape->Fits(ValuesOf(started_))) {
+    const solve::Stopwatch stopwatch(totals_.statistics.compile_seconds);
+    shape = make_shape(plan_->design.PathsOf(block_[started_]));
+  }
+  if (shape.ok() && !HaveSameColumns(*shape->system, *plan_->shape.system)) {
+    shape = absl::InvalidArgumentError(
+        "these values change the number of columns; record only what has one size in every run");
+  }
+  if (shape.ok()) return Learn(*std::move(shape)).status();
+  if (!absl::IsInvalidArgument(shape.status())) return shape.status();
+  const solve::Failure failure = FailureOfModel(shape.status(), plan_->options.t_start);
+  Conclude(started_++, &failure);
+  return absl::OkStatus();
+}
+
+absl::Status Runner::Compile() {
+  const solve::Stopwatch stopwatch(totals_.statistics.compile_seconds);
+  // A compiler that dies says nothing of the runs, so it ends the sweep and fails none of them.
+  if (const absl::Status status = batch_->Compile(); !status.ok()) {
+    return absl::AbortedError(status.message());
+  }
+  totals_.statistics.cache_hit &= batch_->cache_hit();
+  need_ = Need::kAdvance;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::size_t> Runner::Learn(Shape shape) {
+  const solve::Stopwatch stopwatch(totals_.statistics.compile_seconds);
+  solve::Batch::Plan plan{
+      .system = shape.system, .options = plan_->options, .one_by_one = plan_->trajectories};
+  for (const language::VariedParameter& each : shape.varied)
+    plan.varied.push_back({each.parameter});
+  if (!plan_->trajectories) {
+    plan.rows_from = plan_->reduction.after;
+    plan.last_row_only = !plan_->reduction.needs_all_rows();
+  }
+  auto batch = solve::Batch::Create(std::move(plan), cache_);
+  if (!batch.ok()) return batch.status();
+
+  std::int64_t nodes = shape.system->graph.node_count();
+  for (const Solver& each : solvers_) nodes += each.shape.system->graph.node_count();
+  if (!solvers_.empty() && (solvers_.size() == kMostShapes || nodes > kMostNodesOfShapes))
+    solvers_.pop_back();
+  solvers_.push_front({std::move(shape), *std::move(batch)});
+  return solvers_.front().batch->lanes();
+}
+
+std::span<double> Runner::ValuesOf(std::size_t position) {
+  const std::size_t width = plan_->design.width();
+  return std::span(values_).subspan(position * width, width);
+}
+
+bool Runner::StartStretch() {
+  const auto solver = std::ranges::find_if(
+      solvers_, [this](const Solver& each) { return each.shape.Fits(ValuesOf(started_)); });
+  if (solver == solvers_.end()) return false;
+  stretch_ = started_;
+  while (started_ < block_.count && solver->shape.Fits(ValuesOf(started_))) ++started_;
+  batch_ = solver->batch.get();
+  const std::size_t width = plan_->design.width();
+  batch_->Start(started_ - stretch_,
+                {values_.data() + stretch_ * width, values_.data() + started_ * width});
+  return true;
+}
+
+void Runner::Add(std::size_t run, const solve::Rows& rows) {
+  Outcome& outcome = outcomes_[stretch_ + run];
+  if (outcome.reducer == nullptr && spare_reducers_.empty()) {
+    outcome.reducer = std::make_unique<Reducer>(plan_->reduction, rows.columns());
+  } else if (outcome.reducer == nullptr) {
+    outcome.reducer = std::move(spare_reducers_.back());
+    spare_reducers_.pop_back();
+    outcome.reducer->Reset();
+  }
+  outcome.reducer->Add(rows);
+  if (!plan_->trajectories || rows.count() == 0) return;
+
+  auto& kept = *outcome.result.mutable_rows();
+  const int count = static_cast<int>(rows.count() * rows.columns());
+  kept.Reserve(kept.size() + count);
+  double* first = kept.AddNAlreadyReserved(count);
+  for (std::size_t c = 0; c < rows.columns(); ++c) {
+    const std::span<const double> column = rows.column(c);
+    for (std::size_t r = 0; r < column.size(); ++r) first[r * rows.columns() + c] = column[r];
+  }
+}
+
+void Runner::Restart(std::size_t run) {
+  if (const auto& reducer = outcomes_[stretch_ + run].reducer) reducer->Reset();
+}
+
+void Runner::End(std::size_t run, const solve::Statistics& statistics,
+                 const solve::Failure* failure) {
+  totals_.Add(statistics);
+  Outcome& outcome = outcomes_[stretch_ + run];
+  outcome.result.set_stopped(statistics.stopped);
+  if (failure == nullptr && (outcome.reducer == nullptr || outcome.reducer->empty())) {
+    const double after = plan_->reduction.after.value_or(plan_->options.t_start);
+    const solve::Failure early{
+        after, "",
+        "an event had stopped the run before this time (--after), so it has no rows to reduce"};
+    Conclude(stretch_ + run, &early);
+  } else {
+    Conclude(stretch_ + run, failure);
+  }
+}
+
+void Runner::Conclude(std::size_t position, const solve::Failure* failure) {
+  constexpr std::size_t kLongestText = 2'000;
+  Outcome& outcome = outcomes_[position];
+  const std::span<const double> values = ValuesOf(position);
+  outcome.result.mutable_values()->Add(values.begin(), values.end());
+  if (failure == nullptr) {
+    outcome.reducer->Finish(outcome.result);
+  } else {
+    v1::RunFailure& message = *outcome.result.mutable_failure();
+    message.set_t(failure->t);
+    message.set_path(language::Shortened(failure->path, kLongestText));
+    message.set_cause(language::Shortened(failure->cause, kLongestText));
+    ++totals_.failed;
+  }
+  ++totals_.ended;
+  outcome.ended = true;
+  if (outcome.reducer != nullptr) spare_reducers_.push_back(std::move(outcome.reducer));
+}
+
+void Runner::Publish() {
+  for (; published_ < block_.count; ++published_) {
+    Outcome& outcome = outcomes_[published_];
+    if (!outcome.ended && outcome.result.rows().empty()) return;
+    outcome.result.set_run(block_[published_]);
+    outcome.result.set_continued(!outcome.ended);
+    Pack(outcome.result, parcels_);
+    if (outcome.ended) continue;
+    outcome.result.Clear();
+    return;
+  }
+}
+
+}  // namespace malkus::sweep

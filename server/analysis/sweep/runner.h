@@ -1,0 +1,92 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "absl/status/status.h"
+#include "server/analysis/sweep/parcel.h"
+#include "server/analysis/sweep/plan.h"
+#include "server/engine/solve/batch/batch.h"
+
+namespace malkus::sweep {
+
+// Sums over runs.
+struct Totals {
+  solve::Statistics statistics;
+  std::uint64_t ended = 0;
+  std::uint64_t failed = 0;
+
+  void Add(const solve::Statistics& more);
+};
+
+// Turns blocks of runs into results, in order and a slice at a time. One thread at a time may use
+// it.
+class Runner final : private solve::Batch::Observer {
+ public:
+  // What to call next. The last two cannot be sliced.
+  enum class Need : std::uint8_t { kStart, kAdvance, kPrepare, kCompile };
+
+  // The cache must outlive the runner.
+  Runner(std::shared_ptr<const Plan> plan, codegen::Cache& cache);
+
+  Need need() const { return need_; }
+  void Start(const Runs& block);
+  void Advance(std::chrono::steady_clock::time_point deadline);
+  // Gets ready for the shape of the next run. Values that make no model fail only their run.
+  absl::Status Prepare(const ShapeMaker& make_shape);
+  absl::Status Compile();
+
+  // Gets ready for runs of that shape, and gives the number that it will do at once.
+  absl::StatusOr<std::size_t> Learn(Shape shape);
+
+  // The results that have come next in order since the last call.
+  std::vector<Parcel> TakeParcels() { return std::exchange(parcels_, {}); }
+  const Totals& totals() const { return totals_; }
+
+ private:
+  struct Solver {
+    Shape shape;
+    std::unique_ptr<solve::Batch> batch;
+  };
+  struct Outcome {
+    v1::RunResult result;
+    std::unique_ptr<Reducer> reducer;  // While the run is under way.
+    bool ended = false;
+  };
+
+  void Add(std::size_t run, const solve::Rows& rows) override;
+  void Restart(std::size_t run) override;
+  void End(std::size_t run, const solve::Statistics& statistics,
+           const solve::Failure* failure) override;
+
+  std::span<double> ValuesOf(std::size_t position);
+  // Starts the next runs that share a shape. False if that has not been learnt.
+  bool StartStretch();
+  void Conclude(std::size_t position, const solve::Failure* failure);
+  void Publish();
+
+  const std::shared_ptr<const Plan> plan_;
+  codegen::Cache& cache_;
+  std::deque<Solver> solvers_;  // The newest is first.
+  Need need_ = Need::kStart;
+
+  // Positions count within the block.
+  Runs block_;
+  std::vector<double> values_;
+  std::vector<Outcome> outcomes_;
+  solve::Batch* batch_ = nullptr;  // Has the runs from stretch_ up to started_, if any are left.
+  std::size_t stretch_ = 0;
+  std::size_t started_ = 0;
+  std::size_t published_ = 0;
+
+  std::vector<std::unique_ptr<Reducer>> spare_reducers_;
+  std::vector<Parcel> parcels_;
+  Totals totals_;
+};
+
+}  // namespace malkus::sweep

@@ -1,4 +1,0 @@
-find_package(LLVM 19.1 CONFIG REQUIRED HINTS /usr/lib/llvm-19)
-
-malkus_library(codegen PUBLIC malkus_expr absl::statusor PRIVATE malkus_runtime LLVM ${CMAKE_DL_LIBS})
-target_include_directories(malkus_codegen SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})

@@ -1,1 +1,0 @@
-malkus_library(convert PUBLIC malkus_model malkus_solve malkus_proto PRIVATE absl::cord)

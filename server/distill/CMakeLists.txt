@@ -1,2 +1,0 @@
-malkus_library(distill PUBLIC malkus_identify malkus_model malkus_codegen
-                       PRIVATE malkus_convert malkus_sweep absl::str_format)

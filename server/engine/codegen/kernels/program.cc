@@ -1,0 +1,210 @@
+#include "server/engine/codegen/kernels/program.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "server/engine/codegen/kernels/resolution.h"
+#include "server/engine/codegen/kernels/row_kernel.h"
+#include "server/engine/codegen/kernels/step_kernels.h"
+#include "server/engine/codegen/rewrite/lanes.h"
+#include "server/engine/codegen/rewrite/packing.h"
+#include "server/engine/codegen/rewrite/singular_points.h"
+#include "server/engine/codegen/rewrite/symmetry.h"
+#include "server/engine/codegen/series/expansion.h"
+#include "server/engine/expr/check.h"
+
+namespace malkus::codegen {
+namespace {
+
+// Under CVODE, non-linear guards are expanded to this order, so that they seldom need shorter steps
+// than the states do.
+constexpr int kCvodeGuardOrder = 9;
+
+void AddBlocks(const Layout& layout, SeriesTable::Section& section) {
+  for (const Block& block : layout.Blocks()) {
+    section.blocks.push_back({section.begin + block.offset, block.size});
+  }
+}
+
+// Appends a section to the table's rows.
+SeriesTable::Section PlaceSeries(const Graph& graph, std::vector<NodeId> nodes,
+                                 SeriesTable& table) {
+  std::ranges::stable_partition(nodes, [&](NodeId id) { return graph.size(id) == kScalar; });
+  SeriesTable::Section section{.begin = table.stride};
+  Layout layout;
+  for (const NodeId id : nodes) {
+    section.entries.push_back({id, {section.begin + layout.Add(graph.size(id)), graph.size(id)}});
+  }
+  AddBlocks(layout, section);
+  table.stride += layout.size();
+  return section;
+}
+
+// Returns the sources that rows may be computed from. Under CVODE there are none, since near a
+// point with no series it steps on without them.
+std::vector<NodeId> LayOutTable(Program& program) {
+  SmoothSystem& system = program.system;
+  SeriesTable& table = program.table;
+  const bool taylor = program.variant.taylor_order > 0;
+  for (std::size_t i = 0; i < system.states.size(); ++i) {
+    table.states.entries.push_back({system.states[i], system.point.variables[i]});
+  }
+  AddBlocks(system.point.state, table.states);
+  table.stride = system.point.state.size();
+
+  table.guards.entries = WatchedSeries(system, taylor);
+  std::vector<NodeId> watched;
+  for (const SeriesTable::Entry& entry : table.guards.entries) watched.push_back(entry.node);
+  if (!taylor && system.has_directions) {  // See CvodeIntegrator::Propose.
+    watched.insert(watched.end(), system.rates.begin(), system.rates.end());
+  }
+  const std::vector<NodeId> sources = SourcesOf(system, watched);
+  std::vector<NodeId> accurate = taylor ? sources : std::vector<NodeId>();
+  table.sources = PlaceSeries(system.graph, sources, table);
+  table.sums = PlaceSeries(system.graph, SumsForColumns(system, accurate), table);
+
+  table.order = taylor            ? program.variant.taylor_order
+                : sources.empty() ? kCvodeOrder
+                                  : kCvodeGuardOrder;
+  return accurate;
+}
+
+// The rest of the table, once the forms of the rates and guards are settled.
+std::vector<SteepOperand> LayOutOperandsAndGuards(Program& program) {
+  SmoothSystem& system = program.system;
+  SeriesTable& table = program.table;
+  std::vector<NodeId> roots = system.rates;
+  for (const SeriesTable::Entry& entry : table.guards.entries) roots.push_back(entry.form);
+  std::vector<SteepOperand> steep = FindSteepOperands(system, roots);
+  std::vector<NodeId> operands;
+  for (const SteepOperand& each : steep) operands.push_back(each.operand);
+  std::ranges::sort(operands);
+  operands.erase(std::unique(operands.begin(), operands.end()), operands.end());
+  table.operands = PlaceSeries(system.graph, operands, table);
+
+  table.guards.begin = table.stride;
+  AddBlocks(system.point.guards, table.guards);
+  for (SeriesTable::Entry& entry : table.guards.entries) {
+    const bool is_mix = entry.place.offset >= system.point.guards.size();
+    entry.place.offset += table.guards.begin;
+    if (is_mix) table.guards.blocks.push_back(entry.place);
+  }
+  table.stride +=
+      program.variant.sliding ? system.point.guard_places() : system.point.guards.size();
+  return steep;
+}
+
+// Finds cheaper forms of the rates and of all that the kernels compute beside them.
+void Economise(Program& program, std::span<SeriesTable::Entry> probed) {
+  SeriesTable& table = program.table;
+  std::vector<NodeId*> places;
+  for (NodeId& rate : program.system.rates) places.push_back(&rate);
+  for (const std::span<SeriesTable::Entry> entries : {probed,
+                                                      {table.sources.entries},
+                                                      {table.sums.entries},
+
+                                                      {table.guards.entries}}) {
+    for (SeriesTable::Entry& entry : entries) places.push_back(&entry.form);
+  }
+  std::vector<NodeId> forms;
+  for (const NodeId* place : places) forms.push_back(*place);
+  forms = ShareSymmetricTerms(program.system, forms);
+  if (!program.variant.in_lanes) forms = PackLikeTerms(program.system, forms);
+  for (std::size_t i = 0; i < places.size(); ++i) *places[i] = forms[i];
+}
+
+// Lanes leave no room for vectors of another kind.
+void KeepScalarsApart(SeriesTable& table) {
+  for (SeriesTable::Section* section :
+       {&table.states, &table.sources, &table.sums, &table.operands, &table.guards}) {
+    section->blocks.clear();
+    for (const SeriesTable::Entry& entry : section->entries) section->blocks.push_back(entry.place);
+  }
+}
+
+}  // namespace
+
+std::string Variant::Key() const {
+  return absl::StrCat(taylor_order, sliding ? "s" : "f", relative ? "r" : "", in_lanes ? "l" : "",
+                      absl::StrJoin(varied, ","), ";");
+}
+
+std::size_t Program::bytes() const {
+  constexpr std::size_t kBytesPerNode = 64;  // With its operands, and its share of the index.
+  constexpr std::size_t kBytesPerLibrary = 16 << 10;  // Pages that are mapped but not filled.
+  return kBytesPerLibrary + code->bytes() + kBytesPerNode * system.graph.node_count() +
+         sizeof(std::int64_t) * (jacobian.rows.size() + 2 * jacobian.column_starts.size());
+}
+
+absl::StatusOr<std::shared_ptr<const Program>> Compile(const Structure& structure, Variant variant,
+                                                       const Target& target) {
+  if (variant.in_lanes && structure.rates != structure.rates_in_lanes) {
+    return Compile(ForLanes(structure), std::move(variant), target);
+  }
+  // The check reads the last four terms, and a separated array keeps its bases in the first rows.
+  MALKUS_CHECK(variant.taylor_order == 0 || variant.taylor_order >= 4);
+  auto program = std::make_shared<Program>();
+  program->variant = variant;
+  program->system = Smooth(structure, variant.sliding, variant.relative);
+  const bool taylor = variant.taylor_order > 0;
+  if (!taylor) SoftenRoots(program->system);
+  const std::vector<NodeId> accurate = LayOutTable(*program);
+  std::vector<SeriesTable::Entry> probed;
+  if (!variant.in_lanes) probed = WatchedSeries(program->system, /*taylor=*/false);
+  if (taylor) Economise(*program, probed);
+  const std::vector<SteepOperand> steep = LayOutOperandsAndGuards(*program);
+  if (variant.in_lanes) KeepScalarsApart(program->table);
+  Allocator work;
+  work.Allocate(static_cast<int>(Slot::kCount));
+  ExpansionSource expansion = Expand(program->system, taylor ? -1 : kCvodeOrder,
+                                     /*may_loop=*/!variant.in_lanes, program->table, work);
+
+  std::vector<Kernel Kernels::*> names;
+  std::vector<KernelSource> sources;
+  const auto add = [&](Kernel Kernels::* name, KernelSource source) {
+    names.push_back(name);
+    sources.push_back(std::move(source));
+  };
+  const StepKernels step(*program, work);
+  add(&Kernels::expand, {std::move(expansion.first)});
+  if (program->table.looped) add(&Kernels::next_order, {std::move(expansion.next_order)});
+  add(&Kernels::measure, step.Measure());
+  if (!program->system.switches.empty()) add(&Kernels::screen, step.Screen());
+  if (!steep.empty()) {
+    add(&Kernels::survey, Survey(*program, steep));
+    add(&Kernels::bound, Bound(*program, steep, [&](Block block, Expr size) {
+      return step.Tolerance(block, size);
+    }));
+  }
+  add(&Kernels::advance, step.Advance());
+  add(&Kernels::probe, step.Probe(probed));
+  add(&Kernels::check, step.Check());
+  RowKernels row_kernels = WriteRowKernels(*program, accurate, target.lanes, work);
+  add(&Kernels::rows, std::move(row_kernels.rows));
+  if (!row_kernels.batch_of_rows.empty())
+    add(&Kernels::batch_of_rows, std::move(row_kernels.batch_of_rows));
+  if (!taylor) {
+    program->jacobian = PlanJacobian(program->system);
+    add(&Kernels::rates, step.Rates());
+    add(&Kernels::jacobian_product, step.JacobianProduct());
+    if (variant.relative) add(&Kernels::floors, step.Floors());
+  }
+
+  if (variant.in_lanes) {
+    program->run_constants = Widen(program->system.graph, variant.varied, sources, work);
+    work.Allocate(work.size() * (kRunsAtOnce - 1));
+  }
+
+  auto code = MachineCode::Compile(program->system.graph, sources, work, target);
+  if (!code.ok()) return code.status();
+  program->code = *std::move(code);
+  program->work_size = work.size();
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    program->kernels.*names[i] = program->code->kernel(i);
+  }
+  return program;
+}
+
+}  // namespace malkus::codegen

@@ -1,0 +1,106 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "server/engine/codegen/kernels/jacobian.h"
+#include "server/engine/codegen/llvm/machine_code.h"
+#include "server/engine/codegen/rewrite/smooth_system.h"
+#include "server/engine/codegen/series/series_table.h"
+
+namespace malkus::codegen {
+
+// What a structure is compiled for.
+struct Variant {
+  // The order of the Taylor method, or 0 for CVODE, which supplies the states' polynomials itself.
+  int taylor_order = 0;
+  bool sliding = false;
+  // For several runs at once, which differ in these parameters: see lanes.h.
+  bool in_lanes = false;
+  std::vector<int> varied;
+  bool relative = false;  // No atol is stated: see tolerances.h.
+
+  // Equal only for equal variants, and never a prefix of another.
+  std::string Key() const;
+};
+
+// BDF methods stop at this order.
+inline constexpr int kCvodeOrder = 5;
+
+// Enough to make the cost of taking them out small, and few enough for the CPU's first cache.
+inline constexpr int kRowsInBatch = 64;
+
+// A program's functions. "The point" is Buffer::kPoint, and h is Slot::kStep.
+struct Kernels {
+  // Fills the series table at the point. If the expansion is looped, next_order does the rest.
+  Kernel expand = nullptr;
+  Kernel next_order = nullptr;
+  // Sets Slot::kRadius: the step over which the last two terms of the sources' series, and for the
+  // Taylor method the states', stay within the tolerance. NaN or next to zero if one has no series.
+  // h is the step expected. For the Taylor method it also updates the peaks.
+  Kernel measure = nullptr;
+  // See resolution.h. `survey` sets Slot::kUnresolved, which is not positive if the series of their
+  // operands show all steep operations to be resolved on [0, h]. Otherwise `bound` can set the
+  // doubts, in tolerances, from what `survey` found.
+  Kernel survey = nullptr;
+  Kernel bound = nullptr;
+  // Sets each guard's margin, which is positive only if it stays inside its cell on [0, h].
+  Kernel screen = nullptr;
+  // Sets the point's state to the polynomials' value at h.
+  Kernel advance = nullptr;
+  // Sets each guard's value and magnitude at the point, and keeps what `check` needs.
+  Kernel probe = nullptr;
+  // After advance and probe: sets Slot::kError, at most 1 if the polynomials still agree at h with
+  // the model itself. For the Taylor method it also sets relative floors.
+  Kernel check = nullptr;
+  // Computes rows_per_call rows from the polynomials. Several go as far into the arrays of
+  // row_values as Buffer::kWindow is into the work buffer.
+  Kernel rows = nullptr;
+  // The same for kRowsInBatch rows, to the same bits. Only small models have it.
+  Kernel batch_of_rows = nullptr;
+  // For CVODE: the rates at the point, and the product of their Jacobian with `direction`.
+  Kernel rates = nullptr;
+  Kernel jacobian_product = nullptr;
+  // For CVODE, if the tolerance is relative: sets `noise`, and the floors but for that.
+  Kernel floors = nullptr;
+};
+
+// A compiled model. It is immutable, and each run has a work buffer of its own.
+struct Program {
+  Variant variant;
+  SmoothSystem system;
+  SeriesTable table;
+  Kernels kernels;
+  JacobianPlan jacobian;
+
+  // Places in the work buffer.
+  std::int64_t work_size = 0;
+  Address margins;  // Laid out as the guards are.
+  // Laid out as the table's operands are: each one's value at the start of the step, how far it
+  // gets from there, and the size that its tangent reaches.
+  Address starts;
+  Address reaches;
+  Address tangents;
+  Address rates;  // Laid out as the state is, like the three below.
+  Address noise;  // The rounding errors of the rates.
+  Address direction;
+  Address product;
+  // The time, then each column. With several rows to a call, each is an array of kRowsInBatch.
+  std::vector<Block> row_values;
+  int rows_per_call = 1;
+  // In lanes: what must be in each lane before its run starts.
+  std::vector<Store> run_constants;
+
+  std::unique_ptr<MachineCode> code;
+
+  std::size_t bytes() const;
+};
+
+absl::StatusOr<std::shared_ptr<const Program>> Compile(const Structure& structure, Variant variant,
+                                                       const Target& target = Target::Host());
+
+}  // namespace malkus::codegen

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+
+#include "server/engine/codegen/rewrite/smooth_system.h"
+
+namespace malkus::codegen {
+
+// Carries bounds on errors from the leaves of a graph to its roots.
+class ErrorPropagation {
+ public:
+  virtual ~ErrorPropagation() = default;
+
+  Expr ErrorOf(Expr root);
+
+ protected:
+  // What an error in one operand of a non-linear or scaled node makes of the node's value.
+  virtual Expr Effect(Expr node, int operand, Expr error) = 0;
+  // The node's whole error, given what it has from its operands. A leaf has nothing from them.
+  virtual Expr Total(Expr node, Expr inherited) = 0;
+
+  expr::NodeMap errors_;
+};
+
+// The errors at the point, to first order, that come of errors in the state and of rounding.
+class PointErrors final : public ErrorPropagation {
+ public:
+  // `of_state` gives the error of the variable of that number.
+  PointErrors(SmoothSystem& system, const std::function<Expr(std::size_t)>& of_state);
+  // With a state that is exact but for its own rounding.
+  explicit PointErrors(SmoothSystem& system);
+
+ private:
+  Expr Effect(Expr node, int operand, Expr error) override;
+  Expr Total(Expr node, Expr inherited) override;
+};
+
+}  // namespace malkus::codegen

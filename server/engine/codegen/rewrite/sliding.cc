@@ -1,0 +1,216 @@
+#include "server/engine/codegen/rewrite/sliding.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "server/engine/codegen/series/recurrences.h"
+#include "server/engine/expr/differentiate.h"
+
+namespace malkus::codegen {
+namespace {
+
+using expr::NodeMap;
+using expr::NodeSet;
+
+// Each switch costs a pass over the rates. Past this much work, the remaining ones cannot slide.
+constexpr std::int64_t kMostNodeVisits = 20'000'000;
+// Elimination is cubic in the number of coupled switches. Beyond this they count as independent.
+constexpr std::size_t kMostCoupled = 32;
+
+struct Slider {
+  Switch* along;
+  Expr sliding;
+  Expr lambda;  // A stand-in until the mix is known.
+};
+
+// The mode of a switch, read off its guard.
+NodeId ModeAtPoint(const Switch& each, Expr guard) {
+  switch (each.cells) {
+    case Switch::Cells::kSign:
+      return Call(Op::kSign, guard);
+    case Switch::Cells::kInteger:
+      return Call(Op::kFloor, guard);
+    case Switch::Cells::kInterval:
+      return Call(Op::kSearch, Expr{guard.graph, each.breakpoints}, guard);
+    default:
+      return each.mode;
+  }
+}
+
+// The modes on the lower side of a switch. Switches that read it, as in clamp(u + sign(s), -1, 1),
+// have modes for the upper side only, so below they are taken as they stand at each point.
+NodeMap ModesBelow(SmoothSystem& system, const Switch& along) {
+  Graph& graph = system.graph;
+  const double step = along.cells == Switch::Cells::kSign ? 2 : 1;
+  NodeMap modes = {{along.mode, (-step + Expr{&graph, along.mode}).id}};
+  NodeMap below = modes;
+  for (const Switch& each : system.switches) {
+    if (each.offset <= along.offset || each.cells == Switch::Cells::kLeader) continue;
+    const NodeId guard = expr::Substitute(graph, each.guard, below);
+    if (guard == each.guard) continue;
+    modes[each.mode] = below[each.mode] = ModeAtPoint(each, {&graph, guard});
+  }
+  return modes;
+}
+
+// Mixing commutes with affine operations, so it is done at the last operation that is not. There
+// the elements of an array are still apart, and each can have its own λ.
+void Mix(SmoothSystem& system, const Slider& slider, std::span<NodeId> roots) {
+  Graph& graph = system.graph;
+  NodeMap below = ModesBelow(system, *slider.along);
+  const NodeSet dependents =
+      expr::Dependents(graph, roots, [&](NodeId id) { return below.contains(id); });
+  NodeMap mixed;
+  expr::Rewrite(graph, graph, roots, mixed, [&](NodeId id, std::span<const NodeId>) {
+    const Expr above{&graph, id};
+    if (!dependents.contains(id)) return id;
+    const bool fits = slider.lambda.size() == kScalar || slider.lambda.size() == above.size();
+    if (!fits || IsAffineStep(graph, id, dependents)) return kNoNode;
+    const Expr lower{&graph, expr::Substitute(graph, id, below)};
+    return Select(slider.sliding, lower + slider.lambda * (above - lower), above).id;
+  });
+  for (NodeId& root : roots) root = mixed.at(root);
+}
+
+NodeMap Flow(SmoothSystem& system, std::span<const NodeId> rates) {
+  Graph& graph = system.graph;
+  NodeMap flow = {{Load(graph, {Buffer::kPoint, PointLayout::kElapsed}).id, graph.Constant(1)}};
+  for (std::size_t i = 0; i < system.states.size(); ++i) flow[system.states[i]] = rates[i];
+  return flow;
+}
+
+// The switches whose own mode changes the rate of their guard.
+std::vector<Slider> FindSliders(SmoothSystem& system) {
+  Graph& graph = system.graph;
+  const std::int64_t work = graph.node_count();
+  std::vector<NodeId> guards;
+  for (const Switch& each : system.switches) guards.push_back(each.guard);
+  const std::vector<NodeId> speeds = expr::Differentiate(graph, guards, Flow(system, system.rates));
+  std::vector<Slider> sliders;
+  std::int64_t visits = 0;
+  for (std::size_t i = 0; i < guards.size() && visits < kMostNodeVisits; ++i) {
+    Switch& each = system.switches[i];
+    if (each.role != Switch::Role::kJump) continue;
+    const std::vector<NodeId> needed = expr::NodesNeededBy(graph, {&speeds[i], 1});
+    visits += std::ssize(needed);
+    if (!std::ranges::binary_search(needed, each.mode)) continue;
+    visits += work;
+    const Address flag = system.point.Of(PointLayout::PerGuard::kSliding) + each.offset;
+    sliders.push_back({&each, Load(graph, flag, each.size),
+                       Load(graph, flag + system.point.guards.size(), each.size)});
+  }
+  return sliders;
+}
+
+// speed + Σ slopes[k] λ_k = 0. A switch that does not slide has the equation 1/2 - λ = 0.
+struct Balance {
+  Expr speed;
+  std::map<std::size_t, Expr> slopes;
+};
+
+Balance BalanceOf(std::span<const Slider> sliders, std::size_t own, Expr speed, NodeMap& at_zero) {
+  Graph& graph = *speed.graph;
+  const Expr sliding = sliders[own].sliding;
+  const auto where_sliding = [&](NodeId x, double otherwise) {
+    return Select(sliding, {&graph, expr::Substitute(graph, x, at_zero)}, speed.Literal(otherwise));
+  };
+  Balance balance{where_sliding(speed, 0.5)};
+  for (std::size_t k = 0; k < sliders.size(); ++k) {
+    const Expr lambda = sliders[k].lambda;
+    if (k != own && (sliders.size() > kMostCoupled || lambda.size() != speed.size())) continue;
+    const NodeMap direction = {{lambda.id, Broadcast(lambda.Literal(1), lambda.size()).id}};
+    const NodeId slope = expr::Differentiate(graph, {&speed.id, 1}, direction)[0];
+    if (k == own || graph.AsConstant(slope) != 0.0) {
+      balance.slopes.emplace(k, where_sliding(slope, k == own ? -1 : 0));
+    }
+  }
+  return balance;
+}
+
+// Gaussian elimination with no pivoting: every pivot of an attracting intersection is negative.
+// Sets each switch's mix, and returns the λs by their stand-ins.
+NodeMap SolveBalances(std::span<const Slider> sliders, std::vector<Balance> rows) {
+  std::vector<Expr> attracts;
+  for (std::size_t j = 0; j < rows.size(); ++j) {
+    Expr& pivot = rows[j].slopes.at(j);
+    attracts.push_back(IsNegative(pivot));
+    pivot = Select(attracts[j], pivot, pivot.Literal(-1));
+    for (std::size_t i = j + 1; i < rows.size() && rows.size() <= kMostCoupled; ++i) {
+      const auto entry = rows[i].slopes.extract(j);
+      if (entry.empty()) continue;
+      const Expr factor = entry.mapped() / pivot;
+      rows[i].speed = rows[i].speed - factor * rows[j].speed;
+      for (const auto& [k, slope] : rows[j].slopes) {
+        if (k == j) continue;
+        Expr& target = rows[i].slopes.try_emplace(k, pivot.Literal(0)).first->second;
+        target = target - factor * slope;
+      }
+    }
+  }
+  NodeMap lambdas;
+  for (std::size_t j = rows.size(); j-- > 0;) {
+    Expr rest = rows[j].speed;
+    for (const auto& [k, slope] : rows[j].slopes) {
+      if (k != j) rest = rest + slope * Expr{rest.graph, lambdas.at(sliders[k].lambda.id)};
+    }
+    const Expr lambda = -rest / rows[j].slopes.at(j);
+    lambdas[sliders[j].lambda.id] = lambda;
+    sliders[j].along->mix = Select(attracts[j], lambda, lambda.Literal(2));
+  }
+  return lambdas;
+}
+
+// A scalar variable that slides along a constant stands exactly still, with no rounding noise.
+void HoldStill(SmoothSystem& system, const Slider& slider) {
+  Expr guard{&system.graph, slider.along->guard};
+  if (guard.op() == Op::kSubtract || guard.op() == Op::kAdd) {
+    const auto is_fixed = [&](int i) { return !system.graph[guard.operand(i)].varies; };
+    if (is_fixed(0) || is_fixed(1)) guard = guard.operand(is_fixed(0) ? 1 : 0);
+  }
+  const auto state = std::ranges::find(system.states, guard.id);
+  if (state == system.states.end() || slider.along->size != kScalar) return;
+  NodeId& rate = system.rates[state - system.states.begin()];
+  rate = Select(slider.sliding, guard.Literal(0), {&system.graph, rate});
+}
+
+}  // namespace
+
+NodeMap AllowSliding(SmoothSystem& system, const NodeMap& values) {
+  Graph& graph = system.graph;
+  const std::vector<Slider> sliders = FindSliders(system);
+  std::vector<std::pair<NodeId, NodeId>> sorted_values(values.begin(), values.end());
+  std::ranges::sort(sorted_values);
+  std::vector<NodeId> roots = system.rates;
+  for (const auto& [key, value] : sorted_values) roots.push_back(value);
+  std::vector<NodeId> guards;
+  NodeMap at_zero;
+  for (const Slider& slider : sliders) {
+    Mix(system, slider, roots);
+    guards.push_back(slider.along->guard);
+    at_zero[slider.lambda.id] = Broadcast(slider.lambda.Literal(0), slider.lambda.size());
+  }
+
+  const std::vector<NodeId> speeds = expr::Differentiate(graph, guards, Flow(system, roots));
+  std::vector<Balance> rows;
+  for (std::size_t j = 0; j < sliders.size(); ++j) {
+    rows.push_back(BalanceOf(sliders, j, {&graph, speeds[j]}, at_zero));
+  }
+  const bool independent =
+      std::ranges::all_of(rows, [](const Balance& row) { return row.slopes.size() == 1; });
+  NodeMap lambdas = SolveBalances(sliders, std::move(rows));
+  for (NodeId& root : roots) root = expr::Substitute(graph, root, lambdas);
+
+  std::copy_n(roots.begin(), system.rates.size(), system.rates.begin());
+  if (independent && sliders.size() <= kMostCoupled) {
+    for (const Slider& slider : sliders) HoldStill(system, slider);
+  }
+  NodeMap mixed;
+  for (std::size_t i = 0; i < sorted_values.size(); ++i) {
+    const NodeId result = roots[system.rates.size() + i];
+    if (result != sorted_values[i].second) mixed[sorted_values[i].first] = result;
+  }
+  return mixed;
+}
+
+}  // namespace malkus::codegen

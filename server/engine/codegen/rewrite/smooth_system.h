@@ -1,0 +1,115 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "server/engine/codegen/layout.h"
+#include "server/engine/codegen/structure.h"
+#include "server/engine/expr/rewrite.h"
+
+namespace malkus::codegen {
+
+// A function of the state that must stay within one cell for the rates to be smooth. Which cell
+// that is, the *mode*, is frozen over a step. The solver finds where the guard leaves the cell.
+struct Switch {
+  enum class Cells : std::uint8_t {
+    kSign,      // Modes -1, 0 and 1: below zero, zero throughout, and above.
+    kInteger,   // Mode k: [k, k + 1).
+    kInterval,  // Mode k: from the kth breakpoint to the next, counting from 1.
+    kLeader,    // The mode numbers an array's extreme element; the guards are its leads.
+    kRoot,      // No mode: the base of a fractional power, which must not go negative.
+  };
+  enum class Role : std::uint8_t {
+    kJump,   // A rate jumps. The state may slide along it.
+    kKink,   // The rates are continuous across it.
+    kEvent,  // Part of an event's condition.
+  };
+
+  Cells cells = Cells::kSign;
+  Role role = Role::kJump;
+  int size = kScalar;
+  std::int64_t offset = 0;  // Among the guards.
+  NodeId guard = kNoNode;
+  NodeId mode = kNoNode;
+  // Whether the guard is in a branch that is taken. If not, it may be undefined and is ignored.
+  NodeId active = kNoNode;
+  NodeId breakpoints = kNoNode;    // For kInterval: a table's x.
+  NodeId root = kNoNode;           // For kRoot: the power.
+  NodeId mix = kNoNode;            // If it may slide: the share of the upper cell's rates.
+  std::int64_t state_offset = -1;  // Of the variable that is the guard, if one is.
+  // For kEvent: a rate jumps at the same border, so the state may stay there rather than cross.
+  bool may_stick = false;
+  // For kEvent: the switches whose modes the guard reads. Its course may turn where they flip.
+  std::vector<int> reads;
+  NodeId origin = kNoNode;  // The structure's node.
+};
+
+// The layout of Buffer::kPoint.
+struct PointLayout {
+  static constexpr std::int64_t kElapsed = 0;
+  static constexpr std::int64_t kState = kPadding;
+  enum class PerGuard : std::uint8_t {
+    kMode,
+    kSliding,  // 1 or 0. While a switch slides, its mode is that of the cell above.
+    kLower,    // The cell's bounds.
+    kUpper,
+    kValue,      // From the last probe,
+    kMagnitude,  // as is the size of the terms that the value is made of.
+    kCount,
+  };
+
+  Layout state;
+  std::vector<Block> variables;  // Within the state.
+  Layout guards;
+
+  // These two are laid out as the state is. See tolerances.h for the first. The second holds the
+  // largest sizes so far, where the system needs them.
+  Address Floors() const { return {Buffer::kPoint, kState + state.size()}; }
+  Address Peaks() const { return Floors() + state.size(); }
+
+  // Each guard has a second place, guards.size() further on, for its mix while it slides.
+  std::int64_t guard_places() const { return 2 * guards.size(); }
+  Address Of(PerGuard array) const {
+    return Peaks() + (state.size() + static_cast<int>(array) * guard_places());
+  }
+  std::int64_t size() const { return Of(PerGuard::kCount).offset; }
+};
+
+// A model whose rates are smooth, because whatever jumps or kinks in them reads a frozen mode.
+// Time, states and modes are loads from Buffer::kPoint.
+struct SmoothSystem {
+  Graph graph;
+  PointLayout point;
+  NodeId time = kNoNode;       // Absolute.
+  std::vector<NodeId> states;  // There is one at least, which may stand for no variable.
+  std::vector<NodeId> rates;
+  // A guard reads only the modes of switches before it.
+  std::vector<Switch> switches;
+  // Conditions read modes alone. Values to set, like columns, are computed at a point as written.
+  std::vector<engine::Event> events;
+  std::vector<NodeId> columns;
+  bool relative = false;        // No atol is stated: see tolerances.h.
+  bool has_directions = false;  // See singular_points.h.
+  // The lengths of the arrays whose elements act on their neighbours.
+  std::vector<int> field_sizes;
+  // For each variable, a constant: see FindDrainShares().
+  std::vector<NodeId> drain_shares;
+
+  // Of the nodes that the roots need, those that change during a step.
+  expr::NodeSet Moving(std::span<const NodeId> roots) const;
+  bool IsMovingLeaf(NodeId id) const;
+  // The time since the start.
+  Expr Elapsed() { return Load(graph, {Buffer::kPoint, PointLayout::kElapsed}); }
+};
+
+// With `sliding`, each switch along which the state may slide has a mix: see sliding.h.
+SmoothSystem Smooth(const Structure& structure, bool sliding, bool relative = false);
+
+// The size of the terms of which x is made, so that its rounding error is a few ε times this.
+Expr Magnitude(Expr x, expr::NodeMap& known);
+
+// A base that is negative by less than this many tolerances is at the edge of its root's domain.
+// The solver's own error is a few tolerances.
+inline constexpr double kTolerancesBelowEdge = 100;
+
+}  // namespace malkus::codegen

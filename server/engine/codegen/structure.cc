@@ -1,0 +1,214 @@
+#include "server/engine/codegen/structure.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <utility>
+
+#include "server/engine/codegen/kernel.h"
+#include "server/engine/expr/check.h"
+#include "server/engine/expr/reformulate/reformulate.h"
+#include "server/engine/expr/rewrite.h"
+#include "server/engine/system/reformulate.h"
+
+namespace malkus::codegen {
+namespace {
+
+// Below this, the sum t_start + elapsed keeps 12 digits after the point.
+constexpr double kFarOrigin = 4096;
+// No larger model fits in lanes, at any order.
+constexpr int kMostNodesInLanes = 10'000;
+
+class StructureCopier {
+ public:
+  StructureCopier(const engine::System& system, Structure& structure)
+      : system_(system), from_(system.graph), to_(structure) {
+    FindWholeExponents();
+  }
+
+  // Depth first, with a stack of its own, since expressions may be very deep.
+  NodeId Copy(NodeId root) {
+    if (root == kNoNode) return Note(kNoNode);
+    std::vector<std::pair<NodeId, std::size_t>> stack = {{root, 0}};
+    while (!stack.empty()) {
+      auto& [id, visited] = stack.back();
+      const std::size_t needed = HasWholeExponent(id) ? 1 : from_.operands(id).size();
+      if (!copies_.contains(id) && visited < needed) {
+        stack.emplace_back(from_.operand(id, static_cast<int>(visited++)), 0);
+        continue;
+      }
+      if (!copies_.contains(id)) CopyNode(id, needed);
+      stack.pop_back();
+    }
+    return Note(copies_.at(root));
+  }
+
+  template <class Number>
+  Number Note(Number number) {
+    to_.key.append(reinterpret_cast<const char*>(&number), sizeof number);
+    return number;
+  }
+
+  // Which rewrites apply may depend on the parameters' values, so what they add joins the key.
+  void Reformulate() {
+    Graph& graph = to_.graph;
+    std::vector<NodeId*> places = engine::FormulasOf(to_.events);
+    for (NodeId& rate : to_.rates) places.push_back(&rate);
+    for (NodeId& column : to_.columns) places.push_back(&column);
+    std::vector<NodeId> roots;
+    for (const NodeId* place : places) roots.push_back(*place);
+    const NodeId first_added = graph.node_count();
+    to_.rates_in_lanes = to_.rates;
+    const auto apply = [&](std::span<const NodeId> to, expr::Overflows overflows) {
+      expr::Reformulation result = expr::Reformulate(graph, to, ParametersOf(system_), overflows);
+      for (NodeId id = std::ssize(to_.system_nodes); id < graph.node_count(); ++id) {
+        to_.system_nodes.push_back(to_.system_nodes[result.origins[id]]);
+      }
+      return result;
+    };
+    const expr::Reformulation all = apply(roots, expr::Overflows::kAvert);
+    if (std::ranges::all_of(roots, [&](NodeId root) { return all(root) == root; })) return;
+    for (NodeId* const place : places) *place = Note(all(*place));
+    if (to_.rates != to_.rates_in_lanes && first_added <= kMostNodesInLanes) {
+      const expr::Reformulation in_lanes = apply(to_.rates_in_lanes, expr::Overflows::kMayFail);
+      for (NodeId& rate : to_.rates_in_lanes) rate = Note(in_lanes(rate));
+    } else {
+      to_.rates_in_lanes = to_.rates;
+    }
+    for (NodeId id = first_added; id < graph.node_count(); ++id)
+      NoteNode(graph[id], graph.operands(id));
+  }
+
+  void FindArrayExponents() {
+    const Graph& graph = to_.graph;
+    std::vector<NodeId> exponents = ConstantExponents(graph);
+    std::erase_if(exponents, [&](NodeId id) { return graph.size(id) == kScalar; });
+    std::vector<NodeId> written;
+    for (const NodeId id : exponents) written.push_back(to_.system_nodes[id]);
+    const expr::Evaluator values = Shaping(written);
+    for (const NodeId id : exponents) {
+      Structure::ArrayExponent kinds;
+      for (const double n : values[to_.system_nodes[id]]) {
+        const bool is_whole = n == std::floor(n) && std::abs(n) <= kLargestWholeElement;
+        (is_whole ? kinds.has_whole : kinds.has_fraction) = true;
+        if (!is_whole) continue;
+        kinds.has_negative_whole = kinds.has_negative_whole || n < 0;
+        kinds.whole_bits =
+            std::max<int>(kinds.whole_bits, std::bit_width(static_cast<unsigned>(std::abs(n))));
+      }
+      to_.array_exponents[id] = {Note(kinds.whole_bits), Note(kinds.has_whole),
+                                 Note(kinds.has_negative_whole), Note(kinds.has_fraction)};
+    }
+  }
+
+ private:
+  // Those of the powers that vary, each once.
+  static std::vector<NodeId> ConstantExponents(const Graph& graph) {
+    std::vector<NodeId> exponents;
+    expr::NodeSet seen;
+    for (NodeId id = 0; id < graph.node_count(); ++id) {
+      if (graph[id].op != Op::kPower || !graph[id].varies) continue;
+      const NodeId exponent = graph.operand(id, 1);
+      if (!graph[exponent].varies && seen.insert(exponent).second) exponents.push_back(exponent);
+    }
+    return exponents;
+  }
+
+  // The values of constants of the system that shape the code.
+  expr::Evaluator Shaping(std::span<const NodeId> constants) {
+    expr::Evaluator values(from_, constants);
+    values.Evaluate(ParametersOf(system_));
+    for (const NodeId id : values.nodes()) {
+      if (from_[id].op != Op::kParameter) continue;
+      to_.shaping_parameters.push_back(static_cast<int>(from_[id].payload));
+    }
+    return values;
+  }
+
+  void FindWholeExponents() {
+    std::vector<NodeId> exponents = ConstantExponents(from_);
+    std::erase_if(exponents, [&](NodeId id) { return from_.size(id) != kScalar; });
+    const expr::Evaluator values = Shaping(exponents);
+    for (const NodeId id : exponents) {
+      if (values[id][0] == std::rint(values[id][0])) whole_exponents_[id] = values[id][0];
+    }
+  }
+
+  bool HasWholeExponent(NodeId id) const {
+    return from_[id].op == Op::kPower && whole_exponents_.contains(from_.operand(id, 1));
+  }
+
+  void NoteNode(const expr::Node& node, std::span<const NodeId> operands) {
+    Note(node.op);
+    Note(node.size);
+    Note(node.payload);
+    Note(operands.size());
+    for (const NodeId operand : operands) Note(operand);
+  }
+
+  void CopyNode(NodeId id, std::size_t operand_count) {
+    Graph& graph = to_.graph;
+    const expr::Node node = from_[id];
+    std::vector<NodeId> operands;
+    for (const NodeId operand : from_.operands(id).first(operand_count)) {
+      operands.push_back(copies_.at(operand));
+    }
+    if (HasWholeExponent(id)) {
+      operands.push_back(graph.Constant(Note(whole_exponents_.at(from_.operand(id, 1)))));
+    }
+    NoteNode(node, operands);
+    copies_[id] = graph.Rebuild(node, operands);
+    to_.system_nodes.resize(graph.node_count(), id);
+  }
+
+  const engine::System& system_;
+  const Graph& from_;
+  Structure& to_;
+  expr::NodeMap copies_;
+  absl::flat_hash_map<NodeId, double> whole_exponents_;  // By their nodes.
+};
+
+}  // namespace
+
+Structure StructureOf(const engine::System& system, double t_start) {
+  Structure structure;
+  StructureCopier copier(system, structure);
+  structure.far_origin = copier.Note(std::abs(t_start) >= kFarOrigin);
+  copier.Note(system.graph.tables().size());
+  for (const expr::Table& table : system.graph.tables()) {
+    structure.tables.push_back(
+        {copier.Note(static_cast<int>(table.x.size())), copier.Note(table.hold)});
+  }
+  copier.Note(system.variables.size());
+  for (const engine::Variable& variable : system.variables) {
+    MALKUS_CHECK(system.graph.size(variable.rate) == variable.size);
+    structure.rates.push_back(copier.Copy(variable.rate));
+  }
+  copier.Note(system.events.size());
+  for (const engine::Event& event : system.events) {
+    engine::Event& copy = structure.events.emplace_back();
+    copy.when = copier.Copy(event.when);
+    copy.every = copier.Copy(event.every);
+    copy.stop = copier.Note(event.stop);
+    copier.Note(event.set.size());
+    for (const engine::Assignment& each : event.set) {
+      copy.set.push_back({copier.Note(each.variable), copier.Copy(each.value)});
+    }
+  }
+  copier.Note(system.columns.size());
+  for (const engine::Named& column : system.columns) {
+    structure.columns.push_back(copier.Copy(column.node));
+  }
+  copier.Reformulate();
+  copier.FindArrayExponents();
+  return structure;
+}
+
+expr::Evaluator::Leaves ParametersOf(const engine::System& system) {
+  return [&system](const expr::Node& leaf) -> std::span<const double> {
+    MALKUS_CHECK(leaf.op == Op::kParameter);
+    return system.parameters[leaf.payload].values;
+  };
+}
+
+}  // namespace malkus::codegen

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "server/engine/solve/events/formula.h"
+#include "server/engine/solve/events/time_events.h"
+
+namespace malkus::solve {
+
+// Knows which events' conditions hold. They are functions of the switches' modes and of the timed
+// comparisons, so they change only where the solver has stopped. Only those that read something
+// which has changed are looked at again.
+class Conditions {
+ public:
+  // All must outlive this. The comparisons become given inputs.
+  Conditions(const codegen::SmoothSystem& system, const Point& point, FormulaInputs& inputs,
+             Timetable& timetable);
+
+  // Whether any of them reads a switch.
+  bool read_switches() const { return !read_switches_.empty(); }
+  // The events whose conditions read that switch.
+  std::span<const int> readers(int switch_index) const { return readers_[switch_index]; }
+  bool held(Instance instance) const { return statuses_[instance.event].held[instance.element]; }
+  // Whether one has been found to be no number.
+  bool is_undefined() const { return is_undefined_; }
+
+  // Takes them as they stand.
+  void Begin();
+  // Finds the modes that have changed since the last look, or have passed zero and jumped back, as
+  // that of ceil(t) == t does. True if there are any.
+  bool NoteModes(std::span<const std::int64_t> passed_zero);
+  // After NoteModes(): makes the turns, and adds to `due` those that have turned true. That counts
+  // also if only at the instant itself, when the signs at `passed_zero` are 0.
+  void Look(std::span<const std::int64_t> passed_zero, std::span<const Timetable::Turn> turns,
+            std::vector<Instance>& due);
+
+  // Whether it would hold if the guard at that place had that mode.
+  bool WouldHold(Instance instance, std::int64_t place, double mode);
+
+ private:
+  struct Status {
+    std::optional<Formula> formula;  // None for a periodic event.
+    std::vector<bool> held;
+    bool all_marked = false;
+  };
+
+  // `source` numbers the switches, and after them the comparisons.
+  void Mark(std::size_t source, int size, int element);
+  void LookAtMarked(bool remember, std::vector<Instance>& due);
+
+  const codegen::SmoothSystem& system_;
+  Timetable& timetable_;
+  std::span<double> modes_;
+  std::vector<double> seen_modes_;
+  std::vector<Status> statuses_;
+  std::vector<std::vector<int>> readers_;  // For each source.
+  std::vector<int> read_switches_;
+  std::vector<Instance> marked_;
+  bool is_undefined_ = false;
+};
+
+}  // namespace malkus::solve

@@ -1,0 +1,77 @@
+#include "server/engine/solve/integrators/euler_step.h"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "server/engine/codegen/rewrite/tolerances.h"
+#include "server/engine/solve/state/rounding.h"
+
+namespace malkus::solve {
+namespace {
+
+// Of a tolerance, by which the state may change; and of the time left, which bounds the step when
+// nothing changes yet.
+constexpr double kShareOfTolerance = 1e-2;
+constexpr double kShareOfRoom = 1e-13;
+
+bool AllFinite(const codegen::Layout& layout, const double* values) {
+  bool finite = true;
+  layout.ForEach([&](std::int64_t i) { finite = finite && std::isfinite(values[i]); });
+  return finite;
+}
+
+bool IsUndefinedOnlyWhenFrozen(const Problem& problem, Workspace& workspace) {
+  const Point& point = workspace.point();
+  workspace.Probe();
+  if (AllFinite(point.layout().state, workspace.Rates()) &&
+      AllFinite(point.layout().guards, point.guards(Point::PerGuard::kValue).data())) {
+    return false;
+  }
+  return AllFinite(point.layout().state, problem.RatesAsWritten(point).data());
+}
+
+// Of roots, as last probed.
+std::int64_t NegativeBases(const Workspace& workspace) {
+  const std::span<const double> values = workspace.point().guards(Point::PerGuard::kValue);
+  std::int64_t count = 0;
+  for (const codegen::Switch& each : workspace.program().system.switches) {
+    if (each.cells != codegen::Switch::Cells::kRoot) continue;
+    count += std::ranges::count_if(values.subspan(each.offset, expr::ElementCount(each.size)),
+                                   [](double base) { return base < 0; });
+  }
+  return count;
+}
+
+}  // namespace
+
+bool StepOverBorder(const Problem& problem, Workspace& workspace, double room) {
+  const Point& point = workspace.point();
+  const bool on_border = IsUndefinedOnlyWhenFrozen(problem, workspace);
+  const std::int64_t negative_bases = NegativeBases(workspace);
+  const std::vector<double> before(point.state().begin(), point.state().end());
+  const double start = point.elapsed();
+  const std::vector<double> rates = problem.RatesAsWritten(point);
+  const std::span<double> state = point.state();
+  double longest = room;
+  point.layout().state.ForEach([&](std::int64_t i) {
+    const double peak = problem.relative() ? point.peaks()[i] : 0;
+    if (problem.relative() && peak == 0) return;
+    const double tolerance = problem.Tolerance(std::abs(state[i]) + codegen::kShareOfPeak * peak);
+    longest = std::min(longest, kShareOfTolerance * tolerance / std::abs(rates[i]));
+  });
+  // The border lies a few roundings ahead, or a few thousand if the guard's own are larger.
+  double h =
+      std::min(room, std::max(std::min(longest, kShareOfRoom * room), 4 * SameInstant(start)));
+  for (int attempt = 0; attempt == 0 || (attempt < 4 && h <= longest); ++attempt, h *= 16) {
+    point.layout().state.ForEach([&](std::int64_t i) { state[i] = before[i] + h * rates[i]; });
+    point.elapsed() = start + h;
+    if (on_border || IsUndefinedOnlyWhenFrozen(problem, workspace)) return true;
+    if (h <= longest && NegativeBases(workspace) > negative_bases) return true;
+  }
+  std::ranges::copy(before, state.begin());
+  point.elapsed() = start;
+  return false;
+}
+
+}  // namespace malkus::solve

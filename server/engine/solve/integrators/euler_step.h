@@ -1,0 +1,16 @@
+#pragma once
+
+#include "server/engine/solve/state/problem.h"
+#include "server/engine/solve/state/workspace.h"
+
+namespace malkus::solve {
+
+// A rate such as if(v > 0, s/v, 0) is defined at v = 0 as written, but not in the mode v > 0 that
+// the solver must freeze to leave from there, or to arrive there. And a level that drains as
+// -sqrt(x) does is followed in ever shorter steps, until the time cannot tell them apart.
+//
+// If that is what holds the run up, at the point or just ahead, this takes one step of Euler's
+// method with the rates as written, too short to matter. Otherwise the point stays.
+bool StepOverBorder(const Problem& problem, Workspace& workspace, double room);
+
+}  // namespace malkus::solve

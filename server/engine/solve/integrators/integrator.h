@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "server/engine/solve/state/workspace.h"
+
+namespace malkus::solve {
+
+// Rates that are zero at the start seem to allow any step, and may well be zero at the run's end
+// too. Steps therefore start at this share of the time left, and grow by a bounded factor.
+inline constexpr double kFirstStepShare = 1.0 / 1024;
+inline constexpr double kStepGrowth = 3;
+
+// Advances a smooth system, and leaves polynomials over each step in its workspace. Switches,
+// events and rows are built on those alone.
+class Integrator {
+ public:
+  virtual ~Integrator() = default;
+
+  // The point was changed from outside, in its state or its modes.
+  virtual void Restart() = 0;
+  // The same, where nothing suggests that the steps must change: at an event, or at a switch that
+  // is crossed cleanly. It does not undo a Restart().
+  virtual void Resume() = 0;
+
+  // Returns a step of at most `room` over which the polynomials hold, or nothing if no step can be
+  // made from here. The point stays where it is. With no guards, polynomials are due only if the
+  // step reaches `next_row`, which like `room` is counted from the point.
+  virtual std::optional<double> Propose(double room, double next_row) = 0;
+
+  // Moves the point along the proposed step by h, and probes the guards there. If the polynomials
+  // turn out not to hold so far, it moves less. Returns how far it went, or nothing, with the point
+  // unchanged, if it could not move at all.
+  virtual std::optional<double> Advance(double h) = 0;
+
+  virtual Workspace& workspace() = 0;
+};
+
+}  // namespace malkus::solve

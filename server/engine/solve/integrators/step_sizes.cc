@@ -1,0 +1,42 @@
+#include "server/engine/solve/integrators/step_sizes.h"
+
+namespace malkus::solve {
+
+int TaylorOrderFor(double rtol) {
+  // Jorba and Zou (2005) find -ln(tol)/2 + 1 best when arithmetic is all that a step costs.
+  return std::clamp(static_cast<int>(std::ceil(2 - std::log(rtol) / 2)), 6, codegen::kHighestOrder);
+}
+
+double StepSizes::Shorten(double h, double t, double error, int order) {
+  const double factor = std::isnan(error) ? 0 : expr::RoughRoot(order + 1)(error);
+  return ceiling_ = Allowed((t + h * std::clamp(0.8 * factor, 0.1, 0.6)) - t, t);
+}
+
+// A stiff mode hovers at the stability limit z = h|λ|, with its last terms at the tolerance and
+// none above e^z/√z of it. A step limited by accuracy has middle terms near 1/√rtol tolerances, far
+// more. At the edge of a root, rounding alone can hold the state still in steps of no length.
+bool StepSizes::LooksStiff(double h, double time_left, const TableView& table, const double* floors,
+                           double rtol) const {
+  // With fewer stiff steps than this to go, a second compilation costs more than it could save.
+  constexpr double kStepsWorthSaving = 1000;
+  constexpr double kStepsAtRest = 1e6;
+  const auto terms_stay_below = [&](double tolerances, int k, double step) {
+    const double power = std::pow(step, k);
+    for (const codegen::Block& block : table.layout.states.blocks) {
+      for (std::int64_t i = block.offset; i < block.offset + block.count(); ++i) {
+        const double tolerance = floors[i * table.lanes] + rtol * std::abs(table.At(0, i));
+        if (!(std::abs(table.Coefficient(k, i)) * power <= tolerances * tolerance)) return false;
+      }
+    }
+    return true;
+  };
+  if (time_left > kStepsAtRest * h && terms_stay_below(1, 1, h)) return true;
+  const int order = table.layout.order;
+  const double z = StabilityLimit(order);
+  const double most = 0.5 * std::exp(z) / std::sqrt(z);
+  return time_left > kStepsWorthSaving * h && h > allowed_ / kStepGrowth &&
+         terms_stay_below(most, order / 2, allowed_) &&
+         terms_stay_below(most, order / 2 + 1, allowed_);
+}
+
+}  // namespace malkus::solve

@@ -1,0 +1,134 @@
+#include "server/engine/solve/run/joined_columns.h"
+
+#include <algorithm>
+#include <limits>
+#include <ranges>
+
+#include "server/engine/codegen/rewrite/freeze.h"
+#include "server/engine/solve/run/coupling.h"
+#include "server/engine/solve/run/row_writer.h"
+
+namespace malkus::solve {
+namespace {
+
+using expr::NodeId;
+using expr::Op;
+
+std::vector<NodeId> ColumnNodes(const engine::System& system) {
+  std::vector<NodeId> nodes;
+  for (const engine::Named& column : system.columns) nodes.push_back(column.node);
+  return nodes;
+}
+
+// Whether the operation is undefined whenever any element of that operand is.
+bool LooksAtAllOf(Op op, int operand) {
+  if (op == Op::kSelect || op == Op::kAnd || op == Op::kOr) return operand == 0;
+  return op != Op::kElement && op != Op::kGather;
+}
+
+Op FoldOf(Op reduction) {
+  return reduction == Op::kSum ? Op::kAdd : reduction == Op::kSmallest ? Op::kMin : Op::kMax;
+}
+
+}  // namespace
+
+JoinedColumns::JoinedColumns(const Problem& whole, int copies) : whole_(whole), copies_(copies) {
+  FindParts();
+  const expr::Graph& from = whole.system().graph;
+  for (const expr::Table& table : from.tables()) graph_.AddTable(table);
+  expr::NodeMap nodes;
+  for (const engine::Named& part : parts_) {
+    nodes[part.node] = graph_.Leaf(Op::kInput, std::ssize(values_), from.size(part.node));
+    values_.emplace_back(expr::ElementCount(from.size(part.node)));
+  }
+  columns_ = ColumnNodes(whole.system());
+  // As in compiled rows, a root's base may be negative by the solver's error.
+  expr::NodeMap magnitudes;
+  expr::Rewrite(from, graph_, columns_, nodes, [&](NodeId id, std::span<const NodeId> operands) {
+    if (!from[id].varies || !codegen::IsRoot(from, id)) return expr::kNoNode;
+    const expr::Expr base{&graph_, operands[0]};
+    const expr::Expr tolerance =
+        whole.Tolerance(0) + whole.rtol() * codegen::Magnitude(base, magnitudes);
+    std::vector<NodeId> clamped(operands.begin(), operands.end());
+    clamped[0] = codegen::WhereFractional(graph_, operands, Max(base, base.Literal(0)), base);
+    const expr::Expr root{&graph_, graph_.Rebuild(from[id], clamped)};
+    const expr::Expr is_outside = IsNegative(base + codegen::kTolerancesBelowEdge * tolerance);
+    return Select(codegen::WhereFractional(graph_, operands, is_outside, base.Literal(0)),
+                  base.Literal(std::numeric_limits<double>::quiet_NaN()), root)
+        .id;
+  });
+  for (NodeId& column : columns_) column = nodes.at(column);
+  evaluator_.emplace(graph_, columns_);
+}
+
+// A block fails if a part is undefined. So a part that a column may pass over, as it does most of
+// log(x) in log(x)[3], is cut down to what is always defined.
+void JoinedColumns::FindParts() {
+  const engine::System& system = whole_.system();
+  const expr::Graph& graph = system.graph;
+  const std::vector<NodeId> roots = ColumnNodes(system);
+  const expr::NodeSet coupling = CouplingNodes(graph, roots, copies_);
+  const expr::NodeSet may_be_undefined = expr::Dependents(
+      graph, roots, [&](NodeId id) { return codegen::HasPolesOrEdges(graph, id); });
+  struct Use {
+    const std::string* column;
+    bool is_in_full;
+  };
+  absl::flat_hash_map<NodeId, Use> uses;
+  for (const engine::Named& column : system.columns)
+    uses.insert({column.node, {&column.name, true}});
+  const std::vector<NodeId> nodes = expr::NodesNeededBy(graph, roots);
+  for (const NodeId id : std::views::reverse(nodes)) {
+    if (!uses.contains(id) || !graph[id].varies) continue;
+    const Use use = uses.at(id);
+    const bool is_total =
+        expr::IsReduction(graph[id].op) && !coupling.contains(graph.operand(id, 0));
+    if ((is_total || !coupling.contains(id)) &&
+        (use.is_in_full || !may_be_undefined.contains(id))) {
+      parts_.push_back({*use.column, id});
+      folds_.push_back(coupling.contains(id) ? std::optional(FoldOf(graph[id].op)) : std::nullopt);
+      continue;
+    }
+    for (int i = 0; const NodeId operand : graph.operands(id)) {
+      Use& below = uses.insert({operand, {use.column, false}}).first->second;
+      below.is_in_full |= use.is_in_full && LooksAtAllOf(graph[id].op, i);
+      ++i;
+    }
+  }
+}
+
+void JoinedColumns::Take(const Rows& row, Share share, bool leads) {
+  if (leads) t_ = row.column(0)[0];
+  std::size_t column = 1;
+  for (std::size_t part = 0; part < parts_.size(); ++part) {
+    std::vector<double>& values = values_[part];
+    if (const std::optional<Op> fold = folds_[part]) {
+      const double own = row.column(column++)[0];
+      values[0] = share.first == 0 ? own : expr::Apply(*fold, values[0], own);
+      continue;
+    }
+    const bool of_copies = std::ssize(values) == copies_;
+    const std::size_t count = of_copies ? share.count : leads ? values.size() : 0;
+    double* const to = values.data() + (of_copies ? share.first : 0);
+    for (std::size_t i = 0; i < count; ++i) to[i] = row.column(column + i)[0];
+    column += of_copies ? share.size : values.size();
+  }
+}
+
+std::optional<Fault> JoinedColumns::Write(Rows& rows) {
+  evaluator_->Evaluate([this](const expr::Node& leaf) -> std::span<const double> {
+    if (leaf.op == Op::kInput) return values_[leaf.payload];
+    return whole_.system().parameters[leaf.payload].values;
+  });
+  std::size_t column = 0;
+  *rows.end_of_column(column++) = t_;
+  for (int i = 0; i < std::ssize(columns_); ++i) {
+    if (std::optional<Fault> fault = Append((*evaluator_)[columns_[i]], i, rows, column)) {
+      return fault;
+    }
+  }
+  rows.Extend(1);
+  return std::nullopt;
+}
+
+}  // namespace malkus::solve

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "absl/status/statusor.h"
+#include "server/engine/codegen/kernels/cache.h"
+#include "server/engine/solve/state/options.h"
+#include "server/engine/solve/state/rows.h"
+#include "server/engine/system/system.h"
+
+namespace malkus::solve {
+
+// One simulation, advanced a slice at a time. It owns its state and shares its machine code.
+// How the work is sliced changes no bit of the result. One thread at a time may use it.
+class Run {
+ public:
+  enum class Progress : std::uint8_t {
+    kPaused,            // The rows are full, or the deadline has passed.
+    kNeedsCompilation,  // Call Compile(). This can happen again midway, as when stiffness sets in.
+    kFinished,
+    kFailed,  // See failure().
+  };
+
+  // INVALID_ARGUMENT for options, start values or a checkpoint that make no sense. Generates no
+  // code. The cache must outlive the run. A caller that makes many runs of one system, from one
+  // t_start, saves time by giving them its structure.
+  static absl::StatusOr<std::unique_ptr<Run>> Create(
+      std::shared_ptr<const engine::System> system, const RunOptions& options,
+      codegen::Cache& cache, std::shared_ptr<const codegen::Structure> structure = nullptr);
+  ~Run();
+
+  // Appends to `rows`, which has column_count() columns. Rows may be added whatever is returned.
+  Progress Advance(Rows& rows, std::chrono::steady_clock::time_point deadline =
+                                   std::chrono::steady_clock::time_point::max());
+
+  // Generates the code that Advance() asked for. It cannot be sliced, so it belongs on a thread
+  // of its own. If it fails, so does the next Advance().
+  void Compile();
+
+  // Counts t, and each element of an array.
+  std::size_t column_count() const;
+  // The rows that the run gives unless it stops or fails.
+  std::int64_t row_count() const;
+  // The time reached.
+  double t() const;
+  const Failure& failure() const;
+  Statistics statistics() const;
+
+  // After kFinished: bytes from which a later run of the same model continues.
+  std::string Checkpoint() const;
+
+ private:
+  struct Impl;
+  explicit Run(std::unique_ptr<Impl> impl);
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace malkus::solve

@@ -1,0 +1,262 @@
+#include "server/engine/solve/run/stepper.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "server/engine/solve/integrators/euler_step.h"
+#include "server/engine/solve/run/diagnosis.h"
+#include "server/engine/solve/state/rounding.h"
+
+namespace malkus::solve {
+namespace {
+
+// A guard whose first derivatives vanish needs a step off its border for each.
+constexpr int kMostBorderSteps = 16;
+// Reading the clock costs as much as advancing this many numbers by a step, a few times over.
+constexpr std::int64_t kWorkBetweenClockReadings = 4096;
+
+}  // namespace
+
+Stepper::Stepper(const Problem& problem, Solver solver, Start start, codegen::Cache& cache,
+                 Share share)
+    : problem_(problem),
+      start_(std::move(start.checkpoint)),
+      share_(share),
+      methods_(problem, solver, cache),
+      writer_(problem, start.first_row),
+      has_begun_(start_.begun) {}
+
+Run::Progress Stepper::Advance(Rows& rows, Clock::time_point deadline) {
+  for (std::int64_t work = 0; !has_finished() && !has_failed();) {
+    if (has_row()) {
+      if (rows.full()) return Run::Progress::kPaused;
+      WriteRows(rows);
+    } else if (work >= kWorkBetweenClockReadings) {
+      if (Clock::now() >= deadline) return Run::Progress::kPaused;
+      work = 0;
+    } else {
+      if (workspace_ != nullptr) work += workspace_->table().stride;
+      if (!TakeTurn()) return Run::Progress::kNeedsCompilation;
+    }
+  }
+  return has_finished() ? Run::Progress::kFinished : Run::Progress::kFailed;
+}
+
+bool Stepper::TakeTurn() {
+  if (phase_ != Phase::kStep || methods_.ready()) {
+    Round();
+    return true;
+  }
+  if (!methods_.MakeReady()) return false;
+  TakeOver();
+  return true;
+}
+
+void Stepper::Compile() {
+  if (const absl::Status status = methods_.Compile(); !status.ok()) {
+    failure_ = {start_.t_start + elapsed(), "", std::string(status.message()),
+                absl::IsInternal(status)};
+    phase_ = Phase::kFailed;
+  }
+}
+
+Statistics Stepper::statistics() const {
+  return {.solver = methods_.names_used(),
+          .steps = methods_.steps(),
+          .switches = switch_count(),
+          .events = events_ ? events_->count() : 0,
+          .rows = writer_.written(),
+          .stopped = events_ && events_->stopped() && now() < problem_.grid().span,
+          .cache_hit = !methods_.compiled()};
+}
+
+Checkpoint Stepper::Save() {
+  Checkpoint checkpoint{.t_start = start_.t_start,
+                        .elapsed = now(),
+                        .switches = switches_->Save(*workspace_),
+                        .begun = has_begun_};
+  for (std::size_t i = 0; i < problem_.system().variables.size(); ++i) {
+    const std::span<const double> values = point_->variable(i);
+    checkpoint.state.insert(checkpoint.state.end(), values.begin(), values.end());
+  }
+  return checkpoint;
+}
+
+void Stepper::StopAt(double elapsed) {
+  if (now() > elapsed + SameInstant(elapsed)) {
+    workspace_->Advance(elapsed - (*workspace_)[codegen::Slot::kStepStart]);
+    point_->elapsed() = elapsed;
+  }
+  is_cut_short_ = true;
+  phase_ = Phase::kRowAtPoint;
+}
+
+// Puts another integrator, or the first, to work.
+void Stepper::TakeOver() {
+  integrator_ = &methods_.integrator();
+  workspace_ = &integrator_->workspace();
+  if (point_ == nullptr) return Begin();
+  switches_->BeforeJump(*workspace_, /*by_event=*/false);
+  if (IsClear(switches_->Place(*workspace_))) LookForEvents({});
+}
+
+void Stepper::Begin() {
+  point_ = &methods_.point();
+  MoveTo(start_, problem_.system(), *point_);
+  switches_.emplace(methods_.system(), problem_, *point_);
+  switches_->Restore(start_.switches);
+  start_.state = start_.switches = {};
+  events_.emplace(methods_.system(), problem_, *point_, has_begun_, share_);
+  watchdog_.emplace(problem_, *point_);
+  const std::optional<Fault> fault = switches_->Place(*workspace_);
+  events_->conditions().Begin();
+  barriers_.emplace(methods_.system(), switches_->guards(), *events_);
+  if (events_->conditions().is_undefined() && !fault) return Fail(Fault{});
+  if (IsClear(fault)) GoOn();
+}
+
+void Stepper::Round() {
+  if (watchdog_->IsStuck()) return RecoverOrFail(last_change_);
+  switch (phase_) {
+    case Phase::kStep:
+      return Step();
+    case Phase::kInstant:
+      return Cross();
+    default:
+      return FireEvents();
+  }
+}
+
+void Stepper::Step() {
+  has_begun_ = true;
+  const double stop = next_stop();
+  const double room = stop - now();
+  // A block may be stopped anywhere in its step, and so always needs the polynomials.
+  const double next_row = share_.is_block() ? 0 : writer_.next_elapsed() - now();
+  const std::optional<double> proposed = integrator_->Propose(room, next_row);
+  if (!proposed) return Stall();
+  const double h = switches_->FindCrossings(*workspace_, *proposed, *proposed == room);
+  if (h == 0) return Cross();
+  if (!MayStep(h)) return;
+  const std::optional<double> taken = integrator_->Advance(h);
+  if (taken != h) switches_->ForgetCrossings();
+  if (!taken) return Stall();
+  border_steps_ = 0;
+  if (now() >= stop - SameInstant(stop)) point_->elapsed() = stop;
+  methods_.AfterStep(*taken, switches_->has_crossings() || now() == stop);
+  writer_.EndStep(now());
+  if (writer_.has_rows_due()) {
+    phase_ = Phase::kRows;
+  } else {
+    AfterRows();
+  }
+}
+
+// Events may fire as the state leaves the point: the opening ones, and barriers.
+bool Stepper::MayStep(double h) {
+  if (events_->timetable().has_opening_turns()) {
+    switches_->ForgetCrossings();
+    integrator_->Resume();
+    LookForEvents({}, /*moves_on=*/true);
+    return false;
+  }
+  const Barriers::Outcome outcome = barriers_->Check(*workspace_, h);
+  if (!outcome.fires) return IsClear(outcome.fault);
+  switches_->ForgetCrossings();
+  phase_ = Phase::kEvents;
+  return false;
+}
+
+void Stepper::Stall() {
+  if (!methods_.GiveUp()) RecoverOrFail(Fault{});
+}
+
+void Stepper::WriteRows(Rows& rows) {
+  if (phase_ == Phase::kRowAtPoint) {
+    if (!IsClear(writer_.WriteAtPoint(*workspace_, rows))) return;
+    phase_ = done() ? Phase::kFinished : Phase::kStep;
+  } else if (IsClear(writer_.Write(*workspace_, rows)) && !writer_.has_rows_due()) {
+    AfterRows();
+  }
+}
+
+void Stepper::AfterRows() {
+  if (switches_->has_crossings() || events_->timetable().IsDue(now())) {
+    phase_ = Phase::kInstant;
+    return;
+  }
+  last_change_ = {};
+  GoOn();
+}
+
+void Stepper::Cross() {
+  const bool looks = events_->conditions().read_switches();
+  if (looks) switches_->BeforeJump(*workspace_, /*by_event=*/false);
+  const bool crosses = switches_->has_crossings();
+  const Switches::Outcome outcome = switches_->Cross(*workspace_);
+  if (!IsClear(outcome.fault) || (looks && !IsClear(switches_->Place(*workspace_)))) return;
+  if (crosses) last_change_ = switches_->Blame();
+  if (outcome.is_clean) {
+    integrator_->Resume();
+  } else {
+    integrator_->Restart();
+  }
+  if (outcome.needs_sliding) methods_.AllowSliding();
+  if (outcome.at_edge) methods_.LeaveTaylor();
+  LookForEvents(switches_->passed_zero());
+}
+
+void Stepper::LookForEvents(std::span<const std::int64_t> passed_zero, bool moves_on) {
+  barriers_->NoteInstant();
+  const bool any_due = events_->Detect(passed_zero, moves_on);
+  if (events_->conditions().is_undefined()) {
+    Fail(Fault{});
+  } else if (any_due) {
+    phase_ = Phase::kEvents;
+  } else {
+    GoOn();
+  }
+}
+
+void Stepper::FireEvents() {
+  switches_->BeforeJump(*workspace_, /*by_event=*/true);
+  if (!IsClear(events_->Fire()) || !IsClear(switches_->Place(*workspace_))) return;
+  last_change_ = events_->Blame();
+  integrator_->Resume();
+  LookForEvents({});
+}
+
+void Stepper::GoOn() { phase_ = done() ? Phase::kRowAtPoint : Phase::kStep; }
+
+bool Stepper::IsClear(const std::optional<Fault>& fault) {
+  if (fault) RecoverOrFail(*fault);
+  return !fault;
+}
+
+// Sets the phase.
+void Stepper::RecoverOrFail(const Fault& fault) {
+  if (fault.kind != Fault::Kind::kStall || !LeavesBorder()) Fail(fault);
+}
+
+void Stepper::Fail(const Fault& fault) {
+  failure_ = Explain(fault, problem_, methods_.system(), *point_, share_);
+  phase_ = Phase::kFailed;
+}
+
+// A row that is due here is written first, and the run then stalls again.
+bool Stepper::LeavesBorder() {
+  if (done() || ++border_steps_ > kMostBorderSteps) return false;
+  if (writer_.next_elapsed() <= now() + SameInstant(now())) {
+    phase_ = Phase::kRowAtPoint;
+    return true;
+  }
+  if (!StepOverBorder(problem_, *workspace_, next_stop() - now())) return false;
+  switches_->ForgetCrossings();
+  switches_->BeforeJump(*workspace_, /*by_event=*/false);
+  switches_->Place(*workspace_);  // What is still undefined stalls the next step.
+  integrator_->Restart();
+  LookForEvents({});
+  return true;
+}
+
+}  // namespace malkus::solve

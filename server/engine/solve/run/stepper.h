@@ -1,0 +1,103 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "server/engine/solve/events/barriers.h"
+#include "server/engine/solve/events/events.h"
+#include "server/engine/solve/integrators/methods.h"
+#include "server/engine/solve/run/driver.h"
+#include "server/engine/solve/run/progress.h"
+#include "server/engine/solve/run/row_writer.h"
+#include "server/engine/solve/run/start.h"
+#include "server/engine/solve/switches/switches.h"
+
+namespace malkus::solve {
+
+// Takes one system from step to step: a whole run's, or a block of its copies.
+//
+// A step goes through the phases kStep, kRows and kInstant, and then through kEvents as long as
+// events fire. A step of length zero, which settles guards on their borders, skips kRows.
+class Stepper final : public Driver {
+ public:
+  // The problem and the cache must outlive this.
+  Stepper(const Problem& problem, Solver solver, Start start, codegen::Cache& cache,
+          Share share = {});
+  Stepper(const Stepper&) = delete;
+
+  Run::Progress Advance(Rows& rows, Clock::time_point deadline) override;
+  void Compile() override;
+  double elapsed() const override { return point_ != nullptr ? now() : start_.elapsed; }
+  const Failure& failure() const override { return failure_; }
+  Statistics statistics() const override;
+  Checkpoint Save() override;
+
+  // Advance() in its parts. Until it has failed or finished, it wants WriteRows() while it has a
+  // row, and else TakeTurn(). That does one phase, or returns false to ask for Compile().
+  bool has_failed() const { return phase_ == Phase::kFailed; }
+  bool has_finished() const { return phase_ == Phase::kFinished; }
+  bool has_row() const { return phase_ == Phase::kRows || phase_ == Phase::kRowAtPoint; }
+  void WriteRows(Rows& rows);
+  bool TakeTurn();
+
+  bool has_stopped() const { return is_cut_short_ || events_->stopped(); }
+  // Ends the run with a row at a time within the last step, as an event with `stop` would.
+  void StopAt(double elapsed);
+  double last_row_elapsed() const { return writer_.last_elapsed(); }
+  std::int64_t switch_count() const { return switches_ ? switches_->count() : 0; }
+
+ private:
+  enum class Phase : std::uint8_t {
+    kStep,
+    kRows,
+    kInstant,
+    kEvents,
+    kRowAtPoint,
+    kFinished,
+    kFailed
+  };
+
+  double now() const { return point_->elapsed(); }
+  bool done() const { return has_stopped() || now() >= problem_.grid().span; }
+  double next_stop() const { return std::min(problem_.grid().span, events_->timetable().next()); }
+
+  void TakeOver();
+  void Begin();
+  void Round();
+  void Step();
+  bool MayStep(double h);
+  void Stall();
+  void AfterRows();
+  void Cross();
+  void LookForEvents(std::span<const std::int64_t> passed_zero, bool moves_on = false);
+  void FireEvents();
+  void GoOn();
+  bool IsClear(const std::optional<Fault>& fault);
+  void RecoverOrFail(const Fault& fault);
+  void Fail(const Fault& fault);
+  bool LeavesBorder();
+
+  const Problem& problem_;
+  Checkpoint start_;
+  Share share_;
+  Methods methods_;
+  RowWriter writer_;
+  // These exist once there is code. The first two stay valid until the methods are next made ready.
+  Integrator* integrator_ = nullptr;
+  Workspace* workspace_ = nullptr;
+  Point* point_ = nullptr;
+  std::optional<Switches> switches_;
+  std::optional<Events> events_;
+  std::optional<Barriers> barriers_;
+  std::optional<Watchdog> watchdog_;
+
+  Phase phase_ = Phase::kStep;
+  bool has_begun_;  // See Checkpoint::begun.
+  bool is_cut_short_ = false;
+  int border_steps_ = 0;  // Since the last proper step.
+  Fault last_change_;     // What to blame if the run makes no progress.
+  Failure failure_;
+};
+
+}  // namespace malkus::solve

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <cstdlib>
+#include <memory>
+#include <span>
+
+#include "server/base/poll.h"
+#include "server/engine/codegen/rewrite/smooth_system.h"
+
+namespace malkus::solve {
+
+// Zeroed doubles, aligned as kernels need them. Pages that are never touched cost nothing.
+class AlignedBuffer {
+ public:
+  explicit AlignedBuffer(std::int64_t size) : memory_(nullptr, &std::free) {
+    base::NeedMemory(size * sizeof(double));
+    memory_.reset(std::calloc(size + codegen::kPadding, sizeof(double)));
+    if (memory_ == nullptr) throw std::bad_alloc();
+    void* start = memory_.get();
+    std::size_t room = (size + codegen::kPadding) * sizeof(double);
+    data_ = static_cast<double*>(
+        std::align(codegen::kPadding * sizeof(double), size * sizeof(double), start, room));
+  }
+
+  double* data() const { return data_; }
+
+ private:
+  std::unique_ptr<void, decltype(&std::free)> memory_;
+  double* data_ = nullptr;
+};
+
+// Where a run stands: the contents of codegen::Buffer::kPoint.
+class Point {
+ public:
+  using PerGuard = codegen::PointLayout::PerGuard;
+
+  Point(const codegen::PointLayout& layout, double floor)
+      : layout_(layout), buffer_(layout.size()) {
+    std::ranges::fill(floors(), floor);
+  }
+
+  const codegen::PointLayout& layout() const { return layout_; }
+  double* data() const { return buffer_.data(); }
+  // The time since the start.
+  double& elapsed() const { return data()[codegen::PointLayout::kElapsed]; }
+  // With its padding.
+  std::span<double> state() const {
+    return {data() + codegen::PointLayout::kState, static_cast<std::size_t>(layout_.state.size())};
+  }
+  std::span<double> floors() const { return {data() + layout_.Floors().offset, state().size()}; }
+  std::span<double> peaks() const { return {data() + layout_.Peaks().offset, state().size()}; }
+  std::span<double> variable(std::size_t i) const {
+    return state().subspan(layout_.variables[i].offset, layout_.variables[i].count());
+  }
+  std::span<double> guards(PerGuard which) const {
+    return {data() + layout_.Of(which).offset, static_cast<std::size_t>(layout_.guard_places())};
+  }
+
+ private:
+  codegen::PointLayout layout_;
+  AlignedBuffer buffer_;
+};
+
+}  // namespace malkus::solve

@@ -1,0 +1,81 @@
+#include "server/engine/solve/state/problem.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "server/engine/codegen/rewrite/tolerances.h"
+
+namespace malkus::solve {
+
+using codegen::Setting;
+using codegen::TableParameter;
+using codegen::TablePart;
+
+std::size_t ColumnCount(const engine::System& system) {
+  std::size_t count = 1;
+  for (const engine::Named& column : system.columns) {
+    count += expr::ElementCount(system.graph.size(column.node));
+  }
+  return count;
+}
+
+Problem::Problem(std::shared_ptr<const engine::System> system, const Grid& grid, double rtol,
+                 std::optional<double> atol, std::shared_ptr<const codegen::Structure> structure)
+    : system_(std::move(system)),
+      structure_(structure != nullptr ? std::move(structure)
+                                      : std::make_shared<const codegen::Structure>(
+                                            codegen::StructureOf(*system_, grid.t_start))),
+      grid_(grid),
+      rtol_(rtol),
+      relative_(!atol),
+      atol_(atol.value_or(codegen::kToleranceAtZero)) {}
+
+std::span<const double> Problem::Parameter(int number) const {
+  if (number >= 0) return system_->parameters[number].values;
+  if (const int part = TableParameter(0, TablePart::kX) - number; part >= 0) {
+    const expr::Table& table = system_->graph.tables()[part / 2];
+    return part % 2 == 0 ? table.x : table.y;
+  }
+  // clang-format off
+  switch (static_cast<Setting>(number)) {
+    case Setting::kTimeOrigin: return {&grid_.t_start, 1};
+    case Setting::kRtol: return {&rtol_, 1};
+    case Setting::kAtol: return {&atol_, 1};
+    case Setting::kRowSpacing: return {&grid_.spacing, 1};
+    case Setting::kRowScale: return {&grid_.scale, 1};
+    case Setting::kRowStart: return {&grid_.start, 1};
+    case Setting::kRowBase: return {&grid_.base, 1};
+  }
+  // clang-format on
+  return {};
+}
+
+expr::Evaluator::Leaves Problem::ProgramLeaves(const Point& point) const {
+  return [this, &point](const expr::Node& leaf) -> std::span<const double> {
+    if (leaf.op == expr::Op::kParameter) return Parameter(static_cast<int>(leaf.payload));
+    return {point.data() + codegen::AddressOf(leaf).offset,
+            static_cast<std::size_t>(expr::ElementCount(leaf.size))};
+  };
+}
+
+expr::Evaluator::Leaves Problem::SystemLeaves(const double& t, const Point& point) const {
+  return [this, &t, &point](const expr::Node& leaf) -> std::span<const double> {
+    if (leaf.op == expr::Op::kTime) return {&t, 1};
+    if (leaf.op == expr::Op::kState) return point.variable(leaf.payload);
+    return Parameter(static_cast<int>(leaf.payload));
+  };
+}
+
+std::vector<double> Problem::RatesAsWritten(const Point& point) const {
+  const std::vector<expr::NodeId> roots = OfEachVariable(*system_, &engine::Variable::rate);
+  expr::Evaluator values(system_->graph, roots);
+  const double t = grid_.t_start + point.elapsed();
+  values.Evaluate(SystemLeaves(t, point));
+  std::vector<double> rates(point.state().size());
+  for (std::size_t i = 0; i < roots.size(); ++i) {
+    std::ranges::copy(values[roots[i]], rates.begin() + point.layout().variables[i].offset);
+  }
+  return rates;
+}
+
+}  // namespace malkus::solve

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cmath>
+#include <memory>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "server/engine/codegen/structure.h"
+#include "server/engine/expr/evaluate.h"
+#include "server/engine/solve/state/grid.h"
+#include "server/engine/solve/state/point.h"
+#include "server/engine/system/system.h"
+
+namespace malkus::solve {
+
+// Counts t, and each element of an array.
+std::size_t ColumnCount(const engine::System& system);
+
+// What stays the same throughout a run.
+class Problem {
+ public:
+  // The system's structure is worked out unless it is given.
+  Problem(std::shared_ptr<const engine::System> system, const Grid& grid, double rtol,
+          std::optional<double> atol,
+          std::shared_ptr<const codegen::Structure> structure = nullptr);
+
+  const engine::System& system() const { return *system_; }
+  const codegen::Structure& structure() const { return *structure_; }
+  const Grid& grid() const { return grid_; }
+  double rtol() const { return rtol_; }
+  // Whether no atol is stated: see codegen/tolerances.h.
+  bool relative() const { return relative_; }
+  // The floor of a tolerance, before anything is known of its variable.
+  double first_floor() const { return atol_; }
+  double Tolerance(double magnitude) const { return atol_ + rtol_ * magnitude; }
+  // Of the element of the state at that offset.
+  double Tolerance(const Point& point, std::int64_t i) const {
+    return point.floors()[i] + rtol_ * std::abs(point.state()[i]);
+  }
+
+  // For evaluating nodes of a compiled program's graph,
+  expr::Evaluator::Leaves ProgramLeaves(const Point& point) const;
+  // and of the system's.
+  expr::Evaluator::Leaves SystemLeaves(const double& t, const Point& point) const;
+
+  // By the plain evaluator, in the state's layout.
+  std::vector<double> RatesAsWritten(const Point& point) const;
+
+ private:
+  std::span<const double> Parameter(int number) const;
+
+  std::shared_ptr<const engine::System> system_;
+  std::shared_ptr<const codegen::Structure> structure_;
+  Grid grid_;
+  double rtol_;
+  bool relative_;
+  double atol_;
+};
+
+}  // namespace malkus::solve

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <memory>
+
+#include "server/engine/codegen/kernels/program.h"
+#include "server/engine/codegen/rewrite/tolerances.h"
+#include "server/engine/solve/state/point.h"
+#include "server/engine/solve/state/problem.h"
+#include "server/engine/solve/state/table_view.h"
+
+namespace malkus::solve {
+
+// A compiled program with one run's work buffer. It holds the polynomials of the current step.
+// Each function runs the kernel of its name: see codegen::Kernels.
+class Workspace {
+ public:
+  Workspace(std::shared_ptr<const codegen::Program> program, const Problem& problem, Point& point);
+
+  const codegen::Program& program() const { return *program_; }
+  const codegen::SeriesTable& table() const { return program_->table; }
+  Point& point() const { return point_; }
+  bool is_taylor() const { return program_->variant.taylor_order > 0; }
+  bool has_guards() const { return !program_->system.switches.empty(); }
+
+  double* At(codegen::Address address) const { return work_.data() + address.offset; }
+  double& operator[](codegen::Slot slot) const { return *At(codegen::AddressOf(slot)); }
+  // The coefficients of order k, but for separated arrays, which only the Taylor method has.
+  double* Row(int k) const { return At(table().At(k, 0)); }
+  TableView view() const { return {table(), Row(0)}; }
+
+  // Starts a step at the point.
+  void Expand() {
+    (*this)[codegen::Slot::kStepStart] = point_.elapsed();
+    Call(program_->kernels.expand);
+    if (table().looped) ExpandHigherOrders();
+  }
+  double Radius(double expected_step) {
+    (*this)[codegen::Slot::kStep] = expected_step;
+    Call(program_->kernels.measure);
+    const double radius = (*this)[codegen::Slot::kRadius];
+    // Sizes that were taken beyond the radius mean nothing.
+    const bool misled = program_->variant.relative && radius > 0 &&
+                        radius < codegen::kShareOfStepForSize * expected_step;
+    return misled ? Radius(radius) : radius;
+  }
+  // The part of a step of h, from its start, in which nothing can hide from the integrator: see
+  // codegen/resolution.h. `doubt` is that of the rates or that of the guards.
+  double ResolvedPart(double h, codegen::Slot doubt) {
+    return IsPlainlyResolved(h) ? h : SearchResolvedPart(h, doubt);
+  }
+  // Whether every guard is sure to stay inside its cell on [0, h].
+  bool Screen(double h) {
+    (*this)[codegen::Slot::kStep] = h;
+    Call(program_->kernels.screen);
+    return (*this)[codegen::Slot::kLeastMargin] > 0;
+  }
+  void Advance(double h) {
+    (*this)[codegen::Slot::kStep] = h;
+    Call(program_->kernels.advance);
+  }
+  void Probe() { Call(program_->kernels.probe); }
+  // At the point, in the state's layout.
+  const double* Rates() {
+    Call(is_taylor() ? program_->kernels.probe : program_->kernels.rates);
+    return At(program_->rates);
+  }
+  // After Advance() and Probe().
+  double Check() {
+    Call(program_->kernels.check);
+    return (*this)[codegen::Slot::kError];
+  }
+  // Puts the point back at the start of the step.
+  void Retreat();
+
+  void Call(codegen::Kernel kernel, std::int64_t window = 0) {
+    kernel(point_.data(), work_.data(), work_.data() + window);
+  }
+
+ private:
+  void ExpandHigherOrders();
+  bool IsPlainlyResolved(double h) {
+    if (program_->kernels.survey == nullptr) return true;
+    (*this)[codegen::Slot::kStep] = h;
+    Call(program_->kernels.survey);
+    return (*this)[codegen::Slot::kUnresolved] <= 0;
+  }
+  double SearchResolvedPart(double h, codegen::Slot doubt);
+
+  std::shared_ptr<const codegen::Program> program_;
+  Point& point_;
+  AlignedBuffer work_;
+  double span_;
+};
+
+// Between the kernels `survey` and `bound`: an operand with no series may be anywhere. With lanes,
+// the work buffer has that many numbers for each of one run's.
+void UnboundOperandsWithoutSeries(const codegen::Program& program, double* work, int lanes = 1);
+
+// Puts the values that are constant during a run into the program's work buffer.
+void WriteConstants(const codegen::Program& program, const expr::Evaluator::Leaves& leaves,
+                    double* work);
+
+}  // namespace malkus::solve

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "server/engine/solve/state/rounding.h"
+
+namespace malkus::solve {
+
+// A guard is a handful of operations, each of which rounds.
+inline constexpr double kRoundings = 4 * kEpsilon;
+
+// What the solver remembers of one guard.
+struct GuardHistory {
+  // A guard this close to a border is on it.
+  double Band(double magnitude) const { return std::max(slack, kRoundings * magnitude); }
+
+  // How far on the wrong side of its border the guard may be, from the error of its last crossing.
+  double slack = 0;
+  double border = 0;  // Along which it slides.
+  double flipped_at = -1;
+  std::int8_t direction = 0;  // Of the last flip.
+  std::int8_t reversals = 0;  // Flips back and forth since it came to the border.
+  bool on_border = false;     // It has not been seen clear of it since.
+  bool landed = false;        // The Taylor method has just brought this root to zero.
+  // The number of the crossing after which it left the cell that holds the border itself.
+  std::int64_t left_rest_after = -1;
+  // Returns to one border, in a row, from an excursion too small to resolve; and when they began.
+  std::int32_t small_returns = 0;
+  std::int32_t instant_returns = 0;
+  double small_since = 0;
+};
+
+}  // namespace malkus::solve

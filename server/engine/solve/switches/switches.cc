@@ -1,0 +1,255 @@
+#include "server/engine/solve/switches/switches.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "server/engine/solve/state/rounding.h"
+#include "server/engine/solve/switches/chatter.h"
+
+namespace malkus::solve {
+namespace {
+
+using Role = codegen::Switch::Role;
+using Kind = Crossing::Kind;
+
+// A sliding guard that has drifted by this many tolerances is let go, and finds its way back. No
+// guard is forgiven more than this either.
+constexpr double kMostDrift = 10;
+// Sliding ends at a tangency, where the sign of the guard's slope is noise. The dip that follows is
+// of second order in the tolerance, so this share of it hides the dip.
+constexpr double kTangentSlack = 1e-4;
+// So many small returns to a kink are the solver's own error.
+constexpr int kFewSmallReturns = 16;
+// Rates that cancel along a border leave a rounding error, which carries the guard this share of
+// the way that one of them would. No relative tolerance is less.
+constexpr double kRoundingOfTravel = 1e-13;
+
+// Whether the guard has plainly gone through its border, with nothing singular there.
+bool IsClean(const Crossing& crossing, const codegen::Switch& each) {
+  return (crossing.kind == Kind::kLocated || crossing.kind == Kind::kOutside) &&
+         each.cells != Cells::Kind::kRoot;
+}
+
+}  // namespace
+
+Switches::Switches(const codegen::SmoothSystem& system, const Problem& problem, Point& point)
+    : guards_(system, problem, point), finder_(guards_.cells, guards_.histories) {}
+
+Switches::Outcome Switches::Cross(Workspace& workspace) {
+  Outcome outcome;
+  passed_zero_.clear();
+  const Crossing* new_leader = nullptr;
+  // Which way a condition leaves its border is known only once the rates are settled.
+  const bool unsettled = std::ranges::any_of(finder_.crossings(), [&](const Crossing& crossing) {
+    return crossing.kind != Kind::kLocated && guards_.Of(crossing.place).role == Role::kJump;
+  });
+  for (const Crossing& crossing : finder_.crossings()) {
+    outcome.is_clean = outcome.is_clean && IsClean(crossing, guards_.Of(crossing.place));
+    if (unsettled && guards_.Of(crossing.place).role == Role::kEvent) continue;
+    if (crossing.kind == Kind::kLocated) ++located_count_;
+    // Of the elements that overtake an array's leader, the fastest leads.
+    if (guards_.Of(crossing.place).cells == Cells::Kind::kLeader) {
+      if (new_leader != nullptr && &guards_.Of(new_leader->place) == &guards_.Of(crossing.place) &&
+          std::pair(crossing.value, -crossing.speed) >=
+              std::pair(new_leader->value, -new_leader->speed)) {
+        continue;
+      }
+      new_leader = &crossing;
+    }
+    last_place_ = crossing.place;
+    CrossOne(workspace, crossing, outcome);
+    if (outcome.fault) break;
+  }
+  finder_.Clear();
+  return outcome;
+}
+
+void Switches::CrossOne(Workspace& workspace, const Crossing& crossing, Outcome& outcome) {
+  const std::int64_t place = crossing.place;
+  const std::int64_t first_mix = guards_.point.layout().guards.size();
+  const codegen::Switch& each = guards_.Of(place);
+  if (crossing.kind == Kind::kUndefined) {
+    outcome.at_edge = workspace.is_taylor();
+    if (!outcome.at_edge) outcome.fault = Fault{};
+  } else if (place >= first_mix) {
+    if (guards_.sliding[place - first_mix] == 0) return;
+    const bool at_once = guards_.histories[place - first_mix].flipped_at == guards_.point.elapsed();
+    if (at_once && !WidenSlack(place - first_mix)) outcome.fault = Blame();
+    StopSliding(place - first_mix, crossing.direction);
+  } else if (guards_.sliding[place] != 0) {
+    StopSliding(place, crossing.direction);
+    guards_.histories[place].slack = 0;
+  } else if (each.cells == Cells::Kind::kRoot) {
+    outcome.at_edge = guards_.histories[place].landed = workspace.is_taylor();
+    if (outcome.at_edge) return;
+    if (crossing.kind == Kind::kLocated && guards_.cells.Bound(place, -1) < 0) {
+      // CVODE may have drifted here. The rates themselves decide, at the start of the next step.
+      guards_.histories[place].slack = -1e-3 * guards_.cells.Bound(place, -1);
+      return;
+    }
+    workspace.Probe();  // Its branch may only just have been taken.
+    outcome.fault = edges_.Meet(place);
+  } else if (each.cells == Cells::Kind::kLeader) {
+    const double miss = crossing.kind == Kind::kLocated ? guards_.values[place] : 0;
+    const auto old_leader = static_cast<std::int64_t>(guards_.cells.mode(each.offset));
+    guards_.histories[each.offset + old_leader].slack = 2 * std::abs(miss) + crossing.noise;
+    guards_.cells.Enter(place, static_cast<double>(place - each.offset));
+    Count();
+  } else {
+    CrossBorder(workspace, crossing, outcome);
+  }
+}
+
+void Switches::CrossBorder(const Workspace& workspace, const Crossing& crossing, Outcome& outcome) {
+  const std::int64_t place = crossing.place;
+  const int direction = crossing.direction;
+  const codegen::Switch& each = guards_.Of(place);
+  GuardHistory& history = guards_.histories[place];
+  const double border = guards_.cells.Bound(place, direction);
+  double mode = guards_.cells.Beyond(place, direction);
+  const bool arrives =
+      crossing.kind == Kind::kLocated ||
+      (crossing.kind == Kind::kOnBorder && history.flipped_at != guards_.point.elapsed());
+  // A slow rebound may take several steps to leave the border, and does not pass it again.
+  const bool lingers = crossing.kind == Kind::kOnBorder && history.on_border;
+  if (arrives && !lingers && each.role == Role::kEvent && each.cells == Cells::Kind::kSign &&
+      guards_.cells.mode(place) != 0) {
+    passed_zero_.push_back(place);
+  }
+  if (arrives) outcome.fault = NoteArrival(guards_, crossing);
+  // abs(x) seems to run on below zero where x crosses. A condition must not see that, so it goes
+  // only as far as the border, and the next step decides.
+  const bool may_turn =
+      !each.reads.empty() && std::ranges::any_of(finder_.crossings(), [&](const Crossing& other) {
+        return std::ranges::count(each.reads, guards_.cells.SwitchAt(other.place)) > 0;
+      });
+  const bool leaves_zero = each.may_stick && guards_.cells.mode(place) == 0;
+  switch (crossing.kind) {
+    case Kind::kLocated:
+      if (each.may_stick || may_turn) mode = guards_.cells.CellOf(place, border, 0);
+      history.slack = 2 * std::abs(guards_.values[place] - border) + crossing.noise;
+      history.reversals = 0;
+      break;
+    case Kind::kOnBorder:
+      if (guards_.cells.CellOf(place, border, 0) == guards_.cells.mode(place)) {
+        history.left_rest_after = located_count_;
+      }
+      history.slack = std::max(history.slack, 2 * std::abs(crossing.value - border));
+      if (!leaves_zero && direction == -history.direction && ++history.reversals >= 2) {
+        return ResolveConflict(workspace, crossing, outcome);
+      }
+      break;
+    case Kind::kOutside:
+      history.slack = 0;
+      history.reversals = 0;
+      mode = guards_.cells.CellOf(place, crossing.value, 0);
+      break;
+    default:
+      mode = guards_.cells.CellOf(place, border, 0);
+      break;
+  }
+  const bool on_a_side = crossing.kind == Kind::kLocated || crossing.kind == Kind::kOnBorder;
+  Flip(place, mode, on_a_side ? direction : 0);
+  // A kink that the solver's own error keeps crossing gets that much hysteresis. So does a jump
+  // beside a root at zero, which is a kink in sign(x)*sqrt(abs(x)).
+  if ((each.role == Role::kKink || (each.role == Role::kJump && edges_.any())) &&
+      history.small_returns >= kFewSmallReturns && on_a_side) {
+    guards_.cells.Bound(place, -direction) -= direction * guards_.Tolerance(place);
+  }
+}
+
+void Switches::Flip(std::int64_t place, double mode, int direction) {
+  const Role role = guards_.Of(place).role;
+  if (role == Role::kJump || role == Role::kKink) Count();
+  // Its tolerance follows its last few excursions.
+  if (guards_.histories[place].flipped_at != guards_.point.elapsed() && direction != 0 &&
+      !guards_.histories[place].on_border) {
+    guards_.peaks[place] *= codegen::kShareOfPeak;
+  }
+  guards_.cells.Enter(place, mode);
+  guards_.histories[place].direction = static_cast<std::int8_t>(direction);
+  guards_.histories[place].flipped_at = guards_.point.elapsed();
+  if (!std::exchange(guards_.histories[place].on_border, true)) on_border_.push_back(place);
+}
+
+void Switches::Count() {
+  if (std::exchange(counted_at_, guards_.point.elapsed()) != guards_.point.elapsed()) ++count_;
+}
+
+// Each side has sent the guard to the other.
+void Switches::ResolveConflict(const Workspace& workspace, const Crossing& crossing,
+                               Outcome& outcome) {
+  const std::int64_t place = crossing.place;
+  const codegen::Program& program = workspace.program();
+  GuardHistory& history = guards_.histories[place];
+  history.reversals = 1;
+  guards_.WidenTolerance(
+      place, kRoundingOfTravel * std::abs(crossing.speed) * guards_.problem.grid().span);
+  if (guards_.Of(place).role == Role::kJump && !program.variant.sliding) {
+    outcome.needs_sliding = true;
+    return;
+  }
+  history.reversals = 0;
+  if (program.system.switches[guards_.cells.SwitchAt(place)].mix == expr::kNoNode) {
+    // Only noise can do that to a switch that does not steer its own guard.
+    if (!WidenSlack(place)) outcome.fault = Blame();
+    return;
+  }
+  history.border = guards_.cells.Bound(place, crossing.direction);
+  Flip(place, std::max(guards_.cells.mode(place), guards_.cells.Beyond(place, crossing.direction)),
+       0);
+  guards_.sliding[place] = 1;
+  const double drift = kMostDrift * guards_.Tolerance(place) + 2 * history.slack;
+  for (const int side : {-1, 1}) guards_.cells.Bound(place, side) = history.border + side * drift;
+  guards_.SnapState(place, history.border);
+}
+
+bool Switches::WidenSlack(std::int64_t place) {
+  double& slack = guards_.histories[place].slack;
+  slack = std::max(8 * slack, kTangentSlack * guards_.Tolerance(place));
+  return slack <= kMostDrift * guards_.Tolerance(place);
+}
+
+void Switches::StopSliding(std::int64_t place, int direction) {
+  GuardHistory& history = guards_.histories[place];
+  guards_.sliding[place] = 0;
+  Flip(place, direction > 0 ? guards_.cells.mode(place) : guards_.cells.Beyond(place, -1),
+       direction);
+  history.slack = std::max({history.slack, 2 * std::abs(guards_.values[place] - history.border),
+                            kTangentSlack * guards_.Tolerance(place)});
+  history.reversals = 0;
+}
+
+// Slack is for the crossing just made, and must not blur the next.
+void Switches::LeaveBorders() {
+  std::erase_if(on_border_, [&](std::int64_t place) {
+    GuardHistory& history = guards_.histories[place];
+    const double depth = std::min(guards_.values[place] - guards_.cells.Bound(place, -1),
+                                  guards_.cells.Bound(place, 1) - guards_.values[place]);
+    if (history.on_border && guards_.sliding[place] == 0 && depth > guards_.Band(place)) {
+      history.slack = 0;
+      history.on_border = false;
+    }
+    return !history.on_border;
+  });
+}
+
+void Switches::BeforeJump(Workspace& workspace, bool by_event) {
+  if (!workspace.has_guards()) return;
+  workspace.Probe();
+  placement_.NoteValues();
+  if (!by_event) return;
+  ++located_count_;
+  counted_at_ = guards_.point.elapsed();
+  guards_.point.layout().guards.ForEach([&](std::int64_t place) {
+    if (guards_.sliding[place] != 0) StopSliding(place, 1);
+    guards_.histories[place].reversals = 0;
+  });
+}
+
+std::vector<double> Switches::Save(Workspace& workspace) {
+  BeforeJump(workspace, /*by_event=*/true);
+  return placement_.Save();
+}
+
+}  // namespace malkus::solve

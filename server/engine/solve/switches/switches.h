@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "server/engine/solve/switches/crossings.h"
+#include "server/engine/solve/switches/initial_modes.h"
+
+namespace malkus::solve {
+
+// Keeps the modes of a run's switches right: at the start, at crossings and after jumps.
+//
+// A guard that has just crossed is on its border, where its first derivative that is not negligible
+// decides the side. If each side sends it to the other, the state slides along the border until
+// the mix of the two sides leaves [0, 1].
+class Switches {
+ public:
+  struct Outcome {
+    std::optional<Fault> fault;
+    bool needs_sliding = false;  // The program cannot slide, and must be replaced by one that can.
+    bool at_edge = false;        // A root has reached zero, where it has no series.
+    bool is_clean = true;        // See Integrator::Resume.
+  };
+
+  // The system must outlive this.
+  Switches(const codegen::SmoothSystem& system, const Problem& problem, Point& point);
+
+  const Guards& guards() const { return guards_; }
+
+  // See CrossingFinder::Find.
+  double FindCrossings(Workspace& workspace, double h, bool ends_on_time) {
+    guards_.NotePeaks();
+    if (edges_.any()) edges_.Leave();
+    if (!on_border_.empty()) LeaveBorders();
+    return finder_.Find(workspace, h, ends_on_time, located_count_);
+  }
+  bool has_crossings() const { return !finder_.crossings().empty(); }
+  void ForgetCrossings() { finder_.Clear(); }
+
+  // Changes the modes of the crossings found, once the point is there.
+  Outcome Cross(Workspace& workspace);
+  // The places of the signs in events' conditions that the last Cross() took through zero.
+  std::span<const std::int64_t> passed_zero() const { return passed_zero_; }
+
+  // Notes the guards' values, before modes or the state jump. An event also ends all sliding,
+  // which resumes by itself where it still holds.
+  void BeforeJump(Workspace& workspace, bool by_event);
+  std::optional<Fault> Place(Workspace& workspace) { return placement_.Place(workspace); }
+
+  // The instants after the start at which switches changed the rates.
+  std::int64_t count() const { return count_; }
+  // The switch that crossed last, for when the run makes no progress.
+  Fault Blame() const { return guards_.FaultAt(Fault::Kind::kChatter, last_place_); }
+
+  // For checkpoints. Save() ends all sliding.
+  std::vector<double> Save(Workspace& workspace);
+  void Restore(std::span<const double> saved) { placement_.Restore(saved); }
+
+ private:
+  void CrossOne(Workspace& workspace, const Crossing& crossing, Outcome& outcome);
+  void CrossBorder(const Workspace& workspace, const Crossing& crossing, Outcome& outcome);
+  void Count();
+  void Flip(std::int64_t place, double mode, int direction);
+  void ResolveConflict(const Workspace& workspace, const Crossing& crossing, Outcome& outcome);
+  bool WidenSlack(std::int64_t place);
+  void StopSliding(std::int64_t place, int direction);
+  void LeaveBorders();
+
+  Guards guards_;
+  CrossingFinder finder_;
+  RootEdges edges_{guards_};
+  Placement placement_{guards_, edges_};
+  std::vector<std::int64_t> passed_zero_;
+  std::vector<std::int64_t> on_border_;  // Guards that have flipped and may still have slack.
+  std::int64_t located_count_ = 0;
+  std::int64_t count_ = 0;
+  double counted_at_ = 0;
+  std::int64_t last_place_ = 0;
+};
+
+}  // namespace malkus::solve

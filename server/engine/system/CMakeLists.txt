@@ -1,0 +1,1 @@
+malkus_library(system PUBLIC malkus_expr)

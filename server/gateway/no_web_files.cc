@@ -1,9 +1,0 @@
-// For a build without the dashboard.
-
-#include "server/gateway/web_files.h"
-
-namespace malkus::gateway {
-
-std::span<const WebFile> WebFiles() { return {}; }
-
-}  // namespace malkus::gateway

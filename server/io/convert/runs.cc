@@ -1,0 +1,99 @@
+#include "server/io/convert/runs.h"
+
+#include <array>
+#include <charconv>
+#include <chrono>
+#include <string>
+
+#include "absl/strings/str_cat.h"
+#include "server/io/convert/errors.h"
+
+namespace malkus::convert {
+namespace {
+
+// Both messages have these fields, so the model's defaults are laid down and then the request's.
+void Overlay(const auto& message, solve::RunOptions& options) {
+  if (message.has_t_start()) options.t_start = message.t_start();
+  if (message.has_t_end()) options.t_end = message.t_end();
+  if (message.has_dt()) options.dt = message.dt();
+  if (message.has_rtol()) options.rtol = message.rtol();
+  if (message.has_atol()) options.atol = message.atol();
+}
+
+absl::StatusOr<solve::Solver> ToSolver(v1::Solver solver) {
+  switch (solver) {
+    case v1::SOLVER_UNSPECIFIED:
+    case v1::SOLVER_AUTO:
+      return solve::Solver::kAuto;
+    case v1::SOLVER_TAYLOR:
+      return solve::Solver::kTaylor;
+    case v1::SOLVER_CVODE:
+      return solve::Solver::kCvode;
+    default:
+      return absl::InvalidArgumentError(absl::StrCat("this server has no solver ", solver));
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<PreparedRun> RunOf(const language::Prepared& model, const v1::RunOptions& options,
+                                  std::chrono::steady_clock::time_point start) {
+  const absl::StatusOr<solve::Solver> solver = ToSolver(options.solver());
+  if (!solver.ok()) return solver.status();
+  if (!options.has_t_end() && !model.simulation.has_t_end()) {
+    return absl::InvalidArgumentError(
+        "the run has no end: give --t-end, or t_end in the model's `simulation`");
+  }
+
+  PreparedRun run{.system = model.system,
+                  .options = {.solver = *solver},
+                  .varied = model.varied,
+                  .inputs = model.inputs};
+  Overlay(model.simulation, run.options);
+  Overlay(options, run.options);
+  run.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  return run;
+}
+
+absl::StatusOr<PreparedRun> PrepareRun(const v1::ModelSource& source, const v1::RunOptions& options,
+                                       const base::Limits& limits,
+                                       std::span<const language::VariedPath> varied) {
+  const auto start = std::chrono::steady_clock::now();
+  const auto model = language::Prepare(source, options.overrides(), limits, varied);
+  if (!model.ok()) return model.status();
+  absl::StatusOr<PreparedRun> run = RunOf(*model, options, start);
+  if (!run.ok()) return run;
+  const absl::Status status =
+      language::CheckRunMeetsInputs(run->inputs, run->options.t_start, run->options.t_end);
+  return status.ok() ? run : status;
+}
+
+v1::RunStatistics ToMessage(const solve::Statistics& statistics) {
+  v1::RunStatistics message;
+  message.set_solver(statistics.solver);
+  message.set_steps(statistics.steps);
+  message.set_switches(statistics.switches);
+  message.set_events(statistics.events);
+  message.set_rows(statistics.rows);
+  message.set_stopped(statistics.stopped);
+  message.set_cache_hit(statistics.cache_hit);
+  message.set_compile_seconds(statistics.compile_seconds);
+  message.set_solve_seconds(statistics.solve_seconds);
+  return message;
+}
+
+absl::Status RunFailed(const solve::Failure& failure, const v1::RunStatistics& statistics) {
+  v1::RunFailure detail;
+  detail.set_t(failure.t);
+  detail.set_path(FitText(failure.path, kDetailBytes / 4));
+  detail.set_cause(FitText(failure.cause, kDetailBytes / 2));
+  *detail.mutable_statistics() = statistics;
+  // Every digit, since t may be a Unix timestamp.
+  std::array<char, 32> t{};
+  std::to_chars(t.begin(), t.end(), failure.t);
+  return WithDetail(
+      absl::AbortedError(absl::StrCat("the run failed at t = ", t.data(), ": ", failure.cause)),
+      detail);
+}
+
+}  // namespace malkus::convert

@@ -1,0 +1,227 @@
+#include "server/io/export/c/c.h"
+
+#include <limits>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "server/base/poll.h"
+#include "server/engine/expr/text.h"
+#include "server/engine/solve/run/start.h"
+#include "server/engine/system/reformulate.h"
+#include "server/io/export/c/equations.h"
+#include "server/io/export/c/templates.h"
+
+namespace malkus::exporter {
+namespace {
+
+using expr::Cat;
+
+constexpr std::size_t kLongestLabel = 200;  // In characters.
+
+class CWriter {
+ public:
+  CWriter(const v1::Model& model, const engine::System& system, const solve::RunOptions& options,
+          const solve::Grid& grid)
+      : model_(model),
+        system_(system),
+        options_(options),
+        grid_(grid),
+        symbols_(system, model.name()) {
+    for (const v1::PortLabel& label : model.root().ports()) port_labels_[label.name()] = &label;
+    for (const engine::Variable& each : system.variables)
+      states_.push_back({each.path, expr::ElementCount(each.size)});
+    for (const engine::Event& each : system.events)
+      events_.push_back({each.path, expr::ElementCount(TriggerSize(system, each))});
+    CNames names(symbols_.prefix);
+    for (const engine::Named& column : system.columns) {
+      outputs_.push_back({column.name, expr::ElementCount(system.graph.size(column.node))});
+      output_offsets_.push_back(Cat(symbols_.macro, "_OUTPUT_", names.Add(column.name)));
+    }
+  }
+
+  absl::StatusOr<v1::ExportModelResponse> Run() {
+    const std::string equations = CEquations(symbols_, output_offsets_);
+    if (symbols_.switch_count >= std::numeric_limits<int>::max())
+      return absl::InvalidArgumentError("the model has more switches than a C int can count");
+    const std::string& description = model_.root().description();
+    const std::string title = CComment(Cat(model_.name().empty() ? "A model" : model_.name(),
+                                           description.empty() ? "" : ": ", description));
+    v1::ExportModelResponse response;
+    const auto add = [&](const std::string& name, std::string content) {
+      v1::File& file = *response.add_files();
+      file.set_name(name);
+      file.set_content(std::move(content));
+    };
+    add(symbols_.prefix + ".h",
+        CHeader(symbols_,
+                {{"title", title}, {"constants", Constants()}, {"parameters", Members()}}));
+    add(symbols_.prefix + ".c",
+        CSource(symbols_,
+                {{"title", title},
+                 {"labels", Cat(Labels("state", states_), Labels("switch", symbols_.switches),
+                                Labels("event", events_))},
+                 {"operations", COperations(symbols_)},
+                 {"equations", Cat(Defaults(), Tables(), equations)}}));
+    add("main.c",
+        CMain(symbols_, {{"title", title}, {"grid", GridConstants()}, {"header", Headings()}}));
+    return response;
+  }
+
+ private:
+  static std::int64_t Total(std::span<const CLabel> labels) {
+    std::int64_t total = 0;
+    for (const CLabel& label : labels) total += label.count;
+    return total;
+  }
+
+  static std::string NumberList(std::span<const double> values) {
+    std::string list;
+    for (const double value : values) list += Cat(list.empty() ? "" : ", ", CNumber(value));
+    return Cat("{", list, "}");
+  }
+
+  // A comment for what the identifier does not tell: the path, the count, the meaning and the unit.
+  std::string About(const std::string& path, const std::string& identifier,
+                    std::int64_t count) const {
+    base::Poll();
+    std::string text = identifier == path || identifier.ends_with("_" + path) ? "" : path;
+    const auto add = [&](const std::string& more) {
+      text += Cat(text.empty() || more.empty() ? "" : ", ", more);
+    };
+    if (count > 1) add(expr::Counted(count, "element"));
+    if (const auto label = port_labels_.find(path); label != port_labels_.end()) {
+      add(label->second->description());
+      if (!label->second->unit().empty()) add("in " + label->second->unit());
+    }
+    return CComment(text, "  ");
+  }
+
+  std::string Offsets(std::string_view kind, std::span<const CLabel> labels,
+                      std::span<const std::string> names) const {
+    std::string code = "enum {\n";
+    std::int64_t offset = 0;
+    for (std::size_t i = 0; i < labels.size(); offset += labels[i++].count)
+      code += Cat(About(labels[i].text, names[i], labels[i].count), "  ", names[i], " = ", offset,
+                  ",\n");
+    return Cat(code, "  ", symbols_.macro, "_", kind, "_COUNT = ", offset, "\n};\n\n");
+  }
+
+  std::string Constants() const {
+    const auto define = [&](std::string_view name, double value) {
+      return Cat("#define ", symbols_.macro, "_", name, " ",
+                 value < 0 ? Cat("(", CNumber(value), ")") : CNumber(value), "\n");
+    };
+    return Cat(
+        "// The run that it was exported with.\n", define("T_START", grid_.t_start),
+        define("SPAN", grid_.span), define("RTOL", options_.rtol),
+        define("ATOL", model_.simulation().atol()), "\n// Where each variable lies in the state.\n",
+        Offsets("STATE", states_, symbols_.variable_offsets),
+        "// The same for the recorded values.\n", Offsets("OUTPUT", outputs_, output_offsets_),
+        "enum { ", symbols_.macro, "_SWITCH_COUNT = ", symbols_.switch_count, ", ", symbols_.macro,
+        "_EVENT_COUNT = ", Total(events_), " };\n");
+  }
+
+  std::string Members() const {
+    std::string code;
+    for (std::size_t i = 0; i < symbols_.members.size(); ++i) {
+      if (symbols_.members[i].empty()) continue;
+      const engine::Parameter& parameter = system_.parameters[i];
+      code += Cat(About(parameter.path, symbols_.members[i], 1), "  double ", symbols_.members[i],
+                  symbols_.array_members.contains(i) ? Cat("[", parameter.values.size(), "]") : "",
+                  ";\n");
+    }
+    return code.empty() ? "  double unused;  // C has no empty struct.\n" : code;
+  }
+
+  std::string Defaults() const {
+    std::string code;
+    for (std::size_t i = 0; i < symbols_.members.size(); ++i) {
+      if (symbols_.members[i].empty()) continue;
+      const std::vector<double>& values = system_.parameters[i].values;
+      code += CLines(
+          Cat(".", symbols_.members[i], " = ",
+              symbols_.array_members.contains(i) ? NumberList(values) : CNumber(values[0]), ","),
+          "    ");
+    }
+    return Cat("const ", symbols_.prefix, "_parameters ", symbols_.prefix, "_defaults = {",
+               code.empty() ? "0" : "\n" + code, "};\n\n");
+  }
+
+  std::string Tables() const {
+    std::string code;
+    for (std::size_t i = 0; i < symbols_.tables.size(); ++i) {
+      if (!symbols_.used_tables.contains(i)) continue;
+      const expr::Table& table = system_.graph.tables()[i];
+      code += Cat("static const double ", symbols_.tables[i], "[2][", table.x.size(), "] = {\n",
+                  CLines(NumberList(table.x) + ",", "    "),
+                  CLines(NumberList(table.y) + ",", "    "), "};\n\n");
+    }
+    return code;
+  }
+
+  static std::string Labels(std::string_view kind, std::span<const CLabel> labels) {
+    std::string code = Cat("static const labelled ", kind, "_labels[] = {\n");
+    for (const auto& [text, count] : labels)
+      code += Cat("    {", CString(text.substr(0, expr::SkipCharacters(text, kLongestLabel))), ", ",
+                  count, "},\n");
+    return code + "    {\"\", 0},\n};\n";
+  }
+
+  std::string GridConstants() const {
+    return Cat(
+        "static const long long last_row = ", grid_.last_row, ";\n",
+        CLines(Cat("static const double base = ", CNumber(grid_.base),
+                   ", first = ", CNumber(grid_.start), ", spacing = ", CNumber(grid_.spacing),
+                   ", scale = ", CNumber(grid_.scale), ", t_end = ", CNumber(grid_.t_end), ";"),
+               ""));
+  }
+
+  std::string Headings() const {
+    constexpr std::size_t kLongestLiteral = 1000;
+    const auto print = [](std::string_view text, std::string_view indent) {
+      std::string code;
+      for (std::size_t at = 0; at < text.size(); at += kLongestLiteral)
+        code += Cat(indent, "fputs(", CString(text.substr(at, kLongestLiteral)), ", stdout);\n");
+      return code;
+    };
+    std::string code = print("t", "  ");
+    for (const engine::Named& column : system_.columns) {
+      const int size = system_.graph.size(column.node);
+      code += size == expr::kScalar
+                  ? print("," + column.name, "  ")
+                  : Cat("  for (int i = 0; i < ", size, "; ++i) {\n",
+                        print("," + column.name, "    "), "    printf(\"[%d]\", i);\n  }\n");
+    }
+    return code + "  putchar('\\n');\n";
+  }
+
+  const v1::Model& model_;
+  const engine::System& system_;
+  solve::RunOptions options_;
+  solve::Grid grid_;
+  CSymbols symbols_;
+  absl::flat_hash_map<std::string, const v1::PortLabel*> port_labels_;
+  std::vector<CLabel> states_;
+  std::vector<CLabel> events_;
+  std::vector<CLabel> outputs_;
+  std::vector<std::string> output_offsets_;
+};
+
+}  // namespace
+
+absl::StatusOr<v1::ExportModelResponse> ToC(const v1::Model& model, const engine::System& system) {
+  const v1::SimulationDefaults& run = model.simulation();
+  if (!run.has_t_end())
+    return absl::InvalidArgumentError(
+        "the run in main.c has no end: give --t-end, or t_end in the model's `simulation`");
+  solve::RunOptions options = {.t_start = run.t_start(), .t_end = run.t_end()};
+  if (run.has_dt()) options.dt = run.dt();
+  if (run.has_rtol()) options.rtol = run.rtol();
+  if (run.has_atol()) options.atol = run.atol();
+  const absl::StatusOr<solve::Start> start = solve::StartOf(system, options);
+  if (!start.ok()) return start.status();
+  return CWriter(model, engine::Reformulated(system), options, start->grid).Run();
+}
+
+}  // namespace malkus::exporter

@@ -1,0 +1,151 @@
+#include "server/io/export/c/equations.h"
+
+#include <vector>
+
+#include "server/engine/expr/text.h"
+#include "server/io/export/c/function.h"
+
+namespace malkus::exporter {
+namespace {
+
+using expr::Cat;
+using expr::kNoNode;
+using expr::NodeId;
+using Kind = CFunction::Kind;
+
+std::string ParametersArgument(const CSymbols& symbols) {
+  return Cat("const ", symbols.prefix, "_parameters* par");
+}
+
+void StoreVariables(CFunction& function, const CSymbols& symbols, std::string_view array,
+                    NodeId engine::Variable::* node) {
+  for (std::size_t i = 0; const engine::Variable& variable : symbols.system.variables)
+    function.Store(array, symbols.variable_offsets[i++], variable.size,
+                   function.ValueOf(variable.*node));
+}
+
+// Calls visit(event, the number of its first element, its size) for each.
+void ForEachEvent(const engine::System& system, const auto& visit) {
+  for (std::int64_t first = 0; const engine::Event& event : system.events) {
+    const int size = TriggerSize(system, event);
+    visit(event, Cat(first), size);
+    first += expr::ElementCount(size);
+  }
+}
+
+std::string InitialState(CSymbols& symbols) {
+  CFunction function(symbols, OfEachVariable(symbols.system, &engine::Variable::initial),
+                     Kind::kPlain);
+  StoreVariables(function, symbols, "state", &engine::Variable::initial);
+  return function.Finish(Cat("void ", symbols.prefix, "_initial_state(",
+                             ParametersArgument(symbols), ", double* state)"),
+                         {"par", "state"});
+}
+
+std::vector<NodeId> RatesAndConditions(const engine::System& system) {
+  std::vector<NodeId> roots = OfEachVariable(system, &engine::Variable::rate);
+  for (const engine::Event& event : system.events) roots.push_back(event.when);
+  return roots;
+}
+
+std::string Dynamics(CSymbols& symbols) {
+  CFunction function(symbols, RatesAndConditions(symbols.system), Kind::kSwitched);
+  StoreVariables(function, symbols, "rate", &engine::Variable::rate);
+  if (!symbols.system.events.empty()) function.Add("if (when == NULL) return;");
+  ForEachEvent(symbols.system, [&](const engine::Event& event, const std::string& first, int size) {
+    function.Store("when", first, size, event.when == kNoNode ? "0" : function.TruthOf(event.when));
+  });
+  return "// The rates, and the events' conditions. With switches, each jump or kink keeps to its "
+         "mode.\n" +
+         function.Finish(Cat("static void dynamics(", ParametersArgument(symbols),
+                             ", double t, const double* state, ", symbols.prefix,
+                             "_switch* sw, double* rate, double* when)"),
+                         {"par", "t", "state", "sw", "rate", "when"});
+}
+
+std::string Bounds(CSymbols& symbols) {
+  const engine::System& system = symbols.system;
+  CFunction function(symbols, RatesAndConditions(system), Kind::kRanges);
+  for (std::size_t i = 0; const engine::Variable& variable : system.variables)
+    function.Store("rate", symbols.variable_offsets[i++], variable.size,
+                   function.RangeOf(variable.rate));
+  for (const engine::Event& event : system.events) {
+    if (event.when != kNoNode)
+      function.Add(Cat("(void)", function.TruthOf(event.when), ";"), TriggerSize(system, event));
+  }
+  return "// The same on ranges of the time and the state. It bounds the rates and the guards.\n" +
+         function.Finish(Cat("static void bounds(", ParametersArgument(symbols),
+                             ", range t, const range* state, ", symbols.prefix,
+                             "_switch* sw, range* rate, double* blur)"),
+                         {"par", "t", "state", "sw", "rate", "blur"});
+}
+
+std::string Outputs(CSymbols& symbols, std::span<const std::string> offsets) {
+  std::vector<NodeId> roots;
+  for (const engine::Named& column : symbols.system.columns) roots.push_back(column.node);
+  CFunction function(symbols, roots, Kind::kPlain);
+  for (std::size_t i = 0; i < roots.size(); ++i)
+    function.Store("output", offsets[i], symbols.system.graph.size(roots[i]),
+                   function.ValueOf(roots[i]));
+  return function.Finish(Cat("void ", symbols.prefix, "_outputs(", ParametersArgument(symbols),
+                             ", double t, const double* state, double* output)"),
+                         {"par", "t", "state", "output"});
+}
+
+std::string EventPeriods(CSymbols& symbols) {
+  std::vector<NodeId> roots;
+  for (const engine::Event& event : symbols.system.events) roots.push_back(event.every);
+  CFunction function(symbols, roots, Kind::kPlain);
+  ForEachEvent(symbols.system, [&](const engine::Event& event, const std::string& first, int size) {
+    function.Store("period", first, size,
+                   event.every == kNoNode ? "HUGE_VAL" : function.ValueOf(event.every));
+  });
+  return function.Finish(
+      Cat("static void event_periods(", ParametersArgument(symbols), ", double* period)"),
+      {"par", "period"});
+}
+
+std::string ApplyEvents(CSymbols& symbols) {
+  const engine::System& system = symbols.system;
+  std::vector<NodeId> roots;
+  for (const engine::Event& event : system.events) {
+    for (const engine::Assignment& assignment : event.set) roots.push_back(assignment.value);
+  }
+  CFunction function(symbols, roots, Kind::kPlain);
+  function.Add("int stops = 0;");
+  ForEachEvent(system, [&](const engine::Event& event, const std::string& first, int size) {
+    const std::string due = Cat("due[", CIndex(first, size), "]");
+    for (const auto& [variable, value] : event.set) {
+      symbols.operations.insert("assign");
+      function.Add(Cat("if (", due, ") assign(sim, ",
+                       CIndex(symbols.variable_offsets[variable], system.variables[variable].size),
+                       ", ", function.ValueOf(value), ");"),
+                   system.graph.size(value));
+    }
+    if (event.stop) function.Add(Cat("stops |= ", due, ";"), size);
+  });
+  function.Add("return stops;");
+  return "// Applies the events that are due, and says whether one stops the run.\n" +
+         function.Finish(Cat("static int apply_events(", ParametersArgument(symbols),
+                             ", double t, const double* state, const unsigned char* due, ",
+                             symbols.prefix, "_simulation* sim)"),
+                         {"par", "t", "state", "due", "sim"});
+}
+
+}  // namespace
+
+int TriggerSize(const engine::System& system, const engine::Event& event) {
+  return system.graph.size(event.when != kNoNode ? event.when : event.every);
+}
+
+std::string CEquations(CSymbols& symbols, std::span<const std::string> output_offsets) {
+  // In this order, so that the same model always gives the same names.
+  std::string code = Dynamics(symbols);
+  code += "\n" + Bounds(symbols);
+  code += "\n" + InitialState(symbols);
+  code += "\n" + Outputs(symbols, output_offsets);
+  code += "\n" + EventPeriods(symbols);
+  return code + "\n" + ApplyEvents(symbols);
+}
+
+}  // namespace malkus::exporter

@@ -1,0 +1,79 @@
+#include "server/io/export/c/templates.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "server/engine/expr/check.h"
+#include "server/engine/expr/text.h"
+
+namespace malkus::exporter {
+namespace {
+
+// A constant for each file: kModelH for model.h, and so on.
+#include "c_templates.inc"
+
+std::string WithPrefix(const char* text, const CSymbols& symbols) {
+  return absl::StrReplaceAll(text, {{"model_", symbols.prefix + "_"},
+                                    {"MODEL_", symbols.macro + "_"},
+                                    {"\"model.h\"", expr::Cat("\"", symbols.prefix, ".h\"")}});
+}
+
+// The parts hold the model's text, so they are put in last and never searched.
+std::string Filled(const char* text, const CSymbols& symbols, CParts parts) {
+  constexpr std::string_view kMarker = "//@ ";
+  const std::string prefixed = WithPrefix(text, symbols);
+  std::string filled;
+  for (std::string_view rest = prefixed; !rest.empty();) {
+    const std::string_view line = rest.substr(0, rest.find('\n'));
+    rest.remove_prefix(line.size() + 1);
+    if (const std::size_t marker = line.find(kMarker); marker != line.npos) {
+      const auto* part = std::ranges::find(parts, line.substr(marker + kMarker.size()),
+                                           &CParts::value_type::first);
+      MALKUS_CHECK(part != parts.end());
+      filled += part->second;
+    } else if (!line.empty() || !filled.ends_with("\n\n")) {
+      filled += expr::Cat(line, "\n");
+    }
+  }
+  return filled;
+}
+
+std::string NameOfOperation(const std::string& block) {
+  const std::size_t end = block.find('(', block.find("static "));
+  const std::size_t begin = block.find_last_of(" *", end) + 1;
+  return block.substr(begin, end - begin);
+}
+
+}  // namespace
+
+std::string CHeader(const CSymbols& symbols, CParts parts) {
+  return Filled(kModelH, symbols, parts);
+}
+std::string CSource(const CSymbols& symbols, CParts parts) {
+  const std::string source =
+      absl::StrJoin({kModelC, kStepsC, kCrossingsC, kInstantsC, kRunC}, "\n");
+  return Filled(source.c_str(), symbols, parts);
+}
+std::string CMain(const CSymbols& symbols, CParts parts) { return Filled(kMainC, symbols, parts); }
+
+std::string COperations(const CSymbols& symbols) {
+  // A block calls only those before it.
+  const std::vector<std::string> blocks =
+      absl::StrSplit(expr::Cat(kOperationsC, "\n", kRangesC), "\n\n");
+  std::string code;
+  for (auto block = blocks.rbegin(); block != blocks.rend(); ++block) {
+    if (block->find("static ") == block->npos) continue;  // A file's own comment.
+    const std::string name = NameOfOperation(*block);
+    const bool is_called =
+        code.find(" " + name + "(") != code.npos || code.find("(" + name + "(") != code.npos;
+    if (is_called || symbols.operations.contains(name)) code.insert(0, *block + "\n\n");
+  }
+  code = WithPrefix(code.c_str(), symbols);
+  while (code.ends_with("\n\n")) code.pop_back();
+  return code;
+}
+
+}  // namespace malkus::exporter

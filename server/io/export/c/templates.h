@@ -1,0 +1,23 @@
+#pragma once
+
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "server/io/export/c/symbols.h"
+
+// The fixed parts of an exported model, from the C files in template/. There `model` stands for the
+// prefix, and a line "//@ NAME" for generated text.
+namespace malkus::exporter {
+
+using CParts = std::initializer_list<std::pair<std::string_view, std::string>>;
+
+std::string CHeader(const CSymbols& symbols, CParts parts);
+std::string CSource(const CSymbols& symbols, CParts parts);
+std::string CMain(const CSymbols& symbols, CParts parts);
+
+// The blocks of operations.c and ranges.c that the symbols call, and those that these call.
+std::string COperations(const CSymbols& symbols);
+
+}  // namespace malkus::exporter

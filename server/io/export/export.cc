@@ -1,0 +1,185 @@
+#include "server/io/export/export.h"
+
+#include <google/protobuf/util/json_util.h>
+#include <google/protobuf/util/type_resolver.h>
+#include <google/protobuf/util/type_resolver_util.h>
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+
+#include "server/base/polling_input.h"
+#include "server/io/export/c/c.h"
+#include "server/io/export/latex.h"
+#include "server/io/export/yaml.h"
+#include "server/language/flatten/analysis.h"
+#include "server/language/flatten/input_span.h"
+#include "server/language/format.h"
+
+namespace malkus::exporter {
+namespace {
+
+using Definitions = google::protobuf::RepeatedPtrField<v1::Definition>;
+
+// The anchors of the `set` and `init` values that nothing overrides.
+absl::flat_hash_set<const void*> ValuesInForce(const language::Network& network) {
+  absl::flat_hash_set<const void*> anchors;
+  const auto add = [&](int slot) { anchors.insert(network.slots[slot].formula->place.anchor); };
+  for (int slot = 0; slot < std::ssize(network.slots); ++slot) {
+    if (network.slots[slot].settable() && network.slots[slot].origin == language::Origin::kRun)
+      add(slot);
+  }
+  for (const auto& [slot, elements] : network.set_elements) {
+    for (const language::Given& given : elements) add(given.slot);
+  }
+  for (const language::JoinedVariable& variable : network.variables) {
+    for (const language::Given& given : language::StartsInForce(variable)) add(given.slot);
+  }
+  return anchors;
+}
+
+// The model's entries and then the run's, each name once.
+Definitions Merged(const Definitions& of_model, const Definitions& of_run,
+                   const absl::flat_hash_set<const void*>& in_force) {
+  Definitions merged;
+  absl::flat_hash_map<std::string_view, v1::Definition*> by_name;
+  for (const Definitions* list : {&of_model, &of_run}) {
+    for (const v1::Definition& each : *list) {
+      if (!in_force.contains(&each) && !in_force.contains(&each.expression())) continue;
+      v1::Definition*& entry = by_name[each.name()];
+      if (entry == nullptr) entry = merged.Add();
+      *entry = each;
+    }
+  }
+  return merged;
+}
+
+// Each --input becomes a table, and a `set` that calls it.
+absl::Status AddSignals(const language::Network& network, const v1::Overrides& overrides,
+                        v1::Model& model) {
+  const language::Plan& root = *network.instances[0].plan;
+  const std::string_view time = root.ports.Find(root.module->time) < 0 ? root.module->time : "t";
+  for (int i = 0, suffix = 0; i < overrides.inputs_size(); ++i) {
+    if (root.ports.Find(time) >= 0 || root.module->parameters.Find(time) >= 0) {
+      return absl::InvalidArgumentError(
+          "--input cannot be exported, since a port of the root hides time");
+    }
+    const expr::Table& signal = network.signals[i];
+    v1::Table& table = *model.add_tables();
+    do {
+      table.set_name(expr::Cat("input_", ++suffix));
+    } while (root.module->callees.contains(table.name()));
+    table.mutable_x()->Add(signal.x.begin(), signal.x.end());
+    table.mutable_y()->Add(signal.y.begin(), signal.y.end());
+    table.set_interpolate(overrides.inputs(i).interpolate());
+    v1::Definition& set = *model.mutable_simulation()->add_set();
+    set.set_name(overrides.inputs(i).path());
+    set.set_expression(expr::Cat(table.name(), "(", time, ")"));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::Model> WithOptions(const language::Analysis& analysis,
+                                      const v1::RunOptions& options) {
+  v1::Model model = analysis.model();
+  model.set_format(language::kFormat);
+  v1::SimulationDefaults& simulation = *model.mutable_simulation();
+  if (options.has_t_start()) simulation.set_t_start(options.t_start());
+  if (options.has_t_end()) simulation.set_t_end(options.t_end());
+  if (options.has_dt()) simulation.set_dt(options.dt());
+  if (options.has_rtol()) simulation.set_rtol(options.rtol());
+  if (options.has_atol()) simulation.set_atol(options.atol());
+  const auto is_finite = [](double number) { return std::isfinite(number); };
+  if (!std::ranges::all_of(std::array{simulation.t_start(), simulation.t_end(), simulation.dt(),
+                                      simulation.rtol(), simulation.atol()},
+                           is_finite) ||
+      (simulation.has_dt() && simulation.dt() <= 0) ||
+      (simulation.has_rtol() && simulation.rtol() <= 0) || simulation.atol() < 0) {
+    return absl::InvalidArgumentError(
+        "the span and tolerances must be finite, dt and rtol above 0, and atol 0 or more");
+  }
+  const v1::Overrides& overrides = options.overrides();
+  if (!overrides.record().empty()) *simulation.mutable_record() = overrides.record();
+  const absl::flat_hash_set<const void*> in_force = ValuesInForce(analysis.network());
+  *simulation.mutable_set() =
+      Merged(analysis.model().simulation().set(), overrides.set(), in_force);
+  *simulation.mutable_init() =
+      Merged(analysis.model().simulation().init(), overrides.init(), in_force);
+  absl::Status status = AddSignals(analysis.network(), overrides, model);
+  if (simulation.has_t_end()) {
+    status.Update(language::CheckRunMeetsInputs(language::SpansOf(analysis.network().signals),
+                                                simulation.t_start(), simulation.t_end()));
+  }
+  if (!status.ok()) return status;
+  if (simulation.ByteSizeLong() == 0) model.clear_simulation();
+  return model;
+}
+
+// The JSON of an Any that holds the model. Protobuf would convert that in one piece, with no poll.
+absl::StatusOr<std::string> ToJson(const v1::Model& model) {
+  namespace protobuf = google::protobuf;
+  const std::string host = "type.googleapis.com";
+  const std::string type = host + "/" + model.GetTypeName();
+  const std::unique_ptr<protobuf::util::TypeResolver> resolver(
+      protobuf::util::NewTypeResolverForDescriptorPool(host,
+                                                       protobuf::DescriptorPool::generated_pool()));
+  const std::string binary = model.SerializeAsString();
+  base::PollingInput input(binary);
+  std::string json;
+  protobuf::io::StringOutputStream output(&json);
+  protobuf::util::JsonPrintOptions options;
+  options.add_whitespace = true;
+  const auto status =
+      protobuf::util::BinaryToJsonStream(resolver.get(), type, &input, &output, options);
+  if (!status.ok())
+    return absl::InvalidArgumentError("protobuf cannot write this model as JSON: " +
+                                      status.message().ToString());
+  json.insert(1, "\n \"@type\": \"" + type + "\",");  // The format, at least, follows.
+  return json;
+}
+
+absl::StatusOr<std::string> Write(const language::Analysis& analysis,
+                                  const v1::ExportModelRequest& request,
+                                  const base::Limits& limits) {
+  if (request.format() == v1::EXPORT_FORMAT_LATEX) return ToLatex(analysis, limits);
+  const absl::StatusOr<v1::Model> model = WithOptions(analysis, request.options());
+  if (!model.ok()) return model.status();
+  return request.format() == v1::EXPORT_FORMAT_YAML ? ToYaml(*model) : ToJson(*model);
+}
+
+absl::StatusOr<v1::ExportModelResponse> ExportC(const v1::ExportModelRequest& request,
+                                                const base::Limits& limits) {
+  const language::Analysis analysis(request.model(), request.options().overrides(), limits,
+                                    language::MayLackValue::kNothing);
+  if (absl::Status status = analysis.status(); !status.ok()) return status;
+  const absl::StatusOr<v1::Model> model = WithOptions(analysis, request.options());
+  if (!model.ok()) return model.status();
+  return ToC(*model, analysis.flattened().system);
+}
+
+}  // namespace
+
+absl::StatusOr<v1::ExportModelResponse> Export(const v1::ExportModelRequest& request,
+                                               const base::Limits& limits) {
+  if (request.format() == v1::EXPORT_FORMAT_C) return ExportC(request, limits);
+  const char* extension = request.format() == v1::EXPORT_FORMAT_YAML    ? ".yaml"
+                          : request.format() == v1::EXPORT_FORMAT_JSON  ? ".json"
+                          : request.format() == v1::EXPORT_FORMAT_LATEX ? ".tex"
+                                                                        : nullptr;
+  if (extension == nullptr)
+    return absl::InvalidArgumentError("the format must be C, YAML, JSON or LaTeX");
+  const language::Analysis analysis(request.model(), request.options().overrides(), limits,
+                                    language::MayLackValue::kAnything);
+  if (absl::Status status = analysis.status(); !status.ok()) return status;
+  absl::StatusOr<std::string> content = Write(analysis, request, limits);
+  if (!content.ok()) return content.status();
+  v1::ExportModelResponse response;
+  v1::File& file = *response.add_files();
+  // A client may use the name as a path.
+  file.set_name((expr::IsName(analysis.model().name()) ? analysis.model().name() : "model") +
+                extension);
+  file.set_content(*std::move(content));
+  return response;
+}
+
+}  // namespace malkus::exporter

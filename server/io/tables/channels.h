@@ -1,0 +1,23 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+#include "absl/status/statusor.h"
+#include "server/io/tables/table.h"
+
+// A long table has a row for each measurement: its time, its channel and its value. A wide table
+// has a row for each instant, and a column for each channel.
+namespace malkus::tables {
+
+// The labels of text columns are kept only within these bounds, which limits their memory.
+inline constexpr std::size_t kWidestLongTable = 32;
+inline constexpr std::size_t kMostChannels = 10'000;
+
+// Makes a long table wide, in the order of time. Any other table is returned as it is.
+//
+// With `input`, the path of an input, the result has only time and that input's channel. More
+// tables then count as long, since the input must not get the values of several channels.
+absl::StatusOr<Table> Widen(Table table, std::string_view input = {});
+
+}  // namespace malkus::tables

@@ -1,0 +1,112 @@
+#include "server/io/tables/reader.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <utility>
+
+#include "absl/strings/str_cat.h"
+#include "server/io/tables/encoding.h"
+#include "server/io/tables/names.h"
+#include "server/io/tables/npy_reader.h"
+#include "server/io/tables/text.h"
+#include "server/io/tables/text_reader.h"
+
+namespace malkus::tables {
+namespace {
+
+// Chooses a reader by the file's first bytes.
+class AnyReader final : public Reader {
+ public:
+  AnyReader(std::string_view source, RowKind kind) : source_(AsUtf8(source)), kind_(kind) {}
+
+  absl::Status Append(std::string_view bytes) override {
+    if (reader_ == nullptr) {
+      const std::string_view taken = bytes.substr(0, kOpening - opening_.size());
+      opening_ += taken;
+      bytes.remove_prefix(taken.size());
+      if (opening_.size() < kOpening) return absl::OkStatus();
+      if (absl::Status status = Choose(); !status.ok()) return status;
+    }
+    return reader_->Append(bytes);
+  }
+
+  absl::StatusOr<Table> Finish() override {
+    if (reader_ == nullptr) {
+      if (absl::Status status = Choose(); !status.ok()) return status;
+    }
+    return reader_->Finish();
+  }
+
+  std::size_t bytes_held() const override { return reader_ ? reader_->bytes_held() : 0; }
+
+ private:
+  static constexpr std::size_t kOpening = 512;
+
+  absl::Status Choose() {
+    constexpr std::array<std::pair<const char*, const char*>, 6> kOtherFormats = {{
+        {"PK\x03\x04", "a zip archive, such as .xlsx or .npz"},
+        {"\x1F\x8B", "compressed by gzip"},
+        {"\xD0\xCF\x11\xE0", "an Excel workbook"},
+        {"\x89HDF", "an HDF5 file"},
+        {"MATLAB 5.0 MAT", "a MATLAB file"},
+        {"PAR1\x15", "a Parquet file"},
+    }};
+    for (const auto& [magic, what] : kOtherFormats) {
+      if (opening_.starts_with(magic)) {
+        return absl::InvalidArgumentError(
+            absl::StrCat(source_, ":1:1: the file is ", what, "; save the data as CSV or .npy"));
+      }
+    }
+    reader_ = opening_.starts_with(kNpyMagic) ? MakeNpyReader(source_)
+                                              : MakeTextReader(source_, opening_, kind_);
+    return reader_->Append(opening_);
+  }
+
+  std::string source_;
+  RowKind kind_;
+  std::string opening_;
+  std::unique_ptr<Reader> reader_;
+};
+
+}  // namespace
+
+std::unique_ptr<Reader> MakeReader(std::string_view source) {
+  return std::make_unique<AnyReader>(source, RowKind::kInstant);
+}
+
+absl::StatusOr<Table> ReadTable(std::string_view source, std::string_view bytes, RowKind kind) {
+  AnyReader reader(source, kind);
+  if (absl::Status status = reader.Append(bytes); !status.ok()) return status;
+  return reader.Finish();
+}
+
+absl::StatusOr<Table> MakeTable(std::string_view source, std::vector<Column> columns) {
+  Table table{.source = AsUtf8(source), .columns = std::move(columns)};
+  if (table.columns.empty()) return absl::InvalidArgumentError(table.source + " has no columns");
+  const auto has_numbers = [](const Column& c) { return c.kind != Column::Kind::kText; };
+  const auto first = std::ranges::find_if(table.columns, has_numbers);
+  if (first == table.columns.end())
+    return absl::InvalidArgumentError(table.source + " has no column of numbers");
+  table.rows = first->values.size();
+  int position = 0;
+  for (Column& column : table.columns) column.position = ++position;
+  NameColumns(table.columns, table.source + ":1");
+  for (Column& column : table.columns) {
+    if (has_numbers(column) && column.values.size() != table.rows) {
+      return absl::InvalidArgumentError(absl::StrCat(table.source, ": ", column.name, " has ",
+                                                     column.values.size(), " values, but ",
+                                                     first->name, " has ", table.rows));
+    }
+    const auto infinite =
+        std::ranges::find_if(column.values, [](double v) { return std::isinf(v); });
+    if (infinite != column.values.end()) {
+      column.fault.Update(absl::InvalidArgumentError(
+          absl::StrCat(table.Place(infinite - column.values.begin(), column), ": ", column.name,
+                       " is infinite")));
+    }
+  }
+  return table;
+}
+
+}  // namespace malkus::tables

@@ -1,0 +1,127 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <deque>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "server/base/limits.h"
+#include "server/engine/expr/text.h"
+
+namespace malkus::language {
+
+using expr::Cat;
+using expr::Counted;
+using expr::Nearest;
+using expr::Quoted;
+
+// A character of a file. Lines and columns count from 1.
+struct Position {
+  int file = -1;
+  int line = 0;
+  int column = 0;
+};
+
+// A part of a Model message, by the address of its string or submessage, which the readers have
+// marked with a position. With `text`, it is the byte `offset` of that expression.
+struct Place {
+  const void* anchor = nullptr;
+  std::string_view text;
+  int offset = 0;
+};
+
+struct Diagnostic {
+  bool error = true;
+  Position position;
+  std::string file;
+  std::string path;
+  std::string message;
+  std::string excerpt;  // The offending line and a caret, or nothing.
+
+  // FILE:LINE:COLUMN: error: PATH: MESSAGE, and the excerpt.
+  std::string Text() const;
+};
+
+// Cut to about that size. It keeps both ends, since a message ends with its limit or its remedy.
+std::string Shortened(std::string_view text, std::size_t bytes);
+
+// "a.b" from "a" and "b". Either may be empty.
+std::string JoinPath(std::string_view outer, std::string_view inner);
+
+// The limits on a model, each as the end of a sentence that names its flag.
+enum class Limit : std::uint8_t { kBytes, kComponentDepth, kExpressionDepth, kSize, kNodes };
+
+// Collects what is wrong with one model, and knows where its parts came from.
+class Diagnostics {
+ public:
+  explicit Diagnostics(const base::Limits& limits) : limits_(limits) {}
+
+  const base::Limits& limits() const { return limits_; }
+
+  // The text is UTF-8 with \n for line ends.
+  int AddFile(std::string name, std::string text);
+  const std::string& text(int file) const { return files_[file].text; }
+  // The text from the start of that line on.
+  std::string_view FromLine(int file, int line);
+  void Mark(const void* anchor, Position position) { marks_.emplace_back(anchor, position); }
+  // For a part that the file only implies: it lies where `cause` does.
+  void MarkLike(const void* anchor, const void* cause) { Mark(anchor, PositionOf(cause)); }
+
+  // One fault in a submodel is reported once, however many instances have it.
+  void Error(const Place& place, std::string_view path, const std::string& message);
+  void Warning(const Place& place, std::string_view path, const std::string& message);
+  void ErrorAt(Position position, std::string_view path, const std::string& message);
+  void WarningAt(Position position, std::string_view path, const std::string& message);
+
+  // "<what> is over the server's limit of ...". Reporting one ends all further work.
+  std::string OverLimit(Limit limit, std::string_view what);
+
+  // Part of a component or model could not be read, so a name that it lacks is no further fault.
+  void MarkIncomplete(const void* message) { incomplete_.insert(message); }
+  bool IsIncomplete(const void* message) const { return incomplete_.contains(message); }
+
+  bool failed() const { return error_count_ > 0; }
+  // A limit was passed, or there are errors enough: look for no more.
+  bool halted() const { return over_limit_ || error_count_ >= kMostKept; }
+
+  // Errors first, each kind in the order of the text.
+  std::vector<Diagnostic> Sorted() const;
+  std::int64_t error_count() const { return error_count_; }
+  std::int64_t warning_count() const { return warning_count_; }
+
+ private:
+  static constexpr int kMostKept = 100;  // Of each kind.
+
+  struct File {
+    std::string name;
+    std::string text;
+    std::vector<std::size_t> line_starts;  // Filled when first needed.
+  };
+
+  void AddAtPlace(bool error, const Place& place, std::string_view path,
+                  const std::string& message);
+  void Add(bool error, Position position, const Place& place, std::string_view path,
+           const std::string& message);
+
+  Position PositionOf(const void* anchor);
+  Position Inside(Position start, const Place& place);
+
+  base::Limits limits_;
+  std::deque<File> files_;
+  std::vector<std::pair<const void*, Position>> marks_;  // Moved to positions_ when first needed.
+  absl::flat_hash_map<const void*, Position> positions_;
+  absl::flat_hash_set<const void*> incomplete_;
+  absl::flat_hash_set<std::tuple<const void*, int, std::string>> seen_;
+  std::vector<Diagnostic> diagnostics_;
+  std::int64_t error_count_ = 0;
+  std::int64_t warning_count_ = 0;
+  bool over_limit_ = false;
+};
+
+}  // namespace malkus::language

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "absl/status/status.h"
+#include "malkus/v1/model.pb.h"
+#include "server/language/diagnostics.h"
+#include "server/language/flatten/flatten.h"
+#include "server/language/flatten/network.h"
+#include "server/language/plan/plan.h"
+
+namespace malkus::language {
+
+// A model taken through every stage: read into a message, planned, instantiated, overridden,
+// ordered and flattened. Each stage works around the errors of those before it, so that
+// independent faults are found together. It refers to the source, the overrides and the varied
+// paths.
+class Analysis {
+ public:
+  Analysis(const v1::ModelSource& source, const v1::Overrides& overrides,
+           const base::Limits& limits, MayLackValue may_lack,
+           std::span<const VariedPath> varied = {});
+  Analysis(const Analysis&) = delete;
+  Analysis& operator=(const Analysis&) = delete;
+
+  // As Prepare() describes it.
+  absl::Status status() const;
+  // Errors and warnings.
+  v1::Problems problems() const;
+
+  // These need a status that is OK.
+  const v1::Model& model() const { return *model_; }
+  const Network& network() const { return network_; }
+  const Flattened& flattened() const { return flattened_; }
+  engine::System TakeSystem() { return std::move(flattened_.system); }
+
+ private:
+  Diagnostics diagnostics_;
+  v1::Model storage_;
+  const v1::Model* model_;
+  std::unique_ptr<Plans> plans_;
+  Network network_;
+  Flattened flattened_;
+};
+
+}  // namespace malkus::language

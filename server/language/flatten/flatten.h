@@ -1,0 +1,29 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "server/engine/expr/build.h"
+#include "server/engine/system/system.h"
+#include "server/language/flatten/network.h"
+#include "server/language/varied.h"
+
+namespace malkus::language {
+
+struct Flattened {
+  // Complete only if there was no error and every input has a value.
+  engine::System system;
+  std::vector<std::optional<expr::Value>> values;  // Of each slot, as one copy sees it.
+  std::vector<int> counts;                         // Of each replicated instance, else 0.
+  std::vector<VariedParameter> varied;
+};
+
+// Builds the graph of an ordered network, and reports arrays that do not fit.
+Flattened Flatten(const Network& network, Diagnostics& diagnostics);
+
+// Of the values given for all of a variable, the one that counts, or null.
+const Given* ChosenStart(const JoinedVariable& variable);
+// That, those of its rank, and the elements given over it, in the order in which they apply.
+std::vector<Given> StartsInForce(const JoinedVariable& variable);
+
+}  // namespace malkus::language

@@ -1,0 +1,296 @@
+#include "server/language/flatten/overrides.h"
+
+#include <algorithm>
+
+#include "server/io/tables/table.h"
+#include "server/io/tables/text.h"
+#include "server/language/plan/formulas.h"
+#include "server/language/read/load.h"
+
+namespace malkus::language {
+namespace {
+
+bool AnyPort(const Slot& /*slot*/) { return true; }
+bool IsSettable(const Slot& slot) { return slot.settable(); }
+bool IsVariable(const Slot& slot) { return slot.is(Port::Kind::kVariable); }
+
+absl::StatusOr<expr::Table> ReadInputSignal(const v1::InputSignal& signal) {
+  if (!v1::Interpolation_IsValid(signal.interpolate())) {
+    return absl::InvalidArgumentError("interpolate must be linear or hold");
+  }
+  const v1::File& file = signal.file();
+  absl::StatusOr<tables::Signal> points =
+      tables::ReadSignal(file.name(), file.content(), signal.path());
+  if (!points.ok()) return points.status();
+  return expr::Table{file.name(), std::move(points->t), std::move(points->values),
+                     signal.interpolate() == v1::INTERPOLATION_HOLD};
+}
+
+class OverrideApplier {
+ public:
+  OverrideApplier(Plans& plans, Network& network, Diagnostics& diagnostics)
+      : plans_(plans),
+        network_(network),
+        diagnostics_(diagnostics),
+        module_(*plans.root->module),
+        formulas_(plans, module_, diagnostics) {}
+
+  void Run(const v1::SimulationDefaults& defaults, const v1::Overrides& overrides,
+           std::span<const VariedPath> varied) {
+    Apply(defaults.set(), defaults.init(), kRankOfSimulation);
+    set_for_run_.clear();
+    Apply(overrides.set(), overrides.init(), kRankOfRun);
+    for (const VariedPath& each : varied) Vary(each);
+    if (!varied.empty()) DropStartsThatAreVaried();
+    for (const v1::InputSignal& signal : overrides.inputs()) Drive(signal);
+    for (const std::string& path :
+         overrides.record().empty() ? defaults.record() : overrides.record())
+      Record(path);
+    if (overrides.record().empty() && defaults.record().empty()) RecordDefaults();
+    KeepHeadingOfTimeApart();
+  }
+
+ private:
+  using DefinitionList = google::protobuf::RepeatedPtrField<v1::Definition>;
+
+  void Apply(const DefinitionList& set, const DefinitionList& init, int rank) {
+    for (const v1::Definition& each : set) {
+      if (diagnostics_.halted()) return;
+      if (rank != kRankOfRun || !SetsFunction(each)) Set(each.name(), Make(each, "set "), rank);
+    }
+    NameNumbers last;
+    for (int i = 0; i < init.size(); ++i) last[init[i].name()] = i;
+    for (int i = 0; i < init.size() && !diagnostics_.halted(); ++i) {
+      if (last[init[i].name()] == i)
+        network_.AddStart(init[i].name(), Make(init[i], "init "), 0, rank, diagnostics_);
+    }
+  }
+
+  void Vary(const VariedPath& varied) {
+    const int number = network_.varied_count++;
+    if (diagnostics_.halted()) return;
+    const Place place{&varied.path};
+    const auto fail = [&](const auto&... why) {
+      diagnostics_.Error(place, varied.origin, Cat(why...));
+    };
+    const auto target = network_.Find(
+        0, varied.path, place,
+        varied.init ? Network::Search{"variable", IsVariable, varied.origin}
+                    : Network::Search{"input or parameter", IsSettable, varied.origin},
+        diagnostics_);
+    if (!target) {
+      network_.has_unknown_set = true;
+      return;
+    }
+    const Slot slot = network_.slots[target->slot];
+    if (varied.init && !IsVariable(slot)) {
+      return fail(Quoted(varied.path), " is ", Article(slot.port->kind),
+                  ", but only a variable has a start value",
+                  slot.settable() ? "; use --vary, or head its column without .init" : "");
+    }
+    if (!varied.init && IsVariable(slot)) {
+      return fail(varied.path,
+                  " is a variable; vary its start value with --vary-init, or head its column ",
+                  varied.path, ".init");
+    }
+    if (!varied.init && !slot.settable()) return fail(WhyNotSettable(target->slot, "vary"));
+    const int head = varied.init ? network_.variables[slot.variable].members[0] : target->slot;
+    if (!varied_.emplace(head, target->element).second)
+      return fail(varied.path, " is varied twice");
+
+    const Formula& formula =
+        plans_.formulas.emplace_back(Formula{.place = place,
+                                             .syntax = {.terms = {{.number = varied.value}}},
+                                             .plain = true,
+                                             .numbers = {varied.value},
+                                             .varied = number,
+                                             .nodes = 1});
+    if (!varied.init) return Set(varied.path, formula, kRankOfRun);
+    network_.variables[slot.variable].starts.push_back(
+        network_.AddGiven(*target, formula, 0, kRankOfRun, place));
+  }
+
+  void DropStartsThatAreVaried() {
+    for (JoinedVariable& variable : network_.variables) {
+      std::erase_if(variable.starts, [&](const Given& start) {
+        return start.rank == kRankOfRun && network_.slots[start.slot].formula->varied == kNone &&
+               varied_.contains(std::pair(variable.members[0], start.element));
+      });
+    }
+  }
+
+  // Time answers to t as well, as in the results.
+  bool IsTime(std::string_view name) const {
+    return (name == module_.time || name == "t") && plans_.root->ports.Find(name) < 0 &&
+           module_.parameters.Find(name) < 0;
+  }
+
+  const Formula& Make(const v1::Definition& definition, std::string_view verb) {
+    const std::string owner = Cat(verb, definition.name());
+    Formula& formula = formulas_.Make(definition, {owner, ""});
+    nodes_ = std::min(kHuge, nodes_ + formula.nodes);
+    if (nodes_ + plans_.root->totals.nodes > diagnostics_.limits().expression_nodes &&
+        !diagnostics_.halted()) {
+      diagnostics_.Error(formula.place, owner,
+                         diagnostics_.OverLimit(Limit::kNodes, "the number of expression nodes"));
+    }
+    for (std::size_t i = 0; i < formula.names.size(); ++i) {
+      const auto& [name, offset] = formula.syntax.names[i];
+      if (IsTime(name)) {
+        formula.names[i] = {Reference::Kind::kTime};
+      } else if (const auto target =
+                     network_.Find(0, name, formula.At(offset),
+                                   {"port or parameter", AnyPort, owner}, diagnostics_)) {
+        formula.names[i] = {Reference::Kind::kSlot, target->slot};
+      }
+    }
+    return formula;
+  }
+
+  // The nearest inputs and parameters that a slot is computed from, apart from through variables.
+  std::string SettableSources(int slot) const {
+    constexpr std::size_t kMostListed = 4;
+    std::string list;
+    std::size_t listed = 0;
+    std::vector<int> queue;
+    absl::flat_hash_set<int> seen;
+    network_.AppendReads(slot, queue);
+    for (std::size_t i = 0; i < queue.size() && listed < kMostListed; ++i) {
+      const Slot& source = network_.slots[queue[i]];
+      if (!seen.insert(queue[i]).second || source.variable != kNone) continue;
+      if (source.settable()) {
+        list += Cat(listed++ == 0 ? "" : " or ", network_.PathOf(queue[i]));
+      } else {
+        network_.AppendReads(queue[i], queue);
+      }
+    }
+    return list;
+  }
+
+  std::string WhyNotSettable(int number, std::string_view verb) const {
+    const Slot& slot = network_.slots[number];
+    const std::string path = network_.PathOf(number);
+    if (slot.variable != kNone)
+      return Cat(path, " is a variable; give its start value with --init");
+    const std::string sources = SettableSources(number);
+    const std::string remedy = sources.empty() ? "" : Cat("; ", verb, " ", sources, " instead");
+    if (!slot.is(Port::Kind::kInput))
+      return Cat(path, " is an output, which the model computes", remedy);
+    return Cat(
+        path, " is ", slot.formula->is_name() ? "wired to " : "fed by ",
+        Quoted(slot.formula->place.text),
+        remedy.empty() ? ", so only a change to the model can give it another value" : remedy);
+  }
+
+  void Set(const std::string& path, const Formula& formula, int rank) {
+    const Place place{&path};
+    const auto target =
+        network_.Find(0, path, place, {"input or parameter", IsSettable, "set"}, diagnostics_);
+    if (!target) {
+      // The path may be a misspelling of an input that has no other value.
+      network_.has_unknown_set = true;
+      return;
+    }
+    if (!network_.slots[target->slot].settable())
+      return diagnostics_.Error(place, "set", WhyNotSettable(target->slot, "set"));
+    if (target->element != kNone) {
+      const Given given = network_.AddGiven(*target, formula, 0, rank, place);
+      return network_.set_elements[target->slot].push_back(given);
+    }
+    if (formula.callees.empty() || formula.callees[0].kind != Callee::Kind::kSignal) {
+      set_for_run_.insert(target->slot);
+    } else if (!set_for_run_.insert(target->slot).second) {
+      return diagnostics_.Error(place, "input", Cat(path, " has been given a value already"));
+    }
+    Slot& slot = network_.slots[target->slot];
+    if (slot.formula != nullptr && slot.formula->is_array && formula.plain && !formula.is_array) {
+      diagnostics_.Warning(place, "set",
+                           Cat("one number replaces the whole array ", path, " of ",
+                               Counted(std::ssize(slot.formula->numbers), "element"),
+                               "; to keep its length, give an array"));
+    }
+    slot.formula = &formula;
+    slot.scope = 0;
+    slot.origin = Origin::kRun;
+    if (const auto found = network_.set_elements.find(target->slot);
+        found != network_.set_elements.end()) {
+      // They are in the order of their ranks, from the model's to the run's.
+      std::vector<Given>& elements = found->second;
+      elements.erase(elements.begin(),
+                     std::ranges::partition_point(
+                         elements, [rank](const Given& each) { return each.rank > rank; }));
+    }
+  }
+
+  void Drive(const v1::InputSignal& signal) {
+    if (diagnostics_.halted()) return;
+    absl::StatusOr<expr::Table> table = ReadInputSignal(signal);
+    Formula& formula = plans_.formulas.emplace_back(
+        Formula{.place = {&signal},
+                .syntax = {.terms = {{expr::Term::Kind::kName}, {expr::Term::Kind::kCall, 1}},
+                           .names = {{"t"}},
+                           .functions = {{Quoted(signal.file().name())}}},
+                .names = {{Reference::Kind::kTime}},
+                .callees = {{Callee::Kind::kSignal, static_cast<int>(network_.signals.size())}},
+                .valid = table.ok()});
+    if (table.ok()) {
+      network_.signals.push_back(*std::move(table));
+    } else {
+      diagnostics_.Error({}, Cat("input ", signal.path()), std::string(table.status().message()));
+    }
+    Set(signal.path(), formula, kRankOfRun);
+  }
+
+  void Record(const std::string& path) {
+    const std::string_view name = tables::Trim(path);
+    if (IsTime(name)) {
+      // The first column is t already.
+      if (name != "t") network_.columns.push_back({std::string(name), {}, {&path}});
+    } else if (const auto target = network_.Find(
+                   0, name, {&path}, {"port or parameter", AnyPort, "record"}, diagnostics_)) {
+      network_.columns.push_back({std::string(name), *target, {&path}});
+    }
+  }
+
+  // The first column is t, and readers that find columns by name would take a second for it.
+  void KeepHeadingOfTimeApart() {
+    std::string heading = "t_";
+    while (plans_.root->ports.Find(heading) >= 0 || module_.parameters.Find(heading) >= 0 ||
+           heading == module_.time) {
+      heading += '_';
+    }
+    for (Column& column : network_.columns) {
+      if (column.name == "t") column.name = heading;
+    }
+  }
+
+  void RecordDefaults() {
+    const auto add = [this](int slot) {
+      network_.columns.push_back({network_.PathOf(slot), {slot}, network_.slots[slot].port->place});
+    };
+    for (const JoinedVariable& variable : network_.variables) add(variable.members[0]);
+    const int first = network_.instances[0].first_port;
+    for (int i = 0; i < std::ssize(plans_.root->ports.list); ++i) {
+      if (network_.slots[first + i].is(Port::Kind::kOutput)) add(first + i);
+    }
+  }
+
+  Plans& plans_;
+  Network& network_;
+  Diagnostics& diagnostics_;
+  const Module& module_;
+  FormulaMaker formulas_;
+  absl::flat_hash_set<int> set_for_run_;
+  absl::flat_hash_set<std::pair<int, int>> varied_;  // Slots and elements.
+  std::int64_t nodes_ = 0;
+};
+
+}  // namespace
+
+void ApplyOverrides(const v1::SimulationDefaults& defaults, const v1::Overrides& overrides,
+                    std::span<const VariedPath> varied, Plans& plans, Network& network,
+                    Diagnostics& diagnostics) {
+  OverrideApplier(plans, network, diagnostics).Run(defaults, overrides, varied);
+}
+
+}  // namespace malkus::language

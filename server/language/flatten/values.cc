@@ -1,0 +1,215 @@
+#include "server/language/flatten/values.h"
+
+#include <algorithm>
+
+#include "malkus/v1/model.pb.h"
+#include "server/engine/expr/evaluate.h"
+
+namespace malkus::language {
+
+using expr::Value;
+
+class Values::FormulaScope final : public expr::Scope {
+ public:
+  // `scope` is where the names are looked up. It differs from the site's inside a function.
+  FormulaScope(Values& values, const Formula& formula, int scope, const Site& site,
+               std::span<const Value> arguments)
+      : values_(values),
+        network_(values.network_),
+        graph_(values.system_.graph),
+        formula_(formula),
+        scope_(scope),
+        site_(site),
+        arguments_(arguments) {}
+
+  std::optional<Value> Build() {
+    return formula_.valid ? expr::Build(graph_, formula_.syntax, *this) : std::nullopt;
+  }
+
+  std::optional<Value> Read(int name) override {
+    const Reference reference = formula_.names[name];
+    switch (reference.kind) {
+      case Reference::Kind::kTime:
+        return Value{graph_.Time()};
+      case Reference::Kind::kArgument:
+        return Copy(arguments_[reference.number]);
+      case Reference::Kind::kIndex:
+      case Reference::Kind::kCount:
+        return OfCopies(reference);
+      default: {
+        const int slot = network_.SlotOf(reference, scope_);
+        if (slot == kNone) return std::nullopt;
+        const auto value =
+            values_.Read(slot, scope_, formula_.At(formula_.syntax.names[name].offset), site_);
+        return value ? Copy(*value) : std::nullopt;
+      }
+    }
+  }
+
+  // An input is called by what feeds it, since that is where its length comes from.
+  std::string Describe(int name) override {
+    const int slot = network_.SlotOf(formula_.names[name], scope_);
+    if (slot == kNone) return formula_.syntax.names[name].name;
+    const Slot& input = network_.slots[slot];
+    const bool wired =
+        input.is(Port::Kind::kInput) && input.formula != nullptr && input.formula->is_name();
+    const int source = wired ? network_.SlotOf(input.formula->names[0], input.scope) : kNone;
+    return source == kNone ? network_.PathOf(slot)
+                           : Cat(network_.PathOf(slot), " (from ", network_.PathOf(source), ")");
+  }
+
+  bool Defines(int function) override {
+    return formula_.callees[function].kind != Callee::Kind::kBuiltin;
+  }
+
+  std::optional<Value> Call(int function, std::span<const Value> arguments) override {
+    const Callee callee = formula_.callees[function];
+    if (callee.kind == Callee::Kind::kFunction) {
+      const Formula& body = *network_.instances[scope_].plan->module->functions[callee.number].body;
+      return FormulaScope(values_, body, scope_, site_, arguments).Build();
+    }
+    const std::optional<int> table = values_.TableNumber(callee, scope_);
+    if (!table || !Spend(std::ssize(arguments[0].elements))) return std::nullopt;
+    return expr::LookUp(graph_, *table, arguments[0]);
+  }
+
+  std::optional<std::vector<double>> Evaluate(expr::NodeId node) override {
+    return values_.Evaluate(node, formula_.place, site_);
+  }
+  bool Spend(std::int64_t nodes) override { return values_.Spend(nodes, formula_.place, site_); }
+  void Report(expr::Fault fault) override {
+    values_.Fail(formula_.At(fault.offset), site_, std::move(fault.message));
+  }
+
+ private:
+  std::optional<Value> Copy(const Value& value) {
+    if (!value.elements.empty() && !Spend(std::ssize(value.elements))) return std::nullopt;
+    return value;
+  }
+
+  std::optional<Value> OfCopies(Reference reference) {
+    const Instance& instance = network_.instances[scope_];
+    const bool from_outside = reference.child >= 0;
+    const int copies = from_outside ? instance.first_child + reference.child : instance.copies;
+    const int count = copies == kNone ? 0 : values_.counts[copies];
+    if (count == 0) return std::nullopt;
+    if (reference.kind == Reference::Kind::kCount) return Value{graph_.Constant(count)};
+    return Value{graph_.Index(count), from_outside ? count : expr::kScalar};
+  }
+
+  Values& values_;
+  const Network& network_;
+  expr::Graph& graph_;
+  const Formula& formula_;
+  int scope_;
+  const Site& site_;
+  std::span<const Value> arguments_;
+};
+
+Values::Values(const Network& network, engine::System& system, Diagnostics& diagnostics)
+    : of_slot(network.slots.size()),
+      counts(network.instances.size()),
+      network_(network),
+      system_(system),
+      diagnostics_(diagnostics) {}
+
+std::optional<Value> Values::Build(const Formula& formula, const Site& site) {
+  if (diagnostics_.halted()) return std::nullopt;
+  std::optional<Value> value = FormulaScope(*this, formula, site.scope, site, {}).Build();
+  return Spend(0, formula.place, site) ? value : std::nullopt;
+}
+
+std::optional<Value> Values::Read(int slot, int scope, const Place& place, const Site& site) {
+  const std::optional<Value>& value = of_slot[slot];
+  const int copies = network_.instances[network_.slots[slot].instance].copies;
+  if (!value || copies == kNone || copies == network_.instances[scope].copies) return value;
+  if (value->length != expr::kScalar) {
+    return Fail(place, site,
+                Cat(network_.PathOf(slot),
+                    " is an array in each copy, so it cannot be read from outside them"));
+  }
+  return Value{system_.graph.Broadcast(value->node, counts[copies]), counts[copies]};
+}
+
+std::optional<std::vector<double>> Values::Evaluate(expr::NodeId node, const Place& place,
+                                                    const Site& site) {
+  const expr::Graph& graph = system_.graph;
+  if (const std::optional<double> number = graph.AsConstant(node)) return std::vector{*number};
+  const std::vector<expr::NodeId> needed = expr::NodesNeededBy(graph, std::span(&node, 1));
+  for (const expr::NodeId each : needed) {
+    array_elements_ += graph.size(each);
+    if (VariedParameter* parameter = VariedAt(each)) parameter->shapes_system = true;
+  }
+  if (!Spend(std::ssize(needed), place, site)) return std::nullopt;
+  expr::Evaluator evaluator(graph, std::span(&node, 1));
+  evaluator.Evaluate([this](const expr::Node& leaf) { return ParameterValues(system_, leaf); });
+  return std::vector(evaluator[node].begin(), evaluator[node].end());
+}
+
+bool Values::ReadsVaried(expr::NodeId node, const Place& place, const Site& site) {
+  if (varied.empty()) return false;
+  const std::vector<expr::NodeId> needed = expr::NodesNeededBy(system_.graph, std::span(&node, 1));
+  return Spend(std::ssize(needed), place, site) &&
+         std::ranges::any_of(needed,
+                             [this](expr::NodeId each) { return VariedAt(each) != nullptr; });
+}
+
+VariedParameter* Values::VariedAt(expr::NodeId node) const {
+  const expr::Node& leaf = system_.graph[node];
+  const auto found =
+      leaf.op == expr::Op::kParameter ? varied.find(static_cast<int>(leaf.payload)) : varied.end();
+  return found == varied.end() ? nullptr : found->second;
+}
+
+bool Values::Spend(std::int64_t nodes, const Place& place, const Site& site) {
+  if (diagnostics_.halted()) return false;
+  // An array node stands for many values, and whoever evaluates the graph holds them all.
+  constexpr int kElementsForOneNode = 64;
+  const expr::Graph& graph = system_.graph;
+  while (counted_nodes_ < graph.node_count()) array_elements_ += graph.size(counted_nodes_++);
+  spent_nodes_ += nodes;
+  const std::int64_t limit = diagnostics_.limits().expression_nodes;
+  if (spent_nodes_ <= limit && array_elements_ / kElementsForOneNode <= limit) return true;
+  const std::string what = spent_nodes_ > limit
+                               ? "the number of expression nodes"
+                               : Cat("the number of expression nodes, with ", kElementsForOneNode,
+                                     " array elements counted as one,");
+  faulty_places_.clear();
+  Fail(place, site, diagnostics_.OverLimit(Limit::kNodes, what));
+  return false;
+}
+
+std::nullopt_t Values::Fail(const Place& place, const Site& site, std::string message) {
+  // The instances of a submodel would each repeat the fault.
+  if (faulty_places_.emplace(place.anchor, place.offset).second) {
+    faults.push_back({place,
+                      site.slot != kNone ? network_.PathOf(site.slot)
+                                         : JoinPath(network_.instances[site.scope].path, site.part),
+                      std::move(message)});
+  }
+  return std::nullopt;
+}
+
+std::optional<int> Values::TableNumber(Callee callee, int scope) {
+  const bool is_signal = callee.kind == Callee::Kind::kSignal;
+  const v1::Table* table =
+      is_signal ? nullptr : network_.instances[scope].plan->module->tables[callee.number];
+  if (!is_signal && table == nullptr) return std::nullopt;
+  const auto [entry, added] = table_numbers_.try_emplace(
+      is_signal ? static_cast<const void*>(&network_.signals[callee.number]) : table);
+  if (added) {
+    entry->second = system_.graph.AddTable(
+        is_signal ? network_.signals[callee.number]
+                  : expr::Table{table->name(),
+                                {table->x().begin(), table->x().end()},
+                                {table->y().begin(), table->y().end()},
+                                table->interpolate() == v1::INTERPOLATION_HOLD});
+  }
+  return entry->second;
+}
+
+std::span<const double> ParameterValues(const engine::System& system, const expr::Node& leaf) {
+  return system.parameters[leaf.payload].values;
+}
+
+}  // namespace malkus::language

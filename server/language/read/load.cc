@@ -1,0 +1,195 @@
+#include "server/language/read/load.h"
+
+#include <algorithm>
+#include <filesystem>
+#include <map>
+
+#include "server/base/poll.h"
+#include "server/language/read/builtins.h"
+#include "server/language/read/reader.h"
+
+namespace malkus::language {
+namespace {
+
+std::string NormalPath(const std::filesystem::path& path) {
+  return path.lexically_normal().generic_string();
+}
+
+// Reads a file and, in place, each that it imports.
+class Loader {
+ public:
+  Loader(const RunNames& run, Diagnostics& diagnostics) : run_(run), diagnostics_(diagnostics) {}
+
+  void Offer(const v1::File& file) {
+    files_.try_emplace(NormalPath(file.name()), file.name(), file.content());
+  }
+
+  bool Read(const std::string& name, std::string_view content, v1::Model& model) {
+    const std::string path = NormalPath(name);
+    return Read(files_.insert_or_assign(path, File{name, content}).first->second, {}, model);
+  }
+
+ private:
+  struct File {
+    File(std::string name, std::string_view content) : name(std::move(name)), content(content) {}
+
+    std::string name;
+    std::string_view content;
+    bool parsed = false;
+    std::optional<Document> document;
+  };
+
+  // Even an empty import takes memory, and imports of imports multiply.
+  static constexpr std::int64_t kLeastBytesOfFile = 1024;
+
+  bool Spend(std::int64_t bytes, Position at) {
+    if (bytes_ + bytes <= diagnostics_.limits().model_bytes) return true;
+    const char* what =
+        reading_.empty() ? "the model's text" : "the model's text, with its imports written out,";
+    diagnostics_.ErrorAt(at, "", diagnostics_.OverLimit(Limit::kBytes, what));
+    return false;
+  }
+
+  bool Read(File& file, Position imported_at, v1::Model& model) {
+    if (!std::exchange(file.parsed, true) && Spend(std::ssize(file.content), imported_at)) {
+      file.document = Document::Parse(file.name, file.content, diagnostics_);
+    }
+    if (!file.document) return false;
+    const std::int64_t bytes =
+        std::max(file.document->expanded_bytes(), reading_.empty() ? 0 : kLeastBytesOfFile);
+    if (!Spend(bytes, imported_at)) return false;
+    bytes_ += bytes;
+    const Node root = file.document->root();
+    reading_.push_back(&file);
+    if (root.Find("object_data") || root.Find("ported_object")) {
+      ReadPsympleModel(root, model, reading_.size() == 1 ? run_ : RunNames(), diagnostics_);
+    } else if (root.Find("@type")) {
+      ReadMessageJson(root, model, diagnostics_);
+    } else {
+      ReadYamlModel(
+          root, model,
+          [this](Node path, v1::Model& imported) {
+            if (!Import(path, imported)) diagnostics_.MarkIncomplete(&imported);
+          },
+          diagnostics_);
+    }
+    reading_.pop_back();
+    return true;
+  }
+
+  bool Import(Node node, v1::Model& model) {
+    const auto refuse = [&](const std::string& message) {
+      diagnostics_.ErrorAt(node.position(), "", message);
+      return false;
+    };
+    if (std::ssize(reading_) > diagnostics_.limits().component_depth) {
+      return refuse(diagnostics_.OverLimit(Limit::kComponentDepth, "the nesting of imports"));
+    }
+    constexpr std::size_t kLongestPath = 4096;
+    const auto folder = std::filesystem::path(reading_.back()->name).parent_path();
+    const std::string path = NormalPath(folder / node.text().substr(0, kLongestPath));
+    const auto found = files_.find(path);
+    if (found == files_.end()) {
+      return refuse(Cat("cannot import ", Quoted(node.text()), ": no file ", Quoted(path),
+                        " came with the model; does it exist, and can it be read?"));
+    }
+    const auto first = std::ranges::find(reading_, &found->second);
+    if (first == reading_.end()) return Read(found->second, node.position(), model);
+    std::string cycle;
+    for (auto each = first; each != reading_.end(); ++each)
+      cycle += Cat(Quoted((*each)->name), " -> ");
+    return refuse(diagnostics_.OverLimit(
+        Limit::kComponentDepth,
+        Cat("a file imports itself (", cycle, Quoted(found->second.name), "), so the nesting")));
+  }
+
+  const RunNames& run_;
+  Diagnostics& diagnostics_;
+  std::map<std::string, File> files_;
+  std::vector<const File*> reading_;
+  std::int64_t bytes_ = 0;
+};
+
+bool LoadBuiltin(const std::string& name, v1::Model& model, Diagnostics& diagnostics) {
+  Nearest nearest(name);
+  for (const Builtin& builtin : Builtins()) {
+    if (builtin.name == name)
+      return Loader({}, diagnostics).Read(name + ".yaml", builtin.source, model);
+    nearest.Consider(builtin.name);
+  }
+  diagnostics.Error({}, "",
+                    Cat("there is no file or built-in model ", Quoted(name), nearest.Hint()));
+  return false;
+}
+
+const v1::Model* LoadSource(const v1::ModelSource& source, const RunNames& run, v1::Model& storage,
+                            Diagnostics& diagnostics) {
+  switch (source.source_case()) {
+    case v1::ModelSource::kModel:
+      if (std::cmp_less_equal(source.model().ByteSizeLong(), diagnostics.limits().model_bytes)) {
+        return &source.model();
+      }
+      diagnostics.Error({}, "", diagnostics.OverLimit(Limit::kBytes, "the size of the model"));
+      return nullptr;
+    case v1::ModelSource::kText: {
+      constexpr std::size_t kLongestName = 4096;
+      const v1::File& file = source.text().file();
+      Loader loader(run, diagnostics);
+      for (const v1::File& import : source.text().imports()) {
+        if (import.name().size() <= kLongestName) loader.Offer(import);
+      }
+      const bool named = !file.name().empty() && file.name().size() <= kLongestName;
+      return loader.Read(named ? file.name() : "model", file.content(), storage) ? &storage
+                                                                                 : nullptr;
+    }
+    case v1::ModelSource::kBuiltin:
+      return LoadBuiltin(source.builtin(), storage, diagnostics) ? &storage : nullptr;
+    default:
+      diagnostics.Error({}, "", "the request has no model");
+      return nullptr;
+  }
+}
+
+void ReplaceFunctions(std::span<const v1::Function> given, v1::Model& model,
+                      Diagnostics& diagnostics) {
+  absl::flat_hash_map<std::string, v1::Function*> functions;
+  for (v1::Function& each : *model.mutable_functions()) functions[each.name()] = &each;
+  for (const v1::Function& each : given) {
+    if (const auto found = functions.find(each.name()); found != functions.end()) {
+      *found->second = each;
+      diagnostics.Mark(&found->second->expression(), {});  // It is no longer that of the file.
+    } else if (!diagnostics.failed()) {
+      diagnostics.Error({}, "set", Cat("the model has no function ", Quoted(each.name())));
+    }
+  }
+}
+
+}  // namespace
+
+const v1::Model* Load(const v1::ModelSource& source, v1::Model& storage, Diagnostics& diagnostics,
+                      const v1::Overrides& overrides, std::span<const VariedPath> varied) {
+  RunNames run;
+  std::vector<v1::Function> functions;
+  for (const v1::Definition& set : overrides.set()) {
+    base::Poll();
+    if (!SetsFunction(set)) {
+      run.paths.insert(set.name());
+    } else if (std::optional<v1::Function> function = ParseFunctionHead(set.name())) {
+      function->set_expression(set.has_number() ? expr::NumberText(set.number())
+                                                : set.expression());
+      run.functions.insert(functions.emplace_back(*std::move(function)).name());
+    } else {
+      diagnostics.Error({}, "set", Cat(Quoted(set.name()), " is neither a path nor like f(a, b)"));
+    }
+  }
+  for (const v1::InputSignal& input : overrides.inputs()) run.paths.insert(input.path());
+  for (const VariedPath& each : varied) run.paths.insert(each.path);
+
+  const v1::Model* model = LoadSource(source, run, storage, diagnostics);
+  if (model == nullptr || functions.empty()) return model;
+  if (model != &storage) storage = *model;
+  ReplaceFunctions(functions, storage, diagnostics);
+  return &storage;
+}
+
+}  // namespace malkus::language

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+#include "malkus/v1/identification.pb.h"
+#include "server/io/tables/reader.h"
+#include "server/service/rpc/call.h"
+
+namespace malkus::service {
+
+// Gathers a fit's trajectories from their messages, within the server's limit. A file is parsed as
+// it comes, and only its numbers are kept.
+class FitData {
+ public:
+  explicit FitData(Call& call) : call_(call) {}
+
+  absl::Status Add(const v1::Dataset& dataset, bool continues);
+  absl::StatusOr<std::vector<tables::Table>> Finish();
+
+ private:
+  absl::Status AddBytes(std::string_view bytes);
+  absl::Status AddColumns(const v1::DataColumns& columns, bool continues);
+  absl::Status EndTrajectory();
+  absl::Status CheckSize(std::size_t open_bytes) const;
+
+  Call& call_;
+  std::vector<tables::Table> tables_;
+  std::size_t received_ = 0;
+  std::size_t held_ = 0;  // By the tables.
+  // The open trajectory has a name, and either a reader or columns.
+  std::optional<std::string> name_;
+  std::unique_ptr<tables::Reader> reader_;
+  std::vector<tables::Column> columns_;
+};
+
+}  // namespace malkus::service

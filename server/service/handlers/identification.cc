@@ -1,0 +1,103 @@
+#include "server/service/handlers/identification.h"
+
+#include <chrono>
+#include <utility>
+
+#include "server/analysis/distill/distill.h"
+#include "server/analysis/identify/fit.h"
+#include "server/io/export/yaml.h"
+#include "server/service/handlers/fit_data.h"
+#include "server/service/handlers/fit_executor.h"
+
+namespace malkus::service {
+namespace {
+
+// Sends progress in any response that has a field for it.
+template <typename Response>
+FitExecutor ReportingExecutor(Call& call) {
+  return FitExecutor(call, [&call](std::string_view stage, double fraction) {
+    Response response;
+    response.mutable_progress()->set_stage(std::string(stage));
+    response.mutable_progress()->set_fraction(fraction);
+    call.Send(response);
+  });
+}
+
+using Clock = std::chrono::steady_clock;
+
+// `start` is when the work began, of which `compile_seconds` were not spent solving.
+template <typename Response>
+absl::Status SendResult(Call& call, absl::StatusOr<v1::FitResult> result, Response response,
+                        Clock::time_point start, double compile_seconds = 0) {
+  const std::chrono::duration<double> time = Clock::now() - start;
+  call.AddTimes(compile_seconds, time.count() - compile_seconds);
+  if (call.cancellation().requested()) return call.cancellation().status();
+  if (!result.ok()) return result.status();
+  result->set_surrogate_yaml(exporter::ToYaml(result->surrogate()));
+  *response.mutable_result() = *std::move(result);
+  call.Send(response);
+  return absl::OkStatus();
+}
+
+template <typename Response>
+absl::Status FitAndSend(Call& call, identify::FitTask task, FitExecutor& executor) {
+  const Clock::time_point start = Clock::now();
+  return SendResult(call,
+                    identify::Fit(std::move(task), call.limits(), call.server().cache, executor),
+                    Response(), start);
+}
+
+}  // namespace
+
+Task Fit(Call& call, const v1::FitRequest& request) {
+  absl::Status status = identify::CheckOptions(request.options());
+  FitData data(call);
+  for (int i = 0; status.ok() && i < request.data_size(); ++i) {
+    status = data.Add(request.data(i), /*continues=*/false);
+  }
+  if (!status.ok()) co_return status;
+  absl::StatusOr<std::vector<tables::Table>> tables = data.Finish();
+  if (!tables.ok()) co_return tables.status();
+  co_await call.Yield(Lane::kFitting);
+  FitExecutor executor(call, nullptr);
+  co_return FitAndSend<v1::FitResponse>(
+      call, {*std::move(tables), request.columns(), request.options()}, executor);
+}
+
+Task FitStream(Call& call) {
+  identify::FitTask task;
+  FitData data(call);
+  v1::FitStreamRequest request;
+  for (bool first = true;; first = false) {
+    const bool received = co_await call.Read(request);
+    if (!received) break;
+    absl::Status status;
+    if (first) {
+      task.columns = request.columns();
+      task.options = request.options();
+      status = identify::CheckOptions(task.options);
+    } else if (request.has_columns() || request.has_options()) {
+      status = absl::InvalidArgumentError("only the first message may hold columns and options");
+    }
+    if (status.ok() && request.has_data()) status = data.Add(request.data(), request.continues());
+    if (!status.ok()) co_return status;
+  }
+  absl::StatusOr<std::vector<tables::Table>> tables = data.Finish();
+  if (!tables.ok()) co_return tables.status();
+  task.tables = *std::move(tables);
+  co_await call.Yield(Lane::kFitting);
+  FitExecutor executor = ReportingExecutor<v1::FitStreamResponse>(call);
+  co_return FitAndSend<v1::FitStreamResponse>(call, std::move(task), executor);
+}
+
+Task Distill(Call& call, const v1::DistillRequest& request) {
+  const Clock::time_point start = Clock::now();
+  FitExecutor executor = ReportingExecutor<v1::DistillResponse>(call);
+  v1::DistillResponse response;
+  absl::StatusOr<v1::FitResult> result = distill::Distill(
+      request, call.limits(), call.server().cache, executor, *response.mutable_statistics());
+  co_return SendResult(call, std::move(result), response, start,
+                       response.statistics().compile_seconds());
+}
+
+}  // namespace malkus::service

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "malkus/v1/run.pb.h"
+#include "server/io/convert/runs.h"
+#include "server/service/rpc/call.h"
+#include "server/service/rpc/task.h"
+
+namespace malkus::service {
+
+// convert::RunOf() through the server's cache of flattened models. Reading a model takes
+// longer than a short run of it, and a dashboard asks for the same one again and again.
+//
+// It starts in any lane, and moves to Lane::kReading unless the model is cached and small.
+Task PrepareCachedRun(Call& call, const v1::ModelSource& source, const v1::RunOptions& options,
+                      convert::PreparedRun& run);
+
+}  // namespace malkus::service

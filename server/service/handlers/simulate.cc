@@ -1,0 +1,242 @@
+#include "server/service/handlers/simulate.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cmath>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+
+#include "server/base/poll.h"
+#include "server/engine/solve/run/run.h"
+#include "server/io/convert/runs.h"
+#include "server/service/handlers/encoded_chunk.h"
+#include "server/service/handlers/model_cache.h"
+#include "server/service/handlers/pacing.h"
+#include "server/service/handlers/thinning.h"
+
+namespace malkus::service {
+namespace {
+
+constexpr std::size_t kChunkValues = kMessageBytes / sizeof(double);
+
+// Streams one run. It waits for the client between messages, so a run holds its rows and a few
+// messages, whatever its length.
+class RunStream {
+ public:
+  RunStream(Call& call, const v1::SimulateRequest& request, const convert::PreparedRun& prepared,
+            solve::Run& run)
+      : call_(call),
+        prepared_(prepared),
+        run_(run),
+        rows_(run.column_count(),
+              std::max<std::size_t>(
+                  std::min<std::size_t>(kChunkValues / run.column_count(), run.row_count()), 1)),
+        pacer_(request.pace(),
+               request.has_pace_from() ? std::max(request.pace_from(), run.t()) : run.t()) {
+    if (request.thin_intervals() == 0) return;
+    thinner_.emplace(rows_.columns(), run.row_count(), request.thin_intervals());
+    thinned_.emplace(rows_.columns(), 2 * rows_.capacity() + thinner_->most_held());
+  }
+
+  // Also when the call is cancelled.
+  ~RunStream() {
+    const v1::RunStatistics totals = Statistics();
+    call_.AddTimes(totals.compile_seconds(), totals.solve_seconds());
+  }
+
+  // The run gets its code and its memory before anything is sent, since a client tries a refused
+  // call again only if it has had no answer.
+  Task Begin() {
+    for (Advance(); progress_ == kNeedsCompilation && rows_.count() == 0; Advance()) {
+      co_await call_.Yield(Lane::kCompiling);
+      run_.Compile();
+    }
+    base::Poll();
+    co_return absl::OkStatus();
+  }
+
+  Task SendHeader() {
+    v1::SimulateResponse response;
+    v1::TrajectoryHeader& header = *response.mutable_header();
+    header.set_column_count(run_.column_count());
+    header.set_row_count(run_.row_count());
+    header.set_t_start(t_start_);
+    header.set_t_end(prepared_.options.t_end);
+    header.add_columns("t");
+    std::size_t bytes = 0;
+    for (const engine::Named& column : prepared_.system->columns) {
+      const int size = prepared_.system->graph.size(column.node);
+      for (int i = 0; i < expr::ElementCount(size); ++i) {
+        if (bytes >= kMessageBytes) {
+          call_.Send(response);
+          header.clear_columns();
+          bytes = 0;
+          co_await call_.Yield(Lane::kSliced);
+        }
+        std::string& name = *header.add_columns();
+        name = engine::ElementPath(column.name, size, i);
+        bytes += name.size() + 2;
+      }
+    }
+    call_.Send(response);
+    co_return absl::OkStatus();
+  }
+
+  Task SendRows() {
+    solve::Rows& ready = thinned_ ? *thinned_ : rows_;
+    flushed_ = Clock::now();
+    bool first_rows = true;
+    while (true) {
+      if (thinner_) Thin(/*last=*/progress_ == kFinished || progress_ == kFailed);
+      const bool rows_due = ready.count() > 0 && (first_rows || progress_ != kPaused ||
+                                                  ready.count() >= rows_.capacity());
+      if (rows_due || Clock::now() - flushed_ > (pacer_.paced() ? kFrame : kFlush)) {
+        first_rows = first_rows && ready.count() == 0;
+        if (absl::Status status = co_await Flush(ready); !status.ok()) co_return status;
+      }
+      if (progress_ == kFinished) co_return absl::OkStatus();
+      if (progress_ == kFailed) co_return convert::RunFailed(run_.failure(), Statistics());
+      if (progress_ == kNeedsCompilation) {
+        co_await call_.Yield(Lane::kCompiling);
+        run_.Compile();
+        flushed_ = Clock::now();
+      }
+      co_await call_.Yield(Lane::kSliced);
+      Advance();
+    }
+  }
+
+  Task SendSummary(bool with_checkpoint) {
+    const std::string checkpoint = with_checkpoint ? run_.Checkpoint() : std::string();
+    v1::SimulateResponse response;
+    *response.mutable_summary()->mutable_statistics() = Statistics();
+    for (std::size_t sent = 0;;) {
+      response.mutable_summary()->set_checkpoint(checkpoint.substr(sent, kMessageBytes));
+      call_.Send(response);
+      sent += kMessageBytes;
+      if (sent >= checkpoint.size()) co_return absl::OkStatus();
+      co_await call_.Yield(Lane::kSliced);
+    }
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+  using enum solve::Run::Progress;
+
+  // Half of the 100 ms that the API promises, which leaves room for the wait for a worker.
+  static constexpr std::chrono::milliseconds kFlush{50};
+  // A paced run sends its rows about as often as a screen is redrawn.
+  static constexpr std::chrono::milliseconds kFrame{16};
+
+  void Advance() {
+    // Long enough to make a turn's cost, a few microseconds, small. Short enough that a short
+    // request waits for no more than that.
+    constexpr std::chrono::milliseconds kSlice(1);
+    progress_ = run_.Advance(rows_, Clock::now() + kSlice);
+  }
+
+  void Thin(bool last) {
+    const Clock::time_point start = Clock::now();
+    thinner_->Add(rows_, last, *thinned_);
+    rows_.Clear();
+    filling_ += Clock::now() - start;
+  }
+
+  // Sends the rows, each when it is due, and clears them. With none it tells of the progress.
+  Task Flush(solve::Rows& rows) {
+    const std::span<const double> times = rows.column(0);
+    for (std::size_t sent = 0;;) {
+      const Clock::time_point now = Clock::now();
+      const double due = pacer_.Due(run_.t(), now);
+      const std::size_t count = std::min<std::size_t>(
+          std::upper_bound(times.begin() + sent, times.end(), due) - (times.begin() + sent),
+          rows_.capacity());
+      if (count > 0 || times.empty() || now - flushed_ >= kFlush) {
+        for (std::size_t column = SendChunk(rows, sent, count, 0, due); column < rows.columns();) {
+          co_await call_.Yield(Lane::kSliced);
+          column = SendChunk(rows, sent, count, column, due);
+        }
+        sent += count;
+        flushed_ = now;
+      }
+      if (sent == times.size()) break;
+      if (times[sent] <= due) {
+        co_await call_.Yield(Lane::kSliced);
+        continue;
+      }
+      const auto delay =
+          std::chrono::ceil<Clock::duration>(std::clamp<std::chrono::duration<double>>(
+              pacer_.Delay(due, times[sent]), kFrame, kFlush));
+      co_await call_.Wait(Lane::kSliced, std::min(now + delay, flushed_ + kFlush));
+    }
+    rows.Clear();
+    co_return absl::OkStatus();
+  }
+
+  // Sends `row_count` rows from `first_row`, with as many columns from `first` as fit. Returns the
+  // next column.
+  std::size_t SendChunk(const solve::Rows& rows, std::size_t first_row, std::size_t row_count,
+                        std::size_t first, double due) {
+    const std::size_t end =
+        row_count == 0 ? rows.columns() : std::min(rows.columns(), first + kChunkValues);
+    const EncodedChunk chunk(rows, first_row, row_count, first, end, std::min(run_.t(), due));
+    call_.Send(chunk.size(), [&](std::uint8_t* out) {
+      const Clock::time_point start = Clock::now();
+      chunk.Write(out);
+      filling_ += Clock::now() - start;
+    });
+    return end;
+  }
+
+  v1::RunStatistics Statistics() const {
+    solve::Statistics statistics = run_.statistics();
+    statistics.compile_seconds += prepared_.seconds;
+    statistics.solve_seconds += std::chrono::duration<double>(filling_).count();
+    return convert::ToMessage(statistics);
+  }
+
+  Call& call_;
+  const convert::PreparedRun& prepared_;
+  solve::Run& run_;
+  const double t_start_ = run_.t();
+  solve::Rows rows_;
+  solve::Run::Progress progress_ = kPaused;  // Of the last slice.
+  Pacer pacer_;
+  std::optional<Thinner> thinner_;
+  std::optional<solve::Rows> thinned_;  // What the thinner has kept, until it is sent.
+  Clock::time_point flushed_;
+  Clock::duration filling_{};
+};
+
+}  // namespace
+
+Task Simulate(Call& call, const v1::SimulateRequest& request) {
+  if (!std::isfinite(request.pace()) || request.pace() < 0) {
+    co_return absl::InvalidArgumentError(
+        "pace must be a positive, finite multiple of real time, or 0 for as fast as possible");
+  }
+  if (!std::isfinite(request.pace_from())) {
+    co_return absl::InvalidArgumentError("pace_from must be a finite time");
+  }
+  convert::PreparedRun prepared;
+  absl::Status status =
+      co_await PrepareCachedRun(call, request.model(), request.options(), prepared);
+  if (!status.ok()) co_return status;
+  prepared.options.checkpoint = request.checkpoint();
+  const auto run = solve::Run::Create(prepared.system, prepared.options, call.server().cache);
+  if (!run.ok()) co_return run.status();
+  status = language::CheckRunMeetsInputs(prepared.inputs, (*run)->t(), prepared.options.t_end);
+  if (!status.ok()) co_return status;
+
+  RunStream stream(call, request, prepared, **run);
+  status = co_await stream.Begin();
+  if (status.ok()) status = co_await stream.SendHeader();
+  if (status.ok()) status = co_await stream.SendRows();
+  if (status.ok()) status = co_await stream.SendSummary(request.return_checkpoint());
+  co_return status;
+}
+
+}  // namespace malkus::service

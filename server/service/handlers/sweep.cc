@@ -1,0 +1,175 @@
+#include "server/service/handlers/sweep.h"
+
+#include <chrono>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "server/analysis/sweep/schedule.h"
+#include "server/io/convert/errors.h"
+#include "server/io/convert/runs.h"
+#include "server/language/diagnostics.h"
+#include "server/service/handlers/sweep_plan.h"
+
+namespace malkus::service {
+namespace {
+
+// Streams one sweep. The workers do its runs in slices, which this handler hands out. So while it
+// waits for a slow reader, the sweep holds no worker.
+class SweepStream {
+ public:
+  using Clock = std::chrono::steady_clock;
+
+  SweepStream(Call& call, const sweep::Plan& plan, sweep::Schedule& schedule,
+              Clock::duration reading)
+      : call_(call), plan_(plan), schedule_(schedule), reading_(reading) {}
+
+  // Also when the call is cancelled.
+  ~SweepStream() {
+    const v1::RunStatistics statistics = Summary().statistics();
+    call_.AddTimes(statistics.compile_seconds(), statistics.solve_seconds());
+  }
+
+  Task SendHeader(std::uint64_t selected_count) {
+    v1::SweepResponse response;
+    v1::SweepHeader& header = *response.mutable_header();
+    for (const v1::Statistic statistic : plan_.reduction.statistics)
+      header.add_statistics(statistic);
+    header.set_run_count(plan_.design.run_count());
+    header.set_selected_count(selected_count);
+    header.set_time_recorded(plan_.reduction.with_time);
+    header.set_parallel_runs(schedule_.lanes() * call_.server().workers.workers());
+    header.set_continued(true);
+
+    std::size_t bytes = 0;
+    // Whether it has sent a message, which was full.
+    const auto add = [&](std::string* field, const std::string& text) {
+      *field = language::Shortened(text, kLongestName);
+      bytes += field->size() + 4;
+      if (bytes < kContentBytes - kLongestName) return false;
+      call_.Send(response);
+      header.clear_notes();
+      header.clear_varied();
+      header.clear_columns();
+      bytes = 0;
+      return true;
+    };
+    for (const std::string& note : plan_.design.notes())
+      add(header.add_notes(), convert::FitText(note, kLongestName));
+    for (std::size_t i = 0; i < plan_.design.width(); ++i) {
+      if (add(header.add_varied(), plan_.design.Heading(i))) co_await call_.Yield(Lane::kSliced);
+    }
+    if (plan_.reduction.with_time) add(header.add_columns(), "t");
+    const engine::System& system = *plan_.shape.system;
+    for (const engine::Named& column : system.columns) {
+      const int size = system.graph.size(column.node);
+      for (int i = 0; i < expr::ElementCount(size); ++i) {
+        if (add(header.add_columns(), engine::ElementPath(column.name, size, i)))
+          co_await call_.Yield(Lane::kSliced);
+      }
+    }
+    header.set_continued(false);
+    call_.Send(response);
+    co_return absl::OkStatus();
+  }
+
+  Task SendResults(const sweep::ShapeMaker& make_shape) {
+    bool first_results = true;
+    while (true) {
+      schedule_.Collect();
+      const absl::Status status = co_await HandOutTurns(make_shape);
+      if (!status.ok()) co_return status;
+      const std::size_t ready = schedule_.ready_bytes();
+      // With no turn out, only taking results lets the sweep go on.
+      if (schedule_.idle() || ready >= (first_results ? 1 : kWorthSending) ||
+          Clock::now() >= flush_at_) {
+        first_results = first_results && ready == 0;
+        SendMessage();
+        if (schedule_.done()) co_return absl::OkStatus();
+        co_await call_.Yield(Lane::kSliced);
+      } else {
+        co_await call_.Wait(Lane::kSliced, flush_at_);
+      }
+    }
+  }
+
+ private:
+  // As for a single run.
+  static constexpr std::chrono::milliseconds kTurn{1};
+  static constexpr std::chrono::milliseconds kFlushPeriod{50};
+  // What is left of a message after the fields of fixed size.
+  static constexpr std::size_t kContentBytes = 250'000;
+  static_assert(kContentBytes < kMessageBytes);
+  // The cost of a message is small beside that of this many results, and they are still in the
+  // cache.
+  static constexpr std::size_t kWorthSending = 32 << 10;
+  // A path has at most 48 names of 200 bytes.
+  static constexpr std::size_t kLongestName = 10'000;
+
+  Task HandOutTurns(const sweep::ShapeMaker& make_shape) {
+    while (const std::optional<sweep::Schedule::Turn> turn = schedule_.NextTurn()) {
+      sweep::Runner& runner = turn->runner();
+      if (runner.need() == sweep::Runner::Need::kPrepare) {
+        co_await call_.Yield(Lane::kReading);
+        if (absl::Status status = runner.Prepare(make_shape); !status.ok()) co_return status;
+      } else if (runner.need() == sweep::Runner::Need::kCompile) {
+        co_await call_.Yield(Lane::kCompiling);
+        if (absl::Status status = runner.Compile(); !status.ok()) co_return status;
+      }
+      call_.Spawn([turn = *turn] { turn.Take(kTurn); });
+    }
+    co_return absl::OkStatus();
+  }
+
+  void SendMessage() {
+    const Clock::time_point start = Clock::now();
+    // This keeps the results' memory for the next ones.
+    response_.Clear();
+    schedule_.TakeResults(kContentBytes, response_);
+    response_.set_runs_ended(schedule_.totals().ended);
+    filling_ += Clock::now() - start;
+    if (schedule_.done()) *response_.mutable_summary() = Summary();
+    call_.Send(response_);
+    flush_at_ = start + kFlushPeriod;
+  }
+
+  v1::SweepSummary Summary() const {
+    sweep::Totals totals = schedule_.totals();
+    totals.statistics.compile_seconds += std::chrono::duration<double>(reading_).count();
+    totals.statistics.solve_seconds += std::chrono::duration<double>(filling_).count();
+    v1::SweepSummary summary;
+    *summary.mutable_statistics() = convert::ToMessage(totals.statistics);
+    summary.set_failed_count(totals.failed);
+    return summary;
+  }
+
+  Call& call_;
+  const sweep::Plan& plan_;
+  sweep::Schedule& schedule_;
+  const Clock::duration reading_;
+  Clock::duration filling_{};
+  Clock::time_point flush_at_ = Clock::now() + kFlushPeriod;
+  v1::SweepResponse response_;
+};
+
+}  // namespace
+
+Task Sweep(Call& call, const v1::SweepRequest& request) {
+  const auto start = SweepStream::Clock::now();
+  absl::StatusOr<sweep::Plan> planned = PlanSweep(request, call.limits());
+  if (!planned.ok()) co_return planned.status();
+  const auto reading = SweepStream::Clock::now() - start;
+  const auto plan = std::make_shared<const sweep::Plan>(*std::move(planned));
+  const sweep::Runs runs = SelectedRuns(request.selection(), plan->design.run_count());
+  absl::StatusOr<sweep::Schedule> schedule =
+      sweep::Schedule::Create(plan, runs, call.server().workers.workers(), call.server().cache);
+  if (!schedule.ok()) co_return schedule.status();
+
+  SweepStream stream(call, *plan, *schedule, reading);
+  const sweep::ShapeMaker make_shape = ShapeMakerOf(request, call.limits());
+  absl::Status status = co_await stream.SendHeader(runs.count);
+  if (status.ok()) status = co_await stream.SendResults(make_shape);
+  co_return status;
+}
+
+}  // namespace malkus::service

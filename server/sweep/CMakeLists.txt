@@ -1,1 +1,0 @@
-malkus_library(sweep PUBLIC malkus_model malkus_solve malkus_runtime PRIVATE malkus_data)

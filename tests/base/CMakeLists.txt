@@ -1,0 +1,5 @@
+malkus_test(base malkus_base)
+malkus_use_allocator(base_test)
+if(MALKUS_SANITIZER)
+  target_compile_definitions(base_test PRIVATE MALKUS_SANITIZED)
+endif()

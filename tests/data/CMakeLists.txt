@@ -1,1 +1,0 @@
-malkus_test(data malkus_data)

@@ -1,0 +1,67 @@
+#include "server/engine/solve/switches/polynomial.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <random>
+#include <vector>
+
+#include "server/engine/solve/switches/first_root.h"
+
+namespace malkus::solve {
+namespace {
+
+// The product of (root - t).
+Polynomial FromRoots(const std::vector<double>& roots) {
+  Polynomial g{.c = {1}};
+  for (const double root : roots) {
+    for (int k = ++g.degree; k >= 0; --k) g.c[k] = root * g.c[k] - (k > 0 ? g.c[k - 1] : 0);
+  }
+  return g;
+}
+
+// With no second expansion to turn to.
+Root FirstRootWithinOne(const Polynomial& g) {
+  // Its neighbours in the vector, of other degrees, must not disturb it.
+  std::array all = {Approach{FromRoots({0.5, 3, 4, 5, 6})}, Approach{g}, Approach{FromRoots({2})}};
+  ApproachRoots(std::array{&all[0], &all[1], &all[2]}, 1);
+  EXPECT_EQ(all[2].outcome, Approach::Outcome::kClear);
+  if (all[1].outcome == Approach::Outcome::kUndecided) {
+    return CarefulFirstRoot(g, 1, 0, /*least_step=*/1);
+  }
+  return {all[1].outcome == Approach::Outcome::kFound, all[1].reach};
+}
+
+TEST(FirstRoot, IsTheLeastOfRandomRoots) {
+  std::mt19937 random(3);
+  std::uniform_real_distribution<double> uniform(0.01, 2);
+  for (int trial = 0; trial < 2000; ++trial) {
+    std::vector<double> roots(1 + trial % 7);
+    for (double& root : roots) root = uniform(random);
+    const double least = std::ranges::min(roots);
+    const Polynomial g = FromRoots(roots);
+    const Root found = FirstRootWithinOne(g);
+    ASSERT_EQ(found.found, least <= 1);
+    // A root is as uncertain as the polynomial's rounding error over its slope.
+    const double doubt = 1e-14 * g.SizeAt(least) / std::abs(g.At(least).slope);
+    ASSERT_NEAR(found.time, std::min(least, 1.0), doubt);
+  }
+}
+
+TEST(FirstRoot, PassesATouchButNotAClosePairOrATripleRoot) {
+  EXPECT_NEAR(FirstRootWithinOne(FromRoots({0.25, 0.25, 0.75})).time, 0.75, 1e-14);
+  EXPECT_NEAR(FirstRootWithinOne(FromRoots({0.25, 0.250001, 0.75})).time, 0.25, 1e-9);
+  EXPECT_NEAR(FirstRootWithinOne(FromRoots({0.25, 0.25, 0.25})).time, 0.25, 1e-5);
+}
+
+TEST(Depart, FollowsTheFirstTermThatIsNotNegligible) {
+  const Polynomial g{.c = {0, -1e-20, 0, 1}, .degree = 3};
+  EXPECT_EQ(Depart(g, 0, 1).direction, -1);
+  EXPECT_EQ(Depart(g, 1e-16, 1).direction, 1);
+  EXPECT_EQ(Depart(g, 1e-16, 1).order, 3);
+  EXPECT_EQ(Depart(g, 1e-16, 1e-6).direction, 0);
+}
+
+}  // namespace
+}  // namespace malkus::solve

@@ -1,0 +1,79 @@
+#include "tests/engine/solve/simulate.h"
+
+#include <cmath>
+#include <stdexcept>
+#include <utility>
+
+#include "server/engine/solve/run/run.h"
+
+namespace malkus::solve {
+
+double Trajectory::ErrorAgainst(int column, const std::function<double(double)>& exact) const {
+  double error = t().empty() ? INFINITY : 0;
+  for (std::size_t i = 0; i < t().size(); ++i) {
+    const double difference = std::abs(columns[column][i] - exact(t()[i]));
+    if (!(difference <= error)) error = std::isnan(difference) ? INFINITY : difference;
+  }
+  return error;
+}
+
+Trajectory Simulate(std::shared_ptr<const engine::System> system, const RunOptions& options,
+                    std::size_t rows_per_chunk) {
+  static codegen::Cache& cache = *new codegen::Cache;
+  const auto created = Run::Create(std::move(system), options, cache);
+  if (!created.ok()) throw std::invalid_argument(std::string(created.status().message()));
+  Run& run = **created;
+  Trajectory result;
+  result.columns.resize(run.column_count());
+  Rows rows(run.column_count(), rows_per_chunk);
+  for (auto progress = Run::Progress::kPaused; progress != Run::Progress::kFinished;) {
+    if (progress == Run::Progress::kNeedsCompilation) run.Compile();
+    if (progress == Run::Progress::kFailed) {
+      result.failure = run.failure();
+      break;
+    }
+    progress = run.Advance(rows);
+    for (std::size_t c = 0; c < rows.columns(); ++c) {
+      result.columns[c].insert(result.columns[c].end(), rows.column(c).begin(),
+                               rows.column(c).end());
+    }
+    rows.Clear();
+  }
+  result.statistics = run.statistics();
+  if (!result.failure) result.checkpoint = run.Checkpoint();
+  return result;
+}
+
+RunOptions EverySolver::Options(double t_end, double dt) {
+  return {.t_end = t_end,
+          .dt = dt,
+          .rtol = 1e-10,
+          .atol = GetParam().atol,
+          .solver = GetParam().solver};
+}
+
+Trajectory EverySolver::Solve(std::string_view yaml, double t_end, double dt,
+                              const testing::Changes& changes) {
+  Trajectory result = Simulate(testing::SystemFromYaml(yaml, changes), Options(t_end, dt));
+  if (result.failure) {
+    throw std::runtime_error("at t = " + std::to_string(result.failure->t) + ": " +
+                             result.failure->cause + "\n" + std::string(yaml));
+  }
+  return result;
+}
+
+Trajectory EverySolver::Fail(std::string_view yaml, double t_end, double dt) {
+  Trajectory result = Simulate(testing::SystemFromYaml(yaml), Options(t_end, dt));
+  if (!result.failure) throw std::runtime_error("the run did not fail: " + std::string(yaml));
+  for (const std::vector<double>& column : result.columns) {
+    for (const double value : column) EXPECT_TRUE(std::isfinite(value));
+  }
+  return result;
+}
+
+std::string SolverName(const ::testing::TestParamInfo<Method>& info) {
+  return std::string(info.param.solver == Solver::kCvode ? "Cvode" : "Auto") +
+         (info.param.atol ? "" : "Relative");
+}
+
+}  // namespace malkus::solve

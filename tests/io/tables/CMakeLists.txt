@@ -1,0 +1,1 @@
+malkus_test(tables malkus_tables)

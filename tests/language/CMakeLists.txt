@@ -1,0 +1,1 @@
+malkus_test(language malkus_test_support malkus_export)

@@ -1,1 +1,0 @@
-malkus_test(model malkus_test_support malkus_export)

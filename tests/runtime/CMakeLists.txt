@@ -1,5 +1,0 @@
-malkus_test(runtime malkus_runtime)
-malkus_use_allocator(runtime_test)
-if(MALKUS_SANITIZER)
-  target_compile_definitions(runtime_test PRIVATE MALKUS_SANITIZED)
-endif()
