@@ -5,17 +5,34 @@ import shlex
 import subprocess
 
 from harness import ROOT, CommandLineTest, table, wait_until
-from manual import blocks, run_script
+from manual import blocks, examples, run_script, shows
 
 
 class DocsTest(CommandLineTest):
     def test_commands(self):
         (self.folder / "examples").symlink_to(ROOT / "examples")
-        for page in ("README.md", "docs/command-line.md", "docs/sweeps.md"):
-            commands = re.findall(r"^malkus (.*)", "".join(blocks(page, "sh")), re.MULTILINE)
-            self.assertGreaterEqual(len(commands), 3)
-            for command in commands:
-                self.malkus(*shlex.split(command, comments=True))
+        commands = re.findall(r"^malkus (.*)", "".join(blocks("README.md", "sh")), re.MULTILINE)
+        self.assertGreaterEqual(len(commands), 3)
+        for command in commands:
+            self.malkus(*shlex.split(command, comments=True))
+
+    def test_worked_examples_print_what_is_shown(self):
+        for page in ("command-line", "data-files", "model-format", "psymple", "sweeps"):
+            with self.subTest(page=page):
+                self.assertGreater(self.follow(f"docs/{page}.md"), 0)
+
+    def follow(self, page):
+        """Save the page's files and run its commands. Return how many outputs were compared."""
+        compared = 0
+        for language, code, companion in examples(page):
+            if language == "sh":
+                output = run_script(f"exec 2>&1\n{code}", self.folder)
+                if companion:
+                    self.assertTrue(shows(companion, output), f"{code}printed:\n{output}")
+                    compared += 1
+            elif companion:
+                self.write(companion, code)
+        return compared
 
     def test_the_commands_that_make_surrogates(self):
         commands = "".join(blocks("docs/identification.md", "sh")).splitlines()

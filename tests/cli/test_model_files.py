@@ -1,7 +1,6 @@
 """Model files from outside: the gallery, check, export, imports, encodings and the schema."""
 
 import json
-import re
 import subprocess
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import jsonschema
 import numpy as np
 import yaml
 from harness import MALKUS, PATIENCE, ROOT, CommandLineTest, table
+from manual import saved_file
 
 EXAMPLES = sorted((ROOT / "examples").glob("*.yaml"))
 COMPOSITES = sorted((ROOT / "tests/cases/composite").iterdir())
@@ -80,9 +80,11 @@ class GalleryTest(CommandLineTest):
         )
 
     def test_models_in_the_manual_run(self):
-        blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/model-format.md").read_text(), re.S)
         fall, ring, ball = (
-            table(self.malkus("simulate", "-", stdin=block).stdout) for block in blocks
+            table(
+                self.malkus("simulate", "-", stdin=saved_file("docs/model-format.md", name)).stdout
+            )
+            for name in ("fall.yaml", "ring.yaml", "resting.yaml")
         )
         speed = np.sqrt(9.81 / 0.055)
         np.testing.assert_allclose(fall["v"], speed * np.tanh(9.81 * fall["t"] / speed), rtol=1e-6)
