@@ -424,7 +424,7 @@ class LqrTest(ControlTest):
         self.write("pendulum.yaml", blocks("docs/control.md", "yaml")[0])
         hanging, upright, design = (
             self.malkus(*command.split()[1:]).stdout
-            for command in blocks("docs/control.md", "sh")[0].splitlines()
+            for command in blocks("docs/control.md", "sh")[:3]
         )
         self.assertRegex(hanging, r"(?s)a +0\n.*: stable")
         self.assertRegex(upright, r"(?s)a +3.14159\n.*: unstable")

@@ -7,25 +7,29 @@ import subprocess
 from harness import ROOT, CommandLineTest, table, wait_until
 from manual import blocks, examples, run_script, shows
 
+WORKED_PAGES = (
+    "README.md",
+    "docs/command-line.md",
+    "docs/control.md",
+    "docs/data-files.md",
+    "docs/model-format.md",
+    "docs/numerics.md",
+    "docs/psymple.md",
+    "docs/sweeps.md",
+)
+
 
 class DocsTest(CommandLineTest):
-    def test_commands(self):
-        (self.folder / "examples").symlink_to(ROOT / "examples")
-        commands = re.findall(r"^malkus (.*)", "".join(blocks("README.md", "sh")), re.MULTILINE)
-        self.assertGreaterEqual(len(commands), 3)
-        for command in commands:
-            self.malkus(*shlex.split(command, comments=True))
-
     def test_worked_examples_print_what_is_shown(self):
-        for page in ("command-line", "data-files", "model-format", "psymple", "sweeps"):
+        for page in WORKED_PAGES:
             with self.subTest(page=page):
-                self.assertGreater(self.follow(f"docs/{page}.md"), 0)
+                self.assertGreater(self.follow(page), 0)
 
     def follow(self, page):
         """Save the page's files and run its commands. Return how many outputs were compared."""
         compared = 0
         for language, code, companion in examples(page):
-            if language == "sh":
+            if language == "sh" and not code.startswith("./dev "):
                 output = run_script(f"exec 2>&1\n{code}", self.folder)
                 if companion:
                     self.assertTrue(shows(companion, output), f"{code}printed:\n{output}")
