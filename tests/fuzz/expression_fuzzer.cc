@@ -3,10 +3,10 @@
 #include <array>
 #include <string>
 
-#include "server/engine/expr/build.h"
 #include "server/engine/expr/check.h"
 #include "server/engine/expr/evaluate.h"
-#include "server/engine/expr/print.h"
+#include "server/engine/expr/syntax/build.h"
+#include "server/engine/expr/syntax/print.h"
 #include "tests/fuzz/fuzzer.h"
 
 namespace malkus::expr {

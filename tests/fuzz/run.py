@@ -26,15 +26,15 @@ SEEDS: dict[str, list[str]] = {
 }
 # The sources whose quoted words are each target's dictionary.
 VOCABULARY = {
-    "expression": ["server/engine/expr/functions.cc", "server/engine/expr/tokens.cc"],
+    "expression": ["server/engine/expr/syntax/functions.cc", "server/engine/expr/syntax/tokens.cc"],
     "csv": ["server/io/tables/*.cc"],
-    "model_file": ["server/engine/expr/functions.cc", "server/language/read/yaml_reader.cc"],
+    "model_file": ["server/engine/expr/syntax/functions.cc", "server/language/read/yaml_reader.cc"],
     "psymple": [
-        "server/engine/expr/functions.cc",
+        "server/engine/expr/syntax/functions.cc",
         "server/language/read/psymple_reader.cc",
         "server/language/read/sympy.cc",
     ],
-    "model_message": ["server/engine/expr/functions.cc"],
+    "model_message": ["server/engine/expr/syntax/functions.cc"],
 }
 LONGEST_INPUT = {"expression": 1500, "csv": 2000}
 INTERRUPTED = 72  # libFuzzer's exit status on a signal that asks it to stop.

@@ -9,7 +9,7 @@
 
 #include "server/analysis/distill/plan.h"
 #include "server/analysis/identify/fit.h"
-#include "server/engine/expr/syntax.h"
+#include "server/engine/expr/syntax/syntax.h"
 #include "server/engine/expr/text.h"
 #include "server/engine/solve/run/run.h"
 #include "server/io/convert/runs.h"

@@ -8,8 +8,8 @@
 
 namespace malkus::expr {
 
-void Rewrite(const Graph& from, Graph& to, std::span<const NodeId> roots, NodeMap& map,
-             const RewriteRule& rule) {
+std::vector<NodeId> Rewrite(const Graph& from, Graph& to, std::span<const NodeId> roots,
+                            NodeMap& map, const RewriteRule& rule) {
   std::vector<NodeId> operands;
   for (const NodeId id : NodesNeededBy(from, roots, [&](NodeId n) { return map.contains(n); })) {
     if (map.contains(id)) continue;
@@ -18,11 +18,13 @@ void Rewrite(const Graph& from, Graph& to, std::span<const NodeId> roots, NodeMa
     const NodeId replacement = rule ? rule(id, operands) : kNoNode;
     map[id] = replacement != kNoNode ? replacement : to.Rebuild(from[id], operands);
   }
+  std::vector<NodeId> results;
+  for (const NodeId root : roots) results.push_back(root == kNoNode ? root : map.at(root));
+  return results;
 }
 
-NodeId Substitute(Graph& graph, NodeId root, NodeMap& map) {
-  Rewrite(graph, graph, {&root, 1}, map);
-  return map.at(root);
+NodeId Substitute(Graph& graph, NodeId root, NodeMap& map, const RewriteRule& rule) {
+  return Rewrite(graph, graph, {&root, 1}, map, rule)[0];
 }
 
 NodeSet Dependents(const Graph& graph, std::span<const NodeId> roots,

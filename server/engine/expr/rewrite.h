@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <span>
+#include <vector>
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
@@ -16,13 +17,13 @@ using NodeSet = absl::flat_hash_set<NodeId>;
 // operation.
 using RewriteRule = std::function<NodeId(NodeId id, std::span<const NodeId> operands)>;
 
-// Rewrites what the roots need, operands first, and records each node's replacement in `map`.
-// A node that is in the map already is not entered. The two graphs may be one.
-void Rewrite(const Graph& from, Graph& to, std::span<const NodeId> roots, NodeMap& map,
-             const RewriteRule& rule = nullptr);
+// Rewrites what the roots need, operands first, and returns the roots' replacements. Each node's is
+// recorded in `map`, and a node that is there already is not entered. The two graphs may be one.
+std::vector<NodeId> Rewrite(const Graph& from, Graph& to, std::span<const NodeId> roots,
+                            NodeMap& map, const RewriteRule& rule = nullptr);
 
-// The root with the nodes in `map` replaced. The map grows, which makes further calls cheap.
-NodeId Substitute(Graph& graph, NodeId root, NodeMap& map);
+// The same for one root, within its graph. The map grows, which makes further calls cheap.
+NodeId Substitute(Graph& graph, NodeId root, NodeMap& map, const RewriteRule& rule = nullptr);
 
 // Of the nodes that the roots need, those that are or that use a node for which `is_source` holds.
 NodeSet Dependents(const Graph& graph, std::span<const NodeId> roots,

@@ -52,11 +52,8 @@ std::string NumberText(double value) {
   return {buffer.data(), end};
 }
 
-std::string internal::Concatenate(std::initializer_list<Piece> pieces) {
-  std::string text;
-  for (const Piece& piece : pieces) text += piece.view();
-  return text;
-}
+void internal::Append(std::string& text, std::string_view piece) { text += piece; }
+void internal::Append(std::string& text, double number) { text += NumberText(number); }
 
 std::string Quoted(std::string_view text) {
   const std::size_t end = SkipCharacters(text, kLongestQuote);

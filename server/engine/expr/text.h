@@ -3,7 +3,6 @@
 #include <concepts>
 #include <cstddef>
 #include <cstdint>
-#include <initializer_list>
 #include <string>
 #include <string_view>
 
@@ -15,33 +14,18 @@ std::string NumberText(double value);
 
 namespace internal {
 
-class Piece {
- public:
-  // NOLINTBEGIN(google-explicit-constructor)
-  Piece(std::string_view text) : view_(text) {}
-  Piece(const std::string& text) : view_(text) {}
-  Piece(const char* text) : view_(text) {}
-  Piece(double number) : digits_(NumberText(number)), view_(digits_) {}
-  Piece(std::integral auto number) : digits_(std::to_string(number)), view_(digits_) {}
-  // NOLINTEND(google-explicit-constructor)
-  Piece(const Piece&) = delete;
-  Piece& operator=(const Piece&) = delete;
-
-  std::string_view view() const { return view_; }
-
- private:
-  std::string digits_;
-  std::string_view view_;
-};
-
-std::string Concatenate(std::initializer_list<Piece> pieces);
+void Append(std::string& text, std::string_view piece);
+void Append(std::string& text, double number);
+void Append(std::string& text, std::integral auto number) { text += std::to_string(number); }
 
 }  // namespace internal
 
 // Joins strings and numbers. Debian's absl::StrCat takes no std::string_view, and rounds numbers.
 template <typename... Pieces>
 std::string Cat(const Pieces&... pieces) {
-  return internal::Concatenate({pieces...});
+  std::string text;
+  (internal::Append(text, pieces), ...);
+  return text;
 }
 
 // The text in double quotes, cut short if it is long, with control characters spelled out.

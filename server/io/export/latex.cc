@@ -5,7 +5,7 @@
 
 #include "absl/strings/ascii.h"
 #include "server/base/poll.h"
-#include "server/engine/expr/print.h"
+#include "server/engine/expr/syntax/print.h"
 #include "server/language/flatten/listing.h"
 
 namespace malkus::exporter {

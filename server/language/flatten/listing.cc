@@ -5,8 +5,8 @@
 
 #include "server/base/poll.h"
 #include "server/engine/expr/evaluate.h"
-#include "server/engine/expr/operators.h"
-#include "server/engine/expr/print.h"
+#include "server/engine/expr/syntax/operators.h"
+#include "server/engine/expr/syntax/print.h"
 #include "server/language/flatten/values.h"
 
 namespace malkus::language {

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <variant>
 
-#include "server/engine/expr/print.h"
-#include "server/engine/expr/syntax.h"
+#include "server/engine/expr/syntax/print.h"
+#include "server/engine/expr/syntax/syntax.h"
 
 namespace malkus::language {
 namespace {

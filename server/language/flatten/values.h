@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "server/engine/expr/build.h"
+#include "server/engine/expr/syntax/build.h"
 #include "server/engine/system/system.h"
 #include "server/language/flatten/network.h"
 #include "server/language/varied.h"

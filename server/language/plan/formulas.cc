@@ -5,9 +5,9 @@
 
 #include "absl/strings/ascii.h"
 #include "server/base/poll.h"
-#include "server/engine/expr/build.h"
-#include "server/engine/expr/functions.h"
-#include "server/engine/expr/tokens.h"
+#include "server/engine/expr/syntax/build.h"
+#include "server/engine/expr/syntax/functions.h"
+#include "server/engine/expr/syntax/tokens.h"
 
 namespace malkus::language {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "server/engine/expr/functions.h"
+#include "server/engine/expr/syntax/functions.h"
 #include "server/language/format.h"
 #include "server/language/plan/formulas.h"
 #include "server/language/plan/order.h"

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "absl/container/flat_hash_map.h"
-#include "server/engine/expr/syntax.h"
+#include "server/engine/expr/syntax/syntax.h"
 #include "server/language/diagnostics.h"
 
 namespace malkus::v1 {

@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "server/base/poll.h"
-#include "server/engine/expr/functions.h"
-#include "server/engine/expr/print.h"
+#include "server/engine/expr/syntax/functions.h"
+#include "server/engine/expr/syntax/print.h"
 #include "server/language/read/sympy.h"
 
 namespace malkus::language {

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "server/engine/expr/syntax.h"
+#include "server/engine/expr/syntax/syntax.h"
 #include "server/language/read/psymple_names.h"
 #include "server/language/read/reader.h"
 #include "server/language/read/sympy.h"

@@ -6,8 +6,8 @@
 
 #include "absl/strings/ascii.h"
 #include "server/base/poll.h"
-#include "server/engine/expr/build.h"
-#include "server/engine/expr/tokens.h"
+#include "server/engine/expr/syntax/build.h"
+#include "server/engine/expr/syntax/tokens.h"
 
 namespace malkus::language {
 namespace {

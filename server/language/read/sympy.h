@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "malkus/v1/model.pb.h"
-#include "server/engine/expr/syntax.h"
+#include "server/engine/expr/syntax/syntax.h"
 
 // Where SymPy, which reads psymple's expressions, differs from the language of models.
 namespace malkus::language {

@@ -7,8 +7,8 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "server/base/poll.h"
+#include "server/engine/expr/syntax/tokens.h"
 #include "server/engine/expr/text.h"
-#include "server/engine/expr/tokens.h"
 #include "server/io/tables/encoding.h"
 
 namespace malkus::language {

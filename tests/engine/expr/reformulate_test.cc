@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "server/engine/expr/build.h"
 #include "server/engine/expr/differentiate.h"
+#include "server/engine/expr/syntax/build.h"
 
 namespace malkus::expr {
 namespace {

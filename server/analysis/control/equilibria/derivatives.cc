@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "server/engine/expr/print.h"
+#include "server/engine/expr/syntax/print.h"
 
 namespace malkus::control {
 namespace {

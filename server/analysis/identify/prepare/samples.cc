@@ -8,7 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "server/base/poll.h"
-#include "server/engine/expr/syntax.h"
+#include "server/engine/expr/syntax/syntax.h"
 #include "server/io/tables/names.h"
 #include "server/io/tables/text.h"
 

@@ -8,9 +8,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "server/base/limits.h"
-#include "server/engine/expr/build.h"
 #include "server/engine/expr/evaluate.h"
 #include "server/engine/expr/rewrite.h"
+#include "server/engine/expr/syntax/build.h"
 #include "server/io/tables/text.h"
 
 namespace malkus::identify {

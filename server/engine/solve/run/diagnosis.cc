@@ -7,9 +7,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "server/engine/expr/print.h"
 #include "server/engine/expr/reformulate/paper_evaluator.h"
 #include "server/engine/expr/rewrite.h"
+#include "server/engine/expr/syntax/print.h"
 #include "server/engine/solve/state/rounding.h"
 
 namespace malkus::solve {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "server/engine/expr/print.h"
+#include "server/engine/expr/syntax/print.h"
 #include "server/engine/solve/run/coupling.h"
 
 namespace malkus::solve {

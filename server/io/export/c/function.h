@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "server/engine/expr/operators.h"
+#include "server/engine/expr/syntax/operators.h"
 #include "server/io/export/c/symbols.h"
 
 namespace malkus::exporter {

@@ -3,7 +3,7 @@
 #include <utility>
 
 #include "server/base/poll.h"
-#include "server/engine/expr/print.h"
+#include "server/engine/expr/syntax/print.h"
 
 namespace malkus::exporter {
 

@@ -1,4 +1,4 @@
-#include "server/engine/expr/tokens.h"
+#include "server/engine/expr/syntax/tokens.h"
 
 #include <algorithm>
 #include <array>

@@ -3,8 +3,8 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "server/engine/expr/layout.h"
-#include "server/engine/expr/print.h"
+#include "server/engine/expr/syntax/fragments.h"
+#include "server/engine/expr/syntax/print.h"
 
 namespace malkus::expr {
 namespace {

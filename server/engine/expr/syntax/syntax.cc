@@ -1,4 +1,4 @@
-#include "server/engine/expr/syntax.h"
+#include "server/engine/expr/syntax/syntax.h"
 
 #include <algorithm>
 #include <span>
@@ -6,9 +6,9 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "server/base/poll.h"
-#include "server/engine/expr/operators.h"
+#include "server/engine/expr/syntax/operators.h"
+#include "server/engine/expr/syntax/tokens.h"
 #include "server/engine/expr/text.h"
-#include "server/engine/expr/tokens.h"
 
 namespace malkus::expr {
 namespace {

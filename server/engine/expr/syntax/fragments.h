@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "server/base/poll.h"
-#include "server/engine/expr/operators.h"
-#include "server/engine/expr/syntax.h"
+#include "server/engine/expr/syntax/operators.h"
+#include "server/engine/expr/syntax/syntax.h"
 
 // What printing as text and as LaTeX have in common.
 namespace malkus::expr {

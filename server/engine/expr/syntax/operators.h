@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "server/engine/expr/syntax.h"
+#include "server/engine/expr/syntax/syntax.h"
 
 namespace malkus::expr {
 

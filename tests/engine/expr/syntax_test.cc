@@ -7,9 +7,9 @@
 #include <numbers>
 #include <random>
 
-#include "server/engine/expr/build.h"
 #include "server/engine/expr/evaluate.h"
-#include "server/engine/expr/print.h"
+#include "server/engine/expr/syntax/build.h"
+#include "server/engine/expr/syntax/print.h"
 
 namespace malkus::expr {
 namespace {

@@ -10,7 +10,7 @@
 
 #include "absl/status/statusor.h"
 #include "server/engine/expr/graph.h"
-#include "server/engine/expr/syntax.h"
+#include "server/engine/expr/syntax/syntax.h"
 
 namespace malkus::expr {
 

@@ -1,4 +1,4 @@
-#include "server/engine/expr/print.h"
+#include "server/engine/expr/syntax/print.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "server/engine/expr/functions.h"
-#include "server/engine/expr/layout.h"
+#include "server/engine/expr/syntax/fragments.h"
+#include "server/engine/expr/syntax/functions.h"
 
 namespace malkus::expr {
 namespace {

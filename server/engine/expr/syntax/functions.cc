@@ -1,4 +1,4 @@
-#include "server/engine/expr/functions.h"
+#include "server/engine/expr/syntax/functions.h"
 
 #include <algorithm>
 #include <array>

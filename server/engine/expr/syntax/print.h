@@ -6,7 +6,7 @@
 #include <string_view>
 
 #include "server/engine/expr/graph.h"
-#include "server/engine/expr/syntax.h"
+#include "server/engine/expr/syntax/syntax.h"
 #include "server/engine/expr/text.h"
 
 namespace malkus::expr {

@@ -1,4 +1,4 @@
-#include "server/engine/expr/build.h"
+#include "server/engine/expr/syntax/build.h"
 
 #include <algorithm>
 #include <array>
@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
-#include "server/engine/expr/functions.h"
+#include "server/engine/expr/syntax/functions.h"
 #include "server/engine/expr/text.h"
 
 namespace malkus::expr {
