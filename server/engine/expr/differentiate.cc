@@ -96,12 +96,9 @@ Expr Partial(Expr node, int operand) {
 }
 
 std::vector<NodeId> Differentiate(Graph& graph, std::span<const NodeId> roots, NodeMap direction) {
-  Rewrite(graph, graph, roots, direction, [&](NodeId id, std::span<const NodeId> slopes) {
+  return Rewrite(graph, graph, roots, direction, [&](NodeId id, std::span<const NodeId> slopes) {
     return graph.Broadcast(Derivative({&graph, id}, slopes), graph.size(id));
   });
-  std::vector<NodeId> derivatives;
-  for (const NodeId root : roots) derivatives.push_back(direction.at(root));
-  return derivatives;
 }
 
 NodeId ApplyRearrangement(Graph& graph, NodeId node, std::span<const NodeId> operands) {

@@ -37,6 +37,7 @@ class Comparison {
     workspace_.Expand();
     double h = std::min(0.1, workspace_.Radius(0.1));
     while (workspace_.has_guards() && !workspace_.Screen(h) && h > 1e-6) h /= 2;
+    ASSERT_GT(h, 1e-4) << "in so short a step, rounding would hide a wrong coefficient";
     // Halving h divides it by 2^6, where a wrong coefficient would give 2^5 at most.
     EXPECT_LT(Defect(h / 2), Defect(h) / 45 + 1e-13);
 

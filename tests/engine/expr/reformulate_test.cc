@@ -146,7 +146,8 @@ TEST(Reformulate, AFactorOutweighsItsLogarithm) {
     const Formula f(text);
     EXPECT_EQ(f(0), 0) << text;
     for (const double x : {1e-100, 0.3, 50.0}) {
-      EXPECT_NEAR(f(x), f.AsWritten(x, 0.7), 1e-14 * std::abs(f(x))) << text;
+      const double written = f.AsWritten(x, 0.7);
+      EXPECT_NEAR(f(x), written, 1e-14 * std::abs(written)) << text;
     }
   }
   EXPECT_EQ(Formula("(1 - x)*log(1 - x)")(1), 0);

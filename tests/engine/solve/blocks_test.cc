@@ -95,6 +95,11 @@ TEST_P(InBlocks, EachCopyKeepsItsOwnCourseAndColumnsMayReadThemAll) {
   EXPECT_EQ(run.statistics.rows, 34);
 }
 
+TEST_P(InBlocks, AColumnMayRaiseANegativeSumToAWholeParameter) {
+  const std::string rest = "parameters: {n: 3}\noutputs: {y: mean(balls.v)**n}";
+  EXPECT_NEAR(Solve(Balls("", rest), 0.75, 0.75, {.record = {"y"}}).Last(1), -3.375, kAccuracy);
+}
+
 TEST_P(InBlocks, NeitherSpacingNorChunksNorColumnsChangeABit) {
   const auto all = testing::SystemFromYaml(Balls(), {.record = {"balls.h"}});
   const Trajectory fine = Simulate(all, Options(6, 0.1));

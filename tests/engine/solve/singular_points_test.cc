@@ -55,6 +55,16 @@ odes: {u: 2*(sin(t) - u)/slip, v: 2*(1 - v)/slip})model",
   EXPECT_NEAR(run.Last(2), 1, kAccuracy);
 }
 
+// Each component slows at 1/√2.
+TEST_P(Singular, APuckStopsThoughItsSlipSaturates) {
+  const Trajectory run = Solve(R"model(
+outputs: {s: sqrt(tanh(u)**2 + tanh(v)**2)}
+odes: {x: u, u: -tanh(u)/s, v: -tanh(v)/s}
+initial: {u: 20, v: 20})model",
+                               50, 50, {.record = {"x"}});
+  EXPECT_NEAR(run.Last(1) / (200 * std::sqrt(2)), 1, kAccuracy);
+}
+
 TEST_P(Singular, AFallIntoACentreOfAttractionIsNoDirection) {
   const Trajectory run = Fail(R"model(
 outputs: {r: sqrt(x**2 + y**2)}
@@ -99,6 +109,26 @@ TEST_P(Singular, TanksFollowAnInflowThatTouchesZeroOrFades) {
                                  300, 300, {.record = {"all", "a"}});
     EXPECT_NEAR(run.Last(1) / volume, 1, kAccuracy) << inflow;
     EXPECT_LT(run.Last(2), 0.17) << inflow;  // An inflow of 2 holds it at 0.16.
+  }
+}
+
+// At t = 1 each x is a tenth of its layer below zero. Events make the solver take the copies in
+// blocks, and join their columns afterwards.
+TEST_P(Singular, ARecordedRootIsZeroWithinItsLayerAndUndefinedBelow) {
+  for (const std::string events : {"[]", "[{when: x > 5 + index, set: {x: 0}}]"}) {
+    for (const std::string base : {"c.x[7]", "mean(c.x)", "min(c.x)", "line(max(c.x))"}) {
+      SCOPED_TRACE(base + " with " + events);
+      const Trajectory run = Fail(absl::StrFormat(R"model(
+tables: {line: {x: [-2, 2], y: [-2, 2]}}
+children: {c: {replicate: 150, odes: {x: -1}, initial: {x: 1 - 1e-11}, events: %s}}
+outputs: {y: 'sqrt(%s)'}
+simulation: {record: [y]})model",
+                                                  events, base),
+                                  2);
+      EXPECT_EQ(run.failure->t, 1.25);
+      EXPECT_NEAR(run.columns[1][3], 0.5, kAccuracy);
+      EXPECT_EQ(run.Last(1), 0);
+    }
   }
 }
 

@@ -97,15 +97,12 @@ std::vector<SteepOperand> LayOutOperandsAndGuards(Program& program) {
 }
 
 // Finds cheaper forms of the rates and of all that the kernels compute beside them.
-void Economise(Program& program, std::span<SeriesTable::Entry> probed) {
+void Optimise(Program& program, std::span<SeriesTable::Entry> probed) {
   SeriesTable& table = program.table;
   std::vector<NodeId*> places;
   for (NodeId& rate : program.system.rates) places.push_back(&rate);
-  for (const std::span<SeriesTable::Entry> entries : {probed,
-                                                      {table.sources.entries},
-                                                      {table.sums.entries},
-
-                                                      {table.guards.entries}}) {
+  for (const std::span<SeriesTable::Entry> entries :
+       {probed, {table.sources.entries}, {table.sums.entries}, {table.guards.entries}}) {
     for (SeriesTable::Entry& entry : entries) places.push_back(&entry.form);
   }
   std::vector<NodeId> forms;
@@ -149,11 +146,11 @@ absl::StatusOr<std::shared_ptr<const Program>> Compile(const Structure& structur
   program->variant = variant;
   program->system = Smooth(structure, variant.sliding, variant.relative);
   const bool taylor = variant.taylor_order > 0;
-  if (!taylor) SoftenRoots(program->system);
+  if (!taylor) RegulariseRoots(program->system);
   const std::vector<NodeId> accurate = LayOutTable(*program);
   std::vector<SeriesTable::Entry> probed;
   if (!variant.in_lanes) probed = WatchedSeries(program->system, /*taylor=*/false);
-  if (taylor) Economise(*program, probed);
+  if (taylor) Optimise(*program, probed);
   const std::vector<SteepOperand> steep = LayOutOperandsAndGuards(*program);
   if (variant.in_lanes) KeepScalarsApart(program->table);
   Allocator work;

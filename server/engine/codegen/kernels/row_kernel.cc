@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "server/engine/codegen/rewrite/algebra.h"
-#include "server/engine/codegen/series/recurrences.h"
 #include "server/engine/codegen/series/series.h"
 
 namespace malkus::codegen {

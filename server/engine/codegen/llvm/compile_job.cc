@@ -1,8 +1,8 @@
 #include "server/engine/codegen/llvm/compile_job.h"
 
 #include <cstring>
+#include <ranges>
 #include <type_traits>
-#include <utility>
 
 #include "server/base/poll.h"
 #include "server/engine/expr/check.h"
@@ -10,120 +10,75 @@
 namespace malkus::codegen {
 namespace {
 
+// Both sides are the same program, so plain structs cross as they lie in memory. A sequence is its
+// length and then its elements.
 template <class T>
-concept Plain = std::is_trivially_copyable_v<T>;
-
-class JobWriter {
- public:
-  void Put(const Plain auto& value) {
-    bytes_.append(reinterpret_cast<const char*>(&value), sizeof value);
+void Put(std::string& bytes, const T& value) {
+  if constexpr (std::ranges::range<T>) {
+    Put(bytes, value.size());
+    for (const auto& each : value) Put(bytes, each);
+  } else {
+    static_assert(std::is_trivially_copyable_v<T>);
+    bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
   }
-  template <Plain T>
-  void PutAll(std::span<const T> values) {
-    Put(values.size());
-    bytes_.append(reinterpret_cast<const char*>(values.data()), values.size_bytes());
+}
+
+template <class T>
+T Take(std::string_view& bytes) {
+  T value;
+  if constexpr (std::ranges::range<T>) {
+    value.resize(Take<std::size_t>(bytes));
+    for (auto& each : value) each = Take<typename T::value_type>(bytes);
+  } else {
+    MALKUS_CHECK(sizeof value <= bytes.size());
+    std::memcpy(static_cast<void*>(&value), bytes.data(), sizeof value);
+    bytes.remove_prefix(sizeof value);
   }
-  std::string Finish() { return std::move(bytes_); }
-
- private:
-  std::string bytes_;
-};
-
-class JobReader {
- public:
-  explicit JobReader(std::string_view bytes) : bytes_(bytes) {}
-
-  template <Plain T>
-  T Get() {
-    T value;
-    Copy(&value, sizeof value);
-    return value;
-  }
-  template <class Sequence>
-  void GetAll(Sequence& values) {
-    values.resize(Get<std::size_t>());
-    Copy(values.data(), values.size() * sizeof values[0]);
-  }
-
- private:
-  void Copy(void* to, std::size_t size) {
-    MALKUS_CHECK(size <= bytes_.size());
-    if (size > 0) std::memcpy(to, bytes_.data(), size);
-    bytes_.remove_prefix(size);
-  }
-
-  std::string_view bytes_;
-};
-
-// Each node was simplified when it was first made, so rebuilding gives it the same number.
-Graph ReadGraph(JobReader& job) {
-  Graph graph;
-  std::vector<NodeId> operands;
-  for (NodeId id = 0, count = job.Get<NodeId>(); id < count; ++id) {
-    const auto node = job.Get<expr::Node>();
-    job.GetAll(operands);
-    MALKUS_CHECK(graph.Rebuild(node, operands) == id);
-  }
-  return graph;
+  return value;
 }
 
 }  // namespace
 
 std::string EncodeJob(const Graph& graph, std::span<const KernelSource> sources,
                       const Allocator& work, const Target& target) {
-  JobWriter job;
-  job.Put(graph.node_count());
+  std::string job;
+  Put(job, graph.node_count());
   for (NodeId id = 0; id < graph.node_count(); ++id) {
     base::Poll();
-    job.Put(graph[id]);
-    job.PutAll(graph.operands(id));
+    Put(job, graph[id]);
+    Put(job, graph.operands(id));
   }
-  job.Put(sources.size());
-  for (const KernelSource& source : sources) {
-    job.Put(source.size());
-    for (const Stage& stage : source) job.PutAll<Store>(stage);
-  }
-  job.Put(work);
-  job.PutAll<char>(target.cpu);
-  job.PutAll<char>(target.features);
-  job.Put(target.lanes);
-  return job.Finish();
+  Put(job, sources);
+  Put(job, work);
+  Put(job, target.cpu);
+  Put(job, target.features);
+  Put(job, target.lanes);
+  return job;
 }
 
 std::string DoJob(std::string_view job) {
-  JobReader reader(job);
-  const Graph graph = ReadGraph(reader);
-  std::vector<KernelSource> sources(reader.Get<std::size_t>());
-  for (KernelSource& source : sources) {
-    source.resize(reader.Get<std::size_t>());
-    for (Stage& stage : source) reader.GetAll(stage);
+  Graph graph;
+  for (NodeId id = 0, count = Take<NodeId>(job); id < count; ++id) {
+    const auto node = Take<expr::Node>(job);
+    // Each node was simplified when it was first made, so rebuilding gives it the same number.
+    MALKUS_CHECK(graph.Rebuild(node, Take<std::vector<NodeId>>(job)) == id);
   }
-  auto work = reader.Get<Allocator>();
-  Target target;
-  reader.GetAll(target.cpu);
-  reader.GetAll(target.features);
-  target.lanes = reader.Get<int>();
+  const auto sources = Take<std::vector<KernelSource>>(job);
+  const auto work = Take<Allocator>(job);
+  const Target target{Take<std::string>(job), Take<std::string>(job), Take<int>(job)};
 
-  const absl::StatusOr<ObjectCode> code = GenerateObjectCode(graph, sources, work, target);
-  JobWriter answer;
-  answer.Put(code.ok());
-  answer.PutAll<char>(code.ok() ? code->file : std::string(code.status().message()));
-  if (code.ok()) {
-    answer.PutAll<Store>(code->constants);
-    answer.Put(work);
-  }
-  return answer.Finish();
+  const ObjectCode code = GenerateObjectCode(graph, sources, work, target);
+  std::string answer;
+  Put(answer, code.error);
+  Put(answer, code.file);
+  Put(answer, code.constants);
+  Put(answer, code.work);
+  return answer;
 }
 
-absl::StatusOr<ObjectCode> DecodeAnswer(std::string_view answer, Allocator& work) {
-  JobReader reader(answer);
-  const bool ok = reader.Get<bool>();
-  ObjectCode code;
-  reader.GetAll(code.file);
-  if (!ok) return absl::InternalError("code generation failed: " + code.file);
-  reader.GetAll(code.constants);
-  work = reader.Get<Allocator>();
-  return code;
+ObjectCode DecodeAnswer(std::string_view answer) {
+  return {Take<std::string>(answer), Take<std::string>(answer), Take<std::vector<Store>>(answer),
+          Take<Allocator>(answer)};
 }
 
 std::string WarmUpJob() {

@@ -17,7 +17,6 @@
 #include "server/base/helper_process.h"
 #include "server/base/poll.h"
 #include "server/base/worker_pool.h"
-#include "server/engine/codegen/llvm/compile_job.h"
 
 namespace malkus::codegen {
 namespace {
@@ -165,13 +164,13 @@ CompilerProcesses* compiler_processes = nullptr;
 }  // namespace
 
 absl::StatusOr<ObjectCode> CompileToObject(const Graph& graph,
-                                           std::span<const KernelSource> sources, Allocator& work,
-                                           const Target& target) {
+                                           std::span<const KernelSource> sources,
+                                           const Allocator& work, const Target& target) {
   const std::string job = EncodeJob(graph, sources, work, target);
   const absl::StatusOr<std::string> answer =
       compiler_processes == nullptr ? DoJob(job) : compiler_processes->Do(job, graph.node_count());
   if (!answer.ok()) return answer.status();
-  return DecodeAnswer(*answer, work);
+  return DecodeAnswer(*answer);
 }
 
 void UseCompilerProcesses(const CompilerOptions& options) {

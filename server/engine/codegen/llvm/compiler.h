@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "absl/status/statusor.h"
-#include "server/engine/codegen/llvm/object_code.h"
+#include "server/engine/codegen/llvm/compile_job.h"
 
 namespace malkus::codegen {
 
@@ -14,8 +14,8 @@ namespace malkus::codegen {
 // for. If that is cancelled, or the helper passes a limit, the helper is killed and
 // base::Interrupted is thrown.
 absl::StatusOr<ObjectCode> CompileToObject(const Graph& graph,
-                                           std::span<const KernelSource> sources, Allocator& work,
-                                           const Target& target);
+                                           std::span<const KernelSource> sources,
+                                           const Allocator& work, const Target& target);
 
 struct CompilerOptions {
   // Large compilations at once, and small ones. Together they have one more, so that neither kind

@@ -147,7 +147,7 @@ class KernelEmitter {
   }
 
   // Repeats the first vector of each array that the loop rolls behind its last element.
-  void CloseRings(const Segment& segment) {
+  void FillGhostCells(const Segment& segment) {
     absl::flat_hash_set<NodeId> closed;
     for (const NodeId id : segment.nodes) {
       if (graph_[id].op != Op::kRoll || !graph_[id].varies) continue;
@@ -159,7 +159,7 @@ class KernelEmitter {
   }
 
   void EmitLoop(const Segment& segment) {
-    CloseRings(segment);
+    FillGhostCells(segment);
     llvm::BasicBlock* const entry = b_.GetInsertBlock();
     std::vector<Reduction> reductions;
     for (const NodeId id : segment.nodes) {
@@ -282,11 +282,11 @@ class KernelEmitter {
     }
     const auto memo = residents_.memos.find(id);
     if (memo == residents_.memos.end()) return arithmetic_.Apply(node.op, operands);
-    return Recall(node, operands, memo->second[0], memo->second[1]);
+    return Memoised(node, operands, memo->second[0], memo->second[1]);
   }
 
   // Makes the call only if its operand differs from the last. See Residents::memos.
-  Value* Recall(const expr::Node& node, const Values& operands, Address operand, Address result) {
+  Value* Memoised(const expr::Node& node, const Values& operands, Address operand, Address result) {
     llvm::Type* const type = operands[0]->getType();
     llvm::Type* const bits = type->getWithNewType(b_.getInt64Ty());
     const auto place = [&](Address at) {

@@ -20,52 +20,31 @@ namespace {
 
 namespace orc = llvm::orc;
 
-absl::Status ToStatus(llvm::Error error) {
-  return absl::InternalError("code generation failed: " + llvm::toString(std::move(error)));
+absl::Status Failure(const std::string& why) {
+  return absl::InternalError("code generation failed: " + why);
 }
 
 // Links objects into this process. Each gets a library of its own, which can be removed.
-class Linker {
- public:
+struct Linker {
   static Linker& Instance() {
     static Linker& linker = *new Linker;
     return linker;
   }
 
-  orc::JITDylib& NewLibrary() {
-    orc::JITDylib& library = session_.createBareJITDylib(absl::StrCat("model", count_++));
-    library.addToLinkOrder(maths_);
-    return library;
-  }
-
-  llvm::Error Add(orc::JITDylib& library, std::unique_ptr<llvm::MemoryBuffer> object) {
-    return layer_.add(library, std::move(object));
-  }
-
-  llvm::Expected<orc::ExecutorSymbolDef> Find(orc::JITDylib& library, const std::string& name) {
-    return session_.lookup({&library}, name);
-  }
-
-  void Remove(orc::JITDylib& library) { llvm::consumeError(session_.removeJITDylib(library)); }
-
- private:
-  Linker()
-      : session_(llvm::cantFail(orc::SelfExecutorProcessControl::Create(
-            nullptr, std::make_unique<orc::InPlaceTaskDispatcher>()))),
-        layer_(session_),
-        maths_(session_.createBareJITDylib("maths")) {
+  Linker() {
     orc::SymbolMap symbols;
     for (const auto& [name, address] : MathsLibrary()) {
-      symbols[session_.intern(name)] = {orc::ExecutorAddr::fromPtr(address),
-                                        llvm::JITSymbolFlags::Exported};
+      symbols[session.intern(name)] = {orc::ExecutorAddr::fromPtr(address),
+                                       llvm::JITSymbolFlags::Exported};
     }
-    llvm::cantFail(maths_.define(orc::absoluteSymbols(std::move(symbols))));
+    llvm::cantFail(maths.define(orc::absoluteSymbols(std::move(symbols))));
   }
 
-  orc::ExecutionSession session_;
-  orc::ObjectLinkingLayer layer_;
-  orc::JITDylib& maths_;
-  std::atomic<std::uint64_t> count_ = 0;
+  orc::ExecutionSession session{llvm::cantFail(orc::SelfExecutorProcessControl::Create(
+      nullptr, std::make_unique<orc::InPlaceTaskDispatcher>()))};
+  orc::ObjectLinkingLayer layer{session};
+  orc::JITDylib& maths = session.createBareJITDylib("maths");
+  std::atomic<std::uint64_t> count = 0;
 };
 
 Target DetectHost() {
@@ -90,30 +69,28 @@ const Target& Target::Host() {
   return host;
 }
 
-struct MachineCode::Library {
-  orc::JITDylib& symbols = Linker::Instance().NewLibrary();
-};
-
-MachineCode::MachineCode() : library_(std::make_unique<Library>()) {}
-
-MachineCode::~MachineCode() { Linker::Instance().Remove(library_->symbols); }
+MachineCode::~MachineCode() {
+  llvm::consumeError(Linker::Instance().session.removeJITDylib(library_));
+}
 
 absl::StatusOr<std::unique_ptr<MachineCode>> MachineCode::Compile(
     const Graph& graph, std::span<const KernelSource> sources, Allocator& work,
     const Target& target) {
   absl::StatusOr<ObjectCode> object = CompileToObject(graph, sources, work, target);
   if (!object.ok()) return object.status();
-  std::unique_ptr<MachineCode> code(new MachineCode);
+  if (!object->error.empty()) return Failure(object->error);
+  work = object->work;
+  Linker& linker = Linker::Instance();
+  orc::JITDylib& library = linker.session.createBareJITDylib(absl::StrCat("model", linker.count++));
+  std::unique_ptr<MachineCode> code(new MachineCode(library));
+  library.addToLinkOrder(linker.maths);
   code->constants_ = std::move(object->constants);
   code->bytes_ = object->file.size();
-  Linker& linker = Linker::Instance();
-  if (llvm::Error error =
-          linker.Add(code->library_->symbols, llvm::MemoryBuffer::getMemBufferCopy(object->file))) {
-    return ToStatus(std::move(error));
-  }
+  llvm::Error error = linker.layer.add(library, llvm::MemoryBuffer::getMemBufferCopy(object->file));
+  if (error) return Failure(llvm::toString(std::move(error)));
   for (std::size_t i = 0; i < sources.size(); ++i) {
-    auto symbol = linker.Find(code->library_->symbols, KernelName(i));
-    if (!symbol) return ToStatus(symbol.takeError());
+    auto symbol = linker.session.lookup({&library}, KernelName(i));
+    if (!symbol) return Failure(llvm::toString(symbol.takeError()));
     code->kernels_.push_back(symbol->getAddress().toPtr<Kernel>());
   }
   return code;

@@ -9,6 +9,10 @@
 #include "absl/status/statusor.h"
 #include "server/engine/codegen/kernel.h"
 
+namespace llvm::orc {
+class JITDylib;
+}
+
 namespace malkus::codegen {
 
 // The CPU to generate code for.
@@ -28,6 +32,7 @@ class MachineCode {
   static absl::StatusOr<std::unique_ptr<MachineCode>> Compile(
       const Graph& graph, std::span<const KernelSource> sources, Allocator& work,
       const Target& target = Target::Host());
+  MachineCode(const MachineCode&) = delete;
   ~MachineCode();
 
   // In the order of the sources.
@@ -37,10 +42,9 @@ class MachineCode {
   std::size_t bytes() const { return bytes_; }
 
  private:
-  struct Library;
-  MachineCode();
+  explicit MachineCode(llvm::orc::JITDylib& library) : library_(library) {}
 
-  std::unique_ptr<Library> library_;
+  llvm::orc::JITDylib& library_;
   std::vector<Kernel> kernels_;
   std::vector<Store> constants_;
   std::size_t bytes_ = 0;

@@ -1,5 +1,3 @@
-#include "server/engine/codegen/llvm/object_code.h"
-
 #include <llvm/ExecutionEngine/Orc/CompileUtils.h>
 #include <llvm/IR/LLVMContext.h>
 #include <llvm/IR/Module.h>
@@ -13,7 +11,7 @@
 #include <mutex>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
+#include "server/engine/codegen/llvm/compile_job.h"
 #include "server/engine/codegen/llvm/emit.h"
 #include "server/engine/codegen/llvm/schedule.h"
 
@@ -59,11 +57,8 @@ llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> ToObject(llvm::Module& modul
 
 }  // namespace
 
-std::string KernelName(std::size_t which) { return absl::StrCat("kernel", which); }
-
-absl::StatusOr<ObjectCode> GenerateObjectCode(const Graph& graph,
-                                              std::span<const KernelSource> sources,
-                                              Allocator& work, const Target& target) {
+ObjectCode GenerateObjectCode(const Graph& graph, std::span<const KernelSource> sources,
+                              Allocator work, const Target& target) {
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
   llvm::Module module("model", context);
@@ -78,8 +73,8 @@ absl::StatusOr<ObjectCode> GenerateObjectCode(const Graph& graph,
     EmitKernel(module, KernelName(i), graph, stages, scheduler.residents(), target.lanes);
   }
   auto object = ToObject(module, target, nodes <= kMostNodesToOptimise);
-  if (!object) return absl::InternalError(llvm::toString(object.takeError()));
-  ObjectCode code{.file = (*object)->getBuffer().str()};
+  if (!object) return {.error = llvm::toString(object.takeError())};
+  ObjectCode code{.file = (*object)->getBuffer().str(), .work = work};
   for (const auto& [id, address] : scheduler.residents().constants)
     code.constants.push_back({address, id});
   return code;

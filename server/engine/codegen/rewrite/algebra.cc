@@ -52,15 +52,12 @@ Algebra::Algebra(const Structure& structure, Graph& graph, NodeId elapsed,
 }
 
 NodeId Algebra::Translate(NodeId root) {
-  if (root == kNoNode) return kNoNode;
-  expr::Rewrite(structure_.graph, graph_, {&root, 1}, translations_,
-                [this](NodeId id, std::span<const NodeId> operands) {
-                  const expr::Node node = structure_.graph[id];
-                  const NodeId result = graph_.Broadcast(TranslateNode(id, operands), node.size);
-                  origins_.resize(graph_.node_count(), id);
-                  return result;
-                });
-  return translations_.at(root);
+  const auto rule = [this](NodeId id, std::span<const NodeId> operands) {
+    const NodeId result = graph_.Broadcast(TranslateNode(id, operands), structure_.graph.size(id));
+    origins_.resize(graph_.node_count(), id);
+    return result;
+  };
+  return expr::Rewrite(structure_.graph, graph_, {&root, 1}, translations_, rule)[0];
 }
 
 NodeId Algebra::OriginOf(NodeId id) const {

@@ -4,15 +4,9 @@
 #include <utility>
 #include <vector>
 
-#include "server/engine/codegen/kernel.h"
-#include "server/engine/codegen/structure.h"
-#include "server/engine/expr/rewrite.h"
+#include "server/engine/codegen/rewrite/smooth_system.h"
 
 namespace malkus::codegen {
-
-inline Expr SettingOf(Graph& graph, Setting setting) {
-  return {&graph, graph.Parameter(static_cast<int>(setting))};
-}
 
 // By repeated squaring.
 Expr WholePower(Expr base, int exponent);

@@ -1,8 +1,9 @@
 #include "server/engine/codegen/rewrite/freeze.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numbers>
+
+#include "server/engine/codegen/rewrite/singular_points.h"
 
 namespace malkus::codegen {
 namespace {
@@ -29,34 +30,6 @@ Expr Either(Expr a, Expr b) {
 
 }  // namespace
 
-bool HasPolesOrEdges(const Graph& graph, NodeId id) {
-  const Op op = graph[id].op;
-  if (op == Op::kConstant) return !std::isfinite(*graph.AsConstant(id));
-  if (op == Op::kDivide) return graph[graph.operand(id, 1)].varies;
-  return expr::TraitsOf(op).domain != expr::Traits::Domain::kEverywhere;
-}
-
-bool IsRoot(const Graph& graph, NodeId id) {
-  if (graph[id].op != Op::kPower) return graph[id].op == Op::kSqrt;
-  const std::optional<double> literal = graph.AsConstant(graph.operand(id, 1));
-  return graph[graph.operand(id, 0)].varies &&
-         (!literal || (*literal > 0 && *literal != std::rint(*literal)));
-}
-
-Expr WhereFractional(Graph& graph, std::span<const NodeId> operands, Expr value, Expr otherwise) {
-  if (operands.size() == 1) return value;
-  const Expr p{&graph, operands[1]};
-  if (!graph[p].varies && p.size() == kScalar) return value;  // A whole one would be a literal.
-  return Select(Call(Op::kEqual, Call(Op::kFloor, p), p), otherwise, value);
-}
-
-Expr ClampedRoot(Graph& graph, NodeId id, std::span<const NodeId> operands) {
-  const Expr base{&graph, operands[0]};
-  std::vector<NodeId> clamped(operands.begin(), operands.end());
-  clamped[0] = WhereFractional(graph, operands, Max(base, base.Literal(0)), base);
-  return {&graph, graph.Rebuild(graph[id], clamped)};
-}
-
 std::vector<NodeId> Freezer::FreezeRates(std::span<const NodeId> rates) {
   return Freeze(rates, Role::kJump, frozen_rates_);
 }
@@ -70,15 +43,14 @@ std::vector<NodeId> Freezer::Freeze(std::span<const NodeId> roots, Role jump,
                                     expr::NodeMap& frozen) {
   jump_ = jump;
   switches_of_.clear();
-  expr::Rewrite(graph_, graph_, roots, frozen, [&](NodeId id, std::span<const NodeId> operands) {
+  const auto rule = [&](NodeId id, std::span<const NodeId> operands) {
     if (std::ranges::none_of(operands, [&](NodeId each) { return Moves(each); })) return kNoNode;
     current_ = id;
     const NodeId result = FreezeNode(id, operands);
     return result == kNoNode ? result : graph_.Broadcast(result, graph_.size(id));
-  });
+  };
+  std::vector<NodeId> results = expr::Rewrite(graph_, graph_, roots, frozen, rule);
   MarkActive(roots, frozen);
-  std::vector<NodeId> results;
-  for (const NodeId root : roots) results.push_back(frozen.at(root));
   return results;
 }
 
@@ -87,12 +59,13 @@ NodeId Freezer::FreezeNode(NodeId id, std::span<const NodeId> operands) {
   const auto x = [&](int i) { return Expr{&graph_, operands[i]}; };
   const Expr zero = x(0).Literal(0);
   if (IsRoot(graph_, id) && Moves(x(0))) {
-    const Expr root = ClampedRoot(graph_, id, operands);
+    const Root root(graph_, operands);
+    const Expr value = root.Clamped();
     const Expr one = zero.Literal(1);
-    const Expr watched = WhereFractional(graph_, operands, root, one);
-    const Expr base = WhereFractional(graph_, operands, x(0), one);
-    Add(Cells::kRoot, Role::kKink, Broadcast(base, root.size())).root = watched;
-    return root;
+    const Expr watched = root.WhereFractional(value, one);
+    const Expr base = Broadcast(root.WhereFractional(x(0), one), value.size());
+    Add(Cells::kRoot, Role::kKink, base).root = watched;
+    return value;
   }
   switch (op) {
     case Op::kLess:

@@ -10,18 +10,6 @@
 
 namespace malkus::codegen {
 
-// Whether the node may be undefined or infinite although its operands are not.
-bool HasPolesOrEdges(const Graph& graph, NodeId id);
-
-// Whether the node is a fractional power, whose base must not go negative.
-bool IsRoot(const Graph& graph, NodeId id);
-
-// `value` where the exponent among a root's operands is not whole, which one that varies may be.
-Expr WhereFractional(Graph& graph, std::span<const NodeId> operands, Expr value, Expr otherwise);
-
-// The root `id` of the given operands, with a negative base taken as zero.
-Expr ClampedRoot(Graph& graph, NodeId id, std::span<const NodeId> operands);
-
 // Replaces whatever jumps or kinks by a smooth formula in the modes of switches, which it adds to
 // the system.
 class Freezer {
@@ -35,8 +23,8 @@ class Freezer {
 
   // The frozen form of each node that the rates need.
   const expr::NodeMap& frozen_rates() const { return frozen_rates_; }
-  // Whether a switch keeps this root's base from going negative at all times.
-  bool IsAlwaysGuarded(NodeId root) const { return always_guarded_.contains(root); }
+  // The roots whose base a switch keeps from going negative at all times.
+  const expr::NodeSet& guarded_roots() const { return always_guarded_; }
 
  private:
   using Cells = Switch::Cells;

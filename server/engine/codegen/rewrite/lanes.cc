@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "server/engine/codegen/rewrite/freeze.h"
+#include "server/engine/codegen/rewrite/smooth_system.h"
 #include "server/engine/expr/evaluate.h"
 #include "server/engine/expr/rewrite.h"
 

@@ -5,7 +5,6 @@
 #include <optional>
 #include <tuple>
 
-#include "server/engine/codegen/series/recurrences.h"
 #include "server/engine/expr/evaluate.h"
 
 namespace malkus::codegen {

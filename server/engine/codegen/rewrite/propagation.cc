@@ -1,5 +1,6 @@
 #include "server/engine/codegen/rewrite/propagation.h"
 
+#include <array>
 #include <limits>
 
 #include "server/engine/codegen/rewrite/tolerances.h"
@@ -17,7 +18,7 @@ constexpr double kMostErrorFromPole = 1e-6;
 
 Expr ErrorPropagation::ErrorOf(Expr root) {
   Graph& graph = *root.graph;
-  expr::Rewrite(graph, graph, {&root.id, 1}, errors_, [&](NodeId id, std::span<const NodeId> of) {
+  const auto rule = [&](NodeId id, std::span<const NodeId> of) {
     const Expr node{&graph, id};
     Expr sum = node.Literal(0);
     if (!graph[id].varies) return Broadcast(sum, node.size()).id;
@@ -26,6 +27,8 @@ Expr ErrorPropagation::ErrorOf(Expr root) {
                       op == Op::kAbs || op == Op::kMin || op == Op::kMax;
     if (const NodeId moved = expr::ApplyRearrangement(graph, id, of); moved != kNoNode) {
       sum.id = moved;
+    } else if (expr::IsReduction(op)) {  // The least or the largest element.
+      sum = Call(Op::kLargest, Expr{&graph, of[0]});
     } else if (expr::IsElementWise(op)) {
       for (int i = 0; i < std::ssize(of); ++i) {
         const Expr error{&graph, of[i]};
@@ -33,8 +36,8 @@ Expr ErrorPropagation::ErrorOf(Expr root) {
       }
     }
     return Broadcast(Total(node, sum), node.size()).id;
-  });
-  return {&graph, errors_.at(root.id)};
+  };
+  return {&graph, expr::Substitute(graph, root, errors_, rule)};
 }
 
 PointErrors::PointErrors(SmoothSystem& system, const std::function<Expr(std::size_t)>& of_state) {
@@ -59,6 +62,10 @@ Expr PointErrors::Effect(Expr node, int operand, Expr error) {
   const Op op = node.op();
   if (op == Op::kMultiply && operand == 1) {
     return (Abs(a) + Expr{a.graph, errors_.at(a.id)}) * error;
+  }
+  if (op == Op::kTable) {
+    return Abs(Expr{a.graph, a.graph->Rebuild((*a.graph)[node], std::array{(a + error).id})} -
+               node);
   }
   if (op == Op::kSqrt) return 0.5 * error / Call(Op::kSqrt, away_from_zero());
   if (op == Op::kPower && operand == 0) {

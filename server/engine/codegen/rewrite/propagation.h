@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <utility>
 
 #include "server/engine/codegen/rewrite/smooth_system.h"
 
@@ -25,6 +26,8 @@ class ErrorPropagation {
 // The errors at the point, to first order, that come of errors in the state and of rounding.
 class PointErrors final : public ErrorPropagation {
  public:
+  // Of the given leaves. Any other is exact.
+  explicit PointErrors(expr::NodeMap of_leaves) { errors_ = std::move(of_leaves); }
   // `of_state` gives the error of the variable of that number.
   PointErrors(SmoothSystem& system, const std::function<Expr(std::size_t)>& of_state);
   // With a state that is exact but for its own rounding.

@@ -1,13 +1,11 @@
 #include "server/engine/codegen/rewrite/singular_points.h"
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 #include <optional>
 #include <vector>
 
-#include "server/engine/codegen/rewrite/algebra.h"
-#include "server/engine/codegen/rewrite/freeze.h"
-#include "server/engine/codegen/rewrite/propagation.h"
 #include "server/engine/codegen/rewrite/tolerances.h"
 
 namespace malkus::codegen {
@@ -20,9 +18,25 @@ constexpr double kDirectionTolerances = 4;
 constexpr std::int64_t kMostVisitsForNorms = 20'000'000;
 constexpr std::size_t kMostComponents = 8;
 
-Expr StatedAtol(SmoothSystem& system) {
-  return system.relative ? Expr{&system.graph, system.graph.Constant(0)}
-                         : SettingOf(system.graph, Setting::kAtol);
+// Gives the ε of any formula. With no atol, a variable's floor is rtol times a share of its peak.
+PointErrors Tolerances(SmoothSystem& system, const std::function<Expr(std::size_t)>& share_of) {
+  Graph& graph = system.graph;
+  const Expr rtol = SettingOf(graph, Setting::kRtol);
+  return {system, [&](std::size_t i) {
+            const Expr floor = system.relative ? share_of(i) * rtol * system.PeakOf(i)
+                                               : SettingOf(graph, Setting::kAtol);
+            return floor + rtol * Abs(Expr{&graph, system.states[i]});
+          }};
+}
+
+PointErrors Tolerances(SmoothSystem& system, double share) {
+  return Tolerances(system, [&](std::size_t) { return system.Elapsed().Literal(share); });
+}
+
+Expr IsWhole(Expr p) { return Call(Op::kEqual, Call(Op::kFloor, p), p); }
+
+Expr PowerOf(Expr base, Expr p) {
+  return p.graph->AsConstant(p) == 0.5 ? Call(Op::kSqrt, base) : Call(Op::kPower, base, p);
 }
 
 // The w of a sum of terms c w², or nothing.
@@ -99,33 +113,74 @@ bool IsOnlyADirection(const Graph& graph, std::span<const NodeId> nodes,
   return divides && std::ranges::all_of(rates, [&](NodeId id) { return orders.at(id) >= 0; });
 }
 
-// The square of ε, which does not move within a step.
-Expr SquaredWidth(SmoothSystem& system, Expr sum, std::span<const Expr> components) {
-  Graph& graph = system.graph;
-  expr::NodeMap at_peaks = {{system.Elapsed().id, graph.Constant(0)}};
-  for (std::size_t i = 0; i < system.states.size(); ++i) {
-    const Block& variable = system.point.variables[i];
-    at_peaks[system.states[i]] = Load(graph, system.point.Peaks() + variable.offset, variable.size);
+// The layer of a direction must not move within a step, so its ε is taken at the variables' peaks.
+// A variable on its own is known far better near zero, as one that drains is.
+class DirectionLayers {
+ public:
+  explicit DirectionLayers(SmoothSystem& system)
+      : system_(system), graph_(system.graph), tolerances_(Tolerances(system, 0)) {
+    at_peaks_[system.Elapsed()] = near_rest_[system.Elapsed()] = graph_.Constant(0);
+    for (std::size_t i = 0; i < system.states.size(); ++i) {
+      at_peaks_[system.states[i]] = system.PeakOf(i);
+      near_rest_[system.states[i]] = kDrainShare * system.PeakOf(i);
+    }
   }
-  expr::NodeMap magnitudes;
-  expr::NodeMap widths;
-  for (const Expr w : components) {
-    // A variable on its own is known far better near zero than at its peak.
-    const double share = system.IsMovingLeaf(w) ? kShareOfPeak * kShareOfPeak : 1;
-    const Expr size{&graph, expr::Substitute(graph, Magnitude(w, magnitudes), at_peaks)};
-    const Expr tolerance =
-        Max(kToleranceAtZero + StatedAtol(system), share * SettingOf(graph, Setting::kRtol) * size);
-    widths[w.id] = Broadcast(kDirectionTolerances * tolerance, w.size());
+
+  // The sum of squares, with each component at the edge of its layer.
+  Expr SquaredWidth(Expr sum, std::span<const Expr> components) {
+    expr::NodeMap widths;
+    for (const Expr w : components) {
+      // At its peak a component such as tanh(u) has no slope to carry a tolerance.
+      const Expr tolerance =
+          Max(tolerances_.ErrorOf(w), SettingOf(graph_, Setting::kRtol) * Abs(w));
+      const NodeId width = kDirectionTolerances * (kToleranceAtZero + tolerance);
+      widths[w] = expr::Substitute(graph_, width, system_.IsMovingLeaf(w) ? near_rest_ : at_peaks_);
+    }
+    return {&graph_, expr::Substitute(graph_, sum, widths)};
   }
-  return {&graph, expr::Substitute(graph, sum, widths)};
-}
+
+ private:
+  SmoothSystem& system_;
+  Graph& graph_;
+  PointErrors tolerances_;
+  expr::NodeMap at_peaks_;
+  expr::NodeMap near_rest_;
+};
 
 }  // namespace
 
-void SoftenDirections(SmoothSystem& system, std::span<NodeId* const> others) {
+bool IsRoot(const Graph& graph, NodeId id) {
+  if (graph[id].op != Op::kPower) return graph[id].op == Op::kSqrt;
+  const std::optional<double> literal = graph.AsConstant(graph.operand(id, 1));
+  return graph[graph.operand(id, 0)].varies &&
+         (!literal || (*literal > 0 && *literal != std::rint(*literal)));
+}
+
+Root::Root(Graph& graph, std::span<const NodeId> operands)
+    : base{&graph, operands[0]},
+      exponent{&graph, operands.size() == 1 ? graph.Constant(0.5) : operands[1]} {}
+
+// A structure has made literals of the whole exponents that are constant scalars.
+Expr Root::WhereFractional(Expr value, Expr otherwise) const {
+  if (!(*base.graph)[exponent].varies && exponent.size() == kScalar) return value;
+  return Select(IsWhole(exponent), otherwise, value);
+}
+
+Expr Root::Clamped() const {
+  return PowerOf(WhereFractional(Max(base, base.Literal(0)), base), exponent);
+}
+
+Expr Root::ClampedWithin(PointErrors& tolerances) const {
+  const Expr depth = kTolerancesBelowEdge * tolerances.ErrorOf(base);
+  const Expr in_layer = Call(Op::kAnd, IsNegative(base), Call(Op::kLessEqual, -base, depth));
+  const Expr clamped = Select(in_layer, Max(base, base.Literal(0)), base);
+  return PowerOf(Select(IsWhole(exponent), base, clamped), exponent);
+}
+
+void RegulariseDirections(SmoothSystem& system, std::span<NodeId* const> others) {
   Graph& graph = system.graph;
-  std::vector<NodeId>& rates = system.rates;
-  const std::vector<NodeId> nodes = expr::NodesNeededBy(graph, rates);
+  const std::vector<NodeId> nodes = expr::NodesNeededBy(graph, system.rates);
+  std::optional<DirectionLayers> layers;
   expr::NodeMap widths;
   std::int64_t visits = 0;
   for (const NodeId id : nodes) {
@@ -137,13 +192,12 @@ void SoftenDirections(SmoothSystem& system, std::span<NodeId* const> others) {
     const std::optional<std::vector<Expr>> components = ComponentsOf(sum);
     if (!components) continue;
     visits += std::ssize(nodes);
-    if (IsOnlyADirection(graph, nodes, rates, id, *components)) {
-      widths[id] = SquaredWidth(system, sum, *components);
-    }
+    if (!IsOnlyADirection(graph, nodes, system.rates, id, *components)) continue;
+    if (!layers) layers.emplace(system);
+    widths[id] = layers->SquaredWidth(sum, *components);
   }
   if (widths.empty()) return;
   system.has_directions = true;
-  expr::NodeMap softened;
   const auto rule = [&](NodeId id, std::span<const NodeId> operands) {
     if (!widths.contains(id)) return kNoNode;
     std::vector<NodeId> away(operands.begin(), operands.end());
@@ -153,45 +207,48 @@ void SoftenDirections(SmoothSystem& system, std::span<NodeId* const> others) {
     away[0] = Select(IsNegative((sum - width) / (sum + width)), width, sum);
     return graph.Rebuild(graph[id], away);
   };
-  const auto soften = [&](NodeId& root) {
-    expr::Rewrite(graph, graph, {&root, 1}, softened, rule);
-    root = softened.at(root);
-  };
-  for (NodeId& rate : rates) soften(rate);
-  for (NodeId* const other : others) soften(*other);
+  expr::NodeMap known;
+  system.rates = expr::Rewrite(graph, graph, system.rates, known, rule);
+  for (NodeId* const other : others) *other = expr::Substitute(graph, *other, known, rule);
 }
 
-void SoftenRoots(SmoothSystem& system) {
+// The layer is as thin as the step's own tolerances, so that a small variable keeps its digits.
+void RegulariseRoots(SmoothSystem& system) {
   Graph& graph = system.graph;
-  PointErrors tolerances(system, [&](std::size_t i) {
-    const Block& variable = system.point.variables[i];
-    const Expr rtol = SettingOf(graph, Setting::kRtol);
-    const Expr peak = Load(graph, system.point.Peaks() + variable.offset, variable.size);
-    const Expr floor =
-        system.relative ? Expr{&graph, system.drain_shares[i]} * rtol * peak : StatedAtol(system);
-    return floor + rtol * Abs(Expr{&graph, system.states[i]});
-  });
+  PointErrors tolerances =
+      Tolerances(system, [&](std::size_t i) { return Expr{&graph, system.drain_shares[i]}; });
   const expr::NodeSet moving = system.Moving(system.rates);
   expr::NodeMap as_divisor;
-  expr::NodeMap softened;
   const auto rule = [&](NodeId id, std::span<const NodeId> operands) -> NodeId {
     if (graph[id].op == Op::kDivide && as_divisor.contains(graph.operand(id, 1))) {
       return graph.Make(Op::kDivide, {operands[0], as_divisor.at(graph.operand(id, 1))});
     }
-    if (!moving.contains(id) || !IsRoot(graph, id)) return kNoNode;
-    const Expr root{&graph, id};
-    if (!moving.contains(root.operand(0).id)) return kNoNode;
-    const Expr base{&graph, operands[0]};
-    const Expr p = root.op() == Op::kSqrt ? root.Literal(0.5) : root.operand(1);
+    if (!IsRoot(graph, id) || !moving.contains(graph.operand(id, 0))) return kNoNode;
+    const auto [base, p] = Root(graph, operands);
     const Expr is_steep = Call(Op::kAnd, IsNegative(-p), IsNegative(-1.0 + p));
-    if (is_steep.IsZero() || moving.contains(p.id)) return kNoNode;
+    if (is_steep.IsZero() || moving.contains(Root(graph, graph.operands(id)).exponent)) {
+      return kNoNode;
+    }
     as_divisor[id] = graph.Rebuild(graph[id], operands);
-    const Expr width = kLeastTolerance + tolerances.ErrorOf(root.operand(0));
+    const Expr width = kLeastTolerance + tolerances.ErrorOf({&graph, graph.operand(id, 0)});
     return Select(is_steep, base, p.Literal(1)) *
            Call(Op::kPower, Select(is_steep, Max(base, width), base), p - is_steep);
   };
-  expr::Rewrite(graph, graph, system.rates, softened, rule);
-  for (NodeId& rate : system.rates) rate = softened.at(rate);
+  expr::NodeMap known;
+  system.rates = expr::Rewrite(graph, graph, system.rates, known, rule);
+}
+
+// A base still carries the errors that its variables gathered while they were large.
+void ClampRootsAtPoints(SmoothSystem& system, std::span<NodeId* const> places,
+                        const expr::NodeSet& guarded, expr::NodeMap known) {
+  Graph& graph = system.graph;
+  PointErrors tolerances = Tolerances(system, kShareOfPeak);
+  const auto rule = [&](NodeId id, std::span<const NodeId> operands) -> NodeId {
+    if (!graph[id].varies || !IsRoot(graph, id)) return kNoNode;
+    const Root root(graph, operands);
+    return guarded.contains(id) ? root.Clamped() : root.ClampedWithin(tolerances);
+  };
+  for (NodeId* const place : places) *place = expr::Substitute(graph, *place, known, rule);
 }
 
 }  // namespace malkus::codegen

@@ -4,7 +4,6 @@
 #include <map>
 #include <utility>
 
-#include "server/engine/codegen/series/recurrences.h"
 #include "server/engine/expr/differentiate.h"
 
 namespace malkus::codegen {
@@ -56,13 +55,13 @@ NodeMap ModesBelow(SmoothSystem& system, const Switch& along) {
 
 // Mixing commutes with affine operations, so it is done at the last operation that is not. There
 // the elements of an array are still apart, and each can have its own λ.
-void Mix(SmoothSystem& system, const Slider& slider, std::span<NodeId> roots) {
+void Mix(SmoothSystem& system, const Slider& slider, std::vector<NodeId>& roots) {
   Graph& graph = system.graph;
   NodeMap below = ModesBelow(system, *slider.along);
   const NodeSet dependents =
       expr::Dependents(graph, roots, [&](NodeId id) { return below.contains(id); });
   NodeMap mixed;
-  expr::Rewrite(graph, graph, roots, mixed, [&](NodeId id, std::span<const NodeId>) {
+  roots = expr::Rewrite(graph, graph, roots, mixed, [&](NodeId id, std::span<const NodeId>) {
     const Expr above{&graph, id};
     if (!dependents.contains(id)) return id;
     const bool fits = slider.lambda.size() == kScalar || slider.lambda.size() == above.size();
@@ -70,12 +69,10 @@ void Mix(SmoothSystem& system, const Slider& slider, std::span<NodeId> roots) {
     const Expr lower{&graph, expr::Substitute(graph, id, below)};
     return Select(slider.sliding, lower + slider.lambda * (above - lower), above).id;
   });
-  for (NodeId& root : roots) root = mixed.at(root);
 }
 
 NodeMap Flow(SmoothSystem& system, std::span<const NodeId> rates) {
-  Graph& graph = system.graph;
-  NodeMap flow = {{Load(graph, {Buffer::kPoint, PointLayout::kElapsed}).id, graph.Constant(1)}};
+  NodeMap flow = {{system.Elapsed().id, system.graph.Constant(1)}};
   for (std::size_t i = 0; i < system.states.size(); ++i) flow[system.states[i]] = rates[i];
   return flow;
 }

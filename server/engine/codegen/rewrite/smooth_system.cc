@@ -1,16 +1,14 @@
 #include "server/engine/codegen/rewrite/smooth_system.h"
 
 #include <algorithm>
-#include <limits>
+#include <cmath>
 
 #include "server/engine/codegen/rewrite/algebra.h"
 #include "server/engine/codegen/rewrite/freeze.h"
-#include "server/engine/codegen/rewrite/propagation.h"
 #include "server/engine/codegen/rewrite/singular_points.h"
 #include "server/engine/codegen/rewrite/sliding.h"
 #include "server/engine/codegen/rewrite/timed_conditions.h"
 #include "server/engine/codegen/rewrite/tolerances.h"
-#include "server/engine/expr/differentiate.h"
 
 namespace malkus::codegen {
 namespace {
@@ -28,32 +26,6 @@ void PlaceStates(const Structure& structure, SmoothSystem& system) {
   for (const Block& each : variables) {
     system.states.push_back(
         Load(system.graph, {Buffer::kPoint, PointLayout::kState + each.offset}, each.size));
-  }
-}
-
-// Values at a point need no switches, but a root's base may be negative by the solver's error.
-void ForgiveRounding(SmoothSystem& system, std::span<NodeId* const> places, const Freezer& freezer,
-                     expr::NodeMap values) {
-  Graph& graph = system.graph;
-  PointErrors tolerances(system, [&](std::size_t i) {
-    const Block& variable = system.point.variables[i];
-    const Expr rtol = SettingOf(graph, Setting::kRtol);
-    const Expr peak = Load(graph, system.point.Peaks() + variable.offset, variable.size);
-    return (system.relative ? kShareOfPeak * rtol * peak : SettingOf(graph, Setting::kAtol)) +
-           rtol * Abs(Expr{&graph, system.states[i]});
-  });
-  const auto rule = [&](NodeId id, std::span<const NodeId> operands) -> NodeId {
-    if (!graph[id].varies || !IsRoot(graph, id)) return kNoNode;
-    const Expr root = ClampedRoot(graph, id, operands);
-    if (freezer.IsAlwaysGuarded(id)) return root;
-    const Expr base{&graph, operands[0]};
-    const Expr is_outside = IsNegative(base + kTolerancesBelowEdge * tolerances.ErrorOf(base));
-    return Select(WhereFractional(graph, operands, is_outside, base.Literal(0)),
-                  base.Literal(std::numeric_limits<double>::quiet_NaN()), root);
-  };
-  for (NodeId* const place : places) {
-    expr::Rewrite(graph, graph, {place, 1}, values, rule);
-    *place = values.at(*place);
   }
 }
 
@@ -112,7 +84,7 @@ SmoothSystem Smooth(const Structure& structure, bool sliding, bool relative) {
 
   system.field_sizes = FieldSizes(system);
   system.drain_shares = FindDrainShares(system);
-  SoftenDirections(system, at_points);
+  RegulariseDirections(system, at_points);
   Freezer freezer(system, algebra);
   system.rates = freezer.FreezeRates(system.rates);
   conditions = FreezeAllButTimed(system, conditions, freezer);
@@ -133,35 +105,39 @@ SmoothSystem Smooth(const Structure& structure, bool sliding, bool relative) {
     }
     mixed = AllowSliding(system, shared);
   }
-  ForgiveRounding(system, at_points, freezer, std::move(mixed));
+  ClampRootsAtPoints(system, at_points, freezer.guarded_roots(), std::move(mixed));
   return system;
 }
 
-Expr Magnitude(Expr x, expr::NodeMap& known) {
-  Graph& graph = *x.graph;
-  expr::Rewrite(graph, graph, {&x.id, 1}, known, [&](NodeId id, std::span<const NodeId> of) {
-    const Expr node{&graph, id};
-    const auto part = [&](int i) { return Expr{&graph, of[i]}; };
-    if (!graph[id].varies) return Abs(node).id;
-    switch (node.op()) {
-      case Op::kAdd:
-      case Op::kSubtract:
-        return (part(0) + part(1)).id;
-      case Op::kNegate:
-        return of[0];
-      case Op::kMultiply:
-        if (!graph[node.operand(0)].varies || !graph[node.operand(1)].varies) {
-          return (part(0) * part(1)).id;
-        }
-        return (part(0) * Abs(node.operand(1)) + Abs(node.operand(0)) * part(1)).id;
-      case Op::kDivide:
-        return (part(0) / Abs(node.operand(1))).id;
-      default:
-        const NodeId rearranged = expr::ApplyRearrangement(graph, id, of);
-        return graph.Broadcast(rearranged != kNoNode ? rearranged : Abs(node).id, node.size());
-    }
-  });
-  return {&graph, known.at(x.id)};
+bool IsAffineStep(const Graph& graph, NodeId id, const expr::NodeSet& moving) {
+  const auto moves = [&](int i) { return moving.contains(graph.operand(id, i)); };
+  switch (graph[id].op) {
+    case Op::kAdd:
+    case Op::kSubtract:
+    case Op::kNegate:
+    case Op::kBroadcast:
+    case Op::kArray:
+    case Op::kElement:
+    case Op::kRoll:
+    case Op::kSum:
+      return true;
+    case Op::kMultiply:
+      return !moves(0) || !moves(1);
+    case Op::kDivide:
+    case Op::kGather:
+      return !moves(1);
+    case Op::kSelect:
+      return !moves(0);
+    default:
+      return false;
+  }
+}
+
+bool HasPolesOrEdges(const Graph& graph, NodeId id) {
+  const Op op = graph[id].op;
+  if (op == Op::kConstant) return !std::isfinite(*graph.AsConstant(id));
+  if (op == Op::kDivide) return graph[graph.operand(id, 1)].varies;
+  return expr::TraitsOf(op).domain != expr::Traits::Domain::kEverywhere;
 }
 
 }  // namespace malkus::codegen

@@ -9,6 +9,10 @@
 
 namespace malkus::codegen {
 
+inline Expr SettingOf(Graph& graph, Setting setting) {
+  return {&graph, graph.Parameter(static_cast<int>(setting))};
+}
+
 // A function of the state that must stay within one cell for the rates to be smooth. Which cell
 // that is, the *mode*, is frozen over a step. The solver finds where the guard leaves the cell.
 struct Switch {
@@ -98,6 +102,10 @@ struct SmoothSystem {
   // Of the nodes that the roots need, those that change during a step.
   expr::NodeSet Moving(std::span<const NodeId> roots) const;
   bool IsMovingLeaf(NodeId id) const;
+  // The largest size so far of the variable of that number.
+  Expr PeakOf(std::size_t i) {
+    return Load(graph, point.Peaks() + point.variables[i].offset, point.variables[i].size);
+  }
   // The time since the start.
   Expr Elapsed() { return Load(graph, {Buffer::kPoint, PointLayout::kElapsed}); }
 };
@@ -105,11 +113,14 @@ struct SmoothSystem {
 // With `sliding`, each switch along which the state may slide has a mix: see sliding.h.
 SmoothSystem Smooth(const Structure& structure, bool sliding, bool relative = false);
 
-// The size of the terms of which x is made, so that its rounding error is a few ε times this.
-Expr Magnitude(Expr x, expr::NodeMap& known);
+// Whether a node is an affine function of its moving operands, which `moving` holds.
+bool IsAffineStep(const Graph& graph, NodeId id, const expr::NodeSet& moving);
+// Whether a moving node is neither that nor a leaf.
+inline bool IsNonLinear(const Graph& graph, NodeId id, const expr::NodeSet& moving) {
+  return !expr::IsLeaf(graph[id].op) && !IsAffineStep(graph, id, moving);
+}
 
-// A base that is negative by less than this many tolerances is at the edge of its root's domain.
-// The solver's own error is a few tolerances.
-inline constexpr double kTolerancesBelowEdge = 100;
+// Whether the node may be undefined or infinite although its operands are not.
+bool HasPolesOrEdges(const Graph& graph, NodeId id);
 
 }  // namespace malkus::codegen

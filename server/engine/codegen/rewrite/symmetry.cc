@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "server/engine/codegen/series/recurrences.h"
-
 namespace malkus::codegen {
 namespace {
 
@@ -114,10 +112,8 @@ class SymmetrySharer {
 std::vector<NodeId> ShareSymmetricTerms(SmoothSystem& system, std::span<const NodeId> roots) {
   SymmetrySharer sharer(system, roots);
   expr::NodeMap rewritten;
-  expr::Rewrite(system.graph, system.graph, roots, rewritten,
-                [&](NodeId id, std::span<const NodeId> of) { return sharer.Rewrite(id, of); });
-  std::vector<NodeId> shared;
-  for (const NodeId root : roots) shared.push_back(rewritten.at(root));
+  const auto rule = [&](NodeId id, std::span<const NodeId> of) { return sharer.Rewrite(id, of); };
+  std::vector<NodeId> shared = expr::Rewrite(system.graph, system.graph, roots, rewritten, rule);
   if (NonLinearCount(system, shared) < NonLinearCount(system, roots)) return shared;
   return {roots.begin(), roots.end()};
 }

@@ -5,24 +5,6 @@
 namespace malkus::codegen {
 namespace {
 
-// Whether the node is linear in those of its operands that vary.
-bool KeepsLinear(const Graph& graph, NodeId id) {
-  const auto varies = [&](int i) { return graph[graph.operand(id, i)].varies; };
-  switch (graph[id].op) {
-    case Op::kAdd:
-    case Op::kSubtract:
-    case Op::kNegate:
-    case Op::kBroadcast:
-      return true;
-    case Op::kMultiply:
-      return !varies(0) || !varies(1);
-    case Op::kDivide:
-      return !varies(1);
-    default:
-      return false;
-  }
-}
-
 // The timed comparisons, and the logic that combines them with each other and with the rest.
 expr::NodeSet TimedLogic(const Graph& graph, std::span<const NodeId> conditions, NodeId elapsed) {
   const expr::NodeSet may_be_undefined =
@@ -35,7 +17,9 @@ expr::NodeSet TimedLogic(const Graph& graph, std::span<const NodeId> conditions,
     const std::span<const NodeId> operands = graph.operands(id);
     const bool of_lines = std::ranges::all_of(
         operands, [&](NodeId each) { return !graph[each].varies || linear.contains(each); });
-    if (of_lines && KeepsLinear(graph, id)) {
+    // The timetable takes each element on its own, by arithmetic alone.
+    const bool is_plain = op == Op::kBroadcast || (expr::IsElementWise(op) && op != Op::kSelect);
+    if (of_lines && is_plain && IsAffineStep(graph, id, linear)) {
       linear.insert(id);
     } else if (IsComparison(op)) {
       if (of_lines) timed.insert(id);
@@ -70,10 +54,7 @@ std::vector<NodeId> FreezeAllButTimed(SmoothSystem& system, std::span<const Node
   }
   truths = freezer.FreezeConditions(truths);
   for (std::size_t i = 0; i < parts.size(); ++i) frozen[parts[i]] = truths[i];
-  expr::Rewrite(graph, graph, conditions, frozen);
-  std::vector<NodeId> results;
-  for (const NodeId condition : conditions) results.push_back(frozen.at(condition));
-  return results;
+  return expr::Rewrite(graph, graph, conditions, frozen);
 }
 
 std::vector<NodeId> TimedComparisons(const SmoothSystem& system) {

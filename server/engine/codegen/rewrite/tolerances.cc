@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "server/engine/codegen/rewrite/algebra.h"
-#include "server/engine/codegen/rewrite/freeze.h"
+#include "server/engine/codegen/rewrite/singular_points.h"
 
 namespace malkus::codegen {
 namespace {
@@ -12,7 +11,6 @@ namespace {
 // decades would take a hundred times the steps, so it begins to count at this share of the largest.
 constexpr double kShareOfField = 1e-6;
 
-constexpr double kDrainShare = 1e-4;
 // With a higher power, the last decades take a good part of the time.
 constexpr double kHighestDrainingPower = 0.75;
 
@@ -79,8 +77,7 @@ std::vector<NodeId> FindDrainShares(SmoothSystem& system) {
     if (roots == roots_of.end()) continue;
     const std::vector<NodeId> needed = expr::NodesNeededBy(graph, {&system.rates[i], 1});
     for (const NodeId id : roots->second) {
-      const Expr root{&graph, id};
-      const Expr p = root.op() == Op::kSqrt ? root.Literal(0.5) : root.operand(1);
+      const Expr p = Root(graph, graph.operands(id)).exponent;
       if (graph[p].varies || !std::ranges::binary_search(needed, id)) continue;
       const Expr drains =
           Call(Op::kAnd, IsNegative(-p), Call(Op::kLessEqual, p, p.Literal(kHighestDrainingPower)));

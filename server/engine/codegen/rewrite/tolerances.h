@@ -28,8 +28,11 @@ inline constexpr double kShareOfPeak = 1e-2;
 inline constexpr double kHeadroom = 2;
 
 // A variable that *drains* by a root of itself, as a tank's level does, reaches zero in a finite
-// time, and what it was just before is then forgotten. Its floor is a share of rtol times its peak.
-// Returns that share for each variable, or 0. The rates are not frozen yet.
+// time, and what it was just before is then forgotten. Its floor is rtol times this share of its
+// peak.
+inline constexpr double kDrainShare = 1e-4;
+
+// That share for each variable that drains, and 0 for the others. The rates are not frozen yet.
 std::vector<NodeId> FindDrainShares(SmoothSystem& system);
 
 // The part of a relative floor that is not noise, for a block of the state whose values at the

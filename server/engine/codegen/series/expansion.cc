@@ -1,8 +1,5 @@
 #include "server/engine/codegen/series/expansion.h"
 
-#include "server/engine/codegen/series/looped_expansion.h"
-#include "server/engine/codegen/series/unrolled_expansion.h"
-
 namespace malkus::codegen {
 namespace {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "server/engine/codegen/rewrite/smooth_system.h"
+#include "server/engine/codegen/series/recurrences.h"
 #include "server/engine/codegen/series/series_table.h"
 
 namespace malkus::codegen {
@@ -19,5 +19,11 @@ struct ExpansionSource {
 // over lower orders are left to one vector loop, so the code grows only with the model.
 ExpansionSource Expand(SmoothSystem& system, int given_orders, bool may_loop, SeriesTable& table,
                        Allocator& work);
+
+// The two ways between which it chooses.
+Stage ExpandUnrolled(SmoothSystem& system, const Recurrences& rules, int given_orders,
+                     SeriesTable& table, Allocator& work);
+ExpansionSource ExpandLooped(SmoothSystem& system, const Recurrences& rules, bool integrates,
+                             SeriesTable& table, Allocator& work);
 
 }  // namespace malkus::codegen

@@ -1,8 +1,8 @@
-#include "server/engine/codegen/series/looped_expansion.h"
-
 #include <algorithm>
 #include <map>
 #include <tuple>
+
+#include "server/engine/codegen/series/expansion.h"
 
 namespace malkus::codegen {
 namespace {

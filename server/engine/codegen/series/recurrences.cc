@@ -7,30 +7,6 @@
 
 namespace malkus::codegen {
 
-bool IsAffineStep(const Graph& graph, NodeId id, const expr::NodeSet& moving) {
-  const auto moves = [&](int i) { return moving.contains(graph.operand(id, i)); };
-  switch (graph[id].op) {
-    case Op::kAdd:
-    case Op::kSubtract:
-    case Op::kNegate:
-    case Op::kBroadcast:
-    case Op::kArray:
-    case Op::kElement:
-    case Op::kRoll:
-    case Op::kSum:
-      return true;
-    case Op::kMultiply:
-      return !moves(0) || !moves(1);
-    case Op::kDivide:
-    case Op::kGather:
-      return !moves(1);
-    case Op::kSelect:
-      return !moves(0);
-    default:
-      return false;
-  }
-}
-
 Recurrences::Recurrences(SmoothSystem& system, std::span<const NodeId> roots)
     : graph_(system.graph) {
   // Derivatives have derivatives, but the chain ends within three rounds: erf, exp, exp.

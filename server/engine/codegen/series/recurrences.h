@@ -49,11 +49,4 @@ class Recurrences {
   int convolution_count_ = 0;
 };
 
-// Whether a node is an affine function of its moving operands, which `moving` holds.
-bool IsAffineStep(const Graph& graph, NodeId id, const expr::NodeSet& moving);
-// Whether a moving node is neither that nor a leaf.
-inline bool IsNonLinear(const Graph& graph, NodeId id, const expr::NodeSet& moving) {
-  return !expr::IsLeaf(graph[id].op) && !IsAffineStep(graph, id, moving);
-}
-
 }  // namespace malkus::codegen

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "server/engine/codegen/rewrite/freeze.h"
 #include "server/engine/expr/evaluate.h"
 
 namespace malkus::codegen {

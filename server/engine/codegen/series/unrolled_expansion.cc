@@ -1,7 +1,6 @@
-#include "server/engine/codegen/series/unrolled_expansion.h"
-
 #include <optional>
 
+#include "server/engine/codegen/series/expansion.h"
 #include "server/engine/codegen/series/separation.h"
 
 namespace malkus::codegen {
@@ -85,7 +84,7 @@ class UnrolledExpansion final : public Coefficients {
       if (!symmetric) other = FusedAdd(other, term(k_ - j));
     }
     const Expr total = symmetric ? FusedAdd(middle, 2.0 * sum) : sum + second;
-    SharePass(total);
+    SumInEarlierLoop(total);
     return total;
   }
 
@@ -95,7 +94,7 @@ class UnrolledExpansion final : public Coefficients {
   // The loop of order k - 1 reads every coefficient that the sum of order k needs. A sum that is
   // stored is computed there, which saves every second pass over arrays that do not fit the CPU's
   // first cache. The rates end at order P - 1.
-  void SharePass(Expr sum) {
+  void SumInEarlierLoop(Expr sum) {
     if (sum.size() < kLongArray || !graph_[sum].varies || k_ < kLeastOrderToShare ||
         (table_.order - k_) % 2 == 0)
       return;

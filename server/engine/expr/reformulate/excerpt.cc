@@ -114,8 +114,7 @@ Expr Excerpt::Export(Expr x) {
     const Expr original = passes_.Now(originals_[id].id);
     exported[id] = originals_[id].negated ? -original : original;
   }
-  Rewrite(graph_, passes_.graph(), {&x.id, 1}, exported);
-  return {&passes_.graph(), exported.at(x.id)};
+  return {&passes_.graph(), Rewrite(graph_, passes_.graph(), {&x.id, 1}, exported)[0]};
 }
 
 }  // namespace malkus::expr

@@ -78,9 +78,9 @@ class Factors {
   int steps_ = 0;
 };
 
-// 1 if a is b, -1 if it is -b, and 0 if neither is plain from their terms.
-double Likeness(Expr a, Expr b) {
-  if (a.id == b.id) return 1;
+// As far as is plain from their terms.
+bool AreEqualUpToSign(Expr a, Expr b) {
+  if (a.id == b.id) return true;
   const auto terms = [](Expr x) {
     absl::InlinedVector<std::pair<NodeId, double>, 2> signed_terms;
     for (int i = 0; i < 2 && (x.op() == Op::kAdd || x.op() == Op::kSubtract); ++i) {
@@ -94,8 +94,8 @@ double Likeness(Expr a, Expr b) {
   };
   const auto p = terms(a);
   const auto q = terms(b);
-  if (p.empty() || q.empty() || p[0].first != q[0].first || p[1].first != q[1].first) return 0;
-  return p[0].second * q[0].second == p[1].second * q[1].second ? p[0].second * q[0].second : 0;
+  return !p.empty() && !q.empty() && p[0].first == q[0].first && p[1].first == q[1].first &&
+         p[0].second * q[0].second == p[1].second * q[1].second;
 }
 
 Expr Multiplied(const Factors& factors, Expr one) {
@@ -117,11 +117,9 @@ NodeId WithSigns(Expr product) {
   for (Factor& magnitude : factors.list) {
     for (Factor& plain : factors.list) {
       if (!magnitude.is_magnitude || plain.is_magnitude || magnitude.power * plain.power >= 0 ||
-          magnitude.power + plain.power < 0) {
+          magnitude.power + plain.power < 0 || !AreEqualUpToSign(plain.base, magnitude.base)) {
         continue;
       }
-      const double likeness = Likeness(plain.base, magnitude.base);
-      if (likeness == 0) continue;
       if (IsOdd(plain.power)) signs = signs * Call(Op::kSign, plain.base);
       magnitude.power += std::exchange(plain.power, 0);
       found = true;
@@ -141,7 +139,8 @@ Expr BaseOf(const Factor& factor) {
 // is infinite at 0 whatever becomes of the logarithm.
 bool HasFactor(const Factors& product, Expr x) {
   double power = 0;
-  for (const Factor& each : product.list) power += Likeness(BaseOf(each), x) != 0 ? each.power : 0;
+  for (const Factor& each : product.list)
+    power += AreEqualUpToSign(BaseOf(each), x) ? each.power : 0;
   return power > 0;
 }
 

@@ -73,4 +73,15 @@ void Passes::Attribute(NodeId to) {
   result_.origins.resize(graph_.node_count(), origin);
 }
 
+Reformulation Reformulate(Graph& graph, std::span<const NodeId> roots,
+                          const Evaluator::Leaves& parameters, Overflows overflows) {
+  Passes passes(graph, roots, parameters);
+  DivideOutMagnitudes(passes);
+  SplitComparisons(passes);
+  TakeLimitsOfLogarithms(passes);
+  RemoveSingularities(passes);
+  AvertOverflows(passes, overflows);
+  return passes.Finish();
+}
+
 }  // namespace malkus::expr

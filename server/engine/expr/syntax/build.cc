@@ -8,6 +8,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "server/engine/expr/syntax/functions.h"
+#include "server/engine/expr/syntax/operators.h"
 #include "server/engine/expr/text.h"
 
 namespace malkus::expr {
@@ -128,22 +129,17 @@ class Builder {
       case Term::Kind::kSubscript:
         return Subscript(x[0], x[1].value);
       case Term::Kind::kGreater:
-      case Term::Kind::kGreaterEqual: {
-        const Op op = term_->kind == Term::Kind::kGreater ? Op::kLess : Op::kLessEqual;
-        return Map(x, [&](std::span<const NodeId> a) { return graph_.Make(op, {a[1], a[0]}); });
-      }
+      case Term::Kind::kGreaterEqual:
+        return Map(x, [&](std::span<const NodeId> a) {
+          return graph_.Make(InfixOf(term_->kind).op, {a[1], a[0]});
+        });
+      case Term::Kind::kNegate:
+        return Map(x, Op::kNegate);
+      case Term::Kind::kNot:
+        return Map(x, Op::kNot);
       default:
-        return Map(x, OpOf(term_->kind));
+        return Map(x, InfixOf(term_->kind).op);
     }
-  }
-
-  static Op OpOf(Term::Kind kind) {
-    // From kNegate on, in the order of the enumeration.
-    static constexpr std::array kOps = {Op::kNegate,    Op::kNot,  Op::kPower,     Op::kMultiply,
-                                        Op::kDivide,    Op::kAdd,  Op::kSubtract,  Op::kLess,
-                                        Op::kLessEqual, Op::kLess, Op::kLessEqual, Op::kEqual,
-                                        Op::kNotEqual,  Op::kAnd,  Op::kOr};
-    return kOps[static_cast<int>(kind) - static_cast<int>(Term::Kind::kNegate)];
   }
 
   NodeId ElementOf(const Value& value, int i) {

@@ -5,6 +5,8 @@
 #include <limits>
 #include <utility>
 
+#include "server/engine/expr/expr.h"
+
 namespace malkus::expr {
 namespace {
 
@@ -107,36 +109,29 @@ std::optional<std::string> Function::CheckCount(int count) const {
 }
 
 NodeId Function::Apply(Graph& graph, std::span<const NodeId> x) const {
-  const auto reciprocal = [&](NodeId a) { return graph.Make(Op::kDivide, {graph.Constant(1), a}); };
+  const auto arg = [&](std::size_t i) { return Expr{&graph, x[i]}; };
+  const Expr a = arg(0);
   switch (form) {
     case Form::kReciprocal:
-      return reciprocal(graph.Make(op, x));
-    case Form::kCotangent:
-      // 1/tan has a pole at pi/2, where the cotangent is smooth.
-      return graph.Make(Op::kDivide, {graph.Make(Op::kCos, x), graph.Make(Op::kSin, x)});
+      return 1.0 / Call(op, a);
+    case Form::kCotangent:  // 1/tan has a pole at pi/2, where the cotangent is smooth.
+      return Call(Op::kCos, a) / Call(Op::kSin, a);
     case Form::kLogarithm:
-      if (x.size() == 1) return graph.Make(op, x);
-      return graph.Make(Op::kDivide, {graph.Make(op, {x[0]}), graph.Make(op, {x[1]})});
+      return x.size() == 1 ? Call(op, a) : Call(op, a) / Call(op, arg(1));
     case Form::kCeiling:
-      return graph.Make(Op::kNegate, {graph.Make(Op::kFloor, {graph.Make(Op::kNegate, x)})});
-    case Form::kRound: {
-      const NodeId shifted =
-          graph.Make(Op::kAdd, {graph.Make(Op::kAbs, x), graph.Constant(kNearlyHalf)});
-      return graph.Make(Op::kMultiply,
-                        {graph.Make(Op::kSign, x), graph.Make(Op::kFloor, {shifted})});
-    }
+      return -Call(Op::kFloor, -a);
+    case Form::kRound:
+      return Call(Op::kSign, a) * Call(Op::kFloor, Abs(a) + a.Literal(kNearlyHalf));
     case Form::kRoot:
-      return graph.Make(Op::kPower, {x[0], reciprocal(x[1])});
+      return Call(Op::kPower, a, 1.0 / arg(1));
     case Form::kClamp:
-      return graph.Make(Op::kMin, {graph.Make(Op::kMax, {x[0], x[1]}), x[2]});
+      return Min(Max(a, arg(1)), arg(2));
     case Form::kHeaviside: {
-      const NodeId twice = graph.Make(Op::kAdd, {graph.Make(Op::kSign, {x[0]}), graph.Constant(1)});
-      const NodeId step = graph.Make(Op::kDivide, {twice, graph.Constant(2)});
+      const Expr step = (Call(Op::kSign, a) + a.Literal(1)) / a.Literal(2);
       if (x.size() == 1 || graph.AsConstant(x[1]) == 0.5) {
-        return graph.Broadcast(step, std::max(graph.size(step), graph.size(x.back())));
+        return Broadcast(step, std::max(step.size(), graph.size(x.back())));
       }
-      return graph.Make(Op::kSelect,
-                        {graph.Make(Op::kEqual, {x[0], graph.Constant(0)}), x[1], step});
+      return Select(Call(Op::kEqual, a, a.Literal(0)), arg(1), step);
     }
     case Form::kPiecewise: {
       NodeId result = graph.Constant(std::numeric_limits<double>::quiet_NaN());

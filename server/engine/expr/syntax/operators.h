@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "server/engine/expr/op.h"
 #include "server/engine/expr/syntax/syntax.h"
 
 namespace malkus::expr {
@@ -23,25 +24,26 @@ enum class Binding : std::uint8_t {
 
 struct Infix {
   Term::Kind kind;
+  Op op;  // For > and >=, that of the operands exchanged.
   Binding binding;
   std::string_view text;
   std::string_view latex;
 };
 
 inline constexpr auto kInfixes = std::to_array<Infix>({
-    {Term::Kind::kPower, Binding::kPower, "**", "^"},
-    {Term::Kind::kMultiply, Binding::kProduct, "*", " \\, "},
-    {Term::Kind::kDivide, Binding::kProduct, "/", "/"},
-    {Term::Kind::kAdd, Binding::kSum, "+", " + "},
-    {Term::Kind::kSubtract, Binding::kSum, "-", " - "},
-    {Term::Kind::kLess, Binding::kComparison, "<", " < "},
-    {Term::Kind::kLessEqual, Binding::kComparison, "<=", " \\le "},
-    {Term::Kind::kGreater, Binding::kComparison, ">", " > "},
-    {Term::Kind::kGreaterEqual, Binding::kComparison, ">=", " \\ge "},
-    {Term::Kind::kEqual, Binding::kComparison, "==", " = "},
-    {Term::Kind::kNotEqual, Binding::kComparison, "!=", " \\ne "},
-    {Term::Kind::kAnd, Binding::kAnd, "and", " \\land "},
-    {Term::Kind::kOr, Binding::kOr, "or", " \\lor "},
+    {Term::Kind::kPower, Op::kPower, Binding::kPower, "**", "^"},
+    {Term::Kind::kMultiply, Op::kMultiply, Binding::kProduct, "*", " \\, "},
+    {Term::Kind::kDivide, Op::kDivide, Binding::kProduct, "/", "/"},
+    {Term::Kind::kAdd, Op::kAdd, Binding::kSum, "+", " + "},
+    {Term::Kind::kSubtract, Op::kSubtract, Binding::kSum, "-", " - "},
+    {Term::Kind::kLess, Op::kLess, Binding::kComparison, "<", " < "},
+    {Term::Kind::kLessEqual, Op::kLessEqual, Binding::kComparison, "<=", " \\le "},
+    {Term::Kind::kGreater, Op::kLess, Binding::kComparison, ">", " > "},
+    {Term::Kind::kGreaterEqual, Op::kLessEqual, Binding::kComparison, ">=", " \\ge "},
+    {Term::Kind::kEqual, Op::kEqual, Binding::kComparison, "==", " = "},
+    {Term::Kind::kNotEqual, Op::kNotEqual, Binding::kComparison, "!=", " \\ne "},
+    {Term::Kind::kAnd, Op::kAnd, Binding::kAnd, "and", " \\land "},
+    {Term::Kind::kOr, Op::kOr, Binding::kOr, "or", " \\lor "},
 });
 
 // For the kinds from kPower on, which the table lists in order.

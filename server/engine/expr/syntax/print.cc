@@ -167,7 +167,7 @@ class Describer {
       default:
         break;
     }
-    const auto* infix = std::ranges::find(kInfixes, Spelling(node.op), &Infix::text);
+    const auto* infix = std::ranges::find(kInfixes, node.op, &Infix::op);
     if (infix != kInfixes.end()) return AddInfix(infix->kind, x[0], x[1], depth);
     for (const NodeId each : x) Add(each, depth - 1);
     EmitCall(node.op == Op::kTable ? graph_.tables()[node.payload].name : Spelling(node.op),

@@ -1,8 +1,9 @@
 #include "server/engine/expr/syntax/tokens.h"
 
+#include <unicode/utf8.h>
+
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <charconv>
 #include <utility>
 
@@ -22,16 +23,9 @@ constexpr char32_t kReplacement = 0xFFFD;
 
 Character FirstCharacter(std::string_view text) {
   if (text.empty()) return {};
-  const auto lead = static_cast<unsigned char>(text[0]);
-  const std::size_t length = std::countl_one(lead);
-  if (length == 0) return {lead, 1};
-  if (length == 1 || length > 4 || length > text.size()) return {kReplacement, 1};
-  char32_t code = lead & (0x7FU >> length);
-  for (std::size_t i = 1; i < length; ++i) {
-    if (StartsCharacter(text[i])) return {kReplacement, 1};
-    code = code << 6 | (text[i] & 0x3F);
-  }
-  return {code, length};
+  Character first;
+  U8_NEXT_OR_FFFD(text, first.length, text.size(), first.code);
+  return first;
 }
 
 bool IsSubscriptDigit(char32_t code) { return code >= 0x2080 && code <= 0x2089; }

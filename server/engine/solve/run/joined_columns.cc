@@ -1,10 +1,11 @@
 #include "server/engine/solve/run/joined_columns.h"
 
 #include <algorithm>
-#include <limits>
+#include <cmath>
 #include <ranges>
 
-#include "server/engine/codegen/rewrite/freeze.h"
+#include "server/engine/codegen/rewrite/singular_points.h"
+#include "server/engine/codegen/rewrite/tolerances.h"
 #include "server/engine/solve/run/coupling.h"
 #include "server/engine/solve/run/row_writer.h"
 
@@ -37,27 +38,23 @@ JoinedColumns::JoinedColumns(const Problem& whole, int copies) : whole_(whole), 
   const expr::Graph& from = whole.system().graph;
   for (const expr::Table& table : from.tables()) graph_.AddTable(table);
   expr::NodeMap nodes;
-  for (const engine::Named& part : parts_) {
-    nodes[part.node] = graph_.Leaf(Op::kInput, std::ssize(values_), from.size(part.node));
-    values_.emplace_back(expr::ElementCount(from.size(part.node)));
+  expr::NodeMap errors;
+  for (std::size_t i = 0; i < parts_.size(); ++i) {
+    const int size = from.size(parts_[i].node);
+    const expr::Expr value{&graph_, graph_.Leaf(Op::kInput, 2 * i, size)};
+    const expr::Expr peak{&graph_, graph_.Leaf(Op::kInput, 2 * i + 1, size)};
+    nodes[parts_[i].node] = value;
+    errors[value] = (folds_[i] == Op::kAdd ? copies : 1) * whole.Tolerance(0) +
+                    whole.rtol() * (Abs(value) + codegen::kShareOfPeak * peak);
+    values_.emplace_back(expr::ElementCount(size));
   }
-  columns_ = ColumnNodes(whole.system());
-  // As in compiled rows, a root's base may be negative by the solver's error.
-  expr::NodeMap magnitudes;
-  expr::Rewrite(from, graph_, columns_, nodes, [&](NodeId id, std::span<const NodeId> operands) {
+  peaks_ = values_;
+  codegen::PointErrors tolerances(std::move(errors));
+  const auto rule = [&](NodeId id, std::span<const NodeId> operands) {
     if (!from[id].varies || !codegen::IsRoot(from, id)) return expr::kNoNode;
-    const expr::Expr base{&graph_, operands[0]};
-    const expr::Expr tolerance =
-        whole.Tolerance(0) + whole.rtol() * codegen::Magnitude(base, magnitudes);
-    std::vector<NodeId> clamped(operands.begin(), operands.end());
-    clamped[0] = codegen::WhereFractional(graph_, operands, Max(base, base.Literal(0)), base);
-    const expr::Expr root{&graph_, graph_.Rebuild(from[id], clamped)};
-    const expr::Expr is_outside = IsNegative(base + codegen::kTolerancesBelowEdge * tolerance);
-    return Select(codegen::WhereFractional(graph_, operands, is_outside, base.Literal(0)),
-                  base.Literal(std::numeric_limits<double>::quiet_NaN()), root)
-        .id;
-  });
-  for (NodeId& column : columns_) column = nodes.at(column);
+    return codegen::Root(graph_, operands).ClampedWithin(tolerances).id;
+  };
+  columns_ = expr::Rewrite(from, graph_, ColumnNodes(whole.system()), nodes, rule);
   evaluator_.emplace(graph_, columns_);
 }
 
@@ -116,8 +113,12 @@ void JoinedColumns::Take(const Rows& row, Share share, bool leads) {
 }
 
 std::optional<Fault> JoinedColumns::Write(Rows& rows) {
+  for (std::size_t i = 0; i < parts_.size(); ++i) {
+    std::ranges::transform(peaks_[i], values_[i], peaks_[i].begin(),
+                           [](double peak, double x) { return std::max(peak, std::abs(x)); });
+  }
   evaluator_->Evaluate([this](const expr::Node& leaf) -> std::span<const double> {
-    if (leaf.op == Op::kInput) return values_[leaf.payload];
+    if (leaf.op == Op::kInput) return (leaf.payload % 2 == 0 ? values_ : peaks_)[leaf.payload / 2];
     return whole_.system().parameters[leaf.payload].values;
   });
   std::size_t column = 0;

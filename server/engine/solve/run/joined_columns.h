@@ -38,7 +38,8 @@ class JoinedColumns {
   std::vector<std::optional<expr::Op>> folds_;  // What joins the blocks' sums or extremes.
   double t_ = 0;
   std::vector<std::vector<double>> values_;  // Of each part.
-  expr::Graph graph_;                        // Its kInput leaves number the parts.
+  std::vector<std::vector<double>> peaks_;   // Their largest sizes in the rows so far.
+  expr::Graph graph_;  // Its kInput leaves are each part's value and peak in turn.
   std::vector<expr::NodeId> columns_;
   std::optional<expr::Evaluator> evaluator_;
 };

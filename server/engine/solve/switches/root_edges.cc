@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "server/engine/codegen/rewrite/singular_points.h"
+
 namespace malkus::solve {
 
 std::optional<Fault> RootEdges::Meet(std::int64_t place) {

@@ -8,12 +8,13 @@
 
 namespace malkus::solve {
 
-// Keeps track of the roots whose base has come down to zero.
+// Keeps track of the roots whose base has come down to zero. Each is clamped, and its guard's cell
+// is widened by the boundary layer: see codegen/rewrite/singular_points.h.
 class RootEdges {
  public:
   explicit RootEdges(Guards& guards) : guards_(guards) {}
 
-  // The root is clamped, so its base may stray below zero by the solver's error, but no further.
+  // The base may then stray below zero by the solver's error, but no further.
   std::optional<Fault> Meet(std::int64_t place);
   // A base that is well clear of zero again is watched for its next arrival there.
   void Leave();
