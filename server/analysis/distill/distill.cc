@@ -9,6 +9,7 @@
 
 #include "server/analysis/distill/plan.h"
 #include "server/analysis/identify/fit.h"
+#include "server/base/poll.h"
 #include "server/engine/expr/syntax/syntax.h"
 #include "server/engine/expr/text.h"
 #include "server/engine/solve/run/run.h"
@@ -56,14 +57,14 @@ absl::Status InRun(const absl::Status& status, const Plan::Run& run) {
   return told;
 }
 
-absl::Status CollectRows(solve::Run& run, identify::Executor& executor,
+absl::Status CollectRows(solve::Run& run, base::Executor& executor,
                          const std::function<void(double)>& report,
                          std::vector<tables::Column>& columns) {
   using enum solve::Run::Progress;
   constexpr std::size_t kValuesInBlock = 32 << 10;  // They stay in the CPU's cache.
   solve::Rows rows(columns.size(), std::max<std::size_t>(1, kValuesInBlock / columns.size()));
   for (solve::Run::Progress progress = kPaused; progress != kFinished;) {
-    executor.Poll();
+    base::Poll();
     if (progress == kNeedsCompilation) executor.Compile([&run] { run.Compile(); });
     rows.Clear();
     progress = run.Advance(rows, std::chrono::steady_clock::now() + std::chrono::milliseconds(1));
@@ -82,7 +83,7 @@ absl::Status CollectRows(solve::Run& run, identify::Executor& executor,
 class Distillation {
  public:
   Distillation(const v1::DistillRequest& request, Plan plan, const base::Limits& limits,
-               codegen::Cache& cache, identify::Executor& executor, v1::RunStatistics& statistics)
+               codegen::Cache& cache, base::Executor& executor, v1::RunStatistics& statistics)
       : request_(request),
         plan_(std::move(plan)),
         limits_(limits),
@@ -105,7 +106,7 @@ class Distillation {
   const Plan plan_;
   const base::Limits& limits_;
   codegen::Cache& cache_;
-  identify::Executor& executor_;
+  base::Executor& executor_;
   v1::RunStatistics& statistics_;
   v1::ColumnRoles roles_;
   std::vector<std::string> paths_;  // Of the states and then the inputs.
@@ -254,7 +255,7 @@ void Distillation::Complete(v1::FitResult& result) const {
 }  // namespace
 
 absl::StatusOr<v1::FitResult> Distill(const v1::DistillRequest& request, const base::Limits& limits,
-                                      codegen::Cache& cache, identify::Executor& executor,
+                                      codegen::Cache& cache, base::Executor& executor,
                                       v1::RunStatistics& statistics) {
   if (absl::Status status = identify::CheckOptions(request.options()); !status.ok()) return status;
   absl::StatusOr<Plan> plan = MakePlan(request, limits);

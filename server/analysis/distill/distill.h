@@ -2,7 +2,7 @@
 
 #include "absl/status/statusor.h"
 #include "malkus/v1/identification.pb.h"
-#include "server/analysis/identify/algebra/executor.h"
+#include "server/base/executor.h"
 #include "server/base/limits.h"
 #include "server/engine/codegen/kernels/cache.h"
 
@@ -13,7 +13,7 @@ namespace malkus::distill {
 //
 // `statistics` gets the sums over the model's runs, even if there is no result.
 absl::StatusOr<v1::FitResult> Distill(const v1::DistillRequest& request, const base::Limits& limits,
-                                      codegen::Cache& cache, identify::Executor& executor,
+                                      codegen::Cache& cache, base::Executor& executor,
                                       v1::RunStatistics& statistics);
 
 }  // namespace malkus::distill

@@ -7,8 +7,8 @@
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_format.h"
+#include "server/analysis/distill/excitation.h"
 #include "server/analysis/distill/signals.h"
-#include "server/analysis/identify/prepare/excitation.h"
 #include "server/analysis/sweep/design.h"
 #include "server/engine/expr/text.h"
 #include "server/io/tables/text.h"
@@ -100,7 +100,7 @@ void Excite(const std::vector<RestingInput>& inputs, const v1::SimulationDefault
   if (!(span > 0 && dt > 0 && std::isfinite(span + dt))) return;
   std::size_t count = 0;
   for (const RestingInput& input : inputs) count += input.values.size();
-  const identify::Excitation excitation(t_start, span, dt, count);
+  const Excitation excitation(t_start, span, dt, count);
   for (std::size_t number = 0; const auto& [path, is_array, values] : inputs) {
     std::string signals;
     for (std::size_t i = 0; i < values.size(); ++i) {

@@ -59,8 +59,7 @@ class TermsOfTime {
     const std::size_t count = functions_.size();
     const std::size_t elements = expr::ElementCount(system.graph.size(signal));
     if (count == 0 || elements > kMostFunctionsOfTime) return false;
-    identify::Executor executor;
-    identify::Factor factor(1 + count + elements, executor);
+    identify::Factor factor(1 + count + elements);
     expr::Evaluator terms(graph_, functions_);
     expr::Evaluator values(system.graph, {&signal, 1});
     for (int sample = 1; sample <= kSampledTimes; ++sample) {

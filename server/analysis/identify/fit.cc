@@ -71,7 +71,7 @@ absl::Status CheckOptions(const v1::FitOptions& options) {
 }
 
 absl::StatusOr<v1::FitResult> Fit(FitTask task, const base::Limits& limits, codegen::Cache& cache,
-                                  Executor& executor) {
+                                  base::Executor& executor) {
   const v1::FitOptions& options = task.options;
   if (absl::Status status = CheckOptions(options); !status.ok()) return status;
   const auto start = std::chrono::steady_clock::now();
@@ -115,7 +115,7 @@ absl::StatusOr<v1::FitResult> Fit(FitTask task, const base::Limits& limits, code
     if (!ensemble.ok()) return ensemble.status();
     AddEnsemble(*ensemble, *library, result);
   }
-  if (options.include_plot_data()) AddErrorCurves(fit, executor, result);
+  if (options.include_plot_data()) AddErrorCurves(fit, result);
   if (options.skip_validation()) return result;
   const Evidence evidence = Validate(*samples, *library, fit, cache, executor);
   v1::Validation& validation = *result.mutable_validation();

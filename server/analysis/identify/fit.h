@@ -6,8 +6,8 @@
 
 #include "absl/status/statusor.h"
 #include "malkus/v1/identification.pb.h"
-#include "server/analysis/identify/algebra/executor.h"
 #include "server/analysis/identify/held_out.h"
+#include "server/base/executor.h"
 #include "server/base/limits.h"
 #include "server/engine/codegen/kernels/cache.h"
 #include "server/io/tables/table.h"
@@ -31,6 +31,6 @@ absl::Status CheckOptions(const v1::FitOptions& options);
 // From tables to equations, their ensemble and their verdict. It fills all of the result but the
 // model's text.
 absl::StatusOr<v1::FitResult> Fit(FitTask task, const base::Limits& limits, codegen::Cache& cache,
-                                  Executor& executor);
+                                  base::Executor& executor);
 
 }  // namespace malkus::identify

@@ -74,7 +74,7 @@ void AddReasons(v1::Validation& validation) {
 
 absl::Status ValidateHeldOut(std::vector<HeldOutRun> runs, const ColumnRoles& roles,
                              Samples& samples, const Library& library, const Regression& fit,
-                             codegen::Cache& cache, Executor& executor,
+                             codegen::Cache& cache, base::Executor& executor,
                              v1::Validation& validation) {
   const double after = EndOfTransients(samples, fit);
   for (HeldOutRun& run : runs) {

@@ -5,6 +5,7 @@
 #include "absl/status/status.h"
 #include "malkus/v1/identification.pb.h"
 #include "server/analysis/identify/validate/validation.h"
+#include "server/base/executor.h"
 
 namespace malkus::identify {
 
@@ -20,6 +21,7 @@ struct HeldOutRun {
 // out of its own trajectories.
 absl::Status ValidateHeldOut(std::vector<HeldOutRun> runs, const ColumnRoles& roles,
                              Samples& samples, const Library& library, const Regression& fit,
-                             codegen::Cache& cache, Executor& executor, v1::Validation& validation);
+                             codegen::Cache& cache, base::Executor& executor,
+                             v1::Validation& validation);
 
 }  // namespace malkus::identify

@@ -116,10 +116,10 @@ void AddEnsemble(const std::vector<std::vector<TermStatistics>>& ensemble, const
   }
 }
 
-void AddErrorCurves(Regression& fit, Executor& executor, v1::FitResult& result) {
+void AddErrorCurves(Regression& fit, v1::FitResult& result) {
   for (int state = 0; state < result.equations_size(); ++state) {
-    const std::vector<Subset> path = SearchSubsets(fit.Factors(state, fit.Candidates(state), {})[0],
-                                                   kMostTermsInAnEquation, executor);
+    const std::vector<Subset> path =
+        SearchSubsets(fit.Factors(state, fit.Candidates(state), {})[0], kMostTermsInAnEquation);
     for (const Subset& subset : path) {
       result.mutable_equations(state)->add_error_by_term_count(
           path[0].chi2 > 0 ? std::sqrt(subset.chi2 / path[0].chi2) : 0);

@@ -17,7 +17,7 @@ void AddEnsemble(const std::vector<std::vector<TermStatistics>>& ensemble, const
                  v1::FitResult& result);
 
 // Searches each state's best subsets once more, for their errors.
-void AddErrorCurves(Regression& fit, Executor& executor, v1::FitResult& result);
+void AddErrorCurves(Regression& fit, v1::FitResult& result);
 
 v1::Validation DescribeValidation(const Samples& samples, const Evidence& evidence,
                                   const Remarks& remarks);

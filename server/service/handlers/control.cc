@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "server/analysis/control/control.h"
-#include "server/service/handlers/fit_executor.h"
 
 namespace malkus::service {
 namespace {
@@ -16,8 +15,7 @@ absl::Status Answer(absl::StatusOr<Response> result, Response& response) {
 }
 
 control::Engine EngineOf(Call& call) {
-  return {call.server().cache,
-          [&call](const std::function<void()>& job) { FitExecutor(call, nullptr).Compile(job); }};
+  return {call.server().cache, {&call.server().workers, &call.server().compilers}};
 }
 
 }  // namespace

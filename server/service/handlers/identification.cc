@@ -7,20 +7,20 @@
 #include "server/analysis/identify/fit.h"
 #include "server/io/export/yaml.h"
 #include "server/service/handlers/fit_data.h"
-#include "server/service/handlers/fit_executor.h"
 
 namespace malkus::service {
 namespace {
 
 // Sends progress in any response that has a field for it.
 template <typename Response>
-FitExecutor ReportingExecutor(Call& call) {
-  return FitExecutor(call, [&call](std::string_view stage, double fraction) {
-    Response response;
-    response.mutable_progress()->set_stage(std::string(stage));
-    response.mutable_progress()->set_fraction(fraction);
-    call.Send(response);
-  });
+base::Executor ReportingExecutor(Call& call) {
+  return {&call.server().workers, &call.server().compilers,
+          [&call](std::string_view stage, double fraction) {
+            Response response;
+            response.mutable_progress()->set_stage(std::string(stage));
+            response.mutable_progress()->set_fraction(fraction);
+            call.Send(response);
+          }};
 }
 
 using Clock = std::chrono::steady_clock;
@@ -40,7 +40,7 @@ absl::Status SendResult(Call& call, absl::StatusOr<v1::FitResult> result, Respon
 }
 
 template <typename Response>
-absl::Status FitAndSend(Call& call, identify::FitTask task, FitExecutor& executor) {
+absl::Status FitAndSend(Call& call, identify::FitTask task, base::Executor& executor) {
   const Clock::time_point start = Clock::now();
   return SendResult(call,
                     identify::Fit(std::move(task), call.limits(), call.server().cache, executor),
@@ -59,7 +59,7 @@ Task Fit(Call& call, const v1::FitRequest& request) {
   absl::StatusOr<std::vector<tables::Table>> tables = data.Finish();
   if (!tables.ok()) co_return tables.status();
   co_await call.Yield(Lane::kFitting);
-  FitExecutor executor(call, nullptr);
+  base::Executor executor(&call.server().workers, &call.server().compilers);
   co_return FitAndSend<v1::FitResponse>(
       call, {*std::move(tables), request.columns(), request.options()}, executor);
 }
@@ -86,13 +86,13 @@ Task FitStream(Call& call) {
   if (!tables.ok()) co_return tables.status();
   task.tables = *std::move(tables);
   co_await call.Yield(Lane::kFitting);
-  FitExecutor executor = ReportingExecutor<v1::FitStreamResponse>(call);
+  base::Executor executor = ReportingExecutor<v1::FitStreamResponse>(call);
   co_return FitAndSend<v1::FitStreamResponse>(call, std::move(task), executor);
 }
 
 Task Distill(Call& call, const v1::DistillRequest& request) {
   const Clock::time_point start = Clock::now();
-  FitExecutor executor = ReportingExecutor<v1::DistillResponse>(call);
+  base::Executor executor = ReportingExecutor<v1::DistillResponse>(call);
   v1::DistillResponse response;
   absl::StatusOr<v1::FitResult> result = distill::Distill(
       request, call.limits(), call.server().cache, executor, *response.mutable_statistics());

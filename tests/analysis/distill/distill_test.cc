@@ -6,11 +6,11 @@
 #include <gtest/gtest.h>
 
 #include <map>
-#include <stdexcept>
 #include <string>
 #include <vector>
 
 #include "server/analysis/distill/plan.h"
+#include "server/base/account.h"
 
 namespace malkus::distill {
 namespace {
@@ -57,7 +57,7 @@ class DistillTest : public ::testing::Test {
 
   base::Limits limits_;
   codegen::Cache cache_;
-  identify::Executor executor_;
+  base::Executor executor_;
   v1::RunStatistics statistics_;
 };
 
@@ -105,20 +105,21 @@ TEST_F(DistillTest, TooManyRowsAreRefusedBeforeAnyIsComputed) {
   EXPECT_EQ(cache_.misses(), 0);
 }
 
-TEST_F(DistillTest, ItsHostCanStopItDuringARun) {
-  struct Impatient : identify::Executor {
-    void Report(std::string_view stage, double fraction) override {
-      stop = stage == "simulating" && fraction < 1;
-    }
-    void Poll() override {
-      if (stop) throw std::range_error("stopped");
-    }
-    bool stop = false;
-  } impatient;
+TEST_F(DistillTest, ACancellationStopsItDuringARun) {
+  base::MemoryBudget budget(std::int64_t{1} << 40);
+  base::Account account(budget);
+  const base::WorkingFor working(&account);
+  std::vector<std::string> stages;
+  base::Executor impatient(nullptr, nullptr, [&](std::string_view stage, double) {
+    stages.emplace_back(stage);
+    account.cancellation().Cancel(absl::CancelledError("enough"));
+  });
   v1::DistillRequest request = RequestOf(kOscillator);
   request.mutable_run()->set_dt(1e-4);
   EXPECT_THROW(Distill(request, limits_, cache_, impatient, statistics_).IgnoreError(),
-               std::range_error);
+               base::Interrupted);
+  EXPECT_THAT(stages, ElementsAre("simulating"));
+  EXPECT_LT(statistics_.rows(), 200'001);
 }
 
 TEST(PlanTest, DoubtsASignalOnlyIfTheFitCannotSeeIt) {

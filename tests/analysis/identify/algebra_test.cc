@@ -19,8 +19,7 @@ using ::testing::ElementsAre;
 
 TEST(FactorTest, SolvesWhereTheNormalEquationsAreSingular) {
   // Läuchli's matrix: A'A rounds to all ones, and the solution is (1, 2).
-  Executor executor;
-  Factor factor(2, executor);
+  Factor factor(2);
   for (const auto& row : {std::array{1.0, 1.0, 3.0}, {1e-9, 0, 1e-9}, {0, 1e-9, 2e-9}})
     factor.AddRow(row.data());
   factor.Finish();
@@ -29,8 +28,7 @@ TEST(FactorTest, SolvesWhereTheNormalEquationsAreSingular) {
 
 TEST(FactorTest, MergedFactorsWeighTheirRows) {
   // The constant that best fits 300 ones and, three times over, 100 fives is their mean, 3.
-  Executor executor;
-  Factor ones(1, executor), fives(1, executor), both(1, executor);
+  Factor ones(1), fives(1), both(1);
   for (int i = 0; i < 300; ++i) ones.AddRow(std::array{1.0, 1.0}.data());
   for (int i = 0; i < 100; ++i) fives.AddRow(std::array{1.0, 5.0}.data());
   ones.Finish();
@@ -46,11 +44,10 @@ TEST(SubsetSearchTest, NearlyAlwaysAgreesWithTryingEverySubset) {
   constexpr int kColumns = 8;
   std::mt19937 random(1);
   std::normal_distribution<double> normal;
-  Executor executor;
   int agreed = 0;
   for (int trial = 0; trial < 20; ++trial) {
     // A common part makes the columns alike, which misleads forward selection.
-    Factor factor(kColumns, executor);
+    Factor factor(kColumns);
     for (int i = 0; i < 14; ++i) {
       std::vector<double> row(kColumns + 1, 3 * normal(random));
       for (double& value : row) value += normal(random);
@@ -64,7 +61,7 @@ TEST(SubsetSearchTest, NearlyAlwaysAgreesWithTryingEverySubset) {
       least[columns.size()] =
           std::min(least[columns.size()], factor.Subset(columns).SquaredResidual());
     }
-    const std::vector<Subset> path = SearchSubsets(factor, 20, executor);
+    const std::vector<Subset> path = SearchSubsets(factor, 20);
     ASSERT_EQ(path.size(), kColumns + 1);
     for (int size = 0; size <= kColumns; ++size) {
       ASSERT_EQ(path[size].columns.size(), size);
@@ -76,12 +73,11 @@ TEST(SubsetSearchTest, NearlyAlwaysAgreesWithTryingEverySubset) {
 }
 
 TEST(SubsetSearchTest, TakesTheFirstOfEqualColumnsAndStopsAtTheRank) {
-  Executor executor;
-  Factor factor(3, executor);
+  Factor factor(3);
   for (double x = 0; x < 9; ++x)
     factor.AddRow(std::array{1.0, x, 1e6 * x, 2 * x + std::sin(x)}.data());
   factor.Finish();
-  const std::vector<Subset> path = SearchSubsets(factor, 20, executor);
+  const std::vector<Subset> path = SearchSubsets(factor, 20);
   ASSERT_EQ(path.size(), 3);
   EXPECT_THAT(path[1].columns, ElementsAre(1));
 }
@@ -102,8 +98,7 @@ TEST(BandMatrixTest, SolvesItsSystem) {
       b[i + d] += entry(i, d) * i;
     }
   }
-  Executor executor;
-  factor.Factorise(a, 2, identity, executor);
+  factor.Factorise(a, 2, identity);
   factor.Whiten(b);
   factor.SolveTransposed(b);
   for (int i = 0; i < kSize; ++i) ASSERT_NEAR(b[i], i, 1e-10);

@@ -29,12 +29,11 @@ Samples Sample(std::size_t rows, double jitter,
 }
 
 TEST(WeakFormTest, IsExactForARateOfDegreeFive) {
-  Executor executor;
   for (const double jitter : {0.0, 0.45}) {
     const Samples samples =
         Sample(90, jitter, [](double t) { return std::array{std::pow(t, 6), 6 * std::pow(t, 5)}; });
     for (const std::size_t half_width : {1, 5, 13}) {
-      const WeakForm form(samples, samples.pieces, {&half_width, 1}, 4, executor);
+      const WeakForm form(samples, samples.pieces, {&half_width, 1}, 4);
       ASSERT_GE(form.windows().size(), 25);
       for (const WeakForm::Window& window : form.windows()) {
         const auto weigh = [&](const double* weights, int v) {
@@ -61,7 +60,6 @@ class NoisySamplesTest : public ::testing::Test {
   const std::vector<double> sigma_ = {0.02, 0.05};
   std::mt19937 random_{1};
   std::normal_distribution<double> normal_;
-  Executor executor_;
 };
 
 TEST_F(NoisySamplesTest, TheNoiseIsMeasured) {
@@ -76,8 +74,8 @@ TEST_F(NoisySamplesTest, TheTrueEquationLeavesOneForEachWindow) {
   for (const double jitter : {0.0, 0.45}) {
     const Samples samples = Noisy(jitter);
     const Library library = *Library::Create({.degree = 3}, samples, false);
-    WeakEquations equations(WeakForm(samples, samples.pieces, {{std::size_t{20}}}, 4, executor_),
-                            library, sigma_, executor_);
+    WeakEquations equations(WeakForm(samples, samples.pieces, {{std::size_t{20}}}, 4), library,
+                            sigma_);
     equations.Linearise(
         0, library.Coefficients(0, {{library.Monomial({0}), library.Monomial({0, 0, 1})}},
                                 {{-1.0, 1.0}}));

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <functional>
+#include "server/base/executor.h"
 
 namespace malkus::codegen {
 class Cache;
@@ -11,8 +11,7 @@ namespace malkus::control {
 // What it takes to run a model.
 struct Engine {
   codegen::Cache& cache;
-  // Runs a job that generates machine code, and waits for it.
-  std::function<void(const std::function<void()>&)> compile;
+  base::Executor executor;
 };
 
 }  // namespace malkus::control

@@ -65,7 +65,7 @@ Leg Flow::Advance(const Vector& state, double from, double duration, std::int64_
   while (progress != kFinished && progress != kFailed && run.statistics().steps <= most_steps) {
     base::Poll();
     progress = run.Advance(rows, std::chrono::steady_clock::now() + std::chrono::milliseconds(1));
-    if (progress == kNeedsCompilation) engine_.compile([&run] { run.Compile(); });
+    if (progress == kNeedsCompilation) engine_.executor.Compile([&run] { run.Compile(); });
   }
   if (progress == kFailed && run.failure().of_server) throw std::runtime_error(run.failure().cause);
 

@@ -55,12 +55,11 @@ BandMatrix::BandMatrix(std::size_t size, std::size_t band)
       pitch_(RoundUpToLanes(band + kLanes)),
       values_(base::Zeros((size + band) * pitch_)) {}
 
-void BandMatrix::Factorise(const BandMatrix& a, double scale, const BandMatrix& b,
-                           Executor& executor) {
+void BandMatrix::Factorise(const BandMatrix& a, double scale, const BandMatrix& b) {
   constexpr std::size_t kRowsAtOnce = 256;
   std::size_t combined = 0;
   for (std::size_t first = 0; first < size_; first += kRowsAtOnce) {
-    executor.Poll();
+    base::Poll();
     const std::size_t count = std::min(kRowsAtOnce, size_ - first);
     const std::size_t needed = first + count + band_;
     CombineBands(a.row(combined), scale, scale == 0 ? nullptr : b.row(combined), row(combined),

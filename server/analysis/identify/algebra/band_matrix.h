@@ -4,8 +4,6 @@
 #include <span>
 #include <vector>
 
-#include "server/analysis/identify/algebra/executor.h"
-
 namespace malkus::identify {
 
 // A symmetric matrix whose entries lie at most `band` from the diagonal. Eigen has no solver for
@@ -20,7 +18,7 @@ class BandMatrix {
 
   // Becomes Cholesky's factor L of the positive semidefinite a + scale b. The diagonal is first
   // raised by a millionth, which bounds the condition number.
-  void Factorise(const BandMatrix& a, double scale, const BandMatrix& b, Executor& executor);
+  void Factorise(const BandMatrix& a, double scale, const BandMatrix& b);
 
   // Multiplies by the inverse of L: a vector, or rows of `pitch` numbers in whole lanes.
   void Whiten(std::span<double> x) const;

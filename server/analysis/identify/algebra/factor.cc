@@ -52,7 +52,7 @@ void Factor::Flush() {
     std::fill_n(waiting_.data() + c * kWaitingRows + waiting_count_, rows - waiting_count_, 0);
   }
   for (std::size_t j = 0; j < size_; ++j) {
-    if (j % 32 == 0) executor_->Poll();
+    if (j % 32 == 0) base::Poll();
     Absorb(&r_[j * size_], waiting_.data(), j, size_, rows);
   }
   waiting_count_ = 0;
@@ -71,7 +71,7 @@ double Factor::ColumnNorm(std::size_t column) const {
 }
 
 Factor Factor::Subset(std::span<const int> columns, double ridge) const {
-  Factor subset(columns.size(), *executor_);
+  Factor subset(columns.size());
   std::vector<double> row(columns.size() + 1);
   for (std::size_t i = 0; i < size_; ++i) {
     for (std::size_t c = 0; c < columns.size(); ++c) row[c] = (*this)(i, columns[c]);
@@ -107,10 +107,10 @@ std::vector<double> Factor::Solve() const {
   return x;
 }
 
-std::vector<Factor> EmptyFactors(int count, std::size_t columns, Executor& executor) {
+std::vector<Factor> EmptyFactors(int count, std::size_t columns) {
   std::vector<Factor> factors;
   factors.reserve(count);
-  for (int i = 0; i < count; ++i) factors.emplace_back(columns, executor);
+  for (int i = 0; i < count; ++i) factors.emplace_back(columns);
   return factors;
 }
 

@@ -4,7 +4,6 @@
 #include <span>
 #include <vector>
 
-#include "server/analysis/identify/algebra/executor.h"
 #include "server/base/zeros.h"
 
 namespace malkus::identify {
@@ -15,8 +14,7 @@ namespace malkus::identify {
 class Factor {
  public:
   // `columns` counts those of A.
-  Factor(std::size_t columns, Executor& executor)
-      : size_(columns + 1), executor_(&executor), r_(base::Zeros(size_ * size_)) {}
+  Factor(std::size_t columns) : size_(columns + 1), r_(base::Zeros(size_ * size_)) {}
 
   // Takes columns() + 1 numbers that lie `stride` apart.
   void AddRow(const double* row, std::size_t stride = 1, double weight = 1);
@@ -41,7 +39,6 @@ class Factor {
   void Flush();
 
   std::size_t size_;
-  Executor* executor_;
   std::vector<double> r_;
   std::vector<double> waiting_;  // A block of rows, column by column.
   std::size_t waiting_count_ = 0;
@@ -50,6 +47,6 @@ class Factor {
 // 0, 1, ..., count - 1
 std::vector<int> FirstIntegers(std::size_t count);
 
-std::vector<Factor> EmptyFactors(int count, std::size_t columns, Executor& executor);
+std::vector<Factor> EmptyFactors(int count, std::size_t columns);
 
 }  // namespace malkus::identify

@@ -17,12 +17,12 @@ using MatrixView = Eigen::Map<Eigen::MatrixXd>;
 using VectorView = Eigen::Map<Eigen::VectorXd>;
 
 // Eigen's own routine cannot be interrupted, so it is given one panel at a time.
-bool FactoriseInPanels(MatrixView a, Executor& executor) {
+bool FactoriseInPanels(MatrixView a) {
   constexpr Index kPanel = 96;
   for (Index first = 0; first < a.rows(); first += kPanel) {
     const Index width = std::min(kPanel, a.rows() - first);
     for (Index row = first; row < a.rows(); row += kPanel) {
-      executor.Poll();
+      base::Poll();
       const Index height = std::min(kPanel, a.rows() - row);
       Eigen::Ref<Eigen::MatrixXd> block = a.block(row, first, height, width);
       block.noalias() -=
@@ -49,20 +49,19 @@ void SolveWithLower(const std::vector<double>& lower, VectorView x) {
 
 }  // namespace
 
-std::optional<NormalEquations> NormalEquations::Create(std::vector<double> gram, std::size_t size,
-                                                       Executor& executor) {
+std::optional<NormalEquations> NormalEquations::Create(std::vector<double> gram, std::size_t size) {
   NormalEquations equations;
   for (std::size_t i = 0; i < size; ++i) {
     if (!(gram[i * size + i] > 0)) return std::nullopt;
     equations.scale_.push_back(1 / std::sqrt(gram[i * size + i]));
   }
   for (std::size_t i = 0; i < size; ++i) {
-    executor.Poll();
+    base::Poll();
     for (std::size_t j = 0; j < size; ++j)
       gram[i * size + j] *= equations.scale_[i] * equations.scale_[j];
   }
   const auto n = static_cast<Index>(size);
-  if (!FactoriseInPanels(MatrixView(gram.data(), n, n), executor)) return std::nullopt;
+  if (!FactoriseInPanels(MatrixView(gram.data(), n, n))) return std::nullopt;
   equations.lower_ = std::move(gram);
   // Inverse iteration, from a start with no symmetry for an eigenvector to hide behind.
   std::vector<double> probe(size);
@@ -85,7 +84,7 @@ std::vector<double> NormalEquations::Solve(std::vector<double> right) const {
   return right;
 }
 
-std::vector<double> ShortestSolution(const Factor& factor, Executor& executor) {
+std::vector<double> ShortestSolution(const Factor& factor) {
   const std::size_t size = factor.columns();
   std::vector<int> independent;
   std::vector<int> dependent;
@@ -100,7 +99,7 @@ std::vector<double> ShortestSolution(const Factor& factor, Executor& executor) {
   order.insert(order.end(), dependent.begin(), dependent.end());
   const Factor sorted = factor.Subset(order);
   const std::size_t rank = independent.size();
-  Factor transposed(rank, executor);
+  Factor transposed(rank);
   std::vector<double> row(rank + 1);
   for (std::size_t j = 0; j < size; ++j) {
     for (std::size_t i = 0; i < rank; ++i) row[i] = sorted(i, j);

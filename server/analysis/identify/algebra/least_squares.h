@@ -5,7 +5,6 @@
 #include <span>
 #include <vector>
 
-#include "server/analysis/identify/algebra/executor.h"
 #include "server/analysis/identify/algebra/factor.h"
 
 namespace malkus::identify {
@@ -15,8 +14,7 @@ class NormalEquations {
  public:
   // `gram` is symmetric, of that size. Gives nothing if the columns are too nearly dependent: then
   // the answer must come from a Factor.
-  static std::optional<NormalEquations> Create(std::vector<double> gram, std::size_t size,
-                                               Executor& executor);
+  static std::optional<NormalEquations> Create(std::vector<double> gram, std::size_t size);
 
   std::vector<double> Solve(std::vector<double> right) const;
 
@@ -31,6 +29,6 @@ class NormalEquations {
 
 // The least-squares solution, and the shortest one if the columns are dependent. Dependence is
 // judged on columns of norm one, so a column is never lost for being small.
-std::vector<double> ShortestSolution(const Factor& factor, Executor& executor);
+std::vector<double> ShortestSolution(const Factor& factor);
 
 }  // namespace malkus::identify

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "server/analysis/identify/algebra/simd.h"
+#include "server/base/poll.h"
 
 namespace malkus::identify {
 namespace {
@@ -59,10 +60,9 @@ MALKUS_VECTORISED void MeasureColumns(const double* rows, std::size_t count, std
 // then hold what is left of each column, so every move can be priced with no further solve.
 class Projection {
  public:
-  Projection(const Factor& factor, Executor& executor)
+  Projection(const Factor& factor)
       : b_(factor.columns()),
         pitch_(RoundUpToLanes(b_ + 1)),
-        executor_(&executor),
         m_((b_ + 1) * pitch_),
         work_(3 * pitch_) {
     for (std::size_t j = 0; j <= b_; ++j) {
@@ -82,7 +82,7 @@ class Projection {
 
   // False if the chosen columns span it.
   bool Add(int column) {
-    executor_->Poll();
+    base::Poll();
     const std::size_t k = size();
     std::vector<double> v;
     for (std::size_t i = k; i <= b_; ++i) v.push_back(Row(i)[column]);
@@ -164,7 +164,7 @@ class Projection {
   double left(std::size_t j) const { return work_[2 * pitch_ + j]; }
 
   void Measure() {
-    executor_->Poll();
+    base::Poll();
     MeasureColumns(Row(size()), b_ + 1 - size(), pitch_, b_, work_.data(), &work_[pitch_],
                    &work_[2 * pitch_]);
   }
@@ -180,7 +180,7 @@ class Projection {
   }
 
   void Remove(std::size_t position) {
-    executor_->Poll();
+    base::Poll();
     std::vector<double> v = std::move(duals_[position]);
     duals_.erase(duals_.begin() + static_cast<std::ptrdiff_t>(position));
     chosen_.erase(chosen_.begin() + static_cast<std::ptrdiff_t>(position));
@@ -195,7 +195,6 @@ class Projection {
 
   std::size_t b_;
   std::size_t pitch_;
-  Executor* executor_;
   std::vector<double> m_;
   std::vector<double> work_;
   std::vector<int> chosen_;
@@ -217,8 +216,8 @@ Subset Polish(Projection& projection) {
 
 }  // namespace
 
-std::vector<Subset> SearchSubsets(const Factor& factor, std::size_t largest, Executor& executor) {
-  const Projection empty(factor, executor);
+std::vector<Subset> SearchSubsets(const Factor& factor, std::size_t largest) {
+  const Projection empty(factor);
   std::vector<Subset> path = {empty.Current()};
   Projection projection = empty;
   while (path.size() <= largest && projection.AddBest()) path.push_back(Polish(projection));

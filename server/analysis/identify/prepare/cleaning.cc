@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "server/analysis/identify/prepare/noise.h"
+#include "server/base/poll.h"
 #include "server/io/tables/text.h"
 
 namespace malkus::identify {
@@ -72,13 +73,12 @@ std::vector<Piece> CutPieces(const Samples& samples, std::span<const Piece> piec
   return left;
 }
 
-SmoothData SmoothPieces(const Samples& samples, std::span<const Piece> whole, Executor& executor,
-                        Remarks& remarks) {
+SmoothData SmoothPieces(const Samples& samples, std::span<const Piece> whole, Remarks& remarks) {
   std::vector<Cut> cuts;
   for (const Piece& piece : whole) CutAtSkips(samples, piece, cuts);
   std::vector<int> continuous;
   for (int v = 0; v < samples.variables(); ++v) {
-    executor.Poll();
+    base::Poll();
     if (!samples.IsHeld(v)) {
       continuous.push_back(v);
       continue;
@@ -112,7 +112,7 @@ SmoothData SmoothPieces(const Samples& samples, std::span<const Piece> whole, Ex
   if (pieces.empty()) return {};
   const std::vector<double> noise = NoiseLevels(samples, pieces);
   for (const int v : continuous) {
-    const std::vector<Cut> found = FindGlitches(samples, pieces, v, noise[v], executor);
+    const std::vector<Cut> found = FindGlitches(samples, pieces, v, noise[v]);
     cuts.insert(cuts.end(), found.begin(), found.end());
     const auto has_rows = [](const Cut& cut) { return cut.end > cut.begin; };
     if (const auto first = std::ranges::find_if(found, has_rows); first != found.end()) {

@@ -4,7 +4,6 @@
 #include <span>
 #include <vector>
 
-#include "server/analysis/identify/algebra/executor.h"
 #include "server/analysis/identify/prepare/glitches.h"
 #include "server/analysis/identify/prepare/samples.h"
 
@@ -17,8 +16,7 @@ struct SmoothData {
 
 // The parts of `whole` over which every variable is smooth. The data are cut where time skips,
 // where a held input changes and where any other variable jumps. Glitches are left out.
-SmoothData SmoothPieces(const Samples& samples, std::span<const Piece> whole, Executor& executor,
-                        Remarks& remarks);
+SmoothData SmoothPieces(const Samples& samples, std::span<const Piece> whole, Remarks& remarks);
 
 // Applies the cuts, and drops the pieces that are then too short to integrate well, unless most
 // are. The rows that go are added to `unused`.

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "server/analysis/identify/prepare/noise.h"
+#include "server/base/poll.h"
 
 namespace malkus::identify {
 namespace {
@@ -42,13 +43,12 @@ class GlitchScanner {
  public:
   // `least` is the size below which a glitch does not matter.
   GlitchScanner(const Samples& samples, const Piece& piece, int variable, double noise,
-                double least, Executor& executor)
+                double least)
       : t_(&samples.t[piece.begin], piece.size()),
         x_(&samples.x[variable][piece.begin], piece.size()),
         rough_(Roughness(samples, piece, variable)),
         noise_(noise),
-        least_(least),
-        executor_(executor) {
+        least_(least) {
     for (double& value : rough_) value = std::abs(value);
   }
 
@@ -60,7 +60,7 @@ class GlitchScanner {
       // glitch is passed over, since two switches within a step can make it.
       const double rough = std::max(rough_[row - 4], rough_[row - 3]);
       if (rough < std::max(3 * noise_, least_)) continue;
-      executor_.Poll();
+      base::Poll();
       const Step step = StepInto(row);
       const double size = std::abs(step.excess);
       if (!step.isolated || size > 6 * rough || size < 12 * LocalNoise(row - 3)) continue;
@@ -97,7 +97,7 @@ class GlitchScanner {
     for (std::size_t i = 0; i < rough_.size() && unexplained < patience + 20 * cuts.size(); ++i) {
       // Noise passes five sigma once in two million rows. A spike of size 1 is 2/3 rough.
       if (rough_[i] <= std::max(5 * noise_, 0.66 * least_)) continue;
-      executor_.Poll();
+      base::Poll();
       // Where all is rougher than the column's noise, it may be the signal that is.
       const double local = LocalNoise(i);
       const double limit = 5 * local;
@@ -220,12 +220,10 @@ class GlitchScanner {
   std::vector<double> rough_;
   double noise_;
   double least_;
-  Executor& executor_;
 };
 
 std::vector<Cut> ScanPieces(const Samples& samples, std::span<const Piece> pieces, int variable,
-                            double noise, double least, std::size_t& unexplained,
-                            Executor& executor) {
+                            double noise, double least, std::size_t& unexplained) {
   // An input may well rise and fall back.
   const std::size_t longest =
       variable < samples.states ? std::max<std::size_t>(20, RowCount(pieces) / 50) : 3;
@@ -234,13 +232,13 @@ std::vector<Cut> ScanPieces(const Samples& samples, std::span<const Piece> piece
     for (const Cut& cut : found) cuts.push_back({piece.begin + cut.begin, piece.begin + cut.end});
   };
   for (const Piece& piece : pieces) {
-    executor.Poll();
-    const GlitchScanner scanner(samples, piece, variable, noise, least, executor);
+    base::Poll();
+    const GlitchScanner scanner(samples, piece, variable, noise, least);
     const std::vector<Cut> jumps = scanner.Jumps(longest);
     add(piece, jumps.empty() ? scanner.Spikes(unexplained) : jumps);
     if (jumps.empty()) continue;
     for (const Piece& part : ApplyCuts({&piece, 1}, {cuts.end() - std::ssize(jumps), cuts.end()})) {
-      add(part, GlitchScanner(samples, part, variable, noise, least, executor).Spikes(unexplained));
+      add(part, GlitchScanner(samples, part, variable, noise, least).Spikes(unexplained));
     }
   }
   return Merged(std::move(cuts));
@@ -265,15 +263,14 @@ std::vector<Piece> ApplyCuts(std::span<const Piece> pieces, std::vector<Cut> cut
 }
 
 std::vector<Cut> FindGlitches(const Samples& samples, std::span<const Piece> pieces, int variable,
-                              double noise, Executor& executor) {
+                              double noise) {
   // A spike of 1 % of the signal is too small to change the terms.
   const double least = 0.01 * RobustDeviation(samples.x[variable], pieces);
   std::size_t unexplained = 0;
-  std::vector<Cut> cuts =
-      ScanPieces(samples, pieces, variable, noise, least, unexplained, executor);
+  std::vector<Cut> cuts = ScanPieces(samples, pieces, variable, noise, least, unexplained);
   // Among many kinks, as a switched system makes, a few will look like small glitches.
   if (!cuts.empty() && unexplained > 5 * cuts.size()) {
-    cuts = ScanPieces(samples, pieces, variable, noise, 5 * least, unexplained, executor);
+    cuts = ScanPieces(samples, pieces, variable, noise, 5 * least, unexplained);
   }
   std::size_t lost = 0;
   for (const Cut& cut : cuts) lost += cut.end - cut.begin;

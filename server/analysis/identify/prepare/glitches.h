@@ -4,7 +4,6 @@
 #include <span>
 #include <vector>
 
-#include "server/analysis/identify/algebra/executor.h"
 #include "server/analysis/identify/prepare/samples.h"
 
 namespace malkus::identify {
@@ -25,6 +24,6 @@ std::vector<Piece> ApplyCuts(std::span<const Piece> pieces, std::vector<Cut> cut
 // smooth, or a short stretch that a state enters and leaves by jumps, as when a sensor drops out.
 // A lone jump gives a cut with no rows. Roughness of any other shape belongs to the signal.
 std::vector<Cut> FindGlitches(const Samples& samples, std::span<const Piece> pieces, int variable,
-                              double noise, Executor& executor);
+                              double noise);
 
 }  // namespace malkus::identify

@@ -27,10 +27,10 @@ bool IsWhite(const std::vector<double>& rough) {
 
 // Regresses one roughness on the other at nearby rows, and on its product with the signal `x`,
 // which stands for a slope that changes.
-bool Explains(const std::vector<double>& source, const double* x, const std::vector<double>& target,
-              Executor& executor) {
+bool Explains(const std::vector<double>& source, const double* x,
+              const std::vector<double>& target) {
   constexpr std::size_t kLags = 2 * kLongestLag + 1;
-  Factor factor(kLags + 1, executor);
+  Factor factor(kLags + 1);
   std::array<double, kLags + 2> row;
   for (std::size_t i = kLongestLag; i + kLongestLag < source.size(); ++i) {
     std::copy_n(&source[i - kLongestLag], kLags, row.begin());
@@ -48,8 +48,7 @@ bool Explains(const std::vector<double>& source, const double* x, const std::vec
 std::vector<std::pair<int, int>> PairsSharingNoise(const Samples& samples,
                                                    std::span<const Piece> pieces,
                                                    std::span<const int> variables,
-                                                   std::span<const double> sigma,
-                                                   Executor& executor) {
+                                                   std::span<const double> sigma) {
   Piece rows = std::ranges::max(pieces, {}, &Piece::size);
   if (rows.size() < kFewestRowsOfNoise || variables.size() > kMostComparedVariables) return {};
   rows.end = rows.begin + std::min(rows.size(), kEnoughRowsOfNoise);
@@ -63,7 +62,7 @@ std::vector<std::pair<int, int>> PairsSharingNoise(const Samples& samples,
   for (std::size_t b = 0; b < variables.size(); ++b) {
     for (std::size_t a = 0; a < b; ++a) {
       if ((IsWhite(rough[a]) || IsWhite(rough[b])) &&
-          Explains(rough[a], &samples.x[variables[a]][rows.begin], rough[b], executor)) {
+          Explains(rough[a], &samples.x[variables[a]][rows.begin], rough[b])) {
         pairs.emplace_back(variables[a], variables[b]);
       }
     }

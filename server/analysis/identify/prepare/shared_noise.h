@@ -4,7 +4,6 @@
 #include <utility>
 #include <vector>
 
-#include "server/analysis/identify/algebra/executor.h"
 #include "server/analysis/identify/prepare/samples.h"
 
 namespace malkus::identify {
@@ -14,7 +13,6 @@ namespace malkus::identify {
 std::vector<std::pair<int, int>> PairsSharingNoise(const Samples& samples,
                                                    std::span<const Piece> pieces,
                                                    std::span<const int> variables,
-                                                   std::span<const double> sigma,
-                                                   Executor& executor);
+                                                   std::span<const double> sigma);
 
 }  // namespace malkus::identify

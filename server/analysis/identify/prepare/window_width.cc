@@ -6,6 +6,8 @@
 #include <numeric>
 #include <unsupported/Eigen/FFT>
 
+#include "server/base/poll.h"
+
 namespace malkus::identify {
 namespace {
 
@@ -37,7 +39,7 @@ std::size_t ShortestPeriod(std::span<const double> x, double noise, Eigen::FFT<d
 }  // namespace
 
 std::vector<std::size_t> HalfWidths(const Samples& samples, std::span<const Piece> pieces,
-                                    std::span<const double> noise, int terms, Executor& executor) {
+                                    std::span<const double> noise, int terms) {
   const std::size_t widest = RowCount(pieces) / std::max(20, terms);
   std::vector<std::size_t> widths(samples.sources.size(), 1);
   Eigen::FFT<double> fft;
@@ -50,7 +52,7 @@ std::vector<std::size_t> HalfWidths(const Samples& samples, std::span<const Piec
     pieces = pieces.subspan(own.size());
     std::size_t width = RowCount(own) / 20;
     for (int state = 0; state < samples.states && width > kNarrowHalfWidth; ++state) {
-      executor.Poll();
+      base::Poll();
       joined.clear();
       for (const Piece& piece : own) {
         joined.insert(joined.end(), &samples.x[state][piece.begin],

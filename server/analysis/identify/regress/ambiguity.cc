@@ -81,7 +81,7 @@ double SizeOnData(const Factor& factor, std::span<const int> candidates,
 std::vector<int> FindRivalTerms(const Samples& samples, std::span<const Piece> pieces,
                                 const Library& library, int state, std::span<const int> candidates,
                                 const Factor& factor, const EquationEstimate& estimate,
-                                EquationFit& fit, Executor& executor) {
+                                EquationFit& fit) {
   const auto terms_of = [&](std::vector<int> columns) {
     for (int& column : columns) column = candidates[column];
     return columns;
@@ -140,8 +140,8 @@ std::vector<int> FindRivalTerms(const Samples& samples, std::span<const Piece> p
   for (const int without : withheld) {
     std::vector<int> offered = FirstIntegers(candidates.size());
     std::erase(offered, without);
-    for (Subset& subset : SearchSubsets(factor.Subset(offered),
-                                        size + (without < 0 ? kLargestGroup : 1), executor)) {
+    for (Subset& subset :
+         SearchSubsets(factor.Subset(offered), size + (without < 0 ? kLargestGroup : 1))) {
       for (int& column : subset.columns) column = offered[column];
       if (subset.columns.size() >= size && is_rival(subset)) return terms_of(subset.columns);
     }

@@ -18,6 +18,6 @@ namespace malkus::identify {
 std::vector<int> FindRivalTerms(const Samples& samples, std::span<const Piece> pieces,
                                 const Library& library, int state, std::span<const int> candidates,
                                 const Factor& factor, const EquationEstimate& estimate,
-                                EquationFit& fit, Executor& executor);
+                                EquationFit& fit);
 
 }  // namespace malkus::identify

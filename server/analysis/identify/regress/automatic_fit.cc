@@ -17,6 +17,7 @@
 #include "server/analysis/identify/regress/collinearity.h"
 #include "server/analysis/identify/regress/equation_fit.h"
 #include "server/analysis/identify/regress/outliers.h"
+#include "server/base/poll.h"
 
 namespace malkus::identify {
 namespace {
@@ -46,12 +47,12 @@ std::vector<Piece> WithinMemory(const Samples& samples, const std::vector<Piece>
 class AutomaticFit final : public Regression {
  public:
   AutomaticFit(const Samples& samples, const Library& library, std::vector<Piece> smooth,
-               Executor& executor)
+               base::Executor& executor)
       : samples_(samples), library_(library), executor_(executor) {
     pieces = std::move(smooth);
     sigma_ = NoiseLevels(samples, pieces);
     for (int v = 0; v < samples.variables(); ++v) {
-      executor.Poll();
+      base::Poll();
       sigma_[v] = RefinedNoise(samples, pieces, v, sigma_[v]);
       spreads_.push_back(SpreadOf(samples.x[v], pieces));
       far_.push_back(std::abs(spreads_[v].mean) > kFarFromZero * spreads_[v].deviation);
@@ -59,8 +60,8 @@ class AutomaticFit final : public Regression {
       sigma_[v] = std::max(
           {sigma_[v], kNoiseFloor * spreads_[v].deviation, 1e-14 * std::abs(spreads_[v].mean)});
     }
-    origins_ = FindOrigins(samples, pieces, sigma_, noisy_, library.degree(), executor);
-    half_widths_ = HalfWidths(samples, pieces, sigma_, library.size(), executor);
+    origins_ = FindOrigins(samples, pieces, sigma_, noisy_, library.degree());
+    half_widths_ = HalfWidths(samples, pieces, sigma_, library.size());
   }
 
   // Data that are `glitchy`, with many faults that their shape gave away, may have more.
@@ -83,7 +84,7 @@ class AutomaticFit final : public Regression {
       std::vector<Cut> steps;
       for (int state = 0; glitchy && turn < 4 && state < samples_.states; ++state) {
         if (estimates_[state].tau == 0) continue;
-        CutWrongSteps(samples_, pieces, library_, state, estimates_[state].xi, executor_, steps);
+        CutWrongSteps(samples_, pieces, library_, state, estimates_[state].xi, steps);
       }
       if (const std::size_t rows = RowCount(pieces);
           cut(std::move(steps), UnusedSpan::Cause::kGlitch)) {
@@ -118,7 +119,7 @@ class AutomaticFit final : public Regression {
 
   std::vector<double> Select(int state, const Factor& factor) const override {
     const std::vector<Subset> path =
-        SearchSubsets(factor, std::min(equations_->count() / 2, kMostTermsInAnEquation), executor_);
+        SearchSubsets(factor, std::min(equations_->count() / 2, kMostTermsInAnEquation));
     const std::vector<int>& columns = path[CheapestSize(path, estimates_[state].price)].columns;
     const std::vector<double> values = factor.Subset(columns).Solve();
     std::vector<double> all(factor.columns());
@@ -132,11 +133,10 @@ class AutomaticFit final : public Regression {
       // An approximation has no true terms to find.
       if (estimates_[state].tau > 0) continue;
       const std::vector<int> candidates = Candidates(state);
-      EquationFit fit(*equations_, library_, state, candidates, RowCount(pieces) <= kThoroughRows,
-                      executor_);
+      EquationFit fit(*equations_, library_, state, candidates, RowCount(pieces) <= kThoroughRows);
       const std::vector<int> rival =
           FindRivalTerms(samples_, pieces, library_, state, candidates,
-                         Factors(state, candidates, {})[0], estimates_[state], fit, executor_);
+                         Factors(state, candidates, {})[0], estimates_[state], fit);
       if (rival.empty()) continue;
       remarks.doubts.push_back(absl::StrCat(
           "the equation of ", samples_.names[state], " fits about as well with the terms ",
@@ -161,7 +161,7 @@ class AutomaticFit final : public Regression {
       }
       return v == state;
     };
-    for (const auto& [a, b] : PairsSharingNoise(samples_, pieces, measured, sigma_, executor_)) {
+    for (const auto& [a, b] : PairsSharingNoise(samples_, pieces, measured, sigma_)) {
       for (int state = 0; state < samples_.states; ++state) {
         if (!involves(state, a) || !involves(state, b)) continue;
         remarks.doubts.push_back(absl::StrCat(
@@ -181,8 +181,7 @@ class AutomaticFit final : public Regression {
     // Four centres in a half-width catch nearly all that the data can tell. Three cost half as
     // much.
     const std::size_t density = thorough ? 4 : 3;
-    equations_.emplace(WeakForm(samples_, pieces, half_widths_, density, executor_), library_,
-                       sigma_, executor_);
+    equations_.emplace(WeakForm(samples_, pieces, half_widths_, density), library_, sigma_);
     unweighted_ = equations_->Unweighted();
     redundant_ = RedundantTerms(*unweighted_, library_, noisy_, origins_);
     // A sketch needs a few hundred windows, and many more than there are terms.
@@ -191,8 +190,7 @@ class AutomaticFit final : public Regression {
     if (!thorough && turn == 0 && 2 * windows < equations_->count()) {
       const std::vector<Piece> some =
           Stretches(pieces, windows * RowCount(pieces) / equations_->count(), 8);
-      part.emplace(WeakForm(samples_, some, half_widths_, density, executor_), library_, sigma_,
-                   executor_);
+      part.emplace(WeakForm(samples_, some, half_widths_, density), library_, sigma_);
     }
     estimates_.resize(samples_.states);
     unexplained_.clear();
@@ -200,10 +198,10 @@ class AutomaticFit final : public Regression {
     std::vector<Cut> cuts;
     for (int state = 0; state < samples_.states; ++state) {
       executor_.Report(stage, static_cast<double>(state) / samples_.states);
-      EquationFit fit(*equations_, library_, state, Candidates(state), thorough, executor_);
+      EquationFit fit(*equations_, library_, state, Candidates(state), thorough);
       EquationEstimate& estimate = estimates_[state];
       if (part) {
-        EquationFit pilot(*part, library_, state, Candidates(state), /*thorough=*/false, executor_);
+        EquationFit pilot(*part, library_, state, Candidates(state), /*thorough=*/false);
         estimate = pilot.Sketch(/*turns=*/3);
       } else if (thorough || turn == 0) {
         estimate = fit.Sketch(/*turns=*/2);
@@ -263,7 +261,7 @@ class AutomaticFit final : public Regression {
 
   const Samples& samples_;
   const Library& library_;
-  Executor& executor_;
+  base::Executor& executor_;
   std::vector<double> sigma_;
   std::vector<bool> noisy_;
   std::vector<bool> far_;
@@ -282,9 +280,10 @@ class AutomaticFit final : public Regression {
 
 absl::StatusOr<std::unique_ptr<Regression>> FitAutomatically(const Samples& samples,
                                                              const Library& library,
-                                                             Executor& executor, Remarks& remarks) {
+                                                             base::Executor& executor,
+                                                             Remarks& remarks) {
   const SmoothData smooth =
-      SmoothPieces(samples, WithinMemory(samples, samples.pieces, library), executor, remarks);
+      SmoothPieces(samples, WithinMemory(samples, samples.pieces, library), remarks);
   std::vector<Piece> pieces = WithinMemory(samples, smooth.pieces, library);
   if (samples.t.size() > MostRows(samples, pieces, library)) {
     remarks.notes.push_back(absl::StrCat("to bound its memory, the automatic fit uses ",
@@ -301,7 +300,7 @@ absl::StatusOr<std::unique_ptr<Regression>> FitAutomatically(const Samples& samp
                            " pieces, so remove the rows or the column that lack them")
             : ""));
   }
-  if (absl::Status status = CheckTermsAreFinite(library, samples, pieces, executor); !status.ok()) {
+  if (absl::Status status = CheckTermsAreFinite(library, samples, pieces); !status.ok()) {
     return status;
   }
   auto fit = std::make_unique<AutomaticFit>(samples, library, std::move(pieces), executor);

@@ -5,6 +5,7 @@
 #include "absl/status/statusor.h"
 #include "server/analysis/identify/regress/library.h"
 #include "server/analysis/identify/regress/regression.h"
+#include "server/base/executor.h"
 
 namespace malkus::identify {
 
@@ -13,6 +14,7 @@ namespace malkus::identify {
 // rest. No step depends on the units of a column or of time.
 absl::StatusOr<std::unique_ptr<Regression>> FitAutomatically(const Samples& samples,
                                                              const Library& library,
-                                                             Executor& executor, Remarks& remarks);
+                                                             base::Executor& executor,
+                                                             Remarks& remarks);
 
 }  // namespace malkus::identify

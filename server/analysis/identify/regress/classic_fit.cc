@@ -93,7 +93,7 @@ std::optional<std::vector<int>> Survivors(std::vector<int> active, double thresh
 class ClassicFit final : public Regression {
  public:
   ClassicFit(const Samples& samples, const Library& library, const ClassicOptions& options,
-             Executor& executor)
+             base::Executor& executor)
       : samples_(samples), library_(library), options_(options), executor_(executor) {}
 
   void Run(Remarks& remarks) {
@@ -101,7 +101,7 @@ class ClassicFit final : public Regression {
     const auto rows = static_cast<double>(samples_.t.size());
     ForEachBlock(FirstIntegers(library_.size()),
                  [&](double* block, std::size_t first, std::size_t) {
-                   moments.Add(block, executor_);
+                   moments.Add(block);
                    executor_.Report("fitting", static_cast<double>(first) / rows);
                  });
     std::vector<Refinement> refinements;
@@ -125,7 +125,7 @@ class ClassicFit final : public Regression {
       }
       const std::vector<int>& terms = kept ? *kept : free;
       Factor factor = std::move(Factors(state, terms, {})[0]);
-      const auto values = kept ? ShortestSolution(factor, executor_) : Select(state, factor);
+      const auto values = kept ? ShortestSolution(factor) : Select(state, factor);
       coefficients.push_back(library_.Coefficients(state, terms, values));
       if (doubtful.empty()) doubtful.emplace_back(terms, std::move(factor));
     }
@@ -139,7 +139,7 @@ class ClassicFit final : public Regression {
 
   std::vector<Factor> Factors(int state, std::span<const int> terms,
                               const Grouping& grouping) override {
-    std::vector<Factor> factors = EmptyFactors(grouping.count, terms.size(), executor_);
+    std::vector<Factor> factors = EmptyFactors(grouping.count, terms.size());
     const std::vector<double> fixed = library_.Coefficients(state);
     std::vector<int> needed(terms.begin(), terms.end());
     for (const auto& [term, value] : library_.fixed(state)) needed.push_back(term);
@@ -159,12 +159,12 @@ class ClassicFit final : public Regression {
 
   std::vector<double> Select(int /*state*/, const Factor& factor) const override {
     const auto solve = [&](const std::vector<int>& columns) {
-      return ShortestSolution(factor.Subset(columns, options_.ridge), executor_);
+      return ShortestSolution(factor.Subset(columns, options_.ridge));
     };
     const std::vector<int> kept =
         Survivors(FirstIntegers(factor.columns()), options_.threshold, solve)
             .value_or(std::vector<int>());
-    const std::vector<double> values = ShortestSolution(factor.Subset(kept), executor_);
+    const std::vector<double> values = ShortestSolution(factor.Subset(kept));
     std::vector<double> all(factor.columns());
     for (std::size_t i = 0; i < kept.size(); ++i) all[kept[i]] = values[i];
     return all;
@@ -185,7 +185,7 @@ class ClassicFit final : public Regression {
     std::vector<double> block((library_.size() + samples_.states) * kBlockRows);
     for (const Piece& piece : pieces) {
       for (std::size_t first = piece.begin; first < piece.end; first += kBlockRows) {
-        executor_.Poll();
+        base::Poll();
         const std::size_t count = std::min(kBlockRows, piece.end - first);
         values.Load(samples_.t, samples_.x, first, count);
         for (const int term : terms) values.Value(term, &block[term * kBlockRows]);
@@ -200,13 +200,13 @@ class ClassicFit final : public Regression {
     const std::size_t size = terms.size();
     std::vector<double> gram = base::Zeros(size * size);
     for (std::size_t i = 0; i < size; ++i) {
-      executor_.Poll();
+      base::Poll();
       for (std::size_t j = 0; j <= i; ++j) {
         gram[i * size + j] = gram[j * size + i] =
             moments(terms[i], terms[j]) + (i == j ? ridge : 0);
       }
     }
-    return NormalEquations::Create(std::move(gram), size, executor_);
+    return NormalEquations::Create(std::move(gram), size);
   }
 
   std::vector<double> Right(const Moments& moments, int state,
@@ -254,7 +254,7 @@ class ClassicFit final : public Regression {
   const Samples& samples_;
   const Library& library_;
   ClassicOptions options_;
-  Executor& executor_;
+  base::Executor& executor_;
 };
 
 }  // namespace
@@ -262,7 +262,7 @@ class ClassicFit final : public Regression {
 absl::StatusOr<std::unique_ptr<Regression>> FitClassic(const Samples& samples,
                                                        const Library& library,
                                                        const ClassicOptions& options,
-                                                       Executor& executor, Remarks& remarks) {
+                                                       base::Executor& executor, Remarks& remarks) {
   auto fit = std::make_unique<ClassicFit>(samples, library, options, executor);
   std::vector<bool> usable(samples.sources.size());
   for (const Piece& piece : samples.pieces) {
@@ -278,8 +278,7 @@ absl::StatusOr<std::unique_ptr<Regression>> FitClassic(const Samples& samples,
     return absl::InvalidArgumentError(samples.sources[bad - usable.begin()] +
                                       " has too few rows: a rate needs three in a row");
   }
-  if (absl::Status status = CheckTermsAreFinite(library, samples, fit->pieces, executor);
-      !status.ok()) {
+  if (absl::Status status = CheckTermsAreFinite(library, samples, fit->pieces); !status.ok()) {
     return status;
   }
   if (const std::size_t rows = RowCount(fit->pieces); std::cmp_less(rows, 2 * library.size())) {

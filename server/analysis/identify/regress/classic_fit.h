@@ -5,6 +5,7 @@
 #include "absl/status/statusor.h"
 #include "server/analysis/identify/regress/library.h"
 #include "server/analysis/identify/regress/regression.h"
+#include "server/base/executor.h"
 
 namespace malkus::identify {
 
@@ -21,6 +22,6 @@ struct ClassicOptions {
 absl::StatusOr<std::unique_ptr<Regression>> FitClassic(const Samples& samples,
                                                        const Library& library,
                                                        const ClassicOptions& options,
-                                                       Executor& executor, Remarks& remarks);
+                                                       base::Executor& executor, Remarks& remarks);
 
 }  // namespace malkus::identify

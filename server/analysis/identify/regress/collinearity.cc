@@ -18,11 +18,11 @@ constexpr double kExact = 1e-7;
 // The factor of those monomials, over at most 2,000 rows, scaled so that norms are root mean
 // squares.
 Factor FactorOfRows(const Samples& samples, std::span<const Piece> pieces,
-                    const std::vector<std::vector<int>>& monomials, Executor& executor) {
+                    const std::vector<std::vector<int>>& monomials) {
   const std::size_t total = RowCount(pieces);
   const std::size_t stride = (total + 1999) / 2000;
   const std::size_t rows = (total + stride - 1) / stride;
-  Factor factor(monomials.size(), executor);
+  Factor factor(monomials.size());
   std::vector<double> values(monomials.size() + 1);
   std::size_t passed = 0;
   for (const Piece& piece : pieces) {
@@ -43,7 +43,7 @@ Factor FactorOfRows(const Samples& samples, std::span<const Piece> pieces,
 
 std::vector<Origin> FindOrigins(const Samples& samples, std::span<const Piece> pieces,
                                 std::span<const double> sigma, const std::vector<bool>& noisy,
-                                int degree, Executor& executor) {
+                                int degree) {
   const int count = samples.variables();
   std::vector<Origin> origins(count, Origin::kMeasured);
   // With fewer rows the noise is ill known, and a regression would fit much of it.
@@ -56,7 +56,7 @@ std::vector<Origin> FindOrigins(const Samples& samples, std::span<const Piece> p
   for (int v = 0; products && v < count; ++v) {
     for (int w = v; w < count; ++w) monomials.push_back({v, w});
   }
-  const Factor factor = FactorOfRows(samples, pieces, monomials, executor);
+  const Factor factor = FactorOfRows(samples, pieces, monomials);
   const auto shares_noise = [&](int v, double residual) {
     return noisy[v] && std::abs(residual) < 0.5 * sigma[v];
   };

@@ -17,7 +17,7 @@ enum class Origin : std::uint8_t { kMeasured, kSum, kProducts, kRoot };
 // a noise `sigma` of its own would allow. Products count from a library `degree` of 2.
 std::vector<Origin> FindOrigins(const Samples& samples, std::span<const Piece> pieces,
                                 std::span<const double> sigma, const std::vector<bool>& noisy,
-                                int degree, Executor& executor);
+                                int degree);
 
 // Marks the monomials in variables that were computed from others: as a multiple of one, or,
 // noise and all, in any way. Their noise is not their own, as the weights

@@ -28,14 +28,14 @@ double StudentQuantile(int freedom) {
 }
 
 Member DrawMember(const Regression& fit, int state, const std::vector<Factor>& blocks,
-                  const std::vector<int>& own, std::uint64_t seed, int number, Executor& executor) {
+                  const std::vector<int>& own, std::uint64_t seed, int number) {
   // The standard fixes this generator's output, though not that of its distributions.
   std::seed_seq sequence = {seed & 0xFFFFFFFF, seed >> 32, static_cast<std::uint64_t>(number)};
   std::mt19937_64 random(sequence);
   std::vector<int> counts(blocks.size());
   for (std::size_t i = 0; i < blocks.size(); ++i) ++counts[random() % blocks.size()];
   const std::size_t columns = blocks[0].columns();
-  Factor factor(columns, executor);
+  Factor factor(columns);
   for (std::size_t b = 0; b < blocks.size(); ++b) {
     if (counts[b] > 0) factor.Add(blocks[b], counts[b]);
   }
@@ -90,8 +90,11 @@ std::vector<TermStatistics> Summarise(const std::vector<Member>& members,
 
 }  // namespace
 
-absl::StatusOr<std::vector<std::vector<TermStatistics>>> RunEnsemble(
-    Regression& fit, const Library& library, int members, std::uint64_t seed, Executor& executor) {
+absl::StatusOr<std::vector<std::vector<TermStatistics>>> RunEnsemble(Regression& fit,
+                                                                     const Library& library,
+                                                                     int members,
+                                                                     std::uint64_t seed,
+                                                                     base::Executor& executor) {
   // Each block holds a square matrix, and together they may take 256 MiB.
   const std::size_t room = (std::size_t{1} << 25) /
                            static_cast<std::size_t>((library.size() + 1) * (library.size() + 121));
@@ -126,7 +129,7 @@ absl::StatusOr<std::vector<std::vector<TermStatistics>>> RunEnsemble(
     std::vector<Member> drawn(members);
     executor.Report("resampling", static_cast<double>(state) / states);
     executor.ForEach(members, [&](int number) {
-      drawn[number] = DrawMember(fit, state, factors, own, seed, number, executor);
+      drawn[number] = DrawMember(fit, state, factors, own, seed, number);
     });
     statistics.push_back(Summarise(drawn, terms, own, fit.coefficients[state], blocks.count));
   }

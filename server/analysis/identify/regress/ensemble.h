@@ -6,6 +6,7 @@
 #include "absl/status/statusor.h"
 #include "server/analysis/identify/regress/library.h"
 #include "server/analysis/identify/regress/regression.h"
+#include "server/base/executor.h"
 
 namespace malkus::identify {
 
@@ -25,7 +26,10 @@ struct TermStatistics {
 // the members' coefficients, zeros included.
 //
 // Gives, for each state, the equation's terms and those that any member chose.
-absl::StatusOr<std::vector<std::vector<TermStatistics>>> RunEnsemble(
-    Regression& fit, const Library& library, int members, std::uint64_t seed, Executor& executor);
+absl::StatusOr<std::vector<std::vector<TermStatistics>>> RunEnsemble(Regression& fit,
+                                                                     const Library& library,
+                                                                     int members,
+                                                                     std::uint64_t seed,
+                                                                     base::Executor& executor);
 
 }  // namespace malkus::identify

@@ -41,12 +41,11 @@ struct EquationFit::Choice {
 };
 
 EquationFit::EquationFit(WeakEquations& equations, const Library& library, int state,
-                         std::vector<int> candidates, bool thorough, Executor& executor)
+                         std::vector<int> candidates, bool thorough)
     : equations_(equations),
       library_(library),
       state_(state),
       thorough_(thorough),
-      executor_(executor),
       free_(std::move(candidates)) {}
 
 EquationEstimate EquationFit::Sketch(int turns) {
@@ -129,8 +128,7 @@ void EquationFit::ExpandProducts(const Factor& factor, const std::vector<bool>& 
     }
   }
   if (std::ranges::includes(pool, chosen)) return;
-  const std::vector<Subset> path =
-      SearchSubsets(factor.Subset(pool), kMostTermsInAnEquation, executor_);
+  const std::vector<Subset> path = SearchSubsets(factor.Subset(pool), kMostTermsInAnEquation);
   std::vector<int> columns = path[CheapestSize(path, estimate.price)].columns;
   for (int& column : columns) column = pool[column];
   estimate.xi = Refine(factor, columns, estimate.tau).xi;
@@ -177,7 +175,7 @@ EquationFit::Choice EquationFit::Choose(EquationEstimate& estimate, bool correct
   estimate.tau = WeighWithMisfit(estimate.xi, estimate.tau);
   Factor factor = std::move(equations_.Reduce(free_, corrected)[0]);
   std::vector<Subset> path =
-      SearchSubsets(factor, std::min(equations_.count() / 2, kMostTermsInAnEquation), executor_);
+      SearchSubsets(factor, std::min(equations_.count() / 2, kMostTermsInAnEquation));
   const auto windows = static_cast<double>(equations_.count());
   const double variance =
       std::max(1.0, path.back().chi2 / (windows - static_cast<double>(path.size() - 1)));

@@ -27,7 +27,7 @@ class EquationFit {
   // A thorough fit scores every near rival of the winner under its own weights. Otherwise it does
   // so only when the call is close.
   EquationFit(WeakEquations& equations, const Library& library, int state,
-              std::vector<int> candidates, bool thorough, Executor& executor);
+              std::vector<int> candidates, bool thorough);
 
   // Starts from nothing, and comes near enough for Settle() in two turns or more.
   EquationEstimate Sketch(int turns);
@@ -61,7 +61,6 @@ class EquationFit {
   const Library& library_;
   int state_;
   bool thorough_;
-  Executor& executor_;
   std::vector<int> free_;
 };
 

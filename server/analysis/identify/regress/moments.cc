@@ -76,13 +76,13 @@ Moments::Moments(const Library& library, int variables, int states)
   rectangles_.push_back(std::move(rest));
 }
 
-void Moments::Add(const double* block, Executor& executor) {
+void Moments::Add(const double* block) {
   for (const Rectangle& rectangle : rectangles_) {
     for (std::span<const int> rows = rectangle.rows; !rows.empty();) {
       const std::size_t count = std::min(kTileRows, rows.size());
       AddStrip(block, rows.first(count), rectangle.columns, sums_.data(), width_);
       rows = rows.subspan(count);
-      if (rectangle.columns.size() > 100) executor.Poll();
+      if (rectangle.columns.size() > 100) base::Poll();
     }
   }
 }

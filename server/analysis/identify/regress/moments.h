@@ -4,7 +4,6 @@
 #include <span>
 #include <vector>
 
-#include "server/analysis/identify/algebra/executor.h"
 #include "server/analysis/identify/regress/library.h"
 
 namespace malkus::identify {
@@ -20,7 +19,7 @@ class Moments {
   Moments(const Library& library, int variables, int states);
 
   // Takes a column of kBlockRows numbers for each term, then one for each state.
-  void Add(const double* block, Executor& executor);
+  void Add(const double* block);
 
   // `column` counts the terms and then the states.
   double operator()(int term, int column) const;

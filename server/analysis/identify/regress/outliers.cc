@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "server/analysis/identify/prepare/noise.h"
+#include "server/base/poll.h"
 
 namespace malkus::identify {
 
@@ -53,15 +54,14 @@ int CutWhereOtherLawsHold(const WeakEquations& equations, std::span<const Piece>
 }
 
 void CutWrongSteps(const Samples& samples, std::span<const Piece> pieces, const Library& library,
-                   int state, const std::vector<double>& xi, Executor& executor,
-                   std::vector<Cut>& cuts) {
+                   int state, const std::vector<double>& xi, std::vector<Cut>& cuts) {
   const std::vector<double>& x = samples.x[state];
   TermValues values(library, samples.variables());
   std::vector<double> errors;  // Of the trapezoid rule, for each step.
   std::array<double, kBlockRows> term_values;
   for (const Piece& piece : pieces) {
     for (std::size_t first = piece.begin; first + 1 < piece.end; first += kBlockRows - 1) {
-      executor.Poll();
+      base::Poll();
       const std::size_t count = std::min(kBlockRows, piece.end - first);
       values.Load(samples.t, samples.x, first, count);
       std::array<double, kBlockRows> rate = {};

@@ -23,8 +23,7 @@ int CutWhereOtherLawsHold(const WeakEquations& equations, std::span<const Piece>
 // Cuts the steps on which a state moves quite otherwise than its rate says. That finds the glitches
 // that are too smooth or too ragged to be known by their shape.
 void CutWrongSteps(const Samples& samples, std::span<const Piece> pieces, const Library& library,
-                   int state, const std::vector<double>& xi, Executor& executor,
-                   std::vector<Cut>& cuts);
+                   int state, const std::vector<double>& xi, std::vector<Cut>& cuts);
 
 // What the cuts leave of a piece is no more to be trusted if it is shorter than a window, or than
 // the gaps on its two sides. This adds cuts for those.

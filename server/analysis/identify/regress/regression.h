@@ -17,7 +17,7 @@ struct Grouping {
 };
 
 // A finished fit, and the least-squares problem behind it, which ensembles and validation solve
-// again on parts of the data. It refers to its samples, library and executor.
+// again on parts of the data. It refers to its samples and library.
 class Regression {
  public:
   virtual ~Regression() = default;

@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "server/analysis/identify/algebra/simd.h"
+#include "server/base/poll.h"
 #include "server/engine/expr/evaluate.h"
 #include "server/io/tables/text.h"
 
@@ -164,13 +165,13 @@ void TermValues::Slope(int term, int variable, double* out) {
 }
 
 absl::Status CheckTermsAreFinite(const Library& library, const Samples& samples,
-                                 std::span<const Piece> pieces, Executor& executor) {
+                                 std::span<const Piece> pieces) {
   std::vector<double> largest(samples.variables());
   for (int v = 0; v < samples.variables(); ++v) {
     for (const Piece& piece : pieces) {
       largest[v] = std::max(largest[v], LargestMagnitude(&samples.x[v][piece.begin], piece.size()));
     }
-    executor.Poll();
+    base::Poll();
   }
   const auto out_of_range = [](const std::string& what, double size) {
     if (size == 0 || (size < kLargestTerm && size > 1 / kLargestTerm)) return absl::OkStatus();
@@ -199,7 +200,7 @@ absl::Status CheckTermsAreFinite(const Library& library, const Samples& samples,
     for (std::size_t first = piece.begin; first < piece.end; first += kBlockRows) {
       values.Load(samples.t, samples.x, first, std::min(kBlockRows, piece.end - first));
       for (const int term : expressions) {
-        executor.Poll();
+        base::Poll();
         values.Value(term, block.data());
         const auto* bad =
             std::ranges::find_if(block, [](double v) { return !(std::abs(v) < kLargestTerm); });

@@ -6,7 +6,6 @@
 #include <vector>
 
 #include "absl/status/status.h"
-#include "server/analysis/identify/algebra/executor.h"
 #include "server/analysis/identify/regress/library.h"
 
 namespace malkus::identify {
@@ -62,6 +61,6 @@ class TermValues {
 
 // An error that says where, unless every term is finite, and small enough to square, on every row.
 absl::Status CheckTermsAreFinite(const Library& library, const Samples& samples,
-                                 std::span<const Piece> pieces, Executor& executor);
+                                 std::span<const Piece> pieces);
 
 }  // namespace malkus::identify

@@ -20,9 +20,9 @@ constexpr std::size_t kWindowsAtOnce = 128;
 constexpr std::size_t kRowPadding = kBlockRows + 2 * kLanes;
 
 template <typename Visit>
-void InBatches(std::size_t count, Executor& executor, const Visit& visit) {
+void InBatches(std::size_t count, const Visit& visit) {
   for (std::size_t first = 0; first < count; first += kWindowsAtOnce) {
-    executor.Poll();
+    base::Poll();
     visit(first, std::min(first + kWindowsAtOnce, count));
   }
 }
@@ -123,11 +123,10 @@ MALKUS_VECTORISED void FillCovariance(const WeakForm& form, Exposure exposure, s
   }
 }
 
-void ComputeCovariance(const WeakForm& form, Exposure exposure, BandMatrix& band,
-                       Executor& executor) {
+void ComputeCovariance(const WeakForm& form, Exposure exposure, BandMatrix& band) {
   const std::size_t slots = std::bit_ceil(form.overlap() + 1);
   std::vector<double> recent((slots + 1) * form.longest());
-  InBatches(form.windows().size(), executor, [&](std::size_t first, std::size_t end) {
+  InBatches(form.windows().size(), [&](std::size_t first, std::size_t end) {
     FillCovariance(form, exposure, first, end, recent.data(), slots, band);
   });
 }
@@ -163,11 +162,9 @@ double SumOfSquares(const std::vector<double>& x) {
 
 }  // namespace
 
-WeakEquations::WeakEquations(WeakForm form, const Library& library, std::vector<double> sigma,
-                             Executor& executor)
+WeakEquations::WeakEquations(WeakForm form, const Library& library, std::vector<double> sigma)
     : form_(std::move(form)),
       sigma_(std::move(sigma)),
-      executor_(executor),
       values_(library, static_cast<int>(sigma_.size()), sigma_),
       terms_(library.size()),
       pitch_(RoundUpToLanes(terms_ + 1)),
@@ -193,7 +190,7 @@ void WeakEquations::Integrate(const Columns& x, std::span<const int> terms, doub
   std::size_t loaded = 0;
   for (const Window& window : form_.windows()) {
     while (loaded < window.first + window.length) {
-      executor_.Poll();
+      base::Poll();
       if (window.first > base) {
         std::copy(recent.data() + (window.first - base) * pitch,
                   recent.data() + (loaded - base) * pitch, recent.data());
@@ -229,7 +226,7 @@ void WeakEquations::Integrate(const Columns& x, std::span<const int> terms, doub
 void WeakEquations::ComputeRates() {
   std::array<double, kBlockRows> column;
   for (std::size_t first = 0; first < form_.rows(); first += kBlockRows) {
-    executor_.Poll();
+    base::Poll();
     values_.Load(form_.t(), form_.x(), first, std::min(kBlockRows, form_.rows() - first));
     std::fill_n(&rate_[first], kBlockRows, 0);
     std::fill_n(&other_[first], kBlockRows, 0);
@@ -251,7 +248,7 @@ void WeakEquations::ComputeRates() {
 
 void WeakEquations::Linearise(int state, const std::vector<double>& xi) {
   if (state != state_) {
-    InBatches(count(), executor_, [&](std::size_t first, std::size_t end) {
+    InBatches(count(), [&](std::size_t first, std::size_t end) {
       WeighChanges(form_, form_.x()[state].data(), first, end, change_.data());
     });
   }
@@ -259,8 +256,7 @@ void WeakEquations::Linearise(int state, const std::vector<double>& xi) {
   xi_ = xi;
   residual_ = Residual(xi);
   ComputeRates();
-  ComputeCovariance(form_, {sigma_[state], slopes_[state].data(), other_.data()}, noise_,
-                    executor_);
+  ComputeCovariance(form_, {sigma_[state], slopes_[state].data(), other_.data()}, noise_);
 }
 
 double WeakEquations::Weigh(double tau) {
@@ -268,10 +264,10 @@ double WeakEquations::Weigh(double tau) {
     unit_ = BandMatrix(count(), form_.overlap());
     const std::vector<double> zeros(rate_.size());
     const std::vector<double> ones(rate_.size(), 1);
-    ComputeCovariance(form_, {0, zeros.data(), ones.data()}, unit_, executor_);
+    ComputeCovariance(form_, {0, zeros.data(), ones.data()}, unit_);
   }
   tau_ = tau;
-  cholesky_.Factorise(noise_, tau * tau, unit_, executor_);
+  cholesky_.Factorise(noise_, tau * tau, unit_);
   white_residual_ = residual_;
   cholesky_.Whiten(white_residual_);
   return SumOfSquares(white_residual_);
@@ -283,11 +279,11 @@ void WeakEquations::RemoveLikeliestNoise() {
   std::vector<double>& pull_on_change = denoised_[state_];
   std::ranges::fill(pull_on_change, 0);
   std::ranges::fill(pull_on_rate_, 0);
-  InBatches(count(), executor_, [&](std::size_t first, std::size_t end) {
+  InBatches(count(), [&](std::size_t first, std::size_t end) {
     SpreadOverRows(form_, pull.data(), first, end, pull_on_change.data(), pull_on_rate_.data());
   });
   for (int v = 0; v < std::ssize(denoised_); ++v) {
-    executor_.Poll();
+    base::Poll();
     const double sigma = sigma_[v];
     const double own = v == state_ ? sigma : 0;
     const double* x = form_.x()[v].data();
@@ -314,8 +310,8 @@ std::vector<Factor> WeakEquations::Reduce(std::span<const int> terms, bool corre
   for (std::size_t c = 0; c < size; ++c) {
     if (xi_[terms[c]] != 0) in_use.emplace_back(c, xi_[terms[c]]);
   }
-  std::vector<Factor> factors = EmptyFactors(grouping.count, size, executor_);
-  InBatches(count(), executor_, [&](std::size_t first, std::size_t end) {
+  std::vector<Factor> factors = EmptyFactors(grouping.count, size);
+  InBatches(count(), [&](std::size_t first, std::size_t end) {
     for (std::size_t w = first; w < end; ++w) {
       double* row = &work_[w * pitch];
       if (!corrected) {
@@ -340,7 +336,7 @@ std::vector<Factor> WeakEquations::Reduce(std::span<const int> terms, bool corre
 
 double WeakEquations::IntegrationError() {
   std::vector<double> error(count());
-  InBatches(count(), executor_, [&](std::size_t first, std::size_t end) {
+  InBatches(count(), [&](std::size_t first, std::size_t end) {
     WeighDoubts(form_, rate_.data(), first, end, error.data());
   });
   cholesky_.Whiten(error);
@@ -348,7 +344,7 @@ double WeakEquations::IntegrationError() {
 }
 
 Factor WeakEquations::Unweighted() const {
-  Factor factor(terms_, executor_);
+  Factor factor(terms_);
   for (std::size_t w = 0; w < count(); ++w) factor.AddRow(&g_[w * pitch_]);
   factor.Finish();
   return factor;

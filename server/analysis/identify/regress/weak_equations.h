@@ -22,8 +22,7 @@ namespace malkus::identify {
 // Call Linearise(), then Weigh(), then the rest in any order.
 class WeakEquations {
  public:
-  WeakEquations(WeakForm form, const Library& library, std::vector<double> sigma,
-                Executor& executor);
+  WeakEquations(WeakForm form, const Library& library, std::vector<double> sigma);
 
   const WeakForm& form() const { return form_; }
   std::size_t count() const { return form_.windows().size(); }
@@ -60,7 +59,6 @@ class WeakEquations {
 
   WeakForm form_;
   std::vector<double> sigma_;
-  Executor& executor_;
   TermValues values_;
   std::size_t terms_;
   std::size_t pitch_;

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "server/analysis/identify/algebra/simd.h"
+#include "server/base/poll.h"
 
 namespace malkus::identify {
 namespace {
@@ -45,12 +46,12 @@ struct StepRule {
   RuleWeights doubt;
 };
 
-std::vector<StepRule> StepRules(std::span<const double> t, Executor& executor) {
+std::vector<StepRule> StepRules(std::span<const double> t) {
   const std::size_t fine = std::min(kRuleRows, t.size());
   const std::size_t coarse = std::clamp<std::size_t>(t.size() - 1, 2, 4);
   std::vector<StepRule> rules(t.size() - 1);
   for (std::size_t step = 0; step < rules.size(); ++step) {
-    if (step % 4096 == 0) executor.Poll();
+    if (step % 4096 == 0) base::Poll();
     rules[step].integral = rules[step].doubt = IntegrateBasis(t, step, fine);
     const RuleWeights crude = IntegrateBasis(t, step, coarse);
     const std::size_t shift =
@@ -80,8 +81,7 @@ std::vector<std::size_t> UncrowdedRows(const std::vector<double>& t, const Piece
 }  // namespace
 
 WeakForm::WeakForm(const Samples& samples, std::span<const Piece> pieces,
-                   std::span<const std::size_t> half_widths, std::size_t density,
-                   Executor& executor)
+                   std::span<const std::size_t> half_widths, std::size_t density)
     : density_(density), x_(samples.variables()) {
   t_.reserve(RowCount(pieces));
   for (std::vector<double>& column : x_) column.reserve(RowCount(pieces));
@@ -90,12 +90,11 @@ WeakForm::WeakForm(const Samples& samples, std::span<const Piece> pieces,
     const std::vector<std::size_t> rows = UncrowdedRows(samples.t, piece, even);
     for (const std::size_t row : rows) t_.push_back(samples.t[row]);
     for (int v = 0; v < samples.variables(); ++v) {
-      executor.Poll();
+      base::Poll();
       for (const std::size_t row : rows) x_[v].push_back(samples.x[v][row]);
     }
     const std::size_t half_width = half_widths[piece.trajectory] * rows.size() / piece.size();
-    AddWindows(rows, even, std::max<std::size_t>(1, std::min(rows.size() / 3, half_width)),
-               executor);
+    AddWindows(rows, even, std::max<std::size_t>(1, std::min(rows.size() / 3, half_width)));
   }
   for (std::size_t w = 0, earliest = 0; w < windows_.size(); ++w) {
     while (windows_[earliest].first + windows_[earliest].length <= windows_[w].first) ++earliest;
@@ -104,8 +103,7 @@ WeakForm::WeakForm(const Samples& samples, std::span<const Piece> pieces,
   }
 }
 
-void WeakForm::AddWindows(std::span<const std::size_t> sources, bool even, std::size_t half_width,
-                          Executor& executor) {
+void WeakForm::AddWindows(std::span<const std::size_t> sources, bool even, std::size_t half_width) {
   const std::size_t rows = sources.size();
   const std::size_t steps = rows - 1;
   const std::size_t width = std::min(kRuleRows, rows);
@@ -113,7 +111,7 @@ void WeakForm::AddWindows(std::span<const std::size_t> sources, bool even, std::
   // With even steps there are only five rules: two at each end, and the one between.
   const double h = (t.back() - t.front()) / static_cast<double>(steps);
   const RuleWeights grid = {0, h, 2 * h, 3 * h, 4 * h, 5 * h};
-  const std::vector<StepRule> rules = StepRules(even ? std::span<const double>(grid) : t, executor);
+  const std::vector<StepRule> rules = StepRules(even ? std::span<const double>(grid) : t);
   std::vector<double> phi(half_width);
   for (std::size_t i = 0; i < half_width; ++i) {
     phi[i] = std::pow(1 - std::pow(static_cast<double>(i) / static_cast<double>(half_width), 2), 6);
@@ -134,7 +132,7 @@ void WeakForm::AddWindows(std::span<const std::size_t> sources, bool even, std::
     windows_.push_back(window);
     if (inner && shared) continue;
     if (inner) shared = window.weights;
-    executor.Poll();
+    base::Poll();
     weights_.resize(weights_.size() + 3 * window.padded);
     double* change = &weights_[window.weights];
     for (std::size_t step = low; step <= high; ++step) {

@@ -4,7 +4,6 @@
 #include <span>
 #include <vector>
 
-#include "server/analysis/identify/algebra/executor.h"
 #include "server/analysis/identify/prepare/samples.h"
 
 namespace malkus::identify {
@@ -30,7 +29,7 @@ class WeakForm {
   // trajectory's half-widths. Of uneven rows it passes over those that crowd the one before: a
   // polynomial through both would magnify their noise.
   WeakForm(const Samples& samples, std::span<const Piece> pieces,
-           std::span<const std::size_t> half_widths, std::size_t density, Executor& executor);
+           std::span<const std::size_t> half_widths, std::size_t density);
 
   std::size_t rows() const { return t_.size(); }
   const std::vector<double>& t() const { return t_; }
@@ -48,8 +47,7 @@ class WeakForm {
 
  private:
   // For the rows copied last, which are those of the samples.
-  void AddWindows(std::span<const std::size_t> sources, bool even, std::size_t half_width,
-                  Executor& executor);
+  void AddWindows(std::span<const std::size_t> sources, bool even, std::size_t half_width);
 
   std::size_t density_;
   std::vector<double> t_;

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "server/base/poll.h"
 #include "server/engine/expr/evaluate.h"
 #include "server/engine/solve/run/run.h"
 
@@ -28,7 +29,7 @@ expr::Table InputTable(const Samples& samples, int variable, std::span<const Pie
 
 SurrogateRunner::SurrogateRunner(const Samples& samples, const Library& library,
                                  const Coefficients& fitted, std::span<const Piece> pieces,
-                                 codegen::Cache& cache, Executor& executor)
+                                 codegen::Cache& cache, base::Executor& executor)
     : samples_(samples),
       cache_(cache),
       executor_(executor),
@@ -66,7 +67,7 @@ SurrogateRunner::SurrogateRunner(const Samples& samples, const Library& library,
   }
   auto term = terms_.begin();
   for (int state = 0; state < samples.states; ++state) {
-    executor.Poll();
+    base::Poll();
     for (expr::NodeId& node : weights[state]) {
       node =
           graph.Make(expr::Op::kMultiply, {node, library.Build(term++->second, graph, variables)});
@@ -143,7 +144,7 @@ std::optional<solve::Failure> SurrogateRunner::RunOnGrid(std::vector<double>& st
   solve::Rows rows(run.column_count(), 256);
   std::size_t index = 0;
   for (solve::Run::Progress progress = kPaused; progress != kFinished;) {
-    executor_.Poll();
+    base::Poll();
     rows.Clear();
     progress = run.Advance(rows, std::chrono::steady_clock::now() + std::chrono::milliseconds(2));
     for (std::size_t i = 0; i < rows.count(); ++i, ++index) {

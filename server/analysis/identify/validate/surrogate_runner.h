@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "server/analysis/identify/algebra/executor.h"
 #include "server/analysis/identify/regress/library.h"
+#include "server/base/executor.h"
 #include "server/engine/codegen/kernels/cache.h"
 #include "server/engine/solve/state/options.h"
 #include "server/engine/system/system.h"
@@ -27,7 +27,7 @@ class SurrogateRunner {
 
   // The terms are those that `fitted` uses. `pieces` are the trajectory's usable rows.
   SurrogateRunner(const Samples& samples, const Library& library, const Coefficients& fitted,
-                  std::span<const Piece> pieces, codegen::Cache& cache, Executor& executor);
+                  std::span<const Piece> pieces, codegen::Cache& cache, base::Executor& executor);
 
   // Whether the rates depend on nothing that changes but the states.
   bool autonomous() const { return autonomous_; }
@@ -47,7 +47,7 @@ class SurrogateRunner {
 
   const Samples& samples_;
   codegen::Cache& cache_;
-  Executor& executor_;
+  base::Executor& executor_;
   std::shared_ptr<engine::System> system_;  // Its parameters are the start values, then these:
   std::vector<std::pair<int, int>> terms_;  // A state and a term.
   std::vector<double> low_, high_;          // Beyond these a state has run away.

@@ -12,6 +12,7 @@
 #include "server/analysis/identify/prepare/noise.h"
 #include "server/analysis/identify/prepare/window_width.h"
 #include "server/analysis/identify/validate/surrogate_runner.h"
+#include "server/base/poll.h"
 
 namespace malkus::identify {
 namespace {
@@ -56,7 +57,7 @@ class Validator {
  public:
   // Judges the fit on those pieces of the samples.
   Validator(const Samples& samples, std::span<const Piece> pieces, const Library& library,
-            const Regression& fit, codegen::Cache& cache, Executor& executor)
+            const Regression& fit, codegen::Cache& cache, base::Executor& executor)
       : samples_(samples),
         pieces_(pieces),
         library_(library),
@@ -64,7 +65,7 @@ class Validator {
         cache_(cache),
         executor_(executor),
         noise_(NoiseLevels(samples, pieces)),
-        half_widths_(HalfWidths(samples, pieces, noise_, 0, executor)),
+        half_widths_(HalfWidths(samples, pieces, noise_, 0)),
         used_(samples.t.size()) {
     for (const Piece& piece : pieces) {
       std::fill_n(used_.begin() + static_cast<std::ptrdiff_t>(piece.begin), piece.size(), true);
@@ -157,7 +158,7 @@ class Validator {
       std::erase_if(terms, [&](int term) { return fit_.coefficients[state][term] == 0; });
       const std::vector<Factor> factors = refit.Factors(state, terms, quarters);
       for (int fold = 0; fold < kFolds; ++fold) {
-        Factor others(terms.size(), executor_);
+        Factor others(terms.size());
         for (int f = 0; f < kFolds; ++f) {
           if (f != fold) others.Add(factors[f]);
         }
@@ -188,7 +189,7 @@ class Validator {
     for (int s = 0; s < samples_.states; ++s) {
       states.push_back(samples_.x[s][rows.begin]);
       if (last - (rows.begin - reach) < 6) continue;
-      Factor quartic(5, executor_);
+      Factor quartic(5);
       for (std::size_t row = rows.begin - reach; row <= last; ++row) {
         const double d = (samples_.t[row] - samples_.t[rows.begin]) /
                          (samples_.t[last] - samples_.t[rows.begin - reach]);
@@ -247,7 +248,7 @@ class Validator {
         std::ranges::transform(now, moved, std::back_inserter(columns), std::minus());
       }
       columns.insert(columns.end(), now.begin(), now.end());
-      Factor factor(count, executor_);
+      Factor factor(count);
       for (std::size_t i = 0; i < now.size(); ++i) factor.AddRow(&columns[i], now.size());
       factor.Finish();
       const std::vector<double> nudges = factor.Solve();
@@ -282,7 +283,7 @@ class Validator {
     double error = 0;
     std::size_t moved = rows.begin + 1;
     while (moved < rows.end && StillRight(moved, *start, error)) ++moved;
-    executor_.Poll();
+    base::Poll();
     rows.end =
         std::min(rows.end, rows.begin + std::max<std::size_t>(5000, 50 * (moved - rows.begin)));
     error = 0;
@@ -338,7 +339,7 @@ class Validator {
     const Pools late = Values({middle, span.end}, stride);
     bool steady = true;
     for (int s = 0; s < samples_.states; ++s) {
-      executor_.Poll();
+      base::Poll();
       const double drift = spreads_[s] > 0 ? Wasserstein(early[s], late[s]) / spreads_[s] : 0;
       evidence_.states[s].drift = std::max(evidence_.states[s].drift, drift);
       steady = steady && drift < 0.3;
@@ -418,7 +419,7 @@ class Validator {
   std::vector<Evidence::State> Compared(std::vector<Evidence::State> states, const Pools& data,
                                         const Pools& simulated, bool data_have_noise) const {
     for (int s = 0; s < samples_.states; ++s) {
-      executor_.Poll();
+      base::Poll();
       Evidence::State& state = states[s];
       const Spread of_data = SpreadOfAll(data[s]);
       const Spread of_run = SpreadOfAll(simulated[s]);
@@ -507,7 +508,7 @@ class Validator {
   const Library& library_;
   const Regression& fit_;
   codegen::Cache& cache_;
-  Executor& executor_;
+  base::Executor& executor_;
   std::vector<double> noise_;
   std::vector<std::size_t> half_widths_;
   std::vector<bool> used_;
@@ -534,13 +535,13 @@ bool Evidence::State::Agrees() const {
 }
 
 Evidence Validate(const Samples& samples, const Library& library, Regression& fit,
-                  codegen::Cache& cache, Executor& executor) {
+                  codegen::Cache& cache, base::Executor& executor) {
   return Validator(samples, fit.pieces, library, fit, cache, executor).Run(&fit);
 }
 
 Evidence ValidateOnOtherRows(const Samples& samples, std::span<const Piece> pieces,
                              const Library& library, const Regression& fit, codegen::Cache& cache,
-                             Executor& executor) {
+                             base::Executor& executor) {
   return Validator(samples, pieces, library, fit, cache, executor).Run(nullptr);
 }
 

@@ -9,6 +9,7 @@
 
 #include "server/analysis/identify/regress/library.h"
 #include "server/analysis/identify/regress/regression.h"
+#include "server/base/executor.h"
 #include "server/engine/codegen/kernels/cache.h"
 #include "server/engine/solve/state/options.h"
 
@@ -67,11 +68,11 @@ inline constexpr double kMostlyNoise = 0.8;
 // For the forecasts, each trajectory is cut in quarters, and the fit's terms are refitted to three
 // and simulated over the fourth. The long runs use the fit as it is.
 Evidence Validate(const Samples& samples, const Library& library, Regression& fit,
-                  codegen::Cache& cache, Executor& executor);
+                  codegen::Cache& cache, base::Executor& executor);
 
 // The same for pieces of the samples that the fit has not seen, which need no refitting.
 Evidence ValidateOnOtherRows(const Samples& samples, std::span<const Piece> pieces,
                              const Library& library, const Regression& fit, codegen::Cache& cache,
-                             Executor& executor);
+                             base::Executor& executor);
 
 }  // namespace malkus::identify

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <string>
 
-namespace malkus::identify {
+namespace malkus::distill {
 
 // Signals that make inputs show their effect: sums of sines whose periods cover all that the rows
 // can resolve. No two signals share a frequency, and no frequency is a multiple of another, so the
@@ -24,4 +24,4 @@ class Excitation {
   std::size_t signal_count_;
 };
 
-}  // namespace malkus::identify
+}  // namespace malkus::distill

@@ -1,4 +1,4 @@
-#include "server/analysis/identify/prepare/excitation.h"
+#include "server/analysis/distill/excitation.h"
 
 #include <algorithm>
 #include <cmath>
@@ -7,7 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "server/engine/expr/text.h"
 
-namespace malkus::identify {
+namespace malkus::distill {
 namespace {
 
 constexpr std::size_t kSines = 6;
@@ -48,4 +48,4 @@ std::string Excitation::Describe(double centre) const {
                          Amplitude(centre), shortest_period_, longest_period_);
 }
 
-}  // namespace malkus::identify
+}  // namespace malkus::distill

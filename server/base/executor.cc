@@ -1,4 +1,4 @@
-#include "server/service/handlers/fit_executor.h"
+#include "server/base/executor.h"
 
 #include <condition_variable>
 #include <exception>
@@ -6,30 +6,26 @@
 
 #include "server/base/account.h"
 #include "server/base/poll.h"
+#include "server/base/worker_pool.h"
 
-namespace malkus::service {
-
-void FitExecutor::Poll() { base::Poll(); }
-
-void FitExecutor::ForEach(int count, const std::function<void(int)>& job) {
-  RunOn(call_.server().workers, count, job);
-}
-
-void FitExecutor::Compile(const std::function<void()>& job) {
-  RunOn(call_.server().compilers, 1, [&job](int) { job(); });
-}
+namespace malkus::base {
+namespace {
 
 // No more jobs wait in the pool than it has threads, so other requests take turns with them.
-void FitExecutor::RunOn(base::WorkerPool& pool, int count, const std::function<void(int)>& job) {
+void RunOn(WorkerPool* pool, int count, const std::function<void(int)>& job) {
+  if (pool == nullptr) {
+    for (int index = 0; index < count; ++index) job(index);
+    return;
+  }
   std::mutex mutex;
   std::condition_variable finished;
   std::exception_ptr failure;
   int running = 0;
-  base::Account* const account = base::WorkingFor::Current();
+  Account* const account = WorkingFor::Current();
   const auto run = [&](int index) {
     std::exception_ptr thrown;
     try {
-      const base::WorkingFor working(account);
+      const WorkingFor working(account);
       Poll();
       job(index);
     } catch (...) {
@@ -40,18 +36,28 @@ void FitExecutor::RunOn(base::WorkerPool& pool, int count, const std::function<v
     --running;
     finished.notify_one();
   };
-  const base::WorkerPool::Waiting waiting;
+  const WorkerPool::Waiting waiting;
   std::unique_lock lock(mutex);
   for (int index = 0; index < count && !failure; ++index) {
     ++running;
-    pool.Submit([&run, index] { run(index); });
-    finished.wait(lock, [&] { return running < pool.workers(); });
+    pool->Submit([&run, index] { run(index); });
+    finished.wait(lock, [&] { return running < pool->workers(); });
   }
   finished.wait(lock, [&] { return running == 0; });
   if (failure) std::rethrow_exception(failure);
 }
 
-void FitExecutor::Report(std::string_view stage, double fraction) {
+}  // namespace
+
+void Executor::ForEach(int count, const std::function<void(int)>& job) const {
+  RunOn(workers_, count, job);
+}
+
+void Executor::Compile(const std::function<void()>& job) const {
+  RunOn(compilers_, 1, [&job](int) { job(); });
+}
+
+void Executor::Report(std::string_view stage, double fraction) {
   const auto now = std::chrono::steady_clock::now();
   if (!reporter_ || (stage == stage_ && now < next_report_)) return;
   stage_ = stage;
@@ -59,4 +65,4 @@ void FitExecutor::Report(std::string_view stage, double fraction) {
   reporter_(stage, fraction);
 }
 
-}  // namespace malkus::service
+}  // namespace malkus::base
