@@ -12,6 +12,7 @@ WORKED_PAGES = (
     "docs/command-line.md",
     "docs/control.md",
     "docs/data-files.md",
+    "docs/identification.md",
     "docs/model-format.md",
     "docs/numerics.md",
     "docs/psymple.md",
@@ -37,12 +38,6 @@ class DocsTest(CommandLineTest):
             elif companion:
                 self.write(companion, code)
         return compared
-
-    def test_the_commands_that_make_surrogates(self):
-        commands = "".join(blocks("docs/identification.md", "sh")).splitlines()
-        self.assertTrue(commands)
-        for command in commands:
-            self.assertIn("verdict: ", self.malkus(*shlex.split(command)[1:]).stdout)
 
     def test_the_commands_that_start_a_server(self):
         start, use = blocks("docs/server.md", "sh")[0].splitlines()

@@ -22,6 +22,8 @@ namespace {
 
 using expr::Cat;
 
+constexpr std::size_t kLongestName = 1000;  // Of a model, in messages.
+
 std::vector<std::string> Headings(const engine::System& system, const engine::Named& column) {
   const int size = system.graph.size(column.node);
   if (size == expr::kScalar) return {column.name};
@@ -43,7 +45,7 @@ std::string SourceOfRun(const v1::ModelSource& model, const Plan::Run& run) {
   const std::string& name = model.has_text()    ? model.text().file().name()
                             : model.has_model() ? model.model().name()
                                                 : model.builtin();
-  return Cat("the run of ", name.empty() ? "the model" : name.substr(0, 1000),
+  return Cat("the run of ", name.empty() ? "the model" : name.substr(0, kLongestName),
              run.empty() ? "" : " at ", VariedText(run));
 }
 

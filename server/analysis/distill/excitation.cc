@@ -10,12 +10,20 @@
 namespace malkus::distill {
 namespace {
 
+// Enough frequencies to tell a dozen terms apart.
 constexpr std::size_t kSines = 6;
 // Products of states hold sums of frequencies, and the fit wants 20 rows for a period of those.
 constexpr double kRowsOfShortestPeriod = 40;
+// So that the rest of the data hold it when a quarter is held out.
 constexpr double kRepeatsOfLongestPeriod = 3;
+// So that all the sines together leave the centre its sign.
+constexpr double kCentreOverAmplitude = 10;
+// Its multiples keep the phases apart.
+constexpr double kGoldenAngle = 2.4;
 
-double Amplitude(double centre) { return centre == 0 ? 0.1 : std::abs(centre) / 10; }
+double Amplitude(double centre) {
+  return (centre == 0 ? 1 : std::abs(centre)) / kCentreOverAmplitude;
+}
 
 }  // namespace
 
@@ -36,9 +44,8 @@ std::string Excitation::Signal(std::size_t number, double centre) const {
     const double period =
         shortest_period_ * std::pow(longest_period_ / shortest_period_,
                                     k / static_cast<double>(kSines * signal_count_ - 1));
-    // Steps of the golden angle keep the phases apart.
     sum += expr::Cat(sine == 0 ? "" : " + ", "sin(", 2 * std::numbers::pi / period, "*", time,
-                     " + ", 2.4 * k, ")");
+                     " + ", kGoldenAngle * k, ")");
   }
   return expr::Cat(centre, " + ", Amplitude(centre), "*(", sum, ")");
 }

@@ -22,6 +22,9 @@ constexpr std::size_t kMostNamedSignals = 10;
 // These bound the work of comparing a signal with the terms.
 constexpr std::size_t kMostFunctionsOfTime = 100;
 constexpr int kSampledTimes = 1000;
+// What may be left of a signal, since a term may give a frequency to only a few digits.
+constexpr double kUnexplained = 1e-3;
+constexpr double kRounding = 1e-12;  // Of a column's norm, after so many rows.
 
 // The largest subexpressions of the roots that depend on time and on nothing else that varies. The
 // nodes `given` count as varying by themselves.
@@ -82,9 +85,8 @@ class TermsOfTime {
       double explained = 0;
       for (std::size_t row = 1; row <= count; ++row)
         explained = std::hypot(explained, factor(row, column));
-      const double rounding = 1e-12 * factor.ColumnNorm(column);
-      // A term may give a frequency to only a few digits.
-      if (!(std::abs(factor(column, column)) <= 1e-3 * explained + rounding)) return false;
+      const double rounding = kRounding * factor.ColumnNorm(column);
+      if (!(std::abs(factor(column, column)) <= kUnexplained * explained + rounding)) return false;
       moves = moves || explained > rounding;
     }
     return moves;

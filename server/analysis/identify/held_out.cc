@@ -16,14 +16,9 @@ namespace {
 // The time from which every trajectory obeys the fitted laws. It spares half of any.
 double EndOfTransients(const Samples& samples, const Regression& fit) {
   double end = -HUGE_VAL;
-  for (auto piece = fit.pieces.begin(); piece != fit.pieces.end();) {
-    const auto next =
-        std::ranges::upper_bound(fit.pieces, piece->trajectory, {}, &Piece::trajectory);
-    const auto all =
-        std::ranges::equal_range(samples.pieces, piece->trajectory, {}, &Piece::trajectory);
-    end =
-        std::max(end, samples.t[std::min(piece->begin, (all.front().begin + all.back().end) / 2)]);
-    piece = next;
+  for (const Piece& span : Spans(fit.pieces)) {
+    const std::span<const Piece> all = PiecesOf(samples.pieces, span.trajectory);
+    end = std::max(end, samples.t[std::min(span.begin, (all.front().begin + all.back().end) / 2)]);
   }
   return end;
 }

@@ -156,10 +156,7 @@ v1::Comparison Compare(const Samples& samples, const Evidence& evidence) {
   v1::Comparison comparison;
   if (evidence.opening.empty()) return comparison;
   const std::size_t first = evidence.first_row;
-  const int trajectory =
-      std::ranges::upper_bound(samples.pieces, first, {}, &Piece::end)->trajectory;
-  const std::size_t end =
-      std::ranges::upper_bound(samples.pieces, trajectory, {}, &Piece::trajectory)[-1].end;
+  const std::size_t end = PieceOf(Spans(samples.pieces), first).end;
   const std::size_t rows =
       std::min({end - first, kOpeningRows, kMostPlottedValues / (2 * samples.states + 1)});
   comparison.mutable_t()->Add(&samples.t[first], &samples.t[first] + rows);

@@ -8,7 +8,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "server/analysis/identify/prepare/noise.h"
+#include "server/analysis/identify/prepare/statistics.h"
 #include "server/io/tables/text.h"
 #include "server/language/format.h"
 
@@ -50,8 +50,7 @@ std::string RateExpression(const Library& library, const std::vector<double>& co
 }  // namespace
 
 v1::Model SurrogateModel(const Samples& samples, const Library& library, const Regression& fit) {
-  const std::span<const Piece> pieces =
-      std::ranges::equal_range(fit.pieces, fit.pieces[0].trajectory, {}, &Piece::trajectory);
+  const std::span<const Piece> pieces = PiecesOf(fit.pieces, fit.pieces[0].trajectory);
   const std::size_t first = pieces.front().begin;
   const std::size_t last = pieces.back().end - 1;
   v1::Model model;

@@ -56,7 +56,7 @@ TEST(SubsetSearchTest, NearlyAlwaysAgreesWithTryingEverySubset) {
     factor.Finish();
     std::vector<double> least(kColumns + 1, HUGE_VAL);
     for (unsigned mask = 0; mask < 1U << kColumns; ++mask) {
-      std::vector<int> columns = FirstIntegers(kColumns);
+      std::vector<int> columns = Indices(kColumns);
       std::erase_if(columns, [mask](int c) { return (mask >> c & 1) == 0; });
       least[columns.size()] =
           std::min(least[columns.size()], factor.Subset(columns).SquaredResidual());
@@ -90,7 +90,7 @@ TEST(BandMatrixTest, SolvesItsSystem) {
   std::vector<double> b(kSize);
   for (int i = 0; i < kSize; ++i) {
     identity.row(i)[0] = 1;
-    b[i] += (entry(i, 0) + 2) * (1 + 1e-6) * i;
+    b[i] += (entry(i, 0) + 2) * (1 + BandMatrix::kRaise) * i;
     for (int d = 0; d <= kBand && i + d < kSize; ++d) {
       a.row(i)[d] = entry(i, d);
       if (d == 0) continue;

@@ -15,7 +15,7 @@ MALKUS_VECTORISED void CombineBands(const double* a, double scale, const double*
     for (std::size_t i = row; i < row + pitch; i += kLanes) {
       At(out + i) = scale == 0 ? At(a + i) : At(a + i) + scale * At(b + i);
     }
-    out[row] *= 1 + 1e-6;
+    out[row] *= 1 + BandMatrix::kRaise;
   }
 }
 

@@ -10,6 +10,8 @@ namespace malkus::identify {
 // that shape, and its sparse Cholesky would spend most of its time on indices.
 class BandMatrix {
  public:
+  static constexpr double kRaise = 1e-6;
+
   BandMatrix(std::size_t size, std::size_t band);
 
   // Entries (i, i) to (i, i + band).
@@ -17,7 +19,7 @@ class BandMatrix {
   const double* row(std::size_t i) const { return &values_[i * pitch_]; }
 
   // Becomes Cholesky's factor L of the positive semidefinite a + scale b. The diagonal is first
-  // raised by a millionth, which bounds the condition number.
+  // raised by the share kRaise, which bounds the condition number.
   void Factorise(const BandMatrix& a, double scale, const BandMatrix& b);
 
   // Multiplies by the inverse of L: a vector, or rows of `pitch` numbers in whole lanes.

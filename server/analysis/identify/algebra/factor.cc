@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "server/analysis/identify/algebra/simd.h"
 #include "server/base/poll.h"
@@ -10,21 +9,23 @@
 namespace malkus::identify {
 namespace {
 
-// Not a power of two, which would crowd the cache's sets.
-constexpr std::size_t kWaitingRows = 120;
+// Rounding leaves a dependent column a few times 1e-16 of its norm.
+constexpr double kRoundingOfColumn = 1e-14;
+// A smaller square is left alone, since its reciprocal could overflow.
+constexpr double kLeastSquare = 1e-290;
 
 // Reflects column j of the block into the diagonal of R, whose row j is `r`.
 MALKUS_VECTORISED void Absorb(double* r, double* block, std::size_t j, std::size_t size,
                               std::size_t rows) {
-  const double* v = block + j * kWaitingRows;
+  const double* v = block + j * Factor::kWaitingRows;
   const double below = Dot(v, v, rows);
-  if (below < 1e-290) return;
+  if (below < kLeastSquare) return;
   const double norm = -std::copysign(std::sqrt(r[j] * r[j] + below), r[j]);
   const double head = r[j] - norm;
   const double scale = 1 / (norm * head);
   r[j] = norm;
   for (std::size_t k = j + 1; k < size; ++k) {
-    double* column = block + k * kWaitingRows;
+    double* column = block + k * Factor::kWaitingRows;
     const double amount = scale * (head * r[k] + Dot(v, column, rows));
     r[k] += amount * head;
     AddMultiple(amount, v, column, rows);
@@ -52,7 +53,7 @@ void Factor::Flush() {
     std::fill_n(waiting_.data() + c * kWaitingRows + waiting_count_, rows - waiting_count_, 0);
   }
   for (std::size_t j = 0; j < size_; ++j) {
-    if (j % 32 == 0) base::Poll();
+    base::Poll();
     Absorb(&r_[j * size_], waiting_.data(), j, size_, rows);
   }
   waiting_count_ = 0;
@@ -89,16 +90,11 @@ Factor Factor::Subset(std::span<const int> columns, double ridge) const {
 
 std::vector<double> Factor::Solve() const {
   const std::size_t count = columns();
+  const std::vector<int> independent = IndicesWhere(count, [&](int j) {
+    return !(std::abs((*this)(j, j)) <= kRoundingOfColumn * ColumnNorm(j));
+  });
+  if (independent.size() < count) return Scatter(Subset(independent).Solve(), independent, count);
   std::vector<double> x(count);
-  // Rounding leaves a dependent column a few times 1e-16 of its norm.
-  std::vector<int> independent = FirstIntegers(count);
-  std::erase_if(independent,
-                [&](int j) { return std::abs((*this)(j, j)) <= 1e-14 * ColumnNorm(j); });
-  if (independent.size() < count) {
-    const std::vector<double> rest = Subset(independent).Solve();
-    for (std::size_t k = 0; k < rest.size(); ++k) x[independent[k]] = rest[k];
-    return x;
-  }
   for (std::size_t j = count; j-- > 0;) {
     double sum = (*this)(j, count);
     for (std::size_t k = j + 1; k < count; ++k) sum -= (*this)(j, k) * x[k];
@@ -112,12 +108,6 @@ std::vector<Factor> EmptyFactors(int count, std::size_t columns) {
   factors.reserve(count);
   for (int i = 0; i < count; ++i) factors.emplace_back(columns);
   return factors;
-}
-
-std::vector<int> FirstIntegers(std::size_t count) {
-  std::vector<int> integers(count);
-  std::iota(integers.begin(), integers.end(), 0);
-  return integers;
 }
 
 }  // namespace malkus::identify

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "server/analysis/identify/algebra/indices.h"
 #include "server/base/zeros.h"
 
 namespace malkus::identify {
@@ -13,8 +14,11 @@ namespace malkus::identify {
 // the condition number from being squared, and make the columns' scales irrelevant.
 class Factor {
  public:
+  // Rows are absorbed in blocks. Not a power of two, which would crowd the cache's sets.
+  static constexpr std::size_t kWaitingRows = 120;
+
   // `columns` counts those of A.
-  Factor(std::size_t columns) : size_(columns + 1), r_(base::Zeros(size_ * size_)) {}
+  explicit Factor(std::size_t columns) : size_(columns + 1), r_(base::Zeros(size_ * size_)) {}
 
   // Takes columns() + 1 numbers that lie `stride` apart.
   void AddRow(const double* row, std::size_t stride = 1, double weight = 1);
@@ -43,9 +47,6 @@ class Factor {
   std::vector<double> waiting_;  // A block of rows, column by column.
   std::size_t waiting_count_ = 0;
 };
-
-// 0, 1, ..., count - 1
-std::vector<int> FirstIntegers(std::size_t count);
 
 std::vector<Factor> EmptyFactors(int count, std::size_t columns);
 

@@ -16,6 +16,13 @@ using Eigen::Index;
 using MatrixView = Eigen::Map<Eigen::MatrixXd>;
 using VectorView = Eigen::Map<Eigen::VectorXd>;
 
+// The smallest eigenvalue is needed to a factor of ten, which this many rounds give.
+constexpr int kInverseIterations = 3;
+// Below this eigenvalue, iterative refinement would gain fewer than four digits a round.
+constexpr double kLeastEigenvalue = 1e-10;
+// Rounding in a million rows leaves a dependent column about 1e-14 of its norm.
+constexpr double kDependent = 1e-12;
+
 // Eigen's own routine cannot be interrupted, so it is given one panel at a time.
 bool FactoriseInPanels(MatrixView a) {
   constexpr Index kPanel = 96;
@@ -67,13 +74,12 @@ std::optional<NormalEquations> NormalEquations::Create(std::vector<double> gram,
   std::vector<double> probe(size);
   for (std::size_t i = 0; i < size; ++i) probe[i] = std::sin(static_cast<double>(1 + i * i));
   VectorView x(probe.data(), n);
-  for (int round = 0; round < 3 && size > 0; ++round) {
+  for (int round = 0; round < kInverseIterations && size > 0; ++round) {
     x.normalize();
     SolveWithLower(equations.lower_, x);
     equations.smallest_eigenvalue_ = 1 / x.norm();
   }
-  // Below this, iterative refinement would gain fewer than four digits a round.
-  if (!(equations.smallest_eigenvalue_ > 1e-10)) return std::nullopt;
+  if (!(equations.smallest_eigenvalue_ > kLeastEigenvalue)) return std::nullopt;
   return equations;
 }
 
@@ -89,8 +95,8 @@ std::vector<double> ShortestSolution(const Factor& factor) {
   std::vector<int> independent;
   std::vector<int> dependent;
   for (int j = 0; std::cmp_less(j, size); ++j) {
-    // Rounding in a million rows leaves a dependent column about 1e-14 of its norm.
-    (std::abs(factor(j, j)) > 1e-12 * factor.ColumnNorm(j) ? independent : dependent).push_back(j);
+    (std::abs(factor(j, j)) > kDependent * factor.ColumnNorm(j) ? independent : dependent)
+        .push_back(j);
   }
   if (dependent.empty()) return factor.Solve();
   // With the independent columns first, the top rows are equations B x = c of full rank. Their

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <span>
 #include <utility>
 
@@ -44,7 +45,7 @@ MALKUS_VECTORISED void MeasureColumns(const double* rows, std::size_t count, std
       squares += At(row + j) * At(row + j);
       products += row[b] * At(row + j);
     }
-    const Lanes slope = products / (squares + 1e-300);
+    const Lanes slope = products / (squares + std::numeric_limits<double>::min());
     Lanes rest = {};
     for (const double* row = rows; row < rows + count * pitch; row += pitch) {
       const Lanes error = row[b] - slope * At(row + j);

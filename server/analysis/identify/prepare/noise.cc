@@ -2,21 +2,59 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
+#include "server/analysis/identify/prepare/statistics.h"
 #include "server/base/poll.h"
 
 namespace malkus::identify {
 namespace {
 
-double Difference(const std::array<double, kStencil>& weights, const double* x, std::size_t width) {
-  double sum = 0;
-  for (std::size_t k = 1; k < width; ++k) sum += weights[k] * (x[k] - x[0]);
-  return sum;
+// This many differences give the median to 4 %, which is enough for a first estimate.
+constexpr std::size_t kSampledDifferences = 1000;
+// Fewer give it no better than to 30 %. Then those across the cuts are taken too: even a kink is
+// less rough than the low differences that a very short piece allows.
+constexpr std::size_t kFewestDifferences = 50;
+// Neighbouring differences share rows, so this many tell as much about a variance as one
+// independent error does. It is the sum of their squared correlations.
+constexpr double kDifferencesForAnError = 3.17;
+// By chance, one more parameter lowers -2 ln L by the square of a Gaussian. This is three
+// deviations: less than a row's test takes, since a false alarm costs only some efficiency.
+constexpr double kLevelEvidence = 9;
+// The floors that are tried, as shares of the noise at a high level. The least bounds the weight
+// that rows near zero can get.
+constexpr std::array kFloors = {1.0, 0.3, 0.1, 0.03, 0.01};
+constexpr double kHighLevel = 0.9;  // A quantile.
+// For Gaussian noise the two estimates differ by less, from some hundred rows on. A rounded
+// column's differences are mostly zero, and its step is the better guide.
+constexpr double kLeastRescale = 0.9;
+// A state has been rounded to its smallest step if this share of its steps are zero,
+constexpr double kShareOfRepeats = 0.1;
+// unless that step passes this share of its deviation. Then it switches among a few values.
+constexpr double kCoarsestRounding = 0.25;
+
+// Calls visit(difference, x) for every `stride`th stencil, where x points to its rows.
+template <typename Visit>
+void ForEachDifference(const Samples& samples, const Piece& piece, int variable, std::size_t width,
+                       std::size_t stride, const Visit& visit) {
+  if (piece.size() < width) return;
+  const bool even = samples.IsEven(piece);
+  constexpr std::array<double, kStencil> kGrid = {0, 1, 2, 3, 4, 5, 6};
+  std::array<double, kStencil> weights = DifferenceWeights({kGrid.data(), width});
+  for (std::size_t row = piece.begin; row + width <= piece.end; row += stride) {
+    if (!even) {
+      base::Poll();
+      weights = DifferenceWeights({&samples.t[row], width});
+    }
+    const double* x = &samples.x[variable][row];
+    double sum = 0;
+    for (std::size_t k = 1; k < width; ++k) sum += weights[k] * (x[k] - x[0]);
+    visit(sum, x);
+  }
 }
 
-// A state that often repeats its value exactly has been rounded to its smallest step.
 double RoundingNoise(std::span<const double> x, std::span<const Piece> pieces) {
-  std::size_t repeats = 0;
+  double repeats = 0;
   double step = HUGE_VAL;
   for (const Piece& piece : pieces) {
     for (std::size_t i = piece.begin + 1; i < piece.end; ++i) {
@@ -25,8 +63,30 @@ double RoundingNoise(std::span<const double> x, std::span<const Piece> pieces) {
       step = change > 0 && change < step ? change : step;
     }
   }
-  if (10 * repeats < RowCount(pieces) || step > 0.25 * SpreadOf(x, pieces).deviation) return 0;
-  return step / std::sqrt(12);
+  const bool rounded = repeats >= kShareOfRepeats * static_cast<double>(RowCount(pieces)) &&
+                       step <= kCoarsestRounding * SpreadOf(x, pieces).deviation;
+  return rounded ? step / std::sqrt(12) : 0;  // The deviation of a uniform error.
+}
+
+struct NoiseFit {
+  Noise noise;
+  double deviance;  // -2 ln L, in which an outlier counts as if it just were one.
+};
+
+NoiseFit FitScale(Noise shape, std::vector<double> differences, std::span<const double> levels) {
+  const auto count = static_cast<double>(levels.size());
+  double deviance = 0;
+  for (std::size_t i = 0; i < levels.size(); ++i) {
+    const double deviation = shape.At(levels[i]);
+    differences[i] /= deviation;
+    deviance += 2 * std::log(deviation);
+  }
+  const double scale = RobustDeviation(differences);
+  double variance = 0;
+  for (const double d : differences) variance += std::min(d * d, std::pow(kOutlier * scale, 2));
+  variance /= count;
+  for (const double d : differences) deviance += std::min(d * d / variance, kOutlier * kOutlier);
+  return {{scale * shape.floor, scale * shape.share}, deviance + count * std::log(variance)};
 }
 
 }  // namespace
@@ -34,91 +94,92 @@ double RoundingNoise(std::span<const double> x, std::span<const Piece> pieces) {
 std::array<double, kStencil> DifferenceWeights(std::span<const double> t) {
   std::array<double, kStencil> weights = {};
   const double scale = 1 / (t.back() - t.front());
-  double largest = 0;
+  double square = 0;
   for (std::size_t i = 0; i < t.size(); ++i) {
     double product = 1;
     for (std::size_t j = 0; j < t.size(); ++j) product *= i == j ? 1 : (t[i] - t[j]) * scale;
     weights[i] = 1 / product;
-    largest = std::max(largest, std::abs(weights[i]));
+    square += weights[i] * weights[i];
   }
-  if (!(largest < 1e150)) return {};
-  double square = 0;
-  for (const double weight : weights) square += weight * weight;
+  if (!std::isfinite(square)) return {};
   const double norm = 1 / std::sqrt(square);
   for (double& weight : weights) weight *= norm;
   return weights;
 }
 
 std::vector<double> Roughness(const Samples& samples, const Piece& piece, int variable) {
-  std::vector<double> differences(std::max(piece.size() + 1, kStencil) - kStencil);
-  const bool even = samples.IsEven(piece);
-  std::array<double, kStencil> weights = DifferenceWeights({{0, 1, 2, 3, 4, 5, 6}});
-  for (std::size_t i = 0; i < differences.size(); ++i) {
-    if (!even) weights = DifferenceWeights({&samples.t[piece.begin + i], kStencil});
-    differences[i] = Difference(weights, &samples.x[variable][piece.begin + i], kStencil);
-  }
+  std::vector<double> differences;
+  differences.reserve(piece.size());
+  ForEachDifference(samples, piece, variable, kStencil, 1,
+                    [&](double difference, const double*) { differences.push_back(difference); });
   return differences;
 }
 
-std::vector<double> NoiseLevels(const Samples& samples, std::span<const Piece> pieces) {
-  // This many differences give the median to about 2 %.
-  constexpr std::size_t kEnough = 5000;
-  const std::size_t stride = std::max<std::size_t>(1, RowCount(pieces) / kEnough);
+double LevelOfStencil(const double* x) {
+  const auto [low, high] = std::minmax(x[kStencil / 2 - 1], x[kStencil / 2 + 1]);
+  return std::clamp(x[kStencil / 2], low, high);
+}
+
+Noise MedianNoise(const Samples& samples, std::span<const Piece> pieces, int variable) {
+  const std::size_t stride = std::max<std::size_t>(1, RowCount(pieces) / kSampledDifferences);
+  std::size_t stencils = 0;
+  for (const Piece& piece : pieces) stencils += std::max(piece.size() + 1, kStencil) - kStencil;
+  const std::vector<Piece> spans = Spans(pieces);
+  if (stencils < kFewestDifferences) pieces = spans;
   const std::size_t width = std::min(kStencil, std::ranges::max(pieces, {}, &Piece::size).size());
-  std::vector<std::vector<double>> sizes(samples.variables());
+  std::vector<double> differences, levels;
   for (const Piece& piece : pieces) {
-    for (std::size_t row = piece.begin; row + width <= piece.end; row += stride) {
-      const auto weights = DifferenceWeights({&samples.t[row], width});
-      for (int v = 0; v < samples.variables(); ++v) {
-        sizes[v].push_back(std::abs(Difference(weights, &samples.x[v][row], width)));
-      }
-    }
+    ForEachDifference(samples, piece, variable, width, stride, [&](double d, const double* x) {
+      differences.push_back(d);
+      levels.push_back(std::abs(width == kStencil ? LevelOfStencil(x) : x[0]));
+    });
   }
-  std::vector<double> noise(samples.variables());
-  for (int v = 0; v < samples.variables(); ++v) {
-    noise[v] = std::max(1.4826 * Quantile(sizes[v], 0.5),
-                        v < samples.states ? RoundingNoise(samples.x[v], pieces) : 0);
-    base::Poll();
+  NoiseFit best = FitScale({1, 0}, differences, levels);
+  best.deviance -=
+      kLevelEvidence * std::max(1.0, kDifferencesForAnError / static_cast<double>(stride));
+  std::vector<double> sorted = levels;
+  const double high = Quantile(sorted, kHighLevel);
+  for (const double floor : kFloors) {
+    if (high == 0 || best.noise.floor == 0) break;
+    const NoiseFit fit = FitScale({floor, 1 / high}, differences, levels);
+    if (fit.deviance < best.deviance) best = fit;
   }
-  return noise;
+  if (variable < samples.states)
+    best.noise.floor = std::max(best.noise.floor, RoundingNoise(samples.x[variable], pieces));
+  return best.noise;
 }
 
-double RefinedNoise(const Samples& samples, std::span<const Piece> pieces, int variable,
-                    double level) {
+Noise Rescaled(const Samples& samples, std::span<const Piece> pieces, int variable, Noise noise,
+               double limit) {
+  if (noise.floor == 0) return noise;
   double squares = 0;
-  std::size_t count = 0;
+  double count = 0;
   for (const Piece& piece : pieces) {
-    for (const double difference : Roughness(samples, piece, variable)) {
-      squares += std::min(difference * difference, 36 * level * level);
+    ForEachDifference(samples, piece, variable, kStencil, 1, [&](double d, const double* x) {
+      const double score = d / (noise.share == 0 ? noise.floor : noise.At(LevelOfStencil(x)));
+      squares += std::min(score * score, limit * limit);
       ++count;
-    }
+    });
   }
-  // A rounded column's differences are mostly zero, and its level is the better guide.
-  return count == 0 ? level
-                    : std::max(0.9 * level, std::sqrt(squares / static_cast<double>(count)));
+  const double scale = count == 0 ? 1 : std::max(kLeastRescale, std::sqrt(squares / count));
+  return {scale * noise.floor, scale * noise.share};
 }
 
-Spread SpreadOf(std::span<const double> values, std::span<const Piece> pieces) {
-  // Measured from one of the values, so that an offset costs no digits.
-  const double origin = values[pieces[0].begin];
-  double sum = 0;
-  double squares = 0;
-  for (const Piece& piece : pieces) {
-#pragma omp simd reduction(+ : sum, squares)
-    for (std::size_t i = piece.begin; i < piece.end; ++i) {
-      sum += values[i] - origin;
-      squares += (values[i] - origin) * (values[i] - origin);
-    }
+std::vector<ColumnNoise> EstimateNoise(const Samples& samples, std::span<const Piece> pieces,
+                                       int count) {
+  // A few dozen roundings of the column's own size.
+  constexpr double kLostDigits = 45 * std::numeric_limits<double>::epsilon();
+  std::vector<ColumnNoise> columns;
+  for (int v = 0; v < count; ++v) {
+    Noise noise = Rescaled(samples, pieces, v, MedianNoise(samples, pieces, v), kOutlier);
+    const auto [mean, deviation] = SpreadOf(samples.x[v], pieces);
+    const double level = std::hypot(mean, deviation);
+    const double least = std::max(kLeastNoise * deviation, kLostDigits * std::abs(mean));
+    if (noise.At(level) < least) noise.share = 0;
+    noise.floor = std::max(noise.floor, least);
+    columns.push_back({noise, noise.At(level), mean, deviation});
   }
-  const auto count = static_cast<double>(RowCount(pieces));
-  const double shift = sum / count;
-  return {origin + shift, std::sqrt(std::max(0.0, squares / count - shift * shift))};
-}
-
-double Quantile(std::span<double> values, double share) {
-  const auto at = values.begin() + std::lround(share * static_cast<double>(values.size() - 1));
-  std::ranges::nth_element(values, at);
-  return *at;
+  return columns;
 }
 
 }  // namespace malkus::identify

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cmath>
 #include <cstddef>
 #include <span>
 #include <vector>
@@ -9,32 +10,57 @@
 
 namespace malkus::identify {
 
+// The model of a column's noise: independent Gaussian errors whose variance at the level x is
+// floor^2 + (share x)^2, as an instrument's "digits plus per cent of the reading". A few errors are
+// gross. Those are the faults of faults.h, and they must not sway the estimate.
+struct Noise {
+  double floor = 0;
+  double share = 0;
+
+  double At(double level) const { return std::sqrt(floor * floor + share * level * share * level); }
+};
+
+// Of a column's deviation, the noise that even exact data are given. It keeps the weights finite,
+// and lies above the error of a solver at ordinary tolerances.
+inline constexpr double kLeastNoise = 1e-5;
+// Below this share, roughness may as well be the signal's own: a sine with 11 rows a period has it.
+inline constexpr double kLeastRealNoise = 1e-3;
+
+// Noise is measured by the highest divided difference on this many rows, scaled to norm one. That
+// leaves white noise at its own size, and of a sine with 20 rows a period only 3e-5.
 inline constexpr std::size_t kStencil = 7;
 
-// The weights of the highest divided difference on up to kStencil times, scaled to norm one. Such a
-// difference is blind to a smooth signal, and leaves white noise at its own size.
+// The weights of that difference on up to kStencil times.
 std::array<double, kStencil> DifferenceWeights(std::span<const double> t);
 
-// Those differences for each kStencil consecutive rows of a piece.
+// The differences for each kStencil consecutive rows of a piece.
 std::vector<double> Roughness(const Samples& samples, const Piece& piece, int variable);
 
-// Each variable's noise: 1.4826 times the median size of its differences, which for Gaussian noise
-// is the standard deviation. It is at least the rounding error of a column with few digits.
-std::vector<double> NoiseLevels(const Samples& samples, std::span<const Piece> pieces);
+// The level under the stencil that starts at `x`. A spike does not move it.
+double LevelOfStencil(const double* x);
 
-// The root mean square of all the differences, each cut to six times that level. For data with no
-// glitches it is the more exact, and counts noise that varies in size or has heavy tails. An error
-// in sigma biases the fit, and must shrink as the rows grow or it would buy terms.
-double RefinedNoise(const Samples& samples, std::span<const Piece> pieces, int variable,
-                    double level);
+// The noise by the median of the differences, which withstands any faults. It follows the level
+// only if that is likelier by more than chance explains. It is at least the rounding error of a
+// column with few digits.
+Noise MedianNoise(const Samples& samples, std::span<const Piece> pieces, int variable);
 
-struct Spread {
+// `noise`, scaled to the root mean square of all the differences, each cut to `limit` deviations.
+// That is more exact than a median, and counts heavy tails. An error in the noise biases the fit,
+// and must shrink as the rows grow or it would buy terms.
+Noise Rescaled(const Samples& samples, std::span<const Piece> pieces, int variable, Noise noise,
+               double limit);
+
+struct ColumnNoise {
+  Noise noise;
+  double sigma = 0;  // Its root mean square over the rows.
   double mean = 0;
   double deviation = 0;
-};
-Spread SpreadOf(std::span<const double> values, std::span<const Piece> pieces);
 
-// The value with that share of the others below it. It reorders them, and there must be one.
-double Quantile(std::span<double> values, double share);
+  bool IsNoisy() const { return sigma > kLeastRealNoise * deviation; }
+};
+
+// Both steps, for each of the first `count` variables.
+std::vector<ColumnNoise> EstimateNoise(const Samples& samples, std::span<const Piece> pieces,
+                                       int count);
 
 }  // namespace malkus::identify

@@ -169,16 +169,19 @@ absl::Status CheckUnit(const tables::Table& table, const tables::Column& column,
 
 // A clock or a counter among the states may be the real time, with row numbers taken in its place.
 void WarnOfClocks(const Samples& samples, Remarks& remarks) {
+  // Over so many rows, no measured signal keeps so close to a line, as a share of its rise.
+  constexpr std::size_t kFewestTicks = 10;
+  constexpr double kStraight = 1e-4;
   const Piece& piece = *std::ranges::max_element(samples.pieces, {}, &Piece::size);
-  if (piece.size() < 10) return;
+  if (piece.size() < kFewestTicks) return;
   const std::vector<double>& t = samples.t;
   for (int state = 0; state < samples.states; ++state) {
     const std::vector<double>& x = samples.x[state];
     const double rise = x[piece.end - 1] - x[piece.begin];
     const double slope = rise / (t[piece.end - 1] - t[piece.begin]);
     std::size_t row = piece.begin;
-    while (row < piece.end &&
-           std::abs(x[row] - x[piece.begin] - slope * (t[row] - t[piece.begin])) < 1e-4 * rise) {
+    while (row < piece.end && std::abs(x[row] - x[piece.begin] -
+                                       slope * (t[row] - t[piece.begin])) < kStraight * rise) {
       ++row;
     }
     if (row < piece.end) continue;
@@ -209,20 +212,15 @@ void AppendRows(std::vector<double> values, std::span<const Piece> pieces,
 
 }  // namespace
 
-std::size_t RowCount(std::span<const Piece> pieces) {
-  std::size_t rows = 0;
-  for (const Piece& piece : pieces) rows += piece.size();
-  return rows;
-}
-
 bool Samples::IsEven(const Piece& piece) const {
+  constexpr double kOffGrid = 1e-5;  // Of a step. The error in a rate stays below the least noise.
   base::Poll();
   if (piece.size() < 3) return true;
   const double start = t[piece.begin];
   const double step = (t[piece.end - 1] - start) / static_cast<double>(piece.size() - 1);
   for (std::size_t i = 1; i < piece.size(); ++i) {
     const double off_grid = t[piece.begin + i] - start - static_cast<double>(i) * step;
-    if (std::abs(off_grid) > 1e-5 * step) return false;
+    if (std::abs(off_grid) > kOffGrid * step) return false;
   }
   return true;
 }

@@ -1,27 +1,15 @@
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "server/analysis/identify/prepare/pieces.h"
 #include "server/io/tables/table.h"
 
 namespace malkus::identify {
-
-// Consecutive rows of one trajectory, over which the states are continuous.
-struct Piece {
-  std::size_t begin = 0;
-  std::size_t end = 0;
-  int trajectory = 0;
-
-  std::size_t size() const { return end - begin; }
-};
-
-std::size_t RowCount(std::span<const Piece> pieces);
 
 // Rows that a fit left out.
 struct UnusedSpan {

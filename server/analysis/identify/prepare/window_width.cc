@@ -15,6 +15,13 @@ namespace {
 // of rows, beyond which nothing is gained.
 constexpr std::size_t kSpectrumRows = 8192;
 
+// The share of the power that a window is to pass. The rest is mostly the leakage of the ends.
+constexpr double kPassedPower = 0.95;
+// A half-width of this many periods passes 61 % of a sine, and 11 % of its second harmonic.
+constexpr double kPeriodsOfHalfWidth = 0.6;
+// Data are cut into at least this many half-widths, and one for each term.
+constexpr int kFewestHalfWidths = 20;
+
 // 1 / f95, in rows.
 std::size_t ShortestPeriod(std::span<const double> x, double noise, Eigen::FFT<double>& fft) {
   const std::size_t length = std::min(x.size(), kSpectrumRows);
@@ -32,25 +39,22 @@ std::size_t ShortestPeriod(std::span<const double> x, double noise, Eigen::FFT<d
     if (length == x.size()) break;
   }
   std::partial_sum(power.begin(), power.end(), power.begin());
-  const auto enough = [&](double sum) { return sum >= 0.95 * power.back(); };
+  const auto enough = [&](double sum) { return sum >= kPassedPower * power.back(); };
   return size / (std::find_if(power.begin() + 1, power.end(), enough) - power.begin());
 }
 
 }  // namespace
 
 std::vector<std::size_t> HalfWidths(const Samples& samples, std::span<const Piece> pieces,
-                                    std::span<const double> noise, int terms) {
-  const std::size_t widest = RowCount(pieces) / std::max(20, terms);
+                                    std::span<const ColumnNoise> columns, int terms) {
+  const std::size_t widest = RowCount(pieces) / std::max(kFewestHalfWidths, terms);
   std::vector<std::size_t> widths(samples.sources.size(), 1);
   Eigen::FFT<double> fft;
   fft.SetFlag(Eigen::FFT<double>::HalfSpectrum);
   std::vector<double> joined;
-  while (!pieces.empty()) {
-    const int trajectory = pieces[0].trajectory;
-    const std::span<const Piece> own(
-        pieces.begin(), std::ranges::upper_bound(pieces, trajectory, {}, &Piece::trajectory));
-    pieces = pieces.subspan(own.size());
-    std::size_t width = RowCount(own) / 20;
+  for (const Piece& span : Spans(pieces)) {
+    const std::span<const Piece> own = PiecesOf(pieces, span.trajectory);
+    std::size_t width = RowCount(own) / kFewestHalfWidths;
     for (int state = 0; state < samples.states && width > kNarrowHalfWidth; ++state) {
       base::Poll();
       joined.clear();
@@ -58,9 +62,10 @@ std::vector<std::size_t> HalfWidths(const Samples& samples, std::span<const Piec
         joined.insert(joined.end(), &samples.x[state][piece.begin],
                       samples.x[state].data() + piece.end);
       }
-      width = std::min(width, 3 * ShortestPeriod(joined, noise[state], fft) / 5);
+      const auto period = static_cast<double>(ShortestPeriod(joined, columns[state].sigma, fft));
+      width = std::min(width, static_cast<std::size_t>(kPeriodsOfHalfWidth * period));
     }
-    widths[trajectory] =
+    widths[span.trajectory] =
         std::max<std::size_t>(1, std::min(std::max(width, kNarrowHalfWidth), widest));
   }
   return widths;

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "server/analysis/identify/prepare/samples.h"
+#include "server/analysis/identify/prepare/noise.h"
 
 namespace malkus::identify {
 
@@ -16,6 +16,6 @@ inline constexpr std::size_t kNarrowHalfWidth = 12;
 // passes the signal and the harmonics that its nonlinear terms make, and little else. Short data
 // get narrower windows, so that there are enough of them.
 std::vector<std::size_t> HalfWidths(const Samples& samples, std::span<const Piece> pieces,
-                                    std::span<const double> noise, int terms);
+                                    std::span<const ColumnNoise> columns, int terms);
 
 }  // namespace malkus::identify

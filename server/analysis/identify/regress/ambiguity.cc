@@ -17,6 +17,8 @@ constexpr double kCloseCall = 0.45;
 // Terms that only help together are one piece of luck, so those after the first cost less.
 constexpr double kPriceInGroup = 0.25;
 constexpr std::size_t kLargestGroup = 6;
+// The factor by which a rival's own weights may lower its chi2.
+constexpr double kGainOfRival = 2;
 // A rival matters if it changes the rate by this share away from the data,
 constexpr double kNotableChange = 0.03;
 // and by this many times as much as on them.
@@ -79,36 +81,30 @@ double SizeOnData(const Factor& factor, std::span<const int> candidates,
 }  // namespace
 
 std::vector<int> FindRivalTerms(const Samples& samples, std::span<const Piece> pieces,
-                                const Library& library, int state, std::span<const int> candidates,
-                                const Factor& factor, const EquationEstimate& estimate,
-                                EquationFit& fit) {
-  const auto terms_of = [&](std::vector<int> columns) {
-    for (int& column : columns) column = candidates[column];
-    return columns;
-  };
+                                const Library& library, const Factor& factor,
+                                const EquationEstimate& estimate, EquationFit& fit) {
+  const std::vector<int>& candidates = fit.candidates();
   // Terms that cancel on the data still magnify their noise, so the winner's weights are unfair to
   // them. Long data decide clearly enough without the cost of new ones.
-  const auto score = [&](const std::vector<int>& columns, bool reweigh) -> EquationFit::Trial {
-    if (reweigh && fit.thorough()) return fit.Refine(factor, columns, /*tau=*/0);
-    const Factor part = factor.Subset(columns);
-    return {library.Coefficients(state, terms_of(columns), part.Solve()), part.SquaredResidual()};
+  const auto score = [&](const std::vector<int>& columns, bool reweigh) {
+    return reweigh && fit.thorough() ? fit.Refine(factor, columns, /*tau=*/0)
+                                     : fit.Solve(factor, columns);
   };
   const auto prior = [&](const std::vector<int>& columns) {
-    const auto mixed = std::ranges::count_if(terms_of(columns), [&](int term) {
+    const auto mixed = std::ranges::count_if(Gather(candidates, columns), [&](int term) {
       const std::vector<int>& factors = library[term].factors;
       return factors.size() > 1 && factors.back() >= library.states();
     });
     return kPriceOfInputInProduct * static_cast<double>(mixed);
   };
-  Subset chosen = {FirstIntegers(candidates.size())};
-  std::erase_if(chosen.columns, [&](int column) { return estimate.xi[candidates[column]] == 0; });
+  Subset chosen = {fit.ColumnsInUse(estimate)};
   const std::size_t size = chosen.columns.size();
   if (size == 0) return {};
   chosen.chi2 = factor.Subset(chosen.columns).SquaredResidual();
   const std::vector<double>& xi = estimate.xi;
   const auto top_degree = [&](const Subset& subset) {
     std::size_t degree = 0;
-    for (const int term : terms_of(subset.columns))
+    for (const int term : Gather(candidates, subset.columns))
       degree = std::max(degree, library[term].factors.size());
     return degree;
   };
@@ -121,7 +117,7 @@ std::vector<int> FindRivalTerms(const Samples& samples, std::span<const Piece> p
   };
   const auto is_rival = [&](const Subset& subset) {
     const std::size_t more = subset.columns.size() - size;
-    if (subset.chi2 > 2 * chosen.chi2 + estimate.price) return false;
+    if (subset.chi2 > kGainOfRival * chosen.chi2 + estimate.price) return false;
     if (more <= 1 && std::ranges::includes(subset.columns, chosen.columns)) return false;
     // On a circle, x**3 + x*y**2 is no rival of x.
     if (more == 1 && top_degree(subset) > top_degree(chosen)) return false;
@@ -138,12 +134,12 @@ std::vector<int> FindRivalTerms(const Samples& samples, std::span<const Piece> p
   if (candidates.size() <= kMostCandidatesToWithhold)
     withheld.insert(withheld.end(), chosen.columns.begin(), chosen.columns.end());
   for (const int without : withheld) {
-    std::vector<int> offered = FirstIntegers(candidates.size());
-    std::erase(offered, without);
+    const auto offered = IndicesWhere(candidates.size(), [&](int c) { return c != without; });
     for (Subset& subset :
          SearchSubsets(factor.Subset(offered), size + (without < 0 ? kLargestGroup : 1))) {
-      for (int& column : subset.columns) column = offered[column];
-      if (subset.columns.size() >= size && is_rival(subset)) return terms_of(subset.columns);
+      subset.columns = Gather(offered, subset.columns);
+      if (subset.columns.size() >= size && is_rival(subset))
+        return Gather(candidates, subset.columns);
     }
   }
   return {};

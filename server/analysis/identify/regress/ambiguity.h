@@ -14,10 +14,10 @@ namespace malkus::identify {
 // be added to an equation, and only the approach to the cycle tells them apart. No simulation
 // along the data would show the error.
 //
-// `factor` holds the weighted equations in the `candidates`. Returns the rival's terms, or none.
+// `factor` holds the weighted equations in the fit's candidates. Returns the rival's terms, or
+// none.
 std::vector<int> FindRivalTerms(const Samples& samples, std::span<const Piece> pieces,
-                                const Library& library, int state, std::span<const int> candidates,
-                                const Factor& factor, const EquationEstimate& estimate,
-                                EquationFit& fit);
+                                const Library& library, const Factor& factor,
+                                const EquationEstimate& estimate, EquationFit& fit);
 
 }  // namespace malkus::identify

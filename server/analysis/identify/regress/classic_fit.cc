@@ -18,6 +18,16 @@
 namespace malkus::identify {
 namespace {
 
+constexpr int kMostThresholdRounds = 20;  // PySINDy's.
+// The normal equations lose a digit for each power of ten that their least eigenvalue lies under
+// one. They are refined if they lose two, and refined again if they lose seven,
+constexpr double kEigenvalueToRefine = 1e-2;
+constexpr double kEigenvalueToRefineAgain = 1e-7;
+// but three rounds regain all digits of any that NormalEquations accepts.
+constexpr int kMostRefinements = 3;
+// The matrices of states that wait to be refined in one pass.
+constexpr std::size_t kMostWaitingNumbers = 1 << 23;
+
 // For each row of a block, the weights of the first and of the last of its three values.
 using OuterWeights = std::array<std::array<double, kBlockRows>, 2>;
 
@@ -75,13 +85,12 @@ using RidgeSolver = std::function<std::optional<std::vector<double>>(const std::
 // The columns that survive thresholding, or nothing if the solver gives up.
 std::optional<std::vector<int>> Survivors(std::vector<int> active, double threshold,
                                           const RidgeSolver& solve) {
-  for (int round = 0; round < 20 && !active.empty(); ++round) {
+  for (int round = 0; round < kMostThresholdRounds && !active.empty(); ++round) {
     const std::optional<std::vector<double>> weights = solve(active);
     if (!weights) return std::nullopt;
-    std::vector<int> kept;
-    for (std::size_t i = 0; i < active.size(); ++i) {
-      if (std::abs((*weights)[i]) >= threshold) kept.push_back(active[i]);
-    }
+    std::vector<int> kept = Gather(active, IndicesWhere(active.size(), [&](int i) {
+                                     return std::abs((*weights)[i]) >= threshold;
+                                   }));
     if (kept.size() == active.size()) break;
     active = std::move(kept);
   }
@@ -99,11 +108,10 @@ class ClassicFit final : public Regression {
   void Run(Remarks& remarks) {
     Moments moments(library_, samples_.variables(), samples_.states);
     const auto rows = static_cast<double>(samples_.t.size());
-    ForEachBlock(FirstIntegers(library_.size()),
-                 [&](double* block, std::size_t first, std::size_t) {
-                   moments.Add(block);
-                   executor_.Report("fitting", static_cast<double>(first) / rows);
-                 });
+    ForEachBlock(Indices(library_.size()), [&](double* block, std::size_t first, std::size_t) {
+      moments.Add(block);
+      executor_.Report("fitting", static_cast<double>(first) / rows);
+    });
     std::vector<Refinement> refinements;
     std::vector<std::pair<std::vector<int>, Factor>> doubtful;
     for (int state = 0; state < samples_.states; ++state) {
@@ -116,11 +124,11 @@ class ClassicFit final : public Regression {
       if (auto equations = kept ? Normal(moments, *kept, 0) : std::nullopt) {
         const std::vector<double> values = equations->Solve(Right(moments, state, *kept));
         coefficients.push_back(library_.Coefficients(state, *kept, values));
-        if (equations->smallest_eigenvalue() < 1e-2) {
+        if (equations->smallest_eigenvalue() < kEigenvalueToRefine) {
           refinements.push_back({state, *kept, *std::move(equations)});
         }
-        // Each holds a matrix, so they do not all wait for one pass.
-        if (refinements.size() * kept->size() * kept->size() > (1 << 23)) Refine(refinements);
+        if (refinements.size() * kept->size() * kept->size() > kMostWaitingNumbers)
+          Refine(refinements);
         continue;
       }
       const std::vector<int>& terms = kept ? *kept : free;
@@ -161,13 +169,9 @@ class ClassicFit final : public Regression {
     const auto solve = [&](const std::vector<int>& columns) {
       return ShortestSolution(factor.Subset(columns, options_.ridge));
     };
-    const std::vector<int> kept =
-        Survivors(FirstIntegers(factor.columns()), options_.threshold, solve)
-            .value_or(std::vector<int>());
-    const std::vector<double> values = ShortestSolution(factor.Subset(kept));
-    std::vector<double> all(factor.columns());
-    for (std::size_t i = 0; i < kept.size(); ++i) all[kept[i]] = values[i];
-    return all;
+    const std::vector<int> kept = Survivors(Indices(factor.columns()), options_.threshold, solve)
+                                      .value_or(std::vector<int>());
+    return Scatter(ShortestSolution(factor.Subset(kept)), kept, factor.columns());
   }
 
  private:
@@ -223,10 +227,9 @@ class ClassicFit final : public Regression {
 
   // Solves again for the residual on the data, which regains the digits that A'A lost.
   void Refine(std::vector<Refinement>& pending) {
-    for (int round = 0; round < 3 && !pending.empty(); ++round) {
-      std::vector<int> needed = FirstIntegers(library_.size());
-      std::erase_if(needed, [&](int term) {
-        return std::ranges::none_of(pending, [&](const Refinement& r) {
+    for (int round = 0; round < kMostRefinements && !pending.empty(); ++round) {
+      const std::vector<int> needed = IndicesWhere(library_.size(), [&](int term) {
+        return std::ranges::any_of(pending, [&](const Refinement& r) {
           return coefficients[r.state][term] != 0 || std::ranges::binary_search(r.terms, term);
         });
       });
@@ -246,7 +249,9 @@ class ClassicFit final : public Regression {
           coefficients[pending[i].state][pending[i].terms[k]] += change[k];
         }
       }
-      std::erase_if(pending, [](auto& r) { return r.equations.smallest_eigenvalue() > 1e-7; });
+      std::erase_if(pending, [](auto& r) {
+        return r.equations.smallest_eigenvalue() > kEigenvalueToRefineAgain;
+      });
     }
     pending.clear();
   }

@@ -10,8 +10,8 @@
 namespace malkus::identify {
 
 struct ClassicOptions {
-  double threshold = 0.1;
-  double ridge = 0.05;
+  double threshold = 0;
+  double ridge = 0.05;  // PySINDy's.
 };
 
 // SINDy as Brunton, Proctor and Kutz gave it, with PySINDy's conventions. A row's rate is the slope

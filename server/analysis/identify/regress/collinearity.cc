@@ -14,13 +14,27 @@ namespace {
 
 // A relation that holds to the eight or so digits of a file counts as exact.
 constexpr double kExact = 1e-7;
+// Noise of a column's own would leave a residual of one sigma or more. This share of it allows for
+// the error of that sigma, and for the degrees of freedom that the regression takes.
+constexpr double kSharedResidual = 0.5;
+// The regression needs so many rows to know the noise, and so many more for each monomial.
+constexpr std::size_t kRowsForNoise = 50;
+constexpr std::size_t kRowsForAMonomial = 5;
+// These bound its work.
+constexpr std::size_t kMostMonomials = 190;
+constexpr std::size_t kMostRegressedRows = 2000;
+// How many relations are examined and shown, and how many terms of each. A term that makes less of
+// a relation than the four digits shown is no part of it.
+constexpr int kMostExamined = 20;
+constexpr int kMostExplained = 3;
+constexpr std::size_t kMostShownTerms = 7;
+constexpr double kLeastPart = 1e-4;
 
-// The factor of those monomials, over at most 2,000 rows, scaled so that norms are root mean
-// squares.
+// The factor of those monomials, over some rows, scaled so that norms are root mean squares.
 Factor FactorOfRows(const Samples& samples, std::span<const Piece> pieces,
                     const std::vector<std::vector<int>>& monomials) {
   const std::size_t total = RowCount(pieces);
-  const std::size_t stride = (total + 1999) / 2000;
+  const std::size_t stride = (total + kMostRegressedRows - 1) / kMostRegressedRows;
   const std::size_t rows = (total + stride - 1) / stride;
   Factor factor(monomials.size());
   std::vector<double> values(monomials.size() + 1);
@@ -42,12 +56,12 @@ Factor FactorOfRows(const Samples& samples, std::span<const Piece> pieces,
 }  // namespace
 
 std::vector<Origin> FindOrigins(const Samples& samples, std::span<const Piece> pieces,
-                                std::span<const double> sigma, const std::vector<bool>& noisy,
-                                int degree) {
+                                std::span<const ColumnNoise> noise, int degree) {
   const int count = samples.variables();
   std::vector<Origin> origins(count, Origin::kMeasured);
-  // With fewer rows the noise is ill known, and a regression would fit much of it.
-  const std::size_t most_monomials = (std::clamp<std::size_t>(RowCount(pieces), 50, 1000) - 50) / 5;
+  const std::size_t most_monomials =
+      std::min(kMostMonomials,
+               (std::max(RowCount(pieces), kRowsForNoise) - kRowsForNoise) / kRowsForAMonomial);
   if (std::cmp_greater_equal(count, most_monomials)) return origins;
   std::vector<std::vector<int>> monomials(1);
   for (int v = 0; v < count; ++v) monomials.push_back({v});
@@ -58,7 +72,7 @@ std::vector<Origin> FindOrigins(const Samples& samples, std::span<const Piece> p
   }
   const Factor factor = FactorOfRows(samples, pieces, monomials);
   const auto shares_noise = [&](int v, double residual) {
-    return noisy[v] && std::abs(residual) < 0.5 * sigma[v];
+    return noise[v].IsNoisy() && std::abs(residual) < kSharedResidual * noise[v].sigma;
   };
   for (int v = 0; v < count; ++v) {
     if (shares_noise(v, factor(v + 1, v + 1))) origins[v] = Origin::kSum;
@@ -66,10 +80,8 @@ std::vector<Origin> FindOrigins(const Samples& samples, std::span<const Piece> p
   for (int v = count - 1; products && v >= 0; --v) {
     if (origins[v] != Origin::kMeasured) continue;
     const auto usable = [&](int w) { return w != v && origins[w] == Origin::kMeasured; };
-    std::vector<int> columns;
-    for (int m = 0; m < std::ssize(monomials); ++m) {
-      if (std::ranges::all_of(monomials[m], usable)) columns.push_back(m);
-    }
+    std::vector<int> columns = IndicesWhere(
+        monomials.size(), [&](int m) { return std::ranges::all_of(monomials[m], usable); });
     const std::size_t last = columns.size();
     columns.push_back(v + 1);
     if (shares_noise(v, factor.Subset(columns)(last, last))) {
@@ -86,8 +98,9 @@ std::vector<Origin> FindOrigins(const Samples& samples, std::span<const Piece> p
 }
 
 std::vector<bool> RedundantTerms(const Factor& factor, const Library& library,
-                                 const std::vector<bool>& noisy, std::span<const Origin> origins) {
-  std::vector<bool> derived(noisy.size());
+                                 std::span<const ColumnNoise> noise,
+                                 std::span<const Origin> origins) {
+  std::vector<bool> derived(noise.size());
   std::vector<bool> redundant(library.size());
   for (int j = 1; j < library.polynomial_count(); ++j) {
     const std::vector<int>& factors = library[j].factors;
@@ -100,7 +113,7 @@ std::vector<bool> RedundantTerms(const Factor& factor, const Library& library,
         while (row < j && std::abs(factor(row, j) - ratio * factor(row, k)) <= kExact * norm) ++row;
         multiple = row == j;
       }
-      derived[factors[0]] = multiple || noisy[factors[0]];
+      derived[factors[0]] = multiple || noise[factors[0]].IsNoisy();
     } else if (factors.size() == 1) {
       derived[factors[0]] =
           origins[factors[0]] == Origin::kSum || origins[factors[0]] == Origin::kProducts;
@@ -115,7 +128,6 @@ std::vector<bool> RedundantTerms(const Factor& factor, const Library& library,
 void ExplainCollinearity(const Factor& factor, std::span<const int> terms, const Library& library,
                          const Regression& fit, Remarks& remarks,
                          const std::vector<bool>& redundant) {
-  constexpr int kMostExplained = 3;
   std::vector<int> independent;
   std::string relations;
   int count = 0;
@@ -126,7 +138,7 @@ void ExplainCollinearity(const Factor& factor, std::span<const int> terms, const
       independent.push_back(j);
       continue;
     }
-    if (++count > 20) continue;
+    if (++count > kMostExamined) continue;
     std::vector<double> weights(independent.size());
     for (std::size_t k = weights.size(); k-- > 0;) {
       double rest = factor(independent[k], j);
@@ -138,17 +150,17 @@ void ExplainCollinearity(const Factor& factor, std::span<const int> terms, const
     std::vector<int> involved = {terms[j]};
     std::string sum;
     for (std::size_t k = 0; k < weights.size(); ++k) {
-      if (!(std::abs(weights[k]) * factor.ColumnNorm(independent[k]) > 1e-4 * norm)) continue;
+      if (!(std::abs(weights[k]) * factor.ColumnNorm(independent[k]) > kLeastPart * norm)) continue;
       const std::string& name = library[terms[independent[k]]].name;
       involved.push_back(terms[independent[k]]);
-      if (involved.size() > 7) continue;
+      if (involved.size() > kMostShownTerms) continue;
       absl::StrAppend(&sum,
                       sum.empty() ? (weights[k] < 0 ? "-" : "") : (weights[k] < 0 ? " - " : " + "),
                       absl::StrFormat("%.4g", std::abs(weights[k])), name == "1" ? "" : "*" + name);
     }
     if (count <= kMostExplained) {
       absl::StrAppend(&relations, count == 1 ? "" : "; ", library[terms[j]].name, " = ",
-                      sum.empty() ? "0" : sum, involved.size() > 7 ? " + ..." : "");
+                      sum.empty() ? "0" : sum, involved.size() > kMostShownTerms ? " + ..." : "");
     }
     // With all but one of the related terms in use, the last can replace any of them.
     for (const std::vector<double>& equation : fit.coefficients) {

@@ -6,26 +6,23 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "server/analysis/identify/prepare/noise.h"
+#include "server/analysis/identify/prepare/statistics.h"
 
 namespace malkus::identify {
 namespace {
 
+// Enough blocks to know a variance to a quarter, and few enough that they are independent.
 constexpr std::size_t kBlocks = 40;
 constexpr std::size_t kFewestBlocks = 5;
+constexpr std::size_t kFewestRowsOfBlock = 4;
+constexpr std::size_t kMostNumbersInBlocks = std::size_t{1} << 25;  // 256 MiB.
+constexpr double kTailOfInterval = 0.025;
 
 struct Member {
   int withheld = -1;           // A column.
   std::vector<double> chosen;  // For each column.
   std::vector<double> refit;   // For each of the equation's own columns.
 };
-
-// The 97.5th percentile of Student's t: exact for 1 and 2, then by its series in 1 / freedom.
-double StudentQuantile(int freedom) {
-  if (freedom <= 2) return freedom == 1 ? 12.706 : 4.303;
-  const double x = 1.0 / freedom;
-  return 1.95996 + x * (2.37228 + x * (2.8225 + x * (2.5558 + x * 1.5895)));
-}
 
 Member DrawMember(const Regression& fit, int state, const std::vector<Factor>& blocks,
                   const std::vector<int>& own, std::uint64_t seed, int number) {
@@ -47,16 +44,16 @@ Member DrawMember(const Regression& fit, int state, const std::vector<Factor>& b
     return member;
   }
   member.withheld = static_cast<int>(random() % columns);
-  std::vector<int> offered = FirstIntegers(columns);
-  std::erase(offered, member.withheld);
-  member.chosen = fit.Select(state, factor.Subset(offered));
-  member.chosen.insert(member.chosen.begin() + member.withheld, 0);
+  const auto offered = IndicesWhere(columns, [&](int c) { return c != member.withheld; });
+  member.chosen = Scatter(fit.Select(state, factor.Subset(offered)), offered, columns);
   return member;
 }
 
 std::vector<TermStatistics> Summarise(const std::vector<Member>& members,
                                       const std::vector<int>& terms, const std::vector<int>& own,
                                       const std::vector<double>& equation, int blocks) {
+  const double student =
+      StudentQuantile(1 - kTailOfInterval, std::min(blocks - 1, static_cast<int>(members.size())));
   std::vector<TermStatistics> summary;
   for (int column = 0; column < std::ssize(terms); ++column) {
     std::vector<double> values;
@@ -72,14 +69,12 @@ std::vector<TermStatistics> Summarise(const std::vector<Member>& members,
         squares += std::pow(member.refit[at - own.begin()] - estimate, 2);
       // Drawing B blocks from B understates the variance by (B - 1) / B.
       const double variance = squares / static_cast<double>(members.size()) * blocks / (blocks - 1);
-      const double reach =
-          StudentQuantile(std::min<int>(blocks - 1, static_cast<int>(members.size()))) *
-          std::sqrt(variance);
+      const double reach = student * std::sqrt(variance);
       statistics.low = estimate - reach;
       statistics.high = estimate + reach;
     } else if (statistics.inclusion > 0) {
-      statistics.low = Quantile(values, 0.025);
-      statistics.high = Quantile(values, 0.975);
+      statistics.low = Quantile(values, kTailOfInterval);
+      statistics.high = Quantile(values, 1 - kTailOfInterval);
     } else {
       continue;
     }
@@ -95,11 +90,10 @@ absl::StatusOr<std::vector<std::vector<TermStatistics>>> RunEnsemble(Regression&
                                                                      int members,
                                                                      std::uint64_t seed,
                                                                      base::Executor& executor) {
-  // Each block holds a square matrix, and together they may take 256 MiB.
-  const std::size_t room = (std::size_t{1} << 25) /
-                           static_cast<std::size_t>((library.size() + 1) * (library.size() + 121));
+  const std::size_t width = library.size() + 1;
+  const std::size_t room = kMostNumbersInBlocks / (width * (width + Factor::kWaitingRows));
   const std::size_t rows = RowCount(fit.pieces);
-  const std::size_t count = std::min({kBlocks, room, rows / 4});
+  const std::size_t count = std::min({kBlocks, room, rows / kFewestRowsOfBlock});
   if (count < kFewestBlocks) {
     return absl::InvalidArgumentError(
         room < kFewestBlocks
@@ -123,8 +117,8 @@ absl::StatusOr<std::vector<std::vector<TermStatistics>>> RunEnsemble(Regression&
   const auto states = static_cast<int>(fit.coefficients.size());
   for (int state = 0; state < states; ++state) {
     const std::vector<int> terms = fit.Candidates(state);
-    std::vector<int> own = FirstIntegers(terms.size());
-    std::erase_if(own, [&](int column) { return fit.coefficients[state][terms[column]] == 0; });
+    const std::vector<int> own = IndicesWhere(
+        terms.size(), [&](int column) { return fit.coefficients[state][terms[column]] != 0; });
     const std::vector<Factor> factors = fit.Factors(state, terms, blocks);
     std::vector<Member> drawn(members);
     executor.Report("resampling", static_cast<double>(state) / states);

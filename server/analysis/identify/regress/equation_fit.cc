@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <iterator>
+#include <limits>
+#include <numeric>
 #include <set>
 #include <utility>
 
@@ -19,6 +21,14 @@ constexpr double kMisfitShare = 0.1;
 constexpr double kResolution = 1e-4;
 // Between equations of one length, each degree of a term costs this share of a term's price.
 constexpr double kDegreeShare = 0.4;
+// Terms that still change after this many turns go round in a circle.
+constexpr int kMostTurns = 5;
+// Gauss-Newton converges within this many steps, to a chi2 that is far below any price.
+constexpr int kMostNewtonSteps = 2;
+constexpr double kSettledChi2 = 0.1;
+// Under the winner's weights, a rival that is no longer and loses by this many prices cannot win.
+constexpr double kLostCause = 3;
+constexpr std::size_t kMostFurtherTerms = 2;  // Of a rival.
 
 bool SameTerms(const std::vector<double>& a, const std::vector<double>& b) {
   return std::ranges::equal(a, b, [](double x, double y) { return (x == 0) == (y == 0); });
@@ -34,6 +44,10 @@ double Simplification(const Term& from, const Term& to, int states) {
 
 }  // namespace
 
+double PriceOfChance(std::size_t rows, std::size_t candidates) {
+  return std::log(rows) + 2 * std::log(std::max<std::size_t>(1, candidates));
+}
+
 struct EquationFit::Choice {
   Factor factor;  // Of the free terms.
   std::vector<Subset> path;
@@ -41,29 +55,30 @@ struct EquationFit::Choice {
 };
 
 EquationFit::EquationFit(WeakEquations& equations, const Library& library, int state,
-                         std::vector<int> candidates, bool thorough)
+                         std::vector<int> candidates, const Effort& effort)
     : equations_(equations),
       library_(library),
       state_(state),
-      thorough_(thorough),
+      effort_(effort),
       free_(std::move(candidates)) {}
 
-EquationEstimate EquationFit::Sketch(int turns) {
+EquationEstimate EquationFit::Sketch(bool polished) {
   EquationEstimate estimate = {library_.Coefficients(state_)};
-  for (int turn = 0; turn < turns; ++turn) {
-    const Choice choice = Choose(estimate, /*corrected=*/turn >= 2);
-    estimate.xi = SolveOn(choice.factor, choice.path[choice.size].columns);
+  // The first turn has no coefficients for its weights, and the second has them from the first.
+  for (int turn = 0; turn < (polished ? 3 : 2); ++turn) {
+    const Choice choice = Choose(estimate, /*corrected=*/turn == 2);
+    estimate.xi = Solve(choice.factor, choice.path[choice.size].columns).xi;
   }
   return estimate;
 }
 
 EquationEstimate EquationFit::Settle(EquationEstimate estimate, const std::vector<bool>& far) {
-  for (int turn = 0;; ++turn) {
+  for (int turn = 1;; ++turn) {
     const Choice choice = Choose(estimate, /*corrected=*/true);
     const std::vector<std::vector<int>> rivals = Rivals(choice, estimate.price);
     const std::vector<double> before = estimate.xi;
-    if (rivals.size() == 1 && !thorough_) {
-      estimate.xi = SolveOn(choice.factor, rivals[0]);
+    if (rivals.size() == 1 && !effort_.thorough) {
+      estimate.xi = Solve(choice.factor, rivals[0]).xi;
     } else {
       double least = HUGE_VAL;
       for (const std::vector<int>& columns : rivals) {
@@ -75,7 +90,7 @@ EquationEstimate EquationFit::Settle(EquationEstimate estimate, const std::vecto
         }
       }
     }
-    if (turn < 4 && !SameTerms(before, estimate.xi)) continue;
+    if (turn < kMostTurns && !SameTerms(before, estimate.xi)) continue;
     ExpandProducts(choice.factor, far, estimate);
     LowerDegrees(choice.factor, estimate);
     return estimate;
@@ -83,9 +98,7 @@ EquationEstimate EquationFit::Settle(EquationEstimate estimate, const std::vecto
 }
 
 std::vector<int> EquationFit::ColumnsInUse(const EquationEstimate& estimate) const {
-  std::vector<int> columns = FirstIntegers(free_.size());
-  std::erase_if(columns, [&](int column) { return estimate.xi[free_[column]] == 0; });
-  return columns;
+  return IndicesWhere(free_.size(), [&](int column) { return estimate.xi[free_[column]] != 0; });
 }
 
 // Where x and y stay near 300, x*y is nearly 300 (x + y - 300), and some such product will stand in
@@ -107,13 +120,12 @@ void EquationFit::ExpandProducts(const Factor& factor, const std::vector<bool>& 
   };
   const std::vector<int> chosen = ColumnsInUse(estimate);
   if (std::ranges::none_of(chosen, is_suspect)) return;
-  std::vector<int> pool = FirstIntegers(free_.size());
-  std::erase_if(pool, [&](int column) {
-    return std::ranges::none_of(chosen, [&](int top) {
+  std::vector<int> pool = IndicesWhere(free_.size(), [&](int column) {
+    return std::ranges::any_of(chosen, [&](int top) {
       return column == top || (is_suspect(top) && lies_under(column, top));
     });
   });
-  if (2 * pool.size() > equations_.count()) return;
+  if (kWindowsForATerm * pool.size() > equations_.count()) return;
   // Monomials come in the order of their degrees, so a product has its turn before those under it.
   for (const int column : std::vector(pool.rbegin(), pool.rend())) {
     if (!is_suspect(column) ||
@@ -129,9 +141,8 @@ void EquationFit::ExpandProducts(const Factor& factor, const std::vector<bool>& 
   }
   if (std::ranges::includes(pool, chosen)) return;
   const std::vector<Subset> path = SearchSubsets(factor.Subset(pool), kMostTermsInAnEquation);
-  std::vector<int> columns = path[CheapestSize(path, estimate.price)].columns;
-  for (int& column : columns) column = pool[column];
-  estimate.xi = Refine(factor, columns, estimate.tau).xi;
+  const Subset& cheapest = path[CheapestSize(path, estimate.price)];
+  estimate.xi = Refine(factor, Gather(pool, cheapest.columns), estimate.tau).xi;
 }
 
 // Where x stays near 300, x*v fits as well as v does, and noise alone would decide between them.
@@ -142,7 +153,7 @@ void EquationFit::LowerDegrees(const Factor& factor, EquationEstimate& estimate)
     const double chi2 = factor.Subset(columns).SquaredResidual();
     std::vector<int> best;
     // The present weights only screen the swaps, since a rival's own may suit it far better.
-    double best_excess = estimate.price + (thorough_ ? 30 * chi2 : 0);
+    double best_excess = estimate.price + effort_.gain_of_neighbour * chi2;
     double best_saving = 0;
     for (std::size_t i = 0; i < columns.size(); ++i) {
       for (int other = 0; other < std::ssize(free_); ++other) {
@@ -174,14 +185,12 @@ void EquationFit::LowerDegrees(const Factor& factor, EquationEstimate& estimate)
 EquationFit::Choice EquationFit::Choose(EquationEstimate& estimate, bool corrected) {
   estimate.tau = WeighWithMisfit(estimate.xi, estimate.tau);
   Factor factor = std::move(equations_.Reduce(free_, corrected)[0]);
-  std::vector<Subset> path =
-      SearchSubsets(factor, std::min(equations_.count() / 2, kMostTermsInAnEquation));
+  std::vector<Subset> path = SearchSubsets(
+      factor, std::min(equations_.count() / kWindowsForATerm, kMostTermsInAnEquation));
   const auto windows = static_cast<double>(equations_.count());
   const double variance =
       std::max(1.0, path.back().chi2 / (windows - static_cast<double>(path.size() - 1)));
-  // Schwarz's ln N, and 2 ln P for the luck of the best of P useless terms.
-  const double chance = std::log(static_cast<double>(equations_.form().rows())) +
-                        2 * std::log(std::max(1.0, static_cast<double>(free_.size())));
+  const double chance = PriceOfChance(equations_.form().rows(), free_.size());
   estimate.price = variance * (chance + (estimate.tau > 0 ? kMisfitShare * windows : 0)) +
                    kResolution * kResolution * path[0].chi2 + equations_.IntegrationError();
   const std::size_t size = CheapestSize(path, estimate.price);
@@ -196,10 +205,11 @@ double EquationFit::WeighWithMisfit(const std::vector<double>& xi, double guess)
       static_cast<double>(equations_.count()) - static_cast<double>(free_.size());
   const auto excess = [&] {
     const double chi2 = equations_.Reduce(free_, /*corrected=*/false)[0].SquaredResidual();
-    return std::log(std::max(chi2 / freedom, 1e-30));
+    return std::log(std::max(chi2 / freedom, std::numeric_limits<double>::epsilon()));
   };
   // The whole library leaves no more than xi does.
-  if (equations_.Weigh(0) < kMisfitOnset * freedom || equations_.count() < 2 * free_.size())
+  if (equations_.Weigh(0) < kMisfitOnset * freedom ||
+      equations_.count() < kWindowsForATerm * free_.size())
     return 0;
   const double at_zero = excess();
   if (at_zero < std::log(kMisfitOnset)) return 0;
@@ -209,21 +219,24 @@ double EquationFit::WeighWithMisfit(const std::vector<double>& xi, double guess)
     const std::vector<double> deviations = equations_.Deviations();
     const std::size_t middle = equations_.count() / 2;
     const double* weights = form.integral(form.windows()[middle]);
-    double squares = 0;
-    for (std::size_t i = 0; i < form.windows()[middle].length; ++i)
-      squares += weights[i] * weights[i];
-    guess = deviations[middle] * std::exp(at_zero / 2) / std::sqrt(squares);
+    const double* end = weights + form.windows()[middle].length;
+    guess = deviations[middle] * std::exp(at_zero / 2) /
+            std::sqrt(std::inner_product(weights, end, weights, 0.0));
   }
-  // The secant method in ln tau. The excess falls with a slope between 0 and 2.
+  // The secant method in ln tau. The excess falls with a slope between 0 and 2, and nearer to 2
+  // where tau matters. The least slope bounds a step where it is flat.
+  constexpr double kFirstSlope = 1.6;
+  constexpr double kLeastSlope = 0.3;
+  constexpr int kMostRounds = 30;
   double tau = guess;
-  double slope = 1.6;
+  double slope = kFirstSlope;
   double step = 0;
   double before = 0;
   for (int round = 0;; ++round) {
     equations_.Weigh(tau);
     const double now = excess();
-    if (!(std::abs(now) > (thorough_ ? 0.04 : 0.15)) || round == 30) return tau;
-    if (round > 0) slope = std::clamp((before - now) / step, 0.3, 2.0);
+    if (!(std::abs(now) > effort_.misfit_tolerance) || round == kMostRounds) return tau;
+    if (round > 0) slope = std::clamp((before - now) / step, kLeastSlope, 2.0);
     step = now / slope;
     before = now;
     tau *= std::exp(step);
@@ -238,46 +251,43 @@ std::vector<std::vector<int>> EquationFit::Rivals(const Choice& choice, double p
     const double more =
         static_cast<double>(rival.columns.size()) - static_cast<double>(choice.size);
     // The linear model is good near the winner, which a larger subset includes or nearly does.
-    const double margin = more > 0 ? (thorough_ ? 0.8 : 0.4) * more : 3;
+    const double margin = more > 0 ? effort_.gain_of_longer * more : kLostCause;
     return rival.chi2 + price * more - winner.chi2 < margin * price;
   };
-  for (std::size_t size = 0; size < std::min(choice.size + 3, choice.path.size()); ++size) {
-    const Subset& rival = choice.path[size];
+  for (const Subset& rival : choice.path) {
+    const std::size_t size = rival.columns.size();
+    if (size > choice.size + kMostFurtherTerms) break;
     const bool near =
-        size < choice.size && rival.chi2 <= (thorough_ ? 4 : 1.2) * winner.chi2 + price;
+        size < choice.size && rival.chi2 <= effort_.gain_of_shorter * winner.chi2 + price;
     if (near || close(rival)) rivals.insert(rival.columns);
   }
   for (const int removed : winner.columns) {
     Subset rival = winner;
     std::erase(rival.columns, removed);
     rival.chi2 = choice.factor.Subset(rival.columns).SquaredResidual();
-    if ((thorough_ && rival.chi2 <= 30 * winner.chi2) || close(rival)) rivals.insert(rival.columns);
+    if (rival.chi2 < effort_.gain_of_neighbour * winner.chi2 || close(rival))
+      rivals.insert(rival.columns);
   }
   return {rivals.begin(), rivals.end()};
 }
 
-std::vector<int> EquationFit::TermsOf(std::span<const int> columns) const {
-  std::vector<int> terms;
-  terms.reserve(columns.size());
-  for (const int column : columns) terms.push_back(free_[column]);
-  return terms;
+EquationFit::Trial EquationFit::Solve(const Factor& factor, const std::vector<int>& columns) const {
+  const Factor part = factor.Subset(columns);
+  return {library_.Coefficients(state_, Gather(free_, columns), part.Solve()),
+          part.SquaredResidual()};
 }
 
-std::vector<double> EquationFit::SolveOn(const Factor& factor, std::span<const int> columns) const {
-  return library_.Coefficients(state_, TermsOf(columns), factor.Subset(columns).Solve());
-}
-
-EquationFit::Trial EquationFit::Refine(const Factor& factor, std::span<const int> columns,
+EquationFit::Trial EquationFit::Refine(const Factor& factor, const std::vector<int>& columns,
                                        double tau) {
-  const std::vector<int> terms = TermsOf(columns);
-  std::vector<double> xi = SolveOn(factor, columns);
+  const std::vector<int> terms = Gather(free_, columns);
+  std::vector<double> xi = Solve(factor, columns).xi;
   Trial best = {xi, HUGE_VAL};
   for (int step = 0;; ++step) {
     equations_.Linearise(state_, xi);
     const double chi2 = equations_.Weigh(tau);
-    const bool stalled = !(chi2 < best.chi2 - 0.1);
+    const bool stalled = !(chi2 < best.chi2 - kSettledChi2);
     if (chi2 < best.chi2) best = {xi, chi2};
-    if (stalled || step == 2) return best;
+    if (stalled || step == kMostNewtonSteps) return best;
     xi = library_.Coefficients(state_, terms,
                                equations_.Reduce(terms, /*corrected=*/true)[0].Solve());
   }

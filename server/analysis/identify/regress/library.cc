@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "server/analysis/identify/algebra/indices.h"
 #include "server/base/limits.h"
 #include "server/engine/expr/evaluate.h"
 #include "server/engine/expr/rewrite.h"
@@ -204,18 +205,15 @@ absl::StatusOr<int> Library::Add(Term term) {
 }
 
 std::vector<int> Library::FreeTerms(int state) const {
-  std::vector<int> terms;
-  for (int term = 0; term < candidate_count_; ++term) {
-    if (!excluded_[state][term] && !fixed_[state].contains(term)) terms.push_back(term);
-  }
-  return terms;
+  return IndicesWhere(candidate_count_, [&](int term) {
+    return !excluded_[state][term] && !fixed_[state].contains(term);
+  });
 }
 
 std::vector<double> Library::Coefficients(int state, std::span<const int> terms,
                                           std::span<const double> values) const {
-  std::vector<double> coefficients(size());
+  std::vector<double> coefficients = Scatter(values, terms, size());
   for (const auto& [term, value] : fixed_[state]) coefficients[term] = value;
-  for (std::size_t i = 0; i < terms.size(); ++i) coefficients[terms[i]] = values[i];
   return coefficients;
 }
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <utility>
 
-#include "server/analysis/identify/algebra/factor.h"
+#include "server/analysis/identify/algebra/indices.h"
 #include "server/analysis/identify/algebra/simd.h"
 #include "server/analysis/identify/regress/term_values.h"
 #include "server/base/zeros.h"
@@ -71,7 +71,7 @@ Moments::Moments(const Library& library, int variables, int states)
       times[v] = library.Monomial(longer);
     }
   }
-  Rectangle rest = {FirstIntegers(library.size()), FirstIntegers(width_)};
+  Rectangle rest = {Indices(library.size()), Indices(width_)};
   rest.columns.erase(rest.columns.begin() + 1, rest.columns.begin() + library.polynomial_count());
   rectangles_.push_back(std::move(rest));
 }
@@ -82,7 +82,7 @@ void Moments::Add(const double* block) {
       const std::size_t count = std::min(kTileRows, rows.size());
       AddStrip(block, rows.first(count), rectangle.columns, sums_.data(), width_);
       rows = rows.subspan(count);
-      if (rectangle.columns.size() > 100) base::Poll();
+      base::Poll();
     }
   }
 }

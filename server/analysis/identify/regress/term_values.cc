@@ -13,11 +13,11 @@
 namespace malkus::identify {
 namespace {
 
-// out = a b - c d
-MALKUS_VECTORISED void ProductLess(const double* a, const double* b, double c, const double* d,
-                                   double* out) {
+// He(n + 1) = x He(n) - n sigma^2 He(n - 1)
+MALKUS_VECTORISED void NextHermite(double n, const double* x, const double* sigma,
+                                   const double* last, const double* before, double* out) {
   for (std::size_t i = 0; i < kBlockRows; i += kLanes) {
-    At(out + i) = At(a + i) * At(b + i) - c * At(d + i);
+    At(out + i) = At(x + i) * At(last + i) - n * At(sigma + i) * At(sigma + i) * At(before + i);
   }
 }
 
@@ -40,9 +40,13 @@ constexpr double kLargestTerm = 1e70;
 
 }  // namespace
 
-TermValues::TermValues(const Library& library, int variables, std::vector<double> sigma)
-    : library_(library), sigma_(std::move(sigma)), powers_(variables, std::vector<Block>(1)) {
-  sigma_.resize(variables);
+TermValues::TermValues(const Library& library, int variables, std::vector<Noise> noise)
+    : library_(library),
+      noise_(std::move(noise)),
+      powers_(variables, std::vector<Block>(1)),
+      sigma_(variables) {
+  noise_.resize(variables);
+  for (int v = 0; v < variables; ++v) sigma_[v].fill(noise_[v].floor);
   for (int term = 0; term < library.size(); ++term) {
     Plan& plan = plans_.emplace_back();
     for (const int v : library[term].factors) {
@@ -70,33 +74,28 @@ void TermValues::Load(std::span<const double> t, std::span<const std::vector<dou
   for (std::size_t v = 0; v < powers_.size(); ++v) {
     std::vector<Block>& he = powers_[v];
     std::fill(std::copy_n(&x[v][first], count, he[0].begin()), he[0].end(), 0);
-    // He(n + 1) = x He(n) - n sigma^2 He(n - 1)
+    for (std::size_t i = 0; noise_[v].share > 0 && i < count; ++i)
+      sigma_[v][i] = noise_[v].At(he[0][i]);
     for (std::size_t n = 1; n < he.size(); ++n) {
-      ProductLess(he[0].data(), he[n - 1].data(), static_cast<double>(n) * sigma_[v] * sigma_[v],
+      NextHermite(static_cast<double>(n), he[0].data(), sigma_[v].data(), he[n - 1].data(),
                   n == 1 ? ones_.data() : he[n - 2].data(), he[n].data());
     }
   }
 }
 
 void TermValues::Product(const Plan& plan, int lowered, double* out) const {
-  double scale = 1;
-  const double* pending = nullptr;
-  bool written = false;
+  const auto at = std::ranges::find(plan.variables, lowered);
+  double scale = at == plan.variables.end() ? 1 : plan.powers[at - plan.variables.begin()];
+  const double* product = lowered < 0 ? nullptr : sigma_[lowered].data();
   for (std::size_t i = 0; i < plan.variables.size(); ++i) {
-    const int v = plan.variables[i];
-    int power = plan.powers[i];
-    if (v == lowered) scale = sigma_[v] * power--;
+    const int power = plan.powers[i] - (plan.variables[i] == lowered ? 1 : 0);
     if (power == 0) continue;
-    const double* factor = powers_[v][power - 1].data();
-    if (pending != nullptr) {
-      ScaledProduct(std::exchange(scale, 1), pending, factor, out);
-      written = true;
-    }
-    pending = written ? out : factor;
+    const double* factor = powers_[plan.variables[i]][power - 1].data();
+    if (product != nullptr) ScaledProduct(std::exchange(scale, 1), product, factor, out);
+    product = product != nullptr ? out : factor;
   }
-  if (!written || scale != 1) {
-    ScaledProduct(scale, pending != nullptr ? pending : ones_.data(), ones_.data(), out);
-  }
+  if (product != out)
+    ScaledProduct(scale, product != nullptr ? product : ones_.data(), ones_.data(), out);
 }
 
 void TermValues::Expression(const Plan& plan, int variable, double shift, double* out) {
@@ -110,7 +109,7 @@ void TermValues::Expression(const Plan& plan, int variable, double shift, double
     } else if (node.op == expr::Op::kState) {
       values = powers_[node.payload][0];
       if (node.payload != variable) continue;
-      for (double& value : values) value += shift;
+      for (std::size_t i = 0; i < count_; ++i) values[i] += shift * sigma_[variable][i];
     } else if (node.op == expr::Op::kConstant) {
       values.fill(graph.AsConstant(id).value_or(0));
     } else {
@@ -137,9 +136,9 @@ void TermValues::Value(int term, double* out) {
   Expression(plan, -1, 0, plain.data());
   std::ranges::copy(plain, out);
   for (const int v : plan.variables) {
-    if (sigma_[v] == 0) continue;
-    Expression(plan, v, sigma_[v], above.data());
-    Expression(plan, v, -sigma_[v], below.data());
+    if (noise_[v].floor == 0) continue;
+    Expression(plan, v, 1, above.data());
+    Expression(plan, v, -1, below.data());
     for (std::size_t i = 0; i < count_; ++i) {
       const double bias = (above[i] + below[i]) / 2 - plain[i];
       if (std::isfinite(bias)) out[i] -= bias;
@@ -151,8 +150,8 @@ void TermValues::Slope(int term, int variable, double* out) {
   const Plan& plan = plans_[term];
   if (plan.nodes.empty()) return Product(plan, variable, out);
   Block plain, below;
-  Expression(plan, variable, sigma_[variable], out);
-  Expression(plan, variable, -sigma_[variable], below.data());
+  Expression(plan, variable, 1, out);
+  Expression(plan, variable, -1, below.data());
   bool has_plain = false;
   for (std::size_t i = 0; i < count_; ++i) {
     double slope = (out[i] - below[i]) / 2;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "server/analysis/identify/prepare/noise.h"
 #include "server/analysis/identify/regress/library.h"
 
 namespace malkus::identify {
@@ -21,8 +22,8 @@ inline constexpr std::size_t kBlockRows = 248;
 // part of its bias, the sum of sigma^2 f'' / 2 over its variables.
 class TermValues {
  public:
-  // `sigma` is each variable's noise, or empty for none.
-  TermValues(const Library& library, int variables, std::vector<double> sigma = {});
+  // `noise` is each variable's, or empty for none.
+  TermValues(const Library& library, int variables, std::vector<Noise> noise = {});
 
   // Takes the rows from `first` on, at most kBlockRows of them.
   void Load(std::span<const double> t, std::span<const std::vector<double>> x, std::size_t first,
@@ -46,16 +47,17 @@ class TermValues {
   };
 
   void Product(const Plan& plan, int lowered, double* out) const;
-  // With one variable shifted.
+  // With one variable shifted by that many of its deviations.
   void Expression(const Plan& plan, int variable, double shift, double* out);
 
   const Library& library_;
-  std::vector<double> sigma_;
+  std::vector<Noise> noise_;
   std::vector<Plan> plans_;
   std::size_t count_ = 0;
   Block t_ = {};
   Block ones_ = {};
   std::vector<std::vector<Block>> powers_;  // For each variable, from the first power up.
+  std::vector<Block> sigma_;                // For each variable.
   std::vector<Block> scratch_;
 };
 

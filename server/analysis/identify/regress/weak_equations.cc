@@ -86,7 +86,7 @@ MALKUS_VECTORISED void WeighDoubts(const WeakForm& form, const double* rate, std
 
 // How a residual takes in the noise of each row.
 struct Exposure {
-  double sigma;         // Of the state itself, which comes in through b
+  const double* sigma;  // Of the state itself, which comes in through b
   const double* slope;  // and through the rate.
   const double* other;  // The variance that the rate has besides.
 };
@@ -103,7 +103,7 @@ MALKUS_VECTORISED void FillCovariance(const WeakForm& form, Exposure exposure, s
     const double* change = form.change(window);
     const double* integral = form.integral(window);
     for (std::size_t i = 0; i < window.padded; i += kLanes) {
-      At(own + i) = exposure.sigma * At(change + i) -
+      At(own + i) = At(exposure.sigma + window.first + i) * At(change + i) -
                     At(integral + i) * At(exposure.slope + window.first + i);
       At(scaled + i) = At(integral + i) * At(exposure.other + window.first + i);
     }
@@ -145,6 +145,17 @@ MALKUS_VECTORISED void SpreadOverRows(const WeakForm& form, const double* pull, 
   }
 }
 
+// Writes x less its likeliest noise. If x is the state, `own` is 1 and `out` holds its pull through
+// b.
+MALKUS_VECTORISED void SubtractPulls(Noise noise, double own, std::span<const double> x,
+                                     const double* slope, const double* on_rate, double* out) {
+#pragma omp simd
+  for (std::size_t i = 0; i < x.size(); ++i) {
+    const double sigma = noise.At(x[i]);
+    out[i] = x[i] - sigma * (own * sigma * out[i] - slope[i] * on_rate[i]);
+  }
+}
+
 MALKUS_VECTORISED void SubtractRows(const double* g, std::size_t pitch, const double* xi,
                                     std::span<double> from) {
   for (std::size_t w = 0; w < from.size(); ++w) from[w] -= Dot(g + w * pitch, xi, pitch);
@@ -162,23 +173,24 @@ double SumOfSquares(const std::vector<double>& x) {
 
 }  // namespace
 
-WeakEquations::WeakEquations(WeakForm form, const Library& library, std::vector<double> sigma)
+WeakEquations::WeakEquations(WeakForm form, const Library& library, std::vector<Noise> noise)
     : form_(std::move(form)),
-      sigma_(std::move(sigma)),
-      values_(library, static_cast<int>(sigma_.size()), sigma_),
+      noise_(std::move(noise)),
+      values_(library, static_cast<int>(noise_.size()), noise_),
       terms_(library.size()),
       pitch_(RoundUpToLanes(terms_ + 1)),
       g_(base::Zeros(count() * pitch_)),
       change_(count()),
-      rate_(base::Zeros(form_.rows() + kRowPadding)),
-      slopes_(ZeroColumns(sigma_.size(), rate_.size())),
+      sigma_(base::Zeros(form_.rows() + kRowPadding)),
+      rate_(base::Zeros(sigma_.size())),
+      slopes_(ZeroColumns(noise_.size(), rate_.size())),
       other_(base::Zeros(rate_.size())),
-      denoised_(ZeroColumns(sigma_.size(), rate_.size())),
+      denoised_(ZeroColumns(noise_.size(), rate_.size())),
       pull_on_rate_(base::Zeros(rate_.size())),
-      noise_(count(), form_.overlap()),
+      covariance_(count(), form_.overlap()),
       unit_(0, 0),
       cholesky_(count(), form_.overlap()) {
-  Integrate(form_.x(), FirstIntegers(terms_), g_.data(), pitch_);
+  Integrate(form_.x(), Indices(terms_), g_.data(), pitch_);
 }
 
 void WeakEquations::Integrate(const Columns& x, std::span<const int> terms, double* out,
@@ -248,6 +260,10 @@ void WeakEquations::ComputeRates() {
 
 void WeakEquations::Linearise(int state, const std::vector<double>& xi) {
   if (state != state_) {
+    const Noise noise = noise_[state];
+    std::ranges::transform(form_.x()[state], sigma_.begin(), [noise](double x) {
+      return noise.share == 0 ? noise.floor : noise.At(x);
+    });
     InBatches(count(), [&](std::size_t first, std::size_t end) {
       WeighChanges(form_, form_.x()[state].data(), first, end, change_.data());
     });
@@ -256,7 +272,7 @@ void WeakEquations::Linearise(int state, const std::vector<double>& xi) {
   xi_ = xi;
   residual_ = Residual(xi);
   ComputeRates();
-  ComputeCovariance(form_, {sigma_[state], slopes_[state].data(), other_.data()}, noise_);
+  ComputeCovariance(form_, {sigma_.data(), slopes_[state].data(), other_.data()}, covariance_);
 }
 
 double WeakEquations::Weigh(double tau) {
@@ -264,10 +280,10 @@ double WeakEquations::Weigh(double tau) {
     unit_ = BandMatrix(count(), form_.overlap());
     const std::vector<double> zeros(rate_.size());
     const std::vector<double> ones(rate_.size(), 1);
-    ComputeCovariance(form_, {0, zeros.data(), ones.data()}, unit_);
+    ComputeCovariance(form_, {zeros.data(), zeros.data(), ones.data()}, unit_);
   }
   tau_ = tau;
-  cholesky_.Factorise(noise_, tau * tau, unit_);
+  cholesky_.Factorise(covariance_, tau * tau, unit_);
   white_residual_ = residual_;
   cholesky_.Whiten(white_residual_);
   return SumOfSquares(white_residual_);
@@ -284,16 +300,8 @@ void WeakEquations::RemoveLikeliestNoise() {
   });
   for (int v = 0; v < std::ssize(denoised_); ++v) {
     base::Poll();
-    const double sigma = sigma_[v];
-    const double own = v == state_ ? sigma : 0;
-    const double* x = form_.x()[v].data();
-    const double* slope = slopes_[v].data();
-    const double* on_rate = pull_on_rate_.data();
-    double* out = denoised_[v].data();
-    const std::size_t rows = form_.rows();
-#pragma omp simd
-    for (std::size_t i = 0; i < rows; ++i)
-      out[i] = x[i] - sigma * (own * out[i] - slope[i] * on_rate[i]);
+    SubtractPulls(noise_[v], v == state_ ? 1 : 0, form_.x()[v], slopes_[v].data(),
+                  pull_on_rate_.data(), denoised_[v].data());
   }
 }
 
@@ -361,7 +369,8 @@ std::vector<double> WeakEquations::Residual(const std::vector<double>& xi) const
 std::vector<double> WeakEquations::Deviations() const {
   std::vector<double> deviations(count());
   for (std::size_t w = 0; w < count(); ++w) {
-    deviations[w] = std::sqrt(noise_.row(w)[0] + (tau_ > 0 ? tau_ * tau_ * unit_.row(w)[0] : 0));
+    deviations[w] =
+        std::sqrt(covariance_.row(w)[0] + (tau_ > 0 ? tau_ * tau_ * unit_.row(w)[0] : 0));
   }
   return deviations;
 }

@@ -22,7 +22,7 @@ namespace malkus::identify {
 // Call Linearise(), then Weigh(), then the rest in any order.
 class WeakEquations {
  public:
-  WeakEquations(WeakForm form, const Library& library, std::vector<double> sigma);
+  WeakEquations(WeakForm form, const Library& library, std::vector<Noise> noise);
 
   const WeakForm& form() const { return form_; }
   std::size_t count() const { return form_.windows().size(); }
@@ -58,7 +58,7 @@ class WeakEquations {
   void RemoveLikeliestNoise();
 
   WeakForm form_;
-  std::vector<double> sigma_;
+  std::vector<Noise> noise_;
   TermValues values_;
   std::size_t terms_;
   std::size_t pitch_;
@@ -72,13 +72,14 @@ class WeakEquations {
   std::vector<double> residual_;
   std::vector<double> white_residual_;
   // For each row, and some zeros more.
+  std::vector<double> sigma_;  // Of the state.
   std::vector<double> rate_;
   Columns slopes_;             // Of the rate by each variable, times that variable's noise.
   std::vector<double> other_;  // The variance of the rate from the noise in the other variables.
   Columns denoised_;
   std::vector<double> pull_on_rate_;
 
-  BandMatrix noise_;
+  BandMatrix covariance_;
   BandMatrix unit_;  // The covariance that tau = 1 adds. It is filled when first needed.
   bool has_unit_ = false;
   BandMatrix cholesky_;

@@ -11,7 +11,14 @@
 namespace malkus::identify {
 namespace {
 
-constexpr std::size_t kRuleRows = 6;
+// The cruder rule, whose difference from the other measures the error of integration.
+constexpr std::size_t kCoarseRuleRows = 4;
+// phi's power. The window's first five derivatives then vanish at its ends, as the rule's order
+// asks.
+constexpr int kWindowPower = 6;
+// Of the mean step around a row. A polynomial through rows that lie closer magnifies their noise.
+constexpr double kCrowded = 0.4;
+
 using RuleWeights = std::array<double, kRuleRows>;
 
 // The first of the `width` rows nearest to a step.
@@ -48,10 +55,10 @@ struct StepRule {
 
 std::vector<StepRule> StepRules(std::span<const double> t) {
   const std::size_t fine = std::min(kRuleRows, t.size());
-  const std::size_t coarse = std::clamp<std::size_t>(t.size() - 1, 2, 4);
+  const std::size_t coarse = std::clamp<std::size_t>(t.size() - 1, 2, kCoarseRuleRows);
   std::vector<StepRule> rules(t.size() - 1);
   for (std::size_t step = 0; step < rules.size(); ++step) {
-    if (step % 4096 == 0) base::Poll();
+    base::Poll();
     rules[step].integral = rules[step].doubt = IntegrateBasis(t, step, fine);
     const RuleWeights crude = IntegrateBasis(t, step, coarse);
     const std::size_t shift =
@@ -61,16 +68,16 @@ std::vector<StepRule> StepRules(std::span<const double> t) {
   return rules;
 }
 
-// Leaves out each row that follows the last one kept by less than 0.4 of the steps around it.
+// Leaves out each row that follows the last one kept too closely.
 std::vector<std::size_t> UncrowdedRows(const std::vector<double>& t, const Piece& piece,
                                        bool even) {
   std::vector<std::size_t> rows = {piece.begin};
   rows.reserve(piece.size());
   for (std::size_t row = piece.begin + 1; row < piece.end; ++row) {
-    const std::size_t low = std::max(row, piece.begin + 4) - 4;
-    const std::size_t high = std::min(row + 3, piece.end - 1);
-    if (even ||
-        (t[row] - t[rows.back()]) * static_cast<double>(high - low) >= 0.4 * (t[high] - t[low])) {
+    const std::size_t low = std::max(row - 1, piece.begin + kRuleRows / 2) - kRuleRows / 2;
+    const std::size_t high = std::min(row + kRuleRows / 2, piece.end - 1);
+    if (even || (t[row] - t[rows.back()]) * static_cast<double>(high - low) >=
+                    kCrowded * (t[high] - t[low])) {
       rows.push_back(row);
     }
   }
@@ -94,7 +101,9 @@ WeakForm::WeakForm(const Samples& samples, std::span<const Piece> pieces,
       for (const std::size_t row : rows) x_[v].push_back(samples.x[v][row]);
     }
     const std::size_t half_width = half_widths[piece.trajectory] * rows.size() / piece.size();
-    AddWindows(rows, even, std::max<std::size_t>(1, std::min(rows.size() / 3, half_width)));
+    constexpr std::size_t kHalfWidthsInAPiece = 3;  // So that some of its windows are whole.
+    AddWindows(rows, even,
+               std::max<std::size_t>(1, std::min(rows.size() / kHalfWidthsInAPiece, half_width)));
   }
   for (std::size_t w = 0, earliest = 0; w < windows_.size(); ++w) {
     while (windows_[earliest].first + windows_[earliest].length <= windows_[w].first) ++earliest;
@@ -114,7 +123,8 @@ void WeakForm::AddWindows(std::span<const std::size_t> sources, bool even, std::
   const std::vector<StepRule> rules = StepRules(even ? std::span<const double>(grid) : t);
   std::vector<double> phi(half_width);
   for (std::size_t i = 0; i < half_width; ++i) {
-    phi[i] = std::pow(1 - std::pow(static_cast<double>(i) / static_cast<double>(half_width), 2), 6);
+    phi[i] = std::pow(1 - std::pow(static_cast<double>(i) / static_cast<double>(half_width), 2),
+                      kWindowPower);
   }
   std::optional<std::size_t> shared;
   for (std::size_t centre = 0; centre < steps;

@@ -9,7 +9,7 @@
 #include <numeric>
 #include <utility>
 
-#include "server/analysis/identify/prepare/noise.h"
+#include "server/analysis/identify/prepare/statistics.h"
 #include "server/analysis/identify/prepare/window_width.h"
 #include "server/analysis/identify/validate/surrogate_runner.h"
 #include "server/base/poll.h"
@@ -17,14 +17,33 @@
 namespace malkus::identify {
 namespace {
 
+// A quarter is long enough to forecast in, and the rest still give the coefficients.
 constexpr int kFolds = 4;
-constexpr std::size_t kMostTrajectories = 8;
+// A fold cannot be spared if the others hold less of an equation's signal than this share of its
+// own.
+constexpr double kSparable = 0.05;
+// These bound the work. The median of so many forecasts is known to a fifth.
 constexpr std::size_t kForecasts = 40;
+constexpr std::size_t kMostTrajectories = 8;
 constexpr std::size_t kLongRuns = 5;
-constexpr std::size_t kMostAssimilatedStates = 20;  // Each costs further runs.
-constexpr double kTolerance = 0.2;                  // Of the signal's spread.
-constexpr double kStartNudge = 0.01;                // Likewise.
-constexpr int kNudgedRuns = 6;                      // Of each size.
+constexpr std::size_t kMostAssimilatedStates = 20;
+constexpr std::size_t kMostPooledRows = 60'000;
+// A forecast is wrong once its error passes this share of the signal's spread, as a plot would
+// show.
+constexpr double kTolerance = 0.2;
+// It is followed for so many rows, or so many times as long as persistence holds. Either is far
+// past what the verdict asks.
+constexpr std::size_t kLongestForecast = 5000;
+constexpr std::size_t kMostSkill = 50;
+// The halves of steady data lie within this distance, which is a little more than agreement.
+constexpr double kSteadyDrift = 0.3;
+// Halves that differ by more hold a transient, and tell nothing of the luck of a run.
+constexpr double kMostAllowance = 0.4;
+// A start is in doubt by about this share of the signal's spread. It is nudged so many times.
+constexpr double kStartNudge = kNegligible;
+constexpr int kNudgedRuns = 6;
+// A comparison's start moves on by these parts of the data, up to half.
+constexpr std::size_t kLaterStarts = 8;
 // Of the range that a run and its data cover. An approximate equation puts the border between two
 // basins about this far off, while an oscillation changes by a tenth, which is still agreement.
 constexpr double kStartPush = 0.05;
@@ -33,7 +52,7 @@ using Pools = std::vector<std::vector<double>>;  // Values of each state.
 
 // The mean distance between the quantiles.
 double Wasserstein(std::vector<double> a, std::vector<double> b) {
-  constexpr std::size_t kQuantiles = 500;
+  constexpr std::size_t kQuantiles = 500;  // They give it to a hundredth of a deviation.
   if (a.empty() || b.empty()) return 0;
   std::ranges::sort(a);
   std::ranges::sort(b);
@@ -64,20 +83,18 @@ class Validator {
         fit_(fit),
         cache_(cache),
         executor_(executor),
-        noise_(NoiseLevels(samples, pieces)),
-        half_widths_(HalfWidths(samples, pieces, noise_, 0)),
-        used_(samples.t.size()) {
-    for (const Piece& piece : pieces) {
+        columns_(EstimateNoise(samples, pieces, samples.states)),
+        half_widths_(HalfWidths(samples, pieces, columns_, 0)),
+        used_(samples.t.size()),
+        spans_(Spans(pieces)) {
+    for (const Piece& piece : pieces)
       std::fill_n(used_.begin() + static_cast<std::ptrdiff_t>(piece.begin), piece.size(), true);
-      if (spans_.empty() || spans_.back().trajectory != piece.trajectory) spans_.push_back(piece);
-      spans_.back().end = piece.end;
-    }
     // The fitted rows set the scale, since other rows may lie at rest.
     for (int s = 0; s < samples.states; ++s) {
       const double deviation = SpreadOf(samples.x[s], fit.pieces).deviation;
       spreads_.push_back(LessNoise(deviation, s));
       evidence_.states.push_back(
-          {.noise = deviation > 0 ? noise_[s] / deviation : 0, .spread = spreads_[s]});
+          {.noise = deviation > 0 ? columns_[s].sigma / deviation : 0, .spread = spreads_[s]});
     }
   }
 
@@ -127,18 +144,15 @@ class Validator {
   };
 
   SurrogateRunner RunnerAlong(const Piece& span) const {
-    const auto pieces = std::ranges::equal_range(pieces_, span.trajectory, {}, &Piece::trajectory);
-    return {samples_, library_, fit_.coefficients, pieces, cache_, executor_};
+    return {samples_, library_, fit_.coefficients, PiecesOf(pieces_, span.trajectory),
+            cache_,   executor_};
   }
 
   // Where little but noise is there, what is left of it would be luck.
   double LessNoise(double deviation, int state) const {
-    if (noise_[state] >= kMostlyNoise * deviation) return deviation;
-    return std::sqrt(deviation * deviation - noise_[state] * noise_[state]);
-  }
-
-  bool Noisy() const {
-    return std::ranges::any_of(evidence_.states, [](auto& s) { return s.noise > 0.005; });
+    const double sigma = columns_[state].sigma;
+    if (sigma >= kMostlyNoise * deviation) return deviation;
+    return std::sqrt(deviation * deviation - sigma * sigma);
   }
 
   static Piece Fold(const Piece& span, int fold) {
@@ -148,8 +162,7 @@ class Validator {
 
   std::vector<SurrogateRunner::Coefficients> RefitWithoutEachFold(Regression& refit) {
     const Grouping quarters = {kFolds, [&](std::size_t row) {
-                                 const Piece& span =
-                                     *std::ranges::upper_bound(spans_, row, {}, &Piece::end);
+                                 const Piece& span = PieceOf(spans_, row);
                                  return static_cast<int>(kFolds * (row - span.begin) / span.size());
                                }};
     std::vector<SurrogateRunner::Coefficients> folds(kFolds);
@@ -164,7 +177,7 @@ class Validator {
         }
         others.Finish();
         // Data that come to rest have all their information in one quarter, which cannot be spared.
-        const bool indispensable = Explained(others) < 0.05 * Explained(factors[fold]);
+        const bool indispensable = Explained(others) < kSparable * Explained(factors[fold]);
         all_held_out_ = all_held_out_ && !indispensable;
         folds[fold].push_back(indispensable ? fit_.coefficients[state]
                                             : library_.Coefficients(state, terms, others.Solve()));
@@ -178,22 +191,23 @@ class Validator {
   std::optional<std::vector<double>> Start(Piece& rows) const {
     const auto piece = std::ranges::upper_bound(pieces_, rows.begin, {}, &Piece::end);
     if (piece == pieces_.end()) return std::nullopt;
-
-    std::size_t reach =
-        Noisy() ? std::min(half_widths_[rows.trajectory] / 2, (piece->size() - 1) / 2) : 0;
-    if (reach < 3) reach = 0;
+    constexpr std::size_t kCoefficients = 5;
+    std::size_t reach = evidence_.IsNoisy()
+                            ? std::min(half_widths_[rows.trajectory] / 2, (piece->size() - 1) / 2)
+                            : 0;
+    if (2 * reach <= kCoefficients) reach = 0;
     rows.begin = std::max(rows.begin, piece->begin + reach);
     if (rows.begin + 2 > rows.end) return std::nullopt;
     const std::size_t last = std::min(rows.begin + reach, piece->end - 1);
     std::vector<double> states;
     for (int s = 0; s < samples_.states; ++s) {
       states.push_back(samples_.x[s][rows.begin]);
-      if (last - (rows.begin - reach) < 6) continue;
-      Factor quartic(5);
+      if (last - (rows.begin - reach) <= kCoefficients) continue;
+      Factor quartic(kCoefficients);
       for (std::size_t row = rows.begin - reach; row <= last; ++row) {
         const double d = (samples_.t[row] - samples_.t[rows.begin]) /
                          (samples_.t[last] - samples_.t[rows.begin - reach]);
-        const std::array<double, 6> terms = {
+        const std::array<double, kCoefficients + 1> terms = {
             1, d, d * d, d * d * d, d * d * d * d, samples_.x[s][row] - states[s]};
         quartic.AddRow(terms.data());
       }
@@ -207,11 +221,16 @@ class Validator {
   // is fitted to the opening rows by Gauss-Newton steps, and the forecast begins at their end.
   void Assimilate(SurrogateRunner& runner, const SurrogateRunner::Coefficients& coefficients,
                   Piece& rows, std::vector<double>& start) const {
+    constexpr std::size_t kFewestRows = 8;  // They take two thirds off the noise.
+    constexpr int kSteps = 2;               // The problem is nearly linear.
+    // The equations are not exact, so no state counts as more exact than this share of its spread.
+    constexpr double kLeastError = kNegligible / 5;
     const Piece opening = {
-        rows.begin, rows.begin + std::min(2 * half_widths_[rows.trajectory], rows.size() / 4),
+        rows.begin, rows.begin + std::min(2 * half_widths_[rows.trajectory], rows.size() / kFolds),
         rows.trajectory};
     const std::size_t count = start.size();
-    if (!Noisy() || opening.size() < 8 || count > kMostAssimilatedStates) return;
+    if (!evidence_.IsNoisy() || opening.size() < kFewestRows || count > kMostAssimilatedStates)
+      return;
     // The run's errors, in units of the noise. Empty if it fails.
     std::vector<double> last;
     const auto errors = [&](const std::vector<double>& from) {
@@ -221,14 +240,14 @@ class Validator {
             for (std::size_t s = 0; used_[row] && s < count; ++s) {
               if (spreads_[s] > 0)
                 found.push_back((samples_.x[s][row] - states[s]) /
-                                std::max(noise_[s], 0.002 * spreads_[s]));
+                                std::max(columns_[s].sigma, kLeastError * spreads_[s]));
             }
             last.assign(states.begin(), states.end());
             return true;
           });
       return failure ? std::vector<double>() : found;
     };
-    constexpr double kNudge = 1e-4;  // Of a state's spread.
+    constexpr double kNudge = 1e-4;  // Of a state's spread: far above the solver's error.
     std::vector<double> guess = start;
     double least = HUGE_VAL;
     for (int step = 0;; ++step) {
@@ -238,7 +257,7 @@ class Validator {
       least = squares;
       start = last;
       rows.begin = opening.end - 1;
-      if (step == 2) return;
+      if (step == kSteps) return;
       std::vector<double> columns;
       for (std::size_t s = 0; s < count; ++s) {
         std::vector<double> nudged = guess;
@@ -266,10 +285,11 @@ class Validator {
     for (int s = 0; s < samples_.states; ++s) {
       if (spreads_[s] == 0) continue;
       squares += std::pow((states[s] - samples_.x[s][row]) / spreads_[s], 2);
-      noise += std::pow(noise_[s] / spreads_[s], 2);
+      noise += std::pow(columns_[s].sigma / spreads_[s], 2);
       ++count;
     }
-    const double memory = 1 + 10 * noise / (count * kTolerance * kTolerance);
+    constexpr double kRowsForNoise = 10;  // Where it is as large as the tolerance.
+    const double memory = 1 + kRowsForNoise * noise / (count * kTolerance * kTolerance);
     error += ((squares - noise) / count - error) / memory;
     return !(error > kTolerance * kTolerance);
   }
@@ -284,8 +304,8 @@ class Validator {
     std::size_t moved = rows.begin + 1;
     while (moved < rows.end && StillRight(moved, *start, error)) ++moved;
     base::Poll();
-    rows.end =
-        std::min(rows.end, rows.begin + std::max<std::size_t>(5000, 50 * (moved - rows.begin)));
+    rows.end = std::min(rows.end,
+                        rows.begin + std::max(kLongestForecast, kMostSkill * (moved - rows.begin)));
     error = 0;
     std::size_t reached = rows.begin;
     bool right = true;
@@ -342,7 +362,7 @@ class Validator {
       base::Poll();
       const double drift = spreads_[s] > 0 ? Wasserstein(early[s], late[s]) / spreads_[s] : 0;
       evidence_.states[s].drift = std::max(evidence_.states[s].drift, drift);
-      steady = steady && drift < 0.3;
+      steady = steady && drift < kSteadyDrift;
     }
     return steady;
   }
@@ -353,7 +373,7 @@ class Validator {
     // A prime is unlikely to keep step with a periodic signal.
     std::size_t stride = 1;
     for (const std::size_t prime : {3, 7, 17, 37, 79, 163, 331, 673, 1361, 2729, 5471}) {
-      if (span.size() / stride > 60'000) stride = prime;
+      if (span.size() / stride > kMostPooledRows) stride = prime;
     }
     const bool pooled = MeasureDrift(span, stride) && runner.autonomous() && spans_.size() == 1;
     bool compared = false;
@@ -362,23 +382,10 @@ class Validator {
       const std::optional<std::vector<double>> start = Start(rows);
       if (!start) continue;
       const bool first = evidence_.runs++ == 0;
-      if (first) {
-        evidence_.first_row = rows.begin;
-        evidence_.opening.resize(samples_.states);
-      }
-      Pools pools(samples_.states);
-      const std::size_t more = pooled ? span.size() - rows.size() : 0;
-      const auto failure =
-          runner.Run(fit_.coefficients, *start, rows, more, [&](std::size_t row, auto states) {
-            const std::size_t passed = row - rows.begin;
-            const bool counts = passed % stride == 0 && (row >= rows.end || used_[row]);
-            for (int s = 0; s < samples_.states; ++s) {
-              if (counts) pools[s].push_back(states[s]);
-              if (first && row < rows.end && passed < kOpeningRows)
-                evidence_.opening[s].push_back(states[s]);
-            }
-            return true;
-          });
+      if (first) evidence_.first_row = rows.begin;
+      auto [pools, failure] = Simulate(runner, *start, rows, stride,
+                                       /*more=*/pooled ? span.size() - rows.size() : 0,
+                                       first ? &evidence_.opening : nullptr);
       const bool within = failure && failure->t <= samples_.t[span.end - 1];
       if (failure) {
         if (!evidence_.failure || (within && evidence_.failed_within_data == 0))
@@ -402,17 +409,26 @@ class Validator {
     }
   }
 
-  // The counterpart of Values() for a run from `start`. Empty if the run fails.
-  Pools Simulate(SurrogateRunner& runner, const std::vector<double>& start, const Piece& rows,
-                 std::size_t stride) const {
+  // The counterpart of Values() for a run from `start`, which goes on for `more` rows.
+  std::pair<Pools, std::optional<solve::Failure>> Simulate(SurrogateRunner& runner,
+                                                           const std::vector<double>& start,
+                                                           const Piece& rows, std::size_t stride,
+                                                           std::size_t more = 0,
+                                                           Pools* opening = nullptr) const {
     Pools pools(samples_.states);
-    const auto failure =
-        runner.Run(fit_.coefficients, start, rows, 0, [&](std::size_t row, auto states) {
-          const bool counts = (row - rows.begin) % stride == 0 && used_[row];
-          for (int s = 0; counts && s < samples_.states; ++s) pools[s].push_back(states[s]);
+    if (opening != nullptr) *opening = pools;
+    auto failure =
+        runner.Run(fit_.coefficients, start, rows, more, [&](std::size_t row, auto states) {
+          const std::size_t passed = row - rows.begin;
+          const bool counts = passed % stride == 0 && (row >= rows.end || used_[row]);
+          for (int s = 0; s < samples_.states; ++s) {
+            if (counts) pools[s].push_back(states[s]);
+            if (opening != nullptr && row < rows.end && passed < kOpeningRows)
+              (*opening)[s].push_back(states[s]);
+          }
           return true;
         });
-    return failure ? Pools() : pools;
+    return {std::move(pools), std::move(failure)};
   }
 
   // `states`, with the statistics of these pools. A run that stands in for the data has no noise.
@@ -449,8 +465,8 @@ class Validator {
         const int turns = nudge + std::popcount(static_cast<unsigned>(s & (nudge / 2)));
         nudged[s] += (turns % 2 == 0 ? 1 : -1) * moves[s];
       }
-      const Pools other = Simulate(runner, nudged, rows, stride);
-      if (!other.empty() && !Agree(outcome, other, /*data_have_noise=*/false)) return true;
+      const auto [other, failure] = Simulate(runner, nudged, rows, stride);
+      if (!failure && !Agree(outcome, other, /*data_have_noise=*/false)) return true;
     }
     return false;
   }
@@ -461,13 +477,13 @@ class Validator {
   void CompareOnceDecided(LongRun& run) {
     if (Agree(run.data, run.simulated, /*data_have_noise=*/true)) return;
     SurrogateRunner runner = RunnerAlong(run.span);
-    for (std::size_t eighth = 0; eighth <= 4; ++eighth) {
+    for (std::size_t part = 0; part <= kLaterStarts / 2; ++part) {
       Piece rows = run.span;
-      rows.begin += eighth * rows.size() / 8;
+      rows.begin += part * rows.size() / kLaterStarts;
       const std::optional<std::vector<double>> start = Start(rows);
       if (!start) return;
-      Pools simulated = Simulate(runner, *start, rows, run.stride);
-      if (simulated.empty()) return;
+      auto [simulated, failure] = Simulate(runner, *start, rows, run.stride);
+      if (failure) return;
       Pools data = Values(rows, run.stride);
       std::vector<double> nudges, pushes;
       for (int s = 0; s < samples_.states; ++s) {
@@ -476,12 +492,12 @@ class Validator {
         nudges.push_back(kStartNudge * spreads_[s]);
         pushes.push_back(kStartPush * (std::max(high, run_high) - std::min(low, run_low)));
       }
-      const auto chance = [&](const std::vector<double>& moves) {
-        return LeftToChance(runner, *start, moves, rows, run.stride, simulated);
-      };
       // A push may well leave a sound attractor, so it only excuses a run that disagrees.
-      const bool agrees = eighth > 0 && Agree(data, simulated, /*data_have_noise=*/true);
-      if (chance(nudges) || (!agrees && chance(pushes))) continue;
+      const bool agrees = part > 0 && Agree(data, simulated, /*data_have_noise=*/true);
+      if (LeftToChance(runner, *start, nudges, rows, run.stride, simulated) ||
+          (!agrees && LeftToChance(runner, *start, pushes, rows, run.stride, simulated))) {
+        continue;
+      }
       if (!agrees) return;
       run.data = std::move(data);
       run.simulated = std::move(simulated);
@@ -509,10 +525,10 @@ class Validator {
   const Regression& fit_;
   codegen::Cache& cache_;
   base::Executor& executor_;
-  std::vector<double> noise_;
+  std::vector<ColumnNoise> columns_;
   std::vector<std::size_t> half_widths_;
   std::vector<bool> used_;
-  std::vector<Piece> spans_;     // From the first to the last row in use, of each trajectory.
+  std::vector<Piece> spans_;
   std::vector<double> spreads_;  // Of each state, less its noise.
   bool all_held_out_ = true;
   std::vector<Outcome> outcomes_;
@@ -528,10 +544,14 @@ double Evidence::State::Ratio() const {
   return 1 + std::abs(std - data_std) / std::max(std::min(std, data_std), spread / 2);
 }
 
-double Evidence::State::Allowance() const { return std::min(drift, 0.4); }
+bool Evidence::State::IsWithin(const Closeness& limits) const {
+  const double allowance = std::min(drift, kMostAllowance);
+  return spread == 0 || (Ratio() <= limits.ratio + limits.ratio_for_drift * allowance &&
+                         distance <= limits.distance + allowance);
+}
 
-bool Evidence::State::Agrees() const {
-  return spread == 0 || (Ratio() <= 1.2 + Allowance() / 2 && distance <= 0.25 + Allowance());
+bool Evidence::IsNoisy() const {
+  return std::ranges::any_of(states, [](const State& s) { return s.noise > kStartNudge / 2; });
 }
 
 Evidence Validate(const Samples& samples, const Library& library, Regression& fit,

@@ -15,6 +15,17 @@
 
 namespace malkus::identify {
 
+// Limits on the ratio of two standard deviations, and on Wasserstein's distance in deviations.
+struct Closeness {
+  double ratio;
+  double distance;
+  double ratio_for_drift;  // By how much the ratio's limit widens with the distance's.
+};
+// Two runs on one chaotic attractor, of some dozen cycles each, differ by less.
+inline constexpr Closeness kAgreeing = {1.2, 0.25, 0.5};
+// Runs that differ by more are on other attractors: rest lies 0.8 from any Gaussian.
+inline constexpr Closeness kResembling = {2, 0.75, 0};
+
 // What simulating a fit shows.
 struct Evidence {
   // Forecasts of rows that their coefficients were not fitted to. A horizon is the median time
@@ -36,13 +47,17 @@ struct Evidence {
     double distance = 0;  // Wasserstein's, over the spread.
     double drift = 0;     // That distance between the first and second halves of the data.
 
+    // Whether the run's statistics lie within those limits of the data's. The limits widen with the
+    // drift, since the data cannot pin a distribution down better than their own halves agree.
+    bool IsWithin(const Closeness& limits) const;
+    bool Agrees() const { return IsWithin(kAgreeing); }
     // The larger standard deviation over the smaller. Their difference is measured against half
     // of the spread at least, since the ratio of two dying ripples means nothing.
     double Ratio() const;
-    // The data cannot pin a distribution down better than their own two halves agree.
-    double Allowance() const;
-    bool Agrees() const;
   };
+
+  // Whether any state has enough noise to move a start off the true solution.
+  bool IsNoisy() const;
 
   Forecasts forecasts;
   // Runs from several starts to the end of the data, and as far beyond it if the data are steady.
@@ -61,7 +76,7 @@ struct Evidence {
   std::vector<std::vector<double>> opening;
 };
 
-inline constexpr std::size_t kOpeningRows = 5000;
+inline constexpr std::size_t kOpeningRows = 5000;  // More than a plot can show.
 // From this share of its standard deviation on, a state counts as noise.
 inline constexpr double kMostlyNoise = 0.8;
 

@@ -20,10 +20,9 @@ void JudgeRuns(const Evidence& evidence, Findings& findings) {
     return;
   }
   // Noise can put a start where the true system, too, would run away.
-  const bool noisy = std::ranges::any_of(evidence.states, [](auto& s) { return s.noise > 0.005; });
   const int within = evidence.failed_within_data;
   findings.emplace_back(
-      within > (noisy ? evidence.runs / 2 : 0) ? Grade::kBad : Grade::kDoubtful,
+      within > (evidence.IsNoisy() ? evidence.runs / 2 : 0) ? Grade::kBad : Grade::kDoubtful,
       absl::StrFormat("%d of %d runs fail%s; one at t = %.6g: %s",
                       within > 0 ? within : evidence.failed_beyond_data, evidence.runs,
                       within > 0 ? "" : " past the end of the data", evidence.failure->t,
@@ -32,6 +31,9 @@ void JudgeRuns(const Evidence& evidence, Findings& findings) {
 
 // Standing still is right for about a thirtieth of a period. A good model is right for a quarter at
 // least, and one that is right for less than a twelfth has learnt little more than the slope.
+constexpr double kGoodSkill = 30.0 / 4;
+constexpr double kLeastSkill = 30.0 / 12;
+
 void JudgeForecasts(const Evidence::Forecasts& forecasts, Findings& findings) {
   if (!forecasts.held_out) {
     findings.emplace_back(
@@ -48,27 +50,28 @@ void JudgeForecasts(const Evidence::Forecasts& forecasts, Findings& findings) {
   } else {
     const double skill = forecasts.horizon / forecasts.persistence;
     findings.emplace_back(
-        skill >= 7.5   ? Grade::kGood
-        : skill >= 2.5 ? Grade::kDoubtful
-                       : Grade::kBad,
+        skill >= kGoodSkill    ? Grade::kGood
+        : skill >= kLeastSkill ? Grade::kDoubtful
+                               : Grade::kBad,
         absl::StrFormat("it predicts held-out data for a time of %s%.3g, where assuming no change "
                         "holds for %.3g",
-                        skill < 7.5 ? "only " : "", forecasts.horizon, forecasts.persistence));
+                        skill < kGoodSkill ? "only " : "", forecasts.horizon,
+                        forecasts.persistence));
   }
 }
 
 void JudgeStatistics(const Evidence& evidence, std::span<const std::string> names,
                      Findings& findings) {
   const std::size_t before = findings.size();
-  double worst = 0;
+  constexpr double kLeastShown = 1e-3;  // No deviation is known more exactly.
+  double worst = kLeastShown;
   for (std::size_t s = 0; s < evidence.states.size(); ++s) {
     const Evidence::State& state = evidence.states[s];
     if (state.spread == 0) continue;
     worst = std::max(worst, state.Ratio() - 1);
     if (state.Agrees()) continue;
     findings.emplace_back(
-        state.Ratio() > 2 || state.distance > 0.75 + state.Allowance() ? Grade::kBad
-                                                                       : Grade::kDoubtful,
+        state.IsWithin(kResembling) ? Grade::kDoubtful : Grade::kBad,
         absl::StrFormat("in the long run %s has mean %.3g and standard deviation %.3g, where the "
                         "data have %.3g and %.3g",
                         names[s], state.mean, state.std, state.data_mean, state.data_std));
@@ -77,7 +80,7 @@ void JudgeStatistics(const Evidence& evidence, std::span<const std::string> name
   findings.emplace_back(Grade::kGood,
                         absl::StrFormat("its long-run behaviour is that of the data, with standard "
                                         "deviations within %.2g %%",
-                                        std::max(100 * worst, 0.1)));
+                                        100 * worst));
   if (!evidence.late_start) return;
   findings.emplace_back(
       Grade::kGood, absl::StrFormat("a slight change of an early start changes how a run ends, so "
