@@ -1,11 +1,15 @@
 find_package(CLI11 CONFIG REQUIRED)
 find_package(fmt CONFIG REQUIRED)
+find_package(ICU REQUIRED COMPONENTS uc)
 find_package(nlohmann_json CONFIG REQUIRED)
 
+# Each folder includes only those before it: io, report, session, results, options, commands.
 malkus_library(cli PUBLIC malkus_client absl::str_format nlohmann_json::nlohmann_json
                    PRIVATE CLI11::CLI11 fmt::fmt-header-only)
+# Its macros for UTF-8 need no library.
+target_include_directories(malkus_cli SYSTEM PRIVATE ${ICU_INCLUDE_DIRS})
 # CLI11 runs once, and optimising it would take longer than the rest of this folder.
-set_source_files_properties(flags.cc PROPERTIES COMPILE_OPTIONS -O0)
+set_source_files_properties(session/flags.cc PROPERTIES COMPILE_OPTIONS -O0)
 target_compile_definitions(malkus_cli PRIVATE MALKUS_VERSION="${PROJECT_VERSION}")
 
 add_executable(malkus main.cc)

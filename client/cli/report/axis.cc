@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "client/cli/report/lettering.h"
+#include "client/cli/io/text.h"
 
 namespace malkus::cli {
 namespace {

@@ -8,7 +8,6 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "client/cli/report/style.h"
-#include "client/cli/text.h"
 
 namespace malkus::cli {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "client/cli/report/lettering.h"
+#include "client/cli/io/text.h"
 #include "client/cli/report/plot.h"
 
 namespace malkus::cli {

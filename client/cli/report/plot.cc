@@ -7,10 +7,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "client/cli/io/text.h"
 #include "client/cli/report/axis.h"
 #include "client/cli/report/colours.h"
-#include "client/cli/report/lettering.h"
-#include "client/cli/text.h"
 
 namespace malkus::cli {
 namespace {

@@ -5,7 +5,7 @@
 #include <fstream>
 #include <string>
 
-#include "client/cli/files.h"
+#include "client/cli/io/files.h"
 
 namespace malkus::cli {
 namespace {

@@ -5,13 +5,13 @@
 #include <cmath>
 #include <limits>
 
-#include "client/cli/json.h"
+#include "client/cli/io/json.h"
+#include "client/cli/io/terminal.h"
+#include "client/cli/io/text.h"
 #include "client/cli/report/axis.h"
 #include "client/cli/report/html.h"
 #include "client/cli/report/plot.h"
 #include "client/cli/report/trajectory_plot.h"
-#include "client/cli/terminal.h"
-#include "client/cli/text.h"
 
 namespace malkus::cli {
 namespace {

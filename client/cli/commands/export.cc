@@ -1,0 +1,78 @@
+#include <filesystem>
+
+#include "absl/strings/ascii.h"
+#include "client/cli/commands/command.h"
+#include "client/cli/options/output_flags.h"
+#include "client/cli/options/run_flags.h"
+#include "malkus/simulation_client.h"
+
+namespace malkus::cli {
+namespace {
+
+std::string FilesJson(const v1::ExportModelResponse& response) {
+  Json files = Json::array();
+  for (const v1::File& file : response.files())
+    files.push_back({{"name", file.name()}, {"content", file.content()}});
+  return JsonText({{"files", files}}) + "\n";
+}
+
+// No file is replaced until all have been written.
+absl::Status WriteFolder(const std::filesystem::path& folder,
+                         const v1::ExportModelResponse& response) {
+  MALKUS_TRY(MakeFolder(folder));
+  std::vector<Output> outputs;
+  for (const v1::File& file : response.files()) {
+    if (file.name().find('/') != std::string::npos || file.name().starts_with('.'))
+      return absl::InternalError("the server named a file outside the folder");
+    MALKUS_TRY_ASSIGN(outputs.emplace_back(), Output::Open(folder / file.name(), Format::kC));
+  }
+  for (int i = 0; i < response.files_size(); ++i) {
+    MALKUS_TRY(outputs[i].Write(response.files(i).content()));
+    MALKUS_TRY(outputs[i].Close());
+  }
+  for (Output& output : outputs) MALKUS_TRY(output.Commit());
+  return absl::OkStatus();
+}
+
+absl::Status Export(Flags& flags, Session& session) {
+  v1::ExportModelRequest request;
+  std::string to;
+  RunFlags run(flags, *request.mutable_model(), *request.mutable_options());
+  flags.Choice("--to", {"c", "yaml", "json", "latex"}, to, "json is protobuf's JSON of the Model");
+  OutputFlags out(flags, "write here; for C, the folder of its three files",
+                  "write one JSON object, with each file's name and content");
+  run.DeclareOptions(session);
+  flags.NoEffect({"--solver"}, "on an export, which names no solver");
+  flags.NoEffect({"--t-start", "--t-end", "--dt", "--rtol", "--atol", "--record"},
+                 "on LaTeX, which describes no run", [&] { return to == "latex"; });
+  MALKUS_TRY(session.Start());
+
+  const bool writes_folder = to == "c" && !out.json;
+  if (writes_folder && (out.path.empty() || out.path == "-"))
+    return absl::InvalidArgumentError(
+        "--to c writes three files, so it needs -o FOLDER, or --json");
+  MALKUS_TRY(run.Read());
+  const Format plain = to == "json" ? Format::kJson : to == "yaml" ? Format::kYaml : Format::kLatex;
+  MALKUS_TRY_ASSIGN(Output output, writes_folder ? Output() : out.Open(plain));
+  v1::ExportFormat format = v1::EXPORT_FORMAT_UNSPECIFIED;
+  v1::ExportFormat_Parse("EXPORT_FORMAT_" + absl::AsciiStrToUpper(to), &format);
+  request.set_format(format);
+  const client::SimulationClient client(session.connection());
+  const auto response = session.Timed([&] { return client.ExportModel(request); });
+  if (!response.ok()) return response.status();
+  if (out.json) return output.WriteAll(FilesJson(*response));
+  if (writes_folder) return WriteFolder(out.path, *response);
+  if (response->files_size() != 1) return absl::InternalError("the server did not return one file");
+  return output.WriteAll(response->files(0).content());
+}
+
+}  // namespace
+
+extern const Command kExport = {
+    "export", "Writes a model as C, YAML, JSON or LaTeX, with the run options built in.",
+    "malkus export waterwheel --to c --t-end 40 -o wheel\n"
+    "malkus export psymple.json --to yaml --t-end 20 -o model.yaml\n"
+    "malkus export waterwheel --to latex -o waterwheel.tex",
+    Export};
+
+}  // namespace malkus::cli

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+
+#include "client/cli/session/session.h"
+#include "malkus/v1/model.pb.h"
+#include "malkus/v1/run.pb.h"
+
+namespace malkus::cli {
+
+// MODEL and the run options, which fill those two parts of a request.
+class RunFlags {
+ public:
+  // Declares MODEL.
+  RunFlags(Flags& flags, v1::ModelSource& model, v1::RunOptions& options);
+  // --set, --init, --input and --record.
+  void DeclareOverrides();
+  // Those, and the span, the tolerances, --solver and --stats.
+  void DeclareOptions(Session& session);
+
+  // As it was typed.
+  const std::string& model() const { return model_name_; }
+  // After the parse: reads the model, its imports and the files of --input.
+  absl::Status Read();
+
+ private:
+  Flags& flags_;
+  v1::ModelSource& model_;
+  v1::RunOptions& options_;
+  std::string model_name_;
+  std::string interpolate_ = "linear";
+  std::string solver_ = "auto";
+};
+
+// Splits PATH=VALUE. False unless it has both.
+bool SplitAssignment(const std::string& text, std::string& path, std::string& value);
+// Adds PATH=VALUE to the definitions. `flag` and `shown` are for the error.
+absl::Status Define(const char* flag, const char* shown, const std::string& text,
+                    google::protobuf::RepeatedPtrField<v1::Definition>& definitions);
+
+}  // namespace malkus::cli
