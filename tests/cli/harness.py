@@ -29,6 +29,13 @@ def table(text):
     return dict(zip(header.split(","), np.loadtxt(io.StringIO(rows), delimiter=",", ndmin=2).T))
 
 
+def matching(folder, pattern):
+    """Return the files in order. There must be some, or a loop over them would test nothing."""
+    paths = sorted(folder.glob(pattern))
+    assert paths, f"nothing in {folder} matches {pattern}"
+    return paths
+
+
 def wait_until(condition):
     """Return the condition's value as soon as it is true."""
     deadline = time.monotonic() + PATIENCE
@@ -40,7 +47,7 @@ def wait_until(condition):
 
 def has_ended(pid):
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
+        return Path(f"/proc/{pid:d}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
     except (FileNotFoundError, ProcessLookupError):
         return True
 

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from harness import PATIENCE, ROOT, CommandLineTest, wait_until
+from harness import PATIENCE, ROOT, CommandLineTest, matching, wait_until
 
 Json = dict[str, Any]
 Headers = dict[str, str]
@@ -80,12 +80,17 @@ class Method:
     streams_responses: bool
 
 
-def methods() -> Iterator[Method]:
+def methods() -> list[Method]:
     """Every RPC that the protos declare."""
-    for file in ROOT.glob("proto/malkus/v1/*.proto"):
-        for service, body in re.findall(r"^service (\w+) {(.*?)^}", file.read_text(), re.M | re.S):
-            for name, up, down in re.findall(r"rpc (\w+)\((\w+ )?\w+\)\s+returns \((\w+ )?", body):
-                yield Method(f"/malkus.v1.{service}/{name}", bool(up), bool(down))
+    text = "".join(file.read_text() for file in matching(ROOT, "proto/malkus/v1/*.proto"))
+    found = [
+        Method(f"/malkus.v1.{service}/{name}", bool(up), bool(down))
+        for service, body in re.findall(r"^service (\w+) {(.*?)^}", text, re.M | re.S)
+        for name, up, down in re.findall(r"rpc (\w+)\((\w+ )?\w+\)\s+returns \((\w+ )?", body)
+    ]
+    # An RPC that these patterns missed would escape the tests of every guard.
+    assert len(found) == len(re.findall(r"^\s*rpc ", text, re.M))
+    return found
 
 
 @dataclass

@@ -18,6 +18,7 @@ def rows_of(text: str) -> list[dict[str, str]]:
 
 
 def column(rows: list[dict[str, str]], name: str) -> np.ndarray:
+    assert rows, "NumPy finds an empty column close to anything"
     return np.array([float(row[name]) for row in rows])
 
 

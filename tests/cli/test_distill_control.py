@@ -65,9 +65,9 @@ simulation: {t_end: 30}"""
         result = self.distill(OSCILLATOR, "--states=x,v", *vary)
         self.assert_equations(result, {"x": {"v": 1}, "v": {"x*stiffness": -1, "v*c": -1}}, 1e-5)
         self.assertEqual(result["validation"]["verdict"], "good")
-        for run in result["validation"]["held_out"]:
-            self.assertIn(run["values"]["stiffness"], (1.5, 3))
-            self.assertIn(run["values"]["c"], (0.2, 0.4))
+        held_out = [run["values"] for run in result["validation"]["held_out"]]
+        self.assertEqual({values["stiffness"] for values in held_out}, {1.5, 3})
+        self.assertEqual({values["c"] for values in held_out}, {0.2, 0.4})
         got = table(self.malkus("simulate", "s.yaml", "--set=stiffness=3.3").stdout)
         expected = table(self.malkus("simulate", "model.yaml", "--set=k=3.3").stdout)
         np.testing.assert_allclose(got["x"], expected["x"], atol=1e-4)
@@ -90,7 +90,7 @@ simulation: {t_end: 30}"""
             "m.yaml", "{inputs: {a: 0}, odes: {x: 1 + a*x*x}, simulation: {t_end: 2}}"
         )
         for vary, status, words in [
-            ("b=1,2", 2, "vary"),
+            ("b=1,2", 2, '"b"'),
             ("a=-1,1", 1, "with a = 1, the run failed at t = 1.57"),
             ("a=0:1:1000000", 2, "--max-fit-bytes"),
         ]:

@@ -8,7 +8,7 @@ import subprocess
 
 import numpy as np
 import scipy.special
-from harness import PATIENCE, ROOT, CommandLineTest, table
+from harness import PATIENCE, ROOT, CommandLineTest, matching, table
 from manual import blocks
 
 CASES = runpy.run_path(str(ROOT / "tests/cases/run.py"))
@@ -98,14 +98,14 @@ class WholeModelsTest(ExportedTest):
 
     def test_every_built_in(self):
         chaotic = {"lorenz": 10, "published_surrogate": 100, "waterwheel": 5}
-        for path in sorted(ROOT.glob("examples/*.yaml")):
+        for path in matching(ROOT, "examples/*.yaml"):
             with self.subTest(path.stem):
                 span = [f"--t-end={chaotic[path.stem]}"] if path.stem in chaotic else []
                 self.assert_as_on_server(path.stem, *span, "--rtol=1e-10", "--atol=1e-12")
 
     def test_every_reference_case(self):
         beyond = {"coulomb_friction": "sliding", "robertson": "stiff"}
-        for path in sorted(ROOT.glob("tests/cases/*/*/case.json")):
+        for path in matching(ROOT, "tests/cases/*/*/case.json"):
             folder, case = path.parent, json.loads(path.read_text())
             if "record" not in case:
                 continue
@@ -398,8 +398,7 @@ class RightByDefaultTest(ExportedTest):
                 run = self.build_and_run(self.export(model, "--t-end=5"))
                 self.assertEqual(run.returncode, 1)
                 self.assertIn("events[1]", run.stderr)
-                for row in run.stdout.splitlines()[1:]:
-                    self.assertGreater(float(row.split(",")[1]), floor - 1e-9)
+                self.assertGreater(table(run.stdout)["h"].min(), floor - 1e-9)
 
     def test_an_event_that_only_slows_a_body_lets_it_pass(self):
         event = {"when": "h < 0", "set": {"v": "v + 1"}}
@@ -526,6 +525,7 @@ class InterfaceTest(ExportedTest):
             "__stack_chk_fail",
             "_GLOBAL_OFFSET_TABLE_",
         }
+        self.assertIn("sin", needed)
         self.assertLessEqual(set(needed), allowed)
 
     def test_no_name_or_description_breaks_out(self):

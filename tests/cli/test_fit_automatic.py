@@ -301,10 +301,11 @@ class EnsembleTest(FittingTest):
     def test_true_terms_are_included_and_others_seldom(self):
         data = self.save(noisy(CLEAN, 0.01))
         for options in ([], ["--threshold=0.5"]):
-            for state, terms in self.fit(data, "--ensemble=100", *options)["ensemble"].items():
-                for term, found in terms.items():
-                    wanted = 1 if term in LORENZ[state] else 0
-                    self.assertAlmostEqual(found["inclusion"], wanted, delta=0.3)
+            ensemble = self.fit(data, "--ensemble=100", *options)["ensemble"]
+            for state, true in LORENZ.items():
+                for term in {*true, *ensemble[state]}:
+                    inclusion = ensemble[state][term]["inclusion"]
+                    self.assertAlmostEqual(inclusion, int(term in true), delta=0.3)
 
     def test_a_seed_gives_one_result_whatever_the_workers(self):
         data = self.save(noisy(CLEAN, 0.1))

@@ -24,6 +24,7 @@ class FitCommandTest(FittingTest):
         piped = json.loads(self.malkus("fit", "-", "--json", "--no-validate", stdin=text).stdout)
         np.save(self.folder / "data.npy", CLEAN)
         named = self.fit("data.npy", "--states=x=x1,y=x2,z=x3")
+        self.assert_equations(piped, LORENZ, 1e-4)
         self.assertEqual(piped["equations"], named["equations"])
 
     def test_a_spreadsheet_export_gives_the_same_equations(self):
@@ -36,6 +37,7 @@ class FitCommandTest(FittingTest):
         ]
         (self.folder / "rig.csv").write_bytes("\r\n".join(lines).encode("utf-16"))
         result = self.fit("rig.csv")
+        self.assertEqual(set(plain["equations"]["Angular_speed"]), {"Angular_speed", "y"})
         self.assertEqual(result["equations"], plain["equations"])
         self.assertIn('"Remark" is skipped', result["notes"][0])
 
@@ -82,7 +84,7 @@ class FitCommandTest(FittingTest):
             ([data, "--states=x,x"], "x is named twice"),
             ([data, "--states=t"], "column of time"),
             ([data, "--after=1000"], "no whole row at or after t = 1000"),
-            ([data, "--terms=sin(w)"], "w"),
+            ([data, "--terms=sin(w)"], '"w"'),
             ([data, "--terms=log(x)"], '"log(x)" is undefined at t = 0'),
             ([data, "--terms=[x, y]"], "array"),
             ([data, "--exclude=x:x**5"], "not a candidate"),

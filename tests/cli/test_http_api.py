@@ -229,6 +229,7 @@ class HttpApiTest(HttpTest):
     def test_many_streams_at_once_give_the_same_rows(self):
         request = WHEEL | {"options": {"t_end": 10}}
         alone = rows_of(self.call(SIMULATE, request).messages)
+        self.assertEqual(alone[-1][0], 10)
         with ThreadPoolExecutor(30) as pool:
             for outcome in pool.map(
                 lambda kind: self.call(SIMULATE, request, kind), STREAM_TYPES * 20

@@ -9,7 +9,7 @@ import tempfile
 import unittest
 from pathlib import Path
 
-from harness import ENVIRONMENT, MALKUS, PATIENCE, ROOT, SANITIZED, CommandLineTest, table
+from harness import ENVIRONMENT, MALKUS, PATIENCE, ROOT, SANITIZED, CommandLineTest, matching, table
 from manual import client_project
 
 BUILD = Path(MALKUS).parents[1]
@@ -77,18 +77,18 @@ class InstallTest(CommandLineTest):
         self.assertIn(b"SimulationService", (self.folder / "all.binpb").read_bytes())
 
     def test_no_program_looks_for_libraries_in_the_working_directory(self) -> None:
-        for program in [*BUILD.glob("bin/*"), *self.prefix.glob("bin/*")]:
+        for program in [*matching(BUILD, "bin/*"), *matching(self.prefix, "bin/*")]:
             for path in re.findall(r"PATH\).*\[(.*)\]", self.output_of("readelf", "-d", program)):
                 self.assertRegex(path, r"^/[^:]*(:/[^:]*)*$")
 
     def test_the_project_in_the_manual(self) -> None:
-        for path in self.prefix.rglob("*.cmake"):
+        for path in matching(self.prefix, "**/*.cmake"):
             self.assertNotIn(str(ROOT), path.read_text())
         _, address = self.serve()
         for name, text in client_project("find").items():
             self.write(name, text.replace("127.0.0.1:50051", address))
         # Every header that is installed must find those that it includes.
-        headers = self.prefix.glob("include/malkus/*.h")
+        headers = matching(self.prefix, "include/malkus/*.h")
         includes = "".join(f'#include "malkus/{header.name}"\n' for header in headers)
         self.write("speeds.cc", self.read("speeds.cc") + includes)
         self.output_of("cmake", "-B", "build", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={self.prefix}")

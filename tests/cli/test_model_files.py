@@ -7,7 +7,7 @@ from pathlib import Path
 import jsonschema
 import numpy as np
 import yaml
-from harness import MALKUS, PATIENCE, ROOT, CommandLineTest, table
+from harness import MALKUS, PATIENCE, ROOT, CommandLineTest, matching, table
 from manual import saved_file
 
 EXAMPLES = sorted((ROOT / "examples").glob("*.yaml"))
@@ -245,7 +245,7 @@ class SchemaTest(CommandLineTest):
 
     def test_accepts_every_example_and_export(self):
         jsonschema.Draft7Validator.check_schema(self.schema)
-        for path in EXAMPLES + sorted((ROOT / "tests/cases").glob("*/*/model.yaml")):
+        for path in EXAMPLES + matching(ROOT, "tests/cases/*/*/model.yaml"):
             for text in (path.read_text(), self.malkus("export", path, "--to=yaml").stdout):
                 jsonschema.validate(yaml.safe_load(text), self.schema)
 

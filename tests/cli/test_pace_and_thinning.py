@@ -70,6 +70,7 @@ class PaceTest(HttpTest):
         self.serve_http()
         request = source(WAVES) | {"options": {"t_start": 40}}
         unpaced = rows_of(self.call(SIMULATE, request).messages)
+        self.assertEqual(len(unpaced), 1001)
         for pace, start, extra in (
             (200, 40, {}),
             (200, 40, {"pace_from": 0}),

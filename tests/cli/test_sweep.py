@@ -53,7 +53,9 @@ class RunsTest(SweepTest):
         ):
             shared = [model, *span.split(), "--server", address]
             reduce = ["--reduce", ",".join(STATISTICS), "--after", 1]
-            for row in rows_of(self.malkus("sweep", *shared, *varied.split(), *reduce).stdout):
+            rows = rows_of(self.malkus("sweep", *shared, *varied.split(), *reduce).stdout)
+            self.assertGreater(len(rows), 1)
+            for row in rows:
                 paths = list(row)[1 : list(row).index("status")]
                 flags = [
                     f"--init={p[:-5]}={row[p]}" if p.endswith(".init") else f"--set={p}={row[p]}"
@@ -74,7 +76,7 @@ class RunsTest(SweepTest):
             events: [{every: period, set: {ticks: ticks + 1}}]
             simulation: {t_end: 2.1}"""
         rows = self.sweep(model, "--vary period=0,0.5,1 --vary i=0,1 --vary n=2,2.5,3")
-        self.assertTrue(all("period" in row["status"] for row in rows[:6]))
+        self.assertEqual(["period" in row["status"] for row in rows], 6 * [True] + 12 * [False])
         n, i, period = (column(rows[6:], name) for name in ("n", "i", "period"))
         assert_allclose(column(rows[6:], "power.final"), 2.1 ** (n + 1) / (n + 1), rtol=1e-6)
         assert_allclose(column(rows[6:], "picked.final"), 2.1 * (2 + i))
@@ -147,6 +149,7 @@ class RunsTest(SweepTest):
             return done.stdout.splitlines()
 
         header, *whole = lines(workers="1")
+        self.assertEqual(len(whole), 300)
         self.assertEqual(lines("--plot", "plot.svg", workers="5"), [header, *whole])
         self.assertEqual(lines("--shard", "2/7"), [header, *whole[2::7]])
         self.assertEqual(lines("--shard", "300/301"), [header])

@@ -19,6 +19,7 @@ void ExpectSchurForm(const Matrix& a) {
   const double size = a.cwiseAbs().maxCoeff();
   const double rounding = 50 * static_cast<double>(n) * kEpsilon;
   const Matrix& u = schur.u;
+  ASSERT_TRUE(u.allFinite() && t.allFinite()) << a;  // maxCoeff() may pass over a NaN.
   ASSERT_LE((u.transpose().lazyProduct(u) - Matrix::Identity(n, n)).cwiseAbs().maxCoeff(),
             rounding);
   ASSERT_LE((a.lazyProduct(u) - u.lazyProduct(t)).cwiseAbs().maxCoeff(), rounding * size) << a;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <regex>
 
 #include "client/cli/io/json.h"
 #include "client/cli/io/terminal.h"
@@ -35,7 +36,7 @@ TEST(AxisTest, LabelsAreRoundAndTellNeighboursApart) {
   EXPECT_THAT(Labels({1e-6, 100}, true), ElementsAre("1e−6", "0.0001", "0.01", "1", "100"));
 }
 
-TEST(PlotTest, AnyValuesGiveFiniteCoordinates) {
+TEST(PlotTest, AnyValuesAreDrawnWithinThePicture) {
   using Limits = std::numeric_limits<double>;
   const std::vector<std::vector<double>> columns = {
       {},
@@ -51,6 +52,12 @@ TEST(PlotTest, AnyValuesGiveFiniteCoordinates) {
       for (const bool log_y : {false, true}) {
         const std::string svg = RenderSvg(Plot{.series = {{.x = x, .y = y}}, .log_y = log_y});
         EXPECT_THAT(svg, Not(::testing::ContainsRegex("[^a-z](nan|inf)")));
+        // A point that an axis cannot place is left out, so the first must be seen to be there.
+        if (x.empty() || y.empty() || (log_y && y[0] <= 0)) continue;
+        std::smatch tenths;
+        ASSERT_TRUE(std::regex_search(svg, tenths, std::regex(R"(d="M(\d+) (\d+)l0 0)"))) << svg;
+        EXPECT_LE(std::stod(tenths[1]), 10 * Plot().width);
+        EXPECT_LE(std::stod(tenths[2]), 10 * Plot().height);
       }
     }
   }
@@ -83,6 +90,10 @@ TEST(UsersTextTest, StaysTextInAPage) {
 TEST(UsersTextTest, StaysTextOnATerminalAndInJson) {
   EXPECT_EQ(Printable("\x1b[2J\u009b ω\tµ\n"), "?[2J? ω\tµ\n");
   EXPECT_EQ(JsonText("\"\\\n\x1fω\xFF"), "\"\\\"\\\\\\n\\u001fω\uFFFD\"");
+}
+
+TEST(AlignedTextTest, CountsCharactersAndEndsNoLineInSpaces) {
+  EXPECT_EQ(AlignedText({{"ω", "1", "a"}, {"xy", "22", "bc"}}, "lrl"), "ω    1  a\nxy  22  bc\n");
 }
 
 TEST(CoefficientTextTest, ShowsWhetherItIsRounded) {

@@ -296,7 +296,11 @@ TEST(ReaderTest, DamagedFilesGiveAPlaceOrAWholeTable) {
                       alphabet[random() % alphabet.size()]);
       }
       const Reading reading = Read(bytes);
-      ASSERT_TRUE(reading.error.starts_with("f") || !reading.values.empty()) << bytes;
+      if (reading.values.empty()) {
+        ASSERT_THAT(reading.error,
+                    ::testing::ContainsRegex("^f(:[0-9]+:[0-9]+: |: column | has no )"))
+            << bytes;
+      }
       for (const auto& column : reading.values)
         ASSERT_EQ(column.size(), reading.values[0].size()) << bytes;
     }
