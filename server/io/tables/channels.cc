@@ -8,7 +8,7 @@
 #include <span>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
+#include "server/io/tables/formats.h"
 #include "server/io/tables/names.h"
 #include "server/io/tables/text.h"
 
@@ -145,9 +145,8 @@ class Widener {
     for (std::size_t row = 0; row < table_.rows; ++row) {
       if (std::isnan(time_.values[row])) return Fault(row, time_, "this row has no time");
       if (std::isnan(form_.channels.values[row])) {
-        return Fault(
-            row, form_.channels,
-            absl::StrCat("this row has no channel, or one after the first ", kMostChannels));
+        return Fault(row, form_.channels, "this row has no channel, or one after the first ",
+                     kMostChannels);
       }
       earliest = std::min(earliest, time_.values[row]);
       if (FirstColumnOf(row) < end_ && FirstColumnOf(row) + form_.values.size() > first_)
@@ -171,14 +170,13 @@ class Widener {
   }
 
  private:
-  absl::Status Fault(std::size_t row, const Column& column, const std::string& cause) const {
-    return absl::InvalidArgumentError(absl::StrCat(table_.Place(row, column), ": ", cause));
+  absl::Status Fault(std::size_t row, const Column& column, const auto&... cause) const {
+    return FaultAt(table_.source, table_.Line(row), column.position, cause...);
   }
 
   absl::Status NotTogether(std::size_t row) const {
-    return Fault(row, time_,
-                 absl::StrCat("the channels in column ", Quote(form_.channels.heading),
-                              " are sampled at different times; resample them at common ones"));
+    return Fault(row, time_, "the channels in column ", Quote(form_.channels.heading),
+                 " are sampled at different times; resample them at common ones");
   }
 
   std::size_t FirstColumnOf(std::size_t row) const {
@@ -200,9 +198,8 @@ class Widener {
         if (c < first_ || c >= end_) continue;
         std::vector<double>& values = columns_[c].values;
         if (values.size() == wide.rows) {
-          return Fault(row, time_,
-                       absl::StrCat("time repeats: ", Quote(columns_[c].heading),
-                                    " has a second value at ", Shortest(t.back())));
+          return Fault(row, time_, "time repeats: ", Quote(columns_[c].heading),
+                       " has a second value at ", Shortest(t.back()));
         }
         values.resize(wide.rows, NAN);
         values.back() = table_.columns[form_.values[v]].values[row];

@@ -1,21 +1,15 @@
 #include "server/io/tables/column_parser.h"
 
 #include <cmath>
-#include <limits>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "server/io/tables/cells.h"
 #include "server/io/tables/channels.h"
 #include "server/io/tables/dates.h"
+#include "server/io/tables/formats.h"
 #include "server/io/tables/text.h"
 
 namespace malkus::tables {
-namespace {
-
-constexpr double kNoValue = std::numeric_limits<double>::quiet_NaN();
-
-}  // namespace
 
 ColumnParser::ColumnParser(const std::string& source, Column column, std::size_t width)
     : source_(&source),
@@ -37,7 +31,7 @@ void ColumnParser::Add(std::string_view cell, std::int64_t line) {
 double ColumnParser::ReadLabel(std::string_view cell) {
   const auto known = label_numbers_.find(absl::string_view(cell.data(), cell.size()));
   if (known != label_numbers_.end()) return known->second;
-  if (IsMissing(cell) || column_.labels.size() == kMostChannels) return kNoValue;
+  if (IsMissing(cell) || column_.labels.size() == kMostChannels) return NAN;
   const int number = static_cast<int>(column_.labels.size());
   return label_numbers_[column_.labels.emplace_back(cell)] = number;
 }
@@ -69,7 +63,7 @@ double ColumnParser::ReadNumber(std::string_view cell, std::int64_t line) {
     any_value_ = true;
     return *value;
   }
-  if (!column_.fault.ok() || IsMissing(cell)) return kNoValue;
+  if (!column_.fault.ok() || IsMissing(cell)) return NAN;
   if (value) {
     Fail(line, column_.name + " is infinite");
   } else if (mark_ != 0 && ParseNumber(cell, mark_ == '.' ? ',' : '.')) {
@@ -83,7 +77,7 @@ double ColumnParser::ReadNumber(std::string_view cell, std::int64_t line) {
   } else {
     Fail(line, Quote(cell) + " in column " + column_.name + " is not a number");
   }
-  return kNoValue;
+  return NAN;
 }
 
 double ColumnParser::ReadTimestamp(std::string_view cell, std::int64_t line) {
@@ -97,7 +91,7 @@ double ColumnParser::ReadTimestamp(std::string_view cell, std::int64_t line) {
                                           : " is not a valid date or time") +
                    "; write times as 2025-12-31T23:59:59, or as numbers");
   }
-  return kNoValue;
+  return NAN;
 }
 
 void ColumnParser::Settle(char mark) {
@@ -109,8 +103,7 @@ void ColumnParser::Settle(char mark) {
 }
 
 void ColumnParser::Fail(std::int64_t line, const std::string& cause) {
-  column_.fault.Update(absl::InvalidArgumentError(
-      absl::StrCat(*source_, ":", line, ":", column_.position, ": ", cause)));
+  column_.fault.Update(FaultAt(*source_, line, column_.position, cause));
 }
 
 Column ColumnParser::Finish(bool points, bool commas) {

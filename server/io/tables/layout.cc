@@ -7,8 +7,8 @@
 #include <set>
 #include <utility>
 
-#include "absl/strings/str_cat.h"
 #include "server/io/tables/cells.h"
+#include "server/io/tables/formats.h"
 #include "server/io/tables/names.h"
 #include "server/io/tables/text.h"
 
@@ -287,10 +287,10 @@ class LayoutFinder {
               (adjacent && LooksLikeUnits(header->cells))) {
             ++header;
           } else if (adjacent && candidates == &plain && IsComplete(header->cells)) {
-            return absl::InvalidArgumentError(absl::StrCat(
-                source_, ":", header[1].line, ":1: this line or line ", header->line,
+            return FaultAt(
+                source_, header[1].line, 1, "this line or line ", header->line,
                 " may be the header, as neither names the time; head the column of time t, or "
-                "start the other line with #"));
+                "start the other line with #");
           }
         }
       }
@@ -342,12 +342,12 @@ class LayoutFinder {
 
   absl::Status Mismatch(std::int64_t line, std::size_t headings) const {
     const bool commas = shape_.delimiter == ',' && headings < shape_.width;
-    return absl::InvalidArgumentError(absl::StrCat(
-        source_, ":", line, ":1: the header has ", headings, headings == 1 ? " name" : " names",
+    return FaultAt(
+        source_, line, 1, "the header has ", headings, headings == 1 ? " name" : " names",
         ", but the rows have ", shape_.width, " cells",
         commas ? "; if the numbers hold commas, quote them or part the cells by semicolons"
         : shape_.delimiter == kSpaces ? "; put quotes around names that hold spaces"
-                                      : ""));
+                                      : "");
   }
 
   const std::string& source_;
@@ -374,7 +374,7 @@ bool IsComment(std::string_view line) {
 
 absl::StatusOr<Layout> FindLayout(const std::string& source, std::span<const Record> records,
                                   RowKind kind) {
-  if (records.empty()) return absl::InvalidArgumentError(source + ":1:1: the file is empty");
+  if (records.empty()) return FaultAt(source, 1, 1, "the file is empty");
   const Shape shape = FindShape(records);
   const Shape single = kind == RowKind::kRun ? SingleColumn(records) : Shape();
   if (single.score > shape.score) {
@@ -385,17 +385,14 @@ absl::StatusOr<Layout> FindLayout(const std::string& source, std::span<const Rec
     if (!names_several) return narrow;
   }
   if (shape.score == 0) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        source, ":", records.back().line, ":1: no rows of numbers were found; a table needs ",
-        kind == RowKind::kRun ? "a header and a row for each run"
-                              : "a column of times and at least one more",
-        ", parted by commas, semicolons, tabs or spaces"));
+    return FaultAt(source, records.back().line, 1, "no rows of numbers were found; a table needs ",
+                   kind == RowKind::kRun ? "a header and a row for each run"
+                                         : "a column of times and at least one more",
+                   ", parted by commas, semicolons, tabs or spaces");
   }
-  constexpr std::size_t kMostColumns = 100'000;
   if (shape.width > kMostColumns) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(source, ":", records.back().line, ":1: a row has ", shape.width,
-                     " cells; each row must hold one instant, in at most ", kMostColumns));
+    return FaultAt(source, records.back().line, 1, "a row has ", shape.width,
+                   " cells; each row must hold one instant, in at most ", kMostColumns);
   }
   absl::StatusOr<Layout> layout = LayoutFinder(source, records, shape, kind).Find();
   // One name above 0,5 and 1,5 heads a column with decimal commas.

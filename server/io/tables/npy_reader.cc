@@ -1,5 +1,3 @@
-#include "server/io/tables/npy_reader.h"
-
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -11,10 +9,10 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
 #include "server/io/tables/channels.h"
 #include "server/io/tables/column_parser.h"
 #include "server/io/tables/encoding.h"
+#include "server/io/tables/formats.h"
 #include "server/io/tables/text.h"
 
 namespace malkus::tables {
@@ -92,9 +90,9 @@ class Field {
       text_ = std::make_unique<Text>(Text{TextDecoder(encoding), {source, column_, width}});
     }
     if (type.is_time()) return;
-    column_.fault = absl::InvalidArgumentError(absl::StrCat(
-        source, ":1:", column_.position, ": the field ", Quote(column_.heading), " holds ",
-        type.is_text() ? "text" : "something other than one real number of up to 64 bits"));
+    column_.fault =
+        FaultAt(source, 1, column_.position, "the field ", Quote(column_.heading), " holds ",
+                type.is_text() ? "text" : "something other than one real number of up to 64 bits");
   }
 
   std::size_t size() const { return type_.size; }
@@ -186,8 +184,7 @@ class NpyReader final : public Reader {
   absl::StatusOr<Table> Finish() override {
     if (fields_.empty()) return Fault("the file ends within its header");
     if (count_ < rows_ * fields_.size()) {
-      return Fault(absl::StrCat("the file ends after ", count_, " of its ", rows_ * fields_.size(),
-                                " numbers"));
+      return Fault("the file ends after ", count_, " of its ", rows_ * fields_.size(), " numbers");
     }
     std::vector<Column> columns;
     for (Field& field : fields_) {
@@ -203,7 +200,6 @@ class NpyReader final : public Reader {
   std::size_t bytes_held() const override { return count_ * sizeof(double); }
 
  private:
-  static constexpr std::size_t kMostColumns = 100'000;
   static constexpr std::size_t kLongestHeader = 4 << 20;
 
   struct Description {
@@ -212,9 +208,7 @@ class NpyReader final : public Reader {
     std::vector<std::size_t> shape;  // If each record has an array there.
   };
 
-  absl::Status Fault(const std::string& cause) const {
-    return absl::InvalidArgumentError(absl::StrCat(source_, ":1:1: ", cause));
-  }
+  absl::Status Fault(const auto&... cause) const { return FaultAt(source_, 1, 1, cause...); }
 
   // Does nothing until the whole header has arrived.
   absl::Status ReadHeader() {
@@ -264,8 +258,8 @@ class NpyReader final : public Reader {
     }
     if (fields.empty()) return Fault("the header is damaged");
     if (shape.size() != (records ? 1 : 2)) {
-      return Fault(absl::StrCat("the array has ", shape.size(), " axes; save a matrix with a row ",
-                                "for each instant, or a vector of records"));
+      return Fault("the array has ", shape.size(), " axes; save a matrix with a row ",
+                   "for each instant, or a vector of records");
     }
     rows_ = shape[0];
     const std::size_t width = records ? fields.size() : shape[1];
@@ -273,8 +267,8 @@ class NpyReader final : public Reader {
     if (width == 0 || rows_ == 0) return Fault("the array is empty");
     if (rows_ > SIZE_MAX / kMostColumns) return Fault("the header is damaged");
     if (width > kMostColumns || (!records && width > std::max<std::size_t>(rows_, 100))) {
-      return Fault(absl::StrCat("the array has ", rows_, " rows and ", width,
-                                " columns; each row must hold one instant, so transpose it"));
+      return Fault("the array has ", rows_, " rows and ", width,
+                   " columns; each row must hold one instant, so transpose it");
     }
     for (std::size_t c = 0; c < width; ++c) {
       if (absl::Status status = AddField(fields[records ? c : 0], records, width); !status.ok())

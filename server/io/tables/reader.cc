@@ -7,10 +7,8 @@
 
 #include "absl/strings/str_cat.h"
 #include "server/io/tables/encoding.h"
+#include "server/io/tables/formats.h"
 #include "server/io/tables/names.h"
-#include "server/io/tables/npy_reader.h"
-#include "server/io/tables/text.h"
-#include "server/io/tables/text_reader.h"
 
 namespace malkus::tables {
 namespace {
@@ -32,10 +30,8 @@ class AnyReader final : public Reader {
   }
 
   absl::StatusOr<Table> Finish() override {
-    if (reader_ == nullptr) {
-      if (absl::Status status = Choose(); !status.ok()) return status;
-    }
-    return reader_->Finish();
+    const absl::Status status = reader_ == nullptr ? Choose() : absl::OkStatus();
+    return status.ok() ? reader_->Finish() : status;
   }
 
   std::size_t bytes_held() const override { return reader_ ? reader_->bytes_held() : 0; }
@@ -53,13 +49,11 @@ class AnyReader final : public Reader {
         {"PAR1\x15", "a Parquet file"},
     }};
     for (const auto& [magic, what] : kOtherFormats) {
-      if (opening_.starts_with(magic)) {
-        return absl::InvalidArgumentError(
-            absl::StrCat(source_, ":1:1: the file is ", what, "; save the data as CSV or .npy"));
-      }
+      if (opening_.starts_with(magic))
+        return FaultAt(source_, 1, 1, "the file is ", what, "; save the data as CSV or .npy");
     }
-    reader_ = opening_.starts_with(kNpyMagic) ? MakeNpyReader(source_)
-                                              : MakeTextReader(source_, opening_, kind_);
+    reader_ = opening_.starts_with("\x93NUMPY") ? MakeNpyReader(source_)
+                                                : MakeTextReader(source_, opening_, kind_);
     return reader_->Append(opening_);
   }
 
@@ -100,11 +94,9 @@ absl::StatusOr<Table> MakeTable(std::string_view source, std::vector<Column> col
     }
     const auto infinite =
         std::ranges::find_if(column.values, [](double v) { return std::isinf(v); });
-    if (infinite != column.values.end()) {
-      column.fault.Update(absl::InvalidArgumentError(
-          absl::StrCat(table.Place(infinite - column.values.begin(), column), ": ", column.name,
-                       " is infinite")));
-    }
+    if (infinite == column.values.end()) continue;
+    column.fault.Update(FaultAt(table.source, infinite - column.values.begin() + 1, column.position,
+                                column.name, " is infinite"));
   }
   return table;
 }

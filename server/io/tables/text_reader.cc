@@ -1,5 +1,3 @@
-#include "server/io/tables/text_reader.h"
-
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
@@ -7,11 +5,11 @@
 #include <utility>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
 #include "server/io/tables/cells.h"
 #include "server/io/tables/column_parser.h"
 #include "server/io/tables/dates.h"
 #include "server/io/tables/encoding.h"
+#include "server/io/tables/formats.h"
 #include "server/io/tables/layout.h"
 #include "server/io/tables/names.h"
 #include "server/io/tables/text.h"
@@ -65,8 +63,8 @@ void ReadDigitsAsDates(const Table& table, Column& column, bool may_be_time) {
         headed || number > 1e6 ? DateInDigits(number) : std::nullopt;
     if (!date && !std::isnan(number)) {
       if (!headed || !origin) return;
-      column.fault.Update(absl::InvalidArgumentError(absl::StrCat(
-          table.Place(seconds.size(), column), ": ", Shortest(number), " is not a valid date")));
+      column.fault.Update(FaultAt(table.source, table.Line(seconds.size()), column.position,
+                                  Shortest(number), " is not a valid date"));
     }
     if (!origin) origin = date;
     seconds.push_back(date ? absl::ToDoubleSeconds(*date - *origin) : NAN);
@@ -158,9 +156,8 @@ class TextReader final : public Reader {
   }
 
  private:
-  absl::Status Fault(std::int64_t line, const std::string& cause, std::size_t column = 1) const {
-    return absl::InvalidArgumentError(
-        absl::StrCat(table_.source, ":", line, ":", column, ": ", cause));
+  absl::Status Fault(std::int64_t line, const std::string& cause) const {
+    return FaultAt(table_.source, line, 1, cause);
   }
   absl::Status OpenQuote() const { return Fault(open_.line, "a quote opens and never closes"); }
 
@@ -250,11 +247,9 @@ class TextReader final : public Reader {
                               "trajectory in a file of its own"));
     }
     if (cells_.size() != parsers_.size()) {
-      return Fault(
-          line,
-          absl::StrCat("this row has ", cells_.size(), cells_.size() == 1 ? " cell" : " cells",
-                       ", but the table has ", parsers_.size(), " columns"),
-          std::min(cells_.size(), parsers_.size()) + 1);
+      return FaultAt(table_.source, line, std::min(cells_.size(), parsers_.size()) + 1,
+                     "this row has ", cells_.size(), cells_.size() == 1 ? " cell" : " cells",
+                     ", but the table has ", parsers_.size(), " columns");
     }
     if (table_.rows == 0) date_ = DateBeforeClock(cells_);
     if (line != next_line_) table_.lines.emplace_back(table_.rows, line);

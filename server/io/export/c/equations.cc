@@ -13,10 +13,6 @@ using expr::kNoNode;
 using expr::NodeId;
 using Kind = CFunction::Kind;
 
-std::string ParametersArgument(const CSymbols& symbols) {
-  return Cat("const ", symbols.prefix, "_parameters* par");
-}
-
 void StoreVariables(CFunction& function, const CSymbols& symbols, std::string_view array,
                     NodeId engine::Variable::* node) {
   for (std::size_t i = 0; const engine::Variable& variable : symbols.system.variables)
@@ -37,9 +33,7 @@ std::string InitialState(CSymbols& symbols) {
   CFunction function(symbols, OfEachVariable(symbols.system, &engine::Variable::initial),
                      Kind::kPlain);
   StoreVariables(function, symbols, "state", &engine::Variable::initial);
-  return function.Finish(Cat("void ", symbols.prefix, "_initial_state(",
-                             ParametersArgument(symbols), ", double* state)"),
-                         {"par", "state"});
+  return function.Finish(Cat("void ", symbols.prefix, "_initial_state"), {"double* state"});
 }
 
 std::vector<NodeId> RatesAndConditions(const engine::System& system) {
@@ -57,10 +51,9 @@ std::string Dynamics(CSymbols& symbols) {
   });
   return "// The rates, and the events' conditions. With switches, each jump or kink keeps to its "
          "mode.\n" +
-         function.Finish(Cat("static void dynamics(", ParametersArgument(symbols),
-                             ", double t, const double* state, ", symbols.prefix,
-                             "_switch* sw, double* rate, double* when)"),
-                         {"par", "t", "state", "sw", "rate", "when"});
+         function.Finish("static void dynamics",
+                         {"double t", "const double* state", symbols.prefix + "_switch* sw",
+                          "double* rate", "double* when"});
 }
 
 std::string Bounds(CSymbols& symbols) {
@@ -74,10 +67,9 @@ std::string Bounds(CSymbols& symbols) {
       function.Add(Cat("(void)", function.TruthOf(event.when), ";"), TriggerSize(system, event));
   }
   return "// The same on ranges of the time and the state. It bounds the rates and the guards.\n" +
-         function.Finish(Cat("static void bounds(", ParametersArgument(symbols),
-                             ", range t, const range* state, ", symbols.prefix,
-                             "_switch* sw, range* rate, double* blur)"),
-                         {"par", "t", "state", "sw", "rate", "blur"});
+         function.Finish("static void bounds",
+                         {"range t", "const range* state", symbols.prefix + "_switch* sw",
+                          "range* rate", "double* blur"});
 }
 
 std::string Outputs(CSymbols& symbols, std::span<const std::string> offsets) {
@@ -87,9 +79,8 @@ std::string Outputs(CSymbols& symbols, std::span<const std::string> offsets) {
   for (std::size_t i = 0; i < roots.size(); ++i)
     function.Store("output", offsets[i], symbols.system.graph.size(roots[i]),
                    function.ValueOf(roots[i]));
-  return function.Finish(Cat("void ", symbols.prefix, "_outputs(", ParametersArgument(symbols),
-                             ", double t, const double* state, double* output)"),
-                         {"par", "t", "state", "output"});
+  return function.Finish(Cat("void ", symbols.prefix, "_outputs"),
+                         {"double t", "const double* state", "double* output"});
 }
 
 std::string EventPeriods(CSymbols& symbols) {
@@ -100,9 +91,7 @@ std::string EventPeriods(CSymbols& symbols) {
     function.Store("period", first, size,
                    event.every == kNoNode ? "HUGE_VAL" : function.ValueOf(event.every));
   });
-  return function.Finish(
-      Cat("static void event_periods(", ParametersArgument(symbols), ", double* period)"),
-      {"par", "period"});
+  return function.Finish("static void event_periods", {"double* period"});
 }
 
 std::string ApplyEvents(CSymbols& symbols) {
@@ -126,10 +115,9 @@ std::string ApplyEvents(CSymbols& symbols) {
   });
   function.Add("return stops;");
   return "// Applies the events that are due, and says whether one stops the run.\n" +
-         function.Finish(Cat("static int apply_events(", ParametersArgument(symbols),
-                             ", double t, const double* state, const unsigned char* due, ",
-                             symbols.prefix, "_simulation* sim)"),
-                         {"par", "t", "state", "due", "sim"});
+         function.Finish("static int apply_events",
+                         {"double t", "const double* state", "const unsigned char* due",
+                          symbols.prefix + "_simulation* sim"});
 }
 
 }  // namespace

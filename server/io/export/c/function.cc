@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_join.h"
 #include "server/base/poll.h"
 #include "server/engine/expr/check.h"
 #include "server/engine/expr/evaluate.h"
@@ -27,7 +28,7 @@ constexpr std::int64_t kMostElementsOnStack = 16'384;
 // How far down a product is searched for the sums in it.
 constexpr int kDeepestTerms = 3;
 
-bool Mentions(std::string_view code, std::string_view word) {
+bool HasWord(std::string_view code, std::string_view word) {
   const auto joins = [&](std::size_t at) {
     return at < code.size() && (absl::ascii_isalnum(code[at]) || code[at] == '_');
   };
@@ -99,16 +100,18 @@ void CFunction::Store(std::string_view array, std::string_view offset, int size,
   Add(Cat(array, "[", CIndex(offset, size), "] = ", value, ";"), size);
 }
 
-std::string CFunction::Finish(std::string_view signature,
-                              std::initializer_list<std::string_view> arguments) const {
+std::string CFunction::Finish(std::string_view head, std::vector<std::string> arguments) const {
+  arguments.insert(arguments.begin(), Cat("const ", symbols_.prefix, "_parameters* par"));
   std::string unused;
-  for (const std::string_view argument : arguments) {
-    if (!Mentions(body_, argument)) unused += Cat("  (void)", argument, ";\n");
+  for (const std::string& argument : arguments) {
+    const std::string name = argument.substr(argument.rfind(' ') + 1);
+    if (!HasWord(body_, name)) unused += Cat("  (void)", name, ";\n");
   }
   return Cat(stack_elements_ > kMostElementsOnStack
                  ? "// Its large arrays are static, so only one thread at a time may call it.\n"
                  : "",
-             CLines(Cat(signature, " {"), ""), unused, body_, "}\n");
+             CLines(Cat(head, "(", absl::StrJoin(arguments, ", "), ") {"), ""), unused, body_,
+             "}\n");
 }
 
 std::string CFunction::NewName(NodeId id) {

@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "server/engine/expr/syntax/operators.h"
 #include "server/io/export/c/symbols.h"
@@ -40,8 +41,8 @@ class CFunction {
   // Adds `array[offset] = value;`, or a loop that fills the elements from there.
   void Store(std::string_view array, std::string_view offset, int size, std::string_view value);
 
-  std::string Finish(std::string_view signature,
-                     std::initializer_list<std::string_view> arguments) const;
+  // `head` is all before the bracket. The argument `par` comes first, and then those declared here.
+  std::string Finish(std::string_view head, std::vector<std::string> arguments) const;
 
  private:
   struct Term {

@@ -1,11 +1,16 @@
 #include "server/io/export/c/spelling.h"
 
+#include <unicode/uchar.h>
+#include <unicode/utf8.h>
+
 #include <algorithm>
 #include <array>
 #include <cmath>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_replace.h"
 #include "server/base/poll.h"
 #include "server/engine/expr/text.h"
 
@@ -52,12 +57,10 @@ bool IsListed(std::string_view list, std::string_view word) {
   return list.find(Cat(" ", word, " ")) != std::string_view::npos;
 }
 
-// Takes one character off valid UTF-8, or one byte off anything else.
 char32_t TakeCharacter(std::string_view& text) {
-  const std::size_t length = std::max<std::size_t>(1, expr::SkipCharacters(text, 1));
-  const auto lead = static_cast<unsigned char>(text[0]);
-  char32_t code = length == 1 || length > 4 ? lead : lead & (0x7FU >> length);
-  for (std::size_t i = 1; i < length && length <= 4; ++i) code = code << 6 | (text[i] & 0x3F);
+  std::size_t length = 0;
+  UChar32 code = 0;
+  U8_NEXT_OR_FFFD(text, length, text.size(), code);
   text.remove_prefix(length);
   return code;
 }
@@ -97,11 +100,9 @@ bool MayBeMacro(const std::string& name) {
   return is_constant_of_math || (name.size() > 2 && Uppercase(name) == name);
 }
 
-// Controls, line separators, and the marks that make an editor show text out of order.
+// Controls, separators, and the format marks, with which an editor may show text out of order.
 bool IsInvisible(char32_t code) {
-  return code <= ' ' || (code >= 0x7F && code <= 0xA0) || code == 0x61C || code == 0xFEFF ||
-         (code >= 0x200B && code <= 0x200F) || (code >= 0x2028 && code <= 0x202E) ||
-         (code >= 0x2060 && code <= 0x206F);
+  return (U_GET_GC_MASK(code) & (U_GC_CC_MASK | U_GC_Z_MASK | U_GC_CF_MASK)) != 0;
 }
 
 std::string Wrapped(std::string_view text, std::string_view first, std::string_view later) {
@@ -160,16 +161,8 @@ std::string CNumber(double value) {
 
 std::string CString(std::string_view text) {
   base::Poll();
-  std::string literal = "\"";
-  for (const char byte : text) {
-    // Two question marks would start a trigraph.
-    if (absl::ascii_isprint(byte) && byte != '"' && byte != '\\' && byte != '?') {
-      literal += byte;
-    } else {
-      literal += byte == '\n' ? "\\n" : absl::StrFormat("\\%03o", static_cast<unsigned char>(byte));
-    }
-  }
-  return literal + '"';
+  // Two question marks would start a trigraph.
+  return '"' + absl::StrReplaceAll(absl::CEscape(std::string(text)), {{"?", "\\077"}}) + '"';
 }
 
 // A line comment ends only at a newline, and goes on past it after a backslash or its trigraph.
@@ -186,7 +179,7 @@ std::string CComment(std::string_view text, std::string_view indent) {
     if ((last == '?' && code == '?') || (last == '*' && code == '/') ||
         (last == '/' && code == '*'))
       plain += ' ';
-    plain += code <= 0x7F ? before.substr(0, 1) : before.substr(0, before.size() - text.size());
+    plain += before.substr(0, before.size() - text.size());
   }
   if (plain.ends_with(' ')) plain.pop_back();
   if (!text.empty()) plain += " ...";
