@@ -40,15 +40,6 @@ std::string Diagnostic::Text() const {
          excerpt;
 }
 
-std::string Shortened(std::string_view text, std::size_t bytes) {
-  if (text.size() <= bytes) return std::string(text);
-  std::size_t head = bytes / 2;
-  std::size_t tail = text.size() - bytes / 2;
-  while (head > 0 && !expr::StartsCharacter(text[head])) --head;
-  while (tail < text.size() && !expr::StartsCharacter(text[tail])) ++tail;
-  return Cat(text.substr(0, head), " ... ", text.substr(tail));
-}
-
 std::string JoinPath(std::string_view outer, std::string_view inner) {
   return Cat(outer, outer.empty() || inner.empty() ? "" : ".", inner);
 }

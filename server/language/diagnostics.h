@@ -12,10 +12,13 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "server/base/limits.h"
+#include "server/base/messages.h"
 #include "server/engine/expr/text.h"
 
 namespace malkus::language {
 
+using base::Mention;
+using base::Shortened;
 using expr::Cat;
 using expr::Counted;
 using expr::Nearest;
@@ -47,9 +50,6 @@ struct Diagnostic {
   // FILE:LINE:COLUMN: error: PATH: MESSAGE, and the excerpt.
   std::string Text() const;
 };
-
-// Cut to about that size. It keeps both ends, since a message ends with its limit or its remedy.
-std::string Shortened(std::string_view text, std::size_t bytes);
 
 // "a.b" from "a" and "b". Either may be empty.
 std::string JoinPath(std::string_view outer, std::string_view inner);

@@ -23,10 +23,12 @@ sys.path.append(FOLDER.name)
 
 from malkus.v1 import (  # noqa: E402
     control_pb2,  # noqa: F401
+    errors_pb2,  # noqa: F401
     export_pb2,  # noqa: F401
     identification_pb2,
     identification_pb2_grpc,
     large_reply_pb2_grpc,
+    mention_pb2,  # noqa: F401
     simulation_pb2,
     simulation_pb2_grpc,
     sweep_pb2,

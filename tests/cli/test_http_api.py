@@ -259,7 +259,7 @@ class HttpApiTest(HttpTest):
     def test_the_examples_in_the_manual(self):
         self.malkus("simulate", "lorenz", "--dt", 0.01, "-o", "lorenz.csv")
         manual = (ROOT / "docs/api.md").read_text()
-        examples = re.findall(r"```sh\n([^`]*\bcurl [^`]*)```\s+```\n([^`]*)```", manual)
+        examples = re.findall(r"```sh\n([^`]*\bcurl [^`]*)```\s+```\n(.*?)```", manual, re.S)
         self.assertGreaterEqual(len(examples), 4)
         proxy = self.enterContext(MockProxy())
         for command, shown in examples:

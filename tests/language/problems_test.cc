@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "server/base/messages.h"
 #include "server/language/flatten/listing.h"
 #include "server/language/flatten/prepare.h"
 #include "tests/support/models.h"
@@ -161,15 +162,15 @@ directed_wires: [[b.zz, out]])"),
 
 TEST(ProblemsTest, FaultsOfARun) {
   const std::string wheel = malkus::testing::ReadFile("examples/waterwheel.yaml");
-  const std::pair<Changes, const char*> cases[] = {
+  const std::pair<Changes, std::string> cases[] = {
       {{.set = {{"wheel.gamma", "1"}}}, "; set gamma instead"},
       {{.set = {{"buckets.inflow", "1"}}}, "; set q0 or u instead"},
-      {{.set = {{"omega", "1"}}}, "--init"},
+      {{.set = {{"omega", "1"}}}, base::Mention("overrides.init")},
       {{.set = {{"gama", "1"}}}, "did you mean \"gamma\""},
       {{.set = {{"u", "1 + omgea"}}}, "did you mean \"omega\"?\n   | 1 + omgea\n   |     ^"},
       {{.set = {{"u", "sum(buckets.m_dot)"}}},
        "algebraic loop: u -> buckets.inflow -> buckets.m_dot -> u"},
-      {{.init = {{"k", "1"}}}, "use --set"},
+      {{.init = {{"k", "1"}}}, "use " + base::Mention("overrides.set")},
       {{.init = {{"omega", "1"}, {"wheel.omega", "2"}}}, "the same variable"},
       {{.init = {{"buckets.m[20]", "1"}}}, "0 to 19"},
       {{.init = {{"buckets.m", "[1, 2]"}}}, "has 2 elements"},

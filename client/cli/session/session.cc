@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 #include "client/cli/io/terminal.h"
 #include "client/cli/session/exit.h"
 
@@ -17,9 +18,21 @@ std::string Environment(const char* name) {
   return value == nullptr ? "" : std::string(absl::StripAsciiWhitespace(value));
 }
 
+// A flag has the name of the field that it sets, but for two.
+std::string FlagOf(const v1::Mention& mention) {
+  const std::string& path = mention.field();
+  std::string flag = "--" + absl::StrReplaceAll(path.substr(path.rfind('.') + 1), {{"_", "-"}});
+  if (path.ends_with("overrides.inputs")) flag = "--input";
+  if (path == "vary.init") flag = "--vary-init";
+  if (mention.value().empty()) return flag;
+  const char* quote = mention.value().find_first_of(" ()") == std::string::npos ? "" : "'";
+  return absl::StrCat(flag, " ", quote, mention.value(), quote);
+}
+
 }  // namespace
 
 Session::Session(Flags& flags) : flags_(flags), address_(Environment("MALKUS_SERVER")) {
+  options_.field_namer = FlagOf;
   DeclareServer();
 }
 

@@ -303,6 +303,7 @@ class GrpcChannel final : public Channel {
         const absl::StatusOr<bool> read = attempt.Read(response);
         if (read.ok() && !*read) break;
         answered = answered || !IsOnlyProgress(response);
+        if (options_.field_namer) NameFields(response, options_.field_namer);
         local = read.ok() ? on_response() : read.status();
       }
       if (!local.ok()) attempt.context().TryCancel();
@@ -310,7 +311,7 @@ class GrpcChannel final : public Channel {
       if (!local.ok()) return local;
       if (answered || !(absl::IsResourceExhausted(remote) || absl::IsUnavailable(remote))) {
         working_link_ = link;
-        return remote;
+        return options_.field_namer ? NameFields(remote, options_.field_namer) : remote;
       }
       if (absl::IsResourceExhausted(remote)) busy = remote;
       if (absl::IsUnavailable(remote)) lost.Update(remote);

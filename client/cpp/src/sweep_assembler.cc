@@ -11,6 +11,10 @@ absl::Status GarbledSweep() {
 bool JoinHeader(const v1::SweepHeader& part, v1::SweepHeader& whole) {
   whole.clear_statistics();
   whole.MergeFrom(part);
+  for (int i = whole.mentions_size() - part.mentions_size(); i < whole.mentions_size(); ++i) {
+    v1::Mention& mention = *whole.mutable_mentions(i);
+    mention.set_index(mention.index() + whole.notes_size() - part.notes_size());
+  }
   whole.set_continued(false);
   return !part.continued();
 }

@@ -14,6 +14,7 @@
 #include "server/analysis/control/law.h"
 #include "server/analysis/control/regulator.h"
 #include "server/analysis/control/weights.h"
+#include "server/base/messages.h"
 #include "server/engine/expr/text.h"
 
 namespace malkus::control {
@@ -140,7 +141,8 @@ absl::StatusOr<v1::LinearizeResponse> Linearize(const v1::LinearizeRequest& requ
 absl::StatusOr<v1::DesignLqrResponse> DesignLqr(const v1::DesignLqrRequest& request,
                                                 const base::Limits& limits, const Engine& engine) {
   if (request.inputs().empty())
-    return absl::InvalidArgumentError("a regulator needs --inputs: the ports that it may move");
+    return absl::InvalidArgumentError("a regulator needs " + base::Mention("inputs") +
+                                      ": the ports that it may move");
   const absl::StatusOr<Subject> subject = ReadSubject(LinearizationOf(request), limits, engine);
   if (!subject.ok()) return subject.status();
   const std::span<const std::string> paths = subject->plant->paths();
@@ -176,7 +178,8 @@ absl::StatusOr<v1::DesignLqrResponse> DesignLqr(const v1::DesignLqrRequest& requ
   if (period > 0) {
     linearization.add_notes(
         "the law is to be computed just after the events that end each period, and held until the "
-        "next; given to --set, it would act at all times, which is another loop");
+        "next; given to " +
+        base::Mention("overrides.set") + ", it would act at all times, which is another loop");
   } else if (decay > 0 && !subject->system.events.empty()) {
     const absl::StatusOr<bool> holds =
         SurvivesEvents(*subject, ClosedLoop(*subject, linear->point, regulator->gain), engine,

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "server/base/messages.h"
 #include "server/engine/expr/text.h"
 
 namespace malkus::control {
@@ -30,7 +31,8 @@ std::string Bounded(const std::string& law, const v1::InputBounds& bounds) {
 
 absl::Status CheckBounds(const Bounds& bounds, const v1::Linearization& linearization) {
   if (bounds.size() > 1 && bounds.size() != linearization.inputs_size()) {
-    return absl::InvalidArgumentError(Cat("--clamp is given ", bounds.size(), " times for ",
+    return absl::InvalidArgumentError(Cat(base::Mention("clamp"), " is given ", bounds.size(),
+                                          " times for ",
                                           expr::Counted(linearization.inputs_size(), "input"),
                                           "; give it once for all, or once for each"));
   }
@@ -39,11 +41,12 @@ absl::Status CheckBounds(const Bounds& bounds, const v1::Linearization& lineariz
     const double low = each.has_low() ? each.low() : -HUGE_VAL;
     const double high = each.has_high() ? each.high() : HUGE_VAL;
     if (!std::isfinite(each.low()) || !std::isfinite(each.high()) || !(low < high))
-      return absl::InvalidArgumentError("--clamp needs finite numbers, with LOW below HIGH");
+      return absl::InvalidArgumentError(base::Mention("clamp") +
+                                        " needs finite numbers, with LOW below HIGH");
     const double value = linearization.input_values(i);
     if (value < low || value > high) {
-      return absl::InvalidArgumentError(Cat("--clamp excludes ", linearization.inputs(i), " = ",
-                                            value,
+      return absl::InvalidArgumentError(Cat(base::Mention("clamp"), " excludes ",
+                                            linearization.inputs(i), " = ", value,
                                             ", which the equilibrium needs; the bounds are on the "
                                             "input itself, not on its change"));
     }

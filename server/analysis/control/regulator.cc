@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "server/analysis/control/algebra/modes.h"
+#include "server/base/messages.h"
 
 namespace malkus::control {
 namespace {
@@ -60,7 +61,8 @@ absl::Status CheckModes(const LqrProblem& problem, std::span<const std::string> 
   if (const auto mode = UnreachableMode(problem.a.transpose(), problem.q, tolerance, is_marginal)) {
     return absl::FailedPreconditionError(
         absl::StrCat("no stabilising gain is optimal: ", ModeText(*mode, states),
-                     " neither grows nor decays, and Q does not see it; give it a weight in --q"));
+                     " neither grows nor decays, and Q does not see it; give it a weight in ",
+                     base::Mention("q")));
   }
   return absl::OkStatus();
 }

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "server/analysis/control/algebra/spectrum.h"
+#include "server/base/messages.h"
 #include "server/engine/expr/text.h"
 
 namespace malkus::control {
@@ -15,7 +16,7 @@ using expr::Cat;
 constexpr double kRoundingOfWeights = 1e-12;
 
 struct Kind {
-  std::string_view flag;
+  std::string field;
   std::string_view noun;
   bool definite;
 };
@@ -42,11 +43,11 @@ absl::StatusOr<Matrix> Expanded(const v1::Matrix& given, std::span<const std::st
     }
   } else if (!given.rows().empty()) {
     return absl::InvalidArgumentError(
-        Cat(kind.flag, " needs one number",
+        Cat(kind.field, " needs one number",
             n == 1 ? "" : Cat(", a diagonal of ", n, " or ", n, " rows of ", n),
             ", since the model has ", expr::Counted(n, kind.noun), ": ", FirstNames(names)));
   }
-  if (!weights.allFinite()) return absl::InvalidArgumentError(Cat(kind.flag, " must be finite"));
+  if (!weights.allFinite()) return absl::InvalidArgumentError(Cat(kind.field, " must be finite"));
   return weights;
 }
 
@@ -56,7 +57,7 @@ absl::StatusOr<Matrix> Weights(const v1::Matrix& given, std::span<const std::str
   if (!expanded.ok()) return expanded;
   const Matrix& w = *expanded;
   const std::string indefinite =
-      Cat(kind.flag, " must be positive ", kind.definite ? "definite" : "semidefinite", ", but ");
+      Cat(kind.field, " must be positive ", kind.definite ? "definite" : "semidefinite", ", but ");
   for (Index i = 0; i < w.rows(); ++i) {
     if (w(i, i) > 0 || (w(i, i) == 0 && !kind.definite)) continue;
     return absl::InvalidArgumentError(Cat(indefinite, "the weight of ", names[i], " is ", w(i, i)));
@@ -66,7 +67,7 @@ absl::StatusOr<Matrix> Weights(const v1::Matrix& given, std::span<const std::str
     for (Index j = 0; j < i; ++j) {
       const double bound = std::sqrt(w(i, i)) * std::sqrt(w(j, j));
       if (std::abs(w(i, j) - w(j, i)) > kRoundingOfWeights * bound) {
-        return absl::InvalidArgumentError(Cat(kind.flag, " must be symmetric, but it weighs ",
+        return absl::InvalidArgumentError(Cat(kind.field, " must be symmetric, but it weighs ",
                                               names[j], " with ", names[i], " by both ", w(j, i),
                                               " and ", w(i, j)));
       }
@@ -88,11 +89,11 @@ absl::StatusOr<Matrix> Weights(const v1::Matrix& given, std::span<const std::str
 }  // namespace
 
 absl::StatusOr<Matrix> StateWeights(const v1::Matrix& given, std::span<const std::string> states) {
-  return Weights(given, states, {"--q", "state", /*definite=*/false});
+  return Weights(given, states, {base::Mention("q"), "state", /*definite=*/false});
 }
 
 absl::StatusOr<Matrix> InputWeights(const v1::Matrix& given, std::span<const std::string> inputs) {
-  return Weights(given, inputs, {"--r", "input", /*definite=*/true});
+  return Weights(given, inputs, {base::Mention("r"), "input", /*definite=*/true});
 }
 
 }  // namespace malkus::control

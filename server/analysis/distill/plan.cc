@@ -10,6 +10,7 @@
 #include "server/analysis/distill/excitation.h"
 #include "server/analysis/distill/signals.h"
 #include "server/analysis/sweep/design.h"
+#include "server/base/messages.h"
 #include "server/engine/expr/text.h"
 #include "server/io/tables/text.h"
 #include "server/language/flatten/analysis.h"
@@ -111,8 +112,8 @@ void Excite(const std::vector<RestingInput>& inputs, const v1::SimulationDefault
     set.set_name(path);
     set.set_expression(is_array ? Cat("[", signals, "]") : signals);
     plan.notes.push_back(Cat("nothing drives ", path, ", so it is excited around ", values[0],
-                             " by ", excitation.Describe(values[0]),
-                             "; --set gives it another signal"));
+                             " by ", excitation.Describe(values[0]), "; ",
+                             base::Mention("overrides.set"), " gives it another signal"));
   }
 }
 
@@ -169,7 +170,8 @@ absl::StatusOr<Plan> MakePlan(const v1::DistillRequest& request, const base::Lim
   v1::Overrides& overrides = *plan.options.mutable_overrides();
   if (!request.states().empty()) overrides.clear_record();
   if (request.states().empty() && overrides.record().empty() && !request.inputs().empty())
-    return absl::InvalidArgumentError("--inputs needs --states");
+    return absl::InvalidArgumentError(base::Mention("inputs") + " needs " +
+                                      base::Mention("states"));
   for (const auto* entries : {&request.states(), &request.inputs()}) {
     for (const std::string& entry : *entries) {
       const std::string path = PathOfEntry(entry);

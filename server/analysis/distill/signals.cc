@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "server/analysis/identify/algebra/factor.h"
+#include "server/base/messages.h"
 #include "server/engine/expr/evaluate.h"
 #include "server/engine/expr/rewrite.h"
 #include "server/language/flatten/analysis.h"
@@ -170,9 +171,9 @@ std::vector<std::string> DoubtUnlistedSignals(const v1::ModelSource& source,
     seen[number] = true;
     const language::Slot& slot = network.slots[number];
     if (slot.settable() && !is_known(number)) {
-      doubts.push_back(expr::Cat(network.PathOf(number),
-                                 " varies with time and is not among --inputs, so the equations "
-                                 "may mistake its effect for that of the states"));
+      doubts.push_back(expr::Cat(
+          network.PathOf(number), " varies with time and is not among ", base::Mention("inputs"),
+          ", so the equations may mistake its effect for that of the states"));
       continue;
     }
     network.AppendReads(number, pending);

@@ -10,6 +10,7 @@
 #include "server/analysis/identify/regress/classic_fit.h"
 #include "server/analysis/identify/regress/ensemble.h"
 #include "server/analysis/identify/result.h"
+#include "server/base/messages.h"
 #include "server/io/tables/text.h"
 
 namespace malkus::identify {
@@ -54,18 +55,21 @@ absl::Status ExplainConstantColumns(const Samples& samples, Remarks& remarks) {
 
 absl::Status CheckOptions(const v1::FitOptions& options) {
   if (!std::isfinite(options.threshold()) || options.threshold() < 0) {
-    return absl::InvalidArgumentError("--threshold must be a finite number, and not negative");
+    return absl::InvalidArgumentError(base::Mention("threshold") +
+                                      " must be a finite number, and not negative");
   }
   if (!std::isfinite(options.ridge()) || options.ridge() < 0) {
-    return absl::InvalidArgumentError("--ridge must be a finite number, and not negative");
+    return absl::InvalidArgumentError(base::Mention("ridge") +
+                                      " must be a finite number, and not negative");
   }
   if (options.has_ridge() && !options.has_threshold()) {
-    return absl::InvalidArgumentError(
-        "--ridge belongs to the classic fit, so it needs --threshold");
+    return absl::InvalidArgumentError(base::Mention("ridge") +
+                                      " belongs to the classic fit, so it needs " +
+                                      base::Mention("threshold"));
   }
   if (options.ensemble() == 1 || options.ensemble() > kLargestEnsemble) {
     return absl::InvalidArgumentError(
-        absl::StrCat("--ensemble needs 2 to ", kLargestEnsemble, " members"));
+        absl::StrCat(base::Mention("ensemble"), " needs 2 to ", kLargestEnsemble, " members"));
   }
   return absl::OkStatus();
 }

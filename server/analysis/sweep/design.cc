@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "server/base/limits.h"
+#include "server/base/messages.h"
 #include "server/engine/expr/text.h"
 #include "server/io/tables/table.h"
 #include "server/io/tables/text.h"
@@ -69,17 +70,17 @@ absl::StatusOr<Design> Design::Create(const Sources& sources, std::int64_t most_
     absl::StatusOr<Variation> variation = Variation::Create(message, sources.seed);
     if (!variation.ok()) return variation.status();
     if (variation->random() && sources.draws == 0) {
-      return absl::InvalidArgumentError(
-          Cat(expr::Quoted(message.path()),
-              " is drawn at random, so give the number of draws (--draws)"));
+      return absl::InvalidArgumentError(Cat(expr::Quoted(message.path()),
+                                            " is drawn at random, so give the number of draws (",
+                                            base::Mention("draws"), ")"));
     }
     runs *= static_cast<double>(variation->count());
     design.paths_.push_back({std::string(tables::Trim(message.path())), message.init()});
     design.variations_.push_back(*std::move(variation));
   }
   if (sources.draws > 0 && std::ranges::none_of(design.variations_, &Variation::random)) {
-    return absl::InvalidArgumentError(
-        "no path is drawn at random, so all the draws (--draws) would be the same");
+    return absl::InvalidArgumentError("no path is drawn at random, so all the draws (" +
+                                      base::Mention("draws") + ") would be the same");
   }
   design.draws_ = std::max<std::uint64_t>(sources.draws, 1);
   runs *= static_cast<double>(design.draws_);

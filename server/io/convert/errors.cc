@@ -1,68 +1,81 @@
 #include "server/io/convert/errors.h"
 
-#include <google/protobuf/stubs/common.h>
-
-#include <utility>
+#include <algorithm>
+#include <memory>
 
 #include "absl/strings/cord.h"
 #include "malkus/v1/errors.pb.h"
+#include "server/base/messages.h"
+#include "server/io/convert/mentions.h"
 
 namespace malkus::convert {
 namespace {
 
-// Cuts `text` so that it takes at most `budget` bytes once gRPC has percent-encoded it. The middle
-// goes, since messages tend to begin with the place and end with the remedy.
-std::string Shorten(std::string text, std::size_t budget) {
-  const auto fitting = [](auto begin, auto end, std::size_t room) {
-    std::size_t count = 0;
-    for (std::size_t used = 0; begin != end; ++begin, ++count) {
-      used += *begin >= ' ' && *begin <= '~' && *begin != '%' ? 1 : 3;
-      if (used > room) break;
-    }
-    return count;
-  };
-  if (fitting(text.begin(), text.end(), budget) == text.size()) return text;
-  const std::size_t head = fitting(text.begin(), text.end(), budget * 3 / 4);
-  const std::size_t tail = fitting(text.rbegin(), text.rend(), budget / 5);
-  return text.replace(head, text.size() - head - tail, " [...] ");
+namespace protobuf = google::protobuf;
+
+// How many bytes of the text take up that room, once gRPC has percent-encoded them.
+std::size_t BytesThatFit(auto begin, auto end, std::size_t room) {
+  std::size_t count = 0;
+  for (std::size_t used = 0; begin != end; ++begin, ++count) {
+    used += *begin >= ' ' && *begin <= '~' && *begin != '%' ? 1 : 3;
+    if (used > room) break;
+  }
+  return count;
+}
+
+v1::Mentions ResolveMessage(const protobuf::Descriptor& request, std::string& message) {
+  v1::Mentions found = ResolveMentions(request, message);
+  for (v1::Mention& mention : *found.mutable_mentions()) mention.set_text("message");
+  return found;
 }
 
 }  // namespace
 
 std::string FitText(std::string text, std::size_t budget) {
-  text = Shorten(std::move(text), budget);
+  if (BytesThatFit(text.begin(), text.end(), budget) < text.size()) {
+    text = base::Shortened(text, BytesThatFit(text.begin(), text.end(), budget * 3 / 4),
+                           BytesThatFit(text.rbegin(), text.rend(), budget / 5));
+  }
   std::string valid = text;
-  google::protobuf::internal::UTF8CoerceToStructurallyValid(text, valid.data(), '?');
+  protobuf::internal::UTF8CoerceToStructurallyValid(text, valid.data(), '?');
   return valid;
 }
 
-absl::Status WithDetail(absl::Status status, const google::protobuf::Message& detail) {
+absl::Status WithDetail(absl::Status status, const protobuf::Message& detail) {
   status.SetPayload("type.googleapis.com/" + detail.GetTypeName(),
                     absl::Cord(detail.SerializeAsString()));
   return status;
 }
 
-WireStatus ToWire(const absl::Status& status) {
+WireStatus ToWire(const absl::Status& status, const protobuf::Descriptor& request) {
   if (status.ok()) return {};
+  constexpr std::size_t kStatusBytes = 7'400;
+  const std::string message = FitText(std::string(status.message()), kStatusBytes);
+  // The mentions have their room first. If the message is cut further, they only get fewer.
+  std::string uncut = message;
+  std::size_t used = std::min(ResolveMessage(request, uncut).ByteSizeLong(), kDetailBytes);
   v1::ErrorStatus details;
-  std::size_t used = 0;
-  status.ForEachPayload([&](absl::string_view type, const absl::Cord& value) {
-    if (used + value.size() > kDetailBytes) return;
-    used += value.size();
-    google::protobuf::Any& detail = *details.add_details();
-    detail.set_type_url(std::string(type));
-    detail.set_value(std::string(value));
+  status.ForEachPayload([&](absl::string_view url, const absl::Cord& bytes) {
+    const protobuf::Descriptor* type =
+        request.file()->pool()->FindMessageTypeByName(std::string(url.substr(url.rfind('/') + 1)));
+    if (type == nullptr) return;
+    const std::unique_ptr<protobuf::Message> detail(
+        protobuf::MessageFactory::generated_factory()->GetPrototype(type)->New());
+    detail->ParseFromString(std::string(bytes));
+    ResolveMentions(request, *detail);
+    if (used + detail->ByteSizeLong() > kDetailBytes) return;
+    used += detail->ByteSizeLong();
+    details.add_details()->PackFrom(*detail);
   });
+  if (used == 0) return {.message = message};
 
   // Details hold a second copy of the message, and base64 makes them a third larger.
-  constexpr std::size_t kStatusBytes = 7'400;
-  const std::size_t budget = used == 0 ? kStatusBytes : (3 * kStatusBytes - 4 * used) / 7;
-  WireStatus wire{.message = FitText(std::string(status.message()), budget)};
-  if (used > 0) {
-    details.set_code(static_cast<int>(status.code()));
-    details.set_message(wire.message);
-    wire.details = details.SerializeAsString();
-  }
+  WireStatus wire{.message = FitText(message, (3 * kStatusBytes - 4 * used) / 7)};
+  const v1::Mentions mentions = ResolveMessage(request, wire.message);
+  if (!mentions.mentions().empty()) details.add_details()->PackFrom(mentions);
+  details.set_code(static_cast<int>(status.code()));
+  details.set_message(wire.message);
+  wire.details = details.SerializeAsString();
   return wire;
 }
 

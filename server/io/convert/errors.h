@@ -6,8 +6,9 @@
 #include "absl/status/status.h"
 
 namespace google::protobuf {
+class Descriptor;
 class Message;
-}
+}  // namespace google::protobuf
 
 namespace malkus::convert {
 
@@ -21,11 +22,11 @@ std::string FitText(std::string text, std::size_t budget);
 // Adds a structured detail, which reaches the client with the status.
 absl::Status WithDetail(absl::Status status, const google::protobuf::Message& detail);
 
-// A status as gRPC carries it.
+// A status as gRPC carries it, with its mentions resolved for that type of request.
 struct WireStatus {
   std::string message;  // Valid UTF-8, shortened to fit.
   std::string details;  // A serialised google.rpc.Status, or empty.
 };
-WireStatus ToWire(const absl::Status& status);
+WireStatus ToWire(const absl::Status& status, const google::protobuf::Descriptor& request);
 
 }  // namespace malkus::convert

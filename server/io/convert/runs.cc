@@ -6,6 +6,7 @@
 #include <string>
 
 #include "absl/strings/str_cat.h"
+#include "server/base/messages.h"
 #include "server/io/convert/errors.h"
 
 namespace malkus::convert {
@@ -41,8 +42,8 @@ absl::StatusOr<PreparedRun> RunOf(const language::Prepared& model, const v1::Run
   const absl::StatusOr<solve::Solver> solver = ToSolver(options.solver());
   if (!solver.ok()) return solver.status();
   if (!options.has_t_end() && !model.simulation.has_t_end()) {
-    return absl::InvalidArgumentError(
-        "the run has no end: give --t-end, or t_end in the model's `simulation`");
+    return absl::InvalidArgumentError("the run has no end: give " + base::Mention("t_end") +
+                                      ", or t_end in the model's `simulation`");
   }
 
   PreparedRun run{.system = model.system,

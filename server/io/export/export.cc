@@ -8,6 +8,7 @@
 #include <cmath>
 #include <memory>
 
+#include "server/base/messages.h"
 #include "server/base/polling_input.h"
 #include "server/io/export/c/c.h"
 #include "server/io/export/latex.h"
@@ -61,8 +62,8 @@ absl::Status AddSignals(const language::Network& network, const v1::Overrides& o
   const std::string_view time = root.ports.Find(root.module->time) < 0 ? root.module->time : "t";
   for (int i = 0, suffix = 0; i < overrides.inputs_size(); ++i) {
     if (root.ports.Find(time) >= 0 || root.module->parameters.Find(time) >= 0) {
-      return absl::InvalidArgumentError(
-          "--input cannot be exported, since a port of the root hides time");
+      return absl::InvalidArgumentError(base::Mention("overrides.inputs") +
+                                        " cannot be exported, since a port of the root hides time");
     }
     const expr::Table& signal = network.signals[i];
     v1::Table& table = *model.add_tables();

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "absl/strings/str_cat.h"
+#include "server/base/messages.h"
 #include "server/io/tables/names.h"
 #include "server/io/tables/text.h"
 
@@ -108,7 +109,8 @@ absl::StatusOr<int> Table::FindTime(std::string_view name) const {
           now == before ? "repeats: " + time.name + " is " + Shortest(now) + " twice"
                         : "runs backwards: " + time.name + " goes from " + Shortest(before) +
                               " to " + Shortest(now),
-          guessed ? "; no column is named like time, so the first was taken: give --time NAME"
+          guessed ? "; no column is named like time, so the first was taken: give " +
+                        base::Mention("time", "NAME")
           : now == before ? "; remove the repeated row, or save the times with more digits"
                           : "; sort the rows, or put each trajectory in a file of its own"));
     }

@@ -1,6 +1,7 @@
 #include "server/language/flatten/input_span.h"
 
 #include "absl/strings/str_format.h"
+#include "server/base/messages.h"
 #include "server/language/diagnostics.h"
 
 namespace malkus::language {
@@ -18,8 +19,8 @@ absl::Status CheckRunMeetsInputs(std::span<const InputSpan> inputs, double t_sta
     if (!(t_start <= t_end && (t_end < first || t_start > last))) continue;
     return absl::InvalidArgumentError(absl::StrFormat(
         "the run, from t = %.15g to %.15g, lies wholly outside the times of %s, from %.15g to "
-        "%.15g; move the run with --t-start and --t-end, or shift the file's times",
-        t_start, t_end, file, first, last));
+        "%.15g; move the run with %s and %s, or shift the file's times",
+        t_start, t_end, file, first, last, base::Mention("t_start"), base::Mention("t_end")));
   }
   return absl::OkStatus();
 }

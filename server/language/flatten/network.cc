@@ -240,7 +240,7 @@ void Network::AddStart(const std::string& path, const Formula& formula, int scop
     return variables[slot.variable].starts.push_back(
         AddGiven(*target, formula, scope, rank, place));
   slot.port->feed_in_doubt = true;
-  const char* remedy = rank < 0 && slot.settable() ? "; use --set" : "";
+  const std::string remedy = rank < 0 && slot.settable() ? "; use " + Mention("overrides.set") : "";
   diagnostics.Error(place, search.owner,
                     Cat(Quoted(path), " is ", Article(slot.port->kind),
                         ", but only a variable has a start value", remedy));

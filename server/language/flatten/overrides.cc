@@ -84,14 +84,14 @@ class OverrideApplier {
     }
     const Slot slot = network_.slots[target->slot];
     if (varied.init && !IsVariable(slot)) {
-      return fail(Quoted(varied.path), " is ", Article(slot.port->kind),
-                  ", but only a variable has a start value",
-                  slot.settable() ? "; use --vary, or head its column without .init" : "");
+      return fail(
+          Quoted(varied.path), " is ", Article(slot.port->kind),
+          ", but only a variable has a start value",
+          slot.settable() ? "; use " + Mention("vary") + ", or head its column without .init" : "");
     }
     if (!varied.init && IsVariable(slot)) {
-      return fail(varied.path,
-                  " is a variable; vary its start value with --vary-init, or head its column ",
-                  varied.path, ".init");
+      return fail(varied.path, " is a variable; vary its start value with ", Mention("vary.init"),
+                  ", or head its column ", varied.path, ".init");
     }
     if (!varied.init && !slot.settable()) return fail(WhyNotSettable(target->slot, "vary"));
     const int head = varied.init ? network_.variables[slot.variable].members[0] : target->slot;
@@ -171,7 +171,7 @@ class OverrideApplier {
     const Slot& slot = network_.slots[number];
     const std::string path = network_.PathOf(number);
     if (slot.variable != kNone)
-      return Cat(path, " is a variable; give its start value with --init");
+      return Cat(path, " is a variable; give its start value with ", Mention("overrides.init"));
     const std::string sources = SettableSources(number);
     const std::string remedy = sources.empty() ? "" : Cat("; ", verb, " ", sources, " instead");
     if (!slot.is(Port::Kind::kInput))

@@ -91,8 +91,9 @@ void ReportUnfed(const Network& network, int number, bool error, Diagnostics& di
   const bool used = instance.as_child != nullptr && !instance.as_child->component->use().empty();
   const Place place = used ? Place{instance.as_child->component} : port.place;
   if (!error)
-    return diagnostics.Warning(
-        place, path, Cat("this input has no default, so a run needs --set ", path, "=VALUE"));
+    return diagnostics.Warning(place, path,
+                               Cat("this input has no default, so a run needs ",
+                                   Mention("overrides.set", Cat(path, "=VALUE"))));
   Nearest nearest(port.name);
   if (!port.declared) {
     for (const Port& other : instance.plan->ports.list) {
@@ -114,9 +115,11 @@ void ReportUnfed(const Network& network, int number, bool error, Diagnostics& di
       place, path,
       Cat("the input ", Quoted(port.name), " has no value",
           !hint.empty() && !port.declared ? hint
-          : instance.as_child == nullptr ? "; give it a default under inputs, or a value with --set"
-                                         : "; give it a default under inputs, a wire, or a value "
-                                           "with `with`, `forward` or --set"));
+          : instance.as_child == nullptr
+              ? "; give it a default under inputs, or a value with " + Mention("overrides.set")
+              : "; give it a default under inputs, a wire, or a value "
+                "with `with`, `forward` or " +
+                    Mention("overrides.set")));
 }
 
 }  // namespace

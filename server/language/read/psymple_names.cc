@@ -213,7 +213,8 @@ class PsympleBinder {
       } else if (!diagnostics_.halted()) {
         Error(*calls.first, calls.offset,
               Cat("unknown function ", Quoted(name), "; psymple leaves utility functions out of ",
-                  "the file, so define it with --set '", name, "(ARGUMENTS)=EXPRESSION'"));
+                  "the file, so define it with ",
+                  Mention("overrides.set", Cat(name, "(ARGUMENTS)=EXPRESSION"))));
         diagnostics_.MarkIncomplete(&model_);
       }
       calls_.erase(name);

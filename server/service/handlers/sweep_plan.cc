@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "server/base/messages.h"
 #include "server/engine/expr/text.h"
 #include "server/engine/solve/state/problem.h"
 #include "server/io/convert/runs.h"
@@ -31,7 +32,7 @@ absl::StatusOr<sweep::Reduction> ReductionOf(const v1::SweepRequest& request) {
   if (reduction.statistics.empty()) reduction.statistics = {v1::STATISTIC_FINAL};
   if (request.has_after()) reduction.after = request.after();
   if (!std::isfinite(request.after()))
-    return absl::InvalidArgumentError("`after` must be a finite number");
+    return absl::InvalidArgumentError(base::Mention("after") + " must be a finite number");
   if (reduction.most_maxima > kMostMaximaOfColumn) {
     return absl::InvalidArgumentError(
         Cat("at most ", kMostMaximaOfColumn, " maxima can be kept, not ", request.maxima()));
@@ -85,9 +86,9 @@ absl::StatusOr<sweep::Plan> PlanSweep(const v1::SweepRequest& request, const bas
   if (absl::Status status = CheckTextColumns(request, *design, *run, limits); !status.ok())
     return status;
   if (reduction->after > run->options.t_end) {
-    return absl::InvalidArgumentError(
-        Cat("no row is at or after t = ", *reduction->after,
-            " (--after), since the runs end at t = ", run->options.t_end));
+    return absl::InvalidArgumentError(Cat("no row is at or after t = ", *reduction->after, " (",
+                                          base::Mention("after"),
+                                          "), since the runs end at t = ", run->options.t_end));
   }
   reduction->most_maxima =
       std::min(reduction->most_maxima,

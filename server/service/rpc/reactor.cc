@@ -45,22 +45,22 @@ double PatienceWithReader(std::size_t accepted_bytes) {
 // reactor may be gone.
 class Reactor final : public Call, public Ticket, public RawReactor {
  public:
-  Reactor(std::string_view method, grpc::CallbackServerContext& context, Admission& admission,
-          Resources& resources)
-      : context_(context),
+  Reactor(std::string_view method, const Route& route, grpc::CallbackServerContext& context,
+          Admission& admission, Resources& resources)
+      : route_(route),
+        context_(context),
         admission_(admission),
         resources_(resources),
         account_(resources.memory),
         record_{.id = NewRequestId(), .method = method} {}
 
-  void Start(const Route& route, const absl::Status& welcome) {
+  void Start(const absl::Status& welcome) {
     absl::Status status = welcome.ok() ? admission_.Admit(*this) : welcome;
     if (status.ok()) status = account_.Open();
     if (!status.ok()) return End(status);
-    in_parts_ = route.in_parts;
-    task_.emplace(route.handler(*this));
+    task_.emplace(route_.handler(*this));
     handler_ = task_->start();
-    pause_.lane = route.lane;
+    pause_.lane = route_.lane;
     // Every handler begins by reading, so it needs no thread until the first message is here.
     BeginRead();
     std::unique_lock lock(mutex_);
@@ -69,27 +69,21 @@ class Reactor final : public Call, public Ticket, public RawReactor {
   }
 
   void Send(const google::protobuf::Message& response) override {
-    if (!in_parts_) return SendWhole(response);
-    const std::string bytes = response.SerializeAsString();
+    const base::WorkingFor the_server(nullptr);
+    const grpc::Slice bytes = Serialize(response, *route_.request);
+    if (!route_.in_parts) return Queue(bytes);
     v1::ReplyPart part;
-    for (std::size_t sent = 0; sent < bytes.size(); sent += part.content().size()) {
-      part.set_content(bytes.substr(sent, kMessageBytes));
-      SendWhole(part);
+    for (std::size_t sent = 0; sent < bytes.size(); sent += kMessageBytes) {
+      part.set_content(bytes.begin() + sent, std::min(kMessageBytes, bytes.size() - sent));
+      Queue(Serialize(part, *route_.request));
     }
   }
 
   void Send(std::size_t size, const std::function<void(std::uint8_t*)>& write) override {
-    // gRPC frees the bytes on a thread of its own, so they are charged by hand.
     const base::WorkingFor the_server(nullptr);
-    const grpc::Slice slice(size);
-    write(const_cast<std::uint8_t*>(slice.begin()));
-    grpc::ByteBuffer bytes(&slice, 1);
-    std::unique_lock lock(mutex_);
-    if (client_gone_) return;
-    record_.bytes_sent += bytes.Length();
-    account_.Charge(static_cast<std::int64_t>(bytes.Length())).IgnoreError();
-    outbox_.emplace_back().Swap(&bytes);
-    Proceed(lock);
+    const grpc::Slice bytes(size);
+    write(const_cast<std::uint8_t*>(bytes.begin()));
+    Queue(bytes);
   }
 
   void Spawn(std::function<void()> job) override {
@@ -133,10 +127,16 @@ class Reactor final : public Call, public Ticket, public RawReactor {
 
   static double Seconds(Clock::duration d) { return std::chrono::duration<double>(d).count(); }
 
-  // One allocation and one copy. gRPC's own serialiser would cut the bytes into blocks.
-  void SendWhole(const google::protobuf::Message& message) {
-    Send(message.ByteSizeLong(),
-         [&](std::uint8_t* out) { message.SerializeWithCachedSizesToArray(out); });
+  // gRPC frees the bytes on a thread of its own, so the server allocates them, and the request is
+  // charged by hand.
+  void Queue(const grpc::Slice& message) {
+    grpc::ByteBuffer bytes(&message, 1);
+    Lock lock(mutex_);
+    if (client_gone_) return;
+    record_.bytes_sent += message.size();
+    account_.Charge(static_cast<std::int64_t>(message.size())).IgnoreError();
+    outbox_.emplace_back().Swap(&bytes);
+    Proceed(lock);
   }
 
   // Only notes the wish. Resume() acts on it once the coroutine is safely off the thread.
@@ -270,7 +270,7 @@ class Reactor final : public Call, public Ticket, public RawReactor {
     client_due_since_ = Clock::now();
     if (client_gone_ && result_->ok()) result_ = cancellation().status();
     lock.unlock();
-    const convert::WireStatus wire = convert::ToWire(*result_);
+    const convert::WireStatus wire = convert::ToWire(*result_, *route_.request);
     grpc::Status status(static_cast<grpc::StatusCode>(result_->code()), wire.message, wire.details);
     if (outbox_.empty()) return Finish(std::move(status));
     StartWriteAndFinish(&outbox_.front(), {}, std::move(status));
@@ -350,6 +350,7 @@ class Reactor final : public Call, public Ticket, public RawReactor {
     delete this;
   }
 
+  const Route& route_;
   grpc::CallbackServerContext& context_;
   const bool in_process_ = context_.client_metadata().contains(gateway::kInProcessKey);
   Admission& admission_;
@@ -360,7 +361,6 @@ class Reactor final : public Call, public Ticket, public RawReactor {
   const Clock::time_point arrived_at_ = Clock::now();
   Clock::time_point queued_at_;
 
-  bool in_parts_ = false;
   std::optional<Task> task_;
   std::coroutine_handle<> handler_;  // The innermost coroutine, where the task goes on.
   Wish pause_;
@@ -389,9 +389,9 @@ class Reactor final : public Call, public Ticket, public RawReactor {
 RawReactor* StartCall(std::string_view method, const Route& route,
                       grpc::CallbackServerContext& context, const absl::Status& welcome,
                       Admission& admission, Resources& resources) {
-  auto* reactor = new Reactor(method, context, admission, resources);
+  auto* reactor = new Reactor(method, route, context, admission, resources);
   // gRPC holds back whatever is asked of a reactor until it has been returned.
-  reactor->Start(route, welcome);
+  reactor->Start(welcome);
   return reactor;
 }
 

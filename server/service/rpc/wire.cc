@@ -4,10 +4,13 @@
 #include <google/protobuf/message.h>
 
 #include <algorithm>
+#include <memory>
 #include <vector>
 
 #include "server/base/account.h"
+#include "server/base/messages.h"
 #include "server/base/poll.h"
+#include "server/io/convert/mentions.h"
 
 namespace malkus::service {
 namespace {
@@ -51,6 +54,13 @@ class PollingInput final : public google::protobuf::io::ZeroCopyInputStream {
   absl::Status status_;
 };
 
+// One allocation and one copy. gRPC's own serialiser would cut the bytes into blocks.
+grpc::Slice SliceOf(const google::protobuf::Message& message) {
+  grpc::Slice bytes(message.ByteSizeLong());
+  message.SerializeWithCachedSizesToArray(const_cast<std::uint8_t*>(bytes.begin()));
+  return bytes;
+}
+
 }  // namespace
 
 absl::Status Parse(const grpc::ByteBuffer& bytes, google::protobuf::Message& message) {
@@ -59,6 +69,18 @@ absl::Status Parse(const grpc::ByteBuffer& bytes, google::protobuf::Message& mes
   return absl::InvalidArgumentError(
       "the request is not a valid " + message.GetTypeName() +
       ": it is damaged, holds text that is not UTF-8, or nests more than 100 messages");
+}
+
+grpc::Slice Serialize(const google::protobuf::Message& response,
+                      const google::protobuf::Descriptor& request) {
+  grpc::Slice bytes = SliceOf(response);
+  // Few responses have any, and to search the bytes is far quicker than to walk the message.
+  if (!base::FindMention({reinterpret_cast<const char*>(bytes.begin()), bytes.size()}))
+    return bytes;
+  const std::unique_ptr<google::protobuf::Message> resolved(response.New());
+  resolved->CopyFrom(response);
+  convert::ResolveMentions(request, *resolved);
+  return SliceOf(*resolved);
 }
 
 }  // namespace malkus::service

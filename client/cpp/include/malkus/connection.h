@@ -8,6 +8,7 @@
 #include "absl/status/status.h"
 #include "absl/status/statusor.h"
 #include "absl/strings/cord.h"
+#include "malkus/mentions.h"
 
 namespace malkus::client {
 
@@ -27,6 +28,8 @@ struct ConnectionOptions {
   // How often a call that finds the server busy is tried again, after growing, random pauses. A
   // call that has had any response, other than a report of progress, is never repeated.
   int busy_retries = 8;
+  // If set, every response and error passes through NameFields(). Any thread may call it.
+  FieldNamer field_namer;
 };
 
 class Channel;

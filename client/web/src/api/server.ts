@@ -4,12 +4,13 @@ import { Code, ConnectError, createClient, type Interceptor } from "@connectrpc/
 import { createConnectTransport } from "@connectrpc/connect-web";
 import { batch, signal } from "@preact/signals";
 import { IdentificationService } from "malkus/v1/identification_pb";
+import { MentionsSchema } from "malkus/v1/mention_pb";
 import { ProblemsSchema, type BuiltinModel } from "malkus/v1/model_pb";
 import { RunFailureSchema } from "malkus/v1/run_pb";
 import { SimulationService } from "malkus/v1/simulation_pb";
 import { formatNumber } from "../common/numbers";
 import { load, store } from "../common/storage";
-import { inPageTerms } from "./wording";
+import { putLabels, withLabels } from "./wording";
 
 const RETRY_MS = 1500;
 
@@ -26,11 +27,20 @@ const authorize: Interceptor = (next) => (request) => {
   return next(request);
 };
 
+const label: Interceptor = (next) => async (request) => {
+  const response = await next(request);
+  if (!response.stream) return { ...response, message: putLabels(response.message) };
+  const labelled = async function* () {
+    for await (const message of response.message) yield putLabels(message);
+  };
+  return { ...response, message: labelled() };
+};
+
 // The address is relative, so that a proxy may serve the page under any path.
 const transport = createConnectTransport({
   baseUrl: new URL(".", location.href).href,
   useBinaryFormat: true,
-  interceptors: [authorize],
+  interceptors: [authorize, label],
 });
 export const simulation = createClient(SimulationService, transport);
 export const identification = createClient(IdentificationService, transport);
@@ -84,12 +94,13 @@ export function reportFailure(reason: unknown): string {
       : "The server wants a token.";
   }
   const error = ConnectError.from(reason);
-  const [failure] = error.findDetails(RunFailureSchema);
+  const [failure] = error.findDetails(RunFailureSchema).map(putLabels);
   if (failure) {
     const path = failure.cause.includes(failure.path) ? "" : `${failure.path}: `;
     return `The run failed at t = ${formatNumber(failure.t, 12)}: ${path}${failure.cause}`;
   }
-  const problems = error.findDetails(ProblemsSchema)[0]?.problems ?? [];
+  const problems = error.findDetails(ProblemsSchema).map(putLabels)[0]?.problems ?? [];
   const lines = problems.map(({ path, message }) => (path ? `${path}: ${message}` : message));
-  return inPageTerms(lines.join("\n") || error.rawMessage);
+  const mentions = error.findDetails(MentionsSchema)[0]?.mentions ?? [];
+  return lines.join("\n") || withLabels(error.rawMessage, mentions);
 }

@@ -8,7 +8,6 @@ import {
   type Validation,
 } from "malkus/v1/identification_pb";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { inPageTerms } from "../api/wording";
 import { counted, rangeOf, union } from "../common/numbers";
 import { Icon } from "../controls/icon";
 import { addFile, open } from "../model/library";
@@ -51,15 +50,15 @@ function Judgement({
       </header>
       <ul>
         {validation?.reasons.map((reason) => (
-          <li>{inPageTerms(reason)}</li>
+          <li>{reason}</li>
         ))}
         {result.warnings
           .filter((warning) => !validation?.reasons.includes(warning))
           .map((warning) => (
-            <li class="warning">{inPageTerms(warning)}</li>
+            <li class="warning">{warning}</li>
           ))}
         {result.notes.map((note) => (
-          <li class="muted">{inPageTerms(note)}</li>
+          <li class="muted">{note}</li>
         ))}
       </ul>
     </section>

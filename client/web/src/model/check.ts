@@ -4,7 +4,6 @@ import { batch, computed, effect, signal } from "@preact/signals";
 import { Severity, type ModelSource, type Problem } from "malkus/v1/model_pb";
 import { connection, simulation } from "../api/server";
 import { Task } from "../api/task";
-import { inPageTerms } from "../api/wording";
 import { CheckedModel } from "./checked_model";
 import { fileName, fileNames, openedKey, text, textOf } from "./library";
 import { sourceOf } from "./source";
@@ -50,7 +49,6 @@ const source = computed(() => {
 async function check(key: string, text: string, source: ModelSource, signal: AbortSignal) {
   const response = await simulation.checkModel({ model: source }, { signal });
   const { problems = [], omitted = 0 } = response.problems ?? {};
-  for (const problem of problems) problem.message = inPageTerms(problem.message);
   checked = { key, source };
   batch(() => {
     lastFindings.value = { key, text, problems, omitted };

@@ -4,7 +4,6 @@ import { signal } from "@preact/signals";
 import type { RunResult } from "malkus/v1/sweep_pb";
 import { simulation } from "../api/server";
 import { Task } from "../api/task";
-import { inPageTerms } from "../api/wording";
 import { counted, formatNumber, rangeOf, tidy, union, type Range } from "../common/numbers";
 import { countSetting, numberSetting, setting } from "../common/settings";
 import { withoutIndex } from "../model/checked_model";
@@ -66,7 +65,7 @@ function add(diagram: Bifurcation, { values, maxima, statistics, failure }: RunR
   diagram.heightRange = union([diagram.heightRange, rangeOf(heights)]);
   if (!failure) return;
   const when = `${diagram.varied} = ${formatNumber(value)} failed at t = ${formatNumber(failure.t, 6)}`;
-  diagram.failures.push(`${when}: ${inPageTerms(failure.cause)}`);
+  diagram.failures.push(`${when}: ${failure.cause}`);
 }
 
 export function sweep(plan: Plan): Promise<void> {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "server/base/messages.h"
 #include "server/engine/expr/syntax/print.h"
 
 namespace malkus::control {
@@ -134,11 +135,11 @@ absl::Status CheckApproach(Plant& plant, const Vector& point, const Matrix& jaco
     const NodeId culprit =
         SwitchBetween(plant, point, near, FormulasOf(system, VariableOfRow(system, i)));
     if (culprit == expr::kNoNode) continue;
-    return absl::FailedPreconditionError(
-        expr::Cat("the equilibrium lies on ", SwitchText(system, culprit), ", where the rate of ",
-                  plant.paths()[i], jumps ? " jumps" : " has no single slope",
-                  ", so there is no linearisation; move the equilibrium with --set or --near, or "
-                  "smooth the switch"));
+    return absl::FailedPreconditionError(expr::Cat(
+        "the equilibrium lies on ", SwitchText(system, culprit), ", where the rate of ",
+        plant.paths()[i], jumps ? " jumps" : " has no single slope",
+        ", so there is no linearisation; move the equilibrium with ",
+        base::Mention("overrides.set"), " or ", base::Mention("near"), ", or smooth the switch"));
   }
   return absl::OkStatus();
 }

@@ -13,6 +13,7 @@
 #include "server/analysis/control/equilibria/newton.h"
 #include "server/analysis/control/equilibria/rate_graphs.h"
 #include "server/analysis/control/equilibria/settling.h"
+#include "server/base/messages.h"
 
 namespace malkus::control {
 namespace {
@@ -171,8 +172,8 @@ absl::Status NoEquilibrium(const Subject& subject, const Newton& newton) {
   }
   return absl::FailedPreconditionError(
       absl::StrFormat("no equilibrium was found near the guess: %s. If there is one, give a closer "
-                      "guess with --near",
-                      cause));
+                      "guess with %s",
+                      cause, base::Mention("near")));
 }
 
 }  // namespace
@@ -213,10 +214,11 @@ absl::StatusOr<Equilibrium> FindEquilibrium(const Subject& subject, const Engine
   if (!run.IsBeyondPole(first->point)) return first;
   Index furthest = 0;
   (first->point.head(start.size()) - start).cwiseAbs().maxCoeff(&furthest);
-  return absl::FailedPreconditionError(absl::StrFormat(
+  return absl::FailedPreconditionError(
       "no equilibrium was found that the model can reach from its start. One lies beyond a pole of "
-      "the rates; to take that, give --near %s=%.6g",
-      plant.paths()[furthest], first->point[furthest]));
+      "the rates; to take that, give " +
+      base::Mention("near",
+                    absl::StrFormat("%s=%.6g", plant.paths()[furthest], first->point[furthest])));
 }
 
 }  // namespace malkus::control

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "server/analysis/control/equilibria/period_map.h"
+#include "server/base/messages.h"
 #include "server/engine/expr/rewrite.h"
 #include "server/language/flatten/analysis.h"
 #include "server/language/flatten/recorded_value.h"
@@ -91,16 +92,19 @@ absl::StatusOr<std::vector<PlantInput>> FindInputs(const engine::System& system,
     const auto [path, element] = PortOf(input);
     const NodeId node = ColumnOf(system, path);
     if (node == expr::kNoNode || system.graph[node].op != Op::kParameter)
-      return absl::InvalidArgumentError(Cat("--inputs: ", path, " is not a plain number or array"));
+      return absl::InvalidArgumentError(
+          Cat(base::Mention("inputs"), ": ", path, " is not a plain number or array"));
     const expr::Node leaf = system.graph[node];
     if (element && *element >= leaf.size)
-      return absl::InvalidArgumentError(Cat("--inputs: ", path, " has no element ", *element));
+      return absl::InvalidArgumentError(
+          Cat(base::Mention("inputs"), ": ", path, " has no element ", *element));
     const int end = element ? *element + 1 : expr::ElementCount(leaf.size);
     for (int i = element.value_or(0); i < end; ++i) {
       PlantInput next = {engine::ElementPath(path, leaf.size, i), static_cast<int>(leaf.payload), i,
                          leaf.size};
       if (std::ranges::count(inputs, next.path, &PlantInput::path) > 0)
-        return absl::InvalidArgumentError(Cat("--inputs names ", next.path, " twice"));
+        return absl::InvalidArgumentError(
+            Cat(base::Mention("inputs"), " names ", next.path, " twice"));
       if (std::ssize(inputs) == limits.control_states)
         return base::OverLimit("the number of inputs", limits.control_states,
                                "--max-control-states");
@@ -126,7 +130,8 @@ absl::Status CheckAutonomous(const engine::System& system) {
   return absl::InvalidArgumentError(
       Cat("the rate of ", variable->path, " depends on time",
           through == system.definitions.end() ? "" : " through " + through->name,
-          ", so the model has no equilibrium; hold its signals constant with --set"));
+          ", so the model has no equilibrium; hold its signals constant with ",
+          base::Mention("overrides.set")));
 }
 
 // For each element of the state: whether a column is that element, or its whole array.
@@ -173,7 +178,7 @@ absl::Status CheckNoInputIsVariable(const language::Network& network,
         network.slots[column->target.slot].variable == language::kNone)
       continue;
     return absl::InvalidArgumentError(
-        Cat("--inputs: ", column->name,
+        Cat(base::Mention("inputs"), ": ", column->name,
             " is a variable; name the inputs or parameters that a controller moves"));
   }
   return absl::OkStatus();
@@ -191,13 +196,14 @@ absl::Status FaultOf(const v1::LinearizeRequest& request, const base::Limits& li
                                       language::MayLackValue::kAnything);
     if (analysis.status().ok()) return CheckNoInputIsVariable(analysis.network(), part);
     if (option.empty()) return analysis.status();
-    return absl::InvalidArgumentError(Cat(option, ": ", analysis.problems().problems(0).message()));
+    return absl::InvalidArgumentError(
+        Cat(base::Mention(option), ": ", analysis.problems().problems(0).message()));
   };
   if (absl::Status status = check(""); !status.ok()) return status;
   *part.mutable_inputs() = request.inputs();
-  if (absl::Status status = check("--inputs"); !status.ok()) return status;
+  if (absl::Status status = check("inputs"); !status.ok()) return status;
   *part.mutable_near() = request.near();
-  return check("--near");
+  return check("near");
 }
 
 absl::Status AddPlant(engine::System system, std::vector<PlantInput> inputs, const Engine& engine,
@@ -248,7 +254,8 @@ absl::StatusOr<Subject> ReadSubject(const v1::LinearizeRequest& request, const b
     return absl::InvalidArgumentError(
         Cat("the input ", *driven,
             " is driven by a signal or a law, so it has no value to linearise at; "
-            "give it a number with --set, or leave it out of --inputs"));
+            "give it a number with ",
+            base::Mention("overrides.set"), ", or leave it out of ", base::Mention("inputs")));
   }
   engine::System system = analysis.TakeSystem();
   absl::Status status = CheckStateCount(system, limits);

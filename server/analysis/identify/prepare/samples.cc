@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "server/base/messages.h"
 #include "server/base/poll.h"
 #include "server/engine/expr/syntax/syntax.h"
 #include "server/io/tables/names.h"
@@ -46,9 +47,9 @@ absl::Status CheckDistinct(const tables::Table& table, const ColumnChoice& choic
   std::set<std::string> names;
   for (std::size_t v = 0; v < choice.variables.size(); ++v) {
     if (choice.variables[v] == choice.time) {
-      return absl::InvalidArgumentError(
-          absl::StrCat(table.source, ": ", choice.names[v], " is the column of time, so it can be ",
-                       "neither a state nor an input; --time NAME chooses another"));
+      return absl::InvalidArgumentError(absl::StrCat(
+          table.source, ": ", choice.names[v], " is the column of time, so it can be ",
+          "neither a state nor an input; ", base::Mention("time", "NAME"), " chooses another"));
     }
     if (!columns.insert(choice.variables[v]).second || !names.insert(choice.names[v]).second) {
       return absl::InvalidArgumentError(choice.names[v] +
@@ -187,9 +188,10 @@ void WarnOfClocks(const Samples& samples, Remarks& remarks) {
     if (row < piece.end) continue;
     remarks.warnings.push_back(absl::StrCat(samples.names[state],
                                             " rises evenly, like a clock or a counter, but is "
-                                            "taken for a state; if it is the time give --time ",
-                                            samples.names[state],
-                                            ", and choose the states with --states"));
+                                            "taken for a state; if it is the time give ",
+                                            base::Mention("time", samples.names[state]),
+                                            ", and choose the states with ",
+                                            base::Mention("states")));
   }
 }
 
@@ -237,7 +239,8 @@ bool Samples::IsHeld(int variable) const {
 absl::StatusOr<Samples> CollectSamples(std::vector<tables::Table> tables, const ColumnRoles& roles,
                                        std::optional<double> after, Remarks& remarks) {
   if (tables.empty()) return absl::InvalidArgumentError("the request holds no data");
-  if (after && std::isnan(*after)) return absl::InvalidArgumentError("--after must be a number");
+  if (after && std::isnan(*after))
+    return absl::InvalidArgumentError(base::Mention("after") + " must be a number");
   Samples samples;
   std::string time_unit;
   ColumnRoles later_roles = roles;  // Later tables must have the first one's columns.

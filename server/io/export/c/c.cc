@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "server/base/messages.h"
 #include "server/base/poll.h"
 #include "server/engine/expr/text.h"
 #include "server/engine/solve/run/start.h"
@@ -213,8 +214,9 @@ class CWriter {
 absl::StatusOr<v1::ExportModelResponse> ToC(const v1::Model& model, const engine::System& system) {
   const v1::SimulationDefaults& run = model.simulation();
   if (!run.has_t_end())
-    return absl::InvalidArgumentError(
-        "the run in main.c has no end: give --t-end, or t_end in the model's `simulation`");
+    return absl::InvalidArgumentError("the run in main.c has no end: give " +
+                                      base::Mention("t_end") +
+                                      ", or t_end in the model's `simulation`");
   solve::RunOptions options = {.t_start = run.t_start(), .t_end = run.t_end()};
   if (run.has_dt()) options.dt = run.dt();
   if (run.has_rtol()) options.rtol = run.rtol();
