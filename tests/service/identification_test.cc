@@ -35,14 +35,13 @@ class IdentificationTest : public ::testing::Test {
  protected:
   // Sends the messages as they are, and returns the error's text.
   std::string Refusal(const std::vector<v1::FitStreamRequest>& messages) {
-    v1::FitStreamRequest request;
     v1::FitStreamResponse response;
-    const auto next = [&](std::size_t index) -> absl::StatusOr<bool> {
-      if (index < messages.size()) request = messages[index];
-      return index < messages.size();
+    const auto send_all = [&](const client::Channel::Send& send) {
+      for (const v1::FitStreamRequest& message : messages) send(message);
+      return absl::OkStatus();
     };
     const absl::Status status = client::Channel::Of(connection_)
-                                    .Upload("IdentificationService/FitStream", request, next,
+                                    .Upload("IdentificationService/FitStream", send_all,
                                             response, [] { return absl::OkStatus(); });
     EXPECT_EQ(status.code(), absl::StatusCode::kInvalidArgument);
     return std::string(status.message());

@@ -8,11 +8,7 @@
 #include <grpcpp/security/credentials.h>
 
 #include <algorithm>
-#include <atomic>
-#include <condition_variable>
-#include <mutex>
 #include <random>
-#include <unordered_set>
 #include <utility>
 
 #include "absl/strings/cord.h"
@@ -22,12 +18,12 @@
 #include "client/cpp/src/poller.h"
 #include "client/cpp/src/this_machine.h"
 #include "malkus/v1/errors.pb.h"
+#include "absl/cleanup/cleanup.h"
 
 namespace malkus::client {
 namespace {
 
 using google::protobuf::Message;
-using Deadline = std::chrono::system_clock::time_point;
 
 absl::Status FromGrpc(const grpc::Status& wire) {
   // gRPC refuses a large message before the server sees it, with the code that means "busy".
@@ -62,45 +58,6 @@ grpc::ChannelArguments CommonArguments(bool on_this_machine) {
   }
   return arguments;
 }
-
-// One address, and the way to it.
-struct Link {
-  std::string address;
-  std::shared_ptr<grpc::Channel> channel;
-  std::shared_ptr<const void> poller;
-};
-
-// `authority` is the server's name, if the address is not.
-Link Dial(const std::string& address, const ConnectionOptions& options,
-          const std::string& authority = "") {
-  const bool on_this_machine = IsOnThisMachine(address);
-  grpc::ChannelArguments arguments = CommonArguments(on_this_machine);
-  // gRPC sends even calls to loopback through https_proxy, and their token with them. It also knows
-  // only the address, whereas no_proxy may list the name that the address was found under.
-  if (on_this_machine || (!authority.empty() && IsListedAsNoProxy(authority))) {
-    arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
-  }
-  if (!authority.empty()) arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, authority);
-  // A name with several addresses is a set of replicas.
-  arguments.SetLoadBalancingPolicyName("round_robin");
-  // Replicas come and go. By default gRPC waits up to 2 minutes before it tries a lost one again,
-  // and 30 s before it looks the name up again.
-  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1'000);
-  arguments.SetInt(GRPC_ARG_DNS_MIN_TIME_BETWEEN_RESOLUTIONS_MS, 5'000);
-  // A server that has vanished during a call is found within 50 s.
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 30'000);
-  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 20'000);
-  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
-  const auto credentials =
-      options.tls.has_value()
-          ? grpc::SslCredentials({.pem_root_certs = options.tls->root_certificates,
-                                  .pem_private_key = options.tls->key,
-                                  .pem_cert_chain = options.tls->certificate})
-          : grpc::InsecureChannelCredentials();
-  return {address, grpc::CreateCustomChannel(address, credentials, arguments), KeepPolling()};
-}
-
-enum class Requests : std::uint8_t { kOne, kMany };
 
 // A report of progress can be given twice, unlike rows or results.
 bool IsOnlyProgress(const Message& response) {
@@ -145,14 +102,13 @@ class Attempt {
   grpc::ClientContext& context() { return context_; }
 
   bool Start(const std::shared_ptr<grpc::Channel>& channel, const std::string& path,
-             Requests requests) {
+             bool one_request) {
     // A lone request goes in one packet with its headers. An upload first learns whether there is a
     // connection, since its data may come from a pipe.
-    const bool corked = requests == Requests::kOne;
-    context_.set_initial_metadata_corked(corked);
+    context_.set_initial_metadata_corked(one_request);
     stream_ = grpc::GenericStub(channel).PrepareCall(&context_, path, &queue_);
     stream_->StartCall(this);
-    return corked || Wait();
+    return one_request || Wait();
   }
 
   bool Write(const Message& request, bool last) {
@@ -197,179 +153,162 @@ class Attempt {
   std::unique_ptr<grpc::GenericClientAsyncReaderWriter> stream_;
 };
 
-class GrpcChannel final : public Channel {
- public:
-  GrpcChannel(std::vector<Link> links, ConnectionOptions options,
-              Deadline last_deadline = Deadline::max())
-      : links_(std::move(links)), options_(std::move(options)), last_deadline_(last_deadline) {}
-
-  absl::Status Stream(const std::string& method, const Message& request, Message& response,
-                      const std::function<absl::Status()>& on_response) override {
-    const auto write = [&](Attempt& attempt) {
-      attempt.Write(request, /*last=*/true);
-      return absl::OkStatus();
-    };
-    return Call(method, Requests::kOne, write, response, on_response);
-  }
-
-  absl::Status Upload(const std::string& method, const Message& request,
-                      const std::function<absl::StatusOr<bool>(std::size_t)>& next_request,
-                      Message& response,
-                      const std::function<absl::Status()>& on_response) override {
-    const auto write = [&](Attempt& attempt) {
-      for (std::size_t index = 0;; ++index) {
-        const absl::StatusOr<bool> more = next_request(index);
-        if (!more.ok()) return more.status();
-        if (!*more) attempt.WritesDone();
-        if (!*more || !attempt.Write(request, /*last=*/false)) return absl::OkStatus();
-      }
-    };
-    return Call(method, Requests::kMany, write, response, on_response);
-  }
-
-  void Close() override {
-    const std::lock_guard lock(mutex_);
-    closed_ = true;
-    for (grpc::ClientContext* call : calls_) call->TryCancel();
-    for (const std::weak_ptr<Channel>& each : replicas_) {
-      if (const auto replica = each.lock()) replica->Close();
-    }
-    closing_.notify_all();
-  }
-
-  const std::string& address() const override { return links_.front().address; }
-
-  std::vector<std::shared_ptr<Channel>> Replicas() override {
-    std::vector<std::shared_ptr<Channel>> replicas;
-    const auto add = [&, deadline = NewDeadline()](const Link& link) {
-      replicas.push_back(std::make_shared<GrpcChannel>(std::vector{link}, options_, deadline));
-    };
-    for (const Link& link : links_) {
-      const ResolvedName name = ResolveName(link.address);
-      if (name.addresses.empty()) add(link);
-      for (const std::string& each : name.addresses) add(Dial(each, options_, name.authority));
-    }
-    const std::lock_guard lock(mutex_);
-    std::erase_if(replicas_, [](const auto& each) { return each.expired(); });
-    for (const auto& replica : replicas) {
-      if (closed_) replica->Close();
-      replicas_.push_back(replica);
-    }
-    return replicas;
-  }
-
- private:
-  // Lets Close() reach a call.
-  class Registration {
-   public:
-    Registration(GrpcChannel& channel, grpc::ClientContext& call) : channel_(channel), call_(call) {
-      const std::lock_guard lock(channel_.mutex_);
-      channel_.calls_.insert(&call_);
-      if (channel_.closed_) call_.TryCancel();
-    }
-    ~Registration() {
-      const std::lock_guard lock(channel_.mutex_);
-      channel_.calls_.erase(&call_);
-    }
-
-   private:
-    GrpcChannel& channel_;
-    grpc::ClientContext& call_;
-  };
-
-  // Writes an attempt's requests. A write that fails is no error here: Finish() will say why.
-  using Writer = std::function<absl::Status(Attempt&)>;
-
-  absl::Status Call(const std::string& method, Requests requests, const Writer& write,
-                    Message& response, const std::function<absl::Status()>& on_response) {
-    const std::string path = "/malkus.v1." + method;
-    const Deadline deadline = NewDeadline();
-    std::size_t link = working_link_;
-    std::size_t refusals = 0;  // Since the last pause.
-    absl::Status busy;
-    absl::Status lost;  // The first cause, which says more than a refused connection after it.
-    for (int retry = 0;; link = (link + 1) % links_.size()) {
-      Attempt attempt;
-      attempt.context().set_deadline(deadline);
-      if (!options_.token.empty()) {
-        attempt.context().AddMetadata("authorization", "Bearer " + options_.token);
-      }
-      const Registration registration(*this, attempt.context());
-
-      bool answered = false;
-      absl::Status local =
-          attempt.Start(links_[link].channel, path, requests) ? write(attempt) : absl::OkStatus();
-      while (local.ok()) {
-        const absl::StatusOr<bool> read = attempt.Read(response);
-        if (read.ok() && !*read) break;
-        answered = answered || !IsOnlyProgress(response);
-        if (options_.field_namer) NameFields(response, options_.field_namer);
-        local = read.ok() ? on_response() : read.status();
-      }
-      if (!local.ok()) attempt.context().TryCancel();
-      absl::Status remote = attempt.Finish();
-      if (!local.ok()) return local;
-      if (answered || !(absl::IsResourceExhausted(remote) || absl::IsUnavailable(remote))) {
-        working_link_ = link;
-        return options_.field_namer ? NameFields(remote, options_.field_namer) : remote;
-      }
-      if (absl::IsResourceExhausted(remote)) busy = remote;
-      if (absl::IsUnavailable(remote)) lost.Update(remote);
-      // A name can stand for several replicas, so a call that has lost one gets a second try.
-      if (++refusals < (busy.ok() ? 2 : 1) * links_.size()) continue;
-      if (busy.ok()) return lost;
-      if (retry >= options_.busy_retries) return busy;
-      Pause(retry++, deadline);
-      refusals = 0;
-      busy = lost = absl::OkStatus();
-    }
-  }
-
-  Deadline NewDeadline() const {
-    // Any longer would overflow the clock.
-    constexpr std::chrono::years kForEver(100);
-    if (!options_.timeout.has_value() || *options_.timeout > kForEver) return last_deadline_;
-    return std::min(last_deadline_,
-                    std::chrono::system_clock::now() +
-                        std::chrono::duration_cast<Deadline::duration>(*options_.timeout));
-  }
-
-  // The jitter keeps clients that were refused together from returning together.
-  void Pause(int retry, Deadline deadline) {
-    const int mean_ms = std::min(50 << std::min(retry, 6), 2'000);
-    std::random_device random;
-    const std::chrono::milliseconds pause(
-        std::uniform_int_distribution(mean_ms / 2, mean_ms * 3 / 2)(random));
-    std::unique_lock lock(mutex_);
-    closing_.wait_until(lock, std::min(deadline, std::chrono::system_clock::now() + pause),
-                        [this] { return closed_; });
-  }
-
-  const std::vector<Link> links_;
-  const ConnectionOptions options_;
-  const Deadline last_deadline_;
-  std::atomic<std::size_t> working_link_ = 0;
-  std::mutex mutex_;
-  std::condition_variable closing_;
-  std::unordered_set<grpc::ClientContext*> calls_;
-  std::vector<std::weak_ptr<Channel>> replicas_;
-  bool closed_ = false;
-};
-
 }  // namespace
 
-std::shared_ptr<Channel> Channel::To(const std::vector<std::string>& addresses,
-                                     const ConnectionOptions& options) {
-  std::vector<Link> links;
-  links.reserve(addresses.size());
-  for (const std::string& each : addresses) links.push_back(Dial(each, options));
-  return std::make_shared<GrpcChannel>(std::move(links), options);
+Link Dial(const std::string& address, const ConnectionOptions& options,
+          const std::string& authority) {
+  const bool on_this_machine = IsOnThisMachine(address);
+  grpc::ChannelArguments arguments = CommonArguments(on_this_machine);
+  // gRPC sends even calls to loopback through https_proxy, and their token with them. It also knows
+  // only the address, whereas no_proxy may list the name that the address was found under.
+  if (on_this_machine || (!authority.empty() && IsListedAsNoProxy(authority))) {
+    arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);
+  }
+  if (!authority.empty()) arguments.SetString(GRPC_ARG_DEFAULT_AUTHORITY, authority);
+  // A name with several addresses is a set of replicas.
+  arguments.SetLoadBalancingPolicyName("round_robin");
+  // Replicas come and go. By default gRPC waits up to 2 minutes before it tries a lost one again,
+  // and 30 s before it looks the name up again.
+  arguments.SetInt(GRPC_ARG_MAX_RECONNECT_BACKOFF_MS, 1'000);
+  arguments.SetInt(GRPC_ARG_DNS_MIN_TIME_BETWEEN_RESOLUTIONS_MS, 5'000);
+  // A server that has vanished during a call is found within 50 s.
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIME_MS, 30'000);
+  arguments.SetInt(GRPC_ARG_KEEPALIVE_TIMEOUT_MS, 20'000);
+  arguments.SetInt(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
+  const auto credentials =
+      options.tls.has_value()
+          ? grpc::SslCredentials({.pem_root_certs = options.tls->root_certificates,
+                                  .pem_private_key = options.tls->key,
+                                  .pem_cert_chain = options.tls->certificate})
+          : grpc::InsecureChannelCredentials();
+  return {address, grpc::CreateCustomChannel(address, credentials, arguments), KeepPolling()};
 }
 
-std::shared_ptr<Channel> Channel::Over(int socket, const ConnectionOptions& options) {
-  const Link link{.channel = grpc::CreateCustomInsecureChannelFromFd(
-                      "localhost", socket, CommonArguments(/*on_this_machine=*/true))};
-  return std::make_shared<GrpcChannel>(std::vector{link}, options);
+Link LinkOver(int socket) {
+  return {.channel = grpc::CreateCustomInsecureChannelFromFd(
+              "localhost", socket, CommonArguments(/*on_this_machine=*/true))};
+}
+
+absl::Status Channel::Stream(const std::string& method, const Message& request, Message& response,
+                             const std::function<absl::Status()>& on_response) {
+  const auto send_it = [&](const Send& send) {
+    send(request);
+    return absl::OkStatus();
+  };
+  return Call(method, /*one_request=*/true, send_it, response, on_response);
+}
+
+absl::Status Channel::Upload(const std::string& method,
+                             const std::function<absl::Status(const Send&)>& send_all,
+                             Message& response, const std::function<absl::Status()>& on_response) {
+  return Call(method, /*one_request=*/false, send_all, response, on_response);
+}
+
+void Channel::Close() {
+  const std::lock_guard lock(mutex_);
+  closed_ = true;
+  for (grpc::ClientContext* call : calls_) call->TryCancel();
+  for (const std::weak_ptr<Channel>& each : replicas_) {
+    if (const auto replica = each.lock()) replica->Close();
+  }
+  closing_.notify_all();
+}
+
+std::vector<std::shared_ptr<Channel>> Channel::Replicas() {
+  std::vector<std::shared_ptr<Channel>> replicas;
+  const auto add = [&, deadline = NewDeadline()](const Link& link) {
+    replicas.push_back(std::make_shared<Channel>(std::vector{link}, options_, deadline));
+  };
+  for (const Link& link : links_) {
+    const ResolvedName name = ResolveName(link.address);
+    if (name.addresses.empty()) add(link);
+    for (const std::string& each : name.addresses) add(Dial(each, options_, name.authority));
+  }
+  const std::lock_guard lock(mutex_);
+  std::erase_if(replicas_, [](const auto& each) { return each.expired(); });
+  for (const auto& replica : replicas) {
+    if (closed_) replica->Close();
+    replicas_.push_back(replica);
+  }
+  return replicas;
+}
+
+absl::Status Channel::Call(const std::string& method, bool one_request, const std::function<absl::Status(const Send&)>& send_all,
+                  Message& response, const std::function<absl::Status()>& on_response) {
+  const std::string path = "/malkus.v1." + method;
+  const Deadline deadline = NewDeadline();
+  std::size_t link = working_link_;
+  std::size_t refusals = 0;  // Since the last pause.
+  absl::Status busy;
+  absl::Status lost;  // The first cause, which says more than a refused connection after it.
+  for (int retry = 0;; link = (link + 1) % links_.size()) {
+    Attempt attempt;
+    attempt.context().set_deadline(deadline);
+    if (!options_.token.empty()) {
+      attempt.context().AddMetadata("authorization", "Bearer " + options_.token);
+    }
+    {
+      const std::lock_guard lock(mutex_);
+      calls_.insert(&attempt.context());
+      if (closed_) attempt.context().TryCancel();
+    }
+    const absl::Cleanup forget = [&] {
+      const std::lock_guard lock(mutex_);
+      calls_.erase(&attempt.context());
+    };
+
+    // A write that fails is no error here: Finish() will say why.
+    bool writable = attempt.Start(links_[link].channel, path, one_request);
+    const Send send = [&](const Message& request) {
+      return writable = writable && attempt.Write(request, /*last=*/one_request);
+    };
+    absl::Status local = writable ? send_all(send) : absl::OkStatus();
+    if (writable && local.ok() && !one_request) attempt.WritesDone();
+    bool answered = false;
+    while (local.ok()) {
+      const absl::StatusOr<bool> read = attempt.Read(response);
+      if (read.ok() && !*read) break;
+      answered = answered || !IsOnlyProgress(response);
+      if (options_.field_namer) NameFields(response, options_.field_namer);
+      local = read.ok() ? on_response() : read.status();
+    }
+    if (!local.ok()) attempt.context().TryCancel();
+    absl::Status remote = attempt.Finish();
+    if (!local.ok()) return local;
+    if (answered || !(absl::IsResourceExhausted(remote) || absl::IsUnavailable(remote))) {
+      working_link_ = link;
+      return options_.field_namer ? NameFields(remote, options_.field_namer) : remote;
+    }
+    if (absl::IsResourceExhausted(remote)) busy = remote;
+    if (absl::IsUnavailable(remote)) lost.Update(remote);
+    // A name can stand for several replicas, so a call that has lost one gets a second try.
+    if (++refusals < (busy.ok() ? 2 : 1) * links_.size()) continue;
+    if (busy.ok()) return lost;
+    if (retry >= options_.busy_retries) return busy;
+    Pause(retry++, deadline);
+    refusals = 0;
+    busy = lost = absl::OkStatus();
+  }
+}
+
+Channel::Deadline Channel::NewDeadline() const {
+  // Any longer would overflow the clock.
+  constexpr std::chrono::years kForEver(100);
+  if (!options_.timeout.has_value() || *options_.timeout > kForEver) return last_deadline_;
+  return std::min(last_deadline_,
+                  std::chrono::system_clock::now() +
+                      std::chrono::duration_cast<Deadline::duration>(*options_.timeout));
+}
+
+// The jitter keeps clients that were refused together from returning together.
+void Channel::Pause(int retry, Deadline deadline) {
+  const int mean_ms = std::min(50 << std::min(retry, 6), 2'000);
+  std::random_device random;
+  const std::chrono::milliseconds pause(
+      std::uniform_int_distribution(mean_ms / 2, mean_ms * 3 / 2)(random));
+  std::unique_lock lock(mutex_);
+  closing_.wait_until(lock, std::min(deadline, std::chrono::system_clock::now() + pause),
+                      [this] { return closed_; });
 }
 
 }  // namespace malkus::client

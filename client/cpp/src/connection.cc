@@ -33,19 +33,20 @@ Connection::Connection(std::shared_ptr<Channel> channel) : channel_(std::move(ch
 absl::StatusOr<Connection> Connection::Open(const std::string& address,
                                             const ConnectionOptions& options) {
   if (absl::Status status = CheckOptions(options); !status.ok()) return status;
-  const std::vector<std::string> addresses = SplitAddresses(address);
-  for (const std::string& each : addresses) {
+  std::vector<Link> links;
+  for (const std::string& each : SplitAddresses(address)) {
     if (each.empty())
       return absl::InvalidArgumentError("a server's address is empty, in \"" + address + "\"");
     if (absl::Status status = CheckScheme(each); !status.ok()) return status;
+    links.push_back(Dial(each, options));
   }
-  return Connection(Channel::To(addresses, options));
+  return Connection(std::make_shared<Channel>(std::move(links), options));
 }
 
 absl::StatusOr<Connection> Connection::Adopt(int socket, const ConnectionOptions& options) {
   if (absl::Status status = CheckOptions(options); !status.ok()) return status;
   if (fcntl(socket, F_GETFD) < 0) return absl::InvalidArgumentError("the socket is not open");
-  return Connection(Channel::Over(socket, options));
+  return Connection(std::make_shared<Channel>(std::vector{LinkOver(socket)}, options));
 }
 
 void Connection::Close() const { channel_->Close(); }

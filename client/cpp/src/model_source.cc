@@ -3,19 +3,17 @@
 #include <yaml.h>
 
 #include <algorithm>
-#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
-#include <memory>
 #include <optional>
 #include <set>
 #include <string_view>
 #include <system_error>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "client/cpp/src/input_file.h"
 
 namespace malkus::client {
 namespace {
@@ -27,23 +25,12 @@ constexpr std::size_t kMostModelBytes = std::size_t{256} << 20;
 constexpr std::size_t kMostImports = 20'000;
 constexpr std::size_t kDeepestYaml = 500;
 
-absl::Status CannotRead(const std::string& name, int error) {
-  return absl::InvalidArgumentError(
-      absl::StrCat("cannot read ", name, ": ", std::generic_category().message(error)));
-}
-
 absl::Status ReadModelFile(const std::string& path, v1::File& file) {
-  const bool piped = path == "-";
-  file.set_name(piped ? "<stdin>" : path);
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> opened(
-      piped ? nullptr : std::fopen(path.c_str(), "rb"), std::fclose);
-  std::FILE* stream = piped ? stdin : opened.get();
-  if (stream == nullptr) return CannotRead(path, errno);
-  std::array<char, 1 << 16> buffer{};
-  while (std::feof(stream) == 0) {
-    file.mutable_content()->append(buffer.data(),
-                                   std::fread(buffer.data(), 1, buffer.size(), stream));
-    if (std::ferror(stream) != 0) return CannotRead(file.name(), errno);
+  file.set_name(path == "-" ? "<stdin>" : path);
+  const InputFile input = OpenInput(path);
+  if (input == nullptr) return CannotRead(path, errno);
+  while (std::feof(input.get()) == 0) {
+    if (!ReadMore(input, 4096, *file.mutable_content())) return CannotRead(file.name(), errno);
     if (file.content().size() > kMostModelBytes) return CannotRead(file.name(), EFBIG);
   }
   return absl::OkStatus();

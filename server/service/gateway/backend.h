@@ -31,7 +31,7 @@ struct Backend {
   std::function<absl::Status(std::string_view)> authorize;
   std::function<bool()> serving;
   // In Prometheus's text format.
-  std::function<std::string()> metrics;
+  std::function<std::string(std::size_t http_connections)> metrics;
   // A call that ended in the gateway, and so never reached the server.
   std::function<void(std::string_view method, absl::StatusCode)> on_refusal;
   std::function<void(int http_status)> on_response;

@@ -5,7 +5,6 @@
 #include <google/protobuf/util/json_util.h>
 #include <google/protobuf/util/type_resolver.h>
 #include <google/protobuf/util/type_resolver_util.h>
-#include <google/protobuf/wrappers.pb.h>
 
 #include <algorithm>
 
@@ -107,14 +106,6 @@ absl::StatusOr<std::string> ToJson(const std::string& type, const std::string& b
   if (status.ok()) return json;
   return absl::InvalidArgumentError(absl::StrCat(
       "the response cannot be written as JSON, so ask for its binary form: ", Explain(status)));
-}
-
-std::string QuoteJson(std::string_view text) {
-  protobuf::StringValue value;
-  std::string& valid = *value.mutable_value();
-  valid = text;
-  protobuf::internal::UTF8CoerceToStructurallyValid({text.data(), text.size()}, valid.data(), '?');
-  return ToJson(value.GetTypeName(), value.SerializeAsString()).value_or(R"("")");
 }
 
 }  // namespace malkus::gateway

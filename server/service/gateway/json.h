@@ -19,7 +19,4 @@ absl::StatusOr<std::string> FromJson(const std::string& type, std::string_view j
 // One line.
 absl::StatusOr<std::string> ToJson(const std::string& type, const std::string& binary);
 
-// A JSON string, with "?" for each byte that is not UTF-8.
-std::string QuoteJson(std::string_view text);
-
 }  // namespace malkus::gateway

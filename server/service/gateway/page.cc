@@ -1,8 +1,10 @@
 #include "server/service/gateway/page.h"
 
+#include <map>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "server/service/gateway/web_files.h"
 
 namespace malkus::gateway {
 namespace {
@@ -27,32 +29,33 @@ std::string TypeOfFile(std::string_view name) {
   return "application/octet-stream";
 }
 
-}  // namespace
-
-Page::Page(std::span<const WebFile> files) {
-  for (const auto& [name, content] : files) {
-    const File file{content, TypeOfFile(name),
-                    absl::StrCat("\"", absl::Hex(std::hash<std::string_view>()(content)), "\"")};
-    files_["/" + std::string(name)] = file;
-    if (name == "index.html") files_["/"] = file;
+std::map<std::string, Response> FilesByPath() {
+  std::map<std::string, Response> files;
+  for (const auto& [name, content] : WebFiles()) {
+    const auto etag = absl::StrCat("\"", absl::Hex(std::hash<std::string_view>()(content)), "\"");
+    // The names stay the same from one version to the next, so a browser must ask each time.
+    files["/" + std::string(name)] = {
+        .headers = {{"etag", etag},
+                    {"content-type", TypeOfFile(name)},
+                    {"cache-control", "no-cache"},
+                    {"content-security-policy", kContentSecurityPolicy},
+                    {"cross-origin-opener-policy", "same-origin"},
+                    {"referrer-policy", "no-referrer"}},
+        .constant_body = content};
   }
+  return files;
 }
 
-Response Page::Get(const Request& request) const {
-  const File& file = files_.at(request.path);
-  // The names stay the same from one version to the next, so a browser must ask each time.
-  Response response{.headers = {{"content-type", file.type},
-                                {"etag", file.etag},
-                                {"cache-control", "no-cache"},
-                                {"content-security-policy", kContentSecurityPolicy},
-                                {"cross-origin-opener-policy", "same-origin"},
-                                {"referrer-policy", "no-referrer"}}};
-  if (request.header("if-none-match").find(file.etag) != std::string_view::npos) {
-    response.status = 304;
-  } else {
-    response.constant_body = file.content;
-  }
-  return response;
+}  // namespace
+
+std::optional<Response> PageFile(const Request& request) {
+  static const auto& files = *new std::map(FilesByPath());
+  const auto found = files.find(request.path == "/" ? "/index.html" : request.path);
+  if (found == files.end()) return std::nullopt;
+  const Response& file = found->second;
+  const std::string& etag = file.headers[0].second;
+  if (request.header("if-none-match").find(etag) == std::string_view::npos) return file;
+  return Response{.status = 304, .headers = file.headers};
 }
 
 }  // namespace malkus::gateway

@@ -1,6 +1,7 @@
 #include "server/service/gateway/protocol.h"
 
 #include <algorithm>
+#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -65,22 +66,26 @@ std::string UnpaddedBase64(const std::string& bytes) {
   return text;
 }
 
-std::string ErrorJson(const absl::Status& status, const std::string& details) {
-  const std::string code = absl::IsCancelled(status)
-                               ? "canceled"
-                               : absl::AsciiStrToLower(absl::StatusCodeToString(status.code()));
-  std::string json = absl::StrCat(R"({"code":")", code, R"(","message":)",
-                                  QuoteJson(std::string(status.message())));
+using Json = nlohmann::ordered_json;
+
+Json ErrorJson(const absl::Status& status, const std::string& details) {
+  const std::string code = absl::AsciiStrToLower(absl::StatusCodeToString(status.code()));
+  Json error = {{"code", absl::IsCancelled(status) ? "canceled" : code},
+                {"message", std::string(status.message())}};
   v1::ErrorStatus parsed;
-  if (!parsed.ParseFromString(details) || parsed.details().empty()) return json + "}";
-  const char* separator = R"(,"details":[)";
+  parsed.ParseFromString(details);
   for (const google::protobuf::Any& detail : parsed.details()) {
     const std::string type = detail.type_url().substr(detail.type_url().rfind('/') + 1);
-    absl::StrAppend(&json, std::exchange(separator, ","), R"({"type":)", QuoteJson(type),
-                    R"(,"value":")", UnpaddedBase64(detail.value()), R"(","debug":)",
-                    ToJson(type, detail.value()).value_or("{}"), "}");
+    error["details"].push_back({{"type", type},
+                                {"value", UnpaddedBase64(detail.value())},
+                                {"debug", Json::parse(ToJson(type, detail.value()).value_or("{}"))}});
   }
-  return json + "]}";
+  return error;
+}
+
+// A message may quote bytes that are not UTF-8.
+std::string OneLine(const Json& json) {
+  return json.dump(-1, ' ', /*ensure_ascii=*/false, Json::error_handler_t::replace);
 }
 
 std::string Trailers(const absl::Status& status, const std::string& details) {
@@ -226,7 +231,7 @@ Response Protocol::End(const absl::Status& status, const std::string& details, b
   }
   if (status.ok()) return Part(kEndOfStreamFlag, "{}");
   if (first && kind_ != kConnectStream) return ErrorResponse(status, details);
-  Response last = Part(kEndOfStreamFlag, R"({"error":)" + ErrorJson(status, details) + "}");
+  Response last = Part(kEndOfStreamFlag, OneLine({{"error", ErrorJson(status, details)}}));
   last.cut_short = kind_ == kJsonLines;
   return last;
 }
@@ -234,7 +239,7 @@ Response Protocol::End(const absl::Status& status, const std::string& details, b
 Response ErrorResponse(const absl::Status& status, const std::string& details) {
   Response response{.status = HttpStatus(status.code()),
                     .headers = {{"content-type", "application/json"}},
-                    .body = ErrorJson(status, details) + "\n"};
+                    .body = OneLine(ErrorJson(status, details)) + "\n"};
   if (absl::IsUnauthenticated(status)) response.headers.emplace_back("www-authenticate", "Bearer");
   return response;
 }

@@ -1,6 +1,8 @@
 #include "server/service/gateway/relay.h"
 
 #include <google/protobuf/descriptor.h>
+#include <grpcpp/channel.h>
+#include <grpcpp/generic/generic_stub.h>
 
 #include <algorithm>
 #include <atomic>
@@ -11,7 +13,7 @@
 #include "server/base/limits.h"
 #include "server/service/gateway/json.h"
 #include "server/service/gateway/protocol.h"
-#include "server/service/gateway/rpc.h"
+#include "absl/strings/ascii.h"
 
 namespace malkus::gateway {
 namespace {
@@ -37,7 +39,7 @@ Response WithStatus(int status, Response error) {
 // One message at a time passes from the backend through a converter to the socket, and only then
 // is the next read. So one thread at a time has the call, and it needs no lock.
 class Relay::Call final : public Exchange,
-                          public Rpc::Observer,
+                          public grpc::ClientBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>,
                           public std::enable_shared_from_this<Call> {
  public:
   Call(Relay& relay, const Method& method, const Protocol& protocol, const Request& request,
@@ -47,8 +49,13 @@ class Relay::Call final : public Exchange,
         method_(method),
         protocol_(protocol),
         expected_bytes_(request.content_length),
-        deadline_(timeout ? Clock::now() + *timeout : Clock::time_point::max()),
-        rpc_(std::string(request.header("authorization")), timeout) {
+        deadline_(timeout ? Clock::now() + *timeout : Clock::time_point::max()) {
+    // It has passed the check, so it is a token or the server wants none. gRPC aborts on metadata
+    // that is not printable.
+    const std::string authorization(request.header("authorization"));
+    if (!authorization.empty() && std::ranges::all_of(authorization, absl::ascii_isprint))
+      context_.AddMetadata("authorization", authorization);
+    if (timeout) context_.set_deadline(std::chrono::system_clock::now() + *timeout);
     const std::lock_guard lock(relay_.mutex_);
     ++relay_.calls_;
   }
@@ -92,11 +99,13 @@ class Relay::Call final : public Exchange,
   void Cancel() override {
     cancelled_ = true;
     if (const auto upload = upload_while_open_.lock()) upload->cancellation().Cancel();
-    rpc_.Cancel();
+    context_.TryCancel();
   }
 
  private:
   using Clock = std::chrono::steady_clock;
+  // gRPC does not end the call while this exists, so whoever has it may read.
+  using Hold = std::shared_ptr<Call>;
 
   absl::Status TooLarge() const {
     return base::OverLimit("the request's size in bytes", backend_.max_request_bytes,
@@ -115,7 +124,18 @@ class Relay::Call final : public Exchange,
     if (message.ok() && std::ssize(*message) > backend_.max_request_bytes) message = TooLarge();
     if (!message.ok()) return deliver_(Refuse(message.status()));
     upload_.reset();
-    rpc_.Start(backend_.channel, PathOf(method_), *std::move(message), shared_from_this());
+    // The slice takes the bytes over, which saves a copy of what may be many megabytes.
+    auto* bytes = new std::string(*std::move(message));
+    const grpc::Slice slice(
+        bytes->data(), bytes->size(), [](void* owned) { delete static_cast<std::string*>(owned); },
+        bytes);
+    request_ = grpc::ByteBuffer(&slice, 1);
+    until_done_ = shared_from_this();
+    grpc::GenericStub(backend_.channel).PrepareBidiStreamingCall(&context_, path_, {}, this);
+    StartWriteLast(&request_, {});
+    AddHold();
+    Read(Hold(this, [](Call* call) { call->RemoveHold(); }));
+    StartCall();
   }
 
   absl::StatusOr<std::string> Decode() try {
@@ -127,38 +147,54 @@ class Relay::Call final : public Exchange,
     return base::StatusOfCurrentException();
   }
 
-  void OnMessage(std::string message, std::function<void()> read_next) override {
-    if (!protocol_.json()) return Forward(std::move(message), std::move(read_next));
+  void Read(Hold hold) {
+    hold_ = std::move(hold);
+    StartRead(&response_);
+  }
+
+  void OnWriteDone(bool) override { request_.Clear(); }
+
+  void OnReadDone(bool ok) override {
+    const Hold hold = std::move(hold_);
+    if (!ok) return;
+    std::vector<grpc::Slice> slices;
+    (void)response_.Dump(&slices);  // Fails only for a buffer that was never filled.
+    std::string message;
+    message.reserve(response_.Length() + 8);  // With room for an envelope.
+    for (const grpc::Slice& slice : slices) {
+      message.append(reinterpret_cast<const char*>(slice.begin()), slice.size());
+    }
+    response_.Clear();
+    if (!protocol_.json()) return Forward(std::move(message), hold);
     base::WorkerPool& converter = relay_.ConverterFor(message.size());
-    converter.Submit([self = shared_from_this(), message = std::move(message),
-                      read_next = std::move(read_next)]() mutable {
-      if (self->cancelled_) return;
-      self->Forward(ToJson(self->method_.output_type()->full_name(), message),
-                    std::move(read_next));
+    converter.Submit([this, hold, message = std::move(message)] {
+      if (!cancelled_) Forward(ToJson(method_.output_type()->full_name(), message), hold);
     });
   }
 
-  void Forward(absl::StatusOr<std::string> message, std::function<void()> read_next) {
+  void Forward(absl::StatusOr<std::string> message, const Hold& hold) {
     large_response_.reset();
     failure_ = message.status();
     if (message.ok() && message->size() > kStreamedBytes) {
       failure_ = large_response_.emplace(*backend_.memory).Charge(std::ssize(*message));
     }
-    if (!failure_.ok()) return rpc_.Cancel();
+    if (!failure_.ok()) return context_.TryCancel();
     Response part = protocol_.Wrap(*std::move(message));
     if (protocol_.sends_whole()) {
       whole_ = std::move(part);
-      return read_next();
+      return Read(hold);
     }
     responding_ = true;
-    part.ask_for_next = std::move(read_next);
+    part.ask_for_next = [hold] { hold->Read(hold); };
     deliver_(std::move(part));
   }
 
-  void OnEnd(const absl::Status& status, const std::string& details) override {
+  void OnDone(const grpc::Status& end) override {
+    const std::shared_ptr<Call> self = std::move(until_done_);
+    const absl::Status status(static_cast<absl::StatusCode>(end.error_code()), end.error_message());
     if (!failure_.ok()) return deliver_(protocol_.End(failure_, "", !responding_));
     if (status.ok() && protocol_.sends_whole()) return deliver_(std::move(whole_));
-    deliver_(protocol_.End(status, details, !responding_));
+    deliver_(protocol_.End(status, end.error_details(), !responding_));
   }
 
   Relay& relay_;
@@ -167,7 +203,12 @@ class Relay::Call final : public Exchange,
   const Protocol protocol_;
   const std::optional<std::uint64_t> expected_bytes_;
   const Clock::time_point deadline_;
-  Rpc rpc_;
+  const std::string path_ = PathOf(method_);
+  grpc::ClientContext context_;
+  std::shared_ptr<Call> until_done_;
+  Hold hold_;  // While a read is pending.
+  grpc::ByteBuffer request_;
+  grpc::ByteBuffer response_;
   std::atomic<bool> cancelled_ = false;
   Deliver deliver_;
   std::string body_;

@@ -1,3 +1,5 @@
+#include "server/service/handlers/routes.h"
+
 #include <string>
 #include <utility>
 
@@ -7,7 +9,6 @@
 #include "server/service/handlers/models.h"
 #include "server/service/handlers/simulate.h"
 #include "server/service/handlers/sweep.h"
-#include "server/service/rpc/route.h"
 
 namespace malkus::service {
 

@@ -84,16 +84,15 @@ void AcceptAll(const std::vector<int>& listeners, const std::function<void(int)>
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Acceptor>> Acceptor::Listen(const std::string& address) {
-  std::unique_ptr<Acceptor> acceptor(new Acceptor);
-  acceptor->address_ = address;
+absl::Status Acceptor::Listen(const std::string& address) {
+  address_ = address;
   absl::string_view path = address;
   const std::size_t colon = address.rfind(':');
   const absl::Status status =
       absl::ConsumePrefix(&path, "unix://") || absl::ConsumePrefix(&path, "unix:")
-          ? acceptor->BindPath(std::string(path))
-          : acceptor->BindHost(address.substr(0, colon), address.substr(colon + 1));
-  if (status.ok()) return acceptor;
+          ? BindPath(std::string(path))
+          : BindHost(address.substr(0, colon), address.substr(colon + 1));
+  if (status.ok()) return status;
   return absl::InvalidArgumentError(
       absl::StrCat("--listen: cannot listen on ", address, ": ", status.message()));
 }

@@ -2,12 +2,11 @@
 
 #include <chrono>
 #include <functional>
-#include <memory>
 #include <string>
 #include <thread>
 #include <vector>
 
-#include "absl/status/statusor.h"
+#include "absl/status/status.h"
 
 struct sockaddr;
 
@@ -17,9 +16,10 @@ namespace malkus::service {
 // time that the process runs out of files, and takes over a Unix socket that is in use.
 class Acceptor {
  public:
-  // `address` is HOST:PORT or unix:PATH. Port 0 takes a free one. Connections wait for Serve().
-  static absl::StatusOr<std::unique_ptr<Acceptor>> Listen(const std::string& address);
   ~Acceptor();
+
+  // `address` is HOST:PORT or unix:PATH. Port 0 takes a free one. Connections wait for Serve().
+  absl::Status Listen(const std::string& address);
 
   // With the port that it got.
   const std::string& address() const { return address_; }
@@ -29,8 +29,6 @@ class Acceptor {
   void Serve(std::chrono::milliseconds patience, std::function<void(int socket)> take);
 
  private:
-  Acceptor() = default;
-
   absl::Status Bind(const sockaddr& address, std::size_t size);
   absl::Status BindPath(const std::string& path);
   absl::Status BindHost(const std::string& host, const std::string& port);

@@ -9,9 +9,7 @@
 #include <grpcpp/server_context.h>
 #include <grpcpp/support/server_interceptor.h>
 #include <openssl/crypto.h>
-#include <openssl/pem.h>
 #include <openssl/sha.h>
-#include <openssl/x509.h>
 
 #include <array>
 #include <utility>
@@ -19,7 +17,6 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "server/base/lru_cache.h"
 
 namespace malkus::service {
 namespace {
@@ -36,7 +33,7 @@ absl::Status CheckCertificate(const grpc::ServerContextBase& context) {
   const std::shared_ptr<const grpc::AuthContext> peer = context.auth_context();
   if (peer == nullptr) return absl::OkStatus();  // The gateway, which has its own TLS.
   for (const grpc::string_ref& pem : peer->FindPropertyValues(GRPC_X509_PEM_CERT_PROPERTY_NAME)) {
-    if (HasExpired({pem.data(), pem.size()})) {
+    if (gateway::HasExpired({pem.data(), pem.size()})) {
       return absl::UnauthenticatedError("the client's certificate has expired");
     }
   }
@@ -102,13 +99,13 @@ class ReflectionGuardFactory final : public hooks::ServerInterceptorFactoryInter
 
 }  // namespace
 
-std::shared_ptr<grpc::ServerCredentials> TransportCredentials(const ServerOptions& options) {
-  if (options.tls_certificate.empty()) return grpc::InsecureServerCredentials();
+std::shared_ptr<grpc::ServerCredentials> TransportCredentials(const gateway::Tls& pem) {
+  if (pem.certificate.empty()) return grpc::InsecureServerCredentials();
   grpc::SslServerCredentialsOptions tls(
-      options.tls_client_ca.empty() ? GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE
+      pem.client_ca.empty() ? GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE
                                     : GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
-  tls.pem_root_certs = options.tls_client_ca;
-  tls.pem_key_cert_pairs.push_back({options.tls_key, options.tls_certificate});
+  tls.pem_root_certs = pem.client_ca;
+  tls.pem_key_cert_pairs.push_back({pem.key, pem.certificate});
   return grpc::SslServerCredentials(tls);
 }
 
@@ -133,22 +130,6 @@ absl::Status Credentials::CheckToken(std::string_view authorization) const {
   const auto expected = Digest(token_);
   if (CRYPTO_memcmp(given.data(), expected.data(), given.size()) == 0) return absl::OkStatus();
   return absl::UnauthenticatedError("the server does not accept this bearer token");
-}
-
-bool HasExpired(std::string_view certificate) {
-  // Parsing one takes longer than a small request.
-  static auto& parsed = *new base::LruCache<X509>(std::size_t{4} << 20);
-  if (certificate.empty()) return false;
-  std::shared_ptr<const X509> x509 = parsed.Find(certificate);
-  if (x509 == nullptr) {
-    const std::unique_ptr<BIO, decltype(&BIO_free)> text(
-        BIO_new_mem_buf(certificate.data(), static_cast<int>(certificate.size())), &BIO_free);
-    x509 =
-        std::shared_ptr<X509>(PEM_read_bio_X509(text.get(), nullptr, nullptr, nullptr), &X509_free);
-    if (x509 == nullptr) return false;
-    parsed.Insert(certificate, x509, 4 * certificate.size());
-  }
-  return X509_cmp_current_time(X509_get0_notAfter(x509.get())) < 0;
 }
 
 void Credentials::GuardReflection(grpc::ServerBuilder& builder) const {

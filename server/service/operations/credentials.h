@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "absl/status/status.h"
-#include "server/service/operations/server.h"
+#include "server/service/gateway/http/tls.h"
 
 namespace grpc {
 class ServerBuilder;
@@ -16,13 +16,13 @@ class ServerCredentials;
 namespace malkus::service {
 
 // Plain text, TLS or mutual TLS.
-std::shared_ptr<grpc::ServerCredentials> TransportCredentials(const ServerOptions& options);
+std::shared_ptr<grpc::ServerCredentials> TransportCredentials(const gateway::Tls& pem);
 
 // What the server demands of each call. A refusal is UNAUTHENTICATED. Thread-safe.
 class Credentials {
  public:
-  explicit Credentials(const ServerOptions& options)
-      : token_(options.token), mutual_tls_(!options.tls_client_ca.empty()) {}
+  Credentials(const std::string& token, const gateway::Tls& tls)
+      : token_(token), mutual_tls_(!tls.client_ca.empty()) {}
 
   // The token, and that the client's certificate has not expired, which a connection can outlast.
   absl::Status Check(const grpc::ServerContextBase& context) const;
@@ -36,8 +36,5 @@ class Credentials {
   const std::string token_;
   const bool mutual_tls_;
 };
-
-// Of the first certificate in the PEM text. False if there is none.
-bool HasExpired(std::string_view certificate);
 
 }  // namespace malkus::service

@@ -12,7 +12,6 @@
 #include "absl/strings/str_cat.h"
 #include "server/base/allocator.h"
 #include "server/engine/codegen/llvm/compiler.h"
-#include "server/service/operations/credentials.h"
 #include "server/service/operations/server.h"
 #include "server/service/operations/settings.h"
 #include "server/service/rpc/log.h"
@@ -57,7 +56,7 @@ int Serve(const Settings& settings) {
       {.processes = settings.server.workers, .most_seconds = settings.compile_seconds});
   base::ReturnFreedMemoryInBackground();
   ConfigureLog(settings.log_level, settings.log_format == "json");
-  if (HasExpired(settings.server.tls_certificate)) {
+  if (gateway::HasExpired(settings.server.tls.certificate)) {
     LogError("--tls-cert: the certificate has expired, so clients will refuse this server");
   }
   const auto server = Server::Start(settings.server);

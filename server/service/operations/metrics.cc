@@ -1,8 +1,5 @@
 #include "server/service/operations/metrics.h"
 
-#include <prometheus/counter.h>
-#include <prometheus/histogram.h>
-#include <prometheus/registry.h>
 #include <prometheus/text_serializer.h>
 #include <unistd.h>
 
@@ -10,8 +7,6 @@
 #include <fstream>
 #include <utility>
 #include <vector>
-
-#include "server/service/rpc/resources.h"
 
 namespace malkus::service {
 namespace {
@@ -76,74 +71,43 @@ void SampleProcess(Samples& samples) {
 
 }  // namespace
 
-struct Metrics::Impl {
-  using Counters = prometheus::Family<prometheus::Counter>;
-  using Histograms = prometheus::Family<prometheus::Histogram>;
-
-  Counters& NewCounters(const char* name, const char* help) {
-    return prometheus::BuildCounter().Name(name).Help(help).Register(registry);
-  }
-  Histograms& NewHistograms(const char* name, const char* help) {
-    return prometheus::BuildHistogram().Name(name).Help(help).Register(registry);
-  }
-
-  Resources& resources;
-  prometheus::Registry registry{};
-  Counters& requests = NewCounters("malkus_requests_total", "RPCs that have ended.");
-  Histograms& duration =
-      NewHistograms("malkus_request_duration_seconds", "Time from an RPC's arrival to its end.");
-  Histograms& queued =
-      NewHistograms("malkus_request_queue_seconds", "Time that an RPC waited for threads.");
-  prometheus::Counter& compiling =
-      NewCounters("malkus_compile_seconds_total", "Time on reading and compiling models.").Add({});
-  prometheus::Counter& solving =
-      NewCounters("malkus_solve_seconds_total", "Time on runs and fits.").Add({});
-  prometheus::Counter& sent =
-      NewCounters("malkus_sent_bytes_total", "Response messages, in their binary form.").Add({});
-  Counters& http = NewCounters("malkus_http_responses_total", "HTTP responses that have begun.");
-};
-
-Metrics::Metrics(Resources& resources) : impl_(new Impl{resources}) {}
-Metrics::~Metrics() = default;
-
 void Metrics::AddMethod(const std::string& method) {
-  impl_->requests.Add({{"method", method}, {"status", "OK"}});
-  impl_->duration.Add({{"method", method}}, SecondsBuckets());
-  impl_->queued.Add({{"method", method}}, SecondsBuckets());
+  requests_.Add({{"method", method}, {"status", "OK"}});
+  duration_.Add({{"method", method}}, SecondsBuckets());
+  queued_.Add({{"method", method}}, SecondsBuckets());
 }
 
 void Metrics::CountRequest(const RequestRecord& record) {
   const std::string method(record.method);
-  impl_->requests.Add({{"method", method}, {"status", absl::StatusCodeToString(record.status)}})
+  requests_.Add({{"method", method}, {"status", absl::StatusCodeToString(record.status)}})
       .Increment();
-  impl_->duration.Add({{"method", method}}, SecondsBuckets()).Observe(record.total_seconds);
-  impl_->queued.Add({{"method", method}}, SecondsBuckets()).Observe(record.queue_seconds);
-  impl_->compiling.Increment(record.compile_seconds);
-  impl_->solving.Increment(record.solve_seconds);
-  impl_->sent.Increment(static_cast<double>(record.bytes_sent));
+  duration_.Add({{"method", method}}, SecondsBuckets()).Observe(record.total_seconds);
+  queued_.Add({{"method", method}}, SecondsBuckets()).Observe(record.queue_seconds);
+  compiling_.Increment(record.compile_seconds);
+  solving_.Increment(record.solve_seconds);
+  sent_.Increment(static_cast<double>(record.bytes_sent));
 }
 
 void Metrics::CountHttpResponse(int status) {
-  impl_->http.Add({{"code", std::to_string(status)}}).Increment();
+  http_.Add({{"code", std::to_string(status)}}).Increment();
 }
 
 std::string Metrics::Text(const Load& load) const {
-  Resources& resources = impl_->resources;
-  std::vector<prometheus::MetricFamily> families = impl_->registry.Collect();
+  std::vector<prometheus::MetricFamily> families = registry_.Collect();
   Samples samples(families);
   samples.Add("malkus_serving", "1, or 0 while the server drains.", load.serving);
   samples.Add("malkus_requests_in_flight", "RPCs that are admitted.", load.requests);
-  samples.Add("malkus_requests_limit", "RPCs that can be admitted.", resources.limits.requests);
+  samples.Add("malkus_requests_limit", "RPCs that can be admitted.", resources_.limits.requests);
   samples.Add("malkus_http_connections", "Open HTTP connections.", load.http_connections);
-  SamplePools(resources, samples);
+  SamplePools(resources_, samples);
   samples.Add("malkus_cache_bytes", "Memory that cached models hold.",
-              resources.cache.bytes() + resources.models.bytes());
-  samples.Add("malkus_cache_programs", "Compiled programs in the cache.", resources.cache.size());
-  samples.Add("malkus_cache_hits_total", "Programs found compiled.", resources.cache.hits());
-  samples.Add("malkus_cache_misses_total", "Compilations begun.", resources.cache.misses());
-  samples.Add("malkus_memory_bytes", "Memory that requests hold.", resources.memory.used());
+              resources_.cache.bytes() + resources_.models.bytes());
+  samples.Add("malkus_cache_programs", "Compiled programs in the cache.", resources_.cache.size());
+  samples.Add("malkus_cache_hits_total", "Programs found compiled.", resources_.cache.hits());
+  samples.Add("malkus_cache_misses_total", "Compilations begun.", resources_.cache.misses());
+  samples.Add("malkus_memory_bytes", "Memory that requests hold.", resources_.memory.used());
   samples.Add("malkus_memory_limit_bytes", "Memory that requests can hold.",
-              resources.memory.capacity());
+              resources_.memory.capacity());
   SampleProcess(samples);
   return prometheus::TextSerializer().Serialize(families);
 }

@@ -22,19 +22,15 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
-#include "server/engine/expr/check.h"
 #include "server/service/gateway/gateway.h"
-#include "server/service/gateway/http/tls.h"
 #include "server/service/operations/acceptor.h"
 #include "server/service/operations/credentials.h"
 #include "server/service/operations/goaway.h"
 #include "server/service/operations/heartbeat.h"
 #include "server/service/operations/metrics.h"
-#include "server/service/rpc/admission.h"
 #include "server/service/rpc/log.h"
 #include "server/service/rpc/reactor.h"
-#include "server/service/rpc/resources.h"
-#include "server/service/rpc/route.h"
+#include "server/service/handlers/routes.h"
 
 namespace malkus::service {
 namespace {
@@ -64,16 +60,6 @@ class RawService final : public grpc::Service {
  private:
   std::deque<std::string> paths_;  // gRPC keeps pointers to them.
 };
-
-const google::protobuf::MethodDescriptor& MethodOf(const Route& route) {
-  const auto* method = route.request->file()->pool()->FindMethodByName("malkus.v1." + route.method);
-  MALKUS_CHECK(method != nullptr && method->input_type() == route.request);
-  return *method;
-}
-
-gateway::Tls TlsOf(const ServerOptions& options) {
-  return {options.tls_certificate, options.tls_key, options.tls_client_ca};
-}
 
 // The time that a peer has to answer a ping.
 std::chrono::milliseconds PatienceOf(const ServerOptions& options) {
@@ -125,31 +111,90 @@ struct Entrance {
   std::unique_ptr<grpc::Server> server;
 };
 
-}  // namespace
-
-struct Server::Impl {
-  explicit Impl(const ServerOptions& options)
-      : credentials(options),
-        resources(options.limits, options.workers, options.cache_bytes),
-        admission(options.limits) {
-    resources.on_request_done = [this](const auto& record) { metrics.CountRequest(record); };
-    for (Route& route : routes) {
-      metrics.AddMethod(MethodOf(route).name());
+class GrpcServer final : public Server {
+ public:
+  explicit GrpcServer(const ServerOptions& options)
+      : options_(options), resources_(options.limits, options.workers, options.cache_bytes) {
+    resources_.on_request_done = [this](const auto& record) { metrics_.CountRequest(record); };
+    for (Route& route : routes_) {
+      metrics_.AddMethod(route.method->name());
       route.handler = [this, handler = route.handler](Call& call) {
-        return HandleAndLinger(call, handler(call), serving);
+        return HandleAndLinger(call, handler(call), serving_);
       };
     }
   }
 
+  ~GrpcServer() override { Shutdown(Clock::now()); }
+
+  absl::Status Start() {
+    grpc::ServerBuilder builder;
+    SetTransportOptions(options_, builder);
+    credentials_.GuardReflection(builder);
+    std::shared_ptr<grpc::experimental::ExternalConnectionAcceptor> handover;
+    if (!options_.listen.empty()) {
+      if (absl::Status status = acceptor_.emplace().Listen(options_.listen); !status.ok())
+        return status;
+      address_ = acceptor_->address();
+      handover = builder.experimental().AddExternalConnectionAcceptor(
+          grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
+          TransportCredentials(options_.tls));
+    }
+    absl::Status status = Open(for_sockets_, builder);
+    if (status.ok()) status = StartGateway();
+    if (!status.ok()) return status;
+
+    grpc::Server& server = *for_sockets_.server;
+    for (const auto& [name, service] : for_sockets_.services) {
+      server.GetHealthCheckService()->SetServingStatus(name, true);
+    }
+    heartbeat_.emplace(server.InProcessChannel({}));
+    if (options_.connection_fd >= 0) grpc::AddInsecureChannelFromFd(&server, options_.connection_fd);
+    if (handover == nullptr) return absl::OkStatus();
+    acceptor_->Serve(PatienceOf(options_), [handover](int socket) {
+      grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection;
+      connection.fd = socket;
+      handover->HandleNewConnection(&connection);
+    });
+    return absl::OkStatus();
+  }
+
+  const std::string& address() const override { return address_; }
+  const std::string& http_url() const override { return http_->url(); }
+  const std::string& admin_url() const override { return http_->admin_url(); }
+
+  void Drain(std::chrono::duration<double> grace) override {
+    const Clock::time_point end = Clock::now() + std::chrono::duration_cast<Clock::duration>(grace);
+    grpc::Server& server = *for_sockets_.server;
+    acceptor_.reset();
+    serving_ = false;
+    server.GetHealthCheckService()->Shutdown();
+    heartbeat_.reset();  // GOAWAY closes its channel, on which a call would then crash.
+    SendGoaway(server);
+    http_->EndKeepAlive();
+    LogInfo(absl::StrCat("draining for up to ", grace.count(), " s"));
+
+    // Calls may be on their way. A connection that was in its handshake has missed the GOAWAY.
+    std::this_thread::sleep_until(std::min(end, Clock::now() + kRoundTrip));
+    while (!admission_.AwaitEmpty(std::min(end, Clock::now() + kRoundTrip)) && Clock::now() < end) {
+      SendGoaway(server);
+    }
+    const std::size_t cut = admission_.Close();
+    if (cut > 0) LogInfo(absl::StrCat("the grace period is over; requests cut short: ", cut));
+    // Time for the last statuses to be written.
+    admission_.AwaitEmpty(Clock::now() + 2 * kRoundTrip);
+    Shutdown(std::max(end, Clock::now() + kRoundTrip));
+  }
+
+ private:
   absl::Status Open(Entrance& entrance, grpc::ServerBuilder& builder) {
-    const bool over_http = &entrance == &for_gateway;
-    for (const Route& route : routes) {
-      const auto& method = MethodOf(route);
-      entrance.services[method.service()->full_name()].Add(method, [&, over_http](auto* context) {
-        absl::Status welcome = credentials.Check(*context);
+    const bool over_http = &entrance == &for_gateway_;
+    for (const Route& route : routes_) {
+      RawService& service = entrance.services[route.method->service()->full_name()];
+      service.Add(*route.method, [&, over_http](auto* context) {
+        absl::Status welcome = credentials_.Check(*context);
         // HTTP/1.1 has no GOAWAY, so a refusal is what sends its clients to another server.
-        if (over_http && !serving) welcome.Update(ShuttingDown());
-        return StartCall(method.name(), route, *context, welcome, admission, resources);
+        if (over_http && !serving_) welcome.Update(ShuttingDown());
+        return StartCall(route, *context, /*in_process=*/over_http, welcome, admission_, resources_);
       });
     }
     for (auto& [name, service] : entrance.services) builder.RegisterService(&service);
@@ -157,63 +202,66 @@ struct Server::Impl {
     return entrance.server != nullptr ? absl::OkStatus() : absl::InternalError("gRPC cannot start");
   }
 
-  // Ends every call. This waits for every reactor, so none outlives the pools.
-  void Shutdown() {
-    heartbeat.reset();
-    for (Entrance* entrance : {&for_sockets, &for_gateway}) {
+  // The gateway is a gRPC client, through a channel within the process.
+  absl::Status StartGateway() {
+    gateway::Backend backend{
+        .max_request_bytes = options_.limits.request_bytes,
+        .memory = &resources_.memory,
+        .authorize = [this](std::string_view header) { return credentials_.CheckToken(header); },
+        .serving = [this] { return serving_.load(); },
+        .metrics =
+            [this](std::size_t connections) {
+              return metrics_.Text({serving_, admission_.admitted(), connections});
+            },
+        .on_refusal =
+            [this](std::string_view method, absl::StatusCode code) {
+              const RequestRecord record{.id = NewRequestId(), .method = method, .status = code};
+              LogRequest(record);
+              metrics_.CountRequest(record);
+            },
+        .on_response = [this](int status) { metrics_.CountHttpResponse(status); }};
+    for (const Route& route : routes_) backend.methods.push_back(route.method);
+    if (options_.http.address != "off") {
+      grpc::ServerBuilder builder;
+      builder.SetMaxReceiveMessageSize(-1);  // The gateway has checked the size.
+      if (absl::Status status = Open(for_gateway_, builder); !status.ok()) return status;
+      grpc::ChannelArguments arguments;
+      arguments.SetMaxReceiveMessageSize(-1);
+      backend.channel = for_gateway_.server->InProcessChannel(arguments);
+    }
+    return http_.emplace(backend).Start(options_.http, options_.tls);
+  }
+
+  // Ends every call. HTTP responses have until the deadline to be written. This waits for every
+  // reactor, so none outlives the pools.
+  void Shutdown(Clock::time_point deadline) {
+    acceptor_.reset();
+    if (http_) http_->Drain(deadline);
+    heartbeat_.reset();
+    for (Entrance* entrance : {&for_sockets_, &for_gateway_}) {
       // With no time left, this sends the last GOAWAY even to a client that has not answered the
       // first. That tells it to repeat elsewhere whatever it sends on this connection.
       if (entrance->server != nullptr) entrance->server->Shutdown(std::chrono::system_clock::now());
     }
   }
 
-  // The gateway is a gRPC client, through a channel within the process.
-  absl::Status StartGateway(const ServerOptions& options) {
-    gateway::Backend backend{
-        .max_request_bytes = options.limits.request_bytes,
-        .memory = &resources.memory,
-        .authorize = [this](std::string_view header) { return credentials.CheckToken(header); },
-        .serving = [this] { return serving.load(); },
-        .metrics =
-            [this] { return metrics.Text({serving, admission.admitted(), http->connections()}); },
-        .on_refusal =
-            [this](std::string_view method, absl::StatusCode code) {
-              const RequestRecord record{.id = NewRequestId(), .method = method, .status = code};
-              LogRequest(record);
-              metrics.CountRequest(record);
-            },
-        .on_response = [this](int status) { metrics.CountHttpResponse(status); }};
-    for (const Route& route : routes) backend.methods.push_back(&MethodOf(route));
-    if (options.http.address != "off") {
-      grpc::ServerBuilder builder;
-      builder.SetMaxReceiveMessageSize(-1);  // The gateway has checked the size.
-      if (absl::Status status = Open(for_gateway, builder); !status.ok()) return status;
-      grpc::ChannelArguments arguments;
-      arguments.SetMaxReceiveMessageSize(-1);
-      backend.channel = for_gateway.server->InProcessChannel(arguments);
-    }
-
-    auto created = gateway::Gateway::Create(options.http, TlsOf(options), backend);
-    if (!created.ok()) return created.status();
-    http = *std::move(created);
-    http->Serve();
-    return absl::OkStatus();
-  }
-
-  const Credentials credentials;
-  std::vector<Route> routes = Routes();
-  Resources resources;
-  Admission admission;
-  Metrics metrics{resources};
-  std::atomic<bool> serving = true;
-  std::string address;
+  const ServerOptions options_;
+  const Credentials credentials_{options_.token, options_.tls};
+  std::vector<Route> routes_ = Routes();
+  Resources resources_;
+  Admission admission_{options_.limits};
+  Metrics metrics_{resources_};
+  std::atomic<bool> serving_ = true;
+  std::string address_;
   // These are apart because GOAWAY would cut the gateway's calls short.
-  Entrance for_sockets;
-  Entrance for_gateway;
-  std::unique_ptr<gateway::Gateway> http;
-  std::optional<Heartbeat> heartbeat;
-  std::unique_ptr<Acceptor> acceptor;
+  Entrance for_sockets_;
+  Entrance for_gateway_;
+  std::optional<gateway::Gateway> http_;
+  std::optional<Heartbeat> heartbeat_;
+  std::optional<Acceptor> acceptor_;
 };
+
+}  // namespace
 
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& options) {
   static std::once_flag once;
@@ -229,80 +277,13 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   });
 
   // gRPC would pass over a faulty certificate or key, and then take no connection.
-  if (!options.tls_certificate.empty()) {
-    const absl::Status status = gateway::MakeTlsContext(TlsOf(options)).status();
-    if (!status.ok()) return status;
+  if (!options.tls.certificate.empty()) {
+    if (absl::Status status = gateway::MakeTlsContext(options.tls).status(); !status.ok())
+      return status;
   }
-
-  auto impl = std::make_unique<Impl>(options);
-  grpc::ServerBuilder builder;
-  SetTransportOptions(options, builder);
-  impl->credentials.GuardReflection(builder);
-  std::shared_ptr<grpc::experimental::ExternalConnectionAcceptor> handover;
-  if (!options.listen.empty()) {
-    absl::StatusOr<std::unique_ptr<Acceptor>> acceptor = Acceptor::Listen(options.listen);
-    if (!acceptor.ok()) return acceptor.status();
-    impl->acceptor = *std::move(acceptor);
-    impl->address = impl->acceptor->address();
-    handover = builder.experimental().AddExternalConnectionAcceptor(
-        grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
-        TransportCredentials(options));
-  }
-  absl::Status status = impl->Open(impl->for_sockets, builder);
-  if (status.ok()) status = impl->StartGateway(options);
-  if (!status.ok()) return status;
-
-  grpc::Server& server = *impl->for_sockets.server;
-  for (const auto& [name, service] : impl->for_sockets.services) {
-    server.GetHealthCheckService()->SetServingStatus(name, true);
-  }
-  impl->heartbeat.emplace(server.InProcessChannel({}));
-  if (options.connection_fd >= 0) grpc::AddInsecureChannelFromFd(&server, options.connection_fd);
-  if (handover != nullptr) {
-    impl->acceptor->Serve(PatienceOf(options), [handover](int socket) {
-      grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection;
-      connection.fd = socket;
-      handover->HandleNewConnection(&connection);
-    });
-  }
-  return std::unique_ptr<Server>(new Server(std::move(impl)));
-}
-
-Server::Server(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
-
-Server::~Server() {
-  impl_->acceptor.reset();
-  impl_->http->Drain(Clock::now());
-  impl_->Shutdown();
-}
-
-const std::string& Server::address() const { return impl_->address; }
-const std::string& Server::http_url() const { return impl_->http->url(); }
-const std::string& Server::admin_url() const { return impl_->http->admin_url(); }
-
-void Server::Drain(std::chrono::duration<double> grace) {
-  const Clock::time_point end = Clock::now() + std::chrono::duration_cast<Clock::duration>(grace);
-  grpc::Server& server = *impl_->for_sockets.server;
-  impl_->acceptor.reset();
-  impl_->serving = false;
-  server.GetHealthCheckService()->Shutdown();
-  impl_->heartbeat.reset();  // GOAWAY closes its channel, on which a call would then crash.
-  SendGoaway(server);
-  impl_->http->EndKeepAlive();
-  LogInfo(absl::StrCat("draining for up to ", grace.count(), " s"));
-
-  // Calls may be on their way. A connection that was in its handshake has missed the GOAWAY.
-  std::this_thread::sleep_until(std::min(end, Clock::now() + kRoundTrip));
-  while (!impl_->admission.AwaitEmpty(std::min(end, Clock::now() + kRoundTrip)) &&
-         Clock::now() < end) {
-    SendGoaway(server);
-  }
-  const std::size_t cut = impl_->admission.Close();
-  if (cut > 0) LogInfo(absl::StrCat("the grace period is over; requests cut short: ", cut));
-  // Time for the last statuses to be written.
-  impl_->admission.AwaitEmpty(Clock::now() + 2 * kRoundTrip);
-  impl_->http->Drain(std::max(end, Clock::now() + kRoundTrip));
-  impl_->Shutdown();
+  auto server = std::make_unique<GrpcServer>(options);
+  if (absl::Status status = server->Start(); !status.ok()) return status;
+  return server;
 }
 
 }  // namespace malkus::service

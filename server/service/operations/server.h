@@ -8,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "server/base/limits.h"
 #include "server/service/gateway/options.h"
+#include "server/service/gateway/http/tls.h"
 
 namespace malkus::service {
 
@@ -23,10 +24,7 @@ struct ServerOptions {
   // A silent peer is pinged after this time, and given up after two thirds of it more.
   double keepalive_seconds = 30;
 
-  // The contents of PEM files. A client CA makes TLS mutual.
-  std::string tls_certificate;
-  std::string tls_key;
-  std::string tls_client_ca;
+  gateway::Tls tls;
   // If not empty, every call but health checks must bear it.
   std::string token;
 };
@@ -36,22 +34,17 @@ class Server {
  public:
   static absl::StatusOr<std::unique_ptr<Server>> Start(const ServerOptions& options);
   // Cancels what still runs.
-  ~Server();
+  virtual ~Server() = default;
 
   // Where it listens, with the port that it got.
-  const std::string& address() const;
+  virtual const std::string& address() const = 0;
   // Empty if that address is off.
-  const std::string& http_url() const;
-  const std::string& admin_url() const;
+  virtual const std::string& http_url() const = 0;
+  virtual const std::string& admin_url() const = 0;
 
   // Turns health to NOT_SERVING, sends clients away to other servers, and gives the requests that
   // run, or are on their way, the grace period to finish. The rest end with UNAVAILABLE.
-  void Drain(std::chrono::duration<double> grace);
-
- private:
-  struct Impl;
-  explicit Server(std::unique_ptr<Impl> impl);
-  std::unique_ptr<Impl> impl_;
+  virtual void Drain(std::chrono::duration<double> grace) = 0;
 };
 
 }  // namespace malkus::service

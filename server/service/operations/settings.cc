@@ -174,22 +174,22 @@ absl::Status Complete(Settings& settings) {
   absl::Status status = CheckAddress("--listen", server.listen);
   status.Update(CheckAddress("--http", server.http.address));
   status.Update(CheckAddress("--admin", server.http.admin_address));
-  status.Update(ReadSecret("--tls-cert", settings.tls_certificate_file, server.tls_certificate));
-  status.Update(ReadSecret("--tls-key", settings.tls_key_file, server.tls_key));
-  status.Update(ReadSecret("--tls-client-ca", settings.tls_client_ca_file, server.tls_client_ca));
+  status.Update(ReadSecret("--tls-cert", settings.tls_certificate_file, server.tls.certificate));
+  status.Update(ReadSecret("--tls-key", settings.tls_key_file, server.tls.key));
+  status.Update(ReadSecret("--tls-client-ca", settings.tls_client_ca_file, server.tls.client_ca));
   status.Update(ReadSecret("--token-file", settings.token_file, server.token));
   if (!status.ok()) return status;
 
-  if (server.tls_certificate.empty() != server.tls_key.empty()) {
+  if (server.tls.certificate.empty() != server.tls.key.empty()) {
     return absl::InvalidArgumentError("TLS needs both --tls-cert and --tls-key");
   }
-  if (!server.tls_client_ca.empty() && server.tls_key.empty()) {
+  if (!server.tls.client_ca.empty() && server.tls.key.empty()) {
     return absl::InvalidArgumentError("--tls-client-ca needs --tls-cert and --tls-key");
   }
   if (!std::ranges::all_of(server.token, absl::ascii_isprint)) {
     return absl::InvalidArgumentError("--token-file: a token is one line of printable ASCII");
   }
-  if (!server.token.empty() || !server.tls_client_ca.empty() || settings.allow_anonymous) {
+  if (!server.token.empty() || !server.tls.client_ca.empty() || settings.allow_anonymous) {
     return absl::OkStatus();
   }
   for (const auto& [flag, address] :

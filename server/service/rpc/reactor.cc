@@ -15,7 +15,6 @@
 #include "malkus/v1/large_reply.pb.h"
 #include "server/base/account.h"
 #include "server/io/convert/errors.h"
-#include "server/service/gateway/rpc.h"
 #include "server/service/rpc/compute_clock.h"
 #include "server/service/rpc/log.h"
 #include "server/service/rpc/wire.h"
@@ -45,14 +44,15 @@ double PatienceWithReader(std::size_t accepted_bytes) {
 // reactor may be gone.
 class Reactor final : public Call, public Ticket, public RawReactor {
  public:
-  Reactor(std::string_view method, const Route& route, grpc::CallbackServerContext& context,
+  Reactor(const Route& route, grpc::CallbackServerContext& context, bool in_process,
           Admission& admission, Resources& resources)
       : route_(route),
         context_(context),
+        in_process_(in_process),
         admission_(admission),
         resources_(resources),
         account_(resources.memory),
-        record_{.id = NewRequestId(), .method = method} {}
+        record_{.id = NewRequestId(), .method = route.method->name()} {}
 
   void Start(const absl::Status& welcome) {
     absl::Status status = welcome.ok() ? admission_.Admit(*this) : welcome;
@@ -70,12 +70,12 @@ class Reactor final : public Call, public Ticket, public RawReactor {
 
   void Send(const google::protobuf::Message& response) override {
     const base::WorkingFor the_server(nullptr);
-    const grpc::Slice bytes = Serialize(response, *route_.request);
+    const grpc::Slice bytes = Serialize(response, *route_.method->input_type());
     if (!route_.in_parts) return Queue(bytes);
     v1::ReplyPart part;
     for (std::size_t sent = 0; sent < bytes.size(); sent += kMessageBytes) {
       part.set_content(bytes.begin() + sent, std::min(kMessageBytes, bytes.size() - sent));
-      Queue(Serialize(part, *route_.request));
+      Queue(Serialize(part, *route_.method->input_type()));
     }
   }
 
@@ -252,6 +252,7 @@ class Reactor final : public Call, public Ticket, public RawReactor {
     Unpark();
     if (writing_ || corked_ || finished_) return;
     const bool is_over = result_.has_value() && jobs_ == 0;
+    // gRPC's transport within a process drops a message that is sent together with the status.
     if (is_over && outbox_.size() <= (in_process_ ? 0 : 1)) return SendStatus(lock);
     if (outbox_.empty()) return;
     writing_ = true;
@@ -270,7 +271,7 @@ class Reactor final : public Call, public Ticket, public RawReactor {
     client_due_since_ = Clock::now();
     if (client_gone_ && result_->ok()) result_ = cancellation().status();
     lock.unlock();
-    const convert::WireStatus wire = convert::ToWire(*result_, *route_.request);
+    const convert::WireStatus wire = convert::ToWire(*result_, *route_.method->input_type());
     grpc::Status status(static_cast<grpc::StatusCode>(result_->code()), wire.message, wire.details);
     if (outbox_.empty()) return Finish(std::move(status));
     StartWriteAndFinish(&outbox_.front(), {}, std::move(status));
@@ -352,7 +353,7 @@ class Reactor final : public Call, public Ticket, public RawReactor {
 
   const Route& route_;
   grpc::CallbackServerContext& context_;
-  const bool in_process_ = context_.client_metadata().contains(gateway::kInProcessKey);
+  const bool in_process_;
   Admission& admission_;
   Resources& resources_;
   base::Account account_;
@@ -386,10 +387,9 @@ class Reactor final : public Call, public Ticket, public RawReactor {
 
 }  // namespace
 
-RawReactor* StartCall(std::string_view method, const Route& route,
-                      grpc::CallbackServerContext& context, const absl::Status& welcome,
-                      Admission& admission, Resources& resources) {
-  auto* reactor = new Reactor(method, route, context, admission, resources);
+RawReactor* StartCall(const Route& route, grpc::CallbackServerContext& context, bool in_process,
+                      const absl::Status& welcome, Admission& admission, Resources& resources) {
+  auto* reactor = new Reactor(route, context, in_process, admission, resources);
   // gRPC holds back whatever is asked of a reactor until it has been returned.
   reactor->Start(welcome);
   return reactor;

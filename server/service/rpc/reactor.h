@@ -3,8 +3,6 @@
 #include <grpcpp/support/byte_buffer.h>
 #include <grpcpp/support/server_callback.h>
 
-#include <string_view>
-
 #include "absl/status/status.h"
 #include "server/service/rpc/admission.h"
 #include "server/service/rpc/resources.h"
@@ -18,8 +16,7 @@ using RawReactor = grpc::ServerBidiReactor<grpc::ByteBuffer, grpc::ByteBuffer>;
 // The one path that every request takes: it is admitted, its handler runs on the pools as far as
 // the client keeps up, its status is mapped, and it is logged. If `welcome` is an error, that
 // is the answer. The reactor deletes itself, and the other arguments must outlive it.
-RawReactor* StartCall(std::string_view method, const Route& route,
-                      grpc::CallbackServerContext& context, const absl::Status& welcome,
-                      Admission& admission, Resources& resources);
+RawReactor* StartCall(const Route& route, grpc::CallbackServerContext& context, bool in_process,
+                      const absl::Status& welcome, Admission& admission, Resources& resources);
 
 }  // namespace malkus::service

@@ -1,74 +1,54 @@
 #pragma once
 
+#include <google/protobuf/descriptor.h>
+
 #include <functional>
 #include <string>
-#include <vector>
+#include <type_traits>
 
-#include "absl/status/status.h"
+#include "server/engine/expr/check.h"
 #include "server/service/rpc/call.h"
 #include "server/service/rpc/task.h"
-
-namespace google::protobuf {
-class Descriptor;
-}
 
 namespace malkus::service {
 
 // Joins an RPC to its handler.
 struct Route {
-  std::string method;  // Such as "SimulationService.Simulate".
-  const google::protobuf::Descriptor* request;
+  const google::protobuf::MethodDescriptor* method;
   Lane lane;  // Where the handler starts.
   std::function<Task(Call&)> handler;
   bool in_parts = false;  // Each response goes out as a series of v1::ReplyPart.
 };
 
-// Every RPC of the server.
-std::vector<Route> Routes();
-
-namespace route_internal {
-
+// A handler is one of these:
+//
+//   Task (Call&, const Request&)                      sends any number of responses
+//   absl::StatusOr<Response> (Call&, const Request&)  keeps its thread until it returns the one
+//   Task (Call&)                                      reads a stream of requests itself
 template <typename Request, typename Handler>
-Task ReadThenHandle(Call& call, Handler handler) {
-  Request request;
-  const bool received = co_await call.Read(request);
-  if (!received) co_return absl::InvalidArgumentError("the call has no request message");
-  co_return co_await handler(call, request);
+Task Handle(Call& call, Handler handler) {
+  if constexpr (std::is_invocable_v<Handler, Call&>) {
+    co_return co_await handler(call);
+  } else {
+    Request request;
+    const bool received = co_await call.Read(request);
+    if (!received) co_return absl::InvalidArgumentError("the call has no request message");
+    auto outcome = handler(call, request);
+    if constexpr (std::is_same_v<decltype(outcome), Task>) {
+      co_return co_await outcome;
+    } else {
+      if (outcome.ok()) call.Send(*outcome);
+      co_return outcome.status();
+    }
+  }
 }
 
-template <typename Request, typename Response>
-Task Respond(Call& call, const Request& request,
-             absl::Status (*handler)(Call&, const Request&, Response&)) {
-  Response response;
-  const absl::Status status = handler(call, request, response);
-  if (status.ok()) call.Send(response);
-  co_return status;
-}
-
-}  // namespace route_internal
-
-// One request, then as many responses as the handler sends.
+// `name` is such as "SimulationService.Simulate".
 template <typename Request>
-Route MakeRoute(const char* method, Lane lane, Task (*handler)(Call&, const Request&)) {
-  return {method, Request::descriptor(), lane,
-          [handler](Call& call) { return route_internal::ReadThenHandle<Request>(call, handler); }};
-}
-
-// One request and one response, from a plain function that keeps its thread until it returns.
-template <typename Request, typename Response>
-Route MakeRoute(const char* method, Lane lane,
-                absl::Status (*handler)(Call&, const Request&, Response&)) {
-  const auto respond = [handler](Call& call, const Request& request) {
-    return route_internal::Respond(call, request, handler);
-  };
-  return {method, Request::descriptor(), lane,
-          [respond](Call& call) { return route_internal::ReadThenHandle<Request>(call, respond); }};
-}
-
-// Many requests, which the handler reads itself: MakeRoute<FitStreamRequest>(...).
-template <typename Request>
-Route MakeRoute(const char* method, Lane lane, Task (*handler)(Call&)) {
-  return {method, Request::descriptor(), lane, handler};
+Route MakeRoute(const std::string& name, Lane lane, auto handler) {
+  const auto* method = Request::descriptor()->file()->pool()->FindMethodByName("malkus.v1." + name);
+  MALKUS_CHECK(method != nullptr && method->input_type() == Request::descriptor());
+  return {method, lane, [handler](Call& call) { return Handle<Request>(call, handler); }};
 }
 
 }  // namespace malkus::service

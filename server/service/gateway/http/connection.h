@@ -1,55 +1,39 @@
 #pragma once
 
-#include <array>
-#include <chrono>
-#include <cstdint>
-#include <deque>
-#include <functional>
-#include <memory>
-#include <string>
-#include <string_view>
+// Asio 1.74 uses std::exchange and does not include it.
+// clang-format off
+#include <utility>
+// clang-format on
 
-#include "server/service/gateway/http/message.h"
-#include "server/service/gateway/http/options.h"
-#include "server/service/gateway/http/wire.h"
+#include <array>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/ssl/stream.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <deque>
+#include <optional>
+
+#include "server/service/gateway/http/listener.h"
 
 namespace malkus::gateway {
 
-// What a Connection needs of its transport. No method calls back before it returns.
-class Socket {
- public:
-  using Clock = std::chrono::steady_clock;
-  using Post = std::function<void(std::function<void()>)>;
-
-  // One at a time. The bytes stay put until OnWritten().
-  virtual void Write(std::array<std::string_view, 3> pieces) = 0;
-  // Replaces the time of OnTimeout().
-  virtual void SetDeadline(Clock::time_point deadline) = 0;
-  virtual void EndWrites() = 0;
-  // No event follows.
-  virtual void Close() = 0;
-  // Of the client, which the connection can outlast.
-  virtual bool CertificateHasExpired() = 0;
-  // Lets any thread run a job on the listener's, unless the socket is closed by then.
-  virtual Post poster() = 0;
-
- protected:
-  ~Socket() = default;
-};
+namespace asio = boost::asio;
+using Tcp = asio::ip::tcp;
+using SystemError = boost::system::error_code;
 
 // One client's requests, each read, answered and written before the next. The socket is read all
-// the while, which is how a closed tab is noticed. Everything runs on the listener's thread.
-class Connection {
+// the while, which is how a closed tab is noticed. Everything runs on the listener's thread, and
+// whatever is pending keeps the connection alive.
+class Connection : public std::enable_shared_from_this<Connection> {
  public:
-  using Clock = Socket::Clock;
+  using Clock = std::chrono::steady_clock;
 
-  Connection(Socket& socket, const ListenerOptions& options) : socket_(socket), options_(options) {}
+  Connection(asio::io_context& io, Tcp::socket socket, const ListenerOptions& options,
+             std::function<void(Connection*)> on_close);
+  ~Connection();
 
-  void OnOpen();
-  void OnRead(std::string_view bytes);
-  void OnEndOfInput();
-  void OnWritten();
-  void OnTimeout();
+  // `tls` is null for plain text.
+  void Open(asio::ssl::context* tls);
   // Closes after the response in hand or the first one, or at once if it is between requests.
   void EndKeepAlive();
   // Cancels what is under way.
@@ -62,7 +46,7 @@ class Connection {
 
  private:
   enum class State : std::uint8_t { kIdle, kHead, kBody, kAnswering, kClosing };
-
+  struct Turn;
   struct Output {
     std::string before;
     Response part;
@@ -70,27 +54,28 @@ class Connection {
     bool last = false;
   };
 
-  // What is known of the request in hand.
-  struct Turn {
-    RequestParser parser;
-    std::size_t head_bytes = 0;
-    Clock::time_point body_deadline;
-    Headers headers;
-    bool responding = false;
-    bool chunked = false;
-  };
-
+  void SetDeadline(Clock::time_point deadline);
+  void Read();
+  void OnRead(const SystemError& error, std::size_t size);
   void Parse();
   void OnHead();
   void OnBody(std::string_view bytes);
+  void Refuse(int status, std::string why);
   void Send(Response part);
   std::string Head(Response& first_part);
   void Queue(Output output);
   void WriteFront();
+  void OnWritten(const SystemError& error, std::size_t size);
   void EndTurn();
 
-  Socket& socket_;
+  asio::io_context& io_;
+  Tcp::socket socket_;
+  std::optional<asio::ssl::stream<Tcp::socket&>> tls_;
+  asio::steady_timer timer_{io_};
   const ListenerOptions& options_;
+  const std::function<void(Connection*)> on_close_;
+  std::array<char, std::size_t{16} << 10> buffer_;  // One TLS record.
+
   State state_ = State::kIdle;
   Clock::time_point idle_since_ = Clock::now();
   bool keep_alive_ = true;

@@ -30,7 +30,6 @@ struct Request {
   Headers headers;
   std::optional<std::uint64_t> content_length;
   bool takes_chunks = true;  // False for HTTP/1.0.
-  bool keep_alive = false;
 };
 
 // A whole response, or one part of a stream. Only the first part's status and headers count.
@@ -74,7 +73,5 @@ struct Reply {
   std::variant<Response, std::shared_ptr<Exchange>> answer;
   Headers headers;  // Added to those of the response.
 };
-
-using Handler = std::function<Reply(const Request&)>;
 
 }  // namespace malkus::gateway

@@ -6,17 +6,19 @@
 
 #include <vector>
 
+#include "server/base/lru_cache.h"
+
 namespace malkus::gateway {
 namespace {
 
 template <typename T>
 using Owned = std::unique_ptr<T, void (*)(T*)>;
 
-Owned<BIO> Reader(const std::string& pem) {
+Owned<BIO> Reader(std::string_view pem) {
   return {BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free_all};
 }
 
-std::vector<Owned<X509>> Certificates(const std::string& pem) {
+std::vector<Owned<X509>> Certificates(std::string_view pem) {
   const Owned<BIO> reader = Reader(pem);
   std::vector<Owned<X509>> certificates;
   while (X509* next = PEM_read_bio_X509_AUX(reader.get(), nullptr, nullptr, nullptr)) {
@@ -51,6 +53,10 @@ bool DemandClientCertificates(SSL_CTX* context, const std::string& authorities_p
   return ok;
 }
 
+bool IsPastItsEnd(const X509* certificate) {
+  return certificate != nullptr && X509_cmp_current_time(X509_get0_notAfter(certificate)) < 0;
+}
+
 }  // namespace
 
 absl::StatusOr<TlsContext> MakeTlsContext(const Tls& tls) {
@@ -72,9 +78,19 @@ absl::StatusOr<TlsContext> MakeTlsContext(const Tls& tls) {
   return owner;
 }
 
+bool HasExpired(std::string_view certificate) {
+  // Parsing one takes longer than a small request.
+  static auto& parsed = *new base::LruCache<X509>(std::size_t{4} << 20);
+  if (const auto known = parsed.Find(certificate)) return IsPastItsEnd(known.get());
+  std::vector<Owned<X509>> chain = Certificates(certificate);
+  if (chain.empty()) return false;
+  const std::shared_ptr<const X509> first = std::move(chain[0]);
+  parsed.Insert(certificate, first, 4 * certificate.size());
+  return IsPastItsEnd(first.get());
+}
+
 bool PeerHasExpired(const ssl_st* session) {
-  const X509* const certificate = SSL_get0_peer_certificate(session);
-  return certificate != nullptr && X509_cmp_current_time(X509_get0_notAfter(certificate)) < 0;
+  return IsPastItsEnd(SSL_get0_peer_certificate(session));
 }
 
 }  // namespace malkus::gateway
