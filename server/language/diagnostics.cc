@@ -32,14 +32,6 @@ std::string Printable(std::string text) {
 
 }  // namespace
 
-std::string Diagnostic::Text() const {
-  const std::string where =
-      position.line > 0 ? Cat(file, ":", position.line, ":", position.column, ": ") : "";
-  return Printable(
-             Cat(where, error ? "error: " : "warning: ", path, path.empty() ? "" : ": ", message)) +
-         excerpt;
-}
-
 std::string JoinPath(std::string_view outer, std::string_view inner) {
   return Cat(outer, outer.empty() || inner.empty() ? "" : ".", inner);
 }
@@ -61,10 +53,6 @@ void Diagnostics::ErrorAt(Position position, std::string_view path, const std::s
   Add(true, position, {}, path, message);
 }
 
-void Diagnostics::WarningAt(Position position, std::string_view path, const std::string& message) {
-  Add(false, position, {}, path, message);
-}
-
 std::string Diagnostics::OverLimit(Limit limit, std::string_view what) {
   over_limit_ = true;
   const auto sentence = [what](std::int64_t value, std::string_view flag) {
@@ -84,12 +72,11 @@ std::string Diagnostics::OverLimit(Limit limit, std::string_view what) {
   }
 }
 
-std::vector<Diagnostic> Diagnostics::Sorted() const {
-  std::vector<Diagnostic> sorted = diagnostics_;
-  std::ranges::stable_sort(sorted, {}, [](const Diagnostic& each) {
-    return std::tuple(!each.error, each.position.file, each.position.line, each.position.column);
-  });
-  return sorted;
+v1::Problems Diagnostics::problems() const {
+  v1::Problems all;
+  for (const auto& [order, problem] : problems_) *all.add_problems() = problem;
+  all.set_omitted(static_cast<int>(error_count_ + warning_count_ - all.problems_size()));
+  return all;
 }
 
 void Diagnostics::AddAtPlace(bool error, const Place& place, std::string_view path,
@@ -113,21 +100,29 @@ void Diagnostics::Add(bool error, Position position, const Place& place, std::st
   if (++(error ? error_count_ : warning_count_) > kMostKept) return;
   constexpr std::size_t kLongestPath = 400;
   constexpr std::size_t kLongestMessage = 3000;
-  Diagnostic diagnostic{.error = error,
-                        .path = Shortened(path, kLongestPath),
-                        .message = Shortened(message, kLongestMessage)};
+  v1::Problem problem;
+  problem.set_severity(error ? v1::SEVERITY_ERROR : v1::SEVERITY_WARNING);
+  problem.set_path(Shortened(path, kLongestPath));
+  problem.set_message(Shortened(message, kLongestMessage));
+  std::string where;
+  std::string excerpt;
   if (position.file >= 0) {
-    diagnostic.position = position = Inside(position, place);
-    diagnostic.file = files_[position.file].name;
-    diagnostic.excerpt =
-        Excerpt(Cat(position.line), FromLine(position.file, position.line), position.column);
+    position = Inside(position, place);
+    problem.set_file(files_[position.file].name);
+    problem.set_line(position.line);
+    problem.set_column(position.column);
+    where = Cat(problem.file(), ":", position.line, ":", position.column, ": ");
+    excerpt = Excerpt(Cat(position.line), FromLine(position.file, position.line), position.column);
   } else if (!place.text.empty()) {
     std::string line(place.text);
     std::ranges::replace(line, '\n', ' ');
-    diagnostic.excerpt =
-        Excerpt("", line, expr::CountCharacters(place.text.substr(0, place.offset)) + 1);
+    excerpt = Excerpt("", line, expr::CountCharacters(place.text.substr(0, place.offset)) + 1);
   }
-  diagnostics_.push_back(std::move(diagnostic));
+  problem.set_text(Printable(Cat(where, error ? "error: " : "warning: ", problem.path(),
+                                 path.empty() ? "" : ": ", problem.message())) +
+                   excerpt);
+  problems_.emplace(std::tuple(!error, position.file, position.line, position.column),
+                    std::move(problem));
 }
 
 std::string_view Diagnostics::FromLine(int file, int line) {

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <string>
 #include <string_view>
 #include <tuple>
@@ -11,6 +12,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
+#include "malkus/v1/model.pb.h"
 #include "server/base/limits.h"
 #include "server/base/messages.h"
 #include "server/engine/expr/text.h"
@@ -39,17 +41,6 @@ struct Place {
   int offset = 0;
 };
 
-struct Diagnostic {
-  bool error = true;
-  Position position;
-  std::string file;
-  std::string path;
-  std::string message;
-  std::string excerpt;  // The offending line and a caret, or nothing.
-
-  // FILE:LINE:COLUMN: error: PATH: MESSAGE, and the excerpt.
-  std::string Text() const;
-};
 
 // "a.b" from "a" and "b". Either may be empty.
 std::string JoinPath(std::string_view outer, std::string_view inner);
@@ -77,7 +68,6 @@ class Diagnostics {
   void Error(const Place& place, std::string_view path, const std::string& message);
   void Warning(const Place& place, std::string_view path, const std::string& message);
   void ErrorAt(Position position, std::string_view path, const std::string& message);
-  void WarningAt(Position position, std::string_view path, const std::string& message);
 
   // "<what> is over the server's limit of ...". Reporting one ends all further work.
   std::string OverLimit(Limit limit, std::string_view what);
@@ -91,9 +81,8 @@ class Diagnostics {
   bool halted() const { return over_limit_ || error_count_ >= kMostKept; }
 
   // Errors first, each kind in the order of the text.
-  std::vector<Diagnostic> Sorted() const;
+  v1::Problems problems() const;
   std::int64_t error_count() const { return error_count_; }
-  std::int64_t warning_count() const { return warning_count_; }
 
  private:
   static constexpr int kMostKept = 100;  // Of each kind.
@@ -118,7 +107,7 @@ class Diagnostics {
   absl::flat_hash_map<const void*, Position> positions_;
   absl::flat_hash_set<const void*> incomplete_;
   absl::flat_hash_set<std::tuple<const void*, int, std::string>> seen_;
-  std::vector<Diagnostic> diagnostics_;
+  std::multimap<std::tuple<bool, int, int, int>, v1::Problem> problems_;  // In their order.
   std::int64_t error_count_ = 0;
   std::int64_t warning_count_ = 0;
   bool over_limit_ = false;

@@ -145,6 +145,13 @@ class ReadingTest(CommandLineTest):
             (self.folder / "variant.yaml").write_bytes(variant)
             self.assertEqual(self.malkus("simulate", "variant.yaml").stdout, wanted, variant)
 
+    def test_the_picture_survives_export(self):
+        wanted = {"ring": {"sizes": "buckets.m", "angles": "buckets.theta", "marks": "MARKS_CUPS"}}
+        for form in ("yaml", "json"):
+            exported = self.malkus("export", "waterwheel", "--to", form).stdout
+            checked = json.loads(self.malkus("check", "-", "--json", stdin=exported).stdout)
+            self.assertEqual(checked["model"]["picture"], wanted)
+
     def write_library(self):
         (self.folder / "lib").mkdir()
         (self.folder / "top").mkdir()
@@ -260,6 +267,8 @@ class SchemaTest(CommandLineTest):
             "directed_wires: [[a]]",
             "events: [{when: t > 1, every: 1, stop: true}]",
             "tables: {f: {x: [1], y: [1], interpolate: cubic}}",
+            "picture: {ring: {marks: cups}}",
+            "inputs: {m: [1, 2]}\npicture: {ring: {sizes: m, marks: bars}}",
         ):
             self.assertFalse(jsonschema.Draft7Validator(self.schema).is_valid(yaml.safe_load(text)))
             self.malkus("check", "-", stdin=text, status=2)

@@ -134,6 +134,46 @@ TEST(ProblemsTest, FaultsOfStartsAndArrays) {
   ExpectProblem("odes: {x: §[1, 2, 3]}\ninitial: {x: [1, 2]}", "the rate has 3 elements");
 }
 
+TEST(ProblemsTest, FaultsOfKeys) {
+  ExpectProblem("tables: {f: {x: [0], y: [0], interpolate: §cubic}}", "must be linear or hold");
+  ExpectProblem("tables: {f: {x: [0, §a, 2], y: [0, 1, 2]}}", "each of x must be a finite number");
+  ExpectProblem("events: [{when: t > 1, every: §1, stop: true}]", "`when` or `every`, not both");
+  ExpectProblem("events: [{when: t > 1, stop: §maybe}]", "true or false");
+  ExpectProblem("events: §{when: t > 1}", "a list, each item after a dash");
+  ExpectProblem("children: {a: {replicate: §[2]}}", "a number or an expression");
+  ExpectProblem("children: {a: {forward: [§[k]]}}", "each item of forward must be a name");
+  ExpectProblem("odes: {x: 1}\nports: {x: {§units: m}}", "did you mean \"unit\"");
+  ExpectProblem("simulation: {dt: §0}", "above 0");
+  ExpectProblem("simulation: {t_start: 2, t_end: §1}", "before t_start");
+}
+
+TEST(ProblemsTest, FaultsOfAPicture) {
+  const std::string model = R"(
+inputs: {n: 3}
+odes: {turn: 1, pair: 0}
+initial: {pair: [1, 2]}
+children: {c: {replicate: n, odes: {m: 1}, outputs: {both: "[m, m]"}}}
+picture: )";
+  for (const char* angles : {"c.m", "turn", ""}) {
+    EXPECT_THAT(Problems(Cat(model, "{ring: {sizes: c.m, angles: '", angles, "'}}")),
+                ElementsAre());
+  }
+  ExpectProblem(model + "{§rings: {sizes: c.m}}", "did you mean \"ring\"");
+  ExpectProblem(model + "§ring", "must be a mapping");
+  ExpectProblem(model + "{ring: §{angles: turn}}", "needs `sizes`");
+  ExpectProblem(model + "{ring: {sizes: §m}}", "did you mean \"c.m\"");
+  ExpectProblem(model + "{ring: {sizes: §[c.m]}}", "must be text");
+  ExpectProblem(model + "{ring: {sizes: c.m, angles: §trun}}", "did you mean \"turn\"");
+  ExpectProblem(model + "{ring: {sizes: §'c.m[0]'}}", "takes no index");
+  ExpectProblem(model + "{ring: {sizes: §turn}}", "error: picture: turn is a single number");
+  ExpectProblem(model + "{ring: {sizes: §c.both}}", "an array in each copy");
+  ExpectProblem(model + "{ring: {sizes: c.m, angles: §pair}}", "has 2 elements, but c.m has 3");
+  ExpectProblem(model + "{ring: {sizes: c.m, marks: §buckets}}", "must be discs or cups");
+  // A run is not refused for its picture.
+  EXPECT_THAT(Problems(model + "{ring: {sizes: c.m, angles: pair}}", {.set = {{"n", "4"}}}),
+              ElementsAre(HasSubstr("warning: picture: pair has 2 elements, but c.m has 4")));
+}
+
 TEST(ProblemsTest, Warnings) {
   ExpectProblem("inputs: {§k: 1}\nodes: {x: 1}", "warning: k: nothing uses this input");
   ExpectProblem("parameters: {§k: 1}", "warning: k: nothing uses this parameter");
@@ -219,7 +259,9 @@ TEST(LimitsTest, RefusalNamesTheLimit) {
 }
 
 TEST(LimitsTest, StatusFitsInMetadataAndCountsTheRest) {
-  const absl::Status status = PrepareText("odes:\n" + Lines(50, "  x#: nothing(#)\n")).status();
+  v1::ModelSource source;
+  source.mutable_text()->mutable_file()->set_content("odes:\n" + Lines(50, "  x#: nothing(#)\n"));
+  const absl::Status status = Prepare(source, {}).status();
   v1::Problems details;
   ASSERT_TRUE(details.ParseFromString(
       std::string(status.GetPayload(std::string(kProblemsTypeUrl)).value())));
@@ -237,6 +279,15 @@ TEST(LimitsTest, ListingOfAHugeModelFitsAStockClient) {
   EXPECT_TRUE(response.truncated());
   EXPECT_GT(response.equations_size(), 10'000);
   EXPECT_LT(response.ByteSizeLong(), 4U << 20);
+
+  // Here all but the diagrams and the TeX fit, and those would pass the limit.
+  request.mutable_model()->mutable_text()->mutable_file()->set_content(
+      "children:\n" + Lines(15'000, "  component_#: {odes: {variable: -variable*t}}\n"));
+  const v1::CheckModelResponse full = Check(request, {});
+  EXPECT_FALSE(full.truncated());
+  EXPECT_TRUE(full.components(0).has_diagram());
+  EXPECT_EQ(full.equations().rbegin()->tex(), "");
+  EXPECT_LT(full.ByteSizeLong(), 4U << 20);
 }
 
 }  // namespace

@@ -51,6 +51,13 @@ TEST_F(ModelBuilderTest, NestedPartsKeepTheirOwnParameters) {
   EXPECT_NEAR(run->column("fast.x[1]").back(), 3 * std::exp(-1.5), 1e-7);
 }
 
+TEST_F(ModelBuilderTest, TheServerChecksTheRing) {
+  auto model = ModelBuilder().Input("sizes", {1, 2, 3}).Input("angles", {0, 1}).Ode("turn", 1);
+  EXPECT_TRUE(RunUntil(model.Ring("sizes", "turn", v1::MARKS_CUPS), 1).ok());
+  EXPECT_THAT(std::string(RunUntil(model.Ring("sizes", "angles"), 1).status().message()),
+              ::testing::HasSubstr("angles has 2 elements, but sizes has 3"));
+}
+
 TEST_F(ModelBuilderTest, WiresTablesAndEventsWork) {
   const auto tank = ModelBuilder()
                         .Input("gain", 1)

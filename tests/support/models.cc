@@ -25,8 +25,9 @@ v1::Overrides ToOverrides(const Changes& changes) {
 
 std::shared_ptr<const engine::System> SystemFromYaml(std::string_view text,
                                                      const Changes& changes) {
-  const absl::StatusOr<language::Prepared> prepared =
-      language::PrepareText(text, ToOverrides(changes));
+  v1::ModelSource source;
+  source.mutable_text()->mutable_file()->set_content(std::string(text));
+  const auto prepared = language::Prepare(source, ToOverrides(changes));
   if (!prepared.ok()) throw std::runtime_error(std::string(prepared.status().message()));
   return prepared->system;
 }

@@ -185,6 +185,15 @@ ModelBuilder& ModelBuilder::Time(const std::string& name) {
   return *this;
 }
 
+ModelBuilder& ModelBuilder::Ring(const std::string& sizes, const std::string& angles,
+                                 v1::Marks marks) {
+  v1::Ring& ring = *model_.mutable_picture()->mutable_ring();
+  ring.set_sizes(sizes);
+  ring.set_angles(angles);
+  ring.set_marks(marks);
+  return *this;
+}
+
 v1::ModelSource ModelBuilder::Source() const {
   v1::ModelSource source;
   *source.mutable_model() = model_;

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "server/analysis/identify/algebra/subset_search.h"
+#include "server/analysis/identify/equation_tex.h"
 #include "server/analysis/identify/regress/equation_fit.h"
 #include "server/analysis/identify/surrogate.h"
 #include "server/analysis/identify/validate/verdict.h"
@@ -93,6 +94,7 @@ v1::FitResult DescribeFit(const Samples& samples, const Library& library, const 
       message.set_coefficient(fit.coefficients[state][term]);
       message.set_fixed(library.fixed(state).contains(term));
     }
+    equation.set_tex(EquationTex(equation, samples.time_name));
   }
   AddUnused(JoinSpans(remarks.unused, samples, fit), samples, result, remarks);
   AddSentences(remarks.notes, *result.mutable_notes());

@@ -13,6 +13,7 @@
 #include "server/io/export/c/c.h"
 #include "server/io/export/latex.h"
 #include "server/io/export/yaml.h"
+#include "server/io/tables/encoding.h"
 #include "server/language/flatten/analysis.h"
 #include "server/language/flatten/input_span.h"
 #include "server/language/format.h"
@@ -158,17 +159,32 @@ absl::StatusOr<v1::ExportModelResponse> ExportC(const v1::ExportModelRequest& re
   return ToC(*model, analysis.flattened().system);
 }
 
+absl::StatusOr<v1::ExportModelResponse> ExportSource(const v1::ModelSource& source,
+                                                     const base::Limits& limits) {
+  if (!source.has_text())
+    return absl::InvalidArgumentError("only a model that is sent as a file has a source to export");
+  const std::string& bytes = source.text().file().content();
+  if (std::ssize(bytes) > limits.model_bytes)
+    return base::OverLimit("the model's text", limits.model_bytes, "--max-model-bytes");
+  v1::ExportModelResponse response;
+  v1::File& file = *response.add_files();
+  file.set_name("model.yaml");
+  file.set_content(tables::TextDecoder(tables::EncodingOf(bytes)).Decode(bytes));
+  return response;
+}
+
 }  // namespace
 
 absl::StatusOr<v1::ExportModelResponse> Export(const v1::ExportModelRequest& request,
                                                const base::Limits& limits) {
   if (request.format() == v1::EXPORT_FORMAT_C) return ExportC(request, limits);
+  if (request.format() == v1::EXPORT_FORMAT_SOURCE) return ExportSource(request.model(), limits);
   const char* extension = request.format() == v1::EXPORT_FORMAT_YAML    ? ".yaml"
                           : request.format() == v1::EXPORT_FORMAT_JSON  ? ".json"
                           : request.format() == v1::EXPORT_FORMAT_LATEX ? ".tex"
                                                                         : nullptr;
   if (extension == nullptr)
-    return absl::InvalidArgumentError("the format must be C, YAML, JSON or LaTeX");
+    return absl::InvalidArgumentError("the format must be C, YAML, JSON, LaTeX or the source");
   const language::Analysis analysis(request.model(), request.options().overrides(), limits,
                                     language::MayLackValue::kAnything);
   if (absl::Status status = analysis.status(); !status.ok()) return status;

@@ -161,12 +161,10 @@ absl::StatusOr<std::string> ToLatex(const language::Analysis& analysis,
   if (listing.truncated())
     return base::OverLimit("the LaTeX of the equations", limits.model_bytes, "--max-model-bytes");
   const v1::Model& model = analysis.model();
-  const std::string time = LatexName(model.time().empty() ? "t" : model.time());
+  const std::string time = model.time().empty() ? "t" : model.time();
   Section equations("Equations");
   for (const v1::Equation& each : listing.equations()) {
-    equations.Add(each.rate()
-                      ? Cat("\\frac{\\mathrm{d}\\,", each.path(), "}{\\mathrm{d}", time, "}")
-                      : each.path(),
+    equations.Add(each.rate() ? expr::LatexRate(each.path(), time) : each.path(),
                   "= " + Wrapped(each.expression()));
   }
   return Cat(
@@ -177,7 +175,7 @@ absl::StatusOr<std::string> ToLatex(const language::Analysis& analysis,
           : Cat("\n\\begin{center}\\Large ", LatexEscape(model.name()), "\\end{center}\n"),
       model.root().description().empty() ? ""
                                          : Cat("\n", LatexEscape(model.root().description()), "\n"),
-      equations.Text(), EventSection(listing), PortSections(listing, time),
+      equations.Text(), EventSection(listing), PortSections(listing, LatexName(time)),
       TableSection(analysis.flattened().system.graph.tables()), "\n\\end{document}\n");
 }
 

@@ -195,6 +195,7 @@ class YamlWriter {
       Components("submodels", model.submodels());
       Body(model.root());
       if (model.simulation().ByteSizeLong() > 0) Simulation(model.simulation());
+      if (model.picture().has_ring()) Ring(model.picture().ring());
     });
   }
 
@@ -218,6 +219,18 @@ class YamlWriter {
       Names("record", defaults.record());
       Definitions("set", defaults.set());
       Definitions("init", defaults.init());
+    });
+  }
+
+  void Ring(const v1::Ring& ring) {
+    out_.Text("picture");
+    out_.Mapping(Style::kBlock, [&] {
+      out_.Text("ring");
+      out_.Mapping(Style::kFlow, [&] {
+        Text("sizes", ring.sizes());
+        Text("angles", ring.angles());
+        Text("marks", ring.marks() == v1::MARKS_CUPS ? "cups" : "");
+      });
     });
   }
 

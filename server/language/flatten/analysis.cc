@@ -3,6 +3,7 @@
 #include "absl/strings/cord.h"
 #include "server/engine/expr/check.h"
 #include "server/language/flatten/overrides.h"
+#include "server/language/flatten/picture.h"
 #include "server/language/flatten/prepare.h"
 #include "server/language/read/load.h"
 
@@ -11,16 +12,6 @@ namespace {
 
 // gRPC's metadata holds 8 KB. The message is in it twice, and one of the two is percent-encoded.
 constexpr std::size_t kStatusBytes = 1500;
-
-void FillProblem(const Diagnostic& diagnostic, v1::Problem& problem) {
-  problem.set_severity(diagnostic.error ? v1::SEVERITY_ERROR : v1::SEVERITY_WARNING);
-  problem.set_message(diagnostic.message);
-  problem.set_path(diagnostic.path);
-  problem.set_file(diagnostic.file);
-  problem.set_line(diagnostic.position.line);
-  problem.set_column(diagnostic.position.column);
-  problem.set_text(diagnostic.Text());
-}
 
 }  // namespace
 
@@ -35,6 +26,12 @@ Analysis::Analysis(const v1::ModelSource& source, const v1::Overrides& overrides
   ApplyOverrides(model_->simulation(), overrides, varied, *plans_, network_, diagnostics_);
   if (!diagnostics_.halted()) OrderSlots(network_, may_lack, diagnostics_);
   if (!diagnostics_.halted()) flattened_ = Flatten(network_, diagnostics_);
+  const v1::SimulationDefaults& defaults = model_->simulation();
+  const bool resized = defaults.set_size() + defaults.init_size() + overrides.set_size() +
+                           overrides.init_size() + overrides.inputs_size() + std::ssize(varied) >
+                       0;
+  if (!diagnostics_.halted())
+    CheckPicture(model_->picture(), network_, flattened_, resized, diagnostics_);
 }
 
 absl::Status Analysis::status() const {
@@ -42,11 +39,13 @@ absl::Status Analysis::status() const {
   std::string message;
   std::int64_t shown = 0;
   v1::Problems details;
-  for (const Diagnostic& diagnostic : diagnostics_.Sorted()) {
-    const std::string text = Shortened(diagnostic.Text(), kStatusBytes);
-    if (!diagnostic.error || (shown > 0 && message.size() + text.size() > kStatusBytes)) break;
+  for (const v1::Problems all = problems(); const v1::Problem& problem : all.problems()) {
+    const std::string text = Shortened(problem.text(), kStatusBytes);
+    if (problem.severity() != v1::SEVERITY_ERROR ||
+        (shown > 0 && message.size() + text.size() > kStatusBytes))
+      break;
     message += Cat(shown++ == 0 ? "" : "\n", text);
-    FillProblem(diagnostic, *details.add_problems());
+    *details.add_problems() = problem;
   }
   while (details.ByteSizeLong() > kStatusBytes) details.mutable_problems()->RemoveLast();
   details.set_omitted(static_cast<int>(diagnostics_.error_count() - details.problems_size()));
@@ -59,15 +58,6 @@ absl::Status Analysis::status() const {
   return status;
 }
 
-v1::Problems Analysis::problems() const {
-  v1::Problems problems;
-  for (const Diagnostic& diagnostic : diagnostics_.Sorted())
-    FillProblem(diagnostic, *problems.add_problems());
-  problems.set_omitted(static_cast<int>(diagnostics_.error_count() + diagnostics_.warning_count() -
-                                        problems.problems_size()));
-  return problems;
-}
-
 absl::StatusOr<Prepared> Prepare(const v1::ModelSource& source, const v1::Overrides& overrides,
                                  const base::Limits& limits, std::span<const VariedPath> varied) {
   Analysis analysis(source, overrides, limits, MayLackValue::kNothing, varied);
@@ -78,13 +68,6 @@ absl::StatusOr<Prepared> Prepare(const v1::ModelSource& source, const v1::Overri
   }
   return Prepared{std::move(system), analysis.model().simulation(), analysis.flattened().varied,
                   SpansOf(analysis.network().signals)};
-}
-
-absl::StatusOr<Prepared> PrepareText(std::string_view text, const v1::Overrides& overrides,
-                                     const base::Limits& limits) {
-  v1::ModelSource source;
-  source.mutable_text()->mutable_file()->set_content(std::string(text));
-  return Prepare(source, overrides, limits);
 }
 
 }  // namespace malkus::language

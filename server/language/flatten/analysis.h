@@ -28,7 +28,7 @@ class Analysis {
   // As Prepare() describes it.
   absl::Status status() const;
   // Errors and warnings.
-  v1::Problems problems() const;
+  v1::Problems problems() const { return diagnostics_.problems(); }
 
   // These need a status that is OK.
   const v1::Model& model() const { return *model_; }

@@ -16,6 +16,12 @@ struct Flattened {
   std::vector<std::optional<expr::Value>> values;  // Of each slot, as one copy sees it.
   std::vector<int> counts;                         // Of each replicated instance, else 0.
   std::vector<VariedParameter> varied;
+
+  // Of a slot as the root sees it: the number of its copies, or else its length.
+  int ElementsOf(const Network& network, int slot) const {
+    const int copies = network.instances[network.slots[slot].instance].copies;
+    return copies != kNone ? counts[copies] : values[slot] ? values[slot]->length : expr::kScalar;
+  }
 };
 
 // Builds the graph of an ordered network, and reports arrays that do not fit.

@@ -7,6 +7,7 @@
 #include "server/engine/expr/evaluate.h"
 #include "server/engine/expr/syntax/operators.h"
 #include "server/engine/expr/syntax/print.h"
+#include "server/language/flatten/diagram.h"
 #include "server/language/flatten/values.h"
 
 namespace malkus::language {
@@ -21,16 +22,23 @@ class Lister {
         flattened_(analysis.flattened()),
         latex_(notation == Notation::kLatex),
         response_(response),
-        sources_(network_.slots.size()) {}
-
-  void Run(std::int64_t most_bytes) {
+        sources_(network_.slots.size()) {
     for (const int slot : network_.order) sources_[slot] = FindSource(slot);
-    room_ = most_bytes / 2;
+  }
+
+  // They come in the same order in either notation, up to the first that does not fit.
+  void ListEquations(std::int64_t most_bytes) {
+    room_ = most_bytes;
     for (const JoinedVariable& variable : network_.variables) ListRate(variable);
     for (int slot = 0; slot < std::ssize(network_.slots); ++slot) ListDefinition(slot);
+  }
+
+  void Run(std::int64_t most_bytes) {
+    ListEquations(most_bytes / 2);
     for (const int instance : network_.tree_order) ListEvents(instance);
     room_ = std::max<std::int64_t>(room_, 0) + most_bytes / 2;
     const expr::Evaluator constants = EvaluateConstants();
+    FindCounts();
     for (const int instance : network_.tree_order) ListComponent(instance, constants);
   }
 
@@ -190,6 +198,16 @@ class Lister {
     return evaluator;
   }
 
+  void FindCounts() {
+    counts_.resize(network_.slots.size());
+    for (auto slot = network_.order.rbegin(); slot != network_.order.rend(); ++slot) {
+      if (At(*slot).kind != Slot::Kind::kCount && !counts_[*slot]) continue;
+      std::vector<int> reads;
+      network_.AppendReads(*slot, reads);
+      for (const int read : reads) counts_[read] = true;
+    }
+  }
+
   void ListComponent(int id, const expr::Evaluator& constants) {
     const Instance& instance = network_.instances[id];
     if (room_ < 0) return;
@@ -229,12 +247,11 @@ class Lister {
       port.set_description(slot.port->label->description());
       port.set_unit(slot.port->label->unit());
     }
-    const int copies = network_.instances[slot.instance].copies;
-    const std::optional<expr::Value>& value = flattened_.values[number];
-    port.set_size(copies != kNone ? flattened_.counts[copies] : value ? value->length : 0);
+    port.set_size(flattened_.ElementsOf(network_, number));
     if (const expr::NodeId node = ConstantNode(number);
         node != expr::kNoNode && std::isfinite(constants[node][0])) {
       port.set_number(constants[node][0]);
+      port.set_counts_copies(counts_[number] && port.number() == std::floor(port.number()));
     }
     const Slot* giver = &slot;
     if (slot.variable != kNone && sources_[number] != number) {
@@ -268,8 +285,23 @@ class Lister {
   bool latex_;
   v1::CheckModelResponse& response_;
   std::vector<int> sources_;
+  std::vector<bool> counts_;  // Whether a number of copies is computed from the slot.
   std::int64_t room_ = 0;
 };
+
+void AddTex(const Analysis& analysis, std::int64_t room, v1::CheckModelResponse& response) {
+  constexpr int kTagAndLengths = 10;
+  v1::CheckModelResponse latex;
+  Lister(analysis, Notation::kLatex, latex).ListEquations(room);
+  const std::string_view time = analysis.network().instances[0].plan->module->time;
+  for (int i = 0; i < std::min(latex.equations_size(), response.equations_size()); ++i) {
+    const v1::Equation& each = latex.equations(i);
+    std::string tex = Cat(each.rate() ? expr::LatexRate(each.path(), time) : each.path(), " = ",
+                          each.expression());
+    if ((room -= std::ssize(tex) + kTagAndLengths) < 0) return;
+    response.mutable_equations(i)->set_tex(std::move(tex));
+  }
+}
 
 }  // namespace
 
@@ -292,6 +324,8 @@ v1::CheckModelResponse Check(const v1::CheckModelRequest& request, const base::L
   List(analysis, Notation::kText, room(), response);
   if (std::cmp_less(analysis.model().ByteSizeLong(), room()))
     *response.mutable_model() = analysis.model();
+  AddDiagrams(analysis.network(), room(), response);
+  AddTex(analysis, room(), response);
   return response;
 }
 

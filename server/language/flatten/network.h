@@ -109,6 +109,9 @@ struct Network {
     bool (*wanted)(const Slot&);
     std::string owner;  // For the message.
   };
+  static Search AnyPort(std::string owner) {
+    return {"port or parameter", [](const Slot&) { return true; }, std::move(owner)};
+  }
   std::optional<Target> Find(int from, std::string_view path, const Place& place,
                              const Search& search, Diagnostics& diagnostics) const;
 

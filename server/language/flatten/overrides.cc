@@ -10,7 +10,6 @@
 namespace malkus::language {
 namespace {
 
-bool AnyPort(const Slot& /*slot*/) { return true; }
 bool IsSettable(const Slot& slot) { return slot.settable(); }
 bool IsVariable(const Slot& slot) { return slot.is(Port::Kind::kVariable); }
 
@@ -138,9 +137,8 @@ class OverrideApplier {
       const auto& [name, offset] = formula.syntax.names[i];
       if (IsTime(name)) {
         formula.names[i] = {Reference::Kind::kTime};
-      } else if (const auto target =
-                     network_.Find(0, name, formula.At(offset),
-                                   {"port or parameter", AnyPort, owner}, diagnostics_)) {
+      } else if (const auto target = network_.Find(0, name, formula.At(offset),
+                                                   Network::AnyPort(owner), diagnostics_)) {
         formula.names[i] = {Reference::Kind::kSlot, target->slot};
       }
     }
@@ -246,8 +244,8 @@ class OverrideApplier {
     if (IsTime(name)) {
       // The first column is t already.
       if (name != "t") network_.columns.push_back({std::string(name), {}, {&path}});
-    } else if (const auto target = network_.Find(
-                   0, name, {&path}, {"port or parameter", AnyPort, "record"}, diagnostics_)) {
+    } else if (const auto target =
+                   network_.Find(0, name, {&path}, Network::AnyPort("record"), diagnostics_)) {
       network_.columns.push_back({std::string(name), *target, {&path}});
     }
   }

@@ -35,8 +35,4 @@ absl::StatusOr<Prepared> Prepare(const v1::ModelSource& source, const v1::Overri
                                  const base::Limits& limits = {},
                                  std::span<const VariedPath> varied = {});
 
-// The same for the text of a file that imports nothing.
-absl::StatusOr<Prepared> PrepareText(std::string_view text, const v1::Overrides& overrides = {},
-                                     const base::Limits& limits = {});
-
 }  // namespace malkus::language

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "absl/strings/str_replace.h"
-#include "malkus/v1/model.pb.h"
 #include "server/language/flatten/network.h"
 #include "server/language/plan/module_planner.h"
 #include "server/language/plan/order.h"

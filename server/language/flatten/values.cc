@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "malkus/v1/model.pb.h"
 #include "server/engine/expr/evaluate.h"
 
 namespace malkus::language {

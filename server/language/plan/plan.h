@@ -11,13 +11,6 @@
 #include "server/engine/expr/syntax/syntax.h"
 #include "server/language/diagnostics.h"
 
-namespace malkus::v1 {
-class Component;
-class Model;
-class PortLabel;
-class Table;
-}  // namespace malkus::v1
-
 // A plan is a component with its expressions parsed and its names resolved. It is made once,
 // however many instances the component has, and knows what they would add up to. So a model that
 // is too large is refused before any instance exists. Plans refer to the Model message.

@@ -1,16 +1,11 @@
 // Reads protobuf's JSON of a Model. Protobuf's own parser would give no line for a fault, neither
 // its own nor one found later in an expression.
 
-#include <cmath>
-
 #include "server/language/format.h"
 #include "server/language/read/reader.h"
 
 namespace malkus::language {
 namespace {
-
-using google::protobuf::FieldDescriptor;
-using google::protobuf::Message;
 
 class MessageReader : Reader {
  public:
@@ -44,8 +39,7 @@ class MessageReader : Reader {
       const FieldDescriptor* field = type.FindFieldByName(std::string(key));
       if (field == nullptr) field = type.FindFieldByCamelcaseName(std::string(key));
       if (field == nullptr || value.is_null()) continue;
-      const auto* choice = field->real_containing_oneof();
-      if (choice != nullptr && message.GetReflection()->HasOneof(message, choice)) {
+      if (const auto* choice = ChoiceMade(message, *field)) {
         Error(value, Cat(Quoted(key), " is a second ", choice->name(), " of one ", type.name()));
       } else if (!field->is_repeated()) {
         ReadField(value, message, *field);
@@ -55,48 +49,11 @@ class MessageReader : Reader {
     }
   }
 
-  // Covers the kinds of field that a Model has.
   void ReadField(Node node, Message& message, const FieldDescriptor& field) {
-    const google::protobuf::Reflection& access = *message.GetReflection();
-    const bool repeated = field.is_repeated();
-    switch (field.cpp_type()) {
-      case FieldDescriptor::CPPTYPE_MESSAGE:
-        if (field.message_type() == v1::Component::descriptor() && !Admit(node)) return;
-        return Read(node, repeated ? *access.AddMessage(&message, &field)
-                                   : *access.MutableMessage(&message, &field));
-      case FieldDescriptor::CPPTYPE_STRING:
-        if (!node.is_scalar()) return Expected(node, field.name(), "text");
-        return SetString(node.text(), node, message, field);
-      case FieldDescriptor::CPPTYPE_BOOL:
-        return access.SetBool(&message, &field, Flag(node, field.name()));
-      case FieldDescriptor::CPPTYPE_ENUM:
-        return ReadEnum(node, message, field);
-      case FieldDescriptor::CPPTYPE_DOUBLE: {
-        const double number = Number(node, field.name()).value_or(0);
-        return repeated ? access.AddDouble(&message, &field, number)
-                        : access.SetDouble(&message, &field, number);
-      }
-      default: {
-        const double number = Number(node, field.name()).value_or(0);
-        if (number < 0 || number > 1e9 || number != std::floor(number)) {
-          return Expected(node, field.name(), "a whole number");
-        }
-        return access.SetUInt32(&message, &field, static_cast<std::uint32_t>(number));
-      }
-    }
-  }
-
-  void SetString(std::string_view text, Node node, Message& message, const FieldDescriptor& field) {
-    const google::protobuf::Reflection& access = *message.GetReflection();
-    std::string scratch;
-    if (field.is_repeated()) {
-      const int index = access.FieldSize(message, &field);
-      access.AddString(&message, &field, std::string(text));
-      Mark(&access.GetRepeatedStringReference(message, &field, index, &scratch), node);
-    } else {
-      access.SetString(&message, &field, std::string(text));
-      Mark(&access.GetStringReference(message, &field, &scratch), node);
-    }
+    if (field.enum_type() != nullptr) return ReadEnum(node, message, field);
+    if (field.message_type() == nullptr) return Scalar(node, field.name(), message, field);
+    if (field.message_type() != v1::Component::descriptor() || Admit(node))
+      Read(node, Extend(message, field));
   }
 
   void ReadEnum(Node node, Message& message, const FieldDescriptor& field) {

@@ -183,6 +183,58 @@ void Reader::Value(Node node, v1::Definition& definition) {
   }
 }
 
+void Reader::Scalar(Node node, std::string_view what, Message& message,
+                    const FieldDescriptor& field) {
+  base::Poll();
+  const google::protobuf::Reflection& access = *message.GetReflection();
+  if (field.type() == FieldDescriptor::TYPE_BOOL)
+    return access.SetBool(&message, &field, Flag(node, what));
+  if (field.type() == FieldDescriptor::TYPE_STRING) {
+    return node.is_scalar() ? SetString(node.text(), node, message, field)
+                            : Expected(node, what, "text");
+  }
+  const std::optional<double> number = Number(node, what);
+  if (!number) {
+    if (!field.is_repeated()) return;
+    // With a stand-in, the list's length and order are no further faults.
+    access.AddDouble(&message, &field, 0);
+    diagnostics_.MarkIncomplete(&message);
+  } else if (field.type() == FieldDescriptor::TYPE_DOUBLE) {
+    field.is_repeated() ? access.AddDouble(&message, &field, *number)
+                        : access.SetDouble(&message, &field, *number);
+  } else if (*number < 0 || *number > 1e9 || *number != std::floor(*number)) {
+    Expected(node, what, "a whole number");
+  } else {
+    access.SetUInt32(&message, &field, static_cast<std::uint32_t>(*number));
+  }
+}
+
+void Reader::SetString(std::string_view text, Node node, Message& message,
+                       const FieldDescriptor& field) {
+  const google::protobuf::Reflection& access = *message.GetReflection();
+  std::string scratch;
+  if (field.is_repeated()) {
+    const int index = access.FieldSize(message, &field);
+    access.AddString(&message, &field, std::string(text));
+    Mark(&access.GetRepeatedStringReference(message, &field, index, &scratch), node);
+  } else {
+    access.SetString(&message, &field, std::string(text));
+    Mark(&access.GetStringReference(message, &field, &scratch), node);
+  }
+}
+
+Reader::Message& Reader::Extend(Message& message, const FieldDescriptor& field) {
+  const google::protobuf::Reflection& access = *message.GetReflection();
+  return field.is_repeated() ? *access.AddMessage(&message, &field)
+                             : *access.MutableMessage(&message, &field);
+}
+
+const google::protobuf::OneofDescriptor* Reader::ChoiceMade(const Message& message,
+                                                            const FieldDescriptor& field) {
+  const auto* choice = field.real_containing_oneof();
+  return choice != nullptr && message.GetReflection()->HasOneof(message, choice) ? choice : nullptr;
+}
+
 void Reader::DirectedWire(Node node, v1::DirectedWire& wire) {
   Mark(&wire, node);
   if (!node.is_mapping()) {

@@ -33,6 +33,8 @@ std::optional<v1::Function> ParseFunctionHead(std::string_view text);
 // What the readers share. In each method, `what` names the node in an error.
 class Reader {
  protected:
+  using FieldDescriptor = google::protobuf::FieldDescriptor;
+  using Message = google::protobuf::Message;
   using Strings = google::protobuf::RepeatedPtrField<std::string>;
 
   // While it lives, errors are about this part of the model.
@@ -79,6 +81,14 @@ class Reader {
   bool Flag(Node node, std::string_view what);
   // A number, an array, an expression or nothing.
   void Value(Node node, v1::Definition& definition);
+
+  // These set a field, or add to one that is repeated. Scalar() reads text, a flag or a number.
+  void Scalar(Node node, std::string_view what, Message& message, const FieldDescriptor& field);
+  void SetString(std::string_view text, Node node, Message& message, const FieldDescriptor& field);
+  static Message& Extend(Message& message, const FieldDescriptor& field);
+  // The field's oneof, if that has a value already.
+  static const google::protobuf::OneofDescriptor* ChoiceMade(const Message& message,
+                                                             const FieldDescriptor& field);
 
   void DirectedWire(Node node, v1::DirectedWire& wire);
   void VariableWire(Node node, v1::VariableWire& wire, bool parent_port_wins = false);

@@ -1,10 +1,15 @@
 // Reads the format of docs/model-format.md. Only its shape is checked here: what the names and
 // expressions mean is checked on the message, whichever way that came.
+//
+// A key fills the field of its name in model.proto, and the field's type says how it is written.
+// So most new keys need only their field, and a word or a row in the two tables here.
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 
+#include "absl/strings/ascii.h"
+#include "server/engine/expr/check.h"
 #include "server/language/format.h"
 #include "server/language/read/reader.h"
 
@@ -17,10 +22,32 @@ constexpr auto kYamlKeys = std::to_array<std::string_view>(
      "outputs",   "odes",   "initial",        "children",       "description",
      "variables", "ports",  "directed_wires", "variable_wires", "events",
      "format",    "name",   "submodels",      "imports",        "parameters",
-     "functions", "tables", "time",           "simulation"});
-constexpr std::span kChildKeys = std::span(kYamlKeys).first<15>();
-constexpr std::span kSubmodelKeys = kChildKeys.subspan<4>();
-constexpr std::span kModelKeys = std::span(kYamlKeys).subspan<4>();
+     "functions", "tables", "time",           "simulation",     "picture"});
+constexpr auto kFirstOfAny = std::ranges::find(kYamlKeys, "inputs");
+constexpr auto kFirstOfTop = std::ranges::find(kYamlKeys, "format");
+constexpr std::span kModelKeys(kFirstOfAny, kYamlKeys.end());
+
+// How the messages under a key are written.
+struct Form {
+  std::string_view key;
+  std::string_view noun;     // What errors call one of them.
+  std::string_view entries;  // For those that have names, what the key maps.
+  // Nothing else refers to them, so a fault in one hides no name.
+  bool harmless = false;
+  std::span<const std::string_view> keys;  // If empty, those of all their fields.
+};
+constexpr auto kForms = std::to_array<Form>({
+    {"children", "a component", "names to components", false, {kYamlKeys.begin(), kFirstOfTop}},
+    {"submodels", "a submodel", "names to components", false, {kFirstOfAny, kFirstOfTop}},
+    {"tables", "a table", "names to {x, y}"},
+    {"ports", "a port's label", "names to {description, unit}", true},
+    {"events", "an event"},
+    {"directed_wires"},
+    {"variable_wires"},
+    {"simulation", "simulation", "", true},
+    {"picture", "a picture", "", true},
+    {"ring", "a ring", "", true},
+});
 
 class YamlReader : Reader {
  public:
@@ -35,32 +62,141 @@ class YamlReader : Reader {
     if (const std::optional<Node> format = node.Find("format"); format && !Format(*format, model))
       return;
     for (const auto& [key, value] : Fields(node, "a model", kModelKeys)) {
-      if (value.is_null()) continue;
-      if (key == "name") {
-        Text(value, key, model.mutable_name());
-      } else if (key == "time") {
-        Text(value, key, model.mutable_time());
-      } else if (key == "parameters") {
-        Definitions(value, key, model.mutable_parameters());
-      } else if (key == "submodels") {
-        Components(value, key, kSubmodelKeys, model.mutable_submodels());
-      } else if (key == "imports") {
+      if (key == "imports") {
         Imports(value, model);
       } else if (key == "functions") {
         Functions(value, model);
-      } else if (key == "tables") {
-        Tables(value, model);
-      } else if (key == "simulation") {
-        Simulation(value, *model.mutable_simulation());
-      } else if (key != "format") {
+      } else if (std::find(kFirstOfTop, kYamlKeys.end(), key) == kYamlKeys.end()) {
         const Within in_root(*this, "", &model.root());
-        ComponentField(key, value, *model.mutable_root());
+        Key(key, value, *model.mutable_root());
+      } else if (key != "format") {
+        Key(key, value, model);
       }
+      if (key == "simulation") CheckRanges(value, model.simulation());
     }
   }
 
  private:
-  using DefinitionList = google::protobuf::RepeatedPtrField<v1::Definition>;
+  template <typename Type>
+  static bool Holds(const FieldDescriptor& field) {
+    return field.message_type() == Type::descriptor();
+  }
+  template <typename Type = Message>
+  static Type& Add(Message& message, const FieldDescriptor& field) {
+    return static_cast<Type&>(Extend(message, field));
+  }
+  static const FieldDescriptor& FieldOf(const Message& message, std::string_view key) {
+    return *message.GetDescriptor()->FindFieldByName(std::string(key));
+  }
+
+  void Key(std::string_view key, Node value, Message& message) {
+    const FieldDescriptor& field = FieldOf(message, key);
+    if (field.enum_type() != nullptr) return Word(value, message, field);
+    if (value.is_null() && field.type() != FieldDescriptor::TYPE_BOOL) return;
+    if (key == "replicate" && value.text().empty())
+      return Expected(value, key, "a number or an expression");
+    if (field.message_type() == nullptr) {
+      return field.is_repeated() ? List(value, message, field) : Scalar(value, key, message, field);
+    }
+    if (Holds<v1::Names>(field))
+      return Texts(value, key, Add<v1::Names>(message, field).mutable_names());
+    if (Holds<v1::Definition>(field)) return Definitions(value, message, field);
+    const Form* form = std::ranges::find(kForms, key, &Form::key);
+    MALKUS_CHECK(form != kForms.end());
+    std::optional<Within> harmless;
+    if (form->harmless) harmless.emplace(static_cast<Reader&>(*this), "", nullptr);
+    if (!field.is_repeated()) return Mapping(value, *form, Add(message, field));
+    if (!form->entries.empty()) return Named(value, *form, message, field);
+    if (!value.is_sequence()) return Expected(value, key, "a list, each item after a dash");
+    for (const Node& item : value.items()) {
+      if (!Admit(item)) return;
+      if (Holds<v1::DirectedWire>(field)) {
+        DirectedWire(item, Add<v1::DirectedWire>(message, field));
+      } else if (Holds<v1::VariableWire>(field)) {
+        VariableWire(item, Add<v1::VariableWire>(message, field));
+      } else {
+        Mapping(item, *form, Add(message, field));
+      }
+    }
+  }
+
+  void Mapping(Node node, const Form& form, Message& message) {
+    if (form.entries.empty()) Mark(&message, node);
+    std::vector<std::string_view> keys(form.keys.begin(), form.keys.end());
+    const google::protobuf::Descriptor& type = *message.GetDescriptor();
+    for (int i = 0; form.keys.empty() && i < type.field_count(); ++i) {
+      if (type.field(i)->name() != "name") keys.push_back(type.field(i)->name());
+    }
+    for (const auto& [key, value] : Fields(node, form.noun, keys)) {
+      if (const auto* choice = ChoiceMade(message, FieldOf(message, key))) {
+        Error(value, Cat(form.noun, " has `", choice->field(0)->name(), "` or `",
+                         choice->field(1)->name(), "`, not both"));
+      } else {
+        Key(key, value, message);
+      }
+    }
+  }
+
+  // A mapping of names to messages.
+  void Named(Node node, const Form& form, Message& parent, const FieldDescriptor& field) {
+    const bool is_component = Holds<v1::Component>(field);
+    for (const auto& [name, body] : Entries(node, form.key, Cat("a mapping of ", form.entries))) {
+      if (is_component && !Admit(name)) return;
+      Message& message = Add(parent, field);
+      SetString(name.text(), name, message, FieldOf(message, "name"));
+      Mark(&message, name);
+      const Within in_it(*this, form.harmless ? "" : name.text(), &message);
+      if (is_component && body.is_scalar()) {
+        Error(body, Cat("a component is a mapping; for an instance of a submodel, write {use: ",
+                        body.text().substr(0, expr::SkipCharacters(body.text(), 40)), "}"));
+      } else {
+        Mapping(body, form, message);
+      }
+    }
+  }
+
+  // Of names or of numbers.
+  void List(Node node, Message& message, const FieldDescriptor& field) {
+    const bool of_names = field.type() == FieldDescriptor::TYPE_STRING;
+    const std::string each = Cat(of_names ? "each item of " : "each of ", field.name());
+    for (const Node& item :
+         Items(node, field.name(), of_names ? "a list of names" : "a list of numbers")) {
+      of_names && !item.is_scalar() ? Expected(item, each, "a name")
+                                    : Scalar(item, each, message, field);
+    }
+  }
+
+  // INTERPOLATION_HOLD is written `hold`.
+  void Word(Node node, Message& message, const FieldDescriptor& field) {
+    const google::protobuf::EnumDescriptor& type = *field.enum_type();
+    const std::size_t prefix = type.value(0)->name().rfind('_') + 1;
+    std::string words;
+    for (int i = 1; i < type.value_count(); ++i) {
+      const std::string word = absl::AsciiStrToLower(type.value(i)->name().substr(prefix));
+      if (word == node.text())
+        return message.GetReflection()->SetEnum(&message, &field, type.value(i));
+      words += Cat(i == 1 ? "" : " or ", word);
+    }
+    Expected(node, field.name(), words);
+  }
+
+  // A mapping of names to values. Ports may also be a list of names and of such mappings.
+  void Definitions(Node node, Message& message, const FieldDescriptor& field) {
+    const std::string& key = field.name();
+    const bool is_list = node.is_sequence() && (key == "inputs" || key == "outputs");
+    const std::string what = is_list ? "each item of " + key : key;
+    for (const Node& item : is_list ? node.items() : std::vector{node}) {
+      if (is_list && item.is_scalar()) {
+        Text(item, key, Add<v1::Definition>(message, field).mutable_name());
+        continue;
+      }
+      for (const auto& [name, value] : Entries(item, what, "a mapping of names to values")) {
+        auto& definition = Add<v1::Definition>(message, field);
+        Text(name, key, definition.mutable_name());
+        Value(value, definition);
+      }
+    }
+  }
 
   bool Format(Node node, v1::Model& model) {
     const std::optional<double> format = Number(node, "format");
@@ -75,105 +211,6 @@ class YamlReader : Reader {
     }
     model.set_format(kFormat);
     return true;
-  }
-
-  void Definitions(Node node, std::string_view what, DefinitionList* definitions) {
-    for (const auto& [name, value] : Entries(node, what, "a mapping of names to values")) {
-      v1::Definition& definition = *definitions->Add();
-      Text(name, what, definition.mutable_name());
-      Value(value, definition);
-    }
-  }
-
-  // A mapping, or a list of names and of mappings.
-  void Ports(Node node, std::string_view what, DefinitionList* ports) {
-    if (!node.is_sequence()) return Definitions(node, what, ports);
-    for (const Node& item : node.items()) {
-      if (item.is_scalar()) {
-        Text(item, what, ports->Add()->mutable_name());
-      } else {
-        Definitions(item, Cat("each item of ", what), ports);
-      }
-    }
-  }
-
-  void Components(Node node, std::string_view what, std::span<const std::string_view> keys,
-                  google::protobuf::RepeatedPtrField<v1::Component>* components) {
-    for (const auto& [name, body] : Entries(node, what, "a mapping of names to components")) {
-      if (!Admit(name)) return;
-      v1::Component& component = *components->Add();
-      Text(name, what, component.mutable_name());
-      Mark(&component, name);
-      const Within in_component(*this, name.text(), &component);
-      if (body.is_scalar()) {
-        Error(body, Cat("a component is a mapping; for an instance of a submodel, write {use: ",
-                        body.text().substr(0, expr::SkipCharacters(body.text(), 40)), "}"));
-        continue;
-      }
-      for (const auto& [key, value] :
-           Fields(body, what == "children" ? "a component" : "a submodel", keys)) {
-        ComponentField(key, value, component);
-      }
-    }
-  }
-
-  void ComponentField(std::string_view key, Node value, v1::Component& component) {
-    if (value.is_null()) return;
-    if (key == "description") return Text(value, key, component.mutable_description());
-    if (key == "inputs") return Ports(value, key, component.mutable_inputs());
-    if (key == "outputs") return Ports(value, key, component.mutable_outputs());
-    if (key == "odes") return Definitions(value, key, component.mutable_odes());
-    if (key == "initial") return Definitions(value, key, component.mutable_initial());
-    if (key == "variables")
-      return Texts(value, key, component.mutable_variables()->mutable_names());
-    if (key == "ports") return Labels(value, component);
-    if (key == "children") return Components(value, key, kChildKeys, component.mutable_children());
-    if (key == "use") return Text(value, key, component.mutable_use());
-    if (key == "with") return Definitions(value, key, component.mutable_with());
-    if (key == "forward") return Texts(value, key, component.mutable_forward());
-    if (key == "replicate") {
-      if (value.text().empty()) return Expected(value, key, "a number or an expression");
-      return Text(value, key, component.mutable_replicate());
-    }
-    if (!value.is_sequence()) return Expected(value, key, "a list, each item after a dash");
-    for (const Node& item : value.items()) {
-      if (!Admit(item)) return;
-      if (key == "events") {
-        Event(item, *component.add_events());
-      } else if (key == "directed_wires") {
-        DirectedWire(item, *component.add_directed_wires());
-      } else {
-        VariableWire(item, *component.add_variable_wires());
-      }
-    }
-  }
-
-  void Labels(Node node, v1::Component& component) {
-    const Within harmless(*this, "", nullptr);
-    for (const auto& [name, body] :
-         Entries(node, "ports", "a mapping of names to {description, unit}")) {
-      v1::PortLabel& label = *component.add_ports();
-      Text(name, "ports", label.mutable_name());
-      for (const auto& [key, value] : Fields(body, "a port's label", {"description", "unit"})) {
-        if (!value.is_null())
-          Text(value, key, key == "unit" ? label.mutable_unit() : label.mutable_description());
-      }
-    }
-  }
-
-  void Event(Node node, v1::Event& event) {
-    Mark(&event, node);
-    for (const auto& [key, value] : Fields(node, "an event", {"when", "every", "set", "stop"})) {
-      if (key == "set") {
-        Definitions(value, key, event.mutable_set());
-      } else if (key == "stop") {
-        event.set_stop(Flag(value, key));
-      } else if (event.trigger_case() != v1::Event::TRIGGER_NOT_SET) {
-        Error(value, "an event has `when` or `every`, not both");
-      } else {
-        Text(value, key, key == "when" ? event.mutable_when() : event.mutable_every());
-      }
-    }
   }
 
   void Imports(Node node, v1::Model& model) {
@@ -207,51 +244,14 @@ class YamlReader : Reader {
     }
   }
 
-  void Tables(Node node, v1::Model& model) {
-    for (const auto& [name, body] : Entries(node, "tables", "a mapping of names to {x, y}")) {
-      v1::Table& table = *model.add_tables();
-      Text(name, "tables", table.mutable_name());
-      const Within in_table(*this, name.text(), &table);
-      for (const auto& [key, value] : Fields(body, "a table", {"x", "y", "interpolate"})) {
-        if (key == "interpolate") {
-          table.set_interpolate(value.text() == "hold" ? v1::INTERPOLATION_HOLD
-                                                       : v1::INTERPOLATION_LINEAR);
-          if (value.text() != "hold" && value.text() != "linear")
-            Expected(value, key, "linear or hold");
-          continue;
-        }
-        auto& numbers = key == "x" ? *table.mutable_x() : *table.mutable_y();
-        for (const Node& item : Items(value, key, "a list of numbers")) {
-          const std::optional<double> number = Number(item, Cat("each of ", key));
-          if (!number) diagnostics_.MarkIncomplete(&table);
-          numbers.Add(number.value_or(0));
-        }
-      }
-    }
-  }
-
-  void Simulation(Node node, v1::SimulationDefaults& defaults) {
+  void CheckRanges(Node node, const v1::SimulationDefaults& run) {
     const Within harmless(*this, "", nullptr);
-    Mark(&defaults, node);
-    for (const auto& [key, value] :
-         Fields(node, "simulation",
-                {"t_start", "t_end", "dt", "rtol", "atol", "record", "set", "init"})) {
-      if (value.is_null()) continue;
-      if (key == "record") {
-        Texts(value, key, defaults.mutable_record());
-      } else if (key == "set" || key == "init") {
-        Definitions(value, key, key == "set" ? defaults.mutable_set() : defaults.mutable_init());
-      } else if (const std::optional<double> number = Number(value, key)) {
-        if ((key == "dt" || key == "rtol") && *number <= 0) Expected(value, key, "above 0");
-        if (key == "atol" && *number < 0) Expected(value, key, "0 or more");
-        const auto* field = v1::SimulationDefaults::descriptor()->FindFieldByName(std::string(key));
-        v1::SimulationDefaults::GetReflection()->SetDouble(&defaults, field, *number);
-      }
-    }
-    if (defaults.has_t_start() && defaults.has_t_end() && defaults.t_end() < defaults.t_start()) {
-      Error(node.Find("t_end").value_or(node),
-            Cat("t_end (", defaults.t_end(), ") is before t_start (", defaults.t_start(), ")"));
-    }
+    const auto at = [node](std::string_view key) { return node.Find(key).value_or(node); };
+    if (run.has_dt() && run.dt() <= 0) Expected(at("dt"), "dt", "above 0");
+    if (run.has_rtol() && run.rtol() <= 0) Expected(at("rtol"), "rtol", "above 0");
+    if (run.atol() < 0) Expected(at("atol"), "atol", "0 or more");
+    if (run.has_t_start() && run.has_t_end() && run.t_end() < run.t_start())
+      Error(at("t_end"), Cat("t_end (", run.t_end(), ") is before t_start (", run.t_start(), ")"));
   }
 
   const ImportFile& import_;

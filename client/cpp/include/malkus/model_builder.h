@@ -92,6 +92,9 @@ class ModelBuilder {
                       const std::vector<double>& y,
                       v1::Interpolation interpolate = v1::INTERPOLATION_LINEAR);
   ModelBuilder& Time(const std::string& name);
+  // The picture of a whole model. That of a part is ignored.
+  ModelBuilder& Ring(const std::string& sizes, const std::string& angles = "",
+                     v1::Marks marks = v1::MARKS_DISCS);
 
   const v1::Model& Build() const { return model_; }
   // For a request.

@@ -117,6 +117,10 @@ std::string LatexName(std::string_view name) {
   return Cat(latex, LatexWord(name.substr(0, bar)), "_{", LatexWord(name.substr(bar + 1)), "}");
 }
 
+std::string LatexRate(std::string_view latex, std::string_view time) {
+  return Cat("\\frac{\\mathrm{d}\\,", latex, "}{\\mathrm{d}", LatexName(time), "}");
+}
+
 std::string ToLatex(const Syntax& syntax, std::span<const std::string> names) {
   return LayOut(syntax, [&](const Term& term, std::span<Fragment> x) -> Fragment {
     switch (term.kind) {

@@ -18,6 +18,8 @@ std::string ToText(const Syntax& syntax, std::span<const std::string> names = {}
 // The same for LaTeX's maths mode. Whatever the names hold stays text.
 std::string ToLatex(const Syntax& syntax, std::span<const std::string> names = {});
 std::string LatexName(std::string_view name);
+// The derivative of what is LaTeX already, by the time of that name.
+std::string LatexRate(std::string_view latex, std::string_view time);
 // For LaTeX's text mode.
 std::string LatexEscape(std::string_view text);
 
