@@ -20,14 +20,14 @@ const shared = {
   logLevel: "warning",
 };
 
-/** KaTeX offers twenty fonts in three formats each. The page's equations need two, in one. */
+/** KaTeX offers twenty fonts in three formats each. The page's equations need six, in one. */
 const fewerFonts = {
   name: "fewer-fonts",
   setup(bundler) {
     bundler.onLoad({ filter: /katex\.css$/ }, ({ path }) => ({
       loader: "css",
       contents: readFileSync(path, "utf8").replace(/@font-face \{[^}]*\}/g, (face) =>
-        /Main-Regular|Math-Italic/.test(face) ? face.replace(/("woff2"\)),[^;]*/, "$1") : "",
+        /Main-Regular|Math-Italic|Size\d/.test(face) ? face.replace(/("woff2"\)),[^;]*/, "$1") : "",
       ),
     }));
   },

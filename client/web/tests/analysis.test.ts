@@ -4,9 +4,7 @@ import { browserTests, until, type Dashboard } from "./harness";
 /** Each equation's right side, as the TeX that was typeset. */
 async function rates(app: Dashboard): Promise<string[]> {
   await app.region("Verdict").waitFor();
-  assert.equal(await app.page.locator(".katex-error").count(), 0);
-  const sides = await app.region("Equations").locator("annotation").allTextContents();
-  return sides.filter((_, i) => i % 2 === 1).map((tex) => tex.replace(/\\,|[{}\s]/g, ""));
+  return (await app.equations()).map((tex) => tex.slice(tex.indexOf("=")));
 }
 
 browserTests({

@@ -79,6 +79,46 @@ browserTests({
     await app.alert(/give “Time column”$/).waitFor();
   },
 
+  async "files open with their text intact, however they are encoded"(scene) {
+    const app = await scene.open("example=lorenz");
+    const text = "description: größer µ\r\nodes: {é: 1\r\n";
+    const saved = {
+      "marked.yaml": Buffer.from(`\ufeff${text}`),
+      "little.yaml": Buffer.from(`\ufeff${text}`, "utf16le"),
+      "big.yaml": Buffer.from(`\ufeff${text}`, "utf16le").swap16(),
+      "latin.yaml": Buffer.from(text, "latin1"),
+    };
+    for (const [name, bytes] of Object.entries(saved)) {
+      await app.drop({ [name]: bytes });
+      await app.region("Editor").getByText(name).waitFor();
+      // It opens although it has an error, so that the user can mend it.
+      await app.status("Problems", "1 error");
+      const lines = await app.page.locator(".cm-line").allTextContents();
+      assert.deepEqual(lines, ["description: größer µ", "odes: {é: 1", ""], name);
+    }
+    await app.drop({ "photo.png": Buffer.from("\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "latin1") });
+    await app.alert("photo.png is not text").waitFor();
+  },
+
+  async "the diagram has wires from time and parameters, and typesets any name"(scene) {
+    const app = await scene.open("example=lorenz");
+    await app.run(`
+      parameters: {peak: 2}
+      children:
+        sun:
+          inputs: [hour]
+          outputs: {Δlight_α_2: "if(hour > 1, peak*abs(hour), [1, 2][0])", 温度: sqrt(hour)}
+      directed_wires: [[t, sun.hour]]`);
+    await app.follow("Diagram");
+    const diagram = app.region("Diagram");
+    await diagram.locator(".pill.time").waitFor();
+    assert.equal(await diagram.locator(".wire").count(), 1);
+    await app.follow("Open sun");
+    await diagram.locator(".pill.parameter").filter({ hasText: "peak 2" }).waitFor();
+    assert.equal(await diagram.locator(".wire").count(), 3);
+    assert.equal((await app.equations()).length, 2);
+  },
+
   async "the diagram opens level by level"(scene) {
     const app = await scene.open("example=epidemic&view=diagram");
     const diagram = app.region("Diagram");
@@ -87,7 +127,7 @@ browserTests({
     // The town's three variable wires have four child ports among them.
     assert.equal(await diagram.locator(".wire.joins").count(), 4);
     await app.page.getByRole("link", { name: "Open recovery" }).press("Enter");
-    await app.region("Equations").getByText("= -rate*from").waitFor();
+    await until(async () => (await app.equations())[0]?.endsWith("=-\\textrate\\cdot\\textfrom"));
     await app.follow("epidemic");
     await diagram.getByText("town ×8").waitFor();
     await app.enter("N", "12");

@@ -162,22 +162,35 @@ export class Dashboard {
     return Number((await panel.locator(".reading").textContent())?.replace(/−/g, "-"));
   }
 
+  /** The TeX of each equation that is typeset, without its braces and spaces. */
+  async equations(): Promise<string[]> {
+    await this.region("Equations").waitFor();
+    assert.equal(await this.page.locator(".katex-error, .katex [style*=cc0000]").count(), 0);
+    const lines = await this.region("Equations").locator("annotation").allTextContents();
+    return lines.map((tex) => tex.replace(/\\displaystyle|\\,|[{}\s]/g, ""));
+  }
+
   /** The pixels of a region's first canvas. */
   picture(region: string): Promise<string> {
     const canvas = this.region(region).locator("canvas").first();
     return canvas.evaluate((element: HTMLCanvasElement) => element.toDataURL());
   }
 
-  /** Drops files on the page, given as name: text. */
-  async drop(files: Record<string, string>): Promise<void> {
+  /** Drops files on the page, given as name: content. */
+  async drop(files: Record<string, string | Buffer>): Promise<void> {
     await this.page.getByRole("navigation", { name: "Views" }).waitFor();
+    const contents = Object.entries(files).map(([name, content]) => ({
+      name,
+      bytes: [...Buffer.from(content)],
+    }));
     await this.page.evaluate((entries) => {
       const dataTransfer = new DataTransfer();
-      for (const [name, text] of entries) dataTransfer.items.add(new File([text], name));
+      for (const { name, bytes } of entries)
+        dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
       document.body.dispatchEvent(
         new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }),
       );
-    }, Object.entries(files));
+    }, contents);
   }
 
   async run(model: string): Promise<void> {

@@ -78,7 +78,7 @@ browserTests({
     await other.alert("set.rh").waitFor();
   },
 
-  async "any model with arrays gets a ring, and the portrait turns by keyboard"(scene) {
+  async "any model with arrays can have a ring, and the portrait turns by keyboard"(scene) {
     const app = await scene.open("example=epidemic", { reducedMotion: "reduce" });
     await app.status("Run", "Finished");
     assert.equal(await app.region("Ring").count(), 0);
@@ -88,14 +88,42 @@ browserTests({
     await app.page.getByLabel("Show arrays on a ring").check();
     assert.equal(await app.region("Ring").getByLabel("Sizes").inputValue(), "towns.ill");
 
-    await app.run(`
+    const fireflies = `
+      odes: {turn: 1}
       children:
         fireflies:
           replicate: 5
           odes: {glow: sin(phase) - glow, phase: 1 + index}
-      simulation: {t_end: 2}`);
-    assert.equal(await app.region("Ring").getByLabel("Angles").inputValue(), "fireflies.phase");
-    assert.equal(await app.region("Ring").getByLabel("Sizes").inputValue(), "fireflies.glow");
+      simulation: {t_end: 2}`;
+    await app.run(fireflies);
+    await app.status("Run", "Finished");
+    assert.equal(await app.region("Ring").count(), 0);
+    for (const angles of ["fireflies.phase", "turn"]) {
+      await app.run(
+        `${fireflies}\n      picture: {ring: {sizes: fireflies.glow, angles: ${angles}}}`,
+      );
+      const pickers = app.region("Ring").getByRole("combobox");
+      await until(async () => (await pickers.first().inputValue()) === angles);
+      assert.equal(await pickers.nth(1).inputValue(), "fireflies.glow");
+      assert.equal(await pickers.nth(2).inputValue(), "discs");
+    }
+  },
+
+  async "one angle turns a ring as an array of evenly spaced angles does"(scene) {
+    const app = await scene.open("example=lorenz", { reducedMotion: "reduce" });
+    await app.run(`
+      inputs: {m: [1, 2, 3, 4]}
+      odes: {turn: 1}
+      outputs: {each: "turn + [0, 1, 2, 3]*pi/2"}
+      simulation: {t_end: 1, record: [turn]}
+      picture: {ring: {sizes: m, angles: turn}}`);
+    const angles = app.region("Ring").getByLabel("Angles");
+    await app.status("Run", "Finished");
+    const turned = await app.picture("Ring");
+    await angles.selectOption("evenly spaced");
+    await until(async () => (await app.picture("Ring")) !== turned);
+    await angles.selectOption("each");
+    await until(async () => (await app.picture("Ring")) === turned);
   },
 
   async "a failed run says when and why, and keeps its rows"(scene) {

@@ -3,7 +3,7 @@
 import { computed, signal, type ReadonlySignal } from "@preact/signals";
 import { parseNumber } from "./numbers";
 
-type Changes = Record<string, string | undefined>;
+export type Changes = Record<string, string | undefined>;
 
 const fragment = signal(location.hash.slice(1));
 const settings = computed(() => new URLSearchParams(fragment.value));

@@ -3,7 +3,7 @@
 import type { ComponentChildren } from "preact";
 import { useRef } from "preact/hooks";
 import { parseNumber } from "../common/numbers";
-import { change, setting } from "../common/settings";
+import { change, setting, type Changes } from "../common/settings";
 import { Icon } from "./icon";
 
 interface TextProps {
@@ -46,8 +46,79 @@ export function Field({ label, children }: { label: string; children: ComponentC
   );
 }
 
+export function SettingField({ label, ...text }: TextProps & { label: string }) {
+  return (
+    <Field label={label}>
+      <SettingText {...text} />
+    </Field>
+  );
+}
+
 /** A list is cut here, since nobody scrolls further and the page would be slow to build it. */
 export const MOST_OPTIONS = 500;
+
+interface SelectProps {
+  /** The setting's key. */
+  name: string;
+  label: string;
+  value: string;
+  options: string[];
+  /** The changes that a choice makes, where they are more than to set `name` to it. */
+  changes?: (choice: string) => Changes;
+  class?: string;
+}
+
+export function SettingSelect({ name, label, options, changes, ...rest }: SelectProps) {
+  return (
+    <select
+      {...rest}
+      aria-label={label}
+      title={label}
+      onChange={({ currentTarget: { value } }) => {
+        change({ [name]: value, ...changes?.(value) });
+      }}
+    >
+      {options.slice(0, MOST_OPTIONS).map((option) => (
+        <option key={option}>{option}</option>
+      ))}
+    </select>
+  );
+}
+
+interface ChipsProps {
+  label: string;
+  names: string[];
+  /** Without it, none can be removed. */
+  remove: ((index: number) => void) | undefined;
+  children?: ComponentChildren;
+}
+
+/** Names, each on a button that removes it. */
+export function Chips({ label, names, remove, children }: ChipsProps) {
+  return (
+    <div class="field" role="group" aria-label={label}>
+      <span>{label}</span>
+      <div class="chips">
+        {names.map((name, i) => (
+          <button
+            type="button"
+            class="chip"
+            aria-label={`Remove ${name}`}
+            disabled={!remove}
+            onClick={() => remove?.(i)}
+          >
+            <code>{name}</code>
+            <Icon name="close" />
+          </button>
+        ))}
+        {children}
+      </div>
+    </div>
+  );
+}
+
+/** No path can be spelled so. */
+const ADD = "Add…";
 
 interface PathsProps {
   name: string;
@@ -58,50 +129,28 @@ interface PathsProps {
 }
 
 export function PathPicker({ name, label, chosen, offered, least = 0 }: PathsProps) {
-  const set = (paths: string[]) => {
-    change({ [name]: paths.join() || undefined });
+  const listing = (paths: string[]) => ({ [name]: paths.join() || undefined });
+  const remove = (index: number) => {
+    change(listing(chosen.filter((_, i) => i !== index)));
   };
   const taken = new Set(chosen);
   const others = offered.filter((path) => !taken.has(path));
   const shown = chosen.slice(0, 24);
   return (
-    <div class="field" role="group" aria-label={label}>
-      <span>{label}</span>
-      <div class="chips">
-        {shown.map((path) => (
-          <button
-            type="button"
-            class="chip"
-            aria-label={`Remove ${path}`}
-            disabled={chosen.length <= least}
-            onClick={() => {
-              set(chosen.filter((other) => other !== path));
-            }}
-          >
-            <code>{path}</code>
-            <Icon name="close" />
-          </button>
-        ))}
-        {chosen.length > shown.length && (
-          <span class="muted">and {chosen.length - shown.length} more</span>
-        )}
-        <select
+    <Chips label={label} names={shown} remove={chosen.length > least ? remove : undefined}>
+      {chosen.length > shown.length && (
+        <span class="muted">and {chosen.length - shown.length} more</span>
+      )}
+      {others.length > 0 && (
+        <SettingSelect
           class="chip add"
-          hidden={others.length === 0}
-          aria-label={`Add to ${label}`}
-          value=""
-          onChange={(event) => {
-            set([...chosen, event.currentTarget.value]);
-          }}
-        >
-          <option value="" disabled>
-            Add
-          </option>
-          {others.slice(0, MOST_OPTIONS).map((path) => (
-            <option key={path}>{path}</option>
-          ))}
-        </select>
-      </div>
-    </div>
+          name={name}
+          label={`Add to ${label}`}
+          value={ADD}
+          options={[ADD, ...others]}
+          changes={(path) => listing([...chosen, path])}
+        />
+      )}
+    </Chips>
   );
 }

@@ -1,14 +1,9 @@
 import type { ComponentChildren } from "preact";
 import type { Task } from "../api/task";
-import { Icon } from "./icon";
 
-export function Notice({
-  kind,
-  children,
-}: {
-  kind: "bad" | "doubtful";
-  children: ComponentChildren;
-}) {
+type Props<T> = T & { children?: ComponentChildren };
+
+export function Notice({ kind, children }: Props<{ kind: "bad" | "doubtful" }>) {
   return (
     <div class={`notice ${kind}`} role="alert">
       {children}
@@ -31,34 +26,31 @@ export function Progress({ task }: { task: Task }) {
   );
 }
 
-/** Submits its form, or stops the task that this started. */
-export function TaskButton({
-  task,
-  label,
-  disabled,
-}: {
-  task: Task;
-  label: string;
-  disabled: boolean;
-}) {
-  const busy = task.busy.value;
+/** A line of text after a dot, whose colour shows the state. */
+export function Status({ label, state, children }: Props<{ label: string; state: string }>) {
   return (
-    <button
-      class={busy ? "" : "primary"}
-      disabled={disabled && !busy}
-      onClick={(event) => {
-        if (!busy) return;
-        event.preventDefault();
-        task.cancel();
-      }}
-    >
-      <Icon name={busy ? "stop" : "play"} />
-      {busy ? "Stop" : label}
-    </button>
+    <p class={`status ${state}`} role="status" aria-label={label}>
+      <i class="swatch" />
+      {children}
+    </p>
   );
 }
 
-export function Empty({ title, children }: { title: string; children?: ComponentChildren }) {
+/** What each swatch stands for, by its classes. */
+export function Legend({ items }: { items: Record<string, string> }) {
+  return (
+    <ul class="legend">
+      {Object.entries(items).map(([swatch, meaning]) => (
+        <li>
+          <i class={`swatch ${swatch}`} />
+          {meaning}
+        </li>
+      ))}
+    </ul>
+  );
+}
+
+export function Empty({ title, children }: Props<{ title: string }>) {
   return (
     <div class="card empty">
       <h2>{title}</h2>

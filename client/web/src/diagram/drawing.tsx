@@ -4,16 +4,8 @@ import { useSignal } from "@preact/signals";
 import type { ElkExtendedEdge, ElkNode } from "elkjs/lib/elk-api";
 import { PortKind, type PortSummary } from "malkus/v1/model_pb";
 import { linkTo } from "../common/settings";
-import type { Block } from "../model/wiring";
+import type { Block, Wire } from "./level";
 import { blockNote, portNote, rowMiddle, shorten, TITLE_HEIGHT, type Layout } from "./layout";
-
-const KIND_NAMES: Record<PortKind, string> = {
-  [PortKind.UNSPECIFIED]: "port",
-  [PortKind.INPUT]: "input",
-  [PortKind.OUTPUT]: "output",
-  [PortKind.VARIABLE]: "variable",
-  [PortKind.PARAMETER]: "parameter",
-};
 
 /** Below this share of its size the text is hard to read, and the drawing scrolls instead. */
 const LEAST_SCALE = 0.72;
@@ -49,11 +41,10 @@ function BlockShape({ block, node }: { block: Block; node: ElkNode }) {
 
 function PortShape({ port, node }: { port: PortSummary; node: ElkNode }) {
   const { width = 0, height = 0 } = node;
+  const kind = PortKind[port.kind].toLowerCase();
   return (
-    <g class={`pill ${KIND_NAMES[port.kind]}`}>
-      <title>
-        {[`${KIND_NAMES[port.kind]} ${port.name}`, port.description].filter(Boolean).join(": ")}
-      </title>
+    <g class={`pill ${kind}`}>
+      <title>{[`${kind} ${port.name}`, port.description].filter(Boolean).join(": ")}</title>
       <rect width={width} height={height} rx={port.kind === PortKind.VARIABLE ? 13 : 5} />
       <text x="12" y={height / 2}>
         {shorten(port.name)}
@@ -63,15 +54,7 @@ function PortShape({ port, node }: { port: PortSummary; node: ElkNode }) {
   );
 }
 
-function WireShape({
-  edge,
-  joins,
-  isLit,
-}: {
-  edge: ElkExtendedEdge;
-  joins: boolean;
-  isLit: boolean;
-}) {
+function WireShape({ edge, joins, isLit }: Wire & { edge: ElkExtendedEdge; isLit: boolean }) {
   const [section] = edge.sections ?? [];
   if (!section) return null;
   const { startPoint, bendPoints = [], endPoint } = section;
@@ -85,9 +68,9 @@ function WireShape({
   );
 }
 
-export function Drawing({ wiring, graph }: Layout) {
+export function Drawing({ level, graph }: Layout) {
   const { width = 0, height = 0, children = [], edges = [] } = graph;
-  const { blocks, ports, wires } = wiring;
+  const { blocks, ports, wires } = level;
   const pointedAt = useSignal<string | undefined>(undefined);
   const isPointedAt = (end: string) => end.split(".")[0] === pointedAt.value;
   const placed = (id: string, name: string, shape: (node: ElkNode) => preact.JSX.Element) => {
@@ -113,10 +96,9 @@ export function Drawing({ wiring, graph }: Layout) {
         "--least-height": `${LEAST_SCALE * height}px`,
       }}
     >
-      {wires.map(({ from, to, joins }, i) => {
-        const edge = edges[i];
-
-        return edge && <WireShape edge={edge} joins={joins} isLit={[from, to].some(isPointedAt)} />;
+      {wires.map((wire, i) => {
+        const [edge, isLit] = [edges[i], [wire.from, wire.to].some(isPointedAt)];
+        return edge && <WireShape {...{ ...wire, edge, isLit }} />;
       })}
       {blocks.map((block) =>
         placed(`block ${block.name}`, block.name, (node) => (

@@ -3,7 +3,7 @@
 import Elk, { type ElkNode, type ElkPort } from "elkjs/lib/elk-api";
 import { PortKind, type PortSummary } from "malkus/v1/model_pb";
 import { formatNumber } from "../common/numbers";
-import type { Block, Wire, Wiring } from "../model/wiring";
+import type { Block, Level, Wire } from "./level";
 
 /** Of the monospaced font, at the diagram's size. */
 const CHARACTER_WIDTH = 7.2;
@@ -83,7 +83,7 @@ function blockNode(block: Block, portConstraints: string): ElkNode {
   return { id: `block ${name}`, width, height, ports, layoutOptions };
 }
 
-function graphOf({ blocks, ports, wires }: Wiring, portConstraints: string): ElkNode {
+function graphOf({ blocks, ports, wires }: Level, portConstraints: string): ElkNode {
   return {
     id: "level",
     layoutOptions: OPTIONS,
@@ -99,27 +99,27 @@ function graphOf({ blocks, ports, wires }: Wiring, portConstraints: string): Elk
   };
 }
 
-/** The wiring with each block's ports in their order in a draft, where the fewest wires cross. */
-function untangled(wiring: Wiring, draft: ElkNode): Wiring {
+/** The level with each block's ports in their order in a draft, where the fewest wires cross. */
+function untangled(level: Level, draft: ElkNode): Level {
   const placed = (draft.children ?? []).flatMap((node) => node.ports ?? []);
   const heights = new Map(placed.map(({ id, y = 0 }) => [id, y]));
   const sorted = (prefix: string, ports: string[]) =>
     [...ports].sort((a, b) => (heights.get(prefix + a) ?? 0) - (heights.get(prefix + b) ?? 0));
-  const blocks = wiring.blocks.map((block) => ({
+  const blocks = level.blocks.map((block) => ({
     ...block,
     inputs: sorted(`to ${block.name}.`, block.inputs),
     outputs: sorted(`from ${block.name}.`, block.outputs),
   }));
-  return { ...wiring, blocks };
+  return { ...level, blocks };
 }
 
 export interface Layout {
-  wiring: Wiring;
+  level: Level;
   /** Its nodes are "block NAME" and "port NAME", and its edges are the wires, in their order. */
   graph: ElkNode;
 }
 
-export async function layOut(given: Wiring, signal: AbortSignal): Promise<Layout> {
+export async function layOut(given: Level, signal: AbortSignal): Promise<Layout> {
   signal.throwIfAborted();
   const worker = new Worker("layout_worker.js");
   const failed = new Promise<never>((_resolve, reject) => {
@@ -130,8 +130,8 @@ export async function layOut(given: Wiring, signal: AbortSignal): Promise<Layout
   const elk = new Elk({ workerFactory: () => worker, algorithms: ["layered"] });
   const place = (graph: ElkNode) => Promise.race([elk.layout(graph), failed]);
   try {
-    const wiring = untangled(given, await place(graphOf(given, "FIXED_SIDE")));
-    return { wiring, graph: await place(graphOf(wiring, "FIXED_POS")) };
+    const level = untangled(given, await place(graphOf(given, "FIXED_SIDE")));
+    return { level, graph: await place(graphOf(level, "FIXED_POS")) };
   } finally {
     worker.terminate();
   }

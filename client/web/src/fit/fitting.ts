@@ -9,12 +9,18 @@ import { countSetting, listSetting, numberSetting, setting } from "../common/set
 import { baseName } from "../model/library";
 import type { Run } from "../run/run";
 
+export interface Fitted {
+  /** What was fitted, in words. */
+  subject: string;
+  /** What the surrogate's file is named after. */
+  name: string;
+  result: FitResult;
+}
+
 export const fitting = new Task();
 /** While there are some, they are fitted in place of the run. Each is one trajectory. */
 export const dataFiles = signal<File[]>([]);
-export const fitted = signal<{ subject: string; name: string; result: FitResult } | undefined>(
-  undefined,
-);
+export const fitted = signal<Fitted | undefined>(undefined);
 
 function options() {
   const terms = setting("fit.terms")?.split(";") ?? [];

@@ -1,47 +1,27 @@
 // A fit's equations, its verdict, and the surrogate drawn over the data.
 
-import katex from "katex";
 import {
   Validation_Verdict as Verdict,
   type Comparison,
   type FitResult,
-  type Validation,
 } from "malkus/v1/identification_pb";
-import { useLayoutEffect, useRef } from "preact/hooks";
 import { counted, rangeOf, union } from "../common/numbers";
+import { Equations } from "../controls/equations";
 import { Icon } from "../controls/icon";
+import { Legend } from "../controls/notices";
 import { addFile, open } from "../model/library";
 import { Chart, type Frame, type Line } from "../plots/chart";
-import { equationTex } from "./tex";
+import type { Fitted } from "./fitting";
 
 const MOST_PLOTTED = 12;
-const VERDICTS = {
-  [Verdict.UNSPECIFIED]: "unknown",
-  [Verdict.GOOD]: "good",
-  [Verdict.DOUBTFUL]: "doubtful",
-  [Verdict.BAD]: "bad",
-};
+const LEGEND = { "line thick": "data", "line series-0": "surrogate, run from the first row" };
 const LINES: Line[] = [
   { color: (colors) => colors.axis, width: 4, alpha: 0.75 },
   { color: (colors) => colors.series(0), width: 1.5 },
 ];
 
-function Tex({ tex }: { tex: string }) {
-  const host = useRef<HTMLSpanElement>(null);
-  useLayoutEffect(() => {
-    if (host.current) katex.render(tex, host.current, { throwOnError: false, strict: "ignore" });
-  }, [tex]);
-  return <span ref={host} />;
-}
-
-function Judgement({
-  validation,
-  result,
-}: {
-  validation: Validation | undefined;
-  result: FitResult;
-}) {
-  const verdict = VERDICTS[validation?.verdict ?? Verdict.UNSPECIFIED];
+function Judgement({ validation, warnings, notes }: FitResult) {
+  const verdict = validation?.verdict ? Verdict[validation.verdict].toLowerCase() : "unknown";
   return (
     <section class="card verdict" aria-label="Verdict">
       <header>
@@ -52,12 +32,12 @@ function Judgement({
         {validation?.reasons.map((reason) => (
           <li>{reason}</li>
         ))}
-        {result.warnings
+        {warnings
           .filter((warning) => !validation?.reasons.includes(warning))
           .map((warning) => (
             <li class="warning">{warning}</li>
           ))}
-        {result.notes.map((note) => (
+        {notes.map((note) => (
           <li class="muted">{note}</li>
         ))}
       </ul>
@@ -83,16 +63,7 @@ function Overlay({ states, comparison }: { states: string[]; comparison: Compari
     <section class="card time-series overlay" aria-label="Surrogate over the data">
       <header>
         <h2>Surrogate over the data</h2>
-        <ul class="legend">
-          <li>
-            <i class="swatch line thick" />
-            data
-          </li>
-          <li>
-            <i class="swatch line series-0" />
-            surrogate, run from the first row
-          </li>
-        </ul>
+        <Legend items={LEGEND} />
       </header>
       <div class="panels stacked">
         {plotted.map((state, i) => (
@@ -113,15 +84,7 @@ function Overlay({ states, comparison }: { states: string[]; comparison: Compari
   );
 }
 
-export function Result({
-  subject,
-  name,
-  result,
-}: {
-  subject: string;
-  name: string;
-  result: FitResult;
-}) {
+export function Result({ subject, name, result }: Fitted) {
   const { equations, validation, states, rowsUsed, candidateCount, surrogateYaml } = result;
   const openSurrogate = () => {
     open({ kind: "file", name: addFile(`${name}-surrogate.yaml`, surrogateYaml) }, "run");
@@ -137,20 +100,13 @@ export function Result({
               <Icon name="arrow" />
             </button>
           </header>
-          <div class="equations">
-            {equations.map(equationTex).map(({ left, right }) => (
-              <>
-                <Tex tex={left} />
-                <Tex tex={right} />
-              </>
-            ))}
-          </div>
+          <Equations lines={equations.map((equation) => equation.tex)} />
           <small>
             Fitted to {counted(rowsUsed, "row")} of {subject}, among{" "}
             {counted(candidateCount, "candidate term")}.
           </small>
         </section>
-        <Judgement validation={validation} result={result} />
+        <Judgement {...result} />
       </div>
       {validation?.comparison && <Overlay states={states} comparison={validation.comparison} />}
     </>

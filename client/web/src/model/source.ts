@@ -1,7 +1,9 @@
 // A model's text as the server takes it: with the files that it imports.
 
 import { create } from "@bufbuild/protobuf";
+import { ExportFormat } from "malkus/v1/export_pb";
 import { ModelSourceSchema, type ModelSource } from "malkus/v1/model_pb";
+import { simulation } from "../api/server";
 
 /** Beyond this, files import each other in a circle through ever deeper folders. */
 const MOST_IMPORTS = 200;
@@ -44,15 +46,12 @@ export function sourceOf(name: string, text: string, others: Map<string, string>
   return create(ModelSourceSchema, { source: { case: "text", value: { file, imports } } });
 }
 
-/** Decodes a file as the server would: UTF-16 by its mark, else UTF-8, else Latin-1. */
-export function decodeText(bytes: Uint8Array): string {
-  const mark = ((bytes[0] ?? 0) << 8) | (bytes[1] ?? 0);
-  const encoding = mark === 0xfffe ? "utf-16le" : mark === 0xfeff ? "utf-16be" : "utf-8";
-  let text;
-  try {
-    text = new TextDecoder(encoding, { fatal: true }).decode(bytes);
-  } catch {
-    text = new TextDecoder("latin1").decode(bytes);
-  }
-  return text.replace(/\r\n?/g, "\n");
+/** A file's text as the server reads it, with the line ends that the editor uses. */
+export async function readText(file: File): Promise<string> {
+  const content = new Uint8Array(await file.arrayBuffer());
+  const { files } = await simulation.exportModel({
+    model: { source: { case: "text", value: { file: { content } } } },
+    format: ExportFormat.SOURCE,
+  });
+  return new TextDecoder().decode(files[0]?.content).replace(/\r\n?/g, "\n");
 }

@@ -3,8 +3,9 @@
 import { signal } from "@preact/signals";
 import { useMemo } from "preact/hooks";
 import { clamp } from "../common/numbers";
-import { change, listSetting } from "../common/settings";
+import { listSetting } from "../common/settings";
 import { palette, type Palette } from "../common/theme";
+import { SettingSelect } from "../controls/fields";
 import { shownTime } from "../run/current";
 import type { Store } from "../run/history";
 import type { Run, RunData } from "../run/run";
@@ -185,26 +186,23 @@ export function Portrait({ run, data }: { run: Run; data: RunData }) {
     [painter],
   );
   const turns = axes.length === 3;
-  const choose = (axis: number, name: string) => {
-    change({ axes: axes.map((column, i) => (i === axis ? name : names[column])).join() });
-  };
+  const nameOf = (column: number) => names[column] ?? "";
+  const withAxis = (axis: number) => (name: string) => ({
+    axes: axes.map((column, i) => (i === axis ? name : nameOf(column))).join(),
+  });
   return (
     <section class="card picture" aria-label="Phase portrait">
       <header>
         <h2>Phase portrait</h2>
         {axes.map((column, axis) => (
-          <select
+          <SettingSelect
             class="quiet"
-            aria-label={`Axis ${axis + 1}`}
-            value={names[column]}
-            onChange={(event) => {
-              choose(axis, event.currentTarget.value);
-            }}
-          >
-            {offered.map((other) => (
-              <option>{names[other]}</option>
-            ))}
-          </select>
+            name="axes"
+            label={`Axis ${axis + 1}`}
+            value={nameOf(column)}
+            options={offered.map(nameOf)}
+            changes={withAxis(axis)}
+          />
         ))}
       </header>
       <canvas

@@ -1,16 +1,23 @@
-// A ring of angles and sizes, for any model that has such arrays.
+// A ring of angles and sizes: those that the model declares, or that the user picks.
 
-import { change, setting } from "../common/settings";
+import { Marks as DeclaredMarks } from "malkus/v1/model_pb";
+import { setting } from "../common/settings";
 import { palette } from "../common/theme";
+import { SettingSelect } from "../controls/fields";
 import { shownTime } from "../run/current";
 import { ringArrays, speed, type Ring as RingPaths } from "../run/plan";
 import type { Run, RunData } from "../run/run";
 import { RingPainter, type Marks } from "./ring_painter";
 import { useCanvas } from "./surface";
 
+const EVENLY = "evenly spaced";
+
 export function Ring({ run, data, ring }: { run: Run; data: RunData; ring: RingPaths }) {
-  const chosenMarks = setting("ring.marks") ?? (ring.angles ? "cups" : "discs");
-  const marks: Marks = chosenMarks === "cups" ? "cups" : "discs";
+  const { model } = run.plan;
+  const declared = model.declaredRing;
+  const hasCups = declared ? declared.marks === DeclaredMarks.CUPS : ring.angles !== undefined;
+  const usualMarks: Marks = hasCups ? "cups" : "discs";
+  const marks = (setting("ring.marks") ?? usualMarks) === "cups" ? "cups" : "discs";
   const canvas = useCanvas(
     (context, size) => {
       const t = shownTime.value;
@@ -20,37 +27,27 @@ export function Ring({ run, data, ring }: { run: Run; data: RunData; ring: RingP
     },
     [run, marks],
   );
-  const { model } = run.plan;
-  const arrays = ringArrays(model).filter(
-    (port) => port.size === model.ports.get(ring.sizes)?.size,
-  );
-  const paths = (ring.angles ? arrays : ringArrays(model)).map((port) => port.path);
-  const picker = (label: string, key: string, value: string, options: string[]) => (
-    <select
+  const arraysLike = (path = "") => {
+    const size = model.ports.get(path)?.size;
+    const alike = ringArrays(model).filter((port) => port.size === (size || port.size));
+    return alike.map((port) => port.path).filter((other) => other !== path);
+  };
+  const picker = (label: string, value: string, options: string[]) => (
+    <SettingSelect
       class="quiet"
-      aria-label={label}
-      title={label}
-      value={value}
-      onChange={(event) => {
-        change({ ring: "on", [key]: event.currentTarget.value });
-      }}
-    >
-      {options.map((option) => (
-        <option>{option}</option>
-      ))}
-    </select>
+      name={`ring.${label.toLowerCase()}`}
+      {...{ label, value }}
+      options={[...new Set([...options, value])]}
+    />
   );
-  const others = (path: string | undefined) => paths.filter((other) => other !== path);
+  const angles = [EVENLY, declared?.angles || EVENLY, ...arraysLike(ring.sizes)];
   return (
     <section class="card picture" aria-label="Ring">
       <header>
         <h2>Ring</h2>
-        {picker("Angles", "ring.angles", ring.angles ?? "evenly spaced", [
-          "evenly spaced",
-          ...others(ring.sizes),
-        ])}
-        {picker("Sizes", "ring.sizes", ring.sizes, others(ring.angles))}
-        {picker("Marks", "ring.marks", marks, ["cups", "discs"])}
+        {picker("Angles", ring.angles ?? EVENLY, angles)}
+        {picker("Sizes", ring.sizes, arraysLike(ring.angles))}
+        {picker("Marks", marks, ["cups", "discs"])}
       </header>
       <canvas ref={canvas} role="img" aria-label={`${ring.sizes} around a ring`} />
       <span class="hint">

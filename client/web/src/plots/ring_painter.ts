@@ -37,12 +37,15 @@ function marksAt({ columns, history }: RunData, t: number): Mark[] {
     const first = scaled(sample.value(column, before));
     const change = scaled(sample.value(column, after)) - first;
     const weight = clamp(first + share * change, 0, 1);
-    const angles = columns.angles[i];
-    let angle = Math.PI - (TURN * i) / columns.sizes.length;
+    const spaced = (TURN * i) / columns.sizes.length;
+    const isTurned = columns.angles.length === 1;
+    const angles = columns.angles[isTurned ? 0 : i];
+    let angle = Math.PI - spaced;
     if (angles !== undefined) {
       // By the shorter way, as angles may wrap.
       const step = sample.value(angles, after) - sample.value(angles, before);
       angle = sample.value(angles, before) + share * (step - TURN * Math.round(step / TURN));
+      if (isTurned) angle += spaced;
     }
     return { angle, weight, level: weight ** power, change };
   });

@@ -32,11 +32,12 @@ function spread(first: number, count: number, most: number): number[] {
 }
 
 export function findColumns(names: string[], { ring, plotted }: Plan): Columns {
-  const arrayAt = (path: string | undefined) => {
-    const first = path === undefined ? -1 : names.lastIndexOf(`${path}[0]`);
-    let count = 0;
-    while (path !== undefined && names[first + count] === `${path}[${count}]`) ++count;
-    return { first, count, isExtra: count > 0 && !plotted.includes(path ?? "") };
+  const arrayAt = (path = "") => {
+    // A single value counts as an array of one.
+    const first = Math.max(names.lastIndexOf(`${path}[0]`), names.lastIndexOf(path));
+    let count = first > 0 ? 1 : 0;
+    while (count > 0 && names[first + count] === `${path}[${count}]`) ++count;
+    return { first, count, isExtra: count > 0 && !plotted.includes(path) };
   };
   const [angles, sizes] = [arrayAt(ring?.angles), arrayAt(ring?.sizes)];
   const extras = [angles, sizes].filter((array) => array.isExtra);

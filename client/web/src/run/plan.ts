@@ -7,7 +7,7 @@ import { RunOptionsSchema, type RunOptions } from "malkus/v1/run_pb";
 import { parseNumber, tidy } from "../common/numbers";
 import { listSetting, setting, settingsUnder } from "../common/settings";
 import { model } from "../model/check";
-import { namesIn, withoutIndex, type CheckedModel, type Port } from "../model/checked_model";
+import { withoutIndex, type CheckedModel, type Port } from "../model/checked_model";
 
 /** For a model that names no end. */
 const DEFAULT_SPAN = 10;
@@ -16,7 +16,7 @@ const DEFAULT_INTERVALS = 1000;
 const ROWS_PER_SECOND = 30;
 
 export interface Ring {
-  /** Without them, the marks are evenly spaced. */
+  /** An array, or one angle that turns evenly spaced marks. Without it, they stand still. */
   angles: string | undefined;
   sizes: string;
 }
@@ -32,39 +32,29 @@ export interface Plan {
   dt: number;
 }
 
-/** The arrays that a ring could show. */
-export function ringArrays(model: CheckedModel): Port[] {
-  return model.recordable.filter((port) => port.size >= 3);
+/** The arrays that a ring could show, first the one that the model declares. */
+export function ringArrays({ declaredRing, ports, recordable }: CheckedModel): Port[] {
+  const declared = ports.get(declaredRing?.sizes ?? "");
+  const others = recordable.filter((port) => port.size >= 3 && port !== declared);
+  return declared ? [declared, ...others] : others;
 }
-
-/** An array holds angles if its unit says so, or the equations take its sine or cosine. */
-function findAngles(model: CheckedModel): Port | undefined {
-  const operands = model.summary.equations.flatMap(({ expression }) =>
-    [...expression.matchAll(/\b(?:sin|cos)\(([^()]*)/g)].flatMap((call) => namesIn(call[1] ?? "")),
-  );
-  const arrays = ringArrays(model).filter((port) => !port.settable);
-  return (
-    arrays.find((port) => port.unit === "rad") ??
-    arrays.find((port) => operands.includes(port.path))
-  );
-}
-
-const guessedAngles = computed(() => model.value && findAngles(model.value));
 
 const ring = computed((): Ring | undefined => {
   if (!model.value) return undefined;
+  const { declaredRing, defaultRecord, ports } = model.value;
   const arrays = ringArrays(model.value);
-  const named = (key: string) => arrays.find((port) => port.path === setting(key));
-  const angles = setting("ring.angles") === undefined ? guessedAngles.value : named("ring.angles");
-  const fitting = arrays.filter((port) => port !== angles && port.size === (angles ?? port).size);
-  const recorded = model.value.defaultRecord;
+  const inRadians = arrays.find((port) => port.unit === "rad" && !port.settable);
+  const isUsual = declaredRing !== undefined || inRadians !== undefined;
+  if (setting("ring") === undefined ? !isUsual : setting("ring") !== "on") return undefined;
+  const angles = ports.get(setting("ring.angles") ?? declaredRing?.angles ?? inRadians?.path ?? "");
+  const fitting = arrays.filter((port) => port.size === (angles?.size || port.size));
+  const others = fitting.filter((port) => port !== angles);
   const sizes =
-    fitting.find((port) => port === named("ring.sizes")) ??
-    fitting.find((port) => recorded.includes(port.path)) ??
-    fitting.find((port) => port.kind === PortKind.VARIABLE) ??
-    fitting[0];
-  const shown = setting("ring") === undefined ? angles !== undefined : setting("ring") === "on";
-  return shown && sizes ? { angles: angles?.path, sizes: sizes.path } : undefined;
+    fitting.find((port) => port.path === (setting("ring.sizes") ?? declaredRing?.sizes)) ??
+    others.find((port) => defaultRecord.includes(port.path)) ??
+    others.find((port) => port.kind === PortKind.VARIABLE) ??
+    others[0];
+  return sizes && { angles: angles?.path, sizes: sizes.path };
 });
 
 function lookUp(path: string): Port | undefined {

@@ -33,9 +33,7 @@ export const bifurcation = signal<Bifurcation | undefined>(undefined);
 
 /** What can be swept and plotted, what is chosen, and what the empty fields stand for. */
 export function sweepChoices({ model, plotted, tStart, tEnd }: Plan) {
-  const inputs = model.settable.filter(
-    (port) => port.number !== undefined && !model.isCount(port.path),
-  );
+  const inputs = model.settable.filter((port) => port.number !== undefined && !port.countsCopies);
   const varied = inputs.find((port) => port.path === setting("sweep.vary")) ?? inputs[0];
   const scalar = (path: string) =>
     path === withoutIndex(path) && model.ports.get(path)?.size ? `${path}[0]` : path;
@@ -43,7 +41,7 @@ export function sweepChoices({ model, plotted, tStart, tEnd }: Plan) {
   const columns = [...new Set([...plotted, ...changing].map(scalar))];
   const column = columns.find((path) => path === setting("sweep.column")) ?? columns[0];
   if (!varied || column === undefined) return undefined;
-  const { range, step } = sliderRange(model, varied);
+  const { range, step } = sliderRange(varied);
   // At 0 itself a rate or a mass tends to make a model degenerate.
   const [first, last] = [range[0] || step, range[1] || -step];
   return {

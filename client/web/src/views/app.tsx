@@ -4,8 +4,7 @@ import { connection, examples } from "../api/server";
 import { counted } from "../common/numbers";
 import { change, linkTo, setting } from "../common/settings";
 import { isDark, toggleTheme } from "../common/theme";
-import { FileButton } from "../controls/file_button";
-import { Icon } from "../controls/icon";
+import { Button, FileButton } from "../controls/button";
 import { Empty, Failure, Notice } from "../controls/notices";
 import { checking, errors, model } from "../model/check";
 import * as library from "../model/library";
@@ -65,9 +64,11 @@ function TopBar({ view }: { view: View }) {
         ))}
       </nav>
       <FileButton label="Open a file" onFiles={openFiles} />
-      <button aria-label={isDark.value ? "Light theme" : "Dark theme"} onClick={toggleTheme}>
-        <Icon name={isDark.value ? "sun" : "moon"} />
-      </button>
+      <Button
+        icon={isDark.value ? "sun" : "moon"}
+        aria-label={isDark.value ? "Light theme" : "Dark theme"}
+        onClick={toggleTheme}
+      />
     </header>
   );
 }

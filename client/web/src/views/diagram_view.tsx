@@ -1,25 +1,32 @@
 // The components and wires, one level at a time.
 
 import { useSignal } from "@preact/signals";
-
-import type { Component } from "malkus/v1/model_pb";
 import { useEffect, useMemo } from "preact/hooks";
 import { simulation } from "../api/server";
 import { Task } from "../api/task";
 import { linkTo, setting } from "../common/settings";
+import { Equations } from "../controls/equations";
 import { MOST_OPTIONS } from "../controls/fields";
-import { Empty, Failure } from "../controls/notices";
+import { Empty, Failure, Legend } from "../controls/notices";
 import { Drawing } from "../diagram/drawing";
 import { layOut, type Layout } from "../diagram/layout";
+import { levelOf, type Level } from "../diagram/level";
 import { CheckedModel } from "../model/checked_model";
 import { baseName } from "../model/library";
-import { textOfDefinition, wiringOf, type Wiring } from "../model/wiring";
 import type { Plan } from "../run/plan";
 
 /** A larger level is a tangle, and slow to lay out. */
 const MOST_PARTS = 600;
-
+/** Characters of TeX. More would hold up the page. */
+const MOST_TEX = 50_000;
 const SLIDER_PAUSE_MS = 200;
+const LEGEND = {
+  input: "input",
+  output: "output",
+  variable: "variable",
+  line: "value",
+  "line variable": "joined variables",
+};
 
 const layingOut = new Task();
 
@@ -28,15 +35,17 @@ async function withOverrides({ model, options }: Plan, signal: AbortSignal): Pro
   if (!options.overrides?.set.length) return model;
   const request = { model: model.source, overrides: { set: options.overrides.set } };
   const response = await simulation.checkModel(request, { signal });
-  return response.model ? new CheckedModel(model.key, model.source, response) : model;
+  return response.components.length > 0
+    ? new CheckedModel(model.key, model.source, response)
+    : model;
 }
 
-function Level({ plan, path }: { plan: Plan; path: string }) {
+function LevelDrawing({ plan, path }: { plan: Plan; path: string }) {
   const layout = useSignal<Layout | undefined>(undefined);
   useEffect(() => {
     const work = async (signal: AbortSignal) => {
-      const wiring = wiringOf(await withOverrides(plan, signal), path);
-      layout.value = wiring && (await layOut(wiring, signal));
+      const level = levelOf(await withOverrides(plan, signal), path);
+      layout.value = level && (await layOut(level, signal));
     };
     const timer = setTimeout(() => void layingOut.start(work), layout.peek() ? SLIDER_PAUSE_MS : 0);
     return () => {
@@ -52,7 +61,7 @@ function Level({ plan, path }: { plan: Plan; path: string }) {
   );
 }
 
-function BlockList({ wiring: { blocks } }: { wiring: Wiring }) {
+function BlockList({ blocks }: Level) {
   return (
     <>
       <p class="muted">This level has too many parts and wires to draw.</p>
@@ -68,33 +77,16 @@ function BlockList({ wiring: { blocks } }: { wiring: Wiring }) {
 }
 
 /** What the component itself says, and what its parent feeds it. */
-function Definitions({ child, body }: { child: Component; body: Component }) {
-  const lines = [
-    ...body.odes.map((ode) => [`d ${ode.name} / dt`, `= ${textOfDefinition(ode)}`]),
-    ...body.outputs
-      .filter((definition) => textOfDefinition(definition) !== "")
-      .map((definition) => [definition.name, `= ${textOfDefinition(definition)}`]),
-    ...child.with.map((fed) => [`with ${fed.name}`, `= ${textOfDefinition(fed)}`]),
-    ...body.events.map(({ trigger, set, stop }) => {
-      const effects = set.map((target) => `${target.name} ← ${textOfDefinition(target)}`);
-      return [
-        trigger.case ?? "",
-        `${trigger.value ?? ""}: ${[...effects, ...(stop ? ["stop"] : [])].join(", ")}`,
-      ];
-    }),
-  ];
-  return lines.length === 0 ? null : (
+function Definitions({ tex }: { tex: string[] }) {
+  let room = MOST_TEX;
+  const lines = tex
+    .filter(({ length }) => length < room && (room -= length))
+    .slice(0, MOST_OPTIONS);
+  return tex.length === 0 ? null : (
     <section class="card" aria-label="Equations">
       <h2>Equations</h2>
-      <dl class="definitions">
-        {lines.slice(0, MOST_OPTIONS).map(([name, text]) => (
-          <>
-            <dt>{name}</dt>
-            <dd>{text}</dd>
-          </>
-        ))}
-      </dl>
-      {lines.length > MOST_OPTIONS && <small>and {lines.length - MOST_OPTIONS} more</small>}
+      <Equations lines={lines} />
+      {tex.length > lines.length && <small>and {tex.length - lines.length} more</small>}
     </section>
   );
 }
@@ -102,13 +94,12 @@ function Definitions({ child, body }: { child: Component; body: Component }) {
 export function DiagramView({ plan }: { plan: Plan }) {
   const { model } = plan;
   const wanted = setting("inside") ?? "";
-  const path = model.written(wanted) ? wanted : "";
-  const written = model.written(path);
-  const wiring = useMemo(() => wiringOf(model, path), [model, path]);
-  if (!wiring || !written) return <Empty title="This model is too large for a diagram" />;
+  const path = model.components.has(wanted) ? wanted : "";
+  const level = useMemo(() => levelOf(model, path), [model, path]);
+  if (!level) return <Empty title="This model is too large for a diagram" />;
   const steps = path === "" ? [] : path.split(".");
-  const parts = wiring.blocks.length + wiring.ports.length + wiring.wires.length;
-  const { description } = model.summary.components.find((part) => part.path === path) ?? {};
+  const parts = level.blocks.length + level.ports.length + level.wires.length;
+  const { description, diagram } = model.components.get(path) ?? {};
   return (
     <>
       <section class="card diagram" aria-label="Diagram">
@@ -123,31 +114,16 @@ export function DiagramView({ plan }: { plan: Plan }) {
               </a>
             ))}
           </nav>
-          <ul class="legend">
-            {["input", "output", "variable"].map((kind) => (
-              <li>
-                <i class={`swatch ${kind}`} />
-                {kind}
-              </li>
-            ))}
-            <li>
-              <i class="swatch line" />
-              value
-            </li>
-            <li>
-              <i class="swatch line variable" />
-              joined variables
-            </li>
-          </ul>
+          <Legend items={LEGEND} />
         </header>
         {path !== "" && description && <p class="muted">{description}</p>}
         {parts > MOST_PARTS ? (
-          <BlockList wiring={wiring} />
+          <BlockList {...level} />
         ) : (
-          <Level key={`${model.key} ${path}`} plan={plan} path={path} />
+          <LevelDrawing key={`${model.key} ${path}`} plan={plan} path={path} />
         )}
       </section>
-      <Definitions {...written} />
+      <Definitions tex={diagram?.tex ?? []} />
     </>
   );
 }

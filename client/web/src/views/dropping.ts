@@ -1,10 +1,11 @@
 // Files that the user drops or chooses: tables are fitted, and the rest are models.
 
 import { batch, signal } from "@preact/signals";
+import { reportFailure } from "../api/server";
 import { change } from "../common/settings";
 import { dataFiles, fitFiles } from "../fit/fitting";
 import { open, replaceFile } from "../model/library";
-import { decodeText } from "../model/source";
+import { readText } from "../model/source";
 
 const DATA_NAME = /\.(?:csv|tsv|txt|dat|npy)$/i;
 /** The page reads a file whole. The server's own limits may be lower, and it names them. */
@@ -34,10 +35,7 @@ export async function openData(files: File[]): Promise<void> {
 async function openModels(files: File[]): Promise<void> {
   if (!areWithin(files, MOST_MODEL_MIB)) return;
   const models = await Promise.all(
-    files.map(async (file) => ({
-      name: file.name,
-      text: decodeText(new Uint8Array(await file.arrayBuffer())),
-    })),
+    files.map(async (file) => ({ name: file.name, text: await readText(file) })),
   );
   const binary = models.find(({ text }) => text.includes("\0"));
   if (binary) throw new Error(`${binary.name} is not text.`);
@@ -57,7 +55,7 @@ export async function openFiles(files: File[]): Promise<void> {
     if (models.length > 0) await openModels(models);
     if (data.length > 0) await openData(data);
   } catch (error) {
-    refusal.value = `The file could not be opened. ${error instanceof Error ? error.message : ""}`;
+    refusal.value = `The file could not be opened. ${reportFailure(error)}`;
   }
 }
 

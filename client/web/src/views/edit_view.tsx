@@ -4,14 +4,14 @@ import type { Problem } from "malkus/v1/model_pb";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { counted } from "../common/numbers";
 import { saveFile } from "../common/save_file";
-import { Icon } from "../controls/icon";
-import { Failure } from "../controls/notices";
+import { Button } from "../controls/button";
+import { Failure, Status } from "../controls/notices";
 import { Editor } from "../editor/editor";
 import { errors, findings, isError } from "../model/check";
 import * as library from "../model/library";
 import { TimeSeries } from "../plots/time_series";
 import { isOutdated, pictured, run } from "../run/current";
-import { Status } from "./run_view";
+import { RunStatus } from "./run_view";
 
 /** It outlives the view, so that undo still works after a look at another. */
 let kept: { key: string; editor: Editor } | undefined;
@@ -40,10 +40,9 @@ function ProblemList({ editor }: { editor: Editor }) {
   const state = errors.value.length > 0 ? "failed" : warnings > 0 ? "interrupted" : "finished";
   return (
     <div class="problems">
-      <p class={`status ${isChecked ? state : ""}`} role="status" aria-label="Problems">
-        <i class="swatch" />
+      <Status label="Problems" state={isChecked ? state : ""}>
         {isChecked ? counts.join(", ") || "No problems" : "Not checked yet"}
-      </p>
+      </Status>
       <ul>
         {problems.map((problem) => (
           <li class={isError(problem) ? "bad" : "doubtful"}>
@@ -104,28 +103,25 @@ export function EditView({ text }: { text: string }) {
           <header>
             <code>{name}</code>
             {library.isEdited.value && (
-              <button class="small" onClick={library.revert}>
-                <Icon name="restart" />
+              <Button icon="restart" class="small" onClick={library.revert}>
                 Revert
-              </button>
+              </Button>
             )}
             {library.opened.value.kind === "file" && (
-              <button class="small" onClick={remove}>
-                <Icon name="close" />
+              <Button icon="close" class="small" onClick={remove}>
                 Remove
-              </button>
+              </Button>
             )}
-            <button class="small" onClick={save}>
-              <Icon name="download" />
+            <Button icon="download" class="small" onClick={save}>
               Save
-            </button>
+            </Button>
           </header>
           <div class="text" ref={host} />
           <ProblemList editor={editor} />
         </section>
         <Preview />
       </div>
-      <footer>{run.value && <Status run={run.value} />}</footer>
+      <footer>{run.value && <RunStatus run={run.value} />}</footer>
     </>
   );
 }

@@ -1,9 +1,9 @@
 // Learns equations from the current run or from data files.
 
-import { Field, PathPicker, SettingText } from "../controls/fields";
-import { FileButton } from "../controls/file_button";
-import { Icon } from "../controls/icon";
-import { Empty, Failure, Progress, TaskButton } from "../controls/notices";
+import { FileButton } from "../controls/button";
+import { Chips, PathPicker, SettingField } from "../controls/fields";
+import { Empty } from "../controls/notices";
+import { TaskForm } from "../controls/task_form";
 import { dataFiles, fitFiles, fitRun, fitted, fitting, runRoles } from "../fit/fitting";
 import { Result } from "../fit/result";
 import { run } from "../run/current";
@@ -24,71 +24,35 @@ function RunRoles({ run }: { run: Run }) {
 function FileRoles({ files }: { files: File[] }) {
   return (
     <>
-      <div class="field" role="group" aria-label="Data">
-        <span>Data</span>
-        <div class="chips">
-          {files.map((file) => (
-            <button
-              type="button"
-              class="chip"
-              aria-label={`Remove ${file.name}`}
-              onClick={() => (dataFiles.value = files.filter((other) => other !== file))}
-            >
-              <code>{file.name}</code>
-              <Icon name="close" />
-            </button>
-          ))}
-        </div>
-      </div>
-      <Field label="States">
-        <SettingText name="data.states" usual="all columns" />
-      </Field>
-      <Field label="Driven by">
-        <SettingText name="data.inputs" usual="none" />
-      </Field>
-      <Field label="Time column">
-        <SettingText name="data.time" usual="by its name" />
-      </Field>
+      <Chips
+        label="Data"
+        names={files.map((file) => file.name)}
+        remove={(index) => (dataFiles.value = files.filter((_, i) => i !== index))}
+      />
+      <SettingField label="States" name="data.states" usual="all columns" />
+      <SettingField label="Driven by" name="data.inputs" usual="none" />
+      <SettingField label="Time column" name="data.time" usual="by its name" />
     </>
   );
 }
 
 export function FitView() {
   const [files, current] = [dataFiles.value, run.value];
-  const submit = (event: Event) => {
-    event.preventDefault();
-    if (files.length > 0) void fitFiles(files);
-    else if (current) void fitRun(current);
-  };
   return (
     <>
-      <form class="card options" aria-label="Fit" onSubmit={submit}>
-        <div class="row">
-          {files.length > 0 ? <FileRoles files={files} /> : current && <RunRoles run={current} />}
-          <Field label="Degree">
-            <SettingText name="fit.degree" usual="2" isNumber />
-          </Field>
-          <Field label="Harmonics">
-            <SettingText name="fit.fourier" usual="0" isNumber />
-          </Field>
-          <Field label="From time">
-            <SettingText name="fit.after" usual="the start" isNumber />
-          </Field>
-          <Field label="More terms">
-            <SettingText name="fit.terms" usual="such as exp(x); x/y" />
-          </Field>
-        </div>
-        <div class="actions">
-          <TaskButton
-            task={fitting}
-            label={files.length > 0 ? "Fit the data" : "Fit this run"}
-            disabled={files.length === 0 && !current}
-          />
-          <FileButton label="Fit a CSV file" onFiles={openData} />
-          <Progress task={fitting} />
-        </div>
-      </form>
-      <Failure text={fitting.failure.value} />
+      <TaskForm
+        label="Fit"
+        task={fitting}
+        verb={files.length > 0 ? "Fit the data" : "Fit this run"}
+        start={files.length > 0 ? () => fitFiles(files) : current && (() => fitRun(current))}
+        moreButtons={<FileButton label="Fit a CSV file" onFiles={openData} />}
+      >
+        {files.length > 0 ? <FileRoles files={files} /> : current && <RunRoles run={current} />}
+        <SettingField label="Degree" name="fit.degree" usual="2" isNumber />
+        <SettingField label="Harmonics" name="fit.fourier" usual="0" isNumber />
+        <SettingField label="From time" name="fit.after" usual="the start" isNumber />
+        <SettingField label="More terms" name="fit.terms" usual="such as exp(x); x/y" />
+      </TaskForm>
       {fitted.value ? (
         <Result {...fitted.value} />
       ) : (

@@ -2,8 +2,8 @@
 
 import { counted, formatAmong, formatNumber, roundUp } from "../common/numbers";
 import { change } from "../common/settings";
-import { Icon } from "../controls/icon";
-import { Empty, Failure, Progress } from "../controls/notices";
+import { Button } from "../controls/button";
+import { Empty, Failure, Progress, Status } from "../controls/notices";
 import { baseName } from "../model/library";
 import { Portrait, portraitColumns } from "../plots/portrait";
 import { Ring } from "../plots/ring";
@@ -21,10 +21,14 @@ function StopOrContinue({ run }: { run: Run }) {
     else run.continue();
   };
   return (
-    <button class="primary transport" disabled={!run.canContinue} onClick={toggle}>
-      <Icon name={isRunning ? "stop" : "play"} />
+    <Button
+      icon={isRunning ? "stop" : "play"}
+      class="primary transport"
+      disabled={!run.canContinue}
+      onClick={toggle}
+    >
       {isRunning ? "Stop" : "Continue"}
-    </button>
+    </Button>
   );
 }
 
@@ -88,13 +92,13 @@ function SpeedPicker({ run }: { run: Run }) {
 function Download({ run }: { run: Run }) {
   const isBusy = download.busy.value;
   return (
-    <button
+    <Button
+      icon={isBusy ? "close" : "download"}
       disabled={!isBusy && (!pictured.value?.data || isOutdated.value)}
       onClick={isBusy ? download.cancel : () => void downloadCsv(run, `${baseName.value}.csv`)}
     >
-      <Icon name={isBusy ? "close" : "download"} />
       {isBusy ? "Cancel download" : "Download CSV"}
-    </button>
+    </Button>
   );
 }
 
@@ -116,12 +120,11 @@ function describe(run: Run): string {
     .join(" · ");
 }
 
-export function Status({ run }: { run: Run }) {
+export function RunStatus({ run }: { run: Run }) {
   return (
-    <p class={`status ${run.phase.value}`} role="status" aria-label="Run">
-      <i class="swatch" />
+    <Status label="Run" state={run.phase.value}>
       {describe(run)}
-    </p>
+    </Status>
   );
 }
 
@@ -150,10 +153,9 @@ export function RunView() {
     <>
       <div class="toolbar">
         <StopOrContinue run={current} />
-        <button onClick={restart}>
-          <Icon name="restart" />
+        <Button icon="restart" onClick={restart}>
           Restart
-        </button>
+        </Button>
         <Timeline run={current} />
         <SpeedPicker run={current} />
         <Download run={current} />
@@ -162,7 +164,7 @@ export function RunView() {
       <Failure text={download.failure.value} />
       <Pictures />
       <footer>
-        <Status run={current} />
+        <RunStatus run={current} />
         <Progress task={download} />
         <span role="status" aria-label="Download">
           {saved.value?.run === current && saved.value.text}

@@ -4,18 +4,18 @@ import { useSignal } from "@preact/signals";
 import { useId, useRef } from "preact/hooks";
 import { formatNumber, parseNumber, union, type Range } from "../common/numbers";
 import { change, setting, settingsUnder } from "../common/settings";
-import { Field, PathPicker, SettingText } from "../controls/fields";
-import { Icon } from "../controls/icon";
-import type { CheckedModel, Port } from "../model/checked_model";
+import { Button } from "../controls/button";
+import { PathPicker, SettingField, SettingText } from "../controls/fields";
+import type { Port } from "../model/checked_model";
 import { sliderRange } from "../model/slider_range";
 import { ringArrays, type Plan } from "../run/plan";
 
 const MOST_LISTED = 30;
 
-function Slider({ model, port, usual }: { model: CheckedModel; port: Port; usual: number }) {
+function Slider({ port, usual }: { port: Port; usual: number }) {
   const key = `set.${port.path}`;
   const value = parseNumber(setting(key)) ?? usual;
-  const { range, step } = sliderRange(model, port);
+  const { range, step } = sliderRange(port);
   // A typed value widens the range for good, or it would shrink under the pointer.
   const reached = useRef<Range>([value, value]);
   reached.current = union([reached.current, [value, value]]);
@@ -33,15 +33,7 @@ function Slider({ model, port, usual }: { model: CheckedModel; port: Port; usual
   );
 }
 
-function PortList({
-  model,
-  ports,
-  kind,
-}: {
-  model: CheckedModel;
-  ports: Port[];
-  kind: "set" | "init";
-}) {
+function PortList({ ports, kind }: { ports: Port[]; kind: "set" | "init" }) {
   const id = useId();
   const filter = useSignal("");
   const matching = ports.filter((port) => port.path.includes(filter.value));
@@ -71,9 +63,7 @@ function PortList({
               {unit && <span class="muted"> {unit}</span>}
             </label>
             <SettingText id={`${id}-${i}`} name={`${kind}.${path}`} usual={usual} />
-            {kind === "set" && number !== undefined && (
-              <Slider {...{ model, port }} usual={number} />
-            )}
+            {kind === "set" && number !== undefined && <Slider port={port} usual={number} />}
             {description && <small>{description}</small>}
           </div>
         );
@@ -101,32 +91,28 @@ export function Sidebar({ plan }: { plan: Plan }) {
   const isOpen = useSignal(false);
   return (
     <aside aria-label="Settings" key={model.key} class={isOpen.value ? "open" : ""}>
-      <button
+      <Button
+        icon={isOpen.value ? "close" : "sliders"}
         class="handle"
         aria-expanded={isOpen.value}
         onClick={() => (isOpen.value = !isOpen.value)}
       >
-        <Icon name={isOpen.value ? "close" : "sliders"} />
         Inputs and settings
-      </button>
+      </Button>
       {model.settable.length > 0 && (
         <section>
           <header>
             <h2>Inputs</h2>
             <Reset kind="set" />
           </header>
-          <PortList model={model} ports={model.settable} kind="set" />
+          <PortList ports={model.settable} kind="set" />
         </section>
       )}
       <section>
         <h2>Run</h2>
         <div class="pair">
-          <Field label="End time">
-            <SettingText name="t_end" usual={String(plan.tEnd)} isNumber />
-          </Field>
-          <Field label="Row spacing">
-            <SettingText name="dt" usual={String(plan.dt)} isNumber />
-          </Field>
+          <SettingField label="End time" name="t_end" usual={String(plan.tEnd)} isNumber />
+          <SettingField label="Row spacing" name="dt" usual={String(plan.dt)} isNumber />
         </div>
         <PathPicker
           name="record"
@@ -153,7 +139,7 @@ export function Sidebar({ plan }: { plan: Plan }) {
           <summary>
             <h2>Start values</h2>
           </summary>
-          <PortList model={model} ports={model.variables} kind="init" />
+          <PortList ports={model.variables} kind="init" />
           <Reset kind="init" />
         </details>
       )}

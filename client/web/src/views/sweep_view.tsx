@@ -3,8 +3,9 @@
 import { clamp, counted, parseNumber, roundUp, tidy } from "../common/numbers";
 import { change, setting } from "../common/settings";
 import { palette } from "../common/theme";
-import { Field, MOST_OPTIONS, SettingText } from "../controls/fields";
-import { Empty, Failure, Notice, Progress, TaskButton } from "../controls/notices";
+import { Field, SettingField, SettingSelect } from "../controls/fields";
+import { Empty, Legend, Notice, Status } from "../controls/notices";
+import { TaskForm } from "../controls/task_form";
 import { Chart, type Frame, type Line } from "../plots/chart";
 import type { Plan } from "../run/plan";
 import {
@@ -17,6 +18,11 @@ import {
 } from "../sweep/sweeping";
 
 const NO_LINES: Line[] = [];
+const LEGEND = {
+  "series-0": "peaks",
+  "series-2": "last value, of a run without peaks",
+  "line highlight": "current value; click to set it",
+};
 
 function frameOf({ runs, runCount, range, heightRange, varied }: Bifurcation, plan: Plan): Frame {
   const colors = palette.value;
@@ -58,20 +64,7 @@ function Diagram({ diagram, plan }: { diagram: Bifurcation; plan: Plan }) {
           <h2>
             <code>{column}</code> against <code>{varied}</code>
           </h2>
-          <ul class="legend">
-            <li>
-              <i class="swatch series-0" />
-              peaks
-            </li>
-            <li>
-              <i class="swatch series-2" />
-              last value, of a run without peaks
-            </li>
-            <li>
-              <i class="swatch line highlight" />
-              current value; click to set it
-            </li>
-          </ul>
+          <Legend items={LEGEND} />
         </header>
         <Chart
           label={`Peaks of ${column} against ${varied}`}
@@ -81,39 +74,14 @@ function Diagram({ diagram, plan }: { diagram: Bifurcation; plan: Plan }) {
         />
       </section>
       <footer>
-        <p class={`status ${isComplete ? "finished" : ""}`} role="status" aria-label="Sweep">
-          <i class="swatch" />
+        <Status label="Sweep" state={isComplete ? "finished" : ""}>
           {isComplete ? "Finished · " : sweeping.busy.value ? "Running · " : "Stopped · "}
           {isComplete || `${runs.length.toLocaleString("en")} of `}
           {counted(runCount, "run")}
-        </p>
+        </Status>
       </footer>
     </>
   );
-}
-
-function Choice({ label, value, paths, onChoose }: ChoiceProps) {
-  return (
-    <Field label={label}>
-      <select
-        value={value}
-        onChange={(event) => {
-          onChoose(event.currentTarget.value);
-        }}
-      >
-        {paths.slice(0, MOST_OPTIONS).map((path) => (
-          <option>{path}</option>
-        ))}
-      </select>
-    </Field>
-  );
-}
-
-interface ChoiceProps {
-  label: string;
-  value: string;
-  paths: string[];
-  onChoose: (path: string) => void;
 }
 
 export function SweepView({ plan }: { plan: Plan }) {
@@ -126,49 +94,36 @@ export function SweepView({ plan }: { plan: Plan }) {
     );
   }
   const diagram = bifurcation.value?.modelKey === plan.model.key ? bifurcation.value : undefined;
-  const submit = (event: Event) => {
-    event.preventDefault();
-    void sweep(plan);
-  };
   return (
     <>
-      <form class="card options" aria-label="Sweep" onSubmit={submit}>
-        <div class="row">
-          <Choice
+      <TaskForm label="Sweep" task={sweeping} verb="Sweep" start={() => sweep(plan)}>
+        <Field label="Vary">
+          <SettingSelect
+            name="sweep.vary"
             label="Vary"
             value={choices.varied}
-            paths={choices.inputs.map((port) => port.path)}
-            onChoose={(path) => {
-              change({ "sweep.vary": path, "sweep.from": undefined, "sweep.to": undefined });
-            }}
+            options={choices.inputs.map((port) => port.path)}
+            changes={() => ({ "sweep.from": undefined, "sweep.to": undefined })}
           />
-          <Field label="From">
-            <SettingText name="sweep.from" usual={String(choices.first)} isNumber />
-          </Field>
-          <Field label="To">
-            <SettingText name="sweep.to" usual={String(choices.last)} isNumber />
-          </Field>
-          <Field label="Runs">
-            <SettingText name="sweep.runs" usual={String(USUAL_RUNS)} isNumber />
-          </Field>
-          <Choice
+        </Field>
+        <SettingField label="From" name="sweep.from" usual={String(choices.first)} isNumber />
+        <SettingField label="To" name="sweep.to" usual={String(choices.last)} isNumber />
+        <SettingField label="Runs" name="sweep.runs" usual={String(USUAL_RUNS)} isNumber />
+        <Field label="Peaks of">
+          <SettingSelect
+            name="sweep.column"
             label="Peaks of"
             value={choices.column}
-            paths={choices.columns}
-            onChoose={(path) => {
-              change({ "sweep.column": path });
-            }}
+            options={choices.columns}
           />
-          <Field label="After time">
-            <SettingText name="sweep.after" usual={String(choices.after)} isNumber />
-          </Field>
-        </div>
-        <div class="actions">
-          <TaskButton task={sweeping} label="Sweep" disabled={false} />
-          <Progress task={sweeping} />
-        </div>
-      </form>
-      <Failure text={sweeping.failure.value} />
+        </Field>
+        <SettingField
+          label="After time"
+          name="sweep.after"
+          usual={String(choices.after)}
+          isNumber
+        />
+      </TaskForm>
       {diagram ? (
         <Diagram diagram={diagram} plan={plan} />
       ) : (

@@ -1,12 +1,7 @@
-// The parts that need no browser.
+// What the page keeps of a run. It needs no browser.
 
-import { create } from "@bufbuild/protobuf";
-import katex from "katex";
-import { FittedEquationSchema } from "malkus/v1/identification_pb";
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { equationTex } from "../src/fit/tex";
-import { decodeText } from "../src/model/source";
 import { History } from "../src/run/history";
 
 /** A history of the rows (t, f(t)) for t = 0, 1, 2, ..., which come in chunks of uneven size. */
@@ -45,33 +40,4 @@ test("rows that come a second time are skipped", () => {
   const history = historyOf(3, Math.exp);
   history.add({ count: 3, values: [1, 2, 3, -1, -1, 7] });
   assert.deepEqual([...history.sample.column(1)], [1, Math.E, Math.exp(2), 7]);
-});
-
-test("terms are typeset with their meaning", () => {
-  const cases = {
-    "1": "",
-    "x**2*omega": "x^2\\omega",
-    "x_cm*y2": "x_\\textcmy_\\text2",
-    "sin(2*theta)": "\\textsin(2\\theta)",
-    "x - y": "(x-y)",
-    "x**(-1/3)": "x^-1/3",
-    "x*1e-3": "x\\cdot(1\\times10^-3)",
-    "dry_mass*ω": "\\textdry\\char95massω",
-    "x>0 and y>0": "(x>0\\;\\textand\\;y>0)",
-  };
-  for (const [name, expected] of Object.entries(cases)) {
-    const terms = [{ name, coefficient: -2.5e-7 }];
-    const { right } = equationTex(create(FittedEquationSchema, { state: "x", terms }));
-    assert.equal(right.replace(/\\,|[{}\s]/g, ""), `=-2.500\\times10^-7${expected}`);
-    assert.match(katex.renderToString(right, { strict: "ignore" }), /class="katex"/);
-  }
-});
-
-test("files are decoded as editors save them", () => {
-  const saved = [
-    Buffer.from("\ufeffµ\r\n", "utf16le"),
-    Buffer.from("\ufeffµ\n"),
-    Buffer.from("µ\n", "latin1"),
-  ];
-  for (const bytes of saved) assert.equal(decodeText(bytes), "µ\n");
 });
