@@ -12,6 +12,7 @@
 #include "server/engine/expr/check.h"
 #include "server/engine/solve/batch/batch.h"
 #include "server/engine/solve/run/run.h"
+#include "server/io/convert/checkpoints.h"
 #include "server/language/flatten/prepare.h"
 #include "server/language/read/load.h"
 #include "tests/fuzz/fuzzer.h"
@@ -96,7 +97,9 @@ void RunBriefly(const language::Prepared& model) {
   const solve::Run::Progress progress = AdvanceBriefly(run, rows);
   CheckRows(rows);
   if (progress == kFailed) MALKUS_CHECK(!run.failure().cause.empty());
-  if (progress == kFinished) MALKUS_CHECK(!run.Checkpoint().empty());
+  if (progress != kFinished) return;
+  const std::string saved = convert::EncodeCheckpoint(run.Save(), *model.system);
+  MALKUS_CHECK(convert::DecodeCheckpoint(saved, *model.system).ok());
 }
 
 }  // namespace

@@ -23,6 +23,7 @@ SEEDS: dict[str, list[str]] = {
     "model_file": [*MODELS, "tests/cases/invalid/*.yaml"],
     "psymple": ["tests/cases/composite/*/psymple.json"],
     "model_message": MODELS[:2],
+    "checkpoint": ["tests/released/*.checkpoint"],
 }
 # The sources whose quoted words are each target's dictionary.
 VOCABULARY = {
@@ -35,6 +36,7 @@ VOCABULARY = {
         "server/language/read/sympy.cc",
     ],
     "model_message": ["server/engine/expr/syntax/functions.cc"],
+    "checkpoint": ["server/io/convert/checkpoints.cc"],
 }
 LONGEST_INPUT = {"expression": 1500, "csv": 2000}
 INTERRUPTED = 72  # libFuzzer's exit status on a signal that asks it to stop.

@@ -11,6 +11,7 @@
 
 #include "server/base/poll.h"
 #include "server/engine/solve/run/run.h"
+#include "server/io/convert/checkpoints.h"
 #include "server/io/convert/runs.h"
 #include "server/service/handlers/encoded_chunk.h"
 #include "server/service/handlers/model_cache.h"
@@ -110,7 +111,8 @@ class RunStream {
   }
 
   Task SendSummary(bool with_checkpoint) {
-    const std::string checkpoint = with_checkpoint ? run_.Checkpoint() : std::string();
+    const std::string checkpoint =
+        with_checkpoint ? convert::EncodeCheckpoint(run_.Save(), *prepared_.system) : std::string();
     v1::SimulateResponse response;
     *response.mutable_summary()->mutable_statistics() = Statistics();
     for (std::size_t sent = 0;;) {
@@ -225,7 +227,11 @@ Task Simulate(Call& call, const v1::SimulateRequest& request) {
   absl::Status status =
       co_await PrepareCachedRun(call, request.model(), request.options(), prepared);
   if (!status.ok()) co_return status;
-  prepared.options.checkpoint = request.checkpoint();
+  if (!request.checkpoint().empty()) {
+    auto checkpoint = convert::DecodeCheckpoint(request.checkpoint(), *prepared.system);
+    if (!checkpoint.ok()) co_return checkpoint.status();
+    prepared.options.checkpoint = *std::move(checkpoint);
+  }
   const auto run = solve::Run::Create(prepared.system, prepared.options, call.server().cache);
   if (!run.ok()) co_return run.status();
   status = language::CheckRunMeetsInputs(prepared.inputs, (*run)->t(), prepared.options.t_end);

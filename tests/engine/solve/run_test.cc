@@ -82,16 +82,9 @@ TEST(Options, ThatMakeNoSenseAreRefused) {
                 {.t_end = 1}, "period of events[0]");
 }
 
-TEST(Checkpoint, IsRefusedIfDamagedOrOfAnotherModel) {
+TEST(Checkpoint, ServesAnyLaterRunOfTheSameVariables) {
   const char* const model = "odes: {x: abs(t - 1)}";
-  const std::string good = Simulate(testing::SystemFromYaml(model), {.t_end = 2}).checkpoint;
-  for (std::size_t i = 0; i < good.size(); ++i) {
-    std::string changed = good;
-    changed[i] ^= 1;
-    ExpectRefusal(model, {.t_end = 3, .checkpoint = changed}, "checkpoint");
-    if (i > 0) ExpectRefusal(model, {.t_end = 3, .checkpoint = good.substr(0, i)}, "checkpoint");
-  }
-  ExpectRefusal("odes: {y: 1}", {.t_end = 3, .checkpoint = good}, "other variables");
+  const Checkpoint good = Simulate(testing::SystemFromYaml(model), {.t_end = 2}).checkpoint;
   ExpectRefusal(model, {.t_end = 2, .checkpoint = good}, "after the checkpoint's time");
   // Other equations go on from the same state.
   const auto other = testing::SystemFromYaml("odes: {x: floor(t)}");

@@ -40,7 +40,7 @@ Trajectory Simulate(std::shared_ptr<const engine::System> system, const RunOptio
     rows.Clear();
   }
   result.statistics = run.statistics();
-  if (!result.failure) result.checkpoint = run.Checkpoint();
+  if (!result.failure) result.checkpoint = run.Save();
   return result;
 }
 

@@ -18,7 +18,7 @@ struct Trajectory {
   std::vector<std::vector<double>> columns;  // t first.
   std::optional<Failure> failure;
   Statistics statistics;
-  std::string checkpoint;
+  Checkpoint checkpoint;
 
   const std::vector<double>& t() const { return columns[0]; }
   double Last(int column) const { return columns[column].back(); }

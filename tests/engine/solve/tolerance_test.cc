@@ -138,6 +138,22 @@ TEST_P(Default, AVariableGrowsBackFromAnyDepth) {
       std::cos(200), kAccuracy);
 }
 
+// Without its peak, a variable would count as one that has had no size yet, and be held to 1e-100.
+// The copies with an event run in blocks.
+TEST_P(Default, AVariableGrowsBackFromACheckpointAtAnyDepth) {
+  const std::string decay = "odes: {x: 'if(t < 300, -1, 1)*x'}, initial: {x: 1}";
+  for (const std::string& yaml :
+       {"{" + decay + "}", "children: {c: {replicate: 128, " + decay +
+                               ", events: [{when: x > 2 + index, set: {x: 0}}]}}"}) {
+    const auto system = testing::SystemFromYaml(yaml);
+    RunOptions options = {.t_end = 280, .solver = GetParam()};
+    options.checkpoint = Simulate(system, options).checkpoint;
+    options.t_end = 600;
+    const Trajectory run = Simulate(system, options);
+    EXPECT_NEAR(run.columns.back().back(), 1, kAccuracy) << yaml;
+  }
+}
+
 // The value is SciPy's, from the equation of log(I).
 TEST_P(Default, AnEpidemicThatWasSuppressedHasNotYetComeBack) {
   const Trajectory run = Solve(R"model(

@@ -35,9 +35,8 @@ class Batch::Impl {
     const RunOptions& options = plan_.options;
     if (std::ranges::any_of(plan_.varied, shapes)) {
       structure_ = nullptr;
-    } else if (!plan_.one_by_one && options.solver != Solver::kCvode &&
-               options.checkpoint.empty() && grid.span > 0 &&
-               codegen::FitsInLanes(*structure_, TaylorOrderFor(options.rtol))) {
+    } else if (!plan_.one_by_one && options.solver != Solver::kCvode && !options.checkpoint &&
+               grid.span > 0 && codegen::FitsInLanes(*structure_, TaylorOrderFor(options.rtol))) {
       lanes_problem_.emplace(system_, grid, options.rtol, options.atol, structure_);
     }
   }

@@ -175,7 +175,7 @@ class Blocks final : public Driver {
     for (Stepper& block : blocks_) block.StopAt(reached_);
     const codegen::SmoothSystem smooth = codegen::Smooth(whole_.structure(), /*sliding=*/false);
     Point point(smooth.point, whole_.first_floor());
-    MoveTo(Save(), whole_.system(), point);
+    point.Restore(Save());
     Fail(Explain(fault, whole_, smooth, point, Share{}));
   }
 

@@ -60,8 +60,6 @@ Statistics Run::statistics() const {
   return statistics;
 }
 
-std::string Run::Checkpoint() const {
-  return Encode(impl_->driver->Save(), impl_->problem.system());
-}
+Checkpoint Run::Save() const { return impl_->driver->Save(); }
 
 }  // namespace malkus::solve

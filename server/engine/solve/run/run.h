@@ -50,8 +50,8 @@ class Run {
   const Failure& failure() const;
   Statistics statistics() const;
 
-  // After kFinished: bytes from which a later run of the same model continues.
-  std::string Checkpoint() const;
+  // After kFinished: the place from which a later run continues.
+  Checkpoint Save() const;
 
  private:
   struct Impl;

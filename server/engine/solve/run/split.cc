@@ -148,6 +148,7 @@ Checkpoint Split::Cut(const Checkpoint& whole, int block) const {
   Checkpoint part{.t_start = whole.t_start,
                   .elapsed = whole.elapsed,
                   .state = Cut(whole.state, variable_sizes_, 1, block),
+                  .peaks = Cut(whole.peaks, variable_sizes_, 1, block),
                   .begun = whole.begun};
   if (!whole.switches.empty()) {
     part.switches = Cut(whole.switches, guard_sizes_, kNumbersPerGuard, block);
@@ -172,6 +173,7 @@ std::vector<double> Split::Cut(std::span<const double> values, std::span<const i
 Checkpoint Split::Join(const std::vector<Checkpoint>& blocks, int leader) const {
   Checkpoint whole = blocks[leader];
   whole.state = Join(blocks, &Checkpoint::state, variable_sizes_, 1, leader);
+  whole.peaks = Join(blocks, &Checkpoint::peaks, variable_sizes_, 1, leader);
   whole.switches = Join(blocks, &Checkpoint::switches, guard_sizes_, kNumbersPerGuard, leader);
   return whole;
 }

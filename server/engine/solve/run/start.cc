@@ -60,6 +60,7 @@ absl::StatusOr<Checkpoint> FromStartValues(const engine::System& system, double 
     }
     checkpoint.state.insert(checkpoint.state.end(), start.begin(), start.end());
   }
+  checkpoint.peaks.resize(checkpoint.state.size());
   return checkpoint;
 }
 
@@ -71,9 +72,9 @@ absl::StatusOr<Grid> GridOf(const RunOptions& options, double t_start) {
 }
 
 absl::StatusOr<Start> StartOf(const engine::System& system, const RunOptions& options) {
-  const bool continues = !options.checkpoint.empty();
+  const bool continues = options.checkpoint.has_value();
   absl::StatusOr<Checkpoint> checkpoint =
-      continues ? Decode(options.checkpoint, system) : FromStartValues(system, options.t_start);
+      continues ? *options.checkpoint : FromStartValues(system, options.t_start);
   if (!checkpoint.ok()) return checkpoint.status();
   const absl::StatusOr<Grid> grid = GridOf(options, checkpoint->t_start);
   if (!grid.ok()) return grid.status();

@@ -71,14 +71,9 @@ Statistics Stepper::statistics() const {
 }
 
 Checkpoint Stepper::Save() {
-  Checkpoint checkpoint{.t_start = start_.t_start,
-                        .elapsed = now(),
-                        .switches = switches_->Save(*workspace_),
-                        .begun = has_begun_};
-  for (std::size_t i = 0; i < problem_.system().variables.size(); ++i) {
-    const std::span<const double> values = point_->variable(i);
-    checkpoint.state.insert(checkpoint.state.end(), values.begin(), values.end());
-  }
+  Checkpoint checkpoint{
+      .t_start = start_.t_start, .switches = switches_->Save(*workspace_), .begun = has_begun_};
+  point_->Save(checkpoint);
   return checkpoint;
 }
 
@@ -102,10 +97,10 @@ void Stepper::TakeOver() {
 
 void Stepper::Begin() {
   point_ = &methods_.point();
-  MoveTo(start_, problem_.system(), *point_);
+  point_->Restore(start_);
   switches_.emplace(methods_.system(), problem_, *point_);
   switches_->Restore(start_.switches);
-  start_.state = start_.switches = {};
+  start_.state = start_.peaks = start_.switches = {};
   events_.emplace(methods_.system(), problem_, *point_, has_begun_, share_);
   watchdog_.emplace(problem_, *point_);
   const std::optional<Fault> fault = switches_->Place(*workspace_);

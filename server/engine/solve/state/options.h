@@ -4,6 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "server/engine/solve/state/checkpoint.h"
+
 namespace malkus::solve {
 
 enum class Solver : std::uint8_t {
@@ -19,9 +21,9 @@ struct RunOptions {
   double rtol = 1e-8;
   std::optional<double> atol;  // Without one, each variable is held relative to its own size.
   Solver solver = Solver::kAuto;
-  // From Run::Checkpoint(), or empty. It replaces the start values, and t_start with that of the
+  // Of a system with the same variables. It replaces the start values, and t_start with that of the
   // first run. The rows are those after the checkpoint's time, on the grid t_start + i*dt.
-  std::string checkpoint;
+  std::optional<Checkpoint> checkpoint;
 };
 
 // Why a run ended early. The rows before `t` were delivered.

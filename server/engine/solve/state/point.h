@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <cstdint>
 #include <cstdlib>
+#include <iterator>
 #include <memory>
 #include <span>
 
 #include "server/base/poll.h"
 #include "server/engine/codegen/rewrite/smooth_system.h"
+#include "server/engine/solve/state/checkpoint.h"
 
 namespace malkus::solve {
 
@@ -50,12 +52,30 @@ class Point {
     return {data() + codegen::PointLayout::kState, static_cast<std::size_t>(layout_.state.size())};
   }
   std::span<double> floors() const { return {data() + layout_.Floors().offset, state().size()}; }
+  // The largest sizes so far, where a tolerance depends on them, and else 0.
   std::span<double> peaks() const { return {data() + layout_.Peaks().offset, state().size()}; }
   std::span<double> variable(std::size_t i) const {
     return state().subspan(layout_.variables[i].offset, layout_.variables[i].count());
   }
   std::span<double> guards(PerGuard which) const {
     return {data() + layout_.Of(which).offset, static_cast<std::size_t>(layout_.guard_places())};
+  }
+
+  // These copy the time, the state and the peaks.
+  void Restore(const Checkpoint& from) const {
+    elapsed() = from.elapsed;
+    for (std::int64_t i = 0; const codegen::Block& each : layout_.variables) {
+      std::copy_n(&from.state[i], each.count(), &state()[each.offset]);
+      std::copy_n(&from.peaks[i], each.count(), &peaks()[each.offset]);
+      i += each.count();
+    }
+  }
+  void Save(Checkpoint& to) const {
+    to.elapsed = elapsed();
+    for (const codegen::Block& each : layout_.variables) {
+      std::copy_n(&state()[each.offset], each.count(), std::back_inserter(to.state));
+      std::copy_n(&peaks()[each.offset], each.count(), std::back_inserter(to.peaks));
+    }
   }
 
  private:

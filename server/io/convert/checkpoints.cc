@@ -1,0 +1,126 @@
+#include "server/io/convert/checkpoints.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "checkpoint.pb.h"
+
+namespace malkus::convert {
+namespace {
+
+constexpr std::string_view kFormat = "malkusc2";
+constexpr std::string_view kFirstFormat = "malkusc1";
+constexpr std::size_t kWord = 8;  // The bytes of a format's name, of a checksum and of a double.
+static_assert(std::endian::native == std::endian::little);
+
+// FNV-1a. Unlike Abseil's hash it is the same in every process.
+std::uint64_t Fingerprint(std::string_view bytes) {
+  std::uint64_t hash = 0xcbf29ce484222325;
+  for (const char byte : bytes) hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
+  return hash;
+}
+
+std::uint64_t FingerprintOfVariables(const engine::System& system) {
+  std::string listing;
+  for (const engine::Variable& each : system.variables) {
+    absl::StrAppend(&listing, each.path, "[", each.size, "]");
+  }
+  return Fingerprint(listing);
+}
+
+// Protobuf itself notices neither a changed number nor a cut between two fields.
+std::string Checksum(std::string_view bytes) {
+  const std::uint64_t hash = Fingerprint(bytes);
+  return {reinterpret_cast<const char*>(&hash), kWord};
+}
+
+// In place of the message, the first format has words: the fingerprint of the variables; one that
+// is not used; t_start and elapsed; the state; the switches; and perhaps one more, for `begun`.
+bool MigrateFirstFormat(std::string_view bytes, std::size_t elements, stored::Checkpoint& message) {
+  constexpr std::size_t kState = 4;
+  std::vector<double> words(bytes.size() / kWord);
+  if (bytes.size() % kWord != 0 || words.size() < kState) return false;
+  std::memcpy(words.data(), bytes.data(), bytes.size());
+  message.set_variables(std::bit_cast<std::uint64_t>(words[0]));
+  message.set_t_start(words[2]);
+  message.set_elapsed(words[3]);
+  auto guard = words.begin() + std::min(kState + elements, words.size());
+  message.mutable_state()->Add(words.begin() + kState, guard);
+  for (; words.end() - guard >= 3; guard += 3) {
+    message.mutable_switches()->Add(guard, guard + 3);
+    // A guard that is at zero, and yet has a side, shows that the run has begun.
+    if (std::abs(guard[0]) == 1 && guard[2] == 0) message.set_begun(true);
+  }
+  if (guard != words.end() || message.elapsed() > 0) message.set_begun(true);
+  return true;
+}
+
+bool IsValid(const stored::Checkpoint& message, int elements) {
+  return message.elapsed() >= 0 && std::isfinite(message.t_start() + message.elapsed()) &&
+         message.state_size() == elements &&
+         std::ranges::all_of(message.state(), [](double x) { return std::isfinite(x); }) &&
+         (message.peaks().empty() || message.peaks_size() == elements) &&
+         std::ranges::all_of(message.peaks(), [](double x) { return x >= 0; }) &&
+         message.switches_size() % 3 == 0;
+}
+
+}  // namespace
+
+std::string EncodeCheckpoint(const solve::Checkpoint& checkpoint, const engine::System& system) {
+  stored::Checkpoint message;
+  message.set_variables(FingerprintOfVariables(system));
+  message.set_t_start(checkpoint.t_start);
+  message.set_elapsed(checkpoint.elapsed);
+  message.set_begun(checkpoint.begun);
+  message.mutable_state()->Add(checkpoint.state.begin(), checkpoint.state.end());
+  if (std::ranges::any_of(checkpoint.peaks, [](double peak) { return peak > 0; })) {
+    message.mutable_peaks()->Add(checkpoint.peaks.begin(), checkpoint.peaks.end());
+  }
+  message.mutable_switches()->Add(checkpoint.switches.begin(), checkpoint.switches.end());
+  std::string bytes(kFormat);
+  message.AppendToString(&bytes);
+  bytes += Checksum(bytes);
+  return bytes;
+}
+
+absl::StatusOr<solve::Checkpoint> DecodeCheckpoint(std::string_view bytes,
+                                                   const engine::System& system) {
+  const absl::Status unknown =
+      absl::InvalidArgumentError("the checkpoint is not one that this version of Malkus reads");
+  const absl::Status damaged = absl::InvalidArgumentError("the checkpoint is damaged or cut short");
+  if (!bytes.starts_with(kFormat) && !bytes.starts_with(kFirstFormat)) return unknown;
+  if (bytes.size() < 2 * kWord) return damaged;
+  if (!bytes.ends_with(Checksum(bytes.substr(0, bytes.size() - kWord)))) return damaged;
+
+  int elements = 0;
+  for (const engine::Variable& each : system.variables) elements += expr::ElementCount(each.size);
+  const std::string_view contents = bytes.substr(kWord, bytes.size() - 2 * kWord);
+  stored::Checkpoint message;
+  const bool parsed =
+      bytes.starts_with(kFirstFormat)
+          ? MigrateFirstFormat(contents, elements, message)
+          : message.ParseFromArray(contents.data(), static_cast<int>(contents.size()));
+  if (!parsed) return damaged;
+  // To go on without a part of the state would give a wrong result.
+  if (!message.unknown_fields().empty()) return unknown;
+  if (message.variables() != FingerprintOfVariables(system)) {
+    return absl::InvalidArgumentError(
+        "the checkpoint is of a model with other variables, or with arrays of other lengths");
+  }
+  if (!IsValid(message, elements)) return damaged;
+
+  solve::Checkpoint checkpoint{.t_start = message.t_start(),
+                               .elapsed = message.elapsed(),
+                               .state = {message.state().begin(), message.state().end()},
+                               .peaks = {message.peaks().begin(), message.peaks().end()},
+                               .switches = {message.switches().begin(), message.switches().end()},
+                               .begun = message.begun()};
+  checkpoint.peaks.resize(elements);
+  return checkpoint;
+}
+
+}  // namespace malkus::convert

@@ -1,0 +1,1 @@
+malkus_test(convert malkus_convert malkus_test_support)
