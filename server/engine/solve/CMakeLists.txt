@@ -1,12 +1,14 @@
 find_package(Eigen3 3.4 CONFIG REQUIRED)
 find_path(KLU_INCLUDE_DIR klu.h PATH_SUFFIXES suitesparse REQUIRED)
 find_library(KLU_LIBRARY klu REQUIRED)
-# Statically, because Debian's shared library of linear solvers pulls in PETSc and MPI.
-find_library(CVODE_LIBRARY libsundials_cvode.a REQUIRED)
-find_library(SUNDIALS_KLU_LIBRARY libsundials_sunlinsolklu.a REQUIRED)
+list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
+find_package(SUNDIALS 6.2...<8 MODULE REQUIRED)
 
 malkus_library(solve PUBLIC malkus_codegen malkus_base
-               PRIVATE Eigen3::Eigen ${CVODE_LIBRARY} ${SUNDIALS_KLU_LIBRARY} ${KLU_LIBRARY})
+               PRIVATE Eigen3::Eigen ${SUNDIALS_LIBRARIES} ${KLU_LIBRARY})
+# Only these are compiled again for another SUNDIALS.
+set_source_files_properties(integrators/bdf.cc integrators/sundials.cc
+                            PROPERTIES INCLUDE_DIRECTORIES "${SUNDIALS_INCLUDE_DIR}")
 target_include_directories(malkus_solve SYSTEM PRIVATE ${KLU_INCLUDE_DIR})
 # At -O2, GCC vectorises only loops whose length it knows, and never a root that may set errno.
 target_compile_options(malkus_solve PRIVATE -fno-math-errno -fopenmp-simd

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "server/engine/codegen/kernels/program.h"
 #include "tests/engine/solve/simulate.h"
 
 namespace malkus::solve {
@@ -38,9 +39,12 @@ TEST_P(Stiff, StiffAgainAfterEverySwitch) {
   EXPECT_LT(run.statistics.steps, 100 * 1500 + (to_the_end ? 50 * 30000 : 0));
 }
 
+// Any stable method ends at x = 1. The area, ∫ x (1 - x) dx, needs the transient's whole course.
 TEST_P(Stiff, AFastTransientLateInARunIsResolved) {
-  const Trajectory run = Solve("odes: {x: '1e13*(if(t > 1e5, 1, 0) - x)'}", 2e5, 5e4);
+  const Trajectory run = Solve("odes: {x: '1e13*(if(t > 1e5, 1, 0) - x)', area: 1e13*x*(1 - x)**2}",
+                               2e5, 5e4, {.record = {"x", "area"}});
   EXPECT_NEAR(run.Last(1), 1, kAccuracy);
+  EXPECT_NEAR(run.Last(2), 1.0 / 6, kAccuracy);
 }
 
 // For large μ the period tends to (3 - 2 ln 2) μ + 7.014 μ^(-1/3), to within ln(μ)/μ.
@@ -53,23 +57,39 @@ events: [{when: x > 0, set: {last: t, period: t - last}}])model",
   EXPECT_NEAR(run.Last(1), (3 - 2 * std::numbers::ln2) * 1e4 + 7.0143 / std::cbrt(1e4), 2e-3);
 }
 
-// One Fourier mode of a ring decays at the rate 4 N² sin²(π/N). The sum couples every cell.
-TEST_P(Stiff, LargeRingUsesASparseJacobian) {
-  for (const int cells : {100, 3000}) {
-    const Trajectory run =
-        Solve(R"model(
+// The mean couples every cell.
+constexpr std::string_view kRing = R"model(
 inputs: {N: 16}
 children:
   cells:
     replicate: N
     with: {left: "roll(cells.u, 1)", right: "roll(cells.u, -1)", mean_u: mean(cells.u)}
     odes: {u: count**2*(left - 2*u + right) - mean_u}
-    initial: {u: 1 + cos(2*pi*index/count)})model",
-              0.1, 0.01, {.set = {{"N", std::to_string(cells)}}, .record = {"cells.u[0]"}});
+    initial: {u: 1 + cos(2*pi*index/count)})model";
+
+codegen::JacobianPlan JacobianOfRing(int cells) {
+  const auto system = testing::SystemFromYaml(kRing, {.set = {{"N", std::to_string(cells)}}});
+  return codegen::Compile(codegen::StructureOf(*system, 0), {}).value()->jacobian;
+}
+
+TEST(Stiffness, ALargeRingHasASparseJacobianThatLeavesOutTheMean) {
+  EXPECT_TRUE(JacobianOfRing(200).dense);
+  const codegen::JacobianPlan large = JacobianOfRing(3000);
+  EXPECT_FALSE(large.dense);
+  EXPECT_EQ(large.rows.size(), 3 * 3000);
+  EXPECT_EQ(large.groups.size(), 3);
+}
+
+// One Fourier mode of a ring decays at the rate 4 N² sin²(π/N).
+TEST_P(Stiff, ARingIsSolvedWithADenseJacobianAndWithASparseOne) {
+  for (const int cells : {200, 3000}) {
+    const Trajectory run =
+        Solve(kRing, 0.1, 0.01, {.set = {{"N", std::to_string(cells)}}, .record = {"cells.u[0]"}});
     const double rate = std::pow(2 * cells * std::sin(std::numbers::pi / cells), 2);
     EXPECT_LT(run.ErrorAgainst(1, [&](double t) { return std::exp(-t) + std::exp(-rate * t); }),
               kAccuracy);
-    EXPECT_LT(run.statistics.steps, 3000);
+    EXPECT_THAT(run.statistics.solver, ::testing::HasSubstr("cvode")) << cells;
+    EXPECT_LT(run.statistics.steps, 1000) << cells;  // The Taylor method needs 2,300 and 500,000.
   }
 }
 
@@ -77,7 +97,9 @@ TEST_P(Stiff, ASubstrateIsUsedUpButNoMore) {
   for (const std::string km : {"1e-5", "1e-7", "1e-9", "1e-11"}) {
     const auto system =
         testing::SystemFromYaml("{odes: {s: -s/(" + km + " + s)}, initial: {s: 100}}");
-    const Trajectory run = Simulate(system, {.t_end = 200, .dt = 100, .solver = GetParam().solver});
+    const Trajectory run = Simulate(
+        system, {.t_end = 200, .dt = 100, .atol = GetParam().atol, .solver = GetParam().solver});
+    ASSERT_FALSE(run.failure) << km << ": " << run.failure->cause;
     EXPECT_NEAR(run.Last(1), 0, 1e-9) << km;
   }
 }
@@ -85,6 +107,7 @@ TEST_P(Stiff, ASubstrateIsUsedUpButNoMore) {
 TEST(Stiffness, AChaoticRunStaysWithTaylorSeries) {
   const Trajectory run = Simulate(testing::SystemFromFile("examples/published_surrogate.yaml"),
                                   {.t_end = 5000, .dt = 10});
+  EXPECT_EQ(run.t().back(), 5000);
   EXPECT_EQ(run.statistics.solver, "taylor");
 }
 

@@ -186,7 +186,7 @@ absl::StatusOr<std::shared_ptr<const Program>> Compile(const Structure& structur
     program->jacobian = PlanJacobian(program->system);
     add(&Kernels::rates, step.Rates());
     add(&Kernels::jacobian_product, step.JacobianProduct());
-    if (variant.relative) add(&Kernels::floors, step.Floors());
+    add(&Kernels::floors, step.Floors());
   }
 
   if (variant.in_lanes) {

@@ -65,7 +65,8 @@ struct Kernels {
   // For CVODE: the rates at the point, and the product of their Jacobian with `direction`.
   Kernel rates = nullptr;
   Kernel jacobian_product = nullptr;
-  // For CVODE, if the tolerance is relative: sets `noise`, and the floors but for that.
+  // For CVODE: updates the peaks. With a relative tolerance it then sets `noise`, and the floors
+  // but for that.
   Kernel floors = nullptr;
 };
 

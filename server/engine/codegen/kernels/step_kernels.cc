@@ -1,6 +1,7 @@
 #include "server/engine/codegen/kernels/step_kernels.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "server/engine/codegen/rewrite/propagation.h"
 #include "server/engine/codegen/rewrite/tolerances.h"
@@ -163,14 +164,20 @@ KernelSource StepKernels::Measure() const {
   const Expr both = norm(table_.order - 1) + norm(table_.order);
   const Expr least = Min(radius(table_.order - 1), radius(table_.order));
   Stage stage = {{AddressOf(Slot::kRadius), least + (both - both)}};  // NaN if a norm is infinite.
-  if (!taylor_ || !(relative_ || program_.system.has_directions)) return {stage};
+  if (taylor_) std::ranges::copy(Peaks(table_.At(0, 0)), std::back_inserter(stage));
+  return {stage};
+}
+
+Stage StepKernels::Peaks(Address state) const {
+  if (!relative_ && !program_.system.has_directions) return {};
+  Stage stage;
   for (const Block& block : table_.states.blocks) {
     const Address place = point_.Peaks() + block.offset;
     const Expr peak = Load(graph_, place, block.size);
-    const Expr size = Abs(SeriesOf(block).Coefficient(0));
+    const Expr size = Abs(Load(graph_, state + block.offset, block.size));
     stage.push_back({place, Select(Call(Op::kLess, peak, size), kHeadroom * size, peak)});
   }
-  return {stage};
+  return stage;
 }
 
 // On [0, h] a guard lies within f_0 + t (f_1 ± bend), where bend = Σ_{k>1} |f_k| h^(k-1). So a
@@ -298,6 +305,8 @@ KernelSource StepKernels::Check() const {
 }
 
 KernelSource StepKernels::Floors() const {
+  const Stage peaks = Peaks({Buffer::kPoint, PointLayout::kState});
+  if (!relative_) return {peaks};
   SmoothSystem& system = program_.system;
   PointErrors errors(system);
   std::vector<NodeId> noise;
@@ -307,7 +316,7 @@ KernelSource StepKernels::Floors() const {
     const Expr now = Load(graph_, {Buffer::kPoint, PointLayout::kState + block.offset}, block.size);
     stage.push_back({point_.Floors() + block.offset, LeastFloor(system, block, now)});
   }
-  return {stage};
+  return {peaks, stage};
 }
 
 KernelSource StepKernels::Rates() const {

@@ -38,6 +38,7 @@ class StepKernels {
   bool IsReadOnce(Block block) const;
   Expr Divergence(Block block, Expr floor) const;
   Expr Floor(Block block) const;
+  Stage Peaks(Address state) const;
   Expr Rtol() const { return SettingOf(graph_, Setting::kRtol); }
   Stage InStateLayout(Address to, std::span<const NodeId> values) const;
 

@@ -4,7 +4,7 @@
 #include <cmath>
 #include <utility>
 
-#include "server/engine/solve/integrators/stiffness.h"
+#include "server/engine/solve/integrators/poles.h"
 #include "server/engine/solve/state/rounding.h"
 
 namespace malkus::solve {
@@ -28,10 +28,6 @@ CvodeIntegrator::CvodeIntegrator(Workspace workspace, const Problem& problem)
       workspace_(std::move(workspace)),
       bdf_(workspace_, problem),
       bends_(workspace_.point().state().size()) {}
-
-void CvodeIntegrator::Restart() { started_ = may_resume_ = false; }
-
-void CvodeIntegrator::Resume() { started_ = false; }
 
 // If something may hide within a step, CVODE has not seen it, so its history ends before there.
 std::optional<double> CvodeIntegrator::Propose(double room, double next_row) {
@@ -90,11 +86,7 @@ std::optional<double> CvodeIntegrator::Advance(double h) {
 
 void CvodeIntegrator::Start() {
   steps_ = 0;
-  if (std::exchange(may_resume_, true)) {
-    bdf_.Resume();
-  } else {
-    bdf_.Start(std::exchange(cut_step_, kInfinity));
-  }
+  bdf_.Start(std::exchange(cut_step_, kInfinity));
   started_ = true;
   origin_ = workspace_.point().elapsed();
   time_ = 0;
@@ -122,13 +114,13 @@ void CvodeIntegrator::Expand() {
   for (int k = bdf_.order() + 1; k <= codegen::kCvodeOrder; ++k) {
     std::fill_n(workspace_.Row(k), state.size(), 0.0);
   }
-  if (is_first_step_) Bend();
+  if (is_first_step_) MatchFirstRates();
   workspace_.Expand();
 }
 
 // A guard on its border must leave as the true rates say. So the first step's polynomial, often a
 // mere chord, gets a multiple of t (t - h) that makes it start with them.
-void CvodeIntegrator::Bend() {
+void CvodeIntegrator::MatchFirstRates() {
   const double h = bdf_.time();
   for (std::size_t i = 0; i < first_rates_.size(); ++i) {
     double& slope = workspace_.Row(1)[i];

@@ -17,8 +17,7 @@ class CvodeIntegrator final : public Integrator {
  public:
   CvodeIntegrator(Workspace workspace, const Problem& problem);
 
-  void Restart() override;
-  void Resume() override;
+  void Restart() override { started_ = false; }
   std::optional<double> Propose(double room, double next_row) override;
   std::optional<double> Advance(double h) override;
   Workspace& workspace() override { return workspace_; }
@@ -33,7 +32,7 @@ class CvodeIntegrator final : public Integrator {
   void Start();
   bool TakeStep(double room);
   void Expand();
-  void Bend();
+  void MatchFirstRates();
   void HoldGuardsStill();
   double BisectBlindStep(double start, double h);
   void Hold(std::int64_t place, double value);
@@ -43,7 +42,6 @@ class CvodeIntegrator final : public Integrator {
   Workspace workspace_;
   Bdf bdf_;
   bool started_ = false;
-  bool may_resume_ = false;
   bool is_first_step_ = false;
   double origin_ = 0;  // The point's time at the last start.
   double time_ = 0;    // Of the point, since then.

@@ -45,7 +45,7 @@ std::int64_t NegativeBases(const Workspace& workspace) {
 
 }  // namespace
 
-bool StepOverBorder(const Problem& problem, Workspace& workspace, double room) {
+bool TryEulerStep(const Problem& problem, Workspace& workspace, double room) {
   const Point& point = workspace.point();
   const bool on_border = IsUndefinedOnlyWhenFrozen(problem, workspace);
   const std::int64_t negative_bases = NegativeBases(workspace);

@@ -11,6 +11,6 @@ namespace malkus::solve {
 //
 // If that is what holds the run up, at the point or just ahead, this takes one step of Euler's
 // method with the rates as written, too short to matter. Otherwise the point stays.
-bool StepOverBorder(const Problem& problem, Workspace& workspace, double room);
+bool TryEulerStep(const Problem& problem, Workspace& workspace, double room);
 
 }  // namespace malkus::solve

@@ -20,9 +20,6 @@ class Integrator {
 
   // The point was changed from outside, in its state or its modes.
   virtual void Restart() = 0;
-  // The same, where nothing suggests that the steps must change: at an event, or at a switch that
-  // is crossed cleanly. It does not undo a Restart().
-  virtual void Resume() = 0;
 
   // Returns a step of at most `room` over which the polynomials hold, or nothing if no step can be
   // made from here. The point stays where it is. With no guards, polynomials are due only if the

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "server/engine/solve/integrators/poles.h"
 #include "server/engine/solve/integrators/stiffness.h"
 #include "server/engine/solve/state/rounding.h"
 

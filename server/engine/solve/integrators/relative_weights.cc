@@ -27,11 +27,13 @@ constexpr double kPeakOverNoise = 1e6;
 }  // namespace
 
 RelativeWeights::RelativeWeights(Workspace& workspace, const Problem& problem,
-                                 std::span<const std::int64_t> offsets)
+                                 std::span<const std::int64_t> offsets,
+                                 std::span<const double> damping)
     : workspace_(workspace),
       problem_(problem),
       offsets_(offsets),
-      damping_(offsets.size()),
+      damping_(damping),
+      weights_(offsets.size()),
       born_(offsets.size()),
       step_(kFirstStepShare * problem.grid().span),
       last_step_(step_) {}
@@ -39,32 +41,25 @@ RelativeWeights::RelativeWeights(Workspace& workspace, const Problem& problem,
 // Starts at one instant have ever shorter steps. A long one may send a guard off its border the
 // wrong way, as an implicit step does with an instability.
 double RelativeWeights::Start(double scale) {
-  const Plan plan = std::exchange(next_plan_, std::nullopt).value_or(Plan::kStillness);
+  plan_ = std::exchange(next_plan_, std::nullopt).value_or(Plan::kStillness);
   step_ = std::min(step_, scale);
   const bool is_again = start_ == workspace_.point().elapsed() && first_step_ > 0;
   first_step_ = is_again ? std::max(first_step_ / 3, kBirthStep * step_) : kFirstShare * step_;
-  Resume();
-  plan_ = plan;
-  return std::min(first_step_, plan == Plan::kBirths ? kBirthStep * AgeOfRun() : kInfinity);
+  start_ = workspace_.point().elapsed();
+  age_ = 0;
+  last_step_ = step_;
+  born_.assign(born_.size(), false);
+  return std::min(first_step_, plan_ == Plan::kBirths ? kBirthStep * AgeOfRun() : kInfinity);
 }
 
 double RelativeWeights::AgeOfRun() const {
   return std::max(start_, kLeastAgeOfRun * problem_.grid().span);
 }
 
-void RelativeWeights::Resume() {
-  plan_ = Plan::kNothing;
-  start_ = workspace_.point().elapsed();
-  age_ = 0;
-  last_step_ = step_;
-  born_.assign(born_.size(), false);
-}
-
 // The noise of a rate adds up over a step, or over its variable's time constant if that is shorter.
-void RelativeWeights::Compute(std::span<double> weights, double* tested) {
+void RelativeWeights::Compute(double* tested) {
   const Point& point = workspace_.point();
   const codegen::Program& program = workspace_.program();
-  workspace_.Call(program.kernels.floors);
   const double rtol = problem_.rtol();
   left_out_.clear();
   for (std::size_t i = 0; i < offsets_.size(); ++i) {
@@ -75,7 +70,7 @@ void RelativeWeights::Compute(std::span<double> weights, double* tested) {
     double& peak = point.peaks()[offsets_[i]];
     floor += noise / (1 + last_step_ * damping_[i]);
     const double blur = born_[i] ? 16 * SameInstant(AgeOfRun()) / age_ : 0;
-    tested[i] = weights[i] = 1 / (floor + (rtol + std::min(blur, 0.1)) * size);
+    tested[i] = weights_[i] = 1 / (floor + (rtol + std::min(blur, 0.1)) * size);
     if (age_ > kOldestAtBirth * AgeOfRun()) continue;
     const bool rests = size <= kNearZero * peak && noise <= kNearZero * kNearZero * peak;
     if (plan_ != Plan::kNothing && (age_ == 0 ? rests : size == 0)) {

@@ -20,21 +20,18 @@ namespace malkus::solve {
 // tighter than the rounding of the time allows at its age.
 class RelativeWeights {
  public:
+  // `damping` follows the sizes of the Jacobian's diagonal.
   RelativeWeights(Workspace& workspace, const Problem& problem,
-                  std::span<const std::int64_t> offsets);
+                  std::span<const std::int64_t> offsets, std::span<const double> damping);
 
   // CVODE starts afresh, or again if Accept() has refused its first step. The solution has a
   // time scale of at most `scale`. Returns the step to try.
   double Start(double scale);
-  // CVODE goes on with a history.
-  void Resume();
-  // At the workspace's point. `tested` are the same, but next to zero for what is left out.
-  void Compute(std::span<double> weights, double* tested);
+  // After the kernel `floors`. `tested` are the weights, but next to zero for what is left out.
+  void Compute(double* tested);
+  std::span<const double> weights() const { return weights_; }
   // After a step of h to `y`. False if it must be made again, which only a first step may.
   bool Accept(const double* y, double h);
-
-  // The sizes of the Jacobian's diagonal.
-  std::span<double> damping() { return damping_; }
 
  private:
   // What the first step expects of the variables that rest.
@@ -45,7 +42,8 @@ class RelativeWeights {
   Workspace& workspace_;
   const Problem& problem_;
   std::span<const std::int64_t> offsets_;
-  std::vector<double> damping_;
+  std::span<const double> damping_;
+  std::vector<double> weights_;
   std::vector<bool> born_;                                // Since the start.
   std::vector<std::pair<std::size_t, double>> left_out_;  // With their sizes before the step.
   double step_;                                           // The last, but for first steps.

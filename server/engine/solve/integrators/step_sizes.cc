@@ -1,5 +1,7 @@
 #include "server/engine/solve/integrators/step_sizes.h"
 
+#include "server/engine/solve/integrators/stiffness.h"
+
 namespace malkus::solve {
 
 int TaylorOrderFor(double rtol) {

@@ -11,9 +11,6 @@ namespace malkus::solve {
 // The order at which a step's cost, which grows as its square, buys the most at this tolerance.
 int TaylorOrderFor(double rtol);
 
-// The method of that order is stable for h|λ| up to about this.
-inline double StabilityLimit(int order) { return 0.37 * order + 1.4; }
-
 // Chooses the steps of the Taylor method for one run. A step of 0 means that none can be made.
 class StepSizes {
  public:

@@ -3,15 +3,12 @@
 #include "server/engine/solve/state/problem.h"
 #include "server/engine/solve/state/workspace.h"
 
-// What a few evaluations of the kernels around the point say about the rates there.
 namespace malkus::solve {
+
+// The Taylor method of that order is stable for h|λ| up to about this.
+inline double StabilityLimit(int order) { return 0.37 * order + 1.4; }
 
 // The Jacobian's largest eigenvalue, in size, to within a factor of about 2. For CVODE only.
 double SpectralRadius(Workspace& workspace, const Problem& problem);
-
-// Whether the rate of the fastest variable has a pole too close for an error test to see: within
-// rounding of the point, as tan(t) has at the last double before π/2, where a step would pass it
-// with a finite result; or within a few tolerances, where an implicit method would hover for ever.
-bool IsAtPole(Workspace& workspace, const Problem& problem);
 
 }  // namespace malkus::solve

@@ -5,43 +5,29 @@
 #include <sundials/sundials_nvector.h>
 
 #include <cstdint>
-#include <span>
+#include <memory>
+#include <type_traits>
 
-#include "server/engine/codegen/kernels/jacobian.h"
+#include "server/engine/solve/integrators/newton_matrix.h"
 
-// Debian compiles SUNDIALS with no optimisation. These are its serial vector, matrices and solvers
-// with the loops that CVODE spends its time in replaced.
-namespace malkus::solve::sundials {
+namespace malkus::solve {
 
-// Its weighted norm is the largest element, not the root mean square, so that the tolerance holds
-// for each variable however many there are.
-N_Vector NewVector(std::int64_t size, SUNContext context);
+// The objects of SUNDIALS, version 6 or 7, that one run of CVODE needs. They print nothing.
+struct Sundials {
+  template <class Handle>
+  using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, void (*)(Handle)>;
 
-double* Elements(N_Vector vector);
+  Sundials(std::int64_t size, NewtonMatrix& newton);
 
-// Dense, or sparse by columns.
-SUNMatrix NewMatrix(std::int64_t size, const codegen::JacobianPlan& plan, SUNContext context);
-
-// LU factorisation: Eigen's if the matrix is dense, else KLU.
-SUNLinearSolver NewSolver(N_Vector like, SUNMatrix matrix, SUNContext context);
-
-// The same on rows that are scaled by `weights`, as those stand at each factorisation. The choice
-// of pivots then does not depend on the units, and the rounding errors of large variables stay out
-// of small ones. The weights must outlive the solver.
-SUNLinearSolver NewScaledSolver(N_Vector weights, SUNMatrix matrix, SUNContext context);
-
-// y += a x, on plain arrays.
-void AddMultiple(double a, const double* x, double* y, std::int64_t length);
-
-// The reciprocals of the tolerances.
-void SetWeights(N_Vector y, double rtol, double atol, N_Vector weights);
-
-struct Combination {
-  std::span<const double> factors;
-  std::span<const N_Vector> vectors;
+  Owned<SUNContext> context;
+  // Their weighted norm is the largest element, not the root mean square, so that the tolerance
+  // holds for each variable however many there are.
+  Owned<N_Vector> y;
+  Owned<N_Vector> derivative;
+  // The matrix stands for `newton`, which the caller forms, and which the solver then factorises.
+  Owned<SUNMatrix> matrix;
+  Owned<SUNLinearSolver> solver;
+  Owned<void*> cvode;  // For the BDF method. It has yet to be initialised.
 };
-// A vector that notes a linear combination that is assigned to it, and computes nothing. It is
-// freed by N_VFreeEmpty().
-N_Vector NewListener(Combination& heard, SUNContext context);
 
-}  // namespace malkus::solve::sundials
+}  // namespace malkus::solve

@@ -18,7 +18,6 @@ class TaylorIntegrator final : public Integrator {
   explicit TaylorIntegrator(Workspace workspace) : workspace_(std::move(workspace)) {}
 
   void Restart() override {}
-  void Resume() override {}
   std::optional<double> Propose(double room, double next_row) override;
   std::optional<double> Advance(double h) override;
   Workspace& workspace() override { return workspace_; }

@@ -151,7 +151,7 @@ void Stepper::Step() {
 bool Stepper::MayStep(double h) {
   if (events_->timetable().has_opening_turns()) {
     switches_->ForgetCrossings();
-    integrator_->Resume();
+    integrator_->Restart();
     LookForEvents({}, /*moves_on=*/true);
     return false;
   }
@@ -191,11 +191,7 @@ void Stepper::Cross() {
   const Switches::Outcome outcome = switches_->Cross(*workspace_);
   if (!IsClear(outcome.fault) || (looks && !IsClear(switches_->Place(*workspace_)))) return;
   if (crosses) last_change_ = switches_->Blame();
-  if (outcome.is_clean) {
-    integrator_->Resume();
-  } else {
-    integrator_->Restart();
-  }
+  integrator_->Restart();
   if (outcome.needs_sliding) methods_.AllowSliding();
   if (outcome.at_edge) methods_.LeaveTaylor();
   LookForEvents(switches_->passed_zero());
@@ -217,7 +213,7 @@ void Stepper::FireEvents() {
   switches_->BeforeJump(*workspace_, /*by_event=*/true);
   if (!IsClear(events_->Fire()) || !IsClear(switches_->Place(*workspace_))) return;
   last_change_ = events_->Blame();
-  integrator_->Resume();
+  integrator_->Restart();
   LookForEvents({});
 }
 
@@ -245,7 +241,7 @@ bool Stepper::LeavesBorder() {
     phase_ = Phase::kRowAtPoint;
     return true;
   }
-  if (!StepOverBorder(problem_, *workspace_, next_stop() - now())) return false;
+  if (!TryEulerStep(problem_, *workspace_, next_stop() - now())) return false;
   switches_->ForgetCrossings();
   switches_->BeforeJump(*workspace_, /*by_event=*/false);
   switches_->Place(*workspace_);  // What is still undefined stalls the next step.

@@ -24,12 +24,6 @@ constexpr int kFewSmallReturns = 16;
 // the way that one of them would. No relative tolerance is less.
 constexpr double kRoundingOfTravel = 1e-13;
 
-// Whether the guard has plainly gone through its border, with nothing singular there.
-bool IsClean(const Crossing& crossing, const codegen::Switch& each) {
-  return (crossing.kind == Kind::kLocated || crossing.kind == Kind::kOutside) &&
-         each.cells != Cells::Kind::kRoot;
-}
-
 }  // namespace
 
 Switches::Switches(const codegen::SmoothSystem& system, const Problem& problem, Point& point)
@@ -44,7 +38,6 @@ Switches::Outcome Switches::Cross(Workspace& workspace) {
     return crossing.kind != Kind::kLocated && guards_.Of(crossing.place).role == Role::kJump;
   });
   for (const Crossing& crossing : finder_.crossings()) {
-    outcome.is_clean = outcome.is_clean && IsClean(crossing, guards_.Of(crossing.place));
     if (unsettled && guards_.Of(crossing.place).role == Role::kEvent) continue;
     if (crossing.kind == Kind::kLocated) ++located_count_;
     // Of the elements that overtake an array's leader, the fastest leads.

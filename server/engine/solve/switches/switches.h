@@ -21,7 +21,6 @@ class Switches {
     std::optional<Fault> fault;
     bool needs_sliding = false;  // The program cannot slide, and must be replaced by one that can.
     bool at_edge = false;        // A root has reached zero, where it has no series.
-    bool is_clean = true;        // See Integrator::Resume.
   };
 
   // The system must outlive this.
