@@ -57,7 +57,6 @@ solve::Run::Progress AdvanceBriefly(auto& runner, auto& output) {
 class BatchChecker final : public solve::Batch::Observer {
  public:
   void Add(std::size_t /*run*/, const solve::Rows& rows) override { CheckRows(rows); }
-  void Restart(std::size_t /*run*/) override {}
   void End(std::size_t /*run*/, const solve::Statistics& /*statistics*/,
            const solve::Failure* failure) override {
     MALKUS_CHECK(failure == nullptr || !failure->cause.empty());

@@ -20,6 +20,7 @@ v1::Overrides ToOverrides(const Changes& changes) {
   add(changes.set, overrides.mutable_set());
   add(changes.init, overrides.mutable_init());
   for (const std::string& path : changes.record) overrides.add_record(path);
+  overrides.set_rows_when(changes.rows_when);
   return overrides;
 }
 

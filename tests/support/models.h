@@ -14,11 +14,12 @@ class Overrides;
 
 namespace malkus::testing {
 
-// What --set, --init and --record would give.
+// What --set, --init, --record and --rows-when would give.
 struct Changes {
   std::vector<std::pair<std::string, std::string>> set;
   std::vector<std::pair<std::string, std::string>> init;
   std::vector<std::string> record;
+  std::string rows_when;
 };
 
 v1::Overrides ToOverrides(const Changes& changes);

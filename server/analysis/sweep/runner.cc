@@ -40,20 +40,6 @@ solve::Failure FailureOfModel(const absl::Status& status, double t) {
 
 }  // namespace
 
-void Totals::Add(const solve::Statistics& more) {
-  if (!more.solver.empty() && more.solver != statistics.solver) {
-    statistics.solver = statistics.solver.empty() ? more.solver : "taylor+cvode";
-  }
-  statistics.steps += more.steps;
-  statistics.switches += more.switches;
-  statistics.events += more.events;
-  statistics.rows += more.rows;
-  statistics.stopped |= more.stopped;
-  statistics.cache_hit &= more.cache_hit;
-  statistics.compile_seconds += more.compile_seconds;
-  statistics.solve_seconds += more.solve_seconds;
-}
-
 Runner::Runner(std::shared_ptr<const Plan> plan, codegen::Cache& cache)
     : plan_(std::move(plan)), cache_(cache) {}
 
@@ -112,7 +98,7 @@ absl::Status Runner::Compile() {
   if (const absl::Status status = batch_->Compile(); !status.ok()) {
     return absl::AbortedError(status.message());
   }
-  totals_.statistics.cache_hit &= batch_->cache_hit();
+  totals_.statistics.cache_hit = false;
   need_ = Need::kAdvance;
   return absl::OkStatus();
 }
@@ -178,13 +164,9 @@ void Runner::Add(std::size_t run, const solve::Rows& rows) {
   }
 }
 
-void Runner::Restart(std::size_t run) {
-  if (const auto& reducer = outcomes_[stretch_ + run].reducer) reducer->Reset();
-}
-
 void Runner::End(std::size_t run, const solve::Statistics& statistics,
                  const solve::Failure* failure) {
-  totals_.Add(statistics);
+  totals_.statistics.Add(statistics);
   Outcome& outcome = outcomes_[stretch_ + run];
   outcome.result.set_stopped(statistics.stopped);
   if (failure == nullptr && (outcome.reducer == nullptr || outcome.reducer->empty())) {

@@ -20,8 +20,6 @@ struct Totals {
   solve::Statistics statistics;
   std::uint64_t ended = 0;
   std::uint64_t failed = 0;
-
-  void Add(const solve::Statistics& more);
 };
 
 // Turns blocks of runs into results, in order and a slice at a time. One thread at a time may use
@@ -60,7 +58,6 @@ class Runner final : private solve::Batch::Observer {
   };
 
   void Add(std::size_t run, const solve::Rows& rows) override;
-  void Restart(std::size_t run) override;
   void End(std::size_t run, const solve::Statistics& statistics,
            const solve::Failure* failure) override;
 

@@ -151,7 +151,7 @@ bool Schedule::idle() const {
 Totals Schedule::totals() const {
   Totals sum;
   for (const auto& seat : seats_) {
-    sum.Add(seat->totals.statistics);
+    sum.statistics.Add(seat->totals.statistics);
     sum.ended += seat->totals.ended;
     sum.failed += seat->totals.failed;
   }

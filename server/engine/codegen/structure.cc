@@ -16,13 +16,11 @@ namespace {
 
 // Below this, the sum t_start + elapsed keeps 12 digits after the point.
 constexpr double kFarOrigin = 4096;
-// No larger model fits in lanes, at any order.
-constexpr int kMostNodesInLanes = 10'000;
 
 class StructureCopier {
  public:
-  StructureCopier(const engine::System& system, Structure& structure)
-      : system_(system), from_(system.graph), to_(structure) {
+  StructureCopier(const engine::System& system, const engine::Values& values, Structure& structure)
+      : parameters_(values.Leaves(system)), from_(system.graph), to_(structure) {
     FindWholeExponents();
   }
 
@@ -58,23 +56,12 @@ class StructureCopier {
     std::vector<NodeId> roots;
     for (const NodeId* place : places) roots.push_back(*place);
     const NodeId first_added = graph.node_count();
-    to_.rates_in_lanes = to_.rates;
-    const auto apply = [&](std::span<const NodeId> to, expr::Overflows overflows) {
-      expr::Reformulation result = expr::Reformulate(graph, to, ParametersOf(system_), overflows);
-      for (NodeId id = std::ssize(to_.system_nodes); id < graph.node_count(); ++id) {
-        to_.system_nodes.push_back(to_.system_nodes[result.origins[id]]);
-      }
-      return result;
-    };
-    const expr::Reformulation all = apply(roots, expr::Overflows::kAvert);
+    const expr::Reformulation all = expr::Reformulate(graph, roots, parameters_);
+    for (NodeId id = std::ssize(to_.system_nodes); id < graph.node_count(); ++id) {
+      to_.system_nodes.push_back(to_.system_nodes[all.origins[id]]);
+    }
     if (std::ranges::all_of(roots, [&](NodeId root) { return all(root) == root; })) return;
     for (NodeId* const place : places) *place = Note(all(*place));
-    if (to_.rates != to_.rates_in_lanes && first_added <= kMostNodesInLanes) {
-      const expr::Reformulation in_lanes = apply(to_.rates_in_lanes, expr::Overflows::kMayFail);
-      for (NodeId& rate : to_.rates_in_lanes) rate = Note(in_lanes(rate));
-    } else {
-      to_.rates_in_lanes = to_.rates;
-    }
     for (NodeId id = first_added; id < graph.node_count(); ++id)
       NoteNode(graph[id], graph.operands(id));
   }
@@ -117,7 +104,7 @@ class StructureCopier {
   // The values of constants of the system that shape the code.
   expr::Evaluator Shaping(std::span<const NodeId> constants) {
     expr::Evaluator values(from_, constants);
-    values.Evaluate(ParametersOf(system_));
+    values.Evaluate(parameters_);
     for (const NodeId id : values.nodes()) {
       if (from_[id].op != Op::kParameter) continue;
       to_.shaping_parameters.push_back(static_cast<int>(from_[id].payload));
@@ -161,7 +148,7 @@ class StructureCopier {
     to_.system_nodes.resize(graph.node_count(), id);
   }
 
-  const engine::System& system_;
+  const expr::Evaluator::Leaves parameters_;
   const Graph& from_;
   Structure& to_;
   expr::NodeMap copies_;
@@ -170,9 +157,9 @@ class StructureCopier {
 
 }  // namespace
 
-Structure StructureOf(const engine::System& system, double t_start) {
+Structure StructureOf(const engine::System& system, double t_start, const engine::Values& values) {
   Structure structure;
-  StructureCopier copier(system, structure);
+  StructureCopier copier(system, values, structure);
   structure.far_origin = copier.Note(std::abs(t_start) >= kFarOrigin);
   copier.Note(system.graph.tables().size());
   for (const expr::Table& table : system.graph.tables()) {
@@ -202,13 +189,6 @@ Structure StructureOf(const engine::System& system, double t_start) {
   copier.Reformulate();
   copier.FindArrayExponents();
   return structure;
-}
-
-expr::Evaluator::Leaves ParametersOf(const engine::System& system) {
-  return [&system](const expr::Node& leaf) -> std::span<const double> {
-    MALKUS_CHECK(leaf.op == Op::kParameter);
-    return system.parameters[leaf.payload].values;
-  };
 }
 
 }  // namespace malkus::codegen

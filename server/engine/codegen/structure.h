@@ -6,7 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "server/engine/expr/evaluate.h"
-#include "server/engine/system/system.h"
+#include "server/engine/system/values.h"
 
 namespace malkus::codegen {
 
@@ -53,8 +53,6 @@ struct Structure {
 
   expr::Graph graph;
   std::vector<expr::NodeId> rates;  // For each variable.
-  // The same, but with the overflows left in that would make a run in lanes give up.
-  std::vector<expr::NodeId> rates_in_lanes;
   std::vector<engine::Event> events;
   std::vector<expr::NodeId> columns;
   std::vector<TableShape> tables;
@@ -74,9 +72,7 @@ inline constexpr double kLargestWholeElement = 1 << 20;
 
 // A constant exponent that happens to be a whole number becomes a literal, because x**n as a
 // product is defined for x <= 0 and has a series there.
-Structure StructureOf(const engine::System& system, double t_start);
-
-// Leaves for an evaluator of nodes that are constant during a run.
-expr::Evaluator::Leaves ParametersOf(const engine::System& system);
+Structure StructureOf(const engine::System& system, double t_start,
+                      const engine::Values& values = {});
 
 }  // namespace malkus::codegen

@@ -43,6 +43,7 @@ class Flattener {
     for (int variable = 0; variable < std::ssize(network_.variables); ++variable)
       BuildRate(variable);
     for (const int instance : network_.tree_order) BuildEvents(instance);
+    BuildRowsWhen();
     BuildColumns();
     // Last, so that other start values leave the rest of the graph as it is, node for node.
     for (int variable = 0; variable < std::ssize(network_.variables); ++variable)
@@ -382,6 +383,13 @@ class Flattener {
       for (const EventPlan::Assignment& assignment : plan.set)
         Assign(assignment, graph_.size(*trigger), site, event);
       system_.events.push_back(std::move(event));
+    }
+  }
+
+  void BuildRowsWhen() {
+    if (network_.rows_when == nullptr) return;
+    if (const std::optional<NodeId> when = BuildNode(*network_.rows_when, {.part = kRowsWhen})) {
+      system_.events.push_back({.path = kRowsWhen, .when = *when, .records = true});
     }
   }
 

@@ -82,6 +82,9 @@ struct Column {
   Place place;
 };
 
+// What messages call the condition of Overrides::rows_when.
+inline constexpr char kRowsWhen[] = "the condition for rows";
+
 struct Network {
   std::vector<Instance> instances;  // The root is the first.
   std::vector<int> tree_order;      // Each instance, then its children's trees.
@@ -92,6 +95,7 @@ struct Network {
   int varied_count = 0;
   std::vector<expr::Table> signals;
   std::vector<Column> columns;
+  const Formula* rows_when = nullptr;
   std::vector<int> order;  // Each slot after those that it needs.
 
   std::string PathOf(int slot) const;

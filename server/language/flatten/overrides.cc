@@ -47,6 +47,7 @@ class OverrideApplier {
       Record(path);
     if (overrides.record().empty() && defaults.record().empty()) RecordDefaults();
     KeepHeadingOfTimeApart();
+    if (!overrides.rows_when().empty()) RecordWhen(overrides.rows_when());
   }
 
  private:
@@ -126,7 +127,11 @@ class OverrideApplier {
 
   const Formula& Make(const v1::Definition& definition, std::string_view verb) {
     const std::string owner = Cat(verb, definition.name());
-    Formula& formula = formulas_.Make(definition, {owner, ""});
+    return Resolved(formulas_.Make(definition, {owner, ""}), owner);
+  }
+
+  // A run's formula may read any path.
+  const Formula& Resolved(Formula& formula, const std::string& owner) {
     nodes_ = std::min(kHuge, nodes_ + formula.nodes);
     if (nodes_ + plans_.root->totals.nodes > diagnostics_.limits().expression_nodes &&
         !diagnostics_.halted()) {
@@ -248,6 +253,12 @@ class OverrideApplier {
                    network_.Find(0, name, {&path}, Network::AnyPort("record"), diagnostics_)) {
       network_.columns.push_back({std::string(name), *target, {&path}});
     }
+  }
+
+  void RecordWhen(const std::string& condition) {
+    if (diagnostics_.halted()) return;
+    Formula& formula = formulas_.Make(condition, {kRowsWhen, ""});
+    network_.rows_when = &Resolved(formula, kRowsWhen);
   }
 
   // The first column is t, and readers that find columns by name would take a second for it.

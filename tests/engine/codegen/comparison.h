@@ -16,7 +16,7 @@ class Comparison {
   static constexpr int kOrder = 6;
 
   Comparison(std::shared_ptr<const engine::System> system, unsigned seed, int order = kOrder)
-      : problem_(std::move(system), *solve::Grid::Make(0.25, 1, 1), 1e-8, 1e-10),
+      : problem_(std::move(system), *solve::Grid::Make(0.25, 1, 1), {.rtol = 1e-8, .atol = 1e-10}),
         program_(*Compile(problem_.structure(), {order})),
         point_(program_->system.point, problem_.first_floor()),
         workspace_(program_, problem_, point_) {

@@ -7,6 +7,9 @@
 namespace malkus::solve {
 namespace {
 
+using ::testing::DoubleNear;
+using ::testing::Pointwise;
+
 class Recorder final : public Batch::Observer {
  public:
   explicit Recorder(std::size_t count) : runs(count) {}
@@ -17,10 +20,6 @@ class Recorder final : public Batch::Observer {
       std::ranges::copy(rows.column(c), std::back_inserter(runs[run].columns[c]));
     }
   }
-  void Restart(std::size_t run) override {
-    runs[run] = {};
-    ++restarts;
-  }
   void End(std::size_t run, const Statistics& statistics, const Failure* failure) override {
     runs[run].statistics = statistics;
     if (failure != nullptr) runs[run].failure = *failure;
@@ -28,9 +27,9 @@ class Recorder final : public Batch::Observer {
   }
 
   std::vector<Trajectory> runs;
-  int restarts = 0;
   std::size_t ends = 0;
   std::size_t lanes = 0;
+  std::size_t programs = 0;  // 1 if the runs never left their lanes.
 };
 
 // Varies the model's parameter p, from 0 to 5 in steps of 0.1.
@@ -45,7 +44,7 @@ Batch::Plan PlanOf(std::string_view yaml) {
 
 // With a deadline that has passed, so that the work is sliced as finely as it can be.
 Recorder RunAll(const Batch::Plan& plan, const std::vector<double>& values) {
-  static codegen::Cache& cache = *new codegen::Cache;
+  codegen::Cache cache;
   const std::unique_ptr<Batch> batch = *Batch::Create(plan, cache);
   Recorder recorder(values.size());
   recorder.lanes = batch->lanes();
@@ -57,6 +56,7 @@ Recorder RunAll(const Batch::Plan& plan, const std::vector<double>& values) {
     }
   }
   EXPECT_EQ(recorder.ends, values.size());
+  recorder.programs = cache.size();
   return recorder;
 }
 
@@ -72,7 +72,7 @@ TEST(Batch, LanesFollowAClosedForm) {
                                      "initial: {x: 1/p}}"),
                               values);
   EXPECT_GT(all.lanes, 1);
-  EXPECT_EQ(all.restarts, 0);
+  EXPECT_EQ(all.programs, 1);
   for (std::size_t i = 0; i < values.size(); ++i) {
     const double p = values[i];
     ASSERT_EQ(all.runs[i].t().size(), 51);
@@ -95,7 +95,7 @@ TEST(Batch, NoBitDependsOnTheOtherRunsOrOnTheRowsAskedFor) {
 }
 
 // In each model some values of p are plain, and others meet what lanes cannot do.
-TEST(Batch, WhatLanesGiveUpIsDoneAsARunWouldDoIt) {
+TEST(Batch, WhatIsNotPlainIsDoneAsARunWouldDoIt) {
   const std::vector<std::pair<std::string, std::vector<double>>> cases = {
       {"odes: {x: p*x**2}, initial: {x: 1}", {-1, 0.1, 1}},
       {"odes: {x: -p*sqrt(x)}, initial: {x: 1}", {0.1, 1, 2}},
@@ -110,7 +110,6 @@ TEST(Batch, WhatLanesGiveUpIsDoneAsARunWouldDoIt) {
     plan.last_row_only = true;
     const Recorder in_lanes = RunAll(plan, values);
     EXPECT_GT(in_lanes.lanes, 1);
-    EXPECT_LT(in_lanes.restarts, values.size());
     plan.one_by_one = true;
     const Recorder alone = RunAll(plan, values);
     for (std::size_t i = 0; i < values.size(); ++i) {
@@ -119,7 +118,8 @@ TEST(Batch, WhatLanesGiveUpIsDoneAsARunWouldDoIt) {
       ASSERT_EQ(got.failure.has_value(), wanted.failure.has_value()) << values[i];
       EXPECT_EQ(got.statistics.solver, wanted.statistics.solver);
       if (wanted.failure) {
-        EXPECT_EQ(got.failure->cause, wanted.failure->cause);
+        EXPECT_EQ(got.failure->path, wanted.failure->path);
+        EXPECT_NEAR(got.failure->t, wanted.failure->t, 1e-8);
       } else {
         EXPECT_NEAR(got.Last(1), wanted.Last(1), 1e-8) << values[i];
       }
@@ -127,12 +127,11 @@ TEST(Batch, WhatLanesGiveUpIsDoneAsARunWouldDoIt) {
   }
 }
 
-TEST(Batch, ASigmoidStaysInLanesUntilItOverflows) {
+TEST(Batch, ASigmoidDoesNotOverflowInLanes) {
   const std::vector<double> values = {0.5, 2, 400};
   const Recorder all =
       RunAll(PlanOf("{inputs: {p: 1}, odes: {x: exp(p*t)/(1 + exp(p*t))}}"), values);
   EXPECT_GT(all.lanes, 1);
-  EXPECT_EQ(all.restarts, 1);
   for (std::size_t i = 0; i < values.size(); ++i) {
     const double p = values[i];
     EXPECT_NEAR(all.runs[i].Last(1), 5 + std::log((1 + std::exp(-5 * p)) / 2) / p, 1e-8);
@@ -146,11 +145,67 @@ TEST(Batch, ARunMayLieOnARemovableSingularity) {
     EXPECT_NEAR(run.Last(1), (1 - 2.5 * std::exp(-1.5)) / 0.09, 1e-8);
 }
 
-TEST(Batch, SwitchesAndVariedExponentsGoOneByOne) {
-  const Recorder ramps = RunAll(PlanOf("{inputs: {p: 1}, odes: {x: t < p}}"), {1, 2.25});
-  EXPECT_EQ(ramps.lanes, 1);
-  EXPECT_NEAR(ramps.runs[1].Last(1), 2.25, 1e-12);
+// The steps between two switches or events are long enough to go back to the lanes.
+TEST(Batch, LanesShareSwitchedRunsWithTheirRuns) {
+  const char* const fast = "a: 40*b, b: -40*a}, initial: {a: 1";
+  const std::vector<std::pair<std::string, std::string>> models = {
+      {"x: t < p", "}"},
+      {"x: 'min(x + 1, p)'", "}"},
+      {"x: p*floor(t) - abs(x - 1)", "}"},
+      {"x: -p*sign(x)", ", x: 2}"},
+      {"x: -p*sqrt(x)", ", x: 2}"},
+      {"x: p*u(t)", "}, tables: {u: {x: [0, 1, 3, 5], y: [0, 2, -1, 0]}}"},
+      {"x: v, v: -p", ", x: 2}, events: [{when: x < 0, set: {v: -0.9*v}}]"},
+      {"x: -x", "}, events: [{every: p, set: {x: x + 1}}, {when: t >= 2, set: {x: 2*x}}]"},
+      {"x: p", "}, events: [{when: x > 4, stop: true}]"}};
+  for (const auto& [rates, rest] : models) {
+    for (const std::optional<double> atol : {std::optional(1e-12), std::optional<double>()}) {
+      SCOPED_TRACE(rates);
+      Batch::Plan plan = PlanOf("{inputs: {p: 1}, odes: {" + rates + ", " + fast + rest + "}");
+      plan.options.atol = atol;
+      const std::vector<double> values = Range(0.53, 0.1, 20);
+      const Recorder in_lanes = RunAll(plan, values);
+      ASSERT_GT(in_lanes.lanes, 1);
+      EXPECT_EQ(RunAll(plan, {values[17]}).runs[0].columns, in_lanes.runs[17].columns);
+      plan.one_by_one = true;
+      const Recorder alone = RunAll(plan, values);
+      for (std::size_t i = 0; i < values.size(); ++i) {
+        const Trajectory& got = in_lanes.runs[i];
+        const Trajectory& wanted = alone.runs[i];
+        ASSERT_FALSE(got.failure) << got.failure->cause;
+        ASSERT_EQ(got.t().size(), wanted.t().size());
+        EXPECT_EQ(got.statistics.events, wanted.statistics.events);
+        EXPECT_EQ(got.statistics.switches, wanted.statistics.switches);
+        EXPECT_EQ(got.statistics.rows, wanted.statistics.rows);
+        EXPECT_THAT(got.columns[1], Pointwise(DoubleNear(1e-7), wanted.columns[1])) << values[i];
+      }
+    }
+  }
+}
+
+TEST(Batch, ABallThatComesToRestFailsInLanesToo) {
+  const Recorder all = RunAll(PlanOf("{inputs: {p: 1}, odes: {h: v, v: -2, a: cos(50*t)}, initial: "
+                                     "{h: 1}, events: [{when: h < 0, set: {v: -p*v}}]}"),
+                              {0, 0.5, 0.9});
+  for (const int i : {0, 1}) {
+    ASSERT_TRUE(all.runs[i].failure);
+    EXPECT_NEAR(all.runs[i].failure->t, 1 + 2 * i, 1e-2);
+  }
+  EXPECT_FALSE(all.runs[2].failure);
+}
+
+TEST(Batch, LanesWriteRowsAtGivenTimes) {
+  Batch::Plan plan = PlanOf("{inputs: {p: 1}, odes: {x: -p*x}, initial: {x: 1}}");
+  plan.options.times = {0.01, 0.3, 0.31, 4};
+  const Recorder all = RunAll(plan, {1, 2});
+  EXPECT_EQ(all.programs, 1);
+  EXPECT_EQ(all.runs[1].t(), plan.options.times);
+  EXPECT_LT(all.runs[1].ErrorAgainst(1, [](double t) { return std::exp(-2 * t); }), 1e-9);
+}
+
+TEST(Batch, VariedExponentsGoOneByOne) {
   const Recorder powers = RunAll(PlanOf("{inputs: {p: 1}, odes: {x: (1 + t)**p}}"), {2, 0.5});
+  EXPECT_EQ(powers.lanes, 1);
   EXPECT_NEAR(powers.runs[0].Last(1), (216.0 - 1) / 3, 1e-7);
   EXPECT_NEAR(powers.runs[1].Last(1), (std::pow(6, 1.5) - 1) / 1.5, 1e-7);
 }

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "server/engine/solve/run/driver.h"
 #include "tests/engine/solve/simulate.h"
 
 namespace malkus::solve {
@@ -15,11 +16,29 @@ using ::testing::ThrowsMessage;
 class Repeating : public EverySolver {};
 FOR_EVERY_SOLVER(Repeating);
 
+std::vector<std::vector<double>> InChunksOf(std::size_t count,
+                                            std::shared_ptr<const engine::System> system,
+                                            const RunOptions& options) {
+  codegen::Cache cache;
+  const auto run = *Run::Create(std::move(system), options, cache);
+  std::vector<std::vector<double>> columns(run->column_count());
+  for (auto progress = Run::Progress::kPaused; progress != Run::Progress::kFinished;) {
+    if (progress == Run::Progress::kFailed) throw std::runtime_error(run->failure().cause);
+    if (progress == Run::Progress::kNeedsCompilation) run->Compile();
+    Rows rows(columns.size(), count);
+    progress = run->Advance(rows);
+    for (std::size_t c = 0; c < columns.size(); ++c) {
+      std::ranges::copy(rows.column(c), std::back_inserter(columns[c]));
+    }
+  }
+  return columns;
+}
+
 TEST_P(Repeating, NeitherSpacingNorChunksNorColumnsChangeABit) {
   for (const char* file : {"examples/waterwheel.yaml", "examples/published_surrogate.yaml"}) {
     const auto system = testing::SystemFromFile(file);
     const Trajectory fine = Simulate(system, Options(60, 0.1));
-    EXPECT_EQ(Simulate(system, Options(60, 0.1), /*rows_per_chunk=*/3).columns, fine.columns);
+    EXPECT_EQ(InChunksOf(3, system, Options(60, 0.1)), fine.columns);
     const Trajectory coarse = Simulate(system, Options(60, 0.3));
     ASSERT_EQ(coarse.t().size(), 201);
     for (std::size_t c = 0; c < coarse.columns.size(); ++c) {
@@ -40,7 +59,7 @@ TEST(Run, DenseAndSparseRowsHaveTheSameBits) {
       "{odes: {x: v, v: -sin(x)}, initial: {x: 1}, outputs: {y: exp(x)/(2 + cos(t))}}",
       {.record = {"x", "y"}});
   const Trajectory sparse = Simulate(system, {.t_start = 1, .t_end = 6, .dt = 0.1});
-  const Trajectory dense = Simulate(system, {.t_start = 1, .t_end = 6, .dt = 1e-4}, 1000);
+  const Trajectory dense = Simulate(system, {.t_start = 1, .t_end = 6, .dt = 1e-4});
   ASSERT_EQ(dense.t().size(), 50001);
   for (std::size_t column = 0; column < 3; ++column) {
     for (std::size_t row = 0; row <= 50; ++row) {
@@ -89,6 +108,27 @@ TEST(Checkpoint, ServesAnyLaterRunOfTheSameVariables) {
   // Other equations go on from the same state.
   const auto other = testing::SystemFromYaml("odes: {x: floor(t)}");
   EXPECT_NEAR(Simulate(other, {.t_end = 3, .checkpoint = good}).Last(1), 1 + 2, 1e-12);
+}
+
+TEST(Values, BelongToTheRunAndLeaveTheSystemAlone) {
+  const auto system = testing::SystemFromYaml("{inputs: {k: 1}, odes: {x: -k*x}, initial: {x: k}}");
+  RunOptions options{.t_end = 1};
+  options.values.Set(*system, 0)[0] = 3;
+  const Trajectory changed = Simulate(system, options);
+  const Trajectory plain = Simulate(system, {.t_end = 1});
+  EXPECT_NEAR(changed.Last(1), 3 * std::exp(-3), 1e-7);
+  EXPECT_NEAR(plain.Last(1), std::exp(-1), 1e-7);
+  EXPECT_TRUE(plain.statistics.cache_hit);
+}
+
+TEST(Driver, StopsWhenItsCallerHasSeenEnough) {
+  codegen::Cache cache;
+  const auto run = *Run::Create(testing::SystemFromYaml("{odes: {x: v, v: 1 - x}}"),
+                                {.t_end = 1e12, .dt = 1}, cache);
+  std::size_t seen = 0;
+  EXPECT_TRUE(Drive(*run, {}, [&](const Rows& rows) { return (seen += rows.count()) < 100; }));
+  EXPECT_GE(seen, 100);
+  EXPECT_LT(run->t(), 1e6);
 }
 
 TEST(Slices, EndAtTheirDeadlineEvenWithNoRowDue) {

@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <utility>
 
-#include "server/engine/solve/run/run.h"
+#include "server/engine/solve/run/driver.h"
 
 namespace malkus::solve {
 
@@ -17,28 +17,20 @@ double Trajectory::ErrorAgainst(int column, const std::function<double(double)>&
   return error;
 }
 
-Trajectory Simulate(std::shared_ptr<const engine::System> system, const RunOptions& options,
-                    std::size_t rows_per_chunk) {
+Trajectory Simulate(std::shared_ptr<const engine::System> system, const RunOptions& options) {
   static codegen::Cache& cache = *new codegen::Cache;
   const auto created = Run::Create(std::move(system), options, cache);
   if (!created.ok()) throw std::invalid_argument(std::string(created.status().message()));
   Run& run = **created;
   Trajectory result;
   result.columns.resize(run.column_count());
-  Rows rows(run.column_count(), rows_per_chunk);
-  for (auto progress = Run::Progress::kPaused; progress != Run::Progress::kFinished;) {
-    if (progress == Run::Progress::kNeedsCompilation) run.Compile();
-    if (progress == Run::Progress::kFailed) {
-      result.failure = run.failure();
-      break;
-    }
-    progress = run.Advance(rows);
+  const auto take = [&](const Rows& rows) {
     for (std::size_t c = 0; c < rows.columns(); ++c) {
-      result.columns[c].insert(result.columns[c].end(), rows.column(c).begin(),
-                               rows.column(c).end());
+      std::ranges::copy(rows.column(c), std::back_inserter(result.columns[c]));
     }
-    rows.Clear();
-  }
+    return true;
+  };
+  if (!Drive(run, {}, take)) result.failure = run.failure();
   result.statistics = run.statistics();
   if (!result.failure) result.checkpoint = run.Save();
   return result;

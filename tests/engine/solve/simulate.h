@@ -27,8 +27,7 @@ struct Trajectory {
 };
 
 // Throws if the model or the options are refused.
-Trajectory Simulate(std::shared_ptr<const engine::System> system, const RunOptions& options,
-                    std::size_t rows_per_chunk = 256);
+Trajectory Simulate(std::shared_ptr<const engine::System> system, const RunOptions& options);
 
 struct Method {
   Solver solver;

@@ -137,9 +137,6 @@ std::size_t Program::bytes() const {
 
 absl::StatusOr<std::shared_ptr<const Program>> Compile(const Structure& structure, Variant variant,
                                                        const Target& target) {
-  if (variant.in_lanes && structure.rates != structure.rates_in_lanes) {
-    return Compile(ForLanes(structure), std::move(variant), target);
-  }
   // The check reads the last four terms, and a separated array keeps its bases in the first rows.
   MALKUS_CHECK(variant.taylor_order == 0 || variant.taylor_order >= 4);
   auto program = std::make_shared<Program>();
@@ -148,8 +145,7 @@ absl::StatusOr<std::shared_ptr<const Program>> Compile(const Structure& structur
   const bool taylor = variant.taylor_order > 0;
   if (!taylor) RegulariseRoots(program->system);
   const std::vector<NodeId> accurate = LayOutTable(*program);
-  std::vector<SeriesTable::Entry> probed;
-  if (!variant.in_lanes) probed = WatchedSeries(program->system, /*taylor=*/false);
+  std::vector<SeriesTable::Entry> probed = WatchedSeries(program->system, /*taylor=*/false);
   if (taylor) Optimise(*program, probed);
   const std::vector<SteepOperand> steep = LayOutOperandsAndGuards(*program);
   if (variant.in_lanes) KeepScalarsApart(program->table);

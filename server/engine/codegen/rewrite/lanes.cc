@@ -12,13 +12,6 @@ namespace {
 // The orders are always unrolled. This is about half a second of code generation.
 constexpr std::int64_t kMostOperationsInLanes = 12000;
 
-// Roots and the watches on flat functions have guards, but no rate reads their modes.
-bool MaySwitch(const Graph& graph, NodeId id) {
-  const Op op = graph[id].op;
-  if (op == Op::kSelect) return graph[graph.operand(id, 0)].varies;
-  return expr::JumpsOrKinks(op);
-}
-
 std::vector<NodeId> VaryingNodes(const Graph& graph, std::span<const NodeId> roots) {
   std::vector<NodeId> nodes = expr::NodesNeededBy(graph, roots);
   std::erase_if(nodes, [&](NodeId id) { return !graph[id].varies; });
@@ -30,33 +23,28 @@ std::vector<NodeId> VaryingNodes(const Graph& graph, std::span<const NodeId> roo
 bool FitsInLanes(const Structure& structure, int order) {
   const Graph& graph = structure.graph;
   const auto is_array = [&](NodeId id) { return graph.size(id) != kScalar; };
-  if (!structure.events.empty() || std::ranges::any_of(structure.rates, is_array) ||
-      std::ranges::any_of(structure.columns, is_array)) {
-    return false;
+  std::vector<NodeId> expanded = structure.rates;
+  for (const engine::Event& event : structure.events) {
+    if (event.when != kNoNode) expanded.push_back(event.when);
   }
-  std::int64_t per_order = 8 * std::ssize(structure.rates);
-  std::vector<NodeId> roots = structure.rates_in_lanes;
+  std::vector<NodeId> roots = expanded;
   roots.insert(roots.end(), structure.columns.begin(), structure.columns.end());
+  if (std::ranges::any_of(roots, is_array)) return false;
+  std::int64_t per_order = 8 * std::ssize(structure.rates);
   for (const NodeId id : VaryingNodes(graph, roots)) {
     if (std::ranges::any_of(graph.operands(id), is_array)) return false;
     ++per_order;
   }
-  for (const NodeId id : VaryingNodes(graph, structure.rates_in_lanes)) {
-    if (MaySwitch(graph, id)) return false;
+  for (const NodeId id : VaryingNodes(graph, expanded)) {
     const Op op = graph[id].op;
     const auto varies = [&](NodeId operand) { return graph[operand].varies; };
     if (op == Op::kMultiply || op == Op::kDivide) {
       per_order += std::ranges::all_of(graph.operands(id), varies) ? order / 2 : 0;
-    } else if (expr::IsSmoothFunction(op) || op == Op::kSelect) {
+    } else if (expr::IsSmoothFunction(op) || op == Op::kSelect || expr::JumpsOrKinks(op)) {
       per_order += order;
     }
   }
   return per_order * order <= kMostOperationsInLanes;
-}
-
-Structure ForLanes(Structure structure) {
-  structure.rates = structure.rates_in_lanes;
-  return structure;
 }
 
 bool ColumnsMayBeUndefined(const Structure& structure) {

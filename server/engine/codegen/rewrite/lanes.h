@@ -11,12 +11,8 @@ namespace malkus::codegen {
 // The runs that go at once. Several vectors of them hide each other's latency.
 inline constexpr int kRunsAtOnce = 16;
 
-// Whether runs of the structure can share vectors: it is small, has no arrays, and has nothing in
-// its rates that could switch or be set by an event.
+// Whether runs of the structure can share vectors: it is small, and has no arrays that vary.
 bool FitsInLanes(const Structure& structure, int order);
-
-// The structure that lanes are compiled from.
-Structure ForLanes(Structure structure);
 
 // Whether a column could be undefined where the state is finite.
 bool ColumnsMayBeUndefined(const Structure& structure);

@@ -1,203 +1,203 @@
 #include "server/engine/solve/batch/batch.h"
 
 #include <algorithm>
-#include <deque>
 #include <numeric>
 #include <utility>
 
 #include "server/engine/solve/batch/lanes.h"
 #include "server/engine/solve/run/start.h"
-#include "server/engine/solve/state/problem.h"
-#include "server/engine/solve/state/stopwatch.h"
 
 namespace malkus::solve {
 namespace {
 
-// A block of rows that stays in the CPU's second cache.
-constexpr std::size_t kValuesPerBlock = 8192;
+// A round in lanes takes about a microsecond.
 constexpr int kRoundsBetweenClockReadings = 64;
 
-}  // namespace
+// A row that nobody needs may still hold the NaN that fails its run.
+std::int64_t FirstRowNeeded(const Batch::Plan& plan, const Problem& problem) {
+  const Grid& grid = problem.grid();
+  if (codegen::ColumnsMayBeUndefined(problem.structure())) return 0;
+  if (plan.last_row_only) return grid.last_row;
+  const double from = std::min(plan.rows_from.value_or(grid.t_start) - grid.t_start, grid.span);
+  // One row early, since the times since the start round in another way.
+  return from > 0 ? std::max<std::int64_t>(0, grid.RowsBefore(from) - 1) : 0;
+}
 
-class Batch::Impl {
+// Each lane has a seat for a run. Where lanes cannot serve there is one seat, whose run never
+// leaves its Run.
+class SeatedBatch final : public Batch, private Lanes::Host {
  public:
-  Impl(Plan plan, const Grid& grid, codegen::Cache& cache)
+  SeatedBatch(Plan plan, const Grid& grid, codegen::Cache& cache)
       : plan_(std::move(plan)),
         cache_(cache),
-        system_(std::make_shared<engine::System>(*plan_.system)),
-        structure_(std::make_shared<const codegen::Structure>(
-            codegen::StructureOf(*system_, grid.t_start))),
-        rows_(ColumnCount(*system_),
-              std::max<std::size_t>(1, kValuesPerBlock / ColumnCount(*system_))) {
+        problem_(plan_.system, grid, plan_.options),
+        rows_(Rows::Holding(kValuesInCache, ColumnCount(*plan_.system), grid.last_row + 1)) {
     const auto shapes = [&](const Varied& each) {
-      return std::ranges::count(structure_->shaping_parameters, each.parameter) > 0;
+      return std::ranges::count(problem_.structure().shaping_parameters, each.parameter) > 0;
     };
     const RunOptions& options = plan_.options;
-    if (std::ranges::any_of(plan_.varied, shapes)) {
-      structure_ = nullptr;
-    } else if (!plan_.one_by_one && options.solver != Solver::kCvode && !options.checkpoint &&
-               grid.span > 0 && codegen::FitsInLanes(*structure_, TaylorOrderFor(options.rtol))) {
-      lanes_problem_.emplace(system_, grid, options.rtol, options.atol, structure_);
-    }
+    shares_structure_ = std::ranges::none_of(plan_.varied, shapes);
+    const bool fits = shares_structure_ && !plan_.one_by_one && options.solver != Solver::kCvode &&
+                      !options.checkpoint && grid.span > 0 &&
+                      !HasRecordingEvents(*plan_.system) &&
+                      codegen::FitsInLanes(problem_.structure(), TaylorOrderFor(options.rtol));
+    seats_.resize(fits ? Lanes::kCount : 1);
+    free_.resize(seats_.size());
+    std::iota(free_.rbegin(), free_.rend(), 0);
   }
 
-  void Start(std::size_t runs, std::vector<double> values) {
+  void Start(std::size_t runs, std::vector<double> values) override {
     values_ = std::move(values);
-    waiting_.resize(runs);
-    std::iota(waiting_.begin(), waiting_.end(), 0);
-    awaits_lanes_ = lanes_problem_.has_value();
+    runs_ = runs;
+    next_run_ = 0;
   }
 
-  // Lanes go first, and the runs that they give up afterwards.
-  Run::Progress Advance(Observer& observer, Clock::time_point deadline) {
-    const Stopwatch stopwatch(solve_seconds_);
-    if (awaits_lanes_ && !StartLanes()) return Run::Progress::kNeedsCompilation;
-    for (int round = 1; lanes_ && !lanes_->finished(); ++round) {
-      lanes_->Round(observer);
-      if (round % kRoundsBetweenClockReadings == 0 && !lanes_->finished() &&
-          Clock::now() >= deadline) {
-        return Run::Progress::kPaused;
-      }
+  // Lanes step only when no seat is empty or with its Run, which keeps them full.
+  Run::Progress Advance(Observer& observer, Clock::time_point deadline) override {
+    observer_ = &observer;
+    if (awaits_lanes() && !MakeLanes(cache_.Find(problem_.structure(), LanesVariant()))) {
+      return Run::Progress::kNeedsCompilation;
     }
-    while (!waiting_.empty()) {
-      if (AdvanceFirst(observer, deadline) == Run::Progress::kNeedsCompilation) {
-        return Run::Progress::kNeedsCompilation;
+    for (int rounds = 0; next_run_ < runs_ || free_.size() < seats_.size(); ++rounds) {
+      if (rounds >= kRoundsBetweenClockReadings) {
+        if (Clock::now() >= deadline) return Run::Progress::kPaused;
+        rounds = 0;
       }
-      if (!waiting_.empty() && Clock::now() >= deadline) return Run::Progress::kPaused;
+      if (!alone_.empty()) {
+        if (!AdvanceAlone(alone_.back(), deadline)) return Run::Progress::kNeedsCompilation;
+        rounds = kRoundsBetweenClockReadings;
+      } else if (next_run_ < runs_ && !free_.empty()) {
+        SeatNextRun();
+      } else {
+        lanes_->Round();
+      }
     }
     return Run::Progress::kFinished;
   }
 
-  absl::Status Compile() {
-    const Stopwatch stopwatch(compile_seconds_);
-    cache_hit_ = false;
-    if (!awaits_lanes_) {
-      run_->Compile();
-      const Failure& failure = run_->failure();
-      return failure.of_server ? absl::InternalError(failure.cause) : absl::OkStatus();
+  absl::Status Compile() override {
+    if (awaits_lanes()) {
+      auto program = cache_.Get(problem_.structure(), LanesVariant());
+      if (program.ok()) MakeLanes(*program);
+      return program.status();
     }
-    auto program = cache_.Get(*structure_, LanesVariant());
-    if (!program.ok()) return program.status();
-    MakeLanes(*std::move(program));
-    return absl::OkStatus();
+    Run& run = *seats_[alone_.back()].run;
+    run.Compile();
+    return run.failure().of_server ? absl::InternalError(run.failure().cause) : absl::OkStatus();
   }
 
-  std::size_t lanes() const { return lanes_problem_ ? codegen::kRunsAtOnce : 1; }
-  std::size_t column_count() const { return rows_.columns(); }
-  bool cache_hit() const { return cache_hit_; }
-  double& compile_seconds() { return compile_seconds_; }
-  double solve_seconds() const { return solve_seconds_; }
+  std::size_t lanes() const override { return seats_.size(); }
 
  private:
-  void Select(std::size_t run) {
-    const double* value = values_.data() + run * plan_.varied.size();
-    for (const auto& [parameter, element] : plan_.varied) {
-      system_->parameters[parameter].values[element] = *value++;
-    }
+  struct Seat {
+    std::size_t number = 0;
+    std::unique_ptr<Run> run;  // Made when it is first needed.
+    bool is_handed_over = false;
+  };
+
+  bool awaits_lanes() const { return seats_.size() > 1 && !lanes_; }
+
+  std::span<const double> ValuesOf(std::size_t run) const {
+    return std::span(values_).subspan(run * plan_.varied.size(), plan_.varied.size());
   }
 
   codegen::Variant LanesVariant() const {
-    codegen::Variant variant{.taylor_order = TaylorOrderFor(plan_.options.rtol),
+    codegen::Variant variant{.taylor_order = TaylorOrderFor(problem_.rtol()),
                              .in_lanes = true,
-                             .relative = !plan_.options.atol};
+                             .relative = problem_.relative()};
     for (const Varied& each : plan_.varied) variant.varied.push_back(each.parameter);
     return variant;
   }
 
-  // A row that nobody needs may still hold the NaN that fails its run.
-  std::int64_t FirstRowInLanes() const {
-    const Grid& grid = lanes_problem_->grid();
-    if (codegen::ColumnsMayBeUndefined(*structure_)) return 0;
-    if (plan_.last_row_only) return grid.last_row;
-    const double from = std::min(plan_.rows_from.value_or(grid.t_start) - grid.t_start, grid.span);
-    // One row early, since the times since the start round in another way.
-    return from > 0 ? std::max<std::int64_t>(0, grid.RowsBefore(from) - 1) : 0;
-  }
-
-  void MakeLanes(std::shared_ptr<const codegen::Program> program) {
-    lanes_.emplace(std::move(program), *lanes_problem_, FirstRowInLanes(),
-                   Lanes::Hooks{.select = [this](std::size_t run) { Select(run); },
-                                .give_up = [this](std::size_t run) { waiting_.push_back(run); }});
-  }
-
-  // False if their code has yet to be generated.
-  bool StartLanes() {
-    if (!lanes_) {
-      std::shared_ptr<const codegen::Program> program = cache_.Find(*structure_, LanesVariant());
-      if (program == nullptr) return false;
-      MakeLanes(std::move(program));
-    }
-    lanes_->Start(std::exchange(waiting_, {}).size());
-    awaits_lanes_ = false;
+  bool MakeLanes(std::shared_ptr<const codegen::Program> program) {
+    if (program == nullptr) return false;
+    lanes_.emplace(std::move(program), problem_, plan_.varied, FirstRowNeeded(plan_, problem_),
+                   static_cast<Lanes::Host&>(*this));
     return true;
   }
 
-  Run::Progress AdvanceFirst(Observer& observer, Clock::time_point deadline) {
-    const std::size_t number = waiting_.front();
-    if (run_ == nullptr) {
-      Select(number);
-      auto run = Run::Create(system_, plan_.options, cache_, structure_);
-      if (!run.ok()) {
-        const Failure failure{plan_.options.t_start, "", std::string(run.status().message())};
-        observer.End(number, {}, &failure);
-        waiting_.pop_front();
-        return Run::Progress::kFailed;
-      }
-      run_ = *std::move(run);
-    }
+  void SeatNextRun() {
+    const int seat = free_.back();
+    free_.pop_back();
+    seats_[seat] = {.number = next_run_++};
+    if (!lanes_ || !lanes_->Begin(seat, ValuesOf(seats_[seat].number))) Yield(seat);
+  }
+
+  // False if the Run needs code.
+  bool AdvanceAlone(int index, Clock::time_point deadline) {
+    using enum Run::Progress;
+    Seat& seat = seats_[index];
+    if (seat.run == nullptr && !MakeRun(index)) return true;
+    Run& run = *seat.run;
+    if (lanes_ && !seat.is_handed_over && !lanes_->HandTo(run, index)) return false;
+    seat.is_handed_over = true;
     rows_.Clear();
-    const Run::Progress progress = run_->Advance(rows_, deadline);
-    if (rows_.count() > 0) observer.Add(number, rows_);
-    if (progress == Run::Progress::kFinished || progress == Run::Progress::kFailed) {
-      Statistics statistics = run_->statistics();
-      statistics.compile_seconds = statistics.solve_seconds = 0;
-      waiting_.pop_front();
-      observer.End(number, statistics,
-                   progress == Run::Progress::kFailed ? &run_->failure() : nullptr);
-      run_ = nullptr;
+    const Run::Progress progress = run.Advance(rows_, deadline);
+    if (rows_.count() > 0) Add(index, rows_);
+    if (progress == kFinished || progress == kFailed) {
+      alone_.pop_back();
+      End(index, run.t(), run.statistics(), progress == kFailed ? &run.failure() : nullptr);
+    } else if (progress == kPaused && lanes_ && lanes_->TakeFrom(run, index)) {
+      alone_.pop_back();
     }
-    return progress;
+    return progress != kNeedsCompilation;
+  }
+
+  // Ends the run if its values make no sense.
+  bool MakeRun(int index) {
+    SetVaried(plan_.varied, ValuesOf(seats_[index].number), problem_);
+    plan_.options.values = problem_.values();
+    auto run = Run::Create(plan_.system, plan_.options, cache_,
+                           shares_structure_ ? problem_.shared_structure() : nullptr);
+    if (run.ok()) {
+      seats_[index].run = *std::move(run);
+      return true;
+    }
+    const Failure failure{plan_.options.t_start, "", std::string(run.status().message())};
+    alone_.pop_back();
+    End(index, failure.t, {}, &failure);
+    return false;
+  }
+
+  void End(int index, double t, Statistics statistics, const Failure* failure) {
+    statistics.compile_seconds = statistics.solve_seconds = 0;
+    if (lanes_) lanes_->Complete(index, t, statistics);
+    observer_->End(seats_[index].number, statistics, failure);
+    seats_[index].run = nullptr;
+    free_.push_back(index);
+  }
+
+  void Add(int lane, const Rows& rows) override { observer_->Add(seats_[lane].number, rows); }
+  void Yield(int lane) override {
+    seats_[lane].is_handed_over = false;
+    alone_.push_back(lane);
+  }
+  void Finish(int lane) override {
+    const Grid& grid = problem_.grid();
+    End(lane, grid.t_end, {.solver = "taylor", .rows = grid.last_row + 1}, nullptr);
   }
 
   Plan plan_;
   codegen::Cache& cache_;
-  std::shared_ptr<engine::System> system_;               // With the values of the run under way.
-  std::shared_ptr<const codegen::Structure> structure_;  // Null if it differs from run to run.
+  Problem problem_;
+  bool shares_structure_ = false;  // No varied parameter shapes the code.
   Rows rows_;
+  Observer* observer_ = nullptr;
   std::vector<double> values_;
-  std::deque<std::size_t> waiting_;
-  std::unique_ptr<Run> run_;              // Of the first that waits.
-  std::optional<Problem> lanes_problem_;  // If lanes can serve.
+  std::size_t runs_ = 0;
+  std::size_t next_run_ = 0;
+  std::vector<Seat> seats_;
+  std::vector<int> free_;
+  std::vector<int> alone_;  // The seats whose Runs have the next step.
   std::optional<Lanes> lanes_;
-  bool awaits_lanes_ = false;  // The runs that wait have not been offered to the lanes.
-  bool cache_hit_ = true;
-  double compile_seconds_ = 0;
-  double solve_seconds_ = 0;
 };
 
+}  // namespace
+
 absl::StatusOr<std::unique_ptr<Batch>> Batch::Create(Plan plan, codegen::Cache& cache) {
-  const Clock::time_point begun = Clock::now();
-  const absl::StatusOr<Grid> grid = GridOf(plan.options, plan.options.t_start);
+  const absl::StatusOr<Grid> grid = GridOf(*plan.system, plan.options, plan.options.t_start);
   if (!grid.ok()) return grid.status();
-  auto impl = std::make_unique<Impl>(std::move(plan), *grid, cache);
-  impl->compile_seconds() = std::chrono::duration<double>(Clock::now() - begun).count();
-  return std::unique_ptr<Batch>(new Batch(std::move(impl)));
+  return std::make_unique<SeatedBatch>(std::move(plan), *grid, cache);
 }
-
-Batch::Batch(std::unique_ptr<Impl> impl) : impl_(std::move(impl)) {}
-Batch::~Batch() = default;
-
-void Batch::Start(std::size_t runs, std::vector<double> values) {
-  impl_->Start(runs, std::move(values));
-}
-Run::Progress Batch::Advance(Observer& observer, Clock::time_point deadline) {
-  return impl_->Advance(observer, deadline);
-}
-absl::Status Batch::Compile() { return impl_->Compile(); }
-std::size_t Batch::column_count() const { return impl_->column_count(); }
-std::size_t Batch::lanes() const { return impl_->lanes(); }
-bool Batch::cache_hit() const { return impl_->cache_hit(); }
-double Batch::compile_seconds() const { return impl_->compile_seconds(); }
-double Batch::solve_seconds() const { return impl_->solve_seconds(); }
 
 }  // namespace malkus::solve

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -30,7 +30,7 @@ class Batch {
     // Which rows the observer needs. It may be given others as well.
     std::optional<double> rows_from;  // Those at or after this time.
     bool last_row_only = false;
-    // Runs go one at a time, in order, and are never begun again. Each gives the bits of a Run.
+    // Runs go one at a time, in order, and each gives the bits of a Run.
     bool one_by_one = false;
   };
 
@@ -39,9 +39,8 @@ class Batch {
    public:
     // The run's next rows.
     virtual void Add(std::size_t run, const Rows& rows) = 0;
-    // The run begins again, by a slower method, so its rows so far are void.
-    virtual void Restart(std::size_t run) = 0;
     // `failure` is null if it succeeded. Start values that make no sense are a failure at t_start.
+    // The statistics have no times.
     virtual void End(std::size_t run, const Statistics& statistics, const Failure* failure) = 0;
 
    protected:
@@ -50,31 +49,19 @@ class Batch {
 
   // INVALID_ARGUMENT for options that make no sense. The cache must outlive the batch.
   static absl::StatusOr<std::unique_ptr<Batch>> Create(Plan plan, codegen::Cache& cache);
-  ~Batch();
+  virtual ~Batch() = default;
 
   // Begins `runs` runs, once the earlier ones have ended. `values` holds those of Plan::varied, run
   // after run. Create() costs far more than this, and lanes need about 64 runs to stay full.
-  void Start(std::size_t runs, std::vector<double> values);
+  virtual void Start(std::size_t runs, std::vector<double> values) = 0;
 
   // kFinished once every run has ended. Never kFailed.
-  Run::Progress Advance(Observer& observer, std::chrono::steady_clock::time_point deadline =
-                                                std::chrono::steady_clock::time_point::max());
+  virtual Run::Progress Advance(Observer& observer, Clock::time_point deadline) = 0;
   // As for a Run. An error is the fault of no run, and the batch is then of no more use.
-  absl::Status Compile();
+  virtual absl::Status Compile() = 0;
 
-  // Counts t.
-  std::size_t column_count() const;
   // How many runs go at once.
-  std::size_t lanes() const;
-  // Over all runs so far. The statistics that the observer gets have no times.
-  bool cache_hit() const;
-  double compile_seconds() const;
-  double solve_seconds() const;
-
- private:
-  class Impl;
-  explicit Batch(std::unique_ptr<Impl> impl);
-  std::unique_ptr<Impl> impl_;
+  virtual std::size_t lanes() const = 0;
 };
 
 }  // namespace malkus::solve

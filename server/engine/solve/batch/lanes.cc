@@ -7,13 +7,14 @@
 namespace malkus::solve {
 namespace {
 
+using codegen::PointLayout;
 using codegen::Slot;
 
 constexpr std::size_t kValuesPerLane = 512;
 // Stiffness costs lanes little until it has lasted for some hundreds of steps.
 constexpr std::int64_t kLaneReviewSteps = 128;
 constexpr int kStiffLaneReviews = 3;
-// A run whose steps fall so far below their mean is left to a Run, whose watchdog can judge it.
+// A run whose steps fall so far below their mean is left to its Run, whose watchdog can judge it.
 constexpr double kLaneSlowdown = 1e6;
 
 std::vector<expr::NodeId> ConstantsAndGuards(const codegen::Program& program) {
@@ -25,25 +26,32 @@ std::vector<expr::NodeId> ConstantsAndGuards(const codegen::Program& program) {
 
 }  // namespace
 
-Lanes::Lanes(std::shared_ptr<const codegen::Program> program, const Problem& problem,
-             std::int64_t first_row, Hooks hooks)
+void SetVaried(std::span<const Batch::Varied> varied, std::span<const double> values,
+               Problem& problem) {
+  for (std::size_t i = 0; i < varied.size(); ++i) {
+    problem.values().Set(problem.system(), varied[i].parameter)[varied[i].element] = values[i];
+  }
+}
+
+Lanes::Lanes(std::shared_ptr<const codegen::Program> program, Problem problem,
+             std::span<const Batch::Varied> varied, std::int64_t first_row, Host& host)
     : program_(std::move(program)),
-      problem_(problem),
+      problem_(std::move(problem)),
+      varied_(varied),
       first_row_(first_row),
-      hooks_(std::move(hooks)),
-      points_(program_->system.point.size() * kLanes),
+      host_(host),
+      points_(program_->system.point.size() * kCount),
       work_(program_->work_size),
-      point_(program_->system.point, problem.first_floor()),
-      cells_(program_->system, problem, point_),
-      parameters_(codegen::ParametersOf(problem.system())),
-      leaves_(problem.ProgramLeaves(point_)),
-      start_values_(problem.system().graph,
-                    OfEachVariable(problem.system(), &engine::Variable::initial)),
+      guard_peaks_(problem_.relative() ? program_->system.point.guards.size() * kCount : 0),
+      point_(program_->system.point, problem_.first_floor()),
+      modes_(program_->system, problem_, point_),
+      leaves_(problem_.ProgramLeaves(point_)),
+      start_values_(problem_.system().graph,
+                    OfEachVariable(problem_.system(), &engine::Variable::initial)),
       run_constants_(program_->system.graph, ConstantsAndGuards(*program_)),
-      columns_(program_->system.graph, program_->system.columns) {
-  const std::size_t columns = ColumnCount(problem.system());
-  const auto rows = static_cast<std::size_t>(problem.grid().last_row - first_row);
-  rows_.assign(kLanes, Rows(columns, 1 + std::min(rows, kValuesPerLane / columns)));
+      columns_(program_->system.graph, program_->system.columns),
+      rows_(kCount, Rows::Holding(kValuesPerLane, ColumnCount(problem_.system()),
+                                  problem_.grid().last_row + 1 - first_row)) {
   for (const codegen::Block& block : program_->row_values) {
     row_values_.push_back(At({codegen::Buffer::kWork, block.offset}).data());
   }
@@ -51,67 +59,111 @@ Lanes::Lanes(std::shared_ptr<const codegen::Program> program, const Problem& pro
   std::ranges::fill((*this)[Slot::kLeastMargin], 1.0);  // For a program with no guards.
 }
 
-Lanes::Values Lanes::At(codegen::Address address) const {
-  const AlignedBuffer& buffer = address.buffer == codegen::Buffer::kPoint ? points_ : work_;
-  return Values(buffer.data() + address.offset * kLanes, kLanes);
+void Lanes::Select(int lane) { SetVaried(varied_, lanes_[lane].values, problem_); }
+
+bool Lanes::Begin(int lane, std::span<const double> values) {
+  lanes_[lane] = {.values = values, .next_row = first_row_};
+  Select(lane);
+  const bool is_placed = PlaceStart();
+  for (const auto& [to, node] : program_->run_constants) At(to)[lane] = run_constants_[node][0];
+  // A Run costs as much to set up as some hundreds of steps in a lane, and most never need one.
+  if (!is_placed || !problem_.system().events.empty()) return false;
+  Enter(lane, point_);
+  return true;
 }
 
-void Lanes::Round(Batch::Observer& observer) {
-  if (has_rows_due_) return WriteRows(observer);
-  if (busy_ < kLanes) Fill();
-  if (busy_ > 0) Step(observer);
-}
-
-void Lanes::Fill() {
-  for (int lane = 0; lane < kLanes && next_run_ < runs_; ++lane) {
-    if (lanes_[lane].busy) continue;
-    const std::size_t run = next_run_++;
-    if (!Begin(lane, run)) hooks_.give_up(run);
+// Gives the point the start values and their modes, and evaluates the run's constants.
+bool Lanes::PlaceStart() {
+  start_values_.Evaluate(leaves_);
+  bool finite = true;
+  for (std::size_t i = 0; const engine::Variable& variable : problem_.system().variables) {
+    finite &= std::isfinite(point_.variable(i++)[0] = start_values_[variable.initial][0]);
   }
-}
-
-bool Lanes::Begin(int lane, std::size_t run) {
-  hooks_.select(run);
-  start_values_.Evaluate(parameters_);
-  const std::vector<engine::Variable>& variables = problem_.system().variables;
   point_.elapsed() = 0;
-  for (std::size_t i = 0; i < variables.size(); ++i) {
-    const double value = start_values_[variables[i].initial][0];
-    if (!std::isfinite(value)) return false;
-    point_.variable(i)[0] = value;
-  }
+  std::ranges::fill(point_.peaks(), 0.0);
   // A guard reads only earlier modes, so each round settles at least one more.
   for (bool changed = true; std::exchange(changed, false);) {
     run_constants_.Evaluate(leaves_);
     for (const codegen::Switch& each : program_->system.switches) {
-      const double mode = cells_.CellOf(each.offset, run_constants_[each.guard][0], 0);
+      const double mode = modes_.CellOf(each.offset, run_constants_[each.guard][0], 0);
       if (!std::isfinite(mode)) return false;
-      changed = changed || mode != cells_.mode(each.offset);
-      cells_.Enter(each.offset, mode);
+      changed = changed || mode != modes_.mode(each.offset);
+      modes_.Enter(each.offset, mode);
     }
   }
-  for (const auto& [to, node] : program_->run_constants) At(to)[lane] = run_constants_[node][0];
-  for (std::int64_t i = 0; i < point_.layout().Of(Point::PerGuard::kValue).offset; ++i) {
-    At({codegen::Buffer::kPoint, i})[lane] = point_.data()[i];
+  return finite;
+}
+
+void Lanes::Enter(int lane, const Point& point) {
+  const std::int64_t end = point.layout().Of(Point::PerGuard::kValue).offset;
+  for (std::int64_t i = 0; i < end; ++i) InPoint(i)[lane] = point.data()[i];
+  for (std::size_t i = lane; i < guard_peaks_.size(); i += kCount) guard_peaks_[i] = 0;
+  lanes_[lane].holds_run = needs_probe_ = true;
+}
+
+// The floors are left out, since a step that was not taken may have set them.
+void Lanes::Read(int lane, const Point& point) const {
+  point.elapsed() = elapsed()[lane];
+  for (const codegen::Block& block : program_->table.states.blocks) {
+    point.state()[block.offset] = InPoint(PointLayout::kState + block.offset)[lane];
+    point.peaks()[block.offset] = At(point.layout().Peaks() + block.offset)[lane];
   }
-  lanes_[lane] = {.busy = true, .run = run, .next_row = first_row_};
-  rows_[lane].Clear();
-  ++busy_;
+}
+
+bool Lanes::HandTo(Run& run, int lane) {
+  auto& stepper = static_cast<Stepper&>(*run.impl_);
+  Lane& each = lanes_[lane];
+  if (!stepper.has_point() && !stepper.has_failed() && !stepper.TakeTurn()) return false;
+  stepper.PauseAtPlainSteps(each.may_return);
+  stepper.SkipToRow(each.next_row);
+  if (!std::exchange(each.has_moved, false) || stepper.has_failed()) return true;
+  Read(lane, stepper.point());
+  const std::span<double> magnitudes = stepper.point().guards(Point::PerGuard::kMagnitude);
+  for (std::size_t i = 0; i < guard_peaks_.size() / kCount; ++i) {
+    magnitudes[i] = guard_peaks_[i * kCount + lane];
+  }
+  stepper.GoOnFromLane(each.sizes);
   return true;
 }
 
-void Lanes::Step(Batch::Observer& observer) {
+bool Lanes::TakeFrom(Run& run, int lane) {
+  auto& stepper = static_cast<Stepper&>(*run.impl_);
+  Lane& each = lanes_[lane];
+  each.next_row = stepper.next_row();
+  if (!stepper.is_at_plain_step()) return false;
+  each.limit = stepper.plain_until();
+  each.sizes = stepper.step_sizes();
+  Enter(lane, stepper.point());
+  return true;
+}
+
+void Lanes::Complete(int lane, double t, Statistics& statistics) const {
+  const Grid& grid = problem_.grid();
+  statistics.steps += lanes_[lane].steps;
+  // Those that were skipped count as well.
+  statistics.rows = std::min(statistics.rows, grid.RowsBefore(t - grid.t_start) + 1);
+}
+
+void Lanes::Round() { has_rows_due_ ? WriteRows() : Step(); }
+
+// TaylorIntegrator's step, with each kernel called once for all lanes.
+void Lanes::Step() {
   const codegen::Kernels& kernels = program_->kernels;
   const Values t = elapsed();
   const Values h = (*this)[Slot::kStep];
   const Values radius = (*this)[Slot::kRadius];
   const double span = problem_.grid().span;
+  if (std::exchange(needs_probe_, false)) Call(kernels.probe);
+  const double* const magnitudes = At(point_.layout().Of(Point::PerGuard::kMagnitude)).data();
+  for (std::size_t i = 0; i < guard_peaks_.size(); ++i) {
+    guard_peaks_[i] = std::max(guard_peaks_[i], magnitudes[i]);
+  }
   std::ranges::copy(t, (*this)[Slot::kStepStart].begin());
   Call(kernels.expand);
-  for (int i = 0; i < kLanes; ++i) h[i] = lanes_[i].sizes.Expected(span);
+  for (int i = 0; i < kCount; ++i) h[i] = lanes_[i].sizes.Expected(span);
   Call(kernels.measure);
-  for (int i = 0; i < kLanes; ++i) {
-    h[i] = lanes_[i].busy ? lanes_[i].sizes.Propose(radius[i], t[i], span - t[i]) : 0;
+  for (int i = 0; i < kCount; ++i) {
+    h[i] = lanes_[i].holds_run ? lanes_[i].sizes.Propose(radius[i], t[i], span - t[i]) : 0;
     t[i] += h[i];
   }
   if (kernels.screen != nullptr) Call(kernels.screen);
@@ -121,12 +173,18 @@ void Lanes::Step(Batch::Observer& observer) {
   const Values error = (*this)[Slot::kError];
   if (kernels.survey != nullptr) AddDoubts(error);
   const Values margin = (*this)[Slot::kLeastMargin];
-  for (int i = 0; i < kLanes; ++i) {
-    if (!lanes_[i].busy) continue;
-    if (h[i] == 0 || !(error[i] <= 1 && margin[i] > 0 ? Accept(i) : Reject(i))) {
-      GiveUp(i, observer);
-    } else if (t[i] == span) {
-      EndIfDone(i, observer);
+  for (int i = 0; i < kCount; ++i) {
+    Lane& each = lanes_[i];
+    if (!each.holds_run) continue;
+    const bool is_plain = h[i] > 0 && margin[i] > 0 && t[i] < each.limit;
+    if (is_plain && error[i] <= 1) {
+      Accept(i);
+      continue;
+    }
+    Retreat(i);
+    if (!is_plain ||
+        each.sizes.Shorten(h[i], t[i], error[i], program_->table.order) <= StepSizes::Least(t[i])) {
+      Yield(i, /*may_return=*/true);
     }
   }
 }
@@ -136,10 +194,10 @@ void Lanes::AddDoubts(Values error) {
   Call(program_->kernels.survey);
   const Values unresolved = (*this)[Slot::kUnresolved];
   bool bounded = false;
-  for (int i = 0; i < kLanes; ++i) {
-    if (!lanes_[i].busy || unresolved[i] <= 0 || !(error[i] <= 1)) continue;
+  for (int i = 0; i < kCount; ++i) {
+    if (!lanes_[i].holds_run || unresolved[i] <= 0 || !(error[i] <= 1)) continue;
     if (!std::exchange(bounded, true)) {
-      UnboundOperandsWithoutSeries(*program_, work_.data(), kLanes);
+      UnboundOperandsWithoutSeries(*program_, work_.data(), kCount);
       Call(program_->kernels.bound);
     }
     if (!((*this)[Slot::kDoubtOfRates][i] <= 1 && (*this)[Slot::kDoubtOfGuards][i] <= 1))
@@ -147,112 +205,103 @@ void Lanes::AddDoubts(Values error) {
   }
 }
 
-inline bool Lanes::Accept(int lane) {
+bool Lanes::IsStiffOrStalling(int lane) {
+  Lane& each = lanes_[lane];
+  const double h = (*this)[Slot::kStep][lane];
+  const double t = elapsed()[lane];
+  const double left = problem_.grid().span - t;
+  const TableView table{program_->table, &At(program_->table.begin)[lane], kCount};
+  const bool stiff =
+      each.sizes.LooksStiff(h, left, table, &At(point_.layout().Floors())[lane], problem_.rtol());
+  each.stiff_reviews = stiff ? each.stiff_reviews + 1 : 0;
+  return each.stiff_reviews >= kStiffLaneReviews ||
+         (left > h && kLaneSlowdown * h * static_cast<double>(each.steps) <= t);
+}
+
+inline void Lanes::Accept(int lane) {
   Lane& each = lanes_[lane];
   const Grid& grid = problem_.grid();
-  const double h = (*this)[Slot::kStep][lane];
   double& t = elapsed()[lane];
-  each.sizes.Try(h);
+  each.sizes.Try((*this)[Slot::kStep][lane]);
+  if (++each.steps % kLaneReviewSteps == 0 && IsStiffOrStalling(lane)) {
+    Retreat(lane);
+    return Yield(lane, /*may_return=*/false);
+  }
+  each.has_moved = true;
   if (t >= grid.span - SameInstant(grid.span)) t = grid.span;
   if (each.next_row < grid.last_row) {
     each.rows_due = grid.RowsBefore(t - SameInstant(t));
     has_rows_due_ = has_rows_due_ || each.next_row < each.rows_due;
   }
-  if (++each.steps % kLaneReviewSteps != 0) return true;
-  const TableView table{program_->table, &At(program_->table.begin)[lane], kLanes};
-  const bool stiff = each.sizes.LooksStiff(h, grid.span - t, table,
-                                           &At(point_.layout().Floors())[lane], problem_.rtol());
-  each.stiff_reviews = stiff ? each.stiff_reviews + 1 : 0;
-  return each.stiff_reviews < kStiffLaneReviews &&
-         (t == grid.span || kLaneSlowdown * h * static_cast<double>(each.steps) > t);
+  if (t == grid.span) FinishIfDone(lane);
 }
 
-// A guard that is suspect is cleared by a shorter step, unless it does reach its border. The steps
-// then dwindle to nothing.
-bool Lanes::Reject(int lane) {
+void Lanes::Retreat(int lane) {
   const codegen::SeriesTable& table = program_->table;
-  const double t = elapsed()[lane] = (*this)[Slot::kStepStart][lane];
+  elapsed()[lane] = (*this)[Slot::kStepStart][lane];
   for (const codegen::Block& block : table.states.blocks) {
-    state(block.offset)[lane] = At(table.At(0, block.offset))[lane];
+    InPoint(PointLayout::kState + block.offset)[lane] = At(table.At(0, block.offset))[lane];
   }
-  const double h = (*this)[Slot::kStep][lane];
-  return lanes_[lane].sizes.Shorten(h, t, (*this)[Slot::kError][lane], table.order) >
-         StepSizes::Least(t);
+  needs_probe_ = true;
 }
 
-void Lanes::WriteRows(Batch::Observer& observer) {
+void Lanes::WriteRows() {
+  const Grid& grid = problem_.grid();
   const Values row = (*this)[Slot::kFirstRow];
-  for (int i = 0; i < kLanes; ++i) row[i] = static_cast<double>(lanes_[i].next_row);
+  for (int i = 0; i < kCount; ++i) row[i] = grid.Tick(lanes_[i].next_row);
   Call(program_->kernels.rows);
   const Values fault = (*this)[Slot::kRowFault];
   has_rows_due_ = false;
-  for (int i = 0; i < kLanes; ++i) {
+  for (int i = 0; i < kCount; ++i) {
     Lane& each = lanes_[i];
-    if (!each.busy || each.next_row >= each.rows_due) continue;
+    if (!each.holds_run || each.next_row >= each.rows_due) continue;
     if (fault[i] != 0) {
-      GiveUp(i, observer);
+      Retreat(i);
+      Yield(i, /*may_return=*/false);
       continue;
     }
-    CopyRow(i);
-    if (rows_[i].full()) {
-      observer.Add(each.run, rows_[i]);
-      rows_[i].Clear();
+    Rows& rows = rows_[i];
+    double* to = rows.end_of_column(0);
+    for (const double* const values : row_values_) {
+      *to = values[i];
+      to += rows.capacity();
     }
+    if (!grid.is_even()) *rows.end_of_column(0) = grid.Time(each.next_row);
+    rows.Extend(1);
+    if (rows.full()) Flush(i);
     if (++each.next_row < each.rows_due) {
       has_rows_due_ = true;
-    } else if (elapsed()[i] == problem_.grid().span) {
-      EndIfDone(i, observer);
+    } else if (elapsed()[i] == grid.span) {
+      FinishIfDone(i);
     }
   }
 }
 
-inline void Lanes::CopyRow(int lane) {
-  Rows& rows = rows_[lane];
-  double* to = rows.end_of_column(0);
-  for (const double* const values : row_values_) {
-    *to = values[lane];
-    to += rows.capacity();
-  }
-  rows.Extend(1);
-}
-
-bool Lanes::WriteLastRow(int lane) {
-  hooks_.select(lanes_[lane].run);
-  point_.elapsed() = elapsed()[lane];
-  for (const codegen::Block& block : program_->table.states.blocks) {
-    point_.state()[block.offset] = state(block.offset)[lane];
-    point_.peaks()[block.offset] = At(point_.layout().Peaks() + block.offset)[lane];
-  }
+void Lanes::FinishIfDone(int lane) {
+  if (lanes_[lane].next_row < lanes_[lane].rows_due) return;
+  Select(lane);
+  Read(lane, point_);
   columns_.Evaluate(leaves_);
-  std::ranges::fill(point_.peaks(), 0.0);
-  Rows& rows = rows_[lane];
-  std::size_t column = 0;
-  *rows.end_of_column(column++) = problem_.grid().t_end;
-  for (const expr::NodeId node : program_->system.columns) {
-    const double value = *rows.end_of_column(column++) = columns_[node][0];
-    if (!std::isfinite(value)) return false;
+  if (AppendRow(problem_.grid().t_end, columns_, program_->system.columns, rows_[lane])) {
+    Retreat(lane);
+    return Yield(lane, /*may_return=*/false);
   }
-  rows.Extend(1);
-  return true;
+  Flush(lane);
+  lanes_[lane].holds_run = false;
+  host_.Finish(lane);
 }
 
-void Lanes::EndIfDone(int lane, Batch::Observer& observer) {
-  Lane& each = lanes_[lane];
-  if (each.next_row < each.rows_due) return;
-  if (!WriteLastRow(lane)) return GiveUp(lane, observer);
-  each.busy = false;
-  --busy_;
-  observer.Add(each.run, rows_[lane]);
-  observer.End(each.run,
-               {.solver = "taylor", .steps = each.steps, .rows = problem_.grid().last_row + 1},
-               nullptr);
+void Lanes::Flush(int lane) {
+  if (rows_[lane].count() > 0) host_.Add(lane, rows_[lane]);
+  rows_[lane].Clear();
 }
 
-void Lanes::GiveUp(int lane, Batch::Observer& observer) {
-  lanes_[lane].busy = false;
-  --busy_;
-  observer.Restart(lanes_[lane].run);
-  hooks_.give_up(lanes_[lane].run);
+void Lanes::Yield(int lane, bool may_return) {
+  Flush(lane);
+  lanes_[lane].holds_run = false;
+  lanes_[lane].may_return = may_return;
+  lanes_[lane].rows_due = 0;
+  host_.Yield(lane);
 }
 
 }  // namespace malkus::solve

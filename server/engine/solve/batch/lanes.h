@@ -3,51 +3,69 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
-#include <functional>
 #include <memory>
-#include <optional>
 #include <span>
 #include <vector>
 
 #include "server/engine/codegen/rewrite/lanes.h"
 #include "server/engine/solve/batch/batch.h"
-#include "server/engine/solve/integrators/step_sizes.h"
-#include "server/engine/solve/switches/modes.h"
+#include "server/engine/solve/run/stepper.h"
 
 namespace malkus::solve {
 
-// Advances several runs at once by the Taylor method, one in each lane of the same vectors. Each
-// has steps of its own, and a lane takes the next run as soon as it is free.
+// Gives the problem the values of one run.
+void SetVaried(std::span<const Batch::Varied> varied, std::span<const double> values,
+               Problem& problem);
+
+// Takes the *plain* steps of several runs at once, one run in each lane of the same vectors. A step
+// is plain if it is the Taylor method's, and no guard or time event can end it.
 //
-// Lanes do only what is plain. A run that meets anything else, such as a guard's border, stiffness
-// or a number that is not finite, is given up, for a Run to do again from its start.
+// Lanes know nothing of switches, events or failures. Where a step is not plain, the lane *yields*:
+// its Run takes over at the start of that step, and gives the run back once its steps are plain
+// again. When that happens depends on the run alone, and so do the bits of its result.
 class Lanes {
  public:
-  struct Hooks {
-    // Puts that run's values into the problem's system.
-    std::function<void(std::size_t run)> select;
-    std::function<void(std::size_t run)> give_up;
+  static constexpr int kCount = codegen::kRunsAtOnce;
+
+  // Hears what becomes of the runs in the lanes.
+  class Host {
+   public:
+    virtual void Add(int lane, const Rows& rows) = 0;
+    virtual void Yield(int lane) = 0;
+    // The run has ended, and needed no Run for that.
+    virtual void Finish(int lane) = 0;
+
+   protected:
+    ~Host() = default;
   };
 
   // Rows before `first_row` are not computed.
-  Lanes(std::shared_ptr<const codegen::Program> program, const Problem& problem,
-        std::int64_t first_row, Hooks hooks);
+  Lanes(std::shared_ptr<const codegen::Program> program, Problem problem,
+        std::span<const Batch::Varied> varied, std::int64_t first_row, Host& host);
 
-  void Start(std::size_t runs) {
-    runs_ = runs;
-    next_run_ = 0;
-  }
-  bool finished() const { return busy_ == 0 && next_run_ == runs_; }
-  // Makes a step, or writes a row, in every lane.
-  void Round(Batch::Observer& observer);
+  // Gives an empty lane a new run with these values, which must stay where they are. False if the
+  // run has to begin in a Run.
+  bool Begin(int lane, std::span<const double> values);
+  // Makes a step, or writes a row, in every lane that holds a run.
+  void Round();
+
+  // Lets the lane's Run go on from where the lane stands. False if the Run needs code first.
+  bool HandTo(Run& run, int lane);
+  // False, unless the Run has paused before a plain step.
+  bool TakeFrom(Run& run, int lane);
+
+  // Adds what was done in the lane to the statistics of its run, which has ended at that time.
+  void Complete(int lane, double t, Statistics& statistics) const;
 
  private:
-  static constexpr int kLanes = codegen::kRunsAtOnce;
-  using Values = std::span<double, kLanes>;
+  using Values = std::span<double, kCount>;
 
   struct Lane {
-    bool busy = false;
-    std::size_t run = 0;
+    std::span<const double> values;
+    bool holds_run = false;
+    bool has_moved = false;  // Since its Run last had it.
+    bool may_return = true;
+    double limit = kInfinity;  // Steps that reach this time are left to the Run.
     StepSizes sizes;
     std::int64_t steps = 0;
     int stiff_reviews = 0;  // In a row.
@@ -55,49 +73,51 @@ class Lanes {
     std::int64_t rows_due = 0;
   };
 
-  Values At(codegen::Address address) const;
-  Values operator[](codegen::Slot slot) const { return At(codegen::AddressOf(slot)); }
-  Values elapsed() const { return At({codegen::Buffer::kPoint, codegen::PointLayout::kElapsed}); }
-  Values state(std::int64_t offset) const {
-    return At({codegen::Buffer::kPoint, codegen::PointLayout::kState + offset});
+  Values At(codegen::Address address) const {
+    const AlignedBuffer& buffer = address.buffer == codegen::Buffer::kPoint ? points_ : work_;
+    return Values(buffer.data() + address.offset * kCount, kCount);
   }
+  Values operator[](codegen::Slot slot) const { return At(codegen::AddressOf(slot)); }
+  Values InPoint(std::int64_t offset) const { return At({codegen::Buffer::kPoint, offset}); }
+  Values elapsed() const { return InPoint(codegen::PointLayout::kElapsed); }
   void Call(codegen::Kernel kernel) const { kernel(points_.data(), work_.data(), nullptr); }
 
-  void Fill();
-  bool Begin(int lane, std::size_t run);
-  void Step(Batch::Observer& observer);
+  void Select(int lane);
+  bool PlaceStart();
+  void Enter(int lane, const Point& point);
+  void Read(int lane, const Point& point) const;
+  void Step();
   void AddDoubts(Values error);
-  // These return false for a run that is to be given up.
-  bool Accept(int lane);
-  bool Reject(int lane);
-  bool WriteLastRow(int lane);
-  void CopyRow(int lane);
-  void WriteRows(Batch::Observer& observer);
-  void EndIfDone(int lane, Batch::Observer& observer);
-  void GiveUp(int lane, Batch::Observer& observer);
+  bool IsStiffOrStalling(int lane);
+  void Accept(int lane);
+  void Retreat(int lane);
+  void WriteRows();
+  void FinishIfDone(int lane);
+  void Flush(int lane);
+  void Yield(int lane, bool may_return);
 
   std::shared_ptr<const codegen::Program> program_;
-  const Problem& problem_;
+  Problem problem_;  // With the values of the run that was last selected.
+  std::span<const Batch::Varied> varied_;
   std::int64_t first_row_;
-  Hooks hooks_;
+  Host& host_;
   AlignedBuffer points_;
   AlignedBuffer work_;
+  // For each guard and lane, its largest magnitude since the run entered.
+  std::vector<double> guard_peaks_;
   // One run's point, on its way into a lane or out of one.
   Point point_;
-  Cells cells_;
-  expr::Evaluator::Leaves parameters_;
+  Cells modes_;
   expr::Evaluator::Leaves leaves_;
   expr::Evaluator start_values_;
   expr::Evaluator run_constants_;  // And the guards.
   expr::Evaluator columns_;
 
-  std::array<Lane, kLanes> lanes_;
+  std::array<Lane, kCount> lanes_;
   std::vector<const double*> row_values_;  // For each column.
   std::vector<Rows> rows_;                 // For each lane.
-  std::size_t runs_ = 0;
-  std::size_t next_run_ = 0;
-  int busy_ = 0;
   bool has_rows_due_ = false;
+  bool needs_probe_ = false;  // Some lane's point is not the one that was last probed.
 };
 
 }  // namespace malkus::solve

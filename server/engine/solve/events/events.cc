@@ -30,7 +30,8 @@ Events::Events(const codegen::SmoothSystem& system, const Problem& problem, Poin
       conditions_(system, point, inputs_, timetable_) {
   inputs_.given.clear();  // Values to set are computed as written.
   for (const engine::Event& event : system.events) {
-    Status& status = statuses_.emplace_back();
+    const bool records = problem.system().events[statuses_.size()].records;
+    Status& status = statuses_.emplace_back(Status{.records = records});
     status.size = system.graph.size(event.when != expr::kNoNode ? event.when : event.every);
     status.last_rounds.resize(expr::ElementCount(status.size));
     for (const engine::Assignment& each : event.set)
@@ -60,7 +61,8 @@ std::optional<Fault> Events::Fire() {
     status.last_rounds[instance.element] = rounds_;
     stopped_ = stopped_ || system_.events[instance.event].stop;
     last_ = instance;
-    if (share_.Owns(status.size, instance.element)) ++count_;
+    has_record_ = has_record_ || status.records;
+    if (!status.records && share_.Owns(status.size, instance.element)) ++count_;
   }
   due_.clear();
   if (const std::optional<Fault> fault = CheckWrites()) return fault;

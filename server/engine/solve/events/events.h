@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "server/engine/solve/events/conditions.h"
@@ -46,6 +47,8 @@ class Events {
     return statuses_[instance.event].last_rounds[instance.element];
   }
   const Arrival& arrival() const { return arrival_; }
+  // Whether an event that records has fired since the last call.
+  bool TakeRecord() { return std::exchange(has_record_, false); }
   bool stopped() const { return stopped_; }
   std::int64_t count() const { return count_; }
   Fault Blame() const { return {Fault::Kind::kCascade, last_.event, last_.element}; }
@@ -58,6 +61,7 @@ class Events {
   };
   struct Status {
     int size = expr::kScalar;  // Of the trigger.
+    bool records = false;
     std::vector<Formula> values;
     std::vector<std::int64_t> last_rounds;
   };
@@ -80,6 +84,7 @@ class Events {
   Arrival arrival_;
   Instance last_;
   bool stopped_ = false;
+  bool has_record_ = false;
   std::int64_t rounds_ = 0;
   std::int64_t count_ = 0;
 };

@@ -43,9 +43,9 @@ class Timetable {
 
   // Infinity if nothing is left. The opening turns do not count.
   double next() const { return entries_.empty() ? kInfinity : entries_.top().time; }
-  bool IsDue(double now) const {
-    return !entries_.empty() && entries_.top().earliest <= now + SameInstant(now);
-  }
+  // The same, less its rounding error.
+  double earliest() const { return entries_.empty() ? kInfinity : entries_.top().earliest; }
+  bool IsDue(double now) const { return earliest() <= now + SameInstant(now); }
   void TakeDue(double now, std::vector<Instance>& beats, std::vector<Turn>& turns);
 
   bool has_opening_turns() const { return !opening_.empty(); }

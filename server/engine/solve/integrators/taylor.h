@@ -28,6 +28,7 @@ class TaylorIntegrator final : public Integrator {
   }
   // The step that the series allow at the point, or 0.
   double StepAllowed(double expected);
+  StepSizes& sizes() { return sizes_; }
 
  private:
   Workspace workspace_;

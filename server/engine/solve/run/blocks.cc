@@ -24,12 +24,12 @@ constexpr int kMostTurnsInARow = 256;
 // Blocks take turns until each has the next row, which is then joined. The one that is furthest
 // behind goes first. In *lockstep* it goes on only while it stays so. Then no block has begun a
 // step after the time at which another stops the run, and all can be taken back to it.
-class Blocks final : public Driver {
+class Blocks final : public RunImpl {
  public:
   Blocks(const Problem& whole, int copies, int block_size)
       : whole_(whole),
         columns_(whole, copies),
-        split_(whole.system(), copies, block_size, columns_.parts(), whole.grid().t_start),
+        split_(whole, copies, block_size, columns_.parts()),
         // Switches at one instant count once, so they too must come in order.
         in_lockstep_(split_.has_switching_rates() ||
                      std::ranges::any_of(whole.system().events, &engine::Event::stop)) {}
@@ -41,8 +41,10 @@ class Blocks final : public Driver {
     reached_ = checkpoint.elapsed;
     for (int i = 0; i < split_.block_count(); ++i) {
       base::Poll();
-      problems_.emplace_back(split_.SystemOf(i), start.grid, options.rtol, options.atol,
-                             split_.structure());
+      problems_.emplace_back(
+          split_.system(), start.grid,
+          RunOptions{.rtol = options.rtol, .atol = options.atol, .values = split_.ValuesOf(i)},
+          split_.structure());
       blocks_.emplace_back(problems_.back(), options.solver,
                            Start{start.grid, split_.Cut(checkpoint, i), start.first_row}, cache,
                            split_.ShareOf(i));
@@ -83,23 +85,21 @@ class Blocks final : public Driver {
   const Failure& failure() const override { return failure_; }
 
   Statistics statistics() const override {
-    Statistics all{.solver = blocks_[0].statistics().solver, .switches = switches_, .rows = rows_};
+    Statistics all;
     for (const Stepper& block : blocks_) {
-      const Statistics each = block.statistics();
-      if (each.solver != all.solver && each.steps > 0) all.solver = "taylor+cvode";
-      all.steps += each.steps;
-      all.events += each.events;
-      all.stopped = all.stopped || each.stopped;
-      all.cache_hit = all.cache_hit && each.cache_hit;
+      Statistics each = block.statistics();
+      if (each.steps == 0 && !all.solver.empty()) each.solver.clear();
+      all.Add(each);
     }
+    all.switches = switches_;
+    all.rows = rows_;
     return all;
   }
 
   Checkpoint Save() override {
     std::vector<Checkpoint> parts;
     for (Stepper& block : blocks_) parts.push_back(block.Save());
-    Checkpoint checkpoint = split_.Join(parts, leader());
-    return checkpoint;
+    return split_.Join(parts, leader());
   }
 
  private:
@@ -212,11 +212,11 @@ class Blocks final : public Driver {
 
 }  // namespace
 
-std::unique_ptr<Driver> RunInBlocks(const Problem& whole, const RunOptions& options,
-                                    const Start& start, codegen::Cache& cache) {
+std::unique_ptr<RunImpl> RunInBlocks(const Problem& whole, const RunOptions& options,
+                                     const Start& start, codegen::Cache& cache) {
   const int copies = IndependentCopies(whole.system());
   const int block_size = copies > 0 ? Split::BlockSize(whole.system(), copies) : 0;
-  if (block_size == 0) return nullptr;
+  if (block_size == 0 || HasRecordingEvents(whole.system())) return nullptr;
   auto blocks = std::make_unique<Blocks>(whole, copies, block_size);
   if (!blocks->Begin(options, start, cache)) return nullptr;
   return blocks;

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "server/engine/solve/run/driver.h"
+#include "server/engine/solve/run/run_impl.h"
 #include "server/engine/solve/run/start.h"
 #include "server/engine/solve/state/problem.h"
 
@@ -13,7 +13,7 @@ namespace malkus::solve {
 // squared. So they are solved in blocks of a few dozen, each with its own steps.
 //
 // Null if the system is not of that kind. The problem and the cache must outlive the result.
-std::unique_ptr<Driver> RunInBlocks(const Problem& whole, const RunOptions& options,
-                                    const Start& start, codegen::Cache& cache);
+std::unique_ptr<RunImpl> RunInBlocks(const Problem& whole, const RunOptions& options,
+                                     const Start& start, codegen::Cache& cache);
 
 }  // namespace malkus::solve

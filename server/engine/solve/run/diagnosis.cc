@@ -54,7 +54,7 @@ class Diagnosis {
       return {path, absl::StrFormat("%s, in %s, is undefined: %s has become negative", text, where,
                                     Name(graph_.operand(place.node, 0), place.element))};
     }
-    if (fault.kind == Fault::Kind::kPileUp) {
+    if (each.role == codegen::Switch::Role::kEvent) {
       return {path, absl::StrFormat("events pile up: %s (%s) fires ever more often, as a bouncing "
                                     "ball's does when it comes to rest. Add an event that stops "
                                     "the run or the motion before that",
@@ -134,7 +134,7 @@ class Diagnosis {
   // The variable that changes by the most tolerances in unit time.
   Verdict Fastest(const std::vector<double>& rates) {
     expr::Evaluator starts(graph_, OfEachVariable(system_, &engine::Variable::initial));
-    starts.Evaluate(codegen::ParametersOf(system_));
+    starts.Evaluate(problem_.Constants());
     Verdict verdict{"", "the step can no longer advance"};
     double most = 0;
     for (std::size_t i = 0; i < system_.variables.size(); ++i) {
@@ -168,7 +168,7 @@ class Diagnosis {
   // before `first` are passed over.
   std::optional<Verdict> FindUndefined(std::span<const NodeId> roots,
                                        std::int64_t first = 0) const {
-    expr::PaperEvaluator values(graph_, roots, codegen::ParametersOf(system_));
+    expr::PaperEvaluator values(graph_, roots, problem_.Constants());
     values.Evaluate(problem_.SystemLeaves(t_, point_));
     std::optional<Place> place;
     for (const NodeId root : roots) place = place ? place : FirstBadElement(values, root, first);
@@ -291,7 +291,6 @@ Failure Explain(const Fault& fault, const Problem& problem, const codegen::Smoot
     switch (fault.kind) {
       case Fault::Kind::kOutsideRoot:
       case Fault::Kind::kChatter:
-      case Fault::Kind::kPileUp:
         return diagnosis.OfSwitch(fault, smooth.switches[fault.index]);
       case Fault::Kind::kBarrier:
       case Fault::Kind::kClamp:

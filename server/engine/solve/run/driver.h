@@ -1,25 +1,17 @@
 #pragma once
 
+#include "absl/functional/function_ref.h"
+#include "server/base/executor.h"
 #include "server/engine/solve/run/run.h"
-#include "server/engine/solve/state/checkpoint.h"
-#include "server/engine/solve/state/stopwatch.h"
 
 namespace malkus::solve {
 
-// What does the work of a Run, whose functions of the same names say what these do.
-class Driver {
- public:
-  virtual ~Driver() = default;
-
-  virtual Run::Progress Advance(Rows& rows, Clock::time_point deadline) = 0;
-  virtual void Compile() = 0;
-
-  // The time reached, since the start.
-  virtual double elapsed() const = 0;
-  virtual const Failure& failure() const = 0;
-  // Without the seconds.
-  virtual Statistics statistics() const = 0;
-  virtual Checkpoint Save() = 0;
-};
+// Takes a run to its end on this thread. It is how an analysis runs a model.
+//
+// `take` gets the new rows, if any, about once a millisecond, and returns false to leave the run
+// unfinished. The driver polls as often, and has the executor generate the code that the run asks
+// for. Returns false if the run has failed, as Run::failure() then explains. A failure of the
+// server, which says nothing of the model, is thrown.
+bool Drive(Run& run, const base::Executor& executor, absl::FunctionRef<bool(const Rows&)> take);
 
 }  // namespace malkus::solve

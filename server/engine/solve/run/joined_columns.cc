@@ -119,17 +119,9 @@ std::optional<Fault> JoinedColumns::Write(Rows& rows) {
   }
   evaluator_->Evaluate([this](const expr::Node& leaf) -> std::span<const double> {
     if (leaf.op == Op::kInput) return (leaf.payload % 2 == 0 ? values_ : peaks_)[leaf.payload / 2];
-    return whole_.system().parameters[leaf.payload].values;
+    return whole_.values().Of(whole_.system(), static_cast<int>(leaf.payload));
   });
-  std::size_t column = 0;
-  *rows.end_of_column(column++) = t_;
-  for (int i = 0; i < std::ssize(columns_); ++i) {
-    if (std::optional<Fault> fault = Append((*evaluator_)[columns_[i]], i, rows, column)) {
-      return fault;
-    }
-  }
-  rows.Extend(1);
-  return std::nullopt;
+  return AppendRow(t_, *evaluator_, columns_, rows);
 }
 
 }  // namespace malkus::solve

@@ -11,6 +11,16 @@ namespace {
 
 using codegen::kPadding;
 
+// Appends the values of the column numbered `index`, where t is -1, to the row being built.
+std::optional<Fault> Append(std::span<const double> values, int index, Rows& rows,
+                            std::size_t& column) {
+  for (std::int64_t i = 0; i < std::ssize(values); ++i) {
+    if (!std::isfinite(values[i])) return Fault{Fault::Kind::kBadColumn, index, i};
+    *rows.end_of_column(column++) = values[i];
+  }
+  return std::nullopt;
+}
+
 std::optional<Fault> CopyOneRow(const Workspace& workspace, Rows& rows) {
   std::size_t column = 0;
   int index = -1;
@@ -23,12 +33,14 @@ std::optional<Fault> CopyOneRow(const Workspace& workspace, Rows& rows) {
 
 }  // namespace
 
-std::optional<Fault> Append(std::span<const double> values, int index, Rows& rows,
-                            std::size_t& column) {
-  for (std::int64_t i = 0; i < std::ssize(values); ++i) {
-    if (!std::isfinite(values[i])) return Fault{Fault::Kind::kBadColumn, index, i};
-    *rows.end_of_column(column++) = values[i];
+std::optional<Fault> AppendRow(double t, const expr::Evaluator& values,
+                               std::span<const expr::NodeId> columns, Rows& rows) {
+  std::size_t column = 0;
+  *rows.end_of_column(column++) = t;
+  for (int i = 0; i < std::ssize(columns); ++i) {
+    if (std::optional<Fault> fault = Append(values[columns[i]], i, rows, column)) return fault;
   }
+  rows.Extend(1);
   return std::nullopt;
 }
 
@@ -44,11 +56,12 @@ std::optional<Fault> RowWriter::Write(Workspace& workspace, Rows& rows) {
     if (workspace.program().rows_per_call > 1) {
       count = WriteBatch(workspace, rows, fault);
     } else {
-      workspace[codegen::Slot::kFirstRow] = static_cast<double>(next_);
+      workspace[codegen::Slot::kFirstRow] = grid_.Tick(next_);
       workspace.Call(workspace.program().kernels.rows);
       fault = CopyOneRow(workspace, rows);
       count = fault ? 0 : 1;
     }
+    if (!grid_.is_even()) *rows.end_of_column(0) = grid_.Time(next_);
     rows.Extend(count);
     next_ += count;
   }
@@ -63,12 +76,14 @@ std::optional<Fault> RowWriter::Write(Workspace& workspace, Rows& rows) {
 std::int64_t RowWriter::WriteBatch(Workspace& workspace, Rows& rows, std::optional<Fault>& fault) {
   const codegen::Program& program = workspace.program();
   const auto room = static_cast<std::int64_t>(rows.capacity() - rows.count());
-  std::int64_t count = std::min({due_ - next_, room, std::int64_t{codegen::kRowsInBatch}});
+  // The kernels space the rows of one call evenly.
+  const std::int64_t most = grid_.is_even() ? codegen::kRowsInBatch : 1;
+  std::int64_t count = std::min({due_ - next_, room, most});
   double faults = 0;
   const bool at_once =
       count > codegen::kRowsInBatch / 2 && program.kernels.batch_of_rows != nullptr;
   for (std::int64_t i = 0; i < count; i += at_once ? count : program.rows_per_call) {
-    workspace[codegen::Slot::kFirstRow] = static_cast<double>(next_ + i);
+    workspace[codegen::Slot::kFirstRow] = grid_.Tick(next_ + i);
     workspace.Call(at_once ? program.kernels.batch_of_rows : program.kernels.rows, i);
     faults += workspace[codegen::Slot::kRowFault];
   }
@@ -93,20 +108,15 @@ std::int64_t RowWriter::WriteBatch(Workspace& workspace, Rows& rows, std::option
 
 std::optional<Fault> RowWriter::WriteAtPoint(const Workspace& workspace, Rows& rows) {
   const double elapsed = workspace.point().elapsed();
-  const bool on_grid = std::abs(next_elapsed() - elapsed) <= SameInstant(elapsed);
-  double t = on_grid ? grid_.Time(next_) : grid_.t_start + elapsed;
+  const std::int64_t row = grid_.RowsBefore(elapsed - SameInstant(elapsed));
+  const bool on_grid = grid_.Elapsed(row) - elapsed <= SameInstant(elapsed);
+  double t = on_grid ? grid_.Time(row) : grid_.t_start + elapsed;
   if (elapsed >= grid_.span) t = grid_.t_end;
 
   const codegen::SmoothSystem& system = workspace.program().system;
   expr::Evaluator values(system.graph, system.columns);
   values.Evaluate(problem_.ProgramLeaves(workspace.point()));
-  std::size_t column = 0;
-  *rows.end_of_column(column++) = t;
-  for (int i = 0; i < std::ssize(system.columns); ++i) {
-    if (std::optional<Fault> fault = Append(values[system.columns[i]], i, rows, column))
-      return fault;
-  }
-  rows.Extend(1);
+  if (std::optional<Fault> fault = AppendRow(t, values, system.columns, rows)) return fault;
   due_ = ++next_;
   return std::nullopt;
 }

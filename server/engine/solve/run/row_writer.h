@@ -10,9 +10,9 @@
 
 namespace malkus::solve {
 
-// Appends the values of the column numbered `index`, where t is -1, to the row being built.
-std::optional<Fault> Append(std::span<const double> values, int index, Rows& rows,
-                            std::size_t& column);
+// Appends a row of these evaluated nodes, unless one is not finite. There must be room.
+std::optional<Fault> AppendRow(double t, const expr::Evaluator& values,
+                               std::span<const expr::NodeId> columns, Rows& rows);
 
 // Writes a run's rows in order. A value that is not finite is a fault, and its row is not written;
 // the point is then moved to that row, so that the fault can be explained.
@@ -24,6 +24,9 @@ class RowWriter {
   // Since the start.
   double next_elapsed() const { return grid_.Elapsed(next_); }
   double last_elapsed() const { return grid_.Elapsed(next_ - 1); }
+  std::int64_t next() const { return next_; }
+  // The rows before this one have been written elsewhere, or are not wanted.
+  void SkipTo(std::int64_t row) { due_ = next_ = row; }
   std::int64_t written() const { return next_ - first_; }
 
   // The step that ends at the point is done. Rows at that very instant are left to the next, since

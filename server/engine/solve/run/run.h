@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -10,12 +9,21 @@
 #include "server/engine/codegen/kernels/cache.h"
 #include "server/engine/solve/state/options.h"
 #include "server/engine/solve/state/rows.h"
+#include "server/engine/solve/state/stopwatch.h"
 #include "server/engine/system/system.h"
 
 namespace malkus::solve {
 
-// One simulation, advanced a slice at a time. It owns its state and shares its machine code.
-// How the work is sliced changes no bit of the result. One thread at a time may use it.
+class Problem;
+class RunImpl;
+
+// A worker's turn. It is long enough to make the cost of a turn, a few microseconds, small, and
+// short enough that nobody waits for it.
+inline constexpr std::chrono::milliseconds kSlice{1};
+
+// One simulation, advanced a slice at a time. It owns its state and its values, and shares its
+// system and its machine code. How the work is sliced changes no bit of the result. One thread at a
+// time may use it. A caller that can block leaves the slicing to Drive(), in driver.h.
 class Run {
  public:
   enum class Progress : std::uint8_t {
@@ -34,8 +42,7 @@ class Run {
   ~Run();
 
   // Appends to `rows`, which has column_count() columns. Rows may be added whatever is returned.
-  Progress Advance(Rows& rows, std::chrono::steady_clock::time_point deadline =
-                                   std::chrono::steady_clock::time_point::max());
+  Progress Advance(Rows& rows, Clock::time_point deadline = Clock::time_point::max());
 
   // Generates the code that Advance() asked for. It cannot be sliced, so it belongs on a thread
   // of its own. If it fails, so does the next Advance().
@@ -43,8 +50,8 @@ class Run {
 
   // Counts t, and each element of an array.
   std::size_t column_count() const;
-  // The rows that the run gives unless it stops or fails.
-  std::int64_t row_count() const;
+  // The rows that the run gives unless it stops or fails. 0 if a condition decides that.
+  std::int64_t row_count() const { return row_count_; }
   // The time reached.
   double t() const;
   const Failure& failure() const;
@@ -54,9 +61,14 @@ class Run {
   Checkpoint Save() const;
 
  private:
-  struct Impl;
-  explicit Run(std::unique_ptr<Impl> impl);
-  std::unique_ptr<Impl> impl_;
+  friend class Lanes;
+  Run();
+
+  std::unique_ptr<Problem> problem_;
+  std::unique_ptr<RunImpl> impl_;
+  std::int64_t row_count_ = 0;
+  double compile_seconds_ = 0;
+  double solve_seconds_ = 0;
 };
 
 }  // namespace malkus::solve

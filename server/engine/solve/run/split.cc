@@ -43,13 +43,14 @@ int Split::BlockSize(const engine::System& whole, int copies) {
   return copies >= kLeastBlocks * size ? size : 0;
 }
 
-Split::Split(const engine::System& whole, int copies, int block_size,
-             const std::vector<engine::Named>& columns, double t_start)
-    : copies_(copies), size_(block_size) {
-  CopyGraph(whole, columns);
-  structure_ =
-      std::make_shared<const codegen::Structure>(codegen::StructureOf(*SystemOf(0), t_start));
-  for (const engine::Variable& each : pattern_.variables) variable_sizes_.push_back(each.size);
+Split::Split(const Problem& whole, int copies, int block_size,
+             const std::vector<engine::Named>& columns)
+    : copies_(copies),
+      size_(block_size),
+      system_(std::make_shared<const engine::System>(BlockOf(whole, columns))),
+      structure_(std::make_shared<const codegen::Structure>(
+          codegen::StructureOf(*system_, whole.grid().t_start, ValuesOf(0)))) {
+  for (const engine::Variable& each : system_->variables) variable_sizes_.push_back(each.size);
   const codegen::SmoothSystem smooth = codegen::Smooth(*structure_, /*sliding=*/false);
   for (const codegen::Switch& each : smooth.switches) {
     using Role = codegen::Switch::Role;
@@ -58,9 +59,11 @@ Split::Split(const engine::System& whole, int copies, int block_size,
   }
 }
 
-void Split::CopyGraph(const engine::System& whole, const std::vector<engine::Named>& columns) {
+engine::System Split::BlockOf(const Problem& problem, const std::vector<engine::Named>& columns) {
+  const engine::System& whole = problem.system();
+  engine::System block;
   const expr::Graph& from = whole.graph;
-  expr::Graph& to = pattern_.graph;
+  expr::Graph& to = block.graph;
   for (const expr::Table& table : from.tables()) to.AddTable(table);
   std::vector<NodeId> roots = DynamicsOf(whole);
   for (const engine::Variable& each : whole.variables) roots.push_back(each.initial);
@@ -74,7 +77,7 @@ void Split::CopyGraph(const engine::System& whole, const std::vector<engine::Nam
   std::vector<NodeId> parameters = expr::NodesNeededBy(from, roots, is_parameter);
   std::erase_if(parameters, [&](NodeId id) { return !is_parameter(id); });
   expr::Evaluator values(from, parameters);
-  values.Evaluate(codegen::ParametersOf(whole));
+  values.Evaluate(problem.Constants());
   absl::flat_hash_map<NodeId, std::string> names;
   for (const engine::Named& each : whole.definitions) names.try_emplace(each.node, each.name);
   const auto name_of = [&](NodeId id) {
@@ -85,15 +88,16 @@ void Split::CopyGraph(const engine::System& whole, const std::vector<engine::Nam
   for (const NodeId id : parameters) {
     nodes[id] = to.Parameter(static_cast<int>(dealt_.size()), InBlock(from.size(id)));
     const std::string name = name_of(id);
-    pattern_.parameters.push_back({name.empty() ? expr::Describe(from, id, name_of) : name});
-    dealt_.emplace_back();
-    (from.size(id) == copies_ ? dealt_.back() : pattern_.parameters.back().values)
-        .assign(values[id].begin(), values[id].end());
+    const std::span<const double> all = values[id];
+    block.parameters.push_back(
+        {name.empty() ? expr::Describe(from, id, name_of) : name,
+         {all.begin(), all.begin() + expr::ElementCount(to.size(nodes[id]))}});
+    dealt_.emplace_back(all.begin(), from.size(id) == copies_ ? all.end() : all.begin());
   }
 
   // The last parameter is the number of copies in the block, which keeps its padding out of sums.
   const NodeId count = to.Parameter(static_cast<int>(dealt_.size()));
-  pattern_.parameters.push_back({"count"});
+  block.parameters.push_back({"count", {0}});
   expr::Rewrite(from, to, roots, nodes, [&](NodeId id, std::span<const NodeId> operands) {
     expr::Node node = from[id];
     if (node.op == Op::kSum && SpansCopies(from, id, copies_)) {
@@ -105,32 +109,35 @@ void Split::CopyGraph(const engine::System& whole, const std::vector<engine::Nam
   });
   nodes[expr::kNoNode] = expr::kNoNode;
   for (const engine::Variable& each : whole.variables) {
-    pattern_.variables.push_back(
+    block.variables.push_back(
         {each.path, InBlock(each.size), nodes.at(each.rate), nodes.at(each.initial)});
   }
-  pattern_.events = whole.events;
-  for (engine::Event& event : pattern_.events) {
+  block.events = whole.events;
+  for (engine::Event& event : block.events) {
     event.when = nodes.at(event.when);
     event.every = nodes.at(event.every);
     for (engine::Assignment& each : event.set) each.value = nodes.at(each.value);
   }
-  for (const auto& [name, node] : columns) pattern_.columns.push_back({name, nodes.at(node)});
+  for (const auto& [name, node] : columns) block.columns.push_back({name, nodes.at(node)});
   for (const auto& [name, node] : whole.definitions) {
-    if (nodes.contains(node)) pattern_.definitions.push_back({name, nodes.at(node)});
+    if (nodes.contains(node)) block.definitions.push_back({name, nodes.at(node)});
   }
+  return block;
 }
 
 Share Split::ShareOf(int block) const {
   return {.size = size_, .first = block * size_, .count = std::min(size_, copies_ - block * size_)};
 }
 
-std::shared_ptr<const engine::System> Split::SystemOf(int block) const {
-  auto system = std::make_shared<engine::System>(pattern_);
-  for (std::size_t i = 0; i < dealt_.size(); ++i) {
-    if (!dealt_[i].empty()) system->parameters[i].values = Cut(dealt_[i], {&size_, 1}, 1, block);
+engine::Values Split::ValuesOf(int block) const {
+  engine::Values values;
+  const int count = static_cast<int>(dealt_.size());
+  for (int i = 0; i < count; ++i) {
+    if (dealt_[i].empty()) continue;
+    std::ranges::copy(Cut(dealt_[i], {&size_, 1}, 1, block), values.Set(*system_, i).begin());
   }
-  system->parameters.back().values = {static_cast<double>(ShareOf(block).count)};
-  return system;
+  values.Set(*system_, count)[0] = ShareOf(block).count;
+  return values;
 }
 
 bool Split::shares_code() const {

@@ -5,6 +5,7 @@
 
 #include "server/engine/codegen/rewrite/smooth_system.h"
 #include "server/engine/solve/state/checkpoint.h"
+#include "server/engine/solve/state/problem.h"
 #include "server/engine/solve/state/share.h"
 
 namespace malkus::solve {
@@ -17,12 +18,13 @@ class Split {
   static int BlockSize(const engine::System& whole, int copies);
 
   // `columns` are nodes of the whole system, which must outlive this.
-  Split(const engine::System& whole, int copies, int block_size,
-        const std::vector<engine::Named>& columns, double t_start);
+  Split(const Problem& whole, int copies, int block_size,
+        const std::vector<engine::Named>& columns);
 
   int block_count() const { return (copies_ + size_ - 1) / size_; }
   Share ShareOf(int block) const;
-  std::shared_ptr<const engine::System> SystemOf(int block) const;
+  const std::shared_ptr<const engine::System>& system() const { return system_; }
+  engine::Values ValuesOf(int block) const;
   const std::shared_ptr<const codegen::Structure>& structure() const { return structure_; }
   // False if some block's values might need code of their own.
   bool shares_code() const;
@@ -36,7 +38,7 @@ class Split {
   Checkpoint Join(const std::vector<Checkpoint>& blocks, int leader) const;
 
  private:
-  void CopyGraph(const engine::System& whole, const std::vector<engine::Named>& columns);
+  engine::System BlockOf(const Problem& problem, const std::vector<engine::Named>& columns);
   // `values` has `width` numbers for each element of arrays of these sizes in a block.
   std::vector<double> Cut(std::span<const double> values, std::span<const int> sizes, int width,
                           int block) const;
@@ -48,8 +50,9 @@ class Split {
 
   int copies_;
   int size_;
-  engine::System pattern_;                  // A block's, without its copies' parameter values.
-  std::vector<std::vector<double>> dealt_;  // Those, for each parameter; empty for a shared one.
+  // The values of all the copies, for each parameter of a block. Empty for one that they share.
+  std::vector<std::vector<double>> dealt_;
+  std::shared_ptr<const engine::System> system_;
   std::shared_ptr<const codegen::Structure> structure_;
   std::vector<int> variable_sizes_;
   std::vector<int> guard_sizes_;

@@ -7,7 +7,7 @@
 
 #include "absl/strings/str_format.h"
 #include "server/engine/expr/text.h"
-#include "server/engine/solve/state/rounding.h"
+#include "server/engine/solve/state/problem.h"
 
 namespace malkus::solve {
 namespace {
@@ -29,11 +29,11 @@ absl::Status CheckTolerances(const RunOptions& options) {
   return absl::OkStatus();
 }
 
-absl::Status CheckPeriods(const engine::System& system, double span) {
+absl::Status CheckPeriods(const engine::System& system, const engine::Values& values, double span) {
   std::vector<expr::NodeId> roots;
   for (const engine::Event& event : system.events) roots.push_back(event.every);
   expr::Evaluator periods(system.graph, roots);
-  periods.Evaluate(codegen::ParametersOf(system));
+  periods.Evaluate(values.Leaves(system));
   for (const engine::Event& event : system.events) {
     if (event.every == expr::kNoNode) continue;
     for (const double period : periods[event.every]) {
@@ -46,10 +46,11 @@ absl::Status CheckPeriods(const engine::System& system, double span) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<Checkpoint> FromStartValues(const engine::System& system, double t_start) {
+absl::StatusOr<Checkpoint> FromStartValues(const engine::System& system,
+                                           const RunOptions& options) {
   expr::Evaluator values(system.graph, OfEachVariable(system, &engine::Variable::initial));
-  values.Evaluate(codegen::ParametersOf(system));
-  Checkpoint checkpoint{.t_start = t_start};
+  values.Evaluate(options.values.Leaves(system));
+  Checkpoint checkpoint{.t_start = options.t_start};
   for (const engine::Variable& each : system.variables) {
     const std::span<const double> start = values[each.initial];
     const auto bad = std::ranges::find_if(start, [](double x) { return !std::isfinite(x); });
@@ -66,24 +67,28 @@ absl::StatusOr<Checkpoint> FromStartValues(const engine::System& system, double 
 
 }  // namespace
 
-absl::StatusOr<Grid> GridOf(const RunOptions& options, double t_start) {
+absl::StatusOr<Grid> GridOf(const engine::System& system, const RunOptions& options,
+                            double t_start) {
   if (absl::Status status = CheckTolerances(options); !status.ok()) return status;
-  return Grid::Make(t_start, options.t_end, options.dt);
+  if (!options.times.empty()) return Grid::At(t_start, options.times);
+  const absl::StatusOr<Grid> even = Grid::Make(t_start, options.t_end, options.dt);
+  return even.ok() && HasRecordingEvents(system) ? Grid::At(t_start, {&options.t_end, 1}) : even;
 }
 
 absl::StatusOr<Start> StartOf(const engine::System& system, const RunOptions& options) {
   const bool continues = options.checkpoint.has_value();
   absl::StatusOr<Checkpoint> checkpoint =
-      continues ? *options.checkpoint : FromStartValues(system, options.t_start);
+      continues ? *options.checkpoint : FromStartValues(system, options);
   if (!checkpoint.ok()) return checkpoint.status();
-  const absl::StatusOr<Grid> grid = GridOf(options, checkpoint->t_start);
+  const absl::StatusOr<Grid> grid = GridOf(system, options, checkpoint->t_start);
   if (!grid.ok()) return grid.status();
-  if (absl::Status status = CheckPeriods(system, grid->span); !status.ok()) return status;
+  if (absl::Status status = CheckPeriods(system, options.values, grid->span); !status.ok())
+    return status;
   const double done = checkpoint->elapsed + SameInstant(checkpoint->elapsed);
   if (continues && grid->span <= done) {
-    return absl::InvalidArgumentError(absl::StrFormat(
-        "t_end (%s) must be after the checkpoint's time (%s)", NumberText(options.t_end),
-        NumberText(grid->t_start + checkpoint->elapsed)));
+    return absl::InvalidArgumentError(
+        absl::StrFormat("t_end (%s) must be after the checkpoint's time (%s)",
+                        NumberText(grid->t_end), NumberText(grid->t_start + checkpoint->elapsed)));
   }
   const std::int64_t first_row = continues ? grid->RowsBefore(std::nextafter(done, kInfinity)) : 0;
   return Start{*grid, *std::move(checkpoint), first_row};

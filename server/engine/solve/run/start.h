@@ -16,7 +16,8 @@ struct Start {
 };
 
 // The grid of a run that starts at t_start. INVALID_ARGUMENT for options that make no sense.
-absl::StatusOr<Grid> GridOf(const RunOptions& options, double t_start);
+absl::StatusOr<Grid> GridOf(const engine::System& system, const RunOptions& options,
+                            double t_start);
 
 // INVALID_ARGUMENT for options, start values or periods that make no sense.
 absl::StatusOr<Start> StartOf(const engine::System& system, const RunOptions& options);

@@ -31,6 +31,8 @@ Run::Progress Stepper::Advance(Rows& rows, Clock::time_point deadline) {
     if (has_row()) {
       if (rows.full()) return Run::Progress::kPaused;
       WriteRows(rows);
+    } else if (is_at_plain_step()) {
+      return Run::Progress::kPaused;
     } else if (work >= kWorkBetweenClockReadings) {
       if (Clock::now() >= deadline) return Run::Progress::kPaused;
       work = 0;
@@ -86,11 +88,39 @@ void Stepper::StopAt(double elapsed) {
   phase_ = Phase::kRowAtPoint;
 }
 
+double Stepper::plain_until() const {
+  const double span = problem_.grid().span;
+  const double end = std::min(span, events_->timetable().earliest());
+  return end - 2 * SameInstant(end);
+}
+
+// Going to a lane and back costs about as much as a step here, so a few must lie ahead.
+bool Stepper::IsPlain() {
+  if (phase_ != Phase::kStep || !methods_.ready() || !switches_->are_clear()) return false;
+  const double room = plain_until() - now();
+  return workspace_->is_taylor() && !workspace_->program().variant.sliding &&
+         barriers_->are_idle() && !events_->timetable().has_opening_turns() &&
+         room > 2 * step_sizes().Expected(room);
+}
+
+void Stepper::GoOnFromLane(const StepSizes& sizes) {
+  has_begun_ = true;
+  last_change_ = {};
+  step_sizes() = sizes;
+  std::ranges::fill(point_->floors(), problem_.first_floor());
+  switches_->NoteStepsElsewhere();
+  PlaceAgain();
+}
+
 // Puts another integrator, or the first, to work.
 void Stepper::TakeOver() {
   integrator_ = &methods_.integrator();
   workspace_ = &integrator_->workspace();
-  if (point_ == nullptr) return Begin();
+  point_ == nullptr ? Begin() : PlaceAgain();
+}
+
+// Another program has brought the point here, and its guards round in another way.
+void Stepper::PlaceAgain() {
   switches_->BeforeJump(*workspace_, /*by_event=*/false);
   if (IsClear(switches_->Place(*workspace_))) LookForEvents({});
 }
@@ -111,7 +141,9 @@ void Stepper::Begin() {
 }
 
 void Stepper::Round() {
-  if (watchdog_->IsStuck()) return RecoverOrFail(last_change_);
+  if (watchdog_->IsStuck(switches_->small_returns())) {
+    return RecoverOrFail(watchdog_->blames_chatter() ? switches_->BlameChatter() : last_change_);
+  }
   switch (phase_) {
     case Phase::kStep:
       return Step();
@@ -217,7 +249,10 @@ void Stepper::FireEvents() {
   LookForEvents({});
 }
 
-void Stepper::GoOn() { phase_ = done() ? Phase::kRowAtPoint : Phase::kStep; }
+void Stepper::GoOn() {
+  const bool has_row = has_grid_ ? done() : events_->TakeRecord();
+  phase_ = has_row ? Phase::kRowAtPoint : done() ? Phase::kFinished : Phase::kStep;
+}
 
 bool Stepper::IsClear(const std::optional<Fault>& fault) {
   if (fault) RecoverOrFail(*fault);

@@ -7,9 +7,9 @@
 #include "server/engine/solve/events/barriers.h"
 #include "server/engine/solve/events/events.h"
 #include "server/engine/solve/integrators/methods.h"
-#include "server/engine/solve/run/driver.h"
 #include "server/engine/solve/run/progress.h"
 #include "server/engine/solve/run/row_writer.h"
+#include "server/engine/solve/run/run_impl.h"
 #include "server/engine/solve/run/start.h"
 #include "server/engine/solve/switches/switches.h"
 
@@ -19,7 +19,7 @@ namespace malkus::solve {
 //
 // A step goes through the phases kStep, kRows and kInstant, and then through kEvents as long as
 // events fire. A step of length zero, which settles guards on their borders, skips kRows.
-class Stepper final : public Driver {
+class Stepper final : public RunImpl {
  public:
   // The problem and the cache must outlive this.
   Stepper(const Problem& problem, Solver solver, Start start, codegen::Cache& cache,
@@ -47,6 +47,19 @@ class Stepper final : public Driver {
   double last_row_elapsed() const { return writer_.last_elapsed(); }
   std::int64_t switch_count() const { return switches_ ? switches_->count() : 0; }
 
+  // For sharing a run with a lane, which takes its plain steps: see batch/lanes.h.
+  bool has_point() const { return point_ != nullptr; }
+  const Point& point() const { return *point_; }
+  void PauseAtPlainSteps(bool pauses) { pauses_at_plain_steps_ = pauses; }
+  // Whether it pauses here. The steps are then plain until a guard comes near, or until that time.
+  bool is_at_plain_step() { return pauses_at_plain_steps_ && IsPlain(); }
+  double plain_until() const;
+  StepSizes& step_sizes() { return static_cast<TaylorIntegrator*>(integrator_)->sizes(); }
+  std::int64_t next_row() const { return writer_.next(); }
+  void SkipToRow(std::int64_t row) { writer_.SkipTo(row); }
+  // The lane has moved the point, and left the guards' largest magnitudes in it.
+  void GoOnFromLane(const StepSizes& sizes);
+
  private:
   enum class Phase : std::uint8_t {
     kStep,
@@ -62,7 +75,9 @@ class Stepper final : public Driver {
   bool done() const { return has_stopped() || now() >= problem_.grid().span; }
   double next_stop() const { return std::min(problem_.grid().span, events_->timetable().next()); }
 
+  bool IsPlain();
   void TakeOver();
+  void PlaceAgain();
   void Begin();
   void Round();
   void Step();
@@ -95,6 +110,8 @@ class Stepper final : public Driver {
   Phase phase_ = Phase::kStep;
   bool has_begun_;  // See Checkpoint::begun.
   bool is_cut_short_ = false;
+  bool pauses_at_plain_steps_ = false;
+  const bool has_grid_ = !HasRecordingEvents(problem_.system());
   int border_steps_ = 0;  // Since the last proper step.
   Fault last_change_;     // What to blame if the run makes no progress.
   Failure failure_;

@@ -9,8 +9,7 @@ struct Fault {
   enum class Kind : std::uint8_t {
     kStall,        // No integrator can advance, or a guard is not a number.
     kOutsideRoot,  // The base of a root went negative. `index` numbers the switch,
-    kChatter,      // as it does here, where the switch flips without end and cannot slide,
-    kPileUp,       // and here, where it is part of an event that fires ever more often.
+    kChatter,      // as it does here, where the switch or its event comes without end.
     kBarrier,      // The event `other` no longer turns that switch's guard back from its border,
     kClamp,        // or it only puts the guard back there.
     kCascade,      // `index` numbers an event that keeps firing at one instant,

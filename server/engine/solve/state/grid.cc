@@ -5,8 +5,8 @@
 #include <initializer_list>
 
 #include "absl/strings/str_format.h"
+#include "server/base/poll.h"
 #include "server/engine/expr/text.h"
-#include "server/engine/solve/state/rounding.h"
 
 namespace malkus::solve {
 namespace {
@@ -24,6 +24,14 @@ std::optional<double> DecimalScale(std::initializer_list<double> values, double 
     scale *= 10;
   }
   return std::nullopt;
+}
+
+// The time from `from` to `to`, in that many parts. Decimals are subtracted exactly.
+double Interval(double from, double to, double parts = 1) {
+  const std::optional<double> scale =
+      DecimalScale({from, to}, 2 * std::max(std::abs(from), std::abs(to)));
+  return scale ? (std::rint(to * *scale) - std::rint(from * *scale)) / (*scale * parts)
+               : (to - from) / parts;
 }
 
 absl::Status Validate(double t_start, double t_end, std::optional<double> dt) {
@@ -44,14 +52,10 @@ absl::Status Validate(double t_start, double t_end, std::optional<double> dt) {
 
 absl::StatusOr<Grid> Grid::Make(double t_start, double t_end, std::optional<double> dt) {
   if (absl::Status status = Validate(t_start, t_end, dt); !status.ok()) return status;
-  Grid grid{.t_start = t_start, .t_end = t_end, .span = t_end - t_start, .base = t_start};
+  Grid grid{.t_start = t_start, .t_end = t_end, .span = Interval(t_start, t_end), .base = t_start};
   if (grid.span == 0) return grid;
   const double largest = std::max(std::abs(t_start), std::abs(t_end));
-  const std::optional<double> ends = DecimalScale({t_start, t_end}, 2 * largest);
-  const double ticks = ends ? std::rint(t_end * *ends) - std::rint(t_start * *ends) : grid.span;
-  grid.span = ticks / ends.value_or(1);
-
-  const double step = dt.value_or(ticks / (ends.value_or(1) * kDefaultIntervals));
+  const double step = dt.value_or(Interval(t_start, t_end, kDefaultIntervals));
   if (step <= kEpsilon * largest) {
     return absl::InvalidArgumentError(
         absl::StrFormat("dt (%s) is too small: near t = %s, rows so close would have the same time",
@@ -73,7 +77,36 @@ absl::StatusOr<Grid> Grid::Make(double t_start, double t_end, std::optional<doub
   return grid;
 }
 
+absl::StatusOr<Grid> Grid::At(double t_start, std::span<const double> times) {
+  auto given = std::make_shared<Given>(Given{.times = {times.begin(), times.end()}});
+  for (const double& t : times) {
+    const double elapsed = Interval(t_start, t);
+    if (!std::isfinite(elapsed) || elapsed < 0) {
+      return absl::InvalidArgumentError(
+          absl::StrFormat("a row cannot lie at t = %s, in a run that starts at t = %s",
+                          expr::NumberText(t), expr::NumberText(t_start)));
+    }
+    if (!given->elapsed.empty() && elapsed <= given->elapsed.back() + 2 * SameInstant(elapsed)) {
+      return absl::InvalidArgumentError(
+          absl::StrFormat("the times of rows must rise by more than rounding, but %s follows %s",
+                          expr::NumberText(t), expr::NumberText((&t)[-1])));
+    }
+    given->elapsed.push_back(elapsed);
+    base::Poll();
+  }
+  return Grid{.t_start = t_start,
+              .t_end = times.back(),
+              .span = given->elapsed.back(),
+              .last_row = std::ssize(times) - 1,
+              .base = t_start,
+              .given = given};
+}
+
 std::int64_t Grid::RowsBefore(double elapsed) const {
+  if (!is_even()) {
+    const auto first = given->elapsed.begin();
+    return std::lower_bound(first, first + last_row, elapsed) - first;
+  }
   // The estimate is off by rounding at most.
   auto rows = static_cast<std::int64_t>(std::max(0.0, elapsed * (scale / spacing)));
   while (Elapsed(rows) < elapsed) ++rows;

@@ -3,6 +3,9 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
+
+#include "server/engine/system/values.h"
 
 #include "server/engine/solve/state/checkpoint.h"
 
@@ -18,9 +21,12 @@ struct RunOptions {
   double t_start = 0;
   double t_end = 0;
   std::optional<double> dt;  // Without one, the run has 1,000 intervals.
+  // If there are any, rows lie at these times in place of an even grid, and the last is the end.
+  std::vector<double> times;
   double rtol = 1e-8;
   std::optional<double> atol;  // Without one, each variable is held relative to its own size.
   Solver solver = Solver::kAuto;
+  engine::Values values;
   // Of a system with the same variables. It replaces the start values, and t_start with that of the
   // first run. The rows are those after the checkpoint's time, on the grid t_start + i*dt.
   std::optional<Checkpoint> checkpoint;
@@ -44,6 +50,21 @@ struct Statistics {
   bool cache_hit = true;       // No code had to be generated.
   double compile_seconds = 0;  // In Create() and Compile().
   double solve_seconds = 0;    // In Advance().
+
+  // Makes these the totals of several runs.
+  void Add(const Statistics& more) {
+    if (!more.solver.empty() && more.solver != solver) {
+      solver = solver.empty() ? more.solver : "taylor+cvode";
+    }
+    steps += more.steps;
+    switches += more.switches;
+    events += more.events;
+    rows += more.rows;
+    stopped |= more.stopped;
+    cache_hit &= more.cache_hit;
+    compile_seconds += more.compile_seconds;
+    solve_seconds += more.solve_seconds;
+  }
 };
 
 }  // namespace malkus::solve

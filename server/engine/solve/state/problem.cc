@@ -19,19 +19,20 @@ std::size_t ColumnCount(const engine::System& system) {
   return count;
 }
 
-Problem::Problem(std::shared_ptr<const engine::System> system, const Grid& grid, double rtol,
-                 std::optional<double> atol, std::shared_ptr<const codegen::Structure> structure)
+Problem::Problem(std::shared_ptr<const engine::System> system, Grid grid, const RunOptions& options,
+                 std::shared_ptr<const codegen::Structure> structure)
     : system_(std::move(system)),
+      values_(options.values),
       structure_(structure != nullptr ? std::move(structure)
                                       : std::make_shared<const codegen::Structure>(
-                                            codegen::StructureOf(*system_, grid.t_start))),
-      grid_(grid),
-      rtol_(rtol),
-      relative_(!atol),
-      atol_(atol.value_or(codegen::kToleranceAtZero)) {}
+                                            codegen::StructureOf(*system_, grid.t_start, values_))),
+      grid_(std::move(grid)),
+      rtol_(options.rtol),
+      relative_(!options.atol),
+      atol_(options.atol.value_or(codegen::kToleranceAtZero)) {}
 
 std::span<const double> Problem::Parameter(int number) const {
-  if (number >= 0) return system_->parameters[number].values;
+  if (number >= 0) return values_.Of(*system_, number);
   if (const int part = TableParameter(0, TablePart::kX) - number; part >= 0) {
     const expr::Table& table = system_->graph.tables()[part / 2];
     return part % 2 == 0 ? table.x : table.y;

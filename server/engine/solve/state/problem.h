@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <memory>
 #include <optional>
@@ -9,6 +10,7 @@
 #include "server/engine/codegen/structure.h"
 #include "server/engine/expr/evaluate.h"
 #include "server/engine/solve/state/grid.h"
+#include "server/engine/solve/state/options.h"
 #include "server/engine/solve/state/point.h"
 #include "server/engine/system/system.h"
 
@@ -17,16 +19,23 @@ namespace malkus::solve {
 // Counts t, and each element of an array.
 std::size_t ColumnCount(const engine::System& system);
 
+// Whether events decide where the rows lie.
+inline bool HasRecordingEvents(const engine::System& system) {
+  return std::ranges::any_of(system.events, &engine::Event::records);
+}
+
 // What stays the same throughout a run.
 class Problem {
  public:
   // The system's structure is worked out unless it is given.
-  Problem(std::shared_ptr<const engine::System> system, const Grid& grid, double rtol,
-          std::optional<double> atol,
+  Problem(std::shared_ptr<const engine::System> system, Grid grid, const RunOptions& options,
           std::shared_ptr<const codegen::Structure> structure = nullptr);
 
   const engine::System& system() const { return *system_; }
   const codegen::Structure& structure() const { return *structure_; }
+  const std::shared_ptr<const codegen::Structure>& shared_structure() const { return structure_; }
+  const engine::Values& values() const { return values_; }
+  engine::Values& values() { return values_; }
   const Grid& grid() const { return grid_; }
   double rtol() const { return rtol_; }
   // Whether no atol is stated: see codegen/tolerances.h.
@@ -39,7 +48,9 @@ class Problem {
     return point.floors()[i] + rtol_ * std::abs(point.state()[i]);
   }
 
-  // For evaluating nodes of a compiled program's graph,
+  // For evaluating nodes that are constant during the run,
+  expr::Evaluator::Leaves Constants() const { return values_.Leaves(*system_); }
+  // of a compiled program's graph,
   expr::Evaluator::Leaves ProgramLeaves(const Point& point) const;
   // and of the system's.
   expr::Evaluator::Leaves SystemLeaves(const double& t, const Point& point) const;
@@ -51,6 +62,7 @@ class Problem {
   std::span<const double> Parameter(int number) const;
 
   std::shared_ptr<const engine::System> system_;
+  engine::Values values_;
   std::shared_ptr<const codegen::Structure> structure_;
   Grid grid_;
   double rtol_;

@@ -47,7 +47,8 @@ double CrossingFinder::Find(Workspace& workspace, double h, bool ends_on_time,
                             std::int64_t located_count) {
   crossings_.clear();
   const double window = SameInstant(workspace.point().elapsed() + h);
-  if (!workspace.has_guards() || workspace.Screen(h + window)) return h;
+  was_clear_ = !workspace.has_guards() || workspace.Screen(h + window);
+  if (was_clear_) return h;
 
   ExamineSuspects(workspace, h, located_count);
   if (!crossings_.empty()) return 0;

@@ -43,6 +43,9 @@ class CrossingFinder {
 
   std::span<const Crossing> crossings() const { return crossings_; }
   void Clear() { crossings_.clear(); }
+  // Whether the last Find() had no guard to examine, unless that has been forgotten.
+  bool was_clear() const { return was_clear_; }
+  void Forget() { was_clear_ = false; }
 
  private:
   struct Candidate : Approach {
@@ -67,6 +70,7 @@ class CrossingFinder {
   std::vector<Candidate> candidates_;  // Those past the count are spares, which need no clearing.
   std::size_t candidate_count_ = 0;
   std::vector<Crossing> crossings_;
+  bool was_clear_ = false;
 };
 
 }  // namespace malkus::solve

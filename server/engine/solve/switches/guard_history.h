@@ -25,10 +25,7 @@ struct GuardHistory {
   bool landed = false;        // The Taylor method has just brought this root to zero.
   // The number of the crossing after which it left the cell that holds the border itself.
   std::int64_t left_rest_after = -1;
-  // Returns to one border, in a row, from an excursion too small to resolve; and when they began.
-  std::int32_t small_returns = 0;
-  std::int32_t instant_returns = 0;
-  double small_since = 0;
+  int small_returns = 0;  // In a row: see Switches::small_returns().
 };
 
 }  // namespace malkus::solve

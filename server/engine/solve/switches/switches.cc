@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "server/engine/solve/state/rounding.h"
-#include "server/engine/solve/switches/chatter.h"
 
 namespace malkus::solve {
 namespace {
@@ -18,6 +17,9 @@ constexpr double kMostDrift = 10;
 // Sliding ends at a tangency, where the sign of the guard's slope is noise. The dip that follows is
 // of second order in the tolerance, so this share of it hides the dip.
 constexpr double kTangentSlack = 1e-4;
+// A guard's return to the border that it last crossed is *small* if it comes from within this many
+// tolerances. The solver's own error is a few of them.
+constexpr double kSmallExcursion = 100;
 // So many small returns to a kink are the solver's own error.
 constexpr int kFewSmallReturns = 16;
 // Rates that cancel along a border leave a rounding error, which carries the guard this share of
@@ -109,7 +111,7 @@ void Switches::CrossBorder(const Workspace& workspace, const Crossing& crossing,
       guards_.cells.mode(place) != 0) {
     passed_zero_.push_back(place);
   }
-  if (arrives) outcome.fault = NoteArrival(guards_, crossing);
+  if (arrives) NoteArrival(crossing);
   // abs(x) seems to run on below zero where x crosses. A condition must not see that, so it goes
   // only as far as the border, and the next step decides.
   const bool may_turn =
@@ -148,6 +150,19 @@ void Switches::CrossBorder(const Workspace& workspace, const Crossing& crossing,
   if ((each.role == Role::kKink || (each.role == Role::kJump && edges_.any())) &&
       history.small_returns >= kFewSmallReturns && on_a_side) {
     guards_.cells.Bound(place, -direction) -= direction * guards_.Tolerance(place);
+  }
+}
+
+void Switches::NoteArrival(const Crossing& crossing) {
+  GuardHistory& history = guards_.histories[crossing.place];
+  const double excursion = crossing.speed * (guards_.point.elapsed() - history.flipped_at);
+  const bool small = crossing.direction == -history.direction &&
+                     excursion < kSmallExcursion * guards_.Tolerance(crossing.place);
+  history.small_returns = small ? std::min(history.small_returns + 1, kFewSmallReturns) : 0;
+  // What is continuous across a switch is no less so for chatter in its rounding errors.
+  if (small && guards_.Of(crossing.place).role != Role::kKink) {
+    ++small_returns_;
+    chattering_place_ = crossing.place;
   }
 }
 

@@ -37,6 +37,13 @@ class Switches {
   }
   bool has_crossings() const { return !finder_.crossings().empty(); }
   void ForgetCrossings() { finder_.Clear(); }
+  // Whether no guard came near a border in the last step, and none has one to leave.
+  bool are_clear() const { return finder_.was_clear() && on_border_.empty() && !edges_.any(); }
+  // The point holds the largest magnitudes that the guards had in steps that were made elsewhere.
+  void NoteStepsElsewhere() {
+    guards_.NotePeaks();
+    finder_.Forget();
+  }
 
   // Changes the modes of the crossings found, once the point is there.
   Outcome Cross(Workspace& workspace);
@@ -50,6 +57,10 @@ class Switches {
 
   // The instants after the start at which switches changed the rates.
   std::int64_t count() const { return count_; }
+  // How often jumps and events' guards have come back to their borders from within the solver's
+  // own error, and the last one that did.
+  std::int64_t small_returns() const { return small_returns_; }
+  Fault BlameChatter() const { return guards_.FaultAt(Fault::Kind::kChatter, chattering_place_); }
   // The switch that crossed last, for when the run makes no progress.
   Fault Blame() const { return guards_.FaultAt(Fault::Kind::kChatter, last_place_); }
 
@@ -60,6 +71,7 @@ class Switches {
  private:
   void CrossOne(Workspace& workspace, const Crossing& crossing, Outcome& outcome);
   void CrossBorder(const Workspace& workspace, const Crossing& crossing, Outcome& outcome);
+  void NoteArrival(const Crossing& crossing);
   void Count();
   void Flip(std::int64_t place, double mode, int direction);
   void ResolveConflict(const Workspace& workspace, const Crossing& crossing, Outcome& outcome);
@@ -77,6 +89,8 @@ class Switches {
   std::int64_t count_ = 0;
   double counted_at_ = 0;
   std::int64_t last_place_ = 0;
+  std::int64_t small_returns_ = 0;
+  std::int64_t chattering_place_ = 0;
 };
 
 }  // namespace malkus::solve
