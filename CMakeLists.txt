@@ -11,6 +11,7 @@ endif()
 option(MALKUS_CLIENT_ONLY "Build only the client library, which takes no LLVM or SUNDIALS" ${included})
 option(MALKUS_BUILD_DASHBOARD "Build the dashboard into the server, which takes Node.js" ON)
 option(MALKUS_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
+option(MALKUS_UNITY_BUILD "Compile several files as one, which makes a full build faster" ON)
 option(MALKUS_INSTALL "Add the rules for cmake --install" ${PROJECT_IS_TOP_LEVEL})
 
 set(CMAKE_CXX_STANDARD 20)

@@ -46,11 +46,14 @@ def find_units(build: Path) -> list[Unit]:
     """Return the targets that have hand-written sources, the largest first."""
     units: dict[str, Unit] = {}
     for entry in json.loads((build / "compile_commands.json").read_text()):
-        source = Path(entry["file"]).resolve()
+        sources = [Path(entry["file"])]
+        if sources[0].parent.name == "Unity":
+            sources = list(map(Path, re.findall(r'#include "(.*)"', sources[0].read_text())))
+        sources = [path.resolve() for path in sources if not path.resolve().is_relative_to(build)]
         target = re.search(r" -o (\S*)CMakeFiles/(\S+?)\.dir/", entry["command"])
-        if target and not source.is_relative_to(build):
+        if target and sources:
             unit = Unit(target[2], ROOT / target[1], preprocessor_flags(entry["command"]))
-            units.setdefault(unit.name, unit).sources.append(source)
+            units.setdefault(unit.name, unit).sources.extend(sources)
     return sorted(units.values(), key=lambda unit: -len(unit.sources))
 
 

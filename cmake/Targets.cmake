@@ -7,6 +7,9 @@ function(malkus_target_defaults target)
   if(PROJECT_IS_TOP_LEVEL AND NOT MALKUS_SANITIZER)
     target_compile_options(${target} PRIVATE -Werror)
   endif()
+  # Most of a file's time goes to library headers, so files are compiled a few at a time. Names in
+  # anonymous namespaces must therefore differ within a target.
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${MALKUS_UNITY_BUILD})
   # GCC 12 sees an overlap in every assignment of a short literal to a string (its bug 105329).
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 endfunction()

@@ -19,6 +19,7 @@ absl::Status Simulate(Flags& flags, Session& session) {
   flags.Text("--save-checkpoint", "FILE", save, "save the state at the end");
   flags.Text("--resume", "FILE", resume, "continue from a saved checkpoint, up to --t-end");
   run.DeclareOptions(session);
+  run.DeclareRows();
   flags.NoEffect({"--init", "--t-start"},
                  "with --resume, since the checkpoint holds the time and the state to start from",
                  [&] { return !resume.empty(); });

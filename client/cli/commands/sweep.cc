@@ -81,6 +81,7 @@ absl::Status Sweep(Flags& flags, Session& session) {
   flags.NoEffect({"--keep-maxima"}, "without --maxima, or a --plot of one varied path",
                  [&] { return !needs_maxima(); });
   run.DeclareOptions(session);
+  run.DeclareRows();
   MALKUS_TRY(session.Start());
 
   if (request.vary().empty() && runs.empty())

@@ -1,6 +1,7 @@
 #include "client/cli/options/run_flags.h"
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "malkus/model_source.h"
 
 namespace malkus::cli {
@@ -66,7 +67,20 @@ void RunFlags::DeclareOptions(Session& session) {
   session.DeclareStatistics();
 }
 
+void RunFlags::DeclareRows() {
+  flags_.Group("Run options");
+  flags_.List("--times", "T1,T2", times_, "rows at these times and no others; the last is the end");
+  flags_.Each("--rows-when", "CONDITION", "a row each time that it turns true, and no others",
+              [&](const std::string& text) {
+                options_.mutable_overrides()->set_rows_when(text);
+                return Need(!text.empty(), "--rows-when", "a condition", text);
+              });
+}
+
 absl::Status RunFlags::Read() {
+  for (const std::string& text : times_)
+    MALKUS_TRY(
+        Need(absl::SimpleAtod(text, options_.mutable_times()->Add()), "--times", "numbers", text));
   if (solver_ == "taylor") options_.set_solver(v1::SOLVER_TAYLOR);
   if (solver_ == "cvode") options_.set_solver(v1::SOLVER_CVODE);
   for (v1::InputSignal& signal : *options_.mutable_overrides()->mutable_inputs()) {

@@ -17,6 +17,8 @@ class RunFlags {
   void DeclareOverrides();
   // Those, and the span, the tolerances, --solver and --stats.
   void DeclareOptions(Session& session);
+  // --times and --rows-when.
+  void DeclareRows();
 
   // As it was typed.
   const std::string& model() const { return model_name_; }
@@ -28,6 +30,7 @@ class RunFlags {
   v1::ModelSource& model_;
   v1::RunOptions& options_;
   std::string model_name_;
+  google::protobuf::RepeatedPtrField<std::string> times_;
   std::string interpolate_ = "linear";
   std::string solver_ = "auto";
 };

@@ -1,18 +1,15 @@
 #include "server/analysis/distill/distill.h"
 
 #include <algorithm>
-#include <chrono>
-#include <functional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "server/analysis/distill/plan.h"
 #include "server/analysis/identify/fit.h"
-#include "server/base/poll.h"
 #include "server/engine/expr/syntax/syntax.h"
 #include "server/engine/expr/text.h"
-#include "server/engine/solve/run/run.h"
+#include "server/engine/solve/run/driver.h"
 #include "server/io/convert/runs.h"
 #include "server/io/tables/reader.h"
 #include "server/language/flatten/source_label.h"
@@ -59,33 +56,11 @@ absl::Status InRun(const absl::Status& status, const Plan::Run& run) {
   return told;
 }
 
-absl::Status CollectRows(solve::Run& run, base::Executor& executor,
-                         const std::function<void(double)>& report,
-                         std::vector<tables::Column>& columns) {
-  using enum solve::Run::Progress;
-  constexpr std::size_t kValuesInBlock = 32 << 10;  // They stay in the CPU's cache.
-  solve::Rows rows(columns.size(), std::max<std::size_t>(1, kValuesInBlock / columns.size()));
-  for (solve::Run::Progress progress = kPaused; progress != kFinished;) {
-    base::Poll();
-    if (progress == kNeedsCompilation) executor.Compile([&run] { run.Compile(); });
-    rows.Clear();
-    progress = run.Advance(rows, std::chrono::steady_clock::now() + std::chrono::milliseconds(1));
-    if (progress == kFailed)
-      return convert::RunFailed(run.failure(), convert::ToMessage(run.statistics()));
-    for (std::size_t c = 0; c < columns.size(); ++c) {
-      columns[c].values.insert(columns[c].values.end(), rows.column(c).begin(),
-                               rows.column(c).end());
-    }
-    report(static_cast<double>(columns[0].values.size()) / static_cast<double>(run.row_count()));
-  }
-  return absl::OkStatus();
-}
-
 // What a distillation does before its fit, and after it.
 class Distillation {
  public:
   Distillation(const v1::DistillRequest& request, Plan plan, const base::Limits& limits,
-               codegen::Cache& cache, base::Executor& executor, v1::RunStatistics& statistics)
+               codegen::Cache& cache, base::Executor& executor, solve::Statistics& statistics)
       : request_(request),
         plan_(std::move(plan)),
         limits_(limits),
@@ -102,14 +77,13 @@ class Distillation {
  private:
   absl::StatusOr<tables::Table> SimulateRun(const Plan::Run& varied);
   void AssignRoles(const engine::System& system);
-  void AddStatistics(const v1::RunStatistics& run);
 
   const v1::DistillRequest& request_;
   const Plan plan_;
   const base::Limits& limits_;
   codegen::Cache& cache_;
   base::Executor& executor_;
-  v1::RunStatistics& statistics_;
+  solve::Statistics& statistics_;
   v1::ColumnRoles roles_;
   std::vector<std::string> paths_;  // Of the states and then the inputs.
   std::size_t runs_done_ = 0;
@@ -142,20 +116,6 @@ void Distillation::AssignRoles(const engine::System& system) {
   if (request_.states().empty()) roles_.clear_states();
 }
 
-void Distillation::AddStatistics(const v1::RunStatistics& run) {
-  v1::RunStatistics& all = statistics_;
-  all.set_solver(all.solver().empty() || all.solver() == run.solver() ? run.solver()
-                                                                      : "taylor+cvode");
-  all.set_steps(all.steps() + run.steps());
-  all.set_switches(all.switches() + run.switches());
-  all.set_events(all.events() + run.events());
-  all.set_rows(all.rows() + run.rows());
-  all.set_stopped(all.stopped() || run.stopped());
-  all.set_cache_hit((runs_done_ == 0 || all.cache_hit()) && run.cache_hit());
-  all.set_compile_seconds(all.compile_seconds() + run.compile_seconds());
-  all.set_solve_seconds(all.solve_seconds() + run.solve_seconds());
-}
-
 absl::StatusOr<tables::Table> Distillation::SimulateRun(const Plan::Run& varied) {
   const absl::StatusOr<convert::PreparedRun> prepared =
       convert::PrepareRun(request_.model(), plan_.options, limits_, varied);
@@ -172,23 +132,28 @@ absl::StatusOr<tables::Table> Distillation::SimulateRun(const Plan::Run& varied)
                            "--max-fit-bytes");
   if (runs_done_ == 0) AssignRoles(*prepared->system);
 
-  std::vector<tables::Column> columns(
-      1);  // Time has no heading, so that no path can clash with it.
+  // Time has no heading, so that no path can clash with it.
+  std::vector<tables::Column> columns(1);
   for (const engine::Named& column : prepared->system->columns) {
     for (std::string& heading : Headings(*prepared->system, column))
       columns.push_back({.heading = std::move(heading)});
   }
-  const std::function report = [&](double share) {
+  const bool succeeded = Drive(run, executor_, [&](const solve::Rows& rows) {
+    for (std::size_t c = 0; c < columns.size(); ++c)
+      columns[c].values.insert(columns[c].values.end(), rows.column(c).begin(),
+                               rows.column(c).end());
+    const double share =
+        static_cast<double>(columns[0].values.size()) / static_cast<double>(run.row_count());
     executor_.Report("simulating",
                      (static_cast<double>(runs_done_) + share) / static_cast<double>(runs));
-  };
-  const absl::Status status = CollectRows(run, executor_, report, columns);
-  v1::RunStatistics statistics = convert::ToMessage(run.statistics());
-  statistics.set_compile_seconds(statistics.compile_seconds() + prepared->seconds);
-  AddStatistics(statistics);
+    return true;
+  });
+  statistics_.Add(run.statistics());
+  statistics_.compile_seconds += prepared->seconds;
   ++runs_done_;
   time_simulated_ += run.t() - prepared->options.t_start;
-  if (!status.ok()) return InRun(status, varied);
+  if (!succeeded)
+    return InRun(convert::RunFailed(run.failure(), convert::ToMessage(run.statistics())), varied);
 
   for (const language::VariedPath& each : varied) {
     if (each.init || std::ranges::count(columns, each.path, &tables::Column::heading) > 0) continue;
@@ -220,7 +185,7 @@ absl::StatusOr<identify::FitTask> Distillation::Simulate() {
     }
     task.held_out.push_back(std::move(held_out));
   }
-  task.source_seconds_per_time = statistics_.solve_seconds() / time_simulated_;
+  task.source_seconds_per_time = statistics_.solve_seconds / time_simulated_;
   task.columns = roles_;
   task.columns.set_time(task.tables[0].columns[0].name);
   task.options = request_.options();
@@ -258,8 +223,9 @@ void Distillation::Complete(v1::FitResult& result) const {
 
 absl::StatusOr<v1::FitResult> Distill(const v1::DistillRequest& request, const base::Limits& limits,
                                       codegen::Cache& cache, base::Executor& executor,
-                                      v1::RunStatistics& statistics) {
+                                      solve::Statistics& statistics) {
   if (absl::Status status = identify::CheckOptions(request.options()); !status.ok()) return status;
+  if (absl::Status status = convert::CheckRowsAreEven(request.run()); !status.ok()) return status;
   absl::StatusOr<Plan> plan = MakePlan(request, limits);
   if (!plan.ok()) return plan.status();
   Distillation distillation(request, *std::move(plan), limits, cache, executor, statistics);

@@ -5,6 +5,7 @@
 #include "server/base/executor.h"
 #include "server/base/limits.h"
 #include "server/engine/codegen/kernels/cache.h"
+#include "server/engine/solve/state/options.h"
 
 namespace malkus::distill {
 
@@ -14,6 +15,6 @@ namespace malkus::distill {
 // `statistics` gets the sums over the model's runs, even if there is no result.
 absl::StatusOr<v1::FitResult> Distill(const v1::DistillRequest& request, const base::Limits& limits,
                                       codegen::Cache& cache, base::Executor& executor,
-                                      v1::RunStatistics& statistics);
+                                      solve::Statistics& statistics);
 
 }  // namespace malkus::distill

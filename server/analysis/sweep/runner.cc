@@ -171,9 +171,12 @@ void Runner::End(std::size_t run, const solve::Statistics& statistics,
   outcome.result.set_stopped(statistics.stopped);
   if (failure == nullptr && (outcome.reducer == nullptr || outcome.reducer->empty())) {
     const double after = plan_->reduction.after.value_or(plan_->options.t_start);
-    const solve::Failure early{after, "",
-                               "an event had stopped the run before this time (" +
-                                   base::Mention("after") + "), so it has no rows to reduce"};
+    const solve::Failure early{
+        after, "",
+        (solve::HasRecordingEvents(*plan_->shape.system)
+             ? base::Mention("overrides.rows_when") + " never turns true from this time on"
+             : "an event had stopped the run before this time (" + base::Mention("after") + ")") +
+            ", so it has no rows to reduce"};
     Conclude(stretch_ + run, &early);
   } else {
     Conclude(stretch_ + run, failure);

@@ -12,6 +12,8 @@
 namespace malkus::convert {
 namespace {
 
+using base::Mention;
+
 // Both messages have these fields, so the model's defaults are laid down and then the request's.
 void Overlay(const auto& message, solve::RunOptions& options) {
   if (message.has_t_start()) options.t_start = message.t_start();
@@ -41,8 +43,19 @@ absl::StatusOr<PreparedRun> RunOf(const language::Prepared& model, const v1::Run
                                   std::chrono::steady_clock::time_point start) {
   const absl::StatusOr<solve::Solver> solver = ToSolver(options.solver());
   if (!solver.ok()) return solver.status();
-  if (!options.has_t_end() && !model.simulation.has_t_end()) {
-    return absl::InvalidArgumentError("the run has no end: give " + base::Mention("t_end") +
+  const bool has_times = !options.times().empty();
+  const bool has_condition = !options.overrides().rows_when().empty();
+  if (has_times && options.has_t_end()) {
+    return absl::InvalidArgumentError(absl::StrCat("the run ends at the last of ", Mention("times"),
+                                                   ", so leave out ", Mention("t_end")));
+  }
+  if (has_times + has_condition + options.has_dt() > 1) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("only one of ", Mention("dt"), ", ", Mention("times"), " and ",
+                     Mention("overrides.rows_when"), " can say where the rows lie"));
+  }
+  if (!has_times && !options.has_t_end() && !model.simulation.has_t_end()) {
+    return absl::InvalidArgumentError("the run has no end: give " + Mention("t_end") +
                                       ", or t_end in the model's `simulation`");
   }
 
@@ -52,6 +65,8 @@ absl::StatusOr<PreparedRun> RunOf(const language::Prepared& model, const v1::Run
                   .inputs = model.inputs};
   Overlay(model.simulation, run.options);
   Overlay(options, run.options);
+  run.options.times.assign(options.times().begin(), options.times().end());
+  if (has_times) run.options.t_end = run.options.times.back();
   run.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   return run;
 }
@@ -67,6 +82,13 @@ absl::StatusOr<PreparedRun> PrepareRun(const v1::ModelSource& source, const v1::
   const absl::Status status =
       language::CheckRunMeetsInputs(run->inputs, run->options.t_start, run->options.t_end);
   return status.ok() ? run : status;
+}
+
+absl::Status CheckRowsAreEven(const v1::RunOptions& options) {
+  if (options.times().empty() && options.overrides().rows_when().empty()) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      Mention(options.times().empty() ? "overrides.rows_when" : "times") +
+      " is only for a simulation or a sweep");
 }
 
 v1::RunStatistics ToMessage(const solve::Statistics& statistics) {

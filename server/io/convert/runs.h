@@ -36,6 +36,9 @@ absl::StatusOr<PreparedRun> PrepareRun(const v1::ModelSource& source, const v1::
 absl::StatusOr<PreparedRun> RunOf(const language::Prepared& model, const v1::RunOptions& options,
                                   std::chrono::steady_clock::time_point start);
 
+// For a call that does not take `times` and `rows_when`.
+absl::Status CheckRowsAreEven(const v1::RunOptions& options);
+
 v1::RunStatistics ToMessage(const solve::Statistics& statistics);
 
 // ABORTED, "the run failed at t = NUMBER: cause", with a v1::RunFailure.

@@ -1,6 +1,6 @@
 find_package(ICU REQUIRED COMPONENTS uc)
 malkus_library(export PUBLIC malkus_language
-                      PRIVATE malkus_tables malkus_solve ICU::uc PkgConfig::libyaml)
+                      PRIVATE malkus_convert malkus_tables malkus_solve ICU::uc PkgConfig::libyaml)
 
 # The fixed parts of an exported C model become constants of c/templates.cc.
 set(template_files model.h model.c main.c operations.c ranges.c steps.c crossings.c instants.c run.c)

@@ -10,6 +10,7 @@
 
 #include "server/base/messages.h"
 #include "server/base/polling_input.h"
+#include "server/io/convert/runs.h"
 #include "server/io/export/c/c.h"
 #include "server/io/export/latex.h"
 #include "server/io/export/yaml.h"
@@ -177,6 +178,8 @@ absl::StatusOr<v1::ExportModelResponse> ExportSource(const v1::ModelSource& sour
 
 absl::StatusOr<v1::ExportModelResponse> Export(const v1::ExportModelRequest& request,
                                                const base::Limits& limits) {
+  if (absl::Status status = convert::CheckRowsAreEven(request.options()); !status.ok())
+    return status;
   if (request.format() == v1::EXPORT_FORMAT_C) return ExportC(request, limits);
   if (request.format() == v1::EXPORT_FORMAT_SOURCE) return ExportSource(request.model(), limits);
   const char* extension = request.format() == v1::EXPORT_FORMAT_YAML    ? ".yaml"

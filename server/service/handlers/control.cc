@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "server/analysis/control/control.h"
+#include "server/io/convert/runs.h"
 
 namespace malkus::service {
 namespace {
@@ -22,11 +23,15 @@ control::Engine EngineOf(Call& call) {
 
 absl::Status Linearize(Call& call, const v1::LinearizeRequest& request,
                        v1::LinearizeResponse& response) {
+  if (absl::Status status = convert::CheckRowsAreEven(request.options()); !status.ok())
+    return status;
   return Answer(control::Linearize(request, call.limits(), EngineOf(call)), response);
 }
 
 absl::Status DesignLqr(Call& call, const v1::DesignLqrRequest& request,
                        v1::DesignLqrResponse& response) {
+  if (absl::Status status = convert::CheckRowsAreEven(request.options()); !status.ok())
+    return status;
   return Answer(control::DesignLqr(request, call.limits(), EngineOf(call)), response);
 }
 

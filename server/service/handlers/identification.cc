@@ -5,6 +5,7 @@
 
 #include "server/analysis/distill/distill.h"
 #include "server/analysis/identify/fit.h"
+#include "server/io/convert/runs.h"
 #include "server/io/export/yaml.h"
 #include "server/service/handlers/fit_data.h"
 
@@ -93,11 +94,12 @@ Task FitStream(Call& call) {
 Task Distill(Call& call, const v1::DistillRequest& request) {
   const Clock::time_point start = Clock::now();
   base::Executor executor = ReportingExecutor<v1::DistillResponse>(call);
+  solve::Statistics statistics;
+  absl::StatusOr<v1::FitResult> result =
+      distill::Distill(request, call.limits(), call.server().cache, executor, statistics);
   v1::DistillResponse response;
-  absl::StatusOr<v1::FitResult> result = distill::Distill(
-      request, call.limits(), call.server().cache, executor, *response.mutable_statistics());
-  co_return SendResult(call, std::move(result), response, start,
-                       response.statistics().compile_seconds());
+  *response.mutable_statistics() = convert::ToMessage(statistics);
+  co_return SendResult(call, std::move(result), response, start, statistics.compile_seconds);
 }
 
 }  // namespace malkus::service

@@ -9,6 +9,7 @@
 #include <string>
 #include <utility>
 
+#include "server/base/messages.h"
 #include "server/base/poll.h"
 #include "server/engine/solve/run/run.h"
 #include "server/io/convert/checkpoints.h"
@@ -32,9 +33,7 @@ class RunStream {
       : call_(call),
         prepared_(prepared),
         run_(run),
-        rows_(run.column_count(),
-              std::max<std::size_t>(
-                  std::min<std::size_t>(kChunkValues / run.column_count(), run.row_count()), 1)),
+        rows_(solve::Rows::Holding(kChunkValues, run.column_count(), run.row_count())),
         pacer_(request.pace(),
                request.has_pace_from() ? std::max(request.pace_from(), run.t()) : run.t()) {
     if (request.thin_intervals() == 0) return;
@@ -133,12 +132,7 @@ class RunStream {
   // A paced run sends its rows about as often as a screen is redrawn.
   static constexpr std::chrono::milliseconds kFrame{16};
 
-  void Advance() {
-    // Long enough to make a turn's cost, a few microseconds, small. Short enough that a short
-    // request waits for no more than that.
-    constexpr std::chrono::milliseconds kSlice(1);
-    progress_ = run_.Advance(rows_, Clock::now() + kSlice);
-  }
+  void Advance() { progress_ = run_.Advance(rows_, Clock::now() + solve::kSlice); }
 
   void Thin(bool last) {
     const Clock::time_point start = Clock::now();
@@ -222,6 +216,11 @@ Task Simulate(Call& call, const v1::SimulateRequest& request) {
   }
   if (!std::isfinite(request.pace_from())) {
     co_return absl::InvalidArgumentError("pace_from must be a finite time");
+  }
+  if (request.thin_intervals() > 0 && !request.options().overrides().rows_when().empty()) {
+    co_return absl::InvalidArgumentError(
+        "rows cannot be thinned if their number is unknown, as it is with " +
+        base::Mention("overrides.rows_when"));
   }
   convert::PreparedRun prepared;
   absl::Status status =

@@ -24,13 +24,14 @@ Polynomial FromRoots(const std::vector<double>& roots) {
 // With no second expansion to turn to.
 Root FirstRootWithinOne(const Polynomial& g) {
   // Its neighbours in the vector, of other degrees, must not disturb it.
-  std::array all = {Approach{FromRoots({0.5, 3, 4, 5, 6})}, Approach{g}, Approach{FromRoots({2})}};
+  std::array all = {RootSearch{FromRoots({0.5, 3, 4, 5, 6})}, RootSearch{g},
+                    RootSearch{FromRoots({2})}};
   ApproachRoots(std::array{&all[0], &all[1], &all[2]}, 1);
-  EXPECT_EQ(all[2].outcome, Approach::Outcome::kClear);
-  if (all[1].outcome == Approach::Outcome::kUndecided) {
+  EXPECT_EQ(all[2].outcome, RootSearch::Outcome::kClear);
+  if (all[1].outcome == RootSearch::Outcome::kUndecided) {
     return CarefulFirstRoot(g, 1, 0, /*least_step=*/1);
   }
-  return {all[1].outcome == Approach::Outcome::kFound, all[1].reach};
+  return {all[1].outcome == RootSearch::Outcome::kFound, all[1].reach};
 }
 
 TEST(FirstRoot, IsTheLeastOfRandomRoots) {

@@ -5,6 +5,7 @@
 
 #include "server/analysis/control/algebra/matrix.h"
 #include "server/analysis/control/equilibria/engine.h"
+#include "server/engine/solve/state/options.h"
 #include "server/engine/system/system.h"
 
 namespace malkus::control {
@@ -36,11 +37,11 @@ class Flow {
   std::int64_t work() const { return work_; }
 
  private:
-  std::shared_ptr<engine::System> system_;
+  std::shared_ptr<const engine::System> system_;
   const Engine& engine_;
-  double rtol_;
-  std::size_t first_start_;  // The parameters from here on hold the start values.
-  std::int64_t size_ = 1;    // The operations in the rates.
+  solve::RunOptions options_;
+  int first_start_;        // The parameters from here on hold the start values.
+  std::int64_t size_ = 1;  // The operations in the rates.
   std::int64_t work_ = 0;
 };
 

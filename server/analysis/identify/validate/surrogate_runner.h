@@ -32,28 +32,23 @@ class SurrogateRunner {
   // Whether the rates depend on nothing that changes but the states.
   bool autonomous() const { return autonomous_; }
 
-  // Runs from `start` at the first of those rows, and visits each. Then it goes on for `more` rows,
-  // at their mean spacing. Gives the failure, if there is one.
-  std::optional<solve::Failure> Run(const Coefficients& coefficients, std::vector<double> start,
+  // Runs from `states` at the first of those rows, and visits each. Then it goes on for `more`
+  // rows, at their mean spacing. Gives the failure, if there is one.
+  std::optional<solve::Failure> Run(const Coefficients& coefficients, std::vector<double> states,
                                     Piece rows, std::size_t more, const Visitor& visit);
 
   // Of the last run, without compilation.
   double solve_seconds() const { return solve_seconds_; }
 
  private:
-  // The same on an even grid. It leaves the last row's states in `states`.
-  std::optional<solve::Failure> RunOnGrid(std::vector<double>& states, double from, double to,
-                                          std::size_t intervals, const Visitor& visit);
-
   const Samples& samples_;
   codegen::Cache& cache_;
   base::Executor& executor_;
-  std::shared_ptr<engine::System> system_;  // Its parameters are the start values, then these:
-  std::vector<std::pair<int, int>> terms_;  // A state and a term.
-  std::vector<double> low_, high_;          // Beyond these a state has run away.
+  std::shared_ptr<const engine::System> system_;  // Its parameters: the start values, then these.
+  std::vector<std::pair<int, int>> terms_;        // A state and a term.
+  std::vector<double> low_, high_;                // Beyond these a state has run away.
   double atol_ = 1;
   bool autonomous_ = true;
-  std::int64_t steps_left_ = 0;
   double solve_seconds_ = 0;
 };
 

@@ -48,7 +48,7 @@ struct Kernels {
   // doubts, in tolerances, from what `survey` found.
   Kernel survey = nullptr;
   Kernel bound = nullptr;
-  // Sets each guard's margin, which is positive only if it stays inside its cell on [0, h].
+  // Sets each guard's margin, which is positive only if it stays inside its region on [0, h].
   Kernel screen = nullptr;
   // Sets the point's state to the polynomials' value at h.
   Kernel advance = nullptr;

@@ -51,14 +51,13 @@ Expr Magnitude(Expr x, expr::NodeMap& known) {
   return {&graph, expr::Substitute(graph, x, known, rule)};
 }
 
-// A value that lies in the guard's cell.
+// A value that lies in the guard's region.
 Expr Inside(Graph& graph, const Switch& each) {
   const Expr mode{&graph, each.mode};
-  if (each.cells == Switch::Cells::kInterval) {
+  if (each.kind == Switch::Kind::kInterval) {
     return Call(Op::kGather, Expr{&graph, each.breakpoints}, -1.0 + mode);
   }
-  const bool has_no_cells =
-      each.cells == Switch::Cells::kLeader || each.cells == Switch::Cells::kRoot;
+  const bool has_no_cells = each.kind == Switch::Kind::kLeader || each.kind == Switch::Kind::kRoot;
   return has_no_cells ? mode.Literal(1) : mode;
 }
 
@@ -77,7 +76,7 @@ Expr MixOrAtRest(SmoothSystem& system, const Switch& each) {
 std::vector<SeriesTable::Entry> WatchedSeries(SmoothSystem& system, bool taylor) {
   std::vector<SeriesTable::Entry> entries;
   for (const Switch& each : system.switches) {
-    const NodeId watched = taylor && each.cells == Switch::Cells::kRoot ? each.root : each.guard;
+    const NodeId watched = taylor && each.kind == Switch::Kind::kRoot ? each.root : each.guard;
     entries.push_back({InForceOrAtRest(system.graph, each, watched), {each.offset, each.size}});
     if (each.mix == kNoNode) continue;
     entries.push_back(

@@ -9,7 +9,7 @@
 namespace malkus::codegen {
 
 // The series that the solver watches, at their places among the guards. One that is not in force
-// rests inside its cell. For the Taylor method a root is watched in place of its base, since the
+// rests inside its region. For the Taylor method a root is watched in place of its base, since the
 // series of sqrt(x*x) runs on through zero where the root turns back.
 std::vector<SeriesTable::Entry> WatchedSeries(SmoothSystem& system, bool taylor);
 

@@ -64,7 +64,7 @@ NodeId Freezer::FreezeNode(NodeId id, std::span<const NodeId> operands) {
     const Expr one = zero.Literal(1);
     const Expr watched = root.WhereFractional(value, one);
     const Expr base = Broadcast(root.WhereFractional(x(0), one), value.size());
-    Add(Cells::kRoot, Role::kKink, base).root = watched;
+    Add(Kind::kRoot, Role::kKink, base).root = watched;
     return value;
   }
   switch (op) {
@@ -91,9 +91,9 @@ NodeId Freezer::FreezeNode(NodeId id, std::span<const NodeId> operands) {
     case Op::kSelect:
       return Select(FreezeTruth(x(0)), x(1), x(2));
     case Op::kFloor:
-      return ModeOf(Add(Cells::kInteger, jump_, x(0)));
+      return ModeOf(Add(Kind::kInteger, jump_, x(0)));
     case Op::kSearch:
-      return ModeOf(Add(Cells::kInterval, jump_, x(1), x(0)));
+      return ModeOf(Add(Kind::kInterval, jump_, x(1), x(0)));
     case Op::kSmallest:
     case Op::kLargest:
       return FreezeExtreme(op, x(0));
@@ -117,7 +117,7 @@ Expr Freezer::FreezeAtan2(Expr y, Expr x) {
 
 Expr Freezer::FreezeExtreme(Op op, Expr x) {
   // The guards read the switch's own mode, so it is known by the array until it has one.
-  Switch& added = Add(Cells::kLeader, Role::kKink, op == Op::kLargest ? x : -x);
+  Switch& added = Add(Kind::kLeader, Role::kKink, op == Op::kLargest ? x : -x);
   const Expr leader = Call(Op::kGather, x, ModeOf(added));
   added.guard = op == Op::kLargest ? leader - x : x - leader;
   added.state_offset = -1;
@@ -139,26 +139,26 @@ Expr Freezer::Side(Expr a, Expr b, Role role) {
   const bool subtracts = difference.op() == Op::kSubtract;
   const Expr reverse = subtracts ? difference.operand(1) - difference.operand(0) : difference;
   const auto is_known = [&](Expr guard, Role as) {
-    return known_.contains(std::tuple(Cells::kSign, as, guard.id, kNoNode));
+    return known_.contains(std::tuple(Kind::kSign, as, guard.id, kNoNode));
   };
   const bool reversed = subtracts && is_known(reverse, role);
-  Switch& side = Add(Cells::kSign, role, reversed ? reverse : difference);
+  Switch& side = Add(Kind::kSign, role, reversed ? reverse : difference);
   side.may_stick =
       role == Role::kEvent && (is_known(difference, Role::kJump) || is_known(reverse, Role::kJump));
   return (reversed ? -sign : sign) * ModeOf(side);
 }
 
-Switch& Freezer::Add(Cells cells, Role role, Expr guard, NodeId breakpoints) {
+Switch& Freezer::Add(Kind kind, Role role, Expr guard, NodeId breakpoints) {
   std::vector<Switch>& switches = system_.switches;
-  const auto [entry, is_new] = known_.try_emplace(std::tuple(cells, role, guard.id, breakpoints),
+  const auto [entry, is_new] = known_.try_emplace(std::tuple(kind, role, guard.id, breakpoints),
                                                   static_cast<int>(switches.size()));
   switches_of_[current_].push_back(entry->second);
   if (!is_new) return switches[entry->second];
-  Switch& added = switches.emplace_back(Switch{cells, role, guard.size()});
+  Switch& added = switches.emplace_back(Switch{kind, role, guard.size()});
   added.offset = system_.point.guards.Add(added.size);
   added.guard = guard;
   added.mode = Load(graph_, system_.point.Of(PointLayout::PerGuard::kMode) + added.offset,
-                    cells == Cells::kLeader ? kScalar : added.size);
+                    kind == Kind::kLeader ? kScalar : added.size);
   added.breakpoints = breakpoints;
   Classify();
   if (role == Role::kEvent && reads_modes_[guard]) {
@@ -194,7 +194,7 @@ void Freezer::MarkActive(std::span<const NodeId> roots, const expr::NodeMap& fro
     if (IsRoot(graph_, *id) && condition.id == always) always_guarded_.insert(*id);
     for (const int index : switches_of_[*id]) {
       Switch& each = system_.switches[index];
-      const bool may_rest = each.cells == Cells::kRoot || MayBeUndefined(each.guard);
+      const bool may_rest = each.kind == Kind::kRoot || MayBeUndefined(each.guard);
       const bool fits = condition.size() == each.size;
       include(each.active, !may_rest ? always : fits ? condition : Call(Op::kLargest, condition));
     }

@@ -27,7 +27,7 @@ class Freezer {
   const expr::NodeSet& guarded_roots() const { return always_guarded_; }
 
  private:
-  using Cells = Switch::Cells;
+  using Kind = Switch::Kind;
   using Role = Switch::Role;
 
   std::vector<NodeId> Freeze(std::span<const NodeId> roots, Role jump, expr::NodeMap& frozen);
@@ -36,7 +36,7 @@ class Freezer {
   Expr FreezeAtan2(Expr y, Expr x);
   Expr FreezeExtreme(Op op, Expr x);
   Expr Side(Expr a, Expr b, Role role);
-  Switch& Add(Cells cells, Role role, Expr guard, NodeId breakpoints = kNoNode);
+  Switch& Add(Kind kind, Role role, Expr guard, NodeId breakpoints = kNoNode);
   Expr ModeOf(const Switch& added) { return {&graph_, added.mode}; }
   void MarkActive(std::span<const NodeId> roots, const expr::NodeMap& frozen);
   bool Moves(NodeId id);
@@ -48,7 +48,7 @@ class Freezer {
   const Algebra& algebra_;
   expr::NodeMap frozen_rates_;
   expr::NodeSet always_guarded_;
-  absl::flat_hash_map<std::tuple<Cells, Role, NodeId, NodeId>, int> known_;
+  absl::flat_hash_map<std::tuple<Kind, Role, NodeId, NodeId>, int> known_;
   absl::flat_hash_map<NodeId, std::vector<int>> switches_of_;  // By the node being frozen.
   absl::flat_hash_map<NodeId, int> switch_of_mode_;
   NodeId current_ = kNoNode;

@@ -25,12 +25,12 @@ struct Slider {
 
 // The mode of a switch, read off its guard.
 NodeId ModeAtPoint(const Switch& each, Expr guard) {
-  switch (each.cells) {
-    case Switch::Cells::kSign:
+  switch (each.kind) {
+    case Switch::Kind::kSign:
       return Call(Op::kSign, guard);
-    case Switch::Cells::kInteger:
+    case Switch::Kind::kInteger:
       return Call(Op::kFloor, guard);
-    case Switch::Cells::kInterval:
+    case Switch::Kind::kInterval:
       return Call(Op::kSearch, Expr{guard.graph, each.breakpoints}, guard);
     default:
       return each.mode;
@@ -41,11 +41,11 @@ NodeId ModeAtPoint(const Switch& each, Expr guard) {
 // have modes for the upper side only, so below they are taken as they stand at each point.
 NodeMap ModesBelow(SmoothSystem& system, const Switch& along) {
   Graph& graph = system.graph;
-  const double step = along.cells == Switch::Cells::kSign ? 2 : 1;
+  const double step = along.kind == Switch::Kind::kSign ? 2 : 1;
   NodeMap modes = {{along.mode, (-step + Expr{&graph, along.mode}).id}};
   NodeMap below = modes;
   for (const Switch& each : system.switches) {
-    if (each.offset <= along.offset || each.cells == Switch::Cells::kLeader) continue;
+    if (each.offset <= along.offset || each.kind == Switch::Kind::kLeader) continue;
     const NodeId guard = expr::Substitute(graph, each.guard, below);
     if (guard == each.guard) continue;
     modes[each.mode] = below[each.mode] = ModeAtPoint(each, {&graph, guard});

@@ -8,7 +8,7 @@ namespace malkus::codegen {
 //
 // Where a switch's flag PerGuard::kSliding is set, the rates become λ F(above) + (1 - λ) F(below),
 // with the λ that holds the guard still. That λ is the switch's `mix`; the solver watches it as one
-// more guard, with the cell [0, 1]. It is 2 where the two sides do not push towards each other.
+// more guard, with the region [0, 1]. It is 2 where the two sides do not push towards each other.
 // Switches that act on each other's guards get their λs from one linear system. That is exact
 // unless their effects multiply, or couple different elements of an array. The guard then drifts,
 // which the solver sees.

@@ -13,10 +13,10 @@ inline Expr SettingOf(Graph& graph, Setting setting) {
   return {&graph, graph.Parameter(static_cast<int>(setting))};
 }
 
-// A function of the state that must stay within one cell for the rates to be smooth. Which cell
-// that is, the *mode*, is frozen over a step. The solver finds where the guard leaves the cell.
+// A function of the state that must stay within one region for the rates to be smooth. Which region
+// that is, the *mode*, is frozen over a step. The solver finds where the guard leaves the region.
 struct Switch {
-  enum class Cells : std::uint8_t {
+  enum class Kind : std::uint8_t {
     kSign,      // Modes -1, 0 and 1: below zero, zero throughout, and above.
     kInteger,   // Mode k: [k, k + 1).
     kInterval,  // Mode k: from the kth breakpoint to the next, counting from 1.
@@ -29,7 +29,7 @@ struct Switch {
     kEvent,  // Part of an event's condition.
   };
 
-  Cells cells = Cells::kSign;
+  Kind kind = Kind::kSign;
   Role role = Role::kJump;
   int size = kScalar;
   std::int64_t offset = 0;  // Among the guards.
@@ -39,7 +39,7 @@ struct Switch {
   NodeId active = kNoNode;
   NodeId breakpoints = kNoNode;    // For kInterval: a table's x.
   NodeId root = kNoNode;           // For kRoot: the power.
-  NodeId mix = kNoNode;            // If it may slide: the share of the upper cell's rates.
+  NodeId mix = kNoNode;            // If it may slide: the share of the upper region's rates.
   std::int64_t state_offset = -1;  // Of the variable that is the guard, if one is.
   // For kEvent: a rate jumps at the same border, so the state may stay there rather than cross.
   bool may_stick = false;
@@ -54,8 +54,8 @@ struct PointLayout {
   static constexpr std::int64_t kState = kPadding;
   enum class PerGuard : std::uint8_t {
     kMode,
-    kSliding,  // 1 or 0. While a switch slides, its mode is that of the cell above.
-    kLower,    // The cell's bounds.
+    kSliding,  // 1 or 0. While a switch slides, its mode is that of the region above.
+    kLower,    // The region's bounds.
     kUpper,
     kValue,      // From the last probe,
     kMagnitude,  // as is the size of the terms that the value is made of.

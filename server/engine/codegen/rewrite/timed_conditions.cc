@@ -17,7 +17,7 @@ expr::NodeSet TimedLogic(const Graph& graph, std::span<const NodeId> conditions,
     const std::span<const NodeId> operands = graph.operands(id);
     const bool of_lines = std::ranges::all_of(
         operands, [&](NodeId each) { return !graph[each].varies || linear.contains(each); });
-    // The timetable takes each element on its own, by arithmetic alone.
+    // TimeEvents takes each element on its own, by arithmetic alone.
     const bool is_plain = op == Op::kBroadcast || (expr::IsElementWise(op) && op != Op::kSelect);
     if (of_lines && is_plain && IsAffineStep(graph, id, linear)) {
       linear.insert(id);

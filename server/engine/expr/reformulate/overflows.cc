@@ -92,13 +92,9 @@ class Scaler {
     }
   }
 
-  // Whether a kink was needed, and the formula as written has no series where it would be taken.
-  bool may_stay() const { return has_kink_ && all_vary_; }
-
   Expr Value() { return Unscaled(scaled_.back()); }
 
   Expr Saturated() {
-    has_kink_ = true;
     const Scaled& x = scaled_.back();
     return x.factor * Call(Op::kExp, Min(Built(x.exponent), one_.Literal(kSaturated)));
   }
@@ -148,7 +144,6 @@ class Scaler {
     const Op op = x.op();
     if (op != before.op()) return {x};
     if (growth_[before] == Growth::kPower) return OfPower(before);
-    all_vary_ = all_vary_ && Varies(x);
     const Expr u = x.operand(0);
     if (op == Op::kPower) {
       return {one_, Combined({}, std::log(*graph_.AsConstant(u)), ExponentOf(x.operand(1)))};
@@ -162,7 +157,6 @@ class Scaler {
 
   // r**n = clamp(r, -c, c)**n * exp(n log(max(|r|, c)/c))
   Scaled OfPower(Expr before) {
-    all_vary_ = false;
     Expr r = passes_.Now(before.operand(0));
     const Expr n = passes_.Now(before.operand(1));
     Exponent exponent;
@@ -227,7 +221,6 @@ class Scaler {
   Scaled OfElements(const Scaled& x, int size) {
     const Expr exponents = Built(x.exponent);
     if (exponents.size() == kScalar) return {Call(Op::kSum, Broadcast(x.factor, size)), x.exponent};
-    has_kink_ = has_kink_ || Varies(exponents);
     const Exponent largest = {{Call(Op::kLargest, exponents).id, 1}};
     return {Call(Op::kSum, Unscaled({x.factor, Combined(x.exponent, -1, largest)})), largest};
   }
@@ -246,7 +239,6 @@ class Scaler {
     const Expr limit = one_.Literal(kAsWrittenUpTo);
     const Expr excess = Max(d - limit, one_.Literal(0));
     if (Varies(d)) kinks_.insert({{Min(d, limit).id, d}, {(-excess).id, d}});
-    has_kink_ = has_kink_ || Varies(excess);
     excesses_[excess.id] = x;
     return {{excess.id, 1}};
   }
@@ -309,8 +301,6 @@ class Scaler {
   absl::flat_hash_map<NodeId, Expr> units_;         // By the exponent of the powers.
   absl::flat_hash_map<NodeId, Exponent> excesses_;  // And what each is the excess of.
   absl::flat_hash_map<NodeId, Expr> kinks_;         // See Exponential().
-  bool has_kink_ = false;
-  bool all_vary_ = true;
 };
 
 // For an operand of min: an exponential that is about to overflow loses to any ordinary number.
@@ -322,8 +312,7 @@ Expr Finite(Expr x) {
 // Finds the operations at which an overflow may cancel.
 class OverflowAverter {
  public:
-  OverflowAverter(Passes& passes, Overflows overflows)
-      : passes_(passes), overflows_(overflows), growth_(passes.graph().node_count()) {
+  explicit OverflowAverter(Passes& passes) : passes_(passes), growth_(passes.graph().node_count()) {
     const Graph& graph = passes.graph();
     std::vector<NodeId> exponents;
     for (const NodeId id : passes.nodes()) {
@@ -376,8 +365,7 @@ class OverflowAverter {
 
   NodeId Rewritten(Expr root, absl::FunctionRef<Expr(Scaler&)> write) {
     Scaler scaler(passes_, growth_, root);
-    const Expr result = write(scaler);
-    return overflows_ == Overflows::kMayFail && scaler.may_stay() ? kNoNode : result.id;
+    return write(scaler).id;
   }
 
   Class Classify(Expr x) const {
@@ -431,16 +419,15 @@ class OverflowAverter {
   }
 
   Passes& passes_;
-  Overflows overflows_;
   std::vector<Growth> growth_;
   NodeSet steep_;  // Exponents.
 };
 
 }  // namespace
 
-void AvertOverflows(Passes& passes, Overflows overflows) {
+void AvertOverflows(Passes& passes) {
   if (!passes.UsesAnyOf({Op::kExp, Op::kExpm1, Op::kSinh, Op::kCosh, Op::kPower})) return;
-  OverflowAverter averter(passes, overflows);
+  OverflowAverter averter(passes);
   passes.Run([&](Expr before, Expr) { return averter.Visit(before); });
 }
 

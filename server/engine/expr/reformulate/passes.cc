@@ -74,13 +74,13 @@ void Passes::Attribute(NodeId to) {
 }
 
 Reformulation Reformulate(Graph& graph, std::span<const NodeId> roots,
-                          const Evaluator::Leaves& parameters, Overflows overflows) {
+                          const Evaluator::Leaves& parameters) {
   Passes passes(graph, roots, parameters);
   DivideOutMagnitudes(passes);
   SplitComparisons(passes);
   TakeLimitsOfLogarithms(passes);
   RemoveSingularities(passes);
-  AvertOverflows(passes, overflows);
+  AvertOverflows(passes);
   return passes.Finish();
 }
 

@@ -47,11 +47,11 @@ class Passes {
 };
 
 // The rules, in the order in which they run.
-void DivideOutMagnitudes(Passes& passes);                  // factors.cc
-void SplitComparisons(Passes& passes);                     // comparisons.cc
-void TakeLimitsOfLogarithms(Passes& passes);               // factors.cc
-void RemoveSingularities(Passes& passes);                  // singularities.cc
-void AvertOverflows(Passes& passes, Overflows overflows);  // overflows.cc
+void DivideOutMagnitudes(Passes& passes);     // factors.cc
+void SplitComparisons(Passes& passes);        // comparisons.cc
+void TakeLimitsOfLogarithms(Passes& passes);  // factors.cc
+void RemoveSingularities(Passes& passes);     // singularities.cc
+void AvertOverflows(Passes& passes);          // overflows.cc
 
 inline bool IsLiteral(Expr x) { return x.graph->AsConstant(x).has_value(); }
 inline bool Varies(Expr x) { return (*x.graph)[x].varies; }

@@ -19,21 +19,12 @@ struct Reformulation {
   }
 };
 
-// What to do about an overflow that only a kink can avert.
-enum class Overflows : bool {
-  kAvert,
-  // It stays, if it is sure to make the formula's Taylor series undefined. This is for a caller
-  // that cannot follow kinks, and has another way to go when the series fails.
-  kMayFail,
-};
-
 // Adds to the graph, for each formula that doubles would get wrong, one that has the value that it
 // has on paper: docs/formulas.md lists them. Choices are ordinary conditions and kinks.
 //
 // The parameters' present values may prompt a rewrite, which then holds for all values. Each rule
 // looks a bounded way below a node, so the time is linear. kNoNode among the roots is ignored.
 Reformulation Reformulate(Graph& graph, std::span<const NodeId> roots,
-                          const Evaluator::Leaves& parameters,
-                          Overflows overflows = Overflows::kAvert);
+                          const Evaluator::Leaves& parameters);
 
 }  // namespace malkus::expr

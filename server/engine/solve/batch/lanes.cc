@@ -85,7 +85,7 @@ bool Lanes::PlaceStart() {
   for (bool changed = true; std::exchange(changed, false);) {
     run_constants_.Evaluate(leaves_);
     for (const codegen::Switch& each : program_->system.switches) {
-      const double mode = modes_.CellOf(each.offset, run_constants_[each.guard][0], 0);
+      const double mode = modes_.ModeOf(each.offset, run_constants_[each.guard][0], 0);
       if (!std::isfinite(mode)) return false;
       changed = changed || mode != modes_.mode(each.offset);
       modes_.Enter(each.offset, mode);

@@ -107,7 +107,7 @@ class Lanes {
   std::vector<double> guard_peaks_;
   // One run's point, on its way into a lane or out of one.
   Point point_;
-  Cells modes_;
+  Modes modes_;
   expr::Evaluator::Leaves leaves_;
   expr::Evaluator start_values_;
   expr::Evaluator run_constants_;  // And the guards.

@@ -84,12 +84,12 @@ Barriers::Barriers(const codegen::SmoothSystem& system, const Guards& guards, Ev
     for (const int event : events.conditions().readers(index)) {
       if (!system.events[event].set.empty()) border.events.push_back(event);
     }
-    if (each.cells != Cells::Kind::kSign || border.events.empty()) continue;
+    if (each.kind != Modes::Kind::kSign || border.events.empty()) continue;
     border.in_contact.resize(expr::ElementCount(each.size));
     if (std::ranges::any_of(border.events, [&](int event) { return has_equality[event]; })) {
       // A guard that a checkpoint finds on its border has just come from the other side.
       for (int i = 0; i < expr::ElementCount(each.size); ++i) {
-        border.homes.push_back(-guards.cells.mode(each.offset + i));
+        border.homes.push_back(-guards.modes.mode(each.offset + i));
       }
     }
     borders_.push_back(std::move(border));
@@ -136,7 +136,7 @@ void Barriers::FindContacts(Border& border, const Workspace& workspace) {
     const bool is_clear = std::abs(values[place]) > guards_.Band(place) + guards_.Tolerance(place);
     if (is_clear) {
       if (!border.homes.empty() && !border.in_contact[i]) {
-        border.homes[i] = guards_.cells.mode(place);
+        border.homes[i] = guards_.modes.mode(place);
       }
     } else if (is_stale_ && !border.in_contact[i] && MayBeInContact(border, i)) {
       border.contacts.push_back({i});
@@ -146,7 +146,7 @@ void Barriers::FindContacts(Border& border, const Workspace& workspace) {
 
 bool Barriers::MayBeInContact(const Border& border, int element) const {
   const codegen::Switch& each = system_.switches[border.index];
-  const double mode = guards_.cells.mode(each.offset + element);
+  const double mode = guards_.modes.mode(each.offset + element);
   if (mode == 0) return false;
   if (!border.homes.empty() && border.homes[element] != mode) return true;
   for (const int event : border.events) {
@@ -165,7 +165,7 @@ std::vector<Barriers::Suspect> Barriers::SuspectsOf(Border& border, Workspace& w
     contact.has_ended = is_stale_ && !MayBeInContact(border, contact.element);
     if (contact.has_ended) continue;
     const std::int64_t place = each.offset + contact.element;
-    Suspect suspect{&contact, place, guards_.cells.mode(place)};
+    Suspect suspect{&contact, place, guards_.modes.mode(place)};
     Polynomial& depth = suspect.depth;
     depth.degree = workspace.table().order;
     workspace.view().Read(workspace.table().guards.begin + place, depth.degree, suspect.side,
@@ -197,7 +197,7 @@ void Barriers::GuessHomes(Border& border, Workspace& workspace, double h) {
   const std::vector<double> after = border.motion->Read().speed;
   for (const Contact& contact : border.contacts) {
     const int i = contact.element;
-    const double side = guards_.cells.mode(system_.switches[border.index].offset + i);
+    const double side = guards_.modes.mode(system_.switches[border.index].offset + i);
     if (border.homes[i] == 0) border.homes[i] = side * (after[i] - before[i]) > 0 ? -side : side;
   }
 }

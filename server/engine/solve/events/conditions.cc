@@ -9,17 +9,17 @@ namespace malkus::solve {
 using expr::NodeId;
 
 Conditions::Conditions(const codegen::SmoothSystem& system, const Point& point,
-                       FormulaInputs& inputs, Timetable& timetable)
+                       FormulaInputs& inputs, TimeEvents& time_events)
     : system_(system),
-      timetable_(timetable),
+      time_events_(time_events),
       modes_(point.guards(Point::PerGuard::kMode)),
       statuses_(system.events.size()),
-      readers_(system.switches.size() + timetable.comparisons().size()) {
+      readers_(system.switches.size() + time_events.comparisons().size()) {
   absl::flat_hash_map<NodeId, std::size_t> sources;
   for (std::size_t i = 0; i < system.switches.size(); ++i) sources[system.switches[i].mode] = i;
-  for (int i = 0; const NodeId comparison : timetable.comparisons()) {
+  for (int i = 0; const NodeId comparison : time_events.comparisons()) {
     sources[comparison] = system.switches.size() + i;
-    inputs.given[comparison] = timetable.truth(i++);
+    inputs.given[comparison] = time_events.truth(i++);
   }
   const auto is_given = [&](NodeId id) { return !system.graph[id].varies || sources.contains(id); };
   for (int event = 0; event < std::ssize(statuses_); ++event) {
@@ -72,11 +72,11 @@ void Conditions::Mark(std::size_t source, int size, int element) {
 }
 
 void Conditions::Look(std::span<const std::int64_t> passed_zero,
-                      std::span<const Timetable::Turn> turns, std::vector<Instance>& due) {
-  for (const Timetable::Turn& turn : turns) {
+                      std::span<const TimeEvents::Turn> turns, std::vector<Instance>& due) {
+  for (const TimeEvents::Turn& turn : turns) {
     Mark(system_.switches.size() + turn.comparison,
-         system_.graph.size(timetable_.comparisons()[turn.comparison]), turn.element);
-    timetable_.truth(turn.comparison)[turn.element] = turn.at;
+         system_.graph.size(time_events_.comparisons()[turn.comparison]), turn.element);
+    time_events_.truth(turn.comparison)[turn.element] = turn.at;
   }
   std::ranges::sort(marked_);
   if (!passed_zero.empty() || !turns.empty()) {
@@ -85,8 +85,8 @@ void Conditions::Look(std::span<const std::int64_t> passed_zero,
     LookAtMarked(/*remember=*/false, due);
     for (const std::int64_t place : passed_zero) modes_[place] = seen_modes_[place];
   }
-  for (const Timetable::Turn& turn : turns) {
-    timetable_.truth(turn.comparison)[turn.element] = turn.after;
+  for (const TimeEvents::Turn& turn : turns) {
+    time_events_.truth(turn.comparison)[turn.element] = turn.after;
   }
   LookAtMarked(/*remember=*/true, due);
   marked_.clear();

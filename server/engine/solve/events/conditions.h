@@ -17,7 +17,7 @@ class Conditions {
  public:
   // All must outlive this. The comparisons become given inputs.
   Conditions(const codegen::SmoothSystem& system, const Point& point, FormulaInputs& inputs,
-             Timetable& timetable);
+             TimeEvents& time_events);
 
   // Whether any of them reads a switch.
   bool read_switches() const { return !read_switches_.empty(); }
@@ -34,7 +34,7 @@ class Conditions {
   bool NoteModes(std::span<const std::int64_t> passed_zero);
   // After NoteModes(): makes the turns, and adds to `due` those that have turned true. That counts
   // also if only at the instant itself, when the signs at `passed_zero` are 0.
-  void Look(std::span<const std::int64_t> passed_zero, std::span<const Timetable::Turn> turns,
+  void Look(std::span<const std::int64_t> passed_zero, std::span<const TimeEvents::Turn> turns,
             std::vector<Instance>& due);
 
   // Whether it would hold if the guard at that place had that mode.
@@ -52,7 +52,7 @@ class Conditions {
   void LookAtMarked(bool remember, std::vector<Instance>& due);
 
   const codegen::SmoothSystem& system_;
-  Timetable& timetable_;
+  TimeEvents& time_events_;
   std::span<double> modes_;
   std::vector<double> seen_modes_;
   std::vector<Status> statuses_;

@@ -26,8 +26,8 @@ Events::Events(const codegen::SmoothSystem& system, const Problem& problem, Poin
       point_(point),
       share_(share),
       inputs_(system.graph, ExpressionsOfEvents(system), problem.ProgramLeaves(point)),
-      timetable_(system, problem, point, inputs_, begun),
-      conditions_(system, point, inputs_, timetable_) {
+      time_events_(system, problem, point, inputs_, begun),
+      conditions_(system, point, inputs_, time_events_) {
   inputs_.given.clear();  // Values to set are computed as written.
   for (const engine::Event& event : system.events) {
     const bool records = problem.system().events[statuses_.size()].records;
@@ -42,9 +42,9 @@ Events::Events(const codegen::SmoothSystem& system, const Problem& problem, Poin
 bool Events::Detect(std::span<const std::int64_t> passed_zero, bool moves_on) {
   turns_.clear();
   if (conditions_.NoteModes(passed_zero) || moves_on || point_.elapsed() > 0) {
-    timetable_.TakeOpeningTurns(turns_);
+    time_events_.TakeOpeningTurns(turns_);
   }
-  timetable_.TakeDue(point_.elapsed(), due_, turns_);
+  time_events_.TakeDue(point_.elapsed(), due_, turns_);
   conditions_.Look(passed_zero, turns_, due_);
   return !due_.empty();
 }

@@ -23,12 +23,12 @@ class Events {
     std::int64_t first_round = 1;  // Before any round, the one to come.
   };
 
-  // The system must outlive this. For `begun`, see Timetable.
+  // The system must outlive this. For `begun`, see TimeEvents.
   Events(const codegen::SmoothSystem& system, const Problem& problem, Point& point, bool begun,
          Share share);
   Events(const Events&) = delete;
 
-  const Timetable& timetable() const { return timetable_; }
+  const TimeEvents& time_events() const { return time_events_; }
   Conditions& conditions() { return conditions_; }
 
   // Notes the events that are due: those whose beat is now, and those whose conditions have turned
@@ -75,10 +75,10 @@ class Events {
   Point& point_;
   Share share_;
   FormulaInputs inputs_;
-  Timetable timetable_;
+  TimeEvents time_events_;
   Conditions conditions_;
   std::vector<Status> statuses_;
-  std::vector<Timetable::Turn> turns_;
+  std::vector<TimeEvents::Turn> turns_;
   std::vector<Instance> due_;
   std::vector<Write> writes_;
   Arrival arrival_;

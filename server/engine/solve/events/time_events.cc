@@ -69,15 +69,15 @@ double AsDecimal(double elapsed, double t_start) {
 
 }  // namespace
 
-Timetable::Timetable(const codegen::SmoothSystem& system, const Problem& problem,
-                     const Point& point, const FormulaInputs& inputs, bool begun)
+TimeEvents::TimeEvents(const codegen::SmoothSystem& system, const Problem& problem,
+                       const Point& point, const FormulaInputs& inputs, bool begun)
     : comparisons_(codegen::TimedComparisons(system)) {
   AddBeats(system, inputs, point.elapsed());
   AddTurns(inputs, problem, point.elapsed(), begun);
 }
 
-void Timetable::AddBeats(const codegen::SmoothSystem& system, const FormulaInputs& inputs,
-                         double now) {
+void TimeEvents::AddBeats(const codegen::SmoothSystem& system, const FormulaInputs& inputs,
+                          double now) {
   for (int event = 0; event < std::ssize(system.events); ++event) {
     if (system.events[event].every == expr::kNoNode) continue;
     for (int i = 0; const double period : inputs.constants[system.events[event].every]) {
@@ -88,14 +88,14 @@ void Timetable::AddBeats(const codegen::SmoothSystem& system, const FormulaInput
 }
 
 // A beat's time is a product, not a running sum, so that it does not drift.
-void Timetable::AddBeatAfter(double now, Entry entry) {
+void TimeEvents::AddBeatAfter(double now, Entry entry) {
   while (entry.beat * entry.period <= now + SameInstant(now)) ++entry.beat;
   entry.earliest = entry.time = entry.beat * entry.period;
   entries_.push(entry);
 }
 
-void Timetable::AddTurns(const FormulaInputs& inputs, const Problem& problem, double now,
-                         bool begun) {
+void TimeEvents::AddTurns(const FormulaInputs& inputs, const Problem& problem, double now,
+                          bool begun) {
   const Lines lines(inputs, comparisons_);
   // A far origin is taken from the constants before the time is added, and so blurs nothing.
   const double origin = problem.structure().far_origin ? 0 : problem.grid().t_start;
@@ -129,7 +129,7 @@ void Timetable::AddTurns(const FormulaInputs& inputs, const Problem& problem, do
   }
 }
 
-void Timetable::TakeDue(double now, std::vector<Instance>& beats, std::vector<Turn>& turns) {
+void TimeEvents::TakeDue(double now, std::vector<Instance>& beats, std::vector<Turn>& turns) {
   while (IsDue(now)) {
     const Entry entry = entries_.top();
     entries_.pop();
@@ -142,7 +142,7 @@ void Timetable::TakeDue(double now, std::vector<Instance>& beats, std::vector<Tu
   }
 }
 
-void Timetable::TakeOpeningTurns(std::vector<Turn>& turns) {
+void TimeEvents::TakeOpeningTurns(std::vector<Turn>& turns) {
   turns.insert(turns.end(), opening_.begin(), opening_.end());
   opening_.clear();
 }

@@ -22,7 +22,7 @@ struct Instance {
 
 // The instants that are known beforehand: the beats of periodic events, and those at which timed
 // comparisons change (see timed_conditions.h). All times are counted from the start.
-class Timetable {
+class TimeEvents {
  public:
   // An element of a comparison changes.
   struct Turn {
@@ -34,8 +34,8 @@ class Timetable {
 
   // What lies up to the point's time counts as done. The turns at that very time are still to come
   // unless the run has `begun`: `t > 0` is false at the start, and turns true as time moves on.
-  Timetable(const codegen::SmoothSystem& system, const Problem& problem, const Point& point,
-            const FormulaInputs& inputs, bool begun);
+  TimeEvents(const codegen::SmoothSystem& system, const Problem& problem, const Point& point,
+             const FormulaInputs& inputs, bool begun);
 
   std::span<const expr::NodeId> comparisons() const { return comparisons_; }
   // The caller keeps this up to date from the turns.

@@ -130,7 +130,8 @@ void CvodeIntegrator::MatchFirstRates() {
   }
 }
 
-// Ends the step just past the first point found at which a guard with no series has left its cell.
+// Ends the step just past the first point found at which a guard with no series has left its
+// region.
 double CvodeIntegrator::BisectBlindStep(double start, double h) {
   const auto has_left = [&] {
     const auto values = workspace_.point().guards(Point::PerGuard::kValue);
@@ -154,7 +155,7 @@ double CvodeIntegrator::BisectBlindStep(double start, double h) {
   return h;
 }
 
-// It has left its cell once it is beyond it by more than rounding, and than it is already.
+// It has left its region once it is beyond it by more than rounding, and than it is already.
 void CvodeIntegrator::Hold(std::int64_t place, double value) {
   const Point& point = workspace_.point();
   const double lower = point.guards(Point::PerGuard::kLower)[place];

@@ -36,7 +36,7 @@ std::int64_t NegativeBases(const Workspace& workspace) {
   const std::span<const double> values = workspace.point().guards(Point::PerGuard::kValue);
   std::int64_t count = 0;
   for (const codegen::Switch& each : workspace.program().system.switches) {
-    if (each.cells != codegen::Switch::Cells::kRoot) continue;
+    if (each.kind != codegen::Switch::Kind::kRoot) continue;
     count += std::ranges::count_if(values.subspan(each.offset, expr::ElementCount(each.size)),
                                    [](double base) { return base < 0; });
   }

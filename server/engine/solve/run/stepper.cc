@@ -90,7 +90,7 @@ void Stepper::StopAt(double elapsed) {
 
 double Stepper::plain_until() const {
   const double span = problem_.grid().span;
-  const double end = std::min(span, events_->timetable().earliest());
+  const double end = std::min(span, events_->time_events().earliest());
   return end - 2 * SameInstant(end);
 }
 
@@ -99,7 +99,7 @@ bool Stepper::IsPlain() {
   if (phase_ != Phase::kStep || !methods_.ready() || !switches_->are_clear()) return false;
   const double room = plain_until() - now();
   return workspace_->is_taylor() && !workspace_->program().variant.sliding &&
-         barriers_->are_idle() && !events_->timetable().has_opening_turns() &&
+         barriers_->are_idle() && !events_->time_events().has_opening_turns() &&
          room > 2 * step_sizes().Expected(room);
 }
 
@@ -181,7 +181,7 @@ void Stepper::Step() {
 
 // Events may fire as the state leaves the point: the opening ones, and barriers.
 bool Stepper::MayStep(double h) {
-  if (events_->timetable().has_opening_turns()) {
+  if (events_->time_events().has_opening_turns()) {
     switches_->ForgetCrossings();
     integrator_->Restart();
     LookForEvents({}, /*moves_on=*/true);
@@ -208,7 +208,7 @@ void Stepper::WriteRows(Rows& rows) {
 }
 
 void Stepper::AfterRows() {
-  if (switches_->has_crossings() || events_->timetable().IsDue(now())) {
+  if (switches_->has_crossings() || events_->time_events().IsDue(now())) {
     phase_ = Phase::kInstant;
     return;
   }

@@ -73,7 +73,7 @@ class Stepper final : public RunImpl {
 
   double now() const { return point_->elapsed(); }
   bool done() const { return has_stopped() || now() >= problem_.grid().span; }
-  double next_stop() const { return std::min(problem_.grid().span, events_->timetable().next()); }
+  double next_stop() const { return std::min(problem_.grid().span, events_->time_events().next()); }
 
   bool IsPlain();
   void TakeOver();

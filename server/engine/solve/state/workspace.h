@@ -48,7 +48,7 @@ class Workspace {
   double ResolvedPart(double h, codegen::Slot doubt) {
     return IsPlainlyResolved(h) ? h : SearchResolvedPart(h, doubt);
   }
-  // Whether every guard is sure to stay inside its cell on [0, h].
+  // Whether every guard is sure to stay inside its region on [0, h].
   bool Screen(double h) {
     (*this)[codegen::Slot::kStep] = h;
     Call(program_->kernels.screen);

@@ -22,12 +22,12 @@ constexpr std::int64_t kGuardsInMask = 64;
 constexpr double kTiny = 1e-60;
 
 // Divides a tiny guard by a power of two near its size, and returns that.
-double Normalise(Approach& approach, double h) {
-  const double size = approach.g.SizeAt(h);
+double Normalise(RootSearch& search, double h) {
+  const double size = search.g.SizeAt(h);
   if (!(size < kTiny)) return 1;
   const double unit = std::ldexp(1, std::ilogb(std::max(size, codegen::kLeastTolerance)));
-  for (double& c : approach.g.c) c /= unit;
-  approach.noise /= unit;
+  for (double& c : search.g.c) c /= unit;
+  search.noise /= unit;
   return unit;
 }
 
@@ -82,19 +82,19 @@ const CrossingFinder::Candidate* CrossingFinder::Locate(double& h, double least_
   const Candidate* first = nullptr;
   for (std::span<Candidate> rest = candidates(); !rest.empty();) {
     const std::span<Candidate> some =
-        rest.first(std::min<std::size_t>(rest.size(), kApproachesAtOnce));
+        rest.first(std::min<std::size_t>(rest.size(), kSearchesAtOnce));
     rest = rest.subspan(some.size());
-    std::array<Approach*, kApproachesAtOnce> approaches{};
-    for (std::size_t i = 0; i < some.size(); ++i) approaches[i] = &some[i];
-    ApproachRoots({approaches.data(), some.size()}, h);
+    std::array<RootSearch*, kSearchesAtOnce> searches{};
+    for (std::size_t i = 0; i < some.size(); ++i) searches[i] = &some[i];
+    ApproachRoots({searches.data(), some.size()}, h);
     for (const Candidate& each : some) {
-      if (each.outcome != Approach::Outcome::kFound || each.reach > h) continue;
+      if (each.outcome != RootSearch::Outcome::kFound || each.reach > h) continue;
       first = &each;
       h = each.reach;
     }
   }
   for (const Candidate& each : candidates()) {
-    if (each.outcome != Approach::Outcome::kUndecided || each.reach > h) continue;
+    if (each.outcome != RootSearch::Outcome::kUndecided || each.reach > h) continue;
     const Root root = CarefulFirstRoot(each.g, h, each.noise, least_step);
     if (root.found || root.time < h) first = root.found ? &each : nullptr;
     h = root.time;
@@ -107,8 +107,8 @@ void CrossingFinder::Examine(const Workspace& workspace, std::int64_t place, dou
   const codegen::SeriesTable& table = workspace.table();
   const double value = workspace.Row(0)[table.guards.begin + place];
   // A root's magnitude is its base's, but the Taylor method watches the root.
-  const codegen::Switch& owner = workspace.program().system.switches[cells_.SwitchAt(place)];
-  const bool is_root = owner.cells == Cells::Kind::kRoot;
+  const codegen::Switch& owner = workspace.program().system.switches[modes_.SwitchAt(place)];
+  const bool is_root = owner.kind == Modes::Kind::kRoot;
   const double magnitude = is_root && workspace.is_taylor()
                                ? std::abs(value)
                                : workspace.point().guards(Point::PerGuard::kMagnitude)[place];
@@ -116,7 +116,7 @@ void CrossingFinder::Examine(const Workspace& workspace, std::int64_t place, dou
   const double band = history.Band(magnitude);
   bool inside = true;
   for (const int direction : {-1, 1}) {
-    const double bound = cells_.Bound(place, direction);
+    const double bound = modes_.Bound(place, direction);
     if (std::isinf(bound)) continue;
     if (candidate_count_ == candidates_.size()) candidates_.emplace_back();
     Candidate& candidate = candidates_[candidate_count_];
@@ -165,10 +165,10 @@ bool CrossingFinder::ExamineBorder(Candidate& candidate, double value, double ba
     candidate.noise = 0;
     return true;
   }
-  const double border = cells_.Bound(candidate.place, candidate.direction);
+  const double border = modes_.Bound(candidate.place, candidate.direction);
   const bool is_mix = candidate.place >= std::ssize(histories_) / 2;
   if (may_rest && !is_mix && g.IsConstant() &&
-      cells_.CellOf(candidate.place, border, 0) != cells_.mode(candidate.place)) {
+      modes_.ModeOf(candidate.place, border, 0) != modes_.mode(candidate.place)) {
     return report(Crossing::Kind::kAtRest);
   }
   return false;

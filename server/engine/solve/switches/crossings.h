@@ -11,13 +11,13 @@
 
 namespace malkus::solve {
 
-// A guard that leaves its cell.
+// A guard that leaves its region.
 struct Crossing {
   enum class Kind : std::uint8_t {
     kLocated,    // Within the step. The other kinds are at its start:
     kOnBorder,   // it is on a border and moves outwards;
     kOutside,    // it has jumped out;
-    kAtRest,     // it rests on a border that belongs to another cell;
+    kAtRest,     // it rests on a border that belongs to another region;
     kUndefined,  // it is not a number.
   };
 
@@ -32,8 +32,8 @@ struct Crossing {
 // Finds the first crossings of a step from the guards' polynomials.
 class CrossingFinder {
  public:
-  CrossingFinder(const Cells& cells, std::vector<GuardHistory>& histories)
-      : cells_(cells), histories_(histories) {}
+  CrossingFinder(const Modes& modes, std::vector<GuardHistory>& histories)
+      : modes_(modes), histories_(histories) {}
 
   // Returns how much of the proposed step h may be taken, which is 0 if crossings are due at once.
   // A guard that reaches its border with the first, to within its error, crosses with it. So does
@@ -48,7 +48,7 @@ class CrossingFinder {
   void Forget() { was_clear_ = false; }
 
  private:
-  struct Candidate : Approach {
+  struct Candidate : RootSearch {
     std::int64_t place = 0;
     int direction = 0;
     int deflation = 0;  // The power of t that has been divided out of g,
@@ -65,7 +65,7 @@ class CrossingFinder {
   const Candidate* Locate(double& h, double least_step);
   void CrossTogether(const Candidate* first, double h, double window, bool truncated);
 
-  const Cells& cells_;
+  const Modes& modes_;
   std::vector<GuardHistory>& histories_;
   std::vector<Candidate> candidates_;  // Those past the count are spares, which need no clearing.
   std::size_t candidate_count_ = 0;

@@ -14,20 +14,20 @@ constexpr int kQuickAdvances = 8;
 // A root is sharp if the polynomial's rounding error moves it by under 1e-12 of the step.
 constexpr double kSharp = 1e4;
 
-using Four = double __attribute__((vector_size(kApproachesAtOnce * sizeof(double))));
+using Four = double __attribute__((vector_size(kSearchesAtOnce * sizeof(double))));
 using Flags = decltype(Four{} < Four{});
 
 }  // namespace
 
 // One function, since each version of it has its own way to pass vectors.
 __attribute__((target_clones("arch=x86-64-v3", "default"))) void ApproachRoots(
-    std::span<Approach* const> approaches, double h) {
+    std::span<RootSearch* const> searches, double h) {
   // Spare lanes repeat the last search.
-  const auto lane = [&](std::size_t i) { return approaches[std::min(i, approaches.size() - 1)]; };
-  const Approach& a = *lane(0);
-  const Approach& b = *lane(1);
-  const Approach& c = *lane(2);
-  const Approach& d = *lane(3);
+  const auto lane = [&](std::size_t i) { return searches[std::min(i, searches.size() - 1)]; };
+  const RootSearch& a = *lane(0);
+  const RootSearch& b = *lane(1);
+  const RootSearch& c = *lane(2);
+  const RootSearch& d = *lane(3);
   const int degree = std::max({a.g.degree, b.g.degree, c.g.degree, d.g.degree, 2});
   Four g[Polynomial::kMostTerms + 1];
   for (int k = 0; k <= degree; ++k) g[k] = Four{a.g.c[k], b.g.c[k], c.g.c[k], d.g.c[k]};
@@ -59,7 +59,7 @@ __attribute__((target_clones("arch=x86-64-v3", "default"))) void ApproachRoots(
     const Four height = value - safety;
     const Four discriminant = slope * slope - 4 * low * height;
     Four q;
-    for (int j = 0; j < kApproachesAtOnce; ++j) q[j] = std::sqrt(discriminant[j]);
+    for (int j = 0; j < kSearchesAtOnce; ++j) q[j] = std::sqrt(discriminant[j]);
     q += slope < 0 ? -slope : slope;
     const Four next = t + (slope < 0 ? 2 * height : q) / (slope < 0 ? q : -2 * low);
     const Flags stays_above = (discriminant < 0) | ((slope >= 0) & (low >= 0)) | ~(next <= h);
@@ -95,13 +95,13 @@ __attribute__((target_clones("arch=x86-64-v3", "default"))) void ApproachRoots(
     if (((open[0] | open[1]) | (open[2] | open[3])) == 0) break;
   }
 
-  for (std::size_t i = 0; i < approaches.size(); ++i) {
-    using Outcome = Approach::Outcome;
+  for (std::size_t i = 0; i < searches.size(); ++i) {
+    using Outcome = RootSearch::Outcome;
     const bool is_clear = clear[i] != 0 || t[i] > h;
-    approaches[i]->reach = is_clear ? h : std::max(t[i], 0.0);
-    approaches[i]->outcome = is_clear        ? Outcome::kClear
-                             : found[i] != 0 ? Outcome::kFound
-                                             : Outcome::kUndecided;
+    searches[i]->reach = is_clear ? h : std::max(t[i], 0.0);
+    searches[i]->outcome = is_clear        ? Outcome::kClear
+                           : found[i] != 0 ? Outcome::kFound
+                                           : Outcome::kUndecided;
   }
 }
 

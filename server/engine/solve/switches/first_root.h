@@ -11,7 +11,7 @@ namespace malkus::solve {
 //
 // With low <= g''/2 on the interval, g(t + d) >= g + g' d + low d². Advancing to the root of that
 // parabola never passes a crossing, however many the step holds, and converges quadratically.
-struct Approach {
+struct RootSearch {
   enum class Outcome : std::uint8_t {
     kFound,
     kClear,
@@ -24,9 +24,9 @@ struct Approach {
   double reach = 0;  // The root, or how far g is known to stay above zero.
 };
 
-inline constexpr int kApproachesAtOnce = 4;
+inline constexpr int kSearchesAtOnce = 4;
 
 // Makes up to that many searches, in the lanes of a vector.
-void ApproachRoots(std::span<Approach* const> approaches, double h);
+void ApproachRoots(std::span<RootSearch* const> searches, double h);
 
 }  // namespace malkus::solve

@@ -23,7 +23,7 @@ struct GuardHistory {
   std::int8_t reversals = 0;  // Flips back and forth since it came to the border.
   bool on_border = false;     // It has not been seen clear of it since.
   bool landed = false;        // The Taylor method has just brought this root to zero.
-  // The number of the crossing after which it left the cell that holds the border itself.
+  // The number of the crossing after which it left the region that holds the border itself.
   std::int64_t left_rest_after = -1;
   int small_returns = 0;  // In a row: see Switches::small_returns().
 };

@@ -21,11 +21,11 @@ struct Guards {
         sliding(point.guards(Point::PerGuard::kSliding)),
         values(point.guards(Point::PerGuard::kValue)),
         magnitudes(point.guards(Point::PerGuard::kMagnitude)),
-        cells(system, problem, point),
+        modes(system, problem, point),
         histories(values.size()),
         peaks(values.size()) {}
 
-  const codegen::Switch& Of(std::int64_t place) const { return switches[cells.SwitchAt(place)]; }
+  const codegen::Switch& Of(std::int64_t place) const { return switches[modes.SwitchAt(place)]; }
   double Band(std::int64_t place) const { return histories[place].Band(magnitudes[place]); }
   double Tolerance(std::int64_t place) const {
     return problem.Tolerance(magnitudes[place] + codegen::kShareOfPeak * peaks[place]);
@@ -41,7 +41,7 @@ struct Guards {
   }
 
   Fault FaultAt(Fault::Kind kind, std::int64_t place) const {
-    return {kind, cells.SwitchAt(place), place % point.layout().guards.size() - Of(place).offset};
+    return {kind, modes.SwitchAt(place), place % point.layout().guards.size() - Of(place).offset};
   }
 
   // A variable that is itself the guard is put exactly on the border, so that it reads 0, not
@@ -57,7 +57,7 @@ struct Guards {
   std::span<double> sliding;
   std::span<double> values;
   std::span<double> magnitudes;
-  Cells cells;
+  Modes modes;
   std::vector<GuardHistory> histories;
   std::vector<double> peaks;  // Of the magnitudes, if the tolerance is relative.
 };

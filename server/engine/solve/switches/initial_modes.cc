@@ -4,10 +4,10 @@
 
 namespace malkus::solve {
 
-void Placement::NoteValues() { std::ranges::copy(guards_.values, before_jump_.begin()); }
+void InitialModes::NoteValues() { std::ranges::copy(guards_.values, before_jump_.begin()); }
 
 // A guard reads only earlier modes, so each round settles at least one more switch.
-std::optional<Fault> Placement::Place(Workspace& workspace) {
+std::optional<Fault> InitialModes::Place(Workspace& workspace) {
   std::optional<Fault> fault;
   bool changed = workspace.has_guards();
   for (std::size_t round = 0; changed && round <= 2 * guards_.switches.size(); ++round) {
@@ -24,8 +24,9 @@ std::optional<Fault> Placement::Place(Workspace& workspace) {
   return fault;
 }
 
-bool Placement::PlaceSwitch(const codegen::Switch& each, bool taylor, std::optional<Fault>& fault) {
-  if (each.cells == Cells::Kind::kLeader) return PlaceLeader(each);
+bool InitialModes::PlaceSwitch(const codegen::Switch& each, bool taylor,
+                               std::optional<Fault>& fault) {
+  if (each.kind == Modes::Kind::kLeader) return PlaceLeader(each);
   bool changed = false;
   for (std::int64_t place = each.offset; place < each.offset + expr::ElementCount(each.size);
        ++place) {
@@ -34,51 +35,51 @@ bool Placement::PlaceSwitch(const codegen::Switch& each, bool taylor, std::optio
     const Saved* const saved = saved_.empty() ? nullptr : TakeSaved(place);
     if (!std::isfinite(value)) {
       fault = Fault{};
-    } else if (each.cells == Cells::Kind::kRoot) {
+    } else if (each.kind == Modes::Kind::kRoot) {
       if (saved != nullptr) guards_.WidenTolerance(place, -value);
-      if (taylor || (!history.landed && value >= guards_.cells.Bound(place, -1) - history.slack))
+      if (taylor || (!history.landed && value >= guards_.modes.Bound(place, -1) - history.slack))
         continue;
       if (std::optional<Fault> outside = edges_.Meet(place)) fault = outside;
     } else if (saved != nullptr) {
-      changed = changed || saved->mode != guards_.cells.mode(place);
-      guards_.cells.Enter(place, saved->mode);
+      changed = changed || saved->mode != guards_.modes.mode(place);
+      guards_.modes.Enter(place, saved->mode);
       history = {.slack = saved->slack, .flipped_at = guards_.point.elapsed()};
     } else {
       const double band = guards_.Band(place);
-      const bool outside = value < guards_.cells.Bound(place, -1) - band ||
-                           value > guards_.cells.Bound(place, 1) + band;
+      const bool outside = value < guards_.modes.Bound(place, -1) - band ||
+                           value > guards_.modes.Bound(place, 1) + band;
       const bool jumped =
           guards_.sliding[place] == 0 && !(std::abs(value - before_jump_[place]) <= band);
       if (!outside && !jumped) continue;
       history = {.flipped_at = guards_.point.elapsed()};
-      const double mode = guards_.cells.CellOf(place, value, guards_.Band(place));
-      changed = changed || mode != guards_.cells.mode(place) || guards_.sliding[place] != 0;
+      const double mode = guards_.modes.ModeOf(place, value, guards_.Band(place));
+      changed = changed || mode != guards_.modes.mode(place) || guards_.sliding[place] != 0;
       guards_.sliding[place] = 0;
-      guards_.cells.Enter(place, mode);
+      guards_.modes.Enter(place, mode);
     }
   }
   return changed;
 }
 
-bool Placement::PlaceLeader(const codegen::Switch& each) {
+bool InitialModes::PlaceLeader(const codegen::Switch& each) {
   const auto leads = guards_.values.subspan(each.offset, each.size);
   const std::int64_t ahead = std::ranges::min_element(leads) - leads.begin();
   if (!(leads[ahead] < -guards_.Band(each.offset + ahead))) return false;
-  guards_.cells.Enter(each.offset, static_cast<double>(ahead));
+  guards_.modes.Enter(each.offset, static_cast<double>(ahead));
   return true;
 }
 
-std::vector<double> Placement::Save() const {
+std::vector<double> InitialModes::Save() const {
   std::vector<double> saved;
   guards_.point.layout().guards.ForEach([&](std::int64_t place) {
-    const bool shares_mode = guards_.Of(place).cells == Cells::Kind::kLeader;
-    saved.insert(saved.end(), {guards_.cells.mode(shares_mode ? guards_.Of(place).offset : place),
+    const bool shares_mode = guards_.Of(place).kind == Modes::Kind::kLeader;
+    saved.insert(saved.end(), {guards_.modes.mode(shares_mode ? guards_.Of(place).offset : place),
                                guards_.histories[place].slack, guards_.values[place]});
   });
   return saved;
 }
 
-void Placement::Restore(std::span<const double> saved) {
+void InitialModes::Restore(std::span<const double> saved) {
   for (; saved.size() >= 3; saved = saved.subspan(3)) {
     if (std::isfinite(saved[2]) && saved[1] >= 0) saved_.push_back({saved[2], saved[0], saved[1]});
   }
@@ -86,7 +87,7 @@ void Placement::Restore(std::span<const double> saved) {
 }
 
 // The nearest in value, if that is within rounding. Guards with equal values take theirs in turn.
-const Placement::Saved* Placement::TakeSaved(std::int64_t place) {
+const InitialModes::Saved* InitialModes::TakeSaved(std::int64_t place) {
   const double value = guards_.values[place];
   auto nearest = std::ranges::lower_bound(saved_, value, {}, &Saved::value);
   if (nearest == saved_.end() ||
@@ -96,10 +97,10 @@ const Placement::Saved* Placement::TakeSaved(std::int64_t place) {
   const auto equals = std::ranges::equal_range(saved_, nearest->value, {}, &Saved::value);
   const Saved& saved = equals[std::min(equals[0].taken++, equals.size() - 1)];
   const double band = std::max(saved.slack, kRoundings * guards_.magnitudes[place]);
-  const auto cell_of = [&](double x) { return guards_.cells.CellOf(place, x, 0); };
+  const auto mode_of = [&](double x) { return guards_.modes.ModeOf(place, x, 0); };
   const bool fits = std::abs(saved.value - value) <= band && saved.mode == std::floor(saved.mode) &&
-                    saved.mode >= cell_of(std::nextafter(value - band, -kInfinity)) &&
-                    saved.mode <= cell_of(std::nextafter(value + band, kInfinity));
+                    saved.mode >= mode_of(std::nextafter(value - band, -kInfinity)) &&
+                    saved.mode <= mode_of(std::nextafter(value + band, kInfinity));
   return fits ? &saved : nullptr;
 }
 

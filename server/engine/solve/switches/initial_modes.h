@@ -12,14 +12,14 @@ namespace malkus::solve {
 
 // Gives guards their modes by their values, where no crossing tells them: at the start, after a
 // jump and from a checkpoint.
-class Placement {
+class InitialModes {
  public:
-  Placement(Guards& guards, RootEdges& edges)
+  InitialModes(Guards& guards, RootEdges& edges)
       : guards_(guards), edges_(edges), before_jump_(guards.values.size(), std::nan("")) {}
 
   // As they were last probed.
   void NoteValues();
-  // Puts each guard that has jumped since, or is outside its cell, in the cell of its value.
+  // Puts each guard that has jumped since, or is outside its region, in the region of its value.
   // At first every guard counts as having jumped.
   std::optional<Fault> Place(Workspace& workspace);
 

@@ -7,7 +7,7 @@
 
 namespace malkus::solve {
 
-Cells::Cells(const codegen::SmoothSystem& system, const Problem& problem, const Point& point)
+Modes::Modes(const codegen::SmoothSystem& system, const Problem& problem, const Point& point)
     : switches_(system.switches),
       switch_at_(system.point.guard_places()),
       breakpoints_(switches_.size()),
@@ -28,10 +28,10 @@ Cells::Cells(const codegen::SmoothSystem& system, const Problem& problem, const 
   }
 }
 
-void Cells::Enter(std::int64_t place, double mode) {
+void Modes::Enter(std::int64_t place, double mode) {
   double& lower = lower_[place];
   double& upper = upper_[place];
-  switch (Of(place).cells) {
+  switch (Of(place).kind) {
     case Kind::kSign:
       lower = mode < 0 ? -kInfinity : 0;
       upper = mode > 0 ? kInfinity : 0;
@@ -58,8 +58,8 @@ void Cells::Enter(std::int64_t place, double mode) {
   modes_[place] = mode;
 }
 
-double Cells::CellOf(std::int64_t place, double value, double band) const {
-  switch (Of(place).cells) {
+double Modes::ModeOf(std::int64_t place, double value, double band) const {
+  switch (Of(place).kind) {
     case Kind::kSign:
       return value > band ? 1 : value < -band ? -1 : 0;
     case Kind::kInteger:
@@ -73,8 +73,8 @@ double Cells::CellOf(std::int64_t place, double value, double band) const {
   }
 }
 
-double Cells::Beyond(std::int64_t place, int direction) const {
-  return Of(place).cells == Kind::kSign ? direction : modes_[place] + direction;
+double Modes::Beyond(std::int64_t place, int direction) const {
+  return Of(place).kind == Kind::kSign ? direction : modes_[place] + direction;
 }
 
 }  // namespace malkus::solve

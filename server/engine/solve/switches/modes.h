@@ -10,14 +10,14 @@
 
 namespace malkus::solve {
 
-// The partition of each guard's values into cells, and the cell that the point has each guard in.
-// A guard is known by its place in the point's per-guard arrays.
-class Cells {
+// The partition of each guard's values into regions, and the region that the point has each guard
+// in. A guard is known by its place in the point's per-guard arrays.
+class Modes {
  public:
-  using Kind = codegen::Switch::Cells;
+  using Kind = codegen::Switch::Kind;
 
   // The system must outlive this.
-  Cells(const codegen::SmoothSystem& system, const Problem& problem, const Point& point);
+  Modes(const codegen::SmoothSystem& system, const Problem& problem, const Point& point);
 
   // The number of the switch that a guard, or the mix beside it, belongs to.
   int SwitchAt(std::int64_t place) const { return switch_at_[place]; }
@@ -30,8 +30,8 @@ class Cells {
 
   // Sets the mode, and the bounds that go with it.
   void Enter(std::int64_t place, double mode);
-  double CellOf(std::int64_t place, double value, double band) const;
-  // The cell across one of the present cell's bounds. A sign skips 0.
+  double ModeOf(std::int64_t place, double value, double band) const;
+  // The region across one of the present region's bounds. A sign skips 0.
   double Beyond(std::int64_t place, int direction) const;
 
  private:

@@ -4,7 +4,7 @@
 
 namespace malkus::solve {
 
-// A guard's distance from a border of its cell over one step: c[0] + c[1] t + ... + c[degree]
+// A guard's distance from a border of its region over one step: c[0] + c[1] t + ... + c[degree]
 // t^degree.
 struct Polynomial {
   static constexpr int kMostTerms = 21;
@@ -37,7 +37,7 @@ Departure Depart(const Polynomial& g, double band, double h);
 // Within this many rounding errors of zero, a polynomial's sign is not to be trusted.
 inline constexpr double kRoundingsOfDoubt = 64;
 
-// The search of approach.h, with the bend bounded anew over a window that follows the advances.
+// The search of first_root.h, with the bend bounded anew over a window that follows the advances.
 // `noise` is the rounding error of g(0). A polynomial that only touches zero has no root.
 //
 // Expanded far from it, (t - 500)² - 1e-10 loses its dip to rounding. Where g comes so near zero,

@@ -14,16 +14,16 @@ std::optional<Fault> RootEdges::Meet(std::int64_t place) {
   }
   if (guards_.values[place] < -allowed / 2)
     return guards_.FaultAt(Fault::Kind::kOutsideRoot, place);
-  if (guards_.cells.Bound(place, -1) == 0) at_edge_.push_back(place);
-  guards_.cells.Bound(place, -1) = -allowed;
+  if (guards_.modes.Bound(place, -1) == 0) at_edge_.push_back(place);
+  guards_.modes.Bound(place, -1) = -allowed;
   if (guards_.values[place] < allowed) guards_.SnapState(place, 0);
   return std::nullopt;
 }
 
 void RootEdges::Leave() {
   std::erase_if(at_edge_, [&](std::int64_t place) {
-    const bool clear = guards_.values[place] > -guards_.cells.Bound(place, -1);
-    if (clear) guards_.cells.Bound(place, -1) = guards_.histories[place].slack = 0;
+    const bool clear = guards_.values[place] > -guards_.modes.Bound(place, -1);
+    if (clear) guards_.modes.Bound(place, -1) = guards_.histories[place].slack = 0;
     return clear;
   });
 }

@@ -8,8 +8,8 @@
 
 namespace malkus::solve {
 
-// Keeps track of the roots whose base has come down to zero. Each is clamped, and its guard's cell
-// is widened by the boundary layer: see codegen/rewrite/singular_points.h.
+// Keeps track of the roots whose base has come down to zero. Each is clamped, and its guard's
+// region is widened by the boundary layer: see codegen/rewrite/singular_points.h.
 class RootEdges {
  public:
   explicit RootEdges(Guards& guards) : guards_(guards) {}

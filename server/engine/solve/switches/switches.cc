@@ -29,7 +29,7 @@ constexpr double kRoundingOfTravel = 1e-13;
 }  // namespace
 
 Switches::Switches(const codegen::SmoothSystem& system, const Problem& problem, Point& point)
-    : guards_(system, problem, point), finder_(guards_.cells, guards_.histories) {}
+    : guards_(system, problem, point), finder_(guards_.modes, guards_.histories) {}
 
 Switches::Outcome Switches::Cross(Workspace& workspace) {
   Outcome outcome;
@@ -43,7 +43,7 @@ Switches::Outcome Switches::Cross(Workspace& workspace) {
     if (unsettled && guards_.Of(crossing.place).role == Role::kEvent) continue;
     if (crossing.kind == Kind::kLocated) ++located_count_;
     // Of the elements that overtake an array's leader, the fastest leads.
-    if (guards_.Of(crossing.place).cells == Cells::Kind::kLeader) {
+    if (guards_.Of(crossing.place).kind == Modes::Kind::kLeader) {
       if (new_leader != nullptr && &guards_.Of(new_leader->place) == &guards_.Of(crossing.place) &&
           std::pair(crossing.value, -crossing.speed) >=
               std::pair(new_leader->value, -new_leader->speed)) {
@@ -74,21 +74,21 @@ void Switches::CrossOne(Workspace& workspace, const Crossing& crossing, Outcome&
   } else if (guards_.sliding[place] != 0) {
     StopSliding(place, crossing.direction);
     guards_.histories[place].slack = 0;
-  } else if (each.cells == Cells::Kind::kRoot) {
+  } else if (each.kind == Modes::Kind::kRoot) {
     outcome.at_edge = guards_.histories[place].landed = workspace.is_taylor();
     if (outcome.at_edge) return;
-    if (crossing.kind == Kind::kLocated && guards_.cells.Bound(place, -1) < 0) {
+    if (crossing.kind == Kind::kLocated && guards_.modes.Bound(place, -1) < 0) {
       // CVODE may have drifted here. The rates themselves decide, at the start of the next step.
-      guards_.histories[place].slack = -1e-3 * guards_.cells.Bound(place, -1);
+      guards_.histories[place].slack = -1e-3 * guards_.modes.Bound(place, -1);
       return;
     }
     workspace.Probe();  // Its branch may only just have been taken.
     outcome.fault = edges_.Meet(place);
-  } else if (each.cells == Cells::Kind::kLeader) {
+  } else if (each.kind == Modes::Kind::kLeader) {
     const double miss = crossing.kind == Kind::kLocated ? guards_.values[place] : 0;
-    const auto old_leader = static_cast<std::int64_t>(guards_.cells.mode(each.offset));
+    const auto old_leader = static_cast<std::int64_t>(guards_.modes.mode(each.offset));
     guards_.histories[each.offset + old_leader].slack = 2 * std::abs(miss) + crossing.noise;
-    guards_.cells.Enter(place, static_cast<double>(place - each.offset));
+    guards_.modes.Enter(place, static_cast<double>(place - each.offset));
     Count();
   } else {
     CrossBorder(workspace, crossing, outcome);
@@ -100,15 +100,15 @@ void Switches::CrossBorder(const Workspace& workspace, const Crossing& crossing,
   const int direction = crossing.direction;
   const codegen::Switch& each = guards_.Of(place);
   GuardHistory& history = guards_.histories[place];
-  const double border = guards_.cells.Bound(place, direction);
-  double mode = guards_.cells.Beyond(place, direction);
+  const double border = guards_.modes.Bound(place, direction);
+  double mode = guards_.modes.Beyond(place, direction);
   const bool arrives =
       crossing.kind == Kind::kLocated ||
       (crossing.kind == Kind::kOnBorder && history.flipped_at != guards_.point.elapsed());
   // A slow rebound may take several steps to leave the border, and does not pass it again.
   const bool lingers = crossing.kind == Kind::kOnBorder && history.on_border;
-  if (arrives && !lingers && each.role == Role::kEvent && each.cells == Cells::Kind::kSign &&
-      guards_.cells.mode(place) != 0) {
+  if (arrives && !lingers && each.role == Role::kEvent && each.kind == Modes::Kind::kSign &&
+      guards_.modes.mode(place) != 0) {
     passed_zero_.push_back(place);
   }
   if (arrives) NoteArrival(crossing);
@@ -116,17 +116,17 @@ void Switches::CrossBorder(const Workspace& workspace, const Crossing& crossing,
   // only as far as the border, and the next step decides.
   const bool may_turn =
       !each.reads.empty() && std::ranges::any_of(finder_.crossings(), [&](const Crossing& other) {
-        return std::ranges::count(each.reads, guards_.cells.SwitchAt(other.place)) > 0;
+        return std::ranges::count(each.reads, guards_.modes.SwitchAt(other.place)) > 0;
       });
-  const bool leaves_zero = each.may_stick && guards_.cells.mode(place) == 0;
+  const bool leaves_zero = each.may_stick && guards_.modes.mode(place) == 0;
   switch (crossing.kind) {
     case Kind::kLocated:
-      if (each.may_stick || may_turn) mode = guards_.cells.CellOf(place, border, 0);
+      if (each.may_stick || may_turn) mode = guards_.modes.ModeOf(place, border, 0);
       history.slack = 2 * std::abs(guards_.values[place] - border) + crossing.noise;
       history.reversals = 0;
       break;
     case Kind::kOnBorder:
-      if (guards_.cells.CellOf(place, border, 0) == guards_.cells.mode(place)) {
+      if (guards_.modes.ModeOf(place, border, 0) == guards_.modes.mode(place)) {
         history.left_rest_after = located_count_;
       }
       history.slack = std::max(history.slack, 2 * std::abs(crossing.value - border));
@@ -137,10 +137,10 @@ void Switches::CrossBorder(const Workspace& workspace, const Crossing& crossing,
     case Kind::kOutside:
       history.slack = 0;
       history.reversals = 0;
-      mode = guards_.cells.CellOf(place, crossing.value, 0);
+      mode = guards_.modes.ModeOf(place, crossing.value, 0);
       break;
     default:
-      mode = guards_.cells.CellOf(place, border, 0);
+      mode = guards_.modes.ModeOf(place, border, 0);
       break;
   }
   const bool on_a_side = crossing.kind == Kind::kLocated || crossing.kind == Kind::kOnBorder;
@@ -149,7 +149,7 @@ void Switches::CrossBorder(const Workspace& workspace, const Crossing& crossing,
   // beside a root at zero, which is a kink in sign(x)*sqrt(abs(x)).
   if ((each.role == Role::kKink || (each.role == Role::kJump && edges_.any())) &&
       history.small_returns >= kFewSmallReturns && on_a_side) {
-    guards_.cells.Bound(place, -direction) -= direction * guards_.Tolerance(place);
+    guards_.modes.Bound(place, -direction) -= direction * guards_.Tolerance(place);
   }
 }
 
@@ -174,7 +174,7 @@ void Switches::Flip(std::int64_t place, double mode, int direction) {
       !guards_.histories[place].on_border) {
     guards_.peaks[place] *= codegen::kShareOfPeak;
   }
-  guards_.cells.Enter(place, mode);
+  guards_.modes.Enter(place, mode);
   guards_.histories[place].direction = static_cast<std::int8_t>(direction);
   guards_.histories[place].flipped_at = guards_.point.elapsed();
   if (!std::exchange(guards_.histories[place].on_border, true)) on_border_.push_back(place);
@@ -198,17 +198,17 @@ void Switches::ResolveConflict(const Workspace& workspace, const Crossing& cross
     return;
   }
   history.reversals = 0;
-  if (program.system.switches[guards_.cells.SwitchAt(place)].mix == expr::kNoNode) {
+  if (program.system.switches[guards_.modes.SwitchAt(place)].mix == expr::kNoNode) {
     // Only noise can do that to a switch that does not steer its own guard.
     if (!WidenSlack(place)) outcome.fault = Blame();
     return;
   }
-  history.border = guards_.cells.Bound(place, crossing.direction);
-  Flip(place, std::max(guards_.cells.mode(place), guards_.cells.Beyond(place, crossing.direction)),
+  history.border = guards_.modes.Bound(place, crossing.direction);
+  Flip(place, std::max(guards_.modes.mode(place), guards_.modes.Beyond(place, crossing.direction)),
        0);
   guards_.sliding[place] = 1;
   const double drift = kMostDrift * guards_.Tolerance(place) + 2 * history.slack;
-  for (const int side : {-1, 1}) guards_.cells.Bound(place, side) = history.border + side * drift;
+  for (const int side : {-1, 1}) guards_.modes.Bound(place, side) = history.border + side * drift;
   guards_.SnapState(place, history.border);
 }
 
@@ -221,7 +221,7 @@ bool Switches::WidenSlack(std::int64_t place) {
 void Switches::StopSliding(std::int64_t place, int direction) {
   GuardHistory& history = guards_.histories[place];
   guards_.sliding[place] = 0;
-  Flip(place, direction > 0 ? guards_.cells.mode(place) : guards_.cells.Beyond(place, -1),
+  Flip(place, direction > 0 ? guards_.modes.mode(place) : guards_.modes.Beyond(place, -1),
        direction);
   history.slack = std::max({history.slack, 2 * std::abs(guards_.values[place] - history.border),
                             kTangentSlack * guards_.Tolerance(place)});
@@ -232,8 +232,8 @@ void Switches::StopSliding(std::int64_t place, int direction) {
 void Switches::LeaveBorders() {
   std::erase_if(on_border_, [&](std::int64_t place) {
     GuardHistory& history = guards_.histories[place];
-    const double depth = std::min(guards_.values[place] - guards_.cells.Bound(place, -1),
-                                  guards_.cells.Bound(place, 1) - guards_.values[place]);
+    const double depth = std::min(guards_.values[place] - guards_.modes.Bound(place, -1),
+                                  guards_.modes.Bound(place, 1) - guards_.values[place]);
     if (history.on_border && guards_.sliding[place] == 0 && depth > guards_.Band(place)) {
       history.slack = 0;
       history.on_border = false;
@@ -245,7 +245,7 @@ void Switches::LeaveBorders() {
 void Switches::BeforeJump(Workspace& workspace, bool by_event) {
   if (!workspace.has_guards()) return;
   workspace.Probe();
-  placement_.NoteValues();
+  initial_modes_.NoteValues();
   if (!by_event) return;
   ++located_count_;
   counted_at_ = guards_.point.elapsed();
@@ -257,7 +257,7 @@ void Switches::BeforeJump(Workspace& workspace, bool by_event) {
 
 std::vector<double> Switches::Save(Workspace& workspace) {
   BeforeJump(workspace, /*by_event=*/true);
-  return placement_.Save();
+  return initial_modes_.Save();
 }
 
 }  // namespace malkus::solve

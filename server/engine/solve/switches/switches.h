@@ -53,7 +53,7 @@ class Switches {
   // Notes the guards' values, before modes or the state jump. An event also ends all sliding,
   // which resumes by itself where it still holds.
   void BeforeJump(Workspace& workspace, bool by_event);
-  std::optional<Fault> Place(Workspace& workspace) { return placement_.Place(workspace); }
+  std::optional<Fault> Place(Workspace& workspace) { return initial_modes_.Place(workspace); }
 
   // The instants after the start at which switches changed the rates.
   std::int64_t count() const { return count_; }
@@ -66,7 +66,7 @@ class Switches {
 
   // For checkpoints. Save() ends all sliding.
   std::vector<double> Save(Workspace& workspace);
-  void Restore(std::span<const double> saved) { placement_.Restore(saved); }
+  void Restore(std::span<const double> saved) { initial_modes_.Restore(saved); }
 
  private:
   void CrossOne(Workspace& workspace, const Crossing& crossing, Outcome& outcome);
@@ -82,7 +82,7 @@ class Switches {
   Guards guards_;
   CrossingFinder finder_;
   RootEdges edges_{guards_};
-  Placement placement_{guards_, edges_};
+  InitialModes initial_modes_{guards_, edges_};
   std::vector<std::int64_t> passed_zero_;
   std::vector<std::int64_t> on_border_;  // Guards that have flipped and may still have slack.
   std::int64_t located_count_ = 0;
