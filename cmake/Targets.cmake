@@ -11,7 +11,8 @@ function(malkus_target_defaults target)
   # anonymous namespaces must therefore differ within a target.
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${MALKUS_UNITY_BUILD})
   # GCC 12 sees an overlap in every assignment of a short literal to a string (its bug 105329).
-  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
+  # And in a unity build it takes a source's anonymous namespace for a header's.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict -Wno-subobject-linkage>)
 endfunction()
 
 # malkus_library(NAME [PUBLIC libraries...] [PRIVATE libraries...]) defines malkus_NAME.

@@ -112,7 +112,7 @@ TEST(ListingTest, TypesetsEquationsWithPathsAndComponentsWithTheirOwnNames) {
 }
 
 TEST(ListingTest, MarksTheWholeNumbersThatCopiesAreCountedFrom) {
-  const v1::CheckModelResponse response = Checked(R"(
+  const v1::CheckModelResponse response = Checked(R"model(
     parameters: {rows: 2}
     functions: {"cells(a)": rows*a}
     inputs: {columns: 4, share: 0.5, k: 1}
@@ -120,38 +120,33 @@ TEST(ListingTest, MarksTheWholeNumbersThatCopiesAreCountedFrom) {
       grid:
         with: {n: cells(columns)*share}
         inputs: [n]
-        children: {
-cell: {
-replicate:
-  n, odes : {x : 1}
-}
-}
-    outputs: {y: k})");
+        children: {cell: {replicate: n, odes: {x: 1}}}
+    outputs: {y: k})model");
   std::vector<std::string> counts;
-    for (const v1::PortSummary& port : response.components(0).ports()) {
-      if (port.counts_copies()) counts.push_back(port.name());
-    }
-    EXPECT_THAT(counts, ElementsAre("rows", "columns"));
-    }
+  for (const v1::PortSummary& port : response.components(0).ports()) {
+    if (port.counts_copies()) counts.push_back(port.name());
+  }
+  EXPECT_THAT(counts, ElementsAre("rows", "columns"));
+}
 
-    TEST(ListingTest, DiagramsAndTexTakeOnlyTheRoomThatIsLeft) {
-      // The wires into `wide` repeat its long name, and would take 5 MB.
-      const std::string wide(200, 'w');
-      std::string inputs;
-      std::string sum = "0";
-      for (int i = 0; i < 12'000; ++i) {
-        inputs += Cat("a", i, ": 1, ");
-        sum += Cat(" + a", i);
-      }
-      const v1::CheckModelResponse response =
-          Checked(Cat("inputs: {", inputs, "}\nchildren:\n  ", wide, ": {with: {", wide, ": ", sum,
-                      "}, odes: {x: ", wide, "}}"));
-      EXPECT_FALSE(response.truncated());
-      EXPECT_TRUE(response.has_model());
-      EXPECT_FALSE(response.components(0).has_diagram());
-      EXPECT_THAT(Wires(response.components(1)), ElementsAre(wide + " > x"));
-      EXPECT_LT(response.ByteSizeLong(), 4U << 20);
-    }
+TEST(ListingTest, DiagramsAndTexTakeOnlyTheRoomThatIsLeft) {
+  // The wires into `wide` repeat its long name, and would take 5 MB.
+  const std::string wide(200, 'w');
+  std::string inputs;
+  std::string sum = "0";
+  for (int i = 0; i < 12'000; ++i) {
+    inputs += Cat("a", i, ": 1, ");
+    sum += Cat(" + a", i);
+  }
+  const v1::CheckModelResponse response =
+      Checked(Cat("inputs: {", inputs, "}\nchildren:\n  ", wide, ": {with: {", wide, ": ", sum,
+                  "}, odes: {x: ", wide, "}}"));
+  EXPECT_FALSE(response.truncated());
+  EXPECT_TRUE(response.has_model());
+  EXPECT_FALSE(response.components(0).has_diagram());
+  EXPECT_THAT(Wires(response.components(1)), ElementsAre(wide + " > x"));
+  EXPECT_LT(response.ByteSizeLong(), 4U << 20);
+}
 
-    }  // namespace
-    }  // namespace malkus::language
+}  // namespace
+}  // namespace malkus::language

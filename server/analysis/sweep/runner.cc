@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "server/base/messages.h"
+#include "server/engine/solve/state/problem.h"
 #include "server/engine/solve/state/stopwatch.h"
 #include "server/language/diagnostics.h"
 #include "server/language/flatten/prepare.h"

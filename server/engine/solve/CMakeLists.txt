@@ -8,7 +8,7 @@ malkus_library(solve PUBLIC malkus_codegen malkus_base
                PRIVATE Eigen3::Eigen ${SUNDIALS_LIBRARIES} ${KLU_LIBRARY})
 # Only these are compiled again for another SUNDIALS.
 set_source_files_properties(integrators/bdf.cc integrators/sundials.cc
-                            PROPERTIES INCLUDE_DIRECTORIES "${SUNDIALS_INCLUDE_DIR}")
+                            PROPERTIES COMPILE_OPTIONS "-I${SUNDIALS_INCLUDE_DIR}")
 target_include_directories(malkus_solve SYSTEM PRIVATE ${KLU_INCLUDE_DIR})
 # At -O2, GCC vectorises only loops whose length it knows, and never a root that may set errno.
 target_compile_options(malkus_solve PRIVATE -fno-math-errno -fopenmp-simd

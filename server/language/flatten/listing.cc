@@ -9,6 +9,8 @@
 #include "server/engine/expr/syntax/print.h"
 #include "server/language/flatten/diagram.h"
 #include "server/language/flatten/values.h"
+#include "server/language/read/builtins.h"
+#include "server/language/read/load.h"
 
 namespace malkus::language {
 namespace {
@@ -326,6 +328,22 @@ v1::CheckModelResponse Check(const v1::CheckModelRequest& request, const base::L
     *response.mutable_model() = analysis.model();
   AddDiagrams(analysis.network(), room(), response);
   AddTex(analysis, room(), response);
+  return response;
+}
+
+v1::ListModelsResponse ListModels() {
+  v1::ListModelsResponse response;
+  for (const Builtin& builtin : Builtins()) {
+    v1::BuiltinModel& entry = *response.add_models();
+    entry.set_name(std::string(builtin.name));
+    entry.set_source(std::string(builtin.source));
+    v1::ModelSource source;
+    source.set_builtin(entry.name());
+    v1::Model model;
+    Diagnostics diagnostics(base::Limits{});
+    Load(source, model, diagnostics);
+    entry.set_description(model.root().description());
+  }
   return response;
 }
 

@@ -18,4 +18,7 @@ void List(const Analysis& analysis, Notation notation, std::int64_t most_bytes,
 // All that CheckModel answers.
 v1::CheckModelResponse Check(const v1::CheckModelRequest& request, const base::Limits& limits);
 
+// The built-in models.
+v1::ListModelsResponse ListModels();
+
 }  // namespace malkus::language

@@ -58,7 +58,7 @@ class DistillTest : public ::testing::Test {
   base::Limits limits_;
   codegen::Cache cache_;
   base::Executor executor_;
-  v1::RunStatistics statistics_;
+  solve::Statistics statistics_;
 };
 
 TEST_F(DistillTest, AVariedParameterBecomesAnInputAndIsValidatedBetweenItsValues) {
@@ -72,7 +72,7 @@ TEST_F(DistillTest, AVariedParameterBecomesAnInputAndIsValidatedBetweenItsValues
   ASSERT_EQ(result.validation().held_out_size(), 2);
   EXPECT_EQ(result.validation().held_out(0).values(0).number(), 3.5);
   EXPECT_EQ(result.validation().held_out(1).values(0).number(), 6);
-  EXPECT_EQ(statistics_.rows(), 5 * 1001);
+  EXPECT_EQ(statistics_.rows, 5 * 1001);
 }
 
 TEST_F(DistillTest, AnInputAtRestIsExcitedSoThatItsTermShows) {
@@ -95,7 +95,7 @@ TEST_F(DistillTest, AFailedRunIsNamedAndItsWorkIsStillCounted) {
   EXPECT_TRUE(absl::IsAborted(status)) << status;
   EXPECT_THAT(status.message(), HasSubstr("with k = 3, the run failed at t = 0.333"));
   EXPECT_TRUE(status.GetPayload("type.googleapis.com/malkus.v1.RunFailure").has_value());
-  EXPECT_EQ(statistics_.rows(), 1001 + 334);
+  EXPECT_EQ(statistics_.rows, 1001 + 334);
 }
 
 TEST_F(DistillTest, TooManyRowsAreRefusedBeforeAnyIsComputed) {
@@ -119,7 +119,7 @@ TEST_F(DistillTest, ACancellationStopsItDuringARun) {
   EXPECT_THROW(Distill(request, limits_, cache_, impatient, statistics_).IgnoreError(),
                base::Interrupted);
   EXPECT_THAT(stages, ElementsAre("simulating"));
-  EXPECT_LT(statistics_.rows(), 200'001);
+  EXPECT_LT(statistics_.rows, 200'001);
 }
 
 TEST(PlanTest, DoubtsASignalOnlyIfTheFitCannotSeeIt) {

@@ -103,7 +103,7 @@ TEST_P(InBlocks, AColumnMayRaiseANegativeSumToAWholeParameter) {
 TEST_P(InBlocks, NeitherSpacingNorChunksNorColumnsChangeABit) {
   const auto all = testing::SystemFromYaml(Balls(), {.record = {"balls.h"}});
   const Trajectory fine = Simulate(all, Options(6, 0.1));
-  EXPECT_EQ(Simulate(all, Options(6, 0.1), /*rows_per_chunk=*/1).columns, fine.columns);
+  EXPECT_EQ(InChunksOf(1, all, Options(6, 0.1)), fine.columns);
   const Trajectory one = Solve(Balls(), 6, 0.3, {.record = {"balls.h[77]"}});
   for (int i = 0; i <= 20; ++i) EXPECT_EQ(one.columns[1][i], fine.columns[78][3 * i]);
 }

@@ -16,24 +16,6 @@ using ::testing::ThrowsMessage;
 class Repeating : public EverySolver {};
 FOR_EVERY_SOLVER(Repeating);
 
-std::vector<std::vector<double>> InChunksOf(std::size_t count,
-                                            std::shared_ptr<const engine::System> system,
-                                            const RunOptions& options) {
-  codegen::Cache cache;
-  const auto run = *Run::Create(std::move(system), options, cache);
-  std::vector<std::vector<double>> columns(run->column_count());
-  for (auto progress = Run::Progress::kPaused; progress != Run::Progress::kFinished;) {
-    if (progress == Run::Progress::kFailed) throw std::runtime_error(run->failure().cause);
-    if (progress == Run::Progress::kNeedsCompilation) run->Compile();
-    Rows rows(columns.size(), count);
-    progress = run->Advance(rows);
-    for (std::size_t c = 0; c < columns.size(); ++c) {
-      std::ranges::copy(rows.column(c), std::back_inserter(columns[c]));
-    }
-  }
-  return columns;
-}
-
 TEST_P(Repeating, NeitherSpacingNorChunksNorColumnsChangeABit) {
   for (const char* file : {"examples/waterwheel.yaml", "examples/published_surrogate.yaml"}) {
     const auto system = testing::SystemFromFile(file);

@@ -17,9 +17,13 @@ double Trajectory::ErrorAgainst(int column, const std::function<double(double)>&
   return error;
 }
 
-Trajectory Simulate(std::shared_ptr<const engine::System> system, const RunOptions& options) {
+static codegen::Cache& TheCache() {
   static codegen::Cache& cache = *new codegen::Cache;
-  const auto created = Run::Create(std::move(system), options, cache);
+  return cache;
+}
+
+Trajectory Simulate(std::shared_ptr<const engine::System> system, const RunOptions& options) {
+  const auto created = Run::Create(std::move(system), options, TheCache());
   if (!created.ok()) throw std::invalid_argument(std::string(created.status().message()));
   Run& run = **created;
   Trajectory result;
@@ -34,6 +38,23 @@ Trajectory Simulate(std::shared_ptr<const engine::System> system, const RunOptio
   result.statistics = run.statistics();
   if (!result.failure) result.checkpoint = run.Save();
   return result;
+}
+
+std::vector<std::vector<double>> InChunksOf(std::size_t count,
+                                            std::shared_ptr<const engine::System> system,
+                                            const RunOptions& options) {
+  const auto run = *Run::Create(std::move(system), options, TheCache());
+  std::vector<std::vector<double>> columns(run->column_count());
+  for (auto progress = Run::Progress::kPaused; progress != Run::Progress::kFinished;) {
+    if (progress == Run::Progress::kFailed) throw std::runtime_error(run->failure().cause);
+    if (progress == Run::Progress::kNeedsCompilation) run->Compile();
+    Rows rows(columns.size(), count);
+    progress = run->Advance(rows);
+    for (std::size_t c = 0; c < columns.size(); ++c) {
+      std::ranges::copy(rows.column(c), std::back_inserter(columns[c]));
+    }
+  }
+  return columns;
 }
 
 RunOptions EverySolver::Options(double t_end, double dt) {

@@ -100,7 +100,7 @@ std::optional<solve::Failure> SurrogateRunner::Run(const Coefficients& coefficie
   options.atol = atol_;
   int parameter = 0;
   for (const double value : states) options.values.Set(*system_, parameter++)[0] = value;
-  for (const auto [state, term] : terms_)
+  for (const auto& [state, term] : terms_)
     options.values.Set(*system_, parameter++)[0] = coefficients[state][term];
   const auto created = solve::Run::Create(system_, options, cache_);
   if (!created.ok())

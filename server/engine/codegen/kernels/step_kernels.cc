@@ -22,43 +22,15 @@ constexpr double kSourceSlack = 1000;
 constexpr double kRounding = 1e-14;
 constexpr double kNegligible = 1e-6;
 
-// The size of the terms of which x is made: the scale of a guard, whose own value is near zero
-// whenever it matters. Unlike an error, it does not grow with the argument of a function.
-Expr Magnitude(Expr x, expr::NodeMap& known) {
-  Graph& graph = *x.graph;
-  const auto rule = [&](NodeId id, std::span<const NodeId> of) {
-    const Expr node{&graph, id};
-    const auto part = [&](int i) { return Expr{&graph, of[i]}; };
-    if (!graph[id].varies) return Abs(node).id;
-    switch (node.op()) {
-      case Op::kAdd:
-      case Op::kSubtract:
-        return (part(0) + part(1)).id;
-      case Op::kNegate:
-        return of[0];
-      case Op::kMultiply:
-        if (!graph[node.operand(0)].varies || !graph[node.operand(1)].varies) {
-          return (part(0) * part(1)).id;
-        }
-        return (part(0) * Abs(node.operand(1)) + Abs(node.operand(0)) * part(1)).id;
-      case Op::kDivide:
-        return (part(0) / Abs(node.operand(1))).id;
-      default:
-        const NodeId rearranged = expr::ApplyRearrangement(graph, id, of);
-        return graph.Broadcast(rearranged != kNoNode ? rearranged : Abs(node).id, node.size());
-    }
-  };
-  return {&graph, expr::Substitute(graph, x, known, rule)};
-}
-
 // A value that lies in the guard's region.
 Expr Inside(Graph& graph, const Switch& each) {
   const Expr mode{&graph, each.mode};
   if (each.kind == Switch::Kind::kInterval) {
     return Call(Op::kGather, Expr{&graph, each.breakpoints}, -1.0 + mode);
   }
-  const bool has_no_cells = each.kind == Switch::Kind::kLeader || each.kind == Switch::Kind::kRoot;
-  return has_no_cells ? mode.Literal(1) : mode;
+  const bool has_one_region =
+      each.kind == Switch::Kind::kLeader || each.kind == Switch::Kind::kRoot;
+  return has_one_region ? mode.Literal(1) : mode;
 }
 
 Expr InForceOrAtRest(Graph& graph, const Switch& each, NodeId value) {

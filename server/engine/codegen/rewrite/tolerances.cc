@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "server/engine/codegen/rewrite/singular_points.h"
+#include "server/engine/expr/differentiate.h"
 
 namespace malkus::codegen {
 namespace {
@@ -103,6 +104,33 @@ Expr LeastFloor(SmoothSystem& system, Block block, Expr start) {
   const Expr once_large =
       Select(Call(Op::kLess, at_first, rtol * peak), start.Literal(kLeastTolerance), at_first);
   return Select(start, once_large, at_first) + DrainSharesOf(system, block) * rtol * peak;
+}
+
+Expr Magnitude(Expr x, expr::NodeMap& known) {
+  Graph& graph = *x.graph;
+  const auto rule = [&](NodeId id, std::span<const NodeId> of) {
+    const Expr node{&graph, id};
+    const auto part = [&](int i) { return Expr{&graph, of[i]}; };
+    if (!graph[id].varies) return Abs(node).id;
+    switch (node.op()) {
+      case Op::kAdd:
+      case Op::kSubtract:
+        return (part(0) + part(1)).id;
+      case Op::kNegate:
+        return of[0];
+      case Op::kMultiply:
+        if (!graph[node.operand(0)].varies || !graph[node.operand(1)].varies) {
+          return (part(0) * part(1)).id;
+        }
+        return (part(0) * Abs(node.operand(1)) + Abs(node.operand(0)) * part(1)).id;
+      case Op::kDivide:
+        return (part(0) / Abs(node.operand(1))).id;
+      default:
+        const NodeId rearranged = expr::ApplyRearrangement(graph, id, of);
+        return graph.Broadcast(rearranged != kNoNode ? rearranged : Abs(node).id, node.size());
+    }
+  };
+  return {&graph, expr::Substitute(graph, x, known, rule)};
 }
 
 }  // namespace malkus::codegen

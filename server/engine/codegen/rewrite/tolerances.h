@@ -39,4 +39,8 @@ std::vector<NodeId> FindDrainShares(SmoothSystem& system);
 // start of the step are `start`.
 Expr LeastFloor(SmoothSystem& system, Block block, Expr start);
 
+// The size of the terms of which x is made: the scale of a guard, whose own value is near zero
+// whenever it matters. Unlike an error, it does not grow with the argument of a function.
+Expr Magnitude(Expr x, expr::NodeMap& known);
+
 }  // namespace malkus::codegen

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "server/engine/codegen/rewrite/tolerances.h"
 #include "server/engine/expr/differentiate.h"
 
 namespace malkus::solve {
