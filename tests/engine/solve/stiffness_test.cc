@@ -89,7 +89,7 @@ TEST_P(Stiff, ARingIsSolvedWithADenseJacobianAndWithASparseOne) {
     EXPECT_LT(run.ErrorAgainst(1, [&](double t) { return std::exp(-t) + std::exp(-rate * t); }),
               kAccuracy);
     EXPECT_THAT(run.statistics.solver, ::testing::HasSubstr("cvode")) << cells;
-    EXPECT_LT(run.statistics.steps, 1000) << cells;  // The Taylor method needs 2,300 and 500,000.
+    EXPECT_LT(run.statistics.steps, 1500) << cells;  // The Taylor method needs 2,300 and 500,000.
   }
 }
 

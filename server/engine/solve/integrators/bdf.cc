@@ -18,6 +18,8 @@ namespace {
 // CVODE gives up after 7 failed error tests or 10 failed iterations in one step, each of which
 // shortens it up to tenfold. A start on a singular point, or from zero, can need more.
 constexpr int kMostFailuresInAStep = 200;
+constexpr int kStepsHeldUp = 64;
+constexpr int kFreshSteps = 8;
 
 void Require(int flag) {
   if (flag != 0) throw std::bad_alloc();  // With valid arguments, nothing else fails.
@@ -100,6 +102,11 @@ bool Bdf::TryStep(double stop, double longest) {
   CVodeGetCurrentStep(cvode(), &h);
   CVodeSetJacEvalFrequency(cvode(), time_ > 0 && h * newton_.norm() < 0.5 ? 50 : 1);
 
+  // Where the Jacobian changes within a tolerance, as beside a root's zero, an old matrix can make
+  // the iteration swing by just enough to keep the step from growing. A few fresh ones end that.
+  equal_steps_ = h == std::exchange(last_step_, h) ? equal_steps_ + 1 : 0;
+  const bool is_held_up = equal_steps_ % kStepsHeldUp >= kStepsHeldUp - kFreshSteps;
+  CVodeSetLSetupFrequency(cvode(), is_held_up ? 1 : 0);  // 0 is the default.
   // The rates are computed at the point, so it is put back afterwards.
   const double elapsed = point_.elapsed();
   std::ranges::copy(point_.state(), saved_state_.begin());

@@ -60,6 +60,8 @@ class Bdf {
   std::unique_ptr<Sundials> sundials_;
   double origin_ = 0;  // The point's time at the last start.
   double time_ = 0;
+  double last_step_ = 0;
+  std::int64_t equal_steps_ = 0;  // In a row.
 };
 
 }  // namespace malkus::solve

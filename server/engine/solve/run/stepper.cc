@@ -12,6 +12,8 @@ namespace {
 
 // A guard whose first derivatives vanish needs a step off its border for each.
 constexpr int kMostBorderSteps = 16;
+// So many rounds of events in no time are the cause of whatever then stops the run.
+constexpr int kRoundsOfPileUp = 8;
 // Reading the clock costs as much as advancing this many numbers by a step, a few times over.
 constexpr std::int64_t kWorkBetweenClockReadings = 4096;
 
@@ -75,7 +77,7 @@ Statistics Stepper::statistics() const {
 Checkpoint Stepper::Save() {
   Checkpoint checkpoint{
       .t_start = start_.t_start, .switches = switches_->Save(*workspace_), .begun = has_begun_};
-  point_->Save(checkpoint);
+  point_->Save(problem_.system().variables.size(), checkpoint);
   return checkpoint;
 }
 
@@ -86,6 +88,11 @@ void Stepper::StopAt(double elapsed) {
   }
   is_cut_short_ = true;
   phase_ = Phase::kRowAtPoint;
+}
+
+void Stepper::PauseAtPlainSteps(bool pauses) {
+  pauses_at_plain_steps_ = pauses;
+  if (switches_) switches_->NoteStepsElsewhere();
 }
 
 double Stepper::plain_until() const {
@@ -259,9 +266,16 @@ bool Stepper::IsClear(const std::optional<Fault>& fault) {
   return !fault;
 }
 
-// Sets the phase.
+// Sets the phase. CVODE counts time from its last start, so it follows bounces until they
+// underflow.
 void Stepper::RecoverOrFail(const Fault& fault) {
-  if (fault.kind != Fault::Kind::kStall || !LeavesBorder()) Fail(fault);
+  if (fault.kind != Fault::Kind::kStall) return Fail(fault);
+  const Events::Arrival& arrival = events_->arrival();
+  if (now() - arrival.elapsed <= SameInstant(now()) && switches_->small_returns() > 0 &&
+      events_->rounds() - arrival.first_round >= kRoundsOfPileUp) {
+    return Fail(switches_->BlameChatter());
+  }
+  if (!LeavesBorder()) Fail(fault);
 }
 
 void Stepper::Fail(const Fault& fault) {

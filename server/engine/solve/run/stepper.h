@@ -50,7 +50,8 @@ class Stepper final : public RunImpl {
   // For sharing a run with a lane, which takes its plain steps: see batch/lanes.h.
   bool has_point() const { return point_ != nullptr; }
   const Point& point() const { return *point_; }
-  void PauseAtPlainSteps(bool pauses) { pauses_at_plain_steps_ = pauses; }
+  // From after the next step on, which a lane could not take.
+  void PauseAtPlainSteps(bool pauses);
   // Whether it pauses here. The steps are then plain until a guard comes near, or until that time.
   bool is_at_plain_step() { return pauses_at_plain_steps_ && IsPlain(); }
   double plain_until() const;

@@ -61,18 +61,19 @@ class Point {
     return {data() + layout_.Of(which).offset, static_cast<std::size_t>(layout_.guard_places())};
   }
 
-  // These copy the time, the state and the peaks.
+  // These copy the time, the state and the peaks. A system with no variables has a stand-in here.
   void Restore(const Checkpoint& from) const {
     elapsed() = from.elapsed;
     for (std::int64_t i = 0; const codegen::Block& each : layout_.variables) {
+      if (i == std::ssize(from.state)) break;
       std::copy_n(&from.state[i], each.count(), &state()[each.offset]);
       std::copy_n(&from.peaks[i], each.count(), &peaks()[each.offset]);
       i += each.count();
     }
   }
-  void Save(Checkpoint& to) const {
+  void Save(std::size_t variables, Checkpoint& to) const {
     to.elapsed = elapsed();
-    for (const codegen::Block& each : layout_.variables) {
+    for (const codegen::Block& each : std::span(layout_.variables).first(variables)) {
       std::copy_n(&state()[each.offset], each.count(), std::back_inserter(to.state));
       std::copy_n(&peaks()[each.offset], each.count(), std::back_inserter(to.peaks));
     }

@@ -39,7 +39,16 @@ Switches::Outcome Switches::Cross(Workspace& workspace) {
   const bool unsettled = std::ranges::any_of(finder_.crossings(), [&](const Crossing& crossing) {
     return crossing.kind != Kind::kLocated && guards_.Of(crossing.place).role == Role::kJump;
   });
+  // A switch that reads another, as the clamp in clamp(sign(s), -1, 1) does, is outside its region
+  // when that one has flipped. Until it has followed, the rates say nothing of any other guard.
+  const auto lags = [&](const Crossing& crossing) {
+    return crossing.kind == Kind::kOutside &&
+           crossing.place < guards_.point.layout().guards.size() &&
+           guards_.Of(crossing.place).role != Role::kEvent && guards_.sliding[crossing.place] == 0;
+  };
+  const bool any_lags = std::ranges::any_of(finder_.crossings(), lags);
   for (const Crossing& crossing : finder_.crossings()) {
+    if (any_lags && !lags(crossing)) continue;
     if (unsettled && guards_.Of(crossing.place).role == Role::kEvent) continue;
     if (crossing.kind == Kind::kLocated) ++located_count_;
     // Of the elements that overtake an array's leader, the fastest leads.
