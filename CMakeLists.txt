@@ -28,13 +28,14 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(libyaml REQUIRED IMPORTED_TARGET GLOBAL yaml-0.1)
 
 add_subdirectory(proto)
+add_subdirectory(server/io/encoding)
 add_subdirectory(client/cpp)
 
 if(NOT MALKUS_CLIENT_ONLY)
   # Only the system's own interpreter sees the NumPy and PyYAML that the system installed.
   find_program(MALKUS_PYTHON python3 HINTS /usr/bin REQUIRED)
   # Each folder of the server uses only those before it.
-  foreach(folder base io/tables engine/expr engine/system engine/codegen engine/solve language
+  foreach(folder base engine/expr io/tables engine/system engine/codegen engine/solve language
                  io/convert io/export analysis/sweep analysis/identify analysis/distill
                  analysis/control service/gateway service)
     add_subdirectory(server/${folder})

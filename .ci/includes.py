@@ -8,10 +8,11 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 # The engine knows no files and no messages, and a client knows the server only by its API.
+# Both must read a file as the same text.
 MAY_INCLUDE = {
     "server/base": ("server/base",),
     "server/engine": ("server/base", "server/engine"),
-    "client": ("client", "malkus"),
+    "client": ("client", "malkus", "server/io/encoding"),
 }
 
 

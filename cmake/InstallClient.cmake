@@ -9,7 +9,8 @@ set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME development)
 
 set_target_properties(malkus_client PROPERTIES EXPORT_NAME client)
 set_target_properties(malkus_proto PROPERTIES EXPORT_NAME proto)
-install(TARGETS malkus_client malkus_proto EXPORT malkusTargets
+set_target_properties(malkus_encoding PROPERTIES EXPORT_NAME encoding)
+install(TARGETS malkus_client malkus_proto malkus_encoding EXPORT malkusTargets
         INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(DIRECTORY client/cpp/include/malkus TYPE INCLUDE)
 # gRPC's stubs are left out, since the library does not hold their code.

@@ -19,14 +19,13 @@ constexpr std::int64_t kMeterStepBytes = std::int64_t{64} << 10;
 
 struct ThreadMeter {
   absl::Status Settle() {
-    const std::int64_t change = counters.balance() - charged;
+    const std::int64_t change = BalanceOfThread() - charged;
     charged += change;
     return account == nullptr || change == 0 ? absl::OkStatus() : account->Charge(change);
   }
 
   Account* account = nullptr;
   const std::function<bool()>* is_needed = nullptr;
-  AllocationCounters counters;
   std::int64_t charged = 0;  // The reading up to which accounts have been charged.
 };
 
@@ -60,19 +59,30 @@ absl::Status Account::Open() {
 }
 
 absl::Status Account::Charge(std::int64_t bytes) {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   held_ += bytes;
   const std::int64_t wanted = std::max(held_, kDepositBytes);
   if (wanted == share_) return absl::OkStatus();
   absl::Status status = budget_.Resize(share_, wanted);
   if (status.ok()) share_ = wanted;
   if (held_ <= share_ + kOverdraftBytes) return absl::OkStatus();
-  cancellation_.Cancel(status);
+  lock.unlock();
+  Cancel(status);
   return status;
 }
 
+void Account::Cancel(const absl::Status& reason) {
+  const std::lock_guard lock(mutex_);
+  reason_.Update(reason);
+  cancelled_.store(true, std::memory_order_release);
+}
+
+absl::Status Account::reason() const {
+  const std::lock_guard lock(mutex_);
+  return reason_;
+}
+
 WorkingFor::WorkingFor(Account* account) : outer_(meter.account) {
-  meter.counters.Attach();
   meter.Settle().IgnoreError();  // A refusal has cancelled the request.
   meter.account = account;
 }
@@ -101,11 +111,9 @@ void Reservation::Resize(std::int64_t bytes) {
 void Poll() {
   const Account* const account = meter.account;
   if (account == nullptr) return;
-  if (std::abs(meter.counters.balance() - meter.charged) >= kMeterStepBytes)
-    ThrowIfError(meter.Settle());
-  if (account->cancellation().requested() &&
-      (meter.is_needed == nullptr || !(*meter.is_needed)())) {
-    throw Interrupted(account->cancellation().status());
+  if (std::abs(BalanceOfThread() - meter.charged) >= kMeterStepBytes) ThrowIfError(meter.Settle());
+  if (account->cancelled() && (meter.is_needed == nullptr || !(*meter.is_needed)())) {
+    throw Interrupted(account->reason());
   }
   WorkerPool::GiveWay();
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <exception>
 #include <functional>
@@ -7,7 +8,6 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "server/base/cancellation.h"
 #include "server/base/memory_budget.h"
 
 namespace malkus::base {
@@ -43,13 +43,18 @@ class Account {
   // cancelled for that reason.
   absl::Status Charge(std::int64_t bytes);
 
-  Cancellation& cancellation() { return cancellation_; }
-  const Cancellation& cancellation() const { return cancellation_; }
+  // Asks the request's work to stop, which Poll() then does. The first reason stands.
+  void Cancel(const absl::Status& reason = absl::CancelledError("the request was cancelled"));
+  // As cheap as reading a bool.
+  bool cancelled() const { return cancelled_.load(std::memory_order_acquire); }
+  // OK until Cancel().
+  absl::Status reason() const;
 
  private:
   MemoryBudget& budget_;
-  Cancellation cancellation_;
-  std::mutex mutex_;
+  std::atomic<bool> cancelled_ = false;
+  mutable std::mutex mutex_;
+  absl::Status reason_;
   std::int64_t held_ = 0;
   std::int64_t share_ = 0;  // Of the budget.
 };

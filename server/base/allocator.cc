@@ -13,11 +13,15 @@ const char* malloc_conf = "dirty_decay_ms:1000,max_background_threads:1";
 
 namespace malkus::base {
 
-void AllocationCounters::Attach() {
-  if (allocated_ != &kStill || mallctl == nullptr) return;
-  std::size_t size = sizeof(void*);
-  mallctl("thread.allocatedp", static_cast<void*>(&allocated_), &size, nullptr, 0);
-  mallctl("thread.deallocatedp", static_cast<void*>(&freed_), &size, nullptr, 0);
+std::int64_t BalanceOfThread() {
+  thread_local const volatile std::uint64_t* allocated = nullptr;
+  thread_local const volatile std::uint64_t* freed = nullptr;
+  if (allocated == nullptr && mallctl != nullptr) {
+    std::size_t size = sizeof(void*);
+    mallctl("thread.allocatedp", static_cast<void*>(&allocated), &size, nullptr, 0);
+    mallctl("thread.deallocatedp", static_cast<void*>(&freed), &size, nullptr, 0);
+  }
+  return freed == nullptr ? 0 : static_cast<std::int64_t>(*allocated - *freed);
 }
 
 void ReturnFreedMemoryInBackground() {

@@ -39,7 +39,7 @@ TEST(AccountTest, TellsBusyFromTooLargeAndKeepsRoomForSmallRequests) {
     ASSERT_TRUE(hog.Charge(70 * kMiB).ok());
     Account large(budget);
     EXPECT_TRUE(absl::IsResourceExhausted(large.Charge(5 * kMiB)));
-    EXPECT_TRUE(large.cancellation().requested());
+    EXPECT_TRUE(large.cancelled());
     Account small(budget);
     EXPECT_TRUE(small.Open().ok() && small.Charge(4 * kMiB).ok());
     const absl::Status never = hog.Charge(kMiB);
@@ -86,7 +86,7 @@ TEST(PollTest, LongJobsTakeTurnsAndNeverExceedThePlaces) {
     pool.Submit([&] {
       // None ends before all have begun.
       const absl::Status status = StatusOf(account, [&] {
-        if (++begun == kJobs) account.cancellation().Cancel();
+        if (++begun == kJobs) account.Cancel();
         while (true) {
           EXPECT_LE(++running, 2);
           std::this_thread::sleep_for(std::chrono::microseconds(200));  // Or none would overlap.
@@ -116,7 +116,7 @@ TEST(PollTest, AWaitingJobHoldsNoPlace) {
 TEST(PollTest, SharedWorkOutlivesItsRequestWhileItIsNeeded) {
   MemoryBudget budget(80 * kMiB);
   Account account(budget);
-  account.cancellation().Cancel();
+  account.Cancel();
   int polls = 0;
   const absl::Status status = StatusOf(account, [&] {
     const SharedWork shared([&] { return polls < 3; });

@@ -9,7 +9,7 @@
 #include <string>
 #include <thread>
 
-#include "server/base/cancellation.h"
+#include "server/base/account.h"
 
 namespace malkus::base {
 namespace {
@@ -59,13 +59,14 @@ TEST(WorkerPoolTest, ShortJobsGoFirstButStarveNone) {
 }
 
 TEST(CancellationTest, KeepsTheFirstReason) {
-  Cancellation cancellation;
-  EXPECT_FALSE(cancellation.requested());
-  EXPECT_TRUE(cancellation.status().ok());
-  cancellation.Cancel(absl::UnavailableError("draining"));
-  cancellation.Cancel();
-  EXPECT_TRUE(cancellation.requested());
-  EXPECT_EQ(cancellation.status(), absl::UnavailableError("draining"));
+  MemoryBudget budget(0);
+  Account account(budget);
+  EXPECT_FALSE(account.cancelled());
+  EXPECT_TRUE(account.reason().ok());
+  account.Cancel(absl::UnavailableError("draining"));
+  account.Cancel();
+  EXPECT_TRUE(account.cancelled());
+  EXPECT_EQ(account.reason(), absl::UnavailableError("draining"));
 }
 
 }  // namespace

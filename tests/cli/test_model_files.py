@@ -176,6 +176,16 @@ class ReadingTest(CommandLineTest):
             exported = self.malkus("export", *options, "--to", form).stdout
             self.assertEqual(self.malkus("simulate", "-", stdin=exported).stdout, rows)
 
+    def test_imports_are_found_in_every_encoding(self):
+        self.write("größe.yaml", "outputs: {r: 3}")
+        model = "imports: {part: größe.yaml}\ninputs: {µ: 2}\nchildren: {c: {use: part}}\n"
+        model += "odes: {x: µ*c.r}\nsimulation: {t_end: 1, dt: 1}"
+        for name in ("utf-8-sig", "cp1252", "utf-16-le", "utf-16-be", "utf-32", "utf-32-be"):
+            with self.subTest(name):
+                (self.folder / "m.yaml").write_bytes(model.encode(name))
+                rows = table(self.malkus("simulate", "m.yaml").stdout)
+                np.testing.assert_allclose(rows["x"], [0, 6])
+
     def test_faults_of_imports_name_their_file(self):
         main = self.write_library()
         for text, message in (

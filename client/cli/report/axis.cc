@@ -8,6 +8,9 @@
 namespace malkus::cli {
 namespace {
 
+// Values beyond this are drawn as if they were this, or the length of a range could overflow.
+constexpr double kLargest = 1e307;
+
 // 1, 2 or 5 times a power of ten, near `rough`.
 double RoundStep(double rough) {
   const double power = std::pow(10.0, std::floor(std::log10(rough)));
@@ -21,8 +24,6 @@ Axis::Axis(Range range, double margin, double from, double to, bool logarithmic)
     : logarithmic_(logarithmic), range_(range), from_(from), to_(to) {
   if (logarithmic) range_ = {std::log10(range.low), std::log10(range.high)};
   if (!std::isfinite(range_.low) || !std::isfinite(range_.high)) range_ = {0, 1};
-  // Beyond this, the length of the range could overflow.
-  constexpr double kLargest = 1e307;
   range_ = {std::clamp(range_.low, -kLargest, kLargest),
             std::clamp(range_.high, -kLargest, kLargest)};
   // A constant, or one that varies only by rounding, is drawn as a level line.
@@ -34,7 +35,10 @@ Axis::Axis(Range range, double margin, double from, double to, bool logarithmic)
   if (logarithmic) range_.high = std::min(range_.high, 308.25);  // The largest double.
 }
 
-double Axis::Pixel(double value) const { return Place(logarithmic_ ? std::log10(value) : value); }
+double Axis::Pixel(double value) const {
+  if (!std::isfinite(value)) return value;
+  return Place(logarithmic_ ? std::log10(value) : std::clamp(value, -kLargest, kLargest));
+}
 
 double Axis::Place(double scaled) const {
   return from_ + (scaled - range_.low) / (range_.high - range_.low) * (to_ - from_);

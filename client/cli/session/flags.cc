@@ -209,7 +209,8 @@ void Flags::List(const char* names, const char* shown,
   Each(names, shown, help, [names, &values](const std::string& text) {
     const std::vector<std::string> parts = SplitAtCommas(text);
     values.Add(parts.begin(), parts.end());
-    return Need(std::ranges::count(parts, "") == 0, names, "names separated by commas", text);
+    return Need(std::ranges::count(parts, "") == 0, names, "a list with commas between its items",
+                text);
   });
 }
 

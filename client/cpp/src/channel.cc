@@ -11,6 +11,7 @@
 #include <random>
 #include <utility>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/cord.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -18,7 +19,6 @@
 #include "client/cpp/src/poller.h"
 #include "client/cpp/src/this_machine.h"
 #include "malkus/v1/errors.pb.h"
-#include "absl/cleanup/cleanup.h"
 
 namespace malkus::client {
 namespace {
@@ -233,8 +233,9 @@ std::vector<std::shared_ptr<Channel>> Channel::Replicas() {
   return replicas;
 }
 
-absl::Status Channel::Call(const std::string& method, bool one_request, const std::function<absl::Status(const Send&)>& send_all,
-                  Message& response, const std::function<absl::Status()>& on_response) {
+absl::Status Channel::Call(const std::string& method, bool one_request,
+                           const std::function<absl::Status(const Send&)>& send_all,
+                           Message& response, const std::function<absl::Status()>& on_response) {
   const std::string path = "/malkus.v1." + method;
   const Deadline deadline = NewDeadline();
   std::size_t link = working_link_;

@@ -112,12 +112,11 @@ absl::StatusOr<v1::FitResult> FitInParts(
   v1::FitStreamResponse response;
   absl::StatusOr<v1::FitResult> result = NoFitResult();
   const absl::Status status =
-      Channel::Of(connection)
-          .Upload("IdentificationService/FitStream", send_all, response, [&] {
-            if (response.has_progress() && observer) observer(response.progress());
-            if (response.has_result()) result = std::move(*response.mutable_result());
-            return absl::OkStatus();
-          });
+      Channel::Of(connection).Upload("IdentificationService/FitStream", send_all, response, [&] {
+        if (response.has_progress() && observer) observer(response.progress());
+        if (response.has_result()) result = std::move(*response.mutable_result());
+        return absl::OkStatus();
+      });
   if (!status.ok()) return status;
   return result;
 }
@@ -127,7 +126,8 @@ absl::StatusOr<v1::FitResult> FitInParts(
 absl::StatusOr<v1::FitResult> IdentificationClient::Fit(const v1::FitRequest& request,
                                                         const FitObserver& observer) const {
   if (observer || request.ByteSizeLong() > kPartBytes) {
-    return FitInParts(connection_, std::bind_front(SendDatasets, std::cref(request)), request.ByteSizeLong(), request.columns(), request.options(), observer);
+    return FitInParts(connection_, std::bind_front(SendDatasets, std::cref(request)),
+                      request.ByteSizeLong(), request.columns(), request.options(), observer);
   }
   auto response =
       Channel::Of(connection_).Unary<v1::FitResponse>("IdentificationService/Fit", request);

@@ -14,6 +14,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "client/cpp/src/input_file.h"
+#include "server/io/encoding/encoding.h"
 
 namespace malkus::client {
 namespace {
@@ -40,6 +41,10 @@ absl::Status ReadModelFile(const std::string& path, v1::File& file) {
 std::string Mended(const std::string& text) {
   return absl::StrReplaceAll(text, {{"\t", " "},
                                     {"\u00A0", " "},
+                                    {"\u0085", " "},
+                                    {"\u2028", " "},
+                                    {"\u2029", " "},
+                                    {"\uFEFF", ""},
                                     {":,", ": ,"},
                                     {":}", ": }"},
                                     {":[", ": ["},
@@ -107,13 +112,10 @@ class ImportFinder {
 };
 
 std::vector<std::string> ImportsOf(const std::string& content) {
-  std::string ascii = content;
-  std::erase_if(ascii, [](char byte) { return byte == 0 || (byte & 0x80) != 0; });
-  if (ascii.find("imports") == std::string::npos) return {};
-  if (auto paths = ImportFinder().Run(content)) return *std::move(paths);
-  if (auto paths = ImportFinder().Run(Mended(content))) return *std::move(paths);
-  // Of a file in an encoding that libyaml lacks, the ASCII will do.
-  return ImportFinder().Run(Mended(ascii)).value_or(std::vector<std::string>());
+  const std::string text = encoding::DecodeFile(content);
+  if (text.find("imports") == std::string::npos) return {};
+  if (auto paths = ImportFinder().Run(text)) return *std::move(paths);
+  return ImportFinder().Run(Mended(text)).value_or(std::vector<std::string>());
 }
 
 void AddImports(v1::ModelText& text) {

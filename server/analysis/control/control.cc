@@ -50,24 +50,6 @@ double AddEigenvalues(const Matrix& matrix, double period,
   return largest < 1 - 1e-9 ? -std::log(std::max(largest, 0.5)) / period : 0;
 }
 
-// Whether runs of the system bear out that it decays to the point, in spite of its `when` events.
-// FAILED_PRECONDITION if they show that its linearisation does not hold even close by.
-absl::StatusOr<bool> SurvivesEvents(const Subject& subject, const engine::System& system,
-                                    const Engine& engine, const Vector& point, double decay) {
-  const auto is_conditional = [](const engine::Event& each) { return each.when != expr::kNoNode; };
-  const auto count = std::ranges::count_if(system.events, is_conditional);
-  if (count == 0) return true;
-  const Upset upset = UpsetByEvents(subject, system, engine, point, decay);
-  if (upset != Upset::kFromBeside) return upset == Upset::kNone;
-  return absl::FailedPreconditionError(
-      expr::Cat("runs that start beside the equilibrium are driven away by ",
-                std::ranges::find_if(system.events, is_conditional)->path,
-                count > 1 ? " or another event" : "",
-                ", so no linearisation describes it. An event that repeats can be linearised if it "
-                "is written "
-                "with `every`"));
-}
-
 struct Linear {
   Vector point;
   Matrix a, b;

@@ -1,1 +1,2 @@
-malkus_library(sweep PUBLIC malkus_language malkus_solve malkus_base PRIVATE malkus_tables)
+malkus_library(sweep PUBLIC malkus_language malkus_solve malkus_base
+                     PRIVATE malkus_convert malkus_tables)

@@ -67,16 +67,17 @@ absl::StatusOr<Design> Design::Create(const Sources& sources, std::int64_t most_
   // In floating point, since the product may pass any integer.
   auto runs = static_cast<double>(design.run_count_);
   for (const v1::Variation& message : sources.vary) {
-    absl::StatusOr<Variation> variation = Variation::Create(message, sources.seed);
-    if (!variation.ok()) return variation.status();
-    if (variation->random() && sources.draws == 0) {
+    if (const std::string fault = FaultOf(message); !fault.empty())
+      return absl::InvalidArgumentError(
+          Cat("cannot vary ", expr::Quoted(message.path()), ": ", fault));
+    const Variation& variation = design.variations_.emplace_back(message, sources.seed);
+    if (variation.random() && sources.draws == 0) {
       return absl::InvalidArgumentError(Cat(expr::Quoted(message.path()),
                                             " is drawn at random, so give the number of draws (",
                                             base::Mention("draws"), ")"));
     }
-    runs *= static_cast<double>(variation->count());
+    runs *= static_cast<double>(variation.count());
     design.paths_.push_back({std::string(tables::Trim(message.path())), message.init()});
-    design.variations_.push_back(*std::move(variation));
   }
   if (sources.draws > 0 && std::ranges::none_of(design.variations_, &Variation::random)) {
     return absl::InvalidArgumentError("no path is drawn at random, so all the draws (" +

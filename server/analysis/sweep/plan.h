@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstddef>
-#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -9,6 +8,7 @@
 #include "absl/status/statusor.h"
 #include "server/analysis/sweep/design.h"
 #include "server/analysis/sweep/reducer.h"
+#include "server/base/limits.h"
 #include "server/engine/solve/state/options.h"
 #include "server/engine/system/system.h"
 #include "server/language/varied.h"
@@ -30,16 +30,17 @@ struct Shape {
   }
 };
 
-// Flattens the sweep's model.
-using ShapeMaker = std::function<absl::StatusOr<Shape>(std::span<const language::VariedPath>)>;
-
 // What all runs of a sweep share.
 struct Plan {
   Design design;
+  Runs runs;    // Those that the request selects. Nothing else here depends on the selection.
   Shape shape;  // Every other must have the same columns.
   solve::RunOptions options;
   Reduction reduction;
   bool trajectories = false;
 };
+
+// Checks a request, and reads its table and its model.
+absl::StatusOr<Plan> PlanOf(const v1::SweepRequest& request, const base::Limits& limits);
 
 }  // namespace malkus::sweep

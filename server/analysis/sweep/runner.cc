@@ -75,12 +75,15 @@ void Runner::Advance(std::chrono::steady_clock::time_point deadline) {
   if (published_ == block_.count && batch_ == nullptr) need_ = Need::kStart;
 }
 
-absl::Status Runner::Prepare(const ShapeMaker& make_shape) {
+absl::Status Runner::Prepare(const v1::SweepRequest& request, const base::Limits& limits) {
   need_ = Need::kAdvance;
   absl::StatusOr<Shape> shape = plan_->shape;
   if (!shape->Fits(ValuesOf(started_))) {
     const solve::Stopwatch stopwatch(totals_.statistics.compile_seconds);
-    shape = make_shape(plan_->design.PathsOf(block_[started_]));
+    const auto model = language::Prepare(request.model(), request.options().overrides(), limits,
+                                         plan_->design.PathsOf(block_[started_]));
+    shape =
+        model.ok() ? absl::StatusOr<Shape>(Shape{model->system, model->varied}) : model.status();
   }
   if (shape.ok() && !HaveSameColumns(*shape->system, *plan_->shape.system)) {
     shape = absl::InvalidArgumentError(

@@ -36,7 +36,7 @@ class Runner final : private solve::Batch::Observer {
   void Start(const Runs& block);
   void Advance(std::chrono::steady_clock::time_point deadline);
   // Gets ready for the shape of the next run. Values that make no model fail only their run.
-  absl::Status Prepare(const ShapeMaker& make_shape);
+  absl::Status Prepare(const v1::SweepRequest& request, const base::Limits& limits);
   absl::Status Compile();
 
   // Gets ready for runs of that shape, and gives the number that it will do at once.

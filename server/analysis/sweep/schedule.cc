@@ -1,7 +1,6 @@
 #include "server/analysis/sweep/schedule.h"
 
 #include <algorithm>
-#include <atomic>
 #include <utility>
 
 #include "server/engine/solve/state/problem.h"
@@ -28,32 +27,11 @@ std::size_t MemoryOfResult(const Plan& plan) {
 
 }  // namespace
 
-struct Schedule::Seat {
-  Seat(const std::shared_ptr<const Plan>& plan, codegen::Cache& cache) : runner(plan, cache) {}
-
-  Runner runner;
-  std::atomic<bool> turn_taken = false;  // Hands the runner back.
-
-  // The rest is the schedule's own.
-  bool lent = false;
-  Block* block = nullptr;
-  std::uint64_t block_size = 0;
-  double seconds_before_block = 0;
-  Totals totals;  // The runner's, when it was last here.
-};
-
-Runner& Schedule::Turn::runner() const { return seat_->runner; }
-
-void Schedule::Turn::Take(std::chrono::steady_clock::duration slice) const {
-  seat_->runner.Advance(std::chrono::steady_clock::now() + slice);
-  seat_->turn_taken.store(true, std::memory_order_release);
-}
-
-absl::StatusOr<Schedule> Schedule::Create(const std::shared_ptr<const Plan>& plan, const Runs& runs,
-                                          int workers, codegen::Cache& cache) {
+absl::StatusOr<Schedule> Schedule::Create(const std::shared_ptr<const Plan>& plan, int workers,
+                                          codegen::Cache& cache) {
   Schedule schedule;
-  schedule.runs_ = runs;
-  for (auto seats = std::clamp<std::uint64_t>(runs.count, 1, workers); seats > 0; --seats) {
+  schedule.runs_ = plan->runs;
+  for (auto seats = std::clamp<std::uint64_t>(plan->runs.count, 1, workers); seats > 0; --seats) {
     schedule.seats_.push_back(std::make_shared<Seat>(plan, cache));
   }
   const absl::StatusOr<std::size_t> lanes = schedule.seats_[0]->runner.Learn(plan->shape);
@@ -89,7 +67,7 @@ void Schedule::Collect() {
   }
 }
 
-std::optional<Schedule::Turn> Schedule::NextTurn() {
+std::shared_ptr<Schedule::Seat> Schedule::NextTurn() {
   for (const auto& seat : seats_) {
     if (seat->lent || !HasRoomFor(seat->block)) continue;
     if (seat->block == nullptr) {
@@ -100,9 +78,9 @@ std::optional<Schedule::Turn> Schedule::NextTurn() {
       dealt_ += size;
     }
     seat->lent = true;
-    return Turn(seat);
+    return seat;
   }
-  return std::nullopt;
+  return nullptr;
 }
 
 // Blocks shrink towards the end, so that the workers finish together.

@@ -1,11 +1,11 @@
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <deque>
 #include <memory>
-#include <optional>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -18,31 +18,41 @@ namespace malkus::sweep {
 //
 // One thread at a time may use it, while others take the turns.
 class Schedule {
-  struct Seat;
+  struct Block {
+    std::deque<Parcel> parcels;
+    bool complete = false;
+  };
 
  public:
-  // The loan of a runner, for one slice. It may outlive the schedule.
-  class Turn {
-   public:
-    // For what it needs before Take().
-    Runner& runner() const;
-    // Advances the runner and gives it back.
-    void Take(std::chrono::steady_clock::duration slice) const;
+  // A runner, which is lent for one turn at a time. It may outlive the schedule.
+  struct Seat {
+    Seat(const std::shared_ptr<const Plan>& plan, codegen::Cache& cache) : runner(plan, cache) {}
 
-   private:
-    friend class Schedule;
-    explicit Turn(std::shared_ptr<Seat> seat) : seat_(std::move(seat)) {}
-    std::shared_ptr<Seat> seat_;
+    // Advances the runner and gives it back.
+    void TakeTurn(std::chrono::steady_clock::duration slice) {
+      runner.Advance(std::chrono::steady_clock::now() + slice);
+      turn_taken.store(true, std::memory_order_release);
+    }
+
+    Runner runner;
+    std::atomic<bool> turn_taken = false;
+
+    // The rest is the schedule's own.
+    bool lent = false;
+    Block* block = nullptr;
+    std::uint64_t block_size = 0;
+    double seconds_before_block = 0;
+    Totals totals;  // The runner's, when it was last here.
   };
 
   // INVALID_ARGUMENT for options that make no sense.
-  static absl::StatusOr<Schedule> Create(const std::shared_ptr<const Plan>& plan, const Runs& runs,
-                                         int workers, codegen::Cache& cache);
+  static absl::StatusOr<Schedule> Create(const std::shared_ptr<const Plan>& plan, int workers,
+                                         codegen::Cache& cache);
 
   // Gathers what the turns that have been taken have done.
   void Collect();
-  // A runner that has work, if there is room for its results.
-  std::optional<Turn> NextTurn();
+  // A runner that has work, if there is room for its results. Else null.
+  std::shared_ptr<Seat> NextTurn();
 
   // The size on the wire of the results that are next in order.
   std::size_t ready_bytes() const;
@@ -57,11 +67,6 @@ class Schedule {
   std::size_t lanes() const { return lanes_; }
 
  private:
-  struct Block {
-    std::deque<Parcel> parcels;
-    bool complete = false;
-  };
-
   Schedule() = default;
   std::uint64_t NextBlockSize(const Seat& seat) const;
   bool HasRoomFor(const Block* block) const;

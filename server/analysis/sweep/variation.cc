@@ -61,7 +61,8 @@ double ToFourteenDigits(double value) {
   return value;
 }
 
-// What is wrong with it, or nothing.
+}  // namespace
+
 std::string FaultOf(const v1::Variation& message) {
   constexpr char kNotFinite[] = "its numbers must be finite";
   const auto of_ends = [&](double a, double b, bool logarithmic) -> std::string {
@@ -99,15 +100,6 @@ std::string FaultOf(const v1::Variation& message) {
     default:
       return "it needs values, a range or a distribution";
   }
-}
-
-}  // namespace
-
-absl::StatusOr<Variation> Variation::Create(const v1::Variation& message, std::uint64_t seed) {
-  const std::string fault = FaultOf(message);
-  if (fault.empty()) return Variation(message, seed);
-  return absl::InvalidArgumentError(
-      expr::Cat("cannot vary ", expr::Quoted(message.path()), ": ", fault));
 }
 
 Variation::Variation(const v1::Variation& message, std::uint64_t seed)

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <string>
 
-#include "absl/status/statusor.h"
 #include "malkus/v1/variation.pb.h"
 
 namespace malkus::sweep {
@@ -11,11 +10,14 @@ namespace malkus::sweep {
 // Ends the heading of a varied start value: "omega.init".
 inline constexpr char kInitSuffix[] = ".init";
 
+// What is wrong with it, or nothing if every value that it can give is finite.
+std::string FaultOf(const v1::Variation& message);
+
 // The values of one varied path: an axis of a grid, or a distribution.
 class Variation {
  public:
-  // INVALID_ARGUMENT unless every value that it can give is finite.
-  static absl::StatusOr<Variation> Create(const v1::Variation& message, std::uint64_t seed);
+  // The message must have no fault.
+  Variation(const v1::Variation& message, std::uint64_t seed);
 
   bool random() const { return message_.has_uniform() || message_.has_normal(); }
   // The points of the axis. 1 if it is random.
@@ -24,7 +26,6 @@ class Variation {
   double operator[](std::uint64_t i) const;
 
  private:
-  Variation(const v1::Variation& message, std::uint64_t seed);
   double OfRange(std::uint64_t i) const;
   // Strictly between 0 and 1, and a function of only the key and the counter.
   double Uniform(std::uint64_t counter) const;

@@ -1,12 +1,11 @@
 #include "server/io/convert/runs.h"
 
-#include <array>
-#include <charconv>
 #include <chrono>
 #include <string>
 
 #include "absl/strings/str_cat.h"
 #include "server/base/messages.h"
+#include "server/engine/expr/text.h"
 #include "server/io/convert/errors.h"
 
 namespace malkus::convert {
@@ -111,11 +110,8 @@ absl::Status RunFailed(const solve::Failure& failure, const v1::RunStatistics& s
   detail.set_path(FitText(failure.path, kDetailBytes / 4));
   detail.set_cause(FitText(failure.cause, kDetailBytes / 2));
   *detail.mutable_statistics() = statistics;
-  // Every digit, since t may be a Unix timestamp.
-  std::array<char, 32> t{};
-  std::to_chars(t.begin(), t.end(), failure.t);
   return WithDetail(
-      absl::AbortedError(absl::StrCat("the run failed at t = ", t.data(), ": ", failure.cause)),
+      absl::AbortedError(expr::Cat("the run failed at t = ", failure.t, ": ", failure.cause)),
       detail);
 }
 

@@ -11,10 +11,10 @@
 #include "server/base/messages.h"
 #include "server/base/polling_input.h"
 #include "server/io/convert/runs.h"
+#include "server/io/encoding/encoding.h"
 #include "server/io/export/c/c.h"
 #include "server/io/export/latex.h"
 #include "server/io/export/yaml.h"
-#include "server/io/tables/encoding.h"
 #include "server/language/flatten/analysis.h"
 #include "server/language/flatten/input_span.h"
 #include "server/language/format.h"
@@ -170,7 +170,7 @@ absl::StatusOr<v1::ExportModelResponse> ExportSource(const v1::ModelSource& sour
   v1::ExportModelResponse response;
   v1::File& file = *response.add_files();
   file.set_name("model.yaml");
-  file.set_content(tables::TextDecoder(tables::EncodingOf(bytes)).Decode(bytes));
+  file.set_content(encoding::DecodeFile(bytes));
   return response;
 }
 

@@ -12,7 +12,7 @@
 #include "server/base/poll.h"
 #include "server/engine/expr/check.h"
 #include "server/engine/expr/text.h"
-#include "server/io/tables/encoding.h"
+#include "server/io/encoding/encoding.h"
 #include "server/io/tables/text.h"
 #include "server/language/format.h"
 
@@ -60,7 +60,7 @@ class Emitter {
 
   void Text(std::string_view text) {
     const bool quote = ReadsAsOtherType(text) || text.find_first_of("\n\t") != text.npos;
-    Scalar(tables::AsUtf8(text), quote ? YAML_DOUBLE_QUOTED_SCALAR_STYLE : YAML_ANY_SCALAR_STYLE);
+    Scalar(encoding::AsUtf8(text), quote ? YAML_DOUBLE_QUOTED_SCALAR_STYLE : YAML_ANY_SCALAR_STYLE);
   }
   void Number(double number) {
     std::string text = expr::NumberText(number);

@@ -8,7 +8,7 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
-#include "server/io/tables/encoding.h"
+#include "server/io/encoding/encoding.h"
 #include "server/io/tables/text.h"
 
 namespace malkus::tables {
@@ -48,7 +48,7 @@ std::pair<std::string_view, std::string_view> SplitUnit(std::string_view heading
 }  // namespace
 
 std::string ValidName(std::string_view text) {
-  const std::string valid = AsUtf8(text);
+  const std::string valid = encoding::AsUtf8(text);
   std::string name;
   bool parted = false;
   for (std::size_t at = 0; at < valid.size();) {
@@ -73,7 +73,7 @@ void NameColumns(std::span<Column> columns, const std::string& place) {
   absl::flat_hash_map<std::string, int> first_with_heading;
   for (int i = 0; i < std::ssize(columns); ++i) {
     Column& column = columns[i];
-    column.heading = AsUtf8(Trim(column.heading));
+    column.heading = encoding::AsUtf8(Trim(column.heading));
     const auto [label, unit] = SplitUnit(column.heading);
     if (!unit.empty()) column.unit = unit;
     column.name = ValidName(label);

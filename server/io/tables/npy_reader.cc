@@ -9,9 +9,9 @@
 #include <utility>
 #include <vector>
 
+#include "server/io/encoding/encoding.h"
 #include "server/io/tables/channels.h"
 #include "server/io/tables/column_parser.h"
-#include "server/io/tables/encoding.h"
 #include "server/io/tables/formats.h"
 #include "server/io/tables/text.h"
 
@@ -87,7 +87,8 @@ class Field {
                                       : Column::Kind::kNumber;
     if (type.is_text() && width <= kWidestLongTable) {
       const char* encoding = type.kind == 'S' ? "UTF-8" : type.big_endian ? "UTF-32BE" : "UTF-32LE";
-      text_ = std::make_unique<Text>(Text{TextDecoder(encoding), {source, column_, width}});
+      text_ =
+          std::make_unique<Text>(Text{encoding::TextDecoder(encoding), {source, column_, width}});
     }
     if (type.is_time()) return;
     column_.fault =
@@ -118,7 +119,7 @@ class Field {
 
  private:
   struct Text {
-    TextDecoder decoder;
+    encoding::TextDecoder decoder;
     ColumnParser parser;
   };
 

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "server/io/tables/encoding.h"
+#include "server/io/encoding/encoding.h"
 #include "server/io/tables/formats.h"
 #include "server/io/tables/names.h"
 
@@ -16,7 +16,8 @@ namespace {
 // Chooses a reader by the file's first bytes.
 class AnyReader final : public Reader {
  public:
-  AnyReader(std::string_view source, RowKind kind) : source_(AsUtf8(source)), kind_(kind) {}
+  AnyReader(std::string_view source, RowKind kind)
+      : source_(encoding::AsUtf8(source)), kind_(kind) {}
 
   absl::Status Append(std::string_view bytes) override {
     if (reader_ == nullptr) {
@@ -76,7 +77,7 @@ absl::StatusOr<Table> ReadTable(std::string_view source, std::string_view bytes,
 }
 
 absl::StatusOr<Table> MakeTable(std::string_view source, std::vector<Column> columns) {
-  Table table{.source = AsUtf8(source), .columns = std::move(columns)};
+  Table table{.source = encoding::AsUtf8(source), .columns = std::move(columns)};
   if (table.columns.empty()) return absl::InvalidArgumentError(table.source + " has no columns");
   const auto has_numbers = [](const Column& c) { return c.kind != Column::Kind::kText; };
   const auto first = std::ranges::find_if(table.columns, has_numbers);

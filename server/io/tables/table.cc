@@ -2,32 +2,15 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "absl/strings/str_cat.h"
 #include "server/base/messages.h"
+#include "server/engine/expr/text.h"
 #include "server/io/tables/names.h"
 #include "server/io/tables/text.h"
 
 namespace malkus::tables {
 namespace {
-
-// Levenshtein's distance, ignoring case.
-std::size_t Edits(std::string_view first, std::string_view second) {
-  const std::string a = Lowercase(first.substr(0, 40));
-  const std::string b = Lowercase(second.substr(0, 40));
-  std::vector<std::size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : a) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t j = 0; j < b.size(); ++j) {
-      const std::size_t replaced = diagonal + (letter == b[j] ? 0 : 1);
-      diagonal = row[j + 1];
-      row[j + 1] = std::min({replaced, row[j] + 1, diagonal + 1});
-    }
-  }
-  return row.back();
-}
 
 bool IsEmpty(const Column& column) {
   return std::ranges::all_of(column.values, [](double v) { return std::isnan(v); });
@@ -60,11 +43,10 @@ absl::StatusOr<int> Table::Find(std::string_view name) const {
   }
   constexpr std::size_t kListed = 20;
   std::string message = absl::StrCat(source, " has no column ", Quote(name));
-  const auto nearest =
-      std::ranges::min_element(columns, {}, [&](const Column& c) { return Edits(name, c.name); });
-  if (nearest != columns.end() && 2 * Edits(name, nearest->name) < name.size()) {
-    absl::StrAppend(&message, " (did you mean ", Quote(nearest->name), "?)");
-  }
+  expr::Nearest nearest(name);
+  for (const Column& column : columns) nearest.Consider(column.name);
+  if (!nearest.likely().empty())
+    absl::StrAppend(&message, " (did you mean ", Quote(nearest.likely()), "?)");
   for (std::size_t c = 0; c < std::min(columns.size(), kListed); ++c) {
     absl::StrAppend(&message, c == 0 ? "; it has " : ", ", columns[c].name.substr(0, 200));
   }

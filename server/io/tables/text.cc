@@ -8,7 +8,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
-#include "server/io/tables/encoding.h"
+#include "server/io/encoding/encoding.h"
 
 namespace malkus::tables {
 
@@ -36,7 +36,7 @@ std::string Quote(std::string_view text) {
   constexpr std::size_t kLongest = 60;
   std::size_t length = std::min(text.size(), kLongest);
   while (length > 0 && length < text.size() && U8_IS_TRAIL(text[length])) --length;
-  return '"' + absl::Utf8SafeCEscape(AsUtf8(text.substr(0, length))) +
+  return '"' + absl::Utf8SafeCEscape(encoding::AsUtf8(text.substr(0, length))) +
          (length < text.size() ? "...\"" : "\"");
 }
 

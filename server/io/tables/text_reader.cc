@@ -5,10 +5,10 @@
 #include <utility>
 #include <vector>
 
+#include "server/io/encoding/encoding.h"
 #include "server/io/tables/cells.h"
 #include "server/io/tables/column_parser.h"
 #include "server/io/tables/dates.h"
-#include "server/io/tables/encoding.h"
 #include "server/io/tables/formats.h"
 #include "server/io/tables/layout.h"
 #include "server/io/tables/names.h"
@@ -102,7 +102,7 @@ void JoinDateAndClock(Column& date, Column& clock) {
 class TextReader final : public Reader {
  public:
   TextReader(std::string source, std::string_view opening, RowKind kind)
-      : table_{.source = std::move(source)}, kind_(kind), decoder_(EncodingOf(opening)) {}
+      : table_{.source = std::move(source)}, kind_(kind), decoder_(encoding::EncodingOf(opening)) {}
 
   absl::Status Append(std::string_view bytes) override {
     constexpr std::size_t kPart = 64 << 10;  // Its text stays in the processor's cache.
@@ -270,7 +270,7 @@ class TextReader final : public Reader {
 
   Table table_;
   RowKind kind_;
-  TextDecoder decoder_;
+  encoding::TextDecoder decoder_;
   std::string partial_;        // A line whose end has not arrived.
   bool after_return_ = false;  // A line feed now would belong to the line before.
   std::int64_t line_ = 0;

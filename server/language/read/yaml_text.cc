@@ -9,7 +9,7 @@
 #include "server/base/poll.h"
 #include "server/engine/expr/syntax/tokens.h"
 #include "server/engine/expr/text.h"
-#include "server/io/tables/encoding.h"
+#include "server/io/encoding/encoding.h"
 
 namespace malkus::language {
 namespace {
@@ -51,7 +51,7 @@ std::string JoinSurrogates(std::string_view text) {
 }  // namespace
 
 std::string CleanYaml(std::string_view bytes) {
-  std::string text = tables::TextDecoder(tables::EncodingOf(bytes)).Decode(bytes);
+  std::string text = encoding::DecodeFile(bytes);
   base::Poll();
   text = absl::StrReplaceAll(text, {{"\r\n", "\n"},
                                     {"\r", "\n"},

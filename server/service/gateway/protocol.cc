@@ -76,9 +76,10 @@ Json ErrorJson(const absl::Status& status, const std::string& details) {
   parsed.ParseFromString(details);
   for (const google::protobuf::Any& detail : parsed.details()) {
     const std::string type = detail.type_url().substr(detail.type_url().rfind('/') + 1);
-    error["details"].push_back({{"type", type},
-                                {"value", UnpaddedBase64(detail.value())},
-                                {"debug", Json::parse(ToJson(type, detail.value()).value_or("{}"))}});
+    error["details"].push_back(
+        {{"type", type},
+         {"value", UnpaddedBase64(detail.value())},
+         {"debug", Json::parse(ToJson(type, detail.value()).value_or("{}"))}});
   }
   return error;
 }

@@ -8,12 +8,12 @@
 #include <atomic>
 #include <utility>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "server/base/account.h"
 #include "server/base/limits.h"
 #include "server/service/gateway/json.h"
 #include "server/service/gateway/protocol.h"
-#include "absl/strings/ascii.h"
 
 namespace malkus::gateway {
 namespace {
@@ -98,7 +98,7 @@ class Relay::Call final : public Exchange,
 
   void Cancel() override {
     cancelled_ = true;
-    if (const auto upload = upload_while_open_.lock()) upload->cancellation().Cancel();
+    if (const auto upload = upload_while_open_.lock()) upload->Cancel();
     context_.TryCancel();
   }
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "server/base/poll.h"
 #include "server/io/convert/errors.h"
 #include "server/io/tables/channels.h"
 
@@ -30,7 +31,7 @@ absl::Status FitData::Add(const v1::Dataset& dataset, bool continues) {
 absl::Status FitData::AddBytes(std::string_view bytes) {
   absl::Status status = CheckSize(reader_->bytes_held());
   for (std::size_t at = 0; status.ok() && at < bytes.size(); at += kMessageBytes) {
-    if (call_.cancellation().requested()) return call_.cancellation().status();
+    base::Poll();
     status = reader_->Append(bytes.substr(at, kMessageBytes));
     status.Update(CheckSize(reader_->bytes_held()));
   }

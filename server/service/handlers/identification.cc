@@ -1,26 +1,28 @@
-#include "server/service/handlers/identification.h"
-
 #include <chrono>
 #include <utility>
 
 #include "server/analysis/distill/distill.h"
 #include "server/analysis/identify/fit.h"
+#include "server/base/poll.h"
 #include "server/io/convert/runs.h"
 #include "server/io/export/yaml.h"
 #include "server/service/handlers/fit_data.h"
+#include "server/service/handlers/handlers.h"
 
 namespace malkus::service {
 namespace {
 
-// Sends progress in any response that has a field for it.
+// Sends progress, if the response has a field for it.
 template <typename Response>
-base::Executor ReportingExecutor(Call& call) {
+base::Executor ExecutorOf(Call& call) {
   return {&call.server().workers, &call.server().compilers,
-          [&call](std::string_view stage, double fraction) {
-            Response response;
-            response.mutable_progress()->set_stage(std::string(stage));
-            response.mutable_progress()->set_fraction(fraction);
-            call.Send(response);
+          [&]([[maybe_unused]] std::string_view stage, [[maybe_unused]] double fraction) {
+            if constexpr (requires(Response any) { any.progress(); }) {
+              Response response;
+              response.mutable_progress()->set_stage(std::string(stage));
+              response.mutable_progress()->set_fraction(fraction);
+              call.Send(response);
+            }
           }};
 }
 
@@ -32,7 +34,7 @@ absl::Status SendResult(Call& call, absl::StatusOr<v1::FitResult> result, Respon
                         Clock::time_point start, double compile_seconds = 0) {
   const std::chrono::duration<double> time = Clock::now() - start;
   call.AddTimes(compile_seconds, time.count() - compile_seconds);
-  if (call.cancellation().requested()) return call.cancellation().status();
+  base::Poll();
   if (!result.ok()) return result.status();
   result->set_surrogate_yaml(exporter::ToYaml(result->surrogate()));
   *response.mutable_result() = *std::move(result);
@@ -41,11 +43,15 @@ absl::Status SendResult(Call& call, absl::StatusOr<v1::FitResult> result, Respon
 }
 
 template <typename Response>
-absl::Status FitAndSend(Call& call, identify::FitTask task, base::Executor& executor) {
+Task FitAndSend(Call& call, FitData& data, identify::FitTask& task) {
+  absl::StatusOr<std::vector<tables::Table>> tables = data.Finish();
+  if (!tables.ok()) co_return tables.status();
+  task.tables = *std::move(tables);
+  co_await call.Yield(Lane::kFitting);
   const Clock::time_point start = Clock::now();
-  return SendResult(call,
-                    identify::Fit(std::move(task), call.limits(), call.server().cache, executor),
-                    Response(), start);
+  base::Executor executor = ExecutorOf<Response>(call);
+  auto result = identify::Fit(std::move(task), call.limits(), call.server().cache, executor);
+  co_return SendResult(call, std::move(result), Response(), start);
 }
 
 }  // namespace
@@ -57,12 +63,8 @@ Task Fit(Call& call, const v1::FitRequest& request) {
     status = data.Add(request.data(i), /*continues=*/false);
   }
   if (!status.ok()) co_return status;
-  absl::StatusOr<std::vector<tables::Table>> tables = data.Finish();
-  if (!tables.ok()) co_return tables.status();
-  co_await call.Yield(Lane::kFitting);
-  base::Executor executor(&call.server().workers, &call.server().compilers);
-  co_return FitAndSend<v1::FitResponse>(
-      call, {*std::move(tables), request.columns(), request.options()}, executor);
+  identify::FitTask task{.columns = request.columns(), .options = request.options()};
+  co_return co_await FitAndSend<v1::FitResponse>(call, data, task);
 }
 
 Task FitStream(Call& call) {
@@ -83,17 +85,12 @@ Task FitStream(Call& call) {
     if (status.ok() && request.has_data()) status = data.Add(request.data(), request.continues());
     if (!status.ok()) co_return status;
   }
-  absl::StatusOr<std::vector<tables::Table>> tables = data.Finish();
-  if (!tables.ok()) co_return tables.status();
-  task.tables = *std::move(tables);
-  co_await call.Yield(Lane::kFitting);
-  base::Executor executor = ReportingExecutor<v1::FitStreamResponse>(call);
-  co_return FitAndSend<v1::FitStreamResponse>(call, std::move(task), executor);
+  co_return co_await FitAndSend<v1::FitStreamResponse>(call, data, task);
 }
 
 Task Distill(Call& call, const v1::DistillRequest& request) {
   const Clock::time_point start = Clock::now();
-  base::Executor executor = ReportingExecutor<v1::DistillResponse>(call);
+  base::Executor executor = ExecutorOf<v1::DistillResponse>(call);
   solve::Statistics statistics;
   absl::StatusOr<v1::FitResult> result =
       distill::Distill(request, call.limits(), call.server().cache, executor, statistics);

@@ -1,5 +1,3 @@
-#include "server/service/handlers/routes.h"
-
 #include <utility>
 
 #include "malkus/v1/large_reply.pb.h"
@@ -7,9 +5,7 @@
 #include "server/io/convert/runs.h"
 #include "server/io/export/export.h"
 #include "server/language/flatten/listing.h"
-#include "server/service/handlers/identification.h"
-#include "server/service/handlers/simulate.h"
-#include "server/service/handlers/sweep.h"
+#include "server/service/handlers/handlers.h"
 
 namespace malkus::service {
 namespace {

@@ -1,8 +1,10 @@
-#include "server/service/handlers/simulate.h"
+#include <google/protobuf/io/coded_stream.h>
 
 #include <algorithm>
+#include <bit>
 #include <chrono>
 #include <cmath>
+#include <cstring>
 #include <memory>
 #include <optional>
 #include <span>
@@ -12,9 +14,10 @@
 #include "server/base/messages.h"
 #include "server/base/poll.h"
 #include "server/engine/solve/run/run.h"
+#include "server/engine/solve/state/stopwatch.h"
 #include "server/io/convert/checkpoints.h"
 #include "server/io/convert/runs.h"
-#include "server/service/handlers/encoded_chunk.h"
+#include "server/service/handlers/handlers.h"
 #include "server/service/handlers/model_cache.h"
 #include "server/service/handlers/pacing.h"
 #include "server/service/handlers/thinning.h"
@@ -23,6 +26,30 @@ namespace malkus::service {
 namespace {
 
 constexpr std::size_t kChunkValues = kMessageBytes / sizeof(double);
+
+// Sends `head` with its values, which are those of the rows from `first_row` on, up to
+// `end_column`. They are written straight from the rows, since a copy by way of the message would
+// cost half as much as computing them.
+void SendValues(Call& call, const v1::TrajectoryChunk& head, const solve::Rows& rows,
+                std::size_t first_row, std::size_t end_column) {
+  using Out = google::protobuf::io::CodedOutputStream;
+  static_assert(std::endian::native == std::endian::little, "as packed doubles are");
+  // A field of bytes has a tag, its length and the bytes. These two have tags of one byte.
+  const auto size_of_field = [](std::size_t bytes) { return 1 + Out::VarintSize64(bytes) + bytes; };
+  const auto begin_field = [](int number, std::size_t bytes, std::uint8_t* out) {
+    return Out::WriteVarint64ToArray(bytes, Out::WriteTagToArray(8 * number + 2, out));
+  };
+  const std::size_t column_bytes = head.row_count() * sizeof(double);
+  const std::size_t value_bytes = column_bytes * (end_column - head.first_column());
+  const std::size_t chunk_bytes = head.ByteSizeLong() + size_of_field(value_bytes);
+  call.Send(size_of_field(chunk_bytes), [&](std::uint8_t* out) {
+    out = begin_field(v1::SimulateResponse::kChunkFieldNumber, chunk_bytes, out);
+    out = head.SerializeWithCachedSizesToArray(out);
+    out = begin_field(v1::TrajectoryChunk::kValuesFieldNumber, value_bytes, out);
+    for (std::size_t c = head.first_column(); c < end_column; ++c, out += column_bytes)
+      std::memcpy(out, rows.column(c).data() + first_row, column_bytes);
+  });
+}
 
 // Streams one run. It waits for the client between messages, so a run holds its rows and a few
 // messages, whatever its length.
@@ -135,10 +162,9 @@ class RunStream {
   void Advance() { progress_ = run_.Advance(rows_, Clock::now() + solve::kSlice); }
 
   void Thin(bool last) {
-    const Clock::time_point start = Clock::now();
+    const solve::Stopwatch stopwatch(filling_seconds_);
     thinner_->Add(rows_, last, *thinned_);
     rows_.Clear();
-    filling_ += Clock::now() - start;
   }
 
   // Sends the rows, each when it is due, and clears them. With none it tells of the progress.
@@ -178,19 +204,19 @@ class RunStream {
                         std::size_t first, double due) {
     const std::size_t end =
         row_count == 0 ? rows.columns() : std::min(rows.columns(), first + kChunkValues);
-    const EncodedChunk chunk(rows, first_row, row_count, first, end, std::min(run_.t(), due));
-    call_.Send(chunk.size(), [&](std::uint8_t* out) {
-      const Clock::time_point start = Clock::now();
-      chunk.Write(out);
-      filling_ += Clock::now() - start;
-    });
+    const solve::Stopwatch stopwatch(filling_seconds_);
+    v1::TrajectoryChunk head;
+    head.set_row_count(row_count);
+    head.set_first_column(first);
+    head.set_t_reached(std::min(run_.t(), due));
+    SendValues(call_, head, rows, first_row, end);
     return end;
   }
 
   v1::RunStatistics Statistics() const {
     solve::Statistics statistics = run_.statistics();
     statistics.compile_seconds += prepared_.seconds;
-    statistics.solve_seconds += std::chrono::duration<double>(filling_).count();
+    statistics.solve_seconds += filling_seconds_;
     return convert::ToMessage(statistics);
   }
 
@@ -204,7 +230,7 @@ class RunStream {
   std::optional<Thinner> thinner_;
   std::optional<solve::Rows> thinned_;  // What the thinner has kept, until it is sent.
   Clock::time_point flushed_;
-  Clock::duration filling_{};
+  double filling_seconds_ = 0;
 };
 
 }  // namespace

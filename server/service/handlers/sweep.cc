@@ -1,5 +1,3 @@
-#include "server/service/handlers/sweep.h"
-
 #include <chrono>
 #include <memory>
 #include <string>
@@ -9,7 +7,7 @@
 #include "server/io/convert/errors.h"
 #include "server/io/convert/runs.h"
 #include "server/language/diagnostics.h"
-#include "server/service/handlers/sweep_plan.h"
+#include "server/service/handlers/handlers.h"
 
 namespace malkus::service {
 namespace {
@@ -20,9 +18,9 @@ class SweepStream {
  public:
   using Clock = std::chrono::steady_clock;
 
-  SweepStream(Call& call, const sweep::Plan& plan, sweep::Schedule& schedule,
-              Clock::duration reading)
-      : call_(call), plan_(plan), schedule_(schedule), reading_(reading) {}
+  SweepStream(Call& call, const v1::SweepRequest& request, const sweep::Plan& plan,
+              sweep::Schedule& schedule, Clock::duration reading)
+      : call_(call), request_(request), plan_(plan), schedule_(schedule), reading_(reading) {}
 
   // Also when the call is cancelled.
   ~SweepStream() {
@@ -30,13 +28,13 @@ class SweepStream {
     call_.AddTimes(statistics.compile_seconds(), statistics.solve_seconds());
   }
 
-  Task SendHeader(std::uint64_t selected_count) {
+  Task SendHeader() {
     v1::SweepResponse response;
     v1::SweepHeader& header = *response.mutable_header();
     for (const v1::Statistic statistic : plan_.reduction.statistics)
       header.add_statistics(statistic);
     header.set_run_count(plan_.design.run_count());
-    header.set_selected_count(selected_count);
+    header.set_selected_count(plan_.runs.count);
     header.set_time_recorded(plan_.reduction.with_time);
     header.set_parallel_runs(schedule_.lanes() * call_.server().workers.workers());
     header.set_continued(true);
@@ -73,11 +71,11 @@ class SweepStream {
     co_return absl::OkStatus();
   }
 
-  Task SendResults(const sweep::ShapeMaker& make_shape) {
+  Task SendResults() {
     bool first_results = true;
     while (true) {
       schedule_.Collect();
-      const absl::Status status = co_await HandOutTurns(make_shape);
+      const absl::Status status = co_await HandOutTurns();
       if (!status.ok()) co_return status;
       const std::size_t ready = schedule_.ready_bytes();
       // With no turn out, only taking results lets the sweep go on.
@@ -106,17 +104,18 @@ class SweepStream {
   // A path has at most 48 names of 200 bytes.
   static constexpr std::size_t kLongestName = 10'000;
 
-  Task HandOutTurns(const sweep::ShapeMaker& make_shape) {
-    while (const std::optional<sweep::Schedule::Turn> turn = schedule_.NextTurn()) {
-      sweep::Runner& runner = turn->runner();
+  Task HandOutTurns() {
+    while (const auto seat = schedule_.NextTurn()) {
+      sweep::Runner& runner = seat->runner;
       if (runner.need() == sweep::Runner::Need::kPrepare) {
         co_await call_.Yield(Lane::kReading);
-        if (absl::Status status = runner.Prepare(make_shape); !status.ok()) co_return status;
+        if (absl::Status status = runner.Prepare(request_, call_.limits()); !status.ok())
+          co_return status;
       } else if (runner.need() == sweep::Runner::Need::kCompile) {
         co_await call_.Yield(Lane::kCompiling);
         if (absl::Status status = runner.Compile(); !status.ok()) co_return status;
       }
-      call_.Spawn([turn = *turn] { turn.Take(kTurn); });
+      call_.Spawn([seat] { seat->TakeTurn(kTurn); });
     }
     co_return absl::OkStatus();
   }
@@ -144,6 +143,7 @@ class SweepStream {
   }
 
   Call& call_;
+  const v1::SweepRequest& request_;
   const sweep::Plan& plan_;
   sweep::Schedule& schedule_;
   const Clock::duration reading_;
@@ -156,19 +156,17 @@ class SweepStream {
 
 Task Sweep(Call& call, const v1::SweepRequest& request) {
   const auto start = SweepStream::Clock::now();
-  absl::StatusOr<sweep::Plan> planned = PlanSweep(request, call.limits());
+  absl::StatusOr<sweep::Plan> planned = sweep::PlanOf(request, call.limits());
   if (!planned.ok()) co_return planned.status();
   const auto reading = SweepStream::Clock::now() - start;
   const auto plan = std::make_shared<const sweep::Plan>(*std::move(planned));
-  const sweep::Runs runs = SelectedRuns(request.selection(), plan->design.run_count());
   absl::StatusOr<sweep::Schedule> schedule =
-      sweep::Schedule::Create(plan, runs, call.server().workers.workers(), call.server().cache);
+      sweep::Schedule::Create(plan, call.server().workers.workers(), call.server().cache);
   if (!schedule.ok()) co_return schedule.status();
 
-  SweepStream stream(call, *plan, *schedule, reading);
-  const sweep::ShapeMaker make_shape = ShapeMakerOf(request, call.limits());
-  absl::Status status = co_await stream.SendHeader(runs.count);
-  if (status.ok()) status = co_await stream.SendResults(make_shape);
+  SweepStream stream(call, request, *plan, *schedule, reading);
+  absl::Status status = co_await stream.SendHeader();
+  if (status.ok()) status = co_await stream.SendResults();
   co_return status;
 }
 

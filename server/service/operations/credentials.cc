@@ -103,7 +103,7 @@ std::shared_ptr<grpc::ServerCredentials> TransportCredentials(const gateway::Tls
   if (pem.certificate.empty()) return grpc::InsecureServerCredentials();
   grpc::SslServerCredentialsOptions tls(
       pem.client_ca.empty() ? GRPC_SSL_DONT_REQUEST_CLIENT_CERTIFICATE
-                                    : GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
+                            : GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY);
   tls.pem_root_certs = pem.client_ca;
   tls.pem_key_cert_pairs.push_back({pem.key, pem.certificate});
   return grpc::SslServerCredentials(tls);

@@ -25,8 +25,9 @@ void Beat(grpc::GenericStub& stub) {
 
 }  // namespace
 
-Heartbeat::Heartbeat(std::shared_ptr<grpc::Channel> channel)
-    : thread_([stub = grpc::GenericStub(std::move(channel))](const std::stop_token& stop) mutable {
+std::jthread StartHeartbeat(std::shared_ptr<grpc::Channel> channel) {
+  return std::jthread(
+      [stub = grpc::GenericStub(std::move(channel))](const std::stop_token& stop) mutable {
         constexpr std::chrono::milliseconds kBeatPeriod(600);
         std::mutex mutex;
         std::unique_lock lock(mutex);
@@ -34,6 +35,7 @@ Heartbeat::Heartbeat(std::shared_ptr<grpc::Channel> channel)
         while (!timer.wait_for(lock, stop, kBeatPeriod, [&] { return stop.stop_requested(); })) {
           Beat(stub);
         }
-      }) {}
+      });
+}
 
 }  // namespace malkus::service

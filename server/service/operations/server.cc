@@ -23,6 +23,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
 #include "server/service/gateway/gateway.h"
+#include "server/service/handlers/handlers.h"
 #include "server/service/operations/acceptor.h"
 #include "server/service/operations/credentials.h"
 #include "server/service/operations/goaway.h"
@@ -30,7 +31,6 @@
 #include "server/service/operations/metrics.h"
 #include "server/service/rpc/log.h"
 #include "server/service/rpc/reactor.h"
-#include "server/service/handlers/routes.h"
 
 namespace malkus::service {
 namespace {
@@ -114,7 +114,7 @@ struct Entrance {
 class GrpcServer final : public Server {
  public:
   explicit GrpcServer(const ServerOptions& options)
-      : options_(options), resources_(options.limits, options.workers, options.cache_bytes) {
+      : options_(options), resources_{options.limits, options.workers, options.cache_bytes} {
     resources_.on_request_done = [this](const auto& record) { metrics_.CountRequest(record); };
     for (Route& route : routes_) {
       metrics_.AddMethod(route.method->name());
@@ -147,8 +147,9 @@ class GrpcServer final : public Server {
     for (const auto& [name, service] : for_sockets_.services) {
       server.GetHealthCheckService()->SetServingStatus(name, true);
     }
-    heartbeat_.emplace(server.InProcessChannel({}));
-    if (options_.connection_fd >= 0) grpc::AddInsecureChannelFromFd(&server, options_.connection_fd);
+    heartbeat_ = StartHeartbeat(server.InProcessChannel({}));
+    if (options_.connection_fd >= 0)
+      grpc::AddInsecureChannelFromFd(&server, options_.connection_fd);
     if (handover == nullptr) return absl::OkStatus();
     acceptor_->Serve(PatienceOf(options_), [handover](int socket) {
       grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection;
@@ -194,7 +195,8 @@ class GrpcServer final : public Server {
         absl::Status welcome = credentials_.Check(*context);
         // HTTP/1.1 has no GOAWAY, so a refusal is what sends its clients to another server.
         if (over_http && !serving_) welcome.Update(ShuttingDown());
-        return StartCall(route, *context, /*in_process=*/over_http, welcome, admission_, resources_);
+        return StartCall(route, *context, /*in_process=*/over_http, welcome, admission_,
+                         resources_);
       });
     }
     for (auto& [name, service] : entrance.services) builder.RegisterService(&service);
@@ -257,7 +259,7 @@ class GrpcServer final : public Server {
   Entrance for_sockets_;
   Entrance for_gateway_;
   std::optional<gateway::Gateway> http_;
-  std::optional<Heartbeat> heartbeat_;
+  std::optional<std::jthread> heartbeat_;
   std::optional<Acceptor> acceptor_;
 };
 

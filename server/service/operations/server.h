@@ -7,8 +7,8 @@
 
 #include "absl/status/statusor.h"
 #include "server/base/limits.h"
-#include "server/service/gateway/options.h"
 #include "server/service/gateway/http/tls.h"
+#include "server/service/gateway/options.h"
 
 namespace malkus::service {
 

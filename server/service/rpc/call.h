@@ -7,7 +7,6 @@
 #include <functional>
 #include <optional>
 
-#include "server/base/cancellation.h"
 #include "server/service/rpc/resources.h"
 
 namespace google::protobuf {
@@ -35,8 +34,6 @@ inline constexpr std::size_t kMessageBytes = std::size_t{256} << 10;
 // base::Poll(). What the handler allocates is charged to the server's memory budget.
 class Call {
  public:
-  static constexpr auto kNever = std::chrono::steady_clock::time_point::max();
-
   // What a handler waits for.
   struct Wish {
     Lane lane = Lane::kSliced;
@@ -57,17 +54,14 @@ class Call {
   // the last message sent. That is the backpressure.
   Pause Yield(Lane lane) { return {*this, {.lane = lane}}; }
 
-  // Like Yield(), but first waits for Wake() or for that time.
-  Pause Wait(Lane lane, std::chrono::steady_clock::time_point until = kNever) {
+  // Like Yield(), but first waits until that time, or until a job has ended since the last Wait().
+  Pause Wait(Lane lane, std::chrono::steady_clock::time_point until) {
     return {*this, {.lane = lane, .until = until}};
   }
-  // Ends the present Wait(), or else the next. Thread-safe.
-  virtual void Wake() = 0;
 
-  // Runs a job on the workers, on this request's accounts of memory and time, and then calls
-  // Wake(). If it throws, the call is cancelled for that reason. A cancelled handler is destroyed
-  // only when its jobs have ended, but one that returns must not leave them its locals.
-  // Thread-safe.
+  // Runs a job on the workers, on this request's accounts of memory and time. If it throws, the
+  // call is cancelled for that reason. A cancelled handler is destroyed only when its jobs have
+  // ended, but one that returns must not leave them its locals. Thread-safe.
   virtual void Spawn(std::function<void()> job) = 0;
 
   // Waits for the client's next message. Gives false after the last.
@@ -83,9 +77,6 @@ class Call {
   // Adds to the times in the request's log line.
   virtual void AddTimes(double compile_seconds, double solve_seconds) = 0;
 
-  // Requested when the client cancels or vanishes, its deadline passes, the server stops, or the
-  // request has used up its compute time or its memory.
-  virtual const base::Cancellation& cancellation() const = 0;
   virtual Resources& server() const = 0;
   const base::Limits& limits() const { return server().limits; }
 

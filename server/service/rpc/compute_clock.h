@@ -9,22 +9,10 @@ namespace malkus::service {
 // Thread-safe.
 class ComputeClock {
  public:
-  // Counts its own lifetime.
-  class Running {
-   public:
-    explicit Running(ComputeClock& clock) : clock_(clock) { clock_.Advance(1); }
-    Running(const Running&) = delete;
-    Running& operator=(const Running&) = delete;
-    ~Running() { clock_.Advance(-1); }
+  double seconds() { return AddThreads(0); }
 
-   private:
-    ComputeClock& clock_;
-  };
-
-  double seconds() { return Advance(0); }
-
- private:
-  double Advance(int more_threads) {
+  // Returns the seconds so far.
+  double AddThreads(int more_threads) {
     const std::lock_guard lock(mutex_);
     const auto now = std::chrono::steady_clock::now();
     seconds_ += threads_ * std::chrono::duration<double>(now - updated_).count();
@@ -33,6 +21,7 @@ class ComputeClock {
     return seconds_;
   }
 
+ private:
   std::mutex mutex_;
   std::chrono::steady_clock::time_point updated_;
   double seconds_ = 0;

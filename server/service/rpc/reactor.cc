@@ -96,7 +96,7 @@ class Reactor final : public Call, public Ticket, public RawReactor {
         [this, job = std::move(job)]() mutable {
           OnAccount([&] {
             const std::function<void()> owned = std::exchange(job, nullptr);
-            if (!cancellation().requested()) owned();
+            if (!account_.cancelled()) owned();
           });
           std::unique_lock lock(mutex_);
           --jobs_;
@@ -106,19 +106,12 @@ class Reactor final : public Call, public Ticket, public RawReactor {
         Length());
   }
 
-  void Wake() override {
-    const std::lock_guard lock(mutex_);
-    woken_ = true;
-    Unpark();
-  }
-
   void AddTimes(double compile_seconds, double solve_seconds) override {
     const std::lock_guard lock(mutex_);
     record_.compile_seconds += compile_seconds;
     record_.solve_seconds += solve_seconds;
   }
 
-  const base::Cancellation& cancellation() const override { return account_.cancellation(); }
   Resources& server() const override { return resources_; }
 
  private:
@@ -158,26 +151,27 @@ class Reactor final : public Call, public Ticket, public RawReactor {
   }
 
   void OnAccount(const auto& work) {
-    const ComputeClock::Running running(compute_);
     const base::WorkingFor working(&account_);
+    compute_.AddThreads(1);
     try {
       work();
     } catch (const std::exception&) {
-      account_.cancellation().Cancel(base::StatusOfCurrentException());
+      account_.Cancel(base::StatusOfCurrentException());
     }
+    compute_.AddThreads(-1);
   }
 
   void Resume() {
     record_.queue_seconds += Seconds(Clock::now() - queued_at_);
     const Lane here = pause_.lane;
     while (true) {
-      if (pause_.read_into != nullptr && !cancellation().requested()) ParseIncoming();
+      if (pause_.read_into != nullptr && !account_.cancelled()) ParseIncoming();
       Lock lock(mutex_);
-      if (cancellation().requested()) {
+      if (account_.cancelled()) {
         parked_ = jobs_ > 0;  // They may use the handler's locals.
         if (parked_) return;
         lock.unlock();
-        return End(cancellation().status());
+        return End(account_.reason());
       }
       if (pause_.until.has_value()) woken_ = false;
       // A worker's turn is short, so its messages can wait for the end and go in one packet.
@@ -188,7 +182,7 @@ class Reactor final : public Call, public Ticket, public RawReactor {
       if (task_->done()) return End(task_->status());
 
       if (pause_.read_into != nullptr && !has_incoming_) BeginRead();
-      if (pause_.until.value_or(kNever) != kNever) admission_.InspectAt(*this, *pause_.until);
+      if (pause_.until) admission_.InspectAt(*this, *pause_.until);
       lock.lock();
       corked_ = false;
       Proceed(lock);
@@ -218,7 +212,7 @@ class Reactor final : public Call, public Ticket, public RawReactor {
       base::Reservation raw;
       raw.Resize(static_cast<std::int64_t>(incoming_.Length()));
       const absl::Status status = Parse(incoming_, *pause_.read_into);
-      if (!status.ok()) account_.cancellation().Cancel(status);
+      if (!status.ok()) account_.Cancel(status);
     });
     incoming_.Clear();
   }
@@ -226,7 +220,7 @@ class Reactor final : public Call, public Ticket, public RawReactor {
   // By value, since the task may own the status.
   void End(absl::Status status) {
     OnAccount([this] { task_.reset(); });
-    account_.cancellation().Cancel();  // For jobs that the handler has left behind.
+    account_.Cancel();  // For jobs that the handler has left behind.
     Lock lock(mutex_);
     result_ = std::move(status);
     corked_ = false;
@@ -234,7 +228,7 @@ class Reactor final : public Call, public Ticket, public RawReactor {
   }
 
   bool MayGoOn() const {
-    if (cancellation().requested()) return jobs_ == 0;
+    if (account_.cancelled()) return jobs_ == 0;
     if (reading_) return false;
     // With one message in flight, the next can be computed meanwhile.
     if (outbox_.size() > 1) return false;
@@ -269,7 +263,7 @@ class Reactor final : public Call, public Ticket, public RawReactor {
   void SendStatus(Lock& lock) {
     finished_ = writing_ = true;
     client_due_since_ = Clock::now();
-    if (client_gone_ && result_->ok()) result_ = cancellation().status();
+    if (client_gone_ && result_->ok()) result_ = account_.reason();
     lock.unlock();
     const convert::WireStatus wire = convert::ToWire(*result_, *route_.method->input_type());
     grpc::Status status(static_cast<grpc::StatusCode>(result_->code()), wire.message, wire.details);
@@ -279,7 +273,7 @@ class Reactor final : public Call, public Ticket, public RawReactor {
 
   void Inspect(Clock::time_point now) override {
     if (compute_.seconds() > limits().compute_seconds) {
-      account_.cancellation().Cancel(absl::InvalidArgumentError(
+      account_.Cancel(absl::InvalidArgumentError(
           absl::StrCat("the request's compute time is over the server's limit of ",
                        limits().compute_seconds, " seconds (--max-compute-seconds)")));
     }
@@ -298,7 +292,7 @@ class Reactor final : public Call, public Ticket, public RawReactor {
 
   // A status cannot pass the messages that the client does not read, so the stream is reset.
   void CutOff(const absl::Status& reason) {
-    account_.cancellation().Cancel(reason);
+    account_.Cancel(reason);
     if (!writing_) return;
     grpc_call* const call = context_.c_call();
     grpc_call_ref(call);
@@ -309,7 +303,7 @@ class Reactor final : public Call, public Ticket, public RawReactor {
   }
 
   void Stop(absl::Status reason) override {
-    account_.cancellation().Cancel(std::move(reason));
+    account_.Cancel(std::move(reason));
     const std::lock_guard lock(mutex_);
     Unpark();
   }
@@ -322,7 +316,7 @@ class Reactor final : public Call, public Ticket, public RawReactor {
   }
 
   void OnWriteDone(bool ok) override {
-    if (!ok) account_.cancellation().Cancel();
+    if (!ok) account_.Cancel();
     Lock lock(mutex_);
     writing_ = false;
     account_.Charge(-static_cast<std::int64_t>(outbox_.front().Length())).IgnoreError();
@@ -356,6 +350,8 @@ class Reactor final : public Call, public Ticket, public RawReactor {
   const bool in_process_;
   Admission& admission_;
   Resources& resources_;
+  // Cancelled when the client cancels or vanishes, its deadline passes, the server stops, or the
+  // request has used up its compute time or its memory.
   base::Account account_;
   ComputeClock compute_;
   RequestRecord record_;

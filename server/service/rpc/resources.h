@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <cstddef>
@@ -31,19 +33,22 @@ enum class Lane : std::uint8_t {
 
 // What all requests share.
 struct Resources {
-  Resources(const base::Limits& request_limits, int worker_count, std::size_t cache_bytes);
-
-  base::WorkerPool& pool(Lane lane);
+  base::WorkerPool& pool(Lane lane) {
+    return *std::array{&workers, &readers, &compilers, &fitters}[static_cast<std::size_t>(lane)];
+  }
 
   const base::Limits limits;
-  base::MemoryBudget memory;
-  // The two caches share their bytes.
-  base::LruCache<language::Prepared> models;  // By their source and overrides.
-  codegen::Cache cache;
-  base::WorkerPool workers;
-  base::WorkerPool readers;
-  base::WorkerPool compilers;
-  base::WorkerPool fitters;
+  const int worker_count;
+  const std::size_t cache_bytes;
+
+  base::MemoryBudget memory{limits.memory_bytes};
+  base::LruCache<language::Prepared> models{cache_bytes / 4};  // By their source and overrides.
+  codegen::Cache cache{cache_bytes - cache_bytes / 4};
+  base::WorkerPool workers{worker_count, "malkus-worker"};
+  // These have two threads at least, so that one long job never holds up all the rest.
+  base::WorkerPool readers{std::max(worker_count, 2), "malkus-reader"};
+  base::WorkerPool compilers{std::max(worker_count, 2), "malkus-compiler"};
+  base::WorkerPool fitters{std::max(worker_count, 2), "malkus-fitter"};
   // When a request last found the server busy.
   std::atomic<std::chrono::steady_clock::time_point> last_refusal;
   // Called on any thread.

@@ -33,7 +33,8 @@ absl::Status Parse(const grpc::ByteBuffer& bytes, google::protobuf::Message& mes
   std::deque<base::PollingInput> inputs;
   std::vector<google::protobuf::io::ZeroCopyInputStream*> parts;
   for (const grpc::Slice& slice : slices) parts.push_back(&inputs.emplace_back(BytesOf(slice)));
-  google::protobuf::io::ConcatenatingInputStream input(parts.data(), static_cast<int>(parts.size()));
+  google::protobuf::io::ConcatenatingInputStream input(parts.data(),
+                                                       static_cast<int>(parts.size()));
   if (message.ParseFromZeroCopyStream(&input)) return absl::OkStatus();
   return absl::InvalidArgumentError(
       "the request is not a valid " + message.GetTypeName() +
@@ -44,8 +45,7 @@ grpc::Slice Serialize(const google::protobuf::Message& response,
                       const google::protobuf::Descriptor& request) {
   grpc::Slice bytes = SliceOf(response);
   // Few responses have any, and to search the bytes is far quicker than to walk the message.
-  if (!base::FindMention(BytesOf(bytes)))
-    return bytes;
+  if (!base::FindMention(BytesOf(bytes))) return bytes;
   const std::unique_ptr<google::protobuf::Message> resolved(response.New());
   resolved->CopyFrom(response);
   convert::ResolveMentions(request, *resolved);

@@ -71,7 +71,7 @@ TEST(RealSchurTest, ACycleOnWhichPlainShiftsStandStill) {
 TEST(RealSchurTest, StopsForACancelledRequest) {
   base::MemoryBudget budget(1 << 30);
   base::Account account(budget);
-  account.cancellation().Cancel();
+  account.Cancel();
   const base::WorkingFor working(&account);
   EXPECT_THROW(RealSchur(Matrix::Ones(5, 5)), base::Interrupted);
 }

@@ -112,7 +112,7 @@ TEST_F(DistillTest, ACancellationStopsItDuringARun) {
   std::vector<std::string> stages;
   base::Executor impatient(nullptr, nullptr, [&](std::string_view stage, double) {
     stages.emplace_back(stage);
-    account.cancellation().Cancel(absl::CancelledError("enough"));
+    account.Cancel(absl::CancelledError("enough"));
   });
   v1::DistillRequest request = RequestOf(kOscillator);
   request.mutable_run()->set_dt(1e-4);

@@ -1,5 +1,6 @@
 #include "server/analysis/control/algebra/riccati.h"
 
+#include <Eigen/Cholesky>
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -8,7 +9,6 @@
 #include "server/analysis/control/algebra/product.h"
 #include "server/analysis/control/algebra/scaling.h"
 #include "server/analysis/control/algebra/spectrum.h"
-#include "server/base/poll.h"
 
 namespace malkus::control {
 namespace {
@@ -21,28 +21,12 @@ constexpr int kMostCorrections = 100;
 Precise Extended(const Matrix& a) { return a.cast<long double>(); }
 
 // a'b.
-Precise Inner(const Precise& a, const Precise& b) {
-  Precise product(a.cols(), b.cols());
-  for (Index j = 0; j < b.cols(); ++j) {
-    base::Poll();
-    for (Index i = 0; i < a.cols(); ++i) product(i, j) = a.col(i).dot(b.col(j));
-  }
-  return product;
-}
+Precise Inner(const Precise& a, const Precise& b) { return Product(Precise(a.transpose()), b); }
 
-// r⁻¹x, by an elimination that needs no pivots since r is positive definite.
-Precise Divided(Precise r, Precise x) {
-  for (Index i = 0; i < r.rows(); ++i) {
-    base::Poll();
-    for (Index j = 0; j < r.rows(); ++j) {
-      if (j == i || r(j, i) == 0) continue;
-      const long double factor = r(j, i) / r(i, i);
-      r.row(j) -= factor * r.row(i);
-      x.row(j) -= factor * x.row(i);
-    }
-  }
-  for (Index i = 0; i < r.rows(); ++i) x.row(i) /= r(i, i);
-  return x;
+// r⁻¹x, for a positive definite r.
+Precise Divided(const Precise& r, const Precise& x) {
+  const Eigen::LDLT<Precise> factors(r);
+  return ByColumns(r.rows(), x, [&](const Precise& some) { return Precise(factors.solve(some)); });
 }
 
 // r⁻¹b'.

@@ -24,28 +24,22 @@ constexpr std::int64_t kWorkForANearerRoot = 50'000'000;
 constexpr std::int64_t kWorkForAnyRoot = 500'000'000;
 
 // The same numbers with every standard library.
-class Draws {
- public:
-  Vector Uniform(Index size, double low, double high) {
-    Vector draws(size);
-    for (double& draw : draws)
-      draw = low + (high - low) * std::ldexp(static_cast<double>(engine_()), -32);
-    return draws;
-  }
-
- private:
-  std::mt19937 engine_;
-};
+Vector Uniform(std::mt19937& random, Index size, double low, double high) {
+  Vector draws(size);
+  for (double& draw : draws)
+    draw = low + (high - low) * std::ldexp(static_cast<double>(random()), -32);
+  return draws;
+}
 
 // The rows w with w·f = 0 everywhere, as far as f and its Jacobian at a few points show.
 Matrix ConservedTotals(Plant& plant) {
   constexpr int kSamples = 3;
   const Index n = plant.state_count();
-  Draws draws;
+  std::mt19937 random;
   Matrix evidence(kSamples * (n + 1), n);
   for (Index sample = 0; sample < kSamples; ++sample) {
     Vector point = plant.start();
-    point.head(n) += SizesOrOnes(point.head(n)).cwiseProduct(draws.Uniform(n, 0.02, 0.3));
+    point.head(n) += SizesOrOnes(point.head(n)).cwiseProduct(Uniform(random, n, 0.02, 0.3));
     evidence.middleRows(sample * (n + 1), n) = plant.Jacobian(point, n).transpose();
     evidence.row(sample * (n + 1) + n) = plant.RatesAt(point).values;
   }
@@ -58,7 +52,8 @@ class Search {
   using Filter = std::function<bool(const Vector& point)>;
 
   Search(Plant& plant, Matrix totals, const std::vector<bool>& named, Filter admits)
-      : newton_(plant, std::move(totals)),
+      : plant_(plant),
+        newton_(plant, std::move(totals)),
         admits_(std::move(admits)),
         guess_(plant.start().head(plant.state_count())),
         named_(guess_.size()) {
@@ -66,7 +61,7 @@ class Search {
   }
 
   std::optional<Vector> Run() {
-    if (newton_.IsRoot(guess_)) return newton_.PointOf(guess_);
+    if (newton_.IsRoot(guess_)) return plant_.PointOf(guess_);
     const std::int64_t begun = newton_.work();
     Try(guess_);
     for (int attempt = 0; attempt < kMostStarts; ++attempt) {
@@ -74,7 +69,7 @@ class Search {
       Try(Scattered(attempt));
     }
     if (!best_) return std::nullopt;
-    return newton_.PointOf(newton_.Tidied(*best_));
+    return plant_.PointOf(newton_.Tidied(*best_));
   }
 
   const Newton& newton() const { return newton_; }
@@ -94,7 +89,7 @@ class Search {
     }
     // Amounts are positive, and a model of them may be undefined elsewhere.
     Vector offset =
-        reach * sizes.cwiseProduct(draws_.Uniform(sizes.size(), attempt % 3 == 0 ? 0 : -1, 1));
+        reach * sizes.cwiseProduct(Uniform(random_, sizes.size(), attempt % 3 == 0 ? 0 : -1, 1));
     if (attempt % 3 == 1 && !named_.isOnes()) offset -= offset.cwiseProduct(named_);
     return guess_ + offset;
   }
@@ -112,7 +107,7 @@ class Search {
     std::optional<Vector> root = newton_.Solve(start);
     if (!root) return;
     SlideTowardsGuess(*root);
-    if (!admits_(newton_.PointOf(*root))) return;
+    if (!admits_(plant_.PointOf(*root))) return;
     if (!best_ || IsNearer(*root, *best_)) best_ = std::move(root);
   }
 
@@ -137,11 +132,12 @@ class Search {
     }
   }
 
+  const Plant& plant_;
   Newton newton_;
   Filter admits_;
   Vector guess_;
   Vector named_;  // 1 or 0 for each state.
-  Draws draws_;
+  std::mt19937 random_;
   std::optional<Vector> best_;
 };
 
@@ -149,7 +145,7 @@ absl::Status NoEquilibrium(const Subject& subject, const Newton& newton) {
   Plant& plant = *subject.plant;
   const char* const rate = subject.period.length > 0 ? "change over a period" : "rate";
   const std::optional<Vector>& miss = newton.first_miss();
-  const Vector point = miss ? newton.PointOf(*miss) : plant.start();
+  const Vector point = miss ? plant.PointOf(*miss) : plant.start();
   const Plant::Rates rates = plant.RatesAt(point);
   Index worst = 0;
   double worst_share = -1;

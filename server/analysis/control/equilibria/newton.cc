@@ -45,14 +45,8 @@ Matrix NullSpace(const Matrix& a) {
 
 Newton::Newton(Plant& plant, Matrix totals) : plant_(plant), totals_(std::move(totals)) {}
 
-Vector Newton::PointOf(const Vector& x) const {
-  Vector point = plant_.start();
-  point.head(x.size()) = x;
-  return point;
-}
-
 Plant::Rates Newton::Residual(const Vector& x) {
-  Plant::Rates residual = plant_.RatesAt(PointOf(x));
+  Plant::Rates residual = plant_.RatesAt(plant_.PointOf(x));
   const Vector start = plant_.start().head(x.size());
   residual.values.conservativeResize(x.size() + totals_.rows());
   residual.rounding.conservativeResize(x.size() + totals_.rows());
@@ -66,7 +60,7 @@ Plant::Rates Newton::Residual(const Vector& x) {
 
 Matrix Newton::Jacobian(const Vector& x) {
   Matrix jacobian(x.size() + totals_.rows(), x.size());
-  jacobian.topRows(x.size()) = plant_.Jacobian(PointOf(x), x.size());
+  jacobian.topRows(x.size()) = plant_.Jacobian(plant_.PointOf(x), x.size());
   jacobian.bottomRows(totals_.rows()) = totals_;
   // A factorisation follows, whose operations are far quicker than the evaluator's.
   work_ += jacobian.size() * x.size() / 16;

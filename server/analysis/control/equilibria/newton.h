@@ -28,7 +28,6 @@ class Newton {
   const std::optional<Vector>& first_miss() const { return first_miss_; }
   // On the scale of Plant::work(), and including it.
   std::int64_t work() const { return plant_.work() + work_; }
-  Vector PointOf(const Vector& x) const;
 
  private:
   struct Move {

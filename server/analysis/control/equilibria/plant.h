@@ -50,6 +50,12 @@ class Plant {
   Index state_count() const { return std::ssize(paths_) - std::ssize(inputs_); }
   // The start values, and the inputs' own.
   const Vector& start() const { return start_; }
+  // That state, with the inputs' own values.
+  Vector PointOf(const Vector& state) const {
+    Vector point = start_;
+    point.head(state.size()) = state;
+    return point;
+  }
 
   struct Rates {
     Vector values;

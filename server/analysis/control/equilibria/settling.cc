@@ -10,6 +10,7 @@
 #include "server/analysis/control/equilibria/events.h"
 #include "server/analysis/control/equilibria/newton.h"
 #include "server/engine/expr/rewrite.h"
+#include "server/engine/expr/text.h"
 
 namespace malkus::control {
 namespace {
@@ -67,12 +68,6 @@ Settling::Settling(const Subject& subject, const Engine& engine)
       run_(flow_, plant_.start().head(plant_.state_count()), FirstLeg(subject, plant_.start()),
            HasTimedEvents(subject.system)) {}
 
-Vector Settling::PointOf(const Vector& state) const {
-  Vector point = plant_.start();
-  point.head(state.size()) = state;
-  return point;
-}
-
 std::optional<Vector> Settling::Settle(const Matrix& totals) {
   std::vector<Newton> newtons = {Newton(plant_, totals)};
   if (totals.rows() > 0) newtons.emplace_back(plant_, Matrix(0, totals.cols()));
@@ -100,13 +95,13 @@ std::optional<Vector> Settling::Settle(const Matrix& totals) {
       if (root) root = Vector((largest.array() == 0).select(0, *root));
       if (root && !(is_reached(*root) && newton.IsRoot(*root))) root.reset();
       if (!root) continue;
-      const double growth = GrowthAt(subject_, PointOf(*root));
+      const double growth = GrowthAt(subject_, plant_.PointOf(*root));
       least_time = growth > 0 ? run_.elapsed() + kTimeToGrow / growth : 0;
     }
     if (root && run_.elapsed() >= least_time && run_.has_waited()) break;
   }
   if (!root || run_.elapsed() < least_time) return std::nullopt;
-  return PointOf(*root);
+  return plant_.PointOf(*root);
 }
 
 bool Settling::IsBeyondPole(const Vector& point) {
@@ -131,8 +126,8 @@ bool Settling::IsBeyondPole(const Vector& point) {
   };
   // A run passes a singularity that is removable, or in a branch that is not taken.
   const std::vector<double> start = signs_at(plant_.start());
-  const std::vector<double> low = signs_at(PointOf(run_.low()));
-  const std::vector<double> high = signs_at(PointOf(run_.high()));
+  const std::vector<double> low = signs_at(plant_.PointOf(run_.low()));
+  const std::vector<double> high = signs_at(plant_.PointOf(run_.high()));
   const std::vector<double> there = signs_at(point);
   for (std::size_t i = 0; i < start.size(); ++i) {
     if (start[i] * there[i] < 0 && low[i] == start[i] && high[i] == start[i]) return true;
@@ -147,15 +142,18 @@ bool Settling::IsBeyondFace(const Vector& point) {
     if (side == 0 || side * run_.low()[i] > 0 || side * run_.high()[i] > 0) continue;
     const auto holds_back = [&](Vector corner) {
       corner[i] = 0;
-      return side * plant_.RatesAt(PointOf(corner)).values[i] <= 0;
+      return side * plant_.RatesAt(plant_.PointOf(corner)).values[i] <= 0;
     };
     if (holds_back(run_.low()) && holds_back(run_.high())) return true;
   }
   return false;
 }
 
-Upset UpsetByEvents(const Subject& subject, const engine::System& system, const Engine& engine,
-                    const Vector& point, double decay) {
+absl::StatusOr<bool> SurvivesEvents(const Subject& subject, const engine::System& system,
+                                    const Engine& engine, const Vector& point, double decay) {
+  const auto is_conditional = [](const engine::Event& each) { return each.when != expr::kNoNode; };
+  const auto count = std::ranges::count_if(system.events, is_conditional);
+  if (count == 0) return true;
   const Index n = subject.plant->state_count();
   const Vector rest = point.head(n);
   const Vector start = subject.plant->start().head(n);
@@ -185,8 +183,14 @@ Upset UpsetByEvents(const Subject& subject, const engine::System& system, const 
   Vector offset(n);
   for (Index i = 0; i < n; ++i)
     offset[i] = kBeside * sizes[i] * (1 + std::sin(static_cast<double>((i + 1) * (i + 2))) / 2);
-  if (is_upset(rest + offset, true) || is_upset(rest - offset, true)) return Upset::kFromBeside;
-  return is_upset(start, false) ? Upset::kFromStart : Upset::kNone;
+  if (!is_upset(rest + offset, true) && !is_upset(rest - offset, true))
+    return !is_upset(start, false);
+  return absl::FailedPreconditionError(
+      expr::Cat("runs that start beside the equilibrium are driven away by ",
+                std::ranges::find_if(system.events, is_conditional)->path,
+                count > 1 ? " or another event" : "",
+                ", so no linearisation describes it. An event that repeats can be linearised if it "
+                "is written with `every`"));
 }
 
 engine::System ClosedLoop(const Subject& subject, const Vector& point, const Matrix& gain) {

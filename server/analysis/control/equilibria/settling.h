@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
 
 #include "server/analysis/control/equilibria/subject.h"
@@ -26,25 +25,19 @@ class Settling {
   bool IsBeyondFace(const Vector& point);
 
  private:
-  Vector PointOf(const Vector& state) const;
-
   const Subject& subject_;
   Plant& plant_;
   Flow flow_;
   Trajectory run_;
 };
 
-// What `when` events do to a point at which the linear system is stable.
-enum class Upset : std::uint8_t {
-  kNone,
-  kFromStart,  // They keep the run from the start away from it.
-  kFromBeside  // They drive away runs that start right beside it.
-};
-
+// Whether runs bear out that the system decays to the point, in spite of its `when` events.
+// FAILED_PRECONDITION if they show that its linearisation does not hold even close by.
+//
 // `system` is the subject's, or that with a loop closed. Its slowest mode decays at the rate
 // `decay`.
-Upset UpsetByEvents(const Subject& subject, const engine::System& system, const Engine& engine,
-                    const Vector& point, double decay);
+absl::StatusOr<bool> SurvivesEvents(const Subject& subject, const engine::System& system,
+                                    const Engine& engine, const Vector& point, double decay);
 
 // The subject's system under the feedback u = u* - gain (x - x*).
 engine::System ClosedLoop(const Subject& subject, const Vector& point, const Matrix& gain);

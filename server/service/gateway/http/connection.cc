@@ -232,7 +232,8 @@ std::string Connection::Head(Response& first_part) {
                          absl::StrCat(first_part.body.size() + first_part.constant_body.size()));
   }
   // A body that was left unread hides the start of the next request.
-  keep_alive_ = keep_alive_ && request.takes_chunks && turn_->parser.is_done() && turn_->parser.keep_alive();
+  keep_alive_ =
+      keep_alive_ && request.takes_chunks && turn_->parser.is_done() && turn_->parser.keep_alive();
   if (!keep_alive_) headers.emplace_back("connection", "close");
   if (request.method == "HEAD") {
     first_part.body.clear();

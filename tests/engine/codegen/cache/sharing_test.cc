@@ -88,7 +88,7 @@ TEST(SharingTest, ACancelledCallerFinishesTheCompilationThatAnotherWaitsFor) {
       pool.Submit([&] {
         EXPECT_EQ(cache.misses(), 1) << "the compilation has begun";
         EXPECT_EQ(cache.size(), 0) << "and has not ended";
-        impatient.cancellation().Cancel();
+        impatient.Cancel();
         joined = cache.Get(model, kLowOrder).value();
       });
       std::this_thread::sleep_for(std::chrono::milliseconds(10));  // Uses up its turn.
@@ -104,7 +104,7 @@ TEST(SharingTest, ACancelledCallerFinishesTheCompilationThatAnotherWaitsFor) {
 TEST(SharingTest, ACancelledCallerDropsTheCompilationThatNobodyElseWants) {
   base::MemoryBudget budget(1 << 30);
   base::Account impatient(budget);
-  impatient.cancellation().Cancel();
+  impatient.Cancel();
   Cache cache;
   const Structure model = Growth(2);
   {

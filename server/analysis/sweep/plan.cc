@@ -1,4 +1,4 @@
-#include "server/service/handlers/sweep_plan.h"
+#include "server/analysis/sweep/plan.h"
 
 #include <algorithm>
 #include <cmath>
@@ -11,7 +11,7 @@
 #include "server/io/convert/runs.h"
 #include "server/language/flatten/prepare.h"
 
-namespace malkus::service {
+namespace malkus::sweep {
 namespace {
 
 using expr::Cat;
@@ -19,8 +19,8 @@ using expr::Cat;
 constexpr std::size_t kMostMaximaOfColumn = 10'000;
 constexpr std::size_t kMostMaximaOfRun = 1'000'000;
 
-absl::StatusOr<sweep::Reduction> ReductionOf(const v1::SweepRequest& request) {
-  sweep::Reduction reduction{.most_maxima = request.maxima()};
+absl::StatusOr<Reduction> ReductionOf(const v1::SweepRequest& request) {
+  Reduction reduction{.most_maxima = request.maxima()};
   for (const int number : request.statistics()) {
     if (number == v1::STATISTIC_UNSPECIFIED || !v1::Statistic_IsValid(number)) {
       return absl::InvalidArgumentError(Cat("this server has no statistic ", number));
@@ -45,7 +45,7 @@ absl::StatusOr<sweep::Reduction> ReductionOf(const v1::SweepRequest& request) {
 // Values that make no model, such as 0 copies, fail only their own run. So a model is refused only
 // if neither end of the sweep nor its middle will do.
 absl::StatusOr<convert::PreparedRun> PrepareSomeRun(const v1::SweepRequest& request,
-                                                    const sweep::Design& design,
+                                                    const Design& design,
                                                     const base::Limits& limits) {
   absl::Status first_fault;
   for (const std::uint64_t run :
@@ -58,28 +58,29 @@ absl::StatusOr<convert::PreparedRun> PrepareSomeRun(const v1::SweepRequest& requ
   return first_fault;
 }
 
-absl::Status CheckTextColumns(const v1::SweepRequest& request, const sweep::Design& design,
+absl::Status CheckTextColumns(const v1::SweepRequest& request, const Design& design,
                               const convert::PreparedRun& run, const base::Limits& limits) {
-  for (const sweep::Design::TextColumn& column : design.text_columns()) {
+  for (const Design::TextColumn& column : design.text_columns()) {
     std::vector<language::VariedPath> paths = design.PathsOf(0);
     for (std::size_t i = 0; i < paths.size(); ++i)
       paths[i].value = run.system->parameters[run.varied[i].parameter].values[0];
     // Unlike 0, it is fit for a count.
     paths.emplace_back(column.path).value = 1;
-    if (ShapeMakerOf(request, limits)(paths).ok()) return column.fault;
+    if (language::Prepare(request.model(), request.options().overrides(), limits, paths).ok())
+      return column.fault;
   }
   return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::StatusOr<sweep::Plan> PlanSweep(const v1::SweepRequest& request, const base::Limits& limits) {
-  absl::StatusOr<sweep::Reduction> reduction = ReductionOf(request);
+absl::StatusOr<Plan> PlanOf(const v1::SweepRequest& request, const base::Limits& limits) {
+  absl::StatusOr<Reduction> reduction = ReductionOf(request);
   if (!reduction.ok()) return reduction.status();
-  absl::StatusOr<sweep::Design> design =
-      sweep::Design::Create({request.vary(), request.has_table() ? &request.table() : nullptr,
-                             request.draws(), request.seed()},
-                            limits.sweep_runs);
+  absl::StatusOr<Design> design =
+      Design::Create({request.vary(), request.has_table() ? &request.table() : nullptr,
+                      request.draws(), request.seed()},
+                     limits.sweep_runs);
   if (!design.ok()) return design.status();
   absl::StatusOr<convert::PreparedRun> run = PrepareSomeRun(request, *design, limits);
   if (!run.ok()) return run.status();
@@ -93,27 +94,17 @@ absl::StatusOr<sweep::Plan> PlanSweep(const v1::SweepRequest& request, const bas
   reduction->most_maxima =
       std::min(reduction->most_maxima,
                std::max<std::size_t>(kMostMaximaOfRun / solve::ColumnCount(*run->system), 1));
-  return sweep::Plan{.design = *std::move(design),
-                     .shape = {run->system, run->varied},
-                     .options = run->options,
-                     .reduction = *std::move(reduction),
-                     .trajectories = request.trajectories()};
-}
-
-sweep::ShapeMaker ShapeMakerOf(const v1::SweepRequest& request, const base::Limits& limits) {
-  return [&](std::span<const language::VariedPath> varied) -> absl::StatusOr<sweep::Shape> {
-    const auto model =
-        language::Prepare(request.model(), request.options().overrides(), limits, varied);
-    if (!model.ok()) return model.status();
-    return sweep::Shape{model->system, model->varied};
-  };
-}
-
-sweep::Runs SelectedRuns(const v1::RunSelection& selection, std::uint64_t run_count) {
-  sweep::Runs runs{selection.first(), std::max<std::uint64_t>(selection.stride(), 1)};
-  if (runs.first < run_count) runs.count = (run_count - 1 - runs.first) / runs.stride + 1;
+  const v1::RunSelection& selection = request.selection();
+  Runs runs{selection.first(), std::max<std::uint64_t>(selection.stride(), 1)};
+  if (runs.first < design->run_count())
+    runs.count = (design->run_count() - 1 - runs.first) / runs.stride + 1;
   if (selection.has_count()) runs.count = std::min(runs.count, selection.count());
-  return runs;
+  return Plan{.design = *std::move(design),
+              .runs = runs,
+              .shape = {run->system, run->varied},
+              .options = run->options,
+              .reduction = *std::move(reduction),
+              .trajectories = request.trajectories()};
 }
 
-}  // namespace malkus::service
+}  // namespace malkus::sweep

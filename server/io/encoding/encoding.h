@@ -7,7 +7,7 @@
 struct UConverter;
 
 // The one place where the bytes of a data file or a model become text. ICU does the work.
-namespace malkus::tables {
+namespace malkus::encoding {
 
 // ICU's name for the encoding of a file that starts with these bytes: UTF-16 or UTF-32 if ICU
 // recognises one, else UTF-8.
@@ -28,7 +28,11 @@ class TextDecoder {
   Converter to_;
 };
 
+inline std::string DecodeFile(std::string_view bytes) {
+  return TextDecoder(EncodingOf(bytes)).Decode(bytes);
+}
+
 // For a name or a message, which is UTF-8 or Latin-1.
 inline std::string AsUtf8(std::string_view text) { return TextDecoder("UTF-8").Decode(text); }
 
-}  // namespace malkus::tables
+}  // namespace malkus::encoding

@@ -1,4 +1,4 @@
-#include "server/io/tables/encoding.h"
+#include "server/io/encoding/encoding.h"
 
 #include <unicode/ucnv.h>
 #include <unicode/ucnv_cb.h>
@@ -10,7 +10,7 @@
 #include <span>
 #include <stdexcept>
 
-namespace malkus::tables {
+namespace malkus::encoding {
 namespace {
 
 void CheckIcu(UErrorCode error) {
@@ -72,4 +72,4 @@ std::string TextDecoder::Decode(std::string_view bytes, bool last) {
   return {text.data(), out};
 }
 
-}  // namespace malkus::tables
+}  // namespace malkus::encoding
