@@ -398,7 +398,10 @@ class RightByDefaultTest(ExportedTest):
                 run = self.build_and_run(self.export(model, "--t-end=5"))
                 self.assertEqual(run.returncode, 1)
                 self.assertIn("events[1]", run.stderr)
-                self.assertGreater(table(run.stdout)["h"].min(), floor - 1e-9)
+                if "at t = 0:" in run.stderr:  # It fails before its first row.
+                    self.assertEqual(height, floor)
+                else:
+                    self.assertGreater(table(run.stdout)["h"].min(), floor - 1e-9)
 
     def test_an_event_that_only_slows_a_body_lets_it_pass(self):
         event = {"when": "h < 0", "set": {"v": "v + 1"}}
