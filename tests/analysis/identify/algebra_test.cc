@@ -83,14 +83,15 @@ TEST(SubsetSearchTest, TakesTheFirstOfEqualColumnsAndStopsAtTheRank) {
 }
 
 TEST(BandMatrixTest, SolvesItsSystem) {
-  constexpr int kSize = 700;
+  constexpr int kSize = 703;  // The last block is short.
   constexpr int kBand = 5;
   const auto entry = [](int i, int d) { return d == 0 ? 9 + std::sin(i) : std::cos(i * d) / d; };
-  BandMatrix a(kSize, kBand), identity(kSize, kBand), factor(kSize, kBand);
+  BandMatrix a(kSize, kBand), identity(kSize, kBand);
+  BandCholesky factor(kSize, kBand);
   std::vector<double> b(kSize);
   for (int i = 0; i < kSize; ++i) {
     identity.row(i)[0] = 1;
-    b[i] += (entry(i, 0) + 2) * (1 + BandMatrix::kRaise) * i;
+    b[i] += (entry(i, 0) + 2) * (1 + BandCholesky::kRaise) * i;
     for (int d = 0; d <= kBand && i + d < kSize; ++d) {
       a.row(i)[d] = entry(i, d);
       if (d == 0) continue;
@@ -102,6 +103,18 @@ TEST(BandMatrixTest, SolvesItsSystem) {
   factor.Whiten(b);
   factor.SolveTransposed(b);
   for (int i = 0; i < kSize; ++i) ASSERT_NEAR(b[i], i, 1e-10);
+}
+
+TEST(BandMatrixTest, ARowWithNoVarianceGetsNoWeight) {
+  for (const std::size_t band : {0, 1, 4}) {
+    BandMatrix a(3, band);
+    a.row(0)[0] = a.row(2)[0] = 4;
+    BandCholesky factor(3, band);
+    factor.Factorise(a, 0, a);
+    std::vector<double> x = {2, 2, 2};
+    factor.Whiten(x);
+    EXPECT_THAT(x, ElementsAre(DoubleNear(1, 1e-6), DoubleNear(0, 1e-100), DoubleNear(1, 1e-6)));
+  }
 }
 
 }  // namespace

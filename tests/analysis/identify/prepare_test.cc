@@ -70,6 +70,14 @@ TEST(NoiseTest, NoiseThatFollowsTheLevelIsMeasuredAtEachLevel) {
   EXPECT_NEAR(std::log(noise.At(0) / truth.At(0)), 0, std::log(3) / 2);
 }
 
+TEST(NoiseTest, SharpPulsesAreNotTakenForNoiseThatDrownsThem) {
+  const auto pulses = [](double t) {
+    return Point{std::exp(-std::pow(std::remainder(t, 19.7), 2))};
+  };
+  const ColumnNoise column = NoiseOf(WithNoise(Sample(600, 1, pulses), {0.002}))[0];
+  EXPECT_LT(column.sigma, 0.5 * column.deviation);
+}
+
 TEST(NoiseTest, GrossErrorsBarelyMoveTheMedian) {
   Samples samples = WithNoise(Circle(5000), {0.05});
   for (std::size_t row = 50; row < 5000; row += 100) samples.x[0][row] = 1e6;
@@ -124,6 +132,36 @@ TEST(FaultsTest, AGlitchIsExactlyItsRows) {
       EXPECT_EQ(Count(faults), glitches.size());
     }
   }
+}
+
+TEST(FaultsTest, NoSpikeOrPairOfRowsEscapesOnVeryUnevenTimes) {
+  Samples samples = Sample(6000, 0.02, [](double t) { return Point{std::sin(t)}; }, 0.45);
+  Cuts glitches;
+  for (std::size_t row = 50; row < 6000; row += 50)
+    Shift(samples, glitches.emplace_back(Cut{row, row + 1 + row / 50 % 2}), 100);
+  // Beside a glitch, mere noise may take a few more rows with it.
+  const Cuts found = FaultsOf(WithNoise(samples, {0.01})).glitches;
+  ASSERT_EQ(found.size(), glitches.size());
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    EXPECT_LT(glitches[i].begin - found[i].begin, kStencil);
+    EXPECT_LT(found[i].end - glitches[i].end, kStencil);
+  }
+}
+
+TEST(FaultsTest, ASpikeOfFifteenDeviationsIsFoundWhateverTheNoiseBesideIt) {
+  Samples samples = WithNoise(Circle(10'000), {0.05});
+  for (std::size_t row = 50; row < 10'000; row += 100) samples.x[0][row] += 15 * 0.05;
+  EXPECT_EQ(FaultsOf(samples).glitches.size(), 100);
+}
+
+TEST(FaultsTest, ABumpWithCornersIsAGlitchThoughItHasNoJump) {
+  Samples samples = WithNoise(Circle(1000), {1e-3});
+  for (int i = -3; i <= 3; ++i) samples.x[0][500 + i] += 0.5 * (4 - std::abs(i));
+  const Cuts glitches = FaultsOf(samples).glitches;
+  ASSERT_EQ(glitches.size(), 1);
+  // It takes rows 497 to 503, and the stencils blur each end by up to three.
+  EXPECT_NEAR(glitches[0].begin, 495.5, 1.5);
+  EXPECT_NEAR(glitches[0].end, 505.5, 1.5);
 }
 
 TEST(FaultsTest, ASpikeIsJudgedByTheNoiseAtItsLevel) {

@@ -169,12 +169,13 @@ TEST(EquationFitTest, ChoosesTheTrueTermsOfTen) {
 }
 
 TEST(EquationFitTest, AMissingTermBecomesAnErrorInTheRate) {
+  // Without damping the rows would lie on a closed curve, where the force is a cubic in x and y.
   const FitOfY forced(Integrate(2000, 0.05, {1, 0},
                                 [](double t, const Point& p) {
-                                  return Point{p[1], -p[0] + 0.1 * std::sin(3 * t)};
+                                  return Point{p[1], -p[0] - 0.1 * p[1] + 0.01 * std::sin(3 * t)};
                                 }),
-                      1e-3);
-  EXPECT_EQ(TermsOf(forced.library, forced.estimate.xi), "x");
+                      1e-4);
+  EXPECT_EQ(TermsOf(forced.library, forced.estimate.xi), "x y");
   EXPECT_GT(forced.estimate.tau, 0);
 }
 

@@ -57,6 +57,18 @@ TEST(ValidationTest, ABlowUpIsDated) {
   EXPECT_EQ(VerdictOn(evidence).grade, Grade::kBad);
 }
 
+TEST(ValidationTest, RowsAtUnevenTimesAreMetExactlyEvenIfTwoNearlyCoincide) {
+  Samples samples =
+      Sample(400, 0.1, [](double t) { return Point{std::sin(t), std::cos(t)}; }, 0.45);
+  samples.t[301] = std::nextafter(samples.t[300], HUGE_VAL);
+  for (std::vector<double>& column : samples.x) column[301] = column[300];
+  const Evidence evidence = EvidenceOn(samples, {{"x", "y", 1}, {"y", "x", -1}});
+  ASSERT_FALSE(evidence.failure) << evidence.failure->cause;
+  ASSERT_EQ(evidence.opening[0].size(), 400);
+  for (std::size_t row = 0; row < 400; ++row)
+    ASSERT_NEAR(evidence.opening[0][row], samples.x[0][row], 1e-5);
+}
+
 TEST(VerdictTest, IsTheWorstOfItsChecksAndGivesThatFirst) {
   const Evidence sound = {.forecasts = {.count = 40, .horizon = 8, .persistence = 1},
                           .runs = 5,

@@ -4,22 +4,34 @@
 #include <span>
 #include <vector>
 
+#include "server/base/zeros.h"
+
 namespace malkus::identify {
 
-// A symmetric matrix whose entries lie at most `band` from the diagonal. Eigen has no solver for
-// that shape, and its sparse Cholesky would spend most of its time on indices.
+// A symmetric matrix whose entries lie at most `band` from the diagonal.
 class BandMatrix {
  public:
-  static constexpr double kRaise = 1e-6;
-
-  BandMatrix(std::size_t size, std::size_t band);
+  BandMatrix(std::size_t size, std::size_t band)
+      : pitch_(band + 1), values_(base::Zeros(size * pitch_)) {}
 
   // Entries (i, i) to (i, i + band).
   double* row(std::size_t i) { return &values_[i * pitch_]; }
   const double* row(std::size_t i) const { return &values_[i * pitch_]; }
 
-  // Becomes Cholesky's factor L of the positive semidefinite a + scale b. The diagonal is first
-  // raised by the share kRaise, which bounds the condition number.
+ private:
+  std::size_t pitch_;
+  std::vector<double> values_;
+};
+
+// Cholesky's factor L of such matrices.
+class BandCholesky {
+ public:
+  static constexpr double kRaise = 1e-6;
+
+  BandCholesky(std::size_t size, std::size_t band);
+
+  // Of the positive semidefinite a + scale b. The diagonal is first raised by the share kRaise,
+  // which bounds the condition number.
   void Factorise(const BandMatrix& a, double scale, const BandMatrix& b);
 
   // Multiplies by the inverse of L: a vector, or rows of `pitch` numbers in whole lanes.
@@ -29,11 +41,13 @@ class BandMatrix {
   void SolveTransposed(std::span<double> x) const;
 
  private:
+  const double* column(std::size_t j) const { return &values_[j * pitch_]; }
+
   std::size_t size_;
   std::size_t band_;
   std::size_t pitch_;
-  // A factor's row holds a column of L, with the reciprocal of its diagonal. Zeros follow each
-  // row and the last row, so that loops need no special ends.
+  // Each column from its diagonal down, with the reciprocal of the diagonal. Zeros follow it, so
+  // that the blocks on and beside the diagonal can be seen as dense.
   std::vector<double> values_;
 };
 

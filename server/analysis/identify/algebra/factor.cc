@@ -1,9 +1,10 @@
 #include "server/analysis/identify/algebra/factor.h"
 
+#include <Eigen/Core>
+#include <Eigen/Householder>
 #include <algorithm>
 #include <cmath>
 
-#include "server/analysis/identify/algebra/simd.h"
 #include "server/base/poll.h"
 
 namespace malkus::identify {
@@ -11,34 +12,15 @@ namespace {
 
 // Rounding leaves a dependent column a few times 1e-16 of its norm.
 constexpr double kRoundingOfColumn = 1e-14;
-// A smaller square is left alone, since its reciprocal could overflow.
-constexpr double kLeastSquare = 1e-290;
-
-// Reflects column j of the block into the diagonal of R, whose row j is `r`.
-MALKUS_VECTORISED void Absorb(double* r, double* block, std::size_t j, std::size_t size,
-                              std::size_t rows) {
-  const double* v = block + j * Factor::kWaitingRows;
-  const double below = Dot(v, v, rows);
-  if (below < kLeastSquare) return;
-  const double norm = -std::copysign(std::sqrt(r[j] * r[j] + below), r[j]);
-  const double head = r[j] - norm;
-  const double scale = 1 / (norm * head);
-  r[j] = norm;
-  for (std::size_t k = j + 1; k < size; ++k) {
-    double* column = block + k * Factor::kWaitingRows;
-    const double amount = scale * (head * r[k] + Dot(v, column, rows));
-    r[k] += amount * head;
-    AddMultiple(amount, v, column, rows);
-  }
-}
+// Above the waiting rows lies one for the row of R that they are reflected into.
+constexpr std::size_t kPitch = Factor::kWaitingRows + 1;
 
 }  // namespace
 
 void Factor::AddRow(const double* row, std::size_t stride, double weight) {
-  if (waiting_.empty()) waiting_.resize(size_ * kWaitingRows);
-  for (std::size_t c = 0; c < size_; ++c) {
-    waiting_[c * kWaitingRows + waiting_count_] = weight * row[c * stride];
-  }
+  if (waiting_.empty()) waiting_.resize(size_ * kPitch);
+  for (std::size_t c = 0; c < size_; ++c)
+    waiting_[c * kPitch + 1 + waiting_count_] = weight * row[c * stride];
   if (++waiting_count_ == kWaitingRows) Flush();
 }
 
@@ -48,13 +30,18 @@ void Factor::Add(const Factor& other, double count) {
 }
 
 void Factor::Flush() {
-  const std::size_t rows = RoundUpToLanes(waiting_count_);
-  for (std::size_t c = 0; c < size_; ++c) {
-    std::fill_n(waiting_.data() + c * kWaitingRows + waiting_count_, rows - waiting_count_, 0);
-  }
-  for (std::size_t j = 0; j < size_; ++j) {
+  const auto n = static_cast<Eigen::Index>(size_);
+  const auto rows = static_cast<Eigen::Index>(waiting_count_);
+  Eigen::Map<Eigen::MatrixXd, 0, Eigen::OuterStride<kPitch>> block(waiting_.data(), rows + 1, n);
+  Eigen::RowVectorXd work(n);
+  for (Eigen::Index j = 0; j < n; ++j) {
     base::Poll();
-    Absorb(&r_[j * size_], waiting_.data(), j, size_, rows);
+    Eigen::Map<Eigen::RowVectorXd> r(&r_[j * size_ + j], n - j);
+    block.row(0).tail(n - j) = r;
+    double tau = 0;
+    block.col(j).makeHouseholderInPlace(tau, r[0]);
+    block.rightCols(n - j - 1).applyHouseholderOnTheLeft(block.col(j).tail(rows), tau, work.data());
+    r.tail(n - j - 1) = block.row(0).tail(n - j - 1);
   }
   waiting_count_ = 0;
 }

@@ -14,7 +14,7 @@ namespace malkus::identify {
 // the condition number from being squared, and make the columns' scales irrelevant.
 class Factor {
  public:
-  // Rows are absorbed in blocks. Not a power of two, which would crowd the cache's sets.
+  // Rows are absorbed in blocks of this many.
   static constexpr std::size_t kWaitingRows = 120;
 
   // `columns` counts those of A.

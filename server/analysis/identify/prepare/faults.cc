@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <map>
+#include <numbers>
 #include <numeric>
 #include <optional>
 #include <utility>
@@ -15,13 +16,16 @@
 namespace malkus::identify {
 namespace {
 
-// For a jump, alone or undone within the stencil, the sixth difference's estimate is 1 to 2 times
-// the median's. It may be off by this factor more. A sine with five rows a period gives under 1/2.
+// Two estimates of one size agree if they differ by less than this factor. For a sine with five
+// rows a period, those of a step's excess differ by more.
 constexpr double kAgreement = 2;
-// On one side of a jump, three steps differ by under a quarter of it. A smooth turn would have to
-// quicken fivefold from each step to the next to pass for one.
+// On one side of a jump, three steps differ by their noise and under a quarter of it. A smooth turn
+// would have to quicken fivefold from each step to the next to pass for one.
 constexpr std::size_t kCalmSteps = 3;
 constexpr double kSuddenness = 4;
+// A bump with corners is a fifth as rough as it is steep, or more. A smooth pulse that takes eight
+// rows is a tenth as rough.
+constexpr double kSteepestBump = 6;
 // Beside a certain jump, one needs only this share of the evidence (Canny's hysteresis).
 constexpr double kBesideAJump = 0.5;
 // A state that jumps back within this share of the rows, or this many, had a glitch.
@@ -32,13 +36,14 @@ constexpr double kCatchUp = 1.5;
 // Faults that take more of the rows are no exceptions, and belong to the signal.
 constexpr double kBreakdown = 1.0 / 3;
 
-// A step that has the shape of a jump.
+// A step that is out of line with those around it.
 struct Suspect {
   std::size_t row;  // That it leads into.
   double size;
   double roughness;
   double level;
-  bool sudden;
+  double unrest;   // The range of the steps on its calmer side.
+  bool accounted;  // Whether its size accounts for the roughness.
 };
 
 // The deviation that the middle 80 % of the values imply, which glitches cannot inflate.
@@ -52,13 +57,13 @@ double RobustSpread(std::span<const double> x, std::span<const Piece> pieces) {
 }
 
 // Adds those of a piece that are rougher than `calm` and larger than `least`.
-void AddSuspects(const Samples& samples, const Piece& piece, int variable, double calm,
-                 double least, std::vector<Suspect>& suspects) {
-  const std::vector<double> rough = Roughness(samples, piece, variable);
+void AddSuspects(const Samples& samples, const Piece& piece, int variable,
+                 const std::vector<double>& rough, double calm, double least,
+                 std::vector<Suspect>& suspects) {
   const double* t = &samples.t[piece.begin];
   const double* x = &samples.x[variable][piece.begin];
   const std::size_t steps = piece.size() - 1;
-  for (std::size_t i = 0; i < steps && !rough.empty(); ++i) {
+  for (std::size_t i = 0; i < steps; ++i) {
     // Step i is in the middle of two stencils, but at the ends.
     const auto back = [&](std::size_t by) {
       return std::min(i - std::min(i, by), rough.size() - 1);
@@ -77,56 +82,133 @@ void AddSuspects(const Samples& samples, const Piece& piece, int variable, doubl
     for (std::size_t k = 0; k < around.size(); ++k) around[k] = step(from + k);
     const double size = step(i) - Quantile(around, 0.5);
     if (!(std::abs(size) > least)) continue;
+    // The sixth difference that it makes if it lasts, or if it is either side of a spike.
     const auto weights = DifferenceWeights({t + first, kStencil});
-    const double ratio = rough[first] /
-                         std::reduce(weights.data() + (i - first) + 1, weights.data() + kStencil) /
-                         size;
-    if (!(ratio > 1 / kAgreement && ratio < 2 * kAgreement)) continue;
-    const auto is_calm = [&](std::size_t k) {
-      const auto [low, high] = std::minmax({step(k), step(k + 1), step(k + 2)});
-      return kSuddenness * (high - low) < std::abs(size);
+    const double* next = &weights[i - first + 1];
+    const double lasting = std::reduce(next, weights.data() + kStencil);
+    const auto [low, high] = std::minmax({1.0, next[0] / lasting, -next[-1] / lasting});
+    const double ratio = rough[first] / (lasting * size);
+    const auto range = [&](std::size_t k) {
+      const auto [lowest, highest] = std::minmax({step(k), step(k + 1), step(k + 2)});
+      return highest - lowest;
     };
     suspects.push_back({piece.begin + i + 1, size, std::abs(rough[first]),
                         LevelOfStencil(x + first),
-                        (i >= kCalmSteps && is_calm(i - kCalmSteps)) ||
-                            (i + kCalmSteps < steps && is_calm(i + 1))});
+                        std::min(i >= kCalmSteps ? range(i - kCalmSteps) : HUGE_VAL,
+                                 i + kCalmSteps < steps ? range(i + 1) : HUGE_VAL),
+                        ratio > low / kAgreement && ratio < high * kAgreement});
   }
+}
+
+// The least step that is neither negligible nor noise. A step has the noise of two rows.
+double LeastStep(double sigma, double least) {
+  return std::max(least, kOutlier * std::numbers::sqrt2 * sigma);
+}
+
+// Whether a change stands out from steps beside it that differ by `unrest`. Noise alone gives three
+// steps a range of about half an outlier.
+bool IsSudden(double change, double unrest, double sigma) {
+  return kSuddenness * (unrest - kOutlier / 2 * sigma) < std::abs(change);
 }
 
 // The sizes of the jumps, by their rows. Suspects that share a stencil stand or fall together.
 std::map<std::size_t, double> Convict(std::vector<Suspect> suspects, Noise noise, double least) {
   const auto evidence = [&](const Suspect& s) {
-    return std::min(s.roughness / (kOutlier * noise.At(s.level)), std::abs(s.size) / least);
+    const double sigma = noise.At(s.level);
+    return std::min(s.roughness / (kOutlier * sigma), std::abs(s.size) / LeastStep(sigma, least));
   };
   std::erase_if(suspects, [&](const Suspect& s) { return !(evidence(s) > kBesideAJump); });
   std::map<std::size_t, double> jumps;
   for (auto first = suspects.begin(), end = first; first != suspects.end(); first = end) {
     for (++end; end != suspects.end() && end->row - end[-1].row < kStencil;) ++end;
-    if (std::none_of(first, end, [&](const Suspect& s) { return s.sudden && evidence(s) > 1; }))
-      continue;
-    for (; first != end; ++first) jumps[first->row] = first->size;
+    double certain = HUGE_VAL;  // The least jump that needs no other to convict it.
+    for (const Suspect& s : std::span(first, end)) {
+      if (s.accounted && evidence(s) > 1 && IsSudden(s.size, s.unrest, noise.At(s.level)))
+        certain = std::min(certain, std::abs(s.size));
+    }
+    // The sixth differences of two jumps may cancel, so a step of a like size needs none.
+    for (const Suspect& s : std::span(first, end)) {
+      if (certain < HUGE_VAL && (s.accounted || kAgreement * std::abs(s.size) > certain))
+        jumps[s.row] = s.size;
+    }
   }
   return jumps;
 }
 
-std::map<std::size_t, double> FindJumps(const Samples& samples, std::span<const Piece> pieces,
-                                        int variable) {
+// Adds the short rough stretches whose steps pass both above and below those on their two sides. A
+// kink does neither, and a ramp only one.
+void AddBumps(const Samples& samples, const Piece& piece, int variable, Noise noise, double least,
+              std::vector<Cut>& bumps) {
+  const std::vector<double> rough = Roughness(samples, piece, variable);
+  const double* t = &samples.t[piece.begin];
+  const double* x = &samples.x[variable][piece.begin];
+  const auto sigma = [&](std::size_t i) { return noise.At(LevelOfStencil(x + i)); };
+  const double calm = kBesideAJump * std::max(least, kOutlier * noise.floor);
+  const auto evidence = [&](std::size_t i) {
+    const double size = std::abs(rough[i]);
+    return size < calm ? 0 : size / std::max(least, kOutlier * sigma(i));
+  };
+  const auto slope = [&](std::size_t k) { return (x[k + 1] - x[k]) / (t[k + 1] - t[k]); };
+  for (std::size_t first = 0, last = 0; first < rough.size(); first = ++last) {
+    if (!(evidence(first) > kBesideAJump)) continue;
+    base::Poll();
+    std::size_t peak = first;
+    for (std::size_t i = first; i < std::min(last + kStencil, rough.size()); ++i) {
+      if (evidence(i) > kBesideAJump) last = i;
+      if (std::abs(rough[i]) > std::abs(rough[peak])) peak = i;
+    }
+    if (!(evidence(peak) > 1) || last - first > kLongestGlitchOfShortData) continue;
+    // The middles of the stencils. The steps into and out of them leave two on each side.
+    const Cut rows = {first + kStencil / 2, last + kStencil / 2 + 1};
+    const auto [low, high] = std::minmax({slope(rows.begin - 2), slope(rows.end)});
+    double above = 0;
+    double below = 0;
+    for (std::size_t k = rows.begin - 1; k < rows.end; ++k) {
+      above = std::max(above, (slope(k) - high) * (t[k + 1] - t[k]));
+      below = std::max(below, (low - slope(k)) * (t[k + 1] - t[k]));
+    }
+    const auto bend = [&](std::size_t k) {
+      return std::abs(slope(k + 1) - slope(k)) * (t[k + 1] - t[k]);
+    };
+    const double size = std::min(above, below);
+    if (size > LeastStep(sigma(peak), least) && size < kSteepestBump * std::abs(rough[peak]) &&
+        IsSudden(size, std::max(bend(first), bend(rows.end)), sigma(peak))) {
+      bumps.push_back({piece.begin + rows.begin, piece.begin + rows.end});
+    }
+  }
+}
+
+// The sizes of the jumps by their rows, and the bumps.
+std::pair<std::map<std::size_t, double>, std::vector<Cut>> FindJumpsAndBumps(
+    const Samples& samples, std::span<const Piece> pieces, int variable) {
   const double spread = RobustSpread(samples.x[variable], pieces);
   const double least = 2 * kNegligible * spread;  // So that a jump beside it is not negligible.
   Noise noise = MedianNoise(samples, pieces, variable);
   noise.floor = std::max(noise.floor, kLeastNoise * spread);
   std::vector<Suspect> suspects;
+  std::vector<Piece> rough_pieces;
   for (const Piece& piece : pieces) {
-    AddSuspects(samples, piece, variable, kBesideAJump * kOutlier * noise.floor,
+    const std::vector<double> rough = Roughness(samples, piece, variable);
+    if (std::ranges::none_of(rough, [&](double d) { return std::abs(d) > kOutlier * noise.floor; }))
+      continue;
+    rough_pieces.push_back(piece);
+    AddSuspects(samples, piece, variable, rough, kBesideAJump * kOutlier * noise.floor,
                 kBesideAJump * least, suspects);
   }
-  std::vector<Cut> cuts;
-  for (const auto& [row, size] : Convict(suspects, noise, least)) cuts.push_back({row, row});
-  if (cuts.empty()) return {};
-  // What is rough between the jumps is the signal, as where it has kinks or is too fast for its
-  // rows. A real jump stands out from all of that, too.
-  return Convict(suspects, Rescaled(samples, ApplyCuts(pieces, cuts), variable, noise, HUGE_VAL),
-                 least);
+  for (bool again = false;; again = true) {
+    const std::map<std::size_t, double> jumps = Convict(suspects, noise, least);
+    std::vector<Cut> cuts, bumps;
+    for (const auto& [row, size] : jumps) cuts.push_back({row, row});
+    for (const Piece& piece : ApplyCuts(rough_pieces, cuts)) {
+      // An input may well rise and fall back.
+      if (variable < samples.states) AddBumps(samples, piece, variable, noise, least, bumps);
+    }
+    if (again || (jumps.empty() && bumps.empty())) return {jumps, bumps};
+    // What is rough between the faults is the signal, as where it has kinks or is too fast for its
+    // rows. A real fault stands out from all of that, too.
+    cuts.insert(cuts.end(), bumps.begin(), bumps.end());
+    noise = Rescaled(samples, ApplyCuts(pieces, cuts), variable, noise, HUGE_VAL);
+  }
 }
 
 std::vector<Cut> FrozenRows(std::span<const double> x, std::span<const Piece> pieces) {
@@ -193,8 +275,8 @@ void SortJumps(const std::map<std::size_t, double>& jumps, std::span<const Piece
 
 Faults FindFaults(const Samples& samples, std::span<const Piece> pieces, int variable) {
   const auto rows = static_cast<double>(RowCount(pieces));
-  std::map<std::size_t, double> jumps = FindJumps(samples, pieces, variable);
-  Faults faults;
+  auto [jumps, bumps] = FindJumpsAndBumps(samples, pieces, variable);
+  Faults faults = {.glitches = std::move(bumps)};
   for (const Cut& run : FrozenRows(samples.x[variable], pieces)) {
     // A sensor that drops out jumps to the value that it then repeats.
     const bool dropped_out = jumps.contains(run.begin - 1);

@@ -33,24 +33,13 @@ constexpr double kShareOfRepeats = 0.1;
 // unless that step passes this share of its deviation. Then it switches among a few values.
 constexpr double kCoarsestRounding = 0.25;
 
-// Calls visit(difference, x) for every `stride`th stencil, where x points to its rows.
-template <typename Visit>
-void ForEachDifference(const Samples& samples, const Piece& piece, int variable, std::size_t width,
-                       std::size_t stride, const Visit& visit) {
-  if (piece.size() < width) return;
-  const bool even = samples.IsEven(piece);
-  constexpr std::array<double, kStencil> kGrid = {0, 1, 2, 3, 4, 5, 6};
-  std::array<double, kStencil> weights = DifferenceWeights({kGrid.data(), width});
-  for (std::size_t row = piece.begin; row + width <= piece.end; row += stride) {
-    if (!even) {
-      base::Poll();
-      weights = DifferenceWeights({&samples.t[row], width});
-    }
-    const double* x = &samples.x[variable][row];
-    double sum = 0;
-    for (std::size_t k = 1; k < width; ++k) sum += weights[k] * (x[k] - x[0]);
-    visit(sum, x);
-  }
+// The weights sum to zero, so an offset can be taken out before it costs digits.
+[[gnu::always_inline]] inline double Difference(const std::array<double, kStencil>& weights,
+                                                const double* x, std::size_t width = kStencil) {
+  double sum = 0;
+#pragma GCC unroll 6
+  for (std::size_t k = 1; k < width; ++k) sum += weights[k] * (x[k] - x[0]);
+  return sum;
 }
 
 double RoundingNoise(std::span<const double> x, std::span<const Piece> pieces) {
@@ -108,10 +97,19 @@ std::array<double, kStencil> DifferenceWeights(std::span<const double> t) {
 }
 
 std::vector<double> Roughness(const Samples& samples, const Piece& piece, int variable) {
-  std::vector<double> differences;
-  differences.reserve(piece.size());
-  ForEachDifference(samples, piece, variable, kStencil, 1,
-                    [&](double difference, const double*) { differences.push_back(difference); });
+  std::vector<double> differences(std::max(piece.size() + 1, kStencil) - kStencil);
+  const double* x = &samples.x[variable][piece.begin];
+  if (samples.IsEven(piece)) {
+    const auto weights = DifferenceWeights({{0, 1, 2, 3, 4, 5, 6}});
+#pragma omp simd
+    for (std::size_t i = 0; i < differences.size(); ++i)
+      differences[i] = Difference(weights, x + i);
+    return differences;
+  }
+  for (std::size_t i = 0; i < differences.size(); ++i) {
+    base::Poll();
+    differences[i] = Difference(DifferenceWeights({&samples.t[piece.begin + i], kStencil}), x + i);
+  }
   return differences;
 }
 
@@ -129,10 +127,12 @@ Noise MedianNoise(const Samples& samples, std::span<const Piece> pieces, int var
   const std::size_t width = std::min(kStencil, std::ranges::max(pieces, {}, &Piece::size).size());
   std::vector<double> differences, levels;
   for (const Piece& piece : pieces) {
-    ForEachDifference(samples, piece, variable, width, stride, [&](double d, const double* x) {
-      differences.push_back(d);
+    for (std::size_t row = piece.begin; row + width <= piece.end; row += stride) {
+      base::Poll();
+      const double* x = &samples.x[variable][row];
+      differences.push_back(Difference(DifferenceWeights({&samples.t[row], width}), x, width));
       levels.push_back(std::abs(width == kStencil ? LevelOfStencil(x) : x[0]));
-    });
+    }
   }
   NoiseFit best = FitScale({1, 0}, differences, levels);
   best.deviance -=
@@ -142,7 +142,8 @@ Noise MedianNoise(const Samples& samples, std::span<const Piece> pieces, int var
   for (const double floor : kFloors) {
     if (high == 0 || best.noise.floor == 0) break;
     const NoiseFit fit = FitScale({floor, 1 / high}, differences, levels);
-    if (fit.deviance < best.deviance) best = fit;
+    // Noise that would flip the sign of readings is no instrument's, but the signal's own pulses.
+    if (fit.deviance < best.deviance && kOutlier * fit.noise.share < 1) best = fit;
   }
   if (variable < samples.states)
     best.noise.floor = std::max(best.noise.floor, RoundingNoise(samples.x[variable], pieces));
@@ -155,11 +156,12 @@ Noise Rescaled(const Samples& samples, std::span<const Piece> pieces, int variab
   double squares = 0;
   double count = 0;
   for (const Piece& piece : pieces) {
-    ForEachDifference(samples, piece, variable, kStencil, 1, [&](double d, const double* x) {
-      const double score = d / (noise.share == 0 ? noise.floor : noise.At(LevelOfStencil(x)));
+    const double* x = &samples.x[variable][piece.begin];
+    for (const double d : Roughness(samples, piece, variable)) {
+      const double score = d / (noise.share == 0 ? noise.floor : noise.At(LevelOfStencil(x++)));
       squares += std::min(score * score, limit * limit);
       ++count;
-    });
+    }
   }
   const double scale = count == 0 ? 1 : std::max(kLeastRescale, std::sqrt(squares / count));
   return {scale * noise.floor, scale * noise.share};

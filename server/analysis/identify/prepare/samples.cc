@@ -220,7 +220,7 @@ bool Samples::IsEven(const Piece& piece) const {
   if (piece.size() < 3) return true;
   const double start = t[piece.begin];
   const double step = (t[piece.end - 1] - start) / static_cast<double>(piece.size() - 1);
-  for (std::size_t i = 1; i < piece.size(); ++i) {
+  for (std::ptrdiff_t i = 1; i < std::ssize(piece); ++i) {
     const double off_grid = t[piece.begin + i] - start - static_cast<double>(i) * step;
     if (std::abs(off_grid) > kOffGrid * step) return false;
   }

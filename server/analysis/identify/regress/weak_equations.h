@@ -82,7 +82,7 @@ class WeakEquations {
   BandMatrix covariance_;
   BandMatrix unit_;  // The covariance that tau = 1 adds. It is filled when first needed.
   bool has_unit_ = false;
-  BandMatrix cholesky_;
+  BandCholesky cholesky_;
   std::vector<double> work_;
 };
 

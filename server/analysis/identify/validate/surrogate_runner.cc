@@ -11,6 +11,15 @@
 namespace malkus::identify {
 namespace {
 
+// In ranges of a state's data: a distance that no sound run reaches, and an error far below any
+// noise that a fit assumes.
+constexpr double kRunaway = 1000;
+constexpr double kSolverError = 1e-10;
+// The data need several rows for each change, so equations that take more steps are not theirs. The
+// allowance covers a stiff start.
+constexpr std::int64_t kStepsForARow = 100;
+constexpr std::int64_t kStepsOfAllowance = 20'000;
+
 expr::Table InputTable(const Samples& samples, int variable, std::span<const Piece> pieces) {
   expr::Table table = {.name = samples.names[variable], .hold = samples.IsHeld(variable)};
   for (const Piece& piece : pieces) {
@@ -31,7 +40,12 @@ solve::RunOptions SpanOf(const Samples& samples, Piece rows, std::size_t more) {
   const auto after = [&](std::size_t count) { return t.back() + dt * static_cast<double>(count); };
   solve::RunOptions options{.t_start = t.front(), .t_end = after(more), .dt = dt};
   if (samples.IsEven(rows)) return options;
-  options.times.assign(t.begin(), t.end());
+  // A run refuses rows that differ only by rounding, so those are moved apart.
+  constexpr double kLeastGap = 1e-12;  // Of the span.
+  const double gap = kLeastGap * (options.t_end - options.t_start);
+  for (const double time : t)
+    options.times.push_back(options.times.empty() ? time
+                                                  : std::max(time, options.times.back() + gap));
   for (std::size_t i = 1; i <= more; ++i) options.times.push_back(after(i));
   return options;
 }
@@ -56,9 +70,9 @@ SurrogateRunner::SurrogateRunner(const Samples& samples, const Library& library,
     system.columns.push_back({name, variables.back()});
     const auto [low, high] = std::ranges::minmax(samples.x[state]);
     const double range = high > low ? high - low : std::max(1.0, std::abs(high));
-    low_.push_back(low - 1000 * range);
-    high_.push_back(high + 1000 * range);
-    atol_ = std::min(atol_, 1e-10 * range);
+    low_.push_back(low - kRunaway * range);
+    high_.push_back(high + kRunaway * range);
+    atol_ = std::min(atol_, kSolverError * range);
   }
   std::vector<std::vector<expr::NodeId>> weights(samples.states);
   for (int state = 0; state < samples.states; ++state) {
@@ -107,8 +121,8 @@ std::optional<solve::Failure> SurrogateRunner::Run(const Coefficients& coefficie
     return solve::Failure{.t = options.t_start, .cause = std::string(created.status().message())};
   solve::Run& run = **created;
 
-  // Equations that need this many steps move far faster than the data that they came from.
-  const std::int64_t most_steps = 20'000 + 100 * static_cast<std::int64_t>(rows.size() + more);
+  const std::int64_t most_steps =
+      kStepsOfAllowance + kStepsForARow * static_cast<std::int64_t>(rows.size() + more);
   std::optional<solve::Failure> failure;
   std::size_t row = rows.begin;
   const bool succeeded = Drive(run, executor_, [&](const solve::Rows& block) {
