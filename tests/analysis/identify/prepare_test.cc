@@ -154,6 +154,13 @@ TEST(FaultsTest, ASpikeOfFifteenDeviationsIsFoundWhateverTheNoiseBesideIt) {
   EXPECT_EQ(FaultsOf(samples).glitches.size(), 100);
 }
 
+TEST(FaultsTest, AHugeGlitchDoesNotHideASmallOneBesideIt) {
+  Samples samples = Circle(1000);
+  Shift(samples, {500, 501}, 0.5);
+  Shift(samples, {503, 505}, -1e4);
+  EXPECT_EQ(FaultsOf(samples).glitches, (Cuts{{500, 505}}));
+}
+
 TEST(FaultsTest, ABumpWithCornersIsAGlitchThoughItHasNoJump) {
   Samples samples = WithNoise(Circle(1000), {1e-3});
   for (int i = -3; i <= 3; ++i) samples.x[0][500 + i] += 0.5 * (4 - std::abs(i));

@@ -121,14 +121,16 @@ std::map<std::size_t, double> Convict(std::vector<Suspect> suspects, Noise noise
   std::map<std::size_t, double> jumps;
   for (auto first = suspects.begin(), end = first; first != suspects.end(); first = end) {
     for (++end; end != suspects.end() && end->row - end[-1].row < kStencil;) ++end;
-    double certain = HUGE_VAL;  // The least jump that needs no other to convict it.
+    bool certain = false;
+    double smallest = HUGE_VAL;  // Of the sudden ones.
     for (const Suspect& s : std::span(first, end)) {
-      if (s.accounted && evidence(s) > 1 && IsSudden(s.size, s.unrest, noise.At(s.level)))
-        certain = std::min(certain, std::abs(s.size));
+      if (!(evidence(s) > 1) || !IsSudden(s.size, s.unrest, noise.At(s.level))) continue;
+      certain = certain || s.accounted;
+      smallest = std::min(smallest, std::abs(s.size));
     }
-    // The sixth differences of two jumps may cancel, so a step of a like size needs none.
+    // The sixth difference of one jump may cancel or swamp that of another, so it is not asked for.
     for (const Suspect& s : std::span(first, end)) {
-      if (certain < HUGE_VAL && (s.accounted || kAgreement * std::abs(s.size) > certain))
+      if (certain && (s.accounted || kAgreement * std::abs(s.size) > smallest))
         jumps[s.row] = s.size;
     }
   }
@@ -207,7 +209,14 @@ std::pair<std::map<std::size_t, double>, std::vector<Cut>> FindJumpsAndBumps(
     // What is rough between the faults is the signal, as where it has kinks or is too fast for its
     // rows. A real fault stands out from all of that, too.
     cuts.insert(cuts.end(), bumps.begin(), bumps.end());
-    noise = Rescaled(samples, ApplyCuts(pieces, cuts), variable, noise, HUGE_VAL);
+    const std::vector<Piece> between = ApplyCuts(pieces, cuts);
+    const Noise rescaled = Rescaled(samples, between, variable, noise, HUGE_VAL);
+    // Roughness that far exceeds the noise need not follow the level as the noise does.
+    if (rescaled.share > kAgreement * noise.share) {
+      noise.floor = Rescaled(samples, between, variable, {noise.floor}, HUGE_VAL).floor;
+    } else {
+      noise = rescaled;
+    }
   }
 }
 
