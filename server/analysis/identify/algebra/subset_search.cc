@@ -61,7 +61,7 @@ MALKUS_VECTORISED void MeasureColumns(const double* rows, std::size_t count, std
 // then hold what is left of each column, so every move can be priced with no further solve.
 class Projection {
  public:
-  Projection(const Factor& factor)
+  explicit Projection(const Factor& factor)
       : b_(factor.columns()),
         pitch_(RoundUpToLanes(b_ + 1)),
         m_((b_ + 1) * pitch_),
