@@ -1,6 +1,7 @@
 """Check that includes point one way: no folders of the server or a client include each other."""
 
 import graphlib
+import itertools
 import re
 import sys
 from collections import defaultdict
@@ -37,7 +38,7 @@ def main() -> int:
         graphlib.TopologicalSorter(reasons).prepare()
     except graphlib.CycleError as error:
         cycle = error.args[1]
-        faults += ["a cycle: " + "; ".join(reasons[b][a] for a, b in zip(cycle, cycle[1:]))]
+        faults += ["a cycle: " + "; ".join(reasons[b][a] for a, b in itertools.pairwise(cycle))]
     print(*faults, sep="\n", end="\n" * bool(faults))
     return 1 if faults else 0
 

@@ -31,9 +31,4 @@ absl::Status MemoryBudget::Resize(std::int64_t held, std::int64_t wanted) {
   return absl::OkStatus();
 }
 
-std::int64_t MemoryBudget::used() const {
-  const std::lock_guard lock(mutex_);
-  return used_;
-}
-
 }  // namespace malkus::base

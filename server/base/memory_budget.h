@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <mutex>
 
@@ -19,12 +20,12 @@ class MemoryBudget {
   absl::Status Resize(std::int64_t held, std::int64_t wanted);
 
   std::int64_t capacity() const { return capacity_; }
-  std::int64_t used() const;
+  std::int64_t used() const { return used_; }
 
  private:
   const std::int64_t capacity_;
-  mutable std::mutex mutex_;
-  std::int64_t used_ = 0;
+  std::mutex mutex_;
+  std::atomic<std::int64_t> used_ = 0;
   std::int64_t used_by_large_ = 0;
 };
 

@@ -41,7 +41,6 @@ struct Place {
   int offset = 0;
 };
 
-
 // "a.b" from "a" and "b". Either may be empty.
 std::string JoinPath(std::string_view outer, std::string_view inner);
 

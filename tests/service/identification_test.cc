@@ -41,8 +41,8 @@ class IdentificationTest : public ::testing::Test {
       return absl::OkStatus();
     };
     const absl::Status status = client::Channel::Of(connection_)
-                                    .Upload("IdentificationService/FitStream", send_all,
-                                            response, [] { return absl::OkStatus(); });
+                                    .Upload("IdentificationService/FitStream", send_all, response,
+                                            [] { return absl::OkStatus(); });
     EXPECT_EQ(status.code(), absl::StatusCode::kInvalidArgument);
     return std::string(status.message());
   }

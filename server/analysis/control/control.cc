@@ -11,9 +11,7 @@
 #include "server/analysis/control/equilibria/equilibrium.h"
 #include "server/analysis/control/equilibria/settling.h"
 #include "server/analysis/control/equilibria/subject.h"
-#include "server/analysis/control/law.h"
-#include "server/analysis/control/regulator.h"
-#include "server/analysis/control/weights.h"
+#include "server/analysis/control/lqr.h"
 #include "server/base/messages.h"
 #include "server/engine/expr/text.h"
 
@@ -129,9 +127,9 @@ absl::StatusOr<v1::DesignLqrResponse> DesignLqr(const v1::DesignLqrRequest& requ
   if (!subject.ok()) return subject.status();
   const std::span<const std::string> paths = subject->plant->paths();
   const Index n = subject->plant->state_count();
-  absl::StatusOr<Matrix> q = StateWeights(request.q(), paths.first(n));
+  auto q = Weights(request.q(), paths.first(n), {base::Mention("q"), "state", /*definite=*/false});
   if (!q.ok()) return q.status();
-  absl::StatusOr<Matrix> r = InputWeights(request.r(), paths.subspan(n));
+  auto r = Weights(request.r(), paths.subspan(n), {base::Mention("r"), "input", /*definite=*/true});
   if (!r.ok()) return r.status();
 
   v1::DesignLqrResponse response;

@@ -1,7 +1,6 @@
-#include "server/analysis/control/law.h"
-
 #include <cmath>
 
+#include "server/analysis/control/lqr.h"
 #include "server/base/messages.h"
 #include "server/engine/expr/text.h"
 

@@ -1,5 +1,3 @@
-#include "server/analysis/control/regulator.h"
-
 #include <algorithm>
 #include <cmath>
 #include <numeric>
@@ -8,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "server/analysis/control/algebra/modes.h"
+#include "server/analysis/control/lqr.h"
 #include "server/base/messages.h"
 
 namespace malkus::control {

@@ -1,10 +1,8 @@
-#include "server/analysis/control/weights.h"
-
 #include <algorithm>
 #include <cmath>
 
 #include "server/analysis/control/algebra/spectrum.h"
-#include "server/base/messages.h"
+#include "server/analysis/control/lqr.h"
 #include "server/engine/expr/text.h"
 
 namespace malkus::control {
@@ -15,12 +13,6 @@ using expr::Cat;
 // How far the weights, scaled to a diagonal of ones, may be off through the rounding of a product.
 constexpr double kRoundingOfWeights = 1e-12;
 
-struct Kind {
-  std::string field;
-  std::string_view noun;
-  bool definite;
-};
-
 std::string FirstNames(std::span<const std::string> names) {
   constexpr std::size_t kMostListed = 8;
   std::string list;
@@ -30,7 +22,7 @@ std::string FirstNames(std::span<const std::string> names) {
 }
 
 absl::StatusOr<Matrix> Expanded(const v1::Matrix& given, std::span<const std::string> names,
-                                const Kind& kind) {
+                                const WeightKind& kind) {
   const int n = static_cast<int>(names.size());
   Matrix weights = Matrix::Identity(n, n);
   const auto is_full = [n](const v1::Numbers& row) { return row.values_size() == n; };
@@ -51,8 +43,10 @@ absl::StatusOr<Matrix> Expanded(const v1::Matrix& given, std::span<const std::st
   return weights;
 }
 
+}  // namespace
+
 absl::StatusOr<Matrix> Weights(const v1::Matrix& given, std::span<const std::string> names,
-                               const Kind& kind) {
+                               const WeightKind& kind) {
   const absl::StatusOr<Matrix> expanded = Expanded(given, names, kind);
   if (!expanded.ok()) return expanded;
   const Matrix& w = *expanded;
@@ -84,16 +78,6 @@ absl::StatusOr<Matrix> Weights(const v1::Matrix& given, std::span<const std::str
                                           kind.definite ? "0 or less" : "less than 0"));
   }
   return Matrix(w / 2 + w.transpose() / 2);
-}
-
-}  // namespace
-
-absl::StatusOr<Matrix> StateWeights(const v1::Matrix& given, std::span<const std::string> states) {
-  return Weights(given, states, {base::Mention("q"), "state", /*definite=*/false});
-}
-
-absl::StatusOr<Matrix> InputWeights(const v1::Matrix& given, std::span<const std::string> inputs) {
-  return Weights(given, inputs, {base::Mention("r"), "input", /*definite=*/true});
 }
 
 }  // namespace malkus::control

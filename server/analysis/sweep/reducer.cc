@@ -16,12 +16,6 @@ Reducer::Reducer(const Reduction& reduction, std::size_t row_width)
       moments_(reduction.needs_moments() ? last_.size() : 0),
       peaks_(reduction.most_maxima > 0 ? last_.size() : 0, PeakFinder(reduction.most_maxima)) {}
 
-void Reducer::Reset() {
-  empty_ = true;
-  std::ranges::fill(moments_, RunningMoments());
-  std::ranges::fill(peaks_, PeakFinder(reduction_.most_maxima));
-}
-
 void Reducer::Add(const solve::Rows& rows) {
   const std::span<const double> t = rows.column(0);
   const std::size_t early =

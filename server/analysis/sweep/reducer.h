@@ -22,14 +22,12 @@ struct Reduction {
   bool needs_all_rows() const { return most_maxima > 0 || needs_moments(); }
 };
 
-// Reduces the rows of one run at a time.
+// Reduces the rows of one run.
 class Reducer {
  public:
   // `row_width` counts t. The reduction must outlive this.
   Reducer(const Reduction& reduction, std::size_t row_width);
 
-  // Forgets all rows.
-  void Reset();
   void Add(const solve::Rows& rows);
   // Whether no row was late enough.
   bool empty() const { return empty_; }

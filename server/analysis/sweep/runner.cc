@@ -148,13 +148,8 @@ bool Runner::StartStretch() {
 
 void Runner::Add(std::size_t run, const solve::Rows& rows) {
   Outcome& outcome = outcomes_[stretch_ + run];
-  if (outcome.reducer == nullptr && spare_reducers_.empty()) {
+  if (outcome.reducer == nullptr)
     outcome.reducer = std::make_unique<Reducer>(plan_->reduction, rows.columns());
-  } else if (outcome.reducer == nullptr) {
-    outcome.reducer = std::move(spare_reducers_.back());
-    spare_reducers_.pop_back();
-    outcome.reducer->Reset();
-  }
   outcome.reducer->Add(rows);
   if (!plan_->trajectories || rows.count() == 0) return;
 
@@ -173,18 +168,15 @@ void Runner::End(std::size_t run, const solve::Statistics& statistics,
   totals_.statistics.Add(statistics);
   Outcome& outcome = outcomes_[stretch_ + run];
   outcome.result.set_stopped(statistics.stopped);
-  if (failure == nullptr && (outcome.reducer == nullptr || outcome.reducer->empty())) {
-    const double after = plan_->reduction.after.value_or(plan_->options.t_start);
-    const solve::Failure early{
-        after, "",
-        (solve::HasRecordingEvents(*plan_->shape.system)
-             ? base::Mention("overrides.rows_when") + " never turns true from this time on"
-             : "an event had stopped the run before this time (" + base::Mention("after") + ")") +
-            ", so it has no rows to reduce"};
-    Conclude(stretch_ + run, &early);
-  } else {
-    Conclude(stretch_ + run, failure);
-  }
+  if (failure != nullptr || (outcome.reducer != nullptr && !outcome.reducer->empty()))
+    return Conclude(stretch_ + run, failure);
+  const std::string why =
+      solve::HasRecordingEvents(*plan_->shape.system)
+          ? base::Mention("overrides.rows_when") + " never turns true from this time on"
+          : "an event had stopped the run before this time (" + base::Mention("after") + ")";
+  const solve::Failure no_rows{plan_->reduction.after.value_or(plan_->options.t_start), "",
+                               why + ", so it has no rows to reduce"};
+  Conclude(stretch_ + run, &no_rows);
 }
 
 void Runner::Conclude(std::size_t position, const solve::Failure* failure) {
@@ -203,7 +195,7 @@ void Runner::Conclude(std::size_t position, const solve::Failure* failure) {
   }
   ++totals_.ended;
   outcome.ended = true;
-  if (outcome.reducer != nullptr) spare_reducers_.push_back(std::move(outcome.reducer));
+  outcome.reducer = nullptr;
 }
 
 void Runner::Publish() {

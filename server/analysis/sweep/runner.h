@@ -81,7 +81,6 @@ class Runner final : private solve::Batch::Observer {
   std::size_t started_ = 0;
   std::size_t published_ = 0;
 
-  std::vector<std::unique_ptr<Reducer>> spare_reducers_;
   std::vector<Parcel> parcels_;
   Totals totals_;
 };

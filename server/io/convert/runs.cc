@@ -1,7 +1,6 @@
 #include "server/io/convert/runs.h"
 
 #include <chrono>
-#include <string>
 
 #include "absl/strings/str_cat.h"
 #include "server/base/messages.h"

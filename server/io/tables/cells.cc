@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 
 #include "fast_float/fast_float.h"
 #include "server/io/tables/dates.h"

@@ -1,13 +1,10 @@
 #include "server/io/tables/text.h"
 
-#include <unicode/utf8.h>
-
-#include <algorithm>
 #include <array>
 #include <charconv>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/escaping.h"
+#include "server/engine/expr/text.h"
 #include "server/io/encoding/encoding.h"
 
 namespace malkus::tables {
@@ -32,13 +29,7 @@ std::string_view Trim(std::string_view text) {
 
 std::string Lowercase(std::string_view text) { return absl::AsciiStrToLower(std::string(text)); }
 
-std::string Quote(std::string_view text) {
-  constexpr std::size_t kLongest = 60;
-  std::size_t length = std::min(text.size(), kLongest);
-  while (length > 0 && length < text.size() && U8_IS_TRAIL(text[length])) --length;
-  return '"' + absl::Utf8SafeCEscape(encoding::AsUtf8(text.substr(0, length))) +
-         (length < text.size() ? "...\"" : "\"");
-}
+std::string Quote(std::string_view text) { return expr::Quoted(encoding::AsUtf8(text)); }
 
 std::string Shortest(double value) {
   std::array<char, 32> buffer;

@@ -223,8 +223,6 @@ Response Protocol::Part(std::uint8_t flags, std::string payload) const {
   return {.headers = {{"content-type", std::string(response_type_)}}, .body = std::move(payload)};
 }
 
-Response Protocol::Wrap(std::string message) const { return Part(0, std::move(message)); }
-
 Response Protocol::End(const absl::Status& status, const std::string& details, bool first) const {
   if (grpc_web()) return Part(kTrailersFlag, Trailers(status, details));
   if (status.ok() && kind_ == kJsonLines) {

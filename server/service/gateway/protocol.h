@@ -44,7 +44,7 @@ class Protocol {
   absl::StatusOr<std::string> Unwrap(std::string body) const;
 
   // The part that carries a message.
-  Response Wrap(std::string message) const;
+  Response Wrap(std::string message) const { return Part(0, std::move(message)); }
   // The last part. `details` is a google.rpc.Status or empty, and `first` says that no part has
   // gone before. If sends_whole(), it is for errors only.
   Response End(const absl::Status& status, const std::string& details, bool first) const;

@@ -251,7 +251,7 @@ class GrpcServer final : public Server {
   const Credentials credentials_{options_.token, options_.tls};
   std::vector<Route> routes_ = Routes();
   Resources resources_;
-  Admission admission_{options_.limits};
+  Admission admission_{options_.limits.requests};
   Metrics metrics_{resources_};
   std::atomic<bool> serving_ = true;
   std::string address_;

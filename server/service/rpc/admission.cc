@@ -6,10 +6,6 @@
 
 namespace malkus::service {
 
-Admission::Admission(const base::Limits& limits)
-    : most_requests_(limits.requests),
-      watchdog_([this](const std::stop_token& stop) { Watch(stop); }) {}
-
 absl::Status Admission::Admit(Ticket& ticket) {
   const std::lock_guard lock(mutex_);
   if (closed_) return ShuttingDown();

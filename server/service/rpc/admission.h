@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "absl/status/status.h"
-#include "server/base/limits.h"
 
 namespace malkus::service {
 
@@ -20,7 +19,7 @@ class Ticket {
 
   // Called ten times a second, and at the time given to Admission::InspectAt().
   virtual void Inspect(Clock::time_point now) = 0;
-  virtual void Stop(absl::Status reason) = 0;
+  virtual void Stop(const absl::Status& reason) = 0;
 
  protected:
   ~Ticket() = default;
@@ -31,7 +30,7 @@ inline absl::Status ShuttingDown() { return absl::UnavailableError("the server i
 // Bounds the requests in the server, and keeps time for them. Thread-safe.
 class Admission {
  public:
-  explicit Admission(const base::Limits& limits);
+  explicit Admission(std::int64_t most_requests) : most_requests_(most_requests) {}
 
   // RESOURCE_EXHAUSTED when the server is full, UNAVAILABLE after Close().
   absl::Status Admit(Ticket& ticket);
@@ -59,7 +58,7 @@ class Admission {
   std::unordered_map<Ticket*, Time> admitted_;  // With the time of its latest alarm.
   std::set<std::pair<Time, Ticket*>> alarms_;
   bool closed_ = false;
-  std::jthread watchdog_;
+  std::jthread watchdog_{[this](const std::stop_token& stop) { Watch(stop); }};
 };
 
 }  // namespace malkus::service

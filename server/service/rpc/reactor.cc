@@ -302,8 +302,8 @@ class Reactor final : public Call, public Ticket, public RawReactor {
     });
   }
 
-  void Stop(absl::Status reason) override {
-    account_.Cancel(std::move(reason));
+  void Stop(const absl::Status& reason) override {
+    account_.Cancel(reason);
     const std::lock_guard lock(mutex_);
     Unpark();
   }

@@ -33,20 +33,15 @@ expr::Expr AtElement(expr::Expr x, const PlantInput& input) {
   return x * Call(expr::Op::kEqual, index, x.Literal(input.element));
 }
 
-std::vector<expr::NodeId> FormulasOf(const engine::System& system, int variable) {
-  std::vector<expr::NodeId> formulas = {system.variables[variable].rate};
+std::vector<expr::NodeId> FormulasOf(const engine::System& system, std::optional<int> variable) {
+  std::vector<expr::NodeId> formulas = OfEachVariable(system, &engine::Variable::rate);
+  if (variable) formulas = {system.variables[*variable].rate};
   for (const engine::Event& event : system.events) {
     for (const engine::Assignment& each : event.set) {
-      if (event.every != expr::kNoNode && each.variable == variable) formulas.push_back(each.value);
+      if (event.every != expr::kNoNode && each.variable == variable.value_or(each.variable))
+        formulas.push_back(each.value);
     }
   }
-  return formulas;
-}
-
-std::vector<expr::NodeId> FormulasOf(const engine::System& system) {
-  std::vector<expr::NodeId> formulas;
-  for (int i = 0; i < std::ssize(system.variables); ++i)
-    formulas = Concatenated(std::move(formulas), FormulasOf(system, i));
   return formulas;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -28,10 +29,9 @@ struct PlantInput {
 // A value of the parameter's size: x at the input's element, and 0 elsewhere.
 expr::Expr AtElement(expr::Expr x, const PlantInput& input);
 
-// A variable's rate, and the values that periodic events give it.
-std::vector<expr::NodeId> FormulasOf(const engine::System& system, int variable);
-// Those of all variables.
-std::vector<expr::NodeId> FormulasOf(const engine::System& system);
+// The rates of one variable or of all, and the values that periodic events give them.
+std::vector<expr::NodeId> FormulasOf(const engine::System& system,
+                                     std::optional<int> variable = {});
 
 // A system's rates as a function f(x, u), with exact derivatives. A point holds x and then u. The
 // formulas must not read time. Not thread-safe.

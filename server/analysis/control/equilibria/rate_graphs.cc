@@ -1,7 +1,6 @@
 #include "server/analysis/control/equilibria/rate_graphs.h"
 
 #include <algorithm>
-#include <string>
 #include <utility>
 
 #include "server/engine/expr/differentiate.h"

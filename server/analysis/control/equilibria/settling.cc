@@ -65,8 +65,8 @@ Settling::Settling(const Subject& subject, const Engine& engine)
     : subject_(subject),
       plant_(*subject.plant),
       flow_(subject.system, engine, kRunRtol),
-      run_(flow_, plant_.start().head(plant_.state_count()), FirstLeg(subject, plant_.start()),
-           HasTimedEvents(subject.system)) {}
+      run_{flow_, plant_.start().head(plant_.state_count()), FirstLeg(subject, plant_.start()),
+           HasTimedEvents(subject.system)} {}
 
 std::optional<Vector> Settling::Settle(const Matrix& totals) {
   std::vector<Newton> newtons = {Newton(plant_, totals)};
@@ -74,9 +74,9 @@ std::optional<Vector> Settling::Settle(const Matrix& totals) {
   const std::int64_t begun = plant_.work();
   std::optional<Vector> root;
   double least_time = 0;
-  for (Vector before = run_.leg().end; run_.Extend(); before = run_.leg().end) {
-    const Leg& leg = run_.leg();
-    const Vector largest = run_.high().cwiseMax(-run_.low());
+  for (Vector before = run_.leg.end; run_.Extend(); before = run_.leg.end) {
+    const Leg& leg = run_.leg;
+    const Vector largest = run_.high.cwiseMax(-run_.low);
     const auto is_reached = [&](const Vector& x) {
       const Vector sizes = (x.array() == 0).select(largest, x.cwiseAbs() + kAtRest * largest);
       return ((leg.end - x).array().abs() <= kAtRest * sizes.array()).all();
@@ -96,11 +96,11 @@ std::optional<Vector> Settling::Settle(const Matrix& totals) {
       if (root && !(is_reached(*root) && newton.IsRoot(*root))) root.reset();
       if (!root) continue;
       const double growth = GrowthAt(subject_, plant_.PointOf(*root));
-      least_time = growth > 0 ? run_.elapsed() + kTimeToGrow / growth : 0;
+      least_time = growth > 0 ? run_.elapsed + kTimeToGrow / growth : 0;
     }
-    if (root && run_.elapsed() >= least_time && run_.has_waited()) break;
+    if (root && run_.elapsed >= least_time && run_.has_waited()) break;
   }
-  if (!root || run_.elapsed() < least_time) return std::nullopt;
+  if (!root || run_.elapsed < least_time) return std::nullopt;
   return plant_.PointOf(*root);
 }
 
@@ -126,8 +126,8 @@ bool Settling::IsBeyondPole(const Vector& point) {
   };
   // A run passes a singularity that is removable, or in a branch that is not taken.
   const std::vector<double> start = signs_at(plant_.start());
-  const std::vector<double> low = signs_at(plant_.PointOf(run_.low()));
-  const std::vector<double> high = signs_at(plant_.PointOf(run_.high()));
+  const std::vector<double> low = signs_at(plant_.PointOf(run_.low));
+  const std::vector<double> high = signs_at(plant_.PointOf(run_.high));
   const std::vector<double> there = signs_at(point);
   for (std::size_t i = 0; i < start.size(); ++i) {
     if (start[i] * there[i] < 0 && low[i] == start[i] && high[i] == start[i]) return true;
@@ -136,15 +136,15 @@ bool Settling::IsBeyondPole(const Vector& point) {
 }
 
 bool Settling::IsBeyondFace(const Vector& point) {
-  if (run_.outcome() != Leg::Outcome::kOutOfSteps) return false;
+  if (run_.outcome != Leg::Outcome::kOutOfSteps) return false;
   for (Index i = 0; i < plant_.state_count(); ++i) {
     const double side = expr::Apply(Op::kSign, point[i]);
-    if (side == 0 || side * run_.low()[i] > 0 || side * run_.high()[i] > 0) continue;
+    if (side == 0 || side * run_.low[i] > 0 || side * run_.high[i] > 0) continue;
     const auto holds_back = [&](Vector corner) {
       corner[i] = 0;
       return side * plant_.RatesAt(plant_.PointOf(corner)).values[i] <= 0;
     };
-    if (holds_back(run_.low()) && holds_back(run_.high())) return true;
+    if (holds_back(run_.low) && holds_back(run_.high)) return true;
   }
   return false;
 }
@@ -169,15 +169,15 @@ absl::StatusOr<bool> SurvivesEvents(const Subject& subject, const engine::System
     const auto distance = [&](const Vector& x) {
       return (x - rest).cwiseQuotient(sizes).cwiseAbs().maxCoeff();
     };
-    Trajectory run(flow, from, first_leg, is_timed);
-    while ((run.elapsed() < kTimeToDecay / decay || !run.has_waited()) && run.Extend()) {
+    Trajectory run{flow, from, first_leg, is_timed};
+    while ((run.elapsed < kTimeToDecay / decay || !run.has_waited()) && run.Extend()) {
     }
-    if (!run.has_fired()) return false;
-    if (run.outcome() == Leg::Outcome::kFailed) return true;
+    if (!run.has_fired) return false;
+    if (run.outcome == Leg::Outcome::kFailed) return true;
     // A run that was cut short has not had time to come back, and may first stray further.
-    const double allowed = distance(from) * std::max(0.1, 100 * std::exp(-decay * run.elapsed()));
-    return distance(run.leg().end) > (is_beside ? allowed : kAtRest) &&
-           (run.leg().events > 0 || (is_beside && !is_timed));
+    const double allowed = distance(from) * std::max(0.1, 100 * std::exp(-decay * run.elapsed));
+    return distance(run.leg.end) > (is_beside ? allowed : kAtRest) &&
+           (run.leg.events > 0 || (is_beside && !is_timed));
   };
   // No two coordinates move alike, so no difference of them stands still.
   Vector offset(n);

@@ -13,30 +13,21 @@ constexpr double kLongestWait = 1e9;
 
 }  // namespace
 
-Trajectory::Trajectory(Flow& flow, const Vector& start, double first_leg, bool is_timed)
-    : flow_(flow),
-      first_leg_(first_leg),
-      is_timed_(is_timed),
-      steps_left_(flow.affordable_steps()),
-      leg_{.end = start, .low = start, .high = start},
-      low_(start),
-      high_(start) {}
-
 bool Trajectory::Extend() {
-  if (outcome_ != Leg::Outcome::kFinished || elapsed_ > kLongestRun * first_leg_) return false;
-  const double duration = std::max(elapsed_, first_leg_);
-  Leg leg = flow_.Advance(leg_.end, is_timed_ ? elapsed_ : 0, duration, steps_left_);
-  outcome_ = leg.outcome;
-  has_fired_ = has_fired_ || leg.events > 0;
-  if (outcome_ != Leg::Outcome::kFinished) return false;
-  steps_left_ -= leg.steps;
-  elapsed_ += duration;
-  low_ = low_.cwiseMin(leg.low);
-  high_ = high_.cwiseMax(leg.high);
-  leg_ = std::move(leg);
+  if (outcome != Leg::Outcome::kFinished || elapsed > kLongestRun * first_leg) return false;
+  const double duration = std::max(elapsed, first_leg);
+  Leg next = flow.Advance(leg.end, is_timed ? elapsed : 0, duration, steps_left);
+  outcome = next.outcome;
+  has_fired = has_fired || next.events > 0;
+  if (outcome != Leg::Outcome::kFinished) return false;
+  steps_left -= next.steps;
+  elapsed += duration;
+  low = low.cwiseMin(next.low);
+  high = high.cwiseMax(next.high);
+  leg = std::move(next);
   return true;
 }
 
-bool Trajectory::has_waited() const { return !is_timed_ || elapsed_ >= kLongestWait * first_leg_; }
+bool Trajectory::has_waited() const { return !is_timed || elapsed >= kLongestWait * first_leg; }
 
 }  // namespace malkus::control

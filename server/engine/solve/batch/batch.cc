@@ -38,8 +38,7 @@ class SeatedBatch final : public Batch, private Lanes::Host {
     const RunOptions& options = plan_.options;
     shares_structure_ = std::ranges::none_of(plan_.varied, shapes);
     const bool fits = shares_structure_ && !plan_.one_by_one && options.solver != Solver::kCvode &&
-                      !options.checkpoint && grid.span > 0 &&
-                      !HasRecordingEvents(*plan_.system) &&
+                      !options.checkpoint && grid.span > 0 && !HasRecordingEvents(*plan_.system) &&
                       codegen::FitsInLanes(problem_.structure(), TaylorOrderFor(options.rtol));
     seats_.resize(fits ? Lanes::kCount : 1);
     free_.resize(seats_.size());

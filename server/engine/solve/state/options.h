@@ -5,9 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "server/engine/system/values.h"
-
 #include "server/engine/solve/state/checkpoint.h"
+#include "server/engine/system/values.h"
 
 namespace malkus::solve {
 

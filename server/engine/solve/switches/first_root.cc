@@ -17,10 +17,8 @@ constexpr double kSharp = 1e4;
 using Four = double __attribute__((vector_size(kSearchesAtOnce * sizeof(double))));
 using Flags = decltype(Four{} < Four{});
 
-}  // namespace
-
 // One function, since each version of it has its own way to pass vectors.
-__attribute__((target_clones("arch=x86-64-v3", "default"))) void ApproachRoots(
+__attribute__((target_clones("arch=x86-64-v3", "default"))) void ApproachFour(
     std::span<RootSearch* const> searches, double h) {
   // Spare lanes repeat the last search.
   const auto lane = [&](std::size_t i) { return searches[std::min(i, searches.size() - 1)]; };
@@ -104,5 +102,10 @@ __attribute__((target_clones("arch=x86-64-v3", "default"))) void ApproachRoots(
                                            : Outcome::kUndecided;
   }
 }
+
+}  // namespace
+
+// Clang lets no function have versions once it has been declared without them.
+void ApproachRoots(std::span<RootSearch* const> searches, double h) { ApproachFour(searches, h); }
 
 }  // namespace malkus::solve
