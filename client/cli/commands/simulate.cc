@@ -20,6 +20,8 @@ absl::Status Simulate(Flags& flags, Session& session) {
   flags.Text("--resume", "FILE", resume, "continue from a saved checkpoint, up to --t-end");
   run.DeclareOptions(session);
   run.DeclareRows();
+  flags.Field("--seed", "S", *request.mutable_options(), &v1::RunOptions::set_seed,
+              "of the model's random draws; default 0");
   flags.NoEffect({"--init", "--t-start"},
                  "with --resume, since the checkpoint holds the time and the state to start from",
                  [&] { return !resume.empty(); });

@@ -66,7 +66,8 @@ absl::Status Sweep(Flags& flags, Session& session) {
   DeclareVariations(flags, *request.mutable_vary());
   flags.Field("--draws", "N", request, &Request::set_draws,
               "runs for a SPEC of uniform:LOW:HIGH, loguniform:LOW:HIGH or normal:MEAN:STD");
-  flags.Field("--seed", "S", request, &Request::set_seed, "of the draws; default 0");
+  flags.Field("--seed", "S", request, &Request::set_seed,
+              "of these draws and of the model's own; default 0");
   flags.Text("--runs", "FILE", runs, "CSV with a row for each run, headed by paths, or PATH.init");
   flags.List("--reduce", "A,B", statistics, "of final, mean, std, min, max; default final");
   flags.Field("--after", "T", request, &Request::set_after,
@@ -77,7 +78,6 @@ absl::Status Sweep(Flags& flags, Session& session) {
   flags.Each(
       "--shard", "I/N", "do only the runs whose index mod N is I",
       [&](const std::string& text) { return ReadShard(text, *request.mutable_selection()); });
-  flags.NoEffect({"--seed"}, "without --draws", [&] { return !flags.Given("--draws"); });
   flags.NoEffect({"--keep-maxima"}, "without --maxima, or a --plot of one varied path",
                  [&] { return !needs_maxima(); });
   run.DeclareOptions(session);
@@ -86,6 +86,9 @@ absl::Status Sweep(Flags& flags, Session& session) {
 
   if (request.vary().empty() && runs.empty())
     return absl::InvalidArgumentError("nothing varies: give --vary, --vary-init or --runs");
+  // The server then refuses it unless the model draws.
+  if (flags.Given("--seed") && !flags.Given("--draws"))
+    request.mutable_options()->set_seed(request.seed());
   if (flags.Given("--draws") && request.draws() == 0)
     return absl::InvalidArgumentError("--draws must be at least 1");
   if (runs == "-" && run.model() == "-")

@@ -86,6 +86,7 @@ absl::StatusOr<Plan> PlanOf(const v1::SweepRequest& request, const base::Limits&
   if (!run.ok()) return run.status();
   if (absl::Status status = CheckTextColumns(request, *design, *run, limits); !status.ok())
     return status;
+  if (!request.options().has_seed()) run->options.seed = request.seed();
   if (reduction->after > run->options.t_end) {
     return absl::InvalidArgumentError(Cat("no row is at or after t = ", *reduction->after, " (",
                                           base::Mention("after"),

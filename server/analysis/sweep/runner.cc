@@ -113,6 +113,7 @@ absl::StatusOr<std::size_t> Runner::Learn(Shape shape) {
       .system = shape.system, .options = plan_->options, .one_by_one = plan_->trajectories};
   for (const language::VariedParameter& each : shape.varied)
     plan.varied.push_back({each.parameter});
+  if (shape.system->seed_parameter >= 0) plan.varied.push_back({shape.system->seed_parameter + 1});
   if (!plan_->trajectories) {
     plan.rows_from = plan_->reduction.after;
     plan.last_row_only = !plan_->reduction.needs_all_rows();
@@ -140,9 +141,12 @@ bool Runner::StartStretch() {
   stretch_ = started_;
   while (started_ < block_.count && solver->shape.Fits(ValuesOf(started_))) ++started_;
   batch_ = solver->batch.get();
-  const std::size_t width = plan_->design.width();
-  batch_->Start(started_ - stretch_,
-                {values_.data() + stretch_ * width, values_.data() + started_ * width});
+  std::vector<double> values;
+  for (std::size_t i = stretch_; i < started_; ++i) {
+    std::ranges::copy(ValuesOf(i), std::back_inserter(values));
+    if (solver->shape.system->seed_parameter >= 0) values.push_back(static_cast<double>(block_[i]));
+  }
+  batch_->Start(started_ - stretch_, std::move(values));
   return true;
 }
 

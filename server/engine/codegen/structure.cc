@@ -50,11 +50,10 @@ class StructureCopier {
   // Which rewrites apply may depend on the parameters' values, so what they add joins the key.
   void Reformulate() {
     Graph& graph = to_.graph;
-    std::vector<NodeId*> places = engine::FormulasOf(to_.events);
+    std::vector<NodeId*> places = engine::OtherFormulasOf(to_);
     for (NodeId& rate : to_.rates) places.push_back(&rate);
     for (NodeId& column : to_.columns) places.push_back(&column);
-    std::vector<NodeId> roots;
-    for (const NodeId* place : places) roots.push_back(*place);
+    const std::vector<NodeId> roots = expr::NodesAt(places);
     const NodeId first_added = graph.node_count();
     const expr::Reformulation all = expr::Reformulate(graph, roots, parameters_);
     for (NodeId id = std::ssize(to_.system_nodes); id < graph.node_count(); ++id) {
@@ -181,6 +180,23 @@ Structure StructureOf(const engine::System& system, double t_start, const engine
     for (const engine::Assignment& each : event.set) {
       copy.set.push_back({copier.Note(each.variable), copier.Copy(each.value)});
     }
+  }
+  copier.Note(system.unknowns.size());
+  for (const engine::Unknown& each : system.unknowns)
+    structure.unknown_sizes.push_back(copier.Note(each.size));
+  copier.Note(system.residuals.size());
+  for (const NodeId residual : system.residuals)
+    structure.residuals.push_back(copier.Copy(residual));
+  copier.Note(system.clocks.size());
+  for (const engine::Clock& each : system.clocks)
+    structure.clock_sizes.push_back(copier.Note(system.graph.size(each.period)));
+  copier.Note(system.held.size());
+  for (const engine::Held& each : system.held)
+    structure.held.push_back({.size = each.size, .next = copier.Copy(each.next)});
+  copier.Note(system.delays.size());
+  for (const engine::Delay& each : system.delays) {
+    structure.delays.push_back(
+        {"", copier.Copy(each.signal), copier.Copy(each.lag), copier.Copy(each.before)});
   }
   copier.Note(system.columns.size());
   for (const engine::Named& column : system.columns) {

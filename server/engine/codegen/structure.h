@@ -54,6 +54,11 @@ struct Structure {
   expr::Graph graph;
   std::vector<expr::NodeId> rates;  // For each variable.
   std::vector<engine::Event> events;
+  std::vector<int> unknown_sizes;
+  std::vector<expr::NodeId> residuals;
+  std::vector<int> clock_sizes;
+  std::vector<engine::Held> held;
+  std::vector<engine::Delay> delays;
   std::vector<expr::NodeId> columns;
   std::vector<TableShape> tables;
   absl::flat_hash_map<expr::NodeId, ArrayExponent> array_exponents;

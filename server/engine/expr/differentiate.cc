@@ -101,6 +101,30 @@ std::vector<NodeId> Differentiate(Graph& graph, std::span<const NodeId> roots, N
   });
 }
 
+bool IsAffineStep(const Graph& graph, NodeId id, const NodeSet& moving) {
+  const auto moves = [&](int i) { return moving.contains(graph.operand(id, i)); };
+  switch (graph[id].op) {
+    case Op::kAdd:
+    case Op::kSubtract:
+    case Op::kNegate:
+    case Op::kBroadcast:
+    case Op::kArray:
+    case Op::kElement:
+    case Op::kRoll:
+    case Op::kSum:
+      return true;
+    case Op::kMultiply:
+      return !moves(0) || !moves(1);
+    case Op::kDivide:
+    case Op::kGather:
+      return !moves(1);
+    case Op::kSelect:
+      return !moves(0);
+    default:
+      return false;
+  }
+}
+
 NodeId ApplyRearrangement(Graph& graph, NodeId node, std::span<const NodeId> operands) {
   switch (graph[node].op) {
     case Op::kSelect:

@@ -23,4 +23,7 @@ std::vector<NodeId> Differentiate(Graph& graph, std::span<const NodeId> roots, N
 // kNoNode for any other node.
 NodeId ApplyRearrangement(Graph& graph, NodeId node, std::span<const NodeId> operands);
 
+// Whether a node is an affine function of its moving operands, which `moving` holds.
+bool IsAffineStep(const Graph& graph, NodeId id, const NodeSet& moving);
+
 }  // namespace malkus::expr

@@ -13,7 +13,7 @@ namespace malkus::expr {
 // event, and is the oracle against which generated code is tested.
 class Evaluator {
  public:
-  // Returns the elements of a kTime, kState, kParameter or kInput leaf. They are copied at once,
+  // Returns the elements of any leaf but a literal or kIndex. They are copied at once,
   // but for an array parameter's, which must stay as they are while the results are read.
   using Leaves = std::function<std::span<const double>(const Node&)>;
 

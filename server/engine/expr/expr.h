@@ -34,6 +34,9 @@ inline Expr operator-(double a, Expr b) { return b.Literal(a) - b; }
 inline Expr operator*(double a, Expr b) { return b.Literal(a) * b; }
 inline Expr operator/(double a, Expr b) { return b.Literal(a) / b; }
 
+inline Expr operator+(int a, Expr b) { return b.Literal(a) + b; }
+inline Expr operator*(int a, Expr b) { return b.Literal(a) * b; }
+
 inline Expr Abs(Expr a) { return Call(Op::kAbs, a); }
 inline Expr Min(Expr a, Expr b) { return Call(Op::kMin, a, b); }
 inline Expr Max(Expr a, Expr b) { return Call(Op::kMax, a, b); }

@@ -29,7 +29,7 @@ NodeId Graph::Constant(double value) {
 
 NodeId Graph::Leaf(Op op, std::int64_t payload, int size) {
   MALKUS_CHECK(IsLeaf(op));
-  const bool varies = op == Op::kTime || op == Op::kState || op == Op::kInput;
+  const bool varies = op != Op::kConstant && op != Op::kParameter && op != Op::kIndex;
   return Intern({op, varies, size, payload}, {});
 }
 

@@ -22,7 +22,7 @@ constexpr int ElementCount(int size) { return size == kScalar ? 1 : size; }
 
 struct Node {
   Op op = Op::kConstant;
-  // Whether it depends on kTime, kState or kInput. If not, it is constant during a run.
+  // False if it is constant during a run, as what reads only literals and parameters is.
   bool varies = false;
   int size = kScalar;
   std::int64_t payload = 0;  // See Op. For kConstant, the bits of the number.

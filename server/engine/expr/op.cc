@@ -16,6 +16,17 @@ double UnlessUnordered(double a, double b, double result) {
   return std::isunordered(a, b) ? kNan : result;
 }
 
+double Random(double a, double b) {
+  const auto mix = [](std::uint64_t x) {
+    x += kMixingOffset;
+    for (const auto [shift, factor] : kMixingSteps) x = (x ^ x >> shift) * factor;
+    return x;
+  };
+  const std::uint64_t bits =
+      mix(std::bit_cast<std::uint64_t>(a) + mix(std::bit_cast<std::uint64_t>(b)));
+  return std::bit_cast<double>(RoughRoot::kOne | bits >> 12) - kBelowOne;
+}
+
 using enum Traits::Shape;
 using enum Traits::Course;
 using enum Traits::Domain;
@@ -28,6 +39,10 @@ constexpr auto kTraits = std::to_array<Traits>({
     {Op::kState, "state", 0, kLeaf},
     {Op::kParameter, "parameter", 0, kLeaf},
     {Op::kIndex, "index", 0, kLeaf},
+    {Op::kUnknown, "unknown", 0, kLeaf},
+    {Op::kHeld, "held", 0, kLeaf},
+    {Op::kTick, "tick", 0, kLeaf},
+    {Op::kDelayed, "delayed", 0, kLeaf},
     {Op::kInput, "input", 0, kLeaf},
     {Op::kNegate, "-", 1, kElementWise},
     {Op::kSin, "sin", 1, kElementWise, kFunction, kEverywhere, kOdd},
@@ -64,6 +79,7 @@ constexpr auto kTraits = std::to_array<Traits>({
     {Op::kMin, "min", 2, kElementWise, kKinks},
     {Op::kMax, "max", 2, kElementWise, kKinks},
     {Op::kRoughRoot, "root", 2, kElementWise, kJumps},
+    {Op::kRandom, "random", 2, kElementWise, kJumps},
     {Op::kLess, "<", 2, kElementWise, kCondition},
     {Op::kLessEqual, "<=", 2, kElementWise, kCondition},
     {Op::kEqual, "==", 2, kElementWise, kCondition},
@@ -142,6 +158,7 @@ double Apply(Op op, double a, double b, double c) {
     case Op::kMin: return UnlessUnordered(a, b, a < b ? a : b);
     case Op::kMax: return UnlessUnordered(a, b, a > b ? a : b);
     case Op::kRoughRoot: return RoughRoot(static_cast<int>(b))(a);
+    case Op::kRandom: return Random(a, b);
     case Op::kLess: return UnlessUnordered(a, b, a < b);
     case Op::kLessEqual: return UnlessUnordered(a, b, a <= b);
     case Op::kEqual: return UnlessUnordered(a, b, a == b);

@@ -19,6 +19,10 @@ enum class Op : std::uint8_t {
   kState,      // The payload numbers the variable.
   kParameter,  // Constant during a run. The payload numbers it.
   kIndex,      // The array 0, 1, ..., size - 1.
+  kUnknown,    // These four are the system's: see engine::System. The payload numbers the unknown,
+  kHeld,       // the held value,
+  kTick,       // the clock, which ticks now if this is 1,
+  kDelayed,    // or the delay.
   kInput,      // A value that generated code reads from memory. The payload says where.
 
   // Element-wise, of one operand.
@@ -59,6 +63,7 @@ enum class Op : std::uint8_t {
   kMin,
   kMax,
   kRoughRoot,  // See RoughRoot(); b is a literal. Only generated code has it.
+  kRandom,     // A draw from (0, 1), uniform, that depends on the bits of a and b alone.
   kLess,
   kLessEqual,
   kEqual,
@@ -139,6 +144,18 @@ bool MayBeUndefined(Op op, std::optional<double> second = std::nullopt);
 
 // The value of an element-wise operation other than kTable. Unused operands are ignored.
 double Apply(Op op, double a, double b = 0, double c = 0);
+
+// kRandom mixes bits as SplitMix64 does: x = (x ^ x >> shift) * factor, for each of these in turn.
+struct MixingStep {
+  int shift;
+  std::uint64_t factor;
+};
+inline constexpr MixingStep kMixingSteps[] = {
+    {30, 0xbf58476d1ce4e5b9}, {27, 0x94d049bb133111eb}, {31, 1}};
+inline constexpr std::uint64_t kMixingOffset = 0x9e3779b97f4a7c15;  // Added first.
+// The draw is the number from [1, 2) whose fraction is the upper bits of mix(a + mix(b)), less
+// this.
+inline constexpr double kBelowOne = 1 - 0x1p-53;
 
 // x^(-1/n) to within 6 %, for x >= 0 and n > 1: enough for a step size, and far cheaper than pow.
 // The bits of a double are nearly its logarithm, so it is offset - slope * (the upper half of x).

@@ -25,6 +25,16 @@ std::vector<NodeId> Rewrite(const Graph& from, Graph& to, std::span<const NodeId
 // The same for one root, within its graph. The map grows, which makes further calls cheap.
 NodeId Substitute(Graph& graph, NodeId root, NodeMap& map, const RewriteRule& rule = nullptr);
 
+// For rewriting the formulas that lie at several places.
+inline std::vector<NodeId> NodesAt(std::span<NodeId* const> places) {
+  std::vector<NodeId> nodes;
+  for (const NodeId* place : places) nodes.push_back(*place);
+  return nodes;
+}
+inline void Assign(std::span<NodeId* const> places, std::span<const NodeId> nodes) {
+  for (std::size_t i = 0; i < places.size(); ++i) *places[i] = nodes[i];
+}
+
 // Of the nodes that the roots need, those that are or that use a node for which `is_source` holds.
 NodeSet Dependents(const Graph& graph, std::span<const NodeId> roots,
                    const std::function<bool(NodeId)>& is_source);

@@ -30,11 +30,12 @@ expr::Reformulation ReformulateAt(std::span<expr::NodeId* const> places, System&
 void ReformulateStartValues(System& system) {
   std::vector<expr::NodeId*> places;
   for (Variable& variable : system.variables) places.push_back(&variable.initial);
+  for (Held& each : system.held) places.push_back(&each.initial);
   ReformulateAt(places, system, {});
 }
 
 System Reformulated(System system, std::span<const int> inputs) {
-  std::vector<expr::NodeId*> places = FormulasOf(system.events);
+  std::vector<expr::NodeId*> places = OtherFormulasOf(system);
   for (Variable& variable : system.variables) places.push_back(&variable.rate);
   for (Named& column : system.columns) places.push_back(&column.node);
   const expr::Reformulation result = ReformulateAt(places, system, inputs);

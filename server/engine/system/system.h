@@ -38,6 +38,44 @@ struct Event {
   bool records = false;  // It writes a row. If any event does, no other rows are written.
 };
 
+// Unknown i is the leaf kUnknown of that number. The unknowns make every residual zero at every
+// instant, and the two have as many elements in all. The solution followed is the one that
+// continues from the start.
+struct Unknown {
+  std::string path;
+  int size = expr::kScalar;
+  expr::NodeId guess = expr::kNoNode;  // Of its size, and constant during the run.
+  std::string equations;               // Those that determine it, as messages name them.
+};
+
+// Ticks at t_start + offset + k period. Both are constant during the run, and have one size. If
+// that is an array, each element is a clock of its own.
+struct Clock {
+  std::string path;
+  expr::NodeId period = expr::kNoNode;
+  expr::NodeId offset = expr::kNoNode;
+};
+
+// The leaf kHeld of that number: an output or a variable of a sampled component. Whenever any clock
+// ticks, all take their `next` values at once. Those are computed from the values before, and from
+// the leaves kTick, which say which clocks these are.
+struct Held {
+  std::string path;
+  int size = expr::kScalar;
+  expr::NodeId initial = expr::kNoNode;  // Of its size, like the next.
+  expr::NodeId next = expr::kNoNode;
+};
+
+// The leaf kDelayed of that number: `signal` at the time t - lag. Where that is before the start,
+// it is `before`, or without one the signal at the start. With no lag it always is. All are of one
+// size. A lag and a `before` read only the delays that come earlier in the list.
+struct Delay {
+  std::string path;  // Of the output, input or variable in whose formula it stands.
+  expr::NodeId signal = expr::kNoNode;
+  expr::NodeId lag = expr::kNoNode;
+  expr::NodeId before = expr::kNoNode;
+};
+
 // A node and what the modeller calls it.
 struct Named {
   std::string name;
@@ -54,12 +92,43 @@ struct System {
   std::vector<Variable> variables;
   std::vector<Parameter> parameters;
   std::vector<Event> events;
+  std::vector<Unknown> unknowns;
+  std::vector<expr::NodeId> residuals;
+  std::vector<Clock> clocks;
+  std::vector<Held> held;
+  std::vector<Delay> delays;
+  // If anything is drawn at random, this parameter stands for the seed, and the next for the number
+  // of the run in its sweep.
+  int seed_parameter = -1;
   // What a row holds after t. An array gives a column for each element: name[0], name[1], ....
   std::vector<Named> columns;
   // The path of each output, parameter and input that has an expression of its own. A failed run
   // is explained in these names.
   std::vector<Named> definitions;
 };
+
+// These two also serve the compiler's copies of a system, whose members have the same names.
+// Whether it has nothing but variables with rates, and events.
+bool IsOrdinary(const auto& system) {
+  return system.residuals.empty() && system.held.empty() && system.delays.empty();
+}
+
+// Where it keeps its formulas, but for rates, columns and start values. Some places hold kNoNode.
+std::vector<expr::NodeId*> OtherFormulasOf(auto& system) {
+  std::vector<expr::NodeId*> places;
+  for (Event& event : system.events) {
+    places.insert(places.end(), {&event.when, &event.every});
+    for (Assignment& each : event.set) places.push_back(&each.value);
+  }
+  for (expr::NodeId& residual : system.residuals) places.push_back(&residual);
+  for (Held& each : system.held) places.push_back(&each.next);
+  for (Delay& each : system.delays)
+    places.insert(places.end(), {&each.signal, &each.lag, &each.before});
+  return places;
+}
+
+// What a leaf that varies, or a parameter, is called. Empty for any other node.
+std::string NameOfLeaf(const System& system, const expr::Node& leaf);
 
 // One node of each variable, such as &Variable::rate.
 inline std::vector<expr::NodeId> OfEachVariable(const System& system,

@@ -24,6 +24,12 @@ class Values {
     return own_.try_emplace(parameter, system.parameters[parameter].values).first->second;
   }
 
+  // For a system that draws. A double cannot hold a seed, so it gets a hash of its two halves.
+  void SetSeed(const System& system, std::uint64_t seed) {
+    Set(system, system.seed_parameter)[0] = expr::Apply(
+        expr::Op::kRandom, static_cast<double>(seed >> 32), static_cast<double>(seed & 0xffffffff));
+  }
+
   // For evaluating nodes that are constant during a run. Both must outlive the result.
   expr::Evaluator::Leaves Leaves(const System& system) const {
     return [this, &system](const expr::Node& leaf) {

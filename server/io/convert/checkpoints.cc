@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "checkpoint.pb.h"
+#include "server/engine/solve/delays/history.h"
 
 namespace malkus::convert {
 namespace {
@@ -29,6 +30,10 @@ std::uint64_t FingerprintOfVariables(const engine::System& system) {
   for (const engine::Variable& each : system.variables) {
     absl::StrAppend(&listing, each.path, "[", each.size, "]");
   }
+  for (const engine::Held& each : system.held)
+    absl::StrAppend(&listing, each.path, "{", each.size, "}");
+  for (const engine::Delay& each : system.delays)
+    absl::StrAppend(&listing, each.path, "(", system.graph.size(each.signal), ")");
   return Fingerprint(listing);
 }
 
@@ -59,10 +64,24 @@ bool MigrateFirstFormat(std::string_view bytes, std::size_t elements, stored::Ch
   return true;
 }
 
-bool IsValid(const stored::Checkpoint& message, int elements) {
+bool IsValid(const stored::Checkpoint& message, int elements, const engine::System& system) {
+  int held = 0;
+  int histories = 0;
+  for (const engine::Held& each : system.held) held += expr::ElementCount(each.size);
+  for (const engine::Delay& each : system.delays)
+    histories += expr::ElementCount(system.graph.size(each.signal));
+  const auto is_finite = [](double x) { return std::isfinite(x); };
+  const auto is_history = [&](const stored::History& each) {
+    const auto history = solve::History::Load(
+        {each.numbers().data(), static_cast<std::size_t>(each.numbers_size())});
+    return history && (history->size() == 0 || history->last().begin <= message.elapsed());
+  };
   return message.elapsed() >= 0 && std::isfinite(message.t_start() + message.elapsed()) &&
-         message.state_size() == elements &&
-         std::ranges::all_of(message.state(), [](double x) { return std::isfinite(x); }) &&
+         message.state_size() == elements && std::ranges::all_of(message.state(), is_finite) &&
+         message.held_size() == held && std::ranges::all_of(message.held(), is_finite) &&
+         std::ranges::all_of(message.unknowns(), is_finite) &&
+         message.histories_size() == histories &&
+         std::ranges::all_of(message.histories(), is_history) &&
          (message.peaks().empty() || message.peaks_size() == elements) &&
          std::ranges::all_of(message.peaks(), [](double x) { return x >= 0; }) &&
          message.switches_size() % 3 == 0;
@@ -81,6 +100,10 @@ std::string EncodeCheckpoint(const solve::Checkpoint& checkpoint, const engine::
     message.mutable_peaks()->Add(checkpoint.peaks.begin(), checkpoint.peaks.end());
   }
   message.mutable_switches()->Add(checkpoint.switches.begin(), checkpoint.switches.end());
+  message.mutable_held()->Add(checkpoint.held.begin(), checkpoint.held.end());
+  message.mutable_unknowns()->Add(checkpoint.unknowns.begin(), checkpoint.unknowns.end());
+  for (const std::vector<double>& each : checkpoint.histories)
+    message.add_histories()->mutable_numbers()->Add(each.begin(), each.end());
   std::string bytes(kFormat);
   message.AppendToString(&bytes);
   bytes += Checksum(bytes);
@@ -111,14 +134,18 @@ absl::StatusOr<solve::Checkpoint> DecodeCheckpoint(std::string_view bytes,
     return absl::InvalidArgumentError(
         "the checkpoint is of a model with other variables, or with arrays of other lengths");
   }
-  if (!IsValid(message, elements)) return damaged;
+  if (!IsValid(message, elements, system)) return damaged;
 
   solve::Checkpoint checkpoint{.t_start = message.t_start(),
                                .elapsed = message.elapsed(),
                                .state = {message.state().begin(), message.state().end()},
                                .peaks = {message.peaks().begin(), message.peaks().end()},
                                .switches = {message.switches().begin(), message.switches().end()},
-                               .begun = message.begun()};
+                               .begun = message.begun(),
+                               .held = {message.held().begin(), message.held().end()},
+                               .unknowns = {message.unknowns().begin(), message.unknowns().end()}};
+  for (const stored::History& each : message.histories())
+    checkpoint.histories.emplace_back(each.numbers().begin(), each.numbers().end());
   checkpoint.peaks.resize(elements);
   return checkpoint;
 }

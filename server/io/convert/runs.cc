@@ -57,8 +57,12 @@ absl::StatusOr<PreparedRun> RunOf(const language::Prepared& model, const v1::Run
                                       ", or t_end in the model's `simulation`");
   }
 
+  if (options.has_seed() && model.system->seed_parameter < 0) {
+    return absl::InvalidArgumentError(Mention("options.seed") +
+                                      " has no effect, since the model draws nothing at random");
+  }
   PreparedRun run{.system = model.system,
-                  .options = {.solver = *solver},
+                  .options = {.solver = *solver, .seed = options.seed()},
                   .varied = model.varied,
                   .inputs = model.inputs};
   Overlay(model.simulation, run.options);

@@ -14,6 +14,7 @@ using expr::kNoNode;
 using expr::kScalar;
 using expr::NodeId;
 using expr::Op;
+using expr::Shape;
 using expr::Value;
 using Site = Values::Site;
 
@@ -21,37 +22,45 @@ std::string SizeText(int size) {
   return size == kScalar ? "is a single number" : "has " + Counted(size, "element");
 }
 
-// One attempt, with a guess at the size of each variable that nothing else sizes.
+// One attempt, with a guess at the shape of each value that nothing else shapes.
 class Flattener {
  public:
-  Flattener(const Network& network, std::vector<int>& sizes_of_rates, Diagnostics& diagnostics)
+  Flattener(const Network& network, std::vector<Shape>& shapes, Diagnostics& diagnostics)
       : network_(network),
-        sizes_of_rates_(sizes_of_rates),
+        shapes_(shapes),
         diagnostics_(diagnostics),
         graph_(system_.graph),
-        values_(network, system_, diagnostics),
+        values_(network, system_, shapes, diagnostics),
         varied_(network.varied_count),
         size_(network.instances[0].plan->totals.size) {
-    system_.variables.resize(network.variables.size());
+    // Checkpoints rely on this order.
+    for (const JoinedVariable& variable : network.variables) {
+      numbers_.push_back(static_cast<int>(system_.variables.size()));
+      if (!At(variable.members[0]).port->is_updated) system_.variables.emplace_back();
+    }
   }
 
   void Run() {
     for (const int slot : network_.order) {
       if (diagnostics_.halted()) return;
-      Compute(slot);
+      values_.Define(slot, Compute(slot));
     }
     for (int variable = 0; variable < std::ssize(network_.variables); ++variable)
       BuildRate(variable);
-    for (const int instance : network_.tree_order) BuildEvents(instance);
+    for (const int instance : network_.tree_order) {
+      BuildEvents(instance);
+      BuildEquations(instance);
+      BuildClock(instance);
+    }
     BuildRowsWhen();
     BuildColumns();
     // Last, so that other start values leave the rest of the graph as it is, node for node.
     for (int variable = 0; variable < std::ssize(network_.variables); ++variable)
       BuildStart(variable);
+    if (IsComplete()) values_.SolveEquations();
   }
 
-  // A variable that was taken for a scalar, though its rate is an array, or kNone.
-  int resized() const { return resized_; }
+  int reshaped() const { return values_.reshaped; }
   std::int64_t work() const { return graph_.node_count() + std::ssize(network_.slots); }
 
   Flattened Finish() && {
@@ -80,17 +89,26 @@ class Flattener {
     return formula.is_array ? static_cast<int>(formula.numbers.size()) : kScalar;
   }
 
-  void Compute(int number) {
+  // Not if an input may still get its value, or after a fault.
+  bool IsComplete() const {
+    const auto lacks_value = [](const Slot& slot) {
+      return slot.is(Port::Kind::kInput) && slot.formula == nullptr;
+    };
+    return !diagnostics_.failed() && values_.faults.empty() && reshaped() == kNone &&
+           std::ranges::none_of(network_.slots, lacks_value);
+  }
+
+  std::optional<Value> Compute(int number) {
     const Slot& slot = At(number);
-    if (slot.kind == Slot::Kind::kCount) return CountCopies(number);
+    if (slot.kind == Slot::Kind::kCount) return CountCopies(number), std::nullopt;
     if (slot.variable != kNone) return ComputeVariable(number);
-    if (slot.kind == Slot::Kind::kFunction || slot.formula == nullptr || !slot.formula->valid ||
-        LacksCount(slot.instance))
-      return;
+    if (slot.kind == Slot::Kind::kFunction || LacksCount(slot.instance)) return std::nullopt;
+    if (slot.kind == Slot::Kind::kPort && slot.port->is_unknown) return ComputeUnknown(number);
+    if (slot.formula == nullptr || !slot.formula->valid) return std::nullopt;
     const bool is_number = !slot.formula->numbers.empty();
     const bool is_start =
         slot.kind == Slot::Kind::kGiven && slot.port->kind == Port::Kind::kVariable;
-    if (is_start && is_number) return;
+    if (is_start && is_number) return std::nullopt;
     std::optional<Value> value = is_number && (slot.settable() || slot.kind == Slot::Kind::kGiven)
                                      ? AddParameter(number)
                                      : values_.Build(*slot.formula, SiteOf(number));
@@ -99,7 +117,33 @@ class Flattener {
         value->node != kNoNode) {
       system_.definitions.push_back({network_.PathOf(number), value->node});
     }
-    values_.of_slot[number] = std::move(value);
+    return value;
+  }
+
+  bool Varies(const Value& value) const {
+    return value.elements.empty()
+               ? graph_[value.node].varies
+               : std::ranges::any_of(value.elements, [&](NodeId id) { return graph_[id].varies; });
+  }
+
+  std::optional<Value> ComputeUnknown(int slot) {
+    std::optional<Value> guess = Value{graph_.Constant(0)};
+    if (At(slot).formula != nullptr) guess = values_.Build(*At(slot).formula, SiteOf(slot));
+    if (!guess) return std::nullopt;
+    if (Varies(*guess))
+      return Fail(slot,
+                  "a first guess must be constant, but this depends on time or on a variable");
+    const Shape shape = guess->length != kScalar ? guess->shape() : shapes_[slot];
+    if (!CountState(slot, std::int64_t{expr::ElementCount(shape.length)} *
+                              std::max(CountOf(At(slot).instance), 1)))
+      return std::nullopt;
+    int element = 0;
+    return values_.Leaves(slot, shape, [&](std::string path, int size) {
+      const bool is_whole = CopiesOf(At(slot).instance) == kNone;
+      return values_.equations.AddUnknown(
+          {std::move(path), size,
+           is_whole ? guess->node : expr::ElementOf(graph_, *guess, element++)});
+    });
   }
 
   Value AddParameter(int slot) {
@@ -110,17 +154,18 @@ class Flattener {
       varied_[formula.varied].parameter = parameter;
       values_.varied[parameter] = &varied_[formula.varied];
     }
-    return {graph_.Parameter(parameter, LengthOf(formula)), LengthOf(formula)};
+    return {graph_.Parameter(parameter, LengthOf(formula)), LengthOf(formula), {}, formula.rows};
   }
 
-  // Deals an array out to the copies, and applies what the run set for single elements.
+  // Deals an array, but not a matrix, out to the copies, and applies what the run set for single
+  // elements.
   std::optional<Value> Receive(int number, Value value) {
     const Slot& slot = At(number);
     const int copies = CopiesOf(slot.instance);
     const int count = CountOf(slot.instance);
     const bool fed_in =
         CopiesOf(slot.scope) != copies || (slot.instance == copies && slot.is(Port::Kind::kInput));
-    if (fed_in && value.length != kScalar) {
+    if (fed_in && value.length != kScalar && value.rows == 0) {
       if (value.length != count || !value.elements.empty()) {
         return Fail(
             number,
@@ -135,22 +180,31 @@ class Flattener {
     if (elements == network_.set_elements.end() || elements->second.empty()) return value;
     if (copies != kNone && value.length != kScalar)
       return Fail(number, "this is an array in each copy, so it can only be set whole");
-    const auto node = WithElements(
-        graph_.Broadcast(value.node, copies == kNone ? value.length : count), elements->second);
-    return node ? std::optional(Value{*node, value.length}) : std::nullopt;
+    const auto node =
+        WithElements(graph_.Broadcast(value.node, copies == kNone ? value.length : count),
+                     value.rows, elements->second);
+    return node ? std::optional(Value{*node, value.length, {}, value.rows}) : std::nullopt;
   }
 
-  bool HasElement(int element, int size, const Place& place, int slot) {
-    if (element < size) return true;
-    values_.Fail(place, SiteOf(slot),
-                 size == kScalar ? "this is a single number, not an array, so it takes no index"
-                                 : Cat("there is no element ", element,
-                                       "; it has the elements 0 to ", size - 1));
-    return false;
+  // The number of the element, counted row by row.
+  std::optional<int> FindElement(int element, int column, Shape shape, const Place& place,
+                                 int slot) {
+    const int columns = shape.rows == 0 ? 1 : shape.length / shape.rows;
+    if ((column != kNone) == (shape.rows > 0) && element < shape.length / columns &&
+        column < columns)
+      return element * columns + std::max(column, 0);
+    return values_.Fail(
+        place, SiteOf(slot),
+        shape.length == kScalar ? "this is a single number, not an array, so it takes no index"
+        : shape.rows > 0        ? Cat("this is ", shape.Text(), ", with the elements [0,0] to [",
+                                      shape.rows - 1, ",", columns - 1, "]")
+        : column != kNone       ? "this is an array, not a matrix, so it takes one index"
+                          : Cat("there is no element ", element, "; it has the elements 0 to ",
+                                shape.length - 1));
   }
 
   // The array with some elements replaced, the later of two counting.
-  std::optional<NodeId> WithElements(NodeId array, std::span<const Given> givens) {
+  std::optional<NodeId> WithElements(NodeId array, int rows, std::span<const Given> givens) {
     // A few replacements cost a node each, whatever the size. Many are cheaper as a new array.
     constexpr std::size_t kFew = 8;
     const int size = graph_.size(array);
@@ -161,15 +215,17 @@ class Flattener {
       elements.push_back(graph_.Element(array, i));
     for (const Given& given : givens) {
       const std::optional<Value> value = GivenValue(given.slot);
-      if (!value || !HasElement(given.element, size, given.place, given.slot)) return std::nullopt;
+      if (!value) return std::nullopt;
+      const std::optional<int> at =
+          FindElement(given.element, given.column, {size, rows}, given.place, given.slot);
+      if (!at) return std::nullopt;
       if (value->length != kScalar || graph_.size(value->node) != kScalar)
         return Fail(given.slot, "one element takes one number, not an array");
       if (elements.empty()) {
-        const NodeId here =
-            graph_.Make(Op::kEqual, {graph_.Index(size), graph_.Constant(given.element)});
+        const NodeId here = graph_.Make(Op::kEqual, {graph_.Index(size), graph_.Constant(*at)});
         array = graph_.Make(Op::kSelect, {here, value->node, array});
       } else {
-        elements[given.element] = value->node;
+        elements[*at] = value->node;
       }
     }
     return elements.empty() ? array : graph_.Make(Op::kArray, elements);
@@ -214,9 +270,11 @@ class Flattener {
   }
 
   // From the copies that it is in, else from its start values, else from its rate.
-  std::optional<int> SizeOf(int number) {
+  // In a copy, a start value that is an array of the copy's own gives each copy an array: `own`.
+  std::optional<Shape> ShapeOf(int number, Shape& own) {
     const JoinedVariable& variable = network_.variables[number];
     int size = kScalar;
+    int rows = 0;
     std::string because;
     const auto agree = [&](int length, const Place& place, int slot, std::string subject) {
       if (length != kScalar && size != kScalar && length != size) {
@@ -246,30 +304,59 @@ class Flattener {
       const Formula& formula = *At(start.slot).formula;
       const std::optional<Value>& value = values_.of_slot[start.slot];
       const int length = value ? value->length : LengthOf(formula);
+      if (value && !value->elements.empty()) {
+        own = value->shape();
+        continue;
+      }
+      if (size == kScalar) rows = value ? value->rows : formula.rows;
       if (length != kScalar && !agree(length, formula.place, start.slot,
                                       size == kScalar ? "another start value" : "this start value"))
         return std::nullopt;
     }
-    return size == kScalar ? sizes_of_rates_[number] : size;
+    return size == kScalar ? shapes_[variable.members[0]] : Shape{size, rows};
   }
 
-  void ComputeVariable(int slot) {
+  bool CountState(int slot, std::int64_t elements) {
+    if ((state_size_ += elements) <= diagnostics_.limits().model_size) return true;
+    values_.Fail(At(slot).port->place, SiteOf(slot),
+                 diagnostics_.OverLimit(Limit::kSize, "the number of variables"));
+    return false;
+  }
+
+  std::optional<Value> ComputeVariable(int slot) {
     const int number = At(slot).variable;
     const int head = network_.variables[number].members[0];
-    engine::Variable& variable = system_.variables[number];
     if (slot == head) {
-      const std::optional<int> size = SizeOf(number);
-      if (!size) return;
-      variable = {network_.PathOf(slot), *size};
-      if ((state_size_ += expr::ElementCount(*size)) > diagnostics_.limits().model_size) {
-        values_.Fail(At(slot).port->place, SiteOf(slot),
-                     diagnostics_.OverLimit(Limit::kSize, "the number of variables"));
+      Shape own;
+      const std::optional<Shape> shape = ShapeOf(number, own);
+      if (!shape || !CountState(slot, std::int64_t{expr::ElementCount(shape->length)} *
+                                          expr::ElementCount(own.length)))
+        return std::nullopt;
+      if (own.length != kScalar && CopiesOf(At(slot).instance) == kNone) {
+        return values_.Fail(
+            At(slot).port->place, SiteOf(slot),
+            "this variable is an array in each copy, so it cannot be joined outside them");
       }
-    } else if (!values_.of_slot[head]) {
-      return;
+      bool is_first = true;
+      const auto make = [&](std::string path, int size) {
+        if (At(slot).port->is_updated) return values_.sampling.AddHeld(std::move(path), size);
+        if (!std::exchange(is_first, false)) {
+          system_.variables.push_back({std::move(path), size});
+          return graph_.State(static_cast<int>(system_.variables.size()) - 1, size);
+        }
+        system_.variables[numbers_[number]] = {std::move(path), size};
+        return graph_.State(numbers_[number], size);
+      };
+      return values_.Leaves(slot, CopiesOf(At(slot).instance) == kNone ? *shape : own, make);
     }
-    values_.of_slot[slot] = Value{graph_.State(number, variable.size),
-                                  CopiesOf(At(slot).instance) == kNone ? variable.size : kScalar};
+    std::optional<Value> value = values_.of_slot[head];
+    if (!value || !value->elements.empty()) return value;
+    if (CopiesOf(At(slot).instance) != kNone) return Value{value->node};
+    return Value{value->node, graph_.size(value->node), {}, value->rows};
+  }
+
+  const Value& LeavesOf(int variable) const {
+    return *values_.of_slot[network_.variables[variable].members[0]];
   }
 
   bool Exists(int variable) const {
@@ -288,25 +375,71 @@ class Flattener {
             "; choose an element, as in x[index], or feed the array in through `with`"));
   }
 
+  // The nodes, for each of the variable's leaves, of its rate or update or of a value that is set.
+  std::optional<std::vector<NodeId>> PartsOfRate(int number, int member) {
+    const Value& leaves = LeavesOf(number);
+    const Formula& formula = *At(member).formula;
+    const std::string noun = At(member).port->is_updated ? "the update " : "the rate ";
+    if (leaves.elements.empty() && CopiesOf(At(member).instance) != kNone) {
+      const std::optional<NodeId> node = BuildNode(formula, SiteOf(member));
+      return node ? std::optional(std::vector{*node}) : std::nullopt;
+    }
+    const std::optional<Value> value = values_.Build(formula, SiteOf(member));
+    if (!value) return std::nullopt;
+    if (value->length == kScalar && leaves.elements.empty()) return std::vector{value->node};
+    if (value->length == kScalar || value->shape() == leaves.shape())
+      return values_.PartsOf(*value, leaves);
+    if (leaves.length == kScalar)
+      values_.Reshape(network_.variables[number].members[0], value->shape());
+    return Fail(member,
+                value->rows + leaves.rows > 0
+                    ? Cat(noun, "is ", value->shape().Text(), ", but the variable is ",
+                          leaves.shape().Text())
+                    : Cat(noun, SizeText(value->length), ", but the variable has ", leaves.length));
+  }
+
   void BuildRate(int number) {
     if (!Exists(number)) return;
-    engine::Variable& variable = system_.variables[number];
-    std::vector<NodeId> shares;
+    const std::vector<NodeId> leaves = values_.PartsOf(LeavesOf(number), LeavesOf(number));
+    std::vector<std::vector<NodeId>> shares(leaves.size());
     for (const int member : network_.variables[number].members) {
-      if (At(member).formula == nullptr) continue;
-      const std::optional<NodeId> share = BuildNode(*At(member).formula, SiteOf(member));
-      if (!share) continue;
-      const int size = graph_.size(*share);
-      if (size == kScalar || size == variable.size) {
-        shares.push_back(*share);
-      } else if (variable.size == kScalar) {
-        sizes_of_rates_[number] = size;
-        resized_ = number;
+      const auto parts = At(member).formula == nullptr ? std::nullopt : PartsOfRate(number, member);
+      for (std::size_t i = 0; parts && i < leaves.size(); ++i) shares[i].push_back((*parts)[i]);
+    }
+    const Slot& head = At(network_.variables[number].members[0]);
+    for (std::size_t i = 0; const NodeId leaf : leaves) {
+      const NodeId sum = graph_.Broadcast(graph_.AddAll(shares[i++]), graph_.size(leaf));
+      if (head.port->is_updated) {
+        values_.sampling.Update(leaf, network_.instances[head.instance].clock, sum,
+                                head.port->place);
       } else {
-        Fail(member, Cat("the rate ", SizeText(size), ", but the variable has ", variable.size));
+        system_.variables[graph_[leaf].payload].rate = sum;
       }
     }
-    variable.rate = graph_.Broadcast(graph_.AddAll(shares), variable.size);
+  }
+
+  NodeId& StartOf(NodeId leaf) {
+    const expr::Node node = graph_[leaf];
+    return node.op == Op::kHeld ? system_.held[node.payload].initial
+                                : system_.variables[node.payload].initial;
+  }
+
+  // Of a variable that is an array in each copy.
+  void BuildStarts(const Value& leaves, const JoinedVariable& joined) {
+    const std::vector<Given> starts = StartsInForce(joined);
+    const int slot = starts.back().slot;
+    const std::optional<Value> value = GivenValue(slot);
+    if (!value) return;
+    if (starts.back().element != kNone ||
+        (value->length != kScalar && value->shape() != leaves.shape())) {
+      Fail(slot, Cat("this variable is ", leaves.shape().Text(),
+                     " in each copy, so it can only be started whole"));
+    } else if (Varies(*value)) {
+      Fail(slot, "a start value must be constant, but this depends on time or on a variable");
+    } else {
+      for (int i = 0; const NodeId part : values_.PartsOf(*value, leaves))
+        StartOf(leaves.elements[i++]) = part;
+    }
   }
 
   std::optional<NodeId> StartNode(const Given& start) {
@@ -336,10 +469,10 @@ class Flattener {
 
   // The starts come with the one that counts last.
   void CheckSameElements(std::span<const Given> starts) {
-    absl::flat_hash_map<int, const Given*> chosen;
-    for (const Given& start : starts) chosen[start.element] = &start;
+    absl::flat_hash_map<std::pair<int, int>, const Given*> chosen;
+    for (const Given& start : starts) chosen[{start.element, start.column}] = &start;
     for (const Given& start : starts) {
-      const Given& last = *chosen[start.element];
+      const Given& last = *chosen[{start.element, start.column}];
       if (&last == &start || last.rank != start.rank) continue;
       const std::optional<NodeId> one = StartNode(start);
       const std::optional<NodeId> other = StartNode(last);
@@ -351,7 +484,8 @@ class Flattener {
   void BuildStart(int number) {
     if (!Exists(number)) return;
     const JoinedVariable& joined = network_.variables[number];
-    engine::Variable& variable = system_.variables[number];
+    const Value leaves = LeavesOf(number);
+    if (!leaves.elements.empty()) return BuildStarts(leaves, joined);
     const Given* chosen = ChosenStart(joined);
     const std::optional<NodeId> whole = chosen == nullptr ? graph_.Constant(0) : StartNode(*chosen);
     if (!whole) return;
@@ -363,8 +497,96 @@ class Flattener {
       if (node && start.element != kNone) elements.push_back(start);
     }
     CheckSameElements(elements);
-    variable.initial =
-        WithElements(graph_.Broadcast(*whole, variable.size), elements).value_or(kNoNode);
+    StartOf(leaves.node) =
+        WithElements(graph_.Broadcast(*whole, graph_.size(leaves.node)), leaves.rows, elements)
+            .value_or(kNoNode);
+  }
+
+  void BuildEquations(int instance) {
+    const Plan& plan = *network_.instances[instance].plan;
+    std::vector<int> unknowns;
+    for (int i = 0; i < std::ssize(plan.ports.list); ++i) {
+      if (plan.ports.list[i].is_unknown)
+        unknowns.push_back(network_.instances[instance].first_port + i);
+    }
+    if ((unknowns.empty() && plan.equations.empty()) || LacksCount(instance)) return;
+    std::vector<Shape> shapes;
+    for (const auto& [left, right] : plan.equations) {
+      const std::string part = Cat("equations[", shapes.size(), "]");
+      const Site site{.scope = instance, .part = part, .is_equation = true};
+      const std::optional<Value> a = values_.Build(*left, site);
+      const std::optional<Value> b = values_.Build(*right, site);
+      if (!a || !b) return;
+      if (a->length != kScalar && b->length != kScalar && a->shape() != b->shape()) {
+        values_.Fail(
+            left->place, site,
+            Cat("the left side is ", a->shape().Text(), ", but the right is ", b->shape().Text()));
+        return;
+      }
+      const Shape shape = shapes.emplace_back(a->length != kScalar ? a->shape() : b->shape());
+      const std::string path = JoinPath(network_.instances[instance].path, part);
+      const bool in_copy = CopiesOf(instance) != kNone;
+      for (int i = 0; i < (in_copy ? expr::ElementCount(shape.length) : 1); ++i) {
+        const auto side = [&](const Value& x) {
+          return in_copy ? expr::ElementOf(graph_, x, i) : x.node;
+        };
+        const NodeId residual = graph_.Make(Op::kSubtract, {side(*a), side(*b)});
+        system_.definitions.push_back({path, residual});
+        values_.equations.Add(
+            {graph_.Broadcast(residual, in_copy ? CountOf(instance) : shape.length),
+             Cat(path, " (", Shortened(left->place.text, 80), ")"), left->place, path});
+      }
+    }
+    CheckBalance(instance, unknowns, shapes);
+  }
+
+  // An unknown with no guess to shape it takes the shape of the equation at its place in the list.
+  void CheckBalance(int instance, std::span<const int> unknowns, std::span<const Shape> equations) {
+    std::int64_t wanted = 0;
+    std::int64_t given = 0;
+    for (const int slot : unknowns) {
+      if (!values_.of_slot[slot]) return;
+      wanted += expr::ElementCount(values_.of_slot[slot]->length);
+    }
+    for (const Shape shape : equations) given += expr::ElementCount(shape.length);
+    const Plan& plan = *network_.instances[instance].plan;
+    if (wanted == given || plan.incomplete || diagnostics_.failed()) return;
+    for (std::size_t i = 0; unknowns.size() == equations.size() && i < unknowns.size(); ++i) {
+      if (values_.of_slot[unknowns[i]]->length == kScalar && equations[i].length != kScalar)
+        values_.Reshape(unknowns[i], equations[i]);
+    }
+    values_.Fail(
+        wanted > given ? At(unknowns.back()).port->place : plan.equations.back().left->place,
+        {.scope = instance, .part = "equations"},
+        Cat("there must be as many equations as unknowns, but there ", given == 1 ? "is " : "are ",
+            Counted(given, "equation"), " for ", Counted(wanted, "unknown"),
+            wanted > std::ssize(unknowns) || given > std::ssize(equations)
+                ? ", counting each element"
+                : ""));
+  }
+
+  void BuildClock(int instance) {
+    const Plan& plan = *network_.instances[instance].plan;
+    if (plan.period == nullptr) return;
+    const Site site{.scope = instance, .part = "clock"};
+    const std::optional<NodeId> period = BuildNode(*plan.period, site);
+    const std::optional<NodeId> offset =
+        plan.offset == nullptr ? graph_.Constant(0) : BuildNode(*plan.offset, site);
+    if (!period || !offset) return;
+    const int size = std::max(graph_.size(*period), graph_.size(*offset));
+    if (size != kScalar && CopiesOf(instance) == kNone) {
+      values_.Fail(plan.period->place, site, "a clock's period and offset are single numbers");
+      return;
+    }
+    CheckPeriod(*period, plan.period->place, site);
+    const auto is_bad = [](double each) { return !(each >= 0 && std::isfinite(each)); };
+    if (plan.offset != nullptr &&
+        (graph_[*offset].varies || values_.HasElement(*offset, is_bad, plan.offset->place, site)))
+      values_.Fail(plan.offset->place, site,
+                   "the offset must be constant during the run, and 0 or more");
+    values_.sampling.SetClock(instance,
+                              {JoinPath(network_.instances[instance].path, site.part),
+                               graph_.Broadcast(*period, size), graph_.Broadcast(*offset, size)});
   }
 
   void BuildEvents(int instance) {
@@ -380,10 +602,26 @@ class Flattener {
                           .stop = plan.stop};
       (plan.periodic ? event.every : event.when) = *trigger;
       if (plan.periodic) CheckPeriod(*trigger, plan.trigger->place, site);
+      Site of_values = site;
+      NodeId firings = kNoNode;
+      of_values.firings = [&] {
+        if (firings == kNoNode) firings = CountFirings(event, graph_.size(*trigger));
+        return firings;
+      };
       for (const EventPlan::Assignment& assignment : plan.set)
-        Assign(assignment, graph_.size(*trigger), site, event);
+        Assign(assignment, graph_.size(*trigger), of_values, event);
       system_.events.push_back(std::move(event));
     }
+  }
+
+  // In a variable that no path leads to.
+  NodeId CountFirings(engine::Event& event, int size) {
+    const int number = static_cast<int>(system_.variables.size());
+    const NodeId zero = graph_.Broadcast(graph_.Constant(0), size);
+    system_.variables.push_back({"the firings of " + event.path, size, zero, zero});
+    event.set.push_back(
+        {number, graph_.Make(Op::kAdd, {graph_.State(number, size), graph_.Constant(1)})});
+    return graph_.State(number, size);
   }
 
   void BuildRowsWhen() {
@@ -409,14 +647,22 @@ class Flattener {
 
   void Assign(const EventPlan::Assignment& assignment, int event_size, const Site& site,
               engine::Event& event) {
-    const std::optional<NodeId> value = BuildNode(*assignment.formula, site);
     const int slot = network_.SlotOf(assignment.variable, site.scope);
-    if (!value || slot == kNone || !Exists(At(slot).variable)) return;
-    const int variable_size = system_.variables[At(slot).variable].size;
+    const bool exists = slot != kNone && Exists(At(slot).variable);
+    if (exists && At(slot).port->is_updated) {
+      values_.Fail(assignment.formula->place, site,
+                   Cat("only its update can change ", network_.PathOf(slot), ", which is sampled"));
+      return;
+    }
+    if (exists && !LeavesOf(At(slot).variable).elements.empty())
+      return AssignElements(*assignment.formula, slot, site, event);
+    const std::optional<NodeId> value = BuildNode(*assignment.formula, site);
+    if (!value || !exists) return;
+    const int variable_size = graph_.size(LeavesOf(At(slot).variable).node);
     const int size = variable_size == kScalar ? event_size : variable_size;
     const bool value_fits = graph_.size(*value) == kScalar || graph_.size(*value) == size;
     if (value_fits && (event_size == kScalar || event_size == size)) {
-      return event.set.push_back({At(slot).variable, graph_.Broadcast(*value, size)});
+      return event.set.push_back({numbers_[At(slot).variable], graph_.Broadcast(*value, size)});
     }
     values_.Fail(assignment.formula->place, site,
                  Cat(network_.PathOf(slot), " ", SizeText(variable_size), ", but ",
@@ -424,27 +670,68 @@ class Flattener {
                      SizeText(value_fits ? event_size : graph_.size(*value))));
   }
 
+  // Of a variable that is an array in each copy.
+  void AssignElements(const Formula& formula, int slot, const Site& site, engine::Event& event) {
+    const Value& leaves = LeavesOf(At(slot).variable);
+    const std::optional<Value> value = values_.Build(formula, site);
+    if (!value) return;
+    if (CopiesOf(site.scope) == kNone ||
+        (value->length != kScalar && value->shape() != leaves.shape())) {
+      values_.Fail(formula.place, site,
+                   Cat(network_.PathOf(slot), " is ", leaves.shape().Text(),
+                       " in each copy, and only such a value of that copy's can be set"));
+      return;
+    }
+    for (int i = 0; const NodeId part : values_.PartsOf(*value, leaves))
+      event.set.push_back({static_cast<int>(graph_[leaves.elements[i++]].payload), part});
+  }
+
+  // A matrix gives a column for each element, and so does an array in each copy.
+  std::vector<engine::Named> ColumnsOf(const Column& column) {
+    const auto& [name, target, place] = column;
+    if (target.slot == kNone) return {{name, graph_.Time()}};
+    const Site site{.part = "record"};
+    const int copies = CopiesOf(At(target.slot).instance);
+    const std::optional<Value>& own = values_.of_slot[target.slot];
+    const bool is_nested = copies != kNone && own && own->length != kScalar &&
+                           At(target.slot).variable != kNone && target.element == kNone;
+    const std::optional<Value> value = is_nested ? own : values_.Read(target.slot, 0, place, site);
+    if (!value) return {};
+    if (target.element != kNone) {
+      const auto element =
+          FindElement(target.element, target.column, value->shape(), place, target.slot);
+      if (!element) return {};
+      return {{name, graph_.Element(value->node, *element)}};
+    }
+    if (value->rows == 0 && !is_nested) return {{name, value->node}};
+    std::vector<engine::Named> columns;
+    if (!values_.Spend(value->length, place, site)) return {};
+    for (int i = 0; i < value->length; ++i) {
+      columns.push_back({value->rows == 0
+                             ? Cat(name, "[", i, "]")
+                             : Cat(name, "[", i / value->columns(), ",", i % value->columns(), "]"),
+                         expr::ElementOf(graph_, *value, i)});
+    }
+    return columns;
+  }
+
   void BuildColumns() {
     std::int64_t total = 0;
-    for (const auto& [name, target, place] : network_.columns) {
-      const Site site{.part = "record"};
-      const std::optional<Value> value =
-          target.slot == kNone ? Value{graph_.Time()} : values_.Read(target.slot, 0, place, site);
-      if (!value || (target.element != kNone &&
-                     !HasElement(target.element, value->length, place, target.slot)))
-        continue;
-      const NodeId node =
-          target.element == kNone ? value->node : graph_.Element(value->node, target.element);
-      system_.columns.push_back({name, node});
-      if ((total += expr::ElementCount(graph_.size(node))) > diagnostics_.limits().model_size) {
-        values_.Fail(place, site, diagnostics_.OverLimit(Limit::kSize, "the number of columns"));
+    for (const Column& column : network_.columns) {
+      for (engine::Named& each : ColumnsOf(column)) {
+        total += expr::ElementCount(graph_.size(each.node));
+        system_.columns.push_back(std::move(each));
+      }
+      if (total > diagnostics_.limits().model_size) {
+        values_.Fail(column.place, {.part = "record"},
+                     diagnostics_.OverLimit(Limit::kSize, "the number of columns"));
         return;
       }
     }
   }
 
   const Network& network_;
-  std::vector<int>& sizes_of_rates_;
+  std::vector<Shape>& shapes_;
   Diagnostics& diagnostics_;
   engine::System system_;
   expr::Graph& graph_;
@@ -452,7 +739,7 @@ class Flattener {
   std::vector<VariedParameter> varied_;
   std::int64_t size_;
   std::int64_t state_size_ = 0;
-  int resized_ = kNone;
+  std::vector<int> numbers_;  // The system's, for each of the network's variables that has a rate.
 };
 
 }  // namespace
@@ -460,14 +747,14 @@ class Flattener {
 // A variable whose rate turns out to be an array is an array, and so may make others' rates arrays.
 // Each attempt sizes at least one more, and most models need only the first.
 Flattened Flatten(const Network& network, Diagnostics& diagnostics) {
-  std::vector<int> sizes_of_rates(network.variables.size(), kScalar);
+  std::vector<Shape> shapes(network.slots.size());
   for (std::int64_t work = 0;;) {
-    Flattener flattener(network, sizes_of_rates, diagnostics);
+    Flattener flattener(network, shapes, diagnostics);
     flattener.Run();
-    if (flattener.resized() == kNone || diagnostics.halted()) return std::move(flattener).Finish();
+    if (flattener.reshaped() == kNone || diagnostics.halted()) return std::move(flattener).Finish();
     work += flattener.work() + network.instances[0].plan->totals.nodes;
     if (work <= 2 * diagnostics.limits().expression_nodes) continue;
-    const int slot = network.variables[flattener.resized()].members[0];
+    const int slot = flattener.reshaped();
     diagnostics.Error(
         network.slots[slot].port->place, network.PathOf(slot),
         diagnostics.OverLimit(Limit::kNodes, "the work of finding which variables are arrays") +

@@ -18,6 +18,7 @@ class Instantiator {
   void Expand(int id, int parent) {
     base::Poll();
     network_.tree_order.push_back(id);
+    At(id).clock = At(id).plan->period != nullptr ? id : parent == kNone ? kNone : At(parent).clock;
     if (At(id).owns_parameters) AddModuleSlots(id);
     AddPortSlots(id, parent);
     const Plan& plan = *At(id).plan;
@@ -74,7 +75,16 @@ class Instantiator {
         slot.variable = static_cast<int>(network_.variables.size());
         network_.variables.emplace_back();
       }
-      network_.variables[slot.variable].members.push_back(number);
+      std::vector<int>& members = network_.variables[slot.variable].members;
+      members.push_back(number);
+      if (!slot.port->is_updated && !network_.slots[members[0]].port->is_updated) continue;
+      if (members.size() > 1 || (At(id).clock == kNone && !At(id).plan->incomplete)) {
+        diagnostics_.Error(
+            slot.port->place, network_.PathOf(number),
+            members.size() > 1
+                ? "a variable wire adds rates, so it cannot join a variable that has an update"
+                : "updates take place at ticks, but this component has no clock");
+      }
     }
   }
 
@@ -111,16 +121,24 @@ class Instantiator {
   Diagnostics& diagnostics_;
 };
 
-// Removes a final "[3]" from the path and returns the number, or kNone if it has none.
-int TakeElement(std::string_view& path) {
+// Removes a final "[3]" or "[0,1]" from the path, and returns the numbers.
+Target TakeElement(std::string_view& path) {
   const std::size_t bracket = path.rfind('[');
-  if (bracket == path.npos || !path.ends_with(']')) return kNone;
-  const std::string_view digits = tables::Trim(path.substr(bracket + 1, path.size() - bracket - 2));
-  int element = kNone;
-  const auto result = std::from_chars(digits.data(), digits.data() + digits.size(), element);
-  if (result.ptr != digits.data() + digits.size() || element < 0) return kNone;
+  if (bracket == path.npos || !path.ends_with(']')) return {};
+  const auto read = [](std::string_view text, int& number) {
+    text = tables::Trim(text);
+    return std::from_chars(text.data(), text.data() + text.size(), number).ptr ==
+               text.data() + text.size() &&
+           number >= 0;
+  };
+  const std::string_view inside = path.substr(bracket + 1, path.size() - bracket - 2);
+  const std::size_t comma = inside.find(',');
+  Target target;
+  if (!read(inside.substr(0, comma), target.element) ||
+      (comma != inside.npos && !read(inside.substr(comma + 1), target.column)))
+    return {};
   path = path.substr(0, bracket);
-  return element;
+  return target;
 }
 
 // What a path that leads nowhere may have been meant as: the same port elsewhere, else the nearest.
@@ -206,7 +224,7 @@ void Network::AppendReads(const Formula& formula, int scope, std::vector<int>& r
 std::optional<Target> Network::Find(int from, std::string_view path, const Place& place,
                                     const Search& search, Diagnostics& diagnostics) const {
   path = tables::Trim(path);
-  const int element = TakeElement(path);
+  const auto [none, element, column] = TakeElement(path);
   std::string_view rest = path;
   const Instance* instance = &instances[from];
   for (std::size_t dot = 0; (dot = rest.find('.')) != rest.npos; rest.remove_prefix(dot + 1)) {
@@ -216,10 +234,10 @@ std::optional<Target> Network::Find(int from, std::string_view path, const Place
     if (instance->plan == nullptr) return std::nullopt;
   }
   if (const int port = instance->plan->ports.Find(rest); port >= 0)
-    return Target{instance->first_port + port, element};
+    return Target{instance->first_port + port, element, column};
   const int parameter =
       instance->owns_parameters ? instance->plan->module->parameters.Find(rest) : kNone;
-  if (parameter >= 0) return Target{instance->first_parameter + parameter, element};
+  if (parameter >= 0) return Target{instance->first_parameter + parameter, element, column};
   if (!instance->plan->incomplete && !diagnostics.halted()) {
     diagnostics.Error(place, search.owner,
                       Cat("there is no ", search.noun, " ", Quoted(path),
@@ -251,7 +269,7 @@ Given Network::AddGiven(Target target, const Formula& formula, int scope, int ra
   const Slot receiver = slots[target.slot];
   const Origin origin = rank < 0 ? Origin::kRun : Origin::kDefinition;
   slots.push_back({Slot::Kind::kGiven, origin, receiver.instance, receiver.port, &formula, scope});
-  return {static_cast<int>(slots.size()) - 1, target.element, rank, place};
+  return {static_cast<int>(slots.size()) - 1, target.element, rank, place, target.column};
 }
 
 Network Instantiate(const Plan& root, Diagnostics& diagnostics) {

@@ -27,6 +27,7 @@ struct Instance {
   bool feeds_in_doubt = false;  // It, or its parent, could not be read in full.
   int copies = kNone;           // The replicated instance that it is, or is inside.
   int count_slot = kNone;       // If it is that instance.
+  int clock = kNone;            // The instance whose clock samples it.
 };
 
 // A value for a whole slot or variable, or for one element of it.
@@ -35,7 +36,8 @@ struct Given {
   int element = kNone;
   // The lowest counts: the run, the model's `simulation`, the root, its children, ....
   int rank = 0;
-  Place place;  // Of the path that it was given under.
+  Place place;         // Of the path that it was given under.
+  int column = kNone;  // See Target.
 };
 inline constexpr int kRankOfRun = -2;
 inline constexpr int kRankOfSimulation = -1;
@@ -74,6 +76,7 @@ struct JoinedVariable {
 struct Target {
   int slot = kNone;
   int element = kNone;
+  int column = kNone;  // Of a matrix, whose row `element` then is.
 };
 
 struct Column {
@@ -96,7 +99,8 @@ struct Network {
   std::vector<expr::Table> signals;
   std::vector<Column> columns;
   const Formula* rows_when = nullptr;
-  std::vector<int> order;  // Each slot after those that it needs.
+  std::vector<int> order;  // Each slot after those that it needs, but for one link of each loop.
+  absl::flat_hash_map<int, std::string> loops;  // Of some slots that are needed before their turn.
 
   std::string PathOf(int slot) const;
   // kNone for a reference that is not to a slot.
@@ -132,7 +136,7 @@ Network Instantiate(const Plan& root, Diagnostics& diagnostics);
 // Which inputs may be left without a value, since a later run can give them one.
 enum class MayLackValue : std::uint8_t { kNothing, kDeclaredByRoot, kAnything };
 
-// Fills Network::order. Reports inputs without a value, and loops.
+// Fills Network::order. Reports inputs without a value, and loops that no equation stands for.
 void OrderSlots(Network& network, MayLackValue may_lack, Diagnostics& diagnostics);
 
 }  // namespace malkus::language

@@ -32,7 +32,8 @@ void AppendNeeds(const Network& network, int number, std::vector<int>& needed) {
   }
 }
 
-void ReportLoop(const Network& network, std::span<const int> needs, Diagnostics& diagnostics) {
+// Any other loop becomes an equation.
+void ReportLoop(Network& network, std::span<const int> needs, Diagnostics& diagnostics) {
   const auto slot_at = [&network](int number) -> const Slot& { return network.slots[number]; };
   const auto first_where = [&](const auto& test) {
     const auto found = std::ranges::find_if(needs, test, slot_at);
@@ -59,10 +60,13 @@ void ReportLoop(const Network& network, std::span<const int> needs, Diagnostics&
   if (first == kNone) first = needs[0];
   std::vector<int> flow(needs.rbegin(), needs.rend());
   std::ranges::rotate(flow, std::ranges::find(flow, first));
-  report(first,
-         Cat("algebraic loop: ", CycleText(flow, [&](int slot) { return network.PathOf(slot); }),
-             "; each is computed from the one before, so solve the loop for one of them or "
-             "put a variable in it"));
+  const std::string text = CycleText(flow, [&](int slot) { return network.PathOf(slot); });
+  const auto is_port = [](const Slot& slot) {
+    return slot.is(Port::Kind::kInput) || slot.is(Port::Kind::kOutput);
+  };
+  if (first_where(is_port) == kNone)
+    return report(first, Cat("the parameters form a loop: ", text));
+  network.loops.try_emplace(needs[0], text);
 }
 
 // The micro and ohm signs look the same as the Greek letters, and keyboards differ in which they

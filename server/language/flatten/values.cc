@@ -76,6 +76,48 @@ class Values::FormulaScope final : public expr::Scope {
     return values_.Evaluate(node, formula_.place, site_);
   }
   bool Spend(std::int64_t nodes) override { return values_.Spend(nodes, formula_.place, site_); }
+  bool is_in_copy() const override { return network_.instances[scope_].copies != kNone; }
+
+  bool HasZero(expr::NodeId node) override {
+    return values_.HasElement(node, [](double x) { return x == 0; }, formula_.place, site_);
+  }
+
+  void Widen(int name, int length) override {
+    int slot = network_.SlotOf(formula_.names[name], scope_);
+    if (slot == kNone) return;
+    const Slot& entry = network_.slots[slot];
+    if (entry.variable != kNone) slot = network_.variables[entry.variable].members[0];
+    if (entry.variable != kNone || entry.port->is_unknown || !values_.is_defined_[slot])
+      values_.Reshape(slot, {length});
+  }
+
+  bool SolveLinear(std::span<const expr::NodeId> a, std::span<expr::NodeId> b) override {
+    int size = expr::kScalar;
+    for (const std::span<const expr::NodeId> nodes : {a, {b}}) {
+      for (const expr::NodeId id : nodes) size = std::max(size, graph_.size(id));
+    }
+    const std::string path = values_.PathOf(site_);
+    std::vector<expr::NodeId> x(b.size());
+    for (expr::NodeId& each : x)
+      each = values_.equations.AddUnknown({path, size, expr::kNoNode, "the solve in " + path});
+    for (std::size_t i = 0; i < b.size(); ++i) {
+      std::vector<expr::NodeId> terms = {graph_.Make(expr::Op::kNegate, {b[i]})};
+      for (std::size_t j = 0; j < b.size(); ++j)
+        terms.push_back(graph_.Make(expr::Op::kMultiply, {a[i * b.size() + j], x[j]}));
+      values_.equations.Add({graph_.Broadcast(graph_.AddAll(terms), size),
+                             Cat("row ", i, " of the solve"), formula_.place, path},
+                            x[i]);
+    }
+    std::ranges::copy(x, b.begin());
+    return true;
+  }
+
+  std::optional<expr::NodeId> CallOfRun(const expr::Function& function,
+                                        std::span<const expr::NodeId> x, int offset) override {
+    if (!x.empty()) return values_.Delay(x, formula_.At(offset), site_);
+    return values_.Draw(function.form == expr::Function::Form::kNormal, formula_.At(offset), site_);
+  }
+
   void Report(expr::Fault fault) override {
     values_.Fail(formula_.At(fault.offset), site_, std::move(fault.message));
   }
@@ -105,12 +147,17 @@ class Values::FormulaScope final : public expr::Scope {
   std::span<const Value> arguments_;
 };
 
-Values::Values(const Network& network, engine::System& system, Diagnostics& diagnostics)
-    : of_slot(network.slots.size()),
+Values::Values(const Network& network, engine::System& system, std::vector<expr::Shape>& shapes,
+               Diagnostics& diagnostics)
+    : equations(system),
+      sampling(system),
+      of_slot(network.slots.size()),
       counts(network.instances.size()),
       network_(network),
       system_(system),
-      diagnostics_(diagnostics) {}
+      shapes_(shapes),
+      diagnostics_(diagnostics),
+      is_defined_(network.slots.size()) {}
 
 std::optional<Value> Values::Build(const Formula& formula, const Site& site) {
   if (diagnostics_.halted()) return std::nullopt;
@@ -119,7 +166,7 @@ std::optional<Value> Values::Build(const Formula& formula, const Site& site) {
 }
 
 std::optional<Value> Values::Read(int slot, int scope, const Place& place, const Site& site) {
-  const std::optional<Value>& value = of_slot[slot];
+  std::optional<Value> value = ValueOf(slot, scope, place, site);
   const int copies = network_.instances[network_.slots[slot].instance].copies;
   if (!value || copies == kNone || copies == network_.instances[scope].copies) return value;
   if (value->length != expr::kScalar) {
@@ -178,13 +225,21 @@ bool Values::Spend(std::int64_t nodes, const Place& place, const Site& site) {
   return false;
 }
 
+bool Values::HasElement(expr::NodeId node, bool (*test)(double), const Place& place,
+                        const Site& site) {
+  return !diagnostics_.halted() && !ReadsVaried(node, place, site) &&
+         std::ranges::any_of(Evaluate(node, place, site).value_or(std::vector<double>()), test);
+}
+
+std::string Values::PathOf(const Site& site) const {
+  return site.slot != kNone ? network_.PathOf(site.slot)
+                            : JoinPath(network_.instances[site.scope].path, site.part);
+}
+
 std::nullopt_t Values::Fail(const Place& place, const Site& site, std::string message) {
   // The instances of a submodel would each repeat the fault.
   if (faulty_places_.emplace(place.anchor, place.offset).second) {
-    faults.push_back({place,
-                      site.slot != kNone ? network_.PathOf(site.slot)
-                                         : JoinPath(network_.instances[site.scope].path, site.part),
-                      std::move(message)});
+    faults.push_back({place, PathOf(site), std::move(message)});
   }
   return std::nullopt;
 }

@@ -44,12 +44,13 @@ Formula& FormulaMaker::Make(const v1::Definition& definition, Owner owner) {
   return Finish(formula, owner);
 }
 
-Formula& FormulaMaker::Make(const std::string& text, Owner owner) {
+Formula& FormulaMaker::Make(const std::string& text, Owner owner, std::size_t begin,
+                            std::size_t end) {
   Formula& formula = plans_.formulas.emplace_back(Formula{.place = {&text, text}, .valid = false});
   if (diagnostics_.halted()) return formula;
   const base::Limits& limits = diagnostics_.limits();
-  auto parsed =
-      expr::Parse(text, static_cast<int>(limits.expression_depth), limits.expression_nodes);
+  auto parsed = expr::Parse(std::string(begin, ' ').append(text, begin, end - begin),
+                            static_cast<int>(limits.expression_depth), limits.expression_nodes);
   if (auto* fault = std::get_if<expr::Fault>(&parsed)) {
     diagnostics_.Error(formula.At(fault->offset), owner.path(), fault->message);
     return formula;
@@ -64,6 +65,10 @@ Formula& FormulaMaker::Make(const std::string& text, Owner owner) {
   if (auto numbers = expr::AsNumbers(formula.syntax)) {
     formula.numbers = *std::move(numbers);
     formula.plain = formula.is_array = true;
+  } else if (auto entries = expr::AsMatrix(formula.syntax)) {
+    formula.numbers = *std::move(entries);
+    formula.plain = formula.is_array = true;
+    formula.rows = formula.syntax.terms.back().count;
   } else if (formula.valid && std::ranges::all_of(formula.callees, is_builtin)) {
     if (const auto number = expr::ConstantValue(formula.syntax)) formula.numbers = {*number};
     formula.plain = expr::AsNumber(formula.syntax).has_value();

@@ -24,7 +24,9 @@ class FormulaMaker {
       : plans_(plans), module_(module), diagnostics_(diagnostics) {}
 
   Formula& Make(const v1::Definition& definition, Owner owner);
-  Formula& Make(const std::string& text, Owner owner);
+  // Of the part of the text from `begin` up to `end`.
+  Formula& Make(const std::string& text, Owner owner, std::size_t begin = 0,
+                std::size_t end = std::string::npos);
   // The formula of a wire from `source`.
   Formula& Name(const std::string& source);
 

@@ -54,6 +54,44 @@ std::vector<int> OrderByNeeds(int count, const Needs& needs, const OnCycle& on_c
   return order;
 }
 
+std::vector<std::vector<int>> StronglyConnected(int count, const Needs& needs) {
+  constexpr int kUnseen = -1;
+  struct Visit {
+    int item;
+    int place;          // On the stack.
+    std::size_t needs;  // Where its own start in `pending`.
+  };
+  std::vector<std::vector<int>> sets;
+  std::vector<int> lowest(count, kUnseen);  // The lowest place on the stack that it reaches.
+  std::vector<int> stack, pending;
+  std::vector<Visit> path;
+  const auto enter = [&](int item) {
+    path.push_back({item, lowest[item] = static_cast<int>(stack.size()), pending.size()});
+    stack.push_back(item);
+    needs(item, pending);
+  };
+  for (int first = 0; first < count; ++first) {
+    if (lowest[first] == kUnseen) enter(first);
+    while (!path.empty()) {
+      base::Poll();
+      const Visit visit = path.back();
+      if (pending.size() == visit.needs) {
+        path.pop_back();
+        if (lowest[visit.item] < visit.place) continue;
+        sets.emplace_back(stack.begin() + visit.place, stack.end());
+        stack.resize(visit.place);
+        for (const int item : sets.back()) lowest[item] = count;
+      } else if (lowest[pending.back()] == kUnseen) {
+        enter(pending.back());
+      } else {
+        lowest[visit.item] = std::min(lowest[visit.item], lowest[pending.back()]);
+        pending.pop_back();
+      }
+    }
+  }
+  return sets;
+}
+
 std::string CycleText(std::span<const int> cycle, const std::function<std::string(int)>& name_of) {
   constexpr std::size_t kShownAtEachEnd = 15;
   std::string text;

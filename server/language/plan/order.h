@@ -16,6 +16,9 @@ using OnCycle = std::function<bool(std::span<const int> cycle)>;
 // Cycles that share an item are reported once. It takes linear time and does not recurse.
 std::vector<int> OrderByNeeds(int count, const Needs& needs, const OnCycle& on_cycle);
 
+// The largest sets of items that all need each other, each after the sets that it needs (Tarjan).
+std::vector<std::vector<int>> StronglyConnected(int count, const Needs& needs);
+
 // "a -> b -> a", with the middle of a long cycle left out.
 std::string CycleText(std::span<const int> cycle, const std::function<std::string(int)>& name_of);
 

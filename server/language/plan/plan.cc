@@ -13,9 +13,10 @@ namespace {
 bool HasBody(const v1::Component& component) {
   return component.inputs_size() + component.outputs_size() + component.odes_size() +
                  component.ports_size() + component.children_size() + component.events_size() +
+                 component.unknowns_size() + component.equations_size() + component.updates_size() +
                  component.directed_wires_size() + component.variable_wires_size() >
              0 ||
-         component.has_variables();
+         component.has_clock() || component.has_variables();
 }
 
 // Plans each component after its children, and holds the whole to the limits.
@@ -160,7 +161,8 @@ class TreePlanner {
   void Total(Plan& plan) {
     Totals& totals = plan.totals;
     totals.size = 1;
-    totals.paths = 1 + std::ssize(plan.ports.list) + std::ssize(plan.events);
+    totals.paths =
+        1 + std::ssize(plan.ports.list) + std::ssize(plan.events) + std::ssize(plan.equations);
     for (const Port& port : plan.ports.list) {
       ++(port.kind == Port::Kind::kInput ? totals.nodes : totals.size);
       totals.path_bytes += std::ssize(port.name);

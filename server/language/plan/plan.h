@@ -56,6 +56,7 @@ struct Formula {
   // Its value, if it is plain or is arithmetic on numbers.
   std::vector<double> numbers;
   bool is_array = false;
+  int rows = 0;            // If those numbers are a matrix.
   int varied = -1;         // Which of the varied paths it is the number of.
   std::int64_t nodes = 0;  // With its functions inlined.
 
@@ -76,6 +77,8 @@ struct Port {
   Origin origin = Origin::kNone;
   bool declared = true;  // Not created by a wire or a free name.
   bool hidden = false;
+  bool is_unknown = false;  // An output, whose formula is then its first guess.
+  bool is_updated = false;  // A variable, whose formula is then its value at the next tick.
   const v1::PortLabel* label = nullptr;
   // These two are learnt from whoever reads or feeds the port.
   mutable bool read = false;
@@ -109,6 +112,11 @@ struct EventPlan {
   bool periodic = false;
   std::vector<Assignment> set;
   bool stop = false;
+};
+
+struct EquationPlan {
+  const Formula* left;
+  const Formula* right;
 };
 
 struct Module;
@@ -156,6 +164,9 @@ struct Plan {
   NameNumbers child_numbers;
   std::vector<Start> starts;
   std::vector<EventPlan> events;
+  std::vector<EquationPlan> equations;
+  const Formula* period = nullptr;  // Of its own clock, like the next.
+  const Formula* offset = nullptr;
   Totals totals;
 };
 

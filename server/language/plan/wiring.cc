@@ -38,7 +38,11 @@ class WiringPlanner {
     Declare(component_.inputs(), Port::Kind::kInput);
     Declare(component_.outputs(), Port::Kind::kOutput);
     Declare(component_.odes(), Port::Kind::kVariable);
+    Declare(component_.unknowns(), Port::Kind::kOutput, &Port::is_unknown);
+    Declare(component_.updates(), Port::Kind::kVariable, &Port::is_updated);
     CreatePortsForWires();
+    for (const std::string& equation : component_.equations()) ParseEquation(equation);
+    if (component_.has_clock()) ParseClock(component_.clock());
     for (const v1::Definition& start : component_.initial()) {
       plan_.starts.push_back(
           {&start.name(), Own(formulas_.Make(start, In(start.name())), start.name())});
@@ -110,15 +114,41 @@ class WiringPlanner {
   }
 
   void Declare(const google::protobuf::RepeatedPtrField<v1::Definition>& definitions,
-               Port::Kind kind) {
+               Port::Kind kind, bool Port::* trait = nullptr) {
     for (const v1::Definition& definition : definitions) {
       Port* port = AddPort(definition.name(), kind, /*declared=*/true);
+      if (port != nullptr && trait != nullptr) port->*trait = true;
       const bool empty = definition.value_case() == v1::Definition::VALUE_NOT_SET;
       if (port == nullptr || (empty && (kind != Port::Kind::kVariable || plan_.incomplete)))
         continue;
       port->formula = Own(formulas_.Make(definition, In(port->name)), port->name);
       port->origin = Origin::kDefinition;
     }
+  }
+
+  void ParseEquation(const std::string& text) {
+    std::vector<std::size_t> signs;
+    for (std::size_t i = 0; (i = text.find('=', i)) != std::string::npos;
+         i += text[i + 1] == '=' ? 2 : 1) {
+      if (text[i + 1] != '=' &&
+          (i == 0 || std::string_view("<>!").find(text[i - 1]) == std::string_view::npos))
+        signs.push_back(i);
+    }
+    if (signs.size() != 1) {
+      faulty_expression_ = true;
+      return diagnostics_.Error({&text, text, static_cast<int>(signs.size() > 1 ? signs[1] : 0)},
+                                In("equations").path(), "an equation has one \"=\", as in v = r*i");
+    }
+    const Formula* left = Own(formulas_.Make(text, In("equations"), 0, signs[0]), "equations");
+    plan_.equations.push_back(
+        {left, Own(formulas_.Make(text, In("equations"), signs[0] + 1), "equations")});
+  }
+
+  void ParseClock(const v1::Clock& clock) {
+    if (clock.period().empty()) return Malformed(&clock, "a clock needs a period");
+    plan_.period = Own(formulas_.Make(clock.period(), In("clock")), "clock");
+    if (!clock.offset().empty())
+      plan_.offset = Own(formulas_.Make(clock.offset(), In("clock")), "clock");
   }
 
   void CreateUnlessKnown(const std::string& name, Port::Kind kind) {
@@ -218,6 +248,10 @@ class WiringPlanner {
                           "a directed wire ends at an output or at a child's input");
       if (own.kind != Reference::Kind::kPort) continue;
       Port& output = plan_.ports.list[own.number];
+      if (output.is_unknown) {
+        Error(&destination, destination, "this is an unknown, which only equations determine");
+        continue;
+      }
       if (output.formula != nullptr) {
         Error(&destination, destination,
               Cat("this output is fed twice: by ", FeedText(*output.formula, output.origin),
@@ -367,7 +401,9 @@ class WiringPlanner {
 
   void CheckOutputsAreFed() {
     for (const Port& port : plan_.ports.list) {
-      if (port.kind != Port::Kind::kOutput || port.formula != nullptr || plan_.incomplete) continue;
+      if (port.kind != Port::Kind::kOutput || port.is_unknown || port.formula != nullptr ||
+          plan_.incomplete)
+        continue;
       diagnostics_.Error(port.place, In(port.name).path(),
                          "this output has no expression, and no directed wire feeds it");
     }

@@ -170,6 +170,16 @@ void Reader::Value(Node node, v1::Definition& definition) {
   v1::Numbers numbers;
   const std::vector<Node> items = node.items();
   for (const Node& item : items) {
+    if (item.is_sequence()) {
+      std::string row;
+      for (const Node& entry : item.items()) {
+        if (!entry.is_scalar())
+          return Expected(entry, "an element of a matrix", "a number or an expression");
+        row += Cat(row.empty() ? "" : ", ", entry.text());
+      }
+      text += Cat(text.empty() ? "[" : ", [", row, "]");
+      continue;
+    }
     if (!item.is_scalar())
       return Expected(item, "an element of an array", "a number or an expression");
     if (const std::optional<double> number = PlainNumber(item.text())) numbers.add_values(*number);

@@ -18,11 +18,12 @@ namespace {
 
 // The keys of a child only, then of any component, then of the top level only.
 constexpr auto kYamlKeys = std::to_array<std::string_view>(
-    {"use",       "with",   "forward",        "replicate",      "inputs",
-     "outputs",   "odes",   "initial",        "children",       "description",
-     "variables", "ports",  "directed_wires", "variable_wires", "events",
-     "format",    "name",   "submodels",      "imports",        "parameters",
-     "functions", "tables", "time",           "simulation",     "picture"});
+    {"use",       "with",      "forward",        "replicate",      "inputs",
+     "outputs",   "odes",      "initial",        "children",       "description",
+     "variables", "ports",     "directed_wires", "variable_wires", "events",
+     "unknowns",  "equations", "clock",          "updates",        "format",
+     "name",      "submodels", "imports",        "parameters",     "functions",
+     "tables",    "time",      "simulation",     "picture"});
 constexpr auto kFirstOfAny = std::ranges::find(kYamlKeys, "inputs");
 constexpr auto kFirstOfTop = std::ranges::find(kYamlKeys, "format");
 constexpr std::span kModelKeys(kFirstOfAny, kYamlKeys.end());
@@ -42,6 +43,7 @@ constexpr auto kForms = std::to_array<Form>({
     {"tables", "a table", "names to {x, y}"},
     {"ports", "a port's label", "names to {description, unit}", true},
     {"events", "an event"},
+    {"clock", "a clock"},
     {"directed_wires"},
     {"variable_wires"},
     {"simulation", "simulation", "", true},
@@ -100,6 +102,8 @@ class YamlReader : Reader {
     }
     if (Holds<v1::Names>(field))
       return Texts(value, key, Add<v1::Names>(message, field).mutable_names());
+    if (Holds<v1::Clock>(field) && value.is_scalar())
+      return Text(value, key, Add<v1::Clock>(message, field).mutable_period());
     if (Holds<v1::Definition>(field)) return Definitions(value, message, field);
     const Form* form = std::ranges::find(kForms, key, &Form::key);
     MALKUS_CHECK(form != kForms.end());
@@ -159,10 +163,14 @@ class YamlReader : Reader {
   void List(Node node, Message& message, const FieldDescriptor& field) {
     const bool of_names = field.type() == FieldDescriptor::TYPE_STRING;
     const std::string each = Cat(of_names ? "each item of " : "each of ", field.name());
-    for (const Node& item :
-         Items(node, field.name(), of_names ? "a list of names" : "a list of numbers")) {
-      of_names && !item.is_scalar() ? Expected(item, each, "a name")
-                                    : Scalar(item, each, message, field);
+    const bool of_equations = field.name() == "equations";
+    for (const Node& item : Items(node, field.name(),
+                                  of_equations ? "a list of equations"
+                                  : of_names   ? "a list of names"
+                                               : "a list of numbers")) {
+      of_names && !item.is_scalar()
+          ? Expected(item, each, of_equations ? "an equation, as in v = r*i" : "a name")
+          : Scalar(item, each, message, field);
     }
   }
 
@@ -183,7 +191,8 @@ class YamlReader : Reader {
   // A mapping of names to values. Ports may also be a list of names and of such mappings.
   void Definitions(Node node, Message& message, const FieldDescriptor& field) {
     const std::string& key = field.name();
-    const bool is_list = node.is_sequence() && (key == "inputs" || key == "outputs");
+    const bool is_list =
+        node.is_sequence() && (key == "inputs" || key == "outputs" || key == "unknowns");
     const std::string what = is_list ? "each item of " + key : key;
     for (const Node& item : is_list ? node.items() : std::vector{node}) {
       if (is_list && item.is_scalar()) {

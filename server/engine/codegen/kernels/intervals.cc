@@ -102,6 +102,8 @@ Interval Intervals::Enclose(Expr x) {
     case Op::kGather:
       if (IsPoint(of(1))) return rising();
       return {Call(Op::kSmallest, a.low), Call(Op::kLargest, a.high)};
+    case Op::kRandom:
+      return {Broadcast(x.Literal(0), x.size()), Broadcast(x.Literal(1), x.size())};
     default:
       return expr::IsElementWise(x.op()) && expr::Arity(x.op()) == 1 ? OfFunction(x, a) : rising();
   }

@@ -43,38 +43,45 @@ std::size_t Width(const Pattern& pattern) {
   return std::ranges::max(pattern, {}, &States::size).size();
 }
 
-// Finds the states on which each element of each rate depends.
+// A square system of functions. The first `with_diagonal` of them have entries on the diagonal.
+struct Functions {
+  std::vector<NodeId> arguments;
+  std::vector<NodeId> values;
+  std::int64_t with_diagonal = 0;
+  std::int64_t size = 0;
+
+  void Add(const Graph& graph, NodeId argument) {
+    arguments.push_back(argument);
+    size += expr::ElementCount(graph.size(argument));
+  }
+};
+
+// Finds the states on which each element of each function depends.
 class PatternFinder {
  public:
-  explicit PatternFinder(const SmoothSystem& system)
-      : system_(system),
-        graph_(system.graph),
-        exact_(system.point.state.element_count() <= kLargestExact) {
-    std::vector<std::int64_t> offsets;
-    system.point.state.ForEach([&](std::int64_t offset) { offsets.push_back(offset); });
-    for (std::size_t i = 0; i < system.states.size(); ++i) {
+  PatternFinder(const Graph& graph, const Functions& functions, bool exact)
+      : functions_(functions), graph_(graph), exact_(exact) {
+    for (int first = 0; const NodeId argument : functions.arguments) {
       base::Poll();
-      const Block& variable = system.point.variables[i];
-      first_.push_back(
-          static_cast<int>(std::ranges::lower_bound(offsets, variable.offset) - offsets.begin()));
-      Pattern& own = patterns_[system.states[i]];
-      for (int j = 0; j < variable.count(); ++j) own.push_back({first_.back() + j});
+      Pattern& own = patterns_[argument];
+      for (int j = 0; j < expr::ElementCount(graph.size(argument)); ++j) own.push_back({first++});
     }
   }
 
   // Each row's columns, or nothing if the matrix is small and the search is too long.
   std::optional<Pattern> Rows(std::vector<NodeId>& held) {
-    const std::vector<NodeId> nodes = expr::NodesNeededBy(graph_, system_.rates);
+    const std::vector<NodeId> nodes = expr::NodesNeededBy(graph_, functions_.values);
     absl::flat_hash_map<NodeId, int> uses;
     for (const NodeId id : nodes) {
       base::Poll();
       for (const NodeId operand : graph_.operands(id)) ++uses[operand];
     }
-    for (const NodeId rate : system_.rates) ++uses[rate];
+    for (const NodeId value : functions_.values) ++uses[value];
     std::size_t work = 0;
     for (const NodeId id : nodes) {
       if (expr::IsLeaf(graph_[id].op)) continue;
       base::Poll();
+      if (exact_ && WouldFill(id)) return std::nullopt;
       Pattern pattern = NarrowPattern(id, held);
       for (const States& each : pattern) work += each.size();
       if (exact_ && work > kMostExactWork) return std::nullopt;
@@ -83,11 +90,13 @@ class PatternFinder {
         if (--uses[operand] == 0) patterns_.erase(operand);
       }
     }
-    Pattern rows(system_.point.state.element_count());
-    for (std::size_t i = 0; i < system_.rates.size(); ++i) {
-      for (int j = 0; j < system_.point.variables[i].count(); ++j) {
+    Pattern rows;
+    for (const NodeId value : functions_.values) {
+      for (int j = 0; j < expr::ElementCount(graph_.size(value)); ++j) {
         base::Poll();
-        rows[first_[i] + j] = Union(At(Of(system_.rates[i]), j), {first_[i] + j});
+        const auto row = static_cast<int>(rows.size());
+        rows.push_back(
+            Union(At(Of(value), j), row < functions_.with_diagonal ? States{row} : States{}));
       }
     }
     return rows;
@@ -98,6 +107,14 @@ class PatternFinder {
     static const Pattern& none = *new Pattern(1);
     const auto known = patterns_.find(id);
     return known == patterns_.end() ? none : known->second;
+  }
+
+  // Whether an array would spread one operand's many states over all its elements.
+  bool WouldFill(NodeId id) const {
+    return expr::IsElementWise(graph_[id].op) &&
+           std::ranges::any_of(graph_.operands(id), [&](NodeId each) {
+             return Of(each).size() == 1 && Of(each)[0].size() * graph_.size(id) > kMostExactWork;
+           });
   }
 
   // Where a sum grows too wide its wider term is held, so that the narrower, often the diagonal,
@@ -117,10 +134,28 @@ class PatternFinder {
     return pattern;
   }
 
+  // Nothing if the indices could differ from run to run.
+  std::optional<Pattern> Picked(const Pattern& array, NodeId indices) const {
+    if (graph_[indices].varies) return std::nullopt;
+    expr::Evaluator values(graph_, {&indices, 1});
+    const auto is_parameter = [&](NodeId id) { return graph_[id].op == Op::kParameter; };
+    if (std::ranges::any_of(values.nodes(), is_parameter)) return std::nullopt;
+    values.Evaluate(nullptr);
+    Pattern picked;
+    for (const double i : values[indices]) {
+      const auto last = static_cast<double>(array.size() - 1);
+      picked.push_back(array[static_cast<std::size_t>(i > 0 ? std::min(i, last) : 0)]);
+    }
+    return picked;
+  }
+
   Pattern PatternOf(NodeId id) const {
     const expr::Node node = graph_[id];
     const std::span<const NodeId> operands = graph_.operands(id);
     const Pattern& first = Of(operands[0]);
+    if (node.op == Op::kGather && first.size() > 1) {
+      if (std::optional<Pattern> picked = Picked(first, operands[1])) return *std::move(picked);
+    }
     if (expr::IsReduction(node.op) || node.op == Op::kGather) return {UnionOfAll(first)};
     if (node.op == Op::kElement) return {At(first, node.payload)};
     Pattern pattern;
@@ -141,10 +176,9 @@ class PatternFinder {
     return pattern;
   }
 
-  const SmoothSystem& system_;
+  const Functions& functions_;
   const Graph& graph_;
   bool exact_;
-  std::vector<int> first_;  // Each variable's first state.
   absl::flat_hash_map<NodeId, Pattern> patterns_;
 };
 
@@ -171,13 +205,15 @@ std::vector<std::vector<int>> GroupColumns(const Pattern& rows, const Pattern& c
   return groups;
 }
 
-}  // namespace
-
-JacobianPlan PlanJacobian(const SmoothSystem& system) {
-  const std::int64_t n = system.point.state.element_count();
+// With the system's unknowns and residuals after the functions given.
+JacobianPlan Plan(const SmoothSystem& system, Functions functions, bool exact) {
+  for (const auto& each : system.unknowns) functions.Add(system.graph, each.value);
+  std::ranges::copy(system.residuals, std::back_inserter(functions.values));
+  const std::int64_t n = functions.size;
   if (n <= kAlwaysDense) return {};
   JacobianPlan plan{.dense = false};
-  const std::optional<Pattern> rows = PatternFinder(system).Rows(plan.held);
+  const std::optional<Pattern> rows =
+      PatternFinder(system.graph, functions, exact || n <= kLargestExact).Rows(plan.held);
   if (!rows) return {};
   Pattern columns(n);
   std::int64_t entries = 0;
@@ -194,6 +230,25 @@ JacobianPlan PlanJacobian(const SmoothSystem& system) {
   }
   plan.groups = GroupColumns(*rows, columns);
   return plan;
+}
+
+}  // namespace
+
+JacobianPlan PlanJacobian(const SmoothSystem& system) {
+  std::vector<std::size_t> order(system.states.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](std::size_t i) { return system.point.variables[i].offset; });
+  Functions functions;
+  for (const std::size_t i : order) {
+    functions.Add(system.graph, system.states[i]);
+    functions.values.push_back(system.rates[i]);
+  }
+  functions.with_diagonal = functions.size;
+  return Plan(system, std::move(functions), /*exact=*/false);
+}
+
+JacobianPlan PlanJacobianOfResiduals(const SmoothSystem& system) {
+  return Plan(system, {}, /*exact=*/true);
 }
 
 }  // namespace malkus::codegen

@@ -7,11 +7,11 @@
 
 namespace malkus::codegen {
 
-// How to assemble the Jacobian of the rates from its products with vectors. States are numbered
-// as Layout::ForEach visits them.
+// How to assemble a Jacobian from its products with vectors. States are numbered as Layout::ForEach
+// visits them. The unknowns follow in the system's order, and the residuals follow the rates.
 struct JacobianPlan {
   bool dense = true;
-  // If sparse: the pattern, column by column, with the diagonal in it,
+  // If sparse: the pattern, column by column, with the states' diagonal in it,
   std::vector<std::int64_t> column_starts;
   std::vector<std::int64_t> rows;
   // and groups of columns that share no row, so that one product gives a whole group.
@@ -21,6 +21,9 @@ struct JacobianPlan {
   std::vector<NodeId> held;
 };
 
+// Of the rates and residuals, by the states and unknowns.
 JacobianPlan PlanJacobian(const SmoothSystem& system);
+// Of the residuals alone, by the unknowns. It holds nothing.
+JacobianPlan PlanJacobianOfResiduals(const SmoothSystem& system);
 
 }  // namespace malkus::codegen

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "server/engine/codegen/kernels/hybrid_kernels.h"
 #include "server/engine/codegen/kernels/resolution.h"
 #include "server/engine/codegen/kernels/row_kernel.h"
 #include "server/engine/codegen/kernels/step_kernels.h"
@@ -17,10 +18,6 @@
 
 namespace malkus::codegen {
 namespace {
-
-// Under CVODE, non-linear guards are expanded to this order, so that they seldom need shorter steps
-// than the states do.
-constexpr int kCvodeGuardOrder = 9;
 
 void AddBlocks(const Layout& layout, SeriesTable::Section& section) {
   for (const Block& block : layout.Blocks()) {
@@ -42,8 +39,8 @@ SeriesTable::Section PlaceSeries(const Graph& graph, std::vector<NodeId> nodes,
   return section;
 }
 
-// Returns the sources that rows may be computed from. Under CVODE there are none, since near a
-// point with no series it steps on without them.
+// Returns the sources that rows may be computed from. Under CVODE those are only the unknowns,
+// since near a point with no series it steps on without the others.
 std::vector<NodeId> LayOutTable(Program& program) {
   SmoothSystem& system = program.system;
   SeriesTable& table = program.table;
@@ -60,11 +57,18 @@ std::vector<NodeId> LayOutTable(Program& program) {
   if (!taylor && system.has_directions) {  // See CvodeIntegrator::Propose.
     watched.insert(watched.end(), system.rates.begin(), system.rates.end());
   }
-  const std::vector<NodeId> sources = SourcesOf(system, watched);
+  std::vector<NodeId> kept = DelayedSeries(system);
+  watched.insert(watched.end(), kept.begin(), kept.end());
+  kept.insert(kept.end(), system.residuals.begin(), system.residuals.end());
+  std::vector<NodeId> sources = SourcesOf(system, watched);
   std::vector<NodeId> accurate = taylor ? sources : std::vector<NodeId>();
+  for (const auto& each : system.unknowns) {
+    sources.push_back(each.value);
+    accurate.push_back(each.value);
+  }
   table.sources = PlaceSeries(system.graph, sources, table);
   table.sums = PlaceSeries(system.graph, SumsForColumns(system, accurate), table);
-
+  table.kept = PlaceSeries(system.graph, kept, table);
   table.order = taylor            ? program.variant.taylor_order
                 : sources.empty() ? kCvodeOrder
                                   : kCvodeGuardOrder;
@@ -77,6 +81,7 @@ std::vector<SteepOperand> LayOutOperandsAndGuards(Program& program) {
   SeriesTable& table = program.table;
   std::vector<NodeId> roots = system.rates;
   for (const SeriesTable::Entry& entry : table.guards.entries) roots.push_back(entry.form);
+  for (const SeriesTable::Entry& entry : table.kept.entries) roots.push_back(entry.form);
   std::vector<SteepOperand> steep = FindSteepOperands(system, roots);
   std::vector<NodeId> operands;
   for (const SteepOperand& each : steep) operands.push_back(each.operand);
@@ -101,15 +106,16 @@ void Optimise(Program& program, std::span<SeriesTable::Entry> probed) {
   SeriesTable& table = program.table;
   std::vector<NodeId*> places;
   for (NodeId& rate : program.system.rates) places.push_back(&rate);
-  for (const std::span<SeriesTable::Entry> entries :
-       {probed, {table.sources.entries}, {table.sums.entries}, {table.guards.entries}}) {
+  for (const std::span<SeriesTable::Entry> entries : {probed,
+                                                      {table.sources.entries},
+                                                      {table.sums.entries},
+                                                      {table.kept.entries},
+                                                      {table.guards.entries}}) {
     for (SeriesTable::Entry& entry : entries) places.push_back(&entry.form);
   }
-  std::vector<NodeId> forms;
-  for (const NodeId* place : places) forms.push_back(*place);
-  forms = ShareSymmetricTerms(program.system, forms);
+  std::vector<NodeId> forms = ShareSymmetricTerms(program.system, NodesAt(places));
   if (!program.variant.in_lanes) forms = PackLikeTerms(program.system, forms);
-  for (std::size_t i = 0; i < places.size(); ++i) *places[i] = forms[i];
+  Assign(places, forms);
 }
 
 // Lanes leave no room for vectors of another kind.
@@ -125,13 +131,16 @@ void KeepScalarsApart(SeriesTable& table) {
 
 std::string Variant::Key() const {
   return absl::StrCat(taylor_order, sliding ? "s" : "f", relative ? "r" : "", in_lanes ? "l" : "",
-                      absl::StrJoin(varied, ","), ";");
+                      absl::StrJoin(varied, ","), "h", history_order, ";");
 }
 
 std::size_t Program::bytes() const {
   constexpr std::size_t kBytesPerNode = 64;  // With its operands, and its share of the index.
   constexpr std::size_t kBytesPerLibrary = 16 << 10;  // Pages that are mapped but not filled.
-  return kBytesPerLibrary + code->bytes() + kBytesPerNode * system.graph.node_count() +
+  constexpr std::size_t kBytesPerUnknown = 128;
+  return kBytesPerLibrary + kBytesPerUnknown * algebraic.unknowns.size() +
+         sizeof(std::int64_t) * algebraic.jacobian.rows.size() + code->bytes() +
+         kBytesPerNode * system.graph.node_count() +
          sizeof(std::int64_t) * (jacobian.rows.size() + 2 * jacobian.column_starts.size());
 }
 
@@ -141,7 +150,7 @@ absl::StatusOr<std::shared_ptr<const Program>> Compile(const Structure& structur
   MALKUS_CHECK(variant.taylor_order == 0 || variant.taylor_order >= 4);
   auto program = std::make_shared<Program>();
   program->variant = variant;
-  program->system = Smooth(structure, variant.sliding, variant.relative);
+  program->system = Smooth(structure, variant.sliding, variant.relative, variant.history_order);
   const bool taylor = variant.taylor_order > 0;
   if (!taylor) RegulariseRoots(program->system);
   const std::vector<NodeId> accurate = LayOutTable(*program);
@@ -174,6 +183,13 @@ absl::StatusOr<std::shared_ptr<const Program>> Compile(const Structure& structur
   add(&Kernels::advance, step.Advance());
   add(&Kernels::probe, step.Probe(probed));
   add(&Kernels::check, step.Check());
+  if (!program->system.unknowns.empty()) {
+    auto [residuals, product] = WriteResidualKernels(*program, work);
+    add(&Kernels::residuals, std::move(residuals));
+    add(&Kernels::residual_product, std::move(product));
+  }
+  if (!program->system.next_held.empty()) add(&Kernels::tick, WriteTickKernel(*program, work));
+  if (!program->system.delays.empty()) add(&Kernels::signals, WriteSignalKernel(*program));
   RowKernels row_kernels = WriteRowKernels(*program, accurate, target.lanes, work);
   add(&Kernels::rows, std::move(row_kernels.rows));
   if (!row_kernels.batch_of_rows.empty())

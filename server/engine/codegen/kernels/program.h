@@ -23,6 +23,7 @@ struct Variant {
   bool in_lanes = false;
   std::vector<int> varied;
   bool relative = false;  // No atol is stated: see tolerances.h.
+  int history_order = 0;  // Of the polynomials that delays read.
 
   // Equal only for equal variants, and never a prefix of another.
   std::string Key() const;
@@ -30,6 +31,9 @@ struct Variant {
 
 // BDF methods stop at this order.
 inline constexpr int kCvodeOrder = 5;
+// Under CVODE, non-linear guards are expanded to this order, so that they seldom need shorter steps
+// than the states do.
+inline constexpr int kCvodeGuardOrder = 9;
 
 // Enough to make the cost of taking them out small, and few enough for the CPU's first cache.
 inline constexpr int kRowsInBatch = 64;
@@ -68,6 +72,44 @@ struct Kernels {
   // For CVODE: updates the peaks. With a relative tolerance it then sets `noise`, and the floors
   // but for that.
   Kernel floors = nullptr;
+  // The residuals at the point with their rounding errors, and their derivative along a direction
+  // of the time, the state and the unknowns.
+  Kernel residuals = nullptr;
+  Kernel residual_product = nullptr;
+  // Sets `next_held`.
+  Kernel tick = nullptr;
+  // Sets each delay's value, signal, magnitude and lag in the point.
+  Kernel signals = nullptr;
+};
+
+// Where the elements of the unknowns and of the residuals lie.
+struct AlgebraicPlaces {
+  struct Unknown {
+    std::int64_t value;  // In the point, like the next.
+    std::int64_t noise;
+    std::int64_t series;     // Within a row of the table.
+    std::int64_t direction;  // In the work buffer.
+  };
+  struct Residual {
+    std::int64_t value;  // In the work buffer, like the next two.
+    std::int64_t noise;
+    std::int64_t product;
+    std::int64_t series;
+  };
+
+  std::vector<Unknown> unknowns;
+  std::vector<Residual> residuals;
+  Address direction_of_time;
+  JacobianPlan jacobian;
+  bool is_linear = false;
+  bool is_constant = false;  // The Jacobian is, during a run.
+};
+
+// Where a delay's series lie within a row of the table, or -1 for one that is not kept.
+struct DelayPlaces {
+  std::int64_t signal = -1;
+  std::int64_t lag = -1;
+  NodeId longest_lag = kNoNode;  // A constant that bounds it, or is no number.
 };
 
 // A compiled model. It is immutable, and each run has a work buffer of its own.
@@ -77,6 +119,8 @@ struct Program {
   SeriesTable table;
   Kernels kernels;
   JacobianPlan jacobian;
+  AlgebraicPlaces algebraic;
+  std::vector<DelayPlaces> delays;
 
   // Places in the work buffer.
   std::int64_t work_size = 0;
@@ -90,6 +134,8 @@ struct Program {
   Address noise;  // The rounding errors of the rates.
   Address direction;
   Address product;
+  std::vector<Address> unknown_directions;
+  std::vector<Address> next_held;
   // The time, then each column. With several rows to a call, each is an array of kRowsInBatch.
   std::vector<Block> row_values;
   int rows_per_call = 1;

@@ -131,6 +131,10 @@ class Doubts final : public ErrorPropagation {
     for (const auto& [node, place, form] : program.table.states.entries) {
       ranges_.Set(node, RangeOf(Series(graph_, program.table, place), h_));
     }
+    for (const auto& [node, place, form] : program.table.sources.entries) {
+      if (program.system.IsMovingLeaf(node))
+        ranges_.Set(node, RangeOf(Series(graph_, program.table, place), h_));
+    }
     for (const SteepOperand& each : steep) steep_[each.node].push_back(each);
     for (const auto& [node, place, form] : program.table.operands.entries) places_[node] = place;
   }
@@ -279,6 +283,17 @@ KernelSource Bound(Program& program, std::span<const SteepOperand> steep,
     const Expr doubt = doubts.ErrorOf({&graph, form});
     if (doubt.IsZero()) continue;
     of_sources.push_back(doubt / tolerance(place, doubts.ranges().Of(form).Least()));
+  }
+  // What hides in a residual hides in the unknowns, and so in both.
+  const expr::NodeSet residuals(program.system.residuals.begin(), program.system.residuals.end());
+  expr::NodeMap magnitudes;
+  for (const auto& [node, place, form] : program.table.kept.entries) {
+    const Expr doubt = residuals.contains(node) ? doubts.ErrorOf({&graph, form}) : h.Literal(0);
+    if (doubt.IsZero()) continue;
+    of_states.push_back(doubt /
+                        (SettingOf(graph, Setting::kAtol) +
+                         SettingOf(graph, Setting::kRtol) * Magnitude({&graph, form}, magnitudes)));
+    of_sources.push_back(of_states.back());
   }
   return {{{AddressOf(Slot::kDoubtOfRates), Fold(Op::kMax, of_states, h.Literal(0))},
            {AddressOf(Slot::kDoubtOfGuards), Fold(Op::kMax, of_sources, h.Literal(0))}}};

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <iterator>
 
+#include "server/engine/codegen/kernels/hybrid_kernels.h"
 #include "server/engine/codegen/rewrite/propagation.h"
 #include "server/engine/codegen/rewrite/tolerances.h"
 #include "server/engine/expr/differentiate.h"
@@ -86,7 +87,8 @@ StepKernels::StepKernels(Program& program, Allocator& work)
   };
   program.margins = allocate(point_.guard_places());
   program.rates = allocate(point_.state.size());
-  program.direction = allocate(taylor_ ? 0 : point_.state.size());
+  program.direction =
+      allocate(taylor_ && program.system.unknowns.empty() ? 0 : point_.state.size());
   program.product = allocate(taylor_ ? 0 : point_.state.size());
   slopes_ = allocate(taylor_ ? point_.state.size() : 0);
   divergence_ = allocate(1);
@@ -184,6 +186,10 @@ KernelSource StepKernels::Advance() const {
     if (!IsReadOnce(block)) continue;
     stage.push_back({slopes_ + block.offset, SeriesOf(block).Slope(h_)});
     divergences.push_back(Divergence(block, Floor(block)));
+  }
+  for (const auto& [node, place, form] : table_.sources.entries) {
+    if (program_.system.IsMovingLeaf(node))
+      stage.push_back({AddressOf(graph_[node]), SeriesOf(place).Value(h_)});
   }
   if (!divergences.empty()) stage.push_back({divergence_, Fold(Op::kMax, divergences, h_)});
   return {stage};
@@ -296,11 +302,7 @@ KernelSource StepKernels::Rates() const {
 
 KernelSource StepKernels::JacobianProduct() const {
   const SmoothSystem& system = program_.system;
-  expr::NodeMap direction;
-  for (std::size_t i = 0; i < system.states.size(); ++i) {
-    const Block& variable = point_.variables[i];
-    direction[system.states[i]] = Load(graph_, program_.direction + variable.offset, variable.size);
-  }
+  expr::NodeMap direction = DirectionOf(program_);
   for (const NodeId held : program_.jacobian.held) {
     direction[held] = Broadcast(h_.Literal(0), graph_.size(held));
   }

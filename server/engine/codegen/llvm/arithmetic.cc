@@ -40,6 +40,7 @@ Value* Arithmetic::Apply(Op op, const Values& x) {
                                              Apply(Op::kNotEqual, {x[1], zero})});
     case Op::kSign: return b_.CreateFSub(Apply(Op::kLess, {zero, x[0]}),
                                          Apply(Op::kLess, {x[0], zero}));
+    case Op::kRandom: return Random(x[0], x[1]);
     case Op::kSelect: return Choose(x[0], x[1], x[2]);
     case Op::kPower: return CallMaths("pow", x);
     case Op::kSin:
@@ -122,6 +123,22 @@ Value* Arithmetic::RoughRoot(Value* x, int n) {
   Value* const product = b_.CreateMul(upper, llvm::ConstantInt::get(bits, root.slope));
   return b_.CreateBitCast(b_.CreateSub(llvm::ConstantInt::get(bits, root.offset), product),
                           x->getType());
+}
+
+Value* Arithmetic::Random(Value* a, Value* b) {
+  llvm::Type* const type = a->getType();
+  llvm::Type* const bits = type->getWithNewType(b_.getInt64Ty());
+  const auto whole = [&](std::uint64_t x) { return llvm::ConstantInt::get(bits, x); };
+  const auto mix = [&](Value* x) {
+    x = b_.CreateAdd(x, whole(expr::kMixingOffset));
+    for (const auto [shift, factor] : expr::kMixingSteps)
+      x = b_.CreateMul(b_.CreateXor(x, b_.CreateLShr(x, shift)), whole(factor));
+    return x;
+  };
+  Value* const mixed = mix(b_.CreateAdd(b_.CreateBitCast(a, bits), mix(b_.CreateBitCast(b, bits))));
+  Value* const from_one = b_.CreateOr(b_.CreateLShr(mixed, 12), whole(expr::RoughRoot::kOne));
+  return b_.CreateFSub(b_.CreateBitCast(from_one, type),
+                       llvm::ConstantFP::get(type, expr::kBelowOne));
 }
 
 Value* Arithmetic::CallMaths(std::string_view name, const Values& x) {

@@ -22,6 +22,7 @@ class Arithmetic {
   // x**(halves/2), for an odd number of halves.
   Value* PowerOfRoot(Value* x, int halves);
   Value* RoughRoot(Value* x, int n);
+  Value* Random(Value* a, Value* b);
 
   // Applies a function of scalars to each lane, if the operands are vectors.
   Value* LaneByLane(const Values& x, llvm::function_ref<Value*(const Values&)> function);

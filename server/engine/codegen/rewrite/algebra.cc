@@ -68,6 +68,7 @@ NodeId Algebra::TranslateNode(NodeId id, std::span<const NodeId> operands) {
   const expr::Node node = structure_.graph[id];
   if (node.op == Op::kTime) return time_;
   if (node.op == Op::kState) return states_[node.payload];
+  if (node.varies && operands.empty()) return leaves_.at({node.op, node.payload});
   const auto x = [&](int i) { return Expr{&graph_, operands[i]}; };
   if (node.op == Op::kTable) return Table(static_cast<int>(node.payload), x(0));
   if (!node.varies) return graph_.Rebuild(node, operands);

@@ -28,6 +28,9 @@ class Algebra {
   // each variable.
   Algebra(const Structure& structure, Graph& graph, NodeId elapsed, std::vector<NodeId> states);
 
+  // What stands for an unknown, a held value, a tick or a delay of that number.
+  void Bind(Op leaf, std::size_t number, NodeId node) { leaves_[{leaf, number}] = node; }
+
   NodeId Translate(NodeId root);
 
   // Absolute time.
@@ -57,6 +60,7 @@ class Algebra {
   const Structure& structure_;
   Graph& graph_;
   std::vector<NodeId> states_;
+  absl::flat_hash_map<std::pair<Op, std::size_t>, NodeId> leaves_;
   NodeId time_;
   expr::NodeMap translations_;
   expr::NodeSet origin_terms_;  // Constants that hold a far origin.

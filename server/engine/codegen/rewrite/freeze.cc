@@ -169,7 +169,8 @@ Switch& Freezer::Add(Kind kind, Role role, Expr guard, NodeId breakpoints) {
   }
   switch_of_mode_[added.mode] = entry->second;
   added.origin = algebra_.OriginOf(current_);
-  if (system_.IsMovingLeaf(guard)) {
+  if (system_.IsMovingLeaf(guard) &&
+      AddressOf(graph_[guard]).offset < PointLayout::kState + system_.point.state.size()) {
     added.state_offset =
         std::max<std::int64_t>(-1, AddressOf(graph_[guard]).offset - PointLayout::kState);
   }

@@ -21,6 +21,7 @@ std::vector<NodeId> VaryingNodes(const Graph& graph, std::span<const NodeId> roo
 }  // namespace
 
 bool FitsInLanes(const Structure& structure, int order) {
+  if (!engine::IsOrdinary(structure)) return false;
   const Graph& graph = structure.graph;
   const auto is_array = [&](NodeId id) { return graph.size(id) != kScalar; };
   std::vector<NodeId> expanded = structure.rates;

@@ -42,15 +42,24 @@ Expr ErrorPropagation::ErrorOf(Expr root) {
 
 PointErrors::PointErrors(SmoothSystem& system, const std::function<Expr(std::size_t)>& of_state) {
   for (std::size_t i = 0; i < system.states.size(); ++i) errors_[system.states[i]] = of_state(i);
+  const Expr rtol = SettingOf(system.graph, Setting::kRtol);
+  for (const auto& [value, noise] : system.unknowns)
+    errors_[value] = Expr{rtol.graph, noise} + rtol * Abs(Expr{rtol.graph, value});
   for (const Expr t : {Expr{&system.graph, system.time}, system.Elapsed()}) {
     errors_[t.id] = kNoise * Abs(t);
   }
 }
 
-PointErrors::PointErrors(SmoothSystem& system)
+PointErrors::PointErrors(SmoothSystem& system, Unknowns unknowns)
     : PointErrors(system, [&](std::size_t i) {
         return kNoise * Abs(Expr{&system.graph, system.states[i]});
-      }) {}
+      }) {
+  for (const auto& [value, noise] : system.unknowns) {
+    const Expr rounding = kNoise * Abs(Expr{&system.graph, value});
+    errors_[value] =
+        unknowns == Unknowns::kNoisy ? Expr{&system.graph, noise} + rounding : rounding;
+  }
+}
 
 // Where a slope vanishes or is infinite at zero, it is taken an error's width from there.
 Expr PointErrors::Effect(Expr node, int operand, Expr error) {

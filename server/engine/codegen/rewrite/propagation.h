@@ -30,8 +30,9 @@ class PointErrors final : public ErrorPropagation {
   explicit PointErrors(expr::NodeMap of_leaves) { errors_ = std::move(of_leaves); }
   // `of_state` gives the error of the variable of that number.
   PointErrors(SmoothSystem& system, const std::function<Expr(std::size_t)>& of_state);
-  // With a state that is exact but for its own rounding.
-  explicit PointErrors(SmoothSystem& system);
+  // With a state that is exact but for its own rounding. The unknowns may be taken so too.
+  enum class Unknowns : bool { kNoisy, kExact };
+  explicit PointErrors(SmoothSystem& system, Unknowns unknowns = Unknowns::kNoisy);
 
  private:
   Expr Effect(Expr node, int operand, Expr error) override;

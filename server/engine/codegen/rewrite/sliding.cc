@@ -83,7 +83,10 @@ std::vector<Slider> FindSliders(SmoothSystem& system) {
   const std::int64_t work = graph.node_count();
   std::vector<NodeId> guards;
   for (const Switch& each : system.switches) guards.push_back(each.guard);
-  const std::vector<NodeId> speeds = expr::Differentiate(graph, guards, Flow(system, system.rates));
+  NodeMap flow = Flow(system, system.rates);
+  for (const auto& each : system.unknowns) flow[each.value] = each.value;  // Any unknown stands in.
+  const std::vector<NodeId> speeds = expr::Differentiate(graph, guards, flow);
+  const std::vector<NodeId> in_residuals = expr::NodesNeededBy(graph, system.residuals);
   std::vector<Slider> sliders;
   std::int64_t visits = 0;
   for (std::size_t i = 0; i < guards.size() && visits < kMostNodeVisits; ++i) {
@@ -91,11 +94,17 @@ std::vector<Slider> FindSliders(SmoothSystem& system) {
     if (each.role != Switch::Role::kJump) continue;
     const std::vector<NodeId> needed = expr::NodesNeededBy(graph, {&speeds[i], 1});
     visits += std::ssize(needed);
-    if (!std::ranges::binary_search(needed, each.mode)) continue;
+    const auto is_needed = [&](NodeId id) { return std::ranges::binary_search(needed, id); };
+    if (!is_needed(each.mode) &&
+        !(std::ranges::binary_search(in_residuals, each.mode) &&
+          std::ranges::any_of(system.unknowns, is_needed, &SmoothSystem::Unknown::value))) {
+      continue;
+    }
     visits += work;
     const Address flag = system.point.Of(PointLayout::PerGuard::kSliding) + each.offset;
-    sliders.push_back({&each, Load(graph, flag, each.size),
-                       Load(graph, flag + system.point.guards.size(), each.size)});
+    const Address lambda = system.unknowns.empty() ? flag + system.point.guards.size()
+                                                   : system.point.Added() + each.offset;
+    sliders.push_back({&each, Load(graph, flag, each.size), Load(graph, lambda, each.size)});
   }
   return sliders;
 }
@@ -171,24 +180,14 @@ void HoldStill(SmoothSystem& system, const Slider& slider) {
   rate = Select(slider.sliding, guard.Literal(0), {&system.graph, rate});
 }
 
-}  // namespace
-
-NodeMap AllowSliding(SmoothSystem& system, const NodeMap& values) {
+// Puts the λs in place of their stand-ins.
+void Eliminate(SmoothSystem& system, std::span<const Slider> sliders,
+               std::span<const NodeId> guards, std::span<NodeId* const> places) {
   Graph& graph = system.graph;
-  const std::vector<Slider> sliders = FindSliders(system);
-  std::vector<std::pair<NodeId, NodeId>> sorted_values(values.begin(), values.end());
-  std::ranges::sort(sorted_values);
-  std::vector<NodeId> roots = system.rates;
-  for (const auto& [key, value] : sorted_values) roots.push_back(value);
-  std::vector<NodeId> guards;
   NodeMap at_zero;
-  for (const Slider& slider : sliders) {
-    Mix(system, slider, roots);
-    guards.push_back(slider.along->guard);
+  for (const Slider& slider : sliders)
     at_zero[slider.lambda.id] = Broadcast(slider.lambda.Literal(0), slider.lambda.size());
-  }
-
-  const std::vector<NodeId> speeds = expr::Differentiate(graph, guards, Flow(system, roots));
+  const std::vector<NodeId> speeds = expr::Differentiate(graph, guards, Flow(system, system.rates));
   std::vector<Balance> rows;
   for (std::size_t j = 0; j < sliders.size(); ++j) {
     rows.push_back(BalanceOf(sliders, j, {&graph, speeds[j]}, at_zero));
@@ -196,16 +195,61 @@ NodeMap AllowSliding(SmoothSystem& system, const NodeMap& values) {
   const bool independent =
       std::ranges::all_of(rows, [](const Balance& row) { return row.slopes.size() == 1; });
   NodeMap lambdas = SolveBalances(sliders, std::move(rows));
-  for (NodeId& root : roots) root = expr::Substitute(graph, root, lambdas);
+  for (NodeId* const place : places) *place = expr::Substitute(graph, *place, lambdas);
+  if (!independent || sliders.size() > kMostCoupled) return;
+  for (const Slider& slider : sliders) HoldStill(system, slider);
+}
 
-  std::copy_n(roots.begin(), system.rates.size(), system.rates.begin());
-  if (independent && sliders.size() <= kMostCoupled) {
-    for (const Slider& slider : sliders) HoldStill(system, slider);
+// A guard that slides is continuous in every λ, so the unknowns' rates may take the λs as constant.
+void AddAsUnknowns(SmoothSystem& system, std::span<const Slider> sliders,
+                   std::span<const NodeId> guards) {
+  Graph& graph = system.graph;
+  const PointLayout& point = system.point;
+  const auto add = [&](Expr value) {
+    const Address noise = AddressOf(graph[value]) + point.added_places();
+    system.unknowns.push_back({value, Load(graph, noise, value.size())});
+  };
+  NodeMap flow = Flow(system, system.rates);
+  const std::vector<NodeId> needed = expr::NodesNeededBy(graph, guards);
+  const auto is_needed = [&](NodeId id) { return std::ranges::binary_search(needed, id); };
+  if (std::ranges::any_of(system.unknowns, is_needed, &SmoothSystem::Unknown::value)) {
+    const Address rates = point.Added() + (point.guards.size() - point.unknown_values[0].offset);
+    for (std::size_t i = 0; const auto [offset, size] : point.unknown_values) {
+      add(Load(graph, rates + offset, size));
+      flow[system.unknowns[i++].value] = system.unknowns.back().value;
+    }
+    std::ranges::copy(expr::Differentiate(graph, system.residuals, flow),
+                      std::back_inserter(system.residuals));
   }
+  const std::vector<NodeId> speeds = expr::Differentiate(graph, guards, flow);
+  for (std::size_t j = 0; const Slider& slider : sliders) {
+    add(slider.lambda);
+    system.residuals.push_back(Select(slider.sliding, {&graph, speeds[j++]}, -0.5 + slider.lambda));
+    slider.along->mix = slider.lambda;
+    HoldStill(system, slider);
+  }
+}
+
+}  // namespace
+
+NodeMap AllowSliding(SmoothSystem& system, const NodeMap& values) {
+  const std::vector<Slider> sliders = FindSliders(system);
+  std::vector<std::pair<NodeId, NodeId>> results(values.begin(), values.end());
+  std::ranges::sort(results);
+  std::vector<NodeId*> places = system.Frozen();
+  for (auto& [key, value] : results) places.push_back(&value);
+  std::vector<NodeId> roots = NodesAt(places);
+  std::vector<NodeId> guards;
+  for (const Slider& slider : sliders) {
+    Mix(system, slider, roots);
+    guards.push_back(slider.along->guard);
+  }
+  Assign(places, roots);
+  system.unknowns.empty() ? Eliminate(system, sliders, guards, places)
+                          : AddAsUnknowns(system, sliders, guards);
   NodeMap mixed;
-  for (std::size_t i = 0; i < sorted_values.size(); ++i) {
-    const NodeId result = roots[system.rates.size() + i];
-    if (result != sorted_values[i].second) mixed[sorted_values[i].first] = result;
+  for (const auto& [key, value] : results) {
+    if (value != values.at(key)) mixed[key] = value;
   }
   return mixed;
 }

@@ -13,6 +13,9 @@ namespace malkus::codegen {
 // unless their effects multiply, or couple different elements of an array. The guard then drifts,
 // which the solver sees.
 //
+// In a system with unknowns, each λ is one more unknown, and its balance one more equation. If a
+// guard reads an unknown, the unknowns' rates are added too.
+//
 // `values` maps keys to nodes of the frozen rates. Returns, by the same keys, the mixed form of
 // those that depend on such a switch.
 expr::NodeMap AllowSliding(SmoothSystem& system, const expr::NodeMap& values);

@@ -29,6 +29,65 @@ void PlaceStates(const Structure& structure, SmoothSystem& system) {
   }
 }
 
+// Gives the unknowns, the held values and the delays their places, and binds the leaves.
+void PlaceOthers(const Structure& structure, int history_order, SmoothSystem& system,
+                 Algebra& algebra) {
+  PointLayout& point = system.point;
+  const auto load = [&](std::int64_t offset, int size) {
+    return Load(system.graph, {Buffer::kPoint, offset}, size);
+  };
+  const auto place = [&](int size) { return point.Fixed().offset + point.fixed.Add(size); };
+  for (const int size : structure.unknown_sizes) {
+    point.unknown_values.push_back(
+        {PointLayout::kState + point.state.size() + point.unknowns.Add(size), size});
+  }
+  for (const auto [offset, size] : point.unknown_values) {
+    algebra.Bind(Op::kUnknown, system.unknowns.size(), load(offset, size));
+    system.unknowns.push_back({load(offset, size), load(place(size), size)});
+  }
+  const auto add = [&](Op leaf, int size, std::vector<Block>& blocks) {
+    blocks.push_back({place(size), size});
+    algebra.Bind(leaf, blocks.size() - 1, load(blocks.back().offset, size));
+  };
+  for (const engine::Held& each : structure.held) add(Op::kHeld, each.size, point.held);
+  for (const int size : structure.clock_sizes) add(Op::kTick, size, point.ticks);
+  if (!point.held.empty()) point.tick_time = place(kScalar);
+
+  std::vector<NodeId> signals;
+  for (const engine::Delay& each : structure.delays) signals.push_back(each.signal);
+  const expr::NodeSet moving = expr::Dependents(structure.graph, signals, [&](NodeId id) {
+    const Op op = structure.graph[id].op;
+    return op == Op::kTime || op == Op::kState || op == Op::kUnknown || op == Op::kDelayed;
+  });
+  for (const engine::Delay& each : structure.delays) {
+    const int size = structure.graph.size(each.signal);
+    PointLayout::Delay& at = point.delays.emplace_back(PointLayout::Delay{
+        size, {}, place(size), place(size), place(size), place(size), place(size), place(size)});
+    const int order = each.lag != kNoNode && moving.contains(each.signal) ? history_order : 0;
+    for (int k = 0; k <= order; ++k) at.coefficients.push_back(place(size));
+    const Expr lag{&system.graph, algebra.Translate(each.lag)};
+    Expr value = load(at.coefficients.back(), size);
+    for (int k = order - 1; k >= 0; --k) {
+      value = load(at.coefficients[k], size) +
+              ((system.Elapsed() - load(at.origin, size)) - lag) * value;
+    }
+    if (each.before != kNoNode)
+      value =
+          Select(load(at.is_early, size), {&system.graph, algebra.Translate(each.before)}, value);
+    algebra.Bind(Op::kDelayed, system.delays.size(), value);
+    system.delays.push_back({value, kNoNode, lag, lag});
+  }
+  for (std::size_t i = 0; i < signals.size(); ++i)
+    system.delays[i].signal = algebra.Translate(signals[i]);
+  for (const NodeId each : structure.residuals) system.residuals.push_back(algebra.Translate(each));
+  if (point.held.empty()) return;
+  // The time of a tick is given exactly, since t >= 0.8 should hold at 0.7 + 0.1.
+  expr::NodeMap at_tick = {{algebra.time(), load(point.tick_time, kScalar).id}};
+  for (const engine::Held& each : structure.held)
+    system.next_held.push_back(
+        expr::Substitute(system.graph, algebra.Translate(each.next), at_tick));
+}
+
 std::vector<int> FieldSizes(const SmoothSystem& system) {
   std::vector<int> sizes;
   for (const NodeId id : system.Moving(system.rates)) {
@@ -47,19 +106,32 @@ std::vector<int> FieldSizes(const SmoothSystem& system) {
 bool SmoothSystem::IsMovingLeaf(NodeId id) const {
   if (graph[id].op != Op::kInput) return false;
   const Address address = AddressOf(graph[id]);
-  return address.buffer == Buffer::kPoint && address.offset < point.Floors().offset;
+  const std::int64_t added = address.offset - point.Added().offset;
+  return address.buffer == Buffer::kPoint &&
+         (address.offset < point.Floors().offset || (added >= 0 && added < point.added_places()));
+}
+
+std::vector<NodeId*> SmoothSystem::Frozen() {
+  std::vector<NodeId*> places;
+  for (NodeId& rate : rates) places.push_back(&rate);
+  for (NodeId& residual : residuals) places.push_back(&residual);
+  for (Delay& each : delays) {
+    if (each.lag != kNoNode) places.insert(places.end(), {&each.signal, &each.lag});
+  }
+  return places;
 }
 
 expr::NodeSet SmoothSystem::Moving(std::span<const NodeId> roots) const {
   return expr::Dependents(graph, roots, [this](NodeId id) { return IsMovingLeaf(id); });
 }
 
-SmoothSystem Smooth(const Structure& structure, bool sliding, bool relative) {
+SmoothSystem Smooth(const Structure& structure, bool sliding, bool relative, int history_order) {
   SmoothSystem system{.relative = relative};
   Graph& graph = system.graph;
   PlaceStates(structure, system);
   Algebra algebra(structure, graph, system.Elapsed(), system.states);
   system.time = algebra.time();
+  PlaceOthers(structure, history_order, system, algebra);
 
   for (const NodeId rate : structure.rates) system.rates.push_back(algebra.Translate(rate));
   system.rates.resize(system.states.size(), graph.Constant(0));
@@ -81,12 +153,18 @@ SmoothSystem Smooth(const Structure& structure, bool sliding, bool relative) {
   }
   for (const NodeId column : structure.columns) system.columns.push_back(algebra.Translate(column));
   for (NodeId& column : system.columns) at_points.push_back(&column);
+  for (NodeId& next : system.next_held) at_points.push_back(&next);
+  for (SmoothSystem::Delay& each : system.delays) {
+    at_points.push_back(&each.value);
+    if (each.lag == kNoNode) at_points.push_back(&each.signal);
+  }
 
   system.field_sizes = FieldSizes(system);
   system.drain_shares = FindDrainShares(system);
   RegulariseDirections(system, at_points);
   Freezer freezer(system, algebra);
-  system.rates = freezer.FreezeRates(system.rates);
+  const std::vector<NodeId*> frozen_places = system.Frozen();
+  Assign(frozen_places, freezer.FreezeRates(NodesAt(frozen_places)));
   conditions = FreezeAllButTimed(system, conditions, freezer);
   auto condition = conditions.begin();
   for (engine::Event& event : system.events) {
@@ -97,9 +175,7 @@ SmoothSystem Smooth(const Structure& structure, bool sliding, bool relative) {
   expr::NodeMap mixed;
   if (sliding) {
     expr::NodeMap shared;
-    std::vector<NodeId> roots;
-    for (const NodeId* place : at_points) roots.push_back(*place);
-    for (const NodeId id : expr::NodesNeededBy(graph, roots)) {
+    for (const NodeId id : expr::NodesNeededBy(graph, NodesAt(at_points))) {
       const auto frozen = freezer.frozen_rates().find(id);
       if (frozen != freezer.frozen_rates().end() && frozen->second != id) shared.insert(*frozen);
     }
@@ -107,30 +183,6 @@ SmoothSystem Smooth(const Structure& structure, bool sliding, bool relative) {
   }
   ClampRootsAtPoints(system, at_points, freezer.guarded_roots(), std::move(mixed));
   return system;
-}
-
-bool IsAffineStep(const Graph& graph, NodeId id, const expr::NodeSet& moving) {
-  const auto moves = [&](int i) { return moving.contains(graph.operand(id, i)); };
-  switch (graph[id].op) {
-    case Op::kAdd:
-    case Op::kSubtract:
-    case Op::kNegate:
-    case Op::kBroadcast:
-    case Op::kArray:
-    case Op::kElement:
-    case Op::kRoll:
-    case Op::kSum:
-      return true;
-    case Op::kMultiply:
-      return !moves(0) || !moves(1);
-    case Op::kDivide:
-    case Op::kGather:
-      return !moves(1);
-    case Op::kSelect:
-      return !moves(0);
-    default:
-      return false;
-  }
 }
 
 bool HasPolesOrEdges(const Graph& graph, NodeId id) {

@@ -5,9 +5,14 @@
 
 #include "server/engine/codegen/layout.h"
 #include "server/engine/codegen/structure.h"
+#include "server/engine/expr/differentiate.h"
 #include "server/engine/expr/rewrite.h"
 
 namespace malkus::codegen {
+
+using expr::Assign;
+using expr::IsAffineStep;
+using expr::NodesAt;
 
 inline Expr SettingOf(Graph& graph, Setting setting) {
   return {&graph, graph.Parameter(static_cast<int>(setting))};
@@ -64,19 +69,48 @@ struct PointLayout {
 
   Layout state;
   std::vector<Block> variables;  // Within the state.
+  Layout unknowns;               // They follow the state.
+  Layout fixed;                  // What else stays the same over a step.
   Layout guards;
+
+  // A delay's value is a polynomial in the time that it looks back to, less `origin`. The solver
+  // keeps the coefficients up to date. Each place holds as many elements as the delay.
+  struct Delay {
+    int size = kScalar;
+    std::vector<std::int64_t> coefficients;  // From order 0.
+    std::int64_t origin = 0;
+    std::int64_t is_early = 0;  // 1 while that time is before the start.
+    // From the last call of Kernels::signals, like the three below.
+    std::int64_t value = 0;
+    std::int64_t signal = 0;
+    std::int64_t magnitude = 0;  // Of the signal.
+    std::int64_t lag = 0;
+  };
+  // These give offsets from the start of the buffer.
+  std::vector<Block> unknown_values;
+  std::vector<Block> held;
+  std::vector<Block> ticks;
+  std::int64_t tick_time = 0;
+  std::vector<Delay> delays;
 
   // These two are laid out as the state is. See tolerances.h for the first. The second holds the
   // largest sizes so far, where the system needs them.
-  Address Floors() const { return {Buffer::kPoint, kState + state.size()}; }
+  Address Floors() const { return {Buffer::kPoint, kState + state.size() + unknowns.size()}; }
   Address Peaks() const { return Floors() + state.size(); }
 
+  Address Fixed() const { return Peaks() + state.size(); }
   // Each guard has a second place, guards.size() further on, for its mix while it slides.
   std::int64_t guard_places() const { return 2 * guards.size(); }
   Address Of(PerGuard array) const {
-    return Peaks() + (state.size() + static_cast<int>(array) * guard_places());
+    return Fixed() + (fixed.size() + static_cast<int>(array) * guard_places());
   }
-  std::int64_t size() const { return Of(PerGuard::kCount).offset; }
+  // For the unknowns that sliding adds, if there are any others: see sliding.h. Their noise
+  // follows.
+  Address Added() const { return Of(PerGuard::kCount); }
+  std::int64_t added_places() const {
+    return unknown_values.empty() ? 0 : guards.size() + unknowns.size();
+  }
+  std::int64_t size() const { return Added().offset + 2 * added_places(); }
 };
 
 // A model whose rates are smooth, because whatever jumps or kinks in them reads a frozen mode.
@@ -87,7 +121,21 @@ struct SmoothSystem {
   NodeId time = kNoNode;       // Absolute.
   std::vector<NodeId> states;  // There is one at least, which may stand for no variable.
   std::vector<NodeId> rates;
-  // A guard reads only the modes of switches before it.
+  struct Unknown {
+    NodeId value;
+    NodeId noise;  // What the residuals' rounding errors make of it. The solver sets this.
+  };
+  std::vector<Unknown> unknowns;
+  std::vector<NodeId> residuals;
+  struct Delay {
+    NodeId value;
+    NodeId signal;
+    NodeId lag;
+    NodeId lag_as_written;
+  };
+  std::vector<Delay> delays;
+  std::vector<NodeId> next_held;  // Computed as written.
+  // A guard reads only the modes of switches before it, unless it does so through an unknown.
   std::vector<Switch> switches;
   // Conditions read modes alone. Values to set, like columns, are computed at a point as written.
   std::vector<engine::Event> events;
@@ -99,6 +147,8 @@ struct SmoothSystem {
   // For each variable, a constant: see FindDrainShares().
   std::vector<NodeId> drain_shares;
 
+  // The places of all that is frozen with the rates, and of the rates.
+  std::vector<NodeId*> Frozen();
   // Of the nodes that the roots need, those that change during a step.
   expr::NodeSet Moving(std::span<const NodeId> roots) const;
   bool IsMovingLeaf(NodeId id) const;
@@ -110,12 +160,12 @@ struct SmoothSystem {
   Expr Elapsed() { return Load(graph, {Buffer::kPoint, PointLayout::kElapsed}); }
 };
 
-// With `sliding`, each switch along which the state may slide has a mix: see sliding.h.
-SmoothSystem Smooth(const Structure& structure, bool sliding, bool relative = false);
+// With `sliding`, each switch along which the state may slide has a mix: see sliding.h. Delays
+// have polynomials of that order.
+SmoothSystem Smooth(const Structure& structure, bool sliding, bool relative = false,
+                    int history_order = 0);
 
-// Whether a node is an affine function of its moving operands, which `moving` holds.
-bool IsAffineStep(const Graph& graph, NodeId id, const expr::NodeSet& moving);
-// Whether a moving node is neither that nor a leaf.
+// Whether a moving node is neither a leaf nor affine in its moving operands.
 inline bool IsNonLinear(const Graph& graph, NodeId id, const expr::NodeSet& moving) {
   return !expr::IsLeaf(graph[id].op) && !IsAffineStep(graph, id, moving);
 }

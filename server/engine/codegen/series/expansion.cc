@@ -19,7 +19,7 @@ ExpansionSource Expand(SmoothSystem& system, int given_orders, bool may_loop, Se
   for (const NodeId id : rules.nodes()) {
     per_order += system.graph[id].op == Op::kArray ? system.graph.size(id) : 1;
   }
-  if (may_loop && per_order * table.order > kMostUnrolledOperations) {
+  if (!system.unknowns.empty() || (may_loop && per_order * table.order > kMostUnrolledOperations)) {
     return ExpandLooped(system, rules, integrates, table, work);
   }
   return {ExpandUnrolled(system, rules, given_orders, table, work)};

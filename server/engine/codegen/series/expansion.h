@@ -16,7 +16,8 @@ struct ExpansionSource {
 // puts polynomials of that degree in the table, and only the other series are computed.
 //
 // A small model has all its orders unrolled. A large one has one body for every order, and its sums
-// over lower orders are left to one vector loop, so the code grows only with the model.
+// over lower orders are left to one vector loop, so the code grows only with the model. So does one
+// with unknowns, whose coefficients the caller solves for and puts in the table.
 ExpansionSource Expand(SmoothSystem& system, int given_orders, bool may_loop, SeriesTable& table,
                        Allocator& work);
 

@@ -29,6 +29,9 @@ class LoopedExpansion final : public Coefficients {
       current_[state.node] = Load(graph_, InRow(state.place.offset), state.place.size);
       array_places_[{state.node, false, state.place.size}] = state.place.offset;
     }
+    for (const auto& [node, place, form] : table.sources.entries) {
+      if (system.IsMovingLeaf(node)) current_[node] = Load(graph_, InRow(place.offset), place.size);
+    }
     for (const NodeId id : rules.nodes()) {
       if (expr::IsLeaf(graph_[id].op)) continue;
       const NodeId coefficient = graph_.Broadcast(rules.Next(id, *this), graph_.size(id));
@@ -47,7 +50,9 @@ class LoopedExpansion final : public Coefficients {
     ExpansionSource source;
     for (const SeriesTable::Entry& entry : table_.DerivedEntries()) {
       source.first.push_back({table_.At(0, entry.place.offset), entry.form});
-      source.next_order.push_back({InRow(entry.place.offset), Current(entry.form)});
+      const Expr coefficient = Current(entry.form);
+      if (coefficient.id != Load(graph_, InRow(entry.place.offset), entry.place.size).id)
+        source.next_order.push_back({InRow(entry.place.offset), coefficient});
     }
     for (std::size_t i = 0; integrates && i < system_.states.size(); ++i) {
       const std::int64_t offset = table_.states.entries[i].place.offset;

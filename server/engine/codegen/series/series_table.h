@@ -13,11 +13,12 @@ inline constexpr int kLongArray = 256;
 
 // The polynomials of one step, in the work buffer. Row k holds the coefficients of order k:
 //
-//   states | sources | sums | operands | guards | weights, or factors
+//   states | sources | sums | kept | operands | guards | weights, or factors
 //
 // The *sources* are the non-linear functions of which the guards are linear combinations. The step
 // size keeps their series accurate, as it does those of the states. The *sums* are the scalar,
 // linear functions of arrays that the columns need, so that a row costs no loop over those arrays.
+// The unknowns are among the sources. *Kept* are the residuals, and the delays' signals and lags.
 // The *operands* are those of steep operations: see resolution.h.
 // Weights are there only if the expansion is unrolled, and factors only if it is looped.
 struct SeriesTable {
@@ -54,6 +55,7 @@ struct SeriesTable {
   Section states;
   Section sources;
   Section sums;
+  Section kept;
   Section operands;
   Section guards;
   std::vector<Separated> separated;
@@ -68,7 +70,7 @@ struct SeriesTable {
   // All but the states.
   std::vector<Entry> DerivedEntries() const {
     std::vector<Entry> entries;
-    for (const Section* section : {&sources, &sums, &operands, &guards}) {
+    for (const Section* section : {&sources, &sums, &kept, &operands, &guards}) {
       entries.insert(entries.end(), section->entries.begin(), section->entries.end());
     }
     return entries;

@@ -7,7 +7,9 @@
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
+#include "server/engine/expr/expr.h"
 #include "server/engine/expr/syntax/functions.h"
+#include "server/engine/expr/syntax/matrices.h"
 #include "server/engine/expr/syntax/operators.h"
 #include "server/engine/expr/text.h"
 
@@ -51,7 +53,7 @@ class Builder {
       std::optional<Value> value = Step(operands);
       if (!value) return std::nullopt;
       Item result{.value = *std::move(value)};
-      if (term.kind == Term::Kind::kName) result.name = term.symbol;
+      if (term.kind == Term::Kind::kName) result.name = result.scalar_name = term.symbol;
       for (const Item& operand : operands) {
         if (result.name < 0 && operand.length() != kScalar) result.name = operand.name;
       }
@@ -66,7 +68,8 @@ class Builder {
  private:
   struct Item {
     Value value;
-    int name = -1;  // The name that gave it its length, for messages.
+    int name = -1;         // The name that gave it its length, for messages.
+    int scalar_name = -1;  // If it is only that name.
     int terms = 1;
     std::vector<NodeId> later_terms;  // Still to be added to it.
 
@@ -96,7 +99,7 @@ class Builder {
     Item& next = stack_.back();
     if (sum.terms < kTermsAsWritten || !sum.value.elements.empty()) return false;
     Settle(next);
-    const bool fits = sum.length() == next.length()
+    const bool fits = sum.value.shape() == next.value.shape()
                           ? next.value.elements.empty()
                           : next.length() == kScalar && !DiffersByCopy(next.value);
     if (!fits) return false;
@@ -127,7 +130,9 @@ class Builder {
       case Term::Kind::kArray:
         return Array(x);
       case Term::Kind::kSubscript:
-        return Subscript(x[0], x[1].value);
+        return x[0].value.rows > 0 || x.size() > 2 ? Entry(x) : Subscript(x[0], x[1].value);
+      case Term::Kind::kMatrixProduct:
+        return MatrixProduct(x[0], x[1]);
       case Term::Kind::kGreater:
       case Term::Kind::kGreaterEqual:
         return Map(x, [&](std::span<const NodeId> a) {
@@ -142,10 +147,7 @@ class Builder {
     }
   }
 
-  NodeId ElementOf(const Value& value, int i) {
-    if (value.length == kScalar) return value.node;
-    return value.elements.empty() ? graph_.Element(value.node, i) : value.elements[i];
-  }
+  NodeId ElementOf(const Value& value, int i) { return expr::ElementOf(graph_, value, i); }
 
   std::optional<Value> Map(Operands x, Op op) {
     return Map(x, [&](std::span<const NodeId> a) {
@@ -168,41 +170,174 @@ class Builder {
     for (const Item& each : x) {
       by_copy |= DiffersByCopy(each.value);
       if (each.length() == kScalar) continue;
+      if (array != nullptr && array->value.shape() != each.value.shape() &&
+          array->value.rows + each.value.rows > 0)
+        return Mismatch(*array, each,
+                        "; arithmetic is element by element, and @ is the matrix product");
       if (array != nullptr && array->length() != each.length()) {
         return Fail(Cat(Called(*array, "one array"), " has ", Counted(array->length(), "element"),
                         " but ", Called(each, "the other"), " has ", each.length()));
       }
       array = &each;
     }
-    Value result{.length = array == nullptr ? kScalar : array->length()};
+    Value result{.length = array == nullptr ? kScalar : array->length(),
+                 .rows = array == nullptr ? 0 : array->value.rows};
     absl::InlinedVector<NodeId, 3> nodes(x.size());
     const std::span<const NodeId> operands(nodes.data(), nodes.size());
     if (array == nullptr || !by_copy) {
       std::ranges::transform(x, nodes.begin(), [](const Item& each) { return each.value.node; });
       result.node = operation(operands);
-      return result;
+      return result.node == kNoNode ? std::nullopt : std::optional(result);
     }
     if (!scope_.Spend(result.length * (std::ssize(x) + 1))) return std::nullopt;
     for (int i = 0; i < result.length; ++i) {
       for (std::size_t j = 0; j < x.size(); ++j) nodes[j] = ElementOf(x[j].value, i);
       result.elements.push_back(operation(operands));
+      if (result.elements.back() == kNoNode) return std::nullopt;
     }
     return result;
   }
 
+  std::nullopt_t Mismatch(const Item& a, const Item& b, std::string_view rule) {
+    return Fail(Cat(Called(a, "one side"), " is ", a.value.shape().Text(), " but ",
+                    Called(b, "the other"), " is ", b.value.shape().Text(), rule));
+  }
+
   std::optional<Value> Array(Operands x) {
-    Value array{.length = static_cast<int>(x.size())};
-    bool by_copy = false;
+    std::vector<NodeId> elements;
     for (const Item& each : x) {
-      if (each.length() != kScalar) {
-        return Fail(Cat("the elements of an array are numbers, but ", Called(each, "one of these"),
+      if (each.value.rows > 0)
+        return Fail(Cat("the rows of a matrix are arrays, but ", Called(each, "one of these"),
+                        " is a matrix"));
+      if ((each.length() == kScalar) != (x[0].length() == kScalar)) {
+        return Fail(Cat("the elements of an array are numbers, but ",
+                        Called(each.length() == kScalar ? x[0] : each, "one of these"),
                         " is an array"));
       }
-      by_copy |= DiffersByCopy(each.value);
-      array.elements.push_back(each.value.node);
+      if (each.length() != x[0].length()) {
+        return Fail(Cat("the rows of a matrix must be equally long, but one has ",
+                        Counted(x[0].length(), "element"), " and another ", each.length()));
+      }
+      if (each.length() != kScalar && !scope_.Spend(each.length())) return std::nullopt;
+      for (int i = 0; i < ElementCount(each.length()); ++i)
+        elements.push_back(ElementOf(each.value, i));
     }
-    if (by_copy) return array;
-    return Value{graph_.Make(Op::kArray, array.elements), array.length};
+    const Shape shape{static_cast<int>(elements.size()),
+                      x[0].length() == kScalar ? 0 : static_cast<int>(x.size())};
+    return FromElements(graph_, std::move(elements), shape);
+  }
+
+  // A variable or an unknown that nothing else has sized takes the length that fits.
+  void Widen(const Item& item, int length) {
+    if (item.length() == kScalar && item.scalar_name >= 0) scope_.Widen(item.scalar_name, length);
+  }
+
+  std::optional<Value> MatrixProduct(const Item& a, const Item& b) {
+    const int left = a.value.rows > 0 ? a.value.columns() : a.length();
+    const int right = b.value.rows > 0 ? b.value.rows : b.length();
+    if (left == right && left != kScalar) return Matrices(graph_, scope_).Product(a.value, b.value);
+    if (left != kScalar) Widen(b, left);
+    if (right != kScalar) Widen(a, right);
+    return Mismatch(a, b,
+                    left == kScalar || right == kScalar
+                        ? "; @ takes arrays and matrices, and * multiplies by a number"
+                        : "; @ needs as many columns on its left as rows on its right");
+  }
+
+  std::optional<Value> Solve(const Item& a, const Item& b) {
+    const int n = a.value.rows;
+    if (n == 0 || a.value.columns() != n)
+      return Fail(Cat("solve needs a square matrix, but ", Called(a, "this"), " is ",
+                      a.value.shape().Text()));
+    if ((b.value.rows > 0 ? b.value.rows : b.length()) != n) {
+      Widen(b, n);
+      return Mismatch(a, b, "; solve needs as many rows in each");
+    }
+    bool is_singular = false;
+    std::optional<Value> x = Matrices(graph_, scope_).Solve(a.value, b.value, is_singular);
+    if (is_singular)
+      return Fail(Cat(Called(a, "the matrix"), " is singular, so solve has no one solution"));
+    return x;
+  }
+
+  // A[i, j], or the row A[i].
+  std::optional<Value> Entry(Operands x) {
+    const Value& a = x[0].value;
+    if (a.rows == 0)
+      return Fail(Cat(Called(x[0], "this"), " is ", a.shape().Text(),
+                      ", not a matrix, so it takes no two indices"));
+    std::array<Item, 2> at = {x[1], Item{{graph_.Index(a.columns()), a.columns()}}};
+    if (x.size() > 2) at[1] = x[2];
+    if (x.size() == 2 && x[1].length() != kScalar)
+      return Fail("a row's index must be a number, not an array");
+    for (int i = 0; i < 2; ++i) {
+      const int count = i == 0 ? a.rows : a.columns();
+      const auto indices = WholeNumbers(
+          at[i].value.elements.empty() ? Value{at[i].value.node} : at[i].value, "an index");
+      if (!indices) return std::nullopt;
+      const auto outside =
+          std::ranges::find_if(*indices, [&](double k) { return k < 0 || k >= count; });
+      if (outside == indices->end()) continue;
+      return Fail(Cat("there is no ", i == 0 ? "row " : "column ", *outside, ": ",
+                      Called(x[0], "this"), " is ", a.shape().Text()));
+    }
+    const std::optional<Value> flat = Map(at, [&](std::span<const NodeId> k) {
+      return (a.columns() * Expr{&graph_, k[0]} + Expr{&graph_, k[1]}).id;
+    });
+    if (!flat || flat->elements.empty()) return flat ? Subscript(x[0], *flat) : std::nullopt;
+    std::vector<NodeId> entries;
+    for (const NodeId index : flat->elements) {
+      const std::optional<Value> entry = Subscript(x[0], {index});
+      if (!entry) return std::nullopt;
+      entries.push_back(entry->node);
+    }
+    return FromElements(graph_, std::move(entries), flat->shape());
+  }
+
+  // A count from 1, the same in every copy.
+  std::optional<int> Count(const Value& value, const char* what) {
+    const auto numbers = WholeNumbers(value, what);
+    if (!numbers) return std::nullopt;
+    if (std::ranges::min(*numbers) != std::ranges::max(*numbers))
+      return Fail(Cat(what, " must be the same in every copy"));
+    if (numbers->front() >= 1 && numbers->front() <= kLongestArray)
+      return static_cast<int>(numbers->front());
+    return Fail(Cat(what, " must be from 1 to ", kLongestArray, ", not ", numbers->front()));
+  }
+
+  std::optional<Value> Size(Operands x) {
+    const Value& a = x[0].value;
+    if (x.size() == 1) return Value{graph_.Constant(ElementCount(a.length))};
+    const auto axis =
+        graph_.AsConstant(x[1].value.elements.empty() ? x[1].value.node : x[1].value.elements[0]);
+    if (axis != 0.0 && axis != 1.0) return Fail("the axis is 0 for the rows, or 1 for the columns");
+    const int rows = a.rows > 0 ? a.rows : ElementCount(a.length);
+    return Value{graph_.Constant(axis == 0.0 ? rows : ElementCount(a.length) / rows)};
+  }
+
+  // In a copy, this is an array of that copy's own.
+  std::optional<Value> Zeros(Operands x) {
+    const std::optional<int> rows = Count(x[0].value, "the length");
+    const std::optional<int> columns =
+        x.size() > 1 ? Count(x[1].value, "the number of columns") : 1;
+    if (!rows || !columns) return std::nullopt;
+    if (*rows > kLongestArray / *columns)
+      return Fail(Cat("a matrix has at most ", kLongestArray, " elements"));
+    const int length = *rows * *columns;
+    const NodeId zero = graph_.Constant(0);
+    if (!scope_.is_in_copy())
+      return Value{graph_.Broadcast(zero, length), length, {}, x.size() > 1 ? *rows : 0};
+    if (!scope_.Spend(length)) return std::nullopt;
+    return Value{kNoNode, length, std::vector(length, zero), x.size() > 1 ? *rows : 0};
+  }
+
+  std::optional<Value> CallOfRun(const Function& function, Operands x) {
+    std::optional<Value> value = Map(x, [&](std::span<const NodeId> a) {
+      return scope_.CallOfRun(function, a, term_->offset).value_or(kNoNode);
+    });
+    // Seen from outside the copies, each has a draw of its own.
+    if (value && x.empty() && !scope_.is_in_copy()) value->length = graph_.size(value->node);
+    return value;
   }
 
   // One whole number, or inside a replicated component one for each copy.
@@ -224,8 +359,7 @@ class Builder {
       return Fail(Cat(Called(array, "this"), " is a number, not an array, so it takes no index"));
     }
     // In the `with` of a replicated child, `index` is an array, and w[index] picks for each copy.
-    const bool several =
-        index.length != kScalar && index.elements.empty() && array.value.elements.empty();
+    const bool several = index.length != kScalar && index.elements.empty();
     const auto indices = WholeNumbers(several ? Value{index.node} : index, "an index");
     if (!indices) return std::nullopt;
     for (const double i : *indices) {
@@ -238,7 +372,15 @@ class Builder {
       return Value{ElementOf(x, static_cast<int>(indices->front()))};
     if (x.elements.empty()) {
       if (index.node == graph_.Index(x.length)) return Value{x.node, index.length};
-      return Value{graph_.Make(Op::kGather, {x.node, index.node}), index.length};
+      return Value{graph_.Make(Op::kGather, {x.node, index.node}), index.length, {}, index.rows};
+    }
+    if (several) {
+      if (!scope_.Spend(index.length)) return std::nullopt;
+      Value picked{kNoNode, index.length, {}, index.rows};
+      for (int i = 0; i < index.length; ++i)
+        picked.elements.push_back(
+            x.elements[static_cast<int>((*indices)[indices->size() == 1 ? 0 : i])]);
+      return picked;
     }
     if (!scope_.Spend(std::int64_t{3} * x.length)) return std::nullopt;
     NodeId chosen = x.elements[0];
@@ -250,6 +392,7 @@ class Builder {
   }
 
   std::optional<Value> Roll(Value x, const Value& shift) {
+    if (x.rows > 0) return Fail("roll takes an array, not a matrix");
     if (x.length == kScalar && DiffersByCopy(x)) {
       return Fail(
           "a copy sees only its own value, so there is nothing to roll; pass its neighbour "
@@ -298,11 +441,30 @@ class Builder {
         return Value{graph_.Make(Op::kDivide, {sum->node, count})};
       }
       case Function::Form::kDot: {
+        if (x[0].value.rows + x[1].value.rows > 0)
+          return Fail("dot takes arrays; the product of matrices is written A @ B");
         const std::optional<Value> products = Map(x, Op::kMultiply);
         return products ? Reduce(Op::kAdd, *products) : std::nullopt;
       }
       case Function::Form::kRoll:
         return Roll(x[0].value, x[1].value);
+      case Function::Form::kTranspose:
+        return Matrices(graph_, scope_).Transpose(x[0].value);
+      case Function::Form::kSolve:
+        return Solve(x[0], x[1]);
+      case Function::Form::kSize:
+        return Size(x);
+      case Function::Form::kRange: {
+        const std::optional<int> count = Count(x[0].value, "the length");
+        return count ? std::optional(Value{graph_.Index(*count), *count}) : std::nullopt;
+      }
+      case Function::Form::kZeros:
+        return Zeros(x);
+      case Function::Form::kDelay:
+      case Function::Form::kStart:
+      case Function::Form::kNormal:
+      case Function::Form::kUniform:
+        return CallOfRun(*function, x);
       case Function::Form::kExtreme:
         if (x.size() == 1) return Reduce(function->op, x[0].value);
         [[fallthrough]];
@@ -337,7 +499,11 @@ class NodeScope final : public Scope {
     Report({0, "an index or shift must be a number"});
     return std::nullopt;
   }
-  bool Spend(std::int64_t /*nodes*/) override { return true; }
+  bool Spend(std::int64_t nodes) override {
+    constexpr std::int64_t kMostNodes = 100'000;
+    if ((spent_ += nodes) > kMostNodes) Report({0, "the expression is too large"});
+    return spent_ <= kMostNodes;
+  }
   void Report(Fault fault) override { fault_ = std::move(fault); }
 
   const Fault& fault() const { return fault_; }
@@ -346,10 +512,39 @@ class NodeScope final : public Scope {
   const Graph& graph_;
   const Syntax& syntax_;
   std::vector<NodeId> nodes_;
+  std::int64_t spent_ = 0;
   Fault fault_;
 };
 
 }  // namespace
+
+std::string Shape::Text() const {
+  if (rows > 0) return Cat("a ", rows, " by ", length / rows, " matrix");
+  return length == kScalar ? "a single number" : "an array of " + Counted(length, "element");
+}
+
+NodeId ElementOf(Graph& graph, const Value& value, int i) {
+  if (value.length == kScalar) return value.node;
+  return value.elements.empty() ? graph.Element(value.node, i) : value.elements[i];
+}
+
+Value FromElements(Graph& graph, std::vector<NodeId> elements, Shape shape) {
+  if (shape.length == kScalar) return {elements[0]};
+  if (std::ranges::any_of(elements, [&](NodeId id) { return graph.size(id) != kScalar; }))
+    return {kNoNode, shape.length, std::move(elements), shape.rows};
+  return {graph.Make(Op::kArray, elements), shape.length, {}, shape.rows};
+}
+
+bool Scope::SolveLinear(std::span<const NodeId> /*a*/, std::span<NodeId> /*b*/) {
+  Report({0, "only a model can solve with so large a matrix"});
+  return false;
+}
+
+std::optional<NodeId> Scope::CallOfRun(const Function& function, std::span<const NodeId> /*x*/,
+                                       int offset) {
+  Report({offset, Cat(function.name, " can be used only in a model")});
+  return std::nullopt;
+}
 
 std::optional<Value> Build(Graph& graph, const Syntax& syntax, Scope& scope) {
   return Builder(graph, syntax, scope).Run();

@@ -34,6 +34,16 @@ struct Function {
     kMean,
     kDot,
     kRoll,
+    kTranspose,
+    kSolve,
+    kSize,
+    kRange,
+    kZeros,
+    // Of the run, and so the scope's to build.
+    kDelay,
+    kStart,
+    kNormal,
+    kUniform,
   };
 
   std::string_view name;

@@ -141,7 +141,7 @@ std::string ToLatex(const Syntax& syntax, std::span<const std::string> names) {
                                                            : " & \\text{if } " + x[1].text)};
       case Term::Kind::kSubscript: {
         std::string text = FencedIf(x[0], x[0].binding < Binding::kAtom);
-        text += Cat("[", x[1].text, "]");
+        text += Cat("[", x[1].text, term.count == 3 ? ", " + x[2].text : "", "]");
         return {std::move(text)};
       }
       case Term::Kind::kNegate:

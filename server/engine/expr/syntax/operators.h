@@ -24,7 +24,7 @@ enum class Binding : std::uint8_t {
 
 struct Infix {
   Term::Kind kind;
-  Op op;  // For > and >=, that of the operands exchanged.
+  Op op;  // For > and >=, that of the operands exchanged. @ has none.
   Binding binding;
   std::string_view text;
   std::string_view latex;
@@ -34,6 +34,7 @@ inline constexpr auto kInfixes = std::to_array<Infix>({
     {Term::Kind::kPower, Op::kPower, Binding::kPower, "**", "^"},
     {Term::Kind::kMultiply, Op::kMultiply, Binding::kProduct, "*", " \\, "},
     {Term::Kind::kDivide, Op::kDivide, Binding::kProduct, "/", "/"},
+    {Term::Kind::kMatrixProduct, Op::kConstant, Binding::kProduct, "@", " \\, "},
     {Term::Kind::kAdd, Op::kAdd, Binding::kSum, "+", " + "},
     {Term::Kind::kSubtract, Op::kSubtract, Binding::kSum, "-", " - "},
     {Term::Kind::kLess, Op::kLess, Binding::kComparison, "<", " < "},

@@ -33,7 +33,8 @@ Fragment TextOf(const Syntax& syntax, const Term& term, std::span<Fragment> x,
     case Term::Kind::kPair:
       return {Cat("(", Join(x, ", "), ")")};
     case Term::Kind::kSubscript:
-      return {Cat(bracketed(x[0], x[0].binding < Binding::kAtom), "[", x[1].text, "]")};
+      return {Cat(bracketed(x[0], x[0].binding < Binding::kAtom), "[", x[1].text,
+                  term.count == 3 ? ", " + x[2].text : "", "]")};
     case Term::Kind::kNegate:
       return {"-" + bracketed(x[0], x[0].binding <= Binding::kSign), Binding::kSign};
     case Term::Kind::kNot:

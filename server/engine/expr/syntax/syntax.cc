@@ -126,8 +126,10 @@ class Parser {
     if (Take("+")) return Nested(Binding::kSign);
     if (!Atom()) return false;
     for (int bracket = token_.offset; Take("["); bracket = token_.offset) {
-      if (!Nested(Binding::kOr) || !Close("]", bracket) ||
-          !Emit({.kind = Kind::kSubscript, .count = 2, .offset = bracket})) {
+      if (!Nested(Binding::kOr)) return false;
+      const bool has_column = Take(",");
+      if ((has_column && !Nested(Binding::kOr)) || !Close("]", bracket) ||
+          !Emit({.kind = Kind::kSubscript, .count = has_column ? 3 : 2, .offset = bracket})) {
         return false;
       }
     }
@@ -206,7 +208,7 @@ std::optional<std::vector<double>> SignedNumbers(std::span<const Term> terms) {
   for (const Term& term : terms) {
     if (term.kind == Kind::kNumber) {
       numbers.push_back(term.number);
-    } else if (term.kind == Kind::kNegate) {
+    } else if (term.kind == Kind::kNegate && !numbers.empty()) {
       numbers.back() = -numbers.back();
     } else {
       return std::nullopt;
@@ -236,6 +238,25 @@ std::optional<double> AsNumber(const Syntax& syntax) {
 std::optional<std::vector<double>> AsNumbers(const Syntax& syntax) {
   if (syntax.terms.empty() || syntax.terms.back().kind != Kind::kArray) return std::nullopt;
   return SignedNumbers(std::span(syntax.terms).first(syntax.terms.size() - 1));
+}
+
+std::optional<std::vector<double>> AsMatrix(const Syntax& syntax) {
+  std::span<const Term> rest = syntax.terms;
+  if (rest.empty() || rest.back().kind != Kind::kArray) return std::nullopt;
+  std::vector<double> all;
+  int rows = 0;
+  for (; rest.size() > 1; ++rows) {
+    const auto length = std::ranges::find(rest, Kind::kArray, &Term::kind) - rest.begin();
+    if (length + 1 == std::ssize(rest)) return std::nullopt;
+    const auto row = SignedNumbers(rest.first(length));
+    if (!row || length == 0 || rest[0].kind != Kind::kNumber ||
+        std::ssize(*row) != rest[length].count || all.size() != rows * row->size()) {
+      return std::nullopt;
+    }
+    all.insert(all.end(), row->begin(), row->end());
+    rest = rest.subspan(length + 1);
+  }
+  return rows == rest[0].count ? std::optional(all) : std::nullopt;
 }
 
 }  // namespace malkus::expr

@@ -19,12 +19,13 @@ struct Term {
     kCall,
     kArray,
     kPair,       // (value, condition), in Piecewise.
-    kSubscript,  // x[i]
+    kSubscript,  // x[i], or A[i, j] with a count of 3.
     kNegate,
     kNot,
     kPower,
     kMultiply,
     kDivide,
+    kMatrixProduct,
     kAdd,
     kSubtract,
     kLess,
@@ -75,5 +76,7 @@ bool IsName(std::string_view text);
 std::optional<double> AsNumber(const Syntax& syntax);
 // The same for a list of such numbers in square brackets.
 std::optional<std::vector<double>> AsNumbers(const Syntax& syntax);
+// The same for a list of such lists, all of one length, row by row.
+std::optional<std::vector<double>> AsMatrix(const Syntax& syntax);
 
 }  // namespace malkus::expr

@@ -57,6 +57,7 @@ class Excursion {
   ~Excursion() {
     std::ranges::copy(state_, workspace_.point().state().begin());
     workspace_.point().elapsed() = elapsed_;
+    workspace_.RetreatUnknowns();
   }
 
   void MoveTo(double time) const {
@@ -97,6 +98,7 @@ Barriers::Barriers(const codegen::SmoothSystem& system, const Guards& guards, Ev
 }
 
 Barriers::Outcome Barriers::CheckBorders(Workspace& workspace, double h) {
+  workspace_ = &workspace;
   Outcome outcome;
   for (Border& border : borders_) {
     if (is_stale_ || !border.homes.empty()) FindContacts(border, workspace);
@@ -191,10 +193,10 @@ std::vector<Barriers::Suspect> Barriers::SuspectsOf(Border& border, Workspace& w
 
 // For guards that have been on the border from the start, the floor is where the force points.
 void Barriers::GuessHomes(Border& border, Workspace& workspace, double h) {
-  const std::vector<double> before = border.motion->Read().speed;
+  const std::vector<double> before = border.motion->Read(*workspace_).speed;
   const Excursion excursion(workspace);
   excursion.MoveTo(h);
-  const std::vector<double> after = border.motion->Read().speed;
+  const std::vector<double> after = border.motion->Read(*workspace_).speed;
   for (const Contact& contact : border.contacts) {
     const int i = contact.element;
     const double side = guards_.modes.mode(system_.switches[border.index].offset + i);
@@ -238,7 +240,7 @@ void Barriers::Try(Border& border, std::vector<Suspect> suspects, Workspace& wor
     };
     if (std::ranges::none_of(suspects, seems_to_sink)) continue;
     excursion->MoveTo(time);
-    const GuardMotion::Reading before = border.motion->Read();
+    const GuardMotion::Reading before = border.motion->Read(*workspace_);
     for (const Suspect& each : suspects) {
       double& largest = each.contact->largest_speed;
       largest = std::max(largest, before.magnitude[each.contact->element]);
@@ -273,7 +275,7 @@ std::vector<Barriers::Effect> Barriers::EffectsOn(Border& border, std::span<cons
     instances.insert(instances.end(), each.instances.begin(), each.instances.end());
   }
   events_.Rehearse(std::move(instances));
-  const GuardMotion::Reading after = border.motion->Read();
+  const GuardMotion::Reading after = border.motion->Read(*workspace_);
   const std::vector<double> of_changed = border.motion->SpeedOfChanged(before, after);
   std::vector<Effect> effects;
   for (const Suspect& each : suspects) {
@@ -323,7 +325,7 @@ void Barriers::AcquitThoseLetThrough(Border& border, std::span<const Suspect> su
   if (arrival.state.empty()) return;
   std::ranges::copy(arrival.state, guards_.point.state().begin());
   guards_.point.elapsed() = arrival.elapsed;
-  const GuardMotion::Reading before = border.motion->Read();
+  const GuardMotion::Reading before = border.motion->Read(*workspace_);
   const std::vector<Effect> on_arrival = EffectsOn(border, suspects, before);
   for (std::size_t i = 0; i < suspects.size(); ++i) {
     const Suspect& each = suspects[i];

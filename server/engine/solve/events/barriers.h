@@ -94,6 +94,7 @@ class Barriers {
   std::vector<Border> borders_;
   std::optional<absl::flat_hash_set<int>> read_by_rates_;  // Variables; found when first needed.
   bool is_stale_ = true;
+  Workspace* workspace_ = nullptr;  // Of the check that is under way.
 };
 
 }  // namespace malkus::solve

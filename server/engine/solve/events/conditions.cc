@@ -14,7 +14,7 @@ Conditions::Conditions(const codegen::SmoothSystem& system, const Point& point,
       time_events_(time_events),
       modes_(point.guards(Point::PerGuard::kMode)),
       statuses_(system.events.size()),
-      readers_(system.switches.size() + time_events.comparisons().size()) {
+      readers_(system.switches.size() + time_events.comparisons().size() + 1) {
   absl::flat_hash_map<NodeId, std::size_t> sources;
   for (std::size_t i = 0; i < system.switches.size(); ++i) sources[system.switches[i].mode] = i;
   for (int i = 0; const NodeId comparison : time_events.comparisons()) {
@@ -29,6 +29,8 @@ Conditions::Conditions(const codegen::SmoothSystem& system, const Point& point,
     statuses_[event].held.resize(expr::ElementCount(system.graph.size(when)));
     for (const NodeId id : expr::NodesNeededBy(system.graph, {&when, 1}, is_given)) {
       if (sources.contains(id)) readers_[sources.at(id)].push_back(event);
+      if (!sources.contains(id) && system.graph[id].op == expr::Op::kInput)
+        readers_.back().push_back(event);
     }
   }
   for (int i = 0; i < std::ssize(system.switches); ++i) {

@@ -32,6 +32,8 @@ class Conditions {
   // Finds the modes that have changed since the last look, or have passed zero and jumped back, as
   // that of ceil(t) == t does. True if there are any.
   bool NoteModes(std::span<const std::int64_t> passed_zero);
+  // Held or delayed values have changed.
+  void NoteJump() { Mark(readers_.size() - 1, -1, 0); }
   // After NoteModes(): makes the turns, and adds to `due` those that have turned true. That counts
   // also if only at the instant itself, when the signs at `passed_zero` are 0.
   void Look(std::span<const std::int64_t> passed_zero, std::span<const TimeEvents::Turn> turns,
@@ -47,7 +49,7 @@ class Conditions {
     bool all_marked = false;
   };
 
-  // `source` numbers the switches, and after them the comparisons.
+  // `source` numbers the switches, after them the comparisons, and last all other values that jump.
   void Mark(std::size_t source, int size, int element);
   void LookAtMarked(bool remember, std::vector<Instance>& due);
 

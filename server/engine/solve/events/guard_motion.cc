@@ -20,6 +20,23 @@ absl::flat_hash_set<int> VariablesIn(const engine::System& system, std::span<con
   return variables;
 }
 
+// After the rates of all variables.
+static void AppendRatesOfUnknowns(Workspace& workspace, std::vector<double>& rates) {
+  const codegen::Program& program = workspace.program();
+  double* const direction = workspace.At(program.direction);
+  for (auto rate = rates.begin(); const codegen::Block& each : program.system.point.variables) {
+    for (int i = 0; i < each.count() && rate != rates.end(); ++i)
+      direction[each.offset + i] = *rate++;
+  }
+  *workspace.At(program.algebraic.direction_of_time) = 1;
+  workspace.unknowns()->FollowDirection();
+  for (const auto& each : program.algebraic.unknowns)
+    rates.push_back(workspace.At({})[each.direction]);
+  workspace.unknowns()->ClearDirection();
+  *workspace.At(program.algebraic.direction_of_time) = 0;
+  std::fill_n(direction, program.system.point.state.size(), 0.0);
+}
+
 GuardMotion::GuardMotion(const codegen::SmoothSystem& system, const codegen::Switch& each,
                          const Problem& problem, const Point& point)
     : problem_(problem), point_(point) {
@@ -29,16 +46,24 @@ GuardMotion::GuardMotion(const codegen::SmoothSystem& system, const codegen::Swi
   for (const auto& [id, copy] : copies) {
     if (system.IsMovingLeaf(id)) direction[copy] = graph_.Time();
   }
+  const auto is_read = [&](const auto& unknown) { return copies.contains(unknown.value); };
+  reads_unknowns_ = std::ranges::any_of(system.unknowns, is_read);
   std::int64_t offset = 0;
+  const auto add_rate = [&](NodeId leaf) {
+    const int size = system.graph.size(leaf);
+    if (copies.contains(leaf)) direction[copies.at(leaf)] = graph_.Leaf(Op::kState, offset, size);
+    offset += expr::ElementCount(size);
+  };
   for (int i = 0; i < std::ssize(problem.system().variables); ++i) {
-    const auto copy = copies.find(system.states[i]);
-    if (copy == copies.end()) continue;
-    direction[copy->second] = graph_.Leaf(Op::kState, offset, graph_.size(copy->second));
-    offset += expr::ElementCount(graph_.size(copy->second));
+    if (!copies.contains(system.states[i]) && !reads_unknowns_) continue;
+    add_rate(system.states[i]);
     read_.insert(i);
     rate_nodes_.push_back(problem.system().variables[i].rate);
   }
-  driving_ = VariablesIn(problem.system(), rate_nodes_);
+  for (const auto& unknown : system.unknowns) add_rate(unknown.value);
+  std::vector<NodeId> drivers = rate_nodes_;
+  std::ranges::copy(problem.system().residuals, std::back_inserter(drivers));
+  driving_ = VariablesIn(problem.system(), drivers);
   rates_.emplace(problem.system().graph, rate_nodes_);
   value_ = copies.at(each.guard);
   speed_ = expr::Differentiate(graph_, {&value_, 1}, direction)[0];
@@ -47,7 +72,8 @@ GuardMotion::GuardMotion(const codegen::SmoothSystem& system, const codegen::Swi
   evaluator_.emplace(graph_, std::array{value_, speed_, magnitude_});
 }
 
-GuardMotion::Reading GuardMotion::Read() {
+GuardMotion::Reading GuardMotion::Read(Workspace& workspace) {
+  if (workspace.unknowns() != nullptr) workspace.unknowns()->Linearise();
   const double t = problem_.grid().t_start + point_.elapsed();
   rates_->Evaluate(problem_.SystemLeaves(t, point_));
   std::vector<double> rates;
@@ -55,6 +81,7 @@ GuardMotion::Reading GuardMotion::Read() {
     const std::span<const double> elements = (*rates_)[node];
     rates.insert(rates.end(), elements.begin(), elements.end());
   }
+  if (reads_unknowns_) AppendRatesOfUnknowns(workspace, rates);
   Evaluate(rates, 1);
   return {Elements(value_), Elements(speed_), Elements(magnitude_), std::move(rates)};
 }

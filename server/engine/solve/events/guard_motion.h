@@ -6,6 +6,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "server/engine/codegen/rewrite/smooth_system.h"
 #include "server/engine/solve/state/problem.h"
+#include "server/engine/solve/state/workspace.h"
 
 namespace malkus::solve {
 
@@ -31,7 +32,7 @@ class GuardMotion {
   bool DependsOn(int variable) const { return Reads(variable) || driving_.contains(variable); }
 
   // In the point's state.
-  Reading Read();
+  Reading Read(Workspace& workspace);
   // The part of the speed `before` that is due to the rates which differ `after`.
   std::vector<double> SpeedOfChanged(const Reading& before, const Reading& after);
 
@@ -50,6 +51,7 @@ class GuardMotion {
   expr::NodeId speed_ = expr::kNoNode;
   expr::NodeId magnitude_ = expr::kNoNode;
   std::optional<expr::Evaluator> evaluator_;
+  bool reads_unknowns_ = false;  // Their rates then follow the variables'.
 };
 
 // The variables that those nodes of the system's graph read.

@@ -110,10 +110,15 @@ bool Bdf::TryStep(double stop, double longest) {
   // The rates are computed at the point, so it is put back afterwards.
   const double elapsed = point_.elapsed();
   std::ranges::copy(point_.state(), saved_state_.begin());
+  Unknowns* const unknowns = workspace_.unknowns();
+  const std::vector<double> saved_unknowns =
+      unknowns != nullptr ? unknowns->Values() : std::vector<double>();
   const double before = time_;
   const int flag = CVode(cvode(), stop, sundials_->y.get(), &time_, CV_ONE_STEP);
   point_.elapsed() = elapsed;
   std::ranges::copy(saved_state_, point_.state().begin());
+  if (unknowns != nullptr) unknowns->Set(saved_unknowns);
+  if (workspace_.look_back) workspace_.look_back(/*is_trial=*/false);
 
   if (flag < 0 || !(time_ > before)) return false;
   if (!relative_ || relative_->Accept(NV_DATA_S(sundials_->y), time_ - before)) return true;
@@ -165,6 +170,7 @@ void Bdf::FormMatrix(double time, const double* y, bool keeps_jacobian, double g
 void Bdf::MoveTo(double time, const double* y) {
   point_.elapsed() = origin_ + time;
   Unpack(y, 1, point_.state().data());
+  if (workspace_.look_back) workspace_.look_back(/*is_trial=*/true);
 }
 
 void Bdf::Pack(const double* padded, double* packed) const {

@@ -36,8 +36,9 @@ std::optional<double> CvodeIntegrator::Propose(double room, double next_row) {
   if (is_new && !TakeStep(room)) return std::nullopt;
   double h = end_ - time_;
   if (h >= room - SameInstant(origin_ + time_ + room)) h = room;
-  const bool is_steep = !workspace_.table().operands.entries.empty();
-  if (workspace_.has_guards() || is_steep || next_row <= h) Expand();
+  const codegen::SeriesTable& table = workspace_.table();
+  const bool is_watched = !table.operands.entries.empty() || !table.kept.entries.empty();
+  if (workspace_.has_guards() || is_watched || next_row <= h) Expand();
   const double resolved = is_new ? workspace_.ResolvedPart(h, codegen::Slot::kDoubtOfRates) : h;
   if (resolved < h) end_ = time_ + (cut_step_ = resolved);
   to_end_ = h = resolved;
@@ -63,7 +64,7 @@ std::optional<double> CvodeIntegrator::Advance(double h) {
   bool has_leapt = false;
   for (bool first_try = true;; first_try = false) {
     MoveTo(h);
-    if (!workspace_.has_guards()) return h;
+    if (!workspace_.has_guards() && workspace_.table().sources.entries.empty()) return h;
     workspace_.Probe();
     if (workspace_.table().sources.entries.empty()) return h;
     const double error = workspace_.Check();
@@ -185,6 +186,7 @@ void CvodeIntegrator::HoldGuardsStill() {
 void CvodeIntegrator::MoveTo(double h) {
   if (h == to_end_ && end_ == bdf_.time()) {
     time_ = end_;
+    if (workspace_.unknowns() != nullptr) workspace_.Advance(h);
     bdf_.State(workspace_.point().state().data());
     workspace_[codegen::Slot::kStep] = h;
   } else {

@@ -37,9 +37,14 @@ bool IsTooLargeToExpand(const Problem& problem) {
   return size > 200'000;
 }
 
-bool Fits(const codegen::Program& program) {
-  return program.work_size <= kMostWorkBytes / std::int64_t{sizeof(double)};
+// The solver keeps four copies of a dense Jacobian.
+std::int64_t WorkBytes(const codegen::Program& program) {
+  const std::int64_t unknowns = std::ssize(program.algebraic.unknowns);
+  const std::int64_t dense = program.algebraic.jacobian.dense ? 4 * unknowns * unknowns : 0;
+  return (program.work_size + dense) * std::int64_t{sizeof(double)};
 }
+
+bool Fits(const codegen::Program& program) { return WorkBytes(program) <= kMostWorkBytes; }
 
 }  // namespace
 
@@ -56,7 +61,8 @@ Methods::Methods(const Problem& problem, Solver solver, codegen::Cache& cache)
 codegen::Variant Methods::Wanted() const {
   return {.taylor_order = wants_taylor_ ? TaylorOrderFor(problem_.rtol()) : 0,
           .sliding = sliding_,
-          .relative = problem_.relative()};
+          .relative = problem_.relative(),
+          .history_order = problem_.history_order()};
 }
 
 bool Methods::IsStale(Integrator* integrator) const {
@@ -100,7 +106,7 @@ absl::Status Methods::Compile() {
   }
   return absl::ResourceExhaustedError(
       absl::StrFormat("the model's arrays need %d MiB of working memory, and a run may have %d MiB",
-                      (*program)->work_size * sizeof(double) >> 20, kMostWorkBytes >> 20));
+                      WorkBytes(**program) >> 20, kMostWorkBytes >> 20));
 }
 
 void Methods::AllowSliding() {

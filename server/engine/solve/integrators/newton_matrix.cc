@@ -4,69 +4,77 @@
 #include <cmath>
 
 namespace malkus::solve {
+namespace {
+
+JacobianMatrix JacobianOfRates(const Workspace& workspace, std::span<const std::int64_t> offsets) {
+  const codegen::Program& program = workspace.program();
+  double* const work = workspace.At({});
+  std::vector<double*> directions;
+  std::vector<const double*> products;
+  for (const std::int64_t offset : offsets) {
+    directions.push_back(workspace.At(program.direction + offset));
+    products.push_back(workspace.At(program.product + offset));
+  }
+  for (const auto& each : program.algebraic.unknowns) directions.push_back(work + each.direction);
+  for (const auto& each : program.algebraic.residuals) products.push_back(work + each.product);
+  return {program.jacobian, std::move(directions), std::move(products)};
+}
+
+}  // namespace
 
 NewtonMatrix::NewtonMatrix(Workspace& workspace, std::span<const std::int64_t> offsets)
     : workspace_(workspace),
-      plan_(workspace.program().jacobian),
-      offsets_(offsets),
-      jacobian_(plan_.dense ? offsets.size() * offsets.size() : plan_.rows.size()),
-      entries_(jacobian_.size()),
-      scales_(offsets.size(), 1),
-      damping_(offsets.size()),
-      lu_(Lu::For(std::ssize(offsets), plan_)) {}
-
-void NewtonMatrix::ForEachEntry(std::int64_t column, const auto& visit) const {
-  if (plan_.dense) {
-    const std::int64_t size = std::ssize(offsets_);
-    for (std::int64_t row = 0; row < size; ++row) visit(column * size + row, row);
-  } else {
-    for (auto i = plan_.column_starts[column]; i < plan_.column_starts[column + 1]; ++i) {
-      visit(i, plan_.rows[i]);
-    }
-  }
-}
+      states_(std::ssize(offsets)),
+      jacobian_(JacobianOfRates(workspace, offsets)),
+      entries_(jacobian_.entries()),
+      scales_(jacobian_.size(), 1),
+      damping_(states_),
+      sums_(jacobian_.size()),
+      solution_(jacobian_.size()),
+      lu_(Lu::For(jacobian_.size(), workspace.program().jacobian)) {}
 
 void NewtonMatrix::UpdateJacobian() {
-  norm_ = 0;
-  if (plan_.dense) {
-    for (int column = 0; column < std::ssize(offsets_); ++column) UpdateColumns({&column, 1});
-  } else {
-    for (const std::vector<int>& group : plan_.groups) UpdateColumns(group);
-  }
-}
-
-// The columns share no row, so one product with the Jacobian gives them all.
-void NewtonMatrix::UpdateColumns(std::span<const int> columns) {
-  const codegen::Program& program = workspace_.program();
-  double* const direction = workspace_.At(program.direction);
-  for (const int column : columns) direction[offsets_[column]] = 1;
-  workspace_.Call(program.kernels.jacobian_product);
-  // The matrix only steers the iteration, so a slope that does not exist may be left out.
-  const auto slope = [&, product = workspace_.At(program.product)](std::int64_t row) {
-    return std::isfinite(product[offsets_[row]]) ? product[offsets_[row]] : 0;
-  };
-  for (const int column : columns) {
-    direction[offsets_[column]] = 0;
-    double sum = 0;
-    ForEachEntry(column, [&](auto i, auto row) { sum += std::abs(jacobian_[i] = slope(row)); });
-    norm_ = std::max(norm_, sum);
-    damping_[column] = std::abs(slope(column));
-  }
+  const codegen::Kernels& kernels = workspace_.program().kernels;
+  const bool has_unknowns = workspace_.unknowns() != nullptr;
+  if (has_unknowns) workspace_.unknowns()->Settle();
+  jacobian_.Update([&] {
+    workspace_.Call(kernels.jacobian_product);
+    if (has_unknowns) workspace_.Call(kernels.residual_product);
+  });
+  std::ranges::fill(sums_, 0.0);
+  jacobian_.ForEach([&](auto i, auto row, auto column) {
+    const double size = std::abs(jacobian_.entries()[i]);
+    sums_[column] += size;
+    if (row == column && row < states_) damping_[row] = size;
+  });
+  norm_ = has_unknowns ? kInfinity : std::ranges::max(sums_);
 }
 
 void NewtonMatrix::Form(double gamma, std::span<const double> weights) {
   constexpr double kLargestScale = 1e200;  // Clear of overflow.
+  const std::vector<double>& slopes = jacobian_.entries();
   for (std::size_t i = 0; i < weights.size(); ++i) scales_[i] = std::min(weights[i], kLargestScale);
-  for (std::int64_t column = 0; column < std::ssize(offsets_); ++column) {
-    ForEachEntry(column, [&](auto i, auto row) {
-      entries_[i] = scales_[row] * ((row == column ? 1 : 0) - gamma * jacobian_[i]);
+  if (jacobian_.size() > states_) {
+    // An equation is scaled by the most that a tolerance of the state, or a unit, changes it.
+    std::ranges::fill(sums_, 1 / kLargestScale);
+    jacobian_.ForEach([&](auto i, auto row, auto column) {
+      sums_[row] =
+          std::max(sums_[row], std::abs(slopes[i]) / (column < states_ ? scales_[column] : 1));
     });
+    for (auto row = states_; row < jacobian_.size(); ++row) scales_[row] = 1 / sums_[row];
   }
+  jacobian_.ForEach([&](auto i, auto row, auto column) {
+    entries_[i] =
+        scales_[row] * (row >= states_ ? slopes[i] : (row == column ? 1 : 0) - gamma * slopes[i]);
+  });
 }
 
 void NewtonMatrix::Solve(const double* b, double* x) {
-  for (std::size_t i = 0; i < scales_.size(); ++i) x[i] = scales_[i] * b[i];
-  lu_->Solve(x);
+  double* const whole = jacobian_.size() > states_ ? solution_.data() : x;
+  for (std::int64_t i = 0; i < jacobian_.size(); ++i)
+    whole[i] = i < states_ ? scales_[i] * b[i] : 0;
+  lu_->Solve(whole);
+  if (whole != x) std::copy_n(whole, states_, x);
 }
 
 }  // namespace malkus::solve

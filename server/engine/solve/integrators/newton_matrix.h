@@ -5,12 +5,14 @@
 #include <span>
 #include <vector>
 
-#include "server/engine/solve/integrators/lu.h"
+#include "server/engine/solve/state/jacobian_matrix.h"
+#include "server/engine/solve/state/lu.h"
 #include "server/engine/solve/state/workspace.h"
 
 namespace malkus::solve {
 
 // The matrix I - γJ of Newton's iteration in an implicit step, where J is the rates' Jacobian.
+// Unknowns are not eliminated from it, which would fill it. Their equations are further rows.
 class NewtonMatrix {
  public:
   // Vectors hold the elements of the state at these offsets.
@@ -30,17 +32,14 @@ class NewtonMatrix {
   void Solve(const double* b, double* x);
 
  private:
-  void UpdateColumns(std::span<const int> columns);
-  // Calls visit(i, row) for each of the column's entries.
-  void ForEachEntry(std::int64_t column, const auto& visit) const;
-
   Workspace& workspace_;
-  const codegen::JacobianPlan& plan_;
-  std::span<const std::int64_t> offsets_;
-  std::vector<double> jacobian_;  // Column by column, like the next.
+  std::int64_t states_;
+  JacobianMatrix jacobian_;
   std::vector<double> entries_;
   std::vector<double> scales_;
   std::vector<double> damping_;
+  std::vector<double> sums_;
+  std::vector<double> solution_;
   double norm_ = 0;
   std::unique_ptr<Lu> lu_;
 };

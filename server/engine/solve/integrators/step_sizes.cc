@@ -4,11 +4,6 @@
 
 namespace malkus::solve {
 
-int TaylorOrderFor(double rtol) {
-  // Jorba and Zou (2005) find -ln(tol)/2 + 1 best when arithmetic is all that a step costs.
-  return std::clamp(static_cast<int>(std::ceil(2 - std::log(rtol) / 2)), 6, codegen::kHighestOrder);
-}
-
 double StepSizes::Shorten(double h, double t, double error, int order) {
   const double factor = std::isnan(error) ? 0 : expr::RoughRoot(order + 1)(error);
   return ceiling_ = Allowed((t + h * std::clamp(0.8 * factor, 0.1, 0.6)) - t, t);

@@ -4,12 +4,10 @@
 #include <cmath>
 
 #include "server/engine/solve/integrators/integrator.h"
+#include "server/engine/solve/state/problem.h"
 #include "server/engine/solve/state/rounding.h"
 
 namespace malkus::solve {
-
-// The order at which a step's cost, which grows as its square, buys the most at this tolerance.
-int TaylorOrderFor(double rtol);
 
 // Chooses the steps of the Taylor method for one run. A step of 0 means that none can be made.
 class StepSizes {

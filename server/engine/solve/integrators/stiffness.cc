@@ -15,12 +15,15 @@ double SpectralRadius(Workspace& workspace, const Problem& problem) {
   double* const direction = workspace.At(workspace.program().direction);
   const double* const product = workspace.At(workspace.program().product);
   const auto tolerance = [&](std::int64_t i) { return problem.Tolerance(workspace.point(), i); };
+  if (workspace.unknowns() != nullptr) workspace.unknowns()->Linearise();
   layout.ForEach([&](std::int64_t i) {
     const auto scrambled = static_cast<std::uint32_t>((i + 1) * (i + 1) * 2654435761U);
     direction[i] = (scrambled * 0x1p-31 - 1) * tolerance(i);
   });
+  Unknowns* const unknowns = workspace.unknowns();
   double radius = 1;
   for (int round = 0; round < kWarmUp + kMeasured && radius > 0; ++round) {
+    if (unknowns != nullptr) unknowns->FollowDirection();
     workspace.Call(workspace.program().kernels.jacobian_product);
     double growth = 0;
     layout.ForEach([&](std::int64_t i) {
@@ -31,6 +34,7 @@ double SpectralRadius(Workspace& workspace, const Problem& problem) {
     if (round >= kWarmUp || growth == 0) radius *= std::pow(growth, 1.0 / kMeasured);
   }
   std::fill_n(direction, state.size(), 0.0);
+  if (unknowns != nullptr) unknowns->ClearDirection();
   return radius;
 }
 

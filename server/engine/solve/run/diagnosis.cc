@@ -106,6 +106,54 @@ class Diagnosis {
         .value_or(Verdict{path, path + " is not a finite number"});
   }
 
+  Verdict OfSample(const Fault& fault) {
+    const engine::Held& held = system_.held[fault.index];
+    const std::string path = ElementPath(held.path, held.size, fault.element);
+    std::vector<NodeId> roots;
+    for (const engine::Held& each : system_.held) roots.push_back(each.next);
+    return FindUndefined(roots).value_or(Verdict{path, path + " is not a finite number"});
+  }
+
+  Verdict OfUnknown(const Fault& fault) {
+    const Verdict fastest = Fastest(problem_.RatesAsWritten(point_));
+    if (blows_up_) return fastest;
+    if (std::optional<Verdict> undefined = FindUndefined(system_.residuals)) return *undefined;
+    const engine::Unknown& unknown = system_.unknowns[fault.index];
+    const std::string path = ElementPath(unknown.path, unknown.size, fault.element);
+    const std::string value =
+        ShortNumber(point_.At(point_.layout().unknown_values[fault.index])[fault.element]);
+    if (fault.kind == Fault::Kind::kSingular)
+      return {path, absl::StrCat(path, " is not determined by ", unknown.equations,
+                                 ": the system is singular")};
+    if (point_.elapsed() == 0) {
+      return {path, absl::StrCat("no solution for ", path, " was found, from the first guess ",
+                                 value, ", of ", unknown.equations)};
+    }
+    return {path, absl::StrCat("the solution of ", unknown.equations, " ends here, as at a fold: ",
+                               path, " is ", value, ", and no solution near that goes on")};
+  }
+
+  Verdict OfDelay(const Fault& fault) {
+    const engine::Delay& delay = system_.delays[fault.index];
+    const std::string lag =
+        ShortNumber(point_.data()[point_.layout().delays[fault.index].lag + fault.element]);
+    if (fault.kind == Fault::Kind::kNegativeLag) {
+      return {delay.path, absl::StrCat("the delay ", Text(delay.lag), ", in ", delay.path,
+                                       ", has become negative")};
+    }
+    if (fault.kind == Fault::Kind::kForgotten) {
+      return {delay.path,
+              absl::StrCat("the delay in ", delay.path, " has grown to ", lag,
+                           ", beyond the history that was kept; write it as min(tau, LONGEST) from "
+                           "the start, which keeps that much")};
+    }
+    return FindUndefined({&delay.signal, 1})
+        .value_or(
+            Verdict{delay.path, absl::StrCat(Text(delay.signal), ", in ", delay.path,
+                                             ", depends on its own value at the start, and no "
+                                             "value fits; give the delay a third argument")});
+  }
+
   // The solver stops just short of where a rate is undefined, so this looks a little ahead too.
   Verdict OfStall() {
     constexpr int kLooksAhead =
@@ -115,6 +163,9 @@ class Diagnosis {
     if (blows_up_) return fastest;
     std::vector<NodeId> roots = OfEachVariable(system_, &engine::Variable::rate);
     for (const engine::Event& each : system_.events) roots.push_back(each.when);
+    for (const engine::Delay& each : system_.delays)
+      roots.insert(roots.end(), {each.signal, each.lag});
+    std::ranges::copy(system_.residuals, std::back_inserter(roots));
     std::erase(roots, kNoNode);
     const double scale = std::max(point_.elapsed(), kEpsilon * problem_.grid().span);
     for (int round = 0; round < kLooksAhead; ++round) {
@@ -245,6 +296,8 @@ class Diagnosis {
     for (const engine::Named& each : system_.definitions) add(each.node, each.name, "");
     for (const engine::Variable& each : system_.variables)
       add(each.rate, each.path, "the rate of ");
+    for (const engine::Held& each : system_.held) add(each.next, each.path, "");
+    for (const engine::Delay& each : system_.delays) add(each.signal, each.path, "the delay in ");
     for (const engine::Named& each : system_.columns) add(each.node, each.name, "");
     const expr::NodeSet users =
         expr::Dependents(graph_, roots, [&](NodeId id) { return id == place.node; });
@@ -257,10 +310,9 @@ class Diagnosis {
 
   std::string NameOf(NodeId id) const {
     const expr::Node node = graph_[id];
-    if (node.op == Op::kState) return system_.variables[node.payload].path;
-    if (node.op == Op::kParameter) return system_.parameters[node.payload].path;
+    if (expr::IsLeaf(node.op)) return NameOfLeaf(system_, node);
     const auto name = names_.find(id);
-    return name == names_.end() || node.op == Op::kTime ? "" : name->second;
+    return name == names_.end() ? "" : name->second;
   }
 
   std::string Text(NodeId id) const {
@@ -301,6 +353,15 @@ Failure Explain(const Fault& fault, const Problem& problem, const codegen::Smoot
         return diagnosis.OfEvent(fault);
       case Fault::Kind::kBadColumn:
         return diagnosis.OfColumn(fault);
+      case Fault::Kind::kBadSample:
+        return diagnosis.OfSample(fault);
+      case Fault::Kind::kNoSolution:
+      case Fault::Kind::kSingular:
+        return diagnosis.OfUnknown(fault);
+      case Fault::Kind::kNegativeLag:
+      case Fault::Kind::kForgotten:
+      case Fault::Kind::kNoEarlyValue:
+        return diagnosis.OfDelay(fault);
       default:
         return diagnosis.OfStall();
     }

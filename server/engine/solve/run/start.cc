@@ -30,39 +30,69 @@ absl::Status CheckTolerances(const RunOptions& options) {
 }
 
 absl::Status CheckPeriods(const engine::System& system, const engine::Values& values, double span) {
-  std::vector<expr::NodeId> roots;
-  for (const engine::Event& event : system.events) roots.push_back(event.every);
-  expr::Evaluator periods(system.graph, roots);
-  periods.Evaluate(values.Leaves(system));
+  std::vector<engine::Clock> clocks = system.clocks;
   for (const engine::Event& event : system.events) {
-    if (event.every == expr::kNoNode) continue;
-    for (const double period : periods[event.every]) {
-      if (period > 16 * SameInstant(span)) continue;
+    if (event.every != expr::kNoNode) clocks.push_back({event.path, event.every, event.every});
+  }
+  std::vector<expr::NodeId> roots;
+  for (const engine::Clock& clock : clocks) roots.insert(roots.end(), {clock.period, clock.offset});
+  expr::Evaluator numbers(system.graph, roots);
+  numbers.Evaluate(values.Leaves(system));
+  for (const engine::Clock& clock : clocks) {
+    for (const double period : numbers[clock.period]) {
+      if (period > 16 * SameInstant(span) &&
+          (std::isfinite(period) || clock.offset == clock.period))
+        continue;
       return absl::InvalidArgumentError(absl::StrFormat(
           "the period of %s is %s; it must be positive, and long enough to change the time",
-          event.path, NumberText(period)));
+          clock.path, NumberText(period)));
+    }
+    for (const double offset : numbers[clock.offset]) {
+      if (clock.offset == clock.period || (offset >= 0 && std::isfinite(offset))) continue;
+      return absl::InvalidArgumentError(absl::StrFormat(
+          "the offset of %s is %s; it must be 0 or more", clock.path, NumberText(offset)));
     }
   }
   return absl::OkStatus();
 }
 
-absl::StatusOr<Checkpoint> FromStartValues(const engine::System& system,
-                                           const RunOptions& options) {
-  expr::Evaluator values(system.graph, OfEachVariable(system, &engine::Variable::initial));
+// Appends the elements of one node of each part. `what` is for the error.
+template <typename Part>
+absl::Status AppendValues(const engine::System& system, const RunOptions& options,
+                          const std::vector<Part>& parts, expr::NodeId Part::* node,
+                          const char* what, std::vector<double>& to) {
+  std::vector<expr::NodeId> roots;
+  for (const Part& each : parts) roots.push_back(each.*node);
+  expr::Evaluator values(system.graph, roots);
   values.Evaluate(options.values.Leaves(system));
-  Checkpoint checkpoint{.t_start = options.t_start};
-  for (const engine::Variable& each : system.variables) {
-    const std::span<const double> start = values[each.initial];
+  for (const Part& each : parts) {
+    const std::span<const double> start = values[each.*node];
     const auto bad = std::ranges::find_if(start, [](double x) { return !std::isfinite(x); });
     if (bad != start.end()) {
       return absl::InvalidArgumentError(
-          absl::StrFormat("the start value of %s is not a finite number",
+          absl::StrFormat("the %s of %s is not a finite number", what,
                           engine::ElementPath(each.path, each.size, bad - start.begin())));
     }
-    checkpoint.state.insert(checkpoint.state.end(), start.begin(), start.end());
+    to.insert(to.end(), start.begin(), start.end());
   }
-  checkpoint.peaks.resize(checkpoint.state.size());
-  return checkpoint;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Checkpoint> FirstPoint(const engine::System& system, const RunOptions& options) {
+  Checkpoint point = options.checkpoint.value_or(Checkpoint{.t_start = options.t_start});
+  std::vector<double> guesses;
+  absl::Status status = AppendValues(system, options, system.unknowns, &engine::Unknown::guess,
+                                     "first guess", guesses);
+  if (guesses.size() != point.unknowns.size()) point.unknowns = guesses;
+  if (!options.checkpoint) {
+    status.Update(AppendValues(system, options, system.variables, &engine::Variable::initial,
+                               "start value", point.state));
+    status.Update(AppendValues(system, options, system.held, &engine::Held::initial, "start value",
+                               point.held));
+    point.peaks.resize(point.state.size());
+  }
+  if (!status.ok()) return status;
+  return point;
 }
 
 }  // namespace
@@ -77,8 +107,7 @@ absl::StatusOr<Grid> GridOf(const engine::System& system, const RunOptions& opti
 
 absl::StatusOr<Start> StartOf(const engine::System& system, const RunOptions& options) {
   const bool continues = options.checkpoint.has_value();
-  absl::StatusOr<Checkpoint> checkpoint =
-      continues ? *options.checkpoint : FromStartValues(system, options);
+  absl::StatusOr<Checkpoint> checkpoint = FirstPoint(system, options);
   if (!checkpoint.ok()) return checkpoint.status();
   const absl::StatusOr<Grid> grid = GridOf(system, options, checkpoint->t_start);
   if (!grid.ok()) return grid.status();
@@ -91,7 +120,7 @@ absl::StatusOr<Start> StartOf(const engine::System& system, const RunOptions& op
                         NumberText(grid->t_end), NumberText(grid->t_start + checkpoint->elapsed)));
   }
   const std::int64_t first_row = continues ? grid->RowsBefore(std::nextafter(done, kInfinity)) : 0;
-  return Start{*grid, *std::move(checkpoint), first_row};
+  return Start{*grid, *std::move(checkpoint), first_row, continues};
 }
 
 }  // namespace malkus::solve

@@ -13,6 +13,7 @@ struct Start {
   Grid grid;
   Checkpoint checkpoint;
   std::int64_t first_row = 0;
+  bool continues = false;
 };
 
 // The grid of a run that starts at t_start. INVALID_ARGUMENT for options that make no sense.

@@ -14,6 +14,7 @@ namespace {
 constexpr int kMostBorderSteps = 16;
 // So many rounds of events in no time are the cause of whatever then stops the run.
 constexpr int kRoundsOfPileUp = 8;
+constexpr double kNearFold = 1e-6;  // As a share of the time.
 // Reading the clock costs as much as advancing this many numbers by a step, a few times over.
 constexpr std::int64_t kWorkBetweenClockReadings = 4096;
 
@@ -26,7 +27,8 @@ Stepper::Stepper(const Problem& problem, Solver solver, Start start, codegen::Ca
       share_(share),
       methods_(problem, solver, cache),
       writer_(problem, start.first_row),
-      has_begun_(start_.begun) {}
+      has_begun_(start_.begun),
+      continues_(start.continues) {}
 
 Run::Progress Stepper::Advance(Rows& rows, Clock::time_point deadline) {
   for (std::int64_t work = 0; !has_finished() && !has_failed();) {
@@ -78,6 +80,7 @@ Checkpoint Stepper::Save() {
   Checkpoint checkpoint{
       .t_start = start_.t_start, .switches = switches_->Save(*workspace_), .begun = has_begun_};
   point_->Save(problem_.system().variables.size(), checkpoint);
+  if (delays_) checkpoint.histories = delays_->Save();
   return checkpoint;
 }
 
@@ -88,6 +91,12 @@ void Stepper::StopAt(double elapsed) {
   }
   is_cut_short_ = true;
   phase_ = Phase::kRowAtPoint;
+}
+
+double Stepper::next_stop() const {
+  double stop = std::min(problem_.grid().span, events_->time_events().next());
+  if (clocks_) stop = std::min(stop, clocks_->next());
+  return delays_ ? std::min(stop, delays_->stop()) : stop;
 }
 
 void Stepper::PauseAtPlainSteps(bool pauses) {
@@ -123,6 +132,8 @@ void Stepper::GoOnFromLane(const StepSizes& sizes) {
 void Stepper::TakeOver() {
   integrator_ = &methods_.integrator();
   workspace_ = &integrator_->workspace();
+  if (!problem_.system().delays.empty())
+    workspace_->look_back = [this](bool is_trial) { delays_->LookBack(*workspace_, is_trial); };
   point_ == nullptr ? Begin() : PlaceAgain();
 }
 
@@ -137,14 +148,38 @@ void Stepper::Begin() {
   point_->Restore(start_);
   switches_.emplace(methods_.system(), problem_, *point_);
   switches_->Restore(start_.switches);
-  start_.state = start_.peaks = start_.switches = {};
   events_.emplace(methods_.system(), problem_, *point_, has_begun_, share_);
   watchdog_.emplace(problem_, *point_);
-  const std::optional<Fault> fault = switches_->Place(*workspace_);
+  const std::optional<Fault> fault = PlaceStart();
+  start_ = {.t_start = start_.t_start};
   events_->conditions().Begin();
   barriers_.emplace(methods_.system(), switches_->guards(), *events_);
   if (events_->conditions().is_undefined() && !fault) return Fail(Fault{});
   if (IsClear(fault)) GoOn();
+}
+
+// What is undefined before a first tick at the start may well be defined after it.
+std::optional<Fault> Stepper::PlaceStart() {
+  if (!problem_.system().held.empty()) clocks_.emplace(problem_, *point_, continues_);
+  if (!problem_.system().delays.empty()) delays_.emplace(*workspace_, problem_, start_.histories);
+  const bool ticks = clocks_ && clocks_->IsDue();
+  std::optional<Fault> fault;
+  const auto settle = [&] {
+    point_->RestoreHeldAndUnknowns(start_);
+    if (ticks) clocks_->Mark();
+    fault = switches_->Place(*workspace_);
+    if (ticks && !workspace_->is_unsolved()) fault = Sample();
+  };
+  if (!delays_) {
+    settle();
+  } else if (!continues_) {
+    if (const std::optional<Fault> none = delays_->Begin(*workspace_, settle))
+      return fault ? fault : none;
+  } else {
+    delays_->Resume(*workspace_, settle);
+  }
+  if (ticks) clocks_->Pass();
+  return fault;
 }
 
 void Stepper::Round() {
@@ -167,8 +202,13 @@ void Stepper::Step() {
   const double room = stop - now();
   // A block may be stopped anywhere in its step, and so always needs the polynomials.
   const double next_row = share_.is_block() ? 0 : writer_.next_elapsed() - now();
-  const std::optional<double> proposed = integrator_->Propose(room, next_row);
+  if (delays_ && workspace_->is_taylor() &&
+      !delays_->Overlap(*workspace_, step_sizes().Expected(room), room)) {
+    return Stall();
+  }
+  std::optional<double> proposed = integrator_->Propose(room, next_row);
   if (!proposed) return Stall();
+  if (delays_) proposed = delays_->Limit(*workspace_, *proposed);
   const double h = switches_->FindCrossings(*workspace_, *proposed, *proposed == room);
   if (h == 0) return Cross();
   if (!MayStep(h)) return;
@@ -177,6 +217,7 @@ void Stepper::Step() {
   if (!taken) return Stall();
   border_steps_ = 0;
   if (now() >= stop - SameInstant(stop)) point_->elapsed() = stop;
+  if (delays_ && !delays_->Record(*workspace_, *taken)) integrator_->Restart();
   methods_.AfterStep(*taken, switches_->has_crossings() || now() == stop);
   writer_.EndStep(now());
   if (writer_.has_rows_due()) {
@@ -224,10 +265,17 @@ void Stepper::AfterRows() {
 }
 
 void Stepper::Cross() {
-  const bool looks = events_->conditions().read_switches();
+  const bool arrives = delays_ && delays_->has_arrival();
+  const bool looks =
+      events_->conditions().read_switches() || arrives || workspace_->unknowns() != nullptr;
   if (looks) switches_->BeforeJump(*workspace_, /*by_event=*/false);
   const bool crosses = switches_->has_crossings();
   const Switches::Outcome outcome = switches_->Cross(*workspace_);
+  if (crosses && delays_) delays_->NoteInstant();
+  if (arrives) {
+    delays_->Arrive();
+    events_->conditions().NoteJump();
+  }
   if (!IsClear(outcome.fault) || (looks && !IsClear(switches_->Place(*workspace_)))) return;
   if (crosses) last_change_ = switches_->Blame();
   integrator_->Restart();
@@ -252,11 +300,36 @@ void Stepper::FireEvents() {
   switches_->BeforeJump(*workspace_, /*by_event=*/true);
   if (!IsClear(events_->Fire()) || !IsClear(switches_->Place(*workspace_))) return;
   last_change_ = events_->Blame();
+  if (delays_) delays_->NoteInstant();
+  integrator_->Restart();
+  LookForEvents({});
+}
+
+std::optional<Fault> Stepper::Sample() {
+  if (const std::optional<Fault> fault = clocks_->Update(*workspace_)) return fault;
+  return switches_->Place(*workspace_);
+}
+
+void Stepper::Tick() {
+  switches_->BeforeJump(*workspace_, /*by_event=*/false);
+  clocks_->Mark();
+  // The equations of a sampled component may read which clocks tick.
+  if (workspace_->unknowns() != nullptr && !IsClear(switches_->Place(*workspace_))) return;
+  if (!IsClear(Sample())) return;
+  clocks_->Pass();
+  if (delays_) delays_->NoteInstant();
+  events_->conditions().NoteJump();
   integrator_->Restart();
   LookForEvents({});
 }
 
 void Stepper::GoOn() {
+  if (delays_ && !IsClear(delays_->Follow(*workspace_))) return;
+  if (delays_ && delays_->has_arrival()) {
+    phase_ = Phase::kInstant;
+    return;
+  }
+  if (clocks_ && clocks_->IsDue()) return Tick();
   const bool has_row = has_grid_ ? done() : events_->TakeRecord();
   phase_ = has_row ? Phase::kRowAtPoint : done() ? Phase::kFinished : Phase::kStep;
 }
@@ -278,8 +351,20 @@ void Stepper::RecoverOrFail(const Fault& fault) {
   if (!LeavesBorder()) Fail(fault);
 }
 
+// Towards a fold, an unknown's series holds over ever less of the time.
 void Stepper::Fail(const Fault& fault) {
-  failure_ = Explain(fault, problem_, methods_.system(), *point_, share_);
+  Fault cause = fault;
+  if (fault.kind == Fault::Kind::kStall && workspace_->unknowns() != nullptr) {
+    workspace_->Expand();
+    const double soon = kNearFold * std::max(now(), kLeastAgeOfRun * problem_.grid().span);
+    const auto folds = [&](const auto& unknown) {
+      const auto at = [&](int k) { return std::abs(workspace_->Row(k)[unknown.series]); };
+      return !(at(3) * soon <= at(2) + at(1) / soon);
+    };
+    if (std::ranges::any_of(workspace_->program().algebraic.unknowns, folds))
+      cause = BlameUnknown(*workspace_, Fault::Kind::kNoSolution);
+  }
+  failure_ = Explain(cause, problem_, methods_.system(), *point_, share_);
   phase_ = Phase::kFailed;
 }
 
@@ -290,7 +375,9 @@ bool Stepper::LeavesBorder() {
     phase_ = Phase::kRowAtPoint;
     return true;
   }
+  const double before = now();
   if (!TryEulerStep(problem_, *workspace_, next_stop() - now())) return false;
+  if (delays_ && now() > before) delays_->NoteInstant();
   switches_->ForgetCrossings();
   switches_->BeforeJump(*workspace_, /*by_event=*/false);
   switches_->Place(*workspace_);  // What is still undefined stalls the next step.

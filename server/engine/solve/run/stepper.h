@@ -4,7 +4,9 @@
 #include <optional>
 #include <span>
 
+#include "server/engine/solve/delays/delays.h"
 #include "server/engine/solve/events/barriers.h"
+#include "server/engine/solve/events/clocks.h"
 #include "server/engine/solve/events/events.h"
 #include "server/engine/solve/integrators/methods.h"
 #include "server/engine/solve/run/progress.h"
@@ -18,7 +20,8 @@ namespace malkus::solve {
 // Takes one system from step to step: a whole run's, or a block of its copies.
 //
 // A step goes through the phases kStep, kRows and kInstant, and then through kEvents as long as
-// events fire. A step of length zero, which settles guards on their borders, skips kRows.
+// events fire. A step of length zero, which settles guards on their borders, skips kRows. Within
+// an instant, delayed values arrive first, then events fire, and then clocks tick.
 class Stepper final : public RunImpl {
  public:
   // The problem and the cache must outlive this.
@@ -74,12 +77,13 @@ class Stepper final : public RunImpl {
 
   double now() const { return point_->elapsed(); }
   bool done() const { return has_stopped() || now() >= problem_.grid().span; }
-  double next_stop() const { return std::min(problem_.grid().span, events_->time_events().next()); }
+  double next_stop() const;
 
   bool IsPlain();
   void TakeOver();
   void PlaceAgain();
   void Begin();
+  std::optional<Fault> PlaceStart();
   void Round();
   void Step();
   bool MayStep(double h);
@@ -88,6 +92,8 @@ class Stepper final : public RunImpl {
   void Cross();
   void LookForEvents(std::span<const std::int64_t> passed_zero, bool moves_on = false);
   void FireEvents();
+  std::optional<Fault> Sample();
+  void Tick();
   void GoOn();
   bool IsClear(const std::optional<Fault>& fault);
   void RecoverOrFail(const Fault& fault);
@@ -107,9 +113,12 @@ class Stepper final : public RunImpl {
   std::optional<Events> events_;
   std::optional<Barriers> barriers_;
   std::optional<Watchdog> watchdog_;
+  std::optional<Clocks> clocks_;  // These two only if the system has any.
+  std::optional<Delays> delays_;
 
   Phase phase_ = Phase::kStep;
   bool has_begun_;  // See Checkpoint::begun.
+  bool continues_;  // From a checkpoint.
   bool is_cut_short_ = false;
   bool pauses_at_plain_steps_ = false;
   const bool has_grid_ = !HasRecordingEvents(problem_.system());

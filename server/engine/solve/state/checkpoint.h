@@ -13,6 +13,11 @@ struct Checkpoint {
   std::vector<double> switches;  // Three numbers for each guard: its mode, slack and value.
   // Whether what fires at once, as `t > 0` does, has fired. A run of no length does not get so far.
   bool begun = false;
+  std::vector<double> held;  // One after the other, like the next.
+  std::vector<double>
+      unknowns;  // If they are not as many as the system has, the first guesses serve.
+  std::vector<std::vector<double>>
+      histories;  // For each element of each delay: see History::Save().
 };
 
 }  // namespace malkus::solve

@@ -14,18 +14,6 @@ namespace {
 constexpr double kLargestExactWhole = 0x1p53;
 constexpr int kDefaultIntervals = 1000;
 
-// The least power of ten that makes all the values whole, with `largest` still exact.
-std::optional<double> DecimalScale(std::initializer_list<double> values, double largest) {
-  double scale = 1;
-  // Powers of ten are exact up to 1e22.
-  for (int digits = 0; digits <= 22 && largest * scale < kLargestExactWhole; ++digits) {
-    const auto is_whole = [&](double x) { return std::rint(x * scale) / scale == x; };
-    if (std::ranges::all_of(values, is_whole)) return scale;
-    scale *= 10;
-  }
-  return std::nullopt;
-}
-
 // The time from `from` to `to`, in that many parts. Decimals are subtracted exactly.
 double Interval(double from, double to, double parts = 1) {
   const std::optional<double> scale =
@@ -49,6 +37,17 @@ absl::Status Validate(double t_start, double t_end, std::optional<double> dt) {
 }
 
 }  // namespace
+
+std::optional<double> DecimalScale(std::initializer_list<double> values, double largest) {
+  double scale = 1;
+  // Powers of ten are exact up to 1e22.
+  for (int digits = 0; digits <= 22 && largest * scale < kLargestExactWhole; ++digits) {
+    const auto is_whole = [&](double x) { return std::rint(x * scale) / scale == x; };
+    if (std::ranges::all_of(values, is_whole)) return scale;
+    scale *= 10;
+  }
+  return std::nullopt;
+}
 
 absl::StatusOr<Grid> Grid::Make(double t_start, double t_end, std::optional<double> dt) {
   if (absl::Status status = Validate(t_start, t_end, dt); !status.ok()) return status;

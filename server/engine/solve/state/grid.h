@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 #include <memory>
 #include <optional>
 #include <span>
@@ -10,6 +11,9 @@
 #include "server/engine/solve/state/rounding.h"
 
 namespace malkus::solve {
+
+// The least power of ten that makes all the values whole, with `largest` still exact.
+std::optional<double> DecimalScale(std::initializer_list<double> values, double largest);
 
 // The times of a run's rows: t_start + i*dt and last t_end, or any that are given.
 //

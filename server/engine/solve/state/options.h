@@ -26,6 +26,7 @@ struct RunOptions {
   std::optional<double> atol;  // Without one, each variable is held relative to its own size.
   Solver solver = Solver::kAuto;
   engine::Values values;
+  std::uint64_t seed = 0;  // Of the draws.
   // Of a system with the same variables. It replaces the start values, and t_start with that of the
   // first run. The rows are those after the checkpoint's time, on the grid t_start + i*dt.
   std::optional<Checkpoint> checkpoint;

@@ -61,9 +61,25 @@ class Point {
     return {data() + layout_.Of(which).offset, static_cast<std::size_t>(layout_.guard_places())};
   }
 
-  // These copy the time, the state and the peaks. A system with no variables has a stand-in here.
+  std::span<double> At(codegen::Block block) const {
+    return {data() + block.offset, static_cast<std::size_t>(block.count())};
+  }
+
+  void RestoreHeldAndUnknowns(const Checkpoint& from) const {
+    for (const auto& [blocks, values] :
+         {std::pair(&layout_.held, from.held.data()),
+          std::pair(&layout_.unknown_values, from.unknowns.data())}) {
+      for (const double* next = values; const codegen::Block& each : *blocks) {
+        std::copy_n(next, each.count(), At(each).begin());
+        next += each.count();
+      }
+    }
+  }
+
+  // These copy all but the modes and the histories. A system with no variables has a stand-in here.
   void Restore(const Checkpoint& from) const {
     elapsed() = from.elapsed;
+    RestoreHeldAndUnknowns(from);
     for (std::int64_t i = 0; const codegen::Block& each : layout_.variables) {
       if (i == std::ssize(from.state)) break;
       std::copy_n(&from.state[i], each.count(), &state()[each.offset]);
@@ -73,6 +89,10 @@ class Point {
   }
   void Save(std::size_t variables, Checkpoint& to) const {
     to.elapsed = elapsed();
+    for (const codegen::Block& each : layout_.held)
+      std::ranges::copy(At(each), std::back_inserter(to.held));
+    for (const codegen::Block& each : layout_.unknown_values)
+      std::ranges::copy(At(each), std::back_inserter(to.unknowns));
     for (const codegen::Block& each : std::span(layout_.variables).first(variables)) {
       std::copy_n(&state()[each.offset], each.count(), std::back_inserter(to.state));
       std::copy_n(&peaks()[each.offset], each.count(), std::back_inserter(to.peaks));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "server/engine/codegen/kernels/program.h"
 #include "server/engine/codegen/rewrite/tolerances.h"
 
 namespace malkus::solve {
@@ -10,6 +11,11 @@ namespace malkus::solve {
 using codegen::Setting;
 using codegen::TableParameter;
 using codegen::TablePart;
+
+int TaylorOrderFor(double rtol) {
+  // Jorba and Zou (2005) find -ln(tol)/2 + 1 best when arithmetic is all that a step costs.
+  return std::clamp(static_cast<int>(std::ceil(2 - std::log(rtol) / 2)), 6, codegen::kHighestOrder);
+}
 
 std::size_t ColumnCount(const engine::System& system) {
   std::size_t count = 1;
@@ -29,7 +35,14 @@ Problem::Problem(std::shared_ptr<const engine::System> system, Grid grid, const 
       grid_(std::move(grid)),
       rtol_(options.rtol),
       relative_(!options.atol),
-      atol_(options.atol.value_or(codegen::kToleranceAtZero)) {}
+      atol_(options.atol.value_or(codegen::kToleranceAtZero)) {
+  if (system_->seed_parameter >= 0) values_.SetSeed(*system_, options.seed);
+  if (system_->delays.empty()) return;
+  history_order_ = std::max(TaylorOrderFor(rtol_), codegen::kCvodeGuardOrder);
+  if (!options.checkpoint) return;
+  for (const std::vector<double>& history : options.checkpoint->histories)
+    history_order_ = std::max(history_order_, static_cast<int>(history[0]));
+}
 
 std::span<const double> Problem::Parameter(int number) const {
   if (number >= 0) return values_.Of(*system_, number);
@@ -63,6 +76,12 @@ expr::Evaluator::Leaves Problem::SystemLeaves(const double& t, const Point& poin
   return [this, &t, &point](const expr::Node& leaf) -> std::span<const double> {
     if (leaf.op == expr::Op::kTime) return {&t, 1};
     if (leaf.op == expr::Op::kState) return point.variable(leaf.payload);
+    const codegen::PointLayout& layout = point.layout();
+    if (leaf.op == expr::Op::kUnknown) return point.At(layout.unknown_values[leaf.payload]);
+    if (leaf.op == expr::Op::kHeld) return point.At(layout.held[leaf.payload]);
+    if (leaf.op == expr::Op::kTick) return point.At(layout.ticks[leaf.payload]);
+    if (leaf.op == expr::Op::kDelayed)
+      return point.At({layout.delays[leaf.payload].value, leaf.size});
     return Parameter(static_cast<int>(leaf.payload));
   };
 }

@@ -16,6 +16,9 @@
 
 namespace malkus::solve {
 
+// The order at which a step's cost, which grows as its square, buys the most at this tolerance.
+int TaylorOrderFor(double rtol);
+
 // Counts t, and each element of an array.
 std::size_t ColumnCount(const engine::System& system);
 
@@ -40,6 +43,8 @@ class Problem {
   double rtol() const { return rtol_; }
   // Whether no atol is stated: see codegen/tolerances.h.
   bool relative() const { return relative_; }
+  // Of the polynomials that delays read, or 0 if there are none.
+  int history_order() const { return history_order_; }
   // The floor of a tolerance, before anything is known of its variable.
   double first_floor() const { return atol_; }
   double Tolerance(double magnitude) const { return atol_ + rtol_ * magnitude; }
@@ -68,6 +73,7 @@ class Problem {
   double rtol_;
   bool relative_;
   double atol_;
+  int history_order_ = 0;
 };
 
 }  // namespace malkus::solve

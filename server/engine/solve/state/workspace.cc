@@ -46,6 +46,17 @@ __attribute__((target_clones("fma", "default"))) void Convolve(const double* lef
 
 }  // namespace
 
+// Those that sliding has added are no part of the model, so the first is blamed for them.
+Fault BlameUnknown(const Workspace& workspace, Fault::Kind kind) {
+  auto element = static_cast<std::int64_t>(workspace.unknowns()->LeastDetermined());
+  for (int i = 0; const codegen::Block& each : workspace.point().layout().unknown_values) {
+    if (element < each.count()) return {kind, i, element};
+    element -= each.count();
+    ++i;
+  }
+  return {kind};
+}
+
 void UnboundOperandsWithoutSeries(const codegen::Program& program, double* work, int lanes) {
   double* const starts = work + program.starts.offset * lanes;
   double* const reaches = work + program.reaches.offset * lanes;
@@ -81,6 +92,8 @@ Workspace::Workspace(std::shared_ptr<const codegen::Program> program, const Prob
       work_(program_->work_size),
       span_(problem.grid().span) {
   WriteConstants(*program_, problem.ProgramLeaves(point), work_.data());
+  if (!program_->system.unknowns.empty())
+    unknowns_ = std::make_unique<Unknowns>(*program_, point.data(), work_.data());
 }
 
 void Workspace::ExpandHigherOrders() {
@@ -90,6 +103,11 @@ void Workspace::ExpandHigherOrders() {
       Convolve(Row(0) + left, Row(0) + right, series.stride, k, count, At(interior));
     }
     (*this)[Slot::kOrder] = k;
+    if (unknowns_ != nullptr) {
+      for (const auto& each : program_->algebraic.unknowns) Row(k)[each.series] = 0;
+      Call(program_->kernels.next_order, series.At(k, 0).offset);
+      unknowns_->SolveOrder(Row(k));
+    }
     Call(program_->kernels.next_order, series.At(k, 0).offset);
   }
 }
@@ -121,6 +139,12 @@ double Workspace::SearchResolvedPart(double h, Slot doubt) {
 void Workspace::Retreat() {
   point_.elapsed() = (*this)[Slot::kStepStart];
   std::copy_n(Row(0), point_.state().size(), point_.state().begin());
+  RetreatUnknowns();
+}
+
+void Workspace::RetreatUnknowns() {
+  for (const auto& each : program_->algebraic.unknowns)
+    point_.data()[each.value] = Row(0)[each.series];
 }
 
 }  // namespace malkus::solve

@@ -1,12 +1,16 @@
 #pragma once
 
+#include <cmath>
+#include <functional>
 #include <memory>
 
 #include "server/engine/codegen/kernels/program.h"
 #include "server/engine/codegen/rewrite/tolerances.h"
+#include "server/engine/solve/state/fault.h"
 #include "server/engine/solve/state/point.h"
 #include "server/engine/solve/state/problem.h"
 #include "server/engine/solve/state/table_view.h"
+#include "server/engine/solve/state/unknowns.h"
 
 namespace malkus::solve {
 
@@ -22,6 +26,11 @@ class Workspace {
   bool is_taylor() const { return program_->variant.taylor_order > 0; }
   bool has_guards() const { return !program_->system.switches.empty(); }
 
+  // Null if the system has none.
+  Unknowns* unknowns() const { return unknowns_.get(); }
+  // Whether they have no values at the point, as last probed.
+  bool is_unsolved() const { return unknowns_ != nullptr && !unknowns_->is_solved(); }
+
   double* At(codegen::Address address) const { return work_.data() + address.offset; }
   double& operator[](codegen::Slot slot) const { return *At(codegen::AddressOf(slot)); }
   // The coefficients of order k, but for separated arrays, which only the Taylor method has.
@@ -31,6 +40,7 @@ class Workspace {
   // Starts a step at the point.
   void Expand() {
     (*this)[codegen::Slot::kStepStart] = point_.elapsed();
+    if (unknowns_ != nullptr) unknowns_->Linearise();
     Call(program_->kernels.expand);
     if (table().looped) ExpandHigherOrders();
   }
@@ -58,19 +68,30 @@ class Workspace {
     (*this)[codegen::Slot::kStep] = h;
     Call(program_->kernels.advance);
   }
-  void Probe() { Call(program_->kernels.probe); }
+  // This and the next solve for the unknowns first.
+  void Probe() {
+    if (unknowns_ != nullptr) unknowns_->Settle();
+    Call(program_->kernels.probe);
+  }
   // At the point, in the state's layout.
   const double* Rates() {
+    if (unknowns_ != nullptr) unknowns_->Settle();
     Call(is_taylor() ? program_->kernels.probe : program_->kernels.rates);
+    if (is_unsolved()) *At(program_->rates) = NAN;
     return At(program_->rates);
   }
   // After Advance() and Probe().
   double Check() {
+    if (is_unsolved()) return NAN;
     Call(program_->kernels.check);
     return (*this)[codegen::Slot::kError];
   }
   // Puts the point back at the start of the step.
   void Retreat();
+  void RetreatUnknowns();
+
+  // Set if there are delays: see Delays::LookBack().
+  std::function<void(bool is_trial)> look_back;
 
   void Call(codegen::Kernel kernel, std::int64_t window = 0) {
     kernel(point_.data(), work_.data(), work_.data() + window);
@@ -90,7 +111,11 @@ class Workspace {
   Point& point_;
   AlignedBuffer work_;
   double span_;
+  std::unique_ptr<Unknowns> unknowns_;
 };
+
+// A fault of that kind, of the unknown that is least determined at the point.
+Fault BlameUnknown(const Workspace& workspace, Fault::Kind kind);
 
 // Between the kernels `survey` and `bound`: an operand with no series may be anywhere. With lanes,
 // the work buffer has that many numbers for each of one run's.

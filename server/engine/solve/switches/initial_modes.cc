@@ -4,14 +4,29 @@
 
 namespace malkus::solve {
 
+constexpr double kMagnifiedMiss = 100;  // In tolerances.
+
 void InitialModes::NoteValues() { std::ranges::copy(guards_.values, before_jump_.begin()); }
 
-// A guard reads only earlier modes, so each round settles at least one more switch.
 std::optional<Fault> InitialModes::Place(Workspace& workspace) {
   std::optional<Fault> fault;
-  bool changed = workspace.has_guards();
+  if (workspace.unknowns() == nullptr) {
+    PlaceInRounds(workspace, /*solves=*/false, fault);
+  } else {
+    PlaceWithUnknowns(workspace, *workspace.unknowns(), fault);
+  }
+  saved_ = {};
+  NoteValues();
+  return fault;
+}
+
+// With the unknowns fixed, a guard reads only earlier modes, so each round settles at least one
+// more switch. False if they do not settle.
+bool InitialModes::PlaceInRounds(Workspace& workspace, bool solves, std::optional<Fault>& fault) {
+  bool changed = workspace.has_guards() || solves;
   for (std::size_t round = 0; changed && round <= 2 * guards_.switches.size(); ++round) {
-    workspace.Probe();
+    solves ? workspace.Probe() : workspace.Call(workspace.program().kernels.probe);
+    if (solves && workspace.is_unsolved()) return false;
     fault.reset();  // One that was due to a wrong mode is gone in the last round.
     changed = false;
     for (Saved& each : saved_) each.taken = 0;
@@ -19,9 +34,29 @@ std::optional<Fault> InitialModes::Place(Workspace& workspace) {
       changed = PlaceSwitch(each, workspace.is_taylor(), fault) || changed;
     }
   }
-  saved_ = {};
-  NoteValues();
-  return fault;
+  return !changed;
+}
+
+// Solving and placing in turn can cycle, as in y = clamp(u - 10*y, -1, 1). The solution is then
+// followed with the modes of each point on its way, which is to take the equations as written.
+void InitialModes::PlaceWithUnknowns(Workspace& workspace, Unknowns& unknowns,
+                                     std::optional<Fault>& fault) {
+  const bool is_first = !std::exchange(has_placed_, true) || guards_.point.elapsed() == 0;
+  const std::vector<double> before = unknowns.Values();
+  const auto as_written = [&] { PlaceInRounds(workspace, /*solves=*/false, fault); };
+  const auto settles = [&] { return PlaceInRounds(workspace, /*solves=*/true, fault); };
+  if (is_first) as_written();
+  bool is_solved = settles();
+  if (!is_solved) {
+    unknowns.Set(before);
+    is_solved = (is_first ? unknowns.Search(as_written) : unknowns.Settle(as_written)) && settles();
+  }
+  if (!is_solved || (is_first && unknowns.IsSingular())) {
+    const bool is_singular =
+        unknowns.IsSingular() && (is_solved || workspace.program().algebraic.is_linear);
+    fault =
+        BlameUnknown(workspace, is_singular ? Fault::Kind::kSingular : Fault::Kind::kNoSolution);
+  }
 }
 
 bool InitialModes::PlaceSwitch(const codegen::Switch& each, bool taylor,
@@ -51,6 +86,14 @@ bool InitialModes::PlaceSwitch(const codegen::Switch& each, bool taylor,
       const bool jumped =
           guards_.sliding[place] == 0 && !(std::abs(value - before_jump_[place]) <= band);
       if (!outside && !jumped) continue;
+      // A guard that has just crossed may read its own mode through an unknown, which magnifies the
+      // little by which it missed its border.
+      const double change = std::abs(value - before_jump_[place]);
+      if (has_placed_ && history.on_border && history.flipped_at == guards_.point.elapsed() &&
+          change <= kMagnifiedMiss * guards_.Tolerance(place)) {
+        history.slack = std::max(history.slack, 2 * change);
+        continue;
+      }
       history = {.flipped_at = guards_.point.elapsed()};
       const double mode = guards_.modes.ModeOf(place, value, guards_.Band(place));
       changed = changed || mode != guards_.modes.mode(place) || guards_.sliding[place] != 0;

@@ -39,6 +39,8 @@ class InitialModes {
 
   const Saved* TakeSaved(std::int64_t place);
   // Whether a mode has changed.
+  bool PlaceInRounds(Workspace& workspace, bool solves, std::optional<Fault>& fault);
+  void PlaceWithUnknowns(Workspace& workspace, Unknowns& unknowns, std::optional<Fault>& fault);
   bool PlaceSwitch(const codegen::Switch& each, bool taylor, std::optional<Fault>& fault);
   bool PlaceLeader(const codegen::Switch& each);
 
@@ -46,6 +48,7 @@ class InitialModes {
   RootEdges& edges_;
   std::vector<Saved> saved_;         // By value, and then in the guards' order.
   std::vector<double> before_jump_;  // NaN for a guard that is to be placed afresh.
+  bool has_placed_ = false;          // A system with unknowns.
 };
 
 }  // namespace malkus::solve

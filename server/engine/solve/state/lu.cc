@@ -1,4 +1,4 @@
-#include "server/engine/solve/integrators/lu.h"
+#include "server/engine/solve/state/lu.h"
 
 #include <klu.h>
 

@@ -1,0 +1,384 @@
+#include "server/engine/solve/delays/delays.h"
+
+#include <Eigen/LU>
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "server/base/poll.h"
+
+namespace malkus::solve {
+namespace {
+
+// A step's own error is up to a tolerance, so two steps may differ by this many.
+constexpr double kTolerancesOfAgreement = 2;
+// CVODE's predictor misses by some tens of tolerances. A miss of this many is something unforeseen.
+constexpr double kTolerancesOfSurprise = 1000;
+// CVODE sees the history only at its trial points, so a step passes no more pieces than this. What
+// needed short steps once then needs them again.
+constexpr std::size_t kPiecesInAStep = 4;
+// A lag that no formula bounds keeps this many times the longest that it has been, and these
+// pieces.
+constexpr double kLagsKept = 100;
+constexpr std::size_t kPiecesKept = 2000;
+constexpr double kNoBound = 1e100;
+// A step that overlaps takes about an expansion for each order, so it must be this many lags long.
+constexpr double kLagsWorthOverlap = 16;
+constexpr int kMostExpansions = 60;
+constexpr int kStepsBetweenOverlaps = 8;  // After one that failed.
+constexpr int kMostPassesAtStart = 200;
+constexpr Eigen::Index kMostForNewtonAtStart = 64;
+
+History::Piece EarlyPiece(const History& history) {
+  return {.from = -kInfinity, .stretch = -1, .polynomial = {{history.early}}};
+}
+
+Polynomial SeriesAt(const Workspace& workspace, std::int64_t offset) {
+  Polynomial series{.degree = workspace.table().order};
+  // Where CVODE steps on with no series, the step is too short for more than the value to matter.
+  if (!std::isfinite(workspace.view().Read(offset, series.degree, 1, series.c.data())))
+    series = {{series.c[0]}};
+  return series;
+}
+
+}  // namespace
+
+Delays::Delays(const Workspace& workspace, const Problem& problem,
+               std::span<const std::vector<double>> saved)
+    : problem_(problem), point_(workspace.point()) {
+  const codegen::Program& program = workspace.program();
+  std::vector<expr::NodeId> bounds;
+  for (const codegen::DelayPlaces& each : program.delays) bounds.push_back(each.longest_lag);
+  expr::Evaluator longest(program.system.graph, bounds);
+  longest.Evaluate(problem.ProgramLeaves(point_));
+  for (int delay = 0; const codegen::PointLayout::Delay& places : point_.layout().delays) {
+    for (int i = 0; i < expr::ElementCount(places.size); ++i) {
+      base::Poll();
+      Tap& tap = taps_.emplace_back(Tap{delay, i, &places});
+      tap.is_lagged = bounds[delay] != expr::kNoNode;
+      tap.needs_early = problem.system().delays[delay].before == expr::kNoNode;
+      tap.lag_moves = program.delays[delay].lag >= 0;
+      tap.longest_lag = tap.is_lagged ? longest[bounds[delay]][i] : 0;
+      if (!saved.empty()) tap.history = History::Load(saved[taps_.size() - 1]).value_or(History());
+      Write(tap, tap.piece = EarlyPiece(tap.history));
+    }
+    ++delay;
+  }
+}
+
+std::vector<std::vector<double>> Delays::Save() const {
+  std::vector<std::vector<double>> saved;
+  for (const Tap& tap : taps_) saved.push_back(tap.history.Save());
+  return saved;
+}
+
+// Each pass settles one more link of a chain. What is left is a loop, for Newton's method.
+std::optional<Fault> Delays::Begin(Workspace& workspace, absl::FunctionRef<void()> settle) {
+  std::vector<Tap*> taps;
+  for (Tap& tap : taps_) {
+    if (tap.needs_early) taps.push_back(&tap);
+  }
+  const Eigen::Index count = std::ssize(taps);
+  const auto read = [&] {
+    workspace.Call(workspace.program().kernels.signals);
+    Eigen::VectorXd signals(count);
+    for (Eigen::Index i = 0; i < count; ++i) signals[i] = At(*taps[i], taps[i]->places->signal);
+    return signals;
+  };
+  const auto signals_at = [&](const Eigen::VectorXd& early) {
+    base::Poll();
+    for (Eigen::Index i = 0; i < count; ++i) {
+      taps[i]->history.early = std::isfinite(early[i]) ? early[i] : 1;
+      Write(*taps[i], taps[i]->piece = EarlyPiece(taps[i]->history));
+    }
+    settle();
+    return read();
+  };
+  const auto links = std::ssize(point_.layout().delays);
+  Eigen::VectorXd early = read();
+  Eigen::Index worst = 0;
+  for (int pass = 0; pass < links + kMostPassesAtStart; ++pass) {
+    const Eigen::VectorXd signals = signals_at(early);
+    for (worst = 0; worst < count; ++worst) {
+      const double size = At(*taps[worst], taps[worst]->places->magnitude);
+      if (!(std::abs(signals[worst] - early[worst]) <= 64 * kEpsilon * size)) break;
+    }
+    if (worst == count) return std::nullopt;
+    if (pass <= links || count > kMostForNewtonAtStart || !(signals + early).allFinite()) {
+      early = signals;
+      continue;
+    }
+    Eigen::MatrixXd slopes = Eigen::MatrixXd::Identity(count, count);
+    for (Eigen::Index j = 0; j < count; ++j) {
+      const double h = 1e-6 * (std::abs(early[j]) + std::abs(signals[j])) + kShortestStep;
+      slopes.col(j) -= (signals_at(early + h * Eigen::VectorXd::Unit(count, j)) - signals) / h;
+    }
+    early += slopes.partialPivLu().solve(signals - early);
+  }
+  return Fault{Fault::Kind::kNoEarlyValue, taps[worst]->delay, taps[worst]->element};
+}
+
+// Any fault shows again in the first Follow().
+void Delays::Resume(Workspace& workspace, absl::FunctionRef<void()> settle) {
+  for (std::size_t link = 0; link < point_.layout().delays.size(); ++link) {
+    workspace.Call(workspace.program().kernels.signals);
+    bool has_changed = false;
+    for (Tap& tap : taps_) {
+      const double lag = At(tap, tap.places->lag);
+      has_changed = std::exchange(tap.lag, lag) != lag || has_changed;
+    }
+    if (link > 0 && !has_changed) break;
+    Arrive();
+    settle();
+  }
+}
+
+// Times that are this near to the end of a piece count as past it.
+double Delays::Margin(const Tap& tap) const {
+  return 4 * SameInstant(std::max({point_.elapsed(), tap.lag_moves ? tap.lag : 0,
+                                   kLeastAgeOfRun * problem_.grid().span}));
+}
+
+double Delays::Tolerance(double size) const {
+  return kTolerancesOfAgreement * problem_.Tolerance(size);
+}
+
+void Delays::Write(const Tap& tap, const History::Piece& piece) const {
+  At(tap, tap.places->origin) = piece.origin;
+  At(tap, tap.places->is_early) = piece.stretch < 0 ? 1 : 0;
+  for (std::size_t k = 0; const std::int64_t place : tap.places->coefficients)
+    At(tap, place) = piece.polynomial.c[k++];
+}
+
+void Delays::NoteSignal(Tap& tap) {
+  History& history = tap.history;
+  const double now = point_.elapsed();
+  const double value = At(tap, tap.places->signal);
+  tap.size = At(tap, tap.places->magnitude);
+  if (tap.is_held()) return history.Hold(now, value);
+  if (smoothness_ > History::kSmooth) return;
+  const bool is_first = history.size() == 0 || history.is_open();
+  const bool jumps =
+      history.size() == 0 || !(std::abs(value - history.last().At(now)) <= 8 * Tolerance(tap.size));
+  if (jumps || is_first || smoothness_ < History::kSmooth)
+    history.Open(now, value, jumps ? 0 : smoothness_);
+}
+
+std::optional<Fault> Delays::Follow(Workspace& workspace) {
+  workspace.Call(workspace.program().kernels.signals);
+  is_taylor_ = workspace.is_taylor();
+  recorded_ = point_.elapsed();
+  has_arrival_ = false;
+  stop_ = kInfinity;
+  for (Tap& tap : taps_) {
+    if (!tap.is_lagged) continue;
+    tap.lag = At(tap, tap.places->lag);
+    if (!std::isfinite(At(tap, tap.places->signal) + tap.lag)) return Fault{};
+    NoteSignal(tap);
+    if (is_taylor_ || smoothness_ <= History::kSmooth) tap.assumed.reset();
+    if (const std::optional<Fault> fault = Locate(tap, /*arrives=*/false)) return fault;
+    if (!has_arrival_) NoteStop(tap);
+  }
+  return std::nullopt;
+}
+
+void Delays::Arrive() {
+  for (Tap& tap : taps_) {
+    if (tap.is_lagged) Locate(tap, /*arrives=*/true);
+  }
+  has_arrival_ = false;
+}
+
+std::optional<Fault> Delays::Locate(Tap& tap, bool arrives) {
+  History& history = tap.history;
+  const double now = point_.elapsed();
+  const double margin = Margin(tap);
+  history.longest_lag = std::max(history.longest_lag, tap.lag);
+  if (tap.lag < -margin - problem_.rtol() * history.longest_lag)
+    return Fault{Fault::Kind::kNegativeLag, tap.delay, tap.element};
+  const double u = now - tap.lag + (tap.lag_moves ? 0 : margin);
+  const bool is_early = u < 0;
+  if (!is_early && history.Lacks(u)) return Fault{Fault::Kind::kForgotten, tap.delay, tap.element};
+  if (!is_early) tap.index = history.Find(u, tap.index);
+  const double stretch = is_early ? -1 : history[tap.index].stretch;
+  if (stretch != tap.piece.stretch && !arrives) {
+    has_arrival_ = true;
+    return std::nullopt;
+  }
+  // A signal's roughness passes into the rates, and so into one derivative more of the state.
+  if (stretch != tap.piece.stretch) {
+    const int passed =
+        stretch < tap.piece.stretch ? tap.piece.smoothness : history[tap.index].smoothness;
+    smoothness_ = std::min(smoothness_, passed + 1);
+  }
+  if (is_early) {
+    if (!tap.is_early()) tap.piece = EarlyPiece(history);
+    tap.high = 0;
+  } else {
+    tap.piece = history[tap.index];
+    const bool is_last = tap.index + 1 == history.size();
+    tap.high = !is_last                       ? history[tap.index + 1].begin
+               : tap.is_held() || !is_taylor_ ? kInfinity
+                                              : now;
+  }
+  tap.low = tap.piece.from;
+  Write(tap, tap.piece);
+  return std::nullopt;
+}
+
+void Delays::NoteStop(const Tap& tap) {
+  const History& history = tap.history;
+  const std::size_t horizon = tap.index + (is_taylor_ ? 1 : kPiecesInAStep);
+  std::size_t next = tap.index + 1;
+  while (next < std::min(horizon, history.size()) && history[next].stretch == tap.piece.stretch)
+    ++next;
+  if (!tap.is_early() && next == history.size()) return;
+  const double end = tap.is_early() ? 0 : history[next].begin;
+  const bool arrives = tap.is_early() || history[next].stretch != tap.piece.stretch;
+  if (!tap.lag_moves && (arrives || !is_taylor_)) stop_ = std::min(stop_, end + tap.lag);
+  if (tap.lag_moves && !arrives && !is_taylor_) {
+    const double now = point_.elapsed();
+    stop_ = std::min(stop_, now + Margin(tap) + (end - (now - tap.lag)) / std::max(1.0, tap.speed));
+  }
+}
+
+bool Delays::Overlap(Workspace& workspace, double expected, double room) {
+  std::vector<Tap*> taps;
+  bool is_forced = false;
+  for (Tap& tap : taps_) {
+    if (!tap.is_lagged || tap.is_held() || tap.is_early() || tap.index + 1 < tap.history.size())
+      continue;
+    taps.push_back(&tap);
+    is_forced = is_forced || tap.lag <= Margin(tap) || tap.history.is_open();
+  }
+  if (taps.empty() || (!is_forced && --steps_until_overlap_ > 0)) return true;
+  workspace.Expand();
+  const double reach = std::min(workspace.Radius(expected), room);
+  std::erase_if(taps, [&](const Tap* tap) {
+    return !(kLagsWorthOverlap * tap->lag <= reach) && tap->lag > Margin(*tap);
+  });
+  if (!taps.empty() && Iterate(workspace, taps, reach)) return true;
+  for (const Tap* tap : taps) Write(*tap, tap->piece);
+  steps_until_overlap_ = kStepsBetweenOverlaps;
+  return !is_forced;
+}
+
+// The signal's polynomial over this very step serves as its history, and the expansion is repeated
+// until the two agree. Each pass gets one more order right.
+bool Delays::Iterate(Workspace& workspace, std::span<Tap* const> taps, double reach) {
+  const double now = point_.elapsed();
+  std::vector<History::Piece> pieces;
+  for (const Tap* tap : taps)
+    pieces.push_back({now, now, now, 0, tap->piece.stretch, tap->piece.smoothness});
+  double h = reach;
+  for (int pass = 0, settled = 0; settled < std::ssize(taps); ++pass) {
+    if (pass == kMostExpansions) return false;
+    if (pass > 0) workspace.Expand();
+    // A pass that is slow to settle over the whole step has done so over a shorter one.
+    if (pass > 2 * workspace.table().order) reach /= 2;
+    h = std::min(workspace.Radius(h), reach);
+    settled = 0;
+    for (std::size_t i = 0; const Tap* tap : taps) {
+      const Polynomial series =
+          SeriesAt(workspace, workspace.program().delays[tap->delay].signal + tap->element);
+      Polynomial change = std::exchange(pieces[i].polynomial, series);
+      change.degree = series.degree;
+      for (int k = 0; k <= series.degree; ++k) change.c[k] -= series.c[k];
+      const double tolerance = Tolerance(std::max(tap->size, series.SizeAt(h)));
+      if (pass > 0 && change.SizeAt(std::max(h, tap->lag)) <= tolerance / 16) ++settled;
+      Write(*tap, pieces[i++]);
+    }
+  }
+  for (std::size_t i = 0; const Tap* tap : taps) {
+    if (!tap->history.is_open() &&
+        !tap->history.Agrees(pieces[i], now - tap->lag, 2 * Tolerance(tap->size)))
+      return false;
+    ++i;
+  }
+  for (std::size_t i = 0; Tap * tap : taps) {
+    tap->piece = pieces[i++];
+    tap->low = std::max(tap->low, now - tap->lag - h);
+    tap->high = now + h;
+  }
+  return h > 0;
+}
+
+double Delays::Limit(const Workspace& workspace, double h) {
+  const double now = point_.elapsed();
+  for (Tap& tap : taps_) {
+    if (!tap.is_lagged) continue;
+    const double margin = Margin(tap);
+    if (!tap.lag_moves) {
+      const double left = tap.high + tap.lag - now;
+      if (left < h - margin) h = (now + std::max(left, margin)) - now;
+      continue;
+    }
+    // The step ends just past a border, so that the next one finds itself on the other side.
+    const auto stay_above = [&](const Polynomial& g, double sign, double bound) {
+      if (std::isinf(bound)) return;
+      Polynomial distance = g;
+      for (double& c : distance.c) c *= sign;
+      distance.c[0] = std::max(distance.c[0] - sign * bound, 0.0) + margin;
+      const double time = CarefulFirstRoot(distance, h, 0, margin).time;
+      if (time < h) h = std::min(h, (now + std::max(time, margin)) - now);
+    };
+    const Polynomial lag =
+        SeriesAt(workspace, workspace.program().delays[tap.delay].lag + tap.element);
+    Polynomial u = lag;
+    for (double& c : u.c) c = -c;
+    u.c[0] += now;
+    tap.speed = u.c[1] += 1;
+    u.degree = std::max(u.degree, 1);
+    stay_above(u, 1, tap.low);
+    stay_above(u, -1, tap.high);
+    stay_above(lag, 1, -margin - 2 * problem_.rtol() * tap.history.longest_lag);
+  }
+  return h;
+}
+
+bool Delays::Record(const Workspace& workspace, double h) {
+  const double start = recorded_;
+  const double now = point_.elapsed();
+  smoothness_ = History::kSmooth + 1;
+  bool was_foreseen = true;
+  for (Tap& tap : taps_) {
+    if (!tap.is_lagged) continue;
+    History& history = tap.history;
+    if (!tap.is_held()) {
+      const Polynomial series =
+          SeriesAt(workspace, workspace.program().delays[tap.delay].signal + tap.element);
+      const double end = series.At(h).value;
+      const double tolerance = Tolerance(std::max(tap.size, std::abs(end)));
+      if (tap.assumed &&
+          !(std::abs(tap.assumed->At(now) - end) <= kTolerancesOfSurprise * tolerance)) {
+        was_foreseen = false;
+        tap.assumed.reset();
+      }
+      history.Add(series, start, h, tolerance);
+    }
+    const bool is_bounded = tap.longest_lag < kNoBound;
+    const double kept = is_bounded ? tap.longest_lag : kLagsKept * history.longest_lag;
+    history.Forget(start - kept - Margin(tap), is_bounded ? 0 : kPiecesKept);
+  }
+  return was_foreseen;
+}
+
+void Delays::LookBack(Workspace& workspace, bool is_trial) {
+  if (is_trial && std::ranges::any_of(taps_, &Tap::lag_moves))
+    workspace.Call(workspace.program().kernels.signals);
+  for (Tap& tap : taps_) {
+    if (!tap.is_lagged || tap.is_held() || tap.is_early()) continue;
+    if (!is_trial) {
+      Write(tap, tap.piece);
+      continue;
+    }
+    const double u = point_.elapsed() - (tap.lag_moves ? At(tap, tap.places->lag) : tap.lag);
+    const std::size_t index = tap.history.FindInStretch(u, tap.index);
+    Write(tap, tap.history[index]);
+    tap.assumed.reset();
+    if (index + 1 == tap.history.size() && u > recorded_ && !tap.history.is_open())
+      tap.assumed = tap.history[index];
+  }
+}
+
+}  // namespace malkus::solve

@@ -1,0 +1,257 @@
+#include "server/engine/solve/state/unknowns.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "server/base/poll.h"
+#include "server/engine/solve/state/rounding.h"
+
+namespace malkus::solve {
+namespace {
+
+// Convergence is quadratic, so after a step of this share of z only rounding is left.
+constexpr double kNegligibleStep = 1e-10;
+constexpr int kIterationsOnPath = 8;
+constexpr int kIterationsOfSearch = 100;
+// An exponential takes about three tries for each factor of two in its value.
+constexpr int kMostTries = 1000;
+// A move keeps to the path if both its ends foretell it to within half. At a kink they never do, so
+// a miss of this share of z is forgiven.
+constexpr double kForgivenMiss = 1e-2;
+// J is singular but for rounding if terms this many times a residual's size cancel in it.
+constexpr double kMostCancellation = 1e14;
+
+// Of a size from 1 to 2, and of either sign.
+double Scrambled(std::size_t i) {
+  const double draw = 2 * expr::Apply(expr::Op::kRandom, static_cast<double>(i), 0) - 1;
+  return draw + std::copysign(1, draw);
+}
+
+JacobianMatrix JacobianOfResiduals(const codegen::AlgebraicPlaces& places, double* work) {
+  std::vector<double*> directions;
+  std::vector<const double*> products;
+  for (const auto& each : places.unknowns) directions.push_back(work + each.direction);
+  for (const auto& each : places.residuals) products.push_back(work + each.product);
+  return {places.jacobian, std::move(directions), std::move(products)};
+}
+
+}  // namespace
+
+Unknowns::Unknowns(const codegen::Program& program, double* point, double* work)
+    : program_(program),
+      places_(program.algebraic),
+      point_(point),
+      work_(work),
+      size_(places_.unknowns.size()),
+      jacobian_(JacobianOfResiduals(places_, work)),
+      lu_(Lu::For(jacobian_.size(), places_.jacobian)),
+      row_scales_(size_),
+      start_(size_),
+      start_residuals_(size_),
+      scales_(size_),
+      predicted_(size_),
+      x_(size_) {}
+
+std::vector<double> Unknowns::Values() const {
+  std::vector<double> values(size_);
+  for (std::size_t i = 0; i < size_; ++i) values[i] = z(i);
+  return values;
+}
+
+void Unknowns::Set(std::span<const double> values) {
+  for (std::size_t i = 0; i < size_; ++i) z(i) = values[i];
+}
+
+// Leaves F(z) - share F(z0) in x_. True if that is zero but for rounding.
+bool Unknowns::Evaluate(double share, Prepare prepare) {
+  prepare();
+  Call(program_.kernels.residuals);
+  bool is_zero = true;
+  for (std::size_t i = 0; const auto& each : places_.residuals) {
+    x_[i] = work_[each.value] - (share == 0 ? 0 : share * start_residuals_[i]);
+    is_zero = std::abs(x_[i++]) <= work_[each.noise] && std::isfinite(work_[each.noise]) && is_zero;
+  }
+  return is_zero;
+}
+
+// Rows are scaled to one size, so that the units of an equation do not choose the pivots.
+bool Unknowns::Factorise() {
+  if (places_.is_constant && !factorised_.empty()) return is_regular_;
+  jacobian_.Update([this] { Call(program_.kernels.residual_product); });
+  if (jacobian_.entries() == factorised_) return is_regular_;
+  scaled_ = factorised_ = jacobian_.entries();
+  std::ranges::fill(row_scales_, kShortestStep);
+  jacobian_.ForEach([&](auto i, auto row, auto) {
+    row_scales_[row] = std::max(row_scales_[row], std::abs(scaled_[i]));
+  });
+  for (double& scale : row_scales_) scale = 1 / scale;
+  jacobian_.ForEach([&](auto i, auto row, auto) { scaled_[i] *= row_scales_[row]; });
+  return is_regular_ = lu_->Factorise(scaled_.data());
+}
+
+void Unknowns::Solve(std::vector<double>& x) {
+  if (!is_regular_) return std::ranges::fill(x, NAN), void();
+  for (std::size_t i = 0; i < size_; ++i) x[i] *= row_scales_[i];
+  lu_->Solve(x.data());
+}
+
+bool Unknowns::Newton(double share, int most_iterations, Prepare prepare) {
+  predicted_ = from_;
+  for (int iteration = 0; !Evaluate(share, prepare); ++iteration) {
+    base::Poll();
+    if (iteration == most_iterations || !Factorise()) return false;
+    Solve(x_);
+    bool is_negligible = true;
+    for (std::size_t i = 0; i < size_; ++i) {
+      if (!std::isfinite(z(i) -= x_[i])) return false;
+      if (iteration == 0) predicted_[i] = z(i);
+      // An element that ends at zero never stops shrinking.
+      const double size =
+          std::max(std::abs(z(i)), kNegligibleStep * std::abs(predicted_[i] - from_[i]));
+      is_negligible = is_negligible && std::abs(x_[i]) <= kNegligibleStep * size + noise(i);
+    }
+    if (is_negligible) return true;
+  }
+  return true;
+}
+
+// Another root is told by the Jacobian there, which would not have made so long a move.
+bool Unknowns::HasKeptToPath(double step) {
+  const auto foretells = [&](const auto& move_of) {
+    for (std::size_t i = 0; i < size_; ++i) {
+      const double move = z(i) - from_[i];
+      const double size = std::max(std::abs(from_[i]), scales_[i]);
+      if (size > 0 &&
+          !(std::abs(move_of(i) - move) <= std::abs(move) / 2 + kForgivenMiss * size + noise(i)))
+        return false;
+    }
+    return true;
+  };
+  if (foretells([](std::size_t) { return 0; })) return true;
+  if (!foretells([&](std::size_t i) { return predicted_[i] - from_[i]; })) return false;
+  for (std::size_t i = 0; i < size_; ++i) x_[i] = -step * start_residuals_[i];
+  Solve(x_);
+  return foretells([&](std::size_t i) { return x_[i]; });
+}
+
+bool Unknowns::Settle(Prepare prepare) {
+  if (Evaluate(0, prepare)) return is_solved_ = true;
+  if (!std::ranges::all_of(x_, [](double x) { return std::isfinite(x); }))
+    return is_solved_ = false;
+  start_residuals_ = x_;
+  for (std::size_t i = 0; i < size_; ++i) scales_[i] = std::abs(start_[i] = z(i));
+  from_ = start_;
+  double share = 1;
+  double step = 1;
+  for (int tries = 0; tries < kMostTries && step > kEpsilon * share; ++tries) {
+    step = std::min(step, share);
+    const bool converged = Newton(share - step, kIterationsOnPath, prepare);
+    // An element at zero has no size yet, so the first step gives it one.
+    for (std::size_t i = 0; tries == 0 && i < size_; ++i) {
+      if (scales_[i] <= noise(i)) scales_[i] = std::abs(predicted_[i] - start_[i]);
+    }
+    if (converged && (places_.is_linear || HasKeptToPath(step))) {
+      if ((share -= step) == 0) return is_solved_ = true;
+      from_ = Values();
+      step *= 2;
+    } else {
+      Set(from_);
+      step = is_regular_ || predicted_ != from_ ? step / 4 : 0;
+    }
+  }
+  Set(start_);
+  return is_solved_ = false;
+}
+
+// The guess may lie on a fold, as 0 does in z² = 4, or outside a function's domain.
+bool Unknowns::Search(Prepare prepare) {
+  const std::vector<double> guess = Values();
+  for (const double shift : {0.0, 1.0, -1.0, 0.1, -0.1, 10.0, -10.0}) {
+    for (std::size_t i = 0; i < size_; ++i) z(i) = guess[i] + shift * std::abs(Scrambled(i));
+    if (Settle(prepare)) return true;
+    from_ = Values();
+    if (Newton(0, kIterationsOfSearch, prepare) && Settle(prepare)) return true;
+  }
+  Set(guess);
+  return is_solved_ = false;
+}
+
+// |J⁻¹| times the residuals' noise is estimated from two right-hand sides, lest its terms cancel.
+void Unknowns::Linearise() {
+  if (!Settle() || !Factorise()) {
+    is_regular_ = false;
+    return factorised_.clear();
+  }
+  for (const bool scrambles : {false, true}) {
+    for (std::size_t i = 0; const auto& each : places_.residuals) {
+      x_[i] = work_[each.noise] * (scrambles ? Scrambled(i) : 1);
+      ++i;
+    }
+    Solve(x_);
+    for (std::size_t i = 0; i < size_; ++i)
+      noise(i) = (scrambles ? noise(i) : 0) + (std::isfinite(x_[i]) ? std::abs(x_[i]) : 0);
+    if (size_ == 1) break;
+  }
+}
+
+void Unknowns::SolveOrder(double* row) {
+  for (std::size_t i = 0; i < size_; ++i) x_[i] = -row[places_.residuals[i].series];
+  Solve(x_);
+  for (std::size_t i = 0; i < size_; ++i) row[places_.unknowns[i].series] = x_[i];
+}
+
+void Unknowns::FollowDirection() {
+  ClearDirection();
+  Call(program_.kernels.residual_product);
+  for (std::size_t i = 0; i < size_; ++i) x_[i] = -work_[places_.residuals[i].product];
+  Solve(x_);
+  for (std::size_t i = 0; i < size_; ++i) work_[places_.unknowns[i].direction] = x_[i];
+}
+
+void Unknowns::ClearDirection() {
+  for (const auto& each : places_.unknowns) work_[each.direction] = 0;
+}
+
+// The terms |J_ij x_j| of each column, at the most, where J x is of size 1 in the scaled rows. A
+// singular J is first changed in its last digits.
+std::vector<double> Unknowns::ResponseToNoise() {
+  if (!Factorise()) {
+    for (std::size_t i = 0; i < scaled_.size(); ++i) scaled_[i] *= 1 + 4 * kEpsilon * Scrambled(i);
+    is_regular_ = lu_->Factorise(scaled_.data());
+    factorised_.clear();
+  }
+  for (std::size_t i = 0; i < size_; ++i) x_[i] = Scrambled(i) / row_scales_[i];
+  Solve(x_);
+  std::vector<double> terms(size_, -1);
+  jacobian_.ForEach([&](auto i, auto, auto column) {
+    const double term = std::abs(scaled_[i] * (is_regular_ ? x_[column] : 1));
+    if (term > 0) terms[column] = std::max(terms[column], term);
+  });
+  std::ranges::replace(terms, -1, kInfinity);  // No equation depends on it.
+  return terms;
+}
+
+bool Unknowns::IsSingular() {
+  return !Factorise() || !(std::ranges::max(ResponseToNoise()) < kMostCancellation);
+}
+
+std::size_t Unknowns::LeastDetermined() {
+  std::vector<double> doubts = ResponseToNoise();
+  if (!IsSingular() && !Evaluate(0, [] {})) {
+    Solve(x_);
+    for (std::size_t i = 0; i < size_; ++i) doubts[i] = std::abs(x_[i]);
+    // What Newton's step fails to mend is the cause, and the rest only follows it.
+    const std::vector<double> before = Values();
+    for (std::size_t i = 0; i < size_; ++i) z(i) -= x_[i];
+    Evaluate(0, [] {});
+    Solve(x_);
+    for (std::size_t i = 0; i < size_; ++i) {
+      const double again = std::abs(x_[i]) / (doubts[i] + noise(i) + kShortestStep);
+      doubts[i] = std::isnan(again) ? doubts[i] : again;
+    }
+    Set(before);
+  }
+  return std::ranges::max_element(doubts) - doubts.begin();
+}
+
+}  // namespace malkus::solve

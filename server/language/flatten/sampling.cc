@@ -1,0 +1,111 @@
+#include "server/language/flatten/sampling.h"
+
+#include <algorithm>
+
+#include "server/engine/expr/evaluate.h"
+
+namespace malkus::language {
+
+using expr::NodeId;
+using expr::Op;
+
+void Sampling::SetClock(int clock, engine::Clock times) {
+  const auto [entry, is_new] =
+      numbers_of_times_.try_emplace(std::pair(times.period, times.offset), system_.clocks.size());
+  if (is_new) system_.clocks.push_back(std::move(times));
+  clock_numbers_[clock] = entry->second;
+}
+
+NodeId Sampling::AddHeld(std::string path, int size) {
+  system_.held.push_back({std::move(path), size, graph_.Broadcast(graph_.Constant(0), size)});
+  rules_.emplace_back();
+  return graph_.Leaf(Op::kHeld, std::ssize(rules_) - 1, size);
+}
+
+void Sampling::Sample(NodeId leaf, int clock, NodeId value, const Place& place) {
+  rules_[graph_[leaf].payload] = {clock, graph_.Broadcast(value, graph_.size(leaf)), place};
+}
+
+void Sampling::Update(NodeId leaf, int clock, NodeId value, const Place& place) {
+  const auto variable = static_cast<int>(graph_[leaf].payload);
+  const NodeId next = AddHeld("the update of " + system_.held[variable].path, graph_.size(leaf));
+  Sample(next, clock, value, place);
+  rules_.back().variable = variable;
+  rules_[variable] = {.clock = clock, .value = next, .place = place, .reads_old = true};
+}
+
+NodeId Sampling::TickCount(int clock, const std::string& path, int size) {
+  if (tick_counts_.contains(clock)) return tick_counts_.at(clock);
+  const NodeId leaf = AddHeld("the ticks of " + path, size);
+  system_.held.back().initial = graph_.Broadcast(graph_.Constant(-1), size);
+  rules_.back() = {.clock = clock,
+                   .value = graph_.Make(Op::kAdd, {leaf, graph_.Constant(1)}),
+                   .reads_old = true};
+  return tick_counts_[clock] = leaf;
+}
+
+// An unknown that a tick both changes and reads has to be solved for a second time, as it will be.
+void Sampling::CopyUnknowns(Equations& equations, expr::NodeMap& after) {
+  const std::vector<Equations::Block> blocks = equations.blocks();
+  const auto residuals_of = [&](const Equations::Block& block) {
+    return std::span(system_.residuals).first(block.end_of_residuals).subspan(block.first_residual);
+  };
+  const auto leaf = [&](std::size_t u) {
+    return graph_.Leaf(Op::kUnknown, static_cast<std::int64_t>(u), system_.unknowns[u].size);
+  };
+  expr::NodeSet read;
+  const auto note = [&](std::span<const NodeId> roots) {
+    const std::vector<NodeId> nodes =
+        expr::NodesNeededBy(graph_, roots, [&](NodeId id) { return read.contains(id); });
+    read.insert(nodes.begin(), nodes.end());
+  };
+  for (const Rule& rule : rules_) note({&rule.value, 1});
+  std::vector<Equations::Block> needed;
+  for (auto block = blocks.rbegin(); block != blocks.rend(); ++block) {
+    bool is_read = false;
+    for (auto u = block->first_unknown; u < block->end_of_unknowns; ++u)
+      is_read |= read.contains(leaf(u));
+    if (!is_read) continue;
+    note(residuals_of(*block));
+    needed.push_back(*block);
+  }
+  for (auto block = needed.rbegin(); block != needed.rend(); ++block) {
+    const auto is_changed = [&](NodeId id) {
+      return expr::IsLeaf(graph_[id].op) && after.contains(id) && after.at(id) != id;
+    };
+    if (expr::Dependents(graph_, residuals_of(*block), is_changed).empty()) continue;
+    for (auto u = block->first_unknown; u < block->end_of_unknowns; ++u)
+      after[leaf(u)] = equations.AddUnknown(system_.unknowns[u]);
+    const engine::Unknown& first = system_.unknowns[block->first_unknown];
+    for (const NodeId residual : residuals_of(*block))
+      equations.Add({expr::Substitute(graph_, residual, after), first.equations, {}, first.path});
+  }
+}
+
+bool Sampling::Finish(Equations& equations, Equations::Host& host) {
+  std::vector<NodeId> leaves;
+  expr::NodeMap after;
+  for (std::size_t h = 0; Rule & rule : rules_) {
+    engine::Held& held = system_.held[h];
+    if (rule.variable >= 0) held.initial = system_.held[rule.variable].initial;
+    rule.value = equations.Resolved(rule.value);
+    leaves.push_back(graph_.Leaf(Op::kHeld, static_cast<std::int64_t>(h++), held.size));
+    after[leaves.back()] = held.next = equations.AddUnknown({held.path, held.size});
+  }
+  CopyUnknowns(equations, after);
+  for (std::size_t h = 0; const Rule& rule : rules_) {
+    const engine::Held& held = system_.held[h];
+    NodeId value = rule.reads_old ? rule.value : expr::Substitute(graph_, rule.value, after);
+    const int clock = clock_numbers_.at(rule.clock);
+    const int size = graph_.size(system_.clocks[clock].period);
+    if (system_.clocks.size() > 1 || size != expr::kScalar)
+      value = graph_.Make(Op::kSelect, {graph_.Leaf(Op::kTick, clock, size), value, leaves[h]});
+    equations.Add({graph_.Make(Op::kSubtract, {held.next, value}),
+                   "the algebraic loop through " + held.path, rule.place, held.path},
+                  held.next);
+    ++h;
+  }
+  return equations.Solve(host);
+}
+
+}  // namespace malkus::language
