@@ -12,6 +12,7 @@ WORKED_PAGES = (
     "docs/command-line.md",
     "docs/control.md",
     "docs/data-files.md",
+    "docs/equations.md",
     "docs/identification.md",
     "docs/model-format.md",
     "docs/numerics.md",

@@ -208,8 +208,7 @@ TEST(ProblemsTest, FaultsOfARun) {
       {{.set = {{"omega", "1"}}}, base::Mention("overrides.init")},
       {{.set = {{"gama", "1"}}}, "did you mean \"gamma\""},
       {{.set = {{"u", "1 + omgea"}}}, "did you mean \"omega\"?\n   | 1 + omgea\n   |     ^"},
-      {{.set = {{"u", "sum(buckets.m_dot)"}}},
-       "algebraic loop: u -> buckets.inflow -> buckets.m_dot -> u"},
+      {{.set = {{"u", "u + 1"}}}, "the algebraic loop u -> u has no solution"},
       {{.init = {{"k", "1"}}}, "use " + base::Mention("overrides.set")},
       {{.init = {{"omega", "1"}, {"wheel.omega", "2"}}}, "the same variable"},
       {{.init = {{"buckets.m[20]", "1"}}}, "0 to 19"},
@@ -218,6 +217,38 @@ TEST(ProblemsTest, FaultsOfARun) {
       {{.record = {"omega[0]"}}, "not an array"}};
   for (const auto& [changes, words] : cases)
     EXPECT_THAT(Problems(wheel, changes), ElementsAre(HasSubstr(words)));
+}
+
+TEST(ProblemsTest, EquationsMatricesDelaysAndClocksThatMakeNoSense) {
+  const std::vector<std::array<std::string, 3>> cases = {
+      {"outputs: {a: b + 1, b: a}", "1:14", "loop a -> b -> a has no solution"},
+      {"parameters: {a: b, b: a}\nodes: {x: a}", "1:17", "the parameters form a loop"},
+      {"unknowns: [f, g]\nequations: [f = 1]", "1:15", "1 equation for 2 unknowns"},
+      {"unknowns: [f]\nequations: [f = 1, f = 2]", "2:20", "2 equations for 1 unknown"},
+      {"unknowns: [f]\nequations: [f == 1]", "2:13", "an equation has one"},
+      {"unknowns: [f]\nequations: [f = 1 +]", "2:20", "the expression ends"},
+      {"unknowns: [f]\nequations: [x**2 = 1]\nodes: {x: f}", "2:13", "index above 1"},
+      {"unknowns: [f, g]\nequations: [f = 1, f**2 = t]", "2:20", "not determine g"},
+      {"unknowns: [f, g]\nequations: [f + 0.1*g = 1, 3*f + 0.3*g = t]", "2:13", "singular"},
+      {"unknowns: {f: t}\nequations: [f = 1]", "1:15", "a first guess must be constant"},
+      {"outputs:\n  y: '[[1, 2], [3]]'", "2:7", "equally long"},
+      {"outputs:\n  y: '[[1, 2], [3, t]] @ [1, 2, 3]'", "2:24", "as many columns"},
+      {"outputs:\n  y: '[[1, 2], [3, t]] + [1, 2, 3, 4]'", "2:24", "a 2 by 2 matrix"},
+      {"outputs:\n  y: '[[1, 2], [3, t]][0, 2]'", "2:23", "no column 2"},
+      {"outputs:\n  y: solve(0.1*[[1, 2, 3], [4, 5, 6], [7, 8, 9]], [1, t, 3])", "2:6", "singular"},
+      {"outputs:\n  y: solve(0.1*[range(4), range(4) + 1, range(4) + 2, [1, 0, 0, 0]], [1, t, 3, 4])", "2:6", "singular"},
+      {"outputs:\n  y: sum(zeros(9000, 9000) @ zeros(9000, 9000))", "2:6", "limit"},
+      {"odes:\n  x: delay(x, -1)", "2:6", "cannot be negative"},
+      {"outputs:\n  y: delay(t, y)", "2:6", "only the first argument"},
+      {"odes:\n  x: 1 + random_normal()", "2:10", "belongs in a component that has a clock"},
+      {"clock: 0\nupdates: {k: k + 1}", "1:8", "the period must be above 0"},
+      {"clock: {period: 1, offset: -1}\nupdates: {k: k + 1}", "1:28", "0 or more"},
+      {"clock: t\nupdates: {k: k + 1}", "1:8", "must be constant"},
+      {"updates: {k: k + 1}", "1:11", "has no clock"},
+      {"clock: 1\nupdates: {k: 1}\nevents: [{every: 2, set: {k: 0}}]", "3:30", "only its update"}};
+  for (const auto& [yaml, place, words] : cases) {
+    EXPECT_THAT(Problems(yaml), ElementsAre(AllOf(HasSubstr(place + ": error"), HasSubstr(words)))) << yaml;
+  }
 }
 
 // The lines for 1 to count, in which # stands for the number and @ for the one before.

@@ -86,7 +86,7 @@ std::vector<Slider> FindSliders(SmoothSystem& system) {
   NodeMap flow = Flow(system, system.rates);
   for (const auto& each : system.unknowns) flow[each.value] = each.value;  // Any unknown stands in.
   const std::vector<NodeId> speeds = expr::Differentiate(graph, guards, flow);
-  const std::vector<NodeId> in_residuals = expr::NodesNeededBy(graph, system.residuals);
+  const std::vector<NodeId> steering = expr::NodesNeededBy(graph, NodesAt(system.Frozen()));
   std::vector<Slider> sliders;
   std::int64_t visits = 0;
   for (std::size_t i = 0; i < guards.size() && visits < kMostNodeVisits; ++i) {
@@ -96,7 +96,7 @@ std::vector<Slider> FindSliders(SmoothSystem& system) {
     visits += std::ssize(needed);
     const auto is_needed = [&](NodeId id) { return std::ranges::binary_search(needed, id); };
     if (!is_needed(each.mode) &&
-        !(std::ranges::binary_search(in_residuals, each.mode) &&
+        !(std::ranges::binary_search(steering, each.mode) &&
           std::ranges::any_of(system.unknowns, is_needed, &SmoothSystem::Unknown::value))) {
       continue;
     }

@@ -11,6 +11,7 @@ namespace {
 
 // Convergence is quadratic, so after a step of this share of z only rounding is left.
 constexpr double kNegligibleStep = 1e-10;
+constexpr double kUnderflow = 1e-290;  // Below this, rounding is no longer relative.
 constexpr int kIterationsOnPath = 8;
 constexpr int kIterationsOfSearch = 100;
 // An exponential takes about three tries for each factor of two in its value.
@@ -69,7 +70,7 @@ bool Unknowns::Evaluate(double share, Prepare prepare) {
   bool is_zero = true;
   for (std::size_t i = 0; const auto& each : places_.residuals) {
     x_[i] = work_[each.value] - (share == 0 ? 0 : share * start_residuals_[i]);
-    is_zero = std::abs(x_[i++]) <= work_[each.noise] && std::isfinite(work_[each.noise]) && is_zero;
+    is_zero = std::abs(x_[i++]) <= work_[each.noise] + kUnderflow && std::isfinite(work_[each.noise]) && is_zero;
   }
   return is_zero;
 }
@@ -189,7 +190,7 @@ void Unknowns::Linearise() {
     }
     Solve(x_);
     for (std::size_t i = 0; i < size_; ++i)
-      noise(i) = (scrambles ? noise(i) : 0) + (std::isfinite(x_[i]) ? std::abs(x_[i]) : 0);
+      noise(i) = (scrambles ? noise(i) : kUnderflow) + (std::isfinite(x_[i]) ? std::abs(x_[i]) : 0);
     if (size_ == 1) break;
   }
 }
