@@ -236,7 +236,9 @@ TEST(ProblemsTest, EquationsMatricesDelaysAndClocksThatMakeNoSense) {
       {"outputs:\n  y: '[[1, 2], [3, t]] + [1, 2, 3, 4]'", "2:24", "a 2 by 2 matrix"},
       {"outputs:\n  y: '[[1, 2], [3, t]][0, 2]'", "2:23", "no column 2"},
       {"outputs:\n  y: solve(0.1*[[1, 2, 3], [4, 5, 6], [7, 8, 9]], [1, t, 3])", "2:6", "singular"},
-      {"outputs:\n  y: solve(0.1*[range(4), range(4) + 1, range(4) + 2, [1, 0, 0, 0]], [1, t, 3, 4])", "2:6", "singular"},
+      {"outputs:\n  y: solve(0.1*[range(4), range(4) + 1, range(4) + 2, [1, 0, 0, 0]], [1, t, 3, "
+       "4])",
+       "2:6", "singular"},
       {"outputs:\n  y: sum(zeros(9000, 9000) @ zeros(9000, 9000))", "2:6", "limit"},
       {"odes:\n  x: delay(x, -1)", "2:6", "cannot be negative"},
       {"outputs:\n  y: delay(t, y)", "2:6", "only the first argument"},
@@ -247,7 +249,8 @@ TEST(ProblemsTest, EquationsMatricesDelaysAndClocksThatMakeNoSense) {
       {"updates: {k: k + 1}", "1:11", "has no clock"},
       {"clock: 1\nupdates: {k: 1}\nevents: [{every: 2, set: {k: 0}}]", "3:30", "only its update"}};
   for (const auto& [yaml, place, words] : cases) {
-    EXPECT_THAT(Problems(yaml), ElementsAre(AllOf(HasSubstr(place + ": error"), HasSubstr(words)))) << yaml;
+    EXPECT_THAT(Problems(yaml), ElementsAre(AllOf(HasSubstr(place + ": error"), HasSubstr(words))))
+        << yaml;
   }
 }
 

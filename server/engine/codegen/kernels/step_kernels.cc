@@ -219,7 +219,10 @@ KernelSource StepKernels::Probe(std::span<const SeriesTable::Entry> guards) cons
     stage.push_back({probed_sources_ + place.offset, form});
     stage.push_back({source_noise_ + place.offset, noise.ErrorOf({&graph_, form})});
   }
+  // An unknown's noise tells the size of the terms that determine it.
   expr::NodeMap magnitudes;
+  for (const auto& [value, rounding] : program_.system.unknowns)
+    magnitudes[value] = FusedAdd(Abs(Expr{&graph_, value}), 1 / kNoise * Expr{&graph_, rounding});
   for (const auto& [node, place, form] : guards) {
     const Expr value{&graph_, form};
     const bool is_mix = place.offset >= point_.guards.size();

@@ -9,8 +9,6 @@
 namespace malkus::codegen {
 namespace {
 
-// Estimates of a step's error add up a dozen rates, and the next step may be three times as long.
-constexpr double kNoise = 32 * std::numeric_limits<double>::epsilon();
 // Next to a pole a value is all error. To call that noise would let a step pass the pole.
 constexpr double kMostErrorFromPole = 1e-6;
 

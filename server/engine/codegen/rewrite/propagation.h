@@ -1,11 +1,15 @@
 #pragma once
 
 #include <functional>
+#include <limits>
 #include <utility>
 
 #include "server/engine/codegen/rewrite/smooth_system.h"
 
 namespace malkus::codegen {
+
+// Estimates of a step's error add up a dozen rates, and the next step may be three times as long.
+inline constexpr double kNoise = 32 * std::numeric_limits<double>::epsilon();
 
 // Carries bounds on errors from the leaves of a graph to its roots.
 class ErrorPropagation {

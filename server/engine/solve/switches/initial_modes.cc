@@ -25,7 +25,8 @@ std::optional<Fault> InitialModes::Place(Workspace& workspace) {
 bool InitialModes::PlaceInRounds(Workspace& workspace, bool solves, std::optional<Fault>& fault) {
   bool changed = workspace.has_guards() || solves;
   for (std::size_t round = 0; changed && round <= 2 * guards_.switches.size(); ++round) {
-    solves ? workspace.Probe() : workspace.Call(workspace.program().kernels.probe);
+    if (solves) workspace.unknowns()->Linearise();
+    workspace.Call(workspace.program().kernels.probe);
     if (solves && workspace.is_unsolved()) return false;
     fault.reset();  // One that was due to a wrong mode is gone in the last round.
     changed = false;
