@@ -42,11 +42,42 @@ int Diagnostics::AddFile(std::string name, std::string text) {
 }
 
 void Diagnostics::Error(const Place& place, std::string_view path, const std::string& message) {
-  AddAtPlace(true, place, path, message);
+  if (!blame || !IsStandard(place)) return AddAtPlace(true, place, path, message);
+  auto [users_place, users_path, users_message] = std::tuple(place, std::string(path), message);
+  blame(users_place, users_path, users_message);
+  AddAtPlace(true, users_place, users_path, users_message);
 }
 
 void Diagnostics::Warning(const Place& place, std::string_view path, const std::string& message) {
-  AddAtPlace(false, place, path, message);
+  if (!IsStandard(place)) AddAtPlace(false, place, path, message);
+}
+
+void Diagnostics::WarnRuns(const Place& place, std::string_view path, const std::string& message) {
+  constexpr std::size_t kMostBytes = 20'000;
+  if (seen_.contains(std::tuple(place.anchor, place.offset, message))) return;
+  Warning(place, path, message);
+  if (run_warning_bytes_ > kMostBytes) {
+    ++run_warnings_omitted_;
+    return;
+  }
+  Position position = PositionOf(place.anchor);
+  run_warning_bytes_ +=
+      run_warnings_.emplace_back(Describe(false, position, place, path, message)).ByteSizeLong();
+}
+
+std::vector<v1::Problem> Diagnostics::run_warnings() const {
+  std::vector<v1::Problem> warnings = run_warnings_;
+  if (run_warnings_omitted_ == 0) return warnings;
+  v1::Problem& rest = warnings.emplace_back();
+  rest.set_severity(v1::SEVERITY_WARNING);
+  rest.set_message(Cat("and ", run_warnings_omitted_, " more"));
+  rest.set_text("warning: " + rest.message());
+  return warnings;
+}
+
+bool Diagnostics::IsStandard(const Place& place) {
+  const int file = PositionOf(place.anchor).file;
+  return file >= 0 && files_[file].is_standard;
 }
 
 void Diagnostics::ErrorAt(Position position, std::string_view path, const std::string& message) {
@@ -98,6 +129,14 @@ Position Diagnostics::PositionOf(const void* anchor) {
 void Diagnostics::Add(bool error, Position position, const Place& place, std::string_view path,
                       const std::string& message) {
   if (++(error ? error_count_ : warning_count_) > kMostKept) return;
+  v1::Problem problem = Describe(error, position, place, path, message);
+  problems_.emplace(std::tuple(!error, position.file, position.line, position.column),
+                    std::move(problem));
+}
+
+// It moves the position on to the place's character.
+v1::Problem Diagnostics::Describe(bool error, Position& position, const Place& place,
+                                  std::string_view path, const std::string& message) {
   constexpr std::size_t kLongestPath = 400;
   constexpr std::size_t kLongestMessage = 3000;
   v1::Problem problem;
@@ -121,8 +160,7 @@ void Diagnostics::Add(bool error, Position position, const Place& place, std::st
   problem.set_text(Printable(Cat(where, error ? "error: " : "warning: ", problem.path(),
                                  path.empty() ? "" : ": ", problem.message())) +
                    excerpt);
-  problems_.emplace(std::tuple(!error, position.file, position.line, position.column),
-                    std::move(problem));
+  return problem;
 }
 
 std::string_view Diagnostics::FromLine(int file, int line) {

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <map>
 #include <string>
 #include <string_view>
@@ -68,6 +69,16 @@ class Diagnostics {
   void Warning(const Place& place, std::string_view path, const std::string& message);
   void ErrorAt(Position position, std::string_view path, const std::string& message);
 
+  // A warning that every run repeats, since its results are probably wrong.
+  void WarnRuns(const Place& place, std::string_view path, const std::string& message);
+  // The first of those, as many as fit into a message beside others.
+  std::vector<v1::Problem> run_warnings() const;
+
+  // The file is a standard block's, which its users cannot change. So it gets no warnings, and
+  // `blame` moves each of its errors to their text.
+  void MarkStandard(const void* model) { files_[PositionOf(model).file].is_standard = true; }
+  std::function<void(Place& place, std::string& path, std::string& message)> blame;
+
   // "<what> is over the server's limit of ...". Reporting one ends all further work.
   std::string OverLimit(Limit limit, std::string_view what);
 
@@ -90,6 +101,7 @@ class Diagnostics {
     std::string name;
     std::string text;
     std::vector<std::size_t> line_starts;  // Filled when first needed.
+    bool is_standard = false;
   };
 
   void AddAtPlace(bool error, const Place& place, std::string_view path,
@@ -97,6 +109,10 @@ class Diagnostics {
   void Add(bool error, Position position, const Place& place, std::string_view path,
            const std::string& message);
 
+  v1::Problem Describe(bool error, Position& position, const Place& place, std::string_view path,
+                       const std::string& message);
+
+  bool IsStandard(const Place& place);
   Position PositionOf(const void* anchor);
   Position Inside(Position start, const Place& place);
 
@@ -107,6 +123,9 @@ class Diagnostics {
   absl::flat_hash_set<const void*> incomplete_;
   absl::flat_hash_set<std::tuple<const void*, int, std::string>> seen_;
   std::multimap<std::tuple<bool, int, int, int>, v1::Problem> problems_;  // In their order.
+  std::vector<v1::Problem> run_warnings_;
+  std::size_t run_warning_bytes_ = 0;
+  std::int64_t run_warnings_omitted_ = 0;
   std::int64_t error_count_ = 0;
   std::int64_t warning_count_ = 0;
   bool over_limit_ = false;

@@ -41,7 +41,8 @@ simulation: {t_end: '1', dt: 1/2, set: {upper.u: +1.}}
 
 class GalleryTest(CommandLineTest):
     def test_each_example_is_built_in_and_clean(self):
-        listed = [line.split()[0] for line in self.malkus("models").stdout.splitlines()]
+        gallery = self.malkus("models").stdout.partition("\n\n")[0]
+        listed = [line.split()[0] for line in gallery.splitlines()]
         self.assertEqual(listed, [path.stem for path in EXAMPLES])
         for path in EXAMPLES:
             self.assertEqual(self.malkus("models", path.stem).stdout, path.read_text())

@@ -2,6 +2,7 @@
 
 #include "absl/strings/ascii.h"
 #include "client/cli/commands/command.h"
+#include "client/cli/io/terminal.h"
 #include "client/cli/options/output_flags.h"
 #include "client/cli/options/run_flags.h"
 #include "malkus/simulation_client.h"
@@ -42,6 +43,8 @@ absl::Status Export(Flags& flags, Session& session) {
   OutputFlags out(flags, "write here; for C, the folder of its three files",
                   "write one JSON object, with each file's name and content");
   run.DeclareOptions(session);
+  flags.Field("--seed", "S", *request.mutable_options(), &v1::RunOptions::set_seed,
+              "of the model's random draws, in C; default 0");
   flags.NoEffect({"--solver"}, "on an export, which names no solver");
   flags.NoEffect({"--t-start", "--t-end", "--dt", "--rtol", "--atol", "--record"},
                  "on LaTeX, which describes no run", [&] { return to == "latex"; });
@@ -60,6 +63,7 @@ absl::Status Export(Flags& flags, Session& session) {
   const client::SimulationClient client(session.connection());
   const auto response = session.Timed([&] { return client.ExportModel(request); });
   if (!response.ok()) return response.status();
+  PrintWarnings(*response);
   if (out.json) return output.WriteAll(FilesJson(*response));
   if (writes_folder) return WriteFolder(out.path, *response);
   if (response->files_size() != 1) return absl::InternalError("the server did not return one file");

@@ -14,6 +14,10 @@ void PrintMessage(std::string_view line);
 void PrintEach(const char* label, const auto& lines) {
   for (const std::string& line : lines) PrintMessage(label + line);
 }
+// The model's own, each with its place.
+void PrintWarnings(const auto& response) {
+  for (const auto& warning : response.warnings()) PrintMessage(warning.text());
+}
 
 // A bar on standard error, if that is a terminal. It shows only once the work has taken a moment,
 // and is erased at the end.

@@ -15,6 +15,7 @@ absl::StatusOr<v1::RunSummary> StreamRun(Session& session, const v1::SimulateReq
   double t_end = 0;
   bool begun = false;
   const auto on_header = [&](const v1::TrajectoryHeader& header) {
+    PrintWarnings(header);
     t_start = header.t_start();
     t_end = header.t_end();
     MALKUS_TRY(

@@ -53,8 +53,8 @@ std::string Mended(const std::string& text) {
                                     {"\\uD", "u"}});
 }
 
-// Follows libyaml's events, and keeps the values under `imports`. One of those may be a model
-// written in place, with imports of its own.
+// Follows libyaml's events, and keeps the values under `imports` and each table's `file`. An import
+// may be a model written in place, with files of its own.
 class ImportFinder {
  public:
   // Nothing if libyaml refuses the text.
@@ -75,7 +75,7 @@ class ImportFinder {
   }
 
  private:
-  enum class Role : std::uint8_t { kModel, kImports, kOther };
+  enum class Role : std::uint8_t { kModel, kImports, kTables, kOther };
   struct Collection {
     Role role;
     bool is_mapping;
@@ -88,7 +88,10 @@ class ImportFinder {
     const Collection& parent = open_.back();
     if (!parent.is_mapping || parent.key == "<<") return parent.role;
     if (parent.role == Role::kImports) return Role::kModel;
-    return parent.role == Role::kModel && parent.key == "imports" ? Role::kImports : Role::kOther;
+    if (parent.role != Role::kModel) return parent.role;
+    return parent.key == "imports"  ? Role::kImports
+           : parent.key == "tables" ? Role::kTables
+                                    : Role::kOther;
   }
 
   void Handle(const yaml_event_t& event) {
@@ -103,7 +106,9 @@ class ImportFinder {
                                  ? reinterpret_cast<const char*>(event.data.scalar.value)
                                  : "";
     if (!mapping.at_value) mapping.key = text;
-    if (mapping.at_value && mapping.role == Role::kImports && !text.empty()) paths_.push_back(text);
+    const bool is_path =
+        mapping.role == Role::kImports || (mapping.role == Role::kTables && mapping.key == "file");
+    if (mapping.at_value && is_path && !text.empty()) paths_.push_back(text);
     mapping.at_value = !mapping.at_value;
   }
 
@@ -113,7 +118,7 @@ class ImportFinder {
 
 std::vector<std::string> ImportsOf(const std::string& content) {
   const std::string text = encoding::DecodeFile(content);
-  if (text.find("imports") == std::string::npos) return {};
+  if (text.find("imports") == text.npos && text.find("file") == text.npos) return {};
   if (auto paths = ImportFinder().Run(text)) return *std::move(paths);
   return ImportFinder().Run(Mended(text)).value_or(std::vector<std::string>());
 }
@@ -148,7 +153,8 @@ absl::StatusOr<v1::ModelSource> LoadModelSource(const std::string& model) {
   v1::ModelSource source;
   std::error_code error;
   const fs::file_status status = fs::status(model, error);
-  const bool looks_like_name = model != "-" && model.find_first_of("./") == std::string::npos;
+  const std::size_t name = model.starts_with("std.") && model != "std.yaml" ? 4 : 0;
+  const bool looks_like_name = model != "-" && model.find_first_of("./", name) == std::string::npos;
   if (looks_like_name && (!fs::exists(status) || fs::is_directory(status))) {
     source.set_builtin(model);
     return source;

@@ -12,6 +12,7 @@
 #include "server/engine/solve/run/driver.h"
 #include "server/io/convert/runs.h"
 #include "server/io/tables/reader.h"
+#include "server/language/flatten/recorded_value.h"
 #include "server/language/flatten/source_label.h"
 
 namespace malkus::distill {
@@ -97,8 +98,9 @@ void Distillation::AssignRoles(const engine::System& system) {
                        google::protobuf::RepeatedPtrField<std::string>& roles) {
     for (const std::string& entry : entries) {
       const auto column = std::ranges::find(system.columns, entry, &engine::Named::name);
-      for (const std::string& role :
-           column == system.columns.end() ? std::vector{entry} : Headings(system, *column)) {
+      for (const std::string& role : column == system.columns.end()
+                                         ? language::PartsOfColumn(system, entry)
+                                         : Headings(system, *column)) {
         *roles.Add() = role;
         paths_.push_back(PathOfEntry(role));
       }
@@ -106,8 +108,10 @@ void Distillation::AssignRoles(const engine::System& system) {
   };
   std::vector<std::string> states(request_.states().begin(), request_.states().end());
   for (const engine::Named& column : system.columns) {
-    if (request_.states().empty() &&
-        std::ranges::count(plan_.inputs, column.name, PathOfEntry) == 0)
+    const std::string whole = column.name.substr(0, column.name.find('['));
+    if (request_.states().empty() && std::ranges::count(plan_.inputs, column.name, PathOfEntry) +
+                                             std::ranges::count(plan_.inputs, whole, PathOfEntry) ==
+                                         0)
       states.push_back(column.name);
   }
   add(states, *roles_.mutable_states());
@@ -130,7 +134,10 @@ absl::StatusOr<tables::Table> Distillation::SimulateRun(const Plan::Run& varied)
   if (std::cmp_greater(run.row_count(), limits_.fit_bytes / sizeof(double) / width / runs))
     return base::OverLimit("the size of the runs' rows in bytes", limits_.fit_bytes,
                            "--max-fit-bytes");
-  if (runs_done_ == 0) AssignRoles(*prepared->system);
+  if (runs_done_ == 0) {
+    AssignRoles(*prepared->system);
+    for (const v1::Problem& each : prepared->warnings) warnings_.push_back(each.message());
+  }
 
   // Time has no heading, so that no path can clash with it.
   std::vector<tables::Column> columns(1);

@@ -105,7 +105,8 @@ absl::StatusOr<Plan> PlanOf(const v1::SweepRequest& request, const base::Limits&
               .shape = {run->system, run->varied},
               .options = run->options,
               .reduction = *std::move(reduction),
-              .trajectories = request.trajectories()};
+              .trajectories = request.trajectories(),
+              .warnings = run->warnings};
 }
 
 }  // namespace malkus::sweep

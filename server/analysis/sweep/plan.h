@@ -38,6 +38,7 @@ struct Plan {
   solve::RunOptions options;
   Reduction reduction;
   bool trajectories = false;
+  std::vector<v1::Problem> warnings;
 };
 
 // Checks a request, and reads its table and its model.

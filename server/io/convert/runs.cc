@@ -64,7 +64,8 @@ absl::StatusOr<PreparedRun> RunOf(const language::Prepared& model, const v1::Run
   PreparedRun run{.system = model.system,
                   .options = {.solver = *solver, .seed = options.seed()},
                   .varied = model.varied,
-                  .inputs = model.inputs};
+                  .inputs = model.inputs,
+                  .warnings = model.warnings};
   Overlay(model.simulation, run.options);
   Overlay(options, run.options);
   run.options.times.assign(options.times().begin(), options.times().end());

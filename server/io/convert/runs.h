@@ -24,6 +24,7 @@ struct PreparedRun {
   double seconds = 0;         // That reading and flattening took.
   std::vector<language::VariedParameter> varied;
   std::vector<language::InputSpan> inputs;
+  std::vector<v1::Problem> warnings;
 };
 
 // Reads and flattens the model.

@@ -150,6 +150,10 @@ absl::StatusOr<std::string> Write(const language::Analysis& analysis,
   return request.format() == v1::EXPORT_FORMAT_YAML ? ToYaml(*model) : ToJson(*model);
 }
 
+void AddWarnings(const language::Analysis& analysis, v1::ExportModelResponse& response) {
+  for (v1::Problem& each : analysis.run_warnings()) *response.add_warnings() = std::move(each);
+}
+
 absl::StatusOr<v1::ExportModelResponse> ExportC(const v1::ExportModelRequest& request,
                                                 const base::Limits& limits) {
   const language::Analysis analysis(request.model(), request.options().overrides(), limits,
@@ -157,7 +161,15 @@ absl::StatusOr<v1::ExportModelResponse> ExportC(const v1::ExportModelRequest& re
   if (absl::Status status = analysis.status(); !status.ok()) return status;
   const absl::StatusOr<v1::Model> model = WithOptions(analysis, request.options());
   if (!model.ok()) return model.status();
-  return ToC(*model, analysis.flattened().system);
+  const v1::RunOptions& options = request.options();
+  if (options.has_seed() && analysis.flattened().system.seed_parameter < 0) {
+    return absl::InvalidArgumentError(base::Mention("options.seed") +
+                                      " has no effect, since the model draws nothing at random");
+  }
+  absl::StatusOr<v1::ExportModelResponse> response =
+      ToC(*model, analysis.flattened().system, options.seed());
+  if (response.ok()) AddWarnings(analysis, *response);
+  return response;
 }
 
 absl::StatusOr<v1::ExportModelResponse> ExportSource(const v1::ModelSource& source,
@@ -188,6 +200,11 @@ absl::StatusOr<v1::ExportModelResponse> Export(const v1::ExportModelRequest& req
                                                                         : nullptr;
   if (extension == nullptr)
     return absl::InvalidArgumentError("the format must be C, YAML, JSON, LaTeX or the source");
+  if (request.options().has_seed()) {
+    return absl::InvalidArgumentError(
+        base::Mention("options.seed") +
+        " can be exported only to C, since a model file holds no seed");
+  }
   const language::Analysis analysis(request.model(), request.options().overrides(), limits,
                                     language::MayLackValue::kAnything);
   if (absl::Status status = analysis.status(); !status.ok()) return status;
@@ -199,6 +216,7 @@ absl::StatusOr<v1::ExportModelResponse> Export(const v1::ExportModelRequest& req
   file.set_name((expr::IsName(analysis.model().name()) ? analysis.model().name() : "model") +
                 extension);
   file.set_content(*std::move(content));
+  AddWarnings(analysis, response);
   return response;
 }
 

@@ -6,6 +6,7 @@
 #include "absl/strings/ascii.h"
 #include "server/base/poll.h"
 #include "server/engine/expr/syntax/print.h"
+#include "server/language/flatten/grid.h"
 #include "server/language/flatten/listing.h"
 
 namespace malkus::exporter {
@@ -95,29 +96,43 @@ std::string Remark(const v1::PortSummary& port) {
   return remark;
 }
 
-std::string PortSections(const v1::CheckModelResponse& listing, std::string_view time) {
+std::string PortSections(const v1::CheckModelResponse& listing, std::string_view time,
+                         int implicit) {
   absl::flat_hash_set<std::string_view> defined;
-  for (const v1::Equation& equation : listing.equations()) defined.insert(equation.path());
+  // An equation of unknowns comes last, and may have a constant alone on its left.
+  for (int i = 0; i + implicit < listing.equations_size(); ++i)
+    defined.insert(listing.equations(i).path());
   Section constants("Constants");
   Section starts("Start values");
+  Section guesses("Unknowns");
   Section copies("Copies");
+  Section clocks("Sampled components");
   for (const v1::ComponentSummary& component : listing.components()) {
     if (component.copies() > 0) {
       copies.Add(Cat("\\text{", LatexEscape(component.path()), "}"),
                  Cat(": \\text{count} = ", component.copies(),
                      ", \\quad \\text{index} = 0, \\dots, ", component.copies() - 1));
     }
+    if (const v1::Clock& clock = component.clock(); component.has_clock()) {
+      clocks.Add(Cat("\\text{",
+                     component.path().empty() ? "the model" : LatexEscape(component.path()), "}"),
+                 Cat("\\text{ ticks every } ", clock.period(),
+                     clock.offset().empty() ? "" : "\\text{, with the offset } ", clock.offset()));
+    }
     for (const v1::PortSummary& port : component.ports()) {
       const std::string name = LatexName(language::JoinPath(component.path(), port.name()));
       if (port.kind() == v1::PORT_KIND_VARIABLE && port.joined_to().empty()) {
         starts.Add(Cat(name, "({", time, "}_0)"), Cat("= ", port.value(), Remark(port)));
+      } else if (port.unknown()) {
+        guesses.Add(name, Cat("\\text{ is first guessed as } ",
+                              port.value().empty() ? "0" : port.value(), Remark(port)));
       } else if (port.settable() && !defined.contains(name)) {
         constants.Add(name, Cat(port.value().empty() ? "\\text{ is given for each run}" : "= ",
                                 port.value(), Remark(port)));
       }
     }
   }
-  return copies.Text() + constants.Text() + starts.Text();
+  return copies.Text() + clocks.Text() + guesses.Text() + constants.Text() + starts.Text();
 }
 
 std::string EventSection(const v1::CheckModelResponse& listing) {
@@ -135,10 +150,33 @@ std::string EventSection(const v1::CheckModelResponse& listing) {
   return events.Text();
 }
 
-std::string TableSection(const std::vector<expr::Table>& tables) {
-  constexpr std::size_t kPointsInRow = 5;
+constexpr std::size_t kPointsInRow = 5;
+
+void AddGrid(const v1::Table& grid, Section& section) {
+  const bool holds = grid.interpolate() == v1::INTERPOLATION_HOLD;
+  section.Add(Cat("\\text{", LatexEscape(grid.name()), "}"),
+              holds ? "\\text{ holds the last of}" : "\\text{ is bilinear between}");
+  for (int i = 0; i < grid.x_size(); ++i) {
+    std::string row;
+    for (int j = 0; j < grid.y_size(); ++j) {
+      row += Cat("\\ (\\text{", grid.x(i), ", ", grid.y(j), ", ", grid.z(i).values(j), "})");
+      if ((j + 1) % kPointsInRow == 0 || j + 1 == grid.y_size())
+        section.Add("", std::exchange(row, ""));
+    }
+  }
+}
+
+std::string TableSection(const language::Analysis& analysis) {
   Section section("Tables");
-  for (const expr::Table& table : tables) {
+  absl::flat_hash_set<const language::Module*> modules;
+  for (const language::Instance& instance : analysis.network().instances) {
+    if (!modules.insert(instance.plan->module).second) continue;
+    for (const v1::Table* table : instance.plan->module->tables) {
+      if (!table->z().empty()) AddGrid(*table, section);
+    }
+  }
+  for (const expr::Table& table : analysis.flattened().system.graph.tables()) {
+    if (language::IsPartOfGrid(table)) continue;
     section.Add(Cat("\\text{", LatexEscape(table.name), "}"),
                 table.hold ? "\\text{ holds the last of}" : "\\text{ is linear between}");
     for (std::size_t first = 0; first < table.x.size(); first += kPointsInRow) {
@@ -162,6 +200,9 @@ absl::StatusOr<std::string> ToLatex(const language::Analysis& analysis,
     return base::OverLimit("the LaTeX of the equations", limits.model_bytes, "--max-model-bytes");
   const v1::Model& model = analysis.model();
   const std::string time = model.time().empty() ? "t" : model.time();
+  int implicit = 0;
+  for (const language::Instance& each : analysis.network().instances)
+    implicit += static_cast<int>(each.plan->equations.size());
   Section equations("Equations");
   for (const v1::Equation& each : listing.equations()) {
     equations.Add(each.rate() ? expr::LatexRate(each.path(), time) : each.path(),
@@ -175,8 +216,8 @@ absl::StatusOr<std::string> ToLatex(const language::Analysis& analysis,
           : Cat("\n\\begin{center}\\Large ", LatexEscape(model.name()), "\\end{center}\n"),
       model.root().description().empty() ? ""
                                          : Cat("\n", LatexEscape(model.root().description()), "\n"),
-      equations.Text(), EventSection(listing), PortSections(listing, LatexName(time)),
-      TableSection(analysis.flattened().system.graph.tables()), "\n\\end{document}\n");
+      equations.Text(), EventSection(listing), PortSections(listing, LatexName(time), implicit),
+      TableSection(analysis), "\n\\end{document}\n");
 }
 
 }  // namespace malkus::exporter

@@ -34,7 +34,8 @@ absl::StatusOr<Signal> ReadSignal(std::string_view source, std::string_view byte
                                                      ": ", used.name, " has no value here"));
     }
   }
-  return Signal{table->columns[*time].values, std::move(table->columns[*column].values)};
+  return Signal{table->columns[*time].values, std::move(table->columns[*column].values),
+                table->columns[*column].unit};
 }
 
 }  // namespace malkus::tables

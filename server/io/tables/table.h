@@ -75,6 +75,7 @@ absl::StatusOr<Table> ReadTable(std::string_view source, std::string_view bytes,
 struct Signal {
   std::vector<double> t;  // Strictly ascending, and not empty.
   std::vector<double> values;
+  std::string unit;
 };
 
 // Reads the file's column or channel called `name`, or else its only data column. An empty cell is

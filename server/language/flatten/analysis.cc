@@ -2,9 +2,11 @@
 
 #include "absl/strings/cord.h"
 #include "server/engine/expr/check.h"
+#include "server/language/flatten/blame.h"
 #include "server/language/flatten/overrides.h"
 #include "server/language/flatten/picture.h"
 #include "server/language/flatten/prepare.h"
+#include "server/language/flatten/unit_check.h"
 #include "server/language/read/load.h"
 
 namespace malkus::language {
@@ -23,8 +25,10 @@ Analysis::Analysis(const v1::ModelSource& source, const v1::Overrides& overrides
   plans_ = MakePlans(*model_, diagnostics_);
   if (plans_->root == nullptr) return;
   network_ = Instantiate(*plans_->root, diagnostics_);
+  diagnostics_.blame = std::bind_front(BlameUserOfBlock, std::cref(network_));
   ApplyOverrides(model_->simulation(), overrides, varied, *plans_, network_, diagnostics_);
   if (!diagnostics_.halted()) OrderSlots(network_, may_lack, diagnostics_);
+  if (!diagnostics_.halted()) CheckUnits(network_, diagnostics_);
   if (!diagnostics_.halted()) flattened_ = Flatten(network_, diagnostics_);
   const v1::SimulationDefaults& defaults = model_->simulation();
   const bool resized = defaults.set_size() + defaults.init_size() + overrides.set_size() +
@@ -67,7 +71,7 @@ absl::StatusOr<Prepared> Prepare(const v1::ModelSource& source, const v1::Overri
     MALKUS_CHECK(variable.rate != expr::kNoNode && variable.initial != expr::kNoNode);
   }
   return Prepared{std::move(system), analysis.model().simulation(), analysis.flattened().varied,
-                  SpansOf(analysis.network().signals)};
+                  SpansOf(analysis.network().signals), analysis.run_warnings()};
 }
 
 }  // namespace malkus::language

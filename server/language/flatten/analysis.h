@@ -29,6 +29,8 @@ class Analysis {
   absl::Status status() const;
   // Errors and warnings.
   v1::Problems problems() const { return diagnostics_.problems(); }
+  // Those that every run repeats.
+  std::vector<v1::Problem> run_warnings() const { return diagnostics_.run_warnings(); }
 
   // These need a status that is OK.
   const v1::Model& model() const { return *model_; }

@@ -165,7 +165,10 @@ class Flattener {
     const int count = CountOf(slot.instance);
     const bool fed_in =
         CopiesOf(slot.scope) != copies || (slot.instance == copies && slot.is(Port::Kind::kInput));
-    if (fed_in && value.length != kScalar && value.rows == 0) {
+    const bool stays_whole =
+        slot.port->is_whole &&
+        std::ranges::count(slot.formula->names, Reference::Kind::kIndex, &Reference::kind) == 0;
+    if (fed_in && value.length != kScalar && value.rows == 0 && !stays_whole) {
       if (value.length != count || !value.elements.empty()) {
         return Fail(
             number,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "server/base/poll.h"
 #include "server/engine/expr/evaluate.h"
@@ -25,6 +26,7 @@ class Lister {
         latex_(notation == Notation::kLatex),
         response_(response),
         sources_(network_.slots.size()) {
+    std::iota(sources_.begin(), sources_.end(), 0);  // For the slots of a loop.
     for (const int slot : network_.order) sources_[slot] = FindSource(slot);
   }
 
@@ -33,6 +35,10 @@ class Lister {
     room_ = most_bytes;
     for (const JoinedVariable& variable : network_.variables) ListRate(variable);
     for (int slot = 0; slot < std::ssize(network_.slots); ++slot) ListDefinition(slot);
+    for (const int id : network_.tree_order) {
+      for (const auto& [left, right] : network_.instances[id].plan->equations)
+        AddEquation(Print(*left, id, true), false, Print(*right, id, true));
+    }
   }
 
   void Run(std::int64_t most_bytes) {
@@ -58,12 +64,18 @@ class Lister {
     return room_ >= 0;
   }
 
+  bool IsSampled(int slot) const {
+    return At(slot).port->is_updated || (At(slot).is(Port::Kind::kOutput) &&
+                                         network_.instances[At(slot).instance].clock != kNone);
+  }
+
   // Where a slot's value comes from once wires are followed.
   int FindSource(int slot) const {
     if (At(slot).variable != kNone) return network_.variables[At(slot).variable].members[0];
     const Formula* formula = At(slot).formula;
     const bool passes_on = At(slot).kind == Slot::Kind::kPort && formula != nullptr &&
-                           formula->is_name() && !network_.set_elements.contains(slot);
+                           formula->is_name() && !network_.set_elements.contains(slot) &&
+                           !At(slot).port->is_unknown && !IsSampled(slot);
     const int read = passes_on ? network_.SlotOf(formula->names[0], At(slot).scope) : kNone;
     return read == kNone ? slot : sources_[read];
   }
@@ -72,16 +84,17 @@ class Lister {
     return latex_ ? expr::ToLatex(syntax, names) : expr::ToText(syntax, names);
   }
   std::string Name(const std::string& path) const { return latex_ ? expr::LatexName(path) : path; }
-  std::string Element(const std::string& path, int element) const {
-    return element == kNone ? Name(path) : Cat(Name(path), "[", element, "]");
+  static std::string Subscript(const Given& given) {
+    return Cat("[", given.element, given.column == kNone ? "" : Cat(",", given.column), "]");
   }
 
   // With paths for names. Empty once there is no room.
   std::string Print(const Formula& formula, int scope, bool follow_wires) {
     if (room_ < 0) return "";
     if (!latex_ && formula.numbers.size() > kLongestArrayShown) {
-      return Cat("[", formula.numbers[0], ", ", formula.numbers[1], ", ..., ",
-                 formula.numbers.back(), "]");
+      const std::vector<double>& x = formula.numbers;
+      return formula.rows > 0 ? Cat("[[", x[0], ", ...], ..., [..., ", x.back(), "]]")
+                              : Cat("[", x[0], ", ", x[1], ", ..., ", x.back(), "]");
     }
     std::vector<std::string> names;
     std::int64_t least_bytes = 0;
@@ -114,6 +127,11 @@ class Lister {
   }
 
   void ListRate(const JoinedVariable& variable) {
+    if (const Slot& first = At(variable.members[0]); first.port->is_updated) {
+      const std::string name = Name(network_.PathOf(variable.members[0]));
+      return AddEquation(latex_ ? expr::LatexNext(name) : Cat("next(", name, ")"), false,
+                         Print(*first.formula, first.scope, true));
+    }
     std::string sum;
     for (const int member : variable.members) {
       const Formula* formula = At(member).formula;
@@ -131,7 +149,7 @@ class Lister {
     const Slot& slot = At(number);
     if (room_ < 0 || slot.formula == nullptr || slot.variable != kNone) return;
     if (slot.kind == Slot::Kind::kFunction) return ListFunction(number);
-    if (slot.kind != Slot::Kind::kPort) return;
+    if (slot.kind != Slot::Kind::kPort || slot.port->is_unknown) return;
     const bool is_result = slot.instance == 0 && slot.is(Port::Kind::kOutput);
     const bool is_setting = slot.settable() && slot.formula->plain;
     if (is_result || (sources_[number] == number && !is_setting)) {
@@ -140,7 +158,7 @@ class Lister {
     const auto elements = network_.set_elements.find(number);
     if (elements == network_.set_elements.end()) return;
     for (const Given& given : elements->second) {
-      AddEquation(Element(network_.PathOf(number), given.element), false,
+      AddEquation(Name(network_.PathOf(number)) + Subscript(given), false,
                   Print(*At(given.slot).formula, 0, true));
     }
   }
@@ -210,6 +228,14 @@ class Lister {
     }
   }
 
+  // A name gives way to its number.
+  std::string PrintTime(const Formula& formula, int scope, const expr::Evaluator& constants) {
+    const int slot = formula.is_name() ? network_.SlotOf(formula.names[0], scope) : kNone;
+    const expr::NodeId node = slot == kNone ? expr::kNoNode : ConstantNode(slot);
+    return node == expr::kNoNode ? Print(formula, scope, /*follow_wires=*/true)
+                                 : Print(expr::Syntax{.terms = {{.number = constants[node][0]}}});
+  }
+
   void ListComponent(int id, const expr::Evaluator& constants) {
     const Instance& instance = network_.instances[id];
     if (room_ < 0) return;
@@ -217,6 +243,12 @@ class Lister {
     summary.set_path(instance.path);
     summary.set_description(instance.plan->component->description());
     summary.set_copies(flattened_.counts[id]);
+    if (instance.clock != kNone) {
+      const Plan& timed = *network_.instances[instance.clock].plan;
+      summary.mutable_clock()->set_period(PrintTime(*timed.period, instance.clock, constants));
+      if (timed.offset != nullptr)
+        summary.mutable_clock()->set_offset(PrintTime(*timed.offset, instance.clock, constants));
+    }
     if (const ChildPlan* child = instance.as_child) {
       summary.set_use(child->component->use());
       if (!child->component->description().empty())
@@ -250,6 +282,10 @@ class Lister {
       port.set_unit(slot.port->label->unit());
     }
     port.set_size(flattened_.ElementsOf(network_, number));
+    if (flattened_.values[number] && network_.instances[slot.instance].copies == kNone)
+      port.set_rows(flattened_.values[number]->rows);
+    port.set_unknown(slot.port->is_unknown);
+    port.set_sampled(IsSampled(number));
     if (const expr::NodeId node = ConstantNode(number);
         node != expr::kNoNode && std::isfinite(constants[node][0])) {
       port.set_number(constants[node][0]);
@@ -277,8 +313,8 @@ class Lister {
   void AppendElementStarts(const JoinedVariable& variable, std::string& text) {
     for (const Given& start : StartsInForce(variable)) {
       if (start.element == kNone || std::ssize(text) > room_) continue;
-      text += Cat(", [", start.element,
-                  "] = ", Print(*At(start.slot).formula, At(start.slot).scope, latex_));
+      text += Cat(", ", Subscript(start), " = ",
+                  Print(*At(start.slot).formula, At(start.slot).scope, latex_));
     }
   }
 
@@ -343,6 +379,20 @@ v1::ListModelsResponse ListModels() {
     Diagnostics diagnostics(base::Limits{});
     Load(source, model, diagnostics);
     entry.set_description(model.root().description());
+    if (!builtin.name.starts_with(kBlockPrefix)) continue;
+    // A block labels the ports that are for its users.
+    for (const v1::PortLabel& label : model.root().ports()) {
+      v1::PortSummary& port = *entry.add_ports();
+      port.set_name(label.name());
+      port.set_description(label.description());
+      port.set_unit(label.unit());
+      const auto& inputs = model.root().inputs();
+      const auto input = std::ranges::find(inputs, label.name(), &v1::Definition::name);
+      port.set_kind(input == inputs.end() ? v1::PORT_KIND_OUTPUT : v1::PORT_KIND_INPUT);
+      if (input == inputs.end()) continue;
+      port.set_value(input->has_number() ? Cat(input->number()) : input->expression());
+      if (input->has_number()) port.set_number(input->number());
+    }
   }
   return response;
 }

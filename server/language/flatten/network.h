@@ -97,6 +97,7 @@ struct Network {
   bool has_unknown_set = false;
   int varied_count = 0;
   std::vector<expr::Table> signals;
+  std::vector<std::string> signal_units;  // As their files give them.
   std::vector<Column> columns;
   const Formula* rows_when = nullptr;
   std::vector<int> order;  // Each slot after those that it needs, but for one link of each loop.

@@ -13,7 +13,7 @@ namespace {
 bool IsSettable(const Slot& slot) { return slot.settable(); }
 bool IsVariable(const Slot& slot) { return slot.is(Port::Kind::kVariable); }
 
-absl::StatusOr<expr::Table> ReadInputSignal(const v1::InputSignal& signal) {
+absl::StatusOr<expr::Table> ReadInputSignal(const v1::InputSignal& signal, std::string& unit) {
   if (!v1::Interpolation_IsValid(signal.interpolate())) {
     return absl::InvalidArgumentError("interpolate must be linear or hold");
   }
@@ -21,6 +21,7 @@ absl::StatusOr<expr::Table> ReadInputSignal(const v1::InputSignal& signal) {
   absl::StatusOr<tables::Signal> points =
       tables::ReadSignal(file.name(), file.content(), signal.path());
   if (!points.ok()) return points.status();
+  unit = points->unit;
   return expr::Table{file.name(), std::move(points->t), std::move(points->values),
                      signal.interpolate() == v1::INTERPOLATION_HOLD};
 }
@@ -227,7 +228,8 @@ class OverrideApplier {
 
   void Drive(const v1::InputSignal& signal) {
     if (diagnostics_.halted()) return;
-    absl::StatusOr<expr::Table> table = ReadInputSignal(signal);
+    std::string unit;
+    absl::StatusOr<expr::Table> table = ReadInputSignal(signal, unit);
     Formula& formula = plans_.formulas.emplace_back(
         Formula{.place = {&signal},
                 .syntax = {.terms = {{expr::Term::Kind::kName}, {expr::Term::Kind::kCall, 1}},
@@ -238,6 +240,7 @@ class OverrideApplier {
                 .valid = table.ok()});
     if (table.ok()) {
       network_.signals.push_back(*std::move(table));
+      network_.signal_units.push_back(std::move(unit));
     } else {
       diagnostics_.Error({}, Cat("input ", signal.path()), std::string(table.status().message()));
     }

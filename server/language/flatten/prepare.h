@@ -24,6 +24,7 @@ struct Prepared {
   v1::SimulationDefaults simulation;
   std::vector<VariedParameter> varied;  // For each varied path.
   std::vector<InputSpan> inputs;
+  std::vector<v1::Problem> warnings;  // Those that every run repeats.
 };
 
 // Reads, checks and flattens a model for one run, or for runs that differ in `varied`.

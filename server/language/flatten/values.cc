@@ -1,8 +1,11 @@
 #include "server/language/flatten/values.h"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 
 #include "server/engine/expr/evaluate.h"
+#include "server/language/flatten/grid.h"
 
 namespace malkus::language {
 
@@ -69,7 +72,17 @@ class Values::FormulaScope final : public expr::Scope {
     }
     const std::optional<int> table = values_.TableNumber(callee, scope_);
     if (!table || !Spend(std::ssize(arguments[0].elements))) return std::nullopt;
-    return expr::LookUp(graph_, *table, arguments[0]);
+    if (arguments.size() == 1) return expr::LookUp(graph_, *table, arguments[0]);
+    const Value& x = arguments[0];
+    const Value& y = arguments[1];
+    if (x.length != expr::kScalar && y.length != expr::kScalar && x.shape() != y.shape()) {
+      const auto& [name, offset] = formula_.syntax.functions[function];
+      Report({offset, Cat("the first argument of ", name, " is ", x.shape().Text(),
+                          ", but the second is ", y.shape().Text())});
+      return std::nullopt;
+    }
+    if (!Spend(kNodesOfGridLookUp * std::int64_t{CountLookUps(graph_, x, y)})) return std::nullopt;
+    return LookUpInGrid(graph_, *table, x, y);
   }
 
   std::optional<std::vector<double>> Evaluate(expr::NodeId node) override {
@@ -114,6 +127,12 @@ class Values::FormulaScope final : public expr::Scope {
 
   std::optional<expr::NodeId> CallOfRun(const expr::Function& function,
                                         std::span<const expr::NodeId> x, int offset) override {
+    if (function.form == expr::Function::Form::kRequire) return Require(x[0], offset);
+    if (function.form == expr::Function::Form::kVanishes) {
+      const auto is_not_zero = [](double each) { return each != 0; };
+      return graph_.Constant(
+          IsKnown(x[0]) && !values_.HasElement(x[0], is_not_zero, formula_.place, site_) ? 1 : 0);
+    }
     if (!x.empty()) return values_.Delay(x, formula_.At(offset), site_);
     return values_.Draw(function.form == expr::Function::Form::kNormal, formula_.At(offset), site_);
   }
@@ -123,6 +142,27 @@ class Values::FormulaScope final : public expr::Scope {
   }
 
  private:
+  // Whether it is constant, and the same in all runs of a sweep.
+  bool IsKnown(expr::NodeId node) {
+    return !graph_[node].varies && !values_.ReadsVaried(node, formula_.place, site_);
+  }
+
+  // What cannot be checked now fails the run that breaks it.
+  std::optional<expr::NodeId> Require(expr::NodeId condition, int offset) {
+    const expr::NodeId one = graph_.Constant(1);
+    const expr::NodeId undefined = graph_.Constant(std::numeric_limits<double>::quiet_NaN());
+    if (!IsKnown(condition)) return graph_.Make(expr::Op::kSelect, {condition, one, undefined});
+    const auto is_false = [](double each) { return !(std::abs(each) > 0); };
+    if (!values_.HasElement(condition, is_false, formula_.place, site_)) return one;
+    const std::string_view text = formula_.place.text;
+    const std::size_t open = std::min(text.find('(', offset), text.size() - 1);
+    std::size_t close = open;
+    for (int depth = 1; depth > 0 && ++close < text.size();)
+      depth += text[close] == '(' ? 1 : text[close] == ')' ? -1 : 0;
+    Report({offset, Cat(text.substr(open + 1, close - open - 1), " is required, but is false")});
+    return std::nullopt;
+  }
+
   std::optional<Value> Copy(const Value& value) {
     if (!value.elements.empty() && !Spend(std::ssize(value.elements))) return std::nullopt;
     return value;
@@ -237,8 +277,9 @@ std::string Values::PathOf(const Site& site) const {
 }
 
 std::nullopt_t Values::Fail(const Place& place, const Site& site, std::string message) {
-  // The instances of a submodel would each repeat the fault.
-  if (faulty_places_.emplace(place.anchor, place.offset).second) {
+  // The instances of a submodel would each repeat the fault. A standard block's are its users'.
+  const bool in_block = network_.instances[site.scope].plan->module->is_standard;
+  if (faulty_places_.emplace(place.anchor, in_block ? -site.scope : place.offset).second) {
     faults.push_back({place, PathOf(site), std::move(message)});
   }
   return std::nullopt;
@@ -251,7 +292,9 @@ std::optional<int> Values::TableNumber(Callee callee, int scope) {
   if (!is_signal && table == nullptr) return std::nullopt;
   const auto [entry, added] = table_numbers_.try_emplace(
       is_signal ? static_cast<const void*>(&network_.signals[callee.number]) : table);
-  if (added) {
+  if (added && !is_signal && !table->z().empty()) {
+    entry->second = AddGrid(system_.graph, *table);
+  } else if (added) {
     entry->second = system_.graph.AddTable(
         is_signal ? network_.signals[callee.number]
                   : expr::Table{table->name(),

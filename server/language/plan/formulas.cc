@@ -121,6 +121,11 @@ void FormulaMaker::BindCalls(Formula& formula, Owner owner) {
       own.fewest_arguments = own.most_arguments =
           static_cast<int>(module_.functions[callee.number].arguments.size());
     }
+    if (callee.kind == Callee::Kind::kTable) {
+      const v1::Table* table = module_.tables[callee.number];
+      own.fewest_arguments = table == nullptr || table->z().empty() ? 1 : 2;
+      own.most_arguments = table == nullptr ? 2 : own.fewest_arguments;
+    }
     const expr::Function* function =
         callee.kind == Callee::Kind::kBuiltin ? expr::FindFunction(name) : &own;
     if (function == nullptr) continue;

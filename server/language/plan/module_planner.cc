@@ -108,21 +108,51 @@ class ModulePlanner {
     return true;
   }
 
-  static std::string TableFault(const v1::Table& table) {
-    if (table.x_size() != table.y_size()) {
-      return Cat("x has ", Counted(table.x_size(), "number"), " but y has ", table.y_size());
-    }
-    if (table.x().empty()) return "a table needs at least one point, in x and y";
-    if (!v1::Interpolation_IsValid(table.interpolate()))
-      return "interpolate must be linear or hold";
-    for (int i = 0; i < table.x_size(); ++i) {
-      if (!std::isfinite(table.x(i)) || !std::isfinite(table.y(i)))
-        return Cat("point ", i, " is not finite");
-      if (i > 0 && table.x(i) <= table.x(i - 1)) {
-        return Cat("x must be strictly ascending, but ", table.x(i), " follows ", table.x(i - 1));
+  using Numbers = google::protobuf::RepeatedField<double>;
+
+  static std::string AxisFault(std::string_view name, const Numbers& points, bool ascends) {
+    for (int i = 0; i < points.size(); ++i) {
+      if (!std::isfinite(points[i])) return Cat("point ", i, " is not finite");
+      if (ascends && i > 0 && points[i] <= points[i - 1]) {
+        return Cat(name, " must be strictly ascending, but ", points[i], " follows ",
+                   points[i - 1]);
       }
     }
     return "";
+  }
+
+  static std::string GridFault(const v1::Table& table) {
+    if (table.z_size() != table.x_size()) {
+      return Cat("z needs a row for each x, but x has ", Counted(table.x_size(), "number"),
+                 " and z has ", Counted(table.z_size(), "row"));
+    }
+    for (int i = 0; i < table.z_size(); ++i) {
+      const Numbers& row = table.z(i).values();
+      if (row.size() != table.y_size()) {
+        return Cat("y has ", Counted(table.y_size(), "number"), " but row ", i, " of z has ",
+                   row.size());
+      }
+      if (!AxisFault("z", row, false).empty()) return Cat("row ", i, " of z is not finite");
+    }
+    const auto is_vast = [](const Numbers& axis) { return std::abs(axis[0]) > 1e300; };
+    return is_vast(table.x()) || is_vast(table.y()) ? "x and y must start within ±1e300" : "";
+  }
+
+  static std::string TableFault(const v1::Table& table) {
+    const bool is_grid = !table.z().empty();
+    if (!table.file().empty())
+      return "only a model that is sent as a file can have a data file; give x and y";
+    if (!table.columns().empty()) return "`columns` needs a `file`";
+    if (!is_grid && table.x_size() != table.y_size()) {
+      return Cat("x has ", Counted(table.x_size(), "number"), " but y has ", table.y_size());
+    }
+    if (table.x().empty() || table.y().empty())
+      return "a table needs at least one point, in x and y";
+    if (!v1::Interpolation_IsValid(table.interpolate()))
+      return "interpolate must be linear or hold";
+    std::string fault = AxisFault("x", table.x(), true);
+    if (fault.empty()) fault = AxisFault("y", table.y(), is_grid);
+    return fault.empty() && is_grid ? GridFault(table) : fault;
   }
 
   void DeclareTables() {

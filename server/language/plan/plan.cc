@@ -6,6 +6,8 @@
 #include "server/language/plan/formulas.h"
 #include "server/language/plan/module_planner.h"
 #include "server/language/plan/wiring.h"
+#include "server/language/read/builtins.h"
+#include "server/language/read/load.h"
 
 namespace malkus::language {
 namespace {
@@ -33,7 +35,10 @@ class TreePlanner {
       CheckTotals(whole, {&model.root()}, "");
     }
     // Faults in what nothing uses are still faults. It may have been written for a copy.
-    for (const Module& each : plans_.modules) {
+    // NOLINTNEXTLINE(modernize-loop-convert): a standard block adds its module meanwhile.
+    for (std::size_t i = 0; i < plans_.modules.size(); ++i) {
+      const Module& each = plans_.modules[i];
+      if (each.is_standard) continue;
       const auto check = [&](const v1::Component& component, const std::string& path) {
         if (!planned_.contains({&component, false}))
           PlanOutermost(each, component, path, /*in_copy=*/true);
@@ -123,20 +128,64 @@ class TreePlanner {
           "beside `use`, a child may have only with, forward, replicate, initial and "
           "description; give values to its inputs under `with`");
     }
-    if (const auto import = module.imports.find(use); import != module.imports.end()) {
-      child.imported = true;
-      child.plan = PlanOutermost(*import->second, import->second->model->root(), path, in_copy);
-    } else if (const auto submodel = module.submodels.find(use);
-               submodel != module.submodels.end()) {
-      if (!UsesItself(*submodel->second, use, path))
-        child.plan = PlanOutermost(module, *submodel->second, path, in_copy);
-    } else if (!module.incomplete) {
-      Nearest nearest(use);
-      for (const v1::Component& each : module.model->submodels()) nearest.Consider(each.name());
-      for (const v1::Import& each : module.model->imports()) nearest.Consider(each.name());
-      diagnostics_.Error({&use}, path,
-                         Cat("there is no submodel or import ", Quoted(use), nearest.Hint()));
+    // The name leads through imports, as in lib.parts.motor.
+    const Module* owner = &module;
+    std::string_view name = use;
+    for (std::size_t dot = 0; (dot = name.find('.')) != name.npos; name.remove_prefix(dot + 1)) {
+      const auto import = owner->imports.find(name.substr(0, dot));
+      if (import == owner->imports.end()) break;
+      owner = import->second;
     }
+    const auto import = owner->imports.find(name);
+    const auto submodel = owner->submodels.find(name);
+    const bool sees_blocks = owner == &module && !module.submodels.contains("std");
+    child.imported = owner != &module || submodel == owner->submodels.end();
+    if (submodel != owner->submodels.end()) {
+      if (!UsesItself(*submodel->second, use, path))
+        child.plan = PlanOutermost(*owner, *submodel->second, path, in_copy);
+    } else if (const Module* whole = import != owner->imports.end() ? import->second
+                                     : sees_blocks                  ? Block(use)
+                                                                    : nullptr) {
+      child.plan = PlanOutermost(*whole, whole->model->root(), path, in_copy);
+    } else if (!owner->incomplete && !diagnostics_.halted()) {
+      diagnostics_.Error({&use}, path, NoSuchComponent(use, name, *owner, sees_blocks));
+    }
+  }
+
+  // Null if there is no standard block of that name.
+  const Module* Block(const std::string& name) {
+    if (!name.starts_with(kBlockPrefix)) return nullptr;
+    const auto [block, is_new] = blocks_.try_emplace(name);
+    if (!is_new) return block->second;
+    v1::Model& model = plans_.blocks.emplace_back();
+    if (!LoadBuiltin(name, model, diagnostics_)) return nullptr;
+    diagnostics_.MarkStandard(&model);
+    PlanModule(model, name, 0, plans_, diagnostics_);
+    plans_.modules.back().is_standard = true;
+    return block->second = &plans_.modules.back();
+  }
+
+  // `name` is the end of `use`, which the module lacks.
+  static std::string NoSuchComponent(std::string_view use, std::string_view name,
+                                     const Module& module, bool sees_blocks) {
+    const std::string_view prefix = use.substr(0, use.size() - name.size());
+    const bool means_block = use.starts_with(kBlockPrefix);
+    Nearest nearest(use);
+    const v1::Model& model = *module.model;
+    for (const v1::Component& each : model.submodels()) nearest.Consider(Cat(prefix, each.name()));
+    for (const v1::Import& each : model.imports()) nearest.Consider(Cat(prefix, each.name()));
+    for (const Builtin& each : Builtins()) {
+      if (!sees_blocks || !each.name.starts_with(kBlockPrefix)) continue;
+      if (means_block) nearest.Consider(each.name);
+      if (each.name == Cat(kBlockPrefix, use) && nearest.likely().empty())
+        return Cat("there is no submodel or import ", Quoted(use), "; did you mean ",
+                   Quoted(each.name), "?");
+    }
+    return Cat(means_block && sees_blocks ? "there is no standard block "
+                                          : "there is no submodel or import ",
+               Quoted(use),
+               means_block && !sees_blocks ? "; the model's own \"std\" hides the standard blocks"
+                                           : nearest.Hint());
   }
 
   bool UsesItself(const v1::Component& submodel, const std::string& use, const std::string& path) {
@@ -235,6 +284,7 @@ class TreePlanner {
   Diagnostics& diagnostics_;
   absl::flat_hash_map<std::pair<const v1::Component*, bool>, const Plan*> planned_;
   std::vector<const v1::Component*> stack_;
+  absl::flat_hash_map<std::string, const Module*> blocks_;
 };
 
 }  // namespace

@@ -79,6 +79,7 @@ struct Port {
   bool hidden = false;
   bool is_unknown = false;  // An output, whose formula is then its first guess.
   bool is_updated = false;  // A variable, whose formula is then its value at the next tick.
+  bool is_whole = false;    // An input whose size is taken, so copies get no shares of it.
   const v1::PortLabel* label = nullptr;
   // These two are learnt from whoever reads or feeds the port.
   mutable bool read = false;
@@ -132,6 +133,7 @@ struct ChildPlan {
   struct Join {
     int port;
     int parent_port;
+    Place place;
   };
 
   const v1::Component* component = nullptr;
@@ -181,6 +183,7 @@ struct FunctionPlan {
 struct Module {
   const v1::Model* model = nullptr;
   std::string_view time;
+  bool is_standard = false;  // It is a standard block's.
   bool incomplete = false;
   Ports parameters;
   std::vector<FunctionPlan> functions;
@@ -193,6 +196,7 @@ struct Module {
 
 // Owns the plans of a model and of its imports.
 struct Plans {
+  std::deque<v1::Model> blocks;  // The standard blocks that it uses.
   std::deque<Formula> formulas;
   std::deque<Module> modules;
   std::deque<Plan> components;

@@ -52,6 +52,7 @@ class WiringPlanner {
     HideVariables();
 
     for (const auto& [formula, name] : unresolved_) names_.Resolve(*formula, In(name));
+    for (const auto& [formula, name] : unresolved_) NoteWholeInputs(*formula);
     for (const v1::DirectedWire& wire : component_.directed_wires()) Connect(wire);
     for (const v1::VariableWire& wire : component_.variable_wires()) Join(wire);
     for (int child = 0; child < std::ssize(plan_.children); ++child) FeedChild(child);
@@ -191,6 +192,22 @@ class WiringPlanner {
     plan_.incomplete |= faulty_expression_;
   }
 
+  // Those that appear as size(input).
+  void NoteWholeInputs(const Formula& formula) {
+    const std::vector<expr::Term>& terms = formula.syntax.terms;
+    for (std::size_t i = 1; formula.valid && i < terms.size(); ++i) {
+      const expr::Term& call = terms[i];
+      if (call.kind != expr::Term::Kind::kCall || call.count != 1 ||
+          terms[i - 1].kind != expr::Term::Kind::kName ||
+          formula.syntax.functions[call.symbol].name != "size" ||
+          formula.callees[call.symbol].kind != Callee::Kind::kBuiltin)
+        continue;
+      const Reference read = formula.names[terms[i - 1].symbol];
+      if (read.kind == Reference::Kind::kPort && read.child < 0)
+        plan_.ports.list[read.number].is_whole = true;
+    }
+  }
+
   void HideVariables() {
     for (Port& port : plan_.ports.list)
       port.hidden = port.kind == Port::Kind::kVariable && component_.has_variables();
@@ -308,7 +325,7 @@ class WiringPlanner {
       if (port.kind != Reference::Kind::kPort || result.kind != Reference::Kind::kPort) continue;
       const auto [first, added] = joins_.emplace(ChildPort(port.child, port.number), result.number);
       if (added) {
-        plan_.children[port.child].joins.push_back({port.number, result.number});
+        plan_.children[port.child].joins.push_back({port.number, result.number, {&path}});
       } else {
         Error(
             &path, path,

@@ -5,10 +5,12 @@
 namespace malkus::language {
 
 std::span<const Builtin> Builtins() {
-  static constexpr auto kGallery = std::to_array<Builtin>({
+  static constexpr auto kBuiltins = std::to_array<Builtin>({
 #include "gallery.inc"
+  // The standard blocks.
+#include "blocks.inc"
   });
-  return kGallery;
+  return kBuiltins;
 }
 
 }  // namespace malkus::language

@@ -7,6 +7,7 @@
 #include "server/base/poll.h"
 #include "server/language/read/builtins.h"
 #include "server/language/read/reader.h"
+#include "server/language/read/table_file.h"
 
 namespace malkus::language {
 namespace {
@@ -73,8 +74,47 @@ class Loader {
           },
           diagnostics_);
     }
+    FillTables(model);
     reading_.pop_back();
     return true;
+  }
+
+  // As the file that is being read means it.
+  std::string PathOf(std::string_view written) const {
+    constexpr std::size_t kLongestPath = 4096;
+    const auto folder = std::filesystem::path(reading_.back()->name).parent_path();
+    return NormalPath(folder / written.substr(0, kLongestPath));
+  }
+
+  static std::string Missing(const std::string& path) {
+    return Cat("no file ", Quoted(path),
+               " came with the model; does it exist, and can it be read?");
+  }
+
+  // Puts the numbers of data files in place of their names, also in models that are written in.
+  void FillTables(v1::Model& model) {
+    for (v1::Import& import : *model.mutable_imports()) FillTables(*import.mutable_model());
+    for (v1::Table& table : *model.mutable_tables()) {
+      if (table.file().empty() || diagnostics_.IsIncomplete(&table) || diagnostics_.halted())
+        continue;
+      const std::string fault = FillTable(table);
+      if (fault.empty()) continue;
+      diagnostics_.Error({&table.file()}, table.name(), fault);
+      diagnostics_.MarkIncomplete(&table);
+    }
+  }
+
+  std::string FillTable(v1::Table& table) {
+    if (table.x_size() + table.y_size() + table.z_size() > 0)
+      return "a table has its numbers in a file, or under x and y, not both";
+    const std::string path = PathOf(table.file());
+    const auto found = files_.find(path);
+    if (found == files_.end()) return Missing(path);
+    const File& file = found->second;
+    bytes_ += std::max<std::int64_t>(std::ssize(file.content), kLeastBytesOfFile);
+    if (bytes_ > diagnostics_.limits().model_bytes)
+      return diagnostics_.OverLimit(Limit::kBytes, "the model's text, with its data files,");
+    return std::string(ReadTableFile(file.name, file.content, table).message());
   }
 
   bool Import(Node node, v1::Model& model) {
@@ -85,13 +125,10 @@ class Loader {
     if (std::ssize(reading_) > diagnostics_.limits().component_depth) {
       return refuse(diagnostics_.OverLimit(Limit::kComponentDepth, "the nesting of imports"));
     }
-    constexpr std::size_t kLongestPath = 4096;
-    const auto folder = std::filesystem::path(reading_.back()->name).parent_path();
-    const std::string path = NormalPath(folder / node.text().substr(0, kLongestPath));
+    const std::string path = PathOf(node.text());
     const auto found = files_.find(path);
     if (found == files_.end()) {
-      return refuse(Cat("cannot import ", Quoted(node.text()), ": no file ", Quoted(path),
-                        " came with the model; does it exist, and can it be read?"));
+      return refuse(Cat("cannot import ", Quoted(node.text()), ": ", Missing(path)));
     }
     const auto first = std::ranges::find(reading_, &found->second);
     if (first == reading_.end()) return Read(found->second, node.position(), model);
@@ -109,18 +146,6 @@ class Loader {
   std::vector<const File*> reading_;
   std::int64_t bytes_ = 0;
 };
-
-bool LoadBuiltin(const std::string& name, v1::Model& model, Diagnostics& diagnostics) {
-  Nearest nearest(name);
-  for (const Builtin& builtin : Builtins()) {
-    if (builtin.name == name)
-      return Loader({}, diagnostics).Read(name + ".yaml", builtin.source, model);
-    nearest.Consider(builtin.name);
-  }
-  diagnostics.Error({}, "",
-                    Cat("there is no file or built-in model ", Quoted(name), nearest.Hint()));
-  return false;
-}
 
 const v1::Model* LoadSource(const v1::ModelSource& source, const RunNames& run, v1::Model& storage,
                             Diagnostics& diagnostics) {
@@ -142,8 +167,16 @@ const v1::Model* LoadSource(const v1::ModelSource& source, const RunNames& run, 
       return loader.Read(named ? file.name() : "model", file.content(), storage) ? &storage
                                                                                  : nullptr;
     }
-    case v1::ModelSource::kBuiltin:
-      return LoadBuiltin(source.builtin(), storage, diagnostics) ? &storage : nullptr;
+    case v1::ModelSource::kBuiltin: {
+      if (LoadBuiltin(source.builtin(), storage, diagnostics)) return &storage;
+      if (diagnostics.failed()) return nullptr;
+      Nearest nearest(source.builtin());
+      for (const Builtin& builtin : Builtins()) nearest.Consider(builtin.name);
+      diagnostics.Error(
+          {}, "",
+          Cat("there is no file or built-in model ", Quoted(source.builtin()), nearest.Hint()));
+      return nullptr;
+    }
     default:
       diagnostics.Error({}, "", "the request has no model");
       return nullptr;
@@ -165,6 +198,12 @@ void ReplaceFunctions(std::span<const v1::Function> given, v1::Model& model,
 }
 
 }  // namespace
+
+bool LoadBuiltin(const std::string& name, v1::Model& model, Diagnostics& diagnostics) {
+  const std::span<const Builtin> all = Builtins();
+  const auto found = std::ranges::find(all, name, &Builtin::name);
+  return found != all.end() && Loader({}, diagnostics).Read(name + ".yaml", found->source, model);
+}
 
 const v1::Model* Load(const v1::ModelSource& source, v1::Model& storage, Diagnostics& diagnostics,
                       const v1::Overrides& overrides, std::span<const VariedPath> varied) {

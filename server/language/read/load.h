@@ -25,4 +25,7 @@ inline bool SetsFunction(const v1::Definition& set) { return set.name().ends_wit
 const v1::Model* Load(const v1::ModelSource& source, v1::Model& storage, Diagnostics& diagnostics,
                       const v1::Overrides& overrides = {}, std::span<const VariedPath> varied = {});
 
+// Reads one of Builtins(). If there is none of that name, it reports nothing.
+bool LoadBuiltin(const std::string& name, v1::Model& model, Diagnostics& diagnostics);
+
 }  // namespace malkus::language

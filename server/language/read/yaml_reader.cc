@@ -105,6 +105,7 @@ class YamlReader : Reader {
     if (Holds<v1::Clock>(field) && value.is_scalar())
       return Text(value, key, Add<v1::Clock>(message, field).mutable_period());
     if (Holds<v1::Definition>(field)) return Definitions(value, message, field);
+    if (Holds<v1::Numbers>(field)) return Rows(value, message, field);
     const Form* form = std::ranges::find(kForms, key, &Form::key);
     MALKUS_CHECK(form != kForms.end());
     std::optional<Within> harmless;
@@ -171,6 +172,16 @@ class YamlReader : Reader {
       of_names && !item.is_scalar()
           ? Expected(item, each, of_equations ? "an equation, as in v = r*i" : "a name")
           : Scalar(item, each, message, field);
+    }
+  }
+
+  void Rows(Node node, Message& message, const FieldDescriptor& field) {
+    for (const Node& row : Items(node, field.name(), "a list of rows")) {
+      if (!row.is_sequence())
+        return Expected(row, "each row of " + field.name(), "a list of numbers");
+      auto& numbers = Add<v1::Numbers>(message, field);
+      for (const Node& item : row.items())
+        Scalar(item, "each of " + field.name(), numbers, FieldOf(numbers, "values"));
     }
   }
 

@@ -18,6 +18,7 @@ std::size_t BytesOf(const language::Prepared& model) {
   const engine::System& system = *model.system;
   std::size_t bytes = sizeof model + sizeof system + model.simulation.SpaceUsedLong() +
                       kBytesPerNode * system.graph.node_count();
+  for (const auto& each : model.warnings) bytes += each.SpaceUsedLong();
   for (const auto& each : system.variables) bytes += sizeof each + each.path.size();
   for (const auto& each : system.columns) bytes += sizeof each + each.name.size();
   for (const auto& each : system.definitions) bytes += sizeof each + each.name.size();

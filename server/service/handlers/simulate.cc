@@ -91,13 +91,15 @@ class RunStream {
     header.set_row_count(run_.row_count());
     header.set_t_start(t_start_);
     header.set_t_end(prepared_.options.t_end);
+    header.mutable_warnings()->Add(prepared_.warnings.begin(), prepared_.warnings.end());
     header.add_columns("t");
-    std::size_t bytes = 0;
+    std::size_t bytes = header.ByteSizeLong();
     for (const engine::Named& column : prepared_.system->columns) {
       const int size = prepared_.system->graph.size(column.node);
       for (int i = 0; i < expr::ElementCount(size); ++i) {
         if (bytes >= kMessageBytes) {
           call_.Send(response);
+          header.clear_warnings();
           header.clear_columns();
           bytes = 0;
           co_await call_.Yield(Lane::kSliced);

@@ -38,14 +38,16 @@ class SweepStream {
     header.set_time_recorded(plan_.reduction.with_time);
     header.set_parallel_runs(schedule_.lanes() * call_.server().workers.workers());
     header.set_continued(true);
+    header.mutable_warnings()->Add(plan_.warnings.begin(), plan_.warnings.end());
 
-    std::size_t bytes = 0;
+    std::size_t bytes = header.ByteSizeLong();
     // Whether it has sent a message, which was full.
     const auto add = [&](std::string* field, const std::string& text) {
       *field = language::Shortened(text, kLongestName);
       bytes += field->size() + 4;
       if (bytes < kContentBytes - kLongestName) return false;
       call_.Send(response);
+      header.clear_warnings();
       header.clear_notes();
       header.clear_varied();
       header.clear_columns();

@@ -22,6 +22,7 @@ absl::Status StreamSweep(Session& session, const v1::SweepRequest& request,
   observer.on_header = [&](const v1::SweepHeader& header) {
     run_count = header.selected_count();
     label = absl::StrCat(run_count, run_count == 1 ? " run" : " runs");
+    PrintWarnings(header);
     PrintEach("note: ", header.notes());
     for (; begun < sinks.size(); ++begun) MALKUS_TRY(sinks[begun]->Begin(header));
     return absl::OkStatus();

@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "server/analysis/control/equilibria/ordinary.h"
 #include "server/analysis/control/equilibria/period_map.h"
 #include "server/base/messages.h"
 #include "server/engine/expr/rewrite.h"
@@ -246,6 +247,14 @@ absl::StatusOr<Subject> ReadSubject(const v1::LinearizeRequest& request, const b
     if (!first.status().ok()) return FaultOf(request, limits);
     if (absl::Status status = CheckNoInputIsVariable(first.network(), request); !status.ok())
       return status;
+    v1::LinearizeRequest by_elements = request;
+    by_elements.clear_inputs();
+    for (const std::string& input : request.inputs()) {
+      for (const std::string& part : language::PartsOfColumn(first.flattened().system, input))
+        by_elements.add_inputs(part);
+    }
+    if (!std::ranges::equal(by_elements.inputs(), request.inputs()))
+      return ReadSubject(by_elements, limits, engine);
     driven = PinInputs(first.flattened().system, request, overrides, subject.notes);
   }
   language::Analysis analysis(request.model(), overrides, limits, language::MayLackValue::kNothing);
@@ -257,8 +266,11 @@ absl::StatusOr<Subject> ReadSubject(const v1::LinearizeRequest& request, const b
             "give it a number with ",
             base::Mention("overrides.set"), ", or leave it out of ", base::Mention("inputs")));
   }
+  for (const v1::Problem& each : analysis.run_warnings()) subject.notes.push_back(each.message());
   engine::System system = analysis.TakeSystem();
-  absl::Status status = CheckStateCount(system, limits);
+  absl::Status status = MakeOrdinary(system);
+  if (!status.ok()) return status;
+  status = CheckStateCount(system, limits);
   status.Update(CheckAutonomous(system));
   if (!status.ok()) return status;
   absl::StatusOr<std::vector<PlantInput>> inputs = FindInputs(system, request, limits);
@@ -267,7 +279,12 @@ absl::StatusOr<Subject> ReadSubject(const v1::LinearizeRequest& request, const b
   status = AddPlant(std::move(system), *std::move(inputs), engine, subject);
   if (!status.ok()) return status;
 
-  const Plant& plant = *subject.plant;
+  Plant& plant = *subject.plant;
+  for (const language::JoinedVariable& variable : analysis.network().variables) {
+    const std::optional<expr::Value>& value = analysis.flattened().values[variable.members[0]];
+    if (value && value->rows > 0)
+      plant.NameAsMatrix(analysis.network().PathOf(variable.members[0]), value->columns());
+  }
   for (Index i = 0; i < plant.start().size(); ++i) {
     const std::string& path = plant.paths()[i];
     if (!std::isfinite(plant.start()[i]))

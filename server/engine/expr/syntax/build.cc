@@ -331,6 +331,33 @@ class Builder {
     return Value{kNoNode, length, std::vector(length, zero), x.size() > 1 ? *rows : 0};
   }
 
+  std::optional<Value> Reshape(Operands x) {
+    const std::optional<int> rows = Count(x[1].value, "the length");
+    const std::optional<int> columns =
+        x.size() > 2 ? Count(x[2].value, "the number of columns") : 1;
+    if (!rows || !columns) return std::nullopt;
+    const std::int64_t length = std::int64_t{*rows} * *columns;
+    Value value = x[0].value;
+    if (length != ElementCount(value.length)) {
+      if (length <= kLongestArray) Widen(x[0], static_cast<int>(length));
+      return Fail(Cat(Called(x[0], "this"), " is ", value.shape().Text(), ", but must have ",
+                      Counted(length, "element")));
+    }
+    if (value.length == kScalar) value = FromElements(graph_, {value.node}, {1});
+    value.rows = x.size() > 2 ? *rows : 0;
+    return value;
+  }
+
+  // The scope is asked about one number, which is 0 if any element is, or only if all are.
+  std::optional<Value> CallOnWhole(const Function& function, Operands x) {
+    const bool of_any = function.form == Function::Form::kRequire;
+    std::optional<Value> whole = x[0].length() == kScalar ? x[0].value : Map(x, Op::kAbs);
+    if (whole) whole = Reduce(of_any ? Op::kMin : Op::kAdd, *whole);
+    const std::optional<NodeId> node =
+        whole ? scope_.CallOfRun(function, {&whole->node, 1}, term_->offset) : std::nullopt;
+    return node ? std::optional(Value{*node}) : std::nullopt;
+  }
+
   std::optional<Value> CallOfRun(const Function& function, Operands x) {
     std::optional<Value> value = Map(x, [&](std::span<const NodeId> a) {
       return scope_.CallOfRun(function, a, term_->offset).value_or(kNoNode);
@@ -460,6 +487,11 @@ class Builder {
       }
       case Function::Form::kZeros:
         return Zeros(x);
+      case Function::Form::kReshape:
+        return Reshape(x);
+      case Function::Form::kRequire:
+      case Function::Form::kVanishes:
+        return CallOnWhole(*function, x);
       case Function::Form::kDelay:
       case Function::Form::kStart:
       case Function::Form::kNormal:

@@ -39,11 +39,14 @@ struct Function {
     kSize,
     kRange,
     kZeros,
+    kReshape,
     // Of the run, and so the scope's to build.
     kDelay,
     kStart,
     kNormal,
     kUniform,
+    kRequire,
+    kVanishes,
   };
 
   std::string_view name;

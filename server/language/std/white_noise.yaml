@@ -1,0 +1,10 @@
+description: Gaussian noise, drawn at each tick and held until the next.
+inputs: {period: null, offset: 0, sigma: 1}
+clock: {period: period, offset: offset}
+outputs:
+  y: require(sigma >= 0)*sigma*random_normal()
+ports:
+  period: {description: the time between ticks}
+  offset: {description: the time from the start of the run to the first tick}
+  sigma: {description: the standard deviation}
+  y: {description: "the noise, whose mean is 0"}
