@@ -24,7 +24,6 @@ from benchmarks.harness import (
 
 MODELS = Path(__file__).parent.parent / "models"
 ROUNDS = 5
-MOTOR_ERROR = 1e-8  # The default tolerance, as a share of the largest speed.
 
 
 def hand_written(steps: int, ticks: int) -> Figures:
@@ -33,8 +32,11 @@ def hand_written(steps: int, ticks: int) -> Figures:
     return figures
 
 
-def motor() -> Row:
-    """The error is taken over the first second. Later the encoder's steps make runs part ways."""
+def motor(error: float) -> Row:
+    """Compare at that error in the speed, as a share of its largest.
+
+    It is taken over the first second. Later the encoder's steps make runs part ways.
+    """
     model = MODELS / "sampled_motor.yaml"
     exact = hand_written(200, 100)["w"]
 
@@ -45,8 +47,8 @@ def motor() -> Row:
         options = ["--t-end", 1, "--dt", 0.01, "--rtol", rtol, "--atol", rtol]
         return error_of(simulate(model, *options)["motor.w"])
 
-    steps = next(n for n in itertools.count(1) if error_of(hand_written(n, 100)["w"]) <= MOTOR_ERROR)
-    rtol, _ = loosest_tolerance(error_at, MOTOR_ERROR)
+    steps = next(n for n in itertools.count(1) if error_of(hand_written(n, 100)["w"]) <= error)
+    rtol, _ = loosest_tolerance(error_at, error)
     best = best_of(
         ROUNDS,
         ours=partial(statistics, model, "--t-end", 10_000, "--rtol", rtol, "--atol", rtol),
@@ -54,7 +56,7 @@ def motor() -> Row:
     )
     ours, peer = (1e3 * best[name]["solve_seconds"] for name in ("ours", "peer"))
     note = f"rtol {rtol}, against {2 * steps} steps of RK4 a tick"
-    return Row("sampled motor, a million ticks", ours, peer, "ms", 3, note)
+    return Row(f"sampled motor, a million ticks, error {error}", ours, peer, "ms", 3, note)
 
 
 def cart_pole() -> Row:
@@ -62,10 +64,12 @@ def cart_pole() -> Row:
     ends = simulate(solved, "--t-end", 5)["q[1]"][-1], simulate(inverted, "--t-end", 5)["angle"][-1]
     if not math.isclose(*ends, rel_tol=1e-6):
         raise BenchmarkError(f"the two cart-poles end at {ends}")
+    # With a force the motion is chaotic, and the two would not have the same work.
+    long_run = ["--t-end", 20_000, "--set", "force=0"]
     best = best_of(
         ROUNDS,
-        ours=partial(statistics, solved, "--t-end", 5000, "--record", "q"),
-        peer=partial(statistics, inverted, "--t-end", 5000, "--record", "x,angle"),
+        ours=partial(statistics, solved, *long_run, "--record", "q"),
+        peer=partial(statistics, inverted, *long_run, "--record", "x,angle"),
     )
     ours, peer = (1e3 * best[name]["solve_seconds"] for name in ("ours", "peer"))
     return Row("cart-pole with solve, against by hand", ours, peer, "ms", 1.3)
@@ -120,7 +124,8 @@ def memory_of_delay(t_end: float) -> float:
 
 
 def measure() -> Iterator[Row]:
-    yield motor()
+    yield motor(1e-6)
+    yield motor(1e-8)
     yield cart_pole()
     with tempfile.TemporaryDirectory() as scratch:
         yield from ladders(Path(scratch))

@@ -192,11 +192,11 @@ children:
   a: {odes: {x: -x}, intial: {x: 1}}
   b: {outputs: {y: sigmoid(1), z: 1 + 1}}
   c: {odes: {x: missing}}
-  d: {outputs: {p: q + r, q: p, r: s, s: r}}
+  d: {updates: {p: 1, q: 1}}
   e: {outputs: {v: "[1, 2] + [1, 2, 3]"}}
 directed_wires: [[b.zz, out]])"),
               ElementsAre(HasSubstr("intial"), HasSubstr("sigmoid"), HasSubstr("missing"),
-                          HasSubstr("d.p -> d.q -> d.p"), HasSubstr("d.r -> d.s -> d.r"),
+                          HasSubstr("d.p: updates"), HasSubstr("d.q: updates"),
                           HasSubstr("2 elements"), HasSubstr("zz")));
 }
 

@@ -38,7 +38,8 @@ std::vector<NodeId> Values::PartsOf(const Value& value, const Value& leaves) {
 }
 
 void Values::Reshape(int slot, expr::Shape shape) {
-  if (shapes_[slot] != expr::Shape{}) return;
+  if (std::pair(shape.length, shape.rows) <= std::pair(shapes_[slot].length, shapes_[slot].rows))
+    return;
   shapes_[slot] = shape;
   reshaped = slot;
 }

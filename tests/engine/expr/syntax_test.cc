@@ -123,7 +123,7 @@ TEST_F(LanguageTest, SaysWhereAndWhyTextIsWrong) {
       {"v[3]", "0 to 2"},
       {"v[0.5]", "whole number"},
       {"x[0]", "not an array"},
-      {"[v]", "v is an array"},
+      {"[1, v]", "v is an array"},
       {"", "empty"}};
   for (const auto& [text, message] : cases) {
     EXPECT_THAT(std::string(Node(text).status().message()), HasSubstr(message)) << text;

@@ -138,6 +138,33 @@ TEST_P(Algebraic, MatricesOfEverySizeAreSolved) {
   }
 }
 
+TEST_P(Algebraic, ACartPoleKeepsItsEnergyAndHasNoSwitches) {
+  const Trajectory run = Solve(R"model(
+inputs: {M: 1, m: 0.3, l: 0.5, g: 9.81, force: 0}
+outputs:
+  mass: "[[M + m, m*l*cos(q[1])], [m*l*cos(q[1]), m*l**2]]"
+  energy: v @ mass @ v/2 + m*g*l*cos(q[1])
+odes: {q: v, v: "solve(mass, [force + m*l*v[1]**2*sin(q[1]), m*g*l*sin(q[1])])"}
+initial: {q: [0, 2.5], v: [0, 0]})model",
+                               5, 0.5, {.record = {"energy"}});
+  EXPECT_LT(run.ErrorAgainst(1, [](double) { return 0.15 * 9.81 * std::cos(2.5); }), kAccuracy);
+  EXPECT_EQ(run.statistics.switches, 0);
+}
+
+TEST_P(Algebraic, AFlowReversesThroughAnOrifice) {
+  for (const std::string phase : {"0", "1", "2", "4.5"}) {
+    Expect("unknowns: [q], equations: [q*abs(q) = sin(t + " + phase + ")]", 40, "q", [&](double t) {
+      const double drop = std::sin(t + std::stod(phase));
+      return std::copysign(std::sqrt(std::abs(drop)), drop);
+    });
+  }
+}
+
+TEST_P(Algebraic, ANarrowGapInTheSolutionIsNotSteppedOver) {
+  EXPECT_NEAR(Fail("{unknowns: {z: 1}, equations: [z**2 = (t - 1.1)**2 - 1e-8]}", 2).failure->t,
+              1.0999, 1e-6);
+}
+
 TEST_P(Algebraic, ACheckpointKeepsTheRoot) {
   const auto system = testing::SystemFromYaml("{unknowns: [z], equations: [cos(z - t) = 0.5]}");
   RunOptions options = Options(20, 1);

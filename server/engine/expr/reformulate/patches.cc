@@ -229,8 +229,12 @@ void AddPatches(Excerpt& excerpt, Expr f, Expr divisor, std::span<const Centre> 
     if (std::ranges::any_of(patches, covers)) continue;
     const std::optional<Patch> patch = PatchFor(excerpt, series, f, centre, parameters);
     if (!patch) continue;
-    // That a parameter could be zero too is no reason for more code, unless it is.
-    const bool is_optional = !Varies(patch->h) && (!patches.empty() || patch->conditions.empty());
+    // That a parameter could be zero too is no reason for more code, unless it is. Nor is one
+    // that is a mere factor of each term of a sum, as a mass is in a determinant.
+    const bool is_factor = (divisor.op() == Op::kAdd || divisor.op() == Op::kSubtract) &&
+                           Varies(divisor) && series.Coefficient(divisor.operand(0), 0).IsZero();
+    const bool is_optional = (is_factor && !Varies(centre.variable)) ||
+                             (!Varies(patch->h) && (!patches.empty() || patch->conditions.empty()));
     if (!is_optional || excerpt.Vanishes(patch->h, Parameters::kPresent)) patches.push_back(*patch);
   }
 }

@@ -58,6 +58,7 @@ Delays::Delays(const Workspace& workspace, const Problem& problem,
       tap.is_lagged = bounds[delay] != expr::kNoNode;
       tap.needs_early = problem.system().delays[delay].before == expr::kNoNode;
       tap.lag_moves = program.delays[delay].lag >= 0;
+      any_moves_ = any_moves_ || tap.lag_moves || !tap.is_held();
       tap.longest_lag = tap.is_lagged ? longest[bounds[delay]][i] : 0;
       if (!saved.empty()) tap.history = History::Load(saved[taps_.size() - 1]).value_or(History());
       Write(tap, tap.piece = EarlyPiece(tap.history));
@@ -113,7 +114,13 @@ std::optional<Fault> Delays::Begin(Workspace& workspace, absl::FunctionRef<void(
       const double h = 1e-6 * (std::abs(early[j]) + std::abs(signals[j])) + kShortestStep;
       slopes.col(j) -= (signals_at(early + h * Eigen::VectorXd::Unit(count, j)) - signals) / h;
     }
-    early += slopes.partialPivLu().solve(signals - early);
+    // Whole steps could cycle between the flat parts of a loop that saturates.
+    Eigen::VectorXd step = slopes.partialPivLu().solve(signals - early);
+    const auto helps = [&] {
+      return (signals_at(early + step) - early - step).norm() < 0.9 * (signals - early).norm();
+    };
+    for (int halvings = 0; halvings < 3 && !helps(); ++halvings) step /= 2;
+    early += step;
   }
   return Fault{Fault::Kind::kNoEarlyValue, taps[worst]->delay, taps[worst]->element};
 }
@@ -165,9 +172,12 @@ void Delays::NoteSignal(Tap& tap) {
 }
 
 std::optional<Fault> Delays::Follow(Workspace& workspace) {
+  recorded_ = point_.elapsed();
+  if (!any_moves_ && smoothness_ > History::kSmooth &&
+      recorded_ < stop_ - 8 * SameInstant(recorded_))
+    return std::nullopt;
   workspace.Call(workspace.program().kernels.signals);
   is_taylor_ = workspace.is_taylor();
-  recorded_ = point_.elapsed();
   has_arrival_ = false;
   stop_ = kInfinity;
   for (Tap& tap : taps_) {
@@ -201,7 +211,10 @@ std::optional<Fault> Delays::Locate(Tap& tap, bool arrives) {
   if (!is_early && history.Lacks(u)) return Fault{Fault::Kind::kForgotten, tap.delay, tap.element};
   if (!is_early) tap.index = history.Find(u, tap.index);
   const double stretch = is_early ? -1 : history[tap.index].stretch;
-  if (stretch != tap.piece.stretch && !arrives) {
+  // With a lag of zero, a held value may jump again at the instant at which it has arrived.
+  const bool has_jumped =
+      tap.is_held() && stretch == now && history[tap.index].At(now) != tap.piece.At(now);
+  if ((stretch != tap.piece.stretch || has_jumped) && !arrives) {
     has_arrival_ = true;
     return std::nullopt;
   }
@@ -211,18 +224,20 @@ std::optional<Fault> Delays::Locate(Tap& tap, bool arrives) {
         stretch < tap.piece.stretch ? tap.piece.smoothness : history[tap.index].smoothness;
     smoothness_ = std::min(smoothness_, passed + 1);
   }
+  // A held value is the same throughout its stretch, unless that has only just begun.
+  const bool is_written = tap.is_held() && stretch == tap.piece.stretch && stretch < now;
   if (is_early) {
     if (!tap.is_early()) tap.piece = EarlyPiece(history);
     tap.high = 0;
   } else {
-    tap.piece = history[tap.index];
+    if (!is_written) tap.piece = history[tap.index];
     const bool is_last = tap.index + 1 == history.size();
     tap.high = !is_last                       ? history[tap.index + 1].begin
                : tap.is_held() || !is_taylor_ ? kInfinity
                                               : now;
   }
   tap.low = tap.piece.from;
-  Write(tap, tap.piece);
+  if (!is_written) Write(tap, tap.piece);
   return std::nullopt;
 }
 
@@ -243,6 +258,7 @@ void Delays::NoteStop(const Tap& tap) {
 }
 
 bool Delays::Overlap(Workspace& workspace, double expected, double room) {
+  if (!any_moves_) return true;
   std::vector<Tap*> taps;
   bool is_forced = false;
   for (Tap& tap : taps_) {
@@ -304,6 +320,7 @@ bool Delays::Iterate(Workspace& workspace, std::span<Tap* const> taps, double re
 }
 
 double Delays::Limit(const Workspace& workspace, double h) {
+  if (!any_moves_) return h;
   const double now = point_.elapsed();
   for (Tap& tap : taps_) {
     if (!tap.is_lagged) continue;

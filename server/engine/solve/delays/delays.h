@@ -86,6 +86,7 @@ class Delays {
   const Problem& problem_;
   Point& point_;
   std::vector<Tap> taps_;
+  bool any_moves_ = false;  // A signal or a lag. Otherwise they change only at instants.
   bool is_taylor_ = true;
   int smoothness_ = 1;  // Of the state at the point.
   bool has_arrival_ = false;

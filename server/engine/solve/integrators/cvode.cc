@@ -70,8 +70,11 @@ std::optional<double> CvodeIntegrator::Advance(double h) {
     const double error = workspace_.Check();
     if (blind_step_ > 0 && !std::isnan(error)) return BisectBlindStep(start, h);
     if (first_try) mismatches_ = error <= 1 ? 0 : std::min(mismatches_ + 1, kMismatchesOfNoise);
-    const bool is_noise = h <= least || mismatches_ == kMismatchesOfNoise;
+    const bool is_noise =
+        h <= least || (mismatches_ == kMismatchesOfNoise && workspace_.unknowns() == nullptr);
     if (error <= 1 || (is_noise && !std::isnan(error))) return h;
+    if (workspace_.is_unsolved())
+      blind_step_ = std::min(blind_step_, least);  // Lest it leap a gap.
     workspace_.Retreat();
     time_ = start;
     if (h > least) {

@@ -14,6 +14,7 @@ namespace {
 // nothing changes yet.
 constexpr double kShareOfTolerance = 1e-2;
 constexpr double kShareOfRoom = 1e-13;
+constexpr double kShareOfTimeToFold = 1e-6;
 
 bool AllFinite(const codegen::Layout& layout, const double* values) {
   bool finite = true;
@@ -45,9 +46,21 @@ std::int64_t NegativeBases(const Workspace& workspace) {
 
 }  // namespace
 
-bool TryEulerStep(const Problem& problem, Workspace& workspace, double room) {
+bool IsAtSingularPoint(const Problem& problem, Workspace& workspace) {
+  if (workspace.unknowns() == nullptr) return false;
+  workspace.Expand();
+  const double soon = kShareOfTimeToFold *
+                      std::max(workspace.point().elapsed(), kLeastAgeOfRun * problem.grid().span);
+  return std::ranges::any_of(workspace.program().algebraic.unknowns, [&](const auto& unknown) {
+    const auto at = [&](int k) { return std::abs(workspace.Row(k)[unknown.series]); };
+    return !(at(3) * soon <= at(2) + at(1) / soon);
+  });
+}
+
+bool TryEulerStep(const Problem& problem, Workspace& workspace, double room, double stride) {
   const Point& point = workspace.point();
-  const bool on_border = IsUndefinedOnlyWhenFrozen(problem, workspace);
+  const bool on_border =
+      IsUndefinedOnlyWhenFrozen(problem, workspace) || IsAtSingularPoint(problem, workspace);
   const std::int64_t negative_bases = NegativeBases(workspace);
   const std::vector<double> before(point.state().begin(), point.state().end());
   const double start = point.elapsed();
@@ -61,8 +74,8 @@ bool TryEulerStep(const Problem& problem, Workspace& workspace, double room) {
     longest = std::min(longest, kShareOfTolerance * tolerance / std::abs(rates[i]));
   });
   // The border lies a few roundings ahead, or a few thousand if the guard's own are larger.
-  double h =
-      std::min(room, std::max(std::min(longest, kShareOfRoom * room), 4 * SameInstant(start)));
+  double h = std::min(room, std::max(std::min(longest, stride * kShareOfRoom * room),
+                                     stride * 4 * SameInstant(start)));
   for (int attempt = 0; attempt == 0 || (attempt < 4 && h <= longest); ++attempt, h *= 16) {
     point.layout().state.ForEach([&](std::int64_t i) { state[i] = before[i] + h * rates[i]; });
     point.elapsed() = start + h;

@@ -9,8 +9,14 @@ namespace malkus::solve {
 // the solver must freeze to leave from there, or to arrive there. And a level that drains as
 // -sqrt(x) does is followed in ever shorter steps, until the time cannot tell them apart.
 //
+// And the unknown of q|q| = t has no series at 0.
+//
 // If that is what holds the run up, at the point or just ahead, this takes one step of Euler's
 // method with the rates as written, too short to matter. Otherwise the point stays.
-bool TryEulerStep(const Problem& problem, Workspace& workspace, double room);
+// `stride` multiplies the length of that step.
+bool TryEulerStep(const Problem& problem, Workspace& workspace, double room, double stride);
+
+// Whether the series of an unknown holds over next to no time, as at a fold.
+bool IsAtSingularPoint(const Problem& problem, Workspace& workspace);
 
 }  // namespace malkus::solve

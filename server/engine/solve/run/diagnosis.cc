@@ -231,6 +231,8 @@ class Diagnosis {
     }
     const auto [path, where] = Owner(*place);
     if (graph_[place->node].op == Op::kConstant) {
+      if (std::signbit(*graph_.AsConstant(place->node)))
+        return Verdict{path, "a condition that " + where + " requires is false"};
       return Verdict{path, "no condition of the Piecewise in " + where + " holds"};
     }
     std::string operands;

@@ -14,7 +14,8 @@ namespace {
 constexpr int kMostBorderSteps = 16;
 // So many rounds of events in no time are the cause of whatever then stops the run.
 constexpr int kRoundsOfPileUp = 8;
-constexpr double kNearFold = 1e-6;  // As a share of the time.
+// A run that ends within this share of its span has taken only steps off a border.
+constexpr double kLeastStart = 1e-7;
 // Reading the clock costs as much as advancing this many numbers by a step, a few times over.
 constexpr std::int64_t kWorkBetweenClockReadings = 4096;
 
@@ -276,7 +277,14 @@ void Stepper::Cross() {
     delays_->Arrive();
     events_->conditions().NoteJump();
   }
-  if (!IsClear(outcome.fault) || (looks && !IsClear(switches_->Place(*workspace_)))) return;
+  if (!IsClear(outcome.fault)) return;
+  std::optional<Fault> fault = looks ? switches_->Place(*workspace_) : std::nullopt;
+  // A kink cannot take a solution away, so this is a singular point, which a stall may yet pass.
+  if (fault && fault->kind == Fault::Kind::kNoSolution && crosses && !arrives &&
+      methods_.system().switches[switches_->Blame().index].role == codegen::Switch::Role::kKink) {
+    fault = Fault{};
+  }
+  if (!IsClear(fault)) return;
   if (crosses) last_change_ = switches_->Blame();
   integrator_->Restart();
   if (outcome.needs_sliding) methods_.AllowSliding();
@@ -285,6 +293,7 @@ void Stepper::Cross() {
 }
 
 void Stepper::LookForEvents(std::span<const std::int64_t> passed_zero, bool moves_on) {
+  if (problem_.system().events.empty()) return GoOn();
   barriers_->NoteInstant();
   const bool any_due = events_->Detect(passed_zero, moves_on);
   if (events_->conditions().is_undefined()) {
@@ -351,18 +360,13 @@ void Stepper::RecoverOrFail(const Fault& fault) {
   if (!LeavesBorder()) Fail(fault);
 }
 
-// Towards a fold, an unknown's series holds over ever less of the time.
 void Stepper::Fail(const Fault& fault) {
   Fault cause = fault;
-  if (fault.kind == Fault::Kind::kStall && workspace_->unknowns() != nullptr) {
-    workspace_->Expand();
-    const double soon = kNearFold * std::max(now(), kLeastAgeOfRun * problem_.grid().span);
-    const auto folds = [&](const auto& unknown) {
-      const auto at = [&](int k) { return std::abs(workspace_->Row(k)[unknown.series]); };
-      return !(at(3) * soon <= at(2) + at(1) / soon);
-    };
-    if (std::ranges::any_of(workspace_->program().algebraic.unknowns, folds))
-      cause = BlameUnknown(*workspace_, Fault::Kind::kNoSolution);
+  if (fault.kind == Fault::Kind::kStall && IsAtSingularPoint(problem_, *workspace_)) {
+    const bool is_singular =
+        !workspace_->is_unsolved() && now() < kLeastStart * problem_.grid().span;
+    cause =
+        BlameUnknown(*workspace_, is_singular ? Fault::Kind::kSingular : Fault::Kind::kNoSolution);
   }
   failure_ = Explain(cause, problem_, methods_.system(), *point_, share_);
   phase_ = Phase::kFailed;
@@ -371,12 +375,15 @@ void Stepper::Fail(const Fault& fault) {
 // A row that is due here is written first, and the run then stalls again.
 bool Stepper::LeavesBorder() {
   if (done() || ++border_steps_ > kMostBorderSteps) return false;
-  if (writer_.next_elapsed() <= now() + SameInstant(now())) {
+  if (workspace_->unknowns() != nullptr) workspace_->Probe();
+  if (writer_.next_elapsed() <= now() + SameInstant(now()) && !workspace_->is_unsolved()) {
     phase_ = Phase::kRowAtPoint;
     return true;
   }
   const double before = now();
-  if (!TryEulerStep(problem_, *workspace_, next_stop() - now())) return false;
+  // Next to its singular point an unknown is all noise, for a time that only trying can tell.
+  const double stride = workspace_->unknowns() != nullptr ? std::ldexp(1, border_steps_ - 1) : 1;
+  if (!TryEulerStep(problem_, *workspace_, next_stop() - now(), stride)) return false;
   if (delays_ && now() > before) delays_->NoteInstant();
   switches_->ForgetCrossings();
   switches_->BeforeJump(*workspace_, /*by_event=*/false);

@@ -19,6 +19,8 @@ constexpr int kMostTries = 1000;
 // A move keeps to the path if both its ends foretell it to within half. At a kink they never do, so
 // a miss of this share of z is forgiven.
 constexpr double kForgivenMiss = 1e-2;
+// As a share of the peak. A cube root goes so far in the shortest step.
+constexpr double kLongestLeap = 1e-3;
 // J is singular but for rounding if terms this many times a residual's size cancel in it.
 constexpr double kMostCancellation = 1e14;
 
@@ -47,6 +49,7 @@ Unknowns::Unknowns(const codegen::Program& program, double* point, double* work)
       jacobian_(JacobianOfResiduals(places_, work)),
       lu_(Lu::For(jacobian_.size(), places_.jacobian)),
       row_scales_(size_),
+      peaks_(size_),
       start_(size_),
       start_residuals_(size_),
       scales_(size_),
@@ -70,7 +73,8 @@ bool Unknowns::Evaluate(double share, Prepare prepare) {
   bool is_zero = true;
   for (std::size_t i = 0; const auto& each : places_.residuals) {
     x_[i] = work_[each.value] - (share == 0 ? 0 : share * start_residuals_[i]);
-    is_zero = std::abs(x_[i++]) <= work_[each.noise] + kUnderflow && std::isfinite(work_[each.noise]) && is_zero;
+    is_zero = std::abs(x_[i++]) <= work_[each.noise] + kUnderflow &&
+              std::isfinite(work_[each.noise]) && is_zero;
   }
   return is_zero;
 }
@@ -177,12 +181,30 @@ bool Unknowns::Search(Prepare prepare) {
   return is_solved_ = false;
 }
 
+bool Unknowns::Leap(Prepare prepare) {
+  const std::vector<double> before = Values();
+  for (const double sign : {1.0, -1.0}) {
+    for (std::size_t i = 0; i < size_; ++i)
+      z(i) = before[i] +
+             sign * kLongestLeap * (peaks_[i] > 0 ? peaks_[i] : 1) * std::abs(Scrambled(i));
+    from_ = Values();
+    bool is_near = Newton(0, kIterationsOfSearch, prepare);
+    for (std::size_t i = 0; i < size_; ++i)
+      is_near =
+          is_near && (peaks_[i] == 0 || std::abs(z(i) - before[i]) <= kLongestLeap * peaks_[i]);
+    if (is_near) return is_solved_ = true;
+  }
+  Set(before);
+  return is_solved_ = false;
+}
+
 // |J⁻¹| times the residuals' noise is estimated from two right-hand sides, lest its terms cancel.
 void Unknowns::Linearise() {
   if (!Settle() || !Factorise()) {
     is_regular_ = false;
     return factorised_.clear();
   }
+  for (std::size_t i = 0; i < size_; ++i) peaks_[i] = std::max(peaks_[i], std::abs(z(i)));
   for (const bool scrambles : {false, true}) {
     for (std::size_t i = 0; const auto& each : places_.residuals) {
       x_[i] = work_[each.noise] * (scrambles ? Scrambled(i) : 1);

@@ -25,6 +25,9 @@ class Unknowns {
   bool Settle(Prepare prepare = [] {});
   // For a first guess, from which any root will do.
   bool Search(Prepare prepare);
+  // For passing a point where J is singular, as q|q| = p has at 0: a root next to z, if there is
+  // one.
+  bool Leap(Prepare prepare);
   // By the last call of one of those.
   bool is_solved() const { return is_solved_; }
 
@@ -65,6 +68,7 @@ class Unknowns {
   std::vector<double> factorised_;  // The entries that `lu_` has,
   std::vector<double> scaled_;      // and these with each row scaled by `row_scales_`.
   std::vector<double> row_scales_;
+  std::vector<double> peaks_;  // The largest sizes of z so far.
   bool is_regular_ = false;
   bool is_solved_ = false;
   // Of one call of Settle().

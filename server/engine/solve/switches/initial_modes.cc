@@ -23,6 +23,7 @@ std::optional<Fault> InitialModes::Place(Workspace& workspace) {
 // With the unknowns fixed, a guard reads only earlier modes, so each round settles at least one
 // more switch. False if they do not settle.
 bool InitialModes::PlaceInRounds(Workspace& workspace, bool solves, std::optional<Fault>& fault) {
+  is_solving_ = solves;
   bool changed = workspace.has_guards() || solves;
   for (std::size_t round = 0; changed && round <= 2 * guards_.switches.size(); ++round) {
     if (solves) workspace.unknowns()->Linearise();
@@ -50,13 +51,16 @@ void InitialModes::PlaceWithUnknowns(Workspace& workspace, Unknowns& unknowns,
   bool is_solved = settles();
   if (!is_solved) {
     unknowns.Set(before);
-    is_solved = (is_first ? unknowns.Search(as_written) : unknowns.Settle(as_written)) && settles();
+    is_solved = (is_first ? unknowns.Search(as_written)
+                          : unknowns.Settle(as_written) || unknowns.Leap(as_written)) &&
+                settles();
   }
-  if (!is_solved || (is_first && unknowns.IsSingular())) {
-    const bool is_singular =
-        unknowns.IsSingular() && (is_solved || workspace.program().algebraic.is_linear);
-    fault =
-        BlameUnknown(workspace, is_singular ? Fault::Kind::kSingular : Fault::Kind::kNoSolution);
+  // Equations that are not linear may be singular at single points.
+  if (workspace.program().algebraic.is_linear && (is_first || !is_solved) &&
+      unknowns.IsSingular()) {
+    fault = BlameUnknown(workspace, Fault::Kind::kSingular);
+  } else if (!is_solved) {
+    fault = BlameUnknown(workspace, Fault::Kind::kNoSolution);
   }
 }
 
@@ -90,7 +94,7 @@ bool InitialModes::PlaceSwitch(const codegen::Switch& each, bool taylor,
       // A guard that has just crossed may read its own mode through an unknown, which magnifies the
       // little by which it missed its border.
       const double change = std::abs(value - before_jump_[place]);
-      if (has_placed_ && history.on_border && history.flipped_at == guards_.point.elapsed() &&
+      if (is_solving_ && history.on_border && history.flipped_at == guards_.point.elapsed() &&
           change <= kMagnifiedMiss * guards_.Tolerance(place)) {
         history.slack = std::max(history.slack, 2 * change);
         continue;

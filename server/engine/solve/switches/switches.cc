@@ -50,6 +50,9 @@ Switches::Outcome Switches::Cross(Workspace& workspace) {
   for (const Crossing& crossing : finder_.crossings()) {
     if (any_lags && !lags(crossing)) continue;
     if (unsettled && guards_.Of(crossing.place).role == Role::kEvent) continue;
+    // A kink that follows such rates back and forth is in no conflict of its own.
+    if (unsettled && guards_.Of(crossing.place).role == Role::kKink)
+      guards_.histories[crossing.place].reversals = 0;
     if (crossing.kind == Kind::kLocated) ++located_count_;
     // Of the elements that overtake an array's leader, the fastest leads.
     if (guards_.Of(crossing.place).kind == Modes::Kind::kLeader) {
