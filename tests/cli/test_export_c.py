@@ -104,7 +104,7 @@ class WholeModelsTest(ExportedTest):
                 self.assert_as_on_server(path.stem, *span, "--rtol=1e-10", "--atol=1e-12")
 
     def test_every_reference_case(self):
-        beyond = {"coulomb_friction": "sliding", "robertson": "stiff"}
+        beyond = {"coulomb_friction": "sliding", "play_and_slew": "sliding", "robertson": "stiff"}
         for path in matching(ROOT, "tests/cases/*/*/case.json"):
             folder, case = path.parent, json.loads(path.read_text())
             if "record" not in case:

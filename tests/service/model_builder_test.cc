@@ -51,6 +51,26 @@ TEST_F(ModelBuilderTest, NestedPartsKeepTheirOwnParameters) {
   EXPECT_NEAR(run->column("fast.x[1]").back(), 3 * std::exp(-1.5), 1e-7);
 }
 
+TEST_F(ModelBuilderTest, EquationsClocksMatricesAndGridsWork) {
+  const auto counter = ModelBuilder().Clock(0.25, "0.125").Update("n", "n + 1");
+  const auto run = RunUntil(ModelBuilder()
+                                .Table("plane", {0, 1}, {0, 2}, {{0, 2}, {10, 12}})
+                                .Input("A", client::Value::Matrix({{2, "t"}, {0, 0.1}}))
+                                .Output("y", "solve(A, [4, 0.2])")
+                                .Output("p", "plane(0.5, t)")
+                                .Unknown("root", -1)
+                                .Unknown("w")
+                                .Equation("root**2 = 3 + t")
+                                .Equation("w + root = counter.n")
+                                .Child("counter", counter),
+                            1);
+  ASSERT_TRUE(run.ok()) << run.status();
+  EXPECT_NEAR(run->column("y[0]").back(), 1, 1e-12);
+  EXPECT_NEAR(run->column("p").back(), 6, 1e-12);
+  EXPECT_NEAR(run->column("root").back(), -2, 1e-9);
+  EXPECT_NEAR(run->column("w").back(), 5, 1e-9);
+}
+
 TEST_F(ModelBuilderTest, TheServerChecksTheRing) {
   auto model = ModelBuilder().Input("sizes", {1, 2, 3}).Input("angles", {0, 1}).Ode("turn", 1);
   EXPECT_TRUE(RunUntil(model.Ring("sizes", "turn", v1::MARKS_CUPS), 1).ok());

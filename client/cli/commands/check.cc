@@ -24,11 +24,15 @@ std::string PaddedTo(std::string text, std::size_t width) {
 }
 
 std::string PortValue(const v1::PortSummary& port) {
+  const std::string shape = port.rows() == 0
+                                ? absl::StrCat(port.size())
+                                : absl::StrCat(port.rows(), ",", port.size() / port.rows());
   const std::string name =
-      port.size() == 0 ? port.name() : absl::StrCat(port.name(), "[", port.size(), "]");
+      port.size() == 0 ? port.name() : absl::StrCat(port.name(), "[", shape, "]");
   if (!port.joined_to().empty()) return absl::StrCat(name, " is ", port.joined_to());
   if (port.kind() == v1::PORT_KIND_VARIABLE) return absl::StrCat(name, " starts at ", port.value());
   if (port.value().empty()) return name;
+  if (port.unknown()) return absl::StrCat(name, ", first guessed as ", port.value());
   double written = 0;
   const bool computed = port.has_number() && !absl::SimpleAtod(port.value(), &written);
   return absl::StrCat(name, " = ", port.value(),
@@ -44,6 +48,7 @@ std::string PortNotes(const v1::PortSummary& port) {
   if (port.origin() == v1::ORIGIN_RUN) notes.emplace_back("set for the run");
   if (port.origin() == v1::ORIGIN_DEFINITION && is_input) notes.emplace_back("default");
   if (port.origin() == v1::ORIGIN_UNSPECIFIED && is_input) notes.emplace_back("a run must set it");
+  if (port.sampled()) notes.emplace_back("sampled");
   if (port.hidden()) notes.emplace_back("hidden");
   if (!port.description().empty()) notes.push_back(OneLine(port.description()));
   if (!port.unit().empty()) notes.push_back("in " + OneLine(port.unit()));
@@ -60,10 +65,15 @@ void AppendComponent(const v1::ComponentSummary& component, const std::string& m
     absl::StrAppend(&text, ", ", component.copies(), component.copies() == 1 ? " copy" : " copies");
   if (!component.use().empty())
     absl::StrAppend(&text, component.copies() > 0 ? " of " : ", uses ", component.use());
+  if (const v1::Clock& clock = component.clock(); component.has_clock()) {
+    absl::StrAppend(&text, ", ticks every ", clock.period(),
+                    clock.offset().empty() ? "" : " with the offset ", clock.offset());
+  }
   absl::StrAppend(&text, component.description().empty() ? "" : ": ",
                   OneLine(component.description()), "\n");
   for (const v1::PortSummary& port : component.ports()) {
-    const std::string kind = EnumWord(v1::PortKind_Name(port.kind()), "PORT_KIND_");
+    const std::string kind =
+        port.unknown() ? "unknown" : EnumWord(v1::PortKind_Name(port.kind()), "PORT_KIND_");
     const std::string line = absl::StrCat(indent, "  ", PaddedTo(kind, 10), PortValue(port));
     const std::string notes = PortNotes(port);
     absl::StrAppend(&text,

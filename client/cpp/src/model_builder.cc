@@ -1,6 +1,8 @@
 #include "malkus/model_builder.h"
 
 #include <algorithm>
+#include <array>
+#include <charconv>
 
 namespace malkus::client {
 namespace {
@@ -10,11 +12,34 @@ void AddAssignments(const ModelBuilder::Assignments& set, v1::Event& event) {
 }
 
 void RenameUses(v1::Component& component, const std::string& from, const std::string& to) {
-  if (component.use() == from) component.set_use(to);
+  if (component.use() == from || component.use().starts_with(from + "."))
+    component.set_use(to + component.use().substr(from.size()));
   for (v1::Component& child : *component.mutable_children()) RenameUses(child, from, to);
 }
 
+std::string ShortestText(double number) {
+  std::array<char, 32> text{};
+  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), number).ptr};
+}
+
+std::string InBrackets(const auto& items, const auto& text_of) {
+  std::string list;
+  for (const auto& item : items) list += (list.empty() ? "" : ", ") + text_of(item);
+  return "[" + list + "]";
+}
+
 }  // namespace
+
+Value Value::Matrix(const std::vector<std::vector<Value>>& rows) {
+  return InBrackets(rows, [](const std::vector<Value>& row) {
+    return InBrackets(row, [](const Value& element) { return element.Text(); });
+  });
+}
+
+std::string Value::Text() const {
+  if (definition_.has_array()) return InBrackets(definition_.array().values(), ShortestText);
+  return definition_.has_number() ? ShortestText(definition_.number()) : definition_.expression();
+}
 
 v1::Definition Value::Named(const std::string& name) const {
   v1::Definition definition = definition_;
@@ -55,6 +80,36 @@ ModelBuilder& ModelBuilder::Ode(const std::string& variable, const Value& rate) 
 
 ModelBuilder& ModelBuilder::Initial(const std::string& variable, const Value& value) {
   *root().add_initial() = value.Named(variable);
+  return *this;
+}
+
+ModelBuilder& ModelBuilder::Unknown(const std::string& name) {
+  root().add_unknowns()->set_name(name);
+  return *this;
+}
+
+ModelBuilder& ModelBuilder::Unknown(const std::string& name, const Value& first_guess) {
+  *root().add_unknowns() = first_guess.Named(name);
+  return *this;
+}
+
+ModelBuilder& ModelBuilder::Equation(const std::string& equation) {
+  root().add_equations(equation);
+  return *this;
+}
+
+ModelBuilder& ModelBuilder::Clock(const Value& period) {
+  root().mutable_clock()->set_period(period.Text());
+  return *this;
+}
+
+ModelBuilder& ModelBuilder::Clock(const Value& period, const Value& offset) {
+  root().mutable_clock()->set_offset(offset.Text());
+  return Clock(period);
+}
+
+ModelBuilder& ModelBuilder::Update(const std::string& variable, const Value& next) {
+  *root().add_updates() = next.Named(variable);
   return *this;
 }
 
@@ -177,6 +232,16 @@ ModelBuilder& ModelBuilder::Table(const std::string& name, const std::vector<dou
   table.mutable_x()->Add(x.begin(), x.end());
   table.mutable_y()->Add(y.begin(), y.end());
   table.set_interpolate(interpolate);
+  return *this;
+}
+
+ModelBuilder& ModelBuilder::Table(const std::string& name, const std::vector<double>& x,
+                                  const std::vector<double>& y,
+                                  const std::vector<std::vector<double>>& z,
+                                  v1::Interpolation interpolate) {
+  Table(name, x, y, interpolate);
+  for (const std::vector<double>& row : z)
+    model_.mutable_tables()->rbegin()->add_z()->mutable_values()->Add(row.begin(), row.end());
   return *this;
 }
 

@@ -127,7 +127,10 @@ absl::Status SurveyInputs(const v1::ModelSource& source, const base::Limits& lim
   const engine::System& system = analysis.flattened().system;
   std::vector<RestingInput> resting;
   std::int64_t elements = 0;
-  for (const std::string& path : overrides.record()) {
+  std::vector<std::string> paths;
+  for (const std::string& path : overrides.record())
+    std::ranges::move(language::PartsOfColumn(system, path), std::back_inserter(paths));
+  for (const std::string& path : paths) {
     const expr::NodeId node = language::ColumnOf(system, path);
     const bool is_varied = IsVariedInput(plan.fitted[0], path);
     if (node == expr::kNoNode && !is_varied) resting.push_back({path});

@@ -31,8 +31,10 @@ constexpr double kRounding = 1e-12;  // Of a column's norm, after so many rows.
 // nodes `given` count as varying by themselves.
 std::vector<NodeId> FunctionsOfTime(const expr::Graph& graph, std::span<const NodeId> roots,
                                     const expr::NodeSet& given) {
-  const expr::NodeSet mixed = expr::Dependents(
-      graph, roots, [&](NodeId id) { return graph[id].op == Op::kState || given.contains(id); });
+  const expr::NodeSet mixed = expr::Dependents(graph, roots, [&](NodeId id) {
+    const expr::Node node = graph[id];
+    return (expr::IsLeaf(node.op) && node.varies && node.op != Op::kTime) || given.contains(id);
+  });
   std::vector<NodeId> nodes = expr::NodesNeededBy(
       graph, roots, [&](NodeId id) { return given.contains(id) || !mixed.contains(id); });
   std::erase_if(nodes, [&](NodeId id) { return mixed.contains(id) || !graph[id].varies; });
@@ -125,6 +127,31 @@ std::vector<NodeId> NodesOfSlot(const language::Flattened& flat, int slot) {
   return value->node == expr::kNoNode ? value->elements : std::vector{value->node};
 }
 
+// A delayed or held value that drives the columns is no function of the present states.
+std::optional<std::string> DoubtMemory(const engine::System& system, const expr::NodeSet& given) {
+  std::vector<NodeId> pending;
+  for (const engine::Named& column : system.columns) pending.push_back(column.node);
+  expr::NodeSet seen = given;
+  while (!pending.empty()) {
+    const NodeId id = pending.back();
+    pending.pop_back();
+    if (id == expr::kNoNode || !seen.insert(id).second) continue;
+    const expr::Node node = system.graph[id];
+    if (node.op == Op::kHeld ||
+        (node.op == Op::kDelayed && system.delays[node.payload].lag != expr::kNoNode)) {
+      return expr::Cat(node.op == Op::kHeld ? system.held[node.payload].path + " is sampled"
+                                            : system.delays[node.payload].path + " has a delay",
+                       " and is not among ", base::Mention("inputs"),
+                       ", so equations of the present states can only approximate its effect");
+    }
+    if (node.op == Op::kState) pending.push_back(system.variables[node.payload].rate);
+    if (node.op == Op::kUnknown && node.payload < std::ssize(system.residuals))
+      pending.push_back(system.residuals[node.payload]);
+    std::ranges::copy(system.graph.operands(id), std::back_inserter(pending));
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::vector<std::string> DoubtUnlistedSignals(const v1::ModelSource& source,
@@ -164,6 +191,7 @@ std::vector<std::string> DoubtUnlistedSignals(const v1::ModelSource& source,
   };
   std::vector<std::vector<int>> causes = CausesOfVariables(network);
   std::vector<std::string> doubts;
+  if (const auto doubt = DoubtMemory(flat.system, given)) doubts.push_back(*doubt);
   while (!pending.empty() && doubts.size() < kMostNamedSignals) {
     const int number = pending.back();
     pending.pop_back();

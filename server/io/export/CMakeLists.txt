@@ -3,8 +3,10 @@ malkus_library(export PUBLIC malkus_language
                       PRIVATE malkus_convert malkus_tables malkus_solve ICU::uc PkgConfig::libyaml)
 
 # The fixed parts of an exported C model become constants of c/templates.cc.
-set(template_files model.h model.c main.c operations.c ranges.c steps.c crossings.c instants.c run.c)
-set(template_constants kModelH kModelC kMainC kOperationsC kRangesC kStepsC kCrossingsC kInstantsC kRunC)
+set(template_files model.h model.c main.c operations.c ranges.c steps.c crossings.c clocks.c
+                   unknowns.c delays.c extras.c instants.c run.c)
+set(template_constants kModelH kModelC kMainC kOperationsC kRangesC kStepsC kCrossingsC kClocksC
+                       kUnknownsC kDelaysC kExtrasC kInstantsC kRunC)
 set(definitions "")
 foreach(name constant IN ZIP_LISTS template_files template_constants)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "c/template/${name}")

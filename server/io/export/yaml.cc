@@ -157,6 +157,9 @@ class YamlWriter {
   }
   void Numbers(std::string_view key, const google::protobuf::RepeatedField<double>& numbers) {
     out_.Text(key);
+    NumberList(numbers);
+  }
+  void NumberList(const google::protobuf::RepeatedField<double>& numbers) {
     out_.Sequence(Style::kFlow, [&] {
       for (const double number : numbers) out_.Number(number);
     });
@@ -204,6 +207,7 @@ class YamlWriter {
     out_.Mapping(Style::kBlock, [&] {
       Numbers("x", table.x());
       Numbers("y", table.y());
+      Sequence("z", table.z(), [this](const v1::Numbers& row) { NumberList(row.values()); });
       Text("interpolate", table.interpolate() == v1::INTERPOLATION_HOLD ? "hold" : "");
     });
   }
@@ -249,10 +253,24 @@ class YamlWriter {
     });
   }
 
+  void Clock(const v1::Clock& clock) {
+    if (clock.offset().empty()) return Expression("clock", clock.period());
+    out_.Text("clock");
+    out_.Mapping(Style::kFlow, [&] {
+      Expression("period", clock.period());
+      Expression("offset", clock.offset());
+    });
+  }
+
   void Body(const v1::Component& component) {
+    if (component.has_clock()) Clock(component.clock());
     Definitions("inputs", component.inputs());
     Definitions("outputs", component.outputs());
+    Definitions("unknowns", component.unknowns());
+    Sequence("equations", component.equations(),
+             [this](const std::string& each) { out_.Text(each); });
     Definitions("odes", component.odes());
+    Definitions("updates", component.updates());
     Definitions("initial", component.initial());
     if (component.has_variables()) {
       out_.Text("variables");

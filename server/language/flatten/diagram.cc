@@ -1,7 +1,11 @@
 #include "server/language/flatten/diagram.h"
 
+#include <algorithm>
+#include <array>
+
 #include "server/base/poll.h"
 #include "server/engine/expr/syntax/print.h"
+#include "server/language/plan/order.h"
 
 namespace malkus::language {
 namespace {
@@ -18,7 +22,7 @@ class Drawer {
         room_(room) {}
 
   // Nothing if it does not fit.
-  std::optional<v1::Diagram> Run() && {
+  std::optional<v1::Diagram> Run(std::span<const std::string> loops) && {
     for (int slot = instance_.first_port; const Port& port : plan_.ports.list) {
       // A default that the parent or the run replaces reads nothing.
       if (port.formula != nullptr && network_.slots[slot].formula == port.formula)
@@ -26,8 +30,11 @@ class Drawer {
       ++slot;
     }
     for (const ChildPlan& child : plan_.children) Child(child);
+    Clock();
     Equations();
+    ImplicitEquations();
     Events();
+    for (const std::string& loop : loops) Line(loop);
     return room_ < 0 ? std::nullopt : std::optional(std::move(diagram_));
   }
 
@@ -73,6 +80,7 @@ class Drawer {
   }
 
   void Wire(End from, End to, bool joins = false) {
+    if (!joins && !wires_.insert({from.child, from.port, to.child, to.port}).second) return;
     if (!Spend(from.child.size() + from.port.size() + to.child.size() + to.port.size())) return;
     v1::Wire& wire = *diagram_.add_wires();
     wire.mutable_source()->set_child(std::string(from.child));
@@ -94,9 +102,11 @@ class Drawer {
   void Equations() {
     for (const Port::Kind kind : {Port::Kind::kVariable, Port::Kind::kOutput}) {
       for (const Port& port : plan_.ports.list) {
-        if (port.kind != kind || port.origin != Origin::kDefinition) continue;
+        if (port.kind != kind || port.origin != Origin::kDefinition || port.is_unknown) continue;
         std::string left = expr::LatexName(port.name);
-        if (kind == Port::Kind::kVariable) left = expr::LatexRate(left, plan_.module->time);
+        if (kind == Port::Kind::kVariable)
+          left =
+              port.is_updated ? expr::LatexNext(left) : expr::LatexRate(left, plan_.module->time);
         Line(Cat(left, " = ", Tex(*port.formula)));
       }
     }
@@ -106,6 +116,31 @@ class Drawer {
       if (origin == Origin::kWith && formula->place.text != name)
         Line(Cat("\\text{with } ", expr::LatexName(name), " = ", Tex(*formula)));
     }
+  }
+
+  // What an equation reads leads to each unknown in it.
+  void ImplicitEquations() {
+    for (const auto& [left, right] : plan_.equations) {
+      Line(Cat(Tex(*left), " = ", Tex(*right)));
+      for (const Formula* side : {left, right}) {
+        for (const auto& [kind, number, child] : side->names) {
+          if (kind != Reference::Kind::kPort || child >= 0 || !plan_.ports.list[number].is_unknown)
+            continue;
+          if (!Spend(left->names.size() + right->names.size())) return;
+          Reads(*left, {"", plan_.ports.list[number].name});
+          Reads(*right, {"", plan_.ports.list[number].name});
+        }
+      }
+    }
+  }
+
+  // A wire into the component's own clock ends at no child and no port.
+  void Clock() {
+    if (plan_.period == nullptr) return;
+    Reads(*plan_.period, {});
+    if (plan_.offset != nullptr) Reads(*plan_.offset, {});
+    Line(Cat("\\text{ticks every } ", Tex(*plan_.period),
+             plan_.offset == nullptr ? "" : "\\text{, with the offset } " + Tex(*plan_.offset)));
   }
 
   void Events() {
@@ -128,7 +163,47 @@ class Drawer {
   std::int64_t room_;
   v1::Diagram diagram_;
   absl::flat_hash_set<std::string_view> shared_;
+  absl::flat_hash_set<std::array<std::string_view, 4>> wires_;
 };
+
+// The ports that need each other at the same instant, in TeX, by the instance that holds them all.
+absl::flat_hash_map<int, std::vector<std::string>> AlgebraicLoops(const Network& network) {
+  constexpr std::size_t kMostNamed = 8;
+  if (network.loops.empty()) return {};
+  const auto needs = [&](int number, std::vector<int>& needed) {
+    const Slot& slot = network.slots[number];
+    if (slot.kind != Slot::Kind::kPort || slot.variable != kNone || slot.formula == nullptr) return;
+    if (std::ranges::count(slot.formula->syntax.functions, "delay", &expr::Symbol::name) == 0)
+      network.AppendReads(number, needed);
+  };
+  std::vector<int> parents(network.instances.size());
+  for (int id = 0; const Instance& each : network.instances)
+    std::fill_n(parents.begin() + each.first_child, each.plan->children.size(), id++);
+  absl::flat_hash_map<int, std::vector<std::string>> loops;
+  for (std::vector<int>& loop : StronglyConnected(static_cast<int>(network.slots.size()), needs)) {
+    std::vector<int> own;
+    if (loop.size() == 1) needs(loop[0], own);
+    if (loop.size() == 1 && std::ranges::count(own, loop[0]) == 0) continue;
+    std::ranges::sort(loop);
+    int holder = network.slots[loop[0]].scope;
+    for (const int slot : loop) {
+      // A parent has a lower number than its children.
+      for (int other = network.slots[slot].scope; other != holder;)
+        other > holder ? other = parents[other] : holder = parents[holder];
+    }
+    const auto is_input = [&](int slot) { return network.slots[slot].is(Port::Kind::kInput); };
+    if (!std::ranges::all_of(loop, is_input)) std::erase_if(loop, is_input);
+    std::string tex = "\\text{an algebraic loop through } ";
+    const std::size_t prefix = holder == 0 ? 0 : network.instances[holder].path.size() + 1;
+    for (std::size_t i = 0; i < std::min(loop.size(), kMostNamed); ++i) {
+      const std::string path = network.PathOf(loop[i]);
+      tex += Cat(i == 0 ? "" : ",\\ ",
+                 expr::LatexName(path.substr(path.size() > prefix ? prefix : 0)));
+    }
+    loops[holder].push_back(loop.size() > kMostNamed ? tex + ",\\ \\dots" : tex);
+  }
+  return loops;
+}
 
 }  // namespace
 
@@ -139,6 +214,7 @@ void AddDiagrams(const Network& network, std::int64_t most_bytes,
   constexpr int kBytesAroundOne = 12;
   // By the first slot of the parameters that each lists.
   absl::flat_hash_map<int, const v1::ComponentSummary*> owners;
+  auto loops = AlgebraicLoops(network);
   // The last of a truncated list may lack ports.
   const int count = response.components_size() - (response.truncated() ? 1 : 0);
   for (int i = 0, misses = 0; i < count && misses < kMostMisses; ++i) {
@@ -147,7 +223,8 @@ void AddDiagrams(const Network& network, std::int64_t most_bytes,
     v1::ComponentSummary& summary = *response.mutable_components(i);
     if (instance.owns_parameters) owners[instance.first_parameter] = &summary;
     std::optional<v1::Diagram> diagram =
-        Drawer(network, id, *owners[instance.first_parameter], most_bytes - kBytesAroundOne).Run();
+        Drawer(network, id, *owners[instance.first_parameter], most_bytes - kBytesAroundOne)
+            .Run(loops[id]);
     if (!diagram) {
       ++misses;
       continue;

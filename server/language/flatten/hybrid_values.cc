@@ -133,8 +133,10 @@ std::optional<NodeId> Values::Delay(std::span<const NodeId> x, const Place& plac
     return Fail(
         place, site,
         "a delay must be finite and cannot be negative, since that would look into the future");
-  if ((!graph[signal].varies && before == kNoNode) ||
-      (lag != kNoNode && graph.AsConstant(lag) == 0.0))
+  // A parameter keeps its delay, since a controller may move it: see `lqr` and the exported C.
+  const bool is_still =
+      lag == kNoNode ? !graph[signal].varies : graph.AsConstant(signal).has_value();
+  if ((is_still && before == kNoNode) || (lag != kNoNode && graph.AsConstant(lag) == 0.0))
     return signal;
   const auto [leaf, is_new] =
       delays_.try_emplace(parts, graph.Leaf(Op::kDelayed, std::ssize(system_.delays), size));

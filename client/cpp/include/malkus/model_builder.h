@@ -24,10 +24,16 @@ class Value {
   Value(std::initializer_list<double> array) : Value(std::vector(array)) {}
   // NOLINTEND(google-explicit-constructor)
 
+  // From its rows, whose elements are numbers or expressions: Value::Matrix({{"m", 0}, {0, 1}}).
+  static Value Matrix(const std::vector<std::vector<Value>>& rows);
+
   // For an entry of v1::Overrides, for instance.
   v1::Definition Named(const std::string& name) const;
 
  private:
+  friend class ModelBuilder;
+  std::string Text() const;
+
   v1::Definition definition_;
 };
 
@@ -51,7 +57,7 @@ class ModelBuilder {
   explicit ModelBuilder(const std::string& name = "") { model_.set_name(name); }
   // Goes on from an existing model, such as a fitted surrogate.
   explicit ModelBuilder(v1::Model model) : model_(std::move(model)) {}
-  // An instance of a submodel, to pass to Child().
+  // An instance of a submodel, or of a standard block such as "std.pid", to pass to Child().
   static ModelBuilder Use(const std::string& submodel);
 
   ModelBuilder& Description(const std::string& text);
@@ -60,6 +66,13 @@ class ModelBuilder {
   ModelBuilder& Output(const std::string& name, const Value& value);
   ModelBuilder& Ode(const std::string& variable, const Value& rate);
   ModelBuilder& Initial(const std::string& variable, const Value& value);
+  ModelBuilder& Unknown(const std::string& name);
+  ModelBuilder& Unknown(const std::string& name, const Value& first_guess);
+  // Such as "v = r*i".
+  ModelBuilder& Equation(const std::string& equation);
+  ModelBuilder& Clock(const Value& period);
+  ModelBuilder& Clock(const Value& period, const Value& offset);
+  ModelBuilder& Update(const std::string& variable, const Value& next);
   // Hides all other variables from the parent.
   ModelBuilder& Variables(const std::vector<std::string>& names);
   ModelBuilder& Label(const std::string& port, const std::string& description,
@@ -90,6 +103,10 @@ class ModelBuilder {
                          const std::string& expression);
   ModelBuilder& Table(const std::string& name, const std::vector<double>& x,
                       const std::vector<double>& y,
+                      v1::Interpolation interpolate = v1::INTERPOLATION_LINEAR);
+  // Of two arguments. z has a row for each x, with a value for each y.
+  ModelBuilder& Table(const std::string& name, const std::vector<double>& x,
+                      const std::vector<double>& y, const std::vector<std::vector<double>>& z,
                       v1::Interpolation interpolate = v1::INTERPOLATION_LINEAR);
   ModelBuilder& Time(const std::string& name);
   // The picture of a whole model. That of a part is ignored.

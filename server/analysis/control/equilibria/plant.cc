@@ -5,6 +5,7 @@
 #include "server/analysis/control/equilibria/rate_graphs.h"
 #include "server/base/poll.h"
 #include "server/engine/expr/differentiate.h"
+#include "server/engine/expr/text.h"
 #include "server/engine/system/reformulate.h"
 
 namespace malkus::control {
@@ -68,6 +69,13 @@ Plant::Plant(engine::System system, std::vector<PlantInput> inputs)
   Evaluate(values, start);
   start.head(state_count()) = Joined(values, initial);
   start_ = std::move(start);
+}
+
+void Plant::NameAsMatrix(const std::string& path, int columns) {
+  for (std::size_t v = 0; v < system_.variables.size(); ++v) {
+    for (int i = 0; system_.variables[v].path == path && i < system_.variables[v].size; ++i)
+      paths_[offsets_[v] + i] = expr::Cat(path, "[", i / columns, ",", i % columns, "]");
+  }
 }
 
 std::vector<expr::NodeId> Plant::BuildSlopes() {

@@ -47,6 +47,8 @@ class Plant {
   std::span<const PlantInput> inputs() const { return inputs_; }
   // Of the states' elements and then of the inputs.
   std::span<const std::string> paths() const { return paths_; }
+  // Gives the elements of the variable with that path a row and a column.
+  void NameAsMatrix(const std::string& path, int columns);
   Index state_count() const { return std::ssize(paths_) - std::ssize(inputs_); }
   // The start values, and the inputs' own.
   const Vector& start() const { return start_; }

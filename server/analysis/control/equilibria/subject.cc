@@ -6,6 +6,7 @@
 #include <optional>
 #include <utility>
 
+#include "absl/strings/str_replace.h"
 #include "server/analysis/control/equilibria/ordinary.h"
 #include "server/analysis/control/equilibria/period_map.h"
 #include "server/base/messages.h"
@@ -22,7 +23,7 @@ using expr::NodeId;
 using expr::Op;
 using language::ColumnOf;
 
-// "w[3]" is the element 3 of the port "w".
+// "w[3]" is the element 3 of the port "w". Of "A[0,1]" only the path is taken.
 struct Port {
   std::string path;
   std::optional<int> element;
@@ -31,6 +32,7 @@ struct Port {
 Port PortOf(const std::string& path) {
   const std::size_t open = path.find('[');
   if (open == std::string::npos || !path.ends_with(']')) return {path};
+  if (path.find(',', open) != std::string::npos) return {path.substr(0, open)};
   int element = 0;
   const auto [end, error] = std::from_chars(&path[open + 1], &path.back(), element);
   if (error != std::errc() || end != &path.back() || element < 0) return {path};
@@ -54,6 +56,20 @@ v1::Overrides OverridesOf(const v1::LinearizeRequest& request) {
   return overrides;
 }
 
+// The numbers of a recorded matrix, unless one of them varies.
+std::optional<std::string> MatrixText(const engine::System& system,
+                                      std::span<const engine::Named> elements) {
+  std::string text;
+  for (const auto& [name, node] : elements) {
+    if (system.graph[node].varies) return std::nullopt;
+    text += Cat(text.empty()            ? "[["
+                : name.ends_with(",0]") ? "], ["
+                                        : ", ",
+                language::ConstantValues(system, node)[0]);
+  }
+  return text + "]]";
+}
+
 // Sets each input's port to the numbers that it has, which makes it a parameter of the system
 // however its default was written. Returns the first that is not constant, if any.
 std::optional<std::string> PinInputs(const engine::System& system,
@@ -71,7 +87,11 @@ std::optional<std::string> PinInputs(const engine::System& system,
     pin.set_name(path);
     pin.set_number(0);
     const NodeId node = ColumnOf(system, path);
-    if (node == expr::kNoNode) {
+    if (const auto matrix = language::ColumnsOfMatrix(system, path); !matrix.empty()) {
+      const std::optional<std::string> text = MatrixText(system, matrix);
+      if (text) pin.set_expression(*text);
+      if (!text) driven = driven.value_or(path);
+    } else if (node == expr::kNoNode) {
       notes.push_back(path + " has no value, so it is taken as 0");
     } else if (system.graph[node].varies) {
       driven = driven.value_or(path);
@@ -90,19 +110,29 @@ absl::StatusOr<std::vector<PlantInput>> FindInputs(const engine::System& system,
                                                    const base::Limits& limits) {
   std::vector<PlantInput> inputs;
   for (const std::string& input : request.inputs()) {
-    const auto [path, element] = PortOf(input);
-    const NodeId node = ColumnOf(system, path);
+    auto [path, element] = PortOf(input);
+    const std::span<const engine::Named> matrix = language::ColumnsOfMatrix(system, path);
+    NodeId node = matrix.empty() ? ColumnOf(system, path) : matrix[0].node;
+    if (!matrix.empty() && system.graph[node].op == Op::kElement)
+      node = system.graph.operand(node, 0);
     if (node == expr::kNoNode || system.graph[node].op != Op::kParameter)
       return absl::InvalidArgumentError(
           Cat(base::Mention("inputs"), ": ", path, " is not a plain number or array"));
     const expr::Node leaf = system.graph[node];
+    if (input != path && (!matrix.empty() || !element)) {
+      const std::string name = absl::StrReplaceAll(input, {{" ", ""}});
+      element = matrix.empty()
+                    ? leaf.size
+                    : std::ranges::find(matrix, name, &engine::Named::name) - matrix.begin();
+    }
     if (element && *element >= leaf.size)
       return absl::InvalidArgumentError(
-          Cat(base::Mention("inputs"), ": ", path, " has no element ", *element));
+          Cat(base::Mention("inputs"), ": ", path, " has no element ",
+              input.substr(path.size() + 1, input.size() - path.size() - 2)));
     const int end = element ? *element + 1 : expr::ElementCount(leaf.size);
     for (int i = element.value_or(0); i < end; ++i) {
-      PlantInput next = {engine::ElementPath(path, leaf.size, i), static_cast<int>(leaf.payload), i,
-                         leaf.size};
+      PlantInput next = {matrix.empty() ? engine::ElementPath(path, leaf.size, i) : matrix[i].name,
+                         static_cast<int>(leaf.payload), i, leaf.size};
       if (std::ranges::count(inputs, next.path, &PlantInput::path) > 0)
         return absl::InvalidArgumentError(
             Cat(base::Mention("inputs"), " names ", next.path, " twice"));
@@ -247,14 +277,6 @@ absl::StatusOr<Subject> ReadSubject(const v1::LinearizeRequest& request, const b
     if (!first.status().ok()) return FaultOf(request, limits);
     if (absl::Status status = CheckNoInputIsVariable(first.network(), request); !status.ok())
       return status;
-    v1::LinearizeRequest by_elements = request;
-    by_elements.clear_inputs();
-    for (const std::string& input : request.inputs()) {
-      for (const std::string& part : language::PartsOfColumn(first.flattened().system, input))
-        by_elements.add_inputs(part);
-    }
-    if (!std::ranges::equal(by_elements.inputs(), request.inputs()))
-      return ReadSubject(by_elements, limits, engine);
     driven = PinInputs(first.flattened().system, request, overrides, subject.notes);
   }
   language::Analysis analysis(request.model(), overrides, limits, language::MayLackValue::kNothing);

@@ -63,6 +63,36 @@ std::string LatexCall(std::string_view name, std::span<Fragment> x) {
   return Cat("\\operatorname{\\text{", LatexEscape(name), "}}", Fenced(Join(x, ", ")));
 }
 
+constexpr int kRowOfMatrix = -1;
+
+// For each term that is an array of arrays, the length of the longest. Those get kRowOfMatrix.
+std::vector<int> ColumnsOfMatrices(const Syntax& syntax) {
+  std::vector<int> columns(syntax.terms.size());
+  std::vector<std::size_t> stack;
+  const auto is_row = [&](std::size_t i) {
+    return syntax.terms[i].kind == Term::Kind::kArray && columns[i] == 0;
+  };
+  for (std::size_t i = 0; i < columns.size(); ++i) {
+    const std::span<const std::size_t> operands = std::span(stack).last(syntax.terms[i].count);
+    if (is_row(i) && std::ranges::all_of(operands, is_row)) {
+      for (const std::size_t row : operands) {
+        columns[i] = std::max(columns[i], syntax.terms[row].count);
+        columns[row] = kRowOfMatrix;
+      }
+    }
+    stack.resize(stack.size() - operands.size());
+    stack.push_back(i);
+  }
+  return columns;
+}
+
+std::string LatexArray(int columns, std::span<const Fragment> x) {
+  if (columns == kRowOfMatrix) return Join(x, " & ");
+  if (columns == 0) return Cat("\\left[", Join(x, ", "), "\\right]");
+  return Cat("\\left[\\begin{array}{", std::string(columns, 'c'), "} ", Join(x, " \\\\{} "),
+             " \\end{array}\\right]");
+}
+
 Fragment LatexInfix(const Infix& infix, Fragment& left, Fragment& right) {
   if (infix.kind == Term::Kind::kDivide && left.text.size() < 4096) {
     // A fraction needs brackets only as the base of a power.
@@ -76,7 +106,9 @@ Fragment LatexInfix(const Infix& infix, Fragment& left, Fragment& right) {
   const std::string_view start = std::string_view(second).substr(second.find_first_not_of('{'));
   const bool needs_dot = absl::ascii_isdigit(start[0]) || start.starts_with("\\text") ||
                          start.starts_with("\\operatorname");
-  text += Cat(infix.kind == Term::Kind::kMultiply && needs_dot ? " \\cdot " : infix.latex, second);
+  const bool is_product =
+      infix.kind == Term::Kind::kMultiply || infix.kind == Term::Kind::kMatrixProduct;
+  text += Cat(is_product && needs_dot ? " \\cdot " : infix.latex, second);
   return {std::move(text), infix.binding};
 }
 
@@ -121,7 +153,10 @@ std::string LatexRate(std::string_view latex, std::string_view time) {
   return Cat("\\frac{\\mathrm{d}\\,", latex, "}{\\mathrm{d}", LatexName(time), "}");
 }
 
+std::string LatexNext(std::string_view latex) { return Cat("{", latex, "}^{+}"); }
+
 std::string ToLatex(const Syntax& syntax, std::span<const std::string> names) {
+  const std::vector<int> columns = ColumnsOfMatrices(syntax);
   return LayOut(syntax, [&](const Term& term, std::span<Fragment> x) -> Fragment {
     switch (term.kind) {
       case Term::Kind::kNumber:
@@ -135,7 +170,7 @@ std::string ToLatex(const Syntax& syntax, std::span<const std::string> names) {
       case Term::Kind::kCall:
         return {LatexCall(syntax.functions[term.symbol].name, x)};
       case Term::Kind::kArray:
-        return {Cat("\\left[", Join(x, ", "), "\\right]")};
+        return {LatexArray(columns[&term - syntax.terms.data()], x)};
       case Term::Kind::kPair:
         return {Cat(x[0].text, x[1].text == "\\text{true}" ? " & \\text{otherwise}"
                                                            : " & \\text{if } " + x[1].text)};

@@ -20,6 +20,8 @@ std::string ToLatex(const Syntax& syntax, std::span<const std::string> names = {
 std::string LatexName(std::string_view name);
 // The derivative of what is LaTeX already, by the time of that name.
 std::string LatexRate(std::string_view latex, std::string_view time);
+// Its value at the next tick.
+std::string LatexNext(std::string_view latex);
 // For LaTeX's text mode.
 std::string LatexEscape(std::string_view text);
 

@@ -1,5 +1,6 @@
 #include "server/io/export/c/c.h"
 
+#include <algorithm>
 #include <limits>
 #include <span>
 #include <string>
@@ -22,10 +23,11 @@ constexpr std::size_t kLongestLabel = 200;  // In characters.
 
 class CWriter {
  public:
-  CWriter(const v1::Model& model, const engine::System& system, const solve::RunOptions& options,
-          const solve::Grid& grid)
+  CWriter(const v1::Model& model, const engine::System& system, const CExtras& extras,
+          const solve::RunOptions& options, const solve::Grid& grid)
       : model_(model),
         system_(system),
+        extras_(extras),
         options_(options),
         grid_(grid),
         symbols_(system, model.name()) {
@@ -34,6 +36,13 @@ class CWriter {
       states_.push_back({each.path, expr::ElementCount(each.size)});
     for (const engine::Event& each : system.events)
       events_.push_back({each.path, expr::ElementCount(TriggerSize(system, each))});
+    for (const auto& [feature, count] : {std::pair("extras", extras.count()),
+                                         {"clocks", extras.clocks.count},
+                                         {"starts", extras.starts.count},
+                                         {"unknowns", extras.unknowns.count},
+                                         {"delays", extras.delayed.count}}) {
+      if (count > 0) symbols_.features.insert(feature);
+    }
     CNames names(symbols_.prefix);
     for (const engine::Named& column : system.columns) {
       outputs_.push_back({column.name, expr::ElementCount(system.graph.size(column.node))});
@@ -42,7 +51,7 @@ class CWriter {
   }
 
   absl::StatusOr<v1::ExportModelResponse> Run() {
-    const std::string equations = CEquations(symbols_, output_offsets_);
+    const std::string equations = CEquations(symbols_, extras_, output_offsets_);
     if (symbols_.switch_count >= std::numeric_limits<int>::max())
       return absl::InvalidArgumentError("the model has more switches than a C int can count");
     const std::string& description = model_.root().description();
@@ -120,7 +129,32 @@ class CWriter {
         Offsets("STATE", states_, symbols_.variable_offsets),
         "// The same for the recorded values.\n", Offsets("OUTPUT", outputs_, output_offsets_),
         "enum { ", symbols_.macro, "_SWITCH_COUNT = ", symbols_.switch_count, ", ", symbols_.macro,
-        "_EVENT_COUNT = ", Total(events_), " };\n");
+        "_EVENT_COUNT = ", Total(events_), " };\n", CountsOfExtras());
+  }
+
+  std::string CountsOfExtras() const {
+    if (extras_.count() == 0) return "";
+    std::string code = "\n// The parts of the state.\nenum {\n";
+    for (const auto& [name, count] : {std::pair("VARIABLE", Total(states_) - extras_.count()),
+                                      {"HELD", extras_.held.count},
+                                      {"CLOCK", extras_.clocks.count},
+                                      {"START", extras_.starts.count},
+                                      {"UNKNOWN", extras_.unknowns.count},
+                                      {"DELAY", extras_.delayed.count}})
+      code += Cat("  ", symbols_.macro, "_", name, "_COUNT = ", count, ",\n");
+    code += "};\n";
+    if (extras_.delayed.count == 0) return code;
+    const std::string history = symbols_.macro + "_HISTORY";
+    return Cat(code,
+               "\n// How many pieces of its signal each delay keeps, at about 100 bytes each. At "
+               "least 2.\n#ifndef ",
+               history, "\n#define ", history, " ",
+               std::clamp<std::int64_t>(131'072 / extras_.delayed.count, 2048, 16'384),
+               "\n#endif\n");
+  }
+
+  bool IsSeed(std::size_t parameter) const {
+    return std::cmp_equal(parameter, system_.seed_parameter);
   }
 
   std::string Members() const {
@@ -128,7 +162,8 @@ class CWriter {
     for (std::size_t i = 0; i < symbols_.members.size(); ++i) {
       if (symbols_.members[i].empty()) continue;
       const engine::Parameter& parameter = system_.parameters[i];
-      code += Cat(About(parameter.path, symbols_.members[i], 1), "  double ", symbols_.members[i],
+      code += Cat(About(parameter.path, symbols_.members[i], 1),
+                  IsSeed(i) ? "  unsigned long long " : "  double ", symbols_.members[i],
                   symbols_.array_members.contains(i) ? Cat("[", parameter.values.size(), "]") : "",
                   ";\n");
     }
@@ -140,10 +175,12 @@ class CWriter {
     for (std::size_t i = 0; i < symbols_.members.size(); ++i) {
       if (symbols_.members[i].empty()) continue;
       const std::vector<double>& values = system_.parameters[i].values;
-      code += CLines(
-          Cat(".", symbols_.members[i], " = ",
-              symbols_.array_members.contains(i) ? NumberList(values) : CNumber(values[0]), ","),
-          "    ");
+      code += CLines(Cat(".", symbols_.members[i], " = ",
+                         IsSeed(i) ? std::to_string(options_.seed) + "ULL"
+                         : symbols_.array_members.contains(i) ? NumberList(values)
+                                                              : CNumber(values[0]),
+                         ","),
+                     "    ");
     }
     return Cat("const ", symbols_.prefix, "_parameters ", symbols_.prefix, "_defaults = {",
                code.empty() ? "0" : "\n" + code, "};\n\n");
@@ -189,16 +226,19 @@ class CWriter {
     std::string code = print("t", "  ");
     for (const engine::Named& column : system_.columns) {
       const int size = system_.graph.size(column.node);
+      const char* quote = column.name.find(',') == std::string::npos ? "" : "\"";
       code += size == expr::kScalar
-                  ? print("," + column.name, "  ")
+                  ? print(Cat(",", quote, column.name, quote), "  ")
                   : Cat("  for (int i = 0; i < ", size, "; ++i) {\n",
-                        print("," + column.name, "    "), "    printf(\"[%d]\", i);\n  }\n");
+                        print(Cat(",", quote, column.name), "    "), "    printf(",
+                        CString(Cat("[%d]", quote)), ", i);\n  }\n");
     }
     return code + "  putchar('\\n');\n";
   }
 
   const v1::Model& model_;
   const engine::System& system_;
+  const CExtras& extras_;
   solve::RunOptions options_;
   solve::Grid grid_;
   CSymbols symbols_;
@@ -211,19 +251,24 @@ class CWriter {
 
 }  // namespace
 
-absl::StatusOr<v1::ExportModelResponse> ToC(const v1::Model& model, const engine::System& system) {
+absl::StatusOr<v1::ExportModelResponse> ToC(const v1::Model& model, const engine::System& system,
+                                            std::uint64_t seed) {
   const v1::SimulationDefaults& run = model.simulation();
   if (!run.has_t_end())
     return absl::InvalidArgumentError("the run in main.c has no end: give " +
                                       base::Mention("t_end") +
                                       ", or t_end in the model's `simulation`");
   solve::RunOptions options = {.t_start = run.t_start(), .t_end = run.t_end()};
+  options.seed = seed;
   if (run.has_dt()) options.dt = run.dt();
   if (run.has_rtol()) options.rtol = run.rtol();
   if (run.has_atol()) options.atol = run.atol();
   const absl::StatusOr<solve::Start> start = solve::StartOf(system, options);
   if (!start.ok()) return start.status();
-  return CWriter(model, engine::Reformulated(system), options, start->grid).Run();
+  engine::System flat = engine::Reformulated(system);
+  const absl::StatusOr<CExtras> extras = MakeExtras(flat);
+  if (!extras.ok()) return extras.status();
+  return CWriter(model, flat, *extras, options, start->grid).Run();
 }
 
 }  // namespace malkus::exporter

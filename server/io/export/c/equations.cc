@@ -120,20 +120,58 @@ std::string ApplyEvents(CSymbols& symbols) {
                           symbols.prefix + "_simulation* sim"});
 }
 
+// Each function gives a value for each element of one group, at its place in the state.
+std::string OfExtras(CSymbols& symbols, const CExtras& extras) {
+  std::string code;
+  const auto add = [&](const char* about, const char* name, CExtras::Group group,
+                       std::span<const NodeId> nodes, std::vector<std::string> arguments) {
+    if (group.count == 0) return;
+    CFunction function(symbols, nodes, arguments.size() > 2 ? Kind::kSwitched : Kind::kPlain);
+    for (std::size_t i = group.first; const NodeId node : nodes) {
+      function.Store("output", symbols.variable_offsets[i], symbols.system.variables[i].size,
+                     function.ValueOf(node));
+      ++i;
+    }
+    arguments.emplace_back("double* output");
+    code += Cat("\n", CComment(about), function.Finish(Cat("static void ", name), arguments));
+  };
+  const std::string t = "double t";
+  const std::string state = "const double* state";
+  const std::string sw = symbols.prefix + "_switch* sw";
+  add("", "clock_periods", extras.clocks, extras.periods, {});
+  add("", "clock_offsets", extras.clocks, extras.offsets, {});
+  add("The held values after a tick.", "held_values", extras.held, extras.next_held, {t, state});
+  add("What start() takes.", "start_values", extras.starts, extras.start_values, {t, state});
+  add("How the residuals change as the unknowns change at those rates.", "residual_slopes",
+      extras.unknowns, extras.slopes, {t, state, sw, "const double* rate"});
+  add("The sizes that set the residuals' rounding.", "residual_sizes", extras.unknowns,
+      extras.sizes, {t, state, sw});
+  if (extras.unknowns.count > 0) symbols.operations.insert("random_draw");
+  if (extras.delayed.count == 0) return code;
+  std::string list;
+  for (const bool each : extras.is_stepwise)
+    list += Cat(list.empty() ? "" : ", ", each ? "1" : "0");
+  return Cat(code, "\n// Whether each delay's signal is constant between ticks.\n",
+             CLines(Cat("static const char is_stepwise[] = {", list, "};"), ""));
+}
+
 }  // namespace
 
 int TriggerSize(const engine::System& system, const engine::Event& event) {
   return system.graph.size(event.when != kNoNode ? event.when : event.every);
 }
 
-std::string CEquations(CSymbols& symbols, std::span<const std::string> output_offsets) {
+std::string CEquations(CSymbols& symbols, const CExtras& extras,
+                       std::span<const std::string> output_offsets) {
   // In this order, so that the same model always gives the same names.
   std::string code = Dynamics(symbols);
   code += "\n" + Bounds(symbols);
   code += "\n" + InitialState(symbols);
   code += "\n" + Outputs(symbols, output_offsets);
   code += "\n" + EventPeriods(symbols);
-  return code + "\n" + ApplyEvents(symbols);
+  code += "\n" + ApplyEvents(symbols);
+  symbols.switches_are_closed = true;
+  return code + OfExtras(symbols, extras);
 }
 
 }  // namespace malkus::exporter

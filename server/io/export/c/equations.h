@@ -3,6 +3,7 @@
 #include <span>
 #include <string>
 
+#include "server/io/export/c/extras.h"
 #include "server/io/export/c/symbols.h"
 
 namespace malkus::exporter {
@@ -10,7 +11,8 @@ namespace malkus::exporter {
 // The model's functions, as template/model.c calls them. `output_offsets` has the enumerator of
 // each column. Afterwards the symbols know which parameters, tables, switches and operations are
 // used.
-std::string CEquations(CSymbols& symbols, std::span<const std::string> output_offsets);
+std::string CEquations(CSymbols& symbols, const CExtras& extras,
+                       std::span<const std::string> output_offsets);
 
 // The size of an event's trigger: each element is an event of its own.
 int TriggerSize(const engine::System& system, const engine::Event& event);

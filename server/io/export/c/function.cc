@@ -145,6 +145,7 @@ std::string CFunction::Switch(NodeId id, int size, int each, bool of_truth) {
   if (kind_ == Kind::kPlain || !graph_[id].varies) return "NULL";
   const std::int64_t first =
       symbols_.FirstSwitch(id, of_truth, std::int64_t{each} * expr::ElementCount(size));
+  if (first < 0) return "NULL";
   const bool in_pairs = each > 1 && size != kScalar;
   return Operation("at",
                    {"sw", in_pairs ? Cat(first, " + ", each, " * i") : CIndex(Cat(first), size)});
@@ -199,6 +200,8 @@ CFunction::Term CFunction::Translate(NodeId id) {
       return Power(id);
     case Op::kSqrt:
       return call(RootBase(graph_.operand(id, 0)));
+    case Op::kRandom:
+      return {Operation("random_draw", {x.text, Operand(id, 1).text})};
     case Op::kBroadcast:
       return {x.text, x.binding};
     case Op::kElement:
@@ -235,7 +238,14 @@ CFunction::Term CFunction::Leaf(NodeId id) {
     case Op::kIndex:
       return {"(double)i"};
     case Op::kParameter:
+      if (node.payload == symbols_.system.seed_parameter)
+        return {Operation("random_seed", {"par->" + symbols_.Member(node)})};
       return in_memory("par->" + symbols_.Member(node));
+    case Op::kInput: {
+      const std::string& offset = symbols_.variable_offsets[node.payload];
+      return {Cat("rate[", CIndex(offset, node.size), "]"), Binding::kAtom,
+              Cat("(rate + ", offset, ")")};
+    }
     case Op::kState: {
       const std::string name = IsRange(id) ? NewName(id) : symbols_.variables[node.payload];
       const std::string& offset = symbols_.variable_offsets[node.payload];

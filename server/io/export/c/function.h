@@ -14,7 +14,7 @@ namespace malkus::exporter {
 
 // Writes one C function. What has a name in the model, or is used twice, becomes a local variable,
 // and an operation on arrays becomes a loop over i. The arguments `par`, `t` and `state` hold the
-// leaves.
+// leaves, and `rate` holds a direction.
 class CFunction {
  public:
   enum class Kind : std::uint8_t {

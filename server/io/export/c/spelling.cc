@@ -42,7 +42,8 @@ constexpr std::string_view kReservedWords =
     "expm1 fabs log1p "
     "assign at both choose clamped_index distance either equal held_table larger less "
     "less_or_equal "
-    "linear_table modulo negation polar_angle root_base round_down sign_of smaller unequal watch "
+    "linear_table modulo negation polar_angle random_draw random_seed root_base round_down sign_of "
+    "smaller unequal watch "
     "due i output par period rate sim state stops sw t when ";
 
 // A file of such a name would hide a standard header or main.c, and the last three would make the

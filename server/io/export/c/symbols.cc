@@ -18,6 +18,7 @@ CSymbols::CSymbols(const engine::System& system, const std::string& model_name)
     variables.push_back(variable_names.Add(variable.path));
     variable_offsets.push_back(expr::Cat(macro, "_STATE_", variables.back()));
   }
+  if (system.seed_parameter >= 0) members[system.seed_parameter] = member_names_.Add("seed");
   for (const expr::Table& table : system.graph.tables())
     tables.push_back(variable_names.Add("table " + table.name));
   for (const engine::Named& definition : system.definitions) {
@@ -38,6 +39,7 @@ std::string CSymbols::PathOf(expr::NodeId id) const {
 
 std::int64_t CSymbols::FirstSwitch(expr::NodeId id, bool of_truth, std::int64_t count) {
   constexpr int kMostTerms = 16;
+  if (switches_are_closed && !first_switches_.contains({id, of_truth})) return -1;
   const auto [known, is_new] = first_switches_.try_emplace(std::pair(id, of_truth), switch_count);
   if (!is_new) return known->second;
   const auto name_of = [this](expr::NodeId each) { return PathOf(each); };

@@ -24,7 +24,7 @@ struct CSymbols {
   // The model's name for a node, or "".
   std::string PathOf(expr::NodeId id) const;
   // The number of the first of an operation's switches, or of those that tell whether its value
-  // counts as true. The first call makes room for them.
+  // counts as true. The first call makes room for them, or gives -1 if `switches_are_closed`.
   std::int64_t FirstSwitch(expr::NodeId id, bool of_truth, std::int64_t count);
   // A parameter gets its name when it is first used, so that the rest can be left out.
   const std::string& Member(const expr::Node& parameter);
@@ -41,6 +41,8 @@ struct CSymbols {
   absl::flat_hash_set<std::int64_t> used_tables;
   std::vector<CLabel> switches;
   std::int64_t switch_count = 0;
+  bool switches_are_closed = false;
+  absl::flat_hash_set<std::string> features;    // Those that the templates ask about.
   absl::flat_hash_set<std::string> operations;  // Those of the templates that are called.
 
  private:

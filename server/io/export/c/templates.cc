@@ -26,12 +26,24 @@ std::string Filled(const char* text, const CSymbols& symbols, CParts parts) {
   constexpr std::string_view kMarker = "//@ ";
   const std::string prefixed = WithPrefix(text, symbols);
   std::string filled;
+  std::vector<bool> conditions;
   for (std::string_view rest = prefixed; !rest.empty();) {
     const std::string_view line = rest.substr(0, rest.find('\n'));
     rest.remove_prefix(line.size() + 1);
-    if (const std::size_t marker = line.find(kMarker); marker != line.npos) {
-      const auto* part = std::ranges::find(parts, line.substr(marker + kMarker.size()),
-                                           &CParts::value_type::first);
+    const std::size_t marker = line.find(kMarker);
+    const std::string_view order = marker == line.npos ? "" : line.substr(marker + kMarker.size());
+    if (order.starts_with("if ")) {
+      const std::vector<std::string> wanted = absl::StrSplit(std::string(order), ' ');
+      conditions.push_back(std::ranges::any_of(
+          wanted, [&](const std::string& each) { return symbols.features.contains(each); }));
+    } else if (order == "else") {
+      conditions.back().flip();
+    } else if (order == "end") {
+      conditions.pop_back();
+    } else if (std::ranges::count(conditions, false) > 0) {
+      continue;
+    } else if (!order.empty()) {
+      const auto* part = std::ranges::find(parts, order, &CParts::value_type::first);
       MALKUS_CHECK(part != parts.end());
       filled += part->second;
     } else if (!line.empty() || !filled.ends_with("\n\n")) {
@@ -53,8 +65,14 @@ std::string CHeader(const CSymbols& symbols, CParts parts) {
   return Filled(kModelH, symbols, parts);
 }
 std::string CSource(const CSymbols& symbols, CParts parts) {
+  const auto for_feature = [&](const char* feature, const char* text) {
+    return symbols.features.contains(feature) ? text : "";
+  };
   const std::string source =
-      absl::StrJoin({kModelC, kStepsC, kCrossingsC, kInstantsC, kRunC}, "\n");
+      absl::StrJoin({kModelC, kStepsC, kCrossingsC, for_feature("clocks", kClocksC),
+                     for_feature("unknowns", kUnknownsC), for_feature("delays", kDelaysC),
+                     for_feature("extras", kExtrasC), kInstantsC, kRunC},
+                    "\n");
   return Filled(source.c_str(), symbols, parts);
 }
 std::string CMain(const CSymbols& symbols, CParts parts) { return Filled(kMainC, symbols, parts); }

@@ -8,7 +8,8 @@
 #include "server/io/export/c/symbols.h"
 
 // The fixed parts of an exported model, from the C files in template/. There `model` stands for the
-// prefix, and a line "//@ NAME" for generated text.
+// prefix, and a line "//@ NAME" for generated text. The lines from "//@ if A B" to "//@ else" or
+// "//@ end" are for a model that has one of those features.
 namespace malkus::exporter {
 
 using CParts = std::initializer_list<std::pair<std::string_view, std::string>>;

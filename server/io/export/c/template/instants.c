@@ -5,8 +5,8 @@ static void cross(model_simulation* sim, int number) {
   model_switch* const s = sim->work.switches + number;
   const double mode = cell_of(s->cells, s->points, s->point_count, s->guard, 0);
   // Has it come straight back from the border that it last crossed?
-  const int returns =
-      s->peak <= 2 * fmax(s->first_depth, s->slack) && s->peak <= 8 * fmax(s->band, s->slack);
+  const int returns = s->peak <= 2 * fmax(s->first_depth, s->slack) &&
+                      (s->peak <= 8 * fmax(s->band, s->slack) || s->first_depth > s->tolerance);
   s->returns = returns ? s->returns + 1 : 0;
   s->passes_zero = !returns && s->cells == CELLS_SIGN && s->mode * mode < 0;
   s->next_mode = mode;
@@ -20,11 +20,15 @@ static void cross(model_simulation* sim, int number) {
 // Recomputes the guards after modes, the state or the parameters have jumped. A guard reads only
 // switches that come before it, so one pass settles all.
 static void place_switches(model_simulation* sim) {
+  //@ if unknowns delays
+  settle(sim);
+  //@ else
   for (int i = 0; i < SWITCHES; ++i) {
     sim->work.switches[i].before = sim->work.switches[i].guard;
     sim->work.switches[i].placing = 1;
   }
   evaluate(sim, sim->work.t0, sim->work.y, sim->work.rate);
+  //@ end
 }
 
 // Marks the events whose conditions have turned true.
@@ -38,6 +42,9 @@ static void mark_due(model_simulation* sim) {
 static int apply_due(model_simulation* sim, double t, const double* state) {
   memcpy(sim->work.point, state, sizeof sim->work.point);
   memset(sim->work.assigned, 0, sizeof sim->work.assigned);
+  //@ if extras
+  state = with_extras(sim, state);
+  //@ end
   const int stops = apply_events(&sim->work.par, sim->t_start + t, state, sim->work.due, sim);
   for (int i = 0; i < EVENTS; ++i) {
     if (sim->work.due[i]) sim->work.last_event = i;
@@ -212,10 +219,18 @@ static void pass_instant(model_simulation* sim) {
     s->was_turned = 1;
     ++crossings;
   }
+  //@ if unknowns
+  // Where the present modes' solution ends, that of others may go on.
+  if (sim->work.newton.is_unsolved) sim->work.must_switch = 0;
+  //@ end
   if (sim->work.must_switch && crossings == 0)
     fail(sim, MODEL_STALLED, label(state_labels, sim->work.worst));
   if (sim->status != MODEL_OK) return;
   memcpy(sim->work.y, sim->work.point, sizeof sim->work.y);
+  //@ if delays
+  sim->work.instant = sim->work.t1;
+  sim->work.order = crossings > 0 ? 1 : SMOOTH;
+  //@ end
   sim->work.t0 = sim->work.t1 = sim->work.last_instant = after;
 
   if (EVENTS > 0 && crossings > 0) mark_due_on_borders(sim);
@@ -227,4 +242,10 @@ static void pass_instant(model_simulation* sim) {
   }
   if (EVENTS > 0) fire_at_instant(sim, crossings);
   for (int i = 0; i < SWITCHES; ++i) switches[i].forced = switches[i].passes_zero = 0;
+  //@ if clocks
+  if (sim->status != MODEL_OK || next_tick(sim) > after) return;
+  tick(sim);
+  count_ticks(sim);
+  if (EVENTS > 0) fire_events(sim);
+  //@ end
 }

@@ -24,6 +24,10 @@ typedef struct {
 extern const model_parameters model_defaults;
 
 // `state` and `rate` have MODEL_STATE_COUNT elements, and `output` has MODEL_OUTPUT_COUNT.
+//@ if extras
+// Only the first MODEL_VARIABLE_COUNT are integrated. The others are held values, unknowns and
+// delayed values, which a run keeps up to date and these functions take as given.
+//@ end
 void model_initial_state(const model_parameters* par, double* state);
 void model_rates(const model_parameters* par, double t, const double* state, double* rate);
 void model_outputs(const model_parameters* par, double t, const double* state, double* output);
@@ -37,6 +41,13 @@ typedef enum {
   MODEL_STIFF,
   MODEL_SLIDING,
   MODEL_PILE_UP,
+  //@ if unknowns delays starts
+  MODEL_NO_SOLUTION,
+  //@ end
+  //@ if delays
+  MODEL_NEGATIVE_DELAY,
+  MODEL_FORGOTTEN,
+  //@ end
   MODEL_CONFLICT
 } model_status;
 
@@ -63,6 +74,46 @@ typedef struct {
   model_range guard_range;
 } model_switch;
 
+//@ if clocks
+// Private. The next tick comes (first + count*spacing)/scale after the start.
+typedef struct {
+  double period, offset;
+  double first, count, spacing, scale;
+  double start;  // t_start*scale if that is whole, else NaN.
+} model_clock;
+
+//@ end
+//@ if unknowns
+// Private. The work of Newton's method.
+typedef struct {
+  double values[MODEL_STATE_COUNT], sizes[MODEL_STATE_COUNT], direction[MODEL_STATE_COUNT];
+  double lu[MODEL_UNKNOWN_COUNT][MODEL_UNKNOWN_COUNT], row_sizes[MODEL_UNKNOWN_COUNT];
+  double x[MODEL_UNKNOWN_COUNT], scales[MODEL_UNKNOWN_COUNT];
+  double first[MODEL_UNKNOWN_COUNT], first_residuals[MODEL_UNKNOWN_COUNT];  // Of a path,
+  double from[MODEL_UNKNOWN_COUNT], predicted[MODEL_UNKNOWN_COUNT];         // and of a move on it.
+  int pivots[MODEL_UNKNOWN_COUNT], is_unsolved, has_failed, worst;
+  double failed_at;
+  const char* culprit;
+} model_newton;
+
+//@ end
+//@ if delays
+// Private. A signal from the time `from` on. The samples span `length` from `origin`.
+typedef struct {
+  double from, origin, length, samples[9];
+  int order;
+} model_piece;
+
+// Private. It reads the stretch of its history from `low` to `high`.
+typedef struct {
+  double lag, first_lag, longest, largest;
+  double low, high, earliest_read, latest_read;
+  double draft[9];
+  int oldest, count;
+  model_piece pieces[MODEL_HISTORY];
+} model_delay;
+
+//@ end
 // A run. It can be large, so make it static. Its arrays have a spare element, since C has no empty
 // ones.
 typedef struct {
@@ -99,6 +150,24 @@ typedef struct {
     double beats[MODEL_EVENT_COUNT + 1];
     unsigned char held[MODEL_EVENT_COUNT + 1], due[MODEL_EVENT_COUNT + 1];
     unsigned char assigned[MODEL_STATE_COUNT + 1];
+    //@ if extras
+    double full[MODEL_STATE_COUNT + 1];
+    //@ end
+    //@ if clocks
+    model_clock clocks[MODEL_CLOCK_COUNT];
+    //@ end
+    //@ if unknowns delays
+    // Their values at the start of the step, and how far rounding moves them.
+    double anchor[MODEL_STATE_COUNT + 1], spread[MODEL_STATE_COUNT + 1];
+    //@ end
+    //@ if unknowns
+    model_newton newton;
+    //@ end
+    //@ if delays
+    double instant, next_arrival;
+    int order, first_arrived;
+    model_delay delays[MODEL_DELAY_COUNT];
+    //@ end
   } work;
 } model_simulation;
 

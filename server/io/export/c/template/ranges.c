@@ -121,6 +121,9 @@ static range range_raise(range a, range b) {
   return range_exp(range_multiply(b, range_log(a)));
 }
 
+// A draw reads only counts of ticks, which are exact.
+static range range_random(range a, range b) { return exactly(random_draw(a.low, b.low)); }
+
 // Notes the range of a switch's guard, and returns the mode, which holds over the whole step.
 static double mode_of(range guard, model_switch* s) {
   s->guard_range = guard;

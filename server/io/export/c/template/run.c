@@ -34,6 +34,12 @@ static void begin_step(model_simulation* sim) {
 // point, or shows that there is none.
 static void hop(model_simulation* sim) {
   const double h = 4 * blink(sim, sim->work.t0);
+  //@ if unknowns delays
+  rewind_extras(sim);
+  //@ end
+  //@ if delays
+  drop_drafts(sim);
+  //@ end
   memset(sim->work.dense, 0, sizeof sim->work.dense);
   sim->work.ends_at_instant = sim->work.must_switch = 1;
   for (int i = 0; i < STATES; ++i) {
@@ -78,6 +84,9 @@ static void watch_progress(model_simulation* sim, double target, int stiff, int 
 // A fixed step ends at the target, and any other where the tolerance has it end.
 static void take_step(model_simulation* sim, double target, int fixed) {
   begin_step(sim);
+  //@ if extras
+  if (sim->status == MODEL_OK) prepare_extras(sim);
+  //@ end
   if (sim->status != MODEL_OK) return;
   measure_noise(sim);
   const int divides_noise = sim->work.blur > 1e-7;
@@ -91,6 +100,12 @@ static void take_step(model_simulation* sim, double target, int fixed) {
   for (int i = 0; i < EVENTS; ++i) {
     if (sim->work.period[i] > 0) beat = fmin(beat, sim->work.beats[i] * sim->work.period[i]);
   }
+  //@ if clocks
+  beat = fmin(beat, next_tick(sim));
+  //@ end
+  //@ if delays
+  beat = fmin(beat, sim->work.next_arrival);
+  //@ end
   if (sim->work.h == 0) sim->work.h = longest > 0 ? 1e-4 * longest : 1e-6;
   double wanted = fixed ? fmin(target - t0, sim->work.fixed_h) : sim->work.h;
   for (;; most_growth = 1.5) {
@@ -98,8 +113,14 @@ static void take_step(model_simulation* sim, double target, int fixed) {
     sim->work.t1 = fmax(t0, sim->work.ends_at_instant ? beat : t0 + wanted);
     const double h = fmax(sim->work.t1 - t0, DBL_EPSILON * t0);
     const int is_short = fmin(h, wanted) <= shortest;
+    //@ if unknowns delays
+    const double rest = attempt_with_extras(sim, h, is_short);
+    const double error =
+        isinf(rest) ? rest : fmax(rest, relative_error(sim, may_spare && is_short));
+    //@ else
     attempt(sim, h);
     const double error = relative_error(sim, may_spare && is_short);
+    //@ end
     double factor = fmin(most_growth, fmax(0.2, 0.9 * pow(error + DBL_MIN, -0.2)));
     // A fixed step has no error control, unless it has had to shrink to nothing, as at a pole.
     if (error <= 1 || (fixed && isfinite(error) && !(is_short && wanted < target - t0))) {
@@ -124,6 +145,9 @@ static void take_step(model_simulation* sim, double target, int fixed) {
   }
   watch_progress(sim, target,
                  !(may_spare && sim->work.length < 2 * shortest) && is_stiff(sim, fixed), fixed);
+  //@ if delays
+  if (sim->status == MODEL_OK) find_arrival(sim);
+  //@ end
   if (SWITCHES > 0 && sim->status == MODEL_OK) find_crossing(sim);
   if (EVENTS > 0 && sim->status == MODEL_OK) watch_walls(sim);
 }
@@ -156,6 +180,17 @@ static void restart(model_simulation* sim) {
     s->forced = 0;
     s->band = 0;
   }
+  //@ if extras
+  for (int i = STATES; i < MODEL_STATE_COUNT; ++i) {
+    if (sim->state[i] != sim->work.shown[i]) sim->work.full[i] = sim->state[i];
+  }
+  //@ end
+  //@ if clocks
+  set_clocks(sim);
+  //@ end
+  //@ if delays
+  sim->work.instant = t;
+  //@ end
   set_periods(sim);
   place_switches(sim);
   fire_events(sim);
@@ -175,7 +210,11 @@ static void begin_run(model_simulation* sim) {
     s->rested_at = -HUGE_VAL;
   }
   set_periods(sim);
+  //@ if extras
+  begin_extras(sim);
+  //@ else
   place_switches(sim);
+  //@ end
   for (int i = 0; i < EVENTS; ++i) sim->work.held[i] = sim->work.when[i] == 1;
 }
 
@@ -217,6 +256,9 @@ static model_status go_to(model_simulation* sim, double target, int fixed) {
   const int arrived = sim->status == MODEL_OK || sim->work.t0 >= target - near;
   sim->elapsed = arrived ? target : sim->work.t0;
   interpolate(sim, covered ? target : sim->work.t0, sim->state);
+  //@ if extras
+  show_extras(sim);
+  //@ end
   memcpy(sim->work.shown, sim->state, sizeof sim->state);
   watch_rounding(sim);
   return sim->status;

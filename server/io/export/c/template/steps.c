@@ -6,7 +6,22 @@
 // the step ends where the first leaves its cell. Interval arithmetic bounds what the rates and
 // guards can do between the stages. Times here are counted from the start.
 
+//@ if extras
+enum { STATES = MODEL_VARIABLE_COUNT, SWITCHES = MODEL_SWITCH_COUNT, EVENTS = MODEL_EVENT_COUNT };
+
+// Where the rest of the state begins. The rate of an unknown is a residual, that of a delayed value
+// is its signal, and that of the flag which says that it is still early is its lag.
+enum {
+  HELD = STATES,
+  TICKS = HELD + MODEL_HELD_COUNT,
+  STARTS = TICKS + MODEL_CLOCK_COUNT,
+  UNKNOWNS = STARTS + MODEL_START_COUNT,
+  DELAYED = UNKNOWNS + MODEL_UNKNOWN_COUNT,
+  EARLY = DELAYED + MODEL_DELAY_COUNT
+};
+//@ else
 enum { STATES = MODEL_STATE_COUNT, SWITCHES = MODEL_SWITCH_COUNT, EVENTS = MODEL_EVENT_COUNT };
+//@ end
 
 // A method of fifth order takes many steps, whose errors add up, so each gets this share.
 static const double share_of_tolerance = 0.01;
@@ -33,6 +48,16 @@ const char* model_message(model_status status) {
     case MODEL_PILE_UP:
       return "events pile up, or a body comes to rest on the border that its event turns it back "
              "from";
+    //@ if unknowns delays starts
+    case MODEL_NO_SOLUTION:
+      return "the equations have no solution that continues from the start";
+    //@ end
+    //@ if delays
+    case MODEL_NEGATIVE_DELAY:
+      return "a delay is negative";
+    case MODEL_FORGOTTEN:
+      return "a delay reaches back further than its history; compile with a larger MODEL_HISTORY";
+    //@ end
     case MODEL_CONFLICT:
       return "two events give a variable different values";
   }
@@ -61,10 +86,28 @@ static int first_undefined(const double* values, int count) {
   return -1;
 }
 
+//@ if extras
+// Those variables, followed by the rest of the state as it stands.
+static const double* with_extras(model_simulation* sim, const double* state) {
+  for (int i = 0; i < STATES; ++i) sim->work.full[i] = state[i];
+  return sim->work.full;
+}
+
+//@ end
 // Also computes the guards and the events' conditions.
+//@ if unknowns delays
+static void evaluate(model_simulation* sim, double t, const double* state, double* rate);
+//@ else
 static void evaluate(model_simulation* sim, double t, const double* state, double* rate) {
+  //@ if extras
+  state = with_extras(sim, state);
+  //@ end
   dynamics(&sim->work.par, sim->t_start + t, state, sim->work.switches, rate, sim->work.when);
 }
+//@ end
+//@ if delays
+static void bound_delayed(model_simulation* sim);
+//@ end
 
 // `state` may be the step's own start.
 static void interpolate(const model_simulation* sim, double t, double* state) {
@@ -98,6 +141,9 @@ static void measure_noise(model_simulation* sim) {
   sim->work.blur = 0;
   enclose(sim, sim->work.t0, sim->work.t0);
   for (int i = 0; i < STATES; ++i) sim->work.noise[i] = finite_width(sim->work.rate_range[i]);
+  //@ if delays
+  for (int i = DELAYED; i < EARLY; ++i) sim->work.noise[i] = finite_width(sim->work.rate_range[i]);
+  //@ end
   for (int i = 0; i < SWITCHES; ++i) {
     model_switch* const s = sim->work.switches + i;
     s->noise = finite_width(s->guard_range);
@@ -126,8 +172,8 @@ static void attempt(model_simulation* sim, double h) {
                               87487479700.0 / 32700410799,   -10690763975.0 / 1880347072,
                               701980252875.0 / 199316789632, -1453857185.0 / 822651844,
                               69997945.0 / 29380423};
-  double(*const k)[STATES + 1] = sim->work.k;
-  double(*const dense)[STATES + 1] = sim->work.dense;
+  double(*const k)[MODEL_STATE_COUNT + 1] = sim->work.k;
+  double(*const dense)[MODEL_STATE_COUNT + 1] = sim->work.dense;
   for (int stage = 1; stage < 7; ++stage) {
     for (int i = 0; i < STATES; ++i) {
       double mean = 0;
@@ -160,6 +206,9 @@ static void attempt(model_simulation* sim, double h) {
     sim->work.state_range[i] = rounded(sim->work.y[i] + low, sim->work.y[i] + high, 0);
   }
   sim->work.length = h;
+  //@ if delays
+  bound_delayed(sim);
+  //@ end
   enclose(sim, sim->work.t0, sim->work.t0 + h);
 }
 
