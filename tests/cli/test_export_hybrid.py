@@ -86,6 +86,15 @@ class ClocksTest(test_export_c.ExportedTest):
             firsts.add(got["noise.u[0]"][0])
         self.assertEqual(len(firsts), 3)
 
+    def test_the_draws_of_one_run_of_a_sweep(self):
+        model = sampled(1, inputs={"k": 1}, outputs={"u": "k*random_uniform()"})
+        folder = self.export(model, "--t-end=2", "--seed=5")
+        source = folder / "model.c"
+        source.write_text(source.read_text().replace(".sweep_run = 0.0", ".sweep_run = 2"))
+        options = ["--t-end=2", "--seed=5", "--vary=k=3,2,1", self.server]
+        last_run = self.malkus("sweep", "model.json", *options).stdout.splitlines()[-1]
+        self.assertIn(self.build_and_run(folder).stdout.split(",")[-1].strip(), last_run)
+
 
 class UnknownsTest(test_export_c.ExportedTest):
     def test_a_model_of_equations_alone(self):

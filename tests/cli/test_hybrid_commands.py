@@ -2,8 +2,10 @@
 
 import json
 
+import jsonschema
 import numpy as np
-from harness import CommandLineTest
+import yaml
+from harness import ROOT, CommandLineTest, matching
 
 MODEL = """
 inputs: {A: [[-1, 2], [0, -3]], h: 0.25, supply: 2}
@@ -44,6 +46,13 @@ class HybridCommandsTest(CommandLineTest):
             self.assertEqual(self.on(exported, "simulate").stdout, expected)
             refused = self.on(MODEL, "export", f"--to={form}", "--seed=1", status=2)
             self.assertIn("--seed can be exported only to C", refused.stderr)
+
+    def test_the_schema_accepts_every_key(self):
+        schema = json.loads((ROOT / "docs/model.schema.json").read_text())
+        blocks = [path.read_text() for path in matching(ROOT, "server/language/std/*.yaml")]
+        from_file = "tables: {f: {file: f.csv, columns: [a, b]}}"
+        for text in (MODEL, self.on(MODEL, "export", "--to=yaml").stdout, from_file, *blocks):
+            jsonschema.validate(yaml.safe_load(text), schema)
 
     def test_latex_has_every_part(self):
         latex = self.on(MODEL, "export", "--to=latex").stdout

@@ -278,6 +278,8 @@ class SchemaTest(CommandLineTest):
             "directed_wires: [[a]]",
             "events: [{when: t > 1, every: 1, stop: true}]",
             "tables: {f: {x: [1], y: [1], interpolate: cubic}}",
+            "clock: {offset: 1}",
+            "{unknowns: [z], equations: [z + 1]}",
             "picture: {ring: {marks: cups}}",
             "inputs: {m: [1, 2]}\npicture: {ring: {sizes: m, marks: bars}}",
         ):

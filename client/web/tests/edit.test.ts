@@ -119,6 +119,40 @@ browserTests({
     assert.equal((await app.equations()).length, 2);
   },
 
+  async "the diagram shows clocks, unknowns and loops, and a matrix is plotted"(scene) {
+    const app = await scene.open("example=lorenz");
+    assert.equal(await app.page.locator("option", { hasText: "std." }).count(), 0);
+    await app.run(`
+      inputs: {A: [[1, 2], [3, 4]]}
+      unknowns: [z]
+      equations: [z + z**3 = control.u + 1]
+      outputs: {B: 2*A}
+      children:
+        control: {inputs: {h: 0.25}, clock: h, outputs: {u: n}, updates: {n: n + 1}}
+        left: {with: {u: right.y}, outputs: {y: 1 + u/2}}
+        right: {with: {u: left.y}, outputs: {y: u/2}}
+      simulation: {t_end: 0.3}`);
+    await until(async () => (await app.reading("z")) === 1);
+    assert.match(await app.downloadCsv(), /^t,control.n,"B\[0,0\]","B\[0,1\]",.*\n0,0,2,4,6,8,/);
+    await app.follow("Diagram");
+    const diagram = app.region("Diagram");
+    await diagram.locator(".block.sampled").filter({ hasText: "every 0.25" }).waitFor();
+    await diagram.locator(".pill.unknown").filter({ hasText: "z" }).waitFor();
+    await diagram.locator(".pill.input").filter({ hasText: "A[2×2]" }).waitFor();
+    assert.equal(await diagram.locator(".wire").count(), 4);
+    assert.match((await app.equations()).at(-1) ?? "", /algebraicloop.*left.*right/);
+    await app.follow("Open control");
+    await diagram.locator(".pill").filter({ hasText: "# clock" }).waitFor();
+    assert.equal((await app.equations()).length, 3);
+  },
+
+  async "a table's file that is dropped with its model is read and not fitted"(scene) {
+    const app = await scene.open("example=lorenz");
+    const model = "{tables: {f: {file: f.csv}}, odes: {x: f(1)}, simulation: {t_end: 1}}";
+    await app.drop({ "f.csv": "x,y\n0,0\n2,6\n", "lookup.yaml": model });
+    await until(async () => (await app.reading("x")) === 3);
+  },
+
   async "the diagram opens level by level"(scene) {
     const app = await scene.open("example=epidemic&view=diagram");
     const diagram = app.region("Diagram");

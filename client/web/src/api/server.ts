@@ -69,7 +69,8 @@ export async function connect(): Promise<void> {
   try {
     const { models } = await simulation.listModels({});
     batch(() => {
-      examples.value = models;
+      // A standard block is a part for other models, and no model to run.
+      examples.value = models.filter(({ name }) => !name.startsWith("std."));
       connection.value = "open";
     });
   } catch (error) {

@@ -29,10 +29,10 @@ export function settingsUnder(prefix: string): [string, string][] {
     .map(([key, value]) => [key.slice(prefix.length + 1), value]);
 }
 
-/** The items of a list such as "x, y". */
+/** The items of a list such as "x, A[0,1]". */
 export function listSetting(key: string): string[] | undefined {
   return setting(key)
-    ?.split(",")
+    ?.split(/,(?![^[]*\])/)
     .map((item) => item.trim())
     .filter((item) => item !== "");
 }

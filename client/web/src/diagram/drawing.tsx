@@ -14,7 +14,11 @@ const MOST_SCALE = 1.25;
 function BlockShape({ block, node }: { block: Block; node: ElkNode }) {
   const { width = 0, height = 0 } = node;
   return (
-    <a class="block" href={linkTo({ inside: block.path })} aria-label={`Open ${block.name}`}>
+    <a
+      class={block.period ? "block sampled" : "block"}
+      href={linkTo({ inside: block.path })}
+      aria-label={`Open ${block.name}`}
+    >
       <title>{block.description || `Open ${block.name}`}</title>
       {(block.copies > 0 ? [8, 4, 0] : [0]).map((offset) => (
         <rect x={offset} y={-offset} width={width} height={height} rx="8" />
@@ -41,9 +45,9 @@ function BlockShape({ block, node }: { block: Block; node: ElkNode }) {
 
 function PortShape({ port, node }: { port: PortSummary; node: ElkNode }) {
   const { width = 0, height = 0 } = node;
-  const kind = PortKind[port.kind].toLowerCase();
+  const kind = port.unknown ? "unknown" : PortKind[port.kind].toLowerCase();
   return (
-    <g class={`pill ${kind}`}>
+    <g class={`pill ${kind} ${port.sampled ? "sampled" : ""}`}>
       <title>{[`${kind} ${port.name}`, port.description].filter(Boolean).join(": ")}</title>
       <rect width={width} height={height} rx={port.kind === PortKind.VARIABLE ? 13 : 5} />
       <text x="12" y={height / 2}>

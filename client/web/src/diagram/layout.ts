@@ -34,15 +34,16 @@ function widthOf(...texts: string[]): number {
   return CHARACTER_WIDTH * Math.max(0, ...texts.map((text) => shorten(text).length));
 }
 
-/** What stands after a port's name: a constant's value, or an array's length. */
-export function portNote({ kind, number, size }: PortSummary): string {
+/** What stands after a port's name: a constant's value, or an array's or a matrix's size. */
+export function portNote({ kind, number, size, rows }: PortSummary): string {
+  if (rows > 0) return `[${rows}×${size / rows}]`;
   if (size > 0) return `[${size}]`;
   return number === undefined || kind === PortKind.VARIABLE ? "" : ` ${formatNumber(number)}`;
 }
 
 /** What stands after a block's name. */
-export function blockNote({ use, copies }: Block): string {
-  return [use, copies > 0 && `×${copies}`].filter(Boolean).join(" ");
+export function blockNote({ use, copies, period }: Block): string {
+  return [period && `every ${period}`, use, copies > 0 && `×${copies}`].filter(Boolean).join(" ");
 }
 
 export function rowMiddle(row: number): number {

@@ -1,10 +1,13 @@
 // One level of the server's graph, with each wire's direction and each block's sides chosen.
 
-import { PortKind, type PortSummary, type WireEnd } from "malkus/v1/model_pb";
+import { create } from "@bufbuild/protobuf";
+import { PortKind, PortSummarySchema, type PortSummary, type WireEnd } from "malkus/v1/model_pb";
 import { joinPath, type CheckedModel } from "../model/checked_model";
 
 /** Where a number of copies enters a child. No port can have this name. */
 const COPIES = "# copies";
+/** Nor this one, which stands for the component's own clock. */
+const CLOCK = "# clock";
 
 export interface Block {
   name: string;
@@ -12,6 +15,8 @@ export interface Block {
   description: string;
   use: string;
   copies: number;
+  /** Of its clock. Empty unless it is sampled. */
+  period: string;
   /** The ports that wires end at, and those that they start from. */
   inputs: string[];
   outputs: string[];
@@ -35,7 +40,8 @@ export interface Level {
 export function levelOf(model: CheckedModel, path: string): Level | undefined {
   const { diagram, ports = [] } = model.components.get(path) ?? {};
   if (!diagram) return undefined;
-  const nameOf = (end?: WireEnd) => joinPath(end?.child ?? "", end?.port || COPIES);
+  const nameOf = (end?: WireEnd) =>
+    joinPath(end?.child ?? "", end?.port || (end?.child ? COPIES : CLOCK));
   const given = diagram.wires.map(({ source, destination, joins }): Wire => {
     return { from: nameOf(source), to: nameOf(destination), joins };
   });
@@ -65,10 +71,20 @@ export function levelOf(model: CheckedModel, path: string): Level | undefined {
   const [starts, ends] = [endsOf("from", wires), endsOf("to", wires)];
   const blocks = diagram.children.map((name): Block => {
     const inside = joinPath(path, name);
-    const { description = "", use = "", copies = 0 } = model.components.get(inside) ?? {};
+    const { description = "", use = "", copies = 0, clock } = model.components.get(inside) ?? {};
     const [inputs, outputs] = [among(ends, name), among(starts, name)];
-    return { name, path: inside, description, use, copies, inputs, outputs };
+    return {
+      name,
+      path: inside,
+      description,
+      use,
+      copies,
+      period: clock?.period ?? "",
+      inputs,
+      outputs,
+    };
   });
   const own = ports.filter((port) => port.kind !== PortKind.PARAMETER);
+  if (ends.has(CLOCK)) own.push(create(PortSummarySchema, { name: CLOCK, kind: PortKind.TIME }));
   return { ports: [...diagram.shared, ...own], blocks, wires };
 }

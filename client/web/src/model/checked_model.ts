@@ -16,9 +16,9 @@ export function joinPath(parent: string, name: string): string {
   return parent === "" ? name : `${parent}.${name}`;
 }
 
-/** "buckets.m" for "buckets.m[3]". */
+/** "buckets.m" for "buckets.m[3]", and "A" for "A[0,1]". */
 export function withoutIndex(path: string): string {
-  return path.replace(/\[\d+\]$/, "");
+  return path.replace(/\[\d+(, *\d+)?\]$/, "");
 }
 
 export class CheckedModel {

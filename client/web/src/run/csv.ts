@@ -54,8 +54,9 @@ export function downloadCsv(run: Run, fileName: string): Promise<void> {
     const { tStart } = run.plan;
     const isCutShort = run.phase.value === "stopped" || run.phase.value === "interrupted";
     const until = isCutShort ? run.data.history.lastTime : run.tEnd.value;
+    const headings = names.map((name) => (name.includes(",") ? `"${name}"` : name));
     // The browser keeps blobs outside the page's memory, and on disk if need be.
-    const pieces = [new Blob([names.slice(0, recordedCount).join(",") + "\n"])];
+    const pieces = [new Blob([headings.slice(0, recordedCount).join(",") + "\n"])];
     let [rowCount, last] = [0, tStart];
     for await (const { rows, times } of replay(run, until, signal)) {
       pieces.push(new Blob([linesOf(rows, times.length, recordedCount)]));

@@ -35,7 +35,9 @@ export interface Plan {
 /** The arrays that a ring could show, first the one that the model declares. */
 export function ringArrays({ declaredRing, ports, recordable }: CheckedModel): Port[] {
   const declared = ports.get(declaredRing?.sizes ?? "");
-  const others = recordable.filter((port) => port.size >= 3 && port !== declared);
+  const others = recordable.filter(
+    (port) => port.size >= 3 && port.rows === 0 && port !== declared,
+  );
   return declared ? [declared, ...others] : others;
 }
 

@@ -20,15 +20,21 @@ const MOST_PARTS = 600;
 /** Characters of TeX. More would hold up the page. */
 const MOST_TEX = 50_000;
 const SLIDER_PAUSE_MS = 200;
-const LEGEND = {
-  input: "input",
-  output: "output",
-  variable: "variable",
-  line: "value",
-  "line variable": "joined variables",
-};
 
 const layingOut = new Task();
+
+function legendOf({ ports, blocks }: Level): Record<string, string> {
+  const isSampled = ports.some((port) => port.sampled) || blocks.some((block) => block.period);
+  return {
+    input: "input",
+    output: "output",
+    variable: "variable",
+    ...(ports.some((port) => port.unknown) && { unknown: "unknown" }),
+    ...(isSampled && { sampled: "sampled" }),
+    line: "value",
+    "line variable": "joined variables",
+  };
+}
 
 /** The model with the values that are set for the run. If those are faulty, the run says so. */
 async function withOverrides({ model, options }: Plan, signal: AbortSignal): Promise<CheckedModel> {
@@ -99,7 +105,7 @@ export function DiagramView({ plan }: { plan: Plan }) {
   if (!level) return <Empty title="This model is too large for a diagram" />;
   const steps = path === "" ? [] : path.split(".");
   const parts = level.blocks.length + level.ports.length + level.wires.length;
-  const { description, diagram } = model.components.get(path) ?? {};
+  const { description, diagram, clock } = model.components.get(path) ?? {};
   return (
     <>
       <section class="card diagram" aria-label="Diagram">
@@ -114,9 +120,10 @@ export function DiagramView({ plan }: { plan: Plan }) {
               </a>
             ))}
           </nav>
-          <Legend items={LEGEND} />
+          <Legend items={legendOf(level)} />
         </header>
         {path !== "" && description && <p class="muted">{description}</p>}
+        {clock && <p class="muted">Sampled every {clock.period}</p>}
         {parts > MOST_PARTS ? (
           <BlockList {...level} />
         ) : (

@@ -48,10 +48,21 @@ async function openModels(files: File[]): Promise<void> {
   });
 }
 
+/** The data files, but for those that a model among the files names, as a table's `file`. */
+async function dataToFit(files: File[]): Promise<File[]> {
+  const models = files.filter((file) => !DATA_NAME.test(file.name));
+  const texts = await Promise.all(
+    models.map((file) => file.slice(0, MOST_MODEL_MIB * 2 ** 20).text()),
+  );
+  const isTable = ({ name }: File) =>
+    !/\.npy$/i.test(name) && texts.some((text) => text.includes(name));
+  return files.filter((file) => !models.includes(file) && !isTable(file));
+}
+
 export async function openFiles(files: File[]): Promise<void> {
-  const data = files.filter((file) => DATA_NAME.test(file.name));
-  const models = files.filter((file) => !data.includes(file));
   try {
+    const data = await dataToFit(files);
+    const models = files.filter((file) => !data.includes(file));
     if (models.length > 0) await openModels(models);
     if (data.length > 0) await openData(data);
   } catch (error) {

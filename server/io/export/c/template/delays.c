@@ -85,8 +85,8 @@ static double margin_of(const model_delay* d, double t) {
 }
 
 // The error allowed in a piece of that size and slope. The times of its samples are rounded too.
-static double allowed_in_piece(const model_simulation* sim, const model_delay* d, double size,
-                               double slope) {
+static double piece_tolerance(const model_simulation* sim, const model_delay* d, double size,
+                              double slope) {
   size = fmax(size, 1e-6 * d->largest);
   return fmax(share_of_tolerance * tolerance(sim, size), 64 * DBL_EPSILON * size) +
          16 * DBL_EPSILON * sim->work.t0 * slope + least_size;
@@ -119,7 +119,7 @@ static int merge_pieces(const model_simulation* sim, model_delay* d, double end)
       motion = fmax(motion, fabs(value - p->samples[0]));
       miss += fabs(value_of(&whole, t) - value);
     }
-    if (!(miss <= allowed_in_piece(sim, d, size, motion / span))) return 0;
+    if (!(miss <= piece_tolerance(sim, d, size, motion / span))) return 0;
   }
   *first = whole;
   --d->count;
@@ -138,7 +138,7 @@ static void note_onset(model_delay* d) {
   d->high = fmin(d->high, last->from);
 }
 
-static model_piece* open_piece(const model_simulation* sim, model_delay* d, double from) {
+static model_piece* begin_piece(const model_simulation* sim, model_delay* d, double from) {
   note_onset(d);
   while (merge_pieces(sim, d, sim->work.t0)) continue;
   if (d->count == MODEL_HISTORY) {
@@ -160,7 +160,7 @@ static void note_signals(model_simulation* sim, const double* rate, int at_insta
     const double value = rate[DELAYED + i];
     model_piece* p = d->count == 0 ? NULL : piece_of(d, d->count - 1);
     if (p != NULL && is_stepwise[i] && value == p->samples[0]) continue;
-    if (p == NULL || p->origin != t) p = open_piece(sim, d, at_instant ? sim->work.instant : t);
+    if (p == NULL || p->origin != t) p = begin_piece(sim, d, at_instant ? sim->work.instant : t);
     p->length = 0;
     p->samples[0] = value;
     if (isfinite(value)) d->largest = fmax(d->largest, fabs(value));
@@ -288,8 +288,8 @@ static double draft_pieces(model_simulation* sim, double* change) {
       motion = fmax(motion, fabs(term));
       moved = fmax(moved, fabs(d->draft[k] - p->samples[p->length > 0 ? k : 0]));
     }
-    const double allowed = allowed_in_piece(sim, d, size, motion / sim->work.length) +
-                           4 * sim->work.noise[DELAYED + i];
+    const double allowed =
+        piece_tolerance(sim, d, size, motion / sim->work.length) + 4 * sim->work.noise[DELAYED + i];
     const int may_hide = sim->work.rate_range[DELAYED + i].hidden > allowed;
     const double error =
         may_hide || !isfinite(eighth) ? HUGE_VAL : (fabs(seventh) + fabs(eighth)) / allowed;
