@@ -70,7 +70,10 @@ void RelativeWeights::Compute(double* tested) {
     double& peak = point.peaks()[offsets_[i]];
     floor += noise / (1 + last_step_ * damping_[i]);
     const double blur = born_[i] ? 16 * SameInstant(AgeOfRun()) / age_ : 0;
-    tested[i] = weights_[i] = 1 / (floor + (rtol + std::min(blur, 0.1)) * size);
+    // A step that happens to end on zero has rounded there.
+    const bool has_landed = size == 0 && age_ > 0 && plan_ == Plan::kNothing;
+    const double scale = has_landed ? kEpsilon * peak : size;
+    tested[i] = weights_[i] = 1 / (floor + (rtol + std::min(blur, 0.1)) * scale);
     if (age_ > kOldestAtBirth * AgeOfRun()) continue;
     const bool rests = size <= kNearZero * peak && noise <= kNearZero * kNearZero * peak;
     if (plan_ != Plan::kNothing && (age_ == 0 ? rests : size == 0)) {

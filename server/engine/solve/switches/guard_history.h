@@ -19,6 +19,7 @@ struct GuardHistory {
   double slack = 0;
   double border = 0;  // Along which it slides.
   double flipped_at = -1;
+  double speed_below = 0;     // With which it last came up to a border.
   std::int8_t direction = 0;  // Of the last flip.
   std::int8_t reversals = 0;  // Flips back and forth since it came to the border.
   bool on_border = false;     // It has not been seen clear of it since.

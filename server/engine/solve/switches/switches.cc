@@ -11,8 +11,7 @@ namespace {
 using Role = codegen::Switch::Role;
 using Kind = Crossing::Kind;
 
-// A sliding guard that has drifted by this many tolerances is let go, and finds its way back. No
-// guard is forgiven more than this either.
+// A sliding guard that has drifted by this many tolerances is let go, and finds its way back.
 constexpr double kMostDrift = 10;
 // Sliding ends at a tangency, where the sign of the guard's slope is noise. The dip that follows is
 // of second order in the tolerance, so this share of it hides the dip.
@@ -23,7 +22,7 @@ constexpr double kSmallExcursion = 100;
 // So many small returns to a kink are the solver's own error.
 constexpr int kFewSmallReturns = 16;
 // Rates that cancel along a border leave a rounding error, which carries the guard this share of
-// the way that one of them would. No relative tolerance is less.
+// the way that the lower one would, to which the mix adds. No relative tolerance is less.
 constexpr double kRoundingOfTravel = 1e-13;
 
 }  // namespace
@@ -46,13 +45,19 @@ Switches::Outcome Switches::Cross(Workspace& workspace) {
            crossing.place < guards_.point.layout().guards.size() &&
            guards_.Of(crossing.place).role != Role::kEvent && guards_.sliding[crossing.place] == 0;
   };
+  // A kink that follows a jump's rates back and forth is in no conflict of its own.
+  const auto is_jump = [&](const Crossing& each) {
+    return guards_.Of(each.place).role == Role::kJump;
+  };
+  if (std::ranges::any_of(finder_.crossings(), is_jump)) {
+    for (const std::int64_t place : on_border_) {
+      if (guards_.Of(place).role == Role::kKink) guards_.histories[place].reversals = 0;
+    }
+  }
   const bool any_lags = std::ranges::any_of(finder_.crossings(), lags);
   for (const Crossing& crossing : finder_.crossings()) {
     if (any_lags && !lags(crossing)) continue;
     if (unsettled && guards_.Of(crossing.place).role == Role::kEvent) continue;
-    // A kink that follows such rates back and forth is in no conflict of its own.
-    if (unsettled && guards_.Of(crossing.place).role == Role::kKink)
-      guards_.histories[crossing.place].reversals = 0;
     if (crossing.kind == Kind::kLocated) ++located_count_;
     // Of the elements that overtake an array's leader, the fastest leads.
     if (guards_.Of(crossing.place).kind == Modes::Kind::kLeader) {
@@ -124,6 +129,7 @@ void Switches::CrossBorder(const Workspace& workspace, const Crossing& crossing,
     passed_zero_.push_back(place);
   }
   if (arrives) NoteArrival(crossing);
+  if (direction > 0) history.speed_below = std::abs(crossing.speed);
   // abs(x) seems to run on below zero where x crosses. A condition must not see that, so it goes
   // only as far as the border, and the next step decides.
   const bool may_turn =
@@ -203,8 +209,8 @@ void Switches::ResolveConflict(const Workspace& workspace, const Crossing& cross
   const codegen::Program& program = workspace.program();
   GuardHistory& history = guards_.histories[place];
   history.reversals = 1;
-  guards_.WidenTolerance(
-      place, kRoundingOfTravel * std::abs(crossing.speed) * guards_.problem.grid().span);
+  guards_.WidenTolerance(place,
+                         kRoundingOfTravel * history.speed_below * guards_.problem.grid().span);
   if (guards_.Of(place).role == Role::kJump && !program.variant.sliding) {
     outcome.needs_sliding = true;
     return;
@@ -224,10 +230,13 @@ void Switches::ResolveConflict(const Workspace& workspace, const Crossing& cross
   guards_.SnapState(place, history.border);
 }
 
+// Sliding that ends at the most drift leaves twice that as slack, so there must be room above it.
 bool Switches::WidenSlack(std::int64_t place) {
   double& slack = guards_.histories[place].slack;
-  slack = std::max(8 * slack, kTangentSlack * guards_.Tolerance(place));
-  return slack <= kMostDrift * guards_.Tolerance(place);
+  const double most = 4 * kMostDrift * guards_.Tolerance(place);
+  if (!(slack < most)) return false;
+  slack = std::clamp(8 * slack, kTangentSlack * guards_.Tolerance(place), most);
+  return true;
 }
 
 void Switches::StopSliding(std::int64_t place, int direction) {
@@ -261,14 +270,29 @@ void Switches::BeforeJump(Workspace& workspace, bool by_event) {
   if (!by_event) return;
   ++located_count_;
   counted_at_ = guards_.point.elapsed();
-  guards_.point.layout().guards.ForEach([&](std::int64_t place) {
-    if (guards_.sliding[place] != 0) StopSliding(place, 1);
+  const codegen::Layout& layout = guards_.point.layout().guards;
+  slides_.clear();
+  layout.ForEach([&](std::int64_t place) {
+    if (guards_.sliding[place] != 0)
+      slides_.push_back({place, guards_.values[place], guards_.values[place + layout.size()]});
     guards_.histories[place].reversals = 0;
   });
 }
 
+// Each new start of sliding costs some slack, so it goes on where an event has changed nothing.
+std::optional<Fault> Switches::Place(Workspace& workspace) {
+  if (!slides_.empty()) workspace.Call(workspace.program().kernels.probe);
+  const std::int64_t first_mix = guards_.point.layout().guards.size();
+  for (const auto& [place, value, mix] : std::exchange(slides_, {})) {
+    const double now = std::exchange(guards_.values[place], value);
+    if (now != value || guards_.values[first_mix + place] != mix) StopSliding(place, 1);
+  }
+  return initial_modes_.Place(workspace);
+}
+
 std::vector<double> Switches::Save(Workspace& workspace) {
   BeforeJump(workspace, /*by_event=*/true);
+  for (const Slide& each : std::exchange(slides_, {})) StopSliding(each.place, 1);
   return initial_modes_.Save();
 }
 

@@ -50,10 +50,10 @@ class Switches {
   // The places of the signs in events' conditions that the last Cross() took through zero.
   std::span<const std::int64_t> passed_zero() const { return passed_zero_; }
 
-  // Notes the guards' values, before modes or the state jump. An event also ends all sliding,
-  // which resumes by itself where it still holds.
+  // Notes the guards' values, before modes or the state jump. An event also ends the sliding
+  // that it disturbs, which resumes by itself where it still holds.
   void BeforeJump(Workspace& workspace, bool by_event);
-  std::optional<Fault> Place(Workspace& workspace) { return initial_modes_.Place(workspace); }
+  std::optional<Fault> Place(Workspace& workspace);
 
   // The instants after the start at which switches changed the rates.
   std::int64_t count() const { return count_; }
@@ -91,6 +91,13 @@ class Switches {
   std::int64_t last_place_ = 0;
   std::int64_t small_returns_ = 0;
   std::int64_t chattering_place_ = 0;
+  // The guards that slid as an event fired, until the next Place().
+  struct Slide {
+    std::int64_t place;
+    double value;
+    double mix;
+  };
+  std::vector<Slide> slides_;
 };
 
 }  // namespace malkus::solve
