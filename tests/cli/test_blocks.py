@@ -125,7 +125,7 @@ class LibraryTest(BlockTest):
     def test_a_sweep_fails_only_the_runs_that_break_a_requirement(self):
         model = json.dumps({"children": {"a": block("low_pass", u=1, tau=1)}})
         done = self.malkus("sweep", "-", "--vary=a.tau=-1,1", "--t-end=1", stdin=model)
-        self.assertIn("1 of 2 runs failed; run 0", done.stderr)
+        self.assertRegex(done.stderr, "1 of 2 runs failed; run 0 .* of a.y requires is false")
 
     def test_an_export_keeps_the_name(self):
         exported = self.malkus("export", "motor", "--to=yaml").stdout
@@ -383,10 +383,56 @@ class NonlinearTest(BlockTest):
             self.assert_close(x, abs((t - 1) % 4 - 2) - 1)
             # y = t/2 - 1 meets -v again at t = 2, where both are 0.
             self.assert_close(servo, np.minimum(t / 2 - 1, 0))
-            # The shaft takes up the play, swings for a quarter turn, and falls back across the play.
+            # The shaft takes up the play, swings for a quarter turn, and falls back across it.
             turn = 0.5 + math.pi / 2
             loose = t < turn + math.sqrt(2)
             self.assert_close(gear[loose], np.sin(np.clip(t - 0.5, 0, math.pi / 2))[loose])
+
+    def test_plays_in_a_row_add_up(self):
+        children = {
+            "a": block("backlash", u="sin(t)", width=0.4),
+            "b": block("backlash", u="a.y", width=0.6),
+            "c": block("rate_limiter", u="b.y", up=2, down=2),
+        }
+        for t, b, c in self.runs(children, "b.y,c.y", 100, 0.5):
+            fine = np.unique([*t, *(np.arange(64) * math.pi / 2)])
+            self.assert_close([b, c], [play(np.sin(fine), 1)[np.searchsorted(fine, t)]] * 2)
+
+    def test_events_elsewhere_disturb_no_block_that_is_pushed_or_limited(self):
+        children = {
+            "a": block("backlash", 20, u="1000*(index > 9) + sin(t*(1 + index/20))", width=0.4),
+            "b": block("rate_limiter", 20, u="a.y", up=3, down=3),
+            "pid": block("pid", u="3 - t/4", kp=1, ki=1, high=2),
+            "area": block("integrator", u="pid.y"),
+        }
+        keys = {"odes": {"n": 0}, "events": [{"every": 0.03, "set": {"n": "n + 1"}}]}
+        for t, area, *columns in self.runs(children, "area.y,b.y", 10, 0.5, **keys):
+            self.assert_close(area, 2 * t)
+            for i, y in enumerate(columns):
+                phase = t * (1 + i / 20)
+                fine = np.unique([*phase, *(np.arange(14) * math.pi / 2)])
+                expected = play(np.sin(fine), 0.4)[np.searchsorted(fine, phase)]
+                self.assert_close(y, 1000 * (i > 9) + expected, 1e-6)
+
+    def test_a_play_behind_a_rate_limiter_behind_a_clock(self):
+        children = {
+            "hold": block("sample_hold", u="sin(t)", period=0.25),
+            "servo": block("rate_limiter", u="hold.y", up=2, down=3),
+            "gear": block("backlash", u="servo.y", width=0.3),
+            "lag": block("low_pass", u="gear.y", tau=1),
+        }
+        # The servo reaches each sample before the next is taken.
+        for t, servo, gear in self.runs(children, "servo.y,gear.y", 30, 0.25):
+            u = np.sin(np.maximum(t - 0.25, 0))
+            self.assert_close([servo, gear], [u, play(u, 0.3)])
+
+    def test_memory_starts_where_its_own_feedback_puts_it(self):
+        children = {
+            "a": block("backlash", u="1 + t - 2*a.y", width=1),
+            "b": block("rate_limiter", u="1 + t - 2*b.y", up=0.25, down=1),
+        }
+        for t, a, b in self.runs(children, "a.y,b.y", 2, 0.25):
+            self.assert_close([a, b], [np.maximum(1, t + 0.5) / 3, 1 / 3 + t / 4])
 
     def test_memory_behind_a_sampled_input(self):
         children = {

@@ -9,6 +9,7 @@ from manual import blocks, examples, run_script, shows
 
 WORKED_PAGES = (
     "README.md",
+    "docs/blocks.md",
     "docs/command-line.md",
     "docs/control.md",
     "docs/data-files.md",

@@ -130,7 +130,9 @@ class FileTest(CommandLineTest):
         for content, keys, words in [
             (None, {}, 'no file "parts/f.csv" came with the model'),
             ("", {}, "the file is empty"),
-            ("x,y\n0,1\n1,\n2,3\n", {}, "parts/f.csv:3:2: this cell has no value"),
+            ("x,y\n0,1\n1,\n2,3\n", {}, "parts/f.csv:3:2: this cell has no number"),
+            ("x/y,1,2\n0,1,2\n1,3,4\nsum,4,6\n", {}, "parts/f.csv:4:1: this cell has no number"),
+            ('x/y,1,2\n0,1,2\n"1,500",3,4\n', {}, "parts/f.csv:3:1: .* is ambiguous"),
             ("x,y\n0,1\n1,oops\n2,3\n", {}, "parts/f.csv:3:2: .* is not a number"),
             ("x,y\n0,1\n0,2\n", {}, "parts/f.csv:3: x = 0 has a value already, in line 2"),
             ("x,y,z\n0,0,1\n1,1,2\n", {}, "no value for x = 0 and y = 1"),

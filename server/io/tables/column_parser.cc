@@ -112,6 +112,7 @@ Column ColumnParser::Finish(bool points, bool commas) {
     const bool clear = first_doubt_->separator == '.' ? !commas && with_comma_.empty()
                                                       : commas && !points && with_point_.empty();
     if (!clear) {
+      column_.fault = absl::OkStatus();  // Another fault shows as a gap, but this one would not.
       Fail(first_doubt_->line,
            absl::StrCat(Quote(first_doubt_->cell), " is ambiguous: the ",
                         first_doubt_->separator == '.' ? "point" : "comma",

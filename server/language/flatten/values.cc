@@ -150,7 +150,8 @@ class Values::FormulaScope final : public expr::Scope {
   // What cannot be checked now fails the run that breaks it.
   std::optional<expr::NodeId> Require(expr::NodeId condition, int offset) {
     const expr::NodeId one = graph_.Constant(1);
-    const expr::NodeId undefined = graph_.Constant(std::numeric_limits<double>::quiet_NaN());
+    // Its sign tells it from that of a Piecewise, for the message of a failed run.
+    const expr::NodeId undefined = graph_.Constant(-std::numeric_limits<double>::quiet_NaN());
     if (!IsKnown(condition)) return graph_.Make(expr::Op::kSelect, {condition, one, undefined});
     const auto is_false = [](double each) { return !(std::abs(each) > 0); };
     if (!values_.HasElement(condition, is_false, formula_.place, site_)) return one;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <span>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "server/base/poll.h"
 #include "server/engine/expr/text.h"
@@ -27,8 +28,7 @@ absl::Status CheckFilled(const tables::Table& data, const tables::Column& column
                          std::size_t first_row) {
   for (std::size_t row = first_row; row < data.rows; ++row) {
     if (row < column.values.size() && !std::isnan(column.values[row])) continue;
-    if (!column.fault.ok()) return column.fault;
-    return TableFileFault(data.Place(row, column), ": this cell has no value");
+    return TableFileFault(data.Place(row, column), ": this cell has no number");
   }
   return absl::OkStatus();
 }
@@ -45,6 +45,8 @@ bool IsGrid(const tables::Table& data) {
 absl::StatusOr<std::vector<TablePoint>> PointsOfGrid(const tables::Table& data) {
   const tables::Column& x = data.columns[0];
   const std::size_t first_row = data.columns[1].heading == "0" ? 0 : 1;
+  // A label in the corner is no fault.
+  if (!x.fault.ok() && !absl::StartsWith(x.fault.message(), data.Place(0, x) + ":")) return x.fault;
   if (absl::Status status = CheckFilled(data, x, first_row); !status.ok()) return status;
   std::vector<TablePoint> points;
   for (const tables::Column& column : std::span(data.columns).subspan(1)) {

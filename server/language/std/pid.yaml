@@ -2,11 +2,10 @@ description: A PID controller, kp + ki/s + kd pole s/(s + pole), which does not 
 inputs: {u: null, kp: 1, ki: 0, kd: 0, pole: 100, low: -1e100, high: 1e100}
 functions:
   wanted(u, kp, kd, pole, integral, filtered): kp*u + integral + kd*pole*(u - filtered)
-  limited(x, low, high): if(x > high, high, if(x < low, low, x))
   # The integral stops while it would drive the output further past a limit.
   unless_stuck(rate, x, low, high): if(x > high, min(rate, 0), if(x < low, max(rate, 0), rate))
 outputs:
-  y: require(low <= high)*limited(wanted(u, kp, kd, pole, integral, filtered), low, high)
+  y: require(low <= high)*clamp(wanted(u, kp, kd, pole, integral, filtered), low, high)
 odes:
   integral: unless_stuck(ki*u, wanted(u, kp, kd, pole, integral, filtered), low, high)
   filtered: require(pole > 0)*pole*(u - filtered)
