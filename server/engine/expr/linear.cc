@@ -2,6 +2,9 @@
 
 #include <limits>
 
+#include "server/engine/expr/reformulate/samples.h"
+#include "server/engine/expr/rewrite.h"
+
 namespace malkus::expr {
 namespace {
 
@@ -52,6 +55,39 @@ LinearSolution SolveByCramer(Graph& graph, std::span<const NodeId> a, std::span<
     solution.x.push_back(Determinant(replaced, n, -1) / determinant);
   }
   return solution;
+}
+
+// A rational function that is zero at random points is zero everywhere. Any other operation is
+// given random values of its own, which can hide an identity but never invent one.
+bool IsAlwaysSingular(Graph& graph, std::span<const NodeId> a, const LinearSolution& solution,
+                      absl::FunctionRef<bool(NodeId)> has_zero) {
+  if (!graph[solution.pivot].varies) return has_zero(solution.pivot);
+  if (a.size() == 1) return false;
+  constexpr int kMostNodes = 100;
+  const std::vector<Nearby> nodes =
+      NodesNear({a.begin(), a.end()}, kMostNodes, [&](NodeId id, std::vector<NodeId>& parts) {
+        const Op op = graph[id].op;
+        const bool is_rational = op == Op::kPower ? graph.AsConstant(graph.operand(id, 1)) == 2.0
+                                 : op == Op::kGather
+                                     ? !graph[graph.operand(id, 1)].varies
+                                     : TraitsOf(op).course == Traits::Course::kArithmetic;
+        if (graph[id].varies && is_rational && graph.operands(id).size() <= kMostNodes)
+          parts.insert(parts.end(), graph.operands(id).begin(), graph.operands(id).end());
+      });
+  // At one scale, a term could be lost in the rounding of another.
+  for (const double scale : {1.0, 1e-20, 1e20}) {
+    NodeMap values;
+    for (const auto [id, is_free] : nodes) {
+      if (!is_free) continue;
+      const Expr key{&graph, graph.Constant(static_cast<double>(values.size()))};
+      const Expr element{&graph, graph.size(id) == kScalar ? key.id : graph.Index(graph.size(id))};
+      values[id] = graph[id].varies ? (scale * (1 + Call(Op::kRandom, key, element))).id : id;
+    }
+    const std::vector<NodeId> sample = Rewrite(graph, graph, a, values);
+    const std::vector<NodeId> zeros(solution.x.size(), graph.Constant(0));
+    if (!has_zero(SolveByCramer(graph, sample, zeros).pivot)) return false;
+  }
+  return true;
 }
 
 // Gauss and Jordan's elimination on [a | 1], with a few operations on the whole array for each

@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "server/engine/expr/expr.h"
 
 // Linear systems, solved within a graph.
@@ -21,7 +22,12 @@ struct LinearSolution {
 // then systems of their own.
 LinearSolution SolveByCramer(Graph& graph, std::span<const NodeId> a, std::span<const NodeId> b);
 
-// The inverse of a constant n by n matrix, which is one array, row by row. So is the one x.
+// Whether that system is singular whatever the values of all that varies. `has_zero` tells whether
+// an element of a constant is zero.
+bool IsAlwaysSingular(Graph& graph, std::span<const NodeId> a, const LinearSolution& solution,
+                      absl::FunctionRef<bool(NodeId)> has_zero);
+
+// The inverse of an n by n matrix, which is one array, row by row. So is the one x.
 LinearSolution Invert(Expr a, int n);
 
 // The row and the column of each element of a matrix that is one array.

@@ -1,6 +1,7 @@
 #include "server/language/flatten/equations.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "server/base/poll.h"
@@ -175,7 +176,8 @@ bool Equations::Solve(Host& host) {
   for (std::size_t e = 0; Equation & equation : equations_) {
     const std::vector<NodeId> nodes =
         OpenNodes({&(equation.residual = Resolved(equation.residual)), 1});
-    if (!host.Spend(nodes.size() / 8, equation)) return false;
+    constexpr std::size_t kNodesOfEquation = 8;
+    if (!host.Spend(kNodesOfEquation + nodes.size() / 8, equation)) return false;
     for (const NodeId id : nodes) {
       if (graph_[id].op == Op::kInput)
         reads[e].push_back(static_cast<int>(graph_[id].payload) - first_);
@@ -195,7 +197,10 @@ bool Equations::Solve(Host& host) {
     std::ranges::sort(block);
     std::vector<int> unknowns;
     for (const int e : block) std::ranges::copy(owned[e], std::back_inserter(unknowns));
-    if (!SolveBlock(block, unknowns, host)) return false;
+    const int before = graph_.node_count();
+    if (!SolveBlock(block, unknowns, host) ||
+        !host.Spend(graph_.node_count() - before, equations_[block[0]]))
+      return false;
   }
   first_ += static_cast<int>(unknowns_.size());
   unknowns_.clear();
@@ -219,6 +224,64 @@ bool Equations::IsLinear(std::span<const NodeId> nodes, int size) {
   return true;
 }
 
+// At z = 0 such an equation has no slope, so Newton's method could not let a flow come to rest.
+std::optional<std::pair<NodeId, double>> Equations::AsOddPower(std::span<const NodeId> nodes,
+                                                               int size) {
+  struct Form {
+    NodeId factor = kNoNode;
+    double power = 1;
+    bool is_odd = true;
+    bool is_shifted = false;  // It may have a term without z.
+  };
+  absl::flat_hash_map<NodeId, Form> forms;
+  for (const NodeId id : nodes) {
+    if (!HasStandIn(id)) continue;
+    const Op op = graph_[id].op;
+    if (graph_.size(id) != size) return std::nullopt;
+    if (op == Op::kInput) {
+      forms[id] = {graph_.Constant(1)};
+      continue;
+    }
+    const bool is_sum = op == Op::kAdd || op == Op::kSubtract;
+    std::vector<NodeId> factors(graph_.operands(id).begin(), graph_.operands(id).end());
+    std::vector<Form> open;
+    for (NodeId& each : factors) {
+      if (forms.contains(each)) {
+        each = open.emplace_back(forms.at(each)).factor;
+      } else if (is_sum) {
+        each = graph_.Constant(0);
+      }
+    }
+    Form form = open.front();
+    const Form other = open.back();
+    const bool is_scaled = op == Op::kNegate || (op == Op::kMultiply && open.size() == 1) ||
+                           (op == Op::kDivide && !forms.contains(graph_.operand(id, 1)));
+    if (is_sum) {
+      if (form.power != other.power || form.is_odd != other.is_odd) return std::nullopt;
+      form.is_shifted |= other.is_shifted || open.size() == 1;
+    } else if (!is_scaled && (form.is_shifted || other.is_shifted)) {
+      return std::nullopt;
+    } else if (op == Op::kMultiply && !is_scaled) {
+      form = {kNoNode, form.power + other.power, form.is_odd != other.is_odd};
+    } else if (op == Op::kAbs) {
+      form.is_odd = false;
+    } else if (op == Op::kSign) {
+      form.power = 0;
+    } else if (op == Op::kPower || op == Op::kSqrt) {
+      const double n = op == Op::kSqrt ? 0.5 : graph_.AsConstant(graph_.operand(id, 1)).value_or(0);
+      if (!(n > 0) || (form.is_odd && n != std::floor(n))) return std::nullopt;
+      form = {kNoNode, form.power * n, form.is_odd && std::fmod(n, 2) == 1};
+    } else if (!is_scaled) {
+      return std::nullopt;
+    }
+    form.factor = graph_.Make(op, factors);
+    forms[id] = form;
+  }
+  const auto last = forms.find(nodes.back());
+  if (last == forms.end() || !last->second.is_odd || !(last->second.power > 0)) return std::nullopt;
+  return std::pair(last->second.factor, last->second.power);
+}
+
 bool Equations::SolveBlock(std::span<const int> equations, std::span<const int> unknowns,
                            Host& host) {
   std::vector<NodeId> residuals;
@@ -232,7 +295,9 @@ bool Equations::SolveBlock(std::span<const int> equations, std::span<const int> 
   const bool is_small =
       n == leaves.size() && n <= expr::kLargestForCramer &&
       std::ranges::all_of(residuals, [&](NodeId id) { return graph_.size(id) == size; });
-  if (!is_small || !IsLinear(nodes, size)) {
+  const bool is_linear = is_small && IsLinear(nodes, size);
+  const auto odd_power = is_small && !is_linear && n == 1 ? AsOddPower(nodes, size) : std::nullopt;
+  if (!is_linear && !odd_power) {
     Block block{system_.unknowns.size(), system_.unknowns.size() + leaves.size(),
                 system_.residuals.size(), system_.residuals.size() + n};
     const std::string names = NamesOf(equations);
@@ -258,21 +323,37 @@ bool Equations::SolveBlock(std::span<const int> equations, std::span<const int> 
   std::vector<NodeId> b = expr::Rewrite(graph_, graph_, residuals, at_zero);
   for (NodeId& each : b) each = graph_.Make(Op::kNegate, {each});
   std::vector<NodeId> a(n * n);
-  for (std::size_t column = 0; column < n; ++column) {
+  if (odd_power) a[0] = odd_power->first;
+  for (std::size_t column = 0; is_linear && column < n; ++column) {
     expr::NodeMap direction = still;
     direction[leaves[column]] = graph_.Broadcast(graph_.Constant(1), size);
     const std::vector<NodeId> slopes = expr::Differentiate(graph_, residuals, std::move(direction));
     for (std::size_t row = 0; row < n; ++row) a[row * n + column] = slopes[row];
   }
-  const expr::LinearSolution solution = expr::SolveByCramer(graph_, a, b);
+  expr::LinearSolution solution = expr::SolveByCramer(graph_, a, b);
   const Equation& first = equations_[equations[0]];
-  if (!graph_[solution.pivot].varies && host.HasZero(solution.pivot, first)) {
+  if (expr::IsAlwaysSingular(graph_, a, solution,
+                             [&](NodeId id) { return host.HasZero(id, first); })) {
     host.Refuse(first, Cat(NamesOf(equations), n == 1 ? " has" : " have", " no solution for ",
                            Listed(unknowns, [&](int u) { return unknowns_[u].path; }),
                            ", or more than one: the system is singular"));
     return false;
   }
-  for (std::size_t i = 0; i < n; ++i) resolved_[leaves[i]] = graph_.Broadcast(solution.x[i], size);
+  // These name the equations if a run makes them singular.
+  if (graph_[solution.pivot].varies && n > 1)
+    system_.definitions.push_back({"the determinant of " + NamesOf(equations), solution.pivot});
+  if (odd_power) {
+    const expr::Expr w{&graph_, solution.x[0]};
+    const double power = odd_power->second;
+    solution.x[0] =
+        Call(Op::kSign, w) *
+        (power == 2 ? Call(Op::kSqrt, Abs(w)) : Call(Op::kPower, Abs(w), w.Literal(1 / power)));
+  }
+  for (std::size_t i = 0; i < n; ++i) {
+    resolved_[leaves[i]] = graph_.Broadcast(solution.x[i], size);
+    if (graph_[solution.pivot].varies)
+      system_.definitions.push_back({unknowns_[unknowns[i]].path, resolved_[leaves[i]]});
+  }
   return true;
 }
 

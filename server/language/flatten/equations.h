@@ -1,6 +1,8 @@
 #pragma once
 
+#include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
@@ -10,8 +12,9 @@
 
 namespace malkus::language {
 
-// Sorts equations into blocks that can be solved in turn. A block that is small and linear is
-// solved in the graph, so that its unknowns vanish. The others become the system's.
+// Sorts equations into blocks that can be solved in turn. A block that is small and linear, or
+// linear in an odd power, is solved in the graph, so that its unknowns vanish. The others become
+// the system's.
 //
 // Until then an unknown is a *stand-in*, a leaf kInput that Resolved() replaces.
 class Equations {
@@ -59,6 +62,9 @@ class Equations {
             std::vector<int>& ring, Host& host) const;
   bool SolveBlock(std::span<const int> equations, std::span<const int> unknowns, Host& host);
   bool IsLinear(std::span<const expr::NodeId> nodes, int size);
+  // c in c sign(z) |z|^power + d, if the last of the nodes has that form.
+  std::optional<std::pair<expr::NodeId, double>> AsOddPower(std::span<const expr::NodeId> nodes,
+                                                            int size);
   std::string NamesOf(std::span<const int> equations) const;
 
   engine::System& system_;

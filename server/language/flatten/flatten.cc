@@ -22,6 +22,10 @@ std::string SizeText(int size) {
   return size == kScalar ? "is a single number" : "has " + Counted(size, "element");
 }
 
+bool MatricesDiffer(Shape a, Shape b) {
+  return a.length != kScalar && b.length != kScalar && a.rows + b.rows > 0 && a != b;
+}
+
 // One attempt, with a guess at the shape of each value that nothing else shapes.
 class Flattener {
  public:
@@ -307,11 +311,18 @@ class Flattener {
       const Formula& formula = *At(start.slot).formula;
       const std::optional<Value>& value = values_.of_slot[start.slot];
       const int length = value ? value->length : LengthOf(formula);
-      if (value && !value->elements.empty()) {
-        own = value->shape();
+      const bool is_own = value && !value->elements.empty();
+      const Shape shape{length, value ? value->rows : formula.rows};
+      if (const Shape other = is_own ? own : Shape{size, rows}; MatricesDiffer(shape, other)) {
+        return values_.Fail(formula.place, SiteOf(start.slot),
+                            Cat("this start value is ", shape.Text(), ", but ",
+                                is_own ? "another start value" : because, " is ", other.Text()));
+      }
+      if (is_own) {
+        own = shape;
         continue;
       }
-      if (size == kScalar) rows = value ? value->rows : formula.rows;
+      if (size == kScalar) rows = shape.rows;
       if (length != kScalar && !agree(length, formula.place, start.slot,
                                       size == kScalar ? "another start value" : "this start value"))
         return std::nullopt;
@@ -367,10 +378,16 @@ class Flattener {
   }
 
   // The node of a formula that must give one number for each copy, if it is in one.
-  std::optional<NodeId> BuildNode(const Formula& formula, const Site& site) {
+  // An array or a matrix must have the shape `wanted`, if either is a matrix.
+  std::optional<NodeId> BuildNode(const Formula& formula, const Site& site, Shape wanted = {}) {
     if (LacksCount(site.scope)) return std::nullopt;
     const std::optional<Value> value = values_.Build(formula, site);
     if (!value) return std::nullopt;
+    if (MatricesDiffer(value->shape(), wanted)) {
+      return values_.Fail(formula.place, site,
+                          Cat(network_.PathOf(site.target), " is ", wanted.Text(),
+                              ", but this value is ", value->shape().Text()));
+    }
     if (CopiesOf(site.scope) == kNone || value->length == kScalar) return value->node;
     return values_.Fail(
         formula.place, site,
@@ -571,7 +588,7 @@ class Flattener {
   void BuildClock(int instance) {
     const Plan& plan = *network_.instances[instance].plan;
     if (plan.period == nullptr) return;
-    const Site site{.scope = instance, .part = "clock"};
+    const Site site{.scope = instance, .part = "clock", .use = Values::Use::kAsConstant};
     const std::optional<NodeId> period = BuildNode(*plan.period, site);
     const std::optional<NodeId> offset =
         plan.offset == nullptr ? graph_.Constant(0) : BuildNode(*plan.offset, site);
@@ -598,8 +615,10 @@ class Flattener {
       const EventPlan& plan = plans[i];
       const std::string part = Cat("events[", i, "]");
       const Site site{.scope = instance, .part = part};
+      Site of_trigger = site;
+      if (plan.periodic) of_trigger.use = Values::Use::kAsConstant;
       const std::optional<NodeId> trigger =
-          plan.trigger == nullptr ? std::nullopt : BuildNode(*plan.trigger, site);
+          plan.trigger == nullptr ? std::nullopt : BuildNode(*plan.trigger, of_trigger);
       if (!trigger) continue;
       engine::Event event{.path = JoinPath(network_.instances[instance].path, part),
                           .stop = plan.stop};
@@ -648,9 +667,9 @@ class Flattener {
     }
   }
 
-  void Assign(const EventPlan::Assignment& assignment, int event_size, const Site& site,
+  void Assign(const EventPlan::Assignment& assignment, int event_size, Site site,
               engine::Event& event) {
-    const int slot = network_.SlotOf(assignment.variable, site.scope);
+    const int slot = site.target = network_.SlotOf(assignment.variable, site.scope);
     const bool exists = slot != kNone && Exists(At(slot).variable);
     if (exists && At(slot).port->is_updated) {
       values_.Fail(assignment.formula->place, site,
@@ -659,7 +678,8 @@ class Flattener {
     }
     if (exists && !LeavesOf(At(slot).variable).elements.empty())
       return AssignElements(*assignment.formula, slot, site, event);
-    const std::optional<NodeId> value = BuildNode(*assignment.formula, site);
+    const std::optional<NodeId> value = BuildNode(
+        *assignment.formula, site, exists ? LeavesOf(At(slot).variable).shape() : Shape{});
     if (!value || !exists) return;
     const int variable_size = graph_.size(LeavesOf(At(slot).variable).node);
     const int size = variable_size == kScalar ? event_size : variable_size;

@@ -55,8 +55,65 @@ bool Values::Samples(const Site& site) const {
   return IsSampledOutput(site.slot) || (slot.is(Port::Kind::kVariable) && slot.port->is_updated);
 }
 
+// An input on the same clock counts, since its component may need a constant.
+bool Values::NeedsConstant(const Site& site) const {
+  if (site.use != Use::kPlain || site.slot == kNone) return site.use == Use::kAsConstant;
+  const Slot& slot = network_.slots[site.slot];
+  if (slot.kind != Slot::Kind::kPort) return true;
+  return slot.is(Port::Kind::kInput) &&
+         network_.instances[slot.instance].clock == network_.instances[site.scope].clock;
+}
+
+// For each term that is a name, in their order. The innermost call or subscript decides.
+std::vector<Values::Use> Values::UsesOfNames(const Formula& formula, int scope) const {
+  using Kind = expr::Term::Kind;
+  const auto of_operands = [&](const expr::Term& term) -> std::vector<Use> {
+    constexpr Use kFixed = Use::kAsConstant;
+    if (term.kind == Kind::kSubscript) return {Use::kPlain, kFixed, kFixed};
+    if (term.kind != Kind::kCall) return {};
+    const Callee callee = formula.callees[term.symbol];
+    if (callee.kind == Callee::Kind::kBuiltin) {
+      const std::string& name = formula.syntax.functions[term.symbol].name;
+      if (name == "delay" || name == "start") return {Use::kDelayed};
+      if (name == "zeros" || name == "range") return {kFixed, kFixed};
+      if (name == "reshape" || name == "roll") return {Use::kPlain, kFixed, kFixed};
+    }
+    if (callee.kind != Callee::Kind::kFunction) return {};
+    const Formula& body = *network_.instances[scope].plan->module->functions[callee.number].body;
+    if (!body.valid) return {};
+    const std::vector<Use> inner = UsesOfNames(body, scope);
+    std::vector<Use> uses(term.count);
+    for (std::size_t i = 0; const expr::Term& each : body.syntax.terms) {
+      if (each.kind != Kind::kName) continue;
+      const Use use = inner[i++];
+      const Reference name = body.names[each.symbol];
+      if (name.kind == Reference::Kind::kArgument && name.number < term.count)
+        uses[name.number] = std::max(uses[name.number], use);
+    }
+    return uses;
+  };
+  std::vector<Use> uses;
+  std::vector<std::size_t> firsts;  // Of the names in each operand on the stack.
+  for (const expr::Term& term : formula.syntax.terms) {
+    if (term.kind == Kind::kPair) continue;
+    const bool pairs =
+        term.kind == Kind::kCall && formula.syntax.functions[term.symbol].name == "Piecewise";
+    const std::size_t count = std::size_t{pairs ? 2U : 1U} * term.count;
+    const std::size_t first = firsts.size() - count;
+    firsts.push_back(uses.size());
+    const std::vector<Use> wanted = of_operands(term);
+    for (std::size_t i = 0; i < std::min(count, wanted.size()); ++i) {
+      const auto names = std::span(uses).first(firsts[first + i + 1]).subspan(firsts[first + i]);
+      if (wanted[i] != Use::kPlain) std::ranges::replace(names, Use::kPlain, wanted[i]);
+    }
+    firsts.resize(first + 1);
+    if (term.kind == Kind::kName) uses.push_back(Use::kPlain);
+  }
+  return uses;
+}
+
 // A sampled output is held, except for the formulas of its own tick. Its own component may also use
-// a constant one, as for the length of an array. A slot that is read before its turn is in a loop.
+// a constant one where nothing else will do. A slot that is read before its turn is in a loop.
 std::optional<Value> Values::ValueOf(int slot, int scope, const Place& place, const Site& site) {
   const Slot& entry = network_.slots[slot];
   const std::optional<Value>& value = of_slot[slot];
@@ -65,8 +122,8 @@ std::optional<Value> Values::ValueOf(int slot, int scope, const Place& place, co
   const bool is_constant =
       value && is_fixed(value->node) && std::ranges::all_of(value->elements, is_fixed);
   const bool is_held =
-      IsSampledOutput(slot) &&
-      !(scope == entry.instance && (Samples(site) || (is_constant && site.part != "record")));
+      IsSampledOutput(slot) && (scope != entry.instance || site.use == Use::kDelayed ||
+                                !(Samples(site) || (is_constant && NeedsConstant(site))));
   if (is_defined_[slot]) return is_held ? held_.at(slot) : *value;
   const int copies = network_.instances[entry.instance].copies;
   if (entry.kind != Slot::Kind::kPort || entry.variable != kNone ||
@@ -136,8 +193,9 @@ std::optional<NodeId> Values::Delay(std::span<const NodeId> x, const Place& plac
   // A parameter keeps its delay, since a controller may move it: see `lqr` and the exported C.
   const bool is_still =
       lag == kNoNode ? !graph[signal].varies : graph.AsConstant(signal).has_value();
-  if ((is_still && before == kNoNode) || (lag != kNoNode && graph.AsConstant(lag) == 0.0))
-    return signal;
+  const bool is_instant = lag != kNoNode && !graph[lag].varies && !ReadsVaried(lag, place, site) &&
+                          !HasElement(lag, [](double each) { return each != 0; }, place, site);
+  if ((is_still && before == kNoNode) || is_instant) return signal;
   const auto [leaf, is_new] =
       delays_.try_emplace(parts, graph.Leaf(Op::kDelayed, std::ssize(system_.delays), size));
   if (!is_new) return leaf->second;
@@ -175,7 +233,8 @@ std::optional<NodeId> Values::Draw(bool normal, const Place& place, const Site& 
     system_.parameters.insert(system_.parameters.end(), {{"the seed", {0}}, {"the run", {0}}});
   }
   const auto hash = [](Expr a, Expr b) { return Call(Op::kRandom, a, b); };
-  const std::string path = PathOf(site);
+  // Not an event's own path, which changes when another is put before it.
+  const std::string path = site.target != kNone ? network_.PathOf(site.target) : PathOf(site);
   Expr of_path = count.Literal(draws_[path]++);
   for (const char letter : path) of_path = hash(of_path, count.Literal(letter));
   Expr stream = hash(hash({&graph, graph.Parameter(system_.seed_parameter)},

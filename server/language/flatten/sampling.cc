@@ -1,13 +1,57 @@
 #include "server/language/flatten/sampling.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "server/engine/expr/evaluate.h"
+#include "server/engine/expr/expr.h"
 
 namespace malkus::language {
 
+using expr::Expr;
 using expr::NodeId;
 using expr::Op;
+
+namespace {
+
+// Ticks fall right on the jumps of formulas of the time alone, as with t >= 3*period. This moves
+// an operand onto such a jump if only rounding keeps it off.
+std::vector<NodeId> SnappedToJumps(expr::Graph& graph, std::span<const NodeId> roots) {
+  const expr::NodeSet reads_more = expr::Dependents(graph, roots, [&](NodeId id) {
+    return graph[id].varies && expr::IsLeaf(graph[id].op) && graph[id].op != Op::kTime;
+  });
+  const auto is_of_time = [&](NodeId id) { return graph[id].varies && !reads_more.contains(id); };
+  const expr::NodeSet jumps = expr::Dependents(
+      graph, roots, [&](NodeId id) { return is_of_time(id) && expr::JumpsOrKinks(graph[id].op); });
+  if (jumps.empty()) return {roots.begin(), roots.end()};
+  expr::NodeMap sizes;  // A new node's rounding error is about ε times this.
+  const auto size = [&](Expr x) { return sizes.contains(x) ? Expr{&graph, sizes.at(x)} : Abs(x); };
+  const auto is_near = [](Expr x, Expr y, Expr scale) {
+    return Call(Op::kLess, Abs(x - y), 2 * std::numeric_limits<double>::epsilon() * scale);
+  };
+  const auto whole = [](Expr x) { return Call(Op::kFloor, 0.5 + x); };
+  const auto snap = [&](NodeId id, std::span<const NodeId> operands) -> NodeId {
+    const Op op = graph[id].op;
+    if (!is_of_time(id) || !expr::IsElementWise(op)) return expr::kNoNode;
+    const Expr a{&graph, operands.front()};
+    const Expr b{&graph, operands.back()};
+    const Expr zero = a.Literal(0);
+    if (expr::IsComparison(op)) return Call(op, Select(is_near(a, b, size(a) + size(b)), b, a), b);
+    Expr x{&graph, graph.Rebuild(graph[id], operands)};
+    if (op == Op::kFloor) return Select(is_near(a, whole(a), size(a)), whole(a), x);
+    if (op == Op::kSign) return Select(is_near(a, zero, size(a)), zero, x);
+    if (op == Op::kMod) x = Select(is_near(a, b * whole(a / b), size(a) + Abs(a)), zero, x);
+    if (op == Op::kAdd || op == Op::kSubtract || op == Op::kMod) sizes[x] = size(a) + size(b);
+    if (op == Op::kMultiply) sizes[x] = size(a) * Abs(b) + Abs(a) * size(b);
+    if (op == Op::kDivide && !graph[b].varies) sizes[x] = size(a) / Abs(b) + Abs(x);
+    if (op == Op::kNegate || op == Op::kAbs || op == Op::kSin || op == Op::kCos) sizes[x] = size(a);
+    return x;
+  };
+  expr::NodeMap snapped;
+  return expr::Rewrite(graph, graph, roots, snapped, snap);
+}
+
+}  // namespace
 
 void Sampling::SetClock(int clock, engine::Clock times) {
   const auto [entry, is_new] =
@@ -92,6 +136,9 @@ bool Sampling::Finish(Equations& equations, Equations::Host& host) {
     leaves.push_back(graph_.Leaf(Op::kHeld, static_cast<std::int64_t>(h++), held.size));
     after[leaves.back()] = held.next = equations.AddUnknown({held.path, held.size});
   }
+  std::vector<NodeId*> values;
+  for (Rule& rule : rules_) values.push_back(&rule.value);
+  expr::Assign(values, SnappedToJumps(graph_, expr::NodesAt(values)));
   CopyUnknowns(equations, after);
   for (std::size_t h = 0; const Rule& rule : rules_) {
     const engine::Held& held = system_.held[h];

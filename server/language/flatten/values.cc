@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "server/engine/expr/evaluate.h"
+#include "server/engine/expr/linear.h"
 #include "server/language/flatten/grid.h"
 
 namespace malkus::language {
@@ -25,11 +26,15 @@ class Values::FormulaScope final : public expr::Scope {
         arguments_(arguments) {}
 
   std::optional<Value> Build() {
-    return formula_.valid ? expr::Build(graph_, formula_.syntax, *this) : std::nullopt;
+    if (!formula_.valid) return std::nullopt;
+    if (arguments_.empty() && network_.instances[scope_].clock != kNone)
+      uses_ = values_.UsesOfNames(formula_, scope_);
+    return expr::Build(graph_, formula_.syntax, *this);
   }
 
   std::optional<Value> Read(int name) override {
     const Reference reference = formula_.names[name];
+    const Use use = uses_.empty() ? Use::kPlain : uses_.at(reads_++);
     switch (reference.kind) {
       case Reference::Kind::kTime:
         return Value{graph_.Time()};
@@ -41,8 +46,10 @@ class Values::FormulaScope final : public expr::Scope {
       default: {
         const int slot = network_.SlotOf(reference, scope_);
         if (slot == kNone) return std::nullopt;
+        Site site = site_;
+        if (site.use == Use::kPlain) site.use = use;
         const auto value =
-            values_.Read(slot, scope_, formula_.At(formula_.syntax.names[name].offset), site_);
+            values_.Read(slot, scope_, formula_.At(formula_.syntax.names[name].offset), site);
         return value ? Copy(*value) : std::nullopt;
       }
     }
@@ -109,6 +116,12 @@ class Values::FormulaScope final : public expr::Scope {
     for (const std::span<const expr::NodeId> nodes : {a, {b}}) {
       for (const expr::NodeId id : nodes) size = std::max(size, graph_.size(id));
     }
+    // Equations hold at all times, but the matrix of a tick or an event may be singular between.
+    if (size == expr::kScalar && (site_.firings || values_.Samples(site_)) && !site_.is_equation)
+      return SolveByInverse(a, b);
+    // The residuals, and their Jacobian.
+    constexpr std::int64_t kNodesOfEntry = 32;
+    if (!Spend(kNodesOfEntry * std::ssize(a))) return false;
     const std::string path = values_.PathOf(site_);
     std::vector<expr::NodeId> x(b.size());
     for (expr::NodeId& each : x)
@@ -142,6 +155,20 @@ class Values::FormulaScope final : public expr::Scope {
   }
 
  private:
+  bool SolveByInverse(std::span<const expr::NodeId> a, std::span<expr::NodeId> b) {
+    const int n = static_cast<int>(b.size());
+    if (!Spend(40 * std::int64_t{n} + n * std::ssize(a) / 2)) return false;
+    const expr::Expr right{&graph_, graph_.Make(expr::Op::kArray, b)};
+    const expr::Expr inverse{&graph_,
+                             expr::Invert({&graph_, graph_.Make(expr::Op::kArray, a)}, n).x[0]};
+    for (int i = 0; i < n; ++i) {
+      const expr::Expr row =
+          expr::Call(expr::Op::kGather, inverse, i * n + expr::Expr{&graph_, graph_.Index(n)});
+      b[i] = expr::Call(expr::Op::kSum, row * right);
+    }
+    return true;
+  }
+
   // Whether it is constant, and the same in all runs of a sweep.
   bool IsKnown(expr::NodeId node) {
     return !graph_[node].varies && !values_.ReadsVaried(node, formula_.place, site_);
@@ -186,6 +213,8 @@ class Values::FormulaScope final : public expr::Scope {
   int scope_;
   const Site& site_;
   std::span<const Value> arguments_;
+  std::vector<Use> uses_;  // In a sampled component: for each call of Read().
+  std::size_t reads_ = 0;
 };
 
 Values::Values(const Network& network, engine::System& system, std::vector<expr::Shape>& shapes,

@@ -26,6 +26,9 @@ class Values final : private Equations::Host {
     std::string message;
   };
 
+  // What a formula does with a name. That decides whether it sees a sampled output as it is held.
+  enum class Use : std::uint8_t { kPlain, kDelayed, kAsConstant };
+
   // Whose formula it is: a slot's, or else the named part of the instance `scope`.
   struct Site {
     int scope = 0;
@@ -33,7 +36,9 @@ class Values final : private Equations::Host {
     std::string_view part;
     // For an event's `set`: how often it has fired, which is made when a draw first needs it.
     std::function<expr::NodeId()> firings;
+    int target = kNone;  // The slot that it sets.
     bool is_equation = false;
+    Use use = Use::kPlain;
   };
 
   // `shapes` holds a guess for each slot whose value is read before it is built.
@@ -94,6 +99,8 @@ class Values final : private Equations::Host {
   bool IsSampledOutput(int slot) const;
   // Whether the site's formula is computed at ticks.
   bool Samples(const Site& site) const;
+  bool NeedsConstant(const Site& site) const;
+  std::vector<Use> UsesOfNames(const Formula& formula, int scope) const;
   std::optional<expr::Value> ValueOf(int slot, int scope, const Place& place, const Site& site);
   std::optional<expr::NodeId> Delay(std::span<const expr::NodeId> x, const Place& place,
                                     const Site& site);

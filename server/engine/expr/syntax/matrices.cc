@@ -63,13 +63,11 @@ std::optional<Value> Matrices::Transpose(const Value& a) {
 // equations, for the solver.
 std::optional<Value> Matrices::Solve(const Value& a, const Value& b, bool& is_singular) {
   const int n = a.rows;
-  const auto is_regular = [&](NodeId pivot) {
-    return !(is_singular = !graph_[pivot].varies && scope_.HasZero(pivot));
-  };
   if (n > kLargestForCramer && a.elements.empty() && !graph_[a.node].varies) {
     if (!scope_.Spend(40 * std::int64_t{n} + std::int64_t{n} * a.length / 2)) return std::nullopt;
     const LinearSolution inverse = Invert({&graph_, a.node}, n);
-    return is_regular(inverse.pivot) ? Product({inverse.x[0], a.length, {}, n}, b) : std::nullopt;
+    is_singular = scope_.HasZero(inverse.pivot);
+    return is_singular ? std::nullopt : Product({inverse.x[0], a.length, {}, n}, b);
   }
   const int columns = b.length / n;
   if (!scope_.Spend(std::int64_t{8} * a.length * columns)) return std::nullopt;
@@ -81,7 +79,9 @@ std::optional<Value> Matrices::Solve(const Value& a, const Value& b, bool& is_si
     for (int i = 0; i < n; ++i) x[i] = ElementOf(graph_, b, i * columns + column);
     if (n <= kLargestForCramer) {
       const LinearSolution solution = SolveByCramer(graph_, entries, x);
-      if (!is_regular(solution.pivot)) return std::nullopt;
+      is_singular = column == 0 && IsAlwaysSingular(graph_, entries, solution,
+                                                    [&](NodeId id) { return scope_.HasZero(id); });
+      if (is_singular) return std::nullopt;
       x = solution.x;
     } else if (!scope_.SolveLinear(entries, x)) {
       return std::nullopt;
