@@ -55,6 +55,31 @@ TEST_P(Delayed, ALagMayVaryAndVanish) {
          [](double t) { return std::sin(std::max(0.0, t - (t < 3000 ? 1 : 2500))); });
 }
 
+TEST_P(Delayed, AnOutputMayFeedItselfThroughAShortLag) {
+  Expect("outputs: {y: 'sin(t) - 0.9*delay(y, 1e-3)'}", 10, "y", [](double t) {
+    double sum = 0;
+    for (int k = 0; k * 1e-3 < t && k < 400; ++k) sum += std::pow(-0.9, k) * std::sin(t - k * 1e-3);
+    return sum;
+  });
+}
+
+TEST_P(Delayed, ASmallJumpOfALargeSignalStaysSharp) {
+  const Trajectory run = Solve(
+      "{outputs: {y: '1000*(delay(1e5 + t + 0.001*(t > 1), 2) - 1e5 - max(0, t - 2))'}}", 5, 0.07);
+  EXPECT_LT(run.ErrorAgainst(1, [](double t) { return t > 3 ? 1 : 0; }), 1e-6);
+}
+
+TEST_P(Delayed, ASignalThatHasGrownKeepsItsSmallPast) {
+  const Trajectory run =
+      Solve("{odes: {x: t**3}, outputs: {y: 'delay(x, 1000)'}}", 1001, 1001, {.record = {"y"}});
+  EXPECT_LT(run.ErrorAgainst(1, [](double t) { return t > 1000 ? 0.25 : 0; }), kAccuracy);
+}
+
+TEST_P(Delayed, ManyLoopsEachFindTheirValueBeforeTheStart) {
+  Expect("outputs: {y: '1 + range(100) - 1.5*delay(y + zeros(100), 1)', s: sum(y)}", 0.9, "s",
+         [](double) { return 5050 / 2.5; });
+}
+
 TEST_P(Delayed, WhatIsBriefStillArrives) {
   Expect("odes: {x: 'delay(1e6*(t >= 2 and t < 2.000001), 5.25)'}", 12, "x",
          [](double t) { return t > 7.25 ? 1 : 0; });

@@ -43,6 +43,32 @@ TEST_P(Algebraic, TheFirstGuessChoosesTheRoot) {
          [&](double t) { return -root(t); });
 }
 
+TEST_P(Algebraic, ABlockWithAPoorGuessTakesNoOtherFromItsOwn) {
+  for (const std::string others : {"q**2 = 4, log(r) = q", "exp(q**2) = 4, r*r = 9"}) {
+    Expect("unknowns: {q: 0, a: 0.5, r: 0}, equations: [sin(a) = 0.5 - t/4, " + others + "]", 3,
+           "a", [](double t) { return std::asin(0.5 - t / 4); });
+  }
+}
+
+TEST_P(Algebraic, TheFirstGuessIsForAfterTheFirstTick) {
+  const std::string sampled = "children: {c: {clock: 1, outputs: {u: 8 + 0*t}}}, ";
+  Expect(sampled + "unknowns: {z: 1.7}, equations: [z**3 - 3*z = c.u - 8]", 2, "z",
+         [](double) { return std::sqrt(3); });
+  Expect(sampled + "unknowns: [z], equations: [c.u*(z + z**3) = 4]", 2, "z",
+         [](double) { return CubicRoot(0.5); });
+}
+
+TEST_P(Algebraic, EquationsThatSayOneThingTwiceAreSingular) {
+  const Trajectory run =
+      Fail("{unknowns: [a, b], equations: [sin(a + b) = 0, (a + b)*exp(a + b) = 0]}", 1);
+  EXPECT_THAT(run.failure->cause, HasSubstr("singular"));
+}
+
+TEST_P(Algebraic, ARunEndsWhereAnEquationLeavesItsDomain) {
+  const Trajectory run = Fail("{unknowns: [z], equations: [exp(z) = 2 + sqrt(1 - t)]}", 2);
+  EXPECT_NEAR(run.failure->t, 1, 1e-6);
+}
+
 TEST_P(Algebraic, ARunEndsAtAFoldAndTakesNoOtherRoot) {
   const Trajectory slow = Fail("{unknowns: {z: -2}, equations: [z**3 - z = t - 1]}", 3);
   EXPECT_NEAR(slow.failure->t, 1 + 2 / std::sqrt(27), 1e-6);

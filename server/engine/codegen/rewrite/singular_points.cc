@@ -217,7 +217,9 @@ void RegulariseRoots(SmoothSystem& system) {
   Graph& graph = system.graph;
   PointErrors tolerances =
       Tolerances(system, [&](std::size_t i) { return Expr{&graph, system.drain_shares[i]}; });
-  const expr::NodeSet moving = system.Moving(system.rates);
+  std::vector<NodeId> roots = system.rates;
+  roots.insert(roots.end(), system.residuals.begin(), system.residuals.end());
+  const expr::NodeSet moving = system.Moving(roots);
   expr::NodeMap as_divisor;
   const auto rule = [&](NodeId id, std::span<const NodeId> operands) -> NodeId {
     if (graph[id].op == Op::kDivide && as_divisor.contains(graph.operand(id, 1))) {
@@ -236,6 +238,7 @@ void RegulariseRoots(SmoothSystem& system) {
   };
   expr::NodeMap known;
   system.rates = expr::Rewrite(graph, graph, system.rates, known, rule);
+  system.residuals = expr::Rewrite(graph, graph, system.residuals, known, rule);
 }
 
 // A base still carries the errors that its variables gathered while they were large.

@@ -41,6 +41,12 @@ Polynomial SeriesAt(const Workspace& workspace, std::int64_t offset) {
   return series;
 }
 
+// Under CVODE only what is computed from the state has a radius.
+double Reach(Workspace& workspace, double expected) {
+  const bool has_radius = workspace.is_taylor() || !workspace.table().sources.entries.empty();
+  return has_radius ? workspace.Radius(expected) : kInfinity;
+}
+
 }  // namespace
 
 Delays::Delays(const Workspace& workspace, const Problem& problem,
@@ -105,17 +111,24 @@ std::optional<Fault> Delays::Begin(Workspace& workspace, absl::FunctionRef<void(
       if (!(std::abs(signals[worst] - early[worst]) <= 64 * kEpsilon * size)) break;
     }
     if (worst == count) return std::nullopt;
-    if (pass <= links || count > kMostForNewtonAtStart || !(signals + early).allFinite()) {
+    if (pass <= links || !(signals + early).allFinite()) {
       early = signals;
       continue;
     }
-    Eigen::MatrixXd slopes = Eigen::MatrixXd::Identity(count, count);
-    for (Eigen::Index j = 0; j < count; ++j) {
-      const double h = 1e-6 * (std::abs(early[j]) + std::abs(signals[j])) + kShortestStep;
-      slopes.col(j) -= (signals_at(early + h * Eigen::VectorXd::Unit(count, j)) - signals) / h;
+    const Eigen::ArrayXd h = 1e-6 * (early.array().abs() + signals.array().abs()) + kShortestStep;
+    Eigen::VectorXd step = signals - early;
+    if (count > kMostForNewtonAtStart) {
+      // So many are copies, each with a loop of its own. A slope of 1 is that of a mere link.
+      const Eigen::ArrayXd gap = 1 - (signals_at(early + h.matrix()) - signals).array() / h;
+      step.array() /= (gap.abs() > 1e-8).select(gap, 1);
+    } else {
+      Eigen::MatrixXd slopes = Eigen::MatrixXd::Identity(count, count);
+      for (Eigen::Index j = 0; j < count; ++j)
+        slopes.col(j) -=
+            (signals_at(early + h[j] * Eigen::VectorXd::Unit(count, j)) - signals) / h[j];
+      step = slopes.partialPivLu().solve(signals - early);
     }
     // Whole steps could cycle between the flat parts of a loop that saturates.
-    Eigen::VectorXd step = slopes.partialPivLu().solve(signals - early);
     const auto helps = [&] {
       return (signals_at(early + step) - early - step).norm() < 0.9 * (signals - early).norm();
     };
@@ -165,8 +178,10 @@ void Delays::NoteSignal(Tap& tap) {
   if (tap.is_held()) return history.Hold(now, value);
   if (smoothness_ > History::kSmooth) return;
   const bool is_first = history.size() == 0 || history.is_open();
-  const bool jumps =
-      history.size() == 0 || !(std::abs(value - history.last().At(now)) <= 8 * Tolerance(tap.size));
+  // A jump that has only arrived carries the pieces' errors, so it dies away at their size.
+  const bool jumps = history.size() == 0 ||
+                     (is_at_instant_ && std::abs(value - tap.end) > 64 * kEpsilon * tap.size) ||
+                     !(std::abs(value - history.last().At(now)) <= 8 * Tolerance(tap.size));
   if (jumps || is_first || smoothness_ < History::kSmooth)
     history.Open(now, value, jumps ? 0 : smoothness_);
 }
@@ -232,9 +247,7 @@ std::optional<Fault> Delays::Locate(Tap& tap, bool arrives) {
   } else {
     if (!is_written) tap.piece = history[tap.index];
     const bool is_last = tap.index + 1 == history.size();
-    tap.high = !is_last                       ? history[tap.index + 1].begin
-               : tap.is_held() || !is_taylor_ ? kInfinity
-                                              : now;
+    tap.high = !is_last ? history[tap.index + 1].begin : tap.is_held() ? kInfinity : now;
   }
   tap.low = tap.piece.from;
   if (!is_written) Write(tap, tap.piece);
@@ -268,14 +281,15 @@ bool Delays::Overlap(Workspace& workspace, double expected, double room) {
     is_forced = is_forced || tap.lag <= Margin(tap) || tap.history.is_open();
   }
   if (taps.empty() || (!is_forced && --steps_until_overlap_ > 0)) return true;
-  workspace.Expand();
-  const double reach = std::min(workspace.Radius(expected), room);
+  if (is_taylor_) workspace.Expand();
+  const double reach = std::min(Reach(workspace, expected), room);
   std::erase_if(taps, [&](const Tap* tap) {
     return !(kLagsWorthOverlap * tap->lag <= reach) && tap->lag > Margin(*tap);
   });
   if (!taps.empty() && Iterate(workspace, taps, reach)) return true;
   for (const Tap* tap : taps) Write(*tap, tap->piece);
-  steps_until_overlap_ = kStepsBetweenOverlaps;
+  if (!is_taylor_ && !taps.empty()) workspace.Expand();
+  steps_until_overlap_ = is_taylor_ ? kStepsBetweenOverlaps : 1;
   return !is_forced;
 }
 
@@ -292,7 +306,7 @@ bool Delays::Iterate(Workspace& workspace, std::span<Tap* const> taps, double re
     if (pass > 0) workspace.Expand();
     // A pass that is slow to settle over the whole step has done so over a shorter one.
     if (pass > 2 * workspace.table().order) reach /= 2;
-    h = std::min(workspace.Radius(h), reach);
+    h = std::min(Reach(workspace, h), reach);
     settled = 0;
     for (std::size_t i = 0; const Tap* tap : taps) {
       const Polynomial series =
@@ -353,10 +367,12 @@ double Delays::Limit(const Workspace& workspace, double h) {
   return h;
 }
 
-bool Delays::Record(const Workspace& workspace, double h) {
+bool Delays::Record(Workspace& workspace, double h) {
   const double start = recorded_;
   const double now = point_.elapsed();
   smoothness_ = History::kSmooth + 1;
+  is_at_instant_ = false;
+  if (any_moves_) workspace.Call(workspace.program().kernels.signals);
   bool was_foreseen = true;
   for (Tap& tap : taps_) {
     if (!tap.is_lagged) continue;
@@ -372,6 +388,7 @@ bool Delays::Record(const Workspace& workspace, double h) {
         tap.assumed.reset();
       }
       history.Add(series, start, h, tolerance);
+      tap.end = At(tap, tap.places->signal);
     }
     const bool is_bounded = tap.longest_lag < kNoBound;
     const double kept = is_bounded ? tap.longest_lag : kLagsKept * history.longest_lag;

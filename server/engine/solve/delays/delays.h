@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <optional>
 #include <span>
 #include <vector>
@@ -30,7 +31,10 @@ class Delays {
   std::vector<std::vector<double>> Save() const;
 
   // Something has jumped or kinked at the point.
-  void NoteInstant() { smoothness_ = 1; }
+  void NoteInstant() {
+    smoothness_ = 1;
+    is_at_instant_ = true;
+  }
   // To be called before each step. If anything is to arrive, Arrive() and this must come first.
   std::optional<Fault> Follow(Workspace& workspace);
   bool has_arrival() const { return has_arrival_; }
@@ -38,13 +42,13 @@ class Delays {
   // The time by which the next step must end.
   double stop() const { return stop_; }
 
-  // For the Taylor method: lets the step be longer than a short lag, where it can. False if it
-  // cannot and the lag is zero.
+  // Lets the step be longer than a short lag, where it can. False if it cannot and the lag is zero.
+  // The Taylor method calls it before it expands, and CVODE after.
   bool Overlap(Workspace& workspace, double expected, double room);
   // The part of a proposed step over which the polynomials hold.
   double Limit(const Workspace& workspace, double h);
   // Notes the step that was taken. False if CVODE took the signals for something else.
-  bool Record(const Workspace& workspace, double h);
+  bool Record(Workspace& workspace, double h);
 
   // For CVODE, whose steps pass several pieces: at a trial point, and back at the step's start.
   void LookBack(Workspace& workspace, bool is_trial);
@@ -65,7 +69,8 @@ class Delays {
     std::size_t index = 0;
     double lag = 0;
     double speed = 1;                       // Of u.
-    double size = 0;                        // Of the signal.
+    double size = 0;                        // Of the signal,
+    double end = NAN;                       // and its value as the last step left it.
     std::optional<History::Piece> assumed;  // What CVODE took for the step to come.
 
     bool is_held() const { return places->coefficients.size() == 1; }
@@ -89,6 +94,7 @@ class Delays {
   bool any_moves_ = false;  // A signal or a lag. Otherwise they change only at instants.
   bool is_taylor_ = true;
   int smoothness_ = 1;  // Of the state at the point.
+  bool is_at_instant_ = false;
   bool has_arrival_ = false;
   double recorded_ = 0;  // The time up to which the histories reach.
   double stop_ = 0;

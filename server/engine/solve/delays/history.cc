@@ -39,7 +39,7 @@ std::vector<double> History::Save() const {
     const Piece& piece = pieces_[i];
     const auto degree = static_cast<double>(piece.polynomial.degree);
     saved[0] = std::max(saved[0], degree);
-    saved.insert(saved.end(), {piece.begin, piece.from, piece.origin, piece.error, piece.stretch,
+    saved.insert(saved.end(), {piece.begin, piece.from, piece.origin, piece.leeway, piece.stretch,
                                static_cast<double>(piece.smoothness), degree});
     std::copy_n(piece.polynomial.c.begin(), piece.polynomial.degree + 1, std::back_inserter(saved));
   }
@@ -107,20 +107,21 @@ void History::Hold(double t, double value) {
 }
 
 void History::Add(const Polynomial& polynomial, double t, double h, double tolerance) {
-  Piece piece{t, t, t, 0, last().stretch, last().smoothness, polynomial};
+  Piece piece{t, t, t, tolerance, last().stretch, last().smoothness, polynomial};
   if (std::exchange(is_open_, false)) pieces_.pop_back();
   while (size() > first_) {
     const Piece& before = last();
-    const Agreement agreement =
-        Compare(piece, before, before.begin, piece.begin, tolerance - before.error);
     const bool is_rough = piece.stretch != before.stretch;
+    if (is_rough && piece.smoothness == 0) break;
+    const Agreement agreement =
+        Compare(piece, before, before.begin, piece.begin, std::min(tolerance, before.leeway));
     // A kink shows only against a piece that is long enough.
     if (agreement.from > before.begin || (is_rough && 100 * (t - before.begin) < h)) {
       if (!is_rough) piece.from = agreement.from;
       break;
     }
     piece.begin = piece.from = before.begin;
-    piece.error = std::max(piece.error, before.error + agreement.error);
+    piece.leeway = std::min(piece.leeway, before.leeway - agreement.error);
     piece.stretch = before.stretch;
     piece.smoothness = before.smoothness;
     pieces_.pop_back();

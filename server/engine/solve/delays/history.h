@@ -24,7 +24,7 @@ class History {
     double begin = 0;   // It ends where the next begins.
     double from = 0;    // It holds from here on, which is no later.
     double origin = 0;  // Of the polynomial.
-    double error = 0;   // Against the pieces that it has replaced.
+    double leeway = 0;  // The error that a piece which replaces it may add.
     // The last instant, up to `begin`, at which the signal was not smooth, and its smoothness
     // there.
     double stretch = 0;

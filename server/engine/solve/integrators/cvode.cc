@@ -39,6 +39,7 @@ std::optional<double> CvodeIntegrator::Propose(double room, double next_row) {
   const codegen::SeriesTable& table = workspace_.table();
   const bool is_watched = !table.operands.entries.empty() || !table.kept.entries.empty();
   if (workspace_.has_guards() || is_watched || next_row <= h) Expand();
+  if (workspace_.overlap && !workspace_.overlap(h)) return std::nullopt;
   const double resolved = is_new ? workspace_.ResolvedPart(h, codegen::Slot::kDoubtOfRates) : h;
   if (resolved < h) end_ = time_ + (cut_step_ = resolved);
   to_end_ = h = resolved;

@@ -133,8 +133,10 @@ void Stepper::GoOnFromLane(const StepSizes& sizes) {
 void Stepper::TakeOver() {
   integrator_ = &methods_.integrator();
   workspace_ = &integrator_->workspace();
-  if (!problem_.system().delays.empty())
+  if (!problem_.system().delays.empty()) {
     workspace_->look_back = [this](bool is_trial) { delays_->LookBack(*workspace_, is_trial); };
+    workspace_->overlap = [this](double h) { return delays_->Overlap(*workspace_, h, h); };
+  }
   point_ == nullptr ? Begin() : PlaceAgain();
 }
 
@@ -159,7 +161,21 @@ void Stepper::Begin() {
   if (IsClear(fault)) GoOn();
 }
 
-// What is undefined before a first tick at the start may well be defined after it.
+// What is undefined before the tick may well be defined after it, and the first guesses are meant
+// for then.
+std::optional<Fault> Stepper::TickAtStart() {
+  Unknowns* const unknowns = workspace_->unknowns();
+  const std::vector<double> guesses = unknowns ? unknowns->Values() : std::vector<double>();
+  clocks_->Mark();
+  const std::optional<Fault> before = switches_->Place(*workspace_);
+  const bool was_unsolved = workspace_->is_unsolved();
+  if (was_unsolved) unknowns->UndefineUnsolved();
+  const std::optional<Fault> bad_sample = clocks_->Update(*workspace_);
+  if (unknowns != nullptr) unknowns->Set(guesses);
+  if (bad_sample) return was_unsolved ? before : bad_sample;
+  return switches_->Place(*workspace_);
+}
+
 std::optional<Fault> Stepper::PlaceStart() {
   if (!problem_.system().held.empty()) clocks_.emplace(problem_, *point_, continues_);
   if (!problem_.system().delays.empty()) delays_.emplace(*workspace_, problem_, start_.histories);
@@ -167,9 +183,7 @@ std::optional<Fault> Stepper::PlaceStart() {
   std::optional<Fault> fault;
   const auto settle = [&] {
     point_->RestoreHeldAndUnknowns(start_);
-    if (ticks) clocks_->Mark();
-    fault = switches_->Place(*workspace_);
-    if (ticks && !workspace_->is_unsolved()) fault = Sample();
+    fault = ticks ? TickAtStart() : switches_->Place(*workspace_);
   };
   if (!delays_) {
     settle();
@@ -185,7 +199,8 @@ std::optional<Fault> Stepper::PlaceStart() {
 
 void Stepper::Round() {
   if (watchdog_->IsStuck(switches_->small_returns())) {
-    return RecoverOrFail(watchdog_->blames_chatter() ? switches_->BlameChatter() : last_change_);
+    const Fault fault = watchdog_->blames_chatter() ? switches_->BlameChatter() : last_change_;
+    return ++times_stuck_ > kMostBorderSteps ? Fail(fault) : RecoverOrFail(fault);
   }
   switch (phase_) {
     case Phase::kStep:
@@ -314,17 +329,12 @@ void Stepper::FireEvents() {
   LookForEvents({});
 }
 
-std::optional<Fault> Stepper::Sample() {
-  if (const std::optional<Fault> fault = clocks_->Update(*workspace_)) return fault;
-  return switches_->Place(*workspace_);
-}
-
 void Stepper::Tick() {
   switches_->BeforeJump(*workspace_, /*by_event=*/false);
   clocks_->Mark();
   // The equations of a sampled component may read which clocks tick.
   if (workspace_->unknowns() != nullptr && !IsClear(switches_->Place(*workspace_))) return;
-  if (!IsClear(Sample())) return;
+  if (!IsClear(clocks_->Update(*workspace_)) || !IsClear(switches_->Place(*workspace_))) return;
   clocks_->Pass();
   if (delays_) delays_->NoteInstant();
   events_->conditions().NoteJump();

@@ -92,7 +92,7 @@ class Stepper final : public RunImpl {
   void Cross();
   void LookForEvents(std::span<const std::int64_t> passed_zero, bool moves_on = false);
   void FireEvents();
-  std::optional<Fault> Sample();
+  std::optional<Fault> TickAtStart();
   void Tick();
   void GoOn();
   bool IsClear(const std::optional<Fault>& fault);
@@ -123,7 +123,8 @@ class Stepper final : public RunImpl {
   bool pauses_at_plain_steps_ = false;
   const bool has_grid_ = !HasRecordingEvents(problem_.system());
   int border_steps_ = 0;  // Since the last proper step.
-  Fault last_change_;     // What to blame if the run makes no progress.
+  int times_stuck_ = 0;
+  Fault last_change_;  // What to blame if the run makes no progress.
   Failure failure_;
 };
 

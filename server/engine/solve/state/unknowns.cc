@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "absl/container/flat_hash_map.h"
 #include "server/base/poll.h"
+#include "server/engine/expr/evaluate.h"
 #include "server/engine/solve/state/rounding.h"
 
 namespace malkus::solve {
@@ -38,6 +40,26 @@ JacobianMatrix JacobianOfResiduals(const codegen::AlgebraicPlaces& places, doubl
   return {places.jacobian, std::move(directions), std::move(products)};
 }
 
+// The elements before which as many residuals read only the unknowns that come before too.
+std::vector<std::size_t> BordersOfBlocks(const codegen::SmoothSystem& system) {
+  const expr::Graph& graph = system.graph;
+  absl::flat_hash_map<expr::NodeId, std::size_t> ends;  // Of the last unknown that a node reads.
+  for (std::size_t end = 0; const auto& each : system.unknowns)
+    ends[each.value] = end += expr::ElementCount(graph.size(each.value));
+  for (const expr::NodeId id : expr::NodesNeededBy(graph, system.residuals)) {
+    std::size_t end = ends[id];
+    for (const expr::NodeId operand : graph.operands(id)) end = std::max(end, ends[operand]);
+    ends[id] = end;
+  }
+  std::vector<std::size_t> borders = {0};
+  for (std::size_t count = 0, read = 0; const expr::NodeId residual : system.residuals) {
+    count += expr::ElementCount(graph.size(residual));
+    read = std::max(read, ends[residual]);
+    if (read <= count) borders.push_back(count);
+  }
+  return borders;
+}
+
 }  // namespace
 
 Unknowns::Unknowns(const codegen::Program& program, double* point, double* work)
@@ -50,6 +72,7 @@ Unknowns::Unknowns(const codegen::Program& program, double* point, double* work)
       lu_(Lu::For(jacobian_.size(), places_.jacobian)),
       row_scales_(size_),
       peaks_(size_),
+      active_{0, size_},
       start_(size_),
       start_residuals_(size_),
       scales_(size_),
@@ -73,18 +96,32 @@ bool Unknowns::Evaluate(double share, Prepare prepare) {
   bool is_zero = true;
   for (std::size_t i = 0; const auto& each : places_.residuals) {
     x_[i] = work_[each.value] - (share == 0 ? 0 : share * start_residuals_[i]);
-    is_zero = std::abs(x_[i++]) <= work_[each.noise] + kUnderflow &&
-              std::isfinite(work_[each.noise]) && is_zero;
+    const double rounding = work_[each.noise] + kUnderflow;
+    if (!active_.Has(i)) {
+      x_[i] = 0;
+    } else if (!(std::abs(x_[i]) <= rounding && std::isfinite(rounding))) {
+      is_zero = false;
+    }
+    ++i;
   }
   return is_zero;
 }
 
 // Rows are scaled to one size, so that the units of an equation do not choose the pivots.
 bool Unknowns::Factorise() {
+  if (active_.end - active_.begin < size_) factorised_.clear();
   if (places_.is_constant && !factorised_.empty()) return is_regular_;
   jacobian_.Update([this] { Call(program_.kernels.residual_product); });
   if (jacobian_.entries() == factorised_) return is_regular_;
   scaled_ = factorised_ = jacobian_.entries();
+  if (active_.end - active_.begin < size_) {
+    // The rest becomes a regular matrix of its own, within the same pattern.
+    jacobian_.ForEach([&](auto i, auto row, auto column) {
+      if (active_.Has(row) != active_.Has(column)) scaled_[i] = 0;
+      if (!active_.Has(row) && !active_.Has(column)) scaled_[i] = Scrambled(i);
+    });
+    factorised_.clear();
+  }
   std::ranges::fill(row_scales_, kShortestStep);
   jacobian_.ForEach([&](auto i, auto row, auto) {
     row_scales_[row] = std::max(row_scales_[row], std::abs(scaled_[i]));
@@ -168,17 +205,37 @@ bool Unknowns::Settle(Prepare prepare) {
   return is_solved_ = false;
 }
 
-// The guess may lie on a fold, as 0 does in z² = 4, or outside a function's domain.
 bool Unknowns::Search(Prepare prepare) {
+  unsolved_.clear();
+  SearchBlocks(BordersOfBlocks(program_.system), prepare);
+  active_ = {0, size_};
+  return is_solved_ = unsolved_.empty() && Settle(prepare);
+}
+
+// The guess may lie on a fold, as 0 does in z² = 4, or outside a function's domain.
+void Unknowns::SearchBlocks(std::span<const std::size_t> borders, Prepare prepare) {
+  active_ = {borders.front(), borders.back()};
+  if (borders.size() > 2) {
+    if (Settle(prepare)) return;
+    SearchBlocks(borders.first(borders.size() / 2 + 1), prepare);
+    return SearchBlocks(borders.subspan(borders.size() / 2), prepare);
+  }
   const std::vector<double> guess = Values();
   for (const double shift : {0.0, 1.0, -1.0, 0.1, -0.1, 10.0, -10.0}) {
-    for (std::size_t i = 0; i < size_; ++i) z(i) = guess[i] + shift * std::abs(Scrambled(i));
-    if (Settle(prepare)) return true;
+    for (std::size_t i = active_.begin; i < active_.end; ++i)
+      z(i) = guess[i] + shift * std::abs(Scrambled(i - active_.begin));
+    if (Settle(prepare)) return;
     from_ = Values();
-    if (Newton(0, kIterationsOfSearch, prepare) && Settle(prepare)) return true;
+    if (Newton(0, kIterationsOfSearch, prepare) && Settle(prepare)) return;
+    Set(guess);
   }
-  Set(guess);
-  return is_solved_ = false;
+  unsolved_.push_back(active_);
+}
+
+void Unknowns::UndefineUnsolved() {
+  for (const Range& block : unsolved_) {
+    for (std::size_t i = block.begin; i < block.end; ++i) z(i) = NAN;
+  }
 }
 
 bool Unknowns::Leap(Prepare prepare) {
@@ -256,6 +313,20 @@ std::vector<double> Unknowns::ResponseToNoise() {
 
 bool Unknowns::IsSingular() {
   return !Factorise() || !(std::ranges::max(ResponseToNoise()) < kMostCancellation);
+}
+
+bool Unknowns::IsSingularAround(Prepare prepare) {
+  if (!IsSingular()) return false;
+  const std::vector<double> before = Values();
+  const auto is_singular_at = [&](double shift) {
+    for (std::size_t i = 0; i < size_; ++i)
+      z(i) = before[i] + shift * (std::abs(before[i]) + 1) * Scrambled(i);
+    Evaluate(0, prepare);
+    return IsSingular();
+  };
+  const bool is_singular = is_singular_at(kLongestLeap) && is_singular_at(-kLongestLeap);
+  is_singular_at(0);
+  return is_singular;
 }
 
 std::size_t Unknowns::LeastDetermined() {

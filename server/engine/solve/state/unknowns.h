@@ -23,8 +23,11 @@ class Unknowns {
   // Follows F(z) = (1 - s) F(z0) from the present z0 to s = 1, by Newton's homotopy. That path
   // passes no fold, so it leads to the root that continues z0, or to none. If it fails, z stays.
   bool Settle(Prepare prepare = [] {});
-  // For a first guess, from which any root will do.
+  // For a first guess, from which any root will do. Each block is solved on its own, so that one's
+  // trouble takes no other from its guess.
   bool Search(Prepare prepare);
+  // Makes NaN of the blocks for which that found no root.
+  void UndefineUnsolved();
   // For passing a point where J is singular, as q|q| = p has at 0: a root next to z, if there is
   // one.
   bool Leap(Prepare prepare);
@@ -46,8 +49,17 @@ class Unknowns {
   // The element that the last Newton step, or a singular J, left least determined.
   std::size_t LeastDetermined();
   bool IsSingular();
+  // And on both sides of z too: the equations then say the same thing twice.
+  bool IsSingularAround(Prepare prepare);
 
  private:
+  struct Range {
+    std::size_t begin;
+    std::size_t end;
+
+    bool Has(std::size_t i) const { return i >= begin && i < end; }
+  };
+
   void Call(codegen::Kernel kernel) const { kernel(point_, work_, nullptr); }
   double& z(std::size_t i) const { return point_[places_.unknowns[i].value]; }
   double& noise(std::size_t i) const { return point_[places_.unknowns[i].noise]; }
@@ -56,6 +68,7 @@ class Unknowns {
   void Solve(std::vector<double>& x);
   bool Newton(double share, int most_iterations, Prepare prepare);
   bool HasKeptToPath(double step);
+  void SearchBlocks(std::span<const std::size_t> borders, Prepare prepare);
   std::vector<double> ResponseToNoise();
 
   const codegen::Program& program_;
@@ -71,6 +84,8 @@ class Unknowns {
   std::vector<double> peaks_;  // The largest sizes of z so far.
   bool is_regular_ = false;
   bool is_solved_ = false;
+  Range active_;  // The elements that are solved for. The others stay.
+  std::vector<Range> unsolved_;
   // Of one call of Settle().
   std::vector<double> start_;
   std::vector<double> start_residuals_;

@@ -90,8 +90,9 @@ class Workspace {
   void Retreat();
   void RetreatUnknowns();
 
-  // Set if there are delays: see Delays::LookBack().
+  // Set if there are delays: see Delays::LookBack() and Delays::Overlap().
   std::function<void(bool is_trial)> look_back;
+  std::function<bool(double h)> overlap;
 
   void Call(codegen::Kernel kernel, std::int64_t window = 0) {
     kernel(point_.data(), work_.data(), work_.data() + window);

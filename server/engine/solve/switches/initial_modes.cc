@@ -56,8 +56,9 @@ void InitialModes::PlaceWithUnknowns(Workspace& workspace, Unknowns& unknowns,
                 settles();
   }
   // Equations that are not linear may be singular at single points.
-  if (workspace.program().algebraic.is_linear && (is_first || !is_solved) &&
-      unknowns.IsSingular()) {
+  if (workspace.program().algebraic.is_linear
+          ? (is_first || !is_solved) && unknowns.IsSingular()
+          : is_first && is_solved && unknowns.IsSingularAround(as_written)) {
     fault = BlameUnknown(workspace, Fault::Kind::kSingular);
   } else if (!is_solved) {
     fault = BlameUnknown(workspace, Fault::Kind::kNoSolution);
