@@ -63,6 +63,18 @@ TEST_P(Delayed, AnOutputMayFeedItselfThroughAShortLag) {
   });
 }
 
+TEST_P(Delayed, ASignalMayHaveAnInfiniteSlope) {
+  for (const std::string lag : {"0.5", "4", "1e-6"}) {
+    Expect("odes: {x: 'delay(sqrt(abs(1 - t)), " + lag + ", 0) + delay(sqrt(t), " + lag + ")'}", 12,
+           "x", [&](double t) {
+             const double u = std::max(0.0, t - std::stod(lag));
+             return (1 + (u - 1) * std::sqrt(std::abs(u - 1)) + u * std::sqrt(u)) / 1.5;
+           });
+  }
+  Expect("odes: {x: 'delay(sqrt(abs(sin(t))), 0.5) - sqrt(abs(sin(max(0, t - 0.5))))'}", 30, "x",
+         [](double) { return 0; });
+}
+
 TEST_P(Delayed, ASmallJumpOfALargeSignalStaysSharp) {
   const Trajectory run = Solve(
       "{outputs: {y: '1000*(delay(1e5 + t + 0.001*(t > 1), 2) - 1e5 - max(0, t - 2))'}}", 5, 0.07);

@@ -163,6 +163,16 @@ double Delays::Tolerance(double size) const {
   return kTolerancesOfAgreement * problem_.Tolerance(size);
 }
 
+// One that was short when it was made may by now be lost in the rounding of the time. Its
+// polynomial would be read far outside it.
+History::Piece Delays::PieceAt(const Tap& tap, std::size_t index) const {
+  History::Piece piece = tap.history[index];
+  if (index + 1 < tap.history.size() &&
+      tap.history[index + 1].begin - piece.begin < 4 * Margin(tap))
+    piece.polynomial = {{piece.At(piece.begin)}};
+  return piece;
+}
+
 void Delays::Write(const Tap& tap, const History::Piece& piece) const {
   At(tap, tap.places->origin) = piece.origin;
   At(tap, tap.places->is_early) = piece.stretch < 0 ? 1 : 0;
@@ -245,7 +255,7 @@ std::optional<Fault> Delays::Locate(Tap& tap, bool arrives) {
     if (!tap.is_early()) tap.piece = EarlyPiece(history);
     tap.high = 0;
   } else {
-    if (!is_written) tap.piece = history[tap.index];
+    if (!is_written) tap.piece = PieceAt(tap, tap.index);
     const bool is_last = tap.index + 1 == history.size();
     tap.high = !is_last ? history[tap.index + 1].begin : tap.is_held() ? kInfinity : now;
   }
@@ -378,17 +388,20 @@ bool Delays::Record(Workspace& workspace, double h) {
     if (!tap.is_lagged) continue;
     History& history = tap.history;
     if (!tap.is_held()) {
-      const Polynomial series =
+      Polynomial series =
           SeriesAt(workspace, workspace.program().delays[tap.delay].signal + tap.element);
-      const double end = series.At(h).value;
+      const double end = tap.end = At(tap, tap.places->signal);
       const double tolerance = Tolerance(std::max(tap.size, std::abs(end)));
       if (tap.assumed &&
           !(std::abs(tap.assumed->At(now) - end) <= kTolerancesOfSurprise * tolerance)) {
         was_foreseen = false;
         tap.assumed.reset();
       }
+      // Next to a point with no series, CVODE steps far beyond the radius.
+      const double change = end - series.c[0];
+      if (std::abs(series.At(h).value - end) > std::abs(change) + kTolerancesOfSurprise * tolerance)
+        series = {{series.c[0]}};
       history.Add(series, start, h, tolerance);
-      tap.end = At(tap, tap.places->signal);
     }
     const bool is_bounded = tap.longest_lag < kNoBound;
     const double kept = is_bounded ? tap.longest_lag : kLagsKept * history.longest_lag;
@@ -408,7 +421,7 @@ void Delays::LookBack(Workspace& workspace, bool is_trial) {
     }
     const double u = point_.elapsed() - (tap.lag_moves ? At(tap, tap.places->lag) : tap.lag);
     const std::size_t index = tap.history.FindInStretch(u, tap.index);
-    Write(tap, tap.history[index]);
+    Write(tap, PieceAt(tap, index));
     tap.assumed.reset();
     if (index + 1 == tap.history.size() && u > recorded_ && !tap.history.is_open())
       tap.assumed = tap.history[index];

@@ -82,6 +82,7 @@ class Delays {
   }
   double Margin(const Tap& tap) const;
   double Tolerance(double size) const;
+  History::Piece PieceAt(const Tap& tap, std::size_t index) const;
   void Write(const Tap& tap, const History::Piece& piece) const;
   void NoteSignal(Tap& tap);
   std::optional<Fault> Locate(Tap& tap, bool arrives);
