@@ -115,6 +115,21 @@ TEST_P(Failing, BouncesThatPileUpEndTheRunAtTheirLimit) {
   }
 }
 
+// The time stands still after some 50 halvings, and the doubles underflow only after 500.
+TEST_P(Failing, APileUpIsNotFollowedFarOnceTheTimeStandsStill) {
+  const Trajectory ball = Fail(
+      "{odes: {h: v, v: -9.81}, initial: {h: 1}, events: [{when: h < 0, set: {v: -0.5*v}}]}", 20);
+  // Bounces as low as atol take a time of about its square root.
+  EXPECT_NEAR(ball.failure->t, 3 * std::sqrt(2 / 9.81), 1e-5);
+  EXPECT_THAT(ball.failure->cause, HasSubstr("Add an event"));
+  EXPECT_LT(ball.statistics.events, 100);
+  const Trajectory spiral =
+      Fail("{odes: {x: -sign(x) + 2*sign(y), y: -2*sign(x) - sign(y)}, initial: {x: 1, y: 1}}", 20);
+  EXPECT_NEAR(spiral.failure->t, 1, 1e-6);
+  EXPECT_THAT(spiral.failure->cause, HasSubstr("switches back and forth"));
+  EXPECT_LT(spiral.statistics.steps, 1000);
+}
+
 TEST_P(Failing, EventsThatFireEachOtherForEverEndTheRun) {
   const Trajectory run = Fail(R"model(
 odes: {x: 0}

@@ -56,6 +56,16 @@ TEST(FirstRoot, PassesATouchButNotAClosePairOrATripleRoot) {
   EXPECT_NEAR(FirstRootWithinOne(FromRoots({0.25, 0.25, 0.25})).time, 0.25, 1e-5);
 }
 
+TEST(FirstRoot, IsFoundWhereTheSquareOfTheSlopeOverflowsOrUnderflows) {
+  for (const double size : {1e-200, 1e200}) {
+    Polynomial g = FromRoots({0.25, 0.75});
+    for (double& c : g.c) c *= size;
+    const Root root = size > 1 ? FirstRootWithinOne(g) : CarefulFirstRoot(g, 1, 0, 1);
+    EXPECT_TRUE(root.found) << size;
+    EXPECT_NEAR(root.time, 0.25, 1e-14) << size;
+  }
+}
+
 TEST(Depart, FollowsTheFirstTermThatIsNotNegligible) {
   const Polynomial g{.c = {0, -1e-20, 0, 1}, .degree = 3};
   EXPECT_EQ(Depart(g, 0, 1).direction, -1);

@@ -8,8 +8,8 @@
 
 namespace malkus::solve {
 
-// Tells a run that is getting nowhere from one that is merely long. It is the solver's only judge
-// of that, whether the cause is chatter, events that pile up, or steps that dwindle.
+// Tells a run that is getting nowhere from one that is merely long. The cause may be chatter,
+// events that pile up, or steps that dwindle.
 //
 // A *round* is a step, an instant or the firing of events. It is *idle* if what it does is lost in
 // the solver's own error: it moves the time by no more than rounding, or the state or a guard by no

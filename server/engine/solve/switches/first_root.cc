@@ -56,6 +56,8 @@ __attribute__((target_clones("arch=x86-64-v3", "default"))) void ApproachFour(
     // The parabola's first positive root, in a form that does not cancel.
     const Four height = value - safety;
     const Four discriminant = slope * slope - 4 * low * height;
+    // An overflow decides nothing.
+    open &= (discriminant > -kInfinity) & (discriminant < kInfinity);
     Four q;
     for (int j = 0; j < kSearchesAtOnce; ++j) q[j] = std::sqrt(discriminant[j]);
     q += slope < 0 ? -slope : slope;

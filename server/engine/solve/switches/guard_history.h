@@ -26,7 +26,8 @@ struct GuardHistory {
   bool landed = false;        // The Taylor method has just brought this root to zero.
   // The number of the crossing after which it left the region that holds the border itself.
   std::int64_t left_rest_after = -1;
-  int small_returns = 0;  // In a row: see Switches::small_returns().
+  int small_returns = 0;    // In a row: see Switches::small_returns().
+  int instant_returns = 0;  // The last of those, which took no time.
 };
 
 }  // namespace malkus::solve

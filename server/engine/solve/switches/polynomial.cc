@@ -22,11 +22,13 @@ double LeastBend(const Polynomial& g, double h) {
 }
 
 // The first positive root of value + slope d + low d², with value > 0, in a form that does not
-// cancel.
+// cancel. Nothing is squared, since over a tiny step the squares overflow or underflow.
 double ParabolaRoot(Polynomial::Value at, double low) {
-  const double discriminant = at.slope * at.slope - 4 * low * at.value;
-  if (discriminant < 0 || (at.slope >= 0 && low >= 0)) return kInfinity;
-  const double q = std::sqrt(discriminant) + std::abs(at.slope);
+  const double slope = std::abs(at.slope);
+  const double bend = 2 * std::sqrt(std::abs(low)) * std::sqrt(at.value);
+  if (low >= 0 && (at.slope >= 0 || slope < bend)) return kInfinity;
+  const double q = slope + (low < 0 ? std::hypot(slope, bend)
+                                    : std::sqrt(slope - bend) * std::sqrt(slope + bend));
   return at.slope < 0 ? 2 * at.value / q : q / (-2 * low);
 }
 

@@ -21,6 +21,9 @@ constexpr double kTangentSlack = 1e-4;
 constexpr double kSmallExcursion = 100;
 // So many small returns to a kink are the solver's own error.
 constexpr int kFewSmallReturns = 16;
+// More returns in no time are a pile-up. Steps shorter than the time's rounding would follow it
+// until they underflow.
+constexpr int kMostInstantReturns = 2 * kFewSmallReturns;
 // Rates that cancel along a border leave a rounding error, which carries the guard this share of
 // the way that the lower one would, to which the mix adds. No relative tolerance is less.
 constexpr double kRoundingOfTravel = 1e-13;
@@ -128,7 +131,7 @@ void Switches::CrossBorder(const Workspace& workspace, const Crossing& crossing,
       guards_.modes.mode(place) != 0) {
     passed_zero_.push_back(place);
   }
-  if (arrives) NoteArrival(crossing);
+  if (arrives) NoteArrival(crossing, outcome);
   if (direction > 0) history.speed_below = std::abs(crossing.speed);
   // abs(x) seems to run on below zero where x crosses. A condition must not see that, so it goes
   // only as far as the border, and the next step decides.
@@ -171,17 +174,20 @@ void Switches::CrossBorder(const Workspace& workspace, const Crossing& crossing,
   }
 }
 
-void Switches::NoteArrival(const Crossing& crossing) {
+void Switches::NoteArrival(const Crossing& crossing, Outcome& outcome) {
   GuardHistory& history = guards_.histories[crossing.place];
-  const double excursion = crossing.speed * (guards_.point.elapsed() - history.flipped_at);
+  const double away = guards_.point.elapsed() - history.flipped_at;
   const bool small = crossing.direction == -history.direction &&
-                     excursion < kSmallExcursion * guards_.Tolerance(crossing.place);
+                     crossing.speed * away < kSmallExcursion * guards_.Tolerance(crossing.place);
   history.small_returns = small ? std::min(history.small_returns + 1, kFewSmallReturns) : 0;
   // What is continuous across a switch is no less so for chatter in its rounding errors.
-  if (small && guards_.Of(crossing.place).role != Role::kKink) {
-    ++small_returns_;
-    chattering_place_ = crossing.place;
-  }
+  const bool chatters = small && guards_.Of(crossing.place).role != Role::kKink;
+  const bool is_instant = chatters && away < SameInstant(guards_.point.elapsed());
+  history.instant_returns = is_instant ? history.instant_returns + 1 : 0;
+  if (!chatters) return;
+  ++small_returns_;
+  chattering_place_ = crossing.place;
+  if (history.instant_returns > kMostInstantReturns) outcome.fault = BlameChatter();
 }
 
 void Switches::Flip(std::int64_t place, double mode, int direction) {

@@ -71,7 +71,7 @@ class Switches {
  private:
   void CrossOne(Workspace& workspace, const Crossing& crossing, Outcome& outcome);
   void CrossBorder(const Workspace& workspace, const Crossing& crossing, Outcome& outcome);
-  void NoteArrival(const Crossing& crossing);
+  void NoteArrival(const Crossing& crossing, Outcome& outcome);
   void Count();
   void Flip(std::int64_t place, double mode, int direction);
   void ResolveConflict(const Workspace& workspace, const Crossing& crossing, Outcome& outcome);
