@@ -41,6 +41,16 @@ class FitCommandTest(FittingTest):
         self.assertEqual(result["equations"], plain["equations"])
         self.assertIn('"Remark" is skipped', result["notes"][0])
 
+    def test_a_heading_in_any_script_needs_no_byte_order_mark(self):
+        for heading in ("время,скорость", "продолжительность,скорость", "时间,第一速度"):
+            text = heading + "".join(f"\n{i / 10},{np.exp(-i / 10)}" for i in range(100))
+            for name in ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "utf-32-le"):
+                with self.subTest(heading=heading, encoding=name):
+                    (self.folder / "rig.csv").write_bytes(text.encode(name))
+                    time, speed = heading.split(",")
+                    result = self.fit("rig.csv", "--time", time)
+                    self.assert_equations(result, {speed: {speed: -1}}, 1e-3)
+
     def test_the_surrogate_starts_at_the_first_row_used_and_simulates(self):
         self.malkus("fit", self.save(CLEAN), "--after=3", "-o", "surrogate.yaml")
         run = table(self.malkus("simulate", "surrogate.yaml").stdout)

@@ -34,10 +34,15 @@ void AsLatin1(const void* /*context*/, UConverterToUnicodeArgs* out, const char*
 }  // namespace
 
 std::string EncodingOf(std::string_view opening) {
-  opening = opening.substr(0, 512);
+  // ICU knows UTF-16 by its mark, or by the ASCII in its first 30 bytes. So text in other scripts,
+  // which has no zero bytes, is left out.
+  std::string sample;
+  for (std::size_t at = 0; at < opening.size() && at < 512; at += 4) {
+    if (at == 0 || opening.substr(at, 4).find('\0') < 4) sample += opening.substr(at, 4);
+  }
   UErrorCode error = U_ZERO_ERROR;
   const icu::LocalUCharsetDetectorPointer detector(ucsdet_open(&error));
-  ucsdet_setText(detector.getAlias(), opening.data(), static_cast<int>(opening.size()), &error);
+  ucsdet_setText(detector.getAlias(), sample.data(), static_cast<int>(sample.size()), &error);
   int count = 0;
   const UCharsetMatch** matches = ucsdet_detectAll(detector.getAlias(), &count, &error);
   // Its guesses at code pages go by the words of a language, which tables and models lack.
