@@ -1,4 +1,5 @@
 find_package(CLI11 CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(spdlog CONFIG REQUIRED)
 # Its CMake package would bring a second HTTP server and a client.
@@ -22,8 +23,8 @@ malkus_library(service
                PUBLIC malkus_base malkus_proto absl::statusor
                PRIVATE malkus_convert malkus_distill malkus_identify malkus_export malkus_language
                        malkus_solve malkus_codegen malkus_expr malkus_sweep malkus_control
-                       absl::synchronization OpenSSL::Crypto malkus_gateway
-                       CLI11::CLI11 "${PROMETHEUS_LIBRARY}"
+                       absl::synchronization absl::time OpenSSL::Crypto malkus_gateway
+                       CLI11::CLI11 nlohmann_json::nlohmann_json "${PROMETHEUS_LIBRARY}"
                        spdlog::spdlog "${GRPC_REFLECTION_LIBRARY}" PkgConfig::grpcpp)
 # CLI11 runs once, and optimising it would take longer than the rest of this folder.
 set_source_files_properties(operations/settings.cc PROPERTIES COMPILE_OPTIONS -O0)

@@ -76,6 +76,14 @@ class FormatsTest(CommandLineTest):
         for cell in text.splitlines()[-1].split(","):
             self.assertEqual(cell, repr(float(cell)).removesuffix(".0"), "not the shortest form")
 
+    def test_json_has_a_row_on_each_line_and_no_spaces(self):
+        text = self.malkus("simulate", "-", "--json", stdin=DECAY).stdout
+        first, *rows, last = text.splitlines()
+        self.assertEqual(first, '{"columns":["t","x"],"rows":[')
+        self.assertEqual([json.loads(row.rstrip(",")) for row in rows], json.loads(text)["rows"])
+        self.assertTrue(last.startswith('],"statistics":{'), last)
+        self.assertNotIn(" ", text)
+
     def test_npy_takes_any_name_and_a_run_that_stops_early(self):
         model = "{odes: {ω: 1}, events: [{when: ω > 2.5, stop: true}]}"
         self.malkus("simulate", "-", "--t-end", 1000, "-o", "run.npy", stdin=model)

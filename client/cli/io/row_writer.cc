@@ -94,7 +94,11 @@ std::unique_ptr<RowWriter> NewRowWriter(Output& output) {
 }
 
 absl::Status TableWriter::Begin(const std::vector<std::string>& columns, std::uint64_t /*rows*/) {
-  if (json_) return output_.Write("{\"columns\": " + JsonText(columns) + ", \"rows\": [");
+  if (json_) {
+    // The library writes only whole values, so the document is cut open where the rows go.
+    const std::string document = JsonText({{"columns", columns}, {"rows", Json::array()}});
+    return output_.Write(document.substr(0, document.rfind(']')));
+  }
   for (const std::string& name : columns) PutCell(CsvCell(name));
   MALKUS_TRY(EndRow());
   return Flush();
@@ -104,7 +108,6 @@ absl::Status TableWriter::Add(const client::RowBlock& rows) {
   const std::size_t count = rows.row_count();
   const double* values = rows.column(0).data();
   for (std::size_t r = 0; r < count; ++r) {
-    BeginRow();
     for (std::size_t c = 0; c < rows.column_count(); ++c) PutNumbers({values + c * count + r, 1});
     MALKUS_TRY(EndRow());
   }
@@ -113,25 +116,32 @@ absl::Status TableWriter::Add(const client::RowBlock& rows) {
 
 absl::Status TableWriter::End(const Json& members) {
   if (!json_) return Flush();
-  Put("\n]");
-  for (const auto& member : members.items())
-    Put(", " + JsonText(member.key()) + ": " + JsonText(member.value()));
-  Put("}\n");
+  Json rest = {{"rows", Json::array()}};
+  rest.update(members);
+  const std::string document = JsonText(rest);
+  Put("\n" + document.substr(document.find(']')) + "\n");
   return Flush();
 }
 
-void TableWriter::BeginRow() {
-  if (json_) Put(std::exchange(has_rows_, true) ? ",\n[" : "\n[");
-}
-
-// A comma follows each cell, and the end of the row takes the place of the last.
+// In CSV a comma follows each cell, and the end of the row takes the place of the last.
 void TableWriter::PutNumbers(std::span<const double> numbers) {
+  if (json_) {
+    for (const double number : numbers) row_.push_back(number);
+    return;
+  }
   char* out = Room(numbers.size() * kNumberRoom);
   for (const double number : numbers) {
     out = WriteNumber(number, out);
     *out++ = ',';
   }
   size_ = out - bytes_.data();
+}
+
+void TableWriter::PutValue(const Json& value) {
+  if (json_) return row_.push_back(value);
+  PutCell(value.is_string() ? CsvCell(value.get<std::string>())
+          : value.is_null() ? ""
+                            : JsonText(value));
 }
 
 void TableWriter::PutCell(std::string_view cell) {
@@ -141,16 +151,18 @@ void TableWriter::PutCell(std::string_view cell) {
 
 absl::Status TableWriter::EndRow() {
   constexpr std::size_t kEnough = 128 << 10;
-  bytes_[size_ - 1] = json_ ? ']' : '\n';
+  if (json_) {
+    Put(std::exchange(has_rows_, true) ? ",\n" : "\n");
+    Put(JsonText(row_));
+    row_.clear();
+  } else {
+    bytes_[size_ - 1] = '\n';
+  }
   return size_ < kEnough ? absl::OkStatus() : Flush();
 }
 
 absl::Status TableWriter::Flush() {
   return size_ == 0 ? absl::OkStatus() : output_.Write({bytes_.data(), std::exchange(size_, 0)});
-}
-
-std::string TableWriter::TextCell(const std::string& text) const {
-  return json_ ? JsonText(text) : CsvCell(text);
 }
 
 char* TableWriter::Room(std::size_t more) {

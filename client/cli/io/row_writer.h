@@ -28,7 +28,7 @@ class RowWriter {
 std::unique_ptr<RowWriter> NewRowWriter(Output& output);
 
 // CSV, or if that is the output's format, the JSON {"columns": [...], "rows": [[...], ...]}.
-// Numbers are in the shortest form that reads back exactly.
+// Numbers read back exactly, and in CSV they have the shortest form that does.
 class TableWriter final : public RowWriter {
  public:
   explicit TableWriter(Output& output) : output_(output), json_(output.format() == Format::kJson) {}
@@ -38,15 +38,11 @@ class TableWriter final : public RowWriter {
   absl::Status End(const Json& members) override;
 
   // A row may also be written cell by cell. It is then held until enough have come, or Flush().
-  void BeginRow();
   void PutNumbers(std::span<const double> numbers);
-  void PutCell(std::string_view cell);
+  void PutValue(const Json& value);     // A count, a text, or null for an empty cell.
+  void PutCell(std::string_view cell);  // Only for CSV, which it must be already.
   absl::Status EndRow();
   absl::Status Flush();
-
-  // For PutCell().
-  std::string TextCell(const std::string& text) const;
-  const char* EmptyCell() const { return json_ ? "null" : ""; }
 
  private:
   char* Room(std::size_t more);
@@ -55,6 +51,7 @@ class TableWriter final : public RowWriter {
   Output& output_;
   const bool json_;
   bool has_rows_ = false;
+  Json row_ = Json::array();
   std::vector<char> bytes_;
   std::size_t size_ = 0;
 };

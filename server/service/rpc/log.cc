@@ -5,8 +5,11 @@
 
 #include <atomic>
 #include <memory>
+#include <nlohmann/json.hpp>
 
 #include "absl/strings/ascii.h"
+#include "absl/time/clock.h"
+#include "absl/time/time.h"
 
 namespace malkus::service {
 namespace {
@@ -18,14 +21,20 @@ spdlog::logger& Logger() {
   return logger;
 }
 
+void LogJson(spdlog::level::level_enum level, const nlohmann::ordered_json& fields) {
+  nlohmann::ordered_json line = {
+      {"time", absl::FormatTime("%Y-%m-%dT%H:%M:%E3SZ", absl::Now(), absl::UTCTimeZone())},
+      {"level", fmt::to_string(spdlog::level::to_string_view(level))}};
+  line.update(fields);
+  Logger().log(level, "{}", line.dump());
+}
+
 // One line of printable ASCII, whatever the message holds.
 void LogText(spdlog::level::level_enum level, std::string_view message) {
   std::string text;
-  for (const char c : message) {
-    if (json_log && (c == '"' || c == '\\')) text += '\\';
-    text += absl::ascii_isprint(c) ? c : '?';
-  }
-  Logger().log(level, fmt::runtime(json_log ? R"("message": "{}")" : "{}"), text);
+  for (const char c : message) text += absl::ascii_isprint(c) ? c : '?';
+  if (json_log) return LogJson(level, {{"message", text}});
+  Logger().log(level, "{}", text);
 }
 
 }  // namespace
@@ -33,9 +42,7 @@ void LogText(spdlog::level::level_enum level, std::string_view message) {
 void ConfigureLog(const std::string& level, bool json) {
   json_log = json;
   Logger().set_level(spdlog::level::from_str(level));
-  Logger().set_pattern(
-      json ? R"({"time": "%Y-%m-%dT%T.%eZ", "level": "%l", %v})" : "%Y-%m-%dT%T.%eZ %l %v",
-      spdlog::pattern_time_type::utc);
+  Logger().set_pattern(json ? "%v" : "%Y-%m-%dT%T.%eZ %l %v", spdlog::pattern_time_type::utc);
 }
 
 void LogInfo(std::string_view message) { LogText(spdlog::level::info, message); }
@@ -51,14 +58,21 @@ void LogRequest(const RequestRecord& record) {
   const auto level =
       record.status == absl::StatusCode::kInternal ? spdlog::level::err : spdlog::level::info;
   if (!Logger().should_log(level)) return;
-  const char* format =
-      json_log ? R"("id": {}, "method": "{}", "status": "{}", "total_seconds": {:.6f}, )"
-                 R"("queue_seconds": {:.6f}, "compile_seconds": {:.6f}, "solve_seconds": {:.6f}, )"
-                 R"("bytes_sent": {})"
-               : "id={} method={} status={} total_seconds={:.6f} queue_seconds={:.6f} "
-                 "compile_seconds={:.6f} solve_seconds={:.6f} bytes_sent={}";
-  Logger().log(level, fmt::runtime(format), record.id, record.method,
-               absl::StatusCodeToString(record.status), record.total_seconds, record.queue_seconds,
+  const std::string status = absl::StatusCodeToString(record.status);
+  if (json_log) {
+    return LogJson(level, {{"id", record.id},
+                           {"method", record.method},
+                           {"status", status},
+                           {"total_seconds", record.total_seconds},
+                           {"queue_seconds", record.queue_seconds},
+                           {"compile_seconds", record.compile_seconds},
+                           {"solve_seconds", record.solve_seconds},
+                           {"bytes_sent", record.bytes_sent}});
+  }
+  Logger().log(level,
+               "id={} method={} status={} total_seconds={:.6f} queue_seconds={:.6f} "
+               "compile_seconds={:.6f} solve_seconds={:.6f} bytes_sent={}",
+               record.id, record.method, status, record.total_seconds, record.queue_seconds,
                record.compile_seconds, record.solve_seconds, record.bytes_sent);
 }
 

@@ -32,15 +32,14 @@ class TableSink final : public SweepSink {
   }
 
   absl::Status Add(const v1::RunResult& result) override {
-    table_.BeginRow();
-    table_.PutCell(std::to_string(result.run()));
+    table_.PutValue(result.run());
     table_.PutNumbers(absl::MakeConstSpan(result.values()));
     if (result.has_failure()) {
       ++failed_;
-      table_.PutCell(table_.TextCell(FailureText(result.failure())));
-      for (int i = 0; i < statistic_count_; ++i) table_.PutCell(table_.EmptyCell());
+      table_.PutValue(FailureText(result.failure()));
+      for (int i = 0; i < statistic_count_; ++i) table_.PutValue(nullptr);
     } else {
-      table_.PutCell(ok_);
+      table_.PutValue("ok");
       table_.PutNumbers(absl::MakeConstSpan(result.statistics()));
     }
     return table_.EndRow();
@@ -58,7 +57,6 @@ class TableSink final : public SweepSink {
  private:
   Output& output_;
   TableWriter table_;
-  const std::string ok_ = table_.TextCell("ok");
   int statistic_count_ = 0;
   std::uint64_t failed_ = 0;
 };
