@@ -50,6 +50,15 @@ TEST_P(Algebraic, ABlockWithAPoorGuessTakesNoOtherFromItsOwn) {
   }
 }
 
+TEST_P(Algebraic, AFlowThroughOrificesInSeriesComesToRestAndStartsAgain) {
+  const std::string orifices =
+      "unknowns: [q, p], equations: [q*abs(q) = h - p, q*abs(q) = p], initial: {h: 2}, ";
+  const auto level = [](double t) { return 2 * std::pow(std::max(0.0, 1 - t / 4), 2); };
+  Expect(orifices + "odes: {h: -q}", 9, "h", level);
+  Expect(orifices + "odes: {h: -q}, events: [{when: t > 5, set: {h: 2}}]", 12, "h",
+         [&](double t) { return level(t > 5 ? t - 5 : t); });
+}
+
 TEST_P(Algebraic, TheFirstGuessIsForAfterTheFirstTick) {
   const std::string sampled = "children: {c: {clock: 1, outputs: {u: 8 + 0*t}}}, ";
   Expect(sampled + "unknowns: {z: 1.7}, equations: [z**3 - 3*z = c.u - 8]", 2, "z",
@@ -177,12 +186,14 @@ initial: {q: [0, 2.5], v: [0, 0]})model",
   EXPECT_EQ(run.statistics.switches, 0);
 }
 
+// Written as q*abs(q), it would be solved in the graph.
 TEST_P(Algebraic, AFlowReversesThroughAnOrifice) {
   for (const std::string phase : {"0", "1", "2", "4.5"}) {
-    Expect("unknowns: [q], equations: [q*abs(q) = sin(t + " + phase + ")]", 40, "q", [&](double t) {
-      const double drop = std::sin(t + std::stod(phase));
-      return std::copysign(std::sqrt(std::abs(drop)), drop);
-    });
+    Expect("unknowns: [q], equations: ['q*max(q, -q) = sin(t + " + phase + ")']", 40, "q",
+           [&](double t) {
+             const double drop = std::sin(t + std::stod(phase));
+             return std::copysign(std::sqrt(std::abs(drop)), drop);
+           });
   }
 }
 
