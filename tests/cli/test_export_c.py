@@ -104,7 +104,7 @@ class WholeModelsTest(ExportedTest):
                 self.assert_as_on_server(path.stem, *span, "--rtol=1e-10", "--atol=1e-12")
 
     def test_every_reference_case(self):
-        beyond = {"coulomb_friction": "sliding", "play_and_slew": "sliding", "robertson": "stiff"}
+        beyond = {"robertson": "stiff"}
         for path in matching(ROOT, "tests/cases/*/*/case.json"):
             folder, case = path.parent, json.loads(path.read_text())
             if "record" not in case:
@@ -287,9 +287,6 @@ class SwitchesAndEventsTest(ExportedTest):
     def test_what_cannot_be_done_is_said(self):
         clash = [{"when": "t > 1", "set": {"x": value}} for value in (1, 2)]
         for model, time, words in [
-            ({"odes": {"x": "0.5 - sign(x)"}, "initial": {"x": 1}}, 2, "sliding"),
-            ({"odes": {"x": "if(x > 0, -1, 1)"}}, 0, "sliding"),
-            ({"odes": {"x": "-x/abs(x)"}, "initial": {"x": 1}}, 1, "sliding"),
             ({"odes": {"x": "1/(t - 1)**2"}}, 1, "pole"),
             ({"odes": {"x": "log(1 - t)"}}, 1, "domain"),
             ({"odes": {"x": "1/(1 - t)"}}, 1, "pole"),
@@ -519,6 +516,8 @@ class InterfaceTest(ExportedTest):
             "cos",
             "pow",
             "floor",
+            "frexp",
+            "ldexp",
             "fmin",
             "fmax",
             "memcpy",

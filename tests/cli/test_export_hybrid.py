@@ -283,7 +283,7 @@ class BlocksTest(test_export_c.ExportedTest):
         text = "".join(each.read_text() for each in self.export("bouncing_ball").iterdir())
         self.assertNotRegex(text, "//@|extras|newton|piece|clock|random")
 
-    def test_the_standard_blocks_that_do_not_slide(self):
+    def test_the_standard_blocks(self):
         u = "2*sin(t)"
         tick = {"period": 0.1}
         lag = {"u": u, "num": [1, 2], "den": [1, 0.5, 0.25]}
@@ -313,10 +313,3 @@ class BlocksTest(test_export_c.ExportedTest):
             with self.subTest(name):
                 model = {"children": {"b": {"use": f"std.{name}", "with": inputs}}}
                 self.assert_as_on_server(model, "--t-end=9.7", "--dt=0.097", "--record=b.y")
-
-    def test_a_block_that_slides_says_so(self):
-        blocks = {"backlash": {"width": 0.5}, "rate_limiter": {"up": 1, "down": 1}}
-        for name, inputs in blocks.items():
-            model = {"children": {"b": {"use": f"std.{name}", "with": {"u": "2*sin(t)", **inputs}}}}
-            with self.subTest(name):
-                self.assertIn("sliding", self.failure(model, "--t-end=10")[1])

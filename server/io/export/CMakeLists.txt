@@ -4,9 +4,9 @@ malkus_library(export PUBLIC malkus_language
 
 # The fixed parts of an exported C model become constants of c/templates.cc.
 set(template_files model.h model.c main.c operations.c ranges.c steps.c crossings.c clocks.c
-                   unknowns.c delays.c extras.c instants.c run.c)
+                   unknowns.c delays.c extras.c sliding.c instants.c run.c)
 set(template_constants kModelH kModelC kMainC kOperationsC kRangesC kStepsC kCrossingsC kClocksC
-                       kUnknownsC kDelaysC kExtrasC kInstantsC kRunC)
+                       kUnknownsC kDelaysC kExtrasC kSlidingC kInstantsC kRunC)
 set(definitions "")
 foreach(name constant IN ZIP_LISTS template_files template_constants)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS "c/template/${name}")

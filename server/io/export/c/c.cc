@@ -54,6 +54,7 @@ class CWriter {
     const std::string equations = CEquations(symbols_, extras_, output_offsets_);
     if (symbols_.switch_count >= std::numeric_limits<int>::max())
       return absl::InvalidArgumentError("the model has more switches than a C int can count");
+    if (symbols_.switch_count > 0) symbols_.features.insert("switches");
     const std::string& description = model_.root().description();
     const std::string title = CComment(Cat(model_.name().empty() ? "A model" : model_.name(),
                                            description.empty() ? "" : ": ", description));

@@ -75,10 +75,16 @@ std::string Bounds(CSymbols& symbols) {
 std::string Outputs(CSymbols& symbols, std::span<const std::string> offsets) {
   std::vector<NodeId> roots;
   for (const engine::Named& column : symbols.system.columns) roots.push_back(column.node);
-  CFunction function(symbols, roots, Kind::kPlain);
+  const bool may_slide = symbols.switch_count > 0;
+  CFunction function(symbols, roots, may_slide ? Kind::kSwitched : Kind::kPlain);
   for (std::size_t i = 0; i < roots.size(); ++i)
     function.Store("output", offsets[i], symbols.system.graph.size(roots[i]),
                    function.ValueOf(roots[i]));
+  if (may_slide) {
+    return function.Finish(
+        "static void outputs",
+        {"double t", "const double* state", symbols.prefix + "_switch* sw", "double* output"});
+  }
   return function.Finish(Cat("void ", symbols.prefix, "_outputs"),
                          {"double t", "const double* state", "double* output"});
 }
@@ -118,6 +124,30 @@ std::string ApplyEvents(CSymbols& symbols) {
          function.Finish("static int apply_events",
                          {"double t", "const double* state", "const unsigned char* due",
                           symbols.prefix + "_simulation* sim"});
+}
+
+// Events and ticks compute their values without switches, so they cannot see a mix of two sides.
+std::string SampledJumps(CSymbols& symbols, const CExtras& extras) {
+  using expr::Op;
+  const expr::Graph& graph = symbols.system.graph;
+  std::vector<NodeId> roots = extras.next_held;
+  for (const engine::Event& event : symbols.system.events) {
+    for (const engine::Assignment& assignment : event.set) roots.push_back(assignment.value);
+  }
+  std::string code;
+  for (const NodeId id : expr::NodesNeededBy(graph, roots)) {
+    const Op op = graph[id].op;
+    const bool jumps = expr::IsCondition(op) || op == Op::kSign || op == Op::kFloor ||
+                       op == Op::kMod ||
+                       (op == Op::kTable && graph.tables()[graph[id].payload].hold);
+    const std::int64_t first = jumps ? symbols.FirstSwitch(id, /*of_truth=*/false, 0) : -1;
+    if (first < 0) continue;
+    code += Cat("  if (number >= ", first, " && number < ",
+                first + expr::ElementCount(graph.size(id)), ") return 1;\n");
+  }
+  return Cat("// Whether an event or a tick takes a value that jumps at that switch.\n",
+             "static int is_sampled(int number) {\n", code.empty() ? "  (void)number;\n" : code,
+             "  return 0;\n}\n");
 }
 
 // Each function gives a value for each element of one group, at its place in the state.
@@ -166,11 +196,12 @@ std::string CEquations(CSymbols& symbols, const CExtras& extras,
   // In this order, so that the same model always gives the same names.
   std::string code = Dynamics(symbols);
   code += "\n" + Bounds(symbols);
+  symbols.switches_are_closed = true;
   code += "\n" + InitialState(symbols);
   code += "\n" + Outputs(symbols, output_offsets);
   code += "\n" + EventPeriods(symbols);
   code += "\n" + ApplyEvents(symbols);
-  symbols.switches_are_closed = true;
+  if (symbols.switch_count > 0) code += "\n" + SampledJumps(symbols, extras);
   return code + OfExtras(symbols, extras);
 }
 

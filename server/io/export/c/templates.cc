@@ -68,11 +68,11 @@ std::string CSource(const CSymbols& symbols, CParts parts) {
   const auto for_feature = [&](const char* feature, const char* text) {
     return symbols.features.contains(feature) ? text : "";
   };
-  const std::string source =
-      absl::StrJoin({kModelC, kStepsC, kCrossingsC, for_feature("clocks", kClocksC),
-                     for_feature("unknowns", kUnknownsC), for_feature("delays", kDelaysC),
-                     for_feature("extras", kExtrasC), kInstantsC, kRunC},
-                    "\n");
+  const std::string source = absl::StrJoin(
+      {kModelC, kStepsC, kCrossingsC, for_feature("clocks", kClocksC),
+       for_feature("unknowns", kUnknownsC), for_feature("delays", kDelaysC),
+       for_feature("extras", kExtrasC), for_feature("switches", kSlidingC), kInstantsC, kRunC},
+      "\n");
   return Filled(source.c_str(), symbols, parts);
 }
 std::string CMain(const CSymbols& symbols, CParts parts) { return Filled(kMainC, symbols, parts); }

@@ -1,6 +1,7 @@
 // ---- Finding where a guard leaves its cell ----
 
 static int is_outside(const model_switch* s, double guard) {
+  if (s->surface) return 0;
   if (isnan(guard) || isnan(s->mode)) return !isnan(guard) || !isnan(s->mode);
   return guard < s->low - s->slack || guard > s->high + s->slack;
 }
@@ -14,6 +15,7 @@ static const double cosines[9] = {1, 0.9238795325112867,  0.7071067811865476,  0
 // converged, and either keeps clear of the borders or is monotonic.
 static int is_resolved(const model_switch* s) {
   int finite = 0;
+  if (s->surface) return 1;
   for (int k = 0; k < 9; ++k) finite += isfinite(s->samples[k]) ? 1 : 0;
   if (finite < 9) return finite == 0;
   double series[9], variation = 0, bend = 0;
@@ -39,11 +41,11 @@ static int survey(model_simulation* sim, double from, double to) {
   model_switch* const switches = sim->work.switches;
   for (int k = 8; k >= 0; --k) {
     look_at(sim, k == 8 ? to : from + (to - from) * (1 - cosines[k]) / 2);
-    for (int i = 0; i < SWITCHES; ++i) switches[i].samples[k] = switches[i].guard;
+    for (int i = 0; i < guard_count(sim); ++i) switches[i].samples[k] = switches[i].guard;
   }
   // What cannot be resolved within an instant is rounding.
   if (to - from <= blink(sim, fabs(sim->t_start) + to)) return 1;
-  for (int i = 0; i < SWITCHES; ++i) {
+  for (int i = 0; i < guard_count(sim); ++i) {
     if (!is_resolved(switches + i)) return 0;
   }
   return 1;
@@ -54,7 +56,7 @@ static int find_resting(model_simulation* sim) {
   int found = 0;
   for (int i = 0; i < SWITCHES; ++i) {
     model_switch* const s = sim->work.switches + i;
-    int rests = sim->work.t0 > s->rested_at + 8 * blink(sim, sim->work.t0);
+    int rests = !s->surface && sim->work.t0 > s->rested_at + 8 * blink(sim, sim->work.t0);
     for (int k = 1; k < 9; ++k) rests = rests && s->samples[k] == s->samples[0];
     if (!rests) continue;
     s->next_mode = cell_of(s->cells, s->points, s->point_count, s->samples[0], s->slack);
@@ -72,7 +74,8 @@ static double locate(model_simulation* sim, double inside, double outside) {
     const double middle = inside + (outside - inside) / 2;
     int crossed = 0;
     look_at(sim, middle);
-    for (int i = 0; i < SWITCHES; ++i) crossed |= is_outside(switches + i, switches[i].guard);
+    for (int i = 0; i < guard_count(sim); ++i)
+      crossed |= is_outside(switches + i, switches[i].guard);
     *(crossed ? &outside : &inside) = middle;
   }
   // A smooth guard that leaves zero has done so from the start, though rounding hid that.
@@ -90,7 +93,7 @@ static double locate(model_simulation* sim, double inside, double outside) {
 // The first of the samples at which a guard is outside its cell, or 9.
 static int first_crossed(model_simulation* sim) {
   for (int k = 0; k < 9; ++k) {
-    for (int i = 0; i < SWITCHES; ++i) {
+    for (int i = 0; i < guard_count(sim); ++i) {
       model_switch* const s = sim->work.switches + i;
       if (is_outside(s, s->samples[k])) return k;
       s->peak = fmax(s->peak, depth_of(s, s->samples[k]));

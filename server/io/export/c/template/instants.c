@@ -10,7 +10,8 @@ static void cross(model_simulation* sim, int number) {
   s->returns = returns ? s->returns + 1 : 0;
   s->passes_zero = !returns && s->cells == CELLS_SIGN && s->mode * mode < 0;
   s->next_mode = mode;
-  // Hysteresis stops the chatter of rounding errors. What chatters in spite of it is sliding.
+  // Hysteresis stops the chatter of rounding errors. What chatters in spite of it is sliding
+  // that cannot be followed.
   s->slack = s->returns < 2 ? 0 : fmax(4 * fmax(s->slack, s->first_depth), 1e-6 * s->tolerance);
   if (s->slack <= s->tolerance) return;
   s->slack = s->tolerance;
@@ -28,6 +29,9 @@ static void place_switches(model_simulation* sim) {
     sim->work.switches[i].placing = 1;
   }
   evaluate(sim, sim->work.t0, sim->work.y, sim->work.rate);
+  //@ end
+  //@ if switches
+  if (sim->status == MODEL_OK) settle_slides(sim);
   //@ end
 }
 
@@ -92,7 +96,7 @@ static void measure_speeds(model_simulation* sim, double t, const double* state)
   const double h = 1e-4 * sim->work.length + 4 * DBL_EPSILON * (fabs(sim->t_start) + t);
   double* const rate = sim->work.error;  // Both are free between attempts.
   double* const moved = sim->work.noise;
-  evaluate(sim, t, state, rate);
+  find_motion(sim, t, state, rate);
   for (int side = -1; side <= 1; side += 2) {
     for (int i = 0; i < STATES; ++i) moved[i] = state[i] + side * h * rate[i];
     evaluate(sim, t + side * h, moved, sim->work.rate);

@@ -47,6 +47,9 @@ int main(void) {
     if (sim.elapsed < elapsed) t = sim.t_start + sim.elapsed;
     if (status != MODEL_OK && status != MODEL_STOPPED) break;
     model_outputs(&sim.parameters, t, sim.state, output);
+    //@ if switches
+    model_mix_outputs(&sim, output);
+    //@ end
     for (int i = 0; i < MODEL_OUTPUT_COUNT; ++i) {
       if (!isfinite(output[i])) return report(t, "a recorded value is undefined or infinite", "");
     }

@@ -101,3 +101,9 @@ static void enter(model_switch* s, double mode) {
 void model_rates(const model_parameters* par, double t, const double* state, double* rate) {
   dynamics(par, t, state, NULL, rate, NULL);
 }
+//@ if switches
+
+void model_outputs(const model_parameters* par, double t, const double* state, double* output) {
+  outputs(par, t, state, NULL, output);
+}
+//@ end

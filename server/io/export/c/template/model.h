@@ -72,7 +72,33 @@ typedef struct {
   double rested_at, fired_at, longest_away, arrival_peak, highest_peak;
   double samples[9];
   model_range guard_range;
+  // While it slides: its surface, counted from 1, and its modes on the two sides.
+  int surface, has_jumped, heads_out;
+  double sides[2], free_mode, slope;
 } model_switch;
+
+//@ if switches
+enum { MODEL_MOST_SURFACES = MODEL_SWITCH_COUNT < 32 ? MODEL_SWITCH_COUNT : 32 };
+
+// Private. A border that the state slides along, where the guard of the switch `lead` stays.
+typedef struct {
+  int lead, sign;  // With that sign, the guard rises from side 0 to side 1.
+  double mix, noise, shift, rounding;
+  double gains[MODEL_MOST_SURFACES];  // What each surface's jump adds to the guard's rate.
+  double jump[MODEL_STATE_COUNT + 1];
+} model_surface;
+
+// Private. The work of sliding.
+typedef struct {
+  int count;
+  double reach;
+  double base[MODEL_STATE_COUNT + 1], noise[MODEL_STATE_COUNT + 1];
+  double probe[MODEL_STATE_COUNT + 1], spare[MODEL_STATE_COUNT + 1];
+  double outputs[3][MODEL_OUTPUT_COUNT + 1];
+  model_surface surfaces[MODEL_MOST_SURFACES];
+} model_slide;
+
+//@ end
 
 //@ if clocks
 // Private. The next tick comes (first + count*spacing)/scale after the start.
@@ -145,7 +171,13 @@ typedef struct {
     long steps;
     double reviewed_at, last_instant, blur;
     double carry;  // What `elapsed` lacks of the exact sum of the fixed steps.
+    //@ if switches
+    // After the model's switches comes one for each surface, whose guard is the mix.
+    model_switch switches[MODEL_SWITCH_COUNT + MODEL_MOST_SURFACES + 1];
+    model_slide slide;
+    //@ else
     model_switch switches[MODEL_SWITCH_COUNT + 1];
+    //@ end
     double when[MODEL_EVENT_COUNT + 1], period[MODEL_EVENT_COUNT + 1];
     double beats[MODEL_EVENT_COUNT + 1];
     unsigned char held[MODEL_EVENT_COUNT + 1], due[MODEL_EVENT_COUNT + 1];
@@ -181,6 +213,12 @@ model_status model_step(model_simulation* sim, double h);
 // Goes on until that time since the start, in steps that keep to the tolerances. At the instant of
 // an event it gives the state after it.
 model_status model_advance(model_simulation* sim, double elapsed);
+
+//@ if switches
+// Corrects the outputs of the run's present state, if that slides along a switch. An output that
+// jumps there, such as a friction force, gets the value that keeps the state on the switch.
+void model_mix_outputs(model_simulation* sim, double* output);
+//@ end
 
 #ifdef __cplusplus
 }

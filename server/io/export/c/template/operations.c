@@ -12,6 +12,7 @@ static void place(model_switch* s) {
   const int turned = s->crossed && s->guard != s->before;
   s->placing = s->crossed = 0;
   if (!jumped && !turned) return;
+  s->has_jumped = 1;
   enter(s, cell_of(s->cells, s->points, s->point_count, s->guard, jumped ? band : 0));
   s->slack = depth_of(s, s->guard) <= band ? band : 0;
   s->first_depth = 0;

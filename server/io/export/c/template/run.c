@@ -16,8 +16,11 @@ static void end_step(model_simulation* sim) {
 // state first goes on a little as it came.
 static void begin_step(model_simulation* sim) {
   double nudge = blink(sim, sim->work.t0);
+  //@ if switches
+  if (sim->work.slide.count > 0) put_on_surfaces(sim, sim->work.t0, sim->work.y);
+  //@ end
   for (int round = 0;; ++round, nudge *= 4) {
-    evaluate(sim, sim->work.t0, sim->work.y, sim->work.k[0]);
+    find_motion(sim, sim->work.t0, sim->work.y, sim->work.k[0]);
     const int undefined = first_undefined(sim->work.k[0], STATES);
     if (undefined < 0) return;
     if (!sim->work.starts_at_instant || round == 12) {
@@ -113,6 +116,9 @@ static void take_step(model_simulation* sim, double target, int fixed) {
     sim->work.t1 = fmax(t0, sim->work.ends_at_instant ? beat : t0 + wanted);
     const double h = fmax(sim->work.t1 - t0, DBL_EPSILON * t0);
     const int is_short = fmin(h, wanted) <= shortest;
+    //@ if switches
+    prepare_slides(sim, h);
+    //@ end
     //@ if unknowns delays
     const double rest = attempt_with_extras(sim, h, is_short);
     const double error =
@@ -124,7 +130,12 @@ static void take_step(model_simulation* sim, double target, int fixed) {
     double factor = fmin(most_growth, fmax(0.2, 0.9 * pow(error + DBL_MIN, -0.2)));
     // A fixed step has no error control, unless it has had to shrink to nothing, as at a pole.
     if (error <= 1 || (fixed && isfinite(error) && !(is_short && wanted < target - t0))) {
-      if (is_short || !may_hide_pulse(sim)) {
+      //@ if switches
+      const int hides = !is_short && may_hide_pulse_on_sides(sim);
+      //@ else
+      const int hides = !is_short && may_hide_pulse(sim);
+      //@ end
+      if (!hides) {
         if (!sim->work.ends_at_instant) wanted = fmin(h * factor, fmax(longest, h));
         break;
       }
@@ -148,7 +159,11 @@ static void take_step(model_simulation* sim, double target, int fixed) {
   //@ if delays
   if (sim->status == MODEL_OK) find_arrival(sim);
   //@ end
+  //@ if switches
+  if (sim->status == MODEL_OK) follow_guards(sim);
+  //@ else
   if (SWITCHES > 0 && sim->status == MODEL_OK) find_crossing(sim);
+  //@ end
   if (EVENTS > 0 && sim->status == MODEL_OK) watch_walls(sim);
 }
 

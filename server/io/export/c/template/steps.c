@@ -44,7 +44,7 @@ const char* model_message(model_status status) {
     case MODEL_STIFF:
       return "the model is stiff, which is beyond this explicit solver at these steps";
     case MODEL_SLIDING:
-      return "the state is sliding along a switch, which is beyond this solver";
+      return "the state is sliding along a switch in a way that is beyond this solver";
     case MODEL_PILE_UP:
       return "events pile up, or a body comes to rest on the border that its event turns it back "
              "from";
@@ -105,6 +105,22 @@ static void evaluate(model_simulation* sim, double t, const double* state, doubl
   dynamics(&sim->work.par, sim->t_start + t, state, sim->work.switches, rate, sim->work.when);
 }
 //@ end
+
+// The same, with the rates at which the state moves.
+//@ if switches
+static void find_motion(model_simulation* sim, double t, const double* state, double* rate);
+
+static int guard_count(const model_simulation* sim) { return SWITCHES + sim->work.slide.count; }
+//@ else
+static void find_motion(model_simulation* sim, double t, const double* state, double* rate) {
+  evaluate(sim, t, state, rate);
+}
+
+static int guard_count(const model_simulation* sim) {
+  (void)sim;
+  return SWITCHES;
+}
+//@ end
 //@ if delays
 static void bound_delayed(model_simulation* sim);
 //@ end
@@ -121,7 +137,7 @@ static void interpolate(const model_simulation* sim, double t, double* state) {
 
 static void look_at(model_simulation* sim, double t) {
   interpolate(sim, t, sim->work.point);
-  evaluate(sim, t, sim->work.point, sim->work.rate);
+  find_motion(sim, t, sim->work.point, sim->work.rate);
 }
 
 // Bounds the rates and guards between two times, for the states in `state_range`.
@@ -182,7 +198,7 @@ static void attempt(model_simulation* sim, double h) {
       dense[0][i] = h * mean;
       sim->work.point[i] = sim->work.y[i] + h * mean;
     }
-    evaluate(sim, sim->work.t0 + c[stage] * h, sim->work.point, k[stage]);
+    find_motion(sim, sim->work.t0 + c[stage] * h, sim->work.point, k[stage]);
   }
   for (int i = 0; i < STATES; ++i) {
     double error = 0, bulge = 0;
@@ -217,7 +233,10 @@ static double allowed_error(const model_simulation* sim, int i) {
   const double size = fmax(fabs(sim->work.y[i]), fabs(sim->work.point[i]));
   const double least = sim->work.largest[i] > least_size ? 1e-300 : least_size;
   // No step can beat the rounding of its rate, though beside a pole that is no excuse.
-  const double noise = isinf(sim->work.rate_range[i].hidden) ? 0 : sim->work.noise[i];
+  double noise = isinf(sim->work.rate_range[i].hidden) ? 0 : sim->work.noise[i];
+  //@ if switches
+  noise += sim->work.slide.noise[i];
+  //@ end
   return fmax(share_of_tolerance * tolerance(sim, size), 16 * DBL_EPSILON * size) +
          sim->work.length * noise + (sim->atol > 0 ? 0 : least);
 }
@@ -265,7 +284,11 @@ static int is_stiff(const model_simulation* sim, int fixed) {
   for (int i = 0; i < STATES; ++i) {
     const double unit = allowed_error(sim, i) + trifle;
     // The last two stages lie at one time, so they differ only through the state.
-    rate_gap = fmax(rate_gap, fabs(sim->work.k[6][i] - sim->work.k[5][i]) / unit);
+    double gap = fabs(sim->work.k[6][i] - sim->work.k[5][i]);
+    //@ if switches
+    gap -= sim->work.slide.noise[i];
+    //@ end
+    rate_gap = fmax(rate_gap, gap / unit);
     state_gap = fmax(state_gap, fabs(sim->work.trial[i]) / unit);
     error = fmax(error, sim->work.error[i] / unit);
   }
