@@ -47,6 +47,18 @@ class HybridCommandsTest(CommandLineTest):
             refused = self.on(MODEL, "export", f"--to={form}", "--seed=1", status=2)
             self.assertIn("--seed can be exported only to C", refused.stderr)
 
+    def test_the_runs_of_a_sweep_have_noise_of_their_own(self):
+        model = "{inputs: {a: 0}, clock: 1, outputs: {y: a*0 + random_uniform()}}"
+
+        def draws(*options):
+            sweep = ["--vary=a=1,2,3", "--t-end=1", "--record=y", *options]
+            lines = self.on(model, "sweep", *sweep).stdout.splitlines()
+            column = next(i for i, name in enumerate(lines[0].split(",")) if "y" in name)
+            return [line.split(",")[column] for line in lines[1:]]
+
+        self.assertEqual(len(set(draws() + draws("--seed=1"))), 6)
+        self.assertEqual(draws(), draws("--seed=0"))
+
     def test_the_schema_accepts_every_key(self):
         schema = json.loads((ROOT / "docs/model.schema.json").read_text())
         blocks = [path.read_text() for path in matching(ROOT, "server/language/std/*.yaml")]

@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "server/engine/expr/reformulate/samples.h"
+#include "server/engine/expr/nearby.h"
 #include "server/engine/expr/rewrite.h"
 
 namespace malkus::expr {

@@ -57,6 +57,17 @@ TEST_P(Algebraic, AFlowThroughOrificesInSeriesComesToRestAndStartsAgain) {
   Expect(orifices + "odes: {h: -q}", 9, "h", level);
   Expect(orifices + "odes: {h: -q}, events: [{when: t > 5, set: {h: 2}}]", 12, "h",
          [&](double t) { return level(t > 5 ? t - 5 : t); });
+  Expect(
+      "unknowns: [q, p, z], equations: [q*abs(q) = h - p, q*abs(q) = p, z + z**3 = cos(t)], "
+      "initial: {h: 2}, odes: {h: -q}",
+      9, "z", [](double t) { return CubicRoot(std::cos(t)); });
+}
+
+TEST_P(Algebraic, AFlowReversesAHundredTimes) {
+  const Trajectory run =
+      Solve("{unknowns: [q], equations: [q*abs(q) + q**3 = sin(t)], outputs: {y: q*abs(q) + q**3}}",
+            320, 0.7, {.record = {"y"}});
+  EXPECT_LT(run.ErrorAgainst(1, [](double t) { return std::sin(t); }), kAccuracy);
 }
 
 TEST_P(Algebraic, TheFirstGuessIsForAfterTheFirstTick) {

@@ -15,6 +15,7 @@ namespace {
 constexpr double kShareOfTolerance = 1e-2;
 constexpr double kShareOfRoom = 1e-13;
 constexpr double kShareOfTimeToFold = 1e-6;
+constexpr double kShareOfTimeToRest = 1e-3;
 
 bool AllFinite(const codegen::Layout& layout, const double* values) {
   bool finite = true;
@@ -55,6 +56,34 @@ bool IsAtSingularPoint(const Problem& problem, Workspace& workspace) {
     const auto at = [&](int k) { return std::abs(workspace.Row(k)[unknown.series]); };
     return !(at(3) * soon <= at(2) + at(1) / soon);
   });
+}
+
+bool TryComingToRest(const Problem& problem, Workspace& workspace) {
+  const Point& point = workspace.point();
+  const std::span<double> state = point.state();
+  const std::vector<double> before(state.begin(), state.end());
+  const std::vector<double> unknowns = workspace.unknowns()->Values();
+  const double* rates = workspace.Rates();
+  std::vector<std::int64_t> emptied;
+  point.layout().state.ForEach([&](std::int64_t i) {
+    const double size = std::abs(state[i]);
+    if (size <= problem.Tolerance(codegen::kDrainShare * point.peaks()[i]) &&
+        size < kShareOfTimeToRest * point.elapsed() * std::abs(rates[i])) {
+      emptied.push_back(i);
+    }
+  });
+  if (emptied.empty()) return false;
+  for (const std::int64_t i : emptied) state[i] = 0;
+  workspace.unknowns()->DropSmall();
+  rates = workspace.Rates();
+  if (!workspace.is_unsolved() && workspace.unknowns()->IsSingular() &&
+      std::ranges::all_of(emptied, [&](std::int64_t i) { return rates[i] == 0; })) {
+    return true;
+  }
+  std::ranges::copy(before, state.begin());
+  workspace.unknowns()->Set(unknowns);
+  workspace.Probe();
+  return false;
 }
 
 bool TryEulerStep(const Problem& problem, Workspace& workspace, double room, double stride) {

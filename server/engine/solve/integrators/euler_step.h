@@ -19,4 +19,8 @@ bool TryEulerStep(const Problem& problem, Workspace& workspace, double room, dou
 // Whether the series of an unknown holds over next to no time, as at a fold.
 bool IsAtSingularPoint(const Problem& problem, Workspace& workspace);
 
+// A tank that empties through an implicit law such as q|q| + q³ = h does so in a finite time, and
+// steps would swing about zero for ever. This puts it there, if it is all but there and then stays.
+bool TryComingToRest(const Problem& problem, Workspace& workspace);
+
 }  // namespace malkus::solve

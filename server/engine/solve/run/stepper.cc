@@ -16,6 +16,9 @@ constexpr int kMostBorderSteps = 16;
 constexpr int kRoundsOfPileUp = 8;
 // A run that ends within this share of its span has taken only steps off a border.
 constexpr double kLeastStart = 1e-7;
+// If so many steps gain only this share of the time, the run may be swinging about a state of rest.
+constexpr int kStepsBetweenLooks = 32;
+constexpr double kSlowGain = 1e-2;
 // Reading the clock costs as much as advancing this many numbers by a step, a few times over.
 constexpr std::int64_t kWorkBetweenClockReadings = 4096;
 
@@ -214,6 +217,7 @@ void Stepper::Round() {
 
 void Stepper::Step() {
   has_begun_ = true;
+  if (workspace_->unknowns() != nullptr && ComesToRest()) return;
   const double stop = next_stop();
   const double room = stop - now();
   // A block may be stopped anywhere in its step, and so always needs the polynomials.
@@ -241,6 +245,16 @@ void Stepper::Step() {
   } else {
     AfterRows();
   }
+}
+
+bool Stepper::ComesToRest() {
+  if (workspace_->program().algebraic.is_linear || ++steps_since_look_ < kStepsBetweenLooks)
+    return false;
+  steps_since_look_ = 0;
+  const double gain = now() - std::exchange(looked_at_, now());
+  if (gain > kSlowGain * now() || !TryComingToRest(problem_, *workspace_)) return false;
+  GoOnFromMove();
+  return true;
 }
 
 // Events may fire as the state leaves the point: the opening ones, and barriers.
@@ -390,17 +404,21 @@ bool Stepper::LeavesBorder() {
     phase_ = Phase::kRowAtPoint;
     return true;
   }
-  const double before = now();
   // Next to its singular point an unknown is all noise, for a time that only trying can tell.
   const double stride = workspace_->unknowns() != nullptr ? std::ldexp(1, border_steps_ - 1) : 1;
   if (!TryEulerStep(problem_, *workspace_, next_stop() - now(), stride)) return false;
-  if (delays_ && now() > before) delays_->NoteInstant();
+  GoOnFromMove();
+  return true;
+}
+
+// The point has been moved a little, by no integrator.
+void Stepper::GoOnFromMove() {
+  if (delays_) delays_->NoteInstant();
   switches_->ForgetCrossings();
   switches_->BeforeJump(*workspace_, /*by_event=*/false);
   switches_->Place(*workspace_);  // What is still undefined stalls the next step.
   integrator_->Restart();
   LookForEvents({});
-  return true;
 }
 
 }  // namespace malkus::solve

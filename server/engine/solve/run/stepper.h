@@ -99,6 +99,8 @@ class Stepper final : public RunImpl {
   void RecoverOrFail(const Fault& fault);
   void Fail(const Fault& fault);
   bool LeavesBorder();
+  bool ComesToRest();
+  void GoOnFromMove();
 
   const Problem& problem_;
   Checkpoint start_;
@@ -124,7 +126,9 @@ class Stepper final : public RunImpl {
   const bool has_grid_ = !HasRecordingEvents(problem_.system());
   int border_steps_ = 0;  // Since the last proper step.
   int times_stuck_ = 0;
-  Fault last_change_;  // What to blame if the run makes no progress.
+  int steps_since_look_ = 0;  // For a state of rest,
+  double looked_at_ = 0;      // and the time of that look.
+  Fault last_change_;         // What to blame if the run makes no progress.
   Failure failure_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "absl/container/flat_hash_map.h"
 #include "server/base/poll.h"
@@ -23,6 +24,7 @@ constexpr int kMostTries = 1000;
 constexpr double kForgivenMiss = 1e-2;
 // As a share of the peak. A cube root goes so far in the shortest step.
 constexpr double kLongestLeap = 1e-3;
+constexpr double kBesideRest = 1e-40;
 // J is singular but for rounding if terms this many times a residual's size cancel in it.
 constexpr double kMostCancellation = 1e14;
 
@@ -97,11 +99,9 @@ bool Unknowns::Evaluate(double share, Prepare prepare) {
   for (std::size_t i = 0; const auto& each : places_.residuals) {
     x_[i] = work_[each.value] - (share == 0 ? 0 : share * start_residuals_[i]);
     const double rounding = work_[each.noise] + kUnderflow;
-    if (!active_.Has(i)) {
-      x_[i] = 0;
-    } else if (!(std::abs(x_[i]) <= rounding && std::isfinite(rounding))) {
-      is_zero = false;
-    }
+    const bool is_noise = std::abs(x_[i]) <= rounding && std::isfinite(rounding);
+    is_zero = is_zero && (is_noise || !active_.Has(i));
+    if (!active_.Has(i) || (is_noise && !resting_.empty())) x_[i] = 0;
     ++i;
   }
   return is_zero;
@@ -110,6 +110,7 @@ bool Unknowns::Evaluate(double share, Prepare prepare) {
 // Rows are scaled to one size, so that the units of an equation do not choose the pivots.
 bool Unknowns::Factorise() {
   if (active_.end - active_.begin < size_) factorised_.clear();
+  resting_.clear();
   if (places_.is_constant && !factorised_.empty()) return is_regular_;
   jacobian_.Update([this] { Call(program_.kernels.residual_product); });
   if (jacobian_.entries() == factorised_) return is_regular_;
@@ -131,17 +132,36 @@ bool Unknowns::Factorise() {
   return is_regular_ = lu_->Factorise(scaled_.data());
 }
 
+// A flow that rests at zero makes J singular, but need not hold up the other unknowns. J from just
+// beside zero serves for any right-hand side that leaves the flow there.
+bool Unknowns::FactoriseBesideRest() {
+  if (Factorise() || places_.is_linear) return is_regular_;
+  std::vector<std::size_t> resting;
+  for (std::size_t i = 0; i < size_; ++i) {
+    if (z(i) == 0) z(resting.emplace_back(i)) = kBesideRest * std::abs(Scrambled(i));
+  }
+  if (resting.empty()) return false;
+  Factorise();
+  factorised_.clear();
+  for (const std::size_t i : resting) z(i) = 0;
+  resting_ = std::move(resting);
+  return is_regular_;
+}
+
 void Unknowns::Solve(std::vector<double>& x) {
-  if (!is_regular_) return std::ranges::fill(x, NAN), void();
-  for (std::size_t i = 0; i < size_; ++i) x[i] *= row_scales_[i];
-  lu_->Solve(x.data());
+  if (is_regular_) {
+    for (std::size_t i = 0; i < size_; ++i) x[i] *= row_scales_[i];
+    lu_->Solve(x.data());
+    is_regular_ = std::ranges::all_of(resting_, [&](std::size_t i) { return x[i] == 0; });
+  }
+  if (!is_regular_) std::ranges::fill(x, NAN);
 }
 
 bool Unknowns::Newton(double share, int most_iterations, Prepare prepare) {
   predicted_ = from_;
   for (int iteration = 0; !Evaluate(share, prepare); ++iteration) {
     base::Poll();
-    if (iteration == most_iterations || !Factorise()) return false;
+    if (iteration == most_iterations || !FactoriseBesideRest()) return false;
     Solve(x_);
     bool is_negligible = true;
     for (std::size_t i = 0; i < size_; ++i) {
@@ -255,19 +275,48 @@ bool Unknowns::Leap(Prepare prepare) {
   return is_solved_ = false;
 }
 
+void Unknowns::DropSmall() {
+  for (std::size_t i = 0; i < size_; ++i) {
+    if (std::abs(z(i)) <= kLongestLeap * peaks_[i]) z(i) = 0;
+  }
+}
+
+// Beside a singular point J is next to nothing, and overstates by far the move x_ that is lost in
+// the residuals' rounding.
+void Unknowns::ShrinkToNoise() {
+  const auto is_large = [&](std::size_t i) {
+    return std::isfinite(x_[i]) && std::abs(x_[i]) > kNegligibleStep * peaks_[i] + kUnderflow;
+  };
+  if (std::ranges::none_of(std::views::iota(std::size_t{0}, size_), is_large)) return;
+  const std::vector<double> before = Values();
+  for (int tries = 0; tries < kIterationsOfSearch; ++tries) {
+    for (std::size_t i = 0; i < size_; ++i) z(i) = before[i] + x_[i];
+    Call(program_.kernels.residuals);
+    const auto is_lost = [&](const auto& each) {
+      return std::abs(work_[each.value]) <= 8 * (work_[each.noise] + kUnderflow);
+    };
+    if (std::ranges::all_of(places_.residuals, is_lost)) break;
+    for (double& each : x_) each /= 4;
+  }
+  Set(before);
+  Call(program_.kernels.residuals);
+}
+
 // |J⁻¹| times the residuals' noise is estimated from two right-hand sides, lest its terms cancel.
 void Unknowns::Linearise() {
-  if (!Settle() || !Factorise()) {
+  if (!Settle() || !FactoriseBesideRest()) {
     is_regular_ = false;
     return factorised_.clear();
   }
   for (std::size_t i = 0; i < size_; ++i) peaks_[i] = std::max(peaks_[i], std::abs(z(i)));
+  if (!resting_.empty()) return;
   for (const bool scrambles : {false, true}) {
     for (std::size_t i = 0; const auto& each : places_.residuals) {
       x_[i] = work_[each.noise] * (scrambles ? Scrambled(i) : 1);
       ++i;
     }
     Solve(x_);
+    if (!places_.is_linear) ShrinkToNoise();
     for (std::size_t i = 0; i < size_; ++i)
       noise(i) = (scrambles ? noise(i) : kUnderflow) + (std::isfinite(x_[i]) ? std::abs(x_[i]) : 0);
     if (size_ == 1) break;

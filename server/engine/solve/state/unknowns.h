@@ -31,7 +31,9 @@ class Unknowns {
   // For passing a point where J is singular, as q|q| = p has at 0: a root next to z, if there is
   // one.
   bool Leap(Prepare prepare);
-  // By the last call of one of those.
+  // Sets to zero the elements that are as near to it. Newton's method never quite gets there.
+  void DropSmall();
+  // By the last solution that was tried.
   bool is_solved() const { return is_solved_; }
 
   std::vector<double> Values() const;
@@ -65,6 +67,8 @@ class Unknowns {
   double& noise(std::size_t i) const { return point_[places_.unknowns[i].noise]; }
   bool Evaluate(double share, Prepare prepare);
   bool Factorise();
+  bool FactoriseBesideRest();
+  void ShrinkToNoise();
   void Solve(std::vector<double>& x);
   bool Newton(double share, int most_iterations, Prepare prepare);
   bool HasKeptToPath(double step);
@@ -83,6 +87,7 @@ class Unknowns {
   std::vector<double> row_scales_;
   std::vector<double> peaks_;  // The largest sizes of z so far.
   bool is_regular_ = false;
+  std::vector<std::size_t> resting_;  // The elements at zero, if `lu_` is of a point beside it.
   bool is_solved_ = false;
   Range active_;  // The elements that are solved for. The others stay.
   std::vector<Range> unsolved_;
