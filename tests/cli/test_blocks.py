@@ -172,6 +172,23 @@ class SourceTest(BlockTest):
         for n, register in zip(lengths, registers):
             self.assertEqual(t[register == 1][0], n)
 
+    def test_a_row_on_the_edge_of_a_pulse_is_after_it(self):
+        for _, y in self.runs({"b": block("pulse", period=0.2)}, "b.y", 50, 0.1):
+            self.assert_close(y, np.arange(501) % 2 == 0)
+
+    def test_a_block_of_one_channel_refuses_several(self):
+        for child in (
+            block("white_noise", period=1, sigma=[1, 1]),
+            block("transfer_function", u=1, num=[[1, 2], [3, 4]], den=[1] * 5),
+        ):
+            self.assertRegex(self.refusal(json.dumps({"children": {"b": child}})), "sigma|num")
+
+    def test_a_pi_controller_is_not_stiff(self):
+        model = json.dumps({"children": {"c": block("pid", u="sin(t)", ki=1)}})
+        done = self.malkus("simulate", "-", "--t-end=100", "--stats", stdin=model)
+        self.assertEqual(json.loads(done.stderr)["solver"], "taylor")
+        self.assertLess(json.loads(done.stderr)["steps"], 300)
+
     def test_white_noise(self):
         children = {"a": block("white_noise", 2, period=0.5, sigma=[1, 3])}
         for _, one, three in self.runs(children, "a.y", 4000, 0.25):

@@ -64,10 +64,16 @@ bool HasAngle(const Unit& unit) {
   return absl::StrContains(text.data(), "rad");
 }
 
-// To the library a radian is 1, and so is a hertz times a second. Beside an angle that is a turn.
+bool IsFrequency(const Unit& unit) {
+  return ut_are_convertible(unit.get(), ParseUnit("Hz").get()) != 0;
+}
+
+// To the library a radian is 1, and so is a hertz times a second. Beside an angle that is a turn,
+// and so is the 1 of a data sheet's 1/min.
 double TurnsToAngle(std::string_view text, const Unit& unit, const Unit& other) {
-  const bool is_hertz = text.ends_with("Hz") || text.ends_with("hertz");
-  return is_hertz && !HasAngle(unit) && HasAngle(other) ? 2 * std::numbers::pi : 1;
+  const auto has = [&](const char* word) { return text.find(word) != std::string_view::npos; };
+  const bool counts_turns = has("Hz") || has("hertz") || (has("min") && IsFrequency(unit));
+  return counts_turns && !HasAngle(unit) && HasAngle(other) ? 2 * std::numbers::pi : 1;
 }
 
 }  // namespace

@@ -16,6 +16,7 @@ functions:
 outputs:
   y: >-
     require(size(num) <= size(den))*require(lead(den) != 0)
+    * require(size(num, 0) == size(num))*require(size(den, 0) == size(den))
     * response(x, lead(reshape(u, 1)), num, den)
 updates:
   x: advance(x, lead(u), response(x, lead(u), num, den), num, den)

@@ -28,6 +28,10 @@ initial: {a: u, b: u, c: 0*u, d: 0*u})",
   EXPECT_EQ(run.Last(1), 0);
 }
 
+TEST_P(Switching, TheLargestOfAnArrayMayStartLevelWithTheOthers) {
+  EXPECT_NEAR(Integral("max([1, 30]*sin(t)**2)", pi), 15 * pi, 100 * kAccuracy);
+}
+
 TEST_P(Switching, AnUndefinedFactorInABranchNotTakenNeedsNoOtherSolver) {
   const Trajectory run = Solve(R"(
 parameters: {w: [1, 2, 3, 4, 5], tau: 0}

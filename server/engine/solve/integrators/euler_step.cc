@@ -63,7 +63,7 @@ bool TryComingToRest(const Problem& problem, Workspace& workspace) {
   const std::span<double> state = point.state();
   const std::vector<double> before(state.begin(), state.end());
   const std::vector<double> unknowns = workspace.unknowns()->Values();
-  const double* rates = workspace.Rates();
+  const std::vector<double> rates = problem.RatesAsWritten(point);
   std::vector<std::int64_t> emptied;
   point.layout().state.ForEach([&](std::int64_t i) {
     const double size = std::abs(state[i]);
@@ -72,12 +72,12 @@ bool TryComingToRest(const Problem& problem, Workspace& workspace) {
       emptied.push_back(i);
     }
   });
-  if (emptied.empty()) return false;
-  for (const std::int64_t i : emptied) state[i] = 0;
   workspace.unknowns()->DropSmall();
-  rates = workspace.Rates();
+  if (emptied.empty() && workspace.unknowns()->Values() == unknowns) return false;
+  for (const std::int64_t i : emptied) state[i] = 0;
+  const double* const at_rest = workspace.Rates();
   if (!workspace.is_unsolved() && workspace.unknowns()->IsSingular() &&
-      std::ranges::all_of(emptied, [&](std::int64_t i) { return rates[i] == 0; })) {
+      std::ranges::all_of(emptied, [&](std::int64_t i) { return at_rest[i] == 0; })) {
     return true;
   }
   std::ranges::copy(before, state.begin());

@@ -149,9 +149,11 @@ class Diagnosis {
     }
     return FindUndefined({&delay.signal, 1})
         .value_or(
-            Verdict{delay.path, absl::StrCat(Text(delay.signal), ", in ", delay.path,
-                                             ", depends on its own value at the start, and no "
-                                             "value fits; give the delay a third argument")});
+            Verdict{delay.path,
+                    absl::StrCat(Text(delay.signal), ", in ", delay.path,
+                                 ", depends on its own value at the start, and no "
+                                 "value fits",
+                                 delay.lag == kNoNode ? "" : "; give the delay a third argument")});
   }
 
   // The solver stops just short of where a rate is undefined, so this looks a little ahead too.

@@ -406,7 +406,8 @@ bool Stepper::LeavesBorder() {
   }
   // Next to its singular point an unknown is all noise, for a time that only trying can tell.
   const double stride = workspace_->unknowns() != nullptr ? std::ldexp(1, border_steps_ - 1) : 1;
-  if (!TryEulerStep(problem_, *workspace_, next_stop() - now(), stride)) return false;
+  const bool rests = workspace_->unknowns() != nullptr && TryComingToRest(problem_, *workspace_);
+  if (!rests && !TryEulerStep(problem_, *workspace_, next_stop() - now(), stride)) return false;
   GoOnFromMove();
   return true;
 }

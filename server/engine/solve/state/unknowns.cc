@@ -24,7 +24,7 @@ constexpr int kMostTries = 1000;
 constexpr double kForgivenMiss = 1e-2;
 // As a share of the peak. A cube root goes so far in the shortest step.
 constexpr double kLongestLeap = 1e-3;
-constexpr double kBesideRest = 1e-40;
+constexpr double kLeaptPath = 1 - 1e-11;  // What is left of it afterwards.
 // J is singular but for rounding if terms this many times a residual's size cancel in it.
 constexpr double kMostCancellation = 1e14;
 
@@ -74,6 +74,7 @@ Unknowns::Unknowns(const codegen::Program& program, double* point, double* work)
       lu_(Lu::For(jacobian_.size(), places_.jacobian)),
       row_scales_(size_),
       peaks_(size_),
+      borders_(BordersOfBlocks(program.system)),
       active_{0, size_},
       start_(size_),
       start_residuals_(size_),
@@ -101,25 +102,29 @@ bool Unknowns::Evaluate(double share, Prepare prepare) {
     const double rounding = work_[each.noise] + kUnderflow;
     const bool is_noise = std::abs(x_[i]) <= rounding && std::isfinite(rounding);
     is_zero = is_zero && (is_noise || !active_.Has(i));
-    if (!active_.Has(i) || (is_noise && !resting_.empty())) x_[i] = 0;
+    if (!active_.Has(i) || (is_noise && !rests_.empty())) x_[i] = 0;
     ++i;
   }
   return is_zero;
 }
 
 // Rows are scaled to one size, so that the units of an equation do not choose the pivots.
-bool Unknowns::Factorise() {
-  if (active_.end - active_.begin < size_) factorised_.clear();
-  resting_.clear();
+bool Unknowns::Factorise(std::vector<bool> rests) {
+  rests_ = std::move(rests);
+  const bool is_partial = active_.end - active_.begin < size_ || !rests_.empty();
+  if (is_partial) factorised_.clear();
   if (places_.is_constant && !factorised_.empty()) return is_regular_;
   jacobian_.Update([this] { Call(program_.kernels.residual_product); });
   if (jacobian_.entries() == factorised_) return is_regular_;
   scaled_ = factorised_ = jacobian_.entries();
-  if (active_.end - active_.begin < size_) {
-    // The rest becomes a regular matrix of its own, within the same pattern.
+  if (is_partial) {
+    // The others become a regular matrix of their own, within the same pattern.
+    const auto is_in = [&](std::size_t i) {
+      return active_.Has(i) && (rests_.empty() || !rests_[i]);
+    };
     jacobian_.ForEach([&](auto i, auto row, auto column) {
-      if (active_.Has(row) != active_.Has(column)) scaled_[i] = 0;
-      if (!active_.Has(row) && !active_.Has(column)) scaled_[i] = Scrambled(i);
+      if (is_in(row) != is_in(column)) scaled_[i] = 0;
+      if (!is_in(row) && !is_in(column)) scaled_[i] = Scrambled(i);
     });
     factorised_.clear();
   }
@@ -132,29 +137,24 @@ bool Unknowns::Factorise() {
   return is_regular_ = lu_->Factorise(scaled_.data());
 }
 
-// A flow that rests at zero makes J singular, but need not hold up the other unknowns. J from just
-// beside zero serves for any right-hand side that leaves the flow there.
+// A flow that rests at zero makes J singular, but need not hold up the other blocks.
 bool Unknowns::FactoriseBesideRest() {
   if (Factorise() || places_.is_linear) return is_regular_;
-  std::vector<std::size_t> resting;
-  for (std::size_t i = 0; i < size_; ++i) {
-    if (z(i) == 0) z(resting.emplace_back(i)) = kBesideRest * std::abs(Scrambled(i));
+  std::vector<bool> rests(size_);
+  for (std::size_t b = 1; b < borders_.size(); ++b) {
+    const auto block = std::views::iota(borders_[b - 1], borders_[b]);
+    if (std::ranges::none_of(block, [&](std::size_t i) { return z(i) == 0; })) continue;
+    for (const std::size_t i : block) rests[i] = true;
   }
-  if (resting.empty()) return false;
-  Factorise();
-  factorised_.clear();
-  for (const std::size_t i : resting) z(i) = 0;
-  resting_ = std::move(resting);
-  return is_regular_;
+  return Factorise(std::move(rests));
 }
 
 void Unknowns::Solve(std::vector<double>& x) {
-  if (is_regular_) {
-    for (std::size_t i = 0; i < size_; ++i) x[i] *= row_scales_[i];
-    lu_->Solve(x.data());
-    is_regular_ = std::ranges::all_of(resting_, [&](std::size_t i) { return x[i] == 0; });
-  }
-  if (!is_regular_) std::ranges::fill(x, NAN);
+  for (std::size_t i = 0; i < rests_.size(); ++i)
+    is_regular_ = is_regular_ && !(rests_[i] && x[i] != 0);
+  if (!is_regular_) return std::ranges::fill(x, NAN), void();
+  for (std::size_t i = 0; i < size_; ++i) x[i] *= row_scales_[i];
+  lu_->Solve(x.data());
 }
 
 bool Unknowns::Newton(double share, int most_iterations, Prepare prepare) {
@@ -227,7 +227,7 @@ bool Unknowns::Settle(Prepare prepare) {
 
 bool Unknowns::Search(Prepare prepare) {
   unsolved_.clear();
-  SearchBlocks(BordersOfBlocks(program_.system), prepare);
+  SearchBlocks(borders_, prepare);
   active_ = {0, size_};
   return is_solved_ = unsolved_.empty() && Settle(prepare);
 }
@@ -258,20 +258,23 @@ void Unknowns::UndefineUnsolved() {
   }
 }
 
+// If F has jumped too, only the very start of the path is leapt.
 bool Unknowns::Leap(Prepare prepare) {
   const std::vector<double> before = Values();
-  for (const double sign : {1.0, -1.0}) {
+  for (const auto& [share, sign] :
+       {std::pair(0.0, 1), {0, -1}, {kLeaptPath, 1}, {kLeaptPath, -1}}) {
+    Evaluate(0, prepare);
+    start_residuals_ = x_;
     for (std::size_t i = 0; i < size_; ++i)
-      z(i) = before[i] +
-             sign * kLongestLeap * (peaks_[i] > 0 ? peaks_[i] : 1) * std::abs(Scrambled(i));
+      z(i) += sign * kLongestLeap * (peaks_[i] > 0 ? peaks_[i] : 1) * std::abs(Scrambled(i));
     from_ = Values();
-    bool is_near = Newton(0, kIterationsOfSearch, prepare);
+    bool is_near = Newton(share, kIterationsOfSearch, prepare);
     for (std::size_t i = 0; i < size_; ++i)
       is_near =
           is_near && (peaks_[i] == 0 || std::abs(z(i) - before[i]) <= kLongestLeap * peaks_[i]);
-    if (is_near) return is_solved_ = true;
+    if (is_near && (share == 0 || Settle(prepare))) return is_solved_ = true;
+    Set(before);
   }
-  Set(before);
   return is_solved_ = false;
 }
 
@@ -309,7 +312,7 @@ void Unknowns::Linearise() {
     return factorised_.clear();
   }
   for (std::size_t i = 0; i < size_; ++i) peaks_[i] = std::max(peaks_[i], std::abs(z(i)));
-  if (!resting_.empty()) return;
+  if (!rests_.empty()) return;
   for (const bool scrambles : {false, true}) {
     for (std::size_t i = 0; const auto& each : places_.residuals) {
       x_[i] = work_[each.noise] * (scrambles ? Scrambled(i) : 1);

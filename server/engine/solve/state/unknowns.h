@@ -66,7 +66,7 @@ class Unknowns {
   double& z(std::size_t i) const { return point_[places_.unknowns[i].value]; }
   double& noise(std::size_t i) const { return point_[places_.unknowns[i].noise]; }
   bool Evaluate(double share, Prepare prepare);
-  bool Factorise();
+  bool Factorise(std::vector<bool> rests = {});
   bool FactoriseBesideRest();
   void ShrinkToNoise();
   void Solve(std::vector<double>& x);
@@ -87,9 +87,10 @@ class Unknowns {
   std::vector<double> row_scales_;
   std::vector<double> peaks_;  // The largest sizes of z so far.
   bool is_regular_ = false;
-  std::vector<std::size_t> resting_;  // The elements at zero, if `lu_` is of a point beside it.
+  std::vector<bool> rests_;  // Empty, or the elements that `lu_` leaves out for being at rest.
   bool is_solved_ = false;
-  Range active_;  // The elements that are solved for. The others stay.
+  std::vector<std::size_t> borders_;  // Of the blocks.
+  Range active_;                      // The elements that are solved for. The others stay.
   std::vector<Range> unsolved_;
   // Of one call of Settle().
   std::vector<double> start_;

@@ -109,6 +109,11 @@ void CrossingFinder::Examine(const Workspace& workspace, std::int64_t place, dou
   // A root's magnitude is its base's, but the Taylor method watches the root.
   const codegen::Switch& owner = workspace.program().system.switches[modes_.SwitchAt(place)];
   const bool is_root = owner.kind == Modes::Kind::kRoot;
+  // The leader's lead over itself is only rounding.
+  if (owner.kind == Modes::Kind::kLeader &&
+      static_cast<double>(place - owner.offset) == modes_.mode(owner.offset)) {
+    return;
+  }
   const double magnitude = is_root && workspace.is_taylor()
                                ? std::abs(value)
                                : workspace.point().guards(Point::PerGuard::kMagnitude)[place];
