@@ -48,7 +48,7 @@ class InitialModes {
   RootEdges& edges_;
   std::vector<Saved> saved_;         // By value, and then in the guards' order.
   std::vector<double> before_jump_;  // NaN for a guard that is to be placed afresh.
-  bool is_solving_ = false;  // For the unknowns, in the rounds under way.
+  bool is_solving_ = false;          // For the unknowns, in the rounds under way.
   bool has_placed_ = false;          // A system with unknowns.
 };
 
