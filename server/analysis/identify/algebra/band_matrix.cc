@@ -5,23 +5,24 @@
 #include <algorithm>
 #include <limits>
 
-#include "server/analysis/identify/algebra/simd.h"
 #include "server/base/poll.h"
 
 namespace malkus::identify {
 namespace {
 
-MALKUS_VECTORISED void SubstituteRows(const double* factor, std::size_t band,
-                                      std::size_t factor_pitch, double* rows, std::size_t pitch,
-                                      std::size_t first, std::size_t end) {
-  for (std::size_t i = first; i < end; ++i) {
-    for (std::size_t j = 0; j < pitch; j += kLanes) {
-      Lanes sum = At(rows + i * pitch + j);
-      for (std::size_t d = std::min(band, i); d > 0; --d) {
-        sum -= factor[(i - d) * factor_pitch + d] * At(rows + (i - d) * pitch + j);
-      }
-      At(rows + i * pitch + j) = sum * factor[i * factor_pitch];
-    }
+using Eigen::Index;
+using RowsView = Eigen::Map<Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>>;
+using BandView = Eigen::Map<const Eigen::MatrixXd, 0, Eigen::OuterStride<>>;
+
+// A block as wide as the band reads only as many rows before it.
+void SubstituteForwards(const BandView& l, Index band, auto x, Index first, Index end) {
+  for (Index count = 0; first < end; first += count) {
+    count = std::min(std::max<Index>(1, band), end - first);
+    const Index before = std::min(band, first);
+    auto block = x.middleRows(first, count);
+    block.noalias() -=
+        l.block(first, first - before, count, before) * x.middleRows(first - before, before);
+    l.block(first, first, count, count).triangularView<Eigen::Lower>().solveInPlace(block);
   }
 }
 
@@ -57,27 +58,39 @@ void BandCholesky::Factorise(const BandMatrix& a, double scale, const BandMatrix
     }
     const Eigen::LLT<Eigen::Ref<Eigen::MatrixXd>> in_place(block);
   }
-  l.diagonal() = l.diagonal().cwiseInverse();
 }
 
 void BandCholesky::Whiten(std::span<double> x) const {
-  for (std::size_t i = 0; i < size_; ++i) {
-    double sum = x[i];
-    for (std::size_t d = std::min(band_, i); d > 0; --d) sum -= column(i - d)[d] * x[i - d];
-    x[i] = sum * column(i)[0];
-  }
+  const auto n = static_cast<Index>(size_);
+  const auto band = static_cast<Index>(band_);
+  SubstituteForwards(BandView(values_.data(), n, n, {2 * band}), band,
+                     Eigen::Map<Eigen::VectorXd>(x.data(), n), 0, n);
 }
 
 void BandCholesky::WhitenRows(double* rows, std::size_t pitch, std::size_t first,
                               std::size_t end) const {
-  SubstituteRows(values_.data(), band_, pitch_, rows, pitch, first, end);
+  const auto n = static_cast<Index>(size_);
+  const auto band = static_cast<Index>(band_);
+  SubstituteForwards(BandView(values_.data(), n, n, {2 * band}), band,
+                     RowsView(rows, n, static_cast<Index>(pitch)), static_cast<Index>(first),
+                     static_cast<Index>(end));
 }
 
 void BandCholesky::SolveTransposed(std::span<double> x) const {
-  for (std::size_t i = size_; i-- > 0;) {
-    double sum = x[i];
-    for (std::size_t d = std::min(band_, size_ - 1 - i); d > 0; --d) sum -= column(i)[d] * x[i + d];
-    x[i] = sum * column(i)[0];
+  const auto n = static_cast<Index>(size_);
+  const auto band = static_cast<Index>(band_);
+  const BandView l(values_.data(), n, n, {2 * band});
+  Eigen::Map<Eigen::VectorXd> y(x.data(), n);
+  for (Index end = n, count = 0; end > 0; end -= count) {
+    count = std::min(std::max<Index>(1, band), end);
+    const Index first = end - count;
+    const Index after = std::min(band, n - end);
+    auto block = y.segment(first, count);
+    block.noalias() -= l.block(end, first, after, count).transpose() * y.segment(end, after);
+    l.block(first, first, count, count)
+        .transpose()
+        .triangularView<Eigen::Upper>()
+        .solveInPlace(block);
   }
 }
 

@@ -34,19 +34,17 @@ class BandCholesky {
   // which bounds the condition number.
   void Factorise(const BandMatrix& a, double scale, const BandMatrix& b);
 
-  // Multiplies by the inverse of L: a vector, or rows of `pitch` numbers in whole lanes.
+  // Multiplies by the inverse of L: a vector, or rows of `pitch` numbers.
   void Whiten(std::span<double> x) const;
   void WhitenRows(double* rows, std::size_t pitch, std::size_t first, std::size_t end) const;
   // Multiplies by the inverse of L'.
   void SolveTransposed(std::span<double> x) const;
 
  private:
-  const double* column(std::size_t j) const { return &values_[j * pitch_]; }
-
   std::size_t size_;
   std::size_t band_;
   std::size_t pitch_;
-  // Each column from its diagonal down, with the reciprocal of the diagonal. Zeros follow it, so
+  // Each column from its diagonal down. Zeros follow it, so
   // that the blocks on and beside the diagonal can be seen as dense.
   std::vector<double> values_;
 };
