@@ -37,7 +37,7 @@ if(NOT MALKUS_CLIENT_ONLY)
   # Each folder of the server uses only those before it.
   foreach(folder base engine/expr io/tables engine/system engine/codegen engine/solve language
                  io/convert io/export analysis/sweep analysis/identify analysis/distill
-                 analysis/control service/gateway service)
+                 analysis/control analysis/calibrate service/gateway service)
     add_subdirectory(server/${folder})
   endforeach()
   add_subdirectory(client/cli)

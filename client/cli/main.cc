@@ -14,9 +14,9 @@
 namespace malkus::cli {
 
 // Each is in the file of its name. --help lists them in this order.
-extern const Command kDemo, kModels, kCheck, kSimulate, kSweep, kFit, kDistill, kLinearize, kLqr,
-    kExport;
-constexpr std::array kCommands = {&kDemo, &kModels,  &kCheck,     &kSimulate, &kSweep,
+extern const Command kDemo, kModels, kCheck, kSimulate, kSweep, kCalibrate, kFit, kDistill,
+    kLinearize, kLqr, kExport;
+constexpr std::array kCommands = {&kDemo, &kModels,  &kCheck,     &kSimulate, &kSweep, &kCalibrate,
                                   &kFit,  &kDistill, &kLinearize, &kLqr,      &kExport};
 
 namespace {

@@ -18,6 +18,8 @@ absl::Status Simulate(Flags& flags, Session& session) {
   flags.Text("--plot", "FILE.svg", plot_file, "also draw the columns against time");
   flags.Text("--save-checkpoint", "FILE", save, "save the state at the end");
   flags.Text("--resume", "FILE", resume, "continue from a saved checkpoint, up to --t-end");
+  flags.List("--sensitivity", "K,X.init", *request.mutable_sensitivity(),
+             "also record each column's exact derivative by these inputs or start values");
   run.DeclareOptions(session);
   run.DeclareRows();
   flags.Field("--seed", "S", *request.mutable_options(), &v1::RunOptions::set_seed,

@@ -64,7 +64,7 @@ def read_command(name: str, summary: str, text: str, models: list[str]) -> Comma
             shown = re.sub(r" (REQUIRED|\[.*\])$", "", rest)
             value = read_value(shown, []) if shown else None
             command.options.append(Option(first.split(","), description, value))
-        elif first.isupper():
+        elif first.isupper() and command.argument is None:  # DATA after MODEL adds nothing.
             command.argument = read_value(first, models)
     if not command.options:
         sys.exit(f"generate.py: found no option in the help of {name or 'malkus'}")

@@ -23,6 +23,8 @@ std::string NumberText(double value) {
   return {text.data(), WriteNumber(value, text.data())};
 }
 
+std::string SixDigits(double value) { return absl::StrFormat("%.6g", value); }
+
 std::string CoefficientText(double value) {
   std::string text = absl::StrFormat("%.4g", value);
   if (std::strtod(text.c_str(), nullptr) == value || std::abs(value) >= 999) return text;

@@ -14,6 +14,7 @@ inline constexpr std::size_t kNumberRoom = 32;
 // The shortest text that reads back as exactly `value`. Returns its end.
 char* WriteNumber(double value, char* out);
 std::string NumberText(double value);
+std::string SixDigits(double value);
 // To four significant digits. Zeros at the end show that it was rounded: 1.000, but exactly 1.
 std::string CoefficientText(double value);
 // With a true minus sign and a short exponent.

@@ -47,8 +47,10 @@ void RunFlags::DeclareOverrides() {
   flags_.Choice("--interpolate", {"linear", "hold"}, interpolate_,
                 "between the rows of --input; default linear");
   // Naming the default is no slip. `hold` may be meant for the model's own tables.
-  flags_.NoEffect({"--interpolate"}, "without --input",
-                  [&] { return overrides.inputs().empty() && interpolate_ == "hold"; });
+  flags_.NoEffect({"--interpolate"}, "without --input", [&] {
+    return overrides.inputs().empty() && interpolate_ == "hold" &&
+           (other_inputs_ == nullptr || other_inputs_->empty());
+  });
   flags_.List("--record", "A,B", *overrides.mutable_record(), "the columns after t");
 }
 

@@ -20,6 +20,14 @@ class RunFlags {
   // --times and --rows-when.
   void DeclareRows();
 
+  // Makes --interpolate apply to these inputs too, which the command drives in its own way.
+  void InterpolateAlso(const google::protobuf::RepeatedPtrField<std::string>& inputs) {
+    other_inputs_ = &inputs;
+  }
+  v1::Interpolation interpolation() const {
+    return interpolate_ == "hold" ? v1::INTERPOLATION_HOLD : v1::INTERPOLATION_LINEAR;
+  }
+
   // As it was typed.
   const std::string& model() const { return model_name_; }
   // After the parse: reads the model, its imports and the files of --input.
@@ -31,6 +39,7 @@ class RunFlags {
   v1::RunOptions& options_;
   std::string model_name_;
   google::protobuf::RepeatedPtrField<std::string> times_;
+  const google::protobuf::RepeatedPtrField<std::string>* other_inputs_ = nullptr;
   std::string interpolate_ = "linear";
   std::string solver_ = "auto";
 };

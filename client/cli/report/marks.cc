@@ -96,6 +96,38 @@ std::string DrawDots(const Dots& dots, int colour, const Axis& x, const Axis& y)
       colour, PaletteColour(colour), size, path);
 }
 
+std::string DrawBand(std::span<const double> at, std::span<const double> low,
+                     std::span<const double> high, int colour, const Axis& x, const Axis& y) {
+  constexpr int kParts = 10;
+  std::string path;
+  std::vector<std::pair<std::int64_t, Range>> piece;  // At most one entry for each pixel.
+  const auto close = [&] {
+    const char* verb = "M";
+    for (const auto& [place, range] : piece)
+      absl::StrAppend(&path, std::exchange(verb, " "), place, " ",
+                      NearestPixel(y, range.low, kParts));
+    for (; !piece.empty(); piece.pop_back()) {
+      absl::StrAppend(&path, " ", piece.back().first, " ",
+                      NearestPixel(y, piece.back().second.high, kParts));
+    }
+  };
+  for (std::size_t i = 0; i < std::min({at.size(), low.size(), high.size()}); ++i) {
+    if (!std::isfinite(at[i]) || !std::isfinite(low[i]) || !std::isfinite(high[i])) {
+      close();
+      continue;
+    }
+    const std::int64_t place = NearestPixel(x, at[i], kParts);
+    if (piece.empty() || std::abs(place - piece.back().first) >= kParts)
+      piece.emplace_back(place, kNoRange);
+    piece.back().second = Hull(piece.back().second, {low[i], high[i]});
+  }
+  close();
+  if (path.empty()) return "";
+  return absl::StrFormat(
+      R"svg(<path class="band" transform="scale(.1)" fill="%s" fill-opacity=".28" d="%s"/>)svg",
+      PaletteColour(colour), path);
+}
+
 void Height::Merge(const Height& other) {
   tried |= other.tried;
   if (other.count == 0) return;

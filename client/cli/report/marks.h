@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 
 #include "client/cli/report/axis.h"
@@ -21,6 +22,10 @@ Dots NewDots();
 
 // Dots that are the smaller the more there are.
 std::string DrawDots(const Dots& dots, int colour, const Axis& x, const Axis& y);
+
+// A shade between two lines, which is broken where a point is not finite.
+std::string DrawBand(std::span<const double> at, std::span<const double> low,
+                     std::span<const double> high, int colour, const Axis& x, const Axis& y);
 
 // The mean of the values at a place, which may also have been tried without giving any.
 struct Height {

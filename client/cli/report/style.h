@@ -45,6 +45,7 @@ pre, .table, .wide { overflow-x: auto; }
 .good strong { color: var(--good); }
 .doubtful strong { color: var(--doubtful); }
 .bad strong { color: var(--bad); }
+.flagged { color: var(--doubtful); font-weight: 700; }
 .side-by-side { grid-template-columns: repeat(auto-fit, minmax(min(100%, 320px), 1fr)); }
 figcaption { margin-top: 8px; color: var(--muted); font-size: 14px; }
 .plot { display: block; width: 100%; height: auto; fill: var(--muted); }

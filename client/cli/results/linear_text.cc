@@ -14,8 +14,6 @@ namespace {
 template <typename T>
 using Repeated = google::protobuf::RepeatedPtrField<T>;
 
-std::string SixDigits(double value) { return absl::StrFormat("%.6g", value); }
-
 std::string MatrixText(const char* title, const v1::Matrix& matrix,
                        const Repeated<std::string>& rows, const Repeated<std::string>& columns) {
   Cells cells = {{""}};

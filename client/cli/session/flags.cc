@@ -130,6 +130,10 @@ absl::Status Flags::Parse() {
 
 bool Flags::Given(const std::string& name) const { return app_->count(name) > 0; }
 
+void Flags::Describe(const std::string& name, const char* help) {
+  app_->get_option(name)->description(help);
+}
+
 void Flags::NoEffect(const std::vector<std::string>& names, const char* why,
                      const std::function<bool()>& when) {
   for (const std::string& name : names) {

@@ -38,6 +38,8 @@ class Flags {
 
   // The heading in --help of the flags that follow.
   void Group(const char* title) { group_ = title; }
+  // Other words in --help for a flag that several commands share.
+  void Describe(const std::string& name, const char* help);
   // Makes it an error to give one of these flags where it would do nothing. `why` ends the sentence
   // "--seed has no effect ...". Without `when` they never do anything, and --help leaves them out.
   void NoEffect(const std::vector<std::string>& names, const char* why,

@@ -18,12 +18,14 @@ std::string Environment(const char* name) {
   return value == nullptr ? "" : std::string(absl::StripAsciiWhitespace(value));
 }
 
-// A flag has the name of the field that it sets, but for two.
+// A flag has the name of the field that it sets, but for a few.
 std::string FlagOf(const v1::Mention& mention) {
   const std::string& path = mention.field();
   std::string flag = "--" + absl::StrReplaceAll(path.substr(path.rfind('.') + 1), {{"_", "-"}});
   if (path.ends_with("overrides.inputs")) flag = "--input";
   if (path == "vary.init") flag = "--vary-init";
+  if (path.starts_with("estimate.")) flag = path.ends_with("_bound") ? "--bounds" : "--estimate";
+  if (path.starts_with("observe.")) flag = "--observe";
   if (mention.value().empty()) return flag;
   const char* quote = mention.value().find_first_of(" ()") == std::string::npos ? "" : "'";
   return absl::StrCat(flag, " ", quote, mention.value(), quote);

@@ -51,14 +51,6 @@ absl::Status SendDatasets(const v1::FitRequest& request, const SendPart& send) {
   return absl::OkStatus();
 }
 
-// A path may hold any bytes, but a message's strings must be UTF-8.
-std::string NameOfData(std::string path) {
-  if (!google::protobuf::internal::IsStructurallyValidUTF8(path)) {
-    std::ranges::replace_if(path, [](char c) { return (c & 0x80) != 0; }, '?');
-  }
-  return path == "-" ? "<stdin>" : path;
-}
-
 absl::Status SendFiles(const std::vector<std::string>& paths, bool& read_a_pipe,
                        const SendPart& send) {
   if (read_a_pipe) {

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <google/protobuf/stubs/common.h>
+
+#include <algorithm>
 #include <cstdio>
 #include <memory>
 #include <string>
@@ -23,6 +26,14 @@ inline bool ReadMore(const InputFile& file, std::size_t count, std::string& byte
   bytes.resize(before + count);
   bytes.resize(before + std::fread(bytes.data() + before, 1, count, file.get()));
   return std::ferror(file.get()) == 0;
+}
+
+// A path may hold any bytes, but a message's strings must be UTF-8.
+inline std::string NameOfData(std::string path) {
+  if (!google::protobuf::internal::IsStructurallyValidUTF8(path)) {
+    std::ranges::replace_if(path, [](char c) { return (c & 0x80) != 0; }, '?');
+  }
+  return path == "-" ? "<stdin>" : path;
 }
 
 inline absl::Status CannotRead(const std::string& name, int error) {

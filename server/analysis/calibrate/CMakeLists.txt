@@ -1,0 +1,2 @@
+malkus_library(calibrate PUBLIC malkus_language
+                         PRIVATE malkus_export)
