@@ -36,8 +36,8 @@ if(NOT MALKUS_CLIENT_ONLY)
   find_program(MALKUS_PYTHON python3 HINTS /usr/bin REQUIRED)
   # Each folder of the server uses only those before it.
   foreach(folder base engine/expr io/tables engine/system engine/codegen engine/solve language
-                 io/convert io/export analysis/sweep analysis/identify analysis/distill
-                 analysis/control analysis/calibrate service/gateway service)
+                 io/convert io/export analysis/sweep analysis/calibrate analysis/identify
+                 analysis/distill analysis/control service/gateway service)
     add_subdirectory(server/${folder})
   endforeach()
   add_subdirectory(client/cli)

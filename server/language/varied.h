@@ -11,6 +11,7 @@ struct VariedPath {
   bool init = false;
   double value = 0;             // To flatten with.
   std::string origin = "vary";  // What an error says that the path came from.
+  bool in_sweep = true;         // Else errors spell a start value as PATH.init.
 };
 
 // Where a system holds a varied number. All that is computed from it reads it there.

@@ -1,6 +1,7 @@
 #include "server/engine/codegen/structure.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <utility>
@@ -21,6 +22,7 @@ class StructureCopier {
  public:
   StructureCopier(const engine::System& system, const engine::Values& values, Structure& structure)
       : parameters_(values.Leaves(system)), from_(system.graph), to_(structure) {
+    for (const auto& each : system.tangents.directions) moved_.insert(each.parameter);
     FindWholeExponents();
   }
 
@@ -88,8 +90,8 @@ class StructureCopier {
   }
 
  private:
-  // Those of the powers that vary, each once.
-  static std::vector<NodeId> ConstantExponents(const Graph& graph) {
+  // Those of the powers that vary, each once, unless a tangent moves them.
+  std::vector<NodeId> ConstantExponents(const Graph& graph) const {
     std::vector<NodeId> exponents;
     expr::NodeSet seen;
     for (NodeId id = 0; id < graph.node_count(); ++id) {
@@ -97,6 +99,10 @@ class StructureCopier {
       const NodeId exponent = graph.operand(id, 1);
       if (!graph[exponent].varies && seen.insert(exponent).second) exponents.push_back(exponent);
     }
+    const expr::NodeSet moved = expr::Dependents(graph, exponents, [&](NodeId id) {
+      return graph[id].op == Op::kParameter && moved_.contains(static_cast<int>(graph[id].payload));
+    });
+    std::erase_if(exponents, [&](NodeId id) { return moved.contains(id); });
     return exponents;
   }
 
@@ -150,6 +156,7 @@ class StructureCopier {
   const expr::Evaluator::Leaves parameters_;
   const Graph& from_;
   Structure& to_;
+  absl::flat_hash_set<int> moved_;  // Parameters.
   expr::NodeMap copies_;
   absl::flat_hash_map<NodeId, double> whole_exponents_;  // By their nodes.
 };
@@ -192,7 +199,8 @@ Structure StructureOf(const engine::System& system, double t_start, const engine
     structure.clock_sizes.push_back(copier.Note(system.graph.size(each.period)));
   copier.Note(system.held.size());
   for (const engine::Held& each : system.held)
-    structure.held.push_back({.size = each.size, .next = copier.Copy(each.next)});
+    structure.held.push_back(
+        {.size = each.size, .next = copier.Copy(each.next), .clock = copier.Note(each.clock)});
   copier.Note(system.delays.size());
   for (const engine::Delay& each : system.delays) {
     structure.delays.push_back(
@@ -201,6 +209,13 @@ Structure StructureOf(const engine::System& system, double t_start, const engine
   copier.Note(system.columns.size());
   for (const engine::Named& column : system.columns) {
     structure.columns.push_back(copier.Copy(column.node));
+  }
+  const engine::Tangents& tangents = structure.tangents = system.tangents;
+  if (copier.Note(tangents.count()) > 0) {
+    for (const auto& each : tangents.directions) copier.Note(each.parameter);
+    copier.Note(std::array{tangents.variables, tangents.held, tangents.delays, tangents.columns});
+    for (const engine::Clock& each : system.clocks)
+      structure.clocks.push_back({"", copier.Copy(each.period), copier.Copy(each.offset)});
   }
   copier.Reformulate();
   copier.FindArrayExponents();

@@ -57,9 +57,11 @@ struct Structure {
   std::vector<int> unknown_sizes;
   std::vector<expr::NodeId> residuals;
   std::vector<int> clock_sizes;
+  std::vector<engine::Clock> clocks;  // Only with tangents.
   std::vector<engine::Held> held;
   std::vector<engine::Delay> delays;
   std::vector<expr::NodeId> columns;
+  engine::Tangents tangents;
   std::vector<TableShape> tables;
   absl::flat_hash_map<expr::NodeId, ArrayExponent> array_exponents;
   // Whether t_start is so large that adding the time since the start to it would lose digits.
@@ -76,7 +78,7 @@ struct Structure {
 inline constexpr double kLargestWholeElement = 1 << 20;
 
 // A constant exponent that happens to be a whole number becomes a literal, because x**n as a
-// product is defined for x <= 0 and has a series there.
+// product is defined for x <= 0 and has a series there. An exponent that a tangent moves stays.
 Structure StructureOf(const engine::System& system, double t_start,
                       const engine::Values& values = {});
 

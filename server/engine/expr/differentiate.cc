@@ -1,13 +1,25 @@
 #include "server/engine/expr/differentiate.h"
 
+#include <limits>
 #include <numbers>
-
-#include "server/engine/expr/check.h"
+#include <utility>
 
 namespace malkus::expr {
 namespace {
 
 Expr ZeroWhereZero(Expr x, Expr slope) { return Select(x, slope, x.Literal(0)); }
+
+Expr SlopeOfTable(Expr u) {
+  const Table& table = u.graph->tables()[(*u.graph)[u].payload];
+  if (table.hold) return u.Literal(0);
+  Table slopes{table.name, {std::numeric_limits<double>::lowest()}, {0}, /*hold=*/true};
+  for (std::size_t i = 0; i < table.x.size(); ++i) {
+    const bool is_last = i + 1 == table.x.size();
+    slopes.x.push_back(table.x[i]);
+    slopes.y.push_back(is_last ? 0 : (table.y[i + 1] - table.y[i]) / (table.x[i + 1] - table.x[i]));
+  }
+  return {u.graph, u.graph->Lookup(u.graph->AddTable(std::move(slopes)), u.operand(0))};
+}
 
 Expr PartialOfUnary(Expr u) {
   const Expr a = u.operand(0);
@@ -34,7 +46,8 @@ Expr PartialOfUnary(Expr u) {
     case Op::kSqrt: return ZeroWhereZero(u, 0.5 / u);
     case Op::kErf: return 2 * std::numbers::inv_sqrtpi * Call(Op::kExp, -(a * a));
     case Op::kAbs: return Call(Op::kSign, a);
-    default: MALKUS_CHECK(u.op() != Op::kTable); return a.Literal(0);
+    case Op::kTable: return SlopeOfTable(u);
+    default: return a.Literal(0);
   }
   // clang-format on
 }
@@ -45,6 +58,28 @@ Expr PartialOfPower(Expr u, bool of_base) {
   if (!of_base) return ZeroWhereZero(u, u * Call(Op::kLog, a));
   const Expr at_zero = Call(Op::kEqual, b, b.Literal(1));
   return Select(a, b * u / a, at_zero);
+}
+
+}  // namespace
+
+Expr Partial(Expr node, int operand) {
+  if (Arity(node.op()) == 1) return PartialOfUnary(node);
+  const Expr a = node.operand(0);
+  const Expr b = node.operand(1);
+  const bool first = operand == 0;
+  // clang-format off
+  switch (node.op()) {
+    case Op::kAdd: return a.Literal(1);
+    case Op::kSubtract: return a.Literal(first ? 1 : -1);
+    case Op::kMultiply: return first ? b : a;
+    case Op::kMultiplyAdd: return first ? b : operand == 1 ? a : a.Literal(1);
+    case Op::kDivide: return first ? 1.0 / b : -(node / b);
+    case Op::kPower: return PartialOfPower(node, first);
+    case Op::kAtan2: return (first ? b : -a) / (a * a + b * b);
+    case Op::kMod: return first ? a.Literal(1) : -Call(Op::kFloor, a / b);
+    default: return a.Literal(0);
+  }
+  // clang-format on
 }
 
 NodeId Derivative(Expr u, std::span<const NodeId> slopes) {
@@ -71,28 +106,6 @@ NodeId Derivative(Expr u, std::span<const NodeId> slopes) {
     if (!slope(i).IsZero()) total = total + Partial(u, i) * slope(i);
   }
   return total;
-}
-
-}  // namespace
-
-Expr Partial(Expr node, int operand) {
-  if (Arity(node.op()) == 1) return PartialOfUnary(node);
-  const Expr a = node.operand(0);
-  const Expr b = node.operand(1);
-  const bool first = operand == 0;
-  // clang-format off
-  switch (node.op()) {
-    case Op::kAdd: return a.Literal(1);
-    case Op::kSubtract: return a.Literal(first ? 1 : -1);
-    case Op::kMultiply: return first ? b : a;
-    case Op::kMultiplyAdd: return first ? b : operand == 1 ? a : a.Literal(1);
-    case Op::kDivide: return first ? 1.0 / b : -(node / b);
-    case Op::kPower: return PartialOfPower(node, first);
-    case Op::kAtan2: return (first ? b : -a) / (a * a + b * b);
-    case Op::kMod: return first ? a.Literal(1) : -Call(Op::kFloor, a / b);
-    default: return a.Literal(0);
-  }
-  // clang-format on
 }
 
 std::vector<NodeId> Differentiate(Graph& graph, std::span<const NodeId> roots, NodeMap direction) {

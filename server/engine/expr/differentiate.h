@@ -13,9 +13,12 @@ namespace malkus::expr {
 // derivative that it is multiplied into, even by zero, into NaN.
 Expr Partial(Expr node, int operand);
 
+// The derivative of a node, given those of its operands.
+NodeId Derivative(Expr u, std::span<const NodeId> slopes);
+
 // The derivatives of the roots along a direction, each of its root's size. `direction` maps nodes,
 // usually leaves, to their derivatives; every other leaf stands still. Jumps have no slope, and a
-// kink has that of the side that is in force. Tables must have been spelled out.
+// kink has that of the side that is in force.
 std::vector<NodeId> Differentiate(Graph& graph, std::span<const NodeId> roots, NodeMap direction);
 
 // The operation of a node that is linear in its array or branch operands (a roll, sum, element,

@@ -64,6 +64,7 @@ struct Held {
   int size = expr::kScalar;
   expr::NodeId initial = expr::kNoNode;  // Of its size, like the next.
   expr::NodeId next = expr::kNoNode;
+  int clock = 0;  // At whose ticks it changes.
 };
 
 // The leaf kDelayed of that number: `signal` at the time t - lag. Where that is before the start,
@@ -80,6 +81,24 @@ struct Delay {
 struct Named {
   std::string name;
   expr::NodeId node = expr::kNoNode;
+};
+
+// The directions along which a run is differentiated: see tangents.h.
+struct Tangents {
+  struct Direction {
+    std::string name;
+    int parameter = -1;  // A scalar. With none, only the tangents' start values move the run.
+  };
+
+  std::vector<Direction> directions;
+  // If there are any: how many of each are the model's own. Their tangents follow.
+  std::size_t variables = 0;
+  std::size_t held = 0;
+  std::size_t delays = 0;
+  std::size_t columns = 0;
+  std::vector<std::size_t> owners;  // Of each further column: the one whose tangent it is.
+
+  int count() const { return static_cast<int>(directions.size()); }
 };
 
 // A model with its hierarchy and wires resolved for one run: d(variable)/dt = rate.
@@ -105,6 +124,7 @@ struct System {
   // The path of each output, parameter and input that has an expression of its own. A failed run
   // is explained in these names.
   std::vector<Named> definitions;
+  Tangents tangents;
 };
 
 // These two also serve the compiler's copies of a system, whose members have the same names.

@@ -5,7 +5,6 @@
 #include "server/language/flatten/blame.h"
 #include "server/language/flatten/overrides.h"
 #include "server/language/flatten/picture.h"
-#include "server/language/flatten/prepare.h"
 #include "server/language/flatten/unit_check.h"
 #include "server/language/read/load.h"
 
@@ -15,11 +14,25 @@ namespace {
 // gRPC's metadata holds 8 KB. The message is in it twice, and one of the two is percent-encoded.
 constexpr std::size_t kStatusBytes = 1500;
 
+std::vector<PortRange> RangesOf(const Network& network, const Flattened& flattened) {
+  std::vector<PortRange> ranges;
+  for (int number = 0; number < std::ssize(network.slots); ++number) {
+    const Slot& slot = network.slots[number];
+    const v1::PortLabel* label = slot.kind == Slot::Kind::kPort ? slot.port->label : nullptr;
+    if (label == nullptr || label->range().empty() || !flattened.values[number]) continue;
+    const expr::Value& value = *flattened.values[number];
+    for (const expr::NodeId node :
+         value.elements.empty() ? std::vector{value.node} : value.elements)
+      ranges.push_back({network.PathOf(number), node, label->range(0), label->range(1)});
+  }
+  return ranges;
+}
+
 }  // namespace
 
 Analysis::Analysis(const v1::ModelSource& source, const v1::Overrides& overrides,
                    const base::Limits& limits, MayLackValue may_lack,
-                   std::span<const VariedPath> varied)
+                   std::span<const VariedPath> varied, const KnobOptions* live)
     : diagnostics_(limits), model_(Load(source, storage_, diagnostics_, overrides, varied)) {
   if (model_ == nullptr || diagnostics_.halted()) return;
   plans_ = MakePlans(*model_, diagnostics_);
@@ -29,7 +42,7 @@ Analysis::Analysis(const v1::ModelSource& source, const v1::Overrides& overrides
   ApplyOverrides(model_->simulation(), overrides, varied, *plans_, network_, diagnostics_);
   if (!diagnostics_.halted()) OrderSlots(network_, may_lack, diagnostics_);
   if (!diagnostics_.halted()) CheckUnits(network_, diagnostics_);
-  if (!diagnostics_.halted()) flattened_ = Flatten(network_, diagnostics_);
+  if (!diagnostics_.halted()) flattened_ = Flatten(network_, diagnostics_, live);
   const v1::SimulationDefaults& defaults = model_->simulation();
   const bool resized = defaults.set_size() + defaults.init_size() + overrides.set_size() +
                            overrides.init_size() + overrides.inputs_size() + std::ssize(varied) >
@@ -65,13 +78,18 @@ absl::Status Analysis::status() const {
 absl::StatusOr<Prepared> Prepare(const v1::ModelSource& source, const v1::Overrides& overrides,
                                  const base::Limits& limits, std::span<const VariedPath> varied) {
   Analysis analysis(source, overrides, limits, MayLackValue::kNothing, varied);
+  return TakePrepared(analysis);
+}
+
+absl::StatusOr<Prepared> TakePrepared(Analysis& analysis) {
   if (absl::Status status = analysis.status(); !status.ok()) return status;
   auto system = std::make_shared<const engine::System>(analysis.TakeSystem());
   for (const engine::Variable& variable : system->variables) {
     MALKUS_CHECK(variable.rate != expr::kNoNode && variable.initial != expr::kNoNode);
   }
-  return Prepared{std::move(system), analysis.model().simulation(), analysis.flattened().varied,
-                  SpansOf(analysis.network().signals), analysis.run_warnings()};
+  return Prepared{std::move(system),           analysis.model().simulation(),
+                  analysis.flattened().varied, SpansOf(analysis.network().signals),
+                  analysis.run_warnings(),     RangesOf(analysis.network(), analysis.flattened())};
 }
 
 }  // namespace malkus::language

@@ -9,6 +9,7 @@
 #include "server/language/diagnostics.h"
 #include "server/language/flatten/flatten.h"
 #include "server/language/flatten/network.h"
+#include "server/language/flatten/prepare.h"
 #include "server/language/plan/plan.h"
 
 namespace malkus::language {
@@ -21,7 +22,7 @@ class Analysis {
  public:
   Analysis(const v1::ModelSource& source, const v1::Overrides& overrides,
            const base::Limits& limits, MayLackValue may_lack,
-           std::span<const VariedPath> varied = {});
+           std::span<const VariedPath> varied = {}, const KnobOptions* live = nullptr);
   Analysis(const Analysis&) = delete;
   Analysis& operator=(const Analysis&) = delete;
 
@@ -46,5 +47,8 @@ class Analysis {
   Network network_;
   Flattened flattened_;
 };
+
+// As Prepare() describes it. The analysis gives up its system.
+absl::StatusOr<Prepared> TakePrepared(Analysis& analysis);
 
 }  // namespace malkus::language

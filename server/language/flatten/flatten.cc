@@ -29,7 +29,8 @@ bool MatricesDiffer(Shape a, Shape b) {
 // One attempt, with a guess at the shape of each value that nothing else shapes.
 class Flattener {
  public:
-  Flattener(const Network& network, std::vector<Shape>& shapes, Diagnostics& diagnostics)
+  Flattener(const Network& network, std::vector<Shape>& shapes, Diagnostics& diagnostics,
+            const KnobOptions* live)
       : network_(network),
         shapes_(shapes),
         diagnostics_(diagnostics),
@@ -37,6 +38,7 @@ class Flattener {
         values_(network, system_, shapes, diagnostics),
         varied_(network.varied_count),
         size_(network.instances[0].plan->totals.size) {
+    values_.live = live;
     // Checkpoints rely on this order.
     for (const JoinedVariable& variable : network.variables) {
       numbers_.push_back(static_cast<int>(system_.variables.size()));
@@ -58,9 +60,12 @@ class Flattener {
     }
     BuildRowsWhen();
     BuildColumns();
+    // What start values assume ends with the start.
+    const std::size_t assumptions = values_.knobs.assumptions.size();
     // Last, so that other start values leave the rest of the graph as it is, node for node.
     for (int variable = 0; variable < std::ssize(network_.variables); ++variable)
       BuildStart(variable);
+    values_.knobs.assumptions.resize(assumptions);
     if (IsComplete()) values_.SolveEquations();
   }
 
@@ -72,7 +77,7 @@ class Flattener {
       diagnostics_.Error(fault.place, fault.path, fault.message);
     if (!diagnostics_.halted()) ReformulateStartValues(system_);
     return {std::move(system_), std::move(values_.of_slot), std::move(values_.counts),
-            std::move(varied_)};
+            std::move(varied_), std::move(values_.knobs)};
   }
 
  private:
@@ -117,6 +122,8 @@ class Flattener {
                                      ? AddParameter(number)
                                      : values_.Build(*slot.formula, SiteOf(number));
     if (value && slot.kind == Slot::Kind::kPort) value = Receive(number, *std::move(value));
+    if (value && slot.settable() && values_.live != nullptr)
+      value = values_.WithKnob(number, *std::move(value));
     if (value && slot.kind == Slot::Kind::kPort && !is_number && !slot.formula->is_name() &&
         value->node != kNoNode) {
       system_.definitions.push_back({network_.PathOf(number), value->node});
@@ -193,21 +200,10 @@ class Flattener {
     return node ? std::optional(Value{*node, value.length, {}, value.rows}) : std::nullopt;
   }
 
-  // The number of the element, counted row by row.
   std::optional<int> FindElement(int element, int column, Shape shape, const Place& place,
                                  int slot) {
-    const int columns = shape.rows == 0 ? 1 : shape.length / shape.rows;
-    if ((column != kNone) == (shape.rows > 0) && element < shape.length / columns &&
-        column < columns)
-      return element * columns + std::max(column, 0);
-    return values_.Fail(
-        place, SiteOf(slot),
-        shape.length == kScalar ? "this is a single number, not an array, so it takes no index"
-        : shape.rows > 0        ? Cat("this is ", shape.Text(), ", with the elements [0,0] to [",
-                                      shape.rows - 1, ",", columns - 1, "]")
-        : column != kNone       ? "this is an array, not a matrix, so it takes one index"
-                          : Cat("there is no element ", element, "; it has the elements 0 to ",
-                                shape.length - 1));
+    if (const std::optional<int> number = NumberOfElement(element, column, shape)) return number;
+    return values_.Fail(place, SiteOf(slot), WhyNoElement(element, column, shape));
   }
 
   // The array with some elements replaced, the later of two counting.
@@ -711,7 +707,11 @@ class Flattener {
 
   // A matrix gives a column for each element, and so does an array in each copy.
   std::vector<engine::Named> ColumnsOf(const Column& column) {
-    const auto& [name, target, place] = column;
+    const auto& [name, target, place, formula] = column;
+    if (formula != nullptr) {
+      const std::optional<NodeId> node = BuildNode(*formula, {.part = "record"});
+      return node ? std::vector<engine::Named>{{name, *node}} : std::vector<engine::Named>();
+    }
     if (target.slot == kNone) return {{name, graph_.Time()}};
     const Site site{.part = "record"};
     const int copies = CopiesOf(At(target.slot).instance);
@@ -769,10 +769,10 @@ class Flattener {
 
 // A variable whose rate turns out to be an array is an array, and so may make others' rates arrays.
 // Each attempt sizes at least one more, and most models need only the first.
-Flattened Flatten(const Network& network, Diagnostics& diagnostics) {
+Flattened Flatten(const Network& network, Diagnostics& diagnostics, const KnobOptions* live) {
   std::vector<Shape> shapes(network.slots.size());
   for (std::int64_t work = 0;;) {
-    Flattener flattener(network, shapes, diagnostics);
+    Flattener flattener(network, shapes, diagnostics, live);
     flattener.Run();
     if (flattener.reshaped() == kNone || diagnostics.halted()) return std::move(flattener).Finish();
     work += flattener.work() + network.instances[0].plan->totals.nodes;
@@ -784,6 +784,24 @@ Flattened Flatten(const Network& network, Diagnostics& diagnostics) {
             "; give them arrays as start values");
     return {};
   }
+}
+
+std::optional<int> NumberOfElement(int element, int column, Shape shape) {
+  const int columns = shape.rows == 0 ? 1 : shape.length / shape.rows;
+  if ((column != kNone) != (shape.rows > 0) || element >= shape.length / columns ||
+      column >= columns)
+    return std::nullopt;
+  return element * columns + std::max(column, 0);
+}
+
+std::string WhyNoElement(int element, int column, Shape shape) {
+  if (shape.length == kScalar) return "this is a single number, not an array, so it takes no index";
+  if (shape.rows > 0) {
+    return Cat("this is ", shape.Text(), ", with the elements [0,0] to [", shape.rows - 1, ",",
+               shape.length / shape.rows - 1, "]");
+  }
+  if (column != kNone) return "this is an array, not a matrix, so it takes one index";
+  return Cat("there is no element ", element, "; it has the elements 0 to ", shape.length - 1);
 }
 
 const Given* ChosenStart(const JoinedVariable& variable) {

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <vector>
 
 #include "server/engine/expr/syntax/build.h"
 #include "server/engine/system/system.h"
+#include "server/language/flatten/knobs.h"
 #include "server/language/flatten/network.h"
 #include "server/language/varied.h"
 
@@ -16,6 +18,7 @@ struct Flattened {
   std::vector<std::optional<expr::Value>> values;  // Of each slot, as one copy sees it.
   std::vector<int> counts;                         // Of each replicated instance, else 0.
   std::vector<VariedParameter> varied;
+  Knobs knobs;
 
   // Of a slot as the root sees it: the number of its copies, or else its length.
   int ElementsOf(const Network& network, int slot) const {
@@ -24,8 +27,14 @@ struct Flattened {
   }
 };
 
-// Builds the graph of an ordered network, and reports arrays that do not fit.
-Flattened Flatten(const Network& network, Diagnostics& diagnostics);
+// Builds the graph of an ordered network, and reports arrays that do not fit. With `live`, it
+// also makes knobs.
+Flattened Flatten(const Network& network, Diagnostics& diagnostics,
+                  const KnobOptions* live = nullptr);
+
+// The number of a Target's element, counted row by row, or why there is none.
+std::optional<int> NumberOfElement(int element, int column, expr::Shape shape);
+std::string WhyNoElement(int element, int column, expr::Shape shape);
 
 // Of the values given for all of a variable, the one that counts, or null.
 const Given* ChosenStart(const JoinedVariable& variable);

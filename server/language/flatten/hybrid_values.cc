@@ -195,6 +195,8 @@ std::optional<NodeId> Values::Delay(std::span<const NodeId> x, const Place& plac
       lag == kNoNode ? !graph[signal].varies : graph.AsConstant(signal).has_value();
   const bool is_instant = lag != kNoNode && !graph[lag].varies && !ReadsVaried(lag, place, site) &&
                           !HasElement(lag, [](double each) { return each != 0; }, place, site);
+  if (lag == kNoNode && is_still && live != nullptr && !graph.AsConstant(signal))
+    return KnobOfStart(signal, place, site);
   if ((is_still && before == kNoNode) || is_instant) return signal;
   const auto [leaf, is_new] =
       delays_.try_emplace(parts, graph.Leaf(Op::kDelayed, std::ssize(system_.delays), size));

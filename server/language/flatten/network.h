@@ -83,6 +83,7 @@ struct Column {
   std::string name;
   Target target;
   Place place;
+  const Formula* formula = nullptr;  // In place of the target.
 };
 
 // What messages call the condition of Overrides::rows_when.

@@ -18,12 +18,34 @@ absl::StatusOr<expr::Table> ReadInputSignal(const v1::InputSignal& signal, std::
     return absl::InvalidArgumentError("interpolate must be linear or hold");
   }
   const v1::File& file = signal.file();
+  tables::SignalOptions options{.column = signal.column(), .sheet = signal.sheet()};
+  if (signal.has_sample_time()) options.sample_time = signal.sample_time();
   absl::StatusOr<tables::Signal> points =
-      tables::ReadSignal(file.name(), file.content(), signal.path());
+      tables::ReadSignal(file.name(), file.content(), signal.path(), options);
   if (!points.ok()) return points.status();
   unit = points->unit;
   return expr::Table{file.name(), std::move(points->t), std::move(points->values),
                      signal.interpolate() == v1::INTERPOLATION_HOLD};
+}
+
+// The nearest inputs and parameters that a slot is computed from, apart from through variables.
+std::string SettableSources(const Network& network, int slot) {
+  constexpr std::size_t kMostListed = 4;
+  std::string list;
+  std::size_t listed = 0;
+  std::vector<int> queue;
+  absl::flat_hash_set<int> seen;
+  network.AppendReads(slot, queue);
+  for (std::size_t i = 0; i < queue.size() && listed < kMostListed; ++i) {
+    const Slot& source = network.slots[queue[i]];
+    if (!seen.insert(queue[i]).second || source.variable != kNone) continue;
+    if (source.settable()) {
+      list += Cat(listed++ == 0 ? "" : " or ", network.PathOf(queue[i]));
+    } else {
+      network.AppendReads(queue[i], queue);
+    }
+  }
+  return list;
 }
 
 class OverrideApplier {
@@ -85,19 +107,23 @@ class OverrideApplier {
     }
     const Slot slot = network_.slots[target->slot];
     if (varied.init && !IsVariable(slot)) {
-      return fail(
-          Quoted(varied.path), " is ", Article(slot.port->kind),
-          ", but only a variable has a start value",
-          slot.settable() ? "; use " + Mention("vary") + ", or head its column without .init" : "");
+      const std::string remedy =
+          varied.in_sweep ? "; use " + Mention("vary") + ", or head its column without .init"
+                          : "; leave out .init";
+      return fail(Quoted(varied.path), " is ", Article(slot.port->kind),
+                  ", but only a variable has a start value", slot.settable() ? remedy : "");
     }
     if (!varied.init && IsVariable(slot)) {
+      if (!varied.in_sweep)
+        return fail(varied.path, " is a variable; its start value is ", varied.path, ".init");
       return fail(varied.path, " is a variable; vary its start value with ", Mention("vary.init"),
                   ", or head its column ", varied.path, ".init");
     }
-    if (!varied.init && !slot.settable()) return fail(WhyNotSettable(target->slot, "vary"));
+    if (!varied.init && !slot.settable())
+      return fail(WhyNotSettable(network_, target->slot, varied.in_sweep ? "vary" : "use"));
     const int head = varied.init ? network_.variables[slot.variable].members[0] : target->slot;
     if (!varied_.emplace(head, target->element).second)
-      return fail(varied.path, " is varied twice");
+      return fail(varied.path, varied.in_sweep ? " is varied twice" : " is given twice");
 
     const Formula& formula =
         plans_.formulas.emplace_back(Formula{.place = place,
@@ -151,41 +177,6 @@ class OverrideApplier {
     return formula;
   }
 
-  // The nearest inputs and parameters that a slot is computed from, apart from through variables.
-  std::string SettableSources(int slot) const {
-    constexpr std::size_t kMostListed = 4;
-    std::string list;
-    std::size_t listed = 0;
-    std::vector<int> queue;
-    absl::flat_hash_set<int> seen;
-    network_.AppendReads(slot, queue);
-    for (std::size_t i = 0; i < queue.size() && listed < kMostListed; ++i) {
-      const Slot& source = network_.slots[queue[i]];
-      if (!seen.insert(queue[i]).second || source.variable != kNone) continue;
-      if (source.settable()) {
-        list += Cat(listed++ == 0 ? "" : " or ", network_.PathOf(queue[i]));
-      } else {
-        network_.AppendReads(queue[i], queue);
-      }
-    }
-    return list;
-  }
-
-  std::string WhyNotSettable(int number, std::string_view verb) const {
-    const Slot& slot = network_.slots[number];
-    const std::string path = network_.PathOf(number);
-    if (slot.variable != kNone)
-      return Cat(path, " is a variable; give its start value with ", Mention("overrides.init"));
-    const std::string sources = SettableSources(number);
-    const std::string remedy = sources.empty() ? "" : Cat("; ", verb, " ", sources, " instead");
-    if (!slot.is(Port::Kind::kInput))
-      return Cat(path, " is an output, which the model computes", remedy);
-    return Cat(
-        path, " is ", slot.formula->is_name() ? "wired to " : "fed by ",
-        Quoted(slot.formula->place.text),
-        remedy.empty() ? ", so only a change to the model can give it another value" : remedy);
-  }
-
   void Set(const std::string& path, const Formula& formula, int rank) {
     const Place place{&path};
     const auto target =
@@ -196,7 +187,7 @@ class OverrideApplier {
       return;
     }
     if (!network_.slots[target->slot].settable())
-      return diagnostics_.Error(place, "set", WhyNotSettable(target->slot, "set"));
+      return diagnostics_.Error(place, "set", WhyNotSettable(network_, target->slot, "set"));
     if (target->element != kNone) {
       const Given given = network_.AddGiven(*target, formula, 0, rank, place);
       return network_.set_elements[target->slot].push_back(given);
@@ -249,7 +240,13 @@ class OverrideApplier {
 
   void Record(const std::string& path) {
     const std::string_view name = tables::Trim(path);
-    if (IsTime(name)) {
+    if (const std::size_t equals = path.find('='); equals != path.npos && !name.starts_with('=')) {
+      if (diagnostics_.halted()) return;
+      const std::string heading(tables::Trim(std::string_view(path).substr(0, equals)));
+      const std::string owner = Cat("the formula for ", heading);
+      Formula& formula = formulas_.Make(path, {owner, ""}, equals + 1);
+      network_.columns.push_back({heading, {}, {&path}, &Resolved(formula, owner)});
+    } else if (IsTime(name)) {
       // The first column is t already.
       if (name != "t") network_.columns.push_back({std::string(name), {}, {&path}});
     } else if (const auto target =
@@ -298,6 +295,20 @@ class OverrideApplier {
 };
 
 }  // namespace
+
+std::string WhyNotSettable(const Network& network, int number, std::string_view verb) {
+  const Slot& slot = network.slots[number];
+  const std::string path = network.PathOf(number);
+  if (slot.variable != kNone)
+    return Cat(path, " is a variable; give its start value with ", Mention("overrides.init"));
+  const std::string sources = SettableSources(network, number);
+  const std::string remedy = sources.empty() ? "" : Cat("; ", verb, " ", sources, " instead");
+  if (!slot.is(Port::Kind::kInput))
+    return Cat(path, " is an output, which the model computes", remedy);
+  return Cat(path, " is ", slot.formula->is_name() ? "wired to " : "fed by ",
+             Quoted(slot.formula->place.text),
+             remedy.empty() ? ", so only a change to the model can give it another value" : remedy);
+}
 
 void ApplyOverrides(const v1::SimulationDefaults& defaults, const v1::Overrides& overrides,
                     std::span<const VariedPath> varied, Plans& plans, Network& network,

@@ -10,6 +10,7 @@
 #include "server/base/limits.h"
 #include "server/engine/system/system.h"
 #include "server/language/flatten/input_span.h"
+#include "server/language/flatten/port_range.h"
 #include "server/language/varied.h"
 
 namespace malkus::language {
@@ -25,6 +26,7 @@ struct Prepared {
   std::vector<VariedParameter> varied;  // For each varied path.
   std::vector<InputSpan> inputs;
   std::vector<v1::Problem> warnings;  // Those that every run repeats.
+  std::vector<PortRange> ranges;
 };
 
 // Reads, checks and flattens a model for one run, or for runs that differ in `varied`.

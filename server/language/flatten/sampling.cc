@@ -72,7 +72,7 @@ void Sampling::Sample(NodeId leaf, int clock, NodeId value, const Place& place) 
 
 void Sampling::Update(NodeId leaf, int clock, NodeId value, const Place& place) {
   const auto variable = static_cast<int>(graph_[leaf].payload);
-  const NodeId next = AddHeld("the update of " + system_.held[variable].path, graph_.size(leaf));
+  const NodeId next = AddHeld(PathOfUpdate(system_.held[variable].path), graph_.size(leaf));
   Sample(next, clock, value, place);
   rules_.back().variable = variable;
   rules_[variable] = {.clock = clock, .value = next, .place = place, .reads_old = true};
@@ -141,9 +141,9 @@ bool Sampling::Finish(Equations& equations, Equations::Host& host) {
   expr::Assign(values, SnappedToJumps(graph_, expr::NodesAt(values)));
   CopyUnknowns(equations, after);
   for (std::size_t h = 0; const Rule& rule : rules_) {
-    const engine::Held& held = system_.held[h];
+    engine::Held& held = system_.held[h];
     NodeId value = rule.reads_old ? rule.value : expr::Substitute(graph_, rule.value, after);
-    const int clock = clock_numbers_.at(rule.clock);
+    const int clock = held.clock = clock_numbers_.at(rule.clock);
     const int size = graph_.size(system_.clocks[clock].period);
     if (system_.clocks.size() > 1 || size != expr::kScalar)
       value = graph_.Make(Op::kSelect, {graph_.Leaf(Op::kTick, clock, size), value, leaves[h]});

@@ -7,6 +7,9 @@
 
 namespace malkus::language {
 
+// Of the held value that a sampled variable takes at its next tick.
+inline std::string PathOfUpdate(const std::string& variable) { return "the update of " + variable; }
+
 // Collects what sampled components hold, and works out what a tick makes of it. A clock goes by the
 // number of the instance that has it.
 class Sampling {

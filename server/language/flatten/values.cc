@@ -249,6 +249,13 @@ std::optional<Value> Values::Read(int slot, int scope, const Place& place, const
 
 std::optional<std::vector<double>> Values::Evaluate(expr::NodeId node, const Place& place,
                                                     const Site& site) {
+  std::optional<std::vector<double>> values = ElementsOf(node, place, site);
+  Assume(node, values, nullptr);
+  return values;
+}
+
+std::optional<std::vector<double>> Values::ElementsOf(expr::NodeId node, const Place& place,
+                                                      const Site& site) {
   const expr::Graph& graph = system_.graph;
   if (const std::optional<double> number = graph.AsConstant(node)) return std::vector{*number};
   const std::vector<expr::NodeId> needed = expr::NodesNeededBy(graph, std::span(&node, 1));
@@ -297,8 +304,10 @@ bool Values::Spend(std::int64_t nodes, const Place& place, const Site& site) {
 
 bool Values::HasElement(expr::NodeId node, bool (*test)(double), const Place& place,
                         const Site& site) {
-  return !diagnostics_.halted() && !ReadsVaried(node, place, site) &&
-         std::ranges::any_of(Evaluate(node, place, site).value_or(std::vector<double>()), test);
+  if (diagnostics_.halted() || ReadsVaried(node, place, site)) return false;
+  const std::optional<std::vector<double>> values = ElementsOf(node, place, site);
+  Assume(node, values, test);
+  return values && std::ranges::any_of(*values, test);
 }
 
 std::string Values::PathOf(const Site& site) const {

@@ -9,6 +9,7 @@
 
 #include "server/engine/expr/syntax/build.h"
 #include "server/engine/system/system.h"
+#include "server/language/flatten/knobs.h"
 #include "server/language/flatten/network.h"
 #include "server/language/flatten/sampling.h"
 #include "server/language/varied.h"
@@ -72,6 +73,8 @@ class Values final : private Equations::Host {
   std::vector<expr::NodeId> PartsOf(const expr::Value& value, const expr::Value& leaves);
   // Gives a slot its value, or notes that it has none. That closes any loop through it.
   void Define(int slot, std::optional<expr::Value> value);
+  // For a live run: the value of a slot that may be set.
+  expr::Value WithKnob(int slot, expr::Value value);
   // Flattening must start again, with that shape for the slot.
   void Reshape(int slot, expr::Shape shape);
   // Solves the equations, and takes their stand-ins out of the system and of the values.
@@ -87,6 +90,9 @@ class Values final : private Equations::Host {
   std::vector<Fault> faults;
   // By the number of the system's parameter.
   absl::flat_hash_map<int, VariedParameter*> varied;
+  // These two only for a live run.
+  const KnobOptions* live = nullptr;
+  Knobs knobs;
 
  private:
   class FormulaScope;
@@ -105,6 +111,13 @@ class Values final : private Equations::Host {
   std::optional<expr::NodeId> Delay(std::span<const expr::NodeId> x, const Place& place,
                                     const Site& site);
   std::optional<expr::NodeId> Draw(bool normal, const Place& place, const Site& site);
+  // Evaluate(), less the assumption that they stay so.
+  std::optional<std::vector<double>> ElementsOf(expr::NodeId node, const Place& place,
+                                                const Site& site);
+  void Assume(expr::NodeId node, const std::optional<std::vector<double>>& values,
+              bool (*test)(double));
+  void Install(Knob knob, const std::vector<double>& values, bool has_formula);
+  std::optional<expr::NodeId> KnobOfStart(expr::NodeId x, const Place& place, const Site& site);
   // Null unless the node is a varied parameter.
   VariedParameter* VariedAt(expr::NodeId node) const;
   // The graph's number for a table, which is added when first used.
@@ -119,7 +132,8 @@ class Values final : private Equations::Host {
   absl::flat_hash_map<int, expr::Value> held_;
   absl::flat_hash_map<std::array<expr::NodeId, 3>, expr::NodeId> delays_;
   std::vector<Place> places_of_delays_;
-  absl::flat_hash_map<std::string, int> draws_;  // How many each path has made.
+  absl::flat_hash_map<std::string, int> draws_;   // How many each path has made.
+  absl::flat_hash_map<std::string, int> starts_;  // The same for KnobOfStart().
   absl::flat_hash_map<const void*, int> table_numbers_;
   absl::flat_hash_set<std::pair<const void*, int>> faulty_places_;
   std::int64_t spent_nodes_ = 0;

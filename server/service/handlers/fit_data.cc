@@ -6,23 +6,27 @@
 #include "absl/strings/str_cat.h"
 #include "server/base/poll.h"
 #include "server/io/convert/errors.h"
-#include "server/io/tables/channels.h"
+#include "server/io/tables/trajectories.h"
 
 namespace malkus::service {
 
-absl::Status FitData::Add(const v1::Dataset& dataset, bool continues) {
+absl::Status FitData::Add(const v1::Dataset& dataset, bool continues, bool test) {
   if (dataset.content_case() == v1::Dataset::CONTENT_NOT_SET) {
     return absl::InvalidArgumentError("a dataset has neither columns nor a file");
   }
-  if (continues && (!name_ || dataset.has_file() != (reader_ != nullptr))) {
+  if (continues && (!name_ || test != is_test_ || dataset.has_file() != (reader_ != nullptr))) {
     return absl::InvalidArgumentError(
         "`continues` is set, but no dataset of this kind came before");
   }
   if (!continues) {
     if (absl::Status status = EndTrajectory(); !status.ok()) return status;
-    name_ = dataset.name().empty() ? absl::StrCat("dataset ", tables_.size() + 1)
+    name_ = dataset.name().empty() ? absl::StrCat("dataset ", tables_.size() + tests_.size() + 1)
                                    : convert::FitText(dataset.name(), 1000);
-    if (dataset.has_file()) reader_ = tables::MakeReader(*name_);
+    sample_time_ = dataset.has_sample_time() ? std::optional(dataset.sample_time()) : std::nullopt;
+    by_ = dataset.by();
+    is_test_ = test;
+    const auto kind = sample_time_ ? tables::RowKind::kStep : tables::RowKind::kInstant;
+    if (dataset.has_file()) reader_ = tables::MakeReader(*name_, {kind, dataset.sheet(), by_});
   }
   received_ += dataset.ByteSizeLong();
   return dataset.has_file() ? AddBytes(dataset.file()) : AddColumns(dataset.columns(), continues);
@@ -67,12 +71,19 @@ absl::Status FitData::EndTrajectory() {
       reader_ ? reader_->Finish() : tables::MakeTable(*name_, std::exchange(columns_, {}));
   name_.reset();
   reader_.reset();
-  if (table.ok()) table = tables::Widen(*std::move(table));
   if (!table.ok()) return table.status();
-  held_ += sizeof(tables::Table) +
-           table->columns.size() * (sizeof(tables::Column) + table->rows * sizeof(double));
-  tables_.push_back(*std::move(table));
-  return CheckSize(0);
+  return tables::ForEachTrajectory(*std::move(table), by_, sample_time_, [this](tables::Table run) {
+    held_ += sizeof run + run.source.size();
+    for (const tables::Column& column : run.columns) {
+      held_ += sizeof column + run.rows * sizeof(double);
+      // Each run of a file has a copy of its texts.
+      if (by_.empty()) continue;
+      held_ += column.heading.size() + column.name.size() + column.unit.size();
+      for (const std::string& label : column.labels) held_ += sizeof label + label.size();
+    }
+    (is_test_ ? tests_ : tables_).push_back(std::move(run));
+    return CheckSize(0);
+  });
 }
 
 absl::Status FitData::CheckSize(std::size_t open_bytes) const {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -19,8 +20,12 @@ class FitData {
  public:
   explicit FitData(Call& call) : call_(call) {}
 
-  absl::Status Add(const v1::Dataset& dataset, bool continues);
+  // `test` sets it aside, for TakeTests().
+  absl::Status Add(const v1::Dataset& dataset, bool continues, bool test = false);
+  // A wide table for each trajectory.
   absl::StatusOr<std::vector<tables::Table>> Finish();
+  // After Finish().
+  std::vector<tables::Table> TakeTests() { return std::move(tests_); }
 
  private:
   absl::Status AddBytes(std::string_view bytes);
@@ -29,11 +34,14 @@ class FitData {
   absl::Status CheckSize(std::size_t open_bytes) const;
 
   Call& call_;
-  std::vector<tables::Table> tables_;
+  std::vector<tables::Table> tables_, tests_;
   std::size_t received_ = 0;
   std::size_t held_ = 0;  // By the tables.
   // The open trajectory has a name, and either a reader or columns.
   std::optional<std::string> name_;
+  std::optional<double> sample_time_;
+  std::string by_;
+  bool is_test_ = false;
   std::unique_ptr<tables::Reader> reader_;
   std::vector<tables::Column> columns_;
 };

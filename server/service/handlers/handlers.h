@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "malkus/v1/calibration.pb.h"
 #include "malkus/v1/identification.pb.h"
 #include "malkus/v1/simulation.pb.h"
 #include "server/service/rpc/route.h"
@@ -15,6 +16,8 @@ Task Simulate(Call& call, const v1::SimulateRequest& request);
 Task Sweep(Call& call, const v1::SweepRequest& request);
 Task Fit(Call& call, const v1::FitRequest& request);
 Task FitStream(Call& call);
+Task Live(Call& call);
 Task Distill(Call& call, const v1::DistillRequest& request);
+Task Calibrate(Call& call, const v1::CalibrateRequest& request);
 
 }  // namespace malkus::service

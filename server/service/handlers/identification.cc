@@ -47,6 +47,7 @@ Task FitAndSend(Call& call, FitData& data, identify::FitTask& task) {
   absl::StatusOr<std::vector<tables::Table>> tables = data.Finish();
   if (!tables.ok()) co_return tables.status();
   task.tables = *std::move(tables);
+  task.tests = data.TakeTests();
   co_await call.Yield(Lane::kFitting);
   const Clock::time_point start = Clock::now();
   base::Executor executor = ExecutorOf<Response>(call);
@@ -61,6 +62,9 @@ Task Fit(Call& call, const v1::FitRequest& request) {
   FitData data(call);
   for (int i = 0; status.ok() && i < request.data_size(); ++i) {
     status = data.Add(request.data(i), /*continues=*/false);
+  }
+  for (int i = 0; status.ok() && i < request.test_size(); ++i) {
+    status = data.Add(request.test(i), /*continues=*/false, /*test=*/true);
   }
   if (!status.ok()) co_return status;
   identify::FitTask task{.columns = request.columns(), .options = request.options()};
@@ -82,7 +86,8 @@ Task FitStream(Call& call) {
     } else if (request.has_columns() || request.has_options()) {
       status = absl::InvalidArgumentError("only the first message may hold columns and options");
     }
-    if (status.ok() && request.has_data()) status = data.Add(request.data(), request.continues());
+    if (status.ok() && request.has_data())
+      status = data.Add(request.data(), request.continues(), request.test());
     if (!status.ok()) co_return status;
   }
   co_return co_await FitAndSend<v1::FitStreamResponse>(call, data, task);

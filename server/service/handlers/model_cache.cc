@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "server/io/convert/free_paths.h"
 
 namespace malkus::service {
 namespace {
@@ -19,6 +20,7 @@ std::size_t BytesOf(const language::Prepared& model) {
   std::size_t bytes = sizeof model + sizeof system + model.simulation.SpaceUsedLong() +
                       kBytesPerNode * system.graph.node_count();
   for (const auto& each : model.warnings) bytes += each.SpaceUsedLong();
+  for (const auto& each : model.ranges) bytes += sizeof each + each.path.size();
   for (const auto& each : system.variables) bytes += sizeof each + each.path.size();
   for (const auto& each : system.columns) bytes += sizeof each + each.name.size();
   for (const auto& each : system.definitions) bytes += sizeof each + each.name.size();
@@ -34,11 +36,14 @@ std::size_t BytesOf(const language::Prepared& model) {
   return bytes;
 }
 
-// The whole of both messages, or empty if they are too large to keep.
-std::string ModelKey(const v1::ModelSource& source, const v1::Overrides& overrides) {
+// The whole of all three, or empty if they are too large to keep.
+std::string ModelKey(const v1::ModelSource& source, const v1::Overrides& overrides,
+                     const std::vector<std::string>& sensitivity) {
+  std::string key;
+  for (const std::string& each : sensitivity) absl::StrAppend(&key, each.size(), ",", each);
   const std::size_t source_bytes = source.ByteSizeLong();
-  if (source_bytes + overrides.ByteSizeLong() > kLongestModelKey) return "";
-  std::string key = absl::StrCat(source_bytes, ":");
+  if (key.size() + source_bytes + overrides.ByteSizeLong() > kLongestModelKey) return "";
+  absl::StrAppend(&key, source_bytes, ":");
   source.AppendToString(&key);
   overrides.AppendToString(&key);
   return key;
@@ -47,10 +52,10 @@ std::string ModelKey(const v1::ModelSource& source, const v1::Overrides& overrid
 }  // namespace
 
 Task PrepareCachedRun(Call& call, const v1::ModelSource& source, const v1::RunOptions& options,
-                      convert::PreparedRun& run) {
+                      convert::PreparedRun& run, const std::vector<std::string>& sensitivity) {
   // Setting up a run of more takes longer than a worker's turn.
   constexpr int kMostNodesOnWorker = 2'000;
-  const std::string key = ModelKey(source, options.overrides());
+  const std::string key = ModelKey(source, options.overrides(), sensitivity);
   std::shared_ptr<const language::Prepared> model = call.server().models.Find(key);
   if (model == nullptr || model->system->graph.node_count() > kMostNodesOnWorker) {
     co_await call.Yield(Lane::kReading);
@@ -58,7 +63,9 @@ Task PrepareCachedRun(Call& call, const v1::ModelSource& source, const v1::RunOp
   const auto start = std::chrono::steady_clock::now();
   if (model == nullptr) {
     absl::StatusOr<language::Prepared> fresh =
-        language::Prepare(source, options.overrides(), call.limits());
+        sensitivity.empty() ? language::Prepare(source, options.overrides(), call.limits())
+                            : convert::PrepareSensitivities(source, options.overrides(),
+                                                            sensitivity, call.limits());
     if (!fresh.ok()) co_return fresh.status();
     model = std::make_shared<const language::Prepared>(*std::move(fresh));
     if (!key.empty()) call.server().models.Insert(key, model, BytesOf(*model));

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <string>
+#include <vector>
+
 #include "malkus/v1/run.pb.h"
 #include "server/io/convert/runs.h"
 #include "server/service/rpc/call.h"
@@ -12,6 +15,6 @@ namespace malkus::service {
 //
 // It starts in any lane, and moves to Lane::kReading unless the model is cached and small.
 Task PrepareCachedRun(Call& call, const v1::ModelSource& source, const v1::RunOptions& options,
-                      convert::PreparedRun& run);
+                      convert::PreparedRun& run, const std::vector<std::string>& sensitivity);
 
 }  // namespace malkus::service

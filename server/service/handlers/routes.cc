@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "malkus/v1/large_reply.pb.h"
+#include "malkus/v1/live.pb.h"
 #include "server/analysis/control/control.h"
 #include "server/io/convert/runs.h"
 #include "server/io/export/export.h"
@@ -44,9 +45,11 @@ std::vector<Route> Routes() {
           [](Call& call, const auto& request) { return exporter::Export(request, call.limits()); }),
       MakeRoute<v1::SimulateRequest>("SimulationService.Simulate", kSliced, Simulate),
       MakeRoute<v1::SweepRequest>("SimulationService.Sweep", kReading, Sweep),
+      MakeRoute<v1::LiveRequest>("LiveService.Live", kReading, Live),
       MakeRoute<v1::FitRequest>("IdentificationService.Fit", kReading, Fit),
       MakeRoute<v1::FitStreamRequest>("IdentificationService.FitStream", kReading, FitStream),
       MakeRoute<v1::DistillRequest>("IdentificationService.Distill", kFitting, Distill),
+      MakeRoute<v1::CalibrateRequest>("CalibrationService.Calibrate", kReading, Calibrate),
       ControlRoute("ControlService.Linearize", control::Linearize),
       ControlRoute("ControlService.DesignLqr", control::DesignLqr),
   };

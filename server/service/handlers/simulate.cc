@@ -14,7 +14,9 @@
 #include "server/base/poll.h"
 #include "server/engine/solve/run/run.h"
 #include "server/engine/solve/state/stopwatch.h"
+#include "server/engine/system/tangents.h"
 #include "server/io/convert/checkpoints.h"
+#include "server/io/convert/range_watch.h"
 #include "server/io/convert/runs.h"
 #include "server/service/handlers/handlers.h"
 #include "server/service/handlers/model_cache.h"
@@ -55,16 +57,17 @@ void SendValues(Call& call, const v1::TrajectoryChunk& head, const solve::Rows& 
 class RunStream {
  public:
   RunStream(Call& call, const v1::SimulateRequest& request, const convert::PreparedRun& prepared,
-            solve::Run& run)
+            solve::Run& run, convert::RangeWatch& watch)
       : call_(call),
         prepared_(prepared),
         run_(run),
+        watch_(watch),
         rows_(solve::Rows::Holding(kChunkValues, run.column_count(), run.row_count())),
         pacer_(request.pace(),
                request.has_pace_from() ? std::max(request.pace_from(), run.t()) : run.t()) {
     if (request.thin_intervals() == 0) return;
-    thinner_.emplace(rows_.columns(), run.row_count(), request.thin_intervals());
-    thinned_.emplace(rows_.columns(), 2 * rows_.capacity() + thinner_->most_held());
+    thinner_.emplace(columns_, run.row_count(), request.thin_intervals());
+    thinned_.emplace(columns_, 2 * rows_.capacity() + thinner_->most_held());
   }
 
   // Also when the call is cancelled.
@@ -87,15 +90,15 @@ class RunStream {
   Task SendHeader() {
     v1::SimulateResponse response;
     v1::TrajectoryHeader& header = *response.mutable_header();
-    header.set_column_count(run_.column_count());
+    header.set_column_count(columns_);
     header.set_row_count(run_.row_count());
     header.set_t_start(t_start_);
     header.set_t_end(prepared_.options.t_end);
     header.mutable_warnings()->Add(prepared_.warnings.begin(), prepared_.warnings.end());
     header.add_columns("t");
     std::size_t bytes = header.ByteSizeLong();
-    for (const engine::Named& column : prepared_.system->columns) {
-      const int size = prepared_.system->graph.size(column.node);
+    for (std::size_t column = 0; column < prepared_.system->columns.size(); ++column) {
+      const int size = prepared_.system->graph.size(prepared_.system->columns[column].node);
       for (int i = 0; i < expr::ElementCount(size); ++i) {
         if (bytes >= kMessageBytes) {
           call_.Send(response);
@@ -105,7 +108,7 @@ class RunStream {
           co_await call_.Yield(Lane::kSliced);
         }
         std::string& name = *header.add_columns();
-        name = engine::ElementPath(column.name, size, i);
+        name = engine::Heading(*prepared_.system, column, i);
         bytes += name.size() + 2;
       }
     }
@@ -126,7 +129,7 @@ class RunStream {
         if (absl::Status status = co_await Flush(ready); !status.ok()) co_return status;
       }
       if (progress_ == kFinished) co_return absl::OkStatus();
-      if (progress_ == kFailed) co_return convert::RunFailed(run_.failure(), Statistics());
+      if (progress_ == kFailed) co_return Failed();
       if (progress_ == kNeedsCompilation) {
         co_await call_.Yield(Lane::kCompiling);
         run_.Compile();
@@ -142,6 +145,8 @@ class RunStream {
         with_checkpoint ? convert::EncodeCheckpoint(run_.Save(), *prepared_.system) : std::string();
     v1::SimulateResponse response;
     *response.mutable_summary()->mutable_statistics() = Statistics();
+    for (const v1::Problem& each : watch_.Warnings())
+      *response.mutable_summary()->add_warnings() = each;
     for (std::size_t sent = 0;;) {
       response.mutable_summary()->set_checkpoint(checkpoint.substr(sent, kMessageBytes));
       call_.Send(response);
@@ -162,14 +167,24 @@ class RunStream {
 
   void Advance() { progress_ = run_.Advance(rows_, Clock::now() + solve::kSlice); }
 
+  // A model that was left behind is the likeliest cause.
+  absl::Status Failed() const {
+    solve::Failure failure = run_.failure();
+    if (const auto outside = watch_.Warnings(); !outside.empty())
+      failure.cause += "; " + outside[0].message();
+    return convert::RunFailed(failure, Statistics());
+  }
+
   void Thin(bool last) {
     const solve::Stopwatch stopwatch(filling_seconds_);
+    watch_.Add(rows_);
     thinner_->Add(rows_, last, *thinned_);
     rows_.Clear();
   }
 
   // Sends the rows, each when it is due, and clears them. With none it tells of the progress.
   Task Flush(solve::Rows& rows) {
+    if (!thinner_) watch_.Add(rows);
     const std::span<const double> times = rows.column(0);
     for (std::size_t sent = 0;;) {
       const Clock::time_point now = Clock::now();
@@ -178,7 +193,7 @@ class RunStream {
           std::upper_bound(times.begin() + sent, times.end(), due) - (times.begin() + sent),
           rows_.capacity());
       if (count > 0 || times.empty() || now - flushed_ >= kFlush) {
-        for (std::size_t column = SendChunk(rows, sent, count, 0, due); column < rows.columns();) {
+        for (std::size_t column = SendChunk(rows, sent, count, 0, due); column < columns_;) {
           co_await call_.Yield(Lane::kSliced);
           column = SendChunk(rows, sent, count, column, due);
         }
@@ -203,8 +218,7 @@ class RunStream {
   // next column.
   std::size_t SendChunk(const solve::Rows& rows, std::size_t first_row, std::size_t row_count,
                         std::size_t first, double due) {
-    const std::size_t end =
-        row_count == 0 ? rows.columns() : std::min(rows.columns(), first + kChunkValues);
+    const std::size_t end = row_count == 0 ? columns_ : std::min(columns_, first + kChunkValues);
     const solve::Stopwatch stopwatch(filling_seconds_);
     v1::TrajectoryChunk head;
     head.set_row_count(row_count);
@@ -224,6 +238,8 @@ class RunStream {
   Call& call_;
   const convert::PreparedRun& prepared_;
   solve::Run& run_;
+  convert::RangeWatch& watch_;
+  const std::size_t columns_ = watch_.own_columns();  // That are sent.
   const double t_start_ = run_.t();
   solve::Rows rows_;
   solve::Run::Progress progress_ = kPaused;  // Of the last slice.
@@ -249,21 +265,31 @@ Task Simulate(Call& call, const v1::SimulateRequest& request) {
         "rows cannot be thinned if their number is unknown, as it is with " +
         base::Mention("overrides.rows_when"));
   }
+  const std::vector<std::string> sensitivity(request.sensitivity().begin(),
+                                             request.sensitivity().end());
+  if (!sensitivity.empty() && (request.return_checkpoint() || !request.checkpoint().empty())) {
+    co_return absl::InvalidArgumentError("a checkpoint holds no sensitivities, so a run with " +
+                                         base::Mention("sensitivity") + " cannot use or give one");
+  }
   convert::PreparedRun prepared;
   absl::Status status =
-      co_await PrepareCachedRun(call, request.model(), request.options(), prepared);
+      co_await PrepareCachedRun(call, request.model(), request.options(), prepared, sensitivity);
   if (!status.ok()) co_return status;
   if (!request.checkpoint().empty()) {
     auto checkpoint = convert::DecodeCheckpoint(request.checkpoint(), *prepared.system);
     if (!checkpoint.ok()) co_return checkpoint.status();
     prepared.options.checkpoint = *std::move(checkpoint);
   }
-  const auto run = solve::Run::Create(prepared.system, prepared.options, call.server().cache);
+  // The derivatives must be the last columns.
+  if (!sensitivity.empty()) prepared.ranges.clear();
+  std::shared_ptr<const engine::System> watched = prepared.system;
+  convert::RangeWatch watch(prepared.ranges, watched);
+  const auto run = solve::Run::Create(watched, prepared.options, call.server().cache);
   if (!run.ok()) co_return run.status();
   status = language::CheckRunMeetsInputs(prepared.inputs, (*run)->t(), prepared.options.t_end);
   if (!status.ok()) co_return status;
 
-  RunStream stream(call, request, prepared, **run);
+  RunStream stream(call, request, prepared, **run, watch);
   status = co_await stream.Begin();
   if (status.ok()) status = co_await stream.SendHeader();
   if (status.ok()) status = co_await stream.SendRows();

@@ -1,6 +1,7 @@
 #include "server/engine/codegen/kernels/program.h"
 
 #include <algorithm>
+#include <optional>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
@@ -13,6 +14,7 @@
 #include "server/engine/codegen/rewrite/packing.h"
 #include "server/engine/codegen/rewrite/singular_points.h"
 #include "server/engine/codegen/rewrite/symmetry.h"
+#include "server/engine/codegen/rewrite/tangent_equations.h"
 #include "server/engine/codegen/series/expansion.h"
 #include "server/engine/expr/check.h"
 
@@ -153,6 +155,9 @@ absl::StatusOr<std::shared_ptr<const Program>> Compile(const Structure& structur
   program->system = Smooth(structure, variant.sliding, variant.relative, variant.history_order);
   const bool taylor = variant.taylor_order > 0;
   if (!taylor) RegulariseRoots(program->system);
+  std::optional<expr::Tangent> tangent;
+  if (structure.tangents.count() > 0)
+    tangent.emplace(WriteTangentEquations(structure.tangents, program->system));
   const std::vector<NodeId> accurate = LayOutTable(*program);
   std::vector<SeriesTable::Entry> probed = WatchedSeries(program->system, /*taylor=*/false);
   if (taylor) Optimise(*program, probed);
@@ -190,6 +195,8 @@ absl::StatusOr<std::shared_ptr<const Program>> Compile(const Structure& structur
   }
   if (!program->system.next_held.empty()) add(&Kernels::tick, WriteTickKernel(*program, work));
   if (!program->system.delays.empty()) add(&Kernels::signals, WriteSignalKernel(*program));
+  if (tangent)
+    add(&Kernels::motion, WriteMotionKernel(structure.tangents, *tangent, *program, work));
   RowKernels row_kernels = WriteRowKernels(*program, accurate, target.lanes, work);
   add(&Kernels::rows, std::move(row_kernels.rows));
   if (!row_kernels.batch_of_rows.empty())

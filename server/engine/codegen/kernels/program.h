@@ -8,6 +8,7 @@
 
 #include "absl/status/statusor.h"
 #include "server/engine/codegen/kernels/jacobian.h"
+#include "server/engine/codegen/kernels/motion_kernel.h"
 #include "server/engine/codegen/llvm/machine_code.h"
 #include "server/engine/codegen/rewrite/smooth_system.h"
 #include "server/engine/codegen/series/series_table.h"
@@ -80,6 +81,8 @@ struct Kernels {
   Kernel tick = nullptr;
   // Sets each delay's value, signal, magnitude and lag in the point.
   Kernel signals = nullptr;
+  // With tangents: sets Program::motions, from `rates` and the unknowns' directions.
+  Kernel motion = nullptr;
 };
 
 // Where the elements of the unknowns and of the residuals lie.
@@ -121,6 +124,7 @@ struct Program {
   JacobianPlan jacobian;
   AlgebraicPlaces algebraic;
   std::vector<DelayPlaces> delays;
+  Motions motions;
 
   // Places in the work buffer.
   std::int64_t work_size = 0;

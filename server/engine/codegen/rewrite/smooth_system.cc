@@ -7,6 +7,7 @@
 #include "server/engine/codegen/rewrite/freeze.h"
 #include "server/engine/codegen/rewrite/singular_points.h"
 #include "server/engine/codegen/rewrite/sliding.h"
+#include "server/engine/codegen/rewrite/tangent_equations.h"
 #include "server/engine/codegen/rewrite/timed_conditions.h"
 #include "server/engine/codegen/rewrite/tolerances.h"
 
@@ -66,11 +67,7 @@ void PlaceOthers(const Structure& structure, int history_order, SmoothSystem& sy
     const int order = each.lag != kNoNode && moving.contains(each.signal) ? history_order : 0;
     for (int k = 0; k <= order; ++k) at.coefficients.push_back(place(size));
     const Expr lag{&system.graph, algebra.Translate(each.lag)};
-    Expr value = load(at.coefficients.back(), size);
-    for (int k = order - 1; k >= 0; --k) {
-      value = load(at.coefficients[k], size) +
-              ((system.Elapsed() - load(at.origin, size)) - lag) * value;
-    }
+    Expr value = system.History(system.delays.size(), lag);
     if (each.before != kNoNode)
       value =
           Select(load(at.is_early, size), {&system.graph, algebra.Translate(each.before)}, value);
@@ -80,6 +77,8 @@ void PlaceOthers(const Structure& structure, int history_order, SmoothSystem& sy
   for (std::size_t i = 0; i < signals.size(); ++i)
     system.delays[i].signal = algebra.Translate(signals[i]);
   for (const NodeId each : structure.residuals) system.residuals.push_back(algebra.Translate(each));
+  for (const engine::Clock& each : structure.clocks)
+    system.clocks.push_back({"", algebra.Translate(each.period), algebra.Translate(each.offset)});
   if (point.held.empty()) return;
   // The time of a tick is given exactly, since t >= 0.8 should hold at 0.7 + 0.1.
   expr::NodeMap at_tick = {{algebra.time(), load(point.tick_time, kScalar).id}};
@@ -109,6 +108,17 @@ bool SmoothSystem::IsMovingLeaf(NodeId id) const {
   const std::int64_t added = address.offset - point.Added().offset;
   return address.buffer == Buffer::kPoint &&
          (address.offset < point.Floors().offset || (added >= 0 && added < point.added_places()));
+}
+
+Expr SmoothSystem::History(std::size_t delay, NodeId lag) {
+  const PointLayout::Delay& at = point.delays[delay];
+  const auto load = [&](std::int64_t offset) {
+    return Load(graph, {Buffer::kPoint, offset}, at.size);
+  };
+  Expr value = load(at.coefficients.back());
+  for (auto k = std::ssize(at.coefficients) - 2; k >= 0; --k)
+    value = load(at.coefficients[k]) + ((Elapsed() - load(at.origin)) - Expr{&graph, lag}) * value;
+  return value;
 }
 
 std::vector<NodeId*> SmoothSystem::Frozen() {
@@ -170,6 +180,8 @@ SmoothSystem Smooth(const Structure& structure, bool sliding, bool relative, int
   for (engine::Event& event : system.events) {
     if (event.when != kNoNode) event.when = *condition++;
   }
+
+  system.point.tangent_places = PlacesForTangentsOfUnknowns(system, structure.tangents.count());
 
   // While the state slides, a force such as friction is recorded as the mix that holds it there.
   expr::NodeMap mixed;

@@ -92,6 +92,7 @@ struct PointLayout {
   std::vector<Block> ticks;
   std::int64_t tick_time = 0;
   std::vector<Delay> delays;
+  std::int64_t tangent_places = 0;
 
   // These two are laid out as the state is. See tolerances.h for the first. The second holds the
   // largest sizes so far, where the system needs them.
@@ -104,11 +105,11 @@ struct PointLayout {
   Address Of(PerGuard array) const {
     return Fixed() + (fixed.size() + static_cast<int>(array) * guard_places());
   }
-  // For the unknowns that sliding adds, if there are any others: see sliding.h. Their noise
-  // follows.
+  // For the unknowns that sliding adds, if there are any others (see sliding.h), and then for the
+  // tangents of all. Their noise follows.
   Address Added() const { return Of(PerGuard::kCount); }
   std::int64_t added_places() const {
-    return unknown_values.empty() ? 0 : guards.size() + unknowns.size();
+    return unknown_values.empty() ? 0 : guards.size() + unknowns.size() + tangent_places;
   }
   std::int64_t size() const { return Added().offset + 2 * added_places(); }
 };
@@ -134,7 +135,8 @@ struct SmoothSystem {
     NodeId lag_as_written;
   };
   std::vector<Delay> delays;
-  std::vector<NodeId> next_held;  // Computed as written.
+  std::vector<NodeId> next_held;      // Computed as written.
+  std::vector<engine::Clock> clocks;  // Only with tangents.
   // A guard reads only the modes of switches before it, unless it does so through an unknown.
   std::vector<Switch> switches;
   // Conditions read modes alone. Values to set, like columns, are computed at a point as written.
@@ -156,6 +158,8 @@ struct SmoothSystem {
   Expr PeakOf(std::size_t i) {
     return Load(graph, point.Peaks() + point.variables[i].offset, point.variables[i].size);
   }
+  // The polynomial of the delay of that number, at that lag.
+  Expr History(std::size_t delay, NodeId lag);
   // The time since the start.
   Expr Elapsed() { return Load(graph, {Buffer::kPoint, PointLayout::kElapsed}); }
 };

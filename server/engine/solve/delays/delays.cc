@@ -33,6 +33,14 @@ History::Piece EarlyPiece(const History& history) {
   return {.from = -kInfinity, .stretch = -1, .polynomial = {{history.early}}};
 }
 
+// A live run may lengthen such a lag at any time.
+bool MayBeSet(const Problem& problem, expr::NodeId lag) {
+  const expr::Graph& graph = problem.system().graph;
+  const auto is_parameter = [&](expr::NodeId id) { return graph[id].op == expr::Op::kParameter; };
+  return problem.is_live() &&
+         std::ranges::any_of(expr::NodesNeededBy(graph, {&lag, 1}), is_parameter);
+}
+
 Polynomial SeriesAt(const Workspace& workspace, std::int64_t offset) {
   Polynomial series{.degree = workspace.table().order};
   // Where CVODE steps on with no series, the step is too short for more than the value to matter.
@@ -58,6 +66,7 @@ Delays::Delays(const Workspace& workspace, const Problem& problem,
   expr::Evaluator longest(program.system.graph, bounds);
   longest.Evaluate(problem.ProgramLeaves(point_));
   for (int delay = 0; const codegen::PointLayout::Delay& places : point_.layout().delays) {
+    const bool may_be_set = MayBeSet(problem, problem.system().delays[delay].lag);
     for (int i = 0; i < expr::ElementCount(places.size); ++i) {
       base::Poll();
       Tap& tap = taps_.emplace_back(Tap{delay, i, &places});
@@ -65,7 +74,7 @@ Delays::Delays(const Workspace& workspace, const Problem& problem,
       tap.needs_early = problem.system().delays[delay].before == expr::kNoNode;
       tap.lag_moves = program.delays[delay].lag >= 0;
       any_moves_ = any_moves_ || tap.lag_moves || !tap.is_held();
-      tap.longest_lag = tap.is_lagged ? longest[bounds[delay]][i] : 0;
+      tap.longest_lag = may_be_set ? kNoBound : tap.is_lagged ? longest[bounds[delay]][i] : 0;
       if (!saved.empty()) tap.history = History::Load(saved[taps_.size() - 1]).value_or(History());
       Write(tap, tap.piece = EarlyPiece(tap.history));
     }

@@ -28,7 +28,8 @@ Clocks::Clocks(const Problem& problem, const Point& point, bool continues)
         if (with_start) beat.start = std::rint(t_start_ * *scale);
       }
       beat.MoveTo(std::max(0.0, std::floor((now * beat.scale - beat.offset) / beat.spacing) - 1));
-      while (continues && beat.time <= now + SameInstant(now)) beat.MoveTo(beat.count + 1);
+      while (continues ? beat.time <= now + SameInstant(now) : beat.time < now - SameInstant(now))
+        beat.MoveTo(beat.count + 1);
       next_ = std::min(next_, beat.time);
       beats_.push_back(beat);
     }

@@ -12,7 +12,7 @@ namespace malkus::solve {
 // last place, so clocks of 0.1 and 0.3 never drift apart.
 class Clocks {
  public:
-  // If the run `continues`, the ticks up to the point's time are done.
+  // The ticks before the point's time are done, and if the run `continues`, so are those at it.
   Clocks(const Problem& problem, const Point& point, bool continues);
 
   // Since the start.

@@ -40,11 +40,28 @@ Conditions::Conditions(const codegen::SmoothSystem& system, const Point& point,
 
 void Conditions::Begin() {
   seen_modes_.assign(modes_.begin(), modes_.end());
+  MarkAll();
+  std::vector<Instance> true_at_start;
+  Look({}, {}, true_at_start);
+}
+
+void Conditions::MarkAll() {
   for (int event = 0; event < std::ssize(statuses_); ++event) {
     for (int i = 0; i < std::ssize(statuses_[event].held); ++i) marked_.push_back({event, i});
   }
-  std::vector<Instance> true_at_start;
-  Look({}, {}, true_at_start);
+}
+
+std::vector<bool> Conditions::Held() const {
+  std::vector<bool> held;
+  for (const Status& each : statuses_) held.insert(held.end(), each.held.begin(), each.held.end());
+  return held;
+}
+
+void Conditions::Recall(const std::vector<bool>& held) {
+  if (held.size() != Held().size()) return;
+  for (std::size_t i = 0; Status & status : statuses_) {
+    for (auto&& each : status.held) each = held[i++];
+  }
 }
 
 bool Conditions::NoteModes(std::span<const std::int64_t> passed_zero) {

@@ -29,6 +29,11 @@ class Conditions {
 
   // Takes them as they stand.
   void Begin();
+  // Any of them may have changed, so the next look is at all.
+  void MarkAll();
+  // Whether each held at the last look, event by event. Recall() ignores another system's.
+  std::vector<bool> Held() const;
+  void Recall(const std::vector<bool>& held);
   // Finds the modes that have changed since the last look, or have passed zero and jumped back, as
   // that of ceil(t) == t does. True if there are any.
   bool NoteModes(std::span<const std::int64_t> passed_zero);

@@ -64,6 +64,7 @@ std::optional<Fault> Events::Fire() {
     has_record_ = has_record_ || status.records;
     if (!status.records && share_.Owns(status.size, instance.element)) ++count_;
   }
+  fired_.swap(due_);
   due_.clear();
   if (const std::optional<Fault> fault = CheckWrites()) return fault;
   for (const Write& write : writes_) point_.state()[write.offset] = write.value;
@@ -100,7 +101,10 @@ void Events::CollectWrites(Instance instance) {
       const int element = variable.count() == 1 ? 0 : i;
       writes_.push_back({variable.offset + element,
                          value->At(i),
-                         {Fault::Kind::kBadSet, instance.event, element, assignment.variable}});
+                         {Fault::Kind::kBadSet, instance.event, element, assignment.variable},
+                         instance,
+                         static_cast<int>(value - status.values.begin()),
+                         i});
     }
     ++value;
   }

@@ -23,6 +23,15 @@ class Events {
     std::int64_t first_round = 1;  // Before any round, the one to come.
   };
 
+  struct Write {
+    std::int64_t offset;  // In the state.
+    double value;
+    Fault blame;
+    Instance by;
+    int assignment;  // Within the event,
+    int element;     // and within its value.
+  };
+
   // The system must outlive this. For `begun`, see TimeEvents.
   Events(const codegen::SmoothSystem& system, const Problem& problem, Point& point, bool begun,
          Share share);
@@ -30,6 +39,12 @@ class Events {
 
   const TimeEvents& time_events() const { return time_events_; }
   Conditions& conditions() { return conditions_; }
+
+  // The problem has new values. See TimeEvents::Retune().
+  void Retune(const Problem& problem, bool repeats) {
+    inputs_.constants.Evaluate(inputs_.leaves);
+    time_events_.Retune(system_, problem, point_, inputs_, repeats);
+  }
 
   // Notes the events that are due: those whose beat is now, and those whose conditions have turned
   // true (see Conditions::Look). True if there are any. The opening turns come with the first
@@ -41,6 +56,9 @@ class Events {
   // Changes the point's state as these would, and notes nothing.
   void Rehearse(std::vector<Instance> instances);
 
+  // Of the round just fired.
+  std::span<const Instance> fired() const { return fired_; }
+  std::span<const Write> writes() const { return writes_; }
   std::int64_t rounds() const { return rounds_; }
   // Counted from 1, and 0 if it has never fired.
   std::int64_t last_round(Instance instance) const {
@@ -54,11 +72,6 @@ class Events {
   Fault Blame() const { return {Fault::Kind::kCascade, last_.event, last_.element}; }
 
  private:
-  struct Write {
-    std::int64_t offset;  // In the state.
-    double value;
-    Fault blame;
-  };
   struct Status {
     int size = expr::kScalar;  // Of the trigger.
     bool records = false;
@@ -80,6 +93,7 @@ class Events {
   std::vector<Status> statuses_;
   std::vector<TimeEvents::Turn> turns_;
   std::vector<Instance> due_;
+  std::vector<Instance> fired_;
   std::vector<Write> writes_;
   Arrival arrival_;
   Instance last_;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "server/base/poll.h"
 #include "server/engine/codegen/rewrite/timed_conditions.h"
@@ -71,9 +72,18 @@ double AsDecimal(double elapsed, double t_start) {
 
 TimeEvents::TimeEvents(const codegen::SmoothSystem& system, const Problem& problem,
                        const Point& point, const FormulaInputs& inputs, bool begun)
-    : comparisons_(codegen::TimedComparisons(system)) {
+    : comparisons_(codegen::TimedComparisons(system)), truths_(comparisons_.size()) {
   AddBeats(system, inputs, point.elapsed());
-  AddTurns(inputs, problem, point.elapsed(), begun);
+  AddTurns(inputs, problem, point.elapsed(), begun, /*repeats=*/false);
+}
+
+void TimeEvents::Retune(const codegen::SmoothSystem& system, const Problem& problem,
+                        const Point& point, const FormulaInputs& inputs, bool repeats) {
+  const double now = point.elapsed();
+  const bool begun = std::exchange(opening_, {}).empty();
+  entries_ = {};
+  AddBeats(system, inputs, repeats ? now - 2 * SameInstant(now) : now);
+  if (!comparisons_.empty()) AddTurns(inputs, problem, now, begun, repeats);
 }
 
 void TimeEvents::AddBeats(const codegen::SmoothSystem& system, const FormulaInputs& inputs,
@@ -95,14 +105,15 @@ void TimeEvents::AddBeatAfter(double now, Entry entry) {
 }
 
 void TimeEvents::AddTurns(const FormulaInputs& inputs, const Problem& problem, double now,
-                          bool begun) {
+                          bool begun, bool repeats) {
   const Lines lines(inputs, comparisons_);
   // A far origin is taken from the constants before the time is added, and so blurs nothing.
   const double origin = problem.structure().far_origin ? 0 : problem.grid().t_start;
   for (int index = 0; index < std::ssize(comparisons_); ++index) {
     const expr::Node node = inputs.graph[comparisons_[index]];
     const auto truth_at = [&](double difference) { return expr::Apply(node.op, difference, 0); };
-    std::vector<double>& truth = truths_.emplace_back(expr::ElementCount(node.size));
+    std::vector<double>& truth = truths_[index];
+    truth.resize(expr::ElementCount(node.size));
     for (int i = 0; i < std::ssize(truth); ++i) {
       const Line left = lines.OfOperand(comparisons_[index], 0, i);
       const Line right = lines.OfOperand(comparisons_[index], 1, i);
@@ -116,7 +127,8 @@ void TimeEvents::AddTurns(const FormulaInputs& inputs, const Problem& problem, d
       const double doubt =
           SameInstant(time) + SameInstant(left.value / slope) + SameInstant(right.value / slope);
       const Turn turn{index, i, truth_at(0), truth_at(slope)};
-      if (time - doubt > now + SameInstant(now)) {
+      if (repeats ? time + doubt >= now - SameInstant(now)
+                  : time - doubt > now + SameInstant(now)) {
         truth[i] = truth_at(-slope);
         entries_.push({.earliest = time - doubt, .time = time, .turn = turn});
       } else if (!begun && time + doubt >= now) {

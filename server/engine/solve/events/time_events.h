@@ -37,6 +37,10 @@ class TimeEvents {
   TimeEvents(const codegen::SmoothSystem& system, const Problem& problem, const Point& point,
              const FormulaInputs& inputs, bool begun);
 
+  // Finds them again, from new constants. If the instant `repeats`, those at it are to come.
+  void Retune(const codegen::SmoothSystem& system, const Problem& problem, const Point& point,
+              const FormulaInputs& inputs, bool repeats);
+
   std::span<const expr::NodeId> comparisons() const { return comparisons_; }
   // The caller keeps this up to date from the turns.
   std::span<double> truth(int comparison) { return truths_[comparison]; }
@@ -64,7 +68,8 @@ class TimeEvents {
   };
 
   void AddBeats(const codegen::SmoothSystem& system, const FormulaInputs& inputs, double now);
-  void AddTurns(const FormulaInputs& inputs, const Problem& problem, double now, bool begun);
+  void AddTurns(const FormulaInputs& inputs, const Problem& problem, double now, bool begun,
+                bool repeats);
   void AddBeatAfter(double now, Entry entry);
 
   std::vector<expr::NodeId> comparisons_;

@@ -168,6 +168,11 @@ void Methods::ReviewCvode() {
   Use(/*taylor=*/true, patience_);
 }
 
+void Methods::Retune() {
+  if (taylor_ != nullptr) taylor_->workspace().Retune(problem_);
+  if (cvode_ != nullptr) cvode_->workspace().Retune(problem_);
+}
+
 std::string Methods::names_used() const {
   if (used_taylor_ && used_cvode_) return "taylor+cvode";
   return used_cvode_ || solver_ == Solver::kCvode ? "cvode" : "taylor";

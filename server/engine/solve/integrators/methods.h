@@ -46,6 +46,9 @@ class Methods {
     if (steps_ >= next_review_) Review(h, crossed);
   }
 
+  // See Workspace::Retune().
+  void Retune();
+
   std::string names_used() const;
   std::int64_t steps() const { return steps_; }
   bool compiled() const { return compiled_; }

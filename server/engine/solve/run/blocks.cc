@@ -214,7 +214,8 @@ class Blocks final : public RunImpl {
 
 std::unique_ptr<RunImpl> RunInBlocks(const Problem& whole, const RunOptions& options,
                                      const Start& start, codegen::Cache& cache) {
-  const int copies = IsOrdinary(whole.system()) ? IndependentCopies(whole.system()) : 0;
+  const bool may_split = IsOrdinary(whole.system()) && whole.system().tangents.count() == 0;
+  const int copies = may_split ? IndependentCopies(whole.system()) : 0;
   const int block_size = copies > 0 ? Split::BlockSize(whole.system(), copies) : 0;
   if (block_size == 0 || HasRecordingEvents(whole.system())) return nullptr;
   auto blocks = std::make_unique<Blocks>(whole, copies, block_size);

@@ -11,6 +11,7 @@
 #include "server/engine/expr/rewrite.h"
 #include "server/engine/expr/syntax/print.h"
 #include "server/engine/solve/state/rounding.h"
+#include "server/engine/system/tangents.h"
 
 namespace malkus::solve {
 namespace {
@@ -101,7 +102,7 @@ class Diagnosis {
 
   Verdict OfColumn(const Fault& fault) {
     const engine::Named& column = system_.columns[fault.index];
-    const std::string path = ElementPath(column.name, graph_.size(column.node), fault.element);
+    const std::string path = engine::Heading(system_, fault.index, fault.element);
     return FindUndefined({&column.node, 1})
         .value_or(Verdict{path, path + " is not a finite number"});
   }

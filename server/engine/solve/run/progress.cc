@@ -39,7 +39,7 @@ bool Watchdog::Review(std::int64_t small_returns) {
   rounds_left_ = window_;
   ++windows_;
   const double now = point_.elapsed();
-  const double span = problem_.grid().span;
+  const double span = problem_.end().elapsed;
   const double gain = now - std::exchange(time_, now);
   const std::int64_t returns = small_returns - std::exchange(small_returns_, small_returns);
   const bool is_quiet = !HasStateMoved() && gain * kSlowdown * windows_ < now;

@@ -24,6 +24,8 @@ class Watchdog {
   bool IsStuck(std::int64_t small_returns) { return --rounds_left_ == 0 && Review(small_returns); }
   // Whether those were what made the rounds idle.
   bool blames_chatter() const { return blames_chatter_; }
+  // A live run has finished a step, and so was not stuck.
+  void Forgive() { hopeless_windows_ = 0; }
 
  private:
   bool Review(std::int64_t small_returns);

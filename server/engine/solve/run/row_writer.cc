@@ -106,16 +106,15 @@ std::int64_t RowWriter::WriteBatch(Workspace& workspace, Rows& rows, std::option
   return count;
 }
 
-std::optional<Fault> RowWriter::WriteAtPoint(const Workspace& workspace, Rows& rows) {
+std::optional<Fault> RowWriter::WriteAtPoint(Workspace& workspace, Rows& rows) {
   const double elapsed = workspace.point().elapsed();
   const std::int64_t row = grid_.RowsBefore(elapsed - SameInstant(elapsed));
   const bool on_grid = grid_.Elapsed(row) - elapsed <= SameInstant(elapsed);
   double t = on_grid ? grid_.Time(row) : grid_.t_start + elapsed;
-  if (elapsed >= grid_.span) t = grid_.t_end;
+  if (elapsed >= problem_.end().elapsed) t = problem_.end().t;
 
   const codegen::SmoothSystem& system = workspace.program().system;
-  expr::Evaluator values(system.graph, system.columns);
-  values.Evaluate(problem_.ProgramLeaves(workspace.point()));
+  const expr::Evaluator& values = workspace.EvaluateColumns(problem_);
   if (std::optional<Fault> fault = AppendRow(t, values, system.columns, rows)) return fault;
   due_ = ++next_;
   return std::nullopt;

@@ -37,7 +37,7 @@ class RowWriter {
   std::optional<Fault> Write(Workspace& workspace, Rows& rows);
 
   // Writes the row of the point itself, where no step follows it. There must be room.
-  std::optional<Fault> WriteAtPoint(const Workspace& workspace, Rows& rows);
+  std::optional<Fault> WriteAtPoint(Workspace& workspace, Rows& rows);
 
  private:
   std::int64_t WriteBatch(Workspace& workspace, Rows& rows, std::optional<Fault>& fault);

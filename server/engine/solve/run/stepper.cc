@@ -84,6 +84,7 @@ Checkpoint Stepper::Save() {
   Checkpoint checkpoint{
       .t_start = start_.t_start, .switches = switches_->Save(*workspace_), .begun = has_begun_};
   point_->Save(problem_.system().variables.size(), checkpoint);
+  if (workspace_->has_guards()) integrator_->Restart();  // Sliding has ended.
   if (delays_) checkpoint.histories = delays_->Save();
   return checkpoint;
 }
@@ -98,7 +99,7 @@ void Stepper::StopAt(double elapsed) {
 }
 
 double Stepper::next_stop() const {
-  double stop = std::min(problem_.grid().span, events_->time_events().next());
+  double stop = std::min(problem_.end().elapsed, events_->time_events().next());
   if (clocks_) stop = std::min(stop, clocks_->next());
   return delays_ ? std::min(stop, delays_->stop()) : stop;
 }
@@ -145,8 +146,11 @@ void Stepper::TakeOver() {
 
 // Another program has brought the point here, and its guards round in another way.
 void Stepper::PlaceAgain() {
+  if (saltation_) saltation_->Before();
   switches_->BeforeJump(*workspace_, /*by_event=*/false);
-  if (IsClear(switches_->Place(*workspace_))) LookForEvents({});
+  if (!IsClear(switches_->Place(*workspace_))) return;
+  if (saltation_) saltation_->AfterCrossing(*workspace_);
+  LookForEvents({});
 }
 
 void Stepper::Begin() {
@@ -160,6 +164,10 @@ void Stepper::Begin() {
   start_ = {.t_start = start_.t_start};
   events_->conditions().Begin();
   barriers_.emplace(methods_.system(), switches_->guards(), *events_);
+  if (problem_.system().tangents.count() > 0) {
+    saltation_.emplace(*workspace_, switches_->guards(), *events_);
+    if (!fault) saltation_->EndRest(*workspace_);
+  }
   if (events_->conditions().is_undefined() && !fault) return Fail(Fault{});
   if (IsClear(fault)) GoOn();
 }
@@ -279,6 +287,7 @@ void Stepper::Stall() {
 void Stepper::WriteRows(Rows& rows) {
   if (phase_ == Phase::kRowAtPoint) {
     if (!IsClear(writer_.WriteAtPoint(*workspace_, rows))) return;
+    if (saltation_) saltation_->MoveRow(*workspace_, rows);
     phase_ = done() ? Phase::kFinished : Phase::kStep;
   } else if (IsClear(writer_.Write(*workspace_, rows)) && !writer_.has_rows_due()) {
     AfterRows();
@@ -295,6 +304,7 @@ void Stepper::AfterRows() {
 }
 
 void Stepper::Cross() {
+  if (saltation_) saltation_->Before();
   const bool arrives = delays_ && delays_->has_arrival();
   const bool looks =
       events_->conditions().read_switches() || arrives || workspace_->unknowns() != nullptr;
@@ -314,6 +324,7 @@ void Stepper::Cross() {
     fault = Fault{};
   }
   if (!IsClear(fault)) return;
+  if (saltation_) saltation_->AfterCrossing(*workspace_);
   if (crosses) last_change_ = switches_->Blame();
   integrator_->Restart();
   if (outcome.needs_sliding) methods_.AllowSliding();
@@ -323,6 +334,7 @@ void Stepper::Cross() {
 
 void Stepper::LookForEvents(std::span<const std::int64_t> passed_zero, bool moves_on) {
   if (problem_.system().events.empty()) return GoOn();
+  if (notes_end_) NoteEnd(passed_zero);
   barriers_->NoteInstant();
   const bool any_due = events_->Detect(passed_zero, moves_on);
   if (events_->conditions().is_undefined()) {
@@ -336,7 +348,9 @@ void Stepper::LookForEvents(std::span<const std::int64_t> passed_zero, bool move
 
 void Stepper::FireEvents() {
   switches_->BeforeJump(*workspace_, /*by_event=*/true);
+  if (saltation_) saltation_->Before();
   if (!IsClear(events_->Fire()) || !IsClear(switches_->Place(*workspace_))) return;
+  if (saltation_) saltation_->AfterEvents(*workspace_);
   last_change_ = events_->Blame();
   if (delays_) delays_->NoteInstant();
   integrator_->Restart();
@@ -344,11 +358,14 @@ void Stepper::FireEvents() {
 }
 
 void Stepper::Tick() {
+  if (notes_end_) NoteEnd({});
   switches_->BeforeJump(*workspace_, /*by_event=*/false);
   clocks_->Mark();
   // The equations of a sampled component may read which clocks tick.
   if (workspace_->unknowns() != nullptr && !IsClear(switches_->Place(*workspace_))) return;
+  if (saltation_) saltation_->Before();
   if (!IsClear(clocks_->Update(*workspace_)) || !IsClear(switches_->Place(*workspace_))) return;
+  if (saltation_) saltation_->AfterTick(*workspace_);
   clocks_->Pass();
   if (delays_) delays_->NoteInstant();
   events_->conditions().NoteJump();
@@ -362,6 +379,7 @@ void Stepper::GoOn() {
     phase_ = Phase::kInstant;
     return;
   }
+  if (!jumps_.empty()) return JumpAfterEvents();
   if (clocks_ && clocks_->IsDue()) return Tick();
   const bool has_row = has_grid_ ? done() : events_->TakeRecord();
   phase_ = has_row ? Phase::kRowAtPoint : done() ? Phase::kFinished : Phase::kStep;
@@ -416,8 +434,10 @@ bool Stepper::LeavesBorder() {
 void Stepper::GoOnFromMove() {
   if (delays_) delays_->NoteInstant();
   switches_->ForgetCrossings();
+  if (saltation_) saltation_->Before();
   switches_->BeforeJump(*workspace_, /*by_event=*/false);
-  switches_->Place(*workspace_);  // What is still undefined stalls the next step.
+  // What is still undefined stalls the next step.
+  if (!switches_->Place(*workspace_) && saltation_) saltation_->AfterCrossing(*workspace_);
   integrator_->Restart();
   LookForEvents({});
 }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "server/engine/solve/delays/delays.h"
 #include "server/engine/solve/events/barriers.h"
@@ -13,7 +14,10 @@
 #include "server/engine/solve/run/row_writer.h"
 #include "server/engine/solve/run/run_impl.h"
 #include "server/engine/solve/run/start.h"
+#include "server/engine/solve/sensitivity/saltation.h"
+#include "server/engine/solve/state/instant.h"
 #include "server/engine/solve/switches/switches.h"
+#include "server/engine/system/jump.h"
 
 namespace malkus::solve {
 
@@ -64,6 +68,19 @@ class Stepper final : public RunImpl {
   // The lane has moved the point, and left the guards' largest magnitudes in it.
   void GoOnFromLane(const StepSizes& sizes);
 
+  // For a live run: see live/live_run.h. The first says that the problem has another end. That may
+  // be later if the run has finished, and else it is the time reached.
+  void MoveEnd();
+  // After MoveEnd(): the problem has a new grid. If the instant `repeats`, its ticks and time
+  // events are to come again.
+  void Retune(bool repeats);
+  // In its place: the problem also has new values, and variables may jump.
+  void Steer(const Instant* back_to, bool repeats, std::vector<engine::Jump> jumps);
+  Instant Present();
+  // How the run arrived at its end, if events or ticks were looked for there.
+  std::optional<Instant> TakeEndInstant();
+  std::int64_t event_count() const { return events_->count(); }
+
  private:
   enum class Phase : std::uint8_t {
     kStep,
@@ -76,7 +93,7 @@ class Stepper final : public RunImpl {
   };
 
   double now() const { return point_->elapsed(); }
-  bool done() const { return has_stopped() || now() >= problem_.grid().span; }
+  bool done() const { return has_stopped() || now() >= problem_.end().elapsed; }
   double next_stop() const;
 
   bool IsPlain();
@@ -101,6 +118,10 @@ class Stepper final : public RunImpl {
   bool LeavesBorder();
   bool ComesToRest();
   void GoOnFromMove();
+  void NoteEnd(std::span<const std::int64_t> passed_zero);
+  void WriteJumps();
+  void JumpAfterEvents();
+  void GoOnFromJump(std::span<const std::int64_t> passed_zero);
 
   const Problem& problem_;
   Checkpoint start_;
@@ -115,8 +136,9 @@ class Stepper final : public RunImpl {
   std::optional<Events> events_;
   std::optional<Barriers> barriers_;
   std::optional<Watchdog> watchdog_;
-  std::optional<Clocks> clocks_;  // These two only if the system has any.
+  std::optional<Clocks> clocks_;  // These two only if the system has any,
   std::optional<Delays> delays_;
+  std::optional<Saltation> saltation_;  // and this if it has tangents.
 
   Phase phase_ = Phase::kStep;
   bool has_begun_;  // See Checkpoint::begun.
@@ -130,6 +152,12 @@ class Stepper final : public RunImpl {
   double looked_at_ = 0;      // and the time of that look.
   Fault last_change_;         // What to blame if the run makes no progress.
   Failure failure_;
+
+  // Of a live run.
+  bool notes_end_ = false;
+  std::optional<Instant> end_instant_;
+  std::int64_t events_before_end_ = 0;
+  std::vector<engine::Jump> jumps_;  // That wait for the events of the instant.
 };
 
 }  // namespace malkus::solve

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "server/engine/codegen/structure.h"
@@ -27,9 +28,14 @@ inline bool HasRecordingEvents(const engine::System& system) {
   return std::ranges::any_of(system.events, &engine::Event::records);
 }
 
-// What stays the same throughout a run.
+// What stays the same throughout a run, or in a live run throughout a step.
 class Problem {
  public:
+  struct End {
+    double elapsed = 0;
+    double t = 0;
+  };
+
   // The system's structure is worked out unless it is given.
   Problem(std::shared_ptr<const engine::System> system, Grid grid, const RunOptions& options,
           std::shared_ptr<const codegen::Structure> structure = nullptr);
@@ -40,6 +46,9 @@ class Problem {
   const engine::Values& values() const { return values_; }
   engine::Values& values() { return values_; }
   const Grid& grid() const { return grid_; }
+  // The grid's, but in a live run that of the step. Its grid reaches further.
+  const End& end() const { return end_; }
+  bool is_live() const { return is_live_; }
   double rtol() const { return rtol_; }
   // Whether no atol is stated: see codegen/tolerances.h.
   bool relative() const { return relative_; }
@@ -52,6 +61,10 @@ class Problem {
   double Tolerance(const Point& point, std::int64_t i) const {
     return point.floors()[i] + rtol_ * std::abs(point.state()[i]);
   }
+
+  void MakeLive() { is_live_ = true; }
+  void set_end(End end) { end_ = end; }
+  void set_grid(Grid grid) { grid_ = std::move(grid); }
 
   // For evaluating nodes that are constant during the run,
   expr::Evaluator::Leaves Constants() const { return values_.Leaves(*system_); }
@@ -70,6 +83,8 @@ class Problem {
   engine::Values values_;
   std::shared_ptr<const codegen::Structure> structure_;
   Grid grid_;
+  End end_{grid_.span, grid_.t_end};
+  bool is_live_ = false;
   double rtol_;
   bool relative_;
   double atol_;

@@ -39,8 +39,11 @@ class Unknowns {
   std::vector<double> Values() const;
   void Set(std::span<const double> values);
 
-  // Factorises J at the point, for the two below, and updates the unknowns' noise.
+  // Factorises J at the point, for SolveOrder() and FollowDirection(), and updates the unknowns'
+  // noise.
   void Linearise();
+  // The parameters have changed, so even a constant J may have.
+  void ForgetJacobian() { factorised_.clear(); }
   // In that row of the series table the residuals have been computed with z_k = 0. Since
   // F_k = J z_k + that, one linear solve gives z_k.
   void SolveOrder(double* row);

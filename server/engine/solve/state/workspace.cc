@@ -44,6 +44,22 @@ __attribute__((target_clones("fma", "default"))) void Convolve(const double* lef
   }
 }
 
+expr::Evaluator EvaluatorOfConstants(const codegen::Program& program) {
+  std::vector<expr::NodeId> nodes;
+  for (const codegen::Store& constant : program.code->constants()) nodes.push_back(constant.value);
+  return {program.system.graph, nodes};
+}
+
+void StoreConstants(const codegen::Program& program, const expr::Evaluator& values, double* work) {
+  for (const auto& [to, node] : program.code->constants()) {
+    if (codegen::IsTablePart(program.system.graph[node])) {
+      work[to.offset] = std::bit_cast<double>(values[node].data());
+    } else {
+      std::ranges::copy(values[node], work + to.offset);
+    }
+  }
+}
+
 }  // namespace
 
 // Those that sliding has added are no part of the model, so the first is blamed for them.
@@ -71,18 +87,9 @@ void UnboundOperandsWithoutSeries(const codegen::Program& program, double* work,
 
 void WriteConstants(const codegen::Program& program, const expr::Evaluator::Leaves& leaves,
                     double* work) {
-  const std::vector<codegen::Store>& constants = program.code->constants();
-  std::vector<expr::NodeId> nodes;
-  for (const codegen::Store& constant : constants) nodes.push_back(constant.value);
-  expr::Evaluator values(program.system.graph, nodes);
+  expr::Evaluator values = EvaluatorOfConstants(program);
   values.Evaluate(leaves);
-  for (const auto& [to, node] : constants) {
-    if (codegen::IsTablePart(program.system.graph[node])) {
-      work[to.offset] = std::bit_cast<double>(values[node].data());
-    } else {
-      std::ranges::copy(values[node], work + to.offset);
-    }
-  }
+  StoreConstants(program, values, work);
 }
 
 Workspace::Workspace(std::shared_ptr<const codegen::Program> program, const Problem& problem,
@@ -94,6 +101,20 @@ Workspace::Workspace(std::shared_ptr<const codegen::Program> program, const Prob
   WriteConstants(*program_, problem.ProgramLeaves(point), work_.data());
   if (!program_->system.unknowns.empty())
     unknowns_ = std::make_unique<Unknowns>(*program_, point.data(), work_.data());
+}
+
+void Workspace::Retune(const Problem& problem) {
+  if (!constants_) constants_ = EvaluatorOfConstants(*program_);
+  constants_->Evaluate(problem.ProgramLeaves(point_));
+  StoreConstants(*program_, *constants_, work_.data());
+  span_ = problem.grid().span;
+  if (unknowns_ != nullptr) unknowns_->ForgetJacobian();
+}
+
+const expr::Evaluator& Workspace::EvaluateColumns(const Problem& problem) {
+  if (!columns_) columns_.emplace(program_->system.graph, program_->system.columns);
+  columns_->Evaluate(problem.ProgramLeaves(point_));
+  return *columns_;
 }
 
 void Workspace::ExpandHigherOrders() {

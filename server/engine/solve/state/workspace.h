@@ -3,6 +3,7 @@
 #include <cmath>
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "server/engine/codegen/kernels/program.h"
 #include "server/engine/codegen/rewrite/tolerances.h"
@@ -36,6 +37,11 @@ class Workspace {
   // The coefficients of order k, but for separated arrays, which only the Taylor method has.
   double* Row(int k) const { return At(table().At(k, 0)); }
   TableView view() const { return {table(), Row(0)}; }
+
+  // The problem has new values, or a new grid.
+  void Retune(const Problem& problem);
+  // Computes the columns at the point, node by node.
+  const expr::Evaluator& EvaluateColumns(const Problem& problem);
 
   // Starts a step at the point.
   void Expand() {
@@ -113,6 +119,8 @@ class Workspace {
   AlignedBuffer work_;
   double span_;
   std::unique_ptr<Unknowns> unknowns_;
+  std::optional<expr::Evaluator> constants_;  // These two are made when first needed.
+  std::optional<expr::Evaluator> columns_;
 };
 
 // A fault of that kind, of the unknown that is least determined at the point.

@@ -26,7 +26,7 @@ class Switches {
   // The system must outlive this.
   Switches(const codegen::SmoothSystem& system, const Problem& problem, Point& point);
 
-  const Guards& guards() const { return guards_; }
+  Guards& guards() { return guards_; }
 
   // See CrossingFinder::Find.
   double FindCrossings(Workspace& workspace, double h, bool ends_on_time) {

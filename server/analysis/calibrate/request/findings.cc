@@ -1,0 +1,141 @@
+#include "server/analysis/calibrate/request/findings.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "server/analysis/calibrate/search/weights.h"
+#include "server/base/messages.h"
+
+namespace malkus::calibrate {
+namespace {
+
+using absl::StrFormat;
+
+// Steps between residuals that drift at random have a correlation of (r - 1)/2, give or take 1/√n.
+// So many of those above it, the residuals are a smooth curve.
+constexpr double kDeviationsOfSmoothness = 3;
+// Residuals with this correlation are six times what changes from row to row.
+constexpr double kCorrelationOfMisfit = 0.97;
+constexpr double kSureOfDrift = 0.9;
+constexpr double kUnexplainedByMisfit = 0.5;
+
+std::string Names(const std::vector<std::string>& names) {
+  const std::string but_last = absl::StrJoin(names.begin(), names.end() - 1, ", ");
+  return base::Shortened(names.size() == 1 ? names[0] : but_last + " and " + names.back(), 2000);
+}
+
+// Correlation alone may be the noise's.
+bool ShowsMisfit(const Residuals& of, double drift) {
+  const double smoothness =
+      (of.correlation_of_steps - (of.correlation - 1) / 2) * std::sqrt(of.count);
+  return of.are_correlated() &&
+         (smoothness > kDeviationsOfSmoothness || of.correlation > kCorrelationOfMisfit ||
+          drift > kSureOfDrift || of.unexplained > kUnexplainedByMisfit);
+}
+
+void WarnOfRivals(const Setup& setup, const Optimum& optimum, const Uncertainty& uncertainty,
+                  v1::CalibrationResult& result) {
+  for (const VectorXd& rival : optimum.equals) {
+    std::vector<std::string> values;
+    for (Index j = 0; const Interval& each : uncertainty.intervals) {
+      if (each.standing == Interval::Standing::kDetermined &&
+          (rival[j] < each.low || rival[j] > each.high))
+        values.push_back(StrFormat("%s = %.4g", setup.problem.quantities[j].name, rival[j]));
+      ++j;
+    }
+    if (values.empty()) continue;
+    return result.add_warnings(
+        StrFormat("another optimum fits the data as well, with %s; %s can rule one of them out",
+                  Names(values), base::Mention("estimate.lower_bound")));
+  }
+}
+
+}  // namespace
+
+std::string WhyNotConverged(const Fit& fit) {
+  if (fit.ending == Fit::Ending::kExhausted)
+    return "the search did not converge: the fit was still improving, by ever smaller steps";
+  return StrFormat(
+      "the search did not converge: the model fails at the values that would fit better (at t = "
+      "%.6g: %s)",
+      fit.obstacle.t, fit.obstacle.cause);
+}
+
+void AddUncertainty(const Setup& setup, const Optimum& optimum, const Uncertainty& uncertainty,
+                    v1::CalibrationResult& result) {
+  const MatrixXd& covariance = uncertainty.covariance.matrix;
+  std::vector<std::string> redundant;
+  for (int j = 0; const auto& [standing, low, high] : uncertainty.intervals) {
+    const Covariance::Entry& entry = uncertainty.covariance.entries[j];
+    v1::Estimate& estimate = *result.mutable_estimates(j++);
+    if (low) estimate.set_low(*low);
+    if (high) estimate.set_high(*high);
+    if (standing == Interval::Standing::kDetermined) {
+      estimate.set_standing(v1::Estimate::STANDING_DETERMINED);
+      estimate.set_std_error(entry.std_error);
+    } else if (standing == Interval::Standing::kAtBound) {
+      estimate.set_standing(v1::Estimate::STANDING_AT_BOUND);
+      result.add_warnings(StrFormat("%s is at its bound, %g, so it has no error bar",
+                                    estimate.path(), estimate.value()));
+    } else {
+      estimate.set_standing(v1::Estimate::STANDING_UNDETERMINED);
+      if (!low && !high) {
+        redundant.push_back(estimate.path());
+        continue;
+      }
+      result.add_warnings(StrFormat("the data do not determine %s: any value %s %.4g fits them",
+                                    estimate.path(), low ? "above" : "below", low ? *low : *high));
+    }
+  }
+  if (!redundant.empty()) {
+    result.add_warnings(
+        StrFormat("the data do not determine %s: other values fit them as well. Estimate fewer, or "
+                  "measure more",
+                  Names(redundant)));
+  }
+  for (int i = 0; i < result.estimates_size(); ++i) {
+    for (int j = 0; j < result.estimates_size(); ++j) {
+      const bool has_both =
+          result.estimates(i).has_std_error() && result.estimates(j).has_std_error();
+      const double scale = std::sqrt(covariance(i, i)) * std::sqrt(covariance(j, j));
+      result.add_correlations(has_both && scale > 0 ? covariance(i, j) / scale : 0);
+    }
+  }
+  WarnOfRivals(setup, optimum, uncertainty, result);
+}
+
+void AddNoise(const Setup& setup, const Simulator& simulator, const Fit& fit,
+              const Uncertainty* uncertainty, v1::CalibrationResult& result) {
+  std::vector<std::string> misfits;
+  std::vector<std::string> correlated;
+  for (int c = 0; const Residuals& each : DescribeResiduals(simulator, fit)) {
+    v1::ColumnNoise& noise = *result.add_noise();
+    noise.set_column(setup.channels[c]);
+    noise.set_measurements(simulator.channels()[c].count);
+    noise.set_deviation(std::sqrt(each.sum_of_squares / std::max<double>(1, each.count)));
+    noise.set_correlation(each.correlation);
+    result.set_measurements(result.measurements() + noise.measurements());
+    if (ShowsMisfit(each, uncertainty != nullptr ? uncertainty->covariance.drifts[c] : 0)) {
+      misfits.push_back(noise.column());
+    } else if (each.are_correlated()) {
+      correlated.push_back(StrFormat("%s (%.2f)", noise.column(), each.correlation));
+    }
+    ++c;
+  }
+  if (!misfits.empty()) {
+    result.add_warnings(StrFormat(
+        "the residuals of %s are systematic, not noise: the model is wrong or misses something, so "
+        "the estimates may be off by more than their intervals",
+        Names(misfits)));
+  }
+  if (!correlated.empty()) {
+    result.add_notes(StrFormat(
+        "the residuals of %s are correlated from row to row, as noise that drifts or a wrong model "
+        "makes them; the intervals allow for that",
+        Names(correlated)));
+  }
+}
+
+}  // namespace malkus::calibrate

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "malkus/v1/calibration.pb.h"
+#include "server/analysis/calibrate/request/setup.h"
+#include "server/analysis/calibrate/search/search.h"
+#include "server/analysis/calibrate/uncertainty/intervals.h"
+
+// The parts of a result that put the numerics into words and pictures.
+namespace malkus::calibrate {
+
+// The first warning of a search that has not converged.
+std::string WhyNotConverged(const Fit& fit);
+
+// The estimates' intervals and correlations, and the warnings of those that have none.
+void AddUncertainty(const Setup& setup, const Optimum& optimum, const Uncertainty& uncertainty,
+                    v1::CalibrationResult& result);
+
+// Each column's noise, and what its residuals say of the model. `uncertainty` may be null.
+void AddNoise(const Setup& setup, const Simulator& simulator, const Fit& fit,
+              const Uncertainty* uncertainty, v1::CalibrationResult& result);
+
+void AddCurves(const Setup& setup, Simulator& simulator, const Fit& fit,
+               const Uncertainty* uncertainty, v1::CalibrationResult& result);
+
+}  // namespace malkus::calibrate

@@ -1,0 +1,337 @@
+#include "server/analysis/calibrate/search/descent.h"
+
+#include <ceres/cost_function.h>
+#include <ceres/normal_prior.h>
+#include <ceres/problem.h>
+#include <ceres/solver.h>
+#include <glog/logging.h>
+
+#include <algorithm>
+#include <cmath>
+#include <exception>
+#include <utility>
+
+#include "server/analysis/calibrate/search/linearisation.h"
+
+namespace malkus::calibrate {
+namespace {
+
+// A longer step in a coordinate is rejected with no run. Beyond it a linear model means nothing,
+// and a parameter would fly off to where the data no longer feel it.
+constexpr double kLongestStep = 1.5;
+// Each rejection shortens the step by a growing factor, so this many leave nothing to try.
+constexpr int kMostRejections = 8;
+// A gain below this, in variances, is a tenth of a standard error. The solver's own error may hide
+// it.
+constexpr double kGainThatMatters = 0.01;
+// The normal equations square the condition, so they serve only where QR would be slow.
+constexpr int kMostForDenseSteps = 200;
+
+using RowMajor = Eigen::Map<Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>>;
+
+// One call of Ceres, in which the same quantities are free.
+class Stage final : public ceres::IterationCallback {
+ public:
+  Stage(Simulator& simulator, const Coordinates& coordinates, const Descent& descent, Fit& fit,
+        std::vector<bool> held, int& trials);
+
+  // False if it has stopped for other quantities to be held.
+  bool Solve();
+  ceres::CallbackReturnType operator()(const ceres::IterationSummary& summary) override;
+
+  const std::vector<bool>& pinned() const { return pinned_; }
+
+ private:
+  class SegmentCost;
+
+  bool Assess();
+
+  Simulator& simulator_;
+  const Coordinates& coordinates_;
+  const Descent& descent_;
+  Fit& fit_;
+  const std::vector<bool> held_;
+  int& trials_;
+  std::vector<Index> free_;
+  std::vector<Index> places_;  // Of each quantity among those, or -1.
+  VectorXd point_;
+  std::vector<bool> pinned_;  // Fixed, or pushed against a bound.
+  double variance_ = 1;
+  double gain_ = 0;
+  bool has_run_ = false;  // In this iteration.
+  int rejections_ = 0;
+  std::optional<solve::Failure> failure_;  // Of a trial since the last good step.
+  std::exception_ptr thrown_;
+};
+
+// Its blocks are the free coordinates if there are any, its node and the next. Its residuals are
+// the segment's triangle, and the defect. Every trial runs with its slopes, since most are
+// accepted.
+class Stage::SegmentCost final : public ceres::CostFunction {
+ public:
+  SegmentCost(Stage& stage, int experiment, std::size_t index)
+      : stage_(stage),
+        experiment_(experiment),
+        of_(stage.simulator_.problem().experiments[experiment]),
+        track_(stage.fit_.tracks[experiment]),
+        accepted_(track_.segments[index]),
+        own_(accepted_.node.size()),
+        next_(accepted_.has_next ? track_.sizes.size() : 0),
+        values_(stage.fit_.values),
+        triangle_(TriangleOf(of_, track_, accepted_)) {
+    for (const Index size : {std::ssize(stage.free_), own_, next_}) {
+      if (size > 0) mutable_parameter_block_sizes()->push_back(static_cast<int>(size));
+    }
+    set_num_residuals(static_cast<int>(triangle_.rows() + next_));
+  }
+
+  // Ceres must not see an exception.
+  bool Evaluate(const double* const* blocks, double* residuals, double** jacobians) const override {
+    try {
+      return !stage_.thrown_ && Compute(blocks, residuals, jacobians);
+    } catch (...) {
+      stage_.thrown_ = std::current_exception();
+      return false;
+    }
+  }
+
+ private:
+  // False if there is no run there.
+  bool Try(const double* coordinates, const double* node) const {
+    VectorXd inputs(std::ssize(stage_.free_) + own_);
+    inputs << VectorXd::Map(coordinates, std::ssize(stage_.free_)), VectorXd::Map(node, own_);
+    // The first call is at the fit itself.
+    if (inputs_.size() == 0) inputs_ = inputs;
+    if (inputs == inputs_) return is_good_;
+    for (Index f = 0; const Index j : stage_.free_) {
+      const double from = stage_.coordinates_.Of(j, stage_.fit_.values[j]);
+      if (std::abs(coordinates[f++] - from) > kLongestStep) return false;
+    }
+    inputs_ = inputs;
+    for (Index f = 0; const Index j : stage_.free_)
+      values_[j] = stage_.coordinates_.Value(j, coordinates[f++]);
+    trial_ = {accepted_.first_row, accepted_.end_row, VectorXd(own_), accepted_.has_next};
+    if (own_ > 0) trial_->node = VectorXd::Map(node, own_).cwiseProduct(track_.sizes);
+    stage_.has_run_ = true;
+    const auto failure = stage_.simulator_.Run(experiment_, values_, *trial_);
+    if (failure) stage_.failure_ = failure;
+    if (!failure) triangle_ = TriangleOf(of_, track_, *trial_);
+    return is_good_ = !failure && triangle_.allFinite() && trial_->end_slopes.allFinite();
+  }
+
+  bool Compute(const double* const* blocks, double* residuals, double** jacobians) const {
+    const Index free = std::ssize(stage_.free_);
+    const int own_block = free > 0 ? 1 : 0;
+    const int next_block = own_block + (own_ > 0 ? 1 : 0);
+    if (!Try(blocks[0], own_ > 0 ? blocks[own_block] : blocks[0])) return false;
+    const Segment& segment = trial_ ? *trial_ : accepted_;
+    const Index q = std::ssize(of_.uses);
+    const double weight = 1 / stage_.fit_.slack;
+    MatrixXd rows(num_residuals(), triangle_.cols());
+    rows.topRows(triangle_.rows()) = triangle_;
+    if (next_ > 0) {
+      auto defect = rows.bottomRows(next_);
+      defect << segment.end_slopes, segment.end;
+      defect.array().colwise() *= weight / track_.sizes.array();
+      defect.rightCols(1) -= weight * VectorXd::Map(blocks[next_block], next_);
+    }
+    VectorXd::Map(residuals, rows.rows()) = rows.rightCols(1);
+    if (jacobians == nullptr) return true;
+
+    const auto block = [&](int which, Index size) {
+      return RowMajor(jacobians[which], rows.rows(), size).setZero();
+    };
+    if (free > 0) {
+      RowMajor by_coordinates = block(0, free);
+      for (Index j = 0; j < q; ++j) {
+        const int quantity = of_.uses[j].quantity;
+        if (stage_.places_[quantity] < 0) continue;
+        by_coordinates.col(stage_.places_[quantity]) =
+            rows.col(j) * stage_.coordinates_.Slope(quantity, values_[quantity]);
+      }
+    }
+    if (own_ > 0 && jacobians[own_block] != nullptr)
+      block(own_block, own_) = rows.middleCols(q, own_) * track_.sizes.asDiagonal();
+    if (next_ > 0) block(next_block, next_).bottomRows(next_).diagonal().setConstant(-weight);
+    // Ceres asks for slopes only where it has accepted a step.
+    if (trial_) accepted_ = *std::exchange(trial_, std::nullopt);
+    stage_.fit_.values = values_;
+    return true;
+  }
+
+  Stage& stage_;
+  int experiment_;
+  const Experiment& of_;
+  Fit::Track& track_;
+  Segment& accepted_;
+  Index own_;
+  Index next_;
+  // Of the last trial.
+  mutable VectorXd inputs_;
+  mutable VectorXd values_;
+  mutable MatrixXd triangle_;
+  mutable std::optional<Segment> trial_;
+  mutable bool is_good_ = true;
+};
+
+Stage::Stage(Simulator& simulator, const Coordinates& coordinates, const Descent& descent, Fit& fit,
+             std::vector<bool> held, int& trials)
+    : simulator_(simulator),
+      coordinates_(coordinates),
+      descent_(descent),
+      fit_(fit),
+      held_(std::move(held)),
+      trials_(trials) {
+  for (Index j = 0; j < fit.values.size(); ++j) {
+    places_.push_back(held_[j] ? -1 : std::ssize(free_));
+    if (!held_[j]) free_.push_back(j);
+  }
+  point_.resize(std::ssize(free_));
+  for (Index f = 0; const Index j : free_) point_[f++] = coordinates.Of(j, fit.values[j]);
+}
+
+// Finds the quantities that are pinned, and what the others could gain. True if that is enough to
+// go on with the same ones.
+bool Stage::Assess() {
+  const Problem& problem = simulator_.problem();
+  const Linearisation linear(problem, fit_, descent_.window);
+  const MatrixXd& r = linear.triangle();
+  const Index total = fit_.values.size();
+  double count = 0;
+  double solver_error = 0;
+  ForEachFitted(problem, fit_, [&](int e, int i, const Measurement& each, double) {
+    ++count;
+    const double error =
+        fit_.tracks[e].weights[i] * each.value * problem.experiments[e].options.rtol;
+    solver_error += error * error;
+  });
+  variance_ = descent_.has_prior ? 1 : (SumOfSquares(problem, fit_) + solver_error) / count;
+  variance_ = std::max(variance_, 1e-30);
+  const double tolerance = descent_.tolerance * variance_ + 1e-2 * solver_error;
+
+  // A step much longer than 1 is no promise, so each coordinate has a slight prior of its own.
+  const Index free = std::ssize(free_);
+  MatrixXd rows = MatrixXd::Zero(total + free, free + 1);
+  rows.topRightCorner(total, 1) = r.topRightCorner(total, 1);
+  pinned_ = descent_.fixed;
+  pinned_.resize(total);
+  bool pins_more = false;
+  for (Index j = 0; j < total; ++j) {
+    const double value = fit_.values[j];
+    const double slope = coordinates_.Slope(j, value);
+    const double prior = descent_.has_prior ? coordinates_.Of(j, value) : 0;
+    const double gradient = r.col(j).dot(r.col(total)) + prior / slope;
+    pinned_[j] = pinned_[j] || (value == problem.quantities[j].lower && gradient >= 0) ||
+                 (value == problem.quantities[j].upper && gradient <= 0);
+    if (held_[j]) continue;
+    pins_more = pins_more || pinned_[j];
+    rows.col(places_[j]).head(total) = slope * r.col(j).head(total);
+    rows(total + places_[j], places_[j]) = descent_.has_prior ? 1 : std::sqrt(tolerance);
+    rows(total + places_[j], free) = prior;
+  }
+  gain_ = linear.gain_of_nodes() + Triangle(rows).topRightCorner(free, 1).squaredNorm();
+  return !pins_more && gain_ > tolerance;
+}
+
+ceres::CallbackReturnType Stage::operator()(const ceres::IterationSummary& summary) try {
+  if (thrown_) return ceres::SOLVER_ABORT;
+  if (summary.iteration == 0) return ceres::SOLVER_CONTINUE;
+  const bool has_run = std::exchange(has_run_, false);
+  trials_ += has_run ? 1 : 0;
+  bool goes_on = trials_ < descent_.most_trials;
+  if (summary.step_is_successful) {
+    // Steps that only creep up to where the model fails are still blocked by it.
+    if (2 * summary.cost_change > kGainThatMatters * gain_) failure_.reset();
+    rejections_ = 0;
+    if (descent_.watch) descent_.watch(fit_);
+    goes_on = Assess() && goes_on;
+  } else if (has_run) {
+    goes_on =
+        goes_on && ++rejections_ < (gain_ < kGainThatMatters * variance_ ? 2 : kMostRejections);
+  }
+  return goes_on ? ceres::SOLVER_CONTINUE : ceres::SOLVER_TERMINATE_SUCCESSFULLY;
+} catch (...) {
+  thrown_ = std::current_exception();
+  return ceres::SOLVER_ABORT;
+}
+
+bool Stage::Solve() {
+  fit_.ending = Fit::Ending::kConverged;
+  if (!Assess()) return pinned_ == held_;
+  ceres::Problem problem;
+  std::vector<std::vector<VectorXd>> nodes(fit_.tracks.size());
+  for (int e = 0; e < std::ssize(fit_.tracks); ++e) {
+    const auto& [segments, weights, sizes] = fit_.tracks[e];
+    const std::size_t first = segments.size() - std::min(descent_.window, segments.size());
+    nodes[e].resize(segments.size() + 1);
+    for (std::size_t k = std::max<std::size_t>(first, 1); k < segments.size(); ++k)
+      nodes[e][k] = segments[k].node.cwiseQuotient(sizes);
+    for (std::size_t k = first; k < segments.size(); ++k) {
+      std::vector<double*> blocks;
+      for (VectorXd* each : {&point_, &nodes[e][k], &nodes[e][k + 1]}) {
+        if (each->size() > 0) blocks.push_back(each->data());
+      }
+      if (!blocks.empty()) problem.AddResidualBlock(new SegmentCost(*this, e, k), nullptr, blocks);
+    }
+    if (first > 0) problem.SetParameterBlockConstant(nodes[e][first].data());
+  }
+  const Index free = point_.size();
+  if (descent_.has_prior && free > 0) {
+    problem.AddResidualBlock(
+        new ceres::NormalPrior(MatrixXd::Identity(free, free), VectorXd::Zero(free)), nullptr,
+        point_.data());
+  }
+  for (int f = 0; const Index j : free_) {
+    const Quantity& quantity = simulator_.problem().quantities[j];
+    const auto [low, high] =
+        std::minmax({coordinates_.Of(j, quantity.lower), coordinates_.Of(j, quantity.upper)});
+    if (std::isfinite(low)) problem.SetParameterLowerBound(point_.data(), f, low);
+    if (std::isfinite(high)) problem.SetParameterUpperBound(point_.data(), f, high);
+    ++f;
+  }
+
+  ceres::Solver::Options options;
+  options.linear_solver_type = !fit_.has_nodes() || problem.NumParameters() <= kMostForDenseSteps
+                                   ? ceres::DENSE_QR
+                                   : ceres::SPARSE_NORMAL_CHOLESKY;
+  // The coordinates are scaled already. Marquardt's own scaling would set free just those that the
+  // data hardly feel.
+  options.jacobi_scaling = false;
+  options.min_lm_diagonal = options.max_lm_diagonal = variance_;
+  options.initial_trust_region_radius = 1;
+  options.function_tolerance = options.gradient_tolerance = options.parameter_tolerance = 0;
+  options.max_num_iterations = 20 * descent_.most_trials;
+  options.max_num_line_search_step_size_iterations = 0;
+  options.logging_type = ceres::SILENT;
+  options.callbacks = {this};
+  ceres::Solver::Summary summary;
+  ceres::Solve(options, &problem, &summary);
+  if (thrown_) std::rethrow_exception(thrown_);
+
+  // A minimum on a kink, or at infinity, leaves a gain that no step can have.
+  if (gain_ > variance_ && failure_) {
+    fit_.ending = Fit::Ending::kBlocked;
+    fit_.obstacle = *failure_;
+  } else if (gain_ > variance_ && trials_ >= descent_.most_trials) {
+    fit_.ending = Fit::Ending::kExhausted;
+  }
+  return pinned_ == held_;
+}
+
+}  // namespace
+
+// Ceres only cuts a step off at a bound, and then crawls along it. So a quantity that is pushed
+// against one is held there, until the others have converged.
+void Descend(Simulator& simulator, const Coordinates& coordinates, const Descent& descent,
+             Fit& fit) {
+  [[maybe_unused]] static const int quiet = FLAGS_minloglevel = google::GLOG_FATAL;
+  std::vector<bool> held = descent.fixed;
+  held.resize(fit.values.size());
+  for (int trials = 0; trials < descent.most_trials; ++trials) {
+    Stage stage(simulator, coordinates, descent, fit, held, trials);
+    if (stage.Solve()) return;
+    held = stage.pinned();
+  }
+}
+
+}  // namespace malkus::calibrate

@@ -1,0 +1,69 @@
+#include "server/analysis/calibrate/search/fit.h"
+
+#include <algorithm>
+
+#include "server/analysis/calibrate/search/weights.h"
+
+namespace malkus::calibrate {
+
+bool Fit::has_nodes() const {
+  return std::ranges::any_of(tracks, [](const Track& each) { return each.segments.size() > 1; });
+}
+
+std::optional<FailedRun> Refresh(Simulator& simulator, Fit& fit) {
+  for (int e = 0; e < std::ssize(fit.tracks); ++e) {
+    for (Segment& each : fit.tracks[e].segments) {
+      if (auto failure = simulator.Run(e, fit.values, each)) return FailedRun{e, *failure};
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<FailedRun> Evaluate(Simulator& simulator, const VectorXd& values, Fit& fit) {
+  fit = {values};
+  for (const Experiment& each : simulator.problem().experiments)
+    fit.tracks.push_back({{{.end_row = static_cast<int>(each.record.times.size())}}});
+  WeighByData(simulator, fit);
+  return Refresh(simulator, fit);
+}
+
+double ResidualSumOfSquares(const Problem& problem, const Fit& fit) {
+  double sum = 0;
+  ForEachFitted(problem, fit, [&](int, int, const Measurement& each, double fitted) {
+    sum += (fitted - each.value) * (fitted - each.value);
+  });
+  return sum;
+}
+
+double SumOfDefects(const Fit& fit) {
+  double sum = 0;
+  for (const auto& [segments, weights, sizes] : fit.tracks) {
+    for (std::size_t k = 1; k < segments.size(); ++k)
+      sum +=
+          (segments[k - 1].end - segments[k].node).cwiseQuotient(fit.slack * sizes).squaredNorm();
+  }
+  return sum;
+}
+
+double SumOfSquares(const Problem& problem, const Fit& fit) {
+  double sum = SumOfDefects(fit);
+  ForEachFitted(problem, fit, [&](int e, int i, const Measurement& each, double fitted) {
+    const double residual = fit.tracks[e].weights[i] * (fitted - each.value);
+    sum += residual * residual;
+  });
+  return sum;
+}
+
+VectorXd Amplification(const Simulator& simulator, const Fit& fit, int experiment,
+                       const Segment& segment) {
+  const Experiment& of = simulator.problem().experiments[experiment];
+  VectorXd changes(segment.slopes.cols());
+  for (Index j = 0; const Experiment::Use use : of.uses) changes[j++] = fit.values[use.quantity];
+  if (segment.node.size() > 0) changes.tail(segment.node.size()) = fit.tracks[experiment].sizes;
+  VectorXd largest = (segment.slopes * changes.asDiagonal()).cwiseAbs().rowwise().maxCoeff();
+  for (Index i = 0; i < largest.size(); ++i)
+    largest[i] /= simulator.channels()[of.record.measurements[segment.first + i].channel].size;
+  return largest;
+}
+
+}  // namespace malkus::calibrate

@@ -1,0 +1,210 @@
+#include "server/analysis/calibrate/search/search.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cmath>
+#include <map>
+#include <mutex>
+#include <random>
+#include <utility>
+
+#include "server/analysis/calibrate/search/descent.h"
+#include "server/analysis/calibrate/search/horizon.h"
+#include "server/analysis/calibrate/search/weights.h"
+
+namespace malkus::calibrate {
+namespace {
+
+// A first descent need only tell one minimum from another.
+constexpr double kRoughTolerance = 1e-3;
+// Weights that change by less than this move the estimates by about that share of their errors.
+constexpr double kSettledWeights = 1e-3;
+constexpr int kMostReweighings = 50;
+// Beyond this amplification the sum of squares is all false minima.
+constexpr double kHopelessAmplification = 100 * kMostAmplification;
+// Fewer residuals cannot show whether they are noise.
+constexpr Index kResidualsToJudgeBy = 30;
+// A false minimum gives up on much of the signal. One that leaves less than this, and that two
+// starts have found, is taken for the true one.
+constexpr double kLittleUnexplained = 0.2;
+constexpr int kStartsInRound = 4;
+constexpr int kMostRounds = 4;
+// Optima whose likelihoods agree to this, in the logarithm, are as good as each other.
+constexpr double kSameLikelihood = 0.01;
+// Of a further guess, in coordinates: two in three lie within a factor of three.
+constexpr double kScatter = 1.1;
+constexpr int kDrawsForEachStart = 10;
+
+double LargestAmplification(const Simulator& simulator, const Fit& fit) {
+  double largest = 0;
+  for (int e = 0; e < std::ssize(fit.tracks); ++e)
+    largest =
+        std::max(largest, Amplification(simulator, fit, e, fit.tracks[e].segments[0]).maxCoeff());
+  return largest;
+}
+
+bool ExplainsMost(const Simulator& simulator, const Fit& fit) {
+  return std::ranges::all_of(DescribeResiduals(simulator, fit), [](const Residuals& each) {
+    return each.unexplained < kLittleUnexplained ||
+           (each.count >= kResidualsToJudgeBy && each.is_exact);
+  });
+}
+
+bool LeavesOnlyNoise(const Simulator& simulator, const Fit& fit) {
+  Index count = 0;
+  bool is_exact = true;
+  for (const Residuals& each : DescribeResiduals(simulator, fit)) {
+    if (each.are_correlated()) return false;
+    count += each.count;
+    is_exact = is_exact && each.is_exact;
+  }
+  return fit.ending == Fit::Ending::kConverged &&
+         (is_exact || (count >= kResidualsToJudgeBy && ExplainsMost(simulator, fit)));
+}
+
+// The search from one start.
+class Searcher {
+ public:
+  Searcher(Simulator& simulator, const SearchOptions& options,
+           std::function<void(const Fit&)> watch)
+      : simulator_(simulator),
+        rough_{options.fixed, kRoughTolerance, std::max(1, options.most_trials / 3)},
+        fine_{.fixed = options.fixed, .most_trials = options.most_trials} {
+    rough_.watch = fine_.watch = std::move(watch);
+  }
+
+  Fit From(const Fit& start) {
+    const Coordinates coordinates(simulator_, start, /*keeps_signs=*/true);
+    std::optional<Fit> direct;
+    if (LargestAmplification(simulator_, start) < kHopelessAmplification) {
+      direct = Settled(start, coordinates);
+      if (LeavesOnlyNoise(simulator_, *direct)) return *std::move(direct);
+    }
+    Fit grown = start;
+    if (!GrowHorizon(simulator_, coordinates, fine_.fixed, grown))
+      return direct ? *std::move(direct) : Settled(start, coordinates);
+    WeighByLikelihood(simulator_, grown);
+    grown = Settled(std::move(grown), coordinates);
+    if (grown.has_nodes()) grown = JoinedIfPossible(std::move(grown));
+    const bool is_better = !direct || Score(grown) < Score(*direct) - kSameLikelihood;
+    return is_better ? std::move(grown) : *std::move(direct);
+  }
+
+  double Score(const Fit& fit) const { return NegativeLogLikelihood(simulator_.problem(), fit); }
+
+ private:
+  // The last descents let the signs change, and weigh the channels by their residuals.
+  Fit Settled(Fit fit, const Coordinates& coordinates) {
+    Descend(simulator_, coordinates, rough_, fit);
+    WeighByLikelihood(simulator_, fit);
+    for (int round = 0; round < kMostReweighings; ++round) {
+      Descend(simulator_, Coordinates(simulator_, fit, /*keeps_signs=*/false), fine_, fit);
+      const double change = WeighByLikelihood(simulator_, fit);
+      if (change < kSettledWeights || fit.ending != Fit::Ending::kConverged) break;
+    }
+    return fit;
+  }
+
+  // One run for each experiment is what the user will get from the estimates. It is the result
+  // unless chaos keeps it from following the data.
+  Fit JoinedIfPossible(Fit pieces) {
+    Fit whole;
+    if (Evaluate(simulator_, pieces.values, whole)) return pieces;
+    double segments = 0;
+    double freedom = 0;
+    for (const Fit::Track& each : pieces.tracks) {
+      segments = std::max<double>(segments, each.segments.size());
+      freedom += static_cast<double>(each.segments.size() - 1) * each.sizes.size();
+    }
+    const double amplification = LargestAmplification(simulator_, whole);
+    if (amplification > kHopelessAmplification * segments) return pieces;
+    whole = Settled(whole, Coordinates(simulator_, whole, /*keeps_signs=*/true));
+    const bool is_chaotic = amplification > 10 * segments * kMostAmplification;
+    return !is_chaotic || Score(whole) < Score(pieces) + freedom ? whole : pieces;
+  }
+
+  Simulator& simulator_;
+  Descent rough_;
+  Descent fine_;
+};
+
+// Evenly within two bounds, in the logarithm if they have one sign. Else around the guess.
+VectorXd Draw(const Problem& problem, const Fit& guess, const Coordinates& around,
+              const std::vector<bool>& fixed, std::mt19937_64& random) {
+  VectorXd values = guess.values;
+  for (Index j = 0; j < values.size(); ++j) {
+    const auto& [name, first, lower, upper, is_start] = problem.quantities[j];
+    const double share = std::uniform_real_distribution()(random);
+    const double step = std::normal_distribution()(random);
+    if (!fixed.empty() && fixed[j]) continue;
+    if (!std::isfinite(upper - lower)) {
+      // The first rows soon tell a start value.
+      values[j] =
+          is_start && first != 0 ? first * std::exp(step / 4) : around.Value(j, kScatter * step);
+    } else {
+      values[j] = lower * upper > 0 ? lower * std::pow(upper / lower, share)
+                                    : std::lerp(lower, upper, share);
+    }
+    values[j] = std::clamp(values[j], lower, upper);
+  }
+  return values;
+}
+
+}  // namespace
+
+Optimum Search(Simulator& simulator, const Fit& guess, const SearchOptions& options) {
+  struct End {
+    double score = std::numeric_limits<double>::infinity();
+    VectorXd values;
+  };
+  const Coordinates around(simulator, guess, /*keeps_signs=*/true);
+  const int most = options.starts.value_or(1 + kMostRounds * kStartsInRound);
+  std::mutex mutex;
+  std::vector<End> ends;
+  std::map<int, Fit> near_best;  // Only these are kept whole.
+  double best = std::numeric_limits<double>::infinity();
+  std::atomic<int> done = 0;
+  const auto search = [&](int index) {
+    Searcher searcher(simulator, options, [&](const Fit& fit) {
+      if (options.watch) options.watch(fit, static_cast<double>(done) / most);
+    });
+    std::seed_seq seeds{options.seed, options.seed >> 32, static_cast<std::uint64_t>(index)};
+    std::mt19937_64 random(seeds);
+    Fit start = guess;
+    for (int draws = 0; index > 0; ++draws) {
+      if (draws == kDrawsForEachStart) return;
+      const VectorXd values = Draw(simulator.problem(), guess, around, options.fixed, random);
+      if (!Evaluate(simulator, values, start)) break;
+    }
+    Fit fit = searcher.From(start);
+    const double score = searcher.Score(fit);
+    ++done;
+    const std::lock_guard lock(mutex);
+    ends[index] = {std::isnan(score) ? std::numeric_limits<double>::infinity() : score, fit.values};
+    best = std::min(best, ends[index].score);
+    near_best.emplace(index, std::move(fit));
+    std::erase_if(near_best, [&](const auto& each) {
+      return ends[each.first].score > best + kSameLikelihood;
+    });
+  };
+  // Of equal optima the first wins, since that is the one which the guess leads to.
+  const auto winner = [&]() -> Fit& { return near_best.begin()->second; };
+  const auto is_sure = [&] {
+    return LeavesOnlyNoise(simulator, winner()) ||
+           (near_best.size() > 1 && ExplainsMost(simulator, winner()));
+  };
+  do {
+    const int first = static_cast<int>(ends.size());
+    ends.resize(options.starts ? most : first == 0 ? 1 : first + kStartsInRound);
+    simulator.executor().ForEach(static_cast<int>(ends.size()) - first,
+                                 [&](int i) { search(first + i); });
+  } while (std::ssize(ends) < most && !is_sure());
+
+  Optimum optimum{.starts = static_cast<int>(ends.size()),
+                  .hits = static_cast<int>(near_best.size())};
+  for (const auto& [index, fit] : near_best) optimum.equals.push_back(fit.values);
+  optimum.fit = std::move(winner());
+  return optimum;
+}
+
+}  // namespace malkus::calibrate

@@ -1,0 +1,92 @@
+#pragma once
+
+#include <Eigen/Core>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "server/analysis/calibrate/search/problem.h"
+#include "server/base/executor.h"
+#include "server/engine/codegen/kernels/cache.h"
+#include "server/engine/codegen/structure.h"
+
+namespace malkus::calibrate {
+
+using Eigen::Index;
+using Eigen::MatrixXd;
+using Eigen::VectorXd;
+
+// Some rows of a record, and the model over them. The first segment of an experiment starts as the
+// model does. Each other starts from a *node*: a state of its own, at the time of the row before.
+//
+// Slopes are by the experiment's quantities, in the order of its uses, and then by the node.
+struct Segment {
+  int first_row = 0;
+  int end_row = 0;
+  VectorXd node;
+  bool has_next = false;  // It then needs the three at the end.
+
+  int first = 0;  // Among the record's measurements.
+  VectorXd fitted;
+  MatrixXd slopes;
+  VectorXd end;
+  MatrixXd end_slopes;
+  VectorXd sizes;  // For each element of the state: the largest that its variable has been.
+};
+
+// Runs the experiments with exact derivatives. Thread-safe.
+class Simulator {
+ public:
+  // What the measurements of a channel are like.
+  struct Channel {
+    Index count = 0;
+    double size = 0;    // Their root mean square,
+    double spread = 0;  // and their deviation from their mean. Neither is 0.
+  };
+
+  // All three must outlive this.
+  Simulator(const Problem& problem, codegen::Cache& cache, const base::Executor& executor);
+
+  const Problem& problem() const { return problem_; }
+  const base::Executor& executor() const { return executor_; }
+  std::span<const Channel> channels() const { return channels_; }
+  // The length of a node, or 0 if the experiment can have none.
+  int NodeSize(int experiment) const { return models_[experiment].node_size; }
+
+  // Fills in the segment for those values of the quantities. If the run fails, the segment ends
+  // where it did. `record` replaces the experiment's own.
+  std::optional<solve::Failure> Run(int experiment, const VectorXd& values, Segment& segment,
+                                    const Record* record = nullptr);
+  // From now on a run fails if it takes far more steps than any has so far.
+  void LimitSteps();
+
+  solve::Statistics statistics() const;
+  // Of the rows of all experiments, to the nearest whole.
+  std::int64_t evaluations() const;
+
+ private:
+  struct Code {
+    std::shared_ptr<const engine::System> system;
+    std::shared_ptr<const codegen::Structure> structure;
+  };
+  struct Model {
+    int node_size = 0;
+    Code from_start;
+    Code from_node;  // Made when first needed.
+  };
+
+  Code CodeOf(int experiment, bool from_node);
+
+  const Problem& problem_;
+  codegen::Cache& cache_;
+  const base::Executor& executor_;
+  std::vector<Channel> channels_;
+  std::vector<Model> models_;
+  mutable std::mutex mutex_;
+  solve::Statistics statistics_;
+  std::int64_t most_steps_ = std::numeric_limits<std::int64_t>::max();
+};
+
+}  // namespace malkus::calibrate

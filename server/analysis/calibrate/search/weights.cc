@@ -1,0 +1,170 @@
+#include "server/analysis/calibrate/search/weights.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+namespace malkus::calibrate {
+namespace {
+
+// A model that misses a value by more than a factor of ten says nothing of its noise.
+constexpr double kLeastLevel = 0.1;
+// Residuals below this share of the spread are what another solver, or rounding, left in the data.
+constexpr double kExactShare = 1e-4;
+// A white sequence of n has a correlation of about 1/√n, and passes so many of those 1 time in 160.
+constexpr double kDeviationsOfCorrelation = 2.5;
+// Caution counts this many further residuals, of that share of the spread.
+constexpr double kImaginedResiduals = 2;
+constexpr double kImaginedShare = 0.1;
+// The rows of a segment fix its node to about a tenth of the noise. A defect of that size is free,
+// which keeps the problem nearly linear.
+constexpr double kSlackOfNoise = 0.1;
+
+// 0 for a measurement that says nothing, since both it and the model are zero.
+double LevelOf(const Problem& problem, double value, double fitted) {
+  if (problem.noise != Noise::kRelative) return 1;
+  return std::max(std::abs(fitted), kLeastLevel * std::abs(value));
+}
+
+// Of a channel, in units of the level.
+double SizeOf(const Simulator& simulator, int channel) {
+  return simulator.problem().noise == Noise::kRelative ? 1 : simulator.channels()[channel].size;
+}
+
+double SpreadOf(const Simulator& simulator, int channel) {
+  return simulator.problem().noise == Noise::kRelative ? 1 : simulator.channels()[channel].spread;
+}
+
+double LargestRtol(const Problem& problem) {
+  double rtol = 0;
+  for (const Experiment& each : problem.experiments) rtol = std::max(rtol, each.options.rtol);
+  return rtol;
+}
+
+// With the data's own levels.
+void SetWeights(const Simulator& simulator, std::span<const double> deviations, Fit& fit) {
+  const Problem& problem = simulator.problem();
+  for (std::size_t e = 0; e < fit.tracks.size(); ++e) {
+    const std::vector<Measurement>& all = problem.experiments[e].record.measurements;
+    fit.tracks[e].weights.resize(std::ssize(all));
+    for (Index i = 0; const auto& [row, column, channel, value] : all) {
+      const double level = LevelOf(problem, value, value);
+      fit.tracks[e].weights[i++] = level > 0 ? 1 / (level * deviations[channel]) : 0;
+    }
+  }
+  fit.slack = std::numeric_limits<double>::infinity();
+  for (int c = 0; c < problem.channels; ++c)
+    fit.slack = std::min(fit.slack, kSlackOfNoise * deviations[c] / SizeOf(simulator, c));
+  fit.slack = std::max(fit.slack, 10 * LargestRtol(problem));
+}
+
+}  // namespace
+
+double Residuals::redundancy() const {
+  const double r = std::clamp(correlation, 0.0, 1.0);
+  return std::clamp((1 + r) / (1 - r), 1.0, std::max(1.0, static_cast<double>(count)));
+}
+
+bool Residuals::are_correlated() const {
+  return !is_exact && correlation * std::sqrt(count) > kDeviationsOfCorrelation;
+}
+
+std::vector<Residuals> DescribeResiduals(const Simulator& simulator, const Fit& fit) {
+  const Problem& problem = simulator.problem();
+  struct Last {
+    int experiment = -1;
+    double residual = 0;
+    double step = 0;
+    double sum_of_steps = 0;
+  };
+  std::vector<Residuals> all(problem.channels);
+  std::vector<Last> lasts(problem.channels);
+  ForEachFitted(problem, fit, [&](int e, int, const Measurement& each, double fitted) {
+    const double level = LevelOf(problem, each.value, fitted);
+    if (level == 0) return;
+    Residuals& to = all[each.channel];
+    Last& last = lasts[each.channel];
+    const double residual = (fitted - each.value) / level;
+    const double step = last.experiment == e ? residual - last.residual : 0;
+    ++to.count;
+    to.sum_of_squares += residual * residual;
+    to.unexplained += (fitted - each.value) * (fitted - each.value);
+    if (last.experiment == e) to.correlation += residual * last.residual;
+    to.correlation_of_steps += step * last.step;
+    last = {e, residual, step, last.sum_of_steps + step * step};
+  });
+  for (int c = 0; Residuals & each : all) {
+    const auto share = [](double part, double whole) { return whole > 0 ? part / whole : 0; };
+    const auto count = static_cast<double>(each.count);
+    each.correlation = share(each.correlation, each.sum_of_squares);
+    each.correlation_of_steps = share(each.correlation_of_steps, lasts[c].sum_of_steps);
+    each.unexplained = share(each.unexplained, count * std::pow(simulator.channels()[c].spread, 2));
+    each.is_exact =
+        each.sum_of_squares <= count * std::pow(kExactShare * SpreadOf(simulator, c), 2);
+    ++c;
+  }
+  return all;
+}
+
+void WeighByData(const Simulator& simulator, Fit& fit) {
+  std::vector<double> deviations;
+  for (int c = 0; c < simulator.problem().channels; ++c)
+    deviations.push_back(SpreadOf(simulator, c));
+  if (simulator.problem().noise == Noise::kCommon)
+    std::ranges::fill(deviations, std::ranges::max(deviations));
+  SetWeights(simulator, deviations, fit);
+}
+
+void WeighWithCaution(const Simulator& simulator, Fit& fit) {
+  std::vector<double> deviations;
+  for (int c = 0; const Residuals& each : DescribeResiduals(simulator, fit)) {
+    const double imagined =
+        kImaginedResiduals * std::pow(kImaginedShare * SpreadOf(simulator, c++), 2);
+    deviations.push_back(std::sqrt((each.redundancy() * each.sum_of_squares + imagined) /
+                                   (static_cast<double>(each.count) + kImaginedResiduals)));
+  }
+  SetWeights(simulator, deviations, fit);
+}
+
+double WeighByLikelihood(const Simulator& simulator, Fit& fit) {
+  const Problem& problem = simulator.problem();
+  const std::vector<Residuals> all = DescribeResiduals(simulator, fit);
+  Residuals pooled;
+  for (const Residuals& each : all) {
+    pooled.count += each.count;
+    pooled.sum_of_squares += each.sum_of_squares;
+  }
+  std::vector<double> deviations;
+  for (int c = 0; c < problem.channels; ++c) {
+    const Residuals& of = problem.noise == Noise::kCommon ? pooled : all[c];
+    // Nothing is known better than the solver computes it.
+    deviations.push_back(std::max(std::sqrt(of.sum_of_squares / std::max<double>(1, of.count)),
+                                  LargestRtol(problem) * SizeOf(simulator, c)));
+  }
+  if (problem.noise == Noise::kCommon) std::ranges::fill(deviations, std::ranges::max(deviations));
+  std::vector<VectorXd> before;
+  for (const Fit::Track& each : fit.tracks) before.push_back(each.weights);
+  SetWeights(simulator, deviations, fit);
+  double least = std::numeric_limits<double>::infinity();
+  double most = 0;
+  ForEachFitted(problem, fit, [&](int e, int i, const Measurement& each, double fitted) {
+    const double level = LevelOf(problem, each.value, fitted);
+    const double weight = fit.tracks[e].weights[i] =
+        level > 0 ? 1 / (level * deviations[each.channel]) : 0;
+    if (weight == 0) return;
+    least = std::min(least, before[e][i] / weight);
+    most = std::max(most, before[e][i] / weight);
+  });
+  return most > 0 ? 1 - least / most : 0;
+}
+
+double NegativeLogLikelihood(const Problem& problem, const Fit& fit) {
+  double sum = SumOfSquares(problem, fit) / 2;
+  ForEachFitted(problem, fit, [&](int e, int i, const Measurement&, double) {
+    const double weight = fit.tracks[e].weights[i];
+    if (weight > 0) sum += std::log(std::sqrt(2 * std::numbers::pi) / weight);
+  });
+  return sum;
+}
+
+}  // namespace malkus::calibrate
