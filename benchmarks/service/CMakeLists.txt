@@ -1,4 +1,4 @@
-# The load generator of the topics service and soak. `./dev bench` builds it.
+# The load generator of the topics service, live, python and soak. `./dev bench` builds it.
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_executable(service_load EXCLUDE_FROM_ALL ${sources})
 malkus_target_defaults(service_load)

@@ -3,6 +3,8 @@
 //   service_load bare
 //   service_load rates ADDRESS BARE_ADDRESS
 //   service_load crowd ADDRESS WORKERS
+//   service_load live ADDRESS
+//   service_load rows ADDRESS
 //   service_load mixed ADDRESS FIRST_REQUEST END_REQUEST
 
 #include <algorithm>
@@ -20,6 +22,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
 #include "benchmarks/service/bare.h"
+#include "malkus/live_run.h"
 #include "malkus/simulation_client.h"
 
 namespace malkus::benchmarks {
@@ -102,6 +105,18 @@ void MeasureRates(const std::string& address, const std::string& bare_address) {
       request, empty, stream, lorenz_stream, bare_stream, values * sizeof(double));
 }
 
+// Ten million rows: kept in memory, and only counted.
+void MeasureRows(const std::string& address) {
+  const SimulationClient server(Connection::Open(address).value());
+  const v1::SimulateRequest request = Wheel(1'000, 10'000'001);
+  Receive(server, Wheel(1, 2));
+  absl::StatusOr<client::Trajectory> run;
+  const double kept = Seconds([&] { run = server.Simulate(request); });
+  Expect(run.ok(), run.status());
+  std::printf(R"({"seconds": %g, "counting_seconds": %g, "last": %.17g})", kept,
+              Seconds([&] { Receive(server, request); }), run->column("omega").back());
+}
+
 void MeasureInCrowd(const std::string& address, int workers) {
   constexpr int kStalled = 100;
   constexpr int kCalls = 2'000;
@@ -141,6 +156,47 @@ void MeasureInCrowd(const std::string& address, int workers) {
   released.count_down();
   std::printf(R"({"idle_median": %g, "median": %g, "p99": %g, "after_pause": %g})", idle,
               times[kCalls / 2], times[kCalls * 99 / 100], after_pause);
+}
+
+// Steps of 0.01 under a feedback law take turns with empty messages. Each gives its median.
+std::string TimesOfSteps(const Connection& connection, const v1::LiveStart& start) {
+  constexpr int kRounds = 100;
+  constexpr int kCalls = 100;
+  client::LiveRun run = client::LiveRun::Start(connection, start).value();
+  const auto expect_ok = [](const absl::Status& status) { Expect(status.ok(), status); };
+  std::vector<double> steps;
+  std::vector<double> empties;
+  for (int round = 0; round < kRounds; ++round) {
+    for (int i = 0; i < kCalls; ++i) {
+      const double u = 1 + 0.1 * std::sin(run.t() - run.row()[1]);
+      steps.push_back(Seconds([&] { expect_ok(run.Step(0.01, {{"u", u}})); }));
+    }
+    for (int i = 0; i < kCalls; ++i) empties.push_back(Seconds([&] { expect_ok(run.Send({})); }));
+  }
+  Expect(run.t() == kRounds * kCalls / 100.0, absl::DataLossError("the time has drifted"));
+  std::ranges::sort(steps);
+  std::ranges::sort(empties);
+  return absl::StrCat(R"({"step": )", steps[steps.size() / 2], R"(, "empty": )",
+                      empties[empties.size() / 2], "}");
+}
+
+void MeasureSteps(const std::string& address) {
+  const Connection connection = Connection::Open(address).value();
+  v1::LiveStart wheel;
+  wheel.mutable_model()->set_builtin("waterwheel");
+  wheel.mutable_options()->mutable_overrides()->add_record("omega");
+  v1::LiveStart sampled;
+  sampled.mutable_model()->mutable_text()->mutable_file()->set_content(R"yaml(
+    inputs: {u: 0}
+    odes: {w: (drive.y - w)/0.5}
+    children:
+      drive:
+        clock: 0.01
+        with: {e: u - w}
+        outputs: {y: "clamp(2*e + total, -12, 12)"}
+        updates: {total: total + 0.01*e})yaml");
+  std::printf(R"({"wheel": %s, "sampled": %s})", TimesOfSteps(connection, wheel).c_str(),
+              TimesOfSteps(connection, sampled).c_str());
 }
 
 // Twenty requests in a row share a model, whose literal rate makes its code its own. Two of them
@@ -207,6 +263,8 @@ int main(int argc, char** argv) try {
   if (words.at(0) == "bare") benchmarks::ServeBare();
   if (words[0] == "rates") benchmarks::MeasureRates(words.at(1), words.at(2));
   if (words[0] == "crowd") benchmarks::MeasureInCrowd(words.at(1), std::stoi(words.at(2)));
+  if (words[0] == "live") benchmarks::MeasureSteps(words.at(1));
+  if (words[0] == "rows") benchmarks::MeasureRows(words.at(1));
   if (words[0] == "mixed") {
     benchmarks::SendAllMixed(words.at(1), std::stoi(words.at(2)), std::stoi(words.at(3)));
   }

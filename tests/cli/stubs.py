@@ -22,12 +22,15 @@ subprocess.run(
 sys.path.append(FOLDER.name)
 
 from malkus.v1 import (  # noqa: E402
+    calibration_pb2,  # noqa: F401
     control_pb2,  # noqa: F401
     errors_pb2,  # noqa: F401
     export_pb2,  # noqa: F401
     identification_pb2,
     identification_pb2_grpc,
     large_reply_pb2_grpc,
+    live_pb2,
+    live_pb2_grpc,
     mention_pb2,  # noqa: F401
     simulation_pb2,
     simulation_pb2_grpc,
@@ -36,6 +39,8 @@ from malkus.v1 import (  # noqa: E402
 
 Identification = identification_pb2_grpc.IdentificationServiceStub
 LargeReply = large_reply_pb2_grpc.LargeReplyServiceStub
+Live = live_pb2_grpc.LiveServiceStub
+LiveRequest = live_pb2.LiveRequest
 Simulation = simulation_pb2_grpc.SimulationServiceStub
 FitStreamRequest = identification_pb2.FitStreamRequest
 SimulateRequest = simulation_pb2.SimulateRequest

@@ -16,14 +16,19 @@ void FuzzCheckpoint(std::string_view bytes) {
   static const auto system =
       testing::SystemFromYaml("odes: {q: 0, x: 0, v: 0, w: 0, doses: 0, beats: 0}");
   const std::string mended = testing::WithChecksum(std::string(bytes.substr(0, bytes.size() - 8)));
-  const absl::StatusOr<solve::Checkpoint> checkpoint = DecodeCheckpoint(mended, *system);
+  LiveState live;
+  const absl::StatusOr<solve::Checkpoint> checkpoint = DecodeCheckpoint(mended, *system, &live);
   if (!checkpoint.ok()) {
     MALKUS_CHECK(absl::IsInvalidArgument(checkpoint.status()));
     return;
   }
   MALKUS_CHECK(checkpoint->state.size() == 6 && checkpoint->peaks.size() == 6);
-  const std::string stored = EncodeCheckpoint(*checkpoint, *system);
-  MALKUS_CHECK(EncodeCheckpoint(DecodeCheckpoint(stored, *system).value(), *system) == stored);
+  MALKUS_CHECK(!live.run.starts || live.run.starts->size() == 6);
+  MALKUS_CHECK(!live.run.instant || live.run.instant->point.state.size() == 6);
+  const std::string stored = EncodeCheckpoint(*checkpoint, *system, &live);
+  LiveState again;
+  const solve::Checkpoint point = DecodeCheckpoint(stored, *system, &again).value();
+  MALKUS_CHECK(EncodeCheckpoint(point, *system, &again) == stored);
 }
 
 }  // namespace

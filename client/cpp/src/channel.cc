@@ -1,47 +1,22 @@
 #include "client/cpp/src/channel.h"
 
-#include <google/protobuf/io/coded_stream.h>
 #include <grpcpp/create_channel.h>
 #include <grpcpp/create_channel_posix.h>
-#include <grpcpp/generic/generic_stub.h>
-#include <grpcpp/impl/codegen/proto_utils.h>
 #include <grpcpp/security/credentials.h>
 
 #include <algorithm>
 #include <random>
 #include <utility>
 
-#include "absl/cleanup/cleanup.h"
-#include "absl/strings/cord.h"
-#include "absl/strings/match.h"
-#include "absl/strings/str_cat.h"
 #include "client/cpp/src/addresses.h"
+#include "client/cpp/src/attempt.h"
 #include "client/cpp/src/poller.h"
 #include "client/cpp/src/this_machine.h"
-#include "malkus/v1/errors.pb.h"
 
 namespace malkus::client {
 namespace {
 
 using google::protobuf::Message;
-
-absl::Status FromGrpc(const grpc::Status& wire) {
-  // gRPC refuses a large message before the server sees it, with the code that means "busy".
-  if (wire.error_code() == grpc::RESOURCE_EXHAUSTED &&
-      absl::StartsWith(wire.error_message(), "Received message larger than max")) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("the request is over the server's limit in bytes (--max-request-bytes): ",
-                     wire.error_message()));
-  }
-  absl::Status status(static_cast<absl::StatusCode>(wire.error_code()), wire.error_message());
-  v1::ErrorStatus details;
-  if (details.ParseFromString(wire.error_details())) {
-    for (const auto& detail : details.details()) {
-      status.SetPayload(detail.type_url(), absl::Cord(detail.value()));
-    }
-  }
-  return status;
-}
 
 grpc::ChannelArguments CommonArguments(bool on_this_machine) {
   grpc::ChannelArguments arguments;
@@ -65,93 +40,6 @@ bool IsOnlyProgress(const Message& response) {
   return progress != nullptr && progress->real_containing_oneof() != nullptr &&
          response.GetReflection()->HasField(response, progress);
 }
-
-// Parsing would free the last answer's submessage, such as a chunk of rows, and grow the next from
-// nothing. If the new answer begins with the same field, its memory is kept.
-bool ParseReusing(grpc::ByteBuffer& bytes, Message& response) {
-  grpc::ProtoBufferReader reader(&bytes);
-  google::protobuf::io::CodedInputStream input(&reader);
-  const void* start = nullptr;
-  int size = 0;
-  const int tag =
-      input.GetDirectBufferPointer(&start, &size) ? *static_cast<const std::uint8_t*>(start) : 0;
-  constexpr int kLengthDelimited = 2;
-  const auto* field = tag < 0x80 && tag % 8 == kLengthDelimited
-                          ? response.GetDescriptor()->FindFieldByNumber(tag / 8)
-                          : nullptr;
-  const google::protobuf::Reflection& access = *response.GetReflection();
-  const bool reuses = field != nullptr && field->message_type() != nullptr && !field->is_repeated();
-  Message* const kept = reuses ? access.UnsafeArenaReleaseMessage(&response, field) : nullptr;
-  response.Clear();
-  if (kept != nullptr) {
-    kept->Clear();
-    access.UnsafeArenaSetAllocatedMessage(&response, kept, field);
-  }
-  return response.MergeFromCodedStream(&input) && input.ConsumedEntireMessage();
-}
-
-// One attempt at a call of any shape, with one operation pending at a time.
-class Attempt {
- public:
-  Attempt() = default;
-  ~Attempt() {
-    queue_.Shutdown();
-    Wait();
-  }
-
-  grpc::ClientContext& context() { return context_; }
-
-  bool Start(const std::shared_ptr<grpc::Channel>& channel, const std::string& path,
-             bool one_request) {
-    // A lone request goes in one packet with its headers. An upload first learns whether there is a
-    // connection, since its data may come from a pipe.
-    context_.set_initial_metadata_corked(one_request);
-    stream_ = grpc::GenericStub(channel).PrepareCall(&context_, path, &queue_);
-    stream_->StartCall(this);
-    return one_request || Wait();
-  }
-
-  bool Write(const Message& request, bool last) {
-    grpc::Slice bytes(request.ByteSizeLong());
-    request.SerializeWithCachedSizesToArray(const_cast<std::uint8_t*>(bytes.begin()));
-    grpc::WriteOptions options;
-    if (last) options.set_last_message();
-    stream_->Write(grpc::ByteBuffer(&bytes, 1), options, this);
-    return Wait();
-  }
-
-  void WritesDone() {
-    stream_->WritesDone(this);
-    Wait();
-  }
-
-  // False at the end of the stream.
-  absl::StatusOr<bool> Read(Message& response) {
-    grpc::ByteBuffer bytes;
-    stream_->Read(&bytes, this);
-    if (!Wait()) return false;
-    if (ParseReusing(bytes, response)) return true;
-    return absl::InternalError("the server's answer is not a valid " + response.GetTypeName());
-  }
-
-  absl::Status Finish() {
-    grpc::Status status;
-    stream_->Finish(&status, this);
-    Wait();
-    return FromGrpc(status);
-  }
-
- private:
-  bool Wait() {
-    void* tag = nullptr;
-    bool ok = false;
-    return queue_.Next(&tag, &ok) && ok;
-  }
-
-  grpc::CompletionQueue queue_;
-  grpc::ClientContext context_;
-  std::unique_ptr<grpc::GenericClientAsyncReaderWriter> stream_;
-};
 
 }  // namespace
 
@@ -236,49 +124,70 @@ std::vector<std::shared_ptr<Channel>> Channel::Replicas() {
 absl::Status Channel::Call(const std::string& method, bool one_request,
                            const std::function<absl::Status(const Send&)>& send_all,
                            Message& response, const std::function<absl::Status()>& on_response) {
+  return Retry(method, one_request, [&](std::unique_ptr<Attempt> attempt, bool writable) {
+    // A write that fails is no error here: Finish() will say why.
+    const Send send = [&](const Message& request) {
+      return writable = writable && attempt->Write(request, /*last=*/one_request);
+    };
+    absl::Status local = writable ? send_all(send) : absl::OkStatus();
+    if (writable && local.ok() && !one_request) attempt->WritesDone();
+    bool answered = false;
+    while (local.ok()) {
+      const absl::StatusOr<bool> read = attempt->Read(response);
+      if (read.ok() && !*read) return Outcome{attempt->Finish(), answered};
+      answered = answered || !IsOnlyProgress(response);
+      local = read.ok() ? on_response() : read.status();
+    }
+    return Outcome{local, /*is_final=*/true};
+  });
+}
+
+absl::StatusOr<std::unique_ptr<Attempt>> Channel::Converse(const std::string& method,
+                                                           const Message& request,
+                                                           Message& response) {
+  std::unique_ptr<Attempt> call;
+  const absl::Status status =
+      Retry(method, /*one_request=*/false, [&](std::unique_ptr<Attempt> attempt, bool writable) {
+        if (writable) attempt->Write(request, /*last=*/false);
+        const absl::StatusOr<bool> read = attempt->Read(response);
+        if (read.ok() && !*read) return Outcome{attempt->Finish()};
+        call = std::move(attempt);
+        return Outcome{read.status(), /*is_final=*/true};
+      });
+  if (!status.ok()) return status;
+  if (call == nullptr) return absl::DataLossError("the server ended the call without an answer");
+  return call;
+}
+
+absl::Status Channel::Retry(
+    const std::string& method, bool one_request,
+    const std::function<Outcome(std::unique_ptr<Attempt>, bool writable)>& use) {
   const std::string path = "/malkus.v1." + method;
   const Deadline deadline = NewDeadline();
+  // An attempt may outlast the connection that made it.
+  const auto forget = [self = shared_from_this()](Attempt& attempt) {
+    const std::lock_guard lock(self->mutex_);
+    self->calls_.erase(&attempt.context());
+  };
   std::size_t link = working_link_;
   std::size_t refusals = 0;  // Since the last pause.
   absl::Status busy;
   absl::Status lost;  // The first cause, which says more than a refused connection after it.
   for (int retry = 0;; link = (link + 1) % links_.size()) {
-    Attempt attempt;
-    attempt.context().set_deadline(deadline);
-    if (!options_.token.empty()) {
-      attempt.context().AddMetadata("authorization", "Bearer " + options_.token);
-    }
+    auto attempt = std::make_unique<Attempt>(options_.field_namer, forget);
+    grpc::ClientContext& context = attempt->context();
+    context.set_deadline(deadline);
+    if (!options_.token.empty()) context.AddMetadata("authorization", "Bearer " + options_.token);
     {
       const std::lock_guard lock(mutex_);
-      calls_.insert(&attempt.context());
-      if (closed_) attempt.context().TryCancel();
+      calls_.insert(&context);
+      if (closed_) context.TryCancel();
     }
-    const absl::Cleanup forget = [&] {
-      const std::lock_guard lock(mutex_);
-      calls_.erase(&attempt.context());
-    };
-
-    // A write that fails is no error here: Finish() will say why.
-    bool writable = attempt.Start(links_[link].channel, path, one_request);
-    const Send send = [&](const Message& request) {
-      return writable = writable && attempt.Write(request, /*last=*/one_request);
-    };
-    absl::Status local = writable ? send_all(send) : absl::OkStatus();
-    if (writable && local.ok() && !one_request) attempt.WritesDone();
-    bool answered = false;
-    while (local.ok()) {
-      const absl::StatusOr<bool> read = attempt.Read(response);
-      if (read.ok() && !*read) break;
-      answered = answered || !IsOnlyProgress(response);
-      if (options_.field_namer) NameFields(response, options_.field_namer);
-      local = read.ok() ? on_response() : read.status();
-    }
-    if (!local.ok()) attempt.context().TryCancel();
-    absl::Status remote = attempt.Finish();
-    if (!local.ok()) return local;
-    if (answered || !(absl::IsResourceExhausted(remote) || absl::IsUnavailable(remote))) {
+    const bool writable = attempt->Start(links_[link].channel, path, one_request);
+    const auto [remote, is_final] = use(std::move(attempt), writable);
+    if (is_final || !(absl::IsResourceExhausted(remote) || absl::IsUnavailable(remote))) {
       working_link_ = link;
-      return options_.field_namer ? NameFields(remote, options_.field_namer) : remote;
+      return remote;
     }
     if (absl::IsResourceExhausted(remote)) busy = remote;
     if (absl::IsUnavailable(remote)) lost.Update(remote);

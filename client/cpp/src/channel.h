@@ -22,6 +22,8 @@ class ClientContext;
 
 namespace malkus::client {
 
+class Attempt;
+
 // One address, and the way to it.
 struct Link {
   std::string address;
@@ -36,7 +38,7 @@ Link LinkOver(int socket);
 
 // What a Connection shares among its copies: gRPC's channels, the calls under way, and the retries.
 // It reaches any RPC by a name such as "SimulationService/Simulate". Thread-safe.
-class Channel {
+class Channel : public std::enable_shared_from_this<Channel> {
  public:
   using Message = google::protobuf::Message;
   using Deadline = std::chrono::system_clock::time_point;
@@ -69,6 +71,11 @@ class Channel {
                       const std::function<absl::Status(const Send&)>& send_all, Message& response,
                       const std::function<absl::Status()>& on_response);
 
+  // The first request of a call that goes both ways, and its first response. The rest are up to
+  // the caller.
+  absl::StatusOr<std::unique_ptr<Attempt>> Converse(const std::string& method,
+                                                    const Message& request, Message& response);
+
   // Ends every call, now and later, with CANCELLED.
   void Close();
 
@@ -81,6 +88,14 @@ class Channel {
   const std::string& address() const { return links_.front().address; }
 
  private:
+  struct Outcome {
+    absl::Status status;
+    bool is_final = false;  // The call must not be repeated, even if the server was busy or lost.
+  };
+
+  // Starts attempts, on one link after another, until `use` has had one that is not refused.
+  absl::Status Retry(const std::string& method, bool one_request,
+                     const std::function<Outcome(std::unique_ptr<Attempt>, bool writable)>& use);
   absl::Status Call(const std::string& method, bool one_request,
                     const std::function<absl::Status(const Send&)>& send_all, Message& response,
                     const std::function<absl::Status()>& on_response);

@@ -87,9 +87,55 @@ bool IsValid(const stored::Checkpoint& message, int elements, const engine::Syst
          message.switches_size() % 3 == 0;
 }
 
+void Store(const LiveState& live, stored::Checkpoint& message) {
+  const auto copy = [](const auto& from, auto* to) { to->Add(from.begin(), from.end()); };
+  for (const auto& [path, values] : live.settings) {
+    stored::Setting& setting = *message.add_settings();
+    setting.set_path(path);
+    copy(values, setting.mutable_values());
+  }
+  if (live.run.starts) copy(*live.run.starts, message.mutable_starts()->mutable_values());
+  if (!live.run.instant) return;
+  const auto& [point, conditions, passed_zero, fired] = *live.run.instant;
+  stored::Instant& instant = *message.mutable_instant();
+  copy(point.state, instant.mutable_state());
+  copy(point.held, instant.mutable_held());
+  copy(point.unknowns, instant.mutable_unknowns());
+  copy(conditions, instant.mutable_conditions());
+  copy(passed_zero, instant.mutable_passed_zero());
+  instant.set_fired(fired);
+}
+
+// False if the message is damaged. `point` is what the rest of it holds.
+bool Load(const stored::Checkpoint& message, const solve::Checkpoint& point, LiveState& live) {
+  const auto numbers = [](const auto& field) { return std::vector(field.begin(), field.end()); };
+  for (const stored::Setting& each : message.settings())
+    live.settings[each.path()] = numbers(each.values());
+  if (message.has_starts()) {
+    const std::vector<double>& starts = live.run.starts.emplace(numbers(message.starts().values()));
+    return starts.size() == point.state.size() + point.held.size() && point.elapsed == 0 &&
+           std::ranges::none_of(starts, [](double x) { return std::isinf(x); });
+  }
+  if (!message.has_instant()) return true;
+  const stored::Instant& from = message.instant();
+  live.run.instant = {.point = {.state = numbers(from.state()),
+                                .peaks = point.peaks,
+                                .held = numbers(from.held()),
+                                .unknowns = numbers(from.unknowns())},
+                      .conditions = {from.conditions().begin(), from.conditions().end()},
+                      .passed_zero = {from.passed_zero().begin(), from.passed_zero().end()},
+                      .fired = from.fired()};
+  const auto are_finite = [](const auto& field) {
+    return std::ranges::all_of(field, [](double x) { return std::isfinite(x); });
+  };
+  return from.state_size() == message.state_size() && from.held_size() == message.held_size() &&
+         are_finite(from.state()) && are_finite(from.held()) && are_finite(from.unknowns());
+}
+
 }  // namespace
 
-std::string EncodeCheckpoint(const solve::Checkpoint& checkpoint, const engine::System& system) {
+std::string EncodeCheckpoint(const solve::Checkpoint& checkpoint, const engine::System& system,
+                             const LiveState* live) {
   stored::Checkpoint message;
   message.set_variables(FingerprintOfVariables(system));
   message.set_t_start(checkpoint.t_start);
@@ -104,6 +150,7 @@ std::string EncodeCheckpoint(const solve::Checkpoint& checkpoint, const engine::
   message.mutable_unknowns()->Add(checkpoint.unknowns.begin(), checkpoint.unknowns.end());
   for (const std::vector<double>& each : checkpoint.histories)
     message.add_histories()->mutable_numbers()->Add(each.begin(), each.end());
+  if (live != nullptr) Store(*live, message);
   std::string bytes(kFormat);
   message.AppendToString(&bytes);
   bytes += Checksum(bytes);
@@ -111,7 +158,7 @@ std::string EncodeCheckpoint(const solve::Checkpoint& checkpoint, const engine::
 }
 
 absl::StatusOr<solve::Checkpoint> DecodeCheckpoint(std::string_view bytes,
-                                                   const engine::System& system) {
+                                                   const engine::System& system, LiveState* live) {
   const absl::Status unknown =
       absl::InvalidArgumentError("the checkpoint is not one that this version of Malkus reads");
   const absl::Status damaged = absl::InvalidArgumentError("the checkpoint is damaged or cut short");
@@ -147,6 +194,7 @@ absl::StatusOr<solve::Checkpoint> DecodeCheckpoint(std::string_view bytes,
   for (const stored::History& each : message.histories())
     checkpoint.histories.emplace_back(each.numbers().begin(), each.numbers().end());
   checkpoint.peaks.resize(elements);
+  if (live != nullptr && !Load(message, checkpoint, *live)) return damaged;
   return checkpoint;
 }
 

@@ -135,6 +135,9 @@ class GrpcServer final : public Server {
       if (absl::Status status = acceptor_.emplace().Listen(options_.listen); !status.ok())
         return status;
       address_ = acceptor_->address();
+    }
+    if (options_.listener_fd >= 0) acceptor_.emplace().Adopt(options_.listener_fd);
+    if (acceptor_) {
       handover = builder.experimental().AddExternalConnectionAcceptor(
           grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
           TransportCredentials(options_.tls));
@@ -168,6 +171,7 @@ class GrpcServer final : public Server {
     grpc::Server& server = *for_sockets_.server;
     acceptor_.reset();
     serving_ = false;
+    resources_.draining = true;
     server.GetHealthCheckService()->Shutdown();
     heartbeat_.reset();  // GOAWAY closes its channel, on which a call would then crash.
     SendGoaway(server);

@@ -39,6 +39,7 @@ class Call {
     Lane lane = Lane::kSliced;
     google::protobuf::Message* read_into = nullptr;
     std::optional<std::chrono::steady_clock::time_point> until;
+    bool ends_at_drain = false;
   };
 
   struct [[nodiscard]] Pause {
@@ -67,6 +68,11 @@ class Call {
   // Waits for the client's next message. Gives false after the last.
   Pause Read(google::protobuf::Message& request) {
     return {*this, {.lane = lane(), .read_into = &request}};
+  }
+
+  // The same in Lane::kSliced, but it also gives false once the server drains. No read may follow.
+  Pause ReadUntilDrain(google::protobuf::Message& request) {
+    return {*this, {.read_into = &request, .ends_at_drain = true}};
   }
 
   // Queues a message and never blocks, so Yield() between large ones. Thread-safe.

@@ -138,7 +138,7 @@ class Reactor final : public Call, public Ticket, public RawReactor {
     pause_ = wish;
   }
   Lane lane() const override { return pause_.lane; }
-  bool read_message() const override { return read_message_; }
+  bool read_message() const override { return received_; }
 
   base::WorkerPool::Length Length() {
     using enum base::WorkerPool::Length;
@@ -207,7 +207,13 @@ class Reactor final : public Call, public Ticket, public RawReactor {
 
   void ParseIncoming() {
     has_incoming_ = false;
-    if (!read_message_) return;
+    {
+      const std::lock_guard lock(mutex_);
+      // Only a drain resumes a handler whose read is under way.
+      gave_up_reading_ = reading_;
+      received_ = !reading_ && read_message_;
+    }
+    if (!received_) return;
     OnAccount([this] {
       base::Reservation raw;
       raw.Resize(static_cast<std::int64_t>(incoming_.Length()));
@@ -229,7 +235,8 @@ class Reactor final : public Call, public Ticket, public RawReactor {
 
   bool MayGoOn() const {
     if (account_.cancelled()) return jobs_ == 0;
-    if (reading_) return false;
+    const bool gives_up = gave_up_reading_ || (pause_.ends_at_drain && resources_.draining);
+    if (reading_ && !gives_up) return false;
     // With one message in flight, the next can be computed meanwhile.
     if (outbox_.size() > 1) return false;
     return !pause_.until.has_value() || woken_ || Clock::now() >= *pause_.until;
@@ -363,12 +370,14 @@ class Reactor final : public Call, public Ticket, public RawReactor {
   Wish pause_;
   grpc::ByteBuffer incoming_;
   bool has_incoming_ = false;  // A read has begun, and is not yet handed over.
+  bool received_ = false;      // What was last handed over is a message.
 
   std::mutex mutex_;
   bool parked_ = false;
   bool woken_ = false;
   int jobs_ = 0;
   bool reading_ = false;
+  bool gave_up_reading_ = false;
   bool read_message_ = false;  // The last read gave a message, not the stream's end.
   std::deque<grpc::ByteBuffer> outbox_;
   std::size_t accepted_bytes_ = 0;  // By the client's buffers, whether or not it has read them.

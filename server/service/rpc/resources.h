@@ -51,6 +51,7 @@ struct Resources {
   base::WorkerPool fitters{std::max(worker_count, 2), "malkus-fitter"};
   // When a request last found the server busy.
   std::atomic<std::chrono::steady_clock::time_point> last_refusal;
+  std::atomic<bool> draining;
   // Called on any thread.
   std::function<void(const RequestRecord&)> on_request_done;
 };
