@@ -49,6 +49,16 @@ class RecoveryTest(FittingTest):
     def test_short_series(self):
         self.assert_equations(self.fit(self.save(CLEAN[:400:3][:60])), LORENZ, 0.01)
 
+    def test_records_of_eight_rows(self):
+        t = np.arange(8) * 0.5
+        result = self.fit(self.save(np.c_[t, 1 + 2 * np.exp(-0.4 * t)], "t,x"))
+        self.assert_equations(result, {"x": {"1": 0.4, "x": -0.4}}, 1e-3)
+        rows = noisy(CLEAN, 0.001)
+        files = [self.save(rows[i : i + 8], name=f"{i}.csv") for i in range(0, 5000, 125)]
+        result = self.fit(*files)
+        self.assert_equations(result, LORENZ, 0.05)
+        self.assertEqual(result["rows_used"], 320)
+
     def test_long_series_are_sketched_on_a_part_and_fitted_to_all(self):
         rows = integrate(lorenz, [-8, 8, 27], np.arange(30_000) * 0.005, substeps=1)
         result = self.fit(self.save(noisy(rows, 0.05)))
@@ -158,7 +168,7 @@ class DamagedDataTest(FittingTest):
             rows[row : row + 25, 3] = 0
         result = self.fit(self.save(rows))
         self.assert_equations(result, LORENZ, 1e-4)
-        self.assertIn("25 glitches in z", result["warnings"][0])
+        self.assertIn("25 stretches where z is frozen", result["warnings"][0])
 
     def test_a_start_up_transient_is_dropped_and_reported(self):
         def warming(t, x, y, z):
@@ -259,6 +269,23 @@ class PlantTest(FittingTest):
             with self.subTest(seed=seed):
                 data = self.save(np.c_[noisy(rows[:, :3], 0.02, seed), rows[:, 3]], "t,x,v,u")
                 self.assert_equations(self.fit(data, "--inputs=u"), expected, 0.02)
+
+    def test_an_input_may_change_every_few_rows(self):
+        random = np.random.RandomState(0)
+        expected = {"x": {"v": 1}, "v": {"x": -4, "v": -0.5, "u": 2}}
+        for name, u in (
+            ("any level for two rows", np.repeat(random.uniform(-1, 1, 1500), 2)),
+            ("a switch at any row", random.randint(0, 2, 3000)),
+            ("a switch at every third", np.repeat(random.randint(0, 2, 1000), 3)),
+        ):
+            rows = self.respond(u)
+            for share, rtol in ((0, 1e-3), (0.02, 0.03)):
+                with self.subTest(name, share=share):
+                    data = self.save(np.c_[noisy(rows[:, :3], share), u], "t,x,v,u")
+                    result = self.fit(data, "--inputs=u", validate=True)
+                    self.assert_equations(result, expected, rtol)
+                    self.assertEqual(result["rows_used"], 3000)
+                    self.assertEqual(result["validation"]["verdict"], "good")
 
     def test_a_state_far_from_zero_does_not_stand_in_for_a_constant(self):
         rows = self.respond(np.repeat(np.random.RandomState(1).choice([-1, 1], 60), 50))

@@ -72,8 +72,3 @@ class LoggerFileTest(FittingTest):
         later = self.log("t,x,y", lambda t, x: f"{t},{x},{x * x}", name="b.csv")
         (note,) = self.fit(self.log("t,x"), later)["notes"]
         self.assertIn("that the first file lacks", note)
-
-    def test_a_column_with_every_second_value_is_blamed_for_too_few_rows(self):
-        data = self.log("t,x,y", lambda t, x: f"{t},{x},{'' if t % 0.5 else x * x}")
-        message = self.malkus("fit", data, status=2).stderr
-        self.assertIn("missing values split the data into 100 pieces", message)

@@ -24,6 +24,7 @@ endfunction()
 
 malkus_fuzzer(expression malkus_expr)
 malkus_fuzzer(csv malkus_tables malkus_expr)
+malkus_fuzzer(xlsx malkus_tables malkus_expr PkgConfig::workbooks)
 malkus_fuzzer(model_file malkus_fuzz_checks)
 malkus_fuzzer(psymple malkus_fuzz_checks)
 malkus_fuzzer(checkpoint malkus_convert malkus_test_support)

@@ -6,8 +6,8 @@
 #include <set>
 
 #include "server/engine/expr/check.h"
-#include "server/io/tables/channels.h"
 #include "server/io/tables/reader.h"
+#include "server/io/tables/trajectories.h"
 #include "tests/fuzz/fuzzer.h"
 
 namespace malkus::tables {
@@ -42,9 +42,14 @@ void FuzzTable(std::string_view bytes) {
     MALKUS_CHECK(column.kind == Column::Kind::kText || column.values.size() == table->rows);
   }
   if (const absl::StatusOr<int> time = table->FindTime(); time.ok()) table->DataColumns(*time);
-  if (const absl::StatusOr<Table> wide = Widen(*table); wide.ok()) {
-    for (const Column& column : wide->columns)
-      MALKUS_CHECK(column.kind == Column::Kind::kText || column.values.size() == wide->rows);
+  const auto check_lengths = [](const Table& run) {
+    for (const Column& column : run.columns)
+      MALKUS_CHECK(column.kind == Column::Kind::kText || column.values.size() == run.rows);
+    return absl::OkStatus();
+  };
+  for (const std::string by : {"", "run"}) {
+    ForEachTrajectory(*table, by, std::nullopt, check_lengths).IgnoreError();
+    ForEachTrajectory(*table, by, 0.5, check_lengths).IgnoreError();
   }
   if (const absl::StatusOr<Signal> signal = ReadSignal("data", bytes, "x"); signal.ok()) {
     MALKUS_CHECK(!signal->t.empty() && signal->t.size() == signal->values.size());

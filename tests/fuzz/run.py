@@ -20,6 +20,7 @@ MODELS = ["examples/*.yaml", "tests/cases/solver/*/*.yaml", "tests/cases/composi
 SEEDS: dict[str, list[str]] = {
     "expression": [],
     "csv": [],
+    "xlsx": [],
     "model_file": [*MODELS, "tests/cases/invalid/*.yaml"],
     "psymple": ["tests/cases/composite/*/psymple.json"],
     "model_message": MODELS[:2],
@@ -29,6 +30,7 @@ SEEDS: dict[str, list[str]] = {
 VOCABULARY = {
     "expression": ["server/engine/expr/syntax/functions.cc", "server/engine/expr/syntax/tokens.cc"],
     "csv": ["server/io/tables/*.cc"],
+    "xlsx": ["server/io/tables/workbook.cc"],
     "model_file": ["server/engine/expr/syntax/functions.cc", "server/language/read/yaml_reader.cc"],
     "psymple": [
         "server/engine/expr/syntax/functions.cc",

@@ -22,6 +22,7 @@ absl::Status Distill(Flags& flags, Session& session) {
   flags.Field("--draws", "N", request, &v1::DistillRequest::set_draws,
               "how often to draw what is random; --seed applies");
   run.DeclareOptions(session);
+  run.DeclareFileLayout();
   flags.NoEffect({"--seed"}, "without --ensemble or --draws",
                  [&] { return request.options().ensemble() == 0 && !flags.Given("--draws"); });
   flags.NoEffect({"--record"}, "beside --states", [&] { return !request.states().empty(); });

@@ -22,6 +22,7 @@ absl::Status Simulate(Flags& flags, Session& session) {
              "also record each column's exact derivative by these inputs or start values");
   run.DeclareOptions(session);
   run.DeclareRows();
+  run.DeclareFileLayout();
   flags.Field("--seed", "S", *request.mutable_options(), &v1::RunOptions::set_seed,
               "of the model's random draws; default 0");
   flags.NoEffect({"--init", "--t-start"},

@@ -68,7 +68,8 @@ absl::Status Sweep(Flags& flags, Session& session) {
               "runs for a SPEC of uniform:LOW:HIGH, loguniform:LOW:HIGH or normal:MEAN:STD");
   flags.Field("--seed", "S", request, &Request::set_seed,
               "of these draws and of the model's own; default 0");
-  flags.Text("--runs", "FILE", runs, "CSV with a row for each run, headed by paths, or PATH.init");
+  flags.Text("--runs", "FILE", runs,
+             "a table with a row for each run, headed by paths, or PATH.init");
   flags.List("--reduce", "A,B", statistics, "of final, mean, std, min, max; default final");
   flags.Field("--after", "T", request, &Request::set_after,
               "reduce only the rows from this time on");
@@ -82,6 +83,7 @@ absl::Status Sweep(Flags& flags, Session& session) {
                  [&] { return !needs_maxima(); });
   run.DeclareOptions(session);
   run.DeclareRows();
+  run.DeclareFileLayout(&runs);
   MALKUS_TRY(session.Start());
 
   if (request.vary().empty() && runs.empty())
@@ -98,6 +100,7 @@ absl::Status Sweep(Flags& flags, Session& session) {
     MALKUS_TRY_ASSIGN(*request.mutable_table()->mutable_content(),
                       runs == "-" ? ReadStandardInput() : ReadFile(runs));
     request.mutable_table()->set_name(runs == "-" ? "standard input" : runs);
+    request.set_sheet(run.sheet());
   }
   for (const std::string& name : statistics) MALKUS_TRY(AddStatistic(name, request));
   request.set_trajectories(!trajectories.empty());

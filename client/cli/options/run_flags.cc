@@ -1,10 +1,27 @@
 #include "client/cli/options/run_flags.h"
 
+#include <filesystem>
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "malkus/model_source.h"
 
 namespace malkus::cli {
+namespace {
+
+// FILE:COLUMN. Either may hold colons, so the file is the longest start that exists.
+void SplitOffColumn(v1::InputSignal& signal) {
+  const std::string text = signal.file().name();
+  for (std::size_t end = text.size(); end != std::string::npos && end > 0;
+       end = text.rfind(':', end - 1)) {
+    if (std::error_code unknown; !std::filesystem::exists(text.substr(0, end), unknown)) continue;
+    signal.mutable_file()->set_name(text.substr(0, end));
+    if (end < text.size()) signal.set_column(text.substr(end + 1));
+    return;
+  }
+}
+
+}  // namespace
 
 bool SplitAssignment(const std::string& text, std::string& path, std::string& value) {
   const std::size_t equals = text.find('=');
@@ -37,7 +54,7 @@ void RunFlags::DeclareOverrides() {
   flags_.Each("--init", "PATH=VALUE", "a variable's start value", [&](const std::string& text) {
     return Define("--init", "PATH=VALUE", text, *overrides.mutable_init());
   });
-  flags_.Each("--input", "PATH=FILE", "drive an input from a column of a data file",
+  flags_.Each("--input", "PATH=FILE[:COLUMN]", "drive an input from a column of a data file",
               [&](const std::string& text) {
                 v1::InputSignal& signal = *overrides.add_inputs();
                 return Need(SplitAssignment(text, *signal.mutable_path(),
@@ -79,6 +96,18 @@ void RunFlags::DeclareRows() {
               });
 }
 
+void RunFlags::DeclareFileLayout(const std::string* other_file) {
+  flags_.Group("Run options");
+  flags_.Field("--sample-time", "H", layout_, &v1::InputSignal::set_sample_time,
+               "the time from row to row, for an --input with no column of time");
+  flags_.Text("--sheet", "NAME", *layout_.mutable_sheet(),
+              "of a workbook; default: the only one with a table of numbers");
+  const auto no_input = [this] { return options_.overrides().inputs().empty(); };
+  flags_.NoEffect({"--sample-time"}, "without --input", no_input);
+  flags_.NoEffect({"--sheet"}, "without a data file",
+                  [=] { return no_input() && (other_file == nullptr || other_file->empty()); });
+}
+
 absl::Status RunFlags::Read() {
   for (const std::string& text : times_)
     MALKUS_TRY(
@@ -86,6 +115,8 @@ absl::Status RunFlags::Read() {
   if (solver_ == "taylor") options_.set_solver(v1::SOLVER_TAYLOR);
   if (solver_ == "cvode") options_.set_solver(v1::SOLVER_CVODE);
   for (v1::InputSignal& signal : *options_.mutable_overrides()->mutable_inputs()) {
+    SplitOffColumn(signal);
+    signal.MergeFrom(layout_);
     MALKUS_TRY_ASSIGN(*signal.mutable_file()->mutable_content(), ReadFile(signal.file().name()));
     if (interpolate_ == "hold") signal.set_interpolate(v1::INTERPOLATION_HOLD);
   }

@@ -19,6 +19,9 @@ class RunFlags {
   void DeclareOptions(Session& session);
   // --times and --rows-when.
   void DeclareRows();
+  // --sample-time and --sheet, for the files of --input. The sheet is also that of `other_file`.
+  void DeclareFileLayout(const std::string* other_file = nullptr);
+  const std::string& sheet() const { return layout_.sheet(); }
 
   // Makes --interpolate apply to these inputs too, which the command drives in its own way.
   void InterpolateAlso(const google::protobuf::RepeatedPtrField<std::string>& inputs) {
@@ -40,6 +43,7 @@ class RunFlags {
   std::string model_name_;
   google::protobuf::RepeatedPtrField<std::string> times_;
   const google::protobuf::RepeatedPtrField<std::string>* other_inputs_ = nullptr;
+  v1::InputSignal layout_;
   std::string interpolate_ = "linear";
   std::string solver_ = "auto";
 };

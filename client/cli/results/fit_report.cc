@@ -1,6 +1,7 @@
 #include "client/cli/results/fit_report.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <span>
 #include <vector>
@@ -8,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/types/span.h"
 #include "client/cli/results/fit_text.h"
+#include "client/cli/results/sweep/sink.h"
 
 namespace malkus::cli {
 namespace {
@@ -80,11 +82,10 @@ Range AroundData(const v1::Comparison& comparison, int state) {
   return {std::max(both.low, data.low - room), std::min(both.high, data.high + room)};
 }
 
-Html TimeSeriesFigure(const v1::Validation& validation) {
-  const v1::Comparison& comparison = validation.comparison();
-  // About twenty swings of the signal stay legible.
+// `span` is the time to show, if the comparison is long.
+Html TimeSeriesFigure(const v1::Comparison& comparison, double span) {
   std::span<const double> t = Numbers(comparison.t());
-  const double end = t.front() + 400 * validation.persistence_horizon();
+  const double end = t.front() + span;
   t = t.first(std::max(std::min<std::size_t>(t.size(), 500),
                        static_cast<std::size_t>(std::ranges::upper_bound(t, end) - t.begin())));
   std::vector<Plot> plots;
@@ -100,6 +101,18 @@ Html TimeSeriesFigure(const v1::Validation& validation) {
   return Figure(plots,
                 "One run of the surrogate, never corrected. If the system is chaotic, even its "
                 "true equations part from the data.");
+}
+
+Html TestSection(const v1::TestScore& test) {
+  std::vector<std::vector<Html>> rows = {{"State", "RMSE", "Std. dev., data"}};
+  for (const v1::StateError& error : test.errors()) {
+    rows.push_back({TypesetTerm(error.state()), ShortNumber(error.rmse(), 3),
+                    ShortNumber(error.data_std(), 3)});
+  }
+  const Html score =
+      test.has_failure() ? BulletList({"The run " + FailureText(test.failure())}) : Table(rows);
+  return test.comparison().t().empty() ? score
+                                       : score + TimeSeriesFigure(test.comparison(), HUGE_VAL);
 }
 
 Html PhasePortraits(const v1::Comparison& comparison) {
@@ -167,10 +180,15 @@ std::string FitReport(const v1::FitResult& result, const std::string& subject) {
     page.AddSection("About the data", Sentences(result.warnings()) + Sentences(result.notes()));
   }
   if (!validation.comparison().t().empty()) {
-    page.AddSection("Data against surrogate", TimeSeriesFigure(validation));
+    // About twenty swings of the signal stay legible.
+    page.AddSection(
+        "Data against surrogate",
+        TimeSeriesFigure(validation.comparison(), 400 * validation.persistence_horizon()));
     if (result.states_size() > 1)
       page.AddSection("Phase portraits", PhasePortraits(validation.comparison()));
   }
+  for (const v1::TestScore& test : result.tests())
+    page.AddSection("Test on " + test.name() + ", which the fit did not see", TestSection(test));
   page.AddSection("Error against number of terms", ErrorFigure(result));
   return page.Render();
 }

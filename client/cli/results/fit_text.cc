@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "client/cli/io/terminal.h"
+#include "client/cli/results/sweep/sink.h"
 
 namespace malkus::cli {
 namespace {
@@ -66,6 +67,31 @@ Json ValidationJson(const v1::Validation& validation) {
   return json;
 }
 
+std::string TestText(const v1::TestScore& test) {
+  std::string text =
+      absl::StrCat("\ntest on ", test.name(), ", a free run over its ", test.rows(), " rows:\n");
+  if (test.has_failure()) return text + "  - it " + FailureText(test.failure()) + "\n";
+  for (const v1::StateError& error : test.errors()) {
+    absl::StrAppendFormat(&text,
+                          "  - %s has an RMSE of %.3g, against a standard deviation of %.3g\n",
+                          error.state(), error.rmse(), error.data_std());
+  }
+  return text;
+}
+
+Json TestJson(const v1::TestScore& test) {
+  Json json = {{"name", test.name()},
+               {"rows", test.rows()},
+               {"rmse", Json::object()},
+               {"data_std", Json::object()}};
+  for (const v1::StateError& error : test.errors()) {
+    json["rmse"][error.state()] = error.rmse();
+    json["data_std"][error.state()] = error.data_std();
+  }
+  if (test.has_failure()) json["error"] = FailureText(test.failure());
+  return json;
+}
+
 }  // namespace
 
 client::FitObserver ShowProgress(const std::string& indent) {
@@ -118,7 +144,9 @@ std::string FitText(const v1::FitResult& result) {
   for (const v1::FittedEquation& equation : result.equations())
     text += equation.state() + "' = " + SumText(ShownTerms(equation), ProductText) + "\n";
   text += EnsembleTable(result);
-  if (!result.has_validation()) return text;
+  std::string tests;
+  for (const v1::TestScore& test : result.tests()) tests += TestText(test);
+  if (!result.has_validation()) return text + tests;
   const v1::Validation& validation = result.validation();
   absl::StrAppend(&text, "\nverdict: ", VerdictWord(validation), "\n");
   for (const std::string& reason : validation.reasons())
@@ -129,7 +157,7 @@ std::string FitText(const v1::FitResult& result) {
         std::strtod(absl::StrFormat("%.2g", validation.speedup()).c_str(), nullptr);
     absl::StrAppendFormat(&text, "  - the full model takes %g times as long to solve\n", rounded);
   }
-  return text;
+  return text + tests;
 }
 
 Json FitJson(const v1::FitResult& result) {
@@ -147,6 +175,7 @@ Json FitJson(const v1::FitResult& result) {
           {"inclusion", term.inclusion()}, {"low", term.low()}, {"high", term.high()}};
   }
   if (result.has_validation()) json["validation"] = ValidationJson(result.validation());
+  for (const v1::TestScore& test : result.tests()) json["tests"].push_back(TestJson(test));
   json["rows_used"] = result.rows_used();
   json["candidate_count"] = result.candidate_count();
   json["unused"] = Json::array();

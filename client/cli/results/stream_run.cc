@@ -36,7 +36,11 @@ absl::StatusOr<v1::RunSummary> StreamRun(Session& session, const v1::SimulateReq
                                 : Json{{"error", std::string(status.message())}};
   if (begun) status.Update(writer->End(last));
   if (status.ok()) status = output.Commit();
-  if (status.ok()) return summary;
+  if (status.ok()) {
+    bar.Erase();
+    PrintWarnings(*summary);
+    return summary;
+  }
   session.NoteIfUnfinished(output);
   return status;
 }

@@ -15,12 +15,15 @@ namespace {
 constexpr std::size_t kPartBytes = 256 << 10;
 
 // Sends a part of a trajectory. False if the call takes no more.
-using SendPart = std::function<bool(v1::Dataset part, bool continues)>;
+using SendPart = std::function<bool(v1::Dataset part, bool continues, bool test)>;
 
 // The part from that byte or row on, and moves `offset` past it. It is 0 again after the last part.
 v1::Dataset NextPart(const v1::Dataset& whole, std::size_t& offset) {
   v1::Dataset part;
   part.set_name(whole.name());
+  part.set_by(whole.by());
+  part.set_sheet(whole.sheet());
+  if (whole.has_sample_time()) part.set_sample_time(whole.sample_time());
   std::size_t size = whole.file().size();
   std::size_t step = kPartBytes;
   if (whole.has_file()) part.set_file(whole.file().substr(offset, step));
@@ -41,32 +44,36 @@ v1::Dataset NextPart(const v1::Dataset& whole, std::size_t& offset) {
 }
 
 absl::Status SendDatasets(const v1::FitRequest& request, const SendPart& send) {
-  for (const v1::Dataset& whole : request.data()) {
+  for (int i = 0; i < request.data_size() + request.test_size(); ++i) {
+    const bool test = i >= request.data_size();
+    const v1::Dataset& whole = test ? request.test(i - request.data_size()) : request.data(i);
     std::size_t offset = 0;
     do {
       const bool continues = offset > 0;
-      if (!send(NextPart(whole, offset), continues)) return absl::OkStatus();
+      if (!send(NextPart(whole, offset), continues, test)) return absl::OkStatus();
     } while (offset > 0);
   }
   return absl::OkStatus();
 }
 
-absl::Status SendFiles(const std::vector<std::string>& paths, bool& read_a_pipe,
-                       const SendPart& send) {
+absl::Status SendFiles(const std::vector<std::string>& paths, const FitFileOptions& files,
+                       bool& read_a_pipe, const SendPart& send) {
   if (read_a_pipe) {
     return absl::ResourceExhaustedError(
         "the server was busy or went away, and data from a pipe cannot be sent again");
   }
-  for (const std::string& path : paths) {
+  for (std::size_t i = 0; i < paths.size() + files.test.size(); ++i) {
+    const bool test = i >= paths.size();
+    const std::string& path = test ? files.test[i - paths.size()] : paths[i];
     const InputFile file = OpenInput(path);
     if (file == nullptr) return CannotRead(path, errno);
     read_a_pipe = read_a_pipe || path == "-" || std::ftell(file.get()) < 0;
     for (bool continues = false, full = true; full; continues = true) {
-      v1::Dataset part;
+      v1::Dataset part = continues ? v1::Dataset() : files.layout;
       if (!continues) part.set_name(NameOfData(path));
       if (!ReadMore(file, kPartBytes, *part.mutable_file())) return CannotRead(path, errno);
       full = part.file().size() == kPartBytes;
-      if (!send(std::move(part), continues)) return absl::OkStatus();
+      if (!send(std::move(part), continues, test)) return absl::OkStatus();
     }
   }
   return absl::OkStatus();
@@ -91,10 +98,11 @@ absl::StatusOr<v1::FitResult> FitInParts(
     if (!send(request)) return absl::OkStatus();
     request.Clear();
     double sent = 0;
-    return send_data([&](v1::Dataset part, bool continues) {
+    return send_data([&](v1::Dataset part, bool continues, bool test) {
       sent += static_cast<double>(part.ByteSizeLong());
       *request.mutable_data() = std::move(part);
       request.set_continues(continues);
+      request.set_test(test);
       if (!send(request)) return false;
       if (total_bytes > 0) sending.set_fraction(std::min(1.0, sent / total_bytes));
       if (observer) observer(sending);
@@ -130,7 +138,8 @@ absl::StatusOr<v1::FitResult> IdentificationClient::Fit(const v1::FitRequest& re
 absl::StatusOr<v1::FitResult> IdentificationClient::FitFiles(const std::vector<std::string>& paths,
                                                              const v1::ColumnRoles& columns,
                                                              const v1::FitOptions& options,
-                                                             const FitObserver& observer) const {
+                                                             const FitObserver& observer,
+                                                             const FitFileOptions& files) const {
   std::size_t total_bytes = 0;
   for (const std::string& path : paths) {
     std::error_code unknown;
@@ -138,7 +147,9 @@ absl::StatusOr<v1::FitResult> IdentificationClient::FitFiles(const std::vector<s
     total_bytes += unknown ? 0 : size;
   }
   bool read_a_pipe = false;
-  const auto send_files = [&](const SendPart& send) { return SendFiles(paths, read_a_pipe, send); };
+  const auto send_files = [&](const SendPart& send) {
+    return SendFiles(paths, files, read_a_pipe, send);
+  };
   return FitInParts(connection_, send_files, total_bytes, columns, options, observer);
 }
 

@@ -17,6 +17,7 @@ class TrajectoryAssembler {
     if (response.has_chunk()) return AddChunk(response.chunk());
     if (response.has_summary()) {
       *summary_.mutable_statistics() = response.summary().statistics();
+      *summary_.mutable_warnings() = response.summary().warnings();
       summary_.mutable_checkpoint()->append(response.summary().checkpoint());
     }
     return absl::OkStatus();

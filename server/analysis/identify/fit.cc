@@ -10,6 +10,7 @@
 #include "server/analysis/identify/regress/classic_fit.h"
 #include "server/analysis/identify/regress/ensemble.h"
 #include "server/analysis/identify/result.h"
+#include "server/analysis/identify/test_score.h"
 #include "server/base/messages.h"
 #include "server/io/tables/text.h"
 
@@ -86,10 +87,11 @@ absl::StatusOr<v1::FitResult> Fit(FitTask task, const base::Limits& limits, code
   if (std::cmp_greater(roles.states.size() + roles.inputs.size(), limits.terms)) {
     return base::OverLimit("the number of states and inputs", limits.terms, "--max-terms");
   }
-  absl::StatusOr<Samples> samples =
-      CollectSamples(std::move(task.tables), roles,
-                     options.has_after() ? std::optional(options.after()) : std::nullopt, remarks);
+  const auto after = options.has_after() ? std::optional(options.after()) : std::nullopt;
+  absl::StatusOr<Samples> samples = CollectSamples(std::move(task.tables), roles, after, remarks);
   if (!samples.ok()) return samples.status();
+  const auto tests = CollectTests(std::move(task.tests), roles, after, *samples, remarks);
+  if (!tests.ok()) return tests.status();
   if (absl::Status status = ExplainConstantColumns(*samples, remarks); !status.ok()) return status;
   const absl::StatusOr<Library> library = Library::Create(
       ToLibraryOptions(options.library(), limits), *samples, /*prune=*/!options.has_threshold());
@@ -120,6 +122,11 @@ absl::StatusOr<v1::FitResult> Fit(FitTask task, const base::Limits& limits, code
     AddEnsemble(*ensemble, *library, result);
   }
   if (options.include_plot_data()) AddErrorCurves(fit, result);
+  if (absl::Status status =
+          ScoreTests(*tests, options.include_plot_data(), limits, cache, executor, result);
+      !status.ok()) {
+    return status;
+  }
   if (options.skip_validation()) return result;
   const Evidence evidence = Validate(*samples, *library, fit, cache, executor);
   v1::Validation& validation = *result.mutable_validation();

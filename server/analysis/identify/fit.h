@@ -21,6 +21,7 @@ struct FitTask {
   // If a model made the data: what its solver needed for a unit of time.
   std::optional<double> source_seconds_per_time;
   std::vector<HeldOutRun> held_out;
+  std::vector<tables::Table> tests;  // Records that are only scored.
   // What the data's source tells against any fit. Each is a warning, and denies the verdict `good`.
   std::vector<std::string> doubts;
 };

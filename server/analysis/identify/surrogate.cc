@@ -72,10 +72,10 @@ v1::Model SurrogateModel(const Samples& samples, const Library& library, const R
     value.set_name(name);
     value.set_number(v < samples.states ? samples.x[v][first]
                                         : SpreadOf(samples.x[v], pieces).mean);
-    if (samples.units[v].empty()) continue;
     v1::PortLabel& label = *root.add_ports();
     label.set_name(name);
     label.set_unit(samples.units[v]);
+    for (const double end : RangeOf(samples.x[v], fit.pieces)) label.add_range(end);
   }
   v1::SimulationDefaults& simulation = *model.mutable_simulation();
   simulation.set_t_start(samples.t[first]);

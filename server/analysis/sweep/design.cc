@@ -62,7 +62,8 @@ language::VariedPath PathOfHeading(const tables::Column& column, const std::stri
 absl::StatusOr<Design> Design::Create(const Sources& sources, std::int64_t most_runs) {
   Design design;
   if (sources.table != nullptr) {
-    if (absl::Status status = design.AddTable(*sources.table); !status.ok()) return status;
+    if (absl::Status status = design.AddTable(*sources.table, sources.sheet); !status.ok())
+      return status;
   }
   // In floating point, since the product may pass any integer.
   auto runs = static_cast<double>(design.run_count_);
@@ -92,10 +93,10 @@ absl::StatusOr<Design> Design::Create(const Sources& sources, std::int64_t most_
   return design;
 }
 
-absl::Status Design::AddTable(const v1::File& file) {
+absl::Status Design::AddTable(const v1::File& file, std::string_view sheet) {
   const std::string source = file.name().empty() ? "the table" : file.name();
   absl::StatusOr<tables::Table> table =
-      tables::ReadTable(source, file.content(), tables::RowKind::kRun);
+      tables::ReadTable(source, file.content(), tables::RowKind::kRun, sheet);
   if (!table.ok()) return table.status();
   for (tables::Column& column : VariedColumns(table->columns)) {
     if (column.kind == tables::Column::Kind::kIndex) continue;

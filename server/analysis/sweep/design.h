@@ -31,6 +31,7 @@ class Design {
     const v1::File* table = nullptr;
     std::uint64_t draws = 0;
     std::uint64_t seed = 0;
+    std::string_view sheet;  // Of the table.
   };
 
   // Every fault is INVALID_ARGUMENT, as are more than `most_runs` runs.
@@ -58,7 +59,7 @@ class Design {
   std::vector<language::VariedPath> PathsOf(std::uint64_t run) const;
 
  private:
-  absl::Status AddTable(const v1::File& file);
+  absl::Status AddTable(const v1::File& file, std::string_view sheet);
 
   std::vector<language::VariedPath> paths_;
   std::vector<std::vector<double>> table_;  // By column.

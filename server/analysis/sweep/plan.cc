@@ -79,7 +79,7 @@ absl::StatusOr<Plan> PlanOf(const v1::SweepRequest& request, const base::Limits&
   if (!reduction.ok()) return reduction.status();
   absl::StatusOr<Design> design =
       Design::Create({request.vary(), request.has_table() ? &request.table() : nullptr,
-                      request.draws(), request.seed()},
+                      request.draws(), request.seed(), request.sheet()},
                      limits.sweep_runs);
   if (!design.ok()) return design.status();
   absl::StatusOr<convert::PreparedRun> run = PrepareSomeRun(request, *design, limits);
@@ -102,7 +102,7 @@ absl::StatusOr<Plan> PlanOf(const v1::SweepRequest& request, const base::Limits&
   if (selection.has_count()) runs.count = std::min(runs.count, selection.count());
   return Plan{.design = *std::move(design),
               .runs = runs,
-              .shape = {run->system, run->varied},
+              .shape = {run->system, run->varied, run->ranges},
               .options = run->options,
               .reduction = *std::move(reduction),
               .trajectories = request.trajectories(),

@@ -11,6 +11,7 @@
 #include "server/base/limits.h"
 #include "server/engine/solve/state/options.h"
 #include "server/engine/system/system.h"
+#include "server/language/flatten/port_range.h"
 #include "server/language/varied.h"
 
 namespace malkus::sweep {
@@ -19,6 +20,7 @@ namespace malkus::sweep {
 struct Shape {
   std::shared_ptr<const engine::System> system;
   std::vector<language::VariedParameter> varied;
+  std::vector<language::PortRange> ranges;
 
   // Whether it serves a run with these values.
   bool Fits(std::span<const double> values) const {

@@ -82,8 +82,8 @@ absl::Status Runner::Prepare(const v1::SweepRequest& request, const base::Limits
     const solve::Stopwatch stopwatch(totals_.statistics.compile_seconds);
     const auto model = language::Prepare(request.model(), request.options().overrides(), limits,
                                          plan_->design.PathsOf(block_[started_]));
-    shape =
-        model.ok() ? absl::StatusOr<Shape>(Shape{model->system, model->varied}) : model.status();
+    shape = model.ok() ? absl::StatusOr<Shape>(Shape{model->system, model->varied, model->ranges})
+                       : model.status();
   }
   if (shape.ok() && !HaveSameColumns(*shape->system, *plan_->shape.system)) {
     shape = absl::InvalidArgumentError(
@@ -111,12 +111,13 @@ absl::StatusOr<std::size_t> Runner::Learn(Shape shape) {
   const solve::Stopwatch stopwatch(totals_.statistics.compile_seconds);
   solve::Batch::Plan plan{
       .system = shape.system, .options = plan_->options, .one_by_one = plan_->trajectories};
+  convert::RangeWatch watch(shape.ranges, plan.system);
   for (const language::VariedParameter& each : shape.varied)
     plan.varied.push_back({each.parameter});
   if (shape.system->seed_parameter >= 0) plan.varied.push_back({shape.system->seed_parameter + 1});
   if (!plan_->trajectories) {
     plan.rows_from = plan_->reduction.after;
-    plan.last_row_only = !plan_->reduction.needs_all_rows();
+    plan.last_row_only = !plan_->reduction.needs_all_rows() && watch.empty();
   }
   auto batch = solve::Batch::Create(std::move(plan), cache_);
   if (!batch.ok()) return batch.status();
@@ -125,7 +126,7 @@ absl::StatusOr<std::size_t> Runner::Learn(Shape shape) {
   for (const Solver& each : solvers_) nodes += each.shape.system->graph.node_count();
   if (!solvers_.empty() && (solvers_.size() == kMostShapes || nodes > kMostNodesOfShapes))
     solvers_.pop_back();
-  solvers_.push_front({std::move(shape), *std::move(batch)});
+  solvers_.push_front({std::move(shape), *std::move(batch), std::move(watch)});
   return solvers_.front().batch->lanes();
 }
 
@@ -141,6 +142,7 @@ bool Runner::StartStretch() {
   stretch_ = started_;
   while (started_ < block_.count && solver->shape.Fits(ValuesOf(started_))) ++started_;
   batch_ = solver->batch.get();
+  watch_ = &solver->watch;
   std::vector<double> values;
   for (std::size_t i = stretch_; i < started_; ++i) {
     std::ranges::copy(ValuesOf(i), std::back_inserter(values));
@@ -152,18 +154,22 @@ bool Runner::StartStretch() {
 
 void Runner::Add(std::size_t run, const solve::Rows& rows) {
   Outcome& outcome = outcomes_[stretch_ + run];
-  if (outcome.reducer == nullptr)
-    outcome.reducer = std::make_unique<Reducer>(plan_->reduction, rows.columns());
+  const std::size_t columns = watch_->own_columns();
+  if (outcome.reducer == nullptr) {
+    outcome.reducer = std::make_unique<Reducer>(plan_->reduction, columns);
+    if (!watch_->empty()) outcome.watch = std::make_unique<convert::RangeWatch>(*watch_);
+  }
   outcome.reducer->Add(rows);
+  if (outcome.watch != nullptr) outcome.watch->Add(rows);
   if (!plan_->trajectories || rows.count() == 0) return;
 
   auto& kept = *outcome.result.mutable_rows();
-  const int count = static_cast<int>(rows.count() * rows.columns());
+  const int count = static_cast<int>(rows.count() * columns);
   kept.Reserve(kept.size() + count);
   double* first = kept.AddNAlreadyReserved(count);
-  for (std::size_t c = 0; c < rows.columns(); ++c) {
+  for (std::size_t c = 0; c < columns; ++c) {
     const std::span<const double> column = rows.column(c);
-    for (std::size_t r = 0; r < column.size(); ++r) first[r * rows.columns() + c] = column[r];
+    for (std::size_t r = 0; r < column.size(); ++r) first[r * columns + c] = column[r];
   }
 }
 
@@ -196,6 +202,10 @@ void Runner::Conclude(std::size_t position, const solve::Failure* failure) {
     message.set_path(language::Shortened(failure->path, kLongestText));
     message.set_cause(language::Shortened(failure->cause, kLongestText));
     ++totals_.failed;
+  }
+  if (const auto watch = std::move(outcome.watch); watch != nullptr) {
+    if (const auto outside = watch->Warnings(); !outside.empty())
+      outcome.result.set_left_range(outside[0].path());
   }
   ++totals_.ended;
   outcome.ended = true;

@@ -12,6 +12,7 @@
 #include "server/analysis/sweep/parcel.h"
 #include "server/analysis/sweep/plan.h"
 #include "server/engine/solve/batch/batch.h"
+#include "server/io/convert/range_watch.h"
 
 namespace malkus::sweep {
 
@@ -50,10 +51,12 @@ class Runner final : private solve::Batch::Observer {
   struct Solver {
     Shape shape;
     std::unique_ptr<solve::Batch> batch;
+    convert::RangeWatch watch;  // That has seen no rows.
   };
   struct Outcome {
     v1::RunResult result;
-    std::unique_ptr<Reducer> reducer;  // While the run is under way.
+    std::unique_ptr<Reducer> reducer;            // While the run is under way.
+    std::unique_ptr<convert::RangeWatch> watch;  // The same, if there are ranges.
     bool ended = false;
   };
 
@@ -77,6 +80,7 @@ class Runner final : private solve::Batch::Observer {
   std::vector<double> values_;
   std::vector<Outcome> outcomes_;
   solve::Batch* batch_ = nullptr;  // Has the runs from stretch_ up to started_, if any are left.
+  const convert::RangeWatch* watch_ = nullptr;  // Of that batch.
   std::size_t stretch_ = 0;
   std::size_t started_ = 0;
   std::size_t published_ = 0;

@@ -65,7 +65,8 @@ absl::StatusOr<PreparedRun> RunOf(const language::Prepared& model, const v1::Run
                   .options = {.solver = *solver, .seed = options.seed()},
                   .varied = model.varied,
                   .inputs = model.inputs,
-                  .warnings = model.warnings};
+                  .warnings = model.warnings,
+                  .ranges = model.ranges};
   Overlay(model.simulation, run.options);
   Overlay(options, run.options);
   run.options.times.assign(options.times().begin(), options.times().end());

@@ -25,6 +25,7 @@ struct PreparedRun {
   std::vector<language::VariedParameter> varied;
   std::vector<language::InputSpan> inputs;
   std::vector<v1::Problem> warnings;
+  std::vector<language::PortRange> ranges;
 };
 
 // Reads and flattens the model.

@@ -281,6 +281,7 @@ class YamlWriter {
       out_.Mapping(Style::kFlow, [&] {
         Text("description", each.description());
         Text("unit", each.unit());
+        if (!each.range().empty()) Numbers("range", each.range());
       });
     });
     Components("children", component.children());

@@ -8,6 +8,8 @@
 #include <span>
 #include <utility>
 
+#include "server/base/messages.h"
+#include "server/base/poll.h"
 #include "server/io/tables/formats.h"
 #include "server/io/tables/names.h"
 #include "server/io/tables/text.h"
@@ -79,6 +81,7 @@ std::vector<Column> ChannelColumns(const Table& table, const LongForm& form) {
 }
 
 std::optional<LongForm> FindLongForm(const Table& table, std::string_view input) {
+  if (table.columns.size() < 3 || table.columns.size() > kWidestLongTable) return std::nullopt;
   const int time = table.GuessTime();
   const std::vector<double>& t = table.columns[time].values;
   const bool time_rises = std::ranges::adjacent_find(t, std::greater_equal()) == t.end();
@@ -128,10 +131,10 @@ class Widener {
     const int found = ColumnOfInput(columns_, input);
     if (found < 0) {
       const Table names{.source = table_.source, .columns = columns_};
-      return absl::InvalidArgumentError(
-          absl::StrCat(names.Find(input).status().message(), ". These are the channels in its ",
-                       "column ", Quote(form_.channels.heading),
-                       "; name one like the input, or remove that column if it holds no channels"));
+      return absl::InvalidArgumentError(absl::StrCat(
+          names.Find(input).status().message(), ". These are the channels in its ", "column ",
+          Quote(form_.channels.heading),
+          "; name the one that is meant, or remove that column if it holds no channels"));
     }
     first_ = found;
     end_ = first_ + 1;
@@ -158,12 +161,20 @@ class Widener {
     wide.notes.push_back(absl::StrCat(table_.source, ": each channel in column ",
                                       Quote(form_.channels.heading), " is read as a column"));
     if (absl::Status status = Fill(rows, wide); !status.ok()) return status;
+    base::NeedMemory(wide.rows * (end_ - first_) * sizeof(double));
     if (time_.kind == Column::Kind::kTimestamp) {
       for (double& t : wide.columns[0].values) t -= earliest;
     }
     for (std::size_t c = first_; c < end_; ++c) {
       columns_[c].values.resize(wide.rows, NAN);
       wide.columns.push_back(std::move(columns_[c]));
+    }
+    if (IsShuffled())
+      std::ranges::stable_sort(std::span(wide.columns).subspan(1), {}, &Column::name);
+    // A run's own number, such as its dose, may be an input.
+    for (const Column& column : table_.columns) {
+      if (column.kind != Column::Kind::kRun || !column.fault.ok()) continue;
+      wide.columns.emplace_back(column).values.assign(wide.rows, column.values[0]);
     }
     NameColumns(wide.columns, table_.source + ":1");
     return wide;
@@ -174,9 +185,15 @@ class Widener {
     return FaultAt(table_.source, table_.Line(row), column.position, cause...);
   }
 
-  absl::Status NotTogether(std::size_t row) const {
-    return Fault(row, time_, "the channels in column ", Quote(form_.channels.heading),
-                 " are sampled at different times; resample them at common ones");
+  // If so, the order in which the channels first appear is chance.
+  bool IsShuffled() const {
+    std::vector<double> latest(form_.channels.labels.size(), -HUGE_VAL);
+    for (std::size_t row = 0; row < table_.rows; ++row) {
+      const double t = time_.values[row];
+      if (t < std::exchange(latest[static_cast<std::size_t>(form_.channels.values[row])], t))
+        return true;
+    }
+    return false;
   }
 
   std::size_t FirstColumnOf(std::size_t row) const {
@@ -185,7 +202,8 @@ class Widener {
 
   absl::Status Fill(std::span<const std::size_t> rows, Table& wide) {
     // Channels with clocks of their own would make a table of gaps, far larger than the file.
-    const std::size_t most_cells = 4 * table_.rows * table_.columns.size();
+    constexpr std::size_t kAlwaysCells = 1 << 23;
+    const std::size_t most_cells = std::max(kAlwaysCells, 4 * table_.rows * table_.columns.size());
     std::vector<double>& t = wide.columns[0].values;
     t.clear();
     for (const std::size_t row : rows) {
@@ -193,20 +211,24 @@ class Widener {
         t.push_back(time_.values[row]);
         wide.lines.emplace_back(wide.rows++, table_.Line(row));
       }
-      if (wide.rows * (end_ - first_) > most_cells) return NotTogether(row);
+      if (wide.rows * (end_ - first_) > most_cells) {
+        return Fault(
+            row, time_, "too many channels in column ", Quote(form_.channels.heading),
+            " are sampled at different times; remove some, or resample them at common ones");
+      }
       for (std::size_t v = 0, c = FirstColumnOf(row); v < form_.values.size(); ++v, ++c) {
         if (c < first_ || c >= end_) continue;
         std::vector<double>& values = columns_[c].values;
         if (values.size() == wide.rows) {
           return Fault(row, time_, "time repeats: ", Quote(columns_[c].heading),
-                       " has a second value at ", Shortest(t.back()));
+                       " has a second value at ", Shortest(t.back()),
+                       "; tell several runs apart with ", base::Mention("by", "COLUMN"));
         }
         values.resize(wide.rows, NAN);
         values.back() = table_.columns[form_.values[v]].values[row];
       }
     }
-    const bool apart = end_ - first_ > 1 && wide.rows == rows.size();
-    return apart ? NotTogether(rows.back()) : absl::OkStatus();
+    return absl::OkStatus();
   }
 
   const Table& table_;
@@ -220,8 +242,12 @@ class Widener {
 
 }  // namespace
 
+std::vector<double> ChannelOfEachRow(const Table& table) {
+  const std::optional<LongForm> form = FindLongForm(table, "");
+  return form ? form->channels.values : std::vector<double>();
+}
+
 absl::StatusOr<Table> Widen(Table table, std::string_view input) {
-  if (table.columns.size() < 3 || table.columns.size() > kWidestLongTable) return table;
   const std::optional<LongForm> form = FindLongForm(table, input);
   if (!form) return table;
   Widener widener(table, *form);

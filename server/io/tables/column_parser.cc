@@ -11,10 +11,10 @@
 
 namespace malkus::tables {
 
-ColumnParser::ColumnParser(const std::string& source, Column column, std::size_t width)
+ColumnParser::ColumnParser(const std::string& source, Column column, bool labelled)
     : source_(&source),
       column_(std::move(column)),
-      keeps_labels_(column_.kind == Column::Kind::kText && width <= kWidestLongTable) {}
+      keeps_labels_(column_.kind == Column::Kind::kText && labelled) {}
 
 void ColumnParser::Add(std::string_view cell, std::int64_t line) {
   if (column_.kind == Column::Kind::kNumber) {

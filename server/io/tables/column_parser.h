@@ -19,8 +19,8 @@ namespace malkus::tables {
 // the column's decimal mark, then for the rest of the file, and are a fault if nothing shows it.
 class ColumnParser {
  public:
-  // `width` is the table's number of columns.
-  ColumnParser(const std::string& source, Column column, std::size_t width);
+  // A column of text keeps its labels only if `labelled`.
+  ColumnParser(const std::string& source, Column column, bool labelled);
 
   void Add(std::string_view cell, std::int64_t line);
 

@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "server/base/messages.h"
 #include "server/io/tables/cells.h"
 #include "server/io/tables/formats.h"
 #include "server/io/tables/names.h"
@@ -281,7 +282,7 @@ class LayoutFinder {
         header = candidates->begin();
         if (candidates->size() > 1 && IsComplete(header[1].cells)) {
           // A table of runs never names the time, so there the upper line is a title.
-          const bool adjacent = kind_ == RowKind::kInstant && header[1].line + 1 == header->line;
+          const bool adjacent = kind_ != RowKind::kRun && header[1].line + 1 == header->line;
           if (std::ranges::all_of(header->cells, IsUnit) ||
               (adjacent && LooksLikeUnits(header->cells))) {
             ++header;
@@ -375,7 +376,7 @@ absl::StatusOr<Layout> FindLayout(const std::string& source, std::span<const Rec
                                   RowKind kind) {
   if (records.empty()) return FaultAt(source, 1, 1, "the file is empty");
   const Shape shape = FindShape(records);
-  const Shape single = kind == RowKind::kRun ? SingleColumn(records) : Shape();
+  const Shape single = kind != RowKind::kInstant ? SingleColumn(records) : Shape();
   if (single.score > shape.score) {
     absl::StatusOr<Layout> narrow = LayoutFinder(source, records, single, kind).Find();
     // Under the header k,u the rows 1,2 are two columns, even if one of them is cut short.
@@ -386,7 +387,8 @@ absl::StatusOr<Layout> FindLayout(const std::string& source, std::span<const Rec
   if (shape.score == 0) {
     return FaultAt(source, records.back().line, 1, "no rows of numbers were found; a table needs ",
                    kind == RowKind::kRun ? "a header and a row for each run"
-                                         : "a column of times and at least one more",
+                                         : "a column of times or " + base::Mention("sample_time") +
+                                               ", and a column of values",
                    ", parted by commas, semicolons, tabs or spaces");
   }
   if (shape.width > kMostColumns) {

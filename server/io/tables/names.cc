@@ -113,6 +113,10 @@ int ColumnOfInput(std::span<const Column> columns, std::string_view path) {
   return -1;
 }
 
+bool IsCalled(const Column& column, std::string_view text) {
+  return !text.empty() && (column.heading == text || column.name == ValidName(text));
+}
+
 bool IsNamedOneOf(const Column& column, std::string_view words) {
   return !column.heading.empty() && IsAmong(Lowercase(column.name), " " + std::string(words) + " ");
 }

@@ -22,6 +22,9 @@ inline constexpr std::string_view kRowNames = "row.names";
 // The column for the input at that path: `wheel.torque` may be headed `torque`. -1 if none is.
 int ColumnOfInput(std::span<const Column> columns, std::string_view path);
 
+// Whether the text is the column's heading, or gives its name.
+bool IsCalled(const Column& column, std::string_view text);
+
 // Whether a column's name, in any case, is one of the words, which are parted by spaces.
 bool IsNamedOneOf(const Column& column, std::string_view words);
 

@@ -79,16 +79,16 @@ struct ElementType {
 // A column of a matrix, or a field of a record.
 class Field {
  public:
-  Field(const std::string& source, Column column, ElementType type, std::size_t width)
+  Field(const std::string& source, Column column, ElementType type, bool labelled)
       : type_(type), column_(std::move(column)) {
     if (type.is_number()) return;
     column_.kind = !type.is_time()    ? Column::Kind::kText
                    : type.kind == 'M' ? Column::Kind::kTimestamp
                                       : Column::Kind::kNumber;
-    if (type.is_text() && width <= kWidestLongTable) {
+    if (type.is_text() && labelled) {
       const char* encoding = type.kind == 'S' ? "UTF-8" : type.big_endian ? "UTF-32BE" : "UTF-32LE";
-      text_ =
-          std::make_unique<Text>(Text{encoding::TextDecoder(encoding), {source, column_, width}});
+      text_ = std::make_unique<Text>(
+          Text{encoding::TextDecoder(encoding), {source, column_, labelled}});
     }
     if (type.is_time()) return;
     column_.fault =
@@ -161,7 +161,8 @@ std::string_view Unquoted(std::string_view token) {
 
 class NpyReader final : public Reader {
  public:
-  explicit NpyReader(std::string source) : source_(std::move(source)) {}
+  NpyReader(std::string source, ReadOptions options)
+      : source_(std::move(source)), options_(std::move(options)) {}
 
   absl::Status Append(std::string_view bytes) override {
     pending_ += bytes;
@@ -258,6 +259,7 @@ class NpyReader final : public Reader {
       }
     }
     if (fields.empty()) return Fault("the header is damaged");
+    if (!records && shape.size() == 1 && options_.kind == RowKind::kStep) shape.push_back(1);
     if (shape.size() != (records ? 1 : 2)) {
       return Fault("the array has ", shape.size(), " axes; save a matrix with a row ",
                    "for each instant, or a vector of records");
@@ -292,11 +294,14 @@ class NpyReader final : public Reader {
     }
     if (type->size == 0) return absl::OkStatus();
     Column column{.heading = std::string(field.name), .position = position_ + 1};
-    if (!fields_.emplace_back(source_, std::move(column), *type, width).is_padding()) ++position_;
+    const bool labelled = width <= kWidestLongTable || field.name == options_.by;
+    if (!fields_.emplace_back(source_, std::move(column), *type, labelled).is_padding())
+      ++position_;
     return absl::OkStatus();
   }
 
   std::string source_;
+  ReadOptions options_;
   std::string pending_;
   std::vector<Field> fields_;
   int position_ = 0;  // Of the last field that is no padding.
@@ -307,8 +312,8 @@ class NpyReader final : public Reader {
 
 }  // namespace
 
-std::unique_ptr<Reader> MakeNpyReader(std::string source) {
-  return std::make_unique<NpyReader>(std::move(source));
+std::unique_ptr<Reader> MakeNpyReader(std::string source, ReadOptions options) {
+  return std::make_unique<NpyReader>(std::move(source), std::move(options));
 }
 
 }  // namespace malkus::tables

@@ -16,8 +16,8 @@ namespace {
 // Chooses a reader by the file's first bytes.
 class AnyReader final : public Reader {
  public:
-  AnyReader(std::string_view source, RowKind kind)
-      : source_(encoding::AsUtf8(source)), kind_(kind) {}
+  AnyReader(std::string_view source, ReadOptions options)
+      : source_(encoding::AsUtf8(source)), options_(std::move(options)) {}
 
   absl::Status Append(std::string_view bytes) override {
     if (reader_ == nullptr) {
@@ -41,37 +41,39 @@ class AnyReader final : public Reader {
   static constexpr std::size_t kOpening = 512;
 
   absl::Status Choose() {
-    constexpr std::array<std::pair<const char*, const char*>, 6> kOtherFormats = {{
-        {"PK\x03\x04", "a zip archive, such as .xlsx or .npz"},
+    constexpr std::array<std::pair<const char*, const char*>, 5> kOtherFormats = {{
         {"\x1F\x8B", "compressed by gzip"},
-        {"\xD0\xCF\x11\xE0", "an Excel workbook"},
+        {"\xD0\xCF\x11\xE0", "an .xls workbook, or one with a password"},
         {"\x89HDF", "an HDF5 file"},
         {"MATLAB 5.0 MAT", "a MATLAB file"},
         {"PAR1\x15", "a Parquet file"},
     }};
     for (const auto& [magic, what] : kOtherFormats) {
       if (opening_.starts_with(magic))
-        return FaultAt(source_, 1, 1, "the file is ", what, "; save the data as CSV or .npy");
+        return FaultAt(source_, 1, 1, "the file is ", what,
+                       "; save the data as CSV, .xlsx or .npy");
     }
-    reader_ = opening_.starts_with("\x93NUMPY") ? MakeNpyReader(source_)
-                                                : MakeTextReader(source_, opening_, kind_);
+    reader_ = opening_.starts_with("\x93NUMPY")    ? MakeNpyReader(source_, options_)
+              : opening_.starts_with("PK\x03\x04") ? MakeXlsxReader(source_, options_)
+                                                   : MakeTextReader(source_, opening_, options_);
     return reader_->Append(opening_);
   }
 
   std::string source_;
-  RowKind kind_;
+  ReadOptions options_;
   std::string opening_;
   std::unique_ptr<Reader> reader_;
 };
 
 }  // namespace
 
-std::unique_ptr<Reader> MakeReader(std::string_view source) {
-  return std::make_unique<AnyReader>(source, RowKind::kInstant);
+std::unique_ptr<Reader> MakeReader(std::string_view source, ReadOptions options) {
+  return std::make_unique<AnyReader>(source, std::move(options));
 }
 
-absl::StatusOr<Table> ReadTable(std::string_view source, std::string_view bytes, RowKind kind) {
-  AnyReader reader(source, kind);
+absl::StatusOr<Table> ReadTable(std::string_view source, std::string_view bytes, RowKind kind,
+                                std::string_view sheet) {
+  AnyReader reader(source, {kind, std::string(sheet)});
   if (absl::Status status = reader.Append(bytes); !status.ok()) return status;
   return reader.Finish();
 }

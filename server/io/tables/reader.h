@@ -22,8 +22,14 @@ class Reader {
   virtual std::size_t bytes_held() const = 0;
 };
 
+struct ReadOptions {
+  RowKind kind = RowKind::kInstant;
+  std::string sheet;  // Of a workbook.
+  std::string by;     // A column whose labels are kept, however wide the table is.
+};
+
 // For any file that ReadTable() takes.
-std::unique_ptr<Reader> MakeReader(std::string_view source);
+std::unique_ptr<Reader> MakeReader(std::string_view source, ReadOptions options = {});
 
 // A table of columns that have only their headings and values.
 absl::StatusOr<Table> MakeTable(std::string_view source, std::vector<Column> columns);

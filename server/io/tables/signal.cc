@@ -8,34 +8,62 @@
 #include "server/io/tables/channels.h"
 #include "server/io/tables/names.h"
 #include "server/io/tables/table.h"
+#include "server/io/tables/trajectories.h"
 
 namespace malkus::tables {
+namespace {
+
+bool HasColumnOfTime(const Table& table) {
+  return std::ranges::any_of(table.columns, [](const Column& column) {
+    return TimeLikeness(column.heading) > 0 || column.kind == Column::Kind::kTimestamp;
+  });
+}
+
+// Whether it has several values, but never in two rows running.
+bool IsOfSlowerSensor(const Column& column) {
+  const auto filled = [](double value) { return !std::isnan(value); };
+  const auto both = [&](double a, double b) { return filled(a) && filled(b); };
+  return std::ranges::count_if(column.values, filled) > 2 &&
+         std::ranges::adjacent_find(column.values, both) == column.values.end();
+}
+
+}  // namespace
 
 absl::StatusOr<Signal> ReadSignal(std::string_view source, std::string_view bytes,
-                                  std::string_view name) {
-  absl::StatusOr<Table> table = ReadTable(source, bytes);
+                                  std::string_view name, const SignalOptions& options) {
+  if (!options.column.empty()) name = options.column;
+  absl::StatusOr<Table> table = ReadTable(
+      source, bytes, options.sample_time ? RowKind::kStep : RowKind::kInstant, options.sheet);
+  if (table.ok() && options.sample_time && !HasColumnOfTime(*table))
+    table = WithSampleTime(*std::move(table), *options.sample_time);
   if (table.ok()) table = Widen(*std::move(table), name);
   if (!table.ok()) return table.status();
   const absl::StatusOr<int> time = table->FindTime();
   if (!time.ok()) return time.status();
-  // No other column stands in for one that is there but empty or faulty.
-  const int named = ColumnOfInput(table->columns, name);
+  // No other column stands in for one that is asked for, or is there but empty or faulty.
+  const int named = options.column.empty() ? ColumnOfInput(table->columns, name) : -1;
   const std::vector<int> all = table->DataColumns(*time);
-  const absl::StatusOr<int> column = named >= 0        ? table->Find(table->columns[named].heading)
-                                     : all.size() == 1 ? all[0]
-                                                       : table->Find(name);
+  const absl::StatusOr<int> column = named >= 0 ? table->Find(table->columns[named].heading)
+                                     : all.size() == 1 && options.column.empty()
+                                         ? all[0]
+                                         : table->Find(name);
   if (!column.ok()) return column.status();
-  for (const int c : {*time, *column}) {
-    const Column& used = table->columns[c];
-    if (!used.fault.ok()) return used.fault;
-    const auto gap = std::ranges::find_if(used.values, [](double v) { return std::isnan(v); });
-    if (gap != used.values.end()) {
-      return absl::InvalidArgumentError(absl::StrCat(table->Place(gap - used.values.begin(), used),
-                                                     ": ", used.name, " has no value here"));
+  const Column& times = table->columns[*time];
+  const Column& values = table->columns[*column];
+  if (!values.fault.ok()) return values.fault;
+  const bool slower = IsOfSlowerSensor(values);
+  Signal signal{.unit = values.unit};
+  for (std::size_t row = 0; row < table->rows; ++row) {
+    if (slower && std::isnan(values.values[row])) continue;
+    for (const Column* used : {&times, &values}) {
+      if (!std::isnan(used->values[row])) continue;
+      return absl::InvalidArgumentError(
+          absl::StrCat(table->Place(row, *used), ": ", used->name, " has no value here"));
     }
+    signal.t.push_back(times.values[row]);
+    signal.values.push_back(values.values[row]);
   }
-  return Signal{table->columns[*time].values, std::move(table->columns[*column].values),
-                table->columns[*column].unit};
+  return signal;
 }
 
 }  // namespace malkus::tables

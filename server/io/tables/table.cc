@@ -64,7 +64,7 @@ int Table::GuessTime() const {
     // R's row names yield to any column that is named like time.
     if (column.kind == Column::Kind::kTimestamp)
       score = column.heading == kRowNames ? 2 : std::max(score - 1, 4);
-    if (column.kind == Column::Kind::kIndex) score = 0;
+    if (column.kind == Column::Kind::kIndex || column.kind == Column::Kind::kRun) score = 0;
     if (column.kind == Column::Kind::kText && likeness < 2) score = 0;
     if (score > best_score) {
       best = c;
@@ -92,9 +92,13 @@ absl::StatusOr<int> Table::FindTime(std::string_view name) const {
                         : "runs backwards: " + time.name + " goes from " + Shortest(before) +
                               " to " + Shortest(now),
           guessed ? "; no column is named like time, so the first was taken: give " +
-                        base::Mention("time", "NAME")
+                        base::Mention("time", "NAME") + " or " + base::Mention("sample_time", "H")
+          : std::ranges::any_of(columns, [](const Column& c) { return c.labels.size() > 1; })
+              ? "; if a column names channels, head it `channel`, and if it names runs, give " +
+                    base::Mention("by", "COLUMN")
           : now == before ? "; remove the repeated row, or save the times with more digits"
-                          : "; sort the rows, or put each trajectory in a file of its own"));
+                          : "; sort the rows, or tell several runs apart with " +
+                                base::Mention("by", "COLUMN")));
     }
     if (!std::isnan(now)) before = now;
   }

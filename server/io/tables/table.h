@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -17,6 +18,7 @@ struct Column {
     kNumber,
     kTimestamp,  // Seconds since the column's first value.
     kIndex,      // Row numbers, as pandas writes them.
+    kRun,        // It says which run of its file the table is.
     kText,       // It has a fault. Its values, if it has any, number its labels.
   };
 
@@ -63,13 +65,15 @@ struct Table {
 // What a row of a file stands for.
 enum class RowKind : std::uint8_t {
   kInstant,  // The header is optional, and there are at least two columns.
+  kStep,     // The same, but no column need hold the time, so one is enough.
   kRun,      // There is a header, which may name a single column.
 };
 
-// Reads a whole file: delimited text in any form that docs/data-files.md lists, or NumPy's .npy.
-// `source` names it in messages. Errors are INVALID_ARGUMENT and begin with the place.
+// Reads a whole file: delimited text in any form that docs/data-files.md lists, a sheet of an .xlsx
+// workbook, or NumPy's .npy. `source` names it in messages. Errors are INVALID_ARGUMENT and begin
+// with the place.
 absl::StatusOr<Table> ReadTable(std::string_view source, std::string_view bytes,
-                                RowKind kind = RowKind::kInstant);
+                                RowKind kind = RowKind::kInstant, std::string_view sheet = {});
 
 // A function of time, given by points.
 struct Signal {
@@ -78,9 +82,16 @@ struct Signal {
   std::string unit;
 };
 
-// Reads the file's column or channel called `name`, or else its only data column. An empty cell is
-// an error.
+// As in the API's InputSignal.
+struct SignalOptions {
+  std::string column;
+  std::optional<double> sample_time;
+  std::string sheet;
+};
+
+// Reads the column or channel of the options, else the one called `name`, else the file's only data
+// column.
 absl::StatusOr<Signal> ReadSignal(std::string_view source, std::string_view bytes,
-                                  std::string_view name);
+                                  std::string_view name, const SignalOptions& options = {});
 
 }  // namespace malkus::tables

@@ -7,6 +7,7 @@
 
 #include "server/io/encoding/encoding.h"
 #include "server/io/tables/cells.h"
+#include "server/io/tables/channels.h"
 #include "server/io/tables/column_parser.h"
 #include "server/io/tables/dates.h"
 #include "server/io/tables/formats.h"
@@ -17,8 +18,7 @@
 namespace malkus::tables {
 namespace {
 
-// The layout is judged from the opening records, up to either of these.
-constexpr std::size_t kSampleRecords = 1000;
+// Long records end the sample for the layout sooner.
 constexpr std::size_t kSampleBytes = 256 << 10;
 constexpr std::size_t kLongestRecord = 4 << 20;
 
@@ -101,8 +101,11 @@ void JoinDateAndClock(Column& date, Column& clock) {
 
 class TextReader final : public Reader {
  public:
-  TextReader(std::string source, std::string_view opening, RowKind kind)
-      : table_{.source = std::move(source)}, kind_(kind), decoder_(encoding::EncodingOf(opening)) {}
+  TextReader(std::string source, std::string_view opening, ReadOptions options)
+      : table_{.source = std::move(source)},
+        kind_(options.kind),
+        by_(std::move(options.by)),
+        decoder_(encoding::EncodingOf(opening)) {}
 
   absl::Status Append(std::string_view bytes) override {
     constexpr std::size_t kPart = 64 << 10;  // Its text stays in the processor's cache.
@@ -204,7 +207,7 @@ class TextReader final : public Reader {
   absl::Status AddRecord(std::int64_t line, std::string_view text) {
     if (!parsers_.empty()) return AddRow(line, text);
     if (text.find('\0') != std::string_view::npos) {
-      return Fault(line, "the file is neither text nor .npy; save the data as CSV");
+      return Fault(line, "the file is not text, .xlsx or .npy; save the data as CSV");
     }
     if (sample_.empty() && Lowercase(text.substr(0, 4)) == "sep=") return absl::OkStatus();
     sample_.push_back({line, std::string(text)});
@@ -219,8 +222,10 @@ class TextReader final : public Reader {
     if (!layout.ok()) return layout.status();
     delimiter_ = layout->delimiter;
     table_.notes = std::move(layout->notes);
-    for (Column& column : layout->columns)
-      parsers_.emplace_back(table_.source, std::move(column), layout->columns.size());
+    for (Column& column : layout->columns) {
+      const bool labelled = layout->columns.size() <= kWidestLongTable || IsCalled(column, by_);
+      parsers_.emplace_back(table_.source, std::move(column), labelled);
+    }
     for (std::size_t i = layout->first_row; i < sample_.size(); ++i) {
       if (absl::Status status = AddRow(sample_[i].line, sample_[i].text); !status.ok()) {
         return status;
@@ -270,6 +275,7 @@ class TextReader final : public Reader {
 
   Table table_;
   RowKind kind_;
+  std::string by_;
   encoding::TextDecoder decoder_;
   std::string partial_;        // A line whose end has not arrived.
   bool after_return_ = false;  // A line feed now would belong to the line before.
@@ -287,8 +293,9 @@ class TextReader final : public Reader {
 
 }  // namespace
 
-std::unique_ptr<Reader> MakeTextReader(std::string source, std::string_view opening, RowKind kind) {
-  return std::make_unique<TextReader>(std::move(source), opening, kind);
+std::unique_ptr<Reader> MakeTextReader(std::string source, std::string_view opening,
+                                       ReadOptions options) {
+  return std::make_unique<TextReader>(std::move(source), opening, std::move(options));
 }
 
 }  // namespace malkus::tables

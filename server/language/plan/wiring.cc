@@ -1,6 +1,7 @@
 #include "server/language/plan/wiring.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "server/base/poll.h"
@@ -412,6 +413,11 @@ class WiringPlanner {
       if (port.kind != Reference::Kind::kPort) continue;
       if (std::exchange(plan_.ports.list[port.number].label, &label) != nullptr) {
         Error(&label.name(), label.name(), "this port has two labels");
+      }
+      const auto& range = label.range();
+      if (!range.empty() && !(range.size() == 2 && range[0] <= range[1] &&
+                              std::isfinite(range[0]) && std::isfinite(range[1]))) {
+        Error(&label.name(), label.name(), "a range is two finite numbers, the lower first");
       }
     }
   }

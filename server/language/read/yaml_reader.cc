@@ -41,7 +41,7 @@ constexpr auto kForms = std::to_array<Form>({
     {"children", "a component", "names to components", false, {kYamlKeys.begin(), kFirstOfTop}},
     {"submodels", "a submodel", "names to components", false, {kFirstOfAny, kFirstOfTop}},
     {"tables", "a table", "names to {x, y}"},
-    {"ports", "a port's label", "names to {description, unit}", true},
+    {"ports", "a port's label", "names to {description, unit, range}", true},
     {"events", "an event"},
     {"clock", "a clock"},
     {"directed_wires"},

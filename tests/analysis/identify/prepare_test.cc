@@ -70,6 +70,28 @@ TEST(NoiseTest, NoiseThatFollowsTheLevelIsMeasuredAtEachLevel) {
   EXPECT_NEAR(std::log(noise.At(0) / truth.At(0)), 0, std::log(3) / 2);
 }
 
+TEST(NoiseTest, NoiseFollowsALevelThatDiesAway) {
+  const Samples clean = Sample(600, 0.02, [](double t) { return Point{std::exp(-t)}; });
+  const Noise noise = NoiseOf(WithNoise(clean, {0, 0.01}))[0].noise;
+  EXPECT_NEAR(noise.At(1) / 0.01, 1, 0.2);
+}
+
+TEST(NoiseTest, TheKinksOfAHeldInputAreNoNoise) {
+  for (const double sigma : {0.0, 0.05}) {
+    // x' = y, where y takes a new value at every second row.
+    Samples samples = WithNoise(Sample(3000, 1, [](double) { return Point{0, 0}; }), {1});
+    samples.states = 1;
+    for (std::size_t row = 1; row < 3000; ++row) {
+      if (row % 2 == 1) samples.x[1][row] = samples.x[1][row - 1];
+      samples.x[0][row] = samples.x[0][row - 1] + samples.x[1][row - 1];
+    }
+    samples.x[0] = WithNoise(samples, {sigma}, 2).x[0];
+    const std::vector<ColumnNoise> columns = NoiseOf(samples);
+    EXPECT_NEAR(columns[0].sigma, sigma, 0.005);
+    EXPECT_FALSE(columns[1].IsNoisy());
+  }
+}
+
 TEST(NoiseTest, SharpPulsesAreNotTakenForNoiseThatDrownsThem) {
   const auto pulses = [](double t) {
     return Point{std::exp(-std::pow(std::remainder(t, 19.7), 2))};
@@ -114,11 +136,76 @@ TEST(FaultsTest, KinksAndSmoothPulsesAreNone) {
   EXPECT_EQ(Count(FaultsOf(Sample(3000, 1, pulses))), 0);
 }
 
-TEST(FaultsTest, LorenzWithElevenRowsAPeriodHasNone) {
-  const Samples samples = Integrate(150, 1.0 / 15, {-8, 8, 27}, [](double, const Point& p) {
-    return Point{10 * (p[1] - p[0]), p[0] * (28 - p[2]) - p[1], p[0] * p[1] - 8 * p[2] / 3};
-  });
-  for (const int v : {0, 1, 2}) EXPECT_EQ(Count(FaultsOf(samples, v)), 0);
+TEST(FaultsTest, LorenzWithFiveToElevenRowsAPeriodHasNone) {
+  for (const double rho : {28.0, 100.0}) {
+    const Samples samples = Integrate(150, 1.0 / 15, {2, 8, 12}, [=](double, const Point& p) {
+      return Point{10 * (p[1] - p[0]), p[0] * (rho - p[2]) - p[1], p[0] * p[1] - 8 * p[2] / 3};
+    });
+    for (const double share : {0.0, 0.01}) {
+      for (const int v : {0, 1, 2})
+        EXPECT_EQ(Count(FaultsOf(WithNoise(samples, {0, share}), v)), 0);
+    }
+  }
+}
+
+TEST(FaultsTest, APulseThatGrowsFivefoldInARowIsNone) {
+  const auto pulse = [](double t) { return Point{1 / std::cosh(std::log(5) * (t - 100.3))}; };
+  for (const double sigma : {0.0, 1e-3})
+    EXPECT_EQ(Count(FaultsOf(WithNoise(Sample(200, 1, pulse), {sigma}))), 0);
+}
+
+TEST(FaultsTest, ARampAndAFastStartAreNone) {
+  const auto ramp = [](double t) { return Point{std::clamp(t - 100, 0.0, 3.0)}; };
+  EXPECT_EQ(Count(FaultsOf(WithNoise(Sample(200, 1, ramp), {0.01}))), 0);
+  const auto start = [](double t) { return Point{std::exp(-1.5 * t)}; };
+  EXPECT_EQ(Count(FaultsOf(WithNoise(Sample(200, 1, start), {0.005}))), 0);
+}
+
+TEST(FaultsTest, ARowThatAClocksJitterExplainsIsNone) {
+  // Where a sine is steepest a step is 0.1, and where it turns there is next to none.
+  Samples samples = Circle(1000);
+  for (const std::size_t row : {314, 330}) samples.x[0][row] += 0.04;
+  EXPECT_EQ(FaultsOf(samples).glitches, (Cuts{{330, 331}}));
+}
+
+TEST(FaultsTest, ANegligibleErrorIsNone) {
+  Samples samples = Sample(10'000, 0.001, [](double t) { return Point{std::sin(t)}; });
+  Shift(samples, {3000, 3001}, 0.005);
+  Shift(samples, {6000, 6001}, 0.02);
+  EXPECT_EQ(FaultsOf(samples).glitches, (Cuts{{6000, 6001}}));
+}
+
+TEST(FaultsTest, OneRowInSixteenMayBeASpike) {
+  Samples samples = WithNoise(Circle(1600), {0.01});
+  for (std::size_t row = 8; row < 1600; row += 16) samples.x[0][row] += 1;
+  EXPECT_EQ(FaultsOf(samples).glitches.size(), 100);
+}
+
+TEST(FaultsTest, NearlyAllRaggedBurstsAreFound) {
+  Samples samples =
+      WithNoise(Sample(10'000, 0.02, [](double t) { return Point{std::sin(t)}; }), {0.005});
+  const Samples ragged = WithNoise(samples, {1}, 2);
+  for (std::size_t row = 0; row < 10'000; ++row) {
+    if (row % 100 > 50 && row % 100 < 60) samples.x[0][row] = ragged.x[0][row];
+  }
+  EXPECT_GE(FaultsOf(samples).glitches.size(), 85);
+}
+
+TEST(FaultsTest, AFalseLevelIsAGlitchIfItIsShort) {
+  Samples samples = Circle(5000);
+  Shift(samples, {1000, 1100}, 1);
+  Shift(samples, {3000, 3101}, 1);
+  const Faults faults = FaultsOf(samples);
+  EXPECT_EQ(faults.glitches, (Cuts{{1000, 1100}}));
+  EXPECT_EQ(faults.jumps, (Cuts{{3000, 3000}, {3101, 3101}}));
+}
+
+TEST(FaultsTest, WhatWouldTakeAThirdOfTheRowsIsTheSignal) {
+  for (const std::size_t length : {30, 40}) {
+    Samples samples = WithNoise(Circle(1000), {0.005});
+    for (std::size_t row = 50; row < 1000; row += 100) std::fill_n(&samples.x[0][row], length, 5);
+    EXPECT_EQ(Count(FaultsOf(samples)), length == 30 ? 10 : 0);
+  }
 }
 
 TEST(FaultsTest, AGlitchIsExactlyItsRows) {
@@ -164,11 +251,7 @@ TEST(FaultsTest, AHugeGlitchDoesNotHideASmallOneBesideIt) {
 TEST(FaultsTest, ABumpWithCornersIsAGlitchThoughItHasNoJump) {
   Samples samples = WithNoise(Circle(1000), {1e-3});
   for (int i = -3; i <= 3; ++i) samples.x[0][500 + i] += 0.5 * (4 - std::abs(i));
-  const Cuts glitches = FaultsOf(samples).glitches;
-  ASSERT_EQ(glitches.size(), 1);
-  // It takes rows 497 to 503, and the stencils blur each end by up to three.
-  EXPECT_NEAR(glitches[0].begin, 495.5, 1.5);
-  EXPECT_NEAR(glitches[0].end, 505.5, 1.5);
+  EXPECT_EQ(FaultsOf(samples).glitches, (Cuts{{497, 504}}));
 }
 
 TEST(FaultsTest, ASpikeIsJudgedByTheNoiseAtItsLevel) {
@@ -189,22 +272,34 @@ TEST(FaultsTest, AResetLosesNoRows) {
 TEST(FaultsTest, AFrozenSensorIsToldFromRounding) {
   Samples samples = WithNoise(Circle(2000), {0.005});
   std::fill_n(&samples.x[0][628], 4, samples.x[0][627]);
-  EXPECT_EQ(FaultsOf(samples).frozen, (Cuts{{628, 632}}));
+  EXPECT_EQ(FaultsOf(samples).frozen, (Cuts{{627, 632}}));
   for (double& y : samples.x[1]) y = std::round(10 * y);
   EXPECT_EQ(Count(FaultsOf(samples, 1)), 0);
 }
 
-TEST(CleaningTest, CutsWhereTimeSkipsAndKeepsTheShortestHolds) {
-  Samples samples = Circle(120);
-  samples.states = 1;
-  for (std::size_t row = 0; row < 120; ++row) {
-    samples.x[1][row] = row % 12 < 2 ? 1 : 0;
-    if (row >= 66) samples.t[row] += 1;
+TEST(CleaningTest, CutsWhereTimeSkipsAndBetweenLongHolds) {
+  for (const auto& [period, count] : {std::pair{30, 9}, {20, 2}}) {
+    Samples samples = Circle(120);
+    samples.states = 1;
+    for (int row = 0; row < 120; ++row) {
+      samples.x[1][row] = row % period < 2 ? 1 : 0;
+      if (row >= 76) samples.t[row] += 1;
+    }
+    Remarks remarks;
+    const std::vector<Piece> pieces = CutAtBreaks(samples, samples.pieces, remarks);
+    EXPECT_EQ(pieces.size(), count);
+    EXPECT_EQ(RowCount(pieces), 120);
   }
-  Remarks remarks;
-  const std::vector<Piece> pieces = CutAtBreaks(samples, samples.pieces, remarks);
-  EXPECT_EQ(pieces.size(), 21);
-  EXPECT_EQ(RowCount(pieces), 120);
+}
+
+TEST(CleaningTest, ASwitchIsHeldAndAClippedCurveIsNot) {
+  Samples samples = WithNoise(Circle(1000), {1});
+  samples.states = 0;
+  for (double& u : samples.x[0]) u = std::fmod(std::abs(u), 0.02) < 0.01 ? 0 : 1;
+  samples.x[1] = Circle(1000).x[0];
+  for (double& u : samples.x[1]) u = std::max(u, 0.5);
+  EXPECT_TRUE(samples.IsHeld(0));
+  EXPECT_FALSE(samples.IsHeld(1));
 }
 
 TEST(WindowWidthTest, IsSixTenthsOfTheShortestPeriodWhateverTheNoise) {

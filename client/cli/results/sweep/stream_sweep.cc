@@ -17,6 +17,8 @@ absl::Status StreamSweep(Session& session, const v1::SweepRequest& request,
   std::string first_failure;
   std::uint64_t runs_with_more_maxima = 0;
   int maxima_kept = 0;
+  std::uint64_t runs_outside = 0;
+  std::string first_outside;
 
   client::SweepObserver observer;
   observer.on_header = [&](const v1::SweepHeader& header) {
@@ -35,6 +37,8 @@ absl::Status StreamSweep(Session& session, const v1::SweepRequest& request,
     if (result.has_failure() && first_failure.empty()) {
       first_failure = absl::StrCat("run ", result.run(), " ", FailureText(result.failure()));
     }
+    if (!result.left_range().empty() && runs_outside++ == 0)
+      first_outside = absl::StrCat(result.left_range(), " in run ", result.run());
     const auto cut = std::ranges::find_if(
         result.maxima(), [](const v1::LocalMaxima& each) { return each.omitted() > 0; });
     if (cut != result.maxima().end()) {
@@ -69,6 +73,11 @@ absl::Status StreamSweep(Session& session, const v1::SweepRequest& request,
     PrintMessage(absl::StrCat("only the last ", maxima_kept,
                               " maxima were kept (--keep-maxima), in ", runs_with_more_maxima,
                               " of ", label));
+  }
+  if (runs_outside > 0) {
+    PrintMessage(absl::StrCat("warning: ", runs_outside, " of ", label,
+                              " went outside the range that the model was fitted on, first with ",
+                              first_outside));
   }
   if (summary.failed_count() > 0) PrintMessage(failures);
   return absl::OkStatus();

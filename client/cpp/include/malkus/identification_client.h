@@ -15,6 +15,12 @@ namespace malkus::client {
 // "sending".
 using FitObserver = std::function<void(const v1::FitProgress&)>;
 
+// What else FitFiles() can send.
+struct FitFileOptions {
+  v1::Dataset layout;             // Its `sample_time`, `by` and `sheet` apply to every file.
+  std::vector<std::string> test;  // The files of `FitRequest.test`.
+};
+
 // Learns equations from data or from a model. Any number of threads may call at once.
 //
 //   v1::FitOptions options;
@@ -32,7 +38,8 @@ class IdentificationClient {
   absl::StatusOr<v1::FitResult> FitFiles(const std::vector<std::string>& paths,
                                          const v1::ColumnRoles& columns,
                                          const v1::FitOptions& options,
-                                         const FitObserver& observer = {}) const;
+                                         const FitObserver& observer = {},
+                                         const FitFileOptions& files = {}) const;
 
   // Returns the last response, which has the result and the run's statistics.
   absl::StatusOr<v1::DistillResponse> Distill(const v1::DistillRequest& request,

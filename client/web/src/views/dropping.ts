@@ -7,7 +7,7 @@ import { dataFiles, fitFiles } from "../fit/fitting";
 import { open, replaceFile } from "../model/library";
 import { readText } from "../model/source";
 
-const DATA_NAME = /\.(?:csv|tsv|txt|dat|npy)$/i;
+const DATA_NAME = /\.(?:csv|tsv|txt|dat|xlsx|npy)$/i;
 /** The page reads a file whole. The server's own limits may be lower, and it names them. */
 const MOST_MODEL_MIB = 16;
 const MOST_DATA_MIB = 512;
@@ -55,7 +55,7 @@ async function dataToFit(files: File[]): Promise<File[]> {
     models.map((file) => file.slice(0, MOST_MODEL_MIB * 2 ** 20).text()),
   );
   const isTable = ({ name }: File) =>
-    !/\.npy$/i.test(name) && texts.some((text) => text.includes(name));
+    !/\.(?:npy|xlsx)$/i.test(name) && texts.some((text) => text.includes(name));
   return files.filter((file) => !models.includes(file) && !isTable(file));
 }
 

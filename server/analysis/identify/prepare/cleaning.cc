@@ -13,6 +13,16 @@ namespace {
 
 // No polynomial can bridge a step that is this much longer than the three on either side together.
 constexpr double kSkip = 1.5;
+// A cut at a held input's change is right wherever in the step the change came. But it loses that
+// step, and the windows can no longer average the noise. Holds that are shorter than this, on
+// average, come from a controller that acts at the rows, and stay joined.
+constexpr std::size_t kShortestHold = 2 * kRuleRows;
+
+std::string Counted(std::size_t count, const char* one, const char* many) {
+  return absl::StrCat(count, " ", count == 1 ? one : many);
+}
+
+}  // namespace
 
 // A short piece is integrated crudely, so it goes as well, unless most rows lie in such pieces.
 std::vector<Cut> Skips(const std::vector<double>& t, std::span<const Piece> pieces) {
@@ -30,12 +40,6 @@ std::vector<Cut> Skips(const std::vector<double>& t, std::span<const Piece> piec
   for (const Piece& scrap : scraps) skips.push_back({scrap.begin, scrap.end});
   return skips;
 }
-
-std::string Counted(std::size_t count, const char* one, const char* many) {
-  return absl::StrCat(count, " ", count == 1 ? one : many);
-}
-
-}  // namespace
 
 std::vector<Piece> CutPieces(const Samples& samples, std::span<const Piece> pieces,
                              std::vector<Cut> cuts, std::size_t shortest, UnusedSpan::Cause cause,
@@ -56,18 +60,17 @@ std::vector<Piece> CutPieces(const Samples& samples, std::span<const Piece> piec
 std::vector<Piece> CutAtBreaks(const Samples& samples, std::span<const Piece> pieces,
                                Remarks& remarks) {
   std::vector<Cut> cuts = Skips(samples.t, pieces);
+  const std::vector<Cut> changes = samples.ChangesOfHeldInputs(pieces);
+  const bool joined = RowCount(pieces) < kShortestHold * changes.size();
+  if (!joined) cuts.insert(cuts.end(), changes.begin(), changes.end());
   for (int v = samples.states; v < samples.variables(); ++v) {
-    if (!samples.IsHeld(v)) continue;
-    const std::size_t before = cuts.size();
-    for (const Piece& piece : pieces) {
-      for (std::size_t row = piece.begin + 1; row < piece.end; ++row) {
-        if (samples.x[v][row] != samples.x[v][row - 1]) cuts.push_back({row, row});
-      }
-    }
-    if (cuts.size() == before) continue;
-    remarks.notes.push_back(absl::StrCat(samples.names[v], " is held but for ",
-                                         Counted(cuts.size() - before, "jump", "jumps"),
-                                         ", at which the data are cut"));
+    const std::vector<double>& u = samples.x[v];
+    const std::size_t count = std::ranges::count_if(
+        changes, [&](const Cut& change) { return u[change.begin] != u[change.begin - 1]; });
+    if (count == 0 || !samples.IsHeld(v)) continue;
+    remarks.notes.push_back(absl::StrCat(
+        samples.names[v], " is held but for ", Counted(count, "jump", "jumps"),
+        joined ? ", each of which acts from its row on" : ", at which the data are cut"));
   }
   // Even the shortest hold is kept, since a level may never be held for longer.
   return CutPieces(samples, pieces, std::move(cuts), 2, UnusedSpan::Cause::kGap, remarks.unused);

@@ -7,7 +7,11 @@
 
 namespace malkus::identify {
 
-// Cuts the pieces where time skips, and where a held input changes.
+// Where time skips.
+std::vector<Cut> Skips(const std::vector<double>& t, std::span<const Piece> pieces);
+
+// Cuts the pieces where time skips, and where a held input changes, unless it does so every few
+// rows.
 std::vector<Piece> CutAtBreaks(const Samples& samples, std::span<const Piece> pieces,
                                Remarks& remarks);
 

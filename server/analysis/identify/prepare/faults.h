@@ -7,20 +7,18 @@
 
 namespace malkus::identify {
 
-// What the noise of one variable cannot explain, in the order of the rows.
+// The gross errors of one variable: what its noise model cannot explain, in the order of the rows.
 //
-// Most gross errors begin or end with a jump: one step that is too large for the steps around it.
-// Two estimates of a jump's size must agree, as in the minmod test of Archibald, Gelb and Yoon. One
-// is the step less the median of the five around it, which is blind to kinks and does not ring. The
-// other comes from the sixth difference, which is blind to smooth turns. The jump is real if that
-// difference is an outlier under the noise.
+// The test is Hampel's, on the bends. A row's bend is the step out of it less the step into it. A
+// jump bends two rows, and a spike three. The deviation of a sound bend follows the level and the
+// speed of the signal, and is measured robustly on the column itself. A stretch of outliers is a
+// fault if it sets in at once, since a fast change of the signal builds up over some rows.
 struct Faults {
-  // A sensor repeats its last reading more often than chance allows, and then catches up.
+  // A sensor repeats a reading more often than chance allows, and then catches up.
   std::vector<Cut> frozen;
-  // The rows between jumps that lie close together, or that undo each other soon, and those of a
-  // short bump with sharp corners.
+  // Rows that leave the signal and come back to it.
   std::vector<Cut> glitches;
-  // Any other jump, as of a state that is reset. These cuts have no rows.
+  // A step that lasts, as where a state is reset. These cuts have no rows.
   std::vector<Cut> jumps;
 };
 

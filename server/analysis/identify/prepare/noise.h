@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstddef>
@@ -36,19 +37,15 @@ std::array<double, kStencil> DifferenceWeights(std::span<const double> t);
 // The differences for each kStencil consecutive rows of a piece.
 std::vector<double> Roughness(const Samples& samples, const Piece& piece, int variable);
 
-// The level under the stencil that starts at `x`. A spike does not move it.
-double LevelOfStencil(const double* x);
+// The median of a value and its two neighbours, which a spike does not move.
+inline double LevelAt(const double* x) {
+  return std::clamp(x[0], std::min(x[-1], x[1]), std::max(x[-1], x[1]));
+}
 
 // The noise by the median of the differences, which withstands any faults. It follows the level
 // only if that is likelier by more than chance explains. It is at least the rounding error of a
 // column with few digits.
 Noise MedianNoise(const Samples& samples, std::span<const Piece> pieces, int variable);
-
-// `noise`, scaled to the root mean square of all the differences, each cut to `limit` deviations.
-// That is more exact than a median, and counts heavy tails. An error in the noise biases the fit,
-// and must shrink as the rows grow or it would buy terms.
-Noise Rescaled(const Samples& samples, std::span<const Piece> pieces, int variable, Noise noise,
-               double limit);
 
 struct ColumnNoise {
   Noise noise;
@@ -59,7 +56,10 @@ struct ColumnNoise {
   bool IsNoisy() const { return sigma > kLeastRealNoise * deviation; }
 };
 
-// Both steps, for each of the first `count` variables.
+// For each of the first `count` variables: that noise, scaled to the root mean square of all the
+// differences, with outliers clipped. That is more exact than a median. An error in the noise
+// biases the fit, and must shrink as the rows grow or it would buy terms. A held input has no
+// noise.
 std::vector<ColumnNoise> EstimateNoise(const Samples& samples, std::span<const Piece> pieces,
                                        int count);
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "server/analysis/identify/prepare/sensors.h"
 #include "server/base/messages.h"
 #include "server/base/poll.h"
 #include "server/engine/expr/syntax/syntax.h"
@@ -96,13 +97,15 @@ void DescribeChoice(const tables::Table& table, const ColumnRoles& roles,
     remarks.notes.push_back(table.source + ": time is counted in seconds from the first row");
   } else if (roles.time.empty() && !time.heading.empty() &&
              tables::TimeLikeness(time.heading) == 0) {
-    remarks.notes.push_back(
-        absl::StrCat(table.source, ": no column is named like time, so ", time.name,
-                     " is taken for it; if that line is a title, start it with #"));
+    remarks.notes.push_back(absl::StrCat(table.source, ": no column is named like time, so ",
+                                         time.name,
+                                         " is taken for it; if that line is a title, start it with "
+                                         "#; if no column is the time, give ",
+                                         base::Mention("sample_time", "H")));
   }
   const std::set<int> used(choice.variables.begin(), choice.variables.end());
   for (int c = 0; roles.states.empty() && c < std::ssize(table.columns); ++c) {
-    if (c == choice.time || used.contains(c)) continue;
+    if (c == choice.time || used.contains(c) || table.columns[c].kind == Kind::kRun) continue;
     const tables::Column& column = table.columns[c];
     remarks.notes.push_back(absl::StrCat(
         table.source, ": column ",
@@ -115,6 +118,17 @@ void DescribeChoice(const tables::Table& table, const ColumnRoles& roles,
             ? "nothing"
             : "a variable that the first file lacks"));
   }
+}
+
+// What holds for many trajectories is said of the first. The notes from `first` on are of `source`.
+void DropRepeatedNotes(const std::string& source, std::size_t first, std::set<std::string>& said,
+                       std::vector<std::string>& notes) {
+  const auto repeated = [&](const std::string& note) {
+    return note.starts_with(source) && !said.insert(note.substr(source.size())).second;
+  };
+  notes.erase(
+      std::remove_if(notes.begin() + static_cast<std::ptrdiff_t>(first), notes.end(), repeated),
+      notes.end());
 }
 
 // The stretches of whole rows from `after` on, as rows of the table.
@@ -228,12 +242,33 @@ bool Samples::IsEven(const Piece& piece) const {
 }
 
 bool Samples::IsHeld(int variable) const {
+  // A random switch that may flip at any row has 3 in 4, and a rounded curve needs 42 % of repeats.
+  constexpr double kShareBesideRepeats = 2.0 / 3;
   base::Poll();
   if (variable < states) return false;
-  std::size_t changes = 0;
-  for (std::size_t i = 1; i < t.size(); ++i)
-    changes += x[variable][i] != x[variable][i - 1] ? 1 : 0;
-  return 2 * changes < t.size();
+  const std::vector<double>& u = x[variable];
+  double changes = 0, beside_repeats = 0;
+  for (std::size_t i = 1; i < u.size(); ++i) {
+    if (u[i] == u[i - 1]) continue;
+    ++changes;
+    if ((i > 1 && u[i - 1] == u[i - 2]) || (i + 1 < u.size() && u[i + 1] == u[i])) ++beside_repeats;
+  }
+  return beside_repeats >= kShareBesideRepeats * changes;
+}
+
+std::vector<Cut> Samples::ChangesOfHeldInputs(std::span<const Piece> within) const {
+  std::vector<int> held;
+  for (int v = states; v < variables(); ++v) {
+    if (IsHeld(v)) held.push_back(v);
+  }
+  std::vector<Cut> changes;
+  for (const Piece& piece : within) {
+    for (std::size_t row = piece.begin + 1; row < piece.end && !held.empty(); ++row) {
+      if (std::ranges::any_of(held, [&](int v) { return x[v][row] != x[v][row - 1]; }))
+        changes.push_back({row, row});
+    }
+  }
+  return changes;
 }
 
 absl::StatusOr<Samples> CollectSamples(std::vector<tables::Table> tables, const ColumnRoles& roles,
@@ -243,10 +278,12 @@ absl::StatusOr<Samples> CollectSamples(std::vector<tables::Table> tables, const 
     return absl::InvalidArgumentError(base::Mention("after") + " must be a number");
   Samples samples;
   std::string time_unit;
+  std::set<std::string> said;
   ColumnRoles later_roles = roles;  // Later tables must have the first one's columns.
   for (tables::Table& table : tables) {
     const absl::StatusOr<ColumnChoice> choice = ChooseAll(table, later_roles);
     if (!choice.ok()) return choice.status();
+    const std::size_t notes_before = remarks.notes.size();
     DescribeChoice(table, roles, *choice, remarks);
     if (samples.names.empty()) {
       samples.names = choice->names;
@@ -259,6 +296,14 @@ absl::StatusOr<Samples> CollectSamples(std::vector<tables::Table> tables, const 
     }
     const int trajectory = static_cast<int>(samples.sources.size());
     samples.sources.push_back(table.source);
+    const std::vector<double> hidden =
+        AlignSensors(table, choice->time, choice->variables, samples.states, remarks);
+    for (int v = 0; v < samples.variables(); ++v) {
+      if (hidden[v] == 0) continue;
+      double& noise = samples.hidden_noise[samples.names[v]];
+      noise = std::max(noise, hidden[v]);
+    }
+    DropRepeatedNotes(table.source, notes_before, said, remarks.notes);
     const std::vector<Piece> pieces = WholeRows(table, *choice, trajectory, after, remarks);
     if (pieces.empty()) {
       return absl::InvalidArgumentError(

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -39,12 +41,16 @@ struct Samples {
   std::vector<double> t;
   std::vector<std::vector<double>> x;  // For each variable.
   std::vector<Piece> pieces;           // They cover all rows, in order.
+  // By name: the noise of columns that were interpolated, which their rows no longer show.
+  std::map<std::string, double> hidden_noise;
 
   int variables() const { return static_cast<int>(names.size()); }
   // Whether the piece's times lie on a grid, but for the rounding of a file's digits.
   bool IsEven(const Piece& piece) const;
-  // Whether an input keeps its value on at least half of the steps.
+  // Whether an input keeps each value up to the next row: most of its changes border on a repeat.
   bool IsHeld(int variable) const;
+  // A cut before each row, within a piece, at which a held input has a new value.
+  std::vector<Cut> ChangesOfHeldInputs(std::span<const Piece> within) const;
 };
 
 struct ColumnRoles {
@@ -53,8 +59,8 @@ struct ColumnRoles {
   std::string time;
 };
 
-// Takes each table as a trajectory, less its rows before `after`, and split where a value is
-// missing. The tables' memory is reused.
+// Takes each table as a trajectory, less its rows before `after`. It is split where a value is
+// missing, unless its sensors have different rates. The tables' memory is reused.
 absl::StatusOr<Samples> CollectSamples(std::vector<tables::Table> tables, const ColumnRoles& roles,
                                        std::optional<double> after, Remarks& remarks);
 

@@ -31,6 +31,24 @@ Spread SpreadOf(std::span<const double> values, std::span<const Piece> pieces) {
   return {origin + shift, std::sqrt(std::max(0.0, squares / count - shift * shift))};
 }
 
+std::array<double, 2> RangeOf(std::span<const double> values, std::span<const Piece> pieces) {
+  std::array<double, 2> range = {HUGE_VAL, -HUGE_VAL};
+  for (const Piece& piece : pieces) {
+    const auto [low, high] = std::ranges::minmax(values.subspan(piece.begin, piece.size()));
+    range = {std::min(range[0], low), std::max(range[1], high)};
+  }
+  return range;
+}
+
+double RobustSpread(std::span<const double> values, std::span<const Piece> pieces) {
+  constexpr double kTail = 0.1;
+  constexpr std::size_t kEnough = 1000;  // They give it to 3 %.
+  std::vector<double> some = SomeValues(values, pieces, kEnough);
+  const double high = Quantile(some, 1 - kTail);
+  const double range = high - Quantile(some, kTail);
+  return range > 0 ? range / (2 * NormalQuantile(1 - kTail)) : SpreadOf(values, pieces).deviation;
+}
+
 double RootMeanSquare(std::span<const double> values) {
   return std::sqrt(std::transform_reduce(values.begin(), values.end(), values.begin(), 0.0) /
                    static_cast<double>(values.size()));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <span>
 #include <vector>
 
@@ -25,6 +26,12 @@ struct Spread {
   double deviation = 0;
 };
 Spread SpreadOf(std::span<const double> values, std::span<const Piece> pieces);
+
+// The least and the greatest.
+std::array<double, 2> RangeOf(std::span<const double> values, std::span<const Piece> pieces);
+
+// The deviation that the middle 80 % of the values imply, which glitches cannot inflate.
+double RobustSpread(std::span<const double> values, std::span<const Piece> pieces);
 
 double RootMeanSquare(std::span<const double> values);
 

@@ -22,8 +22,8 @@
 namespace malkus::identify {
 namespace {
 
-// Three more than a stencil of the noise takes.
-constexpr std::size_t kFewestRows = 10;
+// One more than a stencil of the noise takes.
+constexpr std::size_t kFewestRows = 8;
 // A column whose mean is this many deviations bends its products by under a tenth.
 constexpr double kFarFromZero = 10;
 // Beyond this many rows, a fit is sketched on a part of them and close calls alone are rescored.

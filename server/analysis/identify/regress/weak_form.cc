@@ -48,22 +48,34 @@ RuleWeights IntegrateBasis(std::span<const double> t, std::size_t step, std::siz
   return weights;
 }
 
+// The integral over the step from row `from` to row `to`, as weights of `width` rows from `first`.
 struct StepRule {
+  std::size_t from, to, first, width;
   RuleWeights integral;
   RuleWeights doubt;
 };
 
-std::vector<StepRule> StepRules(std::span<const double> t) {
-  const std::size_t fine = std::min(kRuleRows, t.size());
-  const std::size_t coarse = std::clamp<std::size_t>(t.size() - 1, 2, kCoarseRuleRows);
-  std::vector<StepRule> rules(t.size() - 1);
-  for (std::size_t step = 0; step < rules.size(); ++step) {
-    base::Poll();
-    rules[step].integral = rules[step].doubt = IntegrateBasis(t, step, fine);
-    const RuleWeights crude = IntegrateBasis(t, step, coarse);
-    const std::size_t shift =
-        FirstNearestRow(step, coarse, t.size()) - FirstNearestRow(step, fine, t.size());
-    for (std::size_t i = 0; i < coarse; ++i) rules[step].doubt[shift + i] -= crude[i];
+// A time that comes twice marks a change of a held input. The first of the two rows has the old
+// input, and only closes the integrals before it. No polynomial reaches across.
+std::vector<StepRule> StepRules(std::span<const double> times) {
+  std::vector<StepRule> rules;
+  for (std::size_t begin = 0, end = 0; begin < times.size(); begin = end) {
+    for (++end; end < times.size() && times[end] > times[end - 1];) ++end;
+    const std::span<const double> t = times.subspan(begin, end - begin);
+    const std::size_t fine = std::min(kRuleRows, t.size());
+    const std::size_t coarse = std::clamp<std::size_t>(t.size() - 1, 2, kCoarseRuleRows);
+    for (std::size_t step = 0; step + 1 < t.size(); ++step) {
+      base::Poll();
+      const std::size_t first = FirstNearestRow(step, fine, t.size());
+      const std::size_t next = begin + step + 1;
+      const RuleWeights integral = IntegrateBasis(t, step, fine);
+      const std::size_t to = next + 1 == end && end < times.size() ? end : next;
+      StepRule& rule =
+          rules.emplace_back(StepRule{begin + step, to, begin + first, fine, integral, integral});
+      const RuleWeights crude = IntegrateBasis(t, step, coarse);
+      const std::size_t shift = FirstNearestRow(step, coarse, t.size()) - first;
+      for (std::size_t i = 0; i < coarse; ++i) rule.doubt[shift + i] -= crude[i];
+    }
   }
   return rules;
 }
@@ -92,18 +104,30 @@ WeakForm::WeakForm(const Samples& samples, std::span<const Piece> pieces,
     : density_(density), x_(samples.variables()) {
   t_.reserve(RowCount(pieces));
   for (std::vector<double>& column : x_) column.reserve(RowCount(pieces));
+  const std::vector<Cut> all_changes = samples.ChangesOfHeldInputs(pieces);
+  std::vector<bool> held(samples.variables());
+  for (int v = 0; v < samples.variables(); ++v) held[v] = samples.IsHeld(v);
   for (const Piece& piece : pieces) {
-    const bool even = piece.size() > kRuleRows && samples.IsEven(piece);
-    const std::vector<std::size_t> rows = UncrowdedRows(samples.t, piece, even);
+    const std::span changes(std::ranges::lower_bound(all_changes, piece.begin, {}, &Cut::begin),
+                            std::ranges::lower_bound(all_changes, piece.end, {}, &Cut::begin));
+    const bool even = changes.empty() && piece.size() > kRuleRows && samples.IsEven(piece);
+    std::vector<std::size_t> rows = UncrowdedRows(samples.t, piece, even || !changes.empty());
+    const std::size_t kept = rows.size();
+    for (const Cut& change : changes) rows.push_back(change.begin);
+    std::inplace_merge(rows.begin(), rows.end() - std::ssize(changes), rows.end());
     for (const std::size_t row : rows) t_.push_back(samples.t[row]);
     for (int v = 0; v < samples.variables(); ++v) {
       base::Poll();
       for (const std::size_t row : rows) x_[v].push_back(samples.x[v][row]);
+      for (std::size_t i = 1; held[v] && i < rows.size(); ++i) {
+        if (rows[i] == rows[i - 1])
+          x_[v][t_.size() - rows.size() + i - 1] = samples.x[v][rows[i] - 1];
+      }
     }
-    const std::size_t half_width = half_widths[piece.trajectory] * rows.size() / piece.size();
+    const std::size_t half_width = half_widths[piece.trajectory] * kept / piece.size();
     constexpr std::size_t kHalfWidthsInAPiece = 3;  // So that some of its windows are whole.
     AddWindows(rows, even,
-               std::max<std::size_t>(1, std::min(rows.size() / kHalfWidthsInAPiece, half_width)));
+               std::max<std::size_t>(1, std::min(kept / kHalfWidthsInAPiece, half_width)));
   }
   for (std::size_t w = 0, earliest = 0; w < windows_.size(); ++w) {
     while (windows_[earliest].first + windows_[earliest].length <= windows_[w].first) ++earliest;
@@ -114,13 +138,18 @@ WeakForm::WeakForm(const Samples& samples, std::span<const Piece> pieces,
 
 void WeakForm::AddWindows(std::span<const std::size_t> sources, bool even, std::size_t half_width) {
   const std::size_t rows = sources.size();
-  const std::size_t steps = rows - 1;
-  const std::size_t width = std::min(kRuleRows, rows);
   const std::span<const double> t = std::span(t_).last(rows);
   // With even steps there are only five rules: two at each end, and the one between.
-  const double h = (t.back() - t.front()) / static_cast<double>(steps);
+  const double h = (t.back() - t.front()) / static_cast<double>(rows - 1);
   const RuleWeights grid = {0, h, 2 * h, 3 * h, 4 * h, 5 * h};
   const std::vector<StepRule> rules = StepRules(even ? std::span<const double>(grid) : t);
+  const std::size_t steps = even ? rows - 1 : rules.size();
+  const auto rule_of = [&](std::size_t step) {
+    if (!even) return rules[step];
+    const std::size_t first = FirstNearestRow(step, kRuleRows, rows);
+    const StepRule& rule = rules[step - first];
+    return StepRule{step, step + 1, first, kRuleRows, rule.integral, rule.doubt};
+  };
   std::vector<double> phi(half_width);
   for (std::size_t i = 0; i < half_width; ++i) {
     phi[i] = std::pow(1 - std::pow(static_cast<double>(i) / static_cast<double>(half_width), 2),
@@ -131,8 +160,9 @@ void WeakForm::AddWindows(std::span<const std::size_t> sources, bool even, std::
        centre += std::max<std::size_t>(1, half_width / density_)) {
     const std::size_t low = std::max(centre + 1, half_width) - half_width;
     const std::size_t high = std::min(centre + half_width, steps) - 1;
-    const std::size_t first = FirstNearestRow(low, width, rows);
-    const std::size_t length = FirstNearestRow(high, width, rows) + width - first;
+    const std::size_t first = rule_of(low).first;
+    const StepRule last = rule_of(high);
+    const std::size_t length = std::max(last.first + last.width, last.to + 1) - first;
     const bool inner = even && low >= 2 && high + 2 < steps;
     const Window window = {.first = t_.size() - rows + first,
                            .length = length,
@@ -147,12 +177,11 @@ void WeakForm::AddWindows(std::span<const std::size_t> sources, bool even, std::
     double* change = &weights_[window.weights];
     for (std::size_t step = low; step <= high; ++step) {
       const double weight = phi[step > centre ? step - centre : centre - step];
-      change[step - first] -= weight;
-      change[step - first + 1] += weight;
-      const std::size_t nearest = FirstNearestRow(step, width, rows);
-      const StepRule& rule = rules[even ? step - nearest : step];
-      double* integral = change + window.padded + nearest - first;
-      for (std::size_t i = 0; i < width; ++i) {
+      const StepRule rule = rule_of(step);
+      change[rule.from - first] -= weight;
+      change[rule.to - first] += weight;
+      double* integral = change + window.padded + rule.first - first;
+      for (std::size_t i = 0; i < rule.width; ++i) {
         integral[i] += weight * rule.integral[i];
         integral[window.padded + i] += weight * rule.doubt[i];
       }

@@ -27,7 +27,8 @@ class WeakForm {
 
   // It copies the pieces' rows, and numbers them anew. There are `density` centres in each of a
   // trajectory's half-widths. Of uneven rows it passes over those that crowd the one before: a
-  // polynomial through both would magnify their noise.
+  // polynomial through both would magnify their noise. A row at which a held input changes is
+  // copied twice, with the old input and with the new.
   WeakForm(const Samples& samples, std::span<const Piece> pieces,
            std::span<const std::size_t> half_widths, std::size_t density);
 
