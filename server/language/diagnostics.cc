@@ -1,6 +1,7 @@
 #include "server/language/diagnostics.h"
 
 #include <algorithm>
+#include <climits>
 
 #include "absl/strings/ascii.h"
 
@@ -84,6 +85,13 @@ void Diagnostics::ErrorAt(Position position, std::string_view path, const std::s
   Add(true, position, {}, path, message);
 }
 
+void Diagnostics::MissingFile(Position position, std::string_view path, const std::string& message,
+                              std::string_view written) {
+  v1::Problem* const problem = Add(true, position, {}, path, message);
+  if (problem != nullptr && written.size() < PATH_MAX)
+    problem->set_missing_file(std::string(written));
+}
+
 std::string Diagnostics::OverLimit(Limit limit, std::string_view what) {
   over_limit_ = true;
   const auto sentence = [what](std::int64_t value, std::string_view flag) {
@@ -113,7 +121,10 @@ v1::Problems Diagnostics::problems() const {
 void Diagnostics::AddAtPlace(bool error, const Place& place, std::string_view path,
                              const std::string& message) {
   // Past the most that are kept, counting is enough.
-  if (!error && warning_count_ >= kMostKept) return Add(error, {}, place, path, message);
+  if (!error && warning_count_ >= kMostKept) {
+    ++warning_count_;
+    return;
+  }
   if (place.anchor != nullptr && !seen_.emplace(place.anchor, place.offset, message).second) return;
   Add(error, PositionOf(place.anchor), place, path, message);
 }
@@ -126,12 +137,12 @@ Position Diagnostics::PositionOf(const void* anchor) {
   return found == positions_.end() ? Position{} : found->second;
 }
 
-void Diagnostics::Add(bool error, Position position, const Place& place, std::string_view path,
-                      const std::string& message) {
-  if (++(error ? error_count_ : warning_count_) > kMostKept) return;
+v1::Problem* Diagnostics::Add(bool error, Position position, const Place& place,
+                              std::string_view path, const std::string& message) {
+  if (++(error ? error_count_ : warning_count_) > kMostKept) return nullptr;
   v1::Problem problem = Describe(error, position, place, path, message);
-  problems_.emplace(std::tuple(!error, position.file, position.line, position.column),
-                    std::move(problem));
+  const std::tuple order(!error, position.file, position.line, position.column);
+  return &problems_.emplace(order, std::move(problem))->second;
 }
 
 // It moves the position on to the place's character.

@@ -61,6 +61,7 @@ class Diagnostics {
   // The text from the start of that line on.
   std::string_view FromLine(int file, int line);
   void Mark(const void* anchor, Position position) { marks_.emplace_back(anchor, position); }
+  Position PositionOf(const void* anchor);
   // For a part that the file only implies: it lies where `cause` does.
   void MarkLike(const void* anchor, const void* cause) { Mark(anchor, PositionOf(cause)); }
 
@@ -68,6 +69,9 @@ class Diagnostics {
   void Error(const Place& place, std::string_view path, const std::string& message);
   void Warning(const Place& place, std::string_view path, const std::string& message);
   void ErrorAt(Position position, std::string_view path, const std::string& message);
+  // The error that the file which is named there as `written` did not come with the model.
+  void MissingFile(Position position, std::string_view path, const std::string& message,
+                   std::string_view written);
 
   // A warning that every run repeats, since its results are probably wrong.
   void WarnRuns(const Place& place, std::string_view path, const std::string& message);
@@ -106,14 +110,14 @@ class Diagnostics {
 
   void AddAtPlace(bool error, const Place& place, std::string_view path,
                   const std::string& message);
-  void Add(bool error, Position position, const Place& place, std::string_view path,
-           const std::string& message);
+  // Returns the problem, unless it is one too many to keep.
+  v1::Problem* Add(bool error, Position position, const Place& place, std::string_view path,
+                   const std::string& message);
 
   v1::Problem Describe(bool error, Position& position, const Place& place, std::string_view path,
                        const std::string& message);
 
   bool IsStandard(const Place& place);
-  Position PositionOf(const void* anchor);
   Position Inside(Position start, const Place& place);
 
   base::Limits limits_;

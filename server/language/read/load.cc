@@ -99,7 +99,12 @@ class Loader {
         continue;
       const std::string fault = FillTable(table);
       if (fault.empty()) continue;
-      diagnostics_.Error({&table.file()}, table.name(), fault);
+      if (files_.contains(PathOf(table.file()))) {
+        diagnostics_.Error({&table.file()}, table.name(), fault);
+      } else {
+        diagnostics_.MissingFile(diagnostics_.PositionOf(&table.file()), table.name(), fault,
+                                 table.file());
+      }
       diagnostics_.MarkIncomplete(&table);
     }
   }
@@ -128,7 +133,9 @@ class Loader {
     const std::string path = PathOf(node.text());
     const auto found = files_.find(path);
     if (found == files_.end()) {
-      return refuse(Cat("cannot import ", Quoted(node.text()), ": ", Missing(path)));
+      const std::string message = Cat("cannot import ", Quoted(node.text()), ": ", Missing(path));
+      diagnostics_.MissingFile(node.position(), "", message, node.text());
+      return false;
     }
     const auto first = std::ranges::find(reading_, &found->second);
     if (first == reading_.end()) return Read(found->second, node.position(), model);

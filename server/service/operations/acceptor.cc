@@ -1,5 +1,6 @@
 #include "server/service/operations/acceptor.h"
 
+#include <fcntl.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -45,6 +46,12 @@ bool IsAbandoned(const sockaddr_un& address) {
   const absl::Cleanup end = [probe] { close(probe); };
   return connect(probe, reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 &&
          errno == ECONNREFUSED;
+}
+
+bool IsFromOwnUser(int socket) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid();
 }
 
 // A new file gets the lowest free number. So those from this one up stay free for the compilers and
@@ -97,6 +104,12 @@ absl::Status Acceptor::Listen(const std::string& address) {
       absl::StrCat("--listen: cannot listen on ", address, ": ", status.message()));
 }
 
+void Acceptor::Adopt(int listener) {
+  fcntl(listener, F_SETFL, O_NONBLOCK);
+  listeners_.push_back(listener);
+  own_user_only_ = true;
+}
+
 Acceptor::~Acceptor() {
   if (!path_.empty()) unlink(path_.c_str());
   for (const int listener : listeners_) shutdown(listener, SHUT_RDWR);
@@ -107,6 +120,10 @@ Acceptor::~Acceptor() {
 void Acceptor::Serve(std::chrono::milliseconds patience, std::function<void(int socket)> take) {
   thread_ = std::thread([this, patience, take = std::move(take)] {
     AcceptAll(listeners_, [&](int socket) {
+      if (own_user_only_ && !IsFromOwnUser(socket)) {
+        close(socket);
+        return;
+      }
       SetOption(socket, IPPROTO_TCP, TCP_NODELAY, 1);
       SetOption(socket, IPPROTO_TCP, TCP_USER_TIMEOUT, static_cast<int>(patience.count()));
       take(socket);

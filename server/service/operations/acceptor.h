@@ -21,6 +21,10 @@ class Acceptor {
   // `address` is HOST:PORT or unix:PATH. Port 0 takes a free one. Connections wait for Serve().
   absl::Status Listen(const std::string& address);
 
+  // Takes over a Unix socket that listens, and refuses other users' connections to it. An abstract
+  // socket has no file whose permissions would do that.
+  void Adopt(int listener);
+
   // With the port that it got.
   const std::string& address() const { return address_; }
 
@@ -36,6 +40,7 @@ class Acceptor {
   std::string address_;
   std::string path_;            // Of a Unix socket, which is removed at the end.
   std::vector<int> listeners_;  // One for each of the host's addresses.
+  bool own_user_only_ = false;
   std::thread thread_;
 };
 

@@ -1,7 +1,9 @@
 // malkus-server: reads its flags, serves, and drains on SIGTERM or SIGINT.
 
+#include <poll.h>
 #include <pthread.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstdio>
@@ -42,6 +44,16 @@ void SetProcessLimits() {
   pthread_attr_destroy(&threads);
 }
 
+// The parent holds the other end of that pipe, which the kernel closes however the parent ends.
+// PR_SET_PDEATHSIG would instead tie the server to the one thread that started it.
+void EndWithStandardInput() {
+  std::thread([] {
+    for (pollfd input{.fd = STDIN_FILENO}; poll(&input, 1, -1) <= 0;) {
+    }
+    std::_Exit(EXIT_SUCCESS);
+  }).detach();
+}
+
 int Serve(const Settings& settings) {
   // Blocked before any thread starts, so that only sigwait() sees them.
   sigset_t stop_signals;
@@ -55,6 +67,7 @@ int Serve(const Settings& settings) {
   codegen::UseCompilerProcesses(
       {.processes = settings.server.workers, .most_seconds = settings.compile_seconds});
   base::ReturnFreedMemoryInBackground();
+  if (settings.end_with_stdin) EndWithStandardInput();
   ConfigureLog(settings.log_level, settings.log_format == "json");
   if (gateway::HasExpired(settings.server.tls.certificate)) {
     LogError("--tls-cert: the certificate has expired, so clients will refuse this server");

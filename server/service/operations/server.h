@@ -17,6 +17,8 @@ struct ServerOptions {
   std::string listen = "127.0.0.1:50051";
   // A connected socket to serve, or -1. The server takes it over.
   int connection_fd = -1;
+  // A listening Unix socket to take over, or -1. Only this user's processes may connect to it.
+  int listener_fd = -1;
   int workers = 1;
   std::size_t cache_bytes = std::size_t{256} << 20;
   base::Limits limits;

@@ -130,6 +130,9 @@ void DeclareFlags(CLI::App& app, Settings& settings) {
 
   // How `malkus` starts its private server. An empty group hides the flag.
   app.add_option("--connection-fd", server.connection_fd)->group("");
+  // How the Python package starts its own.
+  app.add_option("--listener-fd", server.listener_fd)->group("");
+  app.add_flag("--end-with-stdin", settings.end_with_stdin)->group("");
 }
 
 absl::Status ReadSecret(const std::string& flag, const std::string& path, std::string& text) {
@@ -163,7 +166,7 @@ bool IsLocalAddress(const std::string& address) {
 // Checks what no single flag can, and reads the files that the flags name.
 absl::Status Complete(Settings& settings) {
   ServerOptions& server = settings.server;
-  if (server.connection_fd >= 0) {
+  if (server.connection_fd >= 0 || server.listener_fd >= 0) {
     // Variables meant for a public server must not open a port or lock the CLI out.
     server.listen.clear();
     server.http = {};

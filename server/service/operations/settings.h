@@ -18,6 +18,7 @@ struct Settings {
   std::string tls_client_ca_file;
   std::string token_file;
   bool allow_anonymous = false;
+  bool end_with_stdin = false;
   double drain_seconds = 25;  // Inside the 30 s that Kubernetes allows by default.
   std::string log_level = "info";
   std::string log_format = "text";
