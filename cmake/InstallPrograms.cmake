@@ -7,7 +7,7 @@ set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME programs)
 # Otherwise CMake pads the built programs' library path with an empty entry, which the loader takes
 # for the working directory.
 set_target_properties(malkus malkus-server PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
-# Debian's loader finds LLVM by itself, and with a path to it the package would not depend on it.
+# Debian's loader finds the libraries by itself, and a path would hide them from the package.
 if(NOT EXISTS /etc/debian_version)
   set_target_properties(malkus malkus-server PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 endif()
@@ -41,9 +41,9 @@ install(FILES "${completion}/_malkus" DESTINATION "${CMAKE_INSTALL_DATADIR}/zsh/
 # Code that is compiled or linked into the programs. Shared libraries bring their own notices.
 set(licences "${CMAKE_INSTALL_DOCDIR}/third-party")
 install(FILES cmake/third-party.md DESTINATION "${licences}" RENAME README.md)
-foreach(package libsundials-dev libeigen3-dev libcli11-dev libfast-float-dev libfmt-dev
+foreach(package llvm-19-dev libsundials-dev libeigen3-dev libcli11-dev libfast-float-dev libfmt-dev
                 nlohmann-json3-dev grpc-proto)
-  string(REGEX REPLACE "^lib|3?-dev$" "" name "${package}")
+  string(REGEX REPLACE "^lib|(3|-19)?-dev$" "" name "${package}")
   set(notice "/usr/share/doc/${package}/copyright")
   if(EXISTS "${notice}")
     file(REAL_PATH "${notice}" notice)

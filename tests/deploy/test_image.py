@@ -46,7 +46,7 @@ class ImageTest(ContainerTest):
         size = int(run("podman", "image", "inspect", "--format={{.Size}}", "malkus").stdout)
         print(f"{size / 1e6:.0f} MB ... ", end="", flush=True)
         self.assertLess(size, 400e6)
-        script = "cd /usr/share/doc; cat malkus/third-party/* libllvm19/copyright libklu1/copyright"
+        script = "cd /usr/share/doc; cat malkus/third-party/* libklu1/copyright"
         notices = run("podman", "run", "--rm", "--entrypoint=sh", "malkus", "-ec", script).stdout
         for words in ("Lawrence Livermore", "Eclipse Public License", "Mozilla Public License"):
             self.assertIn(words, notices)
