@@ -1,0 +1,1 @@
+"""Turns files, Python values and other libraries' objects into the text of a model."""

@@ -1,0 +1,1 @@
+"""The messages and stubs of the gRPC API, generated from proto/malkus/v1."""

@@ -1,0 +1,152 @@
+"""Fits, calibrations and regulators."""
+
+import json
+import pickle
+import unittest
+from importlib.util import find_spec
+
+import numpy as np
+import pandas as pd
+from numpy.testing import assert_allclose, assert_array_equal
+from package import DECAY, PackageTest, malkus
+
+T = np.linspace(0, 10, 2001)
+SWING = {"t": T, "x": np.cos(2 * T), "v": -2 * np.sin(2 * T)}
+CLASSIC = {"threshold": 0.1, "ridge": 0, "degree": 1, "no_validate": True}
+
+
+class FitTest(PackageTest):
+    def assert_swing(self, fit, x="x"):
+        self.assertEqual([list(terms) for terms in fit.equations.values()], [["v"], [x]])
+        # Central differences err by (2 dt)**2/6.
+        assert_allclose([fit.equations[x]["v"], fit.equations["v"][x]], [1, -4], rtol=1e-4)
+
+    def test_data_in_every_form(self):
+        frame = pd.DataFrame(SWING)
+        frame.to_csv("swing.csv", index=False)
+        stamps = pd.Timestamp("2025-03-01") + pd.to_timedelta(T, unit="s")
+        holed = frame.astype("Float64")
+        holed.loc[1000, "x"] = pd.NA
+        model = malkus.Model(odes={"x": "v", "v": "-4*x"}, initial={"x": 1})
+        forms = {
+            "dict": SWING,
+            "path": self.folder / "swing.csv",
+            "run": model.simulate(times=T),
+            "records": frame.to_records(index=False),
+            "list": [frame[:900], frame[900:]],
+            "named index": frame.set_index("t"),
+            "unnamed index": frame.set_index("t").rename_axis(None),
+            "filtered": frame[frame.t > 1],
+            "dates": frame[["x", "v"]].set_index(stamps),
+            "durations": frame.assign(t=pd.to_timedelta(T, unit="s")),
+            "text": frame.assign(remark='a "b",\nc'),
+        }
+        for name, data in forms.items():
+            with self.subTest(name):
+                self.assert_swing(malkus.fit(data, **CLASSIC))
+        with self.assertWarnsRegex(malkus.MalkusWarning, "data:1001:2: x has no value"):
+            self.assert_swing(malkus.fit(holed, **CLASSIC))
+        self.assert_swing(malkus.fit(frame.rename(columns={"x": "θ"}), **CLASSIC), "θ")
+        self.assert_swing(malkus.fit(frame[["x", "v"]], sample_time=0.005, **CLASSIC))
+        twice = pd.concat([frame.assign(trial="a"), frame.assign(trial="b")])
+        self.assert_swing(malkus.fit(twice, by="trial", **CLASSIC))
+
+    def test_faulty_data(self):
+        for data, words in [
+            (np.zeros((9, 2)), "must have named columns"),
+            ({"t": [1, 2], "x": [1]}, "t has 2, x has 1"),
+            ({"t": [1, 2], "x": [1j, 2]}, "x is not a column of real numbers"),
+            ([SWING, {}], r"data\[1\]"),
+            ("absent.csv", "cannot read absent.csv"),
+        ]:
+            with self.subTest(words), self.assertRaisesRegex(malkus.RequestError, words):
+                malkus.fit(data)
+
+    def test_the_result_is_the_command_lines(self):
+        self.malkus("simulate", "lorenz", "--t-end=20", "--dt=0.002", "-o", "lorenz.csv")
+        options = {"fix": {"y": {"x*z": -1}}, "exclude": ["x:z", "x**2"], "terms": "sin(x); x**3"}
+        fit = malkus.fit("lorenz.csv", ensemble=4, seed=3, after=1, threshold=0.1, **options)
+        fit = pickle.loads(pickle.dumps(fit))
+        flags = "--fix=y:x*z=-1 --exclude=x:z;x**2 --terms=sin(x);x**3 --ensemble=4 --seed=3"
+        flags += " --after=1 --threshold=0.1 --json"
+        printed = json.loads(self.malkus("fit", "lorenz.csv", *flags.split()).stdout)
+        self.assertEqual(fit.equations, printed["equations"])
+        self.assertEqual(vars(fit.ensemble["z"]["x*y"]), printed["ensemble"]["z"]["x*y"])
+        self.assertEqual(fit.candidate_count, printed["candidate_count"])
+        for name in ("verdict", "reasons", "horizon"):
+            self.assertEqual(getattr(fit.validation, name), printed["validation"][name])
+
+    def test_a_record_that_the_fit_does_not_see(self):
+        other = {"t": T, "x": np.sin(2 * T) / 2, "v": np.cos(2 * T)}
+        (score,) = malkus.fit(SWING, test=other, **CLASSIC).tests
+        self.assertLess(score.rmse["x"], 1e-3)
+        assert_allclose(score.data_std["x"], other["x"].std(), rtol=1e-3)
+
+    def test_a_distilled_model_has_what_was_varied_as_an_input(self):
+        fit = DECAY.distill(states={"y": "x"}, vary={"k": "1:2:5"}, t_end=2)
+        assert_allclose(fit.equations["y"]["y*k"], -1, rtol=1e-4)
+        run = fit.model.simulate(set={"k": 1.4}, init={"y": 1}, times=[1])
+        assert_allclose(run["y"], np.exp(-1.4), rtol=1e-4)
+        self.assertGreater(len(fit.validation.held_out), 0)
+
+
+class CalibrationTest(PackageTest):
+    def test_a_line_gets_the_estimates_of_least_squares(self):
+        t = np.arange(20.0)
+        x = 1 + 2 * t + 0.1 * np.random.default_rng(1).standard_normal(20)
+        line = malkus.Model(inputs={"r": 1}, odes={"x": "r"})
+        result = line.calibrate(
+            pd.DataFrame({"t": t, "twice": 2 * x}),
+            estimate={"r": 3, "x.init": None},
+            observe={"twice": "2*x"},
+            bounds={"r": (0, None)},
+        )
+        result = pickle.loads(pickle.dumps(result))
+        # The search ends once its steps are a tiny share of the standard errors.
+        table = result.to_pandas()
+        assert_allclose((table["value"] - np.polyfit(t, x, 1)) / table["std_error"], 0, atol=1e-3)
+        self.assertEqual((result.estimates["r"].guess, result.correlations.shape), (3, (2, 2)))
+        fitted = result.model.simulate(times=t)["x"]
+        assert_allclose(result.rss, 4 * np.sum((fitted - x) ** 2), rtol=1e-6)
+
+    def test_inputs_and_bounds(self):
+        model = malkus.Model(inputs={"u": 0, "gain": 1}, odes={"x": "gain*u"})
+        data = {"t": [0, 1, 2, 3], "tap": [1, 0, 1, 0], "x": [0, 3.01, 2.99, 6]}
+        options = {"estimate": "gain=2", "inputs": {"u": "tap"}, "interpolate": "hold"}
+        assert_allclose(model.calibrate(data, **options).estimates["gain"].value, 3, rtol=1e-6)
+        with self.assertWarns(malkus.MalkusWarning):
+            gain = model.calibrate(data, bounds={"gain": ":2.5"}, **options).estimates["gain"]
+        self.assertEqual((gain.value, gain.std_error, gain.standing), (2.5, None, "at_bound"))
+        with self.assertRaisesRegex(malkus.RequestError, "bounds: u is not in `estimate`"):
+            model.calibrate(data, bounds={"u": (0, 1)}, **options)
+
+
+class ControlTest(PackageTest):
+    CART = malkus.Model(
+        inputs={"u": 0}, children={"c": {"forward": ["u"], "odes": {"x": "v", "v": "u"}}}
+    )
+
+    def test_the_regulator_of_a_double_integrator(self):
+        for q in ([4, 0], np.diag([4, 0]), "4,0;0,0"):
+            regulator = pickle.loads(pickle.dumps(self.CART.lqr(inputs=["u"], q=q, r=1)))
+            assert_allclose(regulator.gain, [[2, 2]])
+        assert_allclose(regulator.closed_loop_eigenvalues, [-1 + 1j, -1 - 1j])
+        assert_array_equal(regulator.b, [[0], [1]])
+        law = self.CART.lqr(inputs="u", clamp=(-0.5, None)).law
+        run = self.CART.simulate(set=law, init={"c.x": 9}, t_end=60, record=["u", "c.x"])
+        assert_allclose([run["u"].min(), run["c.x"][-1]], [-0.5, 0], atol=1e-6)
+
+    def test_no_equilibrium(self):
+        with self.assertRaises(malkus.NoSolutionError):
+            malkus.Model(odes={"x": "1 + x**2"}).linearize()
+        self.assertEqual(DECAY.linearize().b.shape, (1, 0))
+
+    @unittest.skipUnless(find_spec("control"), "Debian has no python-control")
+    def test_python_control_gets_the_same_system(self):
+        import control
+
+        system = self.CART.linearize(inputs=["u"]).to_control()
+        self.assertEqual((system.state_labels, system.dt), (["c_x", "c_v"], 0))
+        assert_allclose(system(2j)[0, 0], -1 / 4)
+        gain, _, _ = control.lqr(system, np.eye(2), 1)
+        assert_allclose(self.CART.lqr(inputs=["u"]).gain, gain)
