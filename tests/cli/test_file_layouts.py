@@ -58,6 +58,17 @@ class SampleTimeTest(LayoutTest):
         for data in (self.table("x1", x[:, None]), self.table("", x[:, None], "b.csv"), "x.npy"):
             self.assert_equations(self.fit(data, "--sample-time=0.5"), {"x1": {"x1": -0.1}}, 1e-6)
 
+    def test_a_missing_reading_keeps_its_place_and_an_empty_line_is_refused(self):
+        cells = [str(x) for x in np.exp(-0.05 * np.arange(100))]
+        spaced = self.write("a.csv", "\n\n".join(["x", *cells]))
+        gaps = self.write("b.csv", "\n".join(["x", "NaN", *cells[1:50], "NaN", *cells[51:]]))
+        for data in (spaced, gaps):
+            self.assert_equations(self.fit(data, "--sample-time=0.5"), {"x": {"x": -0.1}}, 1e-6)
+        for row in (1, 50):
+            data = self.write("c.csv", "\n".join(["x", *cells[:row], "", *cells[row + 1 :]]))
+            message = self.malkus("fit", data, "--sample-time=0.5", status=2).stderr
+            self.assertIn(f"c.csv:{row + 2}:1: an empty line could be a missing reading", message)
+
     def test_without_it_the_message_offers_it(self):
         for header, rows in (("x,y", RUNS["cold"][:, 1:]), ("x", RUNS["cold"][:, 1:2])):
             data = self.table(header, rows)

@@ -216,7 +216,9 @@ class LayoutFinder {
                               !NamesTime(cells) && !IsNumberedHeader(cells) &&
                               !std::ranges::all_of(cells, IsUnit);
       const bool lone_gap = shape_.width == 1 && IsMissing(cells[0]);
-      if (!IsValue(cells[0]) && !mostly_row && !lone_gap) break;
+      const bool timeless_gap = kind_ == RowKind::kStep && cells.size() == shape_.width &&
+                                Census(cells) == std::pair(0, 0);
+      if (!IsValue(cells[0]) && !mostly_row && !lone_gap && !timeless_gap) break;
       if (i == 0 && cells.size() != shape_.width && Census(cells).first < 2) break;
       first = i;
     }
@@ -287,6 +289,11 @@ class LayoutFinder {
               (adjacent && LooksLikeUnits(header->cells))) {
             ++header;
           } else if (adjacent && candidates == &plain && IsComplete(header->cells)) {
+            if (kind_ == RowKind::kStep) {
+              return FaultAt(source_, header->line, 1,
+                             "this line holds neither numbers nor familiar units; if it is the "
+                             "header, start the line above with #");
+            }
             return FaultAt(
                 source_, header[1].line, 1, "this line or line ", header->line,
                 " may be the header, as neither names the time; head the column of time t, or "

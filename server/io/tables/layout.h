@@ -16,6 +16,7 @@ namespace malkus::tables {
 struct Record {
   std::int64_t line = 0;
   std::string text;
+  bool spaced = false;  // It follows an empty line.
 };
 
 // How a text file is laid out.

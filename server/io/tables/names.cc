@@ -145,6 +145,12 @@ int TimeLikeness(std::string_view heading) {
   return IsAmong(lower, " date year years day days hour hours minute minutes ") ? 1 : 0;
 }
 
+bool HasColumnOfTime(std::span<const Column> columns) {
+  return std::ranges::any_of(columns, [](const Column& column) {
+    return TimeLikeness(column.heading) > 0 || column.kind == Column::Kind::kTimestamp;
+  });
+}
+
 bool IsUnit(std::string_view cell) {
   if (cell.empty() || cell.starts_with('(') || cell.starts_with('[')) return true;
   // A spreadsheet's #DIV/0! is none.

@@ -31,6 +31,9 @@ bool IsNamedOneOf(const Column& column, std::string_view words);
 // How surely a heading means time: 0 for not at all, and more for surer.
 int TimeLikeness(std::string_view heading);
 
+// Whether one is named like time, or holds dates or times.
+bool HasColumnOfTime(std::span<const Column> columns);
+
 // Whether a cell of the row under a header looks like a unit.
 bool IsUnit(std::string_view cell);
 

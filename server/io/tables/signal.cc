@@ -13,12 +13,6 @@
 namespace malkus::tables {
 namespace {
 
-bool HasColumnOfTime(const Table& table) {
-  return std::ranges::any_of(table.columns, [](const Column& column) {
-    return TimeLikeness(column.heading) > 0 || column.kind == Column::Kind::kTimestamp;
-  });
-}
-
 // Whether it has several values, but never in two rows running.
 bool IsOfSlowerSensor(const Column& column) {
   const auto filled = [](double value) { return !std::isnan(value); };
@@ -34,7 +28,7 @@ absl::StatusOr<Signal> ReadSignal(std::string_view source, std::string_view byte
   if (!options.column.empty()) name = options.column;
   absl::StatusOr<Table> table = ReadTable(
       source, bytes, options.sample_time ? RowKind::kStep : RowKind::kInstant, options.sheet);
-  if (table.ok() && options.sample_time && !HasColumnOfTime(*table))
+  if (table.ok() && options.sample_time && !HasColumnOfTime(table->columns))
     table = WithSampleTime(*std::move(table), *options.sample_time);
   if (table.ok()) table = Widen(*std::move(table), name);
   if (!table.ok()) return table.status();

@@ -196,7 +196,10 @@ class TextReader final : public Reader {
       const Record record = std::exchange(open_, {});
       return AddRecord(record.line, record.text);
     }
-    if (line.find_first_not_of(" \t,;|\"\x1A") == std::string_view::npos) return absl::OkStatus();
+    if (line.find_first_not_of(" \t,;|\"\x1A") == std::string_view::npos) {
+      after_empty_line_ = true;
+      return absl::OkStatus();
+    }
     if (!IsComment(Trim(line)) && EndsWithinQuotes(line, false)) {
       open_ = {line_, std::string(line)};
       return absl::OkStatus();
@@ -205,12 +208,13 @@ class TextReader final : public Reader {
   }
 
   absl::Status AddRecord(std::int64_t line, std::string_view text) {
-    if (!parsers_.empty()) return AddRow(line, text);
+    const bool spaced = std::exchange(after_empty_line_, false);
+    if (!parsers_.empty()) return AddRow(line, text, spaced);
     if (text.find('\0') != std::string_view::npos) {
       return Fault(line, "the file is not text, .xlsx or .npy; save the data as CSV");
     }
     if (sample_.empty() && Lowercase(text.substr(0, 4)) == "sep=") return absl::OkStatus();
-    sample_.push_back({line, std::string(text)});
+    sample_.push_back({line, std::string(text), spaced});
     sample_bytes_ += text.size();
     const bool enough =
         sample_.size() >= kSampleRecords || (sample_bytes_ >= kSampleBytes && sample_.size() >= 8);
@@ -222,12 +226,14 @@ class TextReader final : public Reader {
     if (!layout.ok()) return layout.status();
     delimiter_ = layout->delimiter;
     table_.notes = std::move(layout->notes);
+    rows_count_time_ = kind_ == RowKind::kStep && by_.empty() && !HasColumnOfTime(layout->columns);
     for (Column& column : layout->columns) {
       const bool labelled = layout->columns.size() <= kWidestLongTable || IsCalled(column, by_);
       parsers_.emplace_back(table_.source, std::move(column), labelled);
     }
     for (std::size_t i = layout->first_row; i < sample_.size(); ++i) {
-      if (absl::Status status = AddRow(sample_[i].line, sample_[i].text); !status.ok()) {
+      if (absl::Status status = AddRow(sample_[i].line, sample_[i].text, sample_[i].spaced);
+          !status.ok()) {
         return status;
       }
     }
@@ -235,7 +241,7 @@ class TextReader final : public Reader {
     return absl::OkStatus();
   }
 
-  absl::Status AddRow(std::int64_t line, std::string_view text) {
+  absl::Status AddRow(std::int64_t line, std::string_view text, bool spaced) {
     if (IsComment(Trim(text))) return absl::OkStatus();
     if (!SplitCells(text, delimiter_, cells_)) return Fault(line, "a quote opens and never closes");
     while (cells_.size() > parsers_.size() && cells_.back().empty()) cells_.pop_back();
@@ -256,6 +262,13 @@ class TextReader final : public Reader {
                      "this row has ", cells_.size(), cells_.size() == 1 ? " cell" : " cells",
                      ", but the table has ", parsers_.size(), " columns");
     }
+    // Some programs put one after every row.
+    if (rows_count_time_ && table_.rows > 0 && spaced != spaced_.value_or(spaced)) {
+      return Fault(spaced ? line - 1 : next_line_ - 2,
+                   "an empty line could be a missing reading, which would shift the later times; "
+                   "write NaN in each of its cells, or remove it");
+    }
+    if (table_.rows > 0) spaced_ = spaced;
     if (table_.rows == 0) date_ = DateBeforeClock(cells_);
     if (line != next_line_) table_.lines.emplace_back(table_.rows, line);
     next_line_ = line + 1;
@@ -280,8 +293,11 @@ class TextReader final : public Reader {
   std::string partial_;        // A line whose end has not arrived.
   bool after_return_ = false;  // A line feed now would belong to the line before.
   std::int64_t line_ = 0;
-  Record open_;    // A record within whose quotes a line has ended.
-  Record footer_;  // The first remark after the rows so far.
+  bool after_empty_line_ = false;
+  bool rows_count_time_ = false;
+  std::optional<bool> spaced_;  // Whether an empty line lies between the last two rows.
+  Record open_;                 // A record within whose quotes a line has ended.
+  Record footer_;               // The first remark after the rows so far.
   std::vector<Record> sample_;
   std::size_t sample_bytes_ = 0;
   char delimiter_ = ',';

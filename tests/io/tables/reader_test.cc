@@ -245,6 +245,16 @@ TEST(ReaderTest, MissingCellsAreNaN) {
               ElementsAre(1, IsNan(), IsNan(), IsNan(), 2));
 }
 
+TEST(ReaderTest, ChannelsMayHaveTimesOfTheirOwnUnlessTheGapsWouldFillTheMemory) {
+  EXPECT_THAT(Read("t,channel,value\n0,a,1\n1,b,2\n2,a,3\n").values,
+              ElementsAre(ElementsAre(0, 1, 2), ElementsAre(1, IsNan(), 3),
+                          ElementsAre(IsNan(), 2, IsNan())));
+  std::string many = "t,channel,value\n";
+  for (int row = 0; row < 6000; ++row)
+    many += std::to_string(row) + ",c" + std::to_string(row % 3000) + ",1\n";
+  EXPECT_THAT(Read(many).error, HasSubstr("are sampled at different times"));
+}
+
 TEST(ReaderTest, SaysWhereAndWhyAFileIsRefused) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {"", "f:1:1: the file is empty"},
@@ -269,7 +279,6 @@ TEST(ReaderTest, SaysWhereAndWhyAFileIsRefused) {
       {"t,x\n0,1,2\n1,3,4\n", "the header has 2 names, but the rows have 3"},
       {"t,channel,value\n0,a,1\n0,b,2\n0,a,3\n", "f:4:1: time repeats: \"a\" has a second value"},
       {"t,channel,value\n0,a,1\n0,b,2\n1,,3\n", "f:4:2: this row has no channel"},
-      {"t,channel,value\n0,a,1\n1,b,2\n2,a,3\n", "are sampled at different times"},
       {"t,x\n#DIV/0!,1\n1,2\n2,3\n", "f:2:1: \"#DIV/0!\" in column t is not a number"},
       {"t,x,x\n0,1,2\n", "f:1:3: columns 2 and 3 are both headed \"x\""},
       {"t,x\n0,\"1\n1,2\n", "f:2:1: a quote opens and never closes"},

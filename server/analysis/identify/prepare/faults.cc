@@ -57,6 +57,16 @@ class Bends {
   double Length(std::size_t row) const { return (t_[row + 1] - t_[row]) / h_; }
   double operator[](std::size_t row) const { return Step(row) - Step(row - 1); }
 
+  // The mean step on the two sides of those rows.
+  double Course(std::size_t first, std::size_t last) const {
+    const auto mean = [this](std::size_t from, std::size_t to) {
+      return (x_[to] - x_[from]) * h_ / (t_[to] - t_[from]);
+    };
+    return (mean(std::max(first, piece_.begin + kFlank) - kFlank, first) +
+            mean(last, std::min(last + kFlank, piece_.end - 1))) /
+           2;
+  }
+
   // The deviation that the noise gives the bend.
   double Sigma(std::size_t row) const {
     const double in = 1 / Length(row - 1);
@@ -105,8 +115,8 @@ std::optional<Fault> Judge(const Bends& bends, const Piece& piece, std::size_t f
                            std::size_t last) {
   const bool at_start = first == piece.begin + 1;
   const bool at_end = last + 2 == piece.end;
-  // How far the rows stray from the course that the steps on the two sides set.
-  const double course = (bends.Step(first - 1) + bends.Step(last)) / 2;
+  // How far the rows stray from the signal's course.
+  const double course = bends.Course(first, last);
   double offset = 0, size = 0, up = 0, down = 0;
   for (std::size_t row = first; row <= last; ++row) {
     if (row < last) offset += (bends.Step(row) - course) * bends.Length(row);
