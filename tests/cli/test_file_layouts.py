@@ -128,7 +128,7 @@ class RunsInOneFileTest(LayoutTest):
 class SensorsTest(LayoutTest):
     def test_a_long_table_in_any_order(self):
         rows = [(t, c, v) for t, *x in RUNS["cold"] for c, v in zip("xy", x)]
-        for order in (shuffled(600), range(599, -1, -1)):
+        for order in (shuffled(600), [*range(0, 600, 2), *range(1, 600, 2)]):
             data = self.table("time,sensor,value", (rows[i] for i in order))
             self.assertEqual(self.equations(data), self.clean("cold"))
 

@@ -98,7 +98,8 @@ class ApiTest(HttpTest):
         for text in IMITATIONS:
             error = self.call(FIT, data("a,b\n2,1\n1,2\n", text)).error
             self.assertTrue(error["message"].startswith(text), error)
-            self.assertEqual(self.named_by(error), [named("columns.time", "NAME")])
+            remedies = [named("columns.time", "NAME"), named("data.sample_time", "H")]
+            self.assertEqual(self.named_by(error), remedies)
 
     def test_many_long_errors_fit_in_grpcs_metadata(self):
         channel = self.enterContext(
@@ -144,7 +145,7 @@ class CommandLineNamesTest(HttpTest):
             name = self.write(f"a {text} .csv", "a,b\n2,1\n1,2\n")
             message = self.malkus("fit", name, status=2).stderr
             self.assertIn(name, message)
-            self.assertTrue(message.endswith("give --time NAME\n"), message)
+            self.assertTrue(message.endswith("give --time NAME or --sample-time H\n"), message)
 
     def test_the_servers_sources_name_no_flag_but_its_own(self):
         own = set(re.findall(r"--[a-z-]+", self.malkus("serve", "--help").stdout))

@@ -185,15 +185,18 @@ class Widener {
     return FaultAt(table_.source, table_.Line(row), column.position, cause...);
   }
 
-  // If so, the order in which the channels first appear is chance.
+  // Whether the channels' times both rise and fall. Their order of appearance is then chance.
   bool IsShuffled() const {
-    std::vector<double> latest(form_.channels.labels.size(), -HUGE_VAL);
+    std::vector<double> latest(form_.channels.labels.size(), NAN);
+    bool rises = false, falls = false;
     for (std::size_t row = 0; row < table_.rows; ++row) {
       const double t = time_.values[row];
-      if (t < std::exchange(latest[static_cast<std::size_t>(form_.channels.values[row])], t))
-        return true;
+      const double before =
+          std::exchange(latest[static_cast<std::size_t>(form_.channels.values[row])], t);
+      rises = rises || t > before;
+      falls = falls || t < before;
     }
-    return false;
+    return rises && falls;
   }
 
   std::size_t FirstColumnOf(std::size_t row) const {
