@@ -17,7 +17,9 @@ from benchmarks.harness import (
     serve,
 )
 
-PYTHON = ["env", f"PYTHONPATH={ROOT}/client/python", f"PATH={MALKUS.parent}", sys.executable]
+# pip would have compiled the package, as Debian has SciPy.
+PYTHON = ["env", "--unset=PYTHONDONTWRITEBYTECODE", f"PYTHONPATH={ROOT}/client/python"]
+PYTHON += [f"PATH={MALKUS.parent}", sys.executable]
 LOAD = ROOT / "benchmarks/service/python_load.py"
 # Lorenz's system, which both solve to the same tolerance and print the end of.
 OURS = """

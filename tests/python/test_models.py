@@ -33,10 +33,11 @@ class FileTest(PackageTest):
 
     def test_python_can_name_files_too(self):
         self.make_library()
+        text = "imports: {p: a/lib/part.yaml}\nchildren: {c: {use: p}}"
         model = Model(
             imports={"top": "a/top.yaml"},
             tables={"rate": {"file": Path("a/lib/rates é.csv")}},
-            children={"one": {"use": "top"}, "two": malkus.load("a/top.yaml")},
+            children={"one": {"use": "top"}, "two": malkus.load(text)},
             outputs={"y": "rate(t)"},
         )
         self.assertEqual([final(model, path) for path in ("one.c.x", "two.c.x", "y")], [3, 3, 3])
@@ -83,6 +84,8 @@ class FileTest(PackageTest):
                 malkus.load(name).check()
         with self.assertRaisesRegex(malkus.ModelError, 'did you mean "odes"'):
             Model(ode={"x": 1}).check()
+        with self.assertRaisesRegex(malkus.ModelError, "must be finite"):
+            Model(odes={"x": np.inf}).check()
 
     def test_export_writes_what_the_command_line_does(self):
         for to in ("yaml", "json", "latex"):

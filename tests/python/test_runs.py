@@ -1,5 +1,7 @@
 """Runs, sweeps and live runs give the right numbers, and fail with the right errors."""
 
+import contextlib
+import io
 import json
 import pickle
 import signal
@@ -24,6 +26,7 @@ class SimulateTest(PackageTest):
             assert_array_equal(run[name], rows[name])
             self.assertTrue(run[name].flags.c_contiguous and run[name].flags.writeable)
         assert_array_equal(run.to_pandas().to_records(index=False), rows)
+        assert_array_equal(np.asarray(run), run.to_pandas())
         self.assertEqual(run.statistics.rows, len(run))
 
     def test_values_of_every_kind(self):
@@ -108,6 +111,8 @@ class SimulateTest(PackageTest):
         for options, words in [
             ({}, "give `t_end`"),
             ({"t_end": "soon"}, "t_end: "),
+            ({"t_end": 1, "times": []}, "times: the list is empty"),
+            ({"t_end": 1, "interpolate": "hold"}, "no effect without `input`"),
             ({"t_end": 1, "solver": "rk4"}, "solver: 'rk4' is not one of auto, taylor, cvode"),
             ({"t_end": 1, "seed": 0.5}, "seed: 0.5 is not a whole number"),
             ({"t_end": 1, "set": "k=1"}, "set: it takes a dict"),
@@ -140,6 +145,14 @@ class SimulateTest(PackageTest):
         DECAY.simulate(t_end=1, dt=1e-5, progress=lambda stage, done: seen.append(done))
         self.assertEqual((seen, seen[-1]), (sorted(seen), 1))
         self.assertGreater(len(seen), 3)
+
+    def test_only_a_terminal_gets_a_bar_unasked_and_it_is_erased(self):
+        for is_terminal in (True, False):
+            screen = type("Screen", (io.StringIO,), {"isatty": lambda _, x=is_terminal: x})()
+            with contextlib.redirect_stderr(screen):
+                DECAY.simulate(t_end=0.8, pace=1)
+            bar = r"^(\r\[#+\.*\] +\d+% simulating)+\r +\r$"
+            self.assertRegex(screen.getvalue(), bar if is_terminal else "^$")
 
 
 class SweepTest(PackageTest):

@@ -42,7 +42,8 @@ _RESULTS = {
     "export": ["Export"],
     "fit": ["Fit", "Validation"],
     "live": ["Live", "Row"],
-    "simulate": ["Run", "Statistics"],
+    "results": ["Statistics"],
+    "run": ["Run"],
     "sweep": ["Sweep"],
     "table": ["Table"],
 }
@@ -54,7 +55,8 @@ if TYPE_CHECKING:
     from malkus._commands.export import Export
     from malkus._commands.fit import Fit, Validation
     from malkus._commands.live import Live, Row
-    from malkus._commands.simulate import Run, Statistics
+    from malkus._commands.results import Statistics
+    from malkus._commands.run import Run
     from malkus._commands.sweep import Sweep
     from malkus._commands.table import Table
 else:

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     from malkus._commands.calibrate import Calibration
-    from malkus._commands.simulate import Run, Statistics
+    from malkus._commands.results import Statistics
+    from malkus._commands.run import Run
 
 
 class Problem(NamedTuple):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Mapping
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from malkus import options as keywords
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from malkus._commands.export import Export
     from malkus._commands.fit import Fit
     from malkus._commands.live import Live
-    from malkus._commands.simulate import Run
+    from malkus._commands.run import Run
     from malkus._commands.sweep import Sweep
 
 
@@ -99,7 +99,7 @@ class Model(Part):
         return simulate(self._connection, self._source, options)
 
     @command(keywords.SimulateOptions)
-    def chunks(self, **options: Unpack[keywords.SimulateOptions]) -> Iterator[Run]:
+    def chunks(self, **options: Unpack[keywords.SimulateOptions]) -> Generator[Run, None, None]:
         """Run the model as `simulate` does, but yield its rows in pieces, as they come.
 
         The run goes only as fast as you read, and stops when you leave the loop. The last piece has

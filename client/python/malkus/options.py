@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypedDict
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
-    from malkus._commands.simulate import Run
+    from malkus._commands.run import Run
 
 FilePath: TypeAlias = str | os.PathLike[str]
 # Paths or SymPy symbols, with a number, an array, an expression or a SymPy expression for each.

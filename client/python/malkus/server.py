@@ -36,8 +36,8 @@ class Server:
     def load(self, model: Any) -> Model:
         """Return a model that runs on this server.
 
-        `model` is a built-in model's name, the path of a model file, a dict with the keys of such a
-        file, a psymple object, or a `Model`. The file and its imports are read at once.
+        `model` is a built-in model's name, a psymple object or a `Model`. Or it is a model file:
+        its path, its text, or a dict of its keys. The file and its imports are read at once.
 
         >>> wheel = malkus.load("waterwheel")
         >>> wheel.simulate(t_end=1).columns

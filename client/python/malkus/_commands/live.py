@@ -14,7 +14,8 @@ import numpy as np
 
 from malkus._commands.request import definitions, path_of, request_for
 from malkus._commands.results import Statistics, read, value_of
-from malkus._commands.simulate import Run, checkpoint_of
+from malkus._commands.run import Run
+from malkus._commands.simulate import checkpoint_of
 from malkus._commands.table import gather
 from malkus._models.source import Source
 from malkus._transport import packed_pb2

@@ -88,7 +88,10 @@ def _convert(field: Any, value: Any) -> Any:
         return _scalar(field, value)
     if field.type == field.TYPE_DOUBLE:
         value = plain(value)
-        return [float(each) for each in (value if isinstance(value, list) else items(str(value)))]
+        numbers = value if isinstance(value, list) else items(str(value))
+        if not numbers:
+            raise ValueError("the list is empty")  # The server would take it for none.
+        return [float(each) for each in numbers]
     return [_scalar(field, f"{a}={b}" if b else a) for a, b in pairs(value, split=False)]
 
 

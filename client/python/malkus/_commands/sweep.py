@@ -16,7 +16,7 @@ from malkus._commands import html, plots
 from malkus._commands.progress import Progress
 from malkus._commands.request import items, put, request_for, word_of
 from malkus._commands.results import Array, Statistics, value_of
-from malkus._commands.simulate import Run
+from malkus._commands.run import Run
 from malkus._commands.table import Table
 from malkus._models.source import Source
 from malkus._transport import packed_pb2

@@ -72,6 +72,9 @@ class Table:
     def __len__(self) -> int:
         return len(next(iter(self._arrays.values()), ()))
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(np.column_stack(list(self._arrays.values())), dtype)
+
     def to_pandas(self) -> pandas.DataFrame:
         """Return a copy as a DataFrame with the same columns.
 

@@ -187,7 +187,12 @@ class Document:
         # Alone, a part needs no word on how a parent would feed it.
         keys = {k: v for k, v in self._keys.items() if k not in OF_A_CHILD - {"use"}}
         keys = self._component(keys) | {key: each for key, each in self._lists.items() if each}
-        return json.dumps(keys, indent=2, ensure_ascii=False).encode()
+        try:
+            return json.dumps(keys, indent=2, ensure_ascii=False, allow_nan=False).encode()
+        except ValueError:
+            raise ModelError(
+                "a model's numbers must be finite; for no bound, write 1e100"
+            ) from None
 
     def _define(self, name: str, part: Any) -> None:
         if isinstance(part, Composed) and not part.keys.keys() & OWN_SCOPE:

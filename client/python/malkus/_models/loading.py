@@ -30,21 +30,22 @@ def load(model: Any, connection: Connection) -> Source:
         raise TypeError(
             f"load() takes a name, a path, a dict or a psymple object, not {type(model).__name__}"
         )
-    is_name = isinstance(model, str) and re.fullmatch(r"(std\.(?!yaml$))?[^./]+", model)
-    if is_name and not os.path.isfile(model):
-        return Builtin(str(model))
-    return read_model(model, connection)
-
-
-def read_model(path: str | os.PathLike[str], connection: Connection) -> Files:
-    """Only the server reads YAML. So it is asked which files are missing, until none is."""
-    name = name_of(path)
+    if isinstance(model, str) and not os.path.isfile(model):
+        if re.search(r'\n|:\s|":', model):
+            return with_imports("<text>", model.encode(), "<text>", connection)
+        if re.fullmatch(r"(std\.(?!yaml$))?[^./]+", model):
+            return Builtin(model)
     try:
-        files = {name: read_file(path, MOST_BYTES, ModelError)}
+        content = read_file(model, MOST_BYTES, ModelError)
     except ModelError as error:
-        error.file = name
+        error.file = name_of(model)
         raise
-    places = {name: os.path.join(os.getcwd(), os.path.expanduser(path))}
+    return with_imports(name_of(model), content, os.path.expanduser(model), connection)
+
+
+def with_imports(name: str, content: bytes, path: str, connection: Connection) -> Files:
+    """Only the server reads YAML. So it is asked which files are missing, until none is."""
+    files, places = {name: content}, {name: os.path.join(os.getcwd(), path)}
     wanted = re.search(b"imports|file", files[name].replace(b"\0", b"")) is not None
     while wanted and sum(map(len, files.values())) <= MOST_BYTES:
         wanted = False

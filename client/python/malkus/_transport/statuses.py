@@ -35,7 +35,7 @@ def keyword_of(mention: Any) -> str:
     keyword = next(renamed, mention.field.rpartition(".")[2])
 
     def literal(text: str) -> str:
-        return text if re.fullmatch(r"VALUE|-?[\d.]+(e[-+]?\d+)?", text) else f'"{text}"'
+        return text if re.fullmatch(r"VALUE|H|-?[\d.]+(e[-+]?\d+)?", text) else f'"{text}"'
 
     if not mention.value:
         return f"`{keyword}`"
