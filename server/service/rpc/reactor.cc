@@ -181,11 +181,15 @@ class Reactor final : public Call, public Ticket, public RawReactor {
       OnAccount([this] { handler_.resume(); });
       if (task_->done()) return End(task_->status());
 
-      if (pause_.read_into != nullptr && !has_incoming_) BeginRead();
       if (pause_.until) admission_.InspectAt(*this, *pause_.until);
       lock.lock();
       corked_ = false;
       Proceed(lock);
+      if (pause_.read_into != nullptr && !has_incoming_) {
+        // After the write, which grants the client its window. A read would send a packet for that.
+        if (lock.owns_lock()) lock.unlock();
+        BeginRead();
+      }
       if (!lock.owns_lock()) lock.lock();
       parked_ = !MayGoOn();
       if (parked_) return;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <iterator>
 
 #include "server/engine/solve/run/stepper.h"
 #include "server/engine/solve/state/rounding.h"
@@ -145,13 +144,11 @@ absl::Status LiveRun::GoOn(Step& step, const LiveTime& time) {
     const RunOptions options = WithSpanFor(options_, time);
     absl::StatusOr<Grid> grid = GridOf(*step.system, options, time.t_start());
     if (!grid.ok()) return grid.status();
-    leg_->problem.set_grid(*std::move(grid));
+    leg_->problem.Tune(*std::move(grid));
     change.retunes = true;
   }
-  for (const int parameter : step.changed) {
-    std::ranges::copy(step.values.Of(*step.system, parameter),
-                      leg_->problem.values().Set(*step.system, parameter).begin());
-  }
+  for (const int parameter : step.changed)
+    leg_->problem.Tune(parameter, step.values.Of(*step.system, parameter));
   // A later set at this time repeats the instant again, unless that would undo this one.
   const bool keeps_instant = time.end().elapsed == time_.end().elapsed && step.jumps.empty();
   if (change.steers && more_.instant) {

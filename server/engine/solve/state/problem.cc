@@ -44,6 +44,18 @@ Problem::Problem(std::shared_ptr<const engine::System> system, Grid grid, const 
     history_order_ = std::max(history_order_, static_cast<int>(history[0]));
 }
 
+void Problem::Tune(Grid grid) {
+  grid_ = std::move(grid);
+  using enum Setting;
+  for (const Setting each : {kRowSpacing, kRowScale, kRowStart, kRowBase})
+    tuned_.insert(static_cast<int>(each));
+}
+
+void Problem::Tune(int parameter, std::span<const double> values) {
+  std::ranges::copy(values, values_.Set(*system_, parameter).begin());
+  tuned_.insert(parameter);
+}
+
 std::span<const double> Problem::Parameter(int number) const {
   if (number >= 0) return values_.Of(*system_, number);
   if (const int part = TableParameter(0, TablePart::kX) - number; part >= 0) {

@@ -5,9 +5,9 @@
 #include <memory>
 #include <optional>
 #include <span>
-#include <utility>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "server/engine/codegen/structure.h"
 #include "server/engine/expr/evaluate.h"
 #include "server/engine/solve/state/grid.h"
@@ -62,9 +62,13 @@ class Problem {
     return point.floors()[i] + rtol_ * std::abs(point.state()[i]);
   }
 
+  // For a live run, between its steps.
   void MakeLive() { is_live_ = true; }
   void set_end(End end) { end_ = end; }
-  void set_grid(Grid grid) { grid_ = std::move(grid); }
+  void Tune(Grid grid);
+  void Tune(int parameter, std::span<const double> values);
+  // The parameters and settings that those two have ever changed.
+  const absl::flat_hash_set<std::int64_t>& tuned() const { return tuned_; }
 
   // For evaluating nodes that are constant during the run,
   expr::Evaluator::Leaves Constants() const { return values_.Leaves(*system_); }
@@ -85,6 +89,7 @@ class Problem {
   Grid grid_;
   End end_{grid_.span, grid_.t_end};
   bool is_live_ = false;
+  absl::flat_hash_set<std::int64_t> tuned_;
   double rtol_;
   bool relative_;
   double atol_;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "server/engine/codegen/kernels/intervals.h"
+#include "server/engine/expr/rewrite.h"
 #include "server/engine/solve/state/rounding.h"
 
 namespace malkus::solve {
@@ -44,15 +45,16 @@ __attribute__((target_clones("fma", "default"))) void Convolve(const double* lef
   }
 }
 
-expr::Evaluator EvaluatorOfConstants(const codegen::Program& program) {
+std::vector<expr::NodeId> ValuesOf(std::span<const codegen::Store> constants) {
   std::vector<expr::NodeId> nodes;
-  for (const codegen::Store& constant : program.code->constants()) nodes.push_back(constant.value);
-  return {program.system.graph, nodes};
+  for (const codegen::Store& constant : constants) nodes.push_back(constant.value);
+  return nodes;
 }
 
-void StoreConstants(const codegen::Program& program, const expr::Evaluator& values, double* work) {
-  for (const auto& [to, node] : program.code->constants()) {
-    if (codegen::IsTablePart(program.system.graph[node])) {
+void StoreConstants(const expr::Graph& graph, std::span<const codegen::Store> constants,
+                    const expr::Evaluator& values, double* work) {
+  for (const auto& [to, node] : constants) {
+    if (codegen::IsTablePart(graph[node])) {
       work[to.offset] = std::bit_cast<double>(values[node].data());
     } else {
       std::ranges::copy(values[node], work + to.offset);
@@ -87,9 +89,9 @@ void UnboundOperandsWithoutSeries(const codegen::Program& program, double* work,
 
 void WriteConstants(const codegen::Program& program, const expr::Evaluator::Leaves& leaves,
                     double* work) {
-  expr::Evaluator values = EvaluatorOfConstants(program);
+  expr::Evaluator values(program.system.graph, ValuesOf(program.code->constants()));
   values.Evaluate(leaves);
-  StoreConstants(program, values, work);
+  StoreConstants(program.system.graph, program.code->constants(), values, work);
 }
 
 Workspace::Workspace(std::shared_ptr<const codegen::Program> program, const Problem& problem,
@@ -104,9 +106,19 @@ Workspace::Workspace(std::shared_ptr<const codegen::Program> program, const Prob
 }
 
 void Workspace::Retune(const Problem& problem) {
-  if (!constants_) constants_ = EvaluatorOfConstants(*program_);
-  constants_->Evaluate(problem.ProgramLeaves(point_));
-  StoreConstants(*program_, *constants_, work_.data());
+  const expr::Graph& graph = program_->system.graph;
+  if (!tuned_values_ || tuned_count_ != problem.tuned().size()) {
+    tuned_count_ = problem.tuned().size();
+    tuned_ = program_->code->constants();
+    const expr::NodeSet readers = expr::Dependents(graph, ValuesOf(tuned_), [&](expr::NodeId id) {
+      return graph[id].op == expr::Op::kParameter && problem.tuned().contains(graph[id].payload);
+    });
+    std::erase_if(tuned_,
+                  [&](const codegen::Store& each) { return !readers.contains(each.value); });
+    tuned_values_.emplace(graph, ValuesOf(tuned_));
+  }
+  tuned_values_->Evaluate(problem.ProgramLeaves(point_));
+  StoreConstants(graph, tuned_, *tuned_values_, work_.data());
   span_ = problem.grid().span;
   if (unknowns_ != nullptr) unknowns_->ForgetJacobian();
 }

@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <vector>
 
 #include "server/engine/codegen/kernels/program.h"
 #include "server/engine/codegen/rewrite/tolerances.h"
@@ -119,8 +120,11 @@ class Workspace {
   AlignedBuffer work_;
   double span_;
   std::unique_ptr<Unknowns> unknowns_;
-  std::optional<expr::Evaluator> constants_;  // These two are made when first needed.
-  std::optional<expr::Evaluator> columns_;
+  std::optional<expr::Evaluator> columns_;  // Made when first needed.
+  // The constants that read any of the first `tuned_count_` parameters to have been tuned.
+  std::vector<codegen::Store> tuned_;
+  std::optional<expr::Evaluator> tuned_values_;
+  std::size_t tuned_count_ = 0;
 };
 
 // A fault of that kind, of the unknown that is least determined at the point.
