@@ -238,6 +238,13 @@ class LiveTest(PackageTest):
         for _ in range(3):
             self.assertEqual(model.live().step(1)["t"], 1)
 
+    def test_one_that_was_idle_for_too_long_says_so(self):
+        _, address = self.serve("--max-idle-seconds=0.3")
+        live = malkus.connect(address, timeout=60).load(INTEGRATOR).live()
+        harness.wait_until(lambda: "DEADLINE_EXCEEDED" in self.read("server.log"))
+        with self.assertRaisesRegex(malkus.ServerError, "--max-idle-seconds"):
+            live.step(1)
+
     def test_it_goes_on_elsewhere_after_its_server_has_shut_down(self):
         server, address = self.serve()
         live = malkus.connect(address).load(INTEGRATOR).live()

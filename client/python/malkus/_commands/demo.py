@@ -31,7 +31,7 @@ def demo(connection: Connection, output: FilePath) -> Demo:
     token, tls = connection.credentials()
     if tls is not None:
         raise RequestError("for a server with TLS, run the command `malkus demo --tls` instead")
-    environment |= {"MALKUS_SERVER": connection.named_address(), "MALKUS_TOKEN": token}
+    environment |= {"MALKUS_SERVER": ",".join(connection.addresses()), "MALKUS_TOKEN": token}
     command = [program, "demo", "--json", f"--output={os.path.expanduser(output)}"]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     if done.returncode != 0:

@@ -16,6 +16,8 @@ from malkus.errors import Error, RequestError, ServerError
 
 # The pauses between tries at a busy server, in seconds, as in the C++ client.
 PAUSES = (0.05, 0.1, 0.2, 0.4, 0.8, 1.6, 2, 2)
+SLACK = 0.01  # Seconds. gRPC rounds a deadline, and keeps it by another clock.
+BUSY = "RESOURCE_EXHAUSTED"
 FOR_EVER = 3e9  # Seconds. Much more would overflow gRPC's clock.
 
 
@@ -115,7 +117,8 @@ class Connection:
                         yield response
                     return
                 except Status as status:
-                    error = self._explain(status, address, timeout)
+                    is_late = deadline is not None and time.monotonic() > deadline - SLACK
+                    error = self._explain(status, address, timeout if is_late else None)
                 finally:
                     call.close()
                 if answered or getattr(error, "code", "") not in ("UNAVAILABLE", BUSY):
@@ -141,9 +144,6 @@ class Connection:
             error.args = (f"the server at {address} is unavailable: {cause}",)
             return programs.private_failure(address) or error
         return error
-
-
-BUSY = "RESOURCE_EXHAUSTED"
 
 
 def split_addresses(text: str) -> list[str]:
