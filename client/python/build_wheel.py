@@ -40,7 +40,9 @@ def unpacked_client(scratch: Path) -> Path:
 
 def libraries_of(programs: list[Path]) -> dict[str, Path]:
     """Return where the libraries are that the programs load, directly or not, by their names."""
-    listed = run("ldd", *programs)
+    # The machine's own choice of BLAS may be OpenBLAS, which is several times as large.
+    plain = ":".join(f"/usr/lib/{platform.machine()}-linux-gnu/{x}" for x in ("blas", "lapack"))
+    listed = run("env", f"LD_LIBRARY_PATH={plain}", "ldd", *programs)
     if "not found" in listed:
         sys.exit(f"a library is missing:\n{listed}")
     found = re.findall(r"(\S+) => (/.*) \(", listed)
