@@ -1,6 +1,7 @@
 """A live run as a call: its faults, its limits and its ends."""
 
 import math
+import re
 import signal
 
 import grpc
@@ -19,9 +20,6 @@ class LiveCallTest(LiveTest):
             action()
         self.assertEqual(caught.exception.code().name, code, caught.exception.details())
         self.assertIn(words, caught.exception.details())
-
-    def logged(self, status):
-        wait_until(lambda: f"method=Live status={status}" in self.read("server.log"))
 
     def test_a_faulty_step_is_refused_whole_and_the_run_goes_on(self):
         self.connect()
@@ -109,11 +107,13 @@ class LiveCallTest(LiveTest):
         self.assert_ends(lambda: self.live(RAMP), "RESOURCE_EXHAUSTED", "--max-requests")
         runs[0].close()
         self.assertEqual(list(runs[0].call), [])
-        self.logged("OK")
-        runs[1].requests.put(stubs.LiveRequest(duration=0))
         runs[1].call.cancel()
-        self.logged("CANCELLED")
-        self.assertEqual(self.live(RAMP).step(1)["t"], 1)
+        # gRPC may show the server a cancel as the end of the requests, so either status will do.
+        wait_until(
+            lambda: len(re.findall("Live status=(OK|CANCELLED)", self.read("server.log"))) == 2
+        )
+        for _ in range(2):
+            self.assertEqual(self.live(RAMP).step(1)["t"], 1)
 
     def test_the_limits_on_idleness_and_compute_time(self):
         self.connect("--max-idle-seconds", 0.5, "--max-compute-seconds", 1)

@@ -182,6 +182,26 @@ class SettingTest(LiveTest):
             np.testing.assert_allclose(list(run.step(1, values).values())[1:], row, atol=1e-12)
         self.assertTrue(run.statistics().cache_hit)
 
+    def test_copies_of_a_standard_block_get_values_of_their_own(self):
+        model = "children: {c: {use: std.pid, replicate: 3, with: {u: 1, kp: 2, ki: 1}}}"
+        run = self.live(model, record=["c.y"])
+        run.step(1)
+        row = run.step(1, {"c.kp[1]": 5, "c.u[2]": 0})
+        np.testing.assert_allclose(list(row.values()), [2, 4, 7, 1])
+
+    def test_a_number_that_copies_must_share_is_set_whole(self):
+        run = self.live("children: {c: {replicate: 2, inputs: {g: 1}, odes: {x: 'delay(g, 0.5)'}}}")
+        self.assertIn("all copies share", run.send(set=definitions({"c.g[0]": 2})).refusal.message)
+        self.assertEqual(list(run.step(1, {"c.g": 3}).values()), [1, 3, 3])
+
+    def test_a_value_replaces_a_formula_for_good(self):
+        model = "{inputs: {u: 0}, odes: {x: u}}"
+        run = self.live(model, given={"u": "if(t < 2, 2*t, 100)"})
+        self.assertAlmostEqual(run.step(1)["x"], 1)
+        self.assertAlmostEqual(run.step(2, {"u": 0})["x"], 1)
+        again = self.live(model, given={"u": "100*t"}, checkpoint=run.checkpoint())
+        self.assertAlmostEqual(again.step(1)["x"], 1)
+
     def test_a_variable_that_is_an_array_in_each_copy(self):
         model = "children: {c: {replicate: 2, odes: {x: 1}, initial: {x: zeros(2)}}}"
         run = self.live(model)

@@ -77,7 +77,8 @@ LiveModel::Result LiveModel::Make(const v1::ModelSource& source, const v1::Overr
   return model;
 }
 
-// Some numbers cannot differ from copy to copy, as the length of an array cannot.
+// A delay of a number that copies share is one for all of them. If they were kept apart, the run
+// could no longer trade checkpoints with a simulation.
 LiveModel::Result LiveModel::Open(const v1::ModelSource& source, const v1::Overrides& overrides,
                                   const base::Limits& limits) {
   Result shared = Make(source, overrides, limits, {});
