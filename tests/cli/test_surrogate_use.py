@@ -44,6 +44,22 @@ class TestRecordTest(FittingTest):
         (test,) = self.fit(*self.train, "--test", self.save(rows, "t,x,v,u", "b.csv"))["tests"]
         self.assertAlmostEqual(test["rmse"]["x"] / test["data_std"]["x"], 0.05, delta=0.005)
 
+    def test_the_start_of_an_unmeasured_state_is_fitted(self):
+        train, other = (
+            self.save(driven(start, frequency)[:, [0, 1, 3]], "t,x,u", name)
+            for start, frequency, name in (([1, 0], 0.9, "a.csv"), ([0, 3], 1.7, "b.csv"))
+        )
+        (test,) = self.fit(train, "--inputs=u", "--test", other)["tests"]
+        self.assertEqual(list(test["rmse"]), ["x"])
+        self.assertLess(test["rmse"]["x"], 0.01 * test["data_std"]["x"])
+
+    def test_each_run_of_a_file_is_a_record(self):
+        rows = np.vstack([np.c_[driven([run, 0], 1.7), np.full(1000, run)] for run in (1, 2)])
+        data = self.save(rows, "t,x,v,u,run", "b.csv")
+        tests = self.fit(data, "--inputs=u", "--by=run", "--test", data)["tests"]
+        self.assertEqual([test["name"] for test in tests], ["b.csv (run 1)", "b.csv (run 2)"])
+        self.assertLess(max(test["rmse"]["x"] for test in tests), 1e-3)
+
     def test_the_text_and_the_report_have_each_record(self):
         tests = [f"--test={self.save(driven([0, 1], 1.7), 't,x,v,u', name)}" for name in "ab"]
         text = self.malkus("fit", *self.train, *tests, "--report=r.html").stdout

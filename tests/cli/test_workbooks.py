@@ -50,7 +50,7 @@ class WorkbookTest(FittingTest):
         self.assertEqual(self.fit(self.book(Data=top + rows))["equations"], clean)
 
     def test_dates_and_times_become_seconds(self):
-        start = datetime.datetime(2024, 12, 31, 23, 59, 40)  # noqa: DTZ001
+        start = datetime.datetime(2024, 12, 31, 23, 59, 40)
 
         def after(t):
             return start + datetime.timedelta(seconds=t)
