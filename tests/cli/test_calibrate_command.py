@@ -275,6 +275,22 @@ class EndingsTest(CalibrateTest):
         wait_until(lambda: "method=Calibrate status=CANCELLED" in self.read("server.log"))
         self.assertEqual(self.read("old.yaml"), "precious")
 
+    def test_a_search_that_does_not_converge_says_where_it_stopped(self):
+        # The data ask for a rate of 0.7, and the model fails below a rate of 1.
+        model = "{inputs: {k: 2}, odes: {x: -x*(1 + sqrt(k - 1))}, initial: {x: 3}}"
+        self.write("decay.yaml", model)
+        self.write("old.yaml", "precious")
+        done = self.calibrate("--estimate=k", "-o", "old.yaml", "--report=page.html", status=1)
+        self.assertRegex(done.stdout, r"^estimate  stopped at\nk +1\S*\n")
+        self.assertRegex(
+            done.stderr, r"did not converge.*\nit stopped at k = 1.*\n.*old.yaml.partial"
+        )
+        self.assertEqual(self.read("old.yaml"), "precious")
+        self.assertIn("{k: 1", self.read("old.yaml.partial"))
+        self.assertIn("not converged", self.read("page.html"))
+        result = self.result("--estimate=k", status=1)
+        self.assertEqual((result["converged"], result["estimates"]["k"]["low"]), (False, None))
+
     def test_a_deadline(self):
         process = self.start_long_search("--timeout=0.5")
         self.assertEqual(process.wait(PATIENCE), 3)

@@ -10,6 +10,7 @@ from manual import blocks, examples, run_script, shows
 WORKED_PAGES = (
     "README.md",
     "docs/blocks.md",
+    "docs/calibration.md",
     "docs/command-line.md",
     "docs/control.md",
     "docs/data-files.md",
@@ -24,6 +25,7 @@ WORKED_PAGES = (
 
 class DocsTest(CommandLineTest):
     def test_worked_examples_print_what_is_shown(self):
+        (self.folder / "examples").symlink_to(ROOT / "examples")
         for page in WORKED_PAGES:
             with self.subTest(page=page):
                 self.assertGreater(self.follow(page), 0)

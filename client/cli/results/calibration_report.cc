@@ -38,10 +38,11 @@ Html CalibrationTiles(const v1::CalibrateRequest& request, const v1::Calibration
     tiles.push_back({absl::StrCat(determined, " of ", result.estimates_size()),
                      "estimates have an error bar",
                      determined == result.estimates_size() ? kPlain : kDoubtful});
-    tiles.push_back(request.evaluate()
-                        ? Tile{"no search", "so the values are the guesses"}
-                        : Tile{absl::StrCat(result.starts_at_optimum(), " of ", result.starts()),
-                               "searches ended at this optimum"});
+    if (request.evaluate()) tiles.push_back({"no search", "so the values are the guesses"});
+    if (result.starts() > 1) {
+      tiles.push_back({absl::StrCat(result.starts_at_optimum(), " of ", result.starts()),
+                       "searches ended at this optimum"});
+    }
   }
   tiles.push_back({absl::StrCat(result.measurements()), "measurements"});
   tiles.push_back({ShortNumber(result.rss()), "residual sum of squares"});
@@ -122,7 +123,7 @@ Html CorrelationCell(double value) {
   return std::abs(value) < kStrong ? text : Html::Element("span", text, "flagged");
 }
 
-// The matrix below its diagonal, or else as many of the strongest pairs as that has rows.
+// The lower half of the matrix, or else as many of the strongest pairs as that has rows.
 Html CorrelationTable(const v1::CalibrationResult& result, const std::vector<int>& shown) {
   constexpr std::size_t kMostInMatrix = 12;
   const auto name = [&](int i) { return Code(result.estimates(i).path()); };
@@ -131,11 +132,14 @@ Html CorrelationTable(const v1::CalibrationResult& result, const std::vector<int
   };
   if (shown.size() <= kMostInMatrix) {
     HtmlRows rows = {{""}};
-    for (std::size_t i = 1; i < shown.size(); ++i) {
-      rows[0].push_back(name(shown[i - 1]));
-      rows.push_back({name(shown[i])});
-      for (std::size_t j = 0; j + 1 < shown.size(); ++j)
-        rows.back().push_back(j < i ? CorrelationCell(at({shown[i], shown[j]})) : Html());
+    // Paths can be long, so the columns go by number.
+    for (std::size_t i = 0; i < shown.size(); ++i) {
+      rows[0].emplace_back(absl::StrCat(i + 1));
+      rows.push_back({absl::StrCat(i + 1, ". ") + name(shown[i])});
+      for (std::size_t j = 0; j < shown.size(); ++j)
+        rows.back().push_back(j < i    ? CorrelationCell(at({shown[i], shown[j]}))
+                              : j == i ? "1"
+                                       : "");
     }
     return Table(rows);
   }

@@ -74,7 +74,8 @@ Cells NoiseCells(const v1::CalibrationResult& result, bool relative) {
     rows.push_back({noise.column(), absl::StrCat(noise.measurements()),
                     relative ? absl::StrFormat("%.3g %%", 100 * noise.deviation())
                              : absl::StrFormat("%.3g", noise.deviation()),
-                    absl::StrFormat("%.2f", noise.correlation())});
+                    // Adding 0 turns -0 into 0.
+                    absl::StrFormat("%.2f", std::round(100 * noise.correlation()) / 100 + 0.0)});
   }
   return rows;
 }
