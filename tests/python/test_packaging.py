@@ -87,6 +87,8 @@ class PackagingTest(PackageTest):
         if not NEWEST.exists():  # Then there is no Python that needs only glibc.
             self.output_of(sys.executable, "-m", "wheel", "unpack", wheel, "--dest", root)
             (program,) = root.glob("*/malkus/_programs/bin/malkus")
+            for each in program.parent.iterdir():
+                each.chmod(0o755)  # As pip would.
             self.assertIn("good", self.output_of(*bare, program.relative_to(root), "demo"))
             return
         bare += ["--ro-bind", NEWEST, NEWEST, "--chdir", "/"]
