@@ -19,6 +19,7 @@ struct VariedParameter {
   int parameter = 0;  // A scalar in System::parameters.
   // Flattening used the value, as a count of copies or an index. Another needs another system.
   bool shapes_system = false;
+  bool replaces_formula = false;  // The model may have computed the number from others.
 };
 
 }  // namespace malkus::language

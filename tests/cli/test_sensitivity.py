@@ -8,7 +8,7 @@ from harness import ROOT, CommandLineTest, matching, table
 
 SOLVERS = ("auto", "cvode")
 MOST_PATHS = 5
-STEP = 1e-5
+STEP = 2e-6
 
 # Each has something that only a jump term or an implicit derivative gets right.
 MECHANISMS = {
@@ -103,24 +103,15 @@ MECHANISMS = {
         children:
           a: {inputs: {h: 1}, with: {h: fast}, clock: h, outputs: {u: sin(2*t)}}
           b: {inputs: {h: 1}, with: {h: slow}, clock: h, outputs: {u: cos(t)}}""",
+    "a mass that cancels": """
+        inputs: {m: 0.7, g: 9.81}
+        odes: {x: v, v: -(m*g*sin(x) + 0.1*m*v)/(m*1.3)}
+        initial: {x: 1}""",
     "the largest of an array": """
         inputs: {w: [1, 1.7, 2.3], k: 0.4}
         odes: {x: w*cos(w*t) - k*x, top: max(x)}
         initial: {x: [0.1, 0.2, 0.3]}""",
 }
-
-
-def numbers_of(component, prefix=""):
-    """Yield each path that has a derivative, with its value."""
-    for port in component.get("ports", []):
-        if "number" not in port or port.get("counts_copies") or port.get("joined_to"):
-            continue
-        if port["kind"].lower().endswith("variable"):
-            yield f"{prefix}{port['name']}.init", port["number"]
-        elif port.get("settable"):
-            yield prefix + port["name"], port["number"]
-    for child in component.get("children", []):
-        yield from numbers_of(child, f"{prefix}{child['name']}.")
 
 
 class SensitivityTest(CommandLineTest):
@@ -135,8 +126,19 @@ class SensitivityTest(CommandLineTest):
         return table(self.run_model(model, *options).stdout)
 
     def numbers(self, model, *options):
+        """Return each path that has a derivative, with its value. Of an array, one element."""
         listing = self.malkus("check", model, "--server", self.address, "--json", *options).stdout
-        return dict(numbers_of(json.loads(listing)["root"]))
+        start = self.rows(model, *options, "--t-start=0", "--t-end=0")
+        numbers = {}
+        for component in json.loads(listing)["components"]:
+            for port in component["ports"]:
+                path = f"{component['path']}.{port['name']}".lstrip(".")
+                if port["settable"] and "number" in port and not port["counts_copies"]:
+                    numbers[path] = port["number"]
+                elif port["kind"] == "PORT_KIND_VARIABLE" and not port["sampled"]:
+                    for name in {path, path + "[1]"} & start.keys():
+                        numbers[name + ".init"] = start[name][0]
+        return numbers
 
     def check_against_differences(self, model, numbers, *options):
         """Where the two sides differ, the derivative is one-sided, and either will do."""
@@ -184,7 +186,7 @@ class SensitivityTest(CommandLineTest):
 
     def check_case(self, folder, case):
         model = ROOT / case["model"] if "model" in case else folder / "model.yaml"
-        given = [f"--{key}={n}={v}" for key in ("set", "init") for n, v in case[key].items()]
+        given = [f"--set={name}={value}" for name, value in case["set"].items()]
         numbers = list(self.numbers(model, *given).items())
         # No row lies on a jump. Differences cannot follow chaos or a close pass for long.
         start = case.get("t_start", 0)

@@ -212,7 +212,12 @@ Structure StructureOf(const engine::System& system, double t_start, const engine
   }
   const engine::Tangents& tangents = structure.tangents = system.tangents;
   if (copier.Note(tangents.count()) > 0) {
-    for (const auto& each : tangents.directions) copier.Note(each.parameter);
+    for (const auto& each : tangents.directions) {
+      copier.Note(each.parameter);
+      copier.Note(each.followers.size());
+      for (const auto& [other, slope] : each.followers)
+        copier.Note(std::array<double, 2>{1.0 * other, slope});
+    }
     copier.Note(std::array{tangents.variables, tangents.held, tangents.delays, tangents.columns});
     for (const engine::Clock& each : system.clocks)
       structure.clocks.push_back({"", copier.Copy(each.period), copier.Copy(each.offset)});

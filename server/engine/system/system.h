@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "server/engine/expr/graph.h"
@@ -88,6 +89,7 @@ struct Tangents {
   struct Direction {
     std::string name;
     int parameter = -1;  // A scalar. With none, only the tangents' start values move the run.
+    std::vector<std::pair<int, double>> followers;  // Other directions that it pulls, and how far.
   };
 
   std::vector<Direction> directions;

@@ -11,17 +11,24 @@ using expr::Op;
 
 NodeId SeedParameters(const Tangents& tangents, expr::Graph& graph, expr::Tangent& tangent) {
   const Expr one{&graph, graph.Constant(1)};
-  std::vector<NodeId> strides;
-  for (const Tangents::Direction& each : tangents.directions) {
-    strides.push_back(one);
+  const auto packed = [&](const std::vector<NodeId>& elements) {
+    return elements.size() == 1 ? elements[0] : graph.Make(Op::kArray, elements);
+  };
+  std::vector<NodeId> strides(tangents.count(), one);
+  std::vector seeds(tangents.count(), std::vector(tangents.count(), graph.Constant(0)));
+  for (int j = 0; j < tangents.count(); ++j) {
+    const Tangents::Direction& each = tangents.directions[j];
     if (each.parameter < 0) continue;
     const Expr value{&graph, graph.Parameter(each.parameter)};
-    strides.back() = Select(value, Abs(value), one);
-    std::vector<NodeId> seed(tangents.count(), graph.Constant(0));
-    seed[strides.size() - 1] = strides.back();
-    tangent.Set(value, {seed.size() == 1 ? seed[0] : graph.Make(Op::kArray, seed)});
+    const Expr stride = Select(value, Abs(value), one);
+    strides[j] = seeds[j][j] = stride;
+    for (const auto& [i, slope] : each.followers) seeds[i][j] = slope * stride;
   }
-  return strides.size() == 1 ? strides[0] : graph.Make(Op::kArray, strides);
+  for (int i = 0; const Tangents::Direction& each : tangents.directions) {
+    if (each.parameter >= 0) tangent.Set(graph.Parameter(each.parameter), {packed(seeds[i])});
+    ++i;
+  }
+  return packed(strides);
 }
 
 System WithTangents(System system, std::vector<Tangents::Direction> directions) {

@@ -1,17 +1,14 @@
 #include "server/io/convert/free_paths.h"
 
-#include <algorithm>
 #include <cmath>
-#include <functional>
-#include <map>
 #include <utility>
 #include <vector>
 
 #include "absl/strings/str_cat.h"
 #include "server/base/messages.h"
+#include "server/engine/expr/differentiate.h"
 #include "server/engine/expr/text.h"
 #include "server/engine/system/tangents.h"
-#include "server/engine/system/values.h"
 #include "server/language/flatten/recorded_value.h"
 
 namespace malkus::convert {
@@ -22,49 +19,84 @@ absl::Status BadPath(std::string_view field, std::string_view name, std::string_
       expr::Cat(base::Mention(field), ": ", base::Shortened(name, 200), " ", why));
 }
 
-// Of a variable's column, or of one that does not vary. Empty for any other.
-std::vector<double> ValuesAtStart(const engine::System& system, expr::NodeId node, bool of_start) {
-  if (node == expr::kNoNode || (system.graph[node].varies && !of_start)) return {};
-  const engine::Values values;
-  std::map<std::pair<expr::Op, std::int64_t>, std::vector<double>> starts;
-  expr::Evaluator evaluator(system.graph, {&node, 1});
-  for (const expr::NodeId id : evaluator.nodes()) {
-    const expr::Node leaf = system.graph[id];
-    if (!leaf.varies || !expr::IsLeaf(leaf.op)) continue;
-    if (leaf.op != expr::Op::kState && leaf.op != expr::Op::kHeld) return {};
-    starts[{leaf.op, leaf.payload}] = language::ConstantValues(
-        system, leaf.op == expr::Op::kState ? system.variables[leaf.payload].initial
-                                            : system.held[leaf.payload].initial);
+// A model that records paths, to tell what they are at the start of a run.
+class StartValues {
+ public:
+  explicit StartValues(const engine::System& system) : system_(system) {
+    for (int i = 0; const engine::Variable& each : system_.variables)
+      starts_[system_.graph.State(i++, each.size)] = each.initial;
+    for (int i = 0; const engine::Held& each : system_.held)
+      starts_[system_.graph.Leaf(expr::Op::kHeld, i++, each.size)] = each.initial;
   }
-  evaluator.Evaluate([&](const expr::Node& leaf) -> std::span<const double> {
-    return leaf.varies ? starts.at({leaf.op, leaf.payload}) : values.Leaves(system)(leaf);
-  });
-  return {evaluator[node].begin(), evaluator[node].end()};
-}
+
+  // kNoNode unless it is constant. Copies that share one number have it once.
+  expr::NodeId NodeOf(const language::VariedPath& path) {
+    expr::Graph& graph = system_.graph;
+    expr::NodeId node = language::ColumnOf(system_, path.path);
+    if (node != expr::kNoNode && path.init) node = expr::Substitute(graph, node, starts_);
+    if (node == expr::kNoNode || graph[node].varies) return expr::kNoNode;
+    return graph[node].op == expr::Op::kBroadcast ? graph.operand(node, 0) : node;
+  }
+
+  std::vector<double> Of(expr::NodeId node) const {
+    return language::ConstantValues(system_, node);
+  }
+
+  double Slope(const language::VariedPath& of, int by_parameter) {
+    expr::Graph& graph = system_.graph;
+    const expr::NodeId node = NodeOf(of);
+    const expr::NodeMap direction = {{graph.Parameter(by_parameter), graph.Constant(1)}};
+    return Of(expr::Differentiate(graph, {&node, 1}, direction)[0])[0];
+  }
+
+ private:
+  engine::System system_;
+  expr::NodeMap starts_;
+};
 
 // Gives the model's own values to the paths that have none.
-absl::Status FindValues(const v1::ModelSource& source, v1::Overrides overrides,
-                        std::span<const FreePath> paths, std::string_view field,
-                        const base::Limits& limits, std::span<language::VariedPath> varied) {
-  std::vector<language::VariedPath> given;
-  overrides.clear_record();
-  for (std::size_t i = 0; i < paths.size(); ++i)
-    paths[i].value ? given.push_back(varied[i]) : overrides.add_record(varied[i].path);
-  if (given.size() == paths.size()) return absl::OkStatus();
-  const auto model = language::Prepare(source, overrides, limits, given);
-  if (!model.ok()) return model.status();
+absl::Status FindValues(const engine::System& recording, std::span<const FreePath> paths,
+                        std::string_view field, std::span<language::VariedPath> varied) {
+  StartValues start(recording);
   for (std::size_t i = 0; i < paths.size(); ++i) {
-    if (paths[i].value) continue;
-    const std::vector<double> values = ValuesAtStart(
-        *model->system, language::ColumnOf(*model->system, varied[i].path), varied[i].init);
-    if (values.empty())
-      return BadPath(field, paths[i].name, "is not one number that stays the same during the run");
-    if (std::ranges::adjacent_find(values, std::not_equal_to()) != values.end()) {
+    const expr::NodeId node = start.NodeOf(varied[i]);
+    const std::vector<double> values =
+        node != expr::kNoNode ? start.Of(node) : std::vector<double>();
+    if (values.size() > 1) {
       return BadPath(field, paths[i].name,
                      absl::StrCat("is an array; name its elements, such as ", varied[i].path, "[0]",
                                   varied[i].init ? ".init" : ""));
     }
-    varied[i].value = values[0];
+    if (!paths[i].value && !values.empty()) varied[i].value = values[0];
+    if (!paths[i].value && values.empty()) varied[i].value = NAN;
+  }
+  return absl::OkStatus();
+}
+
+// Where the model computes one path from another, as a start value from a parameter, a change of
+// the other moves it too.
+absl::Status FindFollowers(const v1::ModelSource& source, v1::Overrides overrides,
+                           const language::Prepared& model, const base::Limits& limits,
+                           std::vector<engine::Tangents::Direction>& directions) {
+  std::vector<language::VariedPath> paths;
+  std::vector<int> computed;
+  overrides.clear_record();
+  for (int i = 0; const auto& [name, parameter, followers] : directions) {
+    paths.push_back(AsVaried(name, model.system->parameters[parameter].values[0]));
+    if (model.varied[i].replaces_formula) {
+      computed.push_back(i);
+      overrides.add_record(paths[i].path);
+    }
+    ++i;
+  }
+  for (int j = 0; !computed.empty() && j < std::ssize(paths); ++j) {
+    const auto alone = language::Prepare(source, overrides, limits, {&paths[j], 1});
+    if (!alone.ok()) return alone.status();
+    StartValues start(*alone->system);
+    for (const int i : computed) {
+      const double slope = i == j ? 0 : start.Slope(paths[i], alone->varied[0].parameter);
+      if (slope != 0) directions[j].followers.emplace_back(i, slope);
+    }
   }
   return absl::OkStatus();
 }
@@ -112,12 +144,35 @@ absl::StatusOr<language::Prepared> PrepareFree(const v1::ModelSource& source,
     varied.push_back(AsVaried(each.name, each.value.value_or(1)));
     varied.back().origin = field;
   }
-  const absl::Status found = FindValues(source, overrides, paths, field, limits, varied);
-  // Its error says better what is wrong with a path.
+  v1::Overrides recording = overrides;
+  recording.clear_record();
+  std::vector<language::VariedPath> given;
+  for (std::size_t i = 0; i < paths.size(); ++i) {
+    recording.add_record(varied[i].path);
+    if (paths[i].value) given.push_back(varied[i]);
+  }
+  // A guess stands in only where the model lacks a value, since it would hide an array.
+  auto own = language::Prepare(source, recording, limits);
+  if (!own.ok() && !given.empty()) own = language::Prepare(source, recording, limits, given);
+  std::vector<language::VariedPath> found = varied;
+  if (own.ok()) {
+    if (absl::Status status = FindValues(*own->system, paths, field, found); !status.ok())
+      return status;
+  }
+  for (std::size_t i = 0; i < paths.size(); ++i) {
+    if (std::isfinite(found[i].value)) varied[i].value = found[i].value;
+  }
+  // Its error says best what is wrong with a path.
   absl::StatusOr<language::Prepared> model = language::Prepare(source, overrides, limits, varied);
   if (!model.ok()) return model;
-  if (!found.ok()) return found;
+  if (!own.ok()) {
+    return absl::InvalidArgumentError(expr::Cat(std::string(own.status().message()), "\n",
+                                                base::Mention(field),
+                                                " needs a value to start from"));
+  }
   for (std::size_t i = 0; i < paths.size(); ++i) {
+    if (!std::isfinite(found[i].value))
+      return BadPath(field, paths[i].name, "is not one number that stays the same during the run");
     if (model->varied[i].shapes_system)
       return BadPath(field, paths[i].name, "is a count or an index, which has no derivative");
   }
@@ -136,6 +191,9 @@ absl::StatusOr<language::Prepared> PrepareSensitivities(const v1::ModelSource& s
   std::vector<engine::Tangents::Direction> directions;
   for (std::size_t i = 0; i < names.size(); ++i)
     directions.push_back({names[i], model->varied[i].parameter});
+  if (absl::Status status = FindFollowers(source, overrides, *model, limits, directions);
+      !status.ok())
+    return status;
   model->system =
       std::make_shared<const engine::System>(engine::WithTangents(*model->system, directions));
   return model;

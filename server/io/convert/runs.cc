@@ -109,15 +109,15 @@ v1::RunStatistics ToMessage(const solve::Statistics& statistics) {
   return message;
 }
 
-absl::Status RunFailed(const solve::Failure& failure, const v1::RunStatistics& statistics) {
+absl::Status RunFailed(const solve::Failure& failure, const v1::RunStatistics& statistics,
+                       std::string_view opening) {
   v1::RunFailure detail;
   detail.set_t(failure.t);
   detail.set_path(FitText(failure.path, kDetailBytes / 4));
   detail.set_cause(FitText(failure.cause, kDetailBytes / 2));
   *detail.mutable_statistics() = statistics;
   return WithDetail(
-      absl::AbortedError(expr::Cat("the run failed at t = ", failure.t, ": ", failure.cause)),
-      detail);
+      absl::AbortedError(expr::Cat(opening, " at t = ", failure.t, ": ", failure.cause)), detail);
 }
 
 }  // namespace malkus::convert

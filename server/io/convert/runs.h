@@ -3,6 +3,7 @@
 #include <chrono>
 #include <memory>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -44,6 +45,7 @@ absl::Status CheckRowsAreEven(const v1::RunOptions& options);
 v1::RunStatistics ToMessage(const solve::Statistics& statistics);
 
 // ABORTED, "the run failed at t = NUMBER: cause", with a v1::RunFailure.
-absl::Status RunFailed(const solve::Failure& failure, const v1::RunStatistics& statistics);
+absl::Status RunFailed(const solve::Failure& failure, const v1::RunStatistics& statistics,
+                       std::string_view opening = "the run failed");
 
 }  // namespace malkus::convert

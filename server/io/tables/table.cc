@@ -74,7 +74,7 @@ int Table::GuessTime() const {
   return best;
 }
 
-absl::StatusOr<int> Table::FindTime(std::string_view name) const {
+absl::StatusOr<int> Table::FindTime(std::string_view name, bool may_repeat) const {
   if (rows == 0 || columns.empty()) return absl::InvalidArgumentError(source + " has no rows");
   absl::StatusOr<int> found = name.empty() ? GuessTime() : Find(name);
   if (!found.ok()) return found;
@@ -83,7 +83,7 @@ absl::StatusOr<int> Table::FindTime(std::string_view name) const {
   double before = -HUGE_VAL;
   for (std::size_t row = 0; row < time.values.size(); ++row) {
     const double now = time.values[row];
-    if (now <= before) {
+    if (now < before || (now == before && !may_repeat)) {
       const bool guessed =
           name.empty() && time.kind != Column::Kind::kTimestamp && TimeLikeness(time.heading) == 0;
       return absl::InvalidArgumentError(absl::StrCat(

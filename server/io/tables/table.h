@@ -55,8 +55,8 @@ struct Table {
   int GuessTime() const;
 
   // The column of time: the one asked for, else the guess. It is checked to increase strictly
-  // wherever it is not NaN.
-  absl::StatusOr<int> FindTime(std::string_view name = {}) const;
+  // wherever it is not NaN, unless it `may_repeat`.
+  absl::StatusOr<int> FindTime(std::string_view name = {}, bool may_repeat = false) const;
 
   // The columns that hold measurements: all but time, text, timestamps and row numbers.
   std::vector<int> DataColumns(int time) const;

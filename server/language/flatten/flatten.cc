@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "server/engine/expr/rewrite.h"
 #include "server/engine/system/reformulate.h"
 #include "server/language/flatten/values.h"
 
@@ -36,7 +37,7 @@ class Flattener {
         diagnostics_(diagnostics),
         graph_(system_.graph),
         values_(network, system_, shapes, diagnostics),
-        varied_(network.varied_count),
+        varied_(network.varied),
         size_(network.instances[0].plan->totals.size) {
     values_.live = live;
     // Checkpoints rely on this order.
@@ -62,9 +63,12 @@ class Flattener {
     BuildColumns();
     // What start values assume ends with the start.
     const std::size_t assumptions = values_.knobs.assumptions.size();
-    // Last, so that other start values leave the rest of the graph as it is, node for node.
-    for (int variable = 0; variable < std::ssize(network_.variables); ++variable)
-      BuildStart(variable);
+    // Last, so that other start values leave the rest of the graph as it is, node for node. One may
+    // read another, which then comes earlier in the order.
+    for (const int slot : network_.order) {
+      const int variable = At(slot).variable;
+      if (variable != kNone && slot == network_.variables[variable].members[0]) BuildStart(variable);
+    }
     values_.knobs.assumptions.resize(assumptions);
     if (IsComplete()) values_.SolveEquations();
   }
@@ -463,10 +467,17 @@ class Flattener {
     if (!value) return std::nullopt;
     if (!value->elements.empty())
       return Fail(start.slot, "inside a copy this must be one number, not an array");
-    if (graph_[value->node].varies)
+    if (!graph_[value->node].varies) return value->node;
+    expr::NodeMap map;
+    const NodeId node =
+        expr::Substitute(graph_, value->node, map, [&](NodeId id, std::span<const NodeId>) {
+          return graph_[id].op == Op::kInput ? system_.variables[graph_[id].payload].initial
+                                             : kNoNode;
+        });
+    if (graph_[node].varies)
       return Fail(start.slot,
                   "a start value must be constant, but this depends on time or on a variable");
-    return value->node;
+    return node;
   }
 
   void CheckSameStart(const Given& first, NodeId first_node, const Given& second,

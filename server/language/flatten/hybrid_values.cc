@@ -5,6 +5,7 @@
 
 #include "server/engine/expr/evaluate.h"
 #include "server/engine/expr/expr.h"
+#include "server/engine/expr/rewrite.h"
 #include "server/language/flatten/values.h"
 
 namespace malkus::language {
@@ -180,6 +181,16 @@ void Values::Define(int slot, std::optional<Value> value) {
 std::optional<NodeId> Values::Delay(std::span<const NodeId> x, const Place& place,
                                     const Site& site) {
   expr::Graph& graph = system_.graph;
+  // In a start value, a leaf kInput stands for a variable's own until that is built.
+  if (const Slot* slot = site.slot != kNone ? &network_.slots[site.slot] : nullptr;
+      x.size() == 1 && slot != nullptr && slot->kind == Slot::Kind::kGiven &&
+      slot->port->kind == Port::Kind::kVariable) {
+    expr::NodeMap map;
+    return expr::Substitute(graph, x[0], map, [&](NodeId id, std::span<const NodeId>) {
+      const expr::Node node = graph[id];
+      return node.op == Op::kState ? graph.Leaf(Op::kInput, node.payload, node.size) : kNoNode;
+    });
+  }
   int size = expr::kScalar;
   for (const NodeId id : x) size = std::max(size, graph.size(id));
   std::array<NodeId, 3> parts = {kNoNode, kNoNode, kNoNode};

@@ -8,6 +8,7 @@
 
 #include "server/engine/expr/graph.h"
 #include "server/language/plan/plan.h"
+#include "server/language/varied.h"
 
 // The network is a model's tree of instances, with one slot for each value that has to be computed.
 // A replicated child is one instance, whatever its count.
@@ -96,7 +97,7 @@ struct Network {
   std::vector<JoinedVariable> variables;
   absl::flat_hash_map<int, std::vector<Given>> set_elements;  // By slot.
   bool has_unknown_set = false;
-  int varied_count = 0;
+  std::vector<VariedParameter> varied;  // But for what flattening finds.
   std::vector<expr::Table> signals;
   std::vector<std::string> signal_units;  // As their files give them.
   std::vector<Column> columns;

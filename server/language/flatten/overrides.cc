@@ -90,7 +90,8 @@ class OverrideApplier {
   }
 
   void Vary(const VariedPath& varied) {
-    const int number = network_.varied_count++;
+    const int number = static_cast<int>(network_.varied.size());
+    network_.varied.emplace_back();
     if (diagnostics_.halted()) return;
     const Place place{&varied.path};
     const auto fail = [&](const auto&... why) {
@@ -125,6 +126,13 @@ class OverrideApplier {
     if (!varied_.emplace(head, target->element).second)
       return fail(varied.path, varied.in_sweep ? " is varied twice" : " is given twice");
 
+    const auto is_formula = [&](int of) {
+      return network_.slots[of].formula != nullptr && !network_.slots[of].formula->plain;
+    };
+    network_.varied.back().replaces_formula =
+        varied.init ? std::ranges::any_of(network_.variables[slot.variable].starts, is_formula,
+                                          &Given::slot)
+                    : is_formula(target->slot) || network_.set_elements.contains(target->slot);
     const Formula& formula =
         plans_.formulas.emplace_back(Formula{.place = place,
                                              .syntax = {.terms = {{.number = varied.value}}},

@@ -4,7 +4,6 @@
 #include <mutex>
 #include <optional>
 
-#include "absl/strings/str_cat.h"
 #include "server/analysis/calibrate/model_file.h"
 #include "server/analysis/calibrate/request/findings.h"
 #include "server/analysis/calibrate/search/weights.h"
@@ -54,11 +53,10 @@ class Progress {
 
 absl::Status FailedAtGuess(const Problem& problem, const FailedRun& run,
                            const Simulator& simulator) {
-  solve::Failure failure = run.failure;
-  absl::StrAppend(&failure.cause, "; that is at the guess");
-  if (problem.experiments.size() > 1)
-    absl::StrAppend(&failure.cause, ", for ", problem.experiments[run.experiment].name);
-  return convert::RunFailed(failure, convert::ToMessage(simulator.statistics()));
+  const std::string where =
+      problem.experiments.size() > 1 ? ", for " + problem.experiments[run.experiment].name : "";
+  return convert::RunFailed(run.failure, convert::ToMessage(simulator.statistics()),
+                            "the model fails at the guess" + where + ",");
 }
 
 absl::StatusOr<std::string> ModelWith(const v1::CalibrateRequest& request, const Setup& setup,
@@ -111,24 +109,30 @@ absl::StatusOr<v1::CalibrationResult> Calibrate(
     estimate.set_value(fit.values[j++]);
   }
   std::optional<Uncertainty> uncertainty;
-  if (result.converged()) {
+  std::size_t measurements = 0;
+  for (const Experiment& each : problem.experiments)
+    measurements += each.record.measurements.size();
+  result.set_measurements(measurements);
+  if (!result.converged()) {
+    result.add_warnings(WhyNotConverged(fit));
+  } else if (measurements <= problem.quantities.size()) {
+    for (v1::Estimate& each : *result.mutable_estimates())
+      each.set_standing(v1::Estimate::STANDING_UNDETERMINED);
+    result.add_warnings(
+        "there are no more measurements than unknowns, so their noise is unknown and no estimate "
+        "has an error bar");
+  } else {
     progress.Begin(request.profile() ? "profiling" : "finding the intervals");
     uncertainty = UncertaintyOf(simulator, fit,
                                 request.profile()    ? Profiles::kAll
                                 : request.evaluate() ? Profiles::kNone
                                                      : Profiles::kWhereNeeded);
     AddUncertainty(*setup, optimum, *uncertainty, result);
-  } else {
-    result.add_warnings(WhyNotConverged(fit));
   }
   result.mutable_notes()->Add(setup->notes.begin(), setup->notes.end());
   result.mutable_warnings()->Add(setup->warnings.begin(), setup->warnings.end());
   AddNoise(*setup, simulator, fit, uncertainty ? &*uncertainty : nullptr, result);
-  if (fit.has_nodes()) {
-    result.add_notes(
-        "the model is chaotic over these data, so it was fitted in short pieces that nearly join; "
-        "one run with the estimates follows the data only for a while");
-  }
+  AddCourse(*setup, fit, result);
   result.set_starts(optimum.starts);
   result.set_starts_at_optimum(optimum.hits);
   result.set_evaluations(simulator.evaluations());

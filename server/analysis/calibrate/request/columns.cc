@@ -34,6 +34,9 @@ absl::Status FindInputs(const v1::CalibrateRequest& request, const tables::Table
         by_path >= 0 ? by_path : table.Find(column.empty() ? path : column);
     if (!found.ok()) return found.status();
     if (!table.columns[*found].fault.ok()) return table.columns[*found].fault;
+    if (std::ranges::count(request.estimate(), path, &v1::Estimated::path) > 0)
+      return absl::InvalidArgumentError(path +
+                                        " cannot both be estimated and be driven by a column");
     roles.inputs.push_back(path);
     to.inputs.push_back(*found);
   }
@@ -117,7 +120,8 @@ absl::Status ChooseByHeadings(const v1::CalibrateRequest& request,
     const bool is_driven = std::ranges::count(request.options().overrides().inputs(), paths[i],
                                               &v1::InputSignal::path) > 0;
     if (node == expr::kNoNode || is_driven) {
-      unused.push_back(columns[i]->heading);
+      if (std::ranges::count(request.data(), columns[i]->heading, &v1::Dataset::by) == 0)
+        unused.push_back(columns[i]->heading);
     } else if (system.graph[node].varies) {
       roles.channels.push_back({columns[i]->heading, columns[i]->name, paths[i]});
     } else {
@@ -147,6 +151,9 @@ absl::Status ChooseAsAsked(const v1::CalibrateRequest& request,
     const auto table = std::ranges::find_if(tables, has);
     if (table == tables.end()) return tables[0].Find(each.column()).status();
     const tables::Column& column = table->columns[*table->Find(each.column())];
+    if (&column == &table->columns[roles.tables[table - tables.begin()].time])
+      return absl::InvalidArgumentError(
+          StrCat("the column ", column.heading, " is the time, so it cannot be observed"));
     if (std::ranges::count(roles.channels, column.heading, &Roles::Channel::heading) > 0)
       return absl::InvalidArgumentError(
           StrCat(Mention("observe"), " has ", column.heading, " twice"));
@@ -170,7 +177,7 @@ absl::StatusOr<Roles> FindRoles(const v1::CalibrateRequest& request,
                                 std::span<const tables::Table> tables, const base::Limits& limits) {
   Roles roles;
   for (const tables::Table& table : tables) {
-    const absl::StatusOr<int> time = table.FindTime(request.time());
+    const absl::StatusOr<int> time = table.FindTime(request.time(), /*may_repeat=*/true);
     if (!time.ok()) return time.status();
     roles.tables.push_back({*time});
     if (absl::Status status = FindInputs(request, table, roles); !status.ok()) return status;

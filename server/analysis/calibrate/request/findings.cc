@@ -14,12 +14,18 @@ namespace {
 using absl::StrFormat;
 
 // Steps between residuals that drift at random have a correlation of (r - 1)/2, give or take 1/√n.
-// So many of those above it, the residuals are a smooth curve.
+// So many of those away from it, the residuals are a smooth curve, with or without noise on it.
 constexpr double kDeviationsOfSmoothness = 3;
 // Residuals with this correlation are six times what changes from row to row.
 constexpr double kCorrelationOfMisfit = 0.97;
 constexpr double kSureOfDrift = 0.9;
 constexpr double kUnexplainedByMisfit = 0.5;
+// Above this, more of each residual is the last one than is new.
+constexpr double kStrongCorrelation = 0.7;
+// An outlier is so many times what all but the largest twentieth of the residuals stay below. For
+// normal noise that is eight deviations.
+constexpr double kTimesOfOutlier = 4;
+constexpr std::size_t kFewestForOutlier = 10;
 
 std::string Names(const std::vector<std::string>& names) {
   const std::string but_last = absl::StrJoin(names.begin(), names.end() - 1, ", ");
@@ -31,7 +37,7 @@ bool ShowsMisfit(const Residuals& of, double drift) {
   const double smoothness =
       (of.correlation_of_steps - (of.correlation - 1) / 2) * std::sqrt(of.count);
   return of.are_correlated() &&
-         (smoothness > kDeviationsOfSmoothness || of.correlation > kCorrelationOfMisfit ||
+         (std::abs(smoothness) > kDeviationsOfSmoothness || of.correlation > kCorrelationOfMisfit ||
           drift > kSureOfDrift || of.unexplained > kUnexplainedByMisfit);
 }
 
@@ -52,7 +58,51 @@ void WarnOfRivals(const Setup& setup, const Optimum& optimum, const Uncertainty&
   }
 }
 
+void WarnOfOutlier(const Setup& setup, const Fit& fit, v1::CalibrationResult& result) {
+  struct Worst {
+    double size = 0;
+    int experiment = 0;
+    Measurement at;
+  };
+  std::vector<std::vector<double>> sizes(setup.channels.size());
+  std::vector<Worst> worst(sizes.size());
+  ForEachFitted(setup.problem, fit, [&](int e, int i, const Measurement& each, double fitted) {
+    const double size = fit.tracks[e].weights[i] * std::abs(fitted - each.value);
+    sizes[each.channel].push_back(size);
+    if (size > worst[each.channel].size) worst[each.channel] = {size, e, each};
+  });
+  for (std::size_t c = 0; c < sizes.size(); ++c) {
+    std::vector<double>& all = sizes[c];
+    if (all.size() < kFewestForOutlier) continue;
+    const auto high = all.end() - 1 - std::max<Index>(2, std::ssize(all) / 20);
+    std::ranges::nth_element(all, high);
+    // The weights make 1 the noise, unless that is below the solver's error.
+    if (worst[c].size < std::max(kTimesOfOutlier * *high, 1.0)) continue;
+    const Experiment& of = setup.problem.experiments[worst[c].experiment];
+    result.add_warnings(StrFormat(
+        "%s: %s = %g at t = %g lies far from the model, and pulls the estimates; if it is a faulty "
+        "reading, empty its cell",
+        of.name, setup.channels[c], worst[c].at.value, of.record.times[worst[c].at.row]));
+  }
+}
+
 }  // namespace
+
+void AddCourse(const Setup& setup, const Fit& fit, v1::CalibrationResult& result) {
+  if (fit.has_nodes()) {
+    result.add_notes(
+        "the model is chaotic over these data, so it was fitted in short pieces that nearly join; "
+        "one run with the estimates follows the data only for a while");
+  }
+  for (std::size_t e = 0; e < fit.tracks.size(); ++e) {
+    if (const std::optional<double> t = fit.tracks[e].segments.back().ended) {
+      result.add_warnings(
+          StrFormat("%s: events end the run at t = %.6g, so the later measurements are compared "
+                    "with its last values",
+                    setup.problem.experiments[e].name, *t));
+    }
+  }
+}
 
 std::string WhyNotConverged(const Fit& fit) {
   if (fit.ending == Fit::Ending::kExhausted)
@@ -110,20 +160,23 @@ void AddNoise(const Setup& setup, const Simulator& simulator, const Fit& fit,
               const Uncertainty* uncertainty, v1::CalibrationResult& result) {
   std::vector<std::string> misfits;
   std::vector<std::string> correlated;
+  bool is_strong = false;
   for (int c = 0; const Residuals& each : DescribeResiduals(simulator, fit)) {
     v1::ColumnNoise& noise = *result.add_noise();
     noise.set_column(setup.channels[c]);
     noise.set_measurements(simulator.channels()[c].count);
     noise.set_deviation(std::sqrt(each.sum_of_squares / std::max<double>(1, each.count)));
     noise.set_correlation(each.correlation);
-    result.set_measurements(result.measurements() + noise.measurements());
     if (ShowsMisfit(each, uncertainty != nullptr ? uncertainty->covariance.drifts[c] : 0)) {
       misfits.push_back(noise.column());
     } else if (each.are_correlated()) {
       correlated.push_back(StrFormat("%s (%.2f)", noise.column(), each.correlation));
+      is_strong = is_strong || each.correlation > kStrongCorrelation;
     }
     ++c;
   }
+  if (!result.converged()) return;
+  WarnOfOutlier(setup, fit, result);
   if (!misfits.empty()) {
     result.add_warnings(StrFormat(
         "the residuals of %s are systematic, not noise: the model is wrong or misses something, so "
@@ -131,10 +184,10 @@ void AddNoise(const Setup& setup, const Simulator& simulator, const Fit& fit,
         Names(misfits)));
   }
   if (!correlated.empty()) {
-    result.add_notes(StrFormat(
-        "the residuals of %s are correlated from row to row, as noise that drifts or a wrong model "
-        "makes them; the intervals allow for that",
-        Names(correlated)));
+    *(is_strong ? result.add_warnings() : result.add_notes()) = StrFormat(
+        "the residuals of %s are correlated from row to row: either the noise drifts, which the "
+        "intervals allow for, or the model is wrong",
+        Names(correlated));
   }
 }
 

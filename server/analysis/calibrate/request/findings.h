@@ -19,6 +19,9 @@ void AddUncertainty(const Setup& setup, const Optimum& optimum, const Uncertaint
 void AddNoise(const Setup& setup, const Simulator& simulator, const Fit& fit,
               const Uncertainty* uncertainty, v1::CalibrationResult& result);
 
+// Says where the runs are not plain ones to the last row.
+void AddCourse(const Setup& setup, const Fit& fit, v1::CalibrationResult& result);
+
 void AddCurves(const Setup& setup, Simulator& simulator, const Fit& fit,
                const Uncertainty* uncertainty, v1::CalibrationResult& result);
 

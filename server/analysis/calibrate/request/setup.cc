@@ -51,7 +51,9 @@ absl::Status CheckRequest(const v1::CalibrateRequest& request) {
 // The length of a table is part of the machine code, so it is padded beyond its end to one of few.
 absl::StatusOr<v1::File> SignalFile(const tables::Table& table, int time, int column,
                                     std::size_t longest) {
-  std::string text = "t,value\n";
+  const std::string& unit = table.columns[column].unit;
+  const bool has_unit = !unit.empty() && unit.find_first_of("\",;[]\t\r\n") == unit.npos;
+  std::string text = has_unit ? "t,value [" + unit + "]\n" : "t,value\n";
   std::size_t count = 0;
   double first = 0;
   double last = 0;
@@ -60,6 +62,11 @@ absl::StatusOr<v1::File> SignalFile(const tables::Table& table, int time, int co
     base::Poll();
     const double t = table.columns[time].values[row];
     if (std::isnan(t + table.columns[column].values[row])) continue;
+    if (count > 0 && t == last) {
+      if (table.columns[column].values[row] == value) continue;
+      return InvalidArgumentError(Cat(table.Place(row, table.columns[column]), ": the input ",
+                                      table.columns[column].heading, " has two values at t = ", t));
+    }
     if (count++ == 0) first = t;
     absl::StrAppend(&text, expr::NumberText(last = t), ",",
                     expr::NumberText(value = table.columns[column].values[row]), "\n");
@@ -131,7 +138,10 @@ class Builder {
       return InvalidArgumentError(Cat("the column ", each.heading, " has one number in a row, but ",
                                       each.record, " is an array; name one of its elements"));
     }
-    if (model_.system == nullptr) setup_.overrides = std::move(overrides);
+    if (model_.system == nullptr) {
+      setup_.overrides = std::move(overrides);
+      for (const v1::Problem& each : model->warnings) setup_.warnings.push_back(each.message());
+    }
     model_ = *std::move(model);
     // The guesses are known now, which saves looking for them again.
     for (std::size_t i = 0; i < paths_.size(); ++i)
@@ -150,7 +160,8 @@ class Builder {
     std::int64_t early = 0;
     for (std::size_t row = 0; row < table.rows; ++row) {
       base::Poll();
-      const int index = static_cast<int>(record.times.size());
+      const bool repeats = !record.times.empty() && record.times.back() == times[row];
+      const int index = static_cast<int>(record.times.size()) - (repeats ? 1 : 0);
       for (int c = 0; c < std::ssize(columns.observed); ++c) {
         const double value =
             columns.observed[c] < 0 ? NAN : table.columns[columns.observed[c]].values[row];
@@ -171,6 +182,8 @@ class Builder {
     if (early > 0)
       setup_.notes.push_back(
           Cat(table.source, ": ", early, " measurements before the start are not used"));
+    if (!options.has_seed() && model_.system->seed_parameter >= 0)
+      options.set_seed(request_.seed());
     options.set_t_end(record.times.back());
     const auto run = convert::RunOf(model_, options, std::chrono::steady_clock::now());
     if (!run.ok()) return run.status();

@@ -24,6 +24,8 @@ constexpr int kMostRejections = 8;
 // A gain below this, in variances, is a tenth of a standard error. The solver's own error may hide
 // it.
 constexpr double kGainThatMatters = 0.01;
+// Under chaos the sum is rough. So many trials that gain less than a variance have reached that.
+constexpr int kTrialsOnRoughGround = 6;
 // The normal equations square the condition, so they serve only where QR would be slow.
 constexpr int kMostForDenseSteps = 200;
 
@@ -60,6 +62,8 @@ class Stage final : public ceres::IterationCallback {
   double gain_ = 0;
   bool has_run_ = false;  // In this iteration.
   int rejections_ = 0;
+  int gained_at_ = trials_;                // When the steps last added up to a variance,
+  double gained_ = 0;                      // and what they have gained since.
   std::optional<solve::Failure> failure_;  // Of a trial since the last good step.
   std::exception_ptr thrown_;
 };
@@ -198,13 +202,8 @@ bool Stage::Assess() {
   const MatrixXd& r = linear.triangle();
   const Index total = fit_.values.size();
   double count = 0;
-  double solver_error = 0;
-  ForEachFitted(problem, fit_, [&](int e, int i, const Measurement& each, double) {
-    ++count;
-    const double error =
-        fit_.tracks[e].weights[i] * each.value * problem.experiments[e].options.rtol;
-    solver_error += error * error;
-  });
+  ForEachFitted(problem, fit_, [&](int, int, const Measurement&, double) { ++count; });
+  const double solver_error = SolverError(problem, fit_);
   variance_ = descent_.has_prior ? 1 : (SumOfSquares(problem, fit_) + solver_error) / count;
   variance_ = std::max(variance_, 1e-30);
   const double tolerance = descent_.tolerance * variance_ + 1e-2 * solver_error;
@@ -249,6 +248,11 @@ ceres::CallbackReturnType Stage::operator()(const ceres::IterationSummary& summa
     goes_on =
         goes_on && ++rejections_ < (gain_ < kGainThatMatters * variance_ ? 2 : kMostRejections);
   }
+  if (summary.step_is_successful && 2 * (gained_ += summary.cost_change) > variance_) {
+    gained_ = 0;
+    gained_at_ = trials_;
+  }
+  if (fit_.has_nodes() && trials_ - gained_at_ >= kTrialsOnRoughGround) goes_on = false;
   return goes_on ? ceres::SOLVER_CONTINUE : ceres::SOLVER_TERMINATE_SUCCESSFULLY;
 } catch (...) {
   thrown_ = std::current_exception();

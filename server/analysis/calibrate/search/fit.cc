@@ -54,6 +54,16 @@ double SumOfSquares(const Problem& problem, const Fit& fit) {
   return sum;
 }
 
+double SolverError(const Problem& problem, const Fit& fit) {
+  double sum = 0;
+  ForEachFitted(problem, fit, [&](int e, int i, const Measurement& each, double) {
+    const double error =
+        fit.tracks[e].weights[i] * each.value * problem.experiments[e].options.rtol;
+    sum += error * error;
+  });
+  return sum;
+}
+
 VectorXd Amplification(const Simulator& simulator, const Fit& fit, int experiment,
                        const Segment& segment) {
   const Experiment& of = simulator.problem().experiments[experiment];

@@ -64,6 +64,8 @@ double ResidualSumOfSquares(const Problem& problem, const Fit& fit);
 // The second sum above, and both together.
 double SumOfDefects(const Fit& fit);
 double SumOfSquares(const Problem& problem, const Fit& fit);
+// What errors of the solver's tolerance would add to it.
+double SolverError(const Problem& problem, const Fit& fit);
 
 // For each measurement of a segment: the largest change of the model, relative to the channel's
 // size, for a relative change of a quantity or of the node. It grows exponentially under chaos.

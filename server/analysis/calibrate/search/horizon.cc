@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 #include <utility>
 
 #include "server/analysis/calibrate/search/descent.h"
@@ -11,12 +12,18 @@
 namespace malkus::calibrate {
 namespace {
 
-// A forecast whose deviation is this share of the spread is within a third of a radian in phase,
-// well inside the true minimum's basin.
-constexpr double kDoubtfulShare = 0.3;
+// A forecast whose deviation is this share of the spread is seldom off by half a radian in phase,
+// which is well inside the true minimum's basin.
+constexpr double kDoubtfulShare = 0.15;
+// Noise does not miss by so many deviations so many times in a row.
+constexpr double kDeviationsOfMiss = 2;
+constexpr int kMissesInARow = 3;
+// Once there are nodes, a segment amplifies by no more than this. Its end is then nearly linear in
+// changes as small as the data allow.
+constexpr double kMostAmplification = 100;
 // A segment grows by at most the first factor at a time, and at least by the second.
 constexpr int kFastestGrowth = 4;
-constexpr double kSlowestGrowth = 1.03;
+constexpr double kSlowestGrowth = 1.05;
 constexpr int kLeastRows = 2;
 constexpr int kRowsLookedAt = 16;
 // So many segments fix the quantities well enough to follow the rest with the last few nodes alone,
@@ -56,24 +63,57 @@ class Forecast {
   MatrixXd precision_;  // Its root.
 };
 
-// Gives the last segment's later rows a node, if it amplifies too much. False if a run fails.
-bool Split(Simulator& simulator, int e, Fit& fit) {
+// The size of a variable is how far it moves as the model moves by its own size. Its peak would be
+// too much for an angle that winds on, or a temperature in kelvins.
+VectorXd SizesOf(const Segment& first, double amplification) {
+  VectorXd sizes = first.peaks;
+  for (Index i = 0; i < sizes.size(); ++i) {
+    if (first.reaches[i] > 0) sizes[i] = std::min(sizes[i], first.reaches[i] / amplification);
+    if (sizes[i] == 0) sizes[i] = 1;
+  }
+  return sizes;
+}
+
+// Starts a new segment at that measurement of the last one. False if a run fails.
+bool SplitAt(Simulator& simulator, int e, Index i, Fit& fit) {
   Fit::Track& track = fit.tracks[e];
   const Segment& whole = track.segments.back();
-  const VectorXd amplification = Amplification(simulator, fit, e, whole);
-  const auto steep =
-      std::ranges::find_if(amplification, [](double x) { return x > kMostAmplification; });
-  if (simulator.NodeSize(e) == 0 || steep == amplification.end()) return true;
-  const Record& record = simulator.problem().experiments[e].record;
-  const int row = record.measurements[whole.first + (steep - amplification.begin())].row;
-  if (row < whole.first_row + kLeastRows) return true;
+  const int row = simulator.problem().experiments[e].record.measurements[whole.first + i].row;
   Segment first{whole.first_row, row, whole.node, /*has_next=*/true};
   if (simulator.Run(e, fit.values, first)) return false;
+  if (first.first_row == 0)
+    track.sizes = SizesOf(first, std::max(1.0, Amplification(simulator, fit, e, first).maxCoeff()));
   Segment second{row, whole.end_row, first.end};
   if (simulator.Run(e, fit.values, second)) return false;
-  track.sizes = track.sizes.size() == 0 ? first.sizes : track.sizes.cwiseMax(first.sizes).eval();
   track.segments.back() = std::move(first);
   track.segments.push_back(std::move(second));
+  return true;
+}
+
+// Puts nodes into the last segment for as long as it amplifies too much. One that has `strayed`
+// from the data gets one sooner, so that the model can be led back. False if a run fails.
+bool Split(Simulator& simulator, int e, bool strayed, Fit& fit) {
+  const Record& record = simulator.problem().experiments[e].record;
+  while (simulator.NodeSize(e) > 0) {
+    const Segment& whole = fit.tracks[e].segments.back();
+    const VectorXd amplification = Amplification(simulator, fit, e, whole);
+    const double largest = amplification.maxCoeff();
+    double most = kMostAmplification;
+    if (std::exchange(strayed, false) &&
+        largest > (whole.first_row == 0 ? most : std::sqrt(most))) {
+      most = std::min(most, largest / 2);
+    } else if (whole.first_row == 0 && largest <= kSignOfChaos) {
+      break;
+    }
+    const auto may_end = [&](Index i) {
+      return amplification[i] > most &&
+             record.measurements[whole.first + i].row >= whole.first_row + kLeastRows;
+    };
+    const auto all = std::views::iota(Index{0}, amplification.size());
+    const auto end = std::ranges::find_if(all, may_end);
+    if (end == all.end()) break;
+    if (!SplitAt(simulator, e, *end, fit)) return false;
+  }
   return true;
 }
 
@@ -93,16 +133,28 @@ bool Extend(Simulator& simulator, const Forecast& forecast, int e, Fit& fit) {
   if (last.end_row <= known) return false;
 
   const int least = known + std::max(kLeastRows, static_cast<int>((kSlowestGrowth - 1) * length));
-  for (Index i = covered; i < last.fitted.size(); ++i) {
+  // The forecast is linear, and may be too sure of itself. Then it misses the data.
+  std::vector<int> misses(simulator.problem().channels);
+  bool strayed = false;
+  for (Index i = std::max<Index>(0, covered - kMissesInARow * std::ssize(misses));
+       i < last.fitted.size(); ++i) {
     const Measurement& each = record.measurements[last.first + i];
     const double doubtful = kDoubtfulShare * simulator.channels()[each.channel].spread;
-    if (each.row < least || forecast.Deviation(e, last.slopes.row(i)) <= doubtful) continue;
+    const double miss = std::abs(last.fitted[i] - each.value);
+    const bool is_miss =
+        miss > 2 * doubtful && miss * fit.tracks[e].weights[last.first + i] > kDeviationsOfMiss;
+    misses[each.channel] = is_miss ? misses[each.channel] + 1 : 0;
+    const bool strays = misses[each.channel] >= kMissesInARow;
+    strayed = strayed || (strays && each.row < least);
+    if (each.row < least ||
+        (!strays && !strayed && forecast.Deviation(e, last.slopes.row(i)) <= doubtful))
+      continue;
     while (i > 0 && record.measurements[last.first + i - 1].row == each.row) --i;
     last.end_row = each.row;
     last.fitted.conservativeResize(i);
     last.slopes.conservativeResize(i, Eigen::NoChange);
   }
-  return Split(simulator, e, fit);
+  return Split(simulator, e, strayed, fit);
 }
 
 }  // namespace

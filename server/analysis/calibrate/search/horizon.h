@@ -7,9 +7,9 @@
 
 namespace malkus::calibrate {
 
-// A segment that amplifies by more than this is split. Its end then depends too far from linearly
-// on changes as small as the data allow.
-inline constexpr double kMostAmplification = 1000;
+// An oscillation amplifies by this much only over hundreds of periods, so more than that brings
+// nodes.
+inline constexpr double kSignOfChaos = 1000;
 
 // Fits ever more of each record, which passes the false minima of oscillation and chaos. The
 // *horizon* moves on only as far as the rows so far predict the model, and a prior keeps the

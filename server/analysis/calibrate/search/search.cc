@@ -21,17 +21,20 @@ constexpr double kRoughTolerance = 1e-3;
 constexpr double kSettledWeights = 1e-3;
 constexpr int kMostReweighings = 50;
 // Beyond this amplification the sum of squares is all false minima.
-constexpr double kHopelessAmplification = 100 * kMostAmplification;
+constexpr double kHopelessAmplification = 100 * kSignOfChaos;
 // Fewer residuals cannot show whether they are noise.
 constexpr Index kResidualsToJudgeBy = 30;
 // A false minimum gives up on much of the signal. One that leaves less than this, and that two
 // starts have found, is taken for the true one.
 constexpr double kLittleUnexplained = 0.2;
+// What the slack of the nodes may leave in residuals that are otherwise white.
+constexpr double kCorrelationOfRoughness = 0.15;
 constexpr int kStartsInRound = 4;
 constexpr int kMostRounds = 4;
 // Optima whose likelihoods agree to this, in the logarithm, are as good as each other.
 constexpr double kSameLikelihood = 0.01;
-// Of a further guess, in coordinates: two in three lie within a factor of three.
+// Of a further guess, in coordinates. In the first round two in three lie within a factor of three,
+// in the second within nine, and so on.
 constexpr double kScatter = 1.1;
 constexpr int kDrawsForEachStart = 10;
 
@@ -45,8 +48,7 @@ double LargestAmplification(const Simulator& simulator, const Fit& fit) {
 
 bool ExplainsMost(const Simulator& simulator, const Fit& fit) {
   return std::ranges::all_of(DescribeResiduals(simulator, fit), [](const Residuals& each) {
-    return each.unexplained < kLittleUnexplained ||
-           (each.count >= kResidualsToJudgeBy && each.is_exact);
+    return each.unexplained < kLittleUnexplained;
   });
 }
 
@@ -119,7 +121,7 @@ class Searcher {
     const double amplification = LargestAmplification(simulator_, whole);
     if (amplification > kHopelessAmplification * segments) return pieces;
     whole = Settled(whole, Coordinates(simulator_, whole, /*keeps_signs=*/true));
-    const bool is_chaotic = amplification > 10 * segments * kMostAmplification;
+    const bool is_chaotic = amplification > 10 * segments * kSignOfChaos;
     return !is_chaotic || Score(whole) < Score(pieces) + freedom ? whole : pieces;
   }
 
@@ -130,7 +132,8 @@ class Searcher {
 
 // Evenly within two bounds, in the logarithm if they have one sign. Else around the guess.
 VectorXd Draw(const Problem& problem, const Fit& guess, const Coordinates& around,
-              const std::vector<bool>& fixed, std::mt19937_64& random) {
+              const std::vector<bool>& fixed, int index, std::mt19937_64& random) {
+  const double scatter = kScatter * (1 + (index - 1) / kStartsInRound % kMostRounds);
   VectorXd values = guess.values;
   for (Index j = 0; j < values.size(); ++j) {
     const auto& [name, first, lower, upper, is_start] = problem.quantities[j];
@@ -140,7 +143,7 @@ VectorXd Draw(const Problem& problem, const Fit& guess, const Coordinates& aroun
     if (!std::isfinite(upper - lower)) {
       // The first rows soon tell a start value.
       values[j] =
-          is_start && first != 0 ? first * std::exp(step / 4) : around.Value(j, kScatter * step);
+          is_start && first != 0 ? first * std::exp(step / 4) : around.Value(j, scatter * step);
     } else {
       values[j] = lower * upper > 0 ? lower * std::pow(upper / lower, share)
                                     : std::lerp(lower, upper, share);
@@ -173,7 +176,8 @@ Optimum Search(Simulator& simulator, const Fit& guess, const SearchOptions& opti
     Fit start = guess;
     for (int draws = 0; index > 0; ++draws) {
       if (draws == kDrawsForEachStart) return;
-      const VectorXd values = Draw(simulator.problem(), guess, around, options.fixed, random);
+      const VectorXd values =
+          Draw(simulator.problem(), guess, around, options.fixed, index, random);
       if (!Evaluate(simulator, values, start)) break;
     }
     Fit fit = searcher.From(start);
@@ -190,8 +194,14 @@ Optimum Search(Simulator& simulator, const Fit& guess, const SearchOptions& opti
   // Of equal optima the first wins, since that is the one which the guess leads to.
   const auto winner = [&]() -> Fit& { return near_best.begin()->second; };
   const auto is_sure = [&] {
-    return LeavesOnlyNoise(simulator, winner()) ||
-           (near_best.size() > 1 && ExplainsMost(simulator, winner()));
+    if (LeavesOnlyNoise(simulator, winner())) return true;
+    if (!ExplainsMost(simulator, winner())) return false;
+    if (!winner().has_nodes()) return near_best.size() > 1;
+    // Under chaos the sum is too rough for two starts to end alike, or for white residuals.
+    return ends.size() > 1 ||
+           std::ranges::all_of(DescribeResiduals(simulator, winner()), [](const Residuals& each) {
+             return each.correlation < kCorrelationOfRoughness;
+           });
   };
   do {
     const int first = static_cast<int>(ends.size());

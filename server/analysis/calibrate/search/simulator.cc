@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "server/base/poll.h"
+#include "server/engine/codegen/rewrite/tolerances.h"
 #include "server/engine/solve/run/driver.h"
 #include "server/engine/system/tangents.h"
 
@@ -16,6 +17,8 @@ constexpr int kLargestNode = 64;
 // A trial that is so much faster or stiffer than the guess is not worth waiting for.
 constexpr std::int64_t kStepsForEachAtGuess = 100;
 constexpr std::int64_t kStepsAlwaysAllowed = 20'000;
+// So little before bounces pile up, they are a millionth of a millionth of their first height.
+constexpr double kShareBeforePileUp = 1e-6;
 
 int FirstMeasurementOf(const Record& record, int row) {
   const auto first = std::ranges::lower_bound(record.measurements, row, {}, &Measurement::row);
@@ -53,21 +56,95 @@ solve::Checkpoint AtNode(const engine::System& system, const VectorXd& node, dou
 
 void TakeEnd(const engine::System& system, const solve::Checkpoint& point,
              const engine::Values& values, int size, Segment& segment) {
+  const auto largest = [&](std::int64_t k) {
+    return std::max(std::abs(point.state[k]), point.peaks[k] / codegen::kHeadroom);
+  };
   segment.end = VectorXd::Map(point.state.data(), size);
   segment.end_slopes.resize(size, system.tangents.count());
+  segment.peaks = VectorXd::NullaryExpr(size, largest);
+  segment.reaches.setZero(size);
   ForEachSlope(system, size, [&](int i, int j, std::int64_t k) {
     const int parameter = system.tangents.directions[j].parameter;
-    segment.end_slopes(i, j) =
-        point.state[k] / (parameter < 0 ? 1 : engine::StrideOf(values.Of(system, parameter)[0]));
+    const double value = parameter < 0 ? 0 : values.Of(system, parameter)[0];
+    segment.end_slopes(i, j) = point.state[k] / engine::StrideOf(value);
+    if (value != 0) segment.reaches[i] = std::max(segment.reaches[i], largest(k));
   });
-  segment.sizes = segment.end.cwiseAbs().cwiseMax(VectorXd::Map(point.peaks.data(), size) / 2);
   for (int first = 0;
        const auto& each : std::span(system.variables).first(system.tangents.variables)) {
-    auto sizes = segment.sizes.segment(first, expr::ElementCount(each.size));
-    sizes.setConstant(sizes.maxCoeff() > 0 ? sizes.maxCoeff() : 1);
-    first += expr::ElementCount(each.size);
+    const int count = expr::ElementCount(each.size);
+    for (VectorXd* all : {&segment.peaks, &segment.reaches})
+      all->segment(first, count).setConstant(all->segment(first, count).maxCoeff());
+    first += count;
   }
 }
+
+// Fills a segment from the rows of its run.
+class RowTaker {
+ public:
+  RowTaker(const engine::System& system, const Record& record, Segment& segment)
+      : own_(static_cast<Index>(system.tangents.columns)),
+        directions_(system.tangents.count()),
+        record_(record),
+        segment_(segment),
+        row_(segment.first_row) {
+    segment.first = FirstMeasurementOf(record, segment.first_row);
+    const Index count = FirstMeasurementOf(record, segment.end_row) - segment.first;
+    base::NeedMemory(count * directions_ * sizeof(double));
+    segment.fitted.resize(count);
+    segment.slopes.resize(count, directions_);
+    segment.ended.reset();
+  }
+
+  bool is_done() const { return row_ == segment_.end_row; }
+
+  void Take(const solve::Rows& rows) {
+    // An event that stops the run writes a row of its own.
+    int good = static_cast<int>(rows.count());
+    if (good > 0 && rows.column(0).back() != record_.times[row_ + good - 1]) --good;
+    Fill(row_ + good, [&](Index column, int row) { return rows.column(1 + column)[row - row_]; });
+    row_ += good;
+    TakeLast(rows, /*with_slopes=*/true);
+  }
+
+  void TakeLast(const solve::Rows& rows, bool with_slopes) {
+    if (rows.count() == 0) return;
+    last_.assign(rows.columns() - 1, 0);
+    for (Index c = 0; c < (with_slopes ? std::ssize(last_) : own_); ++c)
+      last_[c] = rows.column(1 + c).back();
+  }
+
+  // The last row stands for all that are missing.
+  void Hold(double t) {
+    Fill(segment_.end_row, [&](Index column, int) { return last_[column]; });
+    segment_.ended = t;
+  }
+
+  void Cut(bool keeps_rows) {
+    segment_.end_row = keeps_rows ? row_ : segment_.first_row;
+    segment_.fitted.conservativeResize(keeps_rows ? done_ : 0);
+    segment_.slopes.conservativeResize(keeps_rows ? done_ : 0, directions_);
+  }
+
+ private:
+  void Fill(int end_row, const auto& value_at) {
+    for (; done_ < segment_.fitted.size(); ++done_) {
+      const Measurement& each = record_.measurements[segment_.first + done_];
+      if (each.row >= end_row) break;
+      segment_.fitted[done_] = value_at(each.column, each.row);
+      const Index first = engine::TangentIndex(own_, directions_, each.column, 1, 0, 0);
+      for (int j = 0; j < directions_; ++j)
+        segment_.slopes(done_, j) = value_at(first + j, each.row);
+    }
+  }
+
+  Index own_;  // Columns.
+  int directions_;
+  const Record& record_;
+  Segment& segment_;
+  int row_;
+  Index done_ = 0;
+  std::vector<double> last_;
+};
 
 }  // namespace
 
@@ -126,55 +203,52 @@ std::optional<solve::Failure> Simulator::Run(int experiment, const VectorXd& val
     options.checkpoint =
         AtNode(*system, segment.node, options.t_start, record->times[segment.first_row - 1]);
   }
-  const int directions = system->tangents.count();
-  segment.first = FirstMeasurementOf(*record, segment.first_row);
-  const Index count = FirstMeasurementOf(*record, segment.end_row) - segment.first;
-  base::NeedMemory(count * directions * sizeof(double));
-  segment.fitted.resize(count);
-  segment.slopes.resize(count, directions);
-
-  int row = segment.first_row;
-  Index done = 0;
+  RowTaker taker(*system, *record, segment);
   const auto run = solve::Run::Create(system, options, cache_, structure);
-  const auto take = [&](const solve::Rows& rows) {
-    // An event that stops the run writes a row of its own.
-    const std::size_t own = system->tangents.columns;
-    std::size_t good = rows.count();
-    if (good > 0 && rows.column(0).back() != record->times[row + good - 1]) --good;
-    for (; done < count; ++done) {
-      const Measurement& each = record->measurements[segment.first + done];
-      if (std::cmp_greater_equal(each.row - row, good)) break;
-      segment.fitted[done] = rows.column(1 + each.column)[each.row - row];
-      const std::int64_t first = 1 + engine::TangentIndex(own, directions, each.column, 1, 0, 0);
-      for (int j = 0; j < directions; ++j)
-        segment.slopes(done, j) = rows.column(first + j)[each.row - row];
-    }
-    row += static_cast<int>(good);
-    return (*run)->statistics().steps <= most_steps_;
-  };
-  std::optional<solve::Failure> failure;
   if (!run.ok()) {
-    failure = {options.t_start, "", std::string(run.status().message())};
-  } else if (!solve::Drive(**run, executor_, take)) {
-    failure = (*run)->failure();
-  } else if ((*run)->statistics().steps > most_steps_) {
+    taker.Cut(/*keeps_rows=*/false);
+    return solve::Failure{options.t_start, "", std::string(run.status().message())};
+  }
+  const auto is_in_time = [&] { return (*run)->statistics().steps <= most_steps_; };
+  std::optional<solve::Failure> failure;
+  const bool has_failed = !solve::Drive(**run, executor_, [&](const solve::Rows& rows) {
+    taker.Take(rows);
+    return is_in_time();
+  });
+  {
+    const std::lock_guard lock(mutex_);
+    statistics_.Add((*run)->statistics());
+  }
+  if (!is_in_time()) {
     // Where it was cut off depends on the clock, which must not show in the result.
-    failure = {options.t_start, "", "it takes far more steps than at the guess"};
-    row = segment.first_row;
-    done = 0;
-  } else if (row < segment.end_row) {
-    failure = {(*run)->t(), "", "an event stops it before the last measurement"};
-  } else if (segment.has_next) {
-    TakeEnd(*system, (*run)->Save(), options.values, NodeSize(experiment), segment);
+    taker.Cut(/*keeps_rows=*/false);
+    return solve::Failure{options.t_start, "", "it takes far more steps than at the guess"};
   }
-  if (failure) {
-    segment.end_row = row;
-    segment.fitted.conservativeResize(done);
-    segment.slopes.conservativeResize(done, directions);
+  if (has_failed) failure = (*run)->failure();
+  if (!failure && taker.is_done()) {
+    if (segment.has_next)
+      TakeEnd(*system, (*run)->Save(), options.values, NodeSize(experiment), segment);
+    return std::nullopt;
   }
-  const std::lock_guard lock(mutex_);
-  if (run.ok()) statistics_.Add((*run)->statistics());
-  return failure;
+  // Bounces that pile up end a run as an event that stops it does: the ball is then at rest.
+  const auto is_at_fault = [&](const engine::Event& each) {
+    return failure->path.starts_with(each.path);
+  };
+  if (failure && !segment.has_next && std::ranges::any_of(system->events, is_at_fault)) {
+    options.times = {std::lerp(failure->t, options.t_start, kShareBeforePileUp)};
+    const auto again = solve::Run::Create(system, options, cache_, structure);
+    const auto take = [&](const solve::Rows& rows) {
+      taker.TakeLast(rows, /*with_slopes=*/false);
+      return true;
+    };
+    if (again.ok() && solve::Drive(**again, executor_, take)) failure.reset();
+  }
+  if (!failure && !segment.has_next) {
+    taker.Hold((*run)->t());
+    return std::nullopt;
+  }
+  taker.Cut(/*keeps_rows=*/true);
+  return failure.value_or(solve::Failure{(*run)->t(), "", "an event stops it too soon"});
 }
 
 void Simulator::LimitSteps() {

@@ -26,14 +26,19 @@ struct Segment {
   int first_row = 0;
   int end_row = 0;
   VectorXd node;
-  bool has_next = false;  // It then needs the three at the end.
+  bool has_next = false;  // It then needs the last four.
 
   int first = 0;  // Among the record's measurements.
   VectorXd fitted;
   MatrixXd slopes;
+  // When an event ended the run before the last row, if one did. The model then keeps its values.
+  std::optional<double> ended;
   VectorXd end;
   MatrixXd end_slopes;
-  VectorXd sizes;  // For each element of the state: the largest that its variable has been.
+  // For each element of the state: the largest that its variable has been, and the most that it has
+  // moved for a relative change of a quantity.
+  VectorXd peaks;
+  VectorXd reaches;
 };
 
 // Runs the experiments with exact derivatives. Thread-safe.

@@ -16,9 +16,8 @@ constexpr double kDeviationsOfCorrelation = 2.5;
 // Caution counts this many further residuals, of that share of the spread.
 constexpr double kImaginedResiduals = 2;
 constexpr double kImaginedShare = 0.1;
-// The rows of a segment fix its node to about a tenth of the noise. A defect of that size is free,
-// which keeps the problem nearly linear.
-constexpr double kSlackOfNoise = 0.1;
+// It also allows for this much redundancy. More is a model that has strayed, and must still learn.
+constexpr double kMostCaution = 4;
 
 // 0 for a measurement that says nothing, since both it and the model are zero.
 double LevelOf(const Problem& problem, double value, double fitted) {
@@ -52,9 +51,11 @@ void SetWeights(const Simulator& simulator, std::span<const double> deviations, 
       fit.tracks[e].weights[i++] = level > 0 ? 1 / (level * deviations[channel]) : 0;
     }
   }
+  // A defect as large as the noise is free. With less slack, a switch that a trial only grazes
+  // would outweigh all that the step gains.
   fit.slack = std::numeric_limits<double>::infinity();
   for (int c = 0; c < problem.channels; ++c)
-    fit.slack = std::min(fit.slack, kSlackOfNoise * deviations[c] / SizeOf(simulator, c));
+    fit.slack = std::min(fit.slack, deviations[c] / SizeOf(simulator, c));
   fit.slack = std::max(fit.slack, 10 * LargestRtol(problem));
 }
 
@@ -120,8 +121,9 @@ void WeighWithCaution(const Simulator& simulator, Fit& fit) {
   for (int c = 0; const Residuals& each : DescribeResiduals(simulator, fit)) {
     const double imagined =
         kImaginedResiduals * std::pow(kImaginedShare * SpreadOf(simulator, c++), 2);
-    deviations.push_back(std::sqrt((each.redundancy() * each.sum_of_squares + imagined) /
-                                   (static_cast<double>(each.count) + kImaginedResiduals)));
+    deviations.push_back(
+        std::sqrt((std::min(each.redundancy(), kMostCaution) * each.sum_of_squares + imagined) /
+                  (static_cast<double>(each.count) + kImaginedResiduals)));
   }
   SetWeights(simulator, deviations, fit);
 }
@@ -140,6 +142,23 @@ double WeighByLikelihood(const Simulator& simulator, Fit& fit) {
     // Nothing is known better than the solver computes it.
     deviations.push_back(std::max(std::sqrt(of.sum_of_squares / std::max<double>(1, of.count)),
                                   LargestRtol(problem) * SizeOf(simulator, c)));
+  }
+  // A channel with no more measurements than there are quantities could be fitted exactly, and
+  // would then seem to have no noise. It is taken to be as noisy as the best of the others, at
+  // least.
+  const auto is_scant = [&](int c) { return all[c].count <= fit.values.size(); };
+  double share = std::numeric_limits<double>::infinity();
+  for (int c = 0; c < problem.channels; ++c) {
+    if (!is_scant(c)) share = std::min(share, deviations[c] / SizeOf(simulator, c));
+  }
+  if (std::isinf(share)) {
+    double sum = 0;
+    for (int c = 0; c < problem.channels; ++c)
+      sum += std::pow(deviations[c] / SizeOf(simulator, c), 2);
+    share = std::sqrt(sum / problem.channels);
+  }
+  for (int c = 0; c < problem.channels && problem.noise != Noise::kCommon; ++c) {
+    if (is_scant(c)) deviations[c] = std::max(deviations[c], share * SizeOf(simulator, c));
   }
   if (problem.noise == Noise::kCommon) std::ranges::fill(deviations, std::ranges::max(deviations));
   std::vector<VectorXd> before;

@@ -185,9 +185,16 @@ Covariance CovarianceOf(const Simulator& simulator, const Fit& fit, const std::v
     told += told_by(c) / channels[c].redundancy();
   }
   if (!fit.has_nodes()) of_defects.setZero();
+  // The solver's error is smooth, so at the worst all of it goes into one estimate.
+  MatrixXd given = of_defects + SolverError(problem, fit) * MatrixXd::Identity(rank, rank);
+  if (fit.has_nodes()) {
+    // So does the way to the optimum that rough ground has kept the search from going.
+    const VectorXd way = (r * to_white).transpose() * linear.triangle().topRightCorner(total, 1);
+    given += way * way.transpose();
+  }
   const MatrixXd alone =
-      (to_white * of_defects).cwiseProduct(to_white).rowwise().sum().replicate(1, kDraws);
-  Sample sample{alone, alone, of_defects};
+      (to_white * given).cwiseProduct(to_white).rowwise().sum().replicate(1, kDraws);
+  Sample sample{alone, alone, given};
   Covariance covariance;
   for (std::size_t c = 0; c < all.size(); ++c) {
     const SerialNoise noise =

@@ -3,6 +3,7 @@
 #include <Eigen/Cholesky>
 #include <algorithm>
 #include <cmath>
+#include <span>
 #include <utility>
 
 #include "server/base/poll.h"
@@ -14,7 +15,9 @@ using Eigen::Index;
 using Eigen::MatrixXd;
 
 // The prior: white noise, a pure process, or both together. Within each of the last two, the
-// logarithm of τ is uniform.
+// logarithm of τ is uniform up to this many gaps, and beyond that the correlation is. The residuals
+// never rule out a memory as long as the record, which would otherwise widen every interval.
+constexpr double kLongMemory = 15;
 constexpr double kChanceOfWhite = 0.5;
 constexpr double kChanceOfPure = 0.4;
 constexpr double kChanceOfBoth = 0.1;
@@ -51,7 +54,7 @@ std::vector<Scenario> Prior(const NoiseSeries& series) {
   for (double length = 0; const double gap : series.gaps) {
     length = std::isinf(gap) ? 0 : length + gap;
     longest = std::max(longest, length);
-    if (length > 0) gaps.push_back(gap);
+    if (length > 0 && gap > 0) gaps.push_back(gap);
   }
   std::vector<Scenario> scenarios = {{kChanceOfWhite, 0, 1}};
   if (gaps.empty()) return scenarios;
@@ -61,8 +64,13 @@ std::vector<Scenario> Prior(const NoiseSeries& series) {
   const auto add = [&](double chance, double share, double ratio) {
     const double range = std::log(longest / shortest);
     const int count = std::clamp(static_cast<int>(range / std::log(ratio)) + 1, 1, kMostMemories);
-    for (int i = 0; i < count; ++i)
-      scenarios.push_back({chance / count, share, shortest * std::exp(range * (i + 0.5) / count)});
+    double total = 0;
+    for (int i = 0; i < count; ++i) {
+      const double memory = shortest * std::exp(range * (i + 0.5) / count);
+      scenarios.push_back({1 / (1 + memory / (kLongMemory * *median)), share, memory});
+      total += scenarios.back().probability;
+    }
+    for (Scenario& each : std::span(scenarios).last(count)) each.probability *= chance / total;
   };
   add(kChanceOfPure, 1, kRatioOfPure);
   for (const double share : kMixedShares)
@@ -70,8 +78,8 @@ std::vector<Scenario> Prior(const NoiseSeries& series) {
   return scenarios;
 }
 
-// AᵀΣ⁻¹A for σ = 1, where A has a column of `rows` for each residual. A Kalman filter whitens them.
-// Returns log det Σ.
+// The lower half of AᵀΣ⁻¹A for σ = 1, where A has a column of `rows` for each residual. A Kalman
+// filter whitens them. Returns log det Σ.
 double Whiten(const Eigen::VectorXd& gaps, const MatrixXd& rows, const Scenario& scenario,
               MatrixXd& gram) {
   const Index width = rows.rows();
@@ -100,7 +108,7 @@ double Whiten(const Eigen::VectorXd& gaps, const MatrixXd& rows, const Scenario&
       if ((determinant *= variance) < 1e-200)
         log_determinant += std::log(std::exchange(determinant, 1));
     }
-    gram.noalias() += innovations.leftCols(count) * innovations.leftCols(count).transpose();
+    gram.selfadjointView<Eigen::Lower>().rankUpdate(innovations.leftCols(count));
   }
   return log_determinant + std::log(determinant);
 }
@@ -111,22 +119,32 @@ SerialNoise InferNoise(const NoiseSeries& series, const MatrixXd& others) {
   const Index k = series.slopes.cols();
   SerialNoise noise{static_cast<double>(series.residuals.size()) - series.slopes.squaredNorm(),
                     Prior(series)};
-  noise.freedom = std::max(noise.freedom, 1.0);
+  // The fit has taken up all of the residuals, so their weights are all that is known.
+  if (noise.freedom < 0.9) return {1, {{1, 0, 1, 1}}};
   MatrixXd rows(k + 1, series.residuals.size());
   rows << series.slopes.transpose(), series.residuals.transpose();
   std::vector<double> scores;
   MatrixXd gram;
+  double best = -HUGE_VAL;
   for (Scenario& each : noise.scenarios) {
+    // Scores have one peak as the memory grows.
+    const std::size_t done = scores.size();
+    if (done > 2 && (&each)[-2].share == each.share && scores[done - 1] <= scores[done - 2] &&
+        scores[done - 1] < best + 2 * std::log(kUnlikely)) {
+      scores.push_back(-HUGE_VAL);
+      continue;
+    }
     const double log_determinant = Whiten(series.gaps, rows, each, gram);
     const Eigen::LLT<MatrixXd> normal(gram.topLeftCorner(k, k) + others);
-    const double explained = normal.matrixL().solve(gram.topRightCorner(k, 1)).squaredNorm();
+    const double explained =
+        normal.matrixL().solve(gram.bottomLeftCorner(1, k).transpose()).squaredNorm();
     each.variance = std::max(gram(k, k) - explained, 1e-12 * gram(k, k) + 1e-300) / noise.freedom;
     const double score = std::log(each.probability) - log_determinant / 2 -
                          normal.matrixLLT().diagonal().array().log().sum() -
                          noise.freedom / 2 * std::log(each.variance);
     scores.push_back(normal.info() == Eigen::Success || scores.empty() ? score : -HUGE_VAL);
+    best = std::max(best, scores.back());
   }
-  const double best = std::ranges::max(scores);
   for (std::size_t i = 0; i < scores.size(); ++i)
     noise.scenarios[i].probability = std::exp(scores[i] - best);
   std::erase_if(noise.scenarios, [](const Scenario& each) { return each.probability < kUnlikely; });

@@ -148,6 +148,8 @@ struct SmoothSystem {
   std::vector<int> field_sizes;
   // For each variable, a constant: see FindDrainShares().
   std::vector<NodeId> drain_shares;
+  // With tangents, for each variable: a further part of its relative floor.
+  std::vector<NodeId> tangent_floors;
 
   // The places of all that is frozen with the rates, and of the rates.
   std::vector<NodeId*> Frozen();

@@ -108,9 +108,14 @@ expr::Tangent WriteTangentEquations(const engine::Tangents& own, SmoothSystem& s
     const NodeId stride = is_whole ? strides.id : graph.Element(strides, j);
     system.columns[k] = Expr{&graph, system.columns[k]} * (1.0 / Expr{&graph, stride});
   });
-  // What has died away in a tangent is not followed through hundreds of decades.
-  std::fill(system.drain_shares.begin() + std::max<std::size_t>(own.variables, 1),
-            system.drain_shares.end(), graph.Constant(kDrainShare));
+  // A tangent may be zero but for rounding, as that of a pendulum by its mass is, or die away. So
+  // it is held to a share of its variable's size, and of its own peak.
+  system.tangent_floors.resize(system.states.size(), graph.Constant(0));
+  const auto state_size = [&](std::size_t i) { return point.variables[i].size; };
+  ForEachPiece(tangent, own.variables, state_size, [&](std::size_t i, int, std::size_t k) {
+    system.drain_shares[k] = graph.Constant(kDrainShare);
+    system.tangent_floors[k] = kShareOfPeak * SettingOf(graph, Setting::kRtol) * system.PeakOf(i);
+  });
   return tangent;
 }
 

@@ -48,12 +48,13 @@ expr::NodeMap SoleVariables(const SmoothSystem& system, std::span<const NodeId> 
   return sole;
 }
 
-Expr DrainSharesOf(SmoothSystem& system, Block block) {
+// `values` has a node for each variable.
+Expr OfBlock(SmoothSystem& system, std::span<const NodeId> values, Block block) {
   Graph& graph = system.graph;
   std::vector<NodeId> shares;
   for (std::size_t i = 0; i < system.states.size(); ++i) {
     const std::int64_t offset = system.point.variables[i].offset - block.offset;
-    if (offset >= 0 && offset < block.count()) shares.push_back(system.drain_shares[i]);
+    if (offset >= 0 && offset < block.count()) shares.push_back(values[i]);
   }
   const bool same = std::ranges::count(shares, shares[0]) == std::ssize(shares);
   return {&graph, same ? shares[0] : graph.Make(Op::kArray, shares)};
@@ -103,7 +104,10 @@ Expr LeastFloor(SmoothSystem& system, Block block, Expr start) {
   const Expr peak = Load(graph, system.point.Peaks() + block.offset, block.size);
   const Expr once_large =
       Select(Call(Op::kLess, at_first, rtol * peak), start.Literal(kLeastTolerance), at_first);
-  return Select(start, once_large, at_first) + DrainSharesOf(system, block) * rtol * peak;
+  const Expr floor = Select(start, once_large, at_first) +
+                     OfBlock(system, system.drain_shares, block) * rtol * peak;
+  if (system.tangent_floors.empty()) return floor;
+  return floor + OfBlock(system, system.tangent_floors, block);
 }
 
 Expr Magnitude(Expr x, expr::NodeMap& known) {

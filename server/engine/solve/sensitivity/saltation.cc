@@ -211,11 +211,11 @@ void Saltation::Move(Workspace& workspace) const {
   const codegen::Program& program = workspace.program();
   Unknowns* const unknowns = workspace.unknowns();
   if (unknowns == nullptr) return workspace.Call(program.kernels.motion);
+  unknowns->Linearise();
   double* const direction = workspace.At(program.direction);
   for (const Element& each : elements_)
     direction[each.offset] = workspace.At(program.rates)[each.offset];
   *workspace.At(program.algebraic.direction_of_time) = 1;
-  unknowns->Linearise();
   unknowns->FollowDirection();
   workspace.Call(program.kernels.motion);
   unknowns->ClearDirection();
@@ -236,6 +236,9 @@ std::optional<Saltation::Shift> Saltation::ShiftOf(const Workspace& workspace, c
 std::optional<Saltation::Shift> Saltation::ShiftOfGuard(const Workspace& workspace,
                                                         std::int64_t place) const {
   const auto& motions = workspace.program().motions.switches[guards_.modes.SwitchAt(place)];
+  // The run has spent no time at sign(0), so its derivative is that of the side to which it goes.
+  if (elapsed_ == 0 && motions.is_plain_sign && guards_.modes.mode(place) == 0)
+    return Shift(directions_);
   const bool slid = guards_.sliding[place] != 0;
   const std::int64_t at = slid ? place + layout_.guards.size() : place;
   const double value = guards_.values[at];
