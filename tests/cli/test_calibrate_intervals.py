@@ -51,7 +51,6 @@ class IntervalTest(CalibrationTest):
         for count, correlation in [(100, 0), (15, 0), (200, 0.9), (50, 0.9)]:
             with self.subTest(count=count, correlation=correlation):
                 held, width, warned = self.trials(count, correlation)
-                print(count, correlation, held, width, warned)
                 self.assertGreaterEqual(held, 0.9)
                 # In widths of the interval that one who knew the noise would give.
                 self.assertLess(width, 2 if correlation else 1.6)

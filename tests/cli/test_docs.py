@@ -19,6 +19,7 @@ WORKED_PAGES = (
     "docs/model-format.md",
     "docs/numerics.md",
     "docs/psymple.md",
+    "docs/sensitivities.md",
     "docs/sweeps.md",
 )
 

@@ -186,8 +186,11 @@ class SensitivityTest(CommandLineTest):
 
     def check_case(self, folder, case):
         model = ROOT / case["model"] if "model" in case else folder / "model.yaml"
-        given = [f"--set={name}={value}" for name, value in case["set"].items()]
+        given = [f"--{key}={n}={v}" for key in ("set", "init") for n, v in case[key].items()]
         numbers = list(self.numbers(model, *given).items())
+        if case["init"]:  # A joined variable may be given under only one of its names.
+            numbers = [each for each in numbers if not each[0].endswith(".init")]
+            numbers += [(name + ".init", value) for name, value in case["init"].items()]
         # No row lies on a jump. Differences cannot follow chaos or a close pass for long.
         start = case.get("t_start", 0)
         span = (case["t_end"] - start) * (0.9 if folder.name != "arenstorf" else 0.01)

@@ -119,7 +119,7 @@ absl::Status Calibrate(Flags& flags, Session& session) {
                "a deviation for each column (the default), one for all, or a share of the value");
   flags.Field("--starts", "N", request, &Request::set_starts,
               "how many searches to make; default: until the optimum is sure");
-  flags.Field("--seed", "S", request, &Request::set_seed, "of the further starts; default 0");
+  flags.Field("--seed", "S", request, &Request::set_seed, "of the further starts and the model's draws; default 0");
   flags.Switch("--evaluate", evaluate, "make no search, and give the figures at the guesses");
   flags.Switch("--profile", profile, "take the intervals from the profile likelihood");
   run.DeclareOptions(session);
@@ -128,7 +128,7 @@ absl::Status Calibrate(Flags& flags, Session& session) {
   flags.Describe("--interpolate", "between the rows of --inputs and --input; default linear");
   flags.NoEffect({"--t-end", "--dt"}, "on a calibration, since the data give the times");
   flags.NoEffect({"--record"}, "on a calibration; --observe says what the columns measure");
-  flags.NoEffect({"--starts", "--seed"}, "with --evaluate", [&] { return evaluate; });
+  flags.NoEffect({"--starts"}, "with --evaluate", [&] { return evaluate; });
   MALKUS_TRY(session.Start());
 
   MALKUS_TRY(estimates.Fill(request));

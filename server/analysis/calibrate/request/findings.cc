@@ -15,7 +15,7 @@ using absl::StrFormat;
 
 // Steps between residuals that drift at random have a correlation of (r - 1)/2, give or take 1/√n.
 // So many of those away from it, the residuals are a smooth curve, with or without noise on it.
-constexpr double kDeviationsOfSmoothness = 3;
+constexpr double kDeviationsOfSmoothness = 2.5;
 // Residuals with this correlation are six times what changes from row to row.
 constexpr double kCorrelationOfMisfit = 0.97;
 constexpr double kSureOfDrift = 0.9;

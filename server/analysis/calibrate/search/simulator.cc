@@ -204,12 +204,14 @@ std::optional<solve::Failure> Simulator::Run(int experiment, const VectorXd& val
         AtNode(*system, segment.node, options.t_start, record->times[segment.first_row - 1]);
   }
   RowTaker taker(*system, *record, segment);
-  const auto run = solve::Run::Create(system, options, cache_, structure);
+  const std::int64_t most_steps = std::min(most_steps_, ration_ - statistics().steps);
+  const auto run = most_steps > 0 ? solve::Run::Create(system, options, cache_, structure)
+                                  : absl::ResourceExhaustedError("the runs have had all their steps");
   if (!run.ok()) {
     taker.Cut(/*keeps_rows=*/false);
     return solve::Failure{options.t_start, "", std::string(run.status().message())};
   }
-  const auto is_in_time = [&] { return (*run)->statistics().steps <= most_steps_; };
+  const auto is_in_time = [&] { return (*run)->statistics().steps <= most_steps; };
   std::optional<solve::Failure> failure;
   const bool has_failed = !solve::Drive(**run, executor_, [&](const solve::Rows& rows) {
     taker.Take(rows);

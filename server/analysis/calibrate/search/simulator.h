@@ -66,6 +66,8 @@ class Simulator {
                                     const Record* record = nullptr);
   // From now on a run fails if it takes far more steps than any has so far.
   void LimitSteps();
+  // Every run fails once all together have taken so many steps.
+  void Ration(std::int64_t steps) { ration_ = steps; }
 
   solve::Statistics statistics() const;
   // Of the rows of all experiments, to the nearest whole.
@@ -92,6 +94,7 @@ class Simulator {
   mutable std::mutex mutex_;
   solve::Statistics statistics_;
   std::int64_t most_steps_ = std::numeric_limits<std::int64_t>::max();
+  std::int64_t ration_ = std::numeric_limits<std::int64_t>::max();
 };
 
 }  // namespace malkus::calibrate

@@ -17,7 +17,7 @@ using Eigen::MatrixXd;
 // The prior: white noise, a pure process, or both together. Within each of the last two, the
 // logarithm of τ is uniform up to this many gaps, and beyond that the correlation is. The residuals
 // never rule out a memory as long as the record, which would otherwise widen every interval.
-constexpr double kLongMemory = 15;
+constexpr double kLongMemory = 25;
 constexpr double kChanceOfWhite = 0.5;
 constexpr double kChanceOfPure = 0.4;
 constexpr double kChanceOfBoth = 0.1;
