@@ -35,9 +35,9 @@ if(NOT MALKUS_CLIENT_ONLY)
   # Only the system's own interpreter sees the NumPy and PyYAML that the system installed.
   find_program(MALKUS_PYTHON python3 HINTS /usr/bin REQUIRED)
   # Each folder of the server uses only those before it.
-  foreach(folder base engine/expr io/tables engine/system engine/codegen engine/solve language
-                 io/convert io/export analysis/sweep analysis/calibrate analysis/identify
-                 analysis/distill analysis/control service/gateway service)
+  foreach(folder base engine/expr io/tables engine/system engine/mpc engine/codegen engine/solve
+                 language io/convert io/export analysis/lyapunov analysis/sweep analysis/calibrate
+                 analysis/identify analysis/distill analysis/control service/gateway service)
     add_subdirectory(server/${folder})
   endforeach()
   add_subdirectory(client/cli)

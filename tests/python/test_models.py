@@ -104,6 +104,17 @@ class CompositionTest(PackageTest):
         assert_allclose(final(tanks, "lower.level"), 2 * np.exp(-2), rtol=1e-7)
         assert_allclose(final(tanks, "lower.level", set={"k": 1}), np.exp(-1), rtol=1e-7)
 
+    def test_a_part_predicts_for_a_controller_whose_doubts_are_warnings(self):
+        x, u = sp.symbols("x u")
+        tank = Model(odes={x: u})
+        mpc = {"model": tank, "horizon": 5, "move": {u: (-1, 1)}, "cost": (x - 3) ** 2}
+        control = Model(clock=0.5, mpc=mpc | {"keep": [x < 2]}, with_={"x": "plant.x"})
+        loop = Model(children={"plant": tank.use({"u": "control.u"}), "control": control})
+        assert_allclose([final(loop, "plant.x", end) for end in (1, 4)], [1, 2], atol=1e-6)
+        with self.assertWarnsRegex(malkus.MalkusWarning, "holds `keep` at 2 of 10 ticks"):
+            table = loop.sweep(vary_init={"plant.x": [0, 3.2]}, t_end=2)
+        self.assertEqual(table.statistics.controllers["control"].infeasible, 2)
+
     def test_a_part_keeps_its_own_parameters_and_functions(self):
         def part(k):
             return Model(parameters={"k": k}, functions={"f(a)": "k*a"}, odes={"x": "f(2)"})

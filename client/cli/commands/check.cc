@@ -80,6 +80,17 @@ void AppendComponent(const v1::ComponentSummary& component, const std::string& m
                     notes.empty() ? line : absl::StrCat(PaddedTo(line, kNotesColumn), "  ", notes),
                     "\n");
   }
+  if (!component.has_mpc()) return;
+  const v1::PredictiveControl& mpc = component.mpc();
+  const auto add = [&](const char* label, const std::string& line) {
+    if (!line.empty()) absl::StrAppend(&text, indent, "  ", PaddedTo(label, 10), line, "\n");
+  };
+  add("predicts", absl::StrCat(mpc.horizon(), " ticks with ", mpc.model()));
+  for (const v1::Definition& move : mpc.move())
+    add("move", move.name() + (move.has_expression() ? " within " : "") + move.expression());
+  add("cost", mpc.cost());
+  add("at end", mpc.final_cost());
+  for (const std::string& condition : mpc.keep()) add("keep", condition);
 }
 
 std::string EventLine(const v1::Event& event) {

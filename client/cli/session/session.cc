@@ -23,6 +23,7 @@ std::string FlagOf(const v1::Mention& mention) {
   const std::string& path = mention.field();
   std::string flag = "--" + absl::StrReplaceAll(path.substr(path.rfind('.') + 1), {{"_", "-"}});
   if (path.ends_with("overrides.inputs")) flag = "--input";
+  if (path == "single_precision") flag = "--float";
   if (path == "vary.init") flag = "--vary-init";
   if (path.starts_with("estimate.")) flag = path.ends_with("_bound") ? "--bounds" : "--estimate";
   if (path.starts_with("observe.")) flag = "--observe";
@@ -90,19 +91,41 @@ void Session::DeclareStatistics() {
 }
 
 Json StatisticsJson(const v1::RunStatistics& statistics) {
-  return {{"solver", statistics.solver()},
-          {"steps", statistics.steps()},
-          {"switches", statistics.switches()},
-          {"events", statistics.events()},
-          {"rows", statistics.rows()},
-          {"stopped", statistics.stopped()},
-          {"cache_hit", statistics.cache_hit()},
-          {"compile_seconds", statistics.compile_seconds()},
-          {"solve_seconds", statistics.solve_seconds()}};
+  Json json = {{"solver", statistics.solver()},
+               {"steps", statistics.steps()},
+               {"switches", statistics.switches()},
+               {"events", statistics.events()},
+               {"rows", statistics.rows()},
+               {"stopped", statistics.stopped()},
+               {"cache_hit", statistics.cache_hit()},
+               {"compile_seconds", statistics.compile_seconds()},
+               {"solve_seconds", statistics.solve_seconds()}};
+  for (const v1::ControllerStatistics& each : statistics.controllers()) {
+    json["controllers"][each.path()] = {{"ticks", each.ticks()},
+                                        {"iterations", each.iterations()},
+                                        {"unconverged", each.unconverged()},
+                                        {"inaccurate", each.inaccurate()},
+                                        {"undefined", each.undefined()},
+                                        {"infeasible", each.infeasible()},
+                                        {"seconds", each.seconds()},
+                                        {"longest_seconds", each.longest_seconds()}};
+  }
+  return json;
 }
 
 void Session::Report(const v1::RunStatistics& statistics) {
   statistics_ = StatisticsJson(statistics);
+  for (const v1::ControllerStatistics& each : statistics.controllers()) {
+    const auto warn = [&](std::uint64_t count, const char* what, const char* rest) {
+      if (count == 0) return;
+      PrintMessage(absl::StrCat("warning: ", each.path(), " ", what, " at ", count, " of ",
+                                each.ticks(), " ticks", rest));
+    };
+    warn(each.unconverged(), "did not converge", ", and used its best plan");
+    warn(each.inaccurate(), "predicted inaccurately", "; raise its `steps`");
+    warn(each.undefined(), "met a prediction or a cost that is not finite", "");
+    warn(each.infeasible(), "found no plan that holds `keep`", "");
+  }
 }
 
 // The server reports no figures of such a call, so those that only it could know are null.

@@ -52,6 +52,19 @@ void AddStatistics(const v1::RunStatistics& more, v1::RunStatistics& sum) {
   sum.set_cache_hit(sum.cache_hit() && more.cache_hit());
   sum.set_compile_seconds(sum.compile_seconds() + more.compile_seconds());
   sum.set_solve_seconds(sum.solve_seconds() + more.solve_seconds());
+  for (int i = 0; const v1::ControllerStatistics& each : more.controllers()) {
+    auto& total = i < sum.controllers_size() ? *sum.mutable_controllers(i) : *sum.add_controllers();
+    total.set_path(each.path());
+    total.set_ticks(total.ticks() + each.ticks());
+    total.set_iterations(total.iterations() + each.iterations());
+    total.set_unconverged(total.unconverged() + each.unconverged());
+    total.set_inaccurate(total.inaccurate() + each.inaccurate());
+    total.set_undefined(total.undefined() + each.undefined());
+    total.set_infeasible(total.infeasible() + each.infeasible());
+    total.set_seconds(total.seconds() + each.seconds());
+    total.set_longest_seconds(std::max(total.longest_seconds(), each.longest_seconds()));
+    ++i;
+  }
 }
 
 // Each caller is a thread that takes a batch, streams it from its server, and takes the next. The

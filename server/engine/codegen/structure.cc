@@ -206,6 +206,17 @@ Structure StructureOf(const engine::System& system, double t_start, const engine
     structure.delays.push_back(
         {"", copier.Copy(each.signal), copier.Copy(each.lag), copier.Copy(each.before)});
   }
+  copier.Note(system.predictors.size());
+  for (const engine::Predictor& each : system.predictors) {
+    engine::Predictor& copy = structure.predictors.emplace_back(each);
+    const auto copy_all = [&](std::vector<NodeId>& nodes) {
+      copier.Note(nodes.size());
+      for (NodeId& node : nodes) node = copier.Copy(node);
+    };
+    copier.Note(each.first_given);
+    copy_all(copy.given);
+    std::ranges::for_each(copy.functions, copy_all);
+  }
   copier.Note(system.columns.size());
   for (const engine::Named& column : system.columns) {
     structure.columns.push_back(copier.Copy(column.node));

@@ -60,6 +60,7 @@ struct Structure {
   std::vector<engine::Clock> clocks;  // Only with tangents.
   std::vector<engine::Held> held;
   std::vector<engine::Delay> delays;
+  std::vector<engine::Predictor> predictors;  // Only their formulas.
   std::vector<expr::NodeId> columns;
   engine::Tangents tangents;
   std::vector<TableShape> tables;

@@ -5,7 +5,7 @@ list(APPEND CMAKE_MODULE_PATH "${PROJECT_SOURCE_DIR}/cmake")
 find_package(SUNDIALS 6.2...<8 MODULE REQUIRED)
 
 malkus_library(solve PUBLIC malkus_codegen malkus_base
-               PRIVATE Eigen3::Eigen ${SUNDIALS_LIBRARIES} ${KLU_LIBRARY})
+               PRIVATE malkus_mpc Eigen3::Eigen ${SUNDIALS_LIBRARIES} ${KLU_LIBRARY})
 # Only these are compiled again for another SUNDIALS.
 set_source_files_properties(integrators/bdf.cc integrators/sundials.cc
                             PROPERTIES COMPILE_OPTIONS "-I${SUNDIALS_INCLUDE_DIR}")

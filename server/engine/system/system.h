@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <utility>
@@ -78,6 +79,33 @@ struct Delay {
   expr::NodeId before = expr::kNoNode;
 };
 
+// A predictive controller. Before the held values change at a tick of its clock, the optimiser
+// takes the `given` values and rewrites the held value `plan`, from which the moves are read. So
+// the `next` values alone do not tell what a tick does. The `given` values of a predictor read only
+// the plans of those before it. mpc/optimiser.c says what the sizes and the arrays are.
+struct Predictor {
+  struct Sizes {
+    int states = 0;
+    int moves = 0;
+    int keeps = 0;
+    int horizon = 0;
+    int most_iterations = 0;
+    int most_steps = 0;
+    int is_discrete = 0;
+  };
+  static constexpr int kFunctionCount = 5;
+  // The payload of the leaf kInput that stands for an argument, and the reverse.
+  static constexpr std::int64_t Argument(std::int64_t number) { return -1 - number; }
+
+  std::string path;
+  int plan = 0;
+  Sizes sizes;
+  int first_given = 0;              // Among the arguments.
+  std::vector<expr::NodeId> given;  // Scalars, computed as `next` values are.
+  // The scalar results of each function. They read nothing but arguments and tables.
+  std::array<std::vector<expr::NodeId>, kFunctionCount> functions;
+};
+
 // A node and what the modeller calls it.
 struct Named {
   std::string name;
@@ -118,6 +146,7 @@ struct System {
   std::vector<Clock> clocks;
   std::vector<Held> held;
   std::vector<Delay> delays;
+  std::vector<Predictor> predictors;
   // If anything is drawn at random, this parameter stands for the seed, and the next for the number
   // of the run in its sweep.
   int seed_parameter = -1;
@@ -146,6 +175,9 @@ std::vector<expr::NodeId*> OtherFormulasOf(auto& system) {
   for (Held& each : system.held) places.push_back(&each.next);
   for (Delay& each : system.delays)
     places.insert(places.end(), {&each.signal, &each.lag, &each.before});
+  for (Predictor& each : system.predictors) {
+    for (expr::NodeId& given : each.given) places.push_back(&given);
+  }
   return places;
 }
 

@@ -112,6 +112,12 @@ language::VariedPath AsVaried(std::string_view name, double value) {
 
 absl::Status CheckSizeOfTangents(const engine::System& system, std::int64_t directions,
                                  const base::Limits& limits) {
+  if (!system.predictors.empty()) {
+    return absl::InvalidArgumentError(
+        system.predictors[0].path +
+        " is a predictive controller, whose moves have no derivatives here; use a sweep, or leave "
+        "the controller out and feed in its recorded moves");
+  }
   std::int64_t elements = 0;
   for (const engine::Variable& each : system.variables) elements += expr::ElementCount(each.size);
   for (const engine::Held& each : system.held) elements += expr::ElementCount(each.size);

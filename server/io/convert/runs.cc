@@ -106,6 +106,18 @@ v1::RunStatistics ToMessage(const solve::Statistics& statistics) {
   message.set_cache_hit(statistics.cache_hit);
   message.set_compile_seconds(statistics.compile_seconds);
   message.set_solve_seconds(statistics.solve_seconds);
+  for (const solve::ControllerStatistics& each : statistics.controllers) {
+    v1::ControllerStatistics& controller = *message.add_controllers();
+    controller.set_path(each.path);
+    controller.set_ticks(each.ticks);
+    controller.set_iterations(each.iterations);
+    controller.set_unconverged(each.unconverged);
+    controller.set_inaccurate(each.inaccurate);
+    controller.set_undefined(each.undefined);
+    controller.set_infeasible(each.infeasible);
+    controller.set_seconds(each.seconds);
+    controller.set_longest_seconds(each.longest_seconds);
+  }
   return message;
 }
 

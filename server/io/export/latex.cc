@@ -150,6 +150,29 @@ std::string EventSection(const v1::CheckModelResponse& listing) {
   return events.Text();
 }
 
+std::string PredictionSection(const v1::CheckModelResponse& listing) {
+  Section section("Predictive control");
+  for (const v1::ComponentSummary& component : listing.components()) {
+    if (!component.has_mpc()) continue;
+    const v1::PredictiveControl& mpc = component.mpc();
+    section.Add(
+        Cat("\\text{", component.path().empty() ? "the model" : LatexEscape(component.path()), "}"),
+        Cat("\\text{ predicts } ", mpc.horizon(), " \\text{ ticks with ", LatexEscape(mpc.model()),
+            "}"));
+    const auto add = [&](const char* label, const std::string& formula) {
+      if (!formula.empty())
+        section.Add(Cat("\\text{", label, "}\\colon"), "\\quad " + Wrapped(formula));
+    };
+    for (const v1::Definition& move : mpc.move())
+      add("move",
+          Cat(move.name(), move.has_expression() ? " \\text{ within } " : "", move.expression()));
+    add("cost", mpc.cost());
+    add("final cost", mpc.final_cost());
+    for (const std::string& condition : mpc.keep()) add("keep", condition);
+  }
+  return section.Text();
+}
+
 constexpr std::size_t kPointsInRow = 5;
 
 void AddGrid(const v1::Table& grid, Section& section) {
@@ -216,8 +239,9 @@ absl::StatusOr<std::string> ToLatex(const language::Analysis& analysis,
           : Cat("\n\\begin{center}\\Large ", LatexEscape(model.name()), "\\end{center}\n"),
       model.root().description().empty() ? ""
                                          : Cat("\n", LatexEscape(model.root().description()), "\n"),
-      equations.Text(), EventSection(listing), PortSections(listing, LatexName(time), implicit),
-      TableSection(analysis), "\n\\end{document}\n");
+      equations.Text(), EventSection(listing), PredictionSection(listing),
+      PortSections(listing, LatexName(time), implicit), TableSection(analysis),
+      "\n\\end{document}\n");
 }
 
 }  // namespace malkus::exporter

@@ -262,8 +262,23 @@ class YamlWriter {
     });
   }
 
+  void Prediction(const v1::PredictiveControl& mpc) {
+    out_.Text("mpc");
+    out_.Mapping(Style::kBlock, [&] {
+      Text("model", mpc.model());
+      Expression("horizon", mpc.horizon());
+      Definitions("move", mpc.move());
+      Expression("cost", mpc.cost());
+      Expression("final_cost", mpc.final_cost());
+      Sequence("keep", mpc.keep(), [this](const std::string& each) { out_.Text(each); });
+      Expression("iterations", mpc.iterations());
+      Expression("steps", mpc.steps());
+    });
+  }
+
   void Body(const v1::Component& component) {
     if (component.has_clock()) Clock(component.clock());
+    if (component.has_mpc()) Prediction(component.mpc());
     Definitions("inputs", component.inputs());
     Definitions("outputs", component.outputs());
     Definitions("unknowns", component.unknowns());

@@ -6,6 +6,7 @@
 
 #include "server/engine/expr/rewrite.h"
 #include "server/engine/system/reformulate.h"
+#include "server/language/flatten/prediction.h"
 #include "server/language/flatten/values.h"
 
 namespace malkus::language {
@@ -67,7 +68,8 @@ class Flattener {
     // read another, which then comes earlier in the order.
     for (const int slot : network_.order) {
       const int variable = At(slot).variable;
-      if (variable != kNone && slot == network_.variables[variable].members[0]) BuildStart(variable);
+      if (variable != kNone && slot == network_.variables[variable].members[0])
+        BuildStart(variable);
     }
     values_.knobs.assumptions.resize(assumptions);
     if (IsComplete()) values_.SolveEquations();
@@ -81,7 +83,7 @@ class Flattener {
       diagnostics_.Error(fault.place, fault.path, fault.message);
     if (!diagnostics_.halted()) ReformulateStartValues(system_);
     return {std::move(system_), std::move(values_.of_slot), std::move(values_.counts),
-            std::move(varied_), std::move(values_.knobs)};
+            std::move(varied_), std::move(values_.knobs),   std::move(inputs_)};
   }
 
  private:
@@ -105,7 +107,7 @@ class Flattener {
   // Not if an input may still get its value, or after a fault.
   bool IsComplete() const {
     const auto lacks_value = [](const Slot& slot) {
-      return slot.is(Port::Kind::kInput) && slot.formula == nullptr;
+      return slot.is(Port::Kind::kInput) && slot.formula == nullptr && !slot.port->is_optional;
     };
     return !diagnostics_.failed() && values_.faults.empty() && reshaped() == kNone &&
            std::ranges::none_of(network_.slots, lacks_value);
@@ -117,6 +119,7 @@ class Flattener {
     if (slot.variable != kNone) return ComputeVariable(number);
     if (slot.kind == Slot::Kind::kFunction || LacksCount(slot.instance)) return std::nullopt;
     if (slot.kind == Slot::Kind::kPort && slot.port->is_unknown) return ComputeUnknown(number);
+    if (slot.kind == Slot::Kind::kPort && slot.port->is_move) return ComputeMove(number);
     if (slot.formula == nullptr || !slot.formula->valid) return std::nullopt;
     const bool is_number = !slot.formula->numbers.empty();
     const bool is_start =
@@ -126,6 +129,7 @@ class Flattener {
                                      ? AddParameter(number)
                                      : values_.Build(*slot.formula, SiteOf(number));
     if (value && slot.kind == Slot::Kind::kPort) value = Receive(number, *std::move(value));
+    if (value && network_.cut.contains(number)) value = Cut(number, *std::move(value));
     if (value && slot.settable() && values_.live != nullptr)
       value = values_.WithKnob(number, *std::move(value));
     if (value && slot.kind == Slot::Kind::kPort && !is_number && !slot.formula->is_name() &&
@@ -139,6 +143,25 @@ class Flattener {
     return value.elements.empty()
                ? graph_[value.node].varies
                : std::ranges::any_of(value.elements, [&](NodeId id) { return graph_[id].varies; });
+  }
+
+  // What varies becomes a variable that stands still, and a constant becomes a parameter.
+  std::optional<Value> Cut(int slot, Value value) {
+    if (network_.cut.at(slot) || Varies(value)) {
+      return values_.Leaves(slot, value.shape(), [&](std::string path, int size) {
+        const NodeId zero = graph_.Broadcast(graph_.Constant(0), size);
+        inputs_.push_back(static_cast<int>(system_.variables.size()));
+        system_.variables.push_back({std::move(path), size, zero, zero});
+        return graph_.State(inputs_.back(), size);
+      });
+    }
+    if (!value.elements.empty() || !At(slot).is(Port::Kind::kInput)) return value;
+    auto numbers = values_.Evaluate(value.node, At(slot).formula->place, SiteOf(slot));
+    if (!numbers) return std::nullopt;
+    system_.parameters.push_back({network_.PathOf(slot), *std::move(numbers)});
+    value.node =
+        graph_.Parameter(static_cast<int>(system_.parameters.size()) - 1, graph_.size(value.node));
+    return value;
   }
 
   std::optional<Value> ComputeUnknown(int slot) {
@@ -159,6 +182,16 @@ class Flattener {
           {std::move(path), size,
            is_whole ? guess->node : expr::ElementOf(graph_, *guess, element++)});
     });
+  }
+
+  std::optional<Value> ComputeMove(int slot) {
+    const int id = At(slot).instance;
+    const Instance& instance = network_.instances[id];
+    if (!moves_.contains(id))
+      moves_[id] = BuildPredictor(network_, id, values_, system_, diagnostics_);
+    // They are ports in a row.
+    const int which = slot - instance.first_port - instance.plan->prediction->moves[0].port;
+    return which < std::ssize(moves_[id]) ? std::optional(moves_[id][which]) : std::nullopt;
   }
 
   Value AddParameter(int slot) {
@@ -771,8 +804,10 @@ class Flattener {
   expr::Graph& graph_;
   Values values_;
   std::vector<VariedParameter> varied_;
+  std::vector<int> inputs_;
   std::int64_t size_;
   std::int64_t state_size_ = 0;
+  absl::flat_hash_map<int, std::vector<Value>> moves_;  // Of each predictive controller.
   std::vector<int> numbers_;  // The system's, for each of the network's variables that has a rate.
 };
 

@@ -236,6 +236,29 @@ class Lister {
                                  : Print(expr::Syntax{.terms = {{.number = constants[node][0]}}});
   }
 
+  // Its formulas keep their own names, most of which are its model's.
+  void ListPrediction(int id, const expr::Evaluator& constants, v1::PredictiveControl& mpc) {
+    const Plan& plan = *network_.instances[id].plan;
+    const PredictionPlan& prediction = *plan.prediction;
+    mpc.set_model(plan.component->mpc().model());
+    for (const auto& [formula, text] : {std::pair(prediction.horizon, mpc.mutable_horizon()),
+                                        {prediction.iterations, mpc.mutable_iterations()},
+                                        {prediction.steps, mpc.mutable_steps()}}) {
+      if (formula != nullptr) *text = PrintTime(*formula, id, constants);
+    }
+    for (const auto [port, bounds] : prediction.moves) {
+      v1::Definition& move = *mpc.add_move();
+      move.set_name(Name(std::string(plan.ports.list[port].name)));
+      if (bounds != nullptr) move.set_expression(Print(bounds->syntax));
+    }
+    if (prediction.cost != nullptr) mpc.set_cost(Print(prediction.cost->syntax));
+    if (prediction.final_cost != nullptr) mpc.set_final_cost(Print(prediction.final_cost->syntax));
+    for (const std::string& text : plan.component->mpc().keep()) {
+      const auto parsed = expr::Parse(text);
+      if (const auto* syntax = std::get_if<expr::Syntax>(&parsed)) mpc.add_keep(Print(*syntax));
+    }
+  }
+
   void ListComponent(int id, const expr::Evaluator& constants) {
     const Instance& instance = network_.instances[id];
     if (room_ < 0) return;
@@ -249,6 +272,7 @@ class Lister {
       if (timed.offset != nullptr)
         summary.mutable_clock()->set_offset(PrintTime(*timed.offset, instance.clock, constants));
     }
+    if (instance.plan->prediction != nullptr) ListPrediction(id, constants, *summary.mutable_mpc());
     if (const ChildPlan* child = instance.as_child) {
       summary.set_use(child->component->use());
       if (!child->component->description().empty())

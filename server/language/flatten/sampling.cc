@@ -5,6 +5,7 @@
 
 #include "server/engine/expr/evaluate.h"
 #include "server/engine/expr/expr.h"
+#include "server/language/plan/order.h"
 
 namespace malkus::language {
 
@@ -88,6 +89,56 @@ NodeId Sampling::TickCount(int clock, const std::string& path, int size) {
   return tick_counts_[clock] = leaf;
 }
 
+NodeId Sampling::AddPredictor(engine::Predictor predictor, int clock, int size,
+                              const Place& place) {
+  const NodeId leaf = AddHeld("the plan of " + predictor.path, size);
+  rules_.back() = {.clock = clock, .value = leaf, .place = place, .reads_old = true};
+  predictor.plan = static_cast<int>(graph_[leaf].payload);
+  system_.predictors.push_back(std::move(predictor));
+  return leaf;
+}
+
+// Each after those whose moves reach it within a tick, by formulas or through unknowns.
+bool Sampling::OrderPredictors(const Equations& equations, Equations::Host& host) {
+  std::vector<engine::Predictor>& predictors = system_.predictors;
+  const auto& blocks = equations.blocks();
+  const auto needs = [&](int number, std::vector<int>& needed) {
+    expr::NodeSet seen;
+    for (std::vector<NodeId> roots = predictors[number].given; !roots.empty();) {
+      const auto is_seen = [&](NodeId id) { return seen.contains(id); };
+      for (const NodeId id : expr::NodesNeededBy(graph_, std::exchange(roots, {}), is_seen)) {
+        const expr::Node node = graph_[id];
+        if (!seen.insert(id).second) continue;
+        if (node.op == Op::kUnknown) {
+          const auto block =
+              std::ranges::upper_bound(blocks, static_cast<std::size_t>(node.payload), {},
+                                       &Equations::Block::end_of_unknowns);
+          for (auto r = block->first_residual; r < block->end_of_residuals; ++r)
+            roots.push_back(system_.residuals[r]);
+        }
+        if (node.op != Op::kHeld) continue;
+        const auto other = std::ranges::find(predictors, node.payload, &engine::Predictor::plan);
+        if (other != predictors.end())
+          needed.push_back(static_cast<int>(other - predictors.begin()));
+      }
+    }
+  };
+  bool has_loop = false;
+  const std::vector<int> order =
+      OrderByNeeds(static_cast<int>(predictors.size()), needs, [&](std::span<const int> cycle) {
+        const engine::Predictor& first = predictors[cycle[0]];
+        host.Refuse({.place = rules_[first.plan].place, .path = first.path},
+                    "what this controller reads depends on its own move within the same tick; "
+                    "break the loop with std.unit_delay, or with a variable under `updates`");
+        return !(has_loop = true);
+      });
+  if (has_loop) return false;
+  std::vector<engine::Predictor> ordered;
+  for (const int number : order) ordered.push_back(std::move(predictors[number]));
+  predictors = std::move(ordered);
+  return true;
+}
+
 // An unknown that a tick both changes and reads has to be solved for a second time, as it will be.
 void Sampling::CopyUnknowns(Equations& equations, expr::NodeMap& after) {
   const std::vector<Equations::Block> blocks = equations.blocks();
@@ -104,6 +155,7 @@ void Sampling::CopyUnknowns(Equations& equations, expr::NodeMap& after) {
     read.insert(nodes.begin(), nodes.end());
   };
   for (const Rule& rule : rules_) note({&rule.value, 1});
+  for (const engine::Predictor& each : system_.predictors) note(each.given);
   std::vector<Equations::Block> needed;
   for (auto block = blocks.rbegin(); block != blocks.rend(); ++block) {
     bool is_read = false;
@@ -138,6 +190,10 @@ bool Sampling::Finish(Equations& equations, Equations::Host& host) {
   }
   std::vector<NodeId*> values;
   for (Rule& rule : rules_) values.push_back(&rule.value);
+  for (engine::Predictor& each : system_.predictors) {
+    for (NodeId& given : each.given) values.push_back(&(given = equations.Resolved(given)));
+  }
+  const std::span given_values = std::span(values).subspan(rules_.size());
   expr::Assign(values, SnappedToJumps(graph_, expr::NodesAt(values)));
   CopyUnknowns(equations, after);
   for (std::size_t h = 0; const Rule& rule : rules_) {
@@ -152,7 +208,10 @@ bool Sampling::Finish(Equations& equations, Equations::Host& host) {
                   held.next);
     ++h;
   }
-  return equations.Solve(host);
+  for (NodeId* const given : given_values) *given = expr::Substitute(graph_, *given, after);
+  if (!equations.Solve(host)) return false;
+  for (NodeId* const given : given_values) *given = equations.Resolved(*given);
+  return OrderPredictors(equations, host);
 }
 
 }  // namespace malkus::language

@@ -26,6 +26,9 @@ class Sampling {
   // Held: the number of the clock's last tick, from 0.
   expr::NodeId TickCount(int clock, const std::string& path, int size);
 
+  // The predictor's given values are read at the ticks of that clock. Returns the leaf of its plan.
+  expr::NodeId AddPredictor(engine::Predictor predictor, int clock, int size, const Place& place);
+
   // Once all other equations are solved. Values pass from one component to the next within a tick,
   // so the values after it are themselves the unknowns of equations. False after a fault.
   bool Finish(Equations& equations, Equations::Host& host);
@@ -40,6 +43,7 @@ class Sampling {
   };
 
   void CopyUnknowns(Equations& equations, expr::NodeMap& after);
+  bool OrderPredictors(const Equations& equations, Equations::Host& host);
 
   engine::System& system_;
   expr::Graph& graph_;

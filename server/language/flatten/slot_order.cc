@@ -15,6 +15,19 @@ void AppendCount(const Network& network, int slot, std::vector<int>& needed) {
   if (copies != kNone) needed.push_back(network.instances[copies].count_slot);
 }
 
+void AppendNeedsOfMove(const Network& network, int id, std::vector<int>& needed) {
+  const Instance& instance = network.instances[id];
+  const PredictionPlan& prediction = *instance.plan->prediction;
+  for (int i = 0; i < std::ssize(instance.plan->module->parameters.list); ++i)
+    needed.push_back(instance.first_parameter + i);
+  for (const int port : prediction.reads) needed.push_back(instance.first_port + port);
+  for (const Formula* count : {prediction.horizon, prediction.iterations, prediction.steps}) {
+    if (count != nullptr) network.AppendReads(*count, id, needed);
+  }
+  if (instance.clock != kNone)
+    network.AppendReads(*network.instances[instance.clock].plan->period, instance.clock, needed);
+}
+
 // A variable needs only what tells its size. Its rate is computed after all the slots.
 void AppendNeeds(const Network& network, int number, std::vector<int>& needed) {
   const Slot& slot = network.slots[number];
@@ -26,6 +39,8 @@ void AppendNeeds(const Network& network, int number, std::vector<int>& needed) {
     return;
   }
   if (slot.kind != Slot::Kind::kCount) AppendCount(network, number, needed);
+  if (slot.is(Port::Kind::kOutput) && slot.port->is_move)
+    AppendNeedsOfMove(network, slot.instance, needed);
   network.AppendReads(number, needed);
   if (const auto found = network.set_elements.find(number); found != network.set_elements.end()) {
     for (const Given& given : found->second) needed.push_back(given.slot);
@@ -130,7 +145,7 @@ void ReportUnfed(const Network& network, int number, bool error, Diagnostics& di
 void OrderSlots(Network& network, MayLackValue may_lack, Diagnostics& diagnostics) {
   for (int number = 0; number < std::ssize(network.slots) && !diagnostics.halted(); ++number) {
     const Slot& slot = network.slots[number];
-    if (!slot.is(Port::Kind::kInput) || slot.formula != nullptr ||
+    if (!slot.is(Port::Kind::kInput) || slot.formula != nullptr || slot.port->is_optional ||
         may_lack == MayLackValue::kAnything)
       continue;
     // With errors so far, a value may have been given in a part that could not be read.

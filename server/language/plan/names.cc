@@ -61,7 +61,8 @@ Reference NameFinder::FindChildPort(int child, std::string_view name, const Plac
   base::Poll();
   const ChildPlan& entry = plan_.children[child];
   if (entry.plan == nullptr) return {};
-  if (name.find('.') != name.npos) {
+  // A predictive controller has an input for each variable within its model.
+  if (name.find('.') != name.npos && entry.plan->prediction == nullptr) {
     diagnostics_.Error(
         place, owner.path(),
         Cat("only the ports of ", Quoted(entry.name), " itself can be reached from here; pass ",

@@ -18,7 +18,7 @@ bool HasBody(const v1::Component& component) {
                  component.unknowns_size() + component.equations_size() + component.updates_size() +
                  component.directed_wires_size() + component.variable_wires_size() >
              0 ||
-         component.has_clock() || component.has_variables();
+         component.has_clock() || component.has_mpc() || component.has_variables();
 }
 
 // Plans each component after its children, and holds the whole to the limits.
@@ -89,12 +89,20 @@ class TreePlanner {
              .incomplete = module.incomplete || diagnostics_.IsIncomplete(&component)});
     stack_.push_back(&component);
     for (const v1::Component& child : component.children()) AddChild(plan, child);
+    if (component.has_mpc()) FindPredictingModel(plan, component);
     stack_.pop_back();
     if (diagnostics_.halted()) return nullptr;
     PlanWiring(plan, plans_, diagnostics_);
     Total(plan);
     planned_[{&component, in_copy}] = &plan;
     return &plan;
+  }
+
+  void FindPredictingModel(Plan& plan, const v1::Component& component) {
+    plan.prediction = &plans_.predictions.emplace_back();
+    const std::string& name = component.mpc().model();
+    ChildPlan& model = plan.prediction->model = {.component = &component, .name = name};
+    if (!name.empty()) Find(name, model, *plan.module, JoinPath(plan.path, "mpc"), false);
   }
 
   void AddChild(Plan& parent, const v1::Component& component) {
@@ -128,7 +136,12 @@ class TreePlanner {
           "beside `use`, a child may have only with, forward, replicate, initial and "
           "description; give values to its inputs under `with`");
     }
-    // The name leads through imports, as in lib.parts.motor.
+    Find(use, child, module, path, in_copy);
+  }
+
+  // The name leads through imports, as in lib.parts.motor.
+  void Find(const std::string& use, ChildPlan& child, const Module& module, const std::string& path,
+            bool in_copy) {
     const Module* owner = &module;
     std::string_view name = use;
     for (std::size_t dot = 0; (dot = name.find('.')) != name.npos; name.remove_prefix(dot + 1)) {

@@ -80,6 +80,8 @@ struct Port {
   bool is_unknown = false;  // An output, whose formula is then its first guess.
   bool is_updated = false;  // A variable, whose formula is then its value at the next tick.
   bool is_whole = false;    // An input whose size is taken, so copies get no shares of it.
+  bool is_move = false;     // An output with no formula, which a predictive controller chooses.
+  bool is_optional = false;  // An input of one, for which its model has a formula of its own.
   const v1::PortLabel* label = nullptr;
   // These two are learnt from whoever reads or feeds the port.
   mutable bool read = false;
@@ -146,6 +148,27 @@ struct ChildPlan {
   std::vector<Start> starts;  // Written beside `use`, in the child's scope.
 };
 
+// Of a component with `mpc`.
+struct PredictionPlan {
+  struct Move {
+    int port;
+    const Formula* bounds;  // Null if it has none.
+  };
+
+  ChildPlan model;
+  std::deque<std::string> paths;  // Of the variables within the model's children.
+  // These three are in the component's scope. The last two may be null.
+  const Formula* horizon = nullptr;
+  const Formula* iterations = nullptr;
+  const Formula* steps = nullptr;
+  // The names in these and in the bounds may be the model's, so flattening looks them up.
+  const Formula* cost = nullptr;
+  const Formula* final_cost = nullptr;
+  std::vector<const Formula*> keep;  // Each must not be above zero.
+  std::vector<Move> moves;
+  std::vector<int> reads;  // The component's ports that the model and those formulas take.
+};
+
 // What one instance of a component comes to, with its children but before replication.
 struct Totals {
   std::int64_t size = 0;  // Components, variables and outputs.
@@ -169,6 +192,7 @@ struct Plan {
   std::vector<EquationPlan> equations;
   const Formula* period = nullptr;  // Of its own clock, like the next.
   const Formula* offset = nullptr;
+  PredictionPlan* prediction = nullptr;
   Totals totals;
 };
 
@@ -200,6 +224,7 @@ struct Plans {
   std::deque<Formula> formulas;
   std::deque<Module> modules;
   std::deque<Plan> components;
+  std::deque<PredictionPlan> predictions;
   std::int64_t terms = 0;  // In all the formulas.
   const Plan* root = nullptr;
 };

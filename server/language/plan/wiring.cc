@@ -7,6 +7,7 @@
 #include "server/base/poll.h"
 #include "server/language/plan/formulas.h"
 #include "server/language/plan/names.h"
+#include "server/language/plan/prediction_planner.h"
 
 namespace malkus::language {
 namespace {
@@ -41,6 +42,7 @@ class WiringPlanner {
     Declare(component_.odes(), Port::Kind::kVariable);
     Declare(component_.unknowns(), Port::Kind::kOutput, &Port::is_unknown);
     Declare(component_.updates(), Port::Kind::kVariable, &Port::is_updated);
+    if (component_.has_mpc()) ParsePrediction(component_.mpc());
     CreatePortsForWires();
     for (const std::string& equation : component_.equations()) ParseEquation(equation);
     if (component_.has_clock()) ParseClock(component_.clock());
@@ -151,6 +153,16 @@ class WiringPlanner {
     plan_.period = Own(formulas_.Make(clock.period(), In("clock")), "clock");
     if (!clock.offset().empty())
       plan_.offset = Own(formulas_.Make(clock.offset(), In("clock")), "clock");
+  }
+
+  void ParsePrediction(const v1::PredictiveControl& mpc) {
+    PlanPrediction(plan_, plans_, diagnostics_);
+    const auto count = [&](const std::string& text) {
+      return text.empty() ? nullptr : Own(formulas_.Make(text, In("mpc")), "mpc");
+    };
+    plan_.prediction->horizon = count(mpc.horizon());
+    plan_.prediction->iterations = count(mpc.iterations());
+    plan_.prediction->steps = count(mpc.steps());
   }
 
   void CreateUnlessKnown(const std::string& name, Port::Kind kind) {
@@ -266,8 +278,10 @@ class WiringPlanner {
                           "a directed wire ends at an output or at a child's input");
       if (own.kind != Reference::Kind::kPort) continue;
       Port& output = plan_.ports.list[own.number];
-      if (output.is_unknown) {
-        Error(&destination, destination, "this is an unknown, which only equations determine");
+      if (output.is_unknown || output.is_move) {
+        Error(&destination, destination,
+              output.is_move ? "this is a move, which only the controller chooses"
+                             : "this is an unknown, which only equations determine");
         continue;
       }
       if (output.formula != nullptr) {
@@ -424,8 +438,8 @@ class WiringPlanner {
 
   void CheckOutputsAreFed() {
     for (const Port& port : plan_.ports.list) {
-      if (port.kind != Port::Kind::kOutput || port.is_unknown || port.formula != nullptr ||
-          plan_.incomplete)
+      if (port.kind != Port::Kind::kOutput || port.is_unknown || port.is_move ||
+          port.formula != nullptr || plan_.incomplete)
         continue;
       diagnostics_.Error(port.place, In(port.name).path(),
                          "this output has no expression, and no directed wire feeds it");

@@ -21,9 +21,9 @@ constexpr auto kYamlKeys = std::to_array<std::string_view>(
     {"use",       "with",      "forward",        "replicate",      "inputs",
      "outputs",   "odes",      "initial",        "children",       "description",
      "variables", "ports",     "directed_wires", "variable_wires", "events",
-     "unknowns",  "equations", "clock",          "updates",        "format",
-     "name",      "submodels", "imports",        "parameters",     "functions",
-     "tables",    "time",      "simulation",     "picture"});
+     "unknowns",  "equations", "clock",          "updates",        "mpc",
+     "format",    "name",      "submodels",      "imports",        "parameters",
+     "functions", "tables",    "time",           "simulation",     "picture"});
 constexpr auto kFirstOfAny = std::ranges::find(kYamlKeys, "inputs");
 constexpr auto kFirstOfTop = std::ranges::find(kYamlKeys, "format");
 constexpr std::span kModelKeys(kFirstOfAny, kYamlKeys.end());
@@ -44,6 +44,7 @@ constexpr auto kForms = std::to_array<Form>({
     {"ports", "a port's label", "names to {description, unit, range}", true},
     {"events", "an event"},
     {"clock", "a clock"},
+    {"mpc", "a predictive controller"},
     {"directed_wires"},
     {"variable_wires"},
     {"simulation", "simulation", "", true},
@@ -165,13 +166,17 @@ class YamlReader : Reader {
     const bool of_names = field.type() == FieldDescriptor::TYPE_STRING;
     const std::string each = Cat(of_names ? "each item of " : "each of ", field.name());
     const bool of_equations = field.name() == "equations";
+    const bool of_conditions = field.name() == "keep";
     for (const Node& item : Items(node, field.name(),
-                                  of_equations ? "a list of equations"
-                                  : of_names   ? "a list of names"
-                                               : "a list of numbers")) {
-      of_names && !item.is_scalar()
-          ? Expected(item, each, of_equations ? "an equation, as in v = r*i" : "a name")
-          : Scalar(item, each, message, field);
+                                  of_equations    ? "a list of equations"
+                                  : of_conditions ? "a list of inequalities"
+                                  : of_names      ? "a list of names"
+                                                  : "a list of numbers")) {
+      of_names && !item.is_scalar() ? Expected(item, each,
+                                               of_equations    ? "an equation, as in v = r*i"
+                                               : of_conditions ? "an inequality, as in x < 1"
+                                                               : "a name")
+                                    : Scalar(item, each, message, field);
     }
   }
 
@@ -202,8 +207,8 @@ class YamlReader : Reader {
   // A mapping of names to values. Ports may also be a list of names and of such mappings.
   void Definitions(Node node, Message& message, const FieldDescriptor& field) {
     const std::string& key = field.name();
-    const bool is_list =
-        node.is_sequence() && (key == "inputs" || key == "outputs" || key == "unknowns");
+    const bool is_list = node.is_sequence() && (key == "inputs" || key == "outputs" ||
+                                                key == "unknowns" || key == "move");
     const std::string what = is_list ? "each item of " + key : key;
     for (const Node& item : is_list ? node.items() : std::vector{node}) {
       if (is_list && item.is_scalar()) {

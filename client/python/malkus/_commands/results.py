@@ -14,6 +14,20 @@ Array: TypeAlias = "np.ndarray[Any, np.dtype[Any]]"
 
 
 @dataclasses.dataclass(frozen=True)
+class ControllerStatistics:
+    """What a predictive controller did. All but the seconds and iterations count ticks."""
+
+    ticks: int
+    iterations: int
+    unconverged: int  # It used its best plan. The next two are among these.
+    inaccurate: int
+    undefined: int
+    infeasible: int  # The plan broke a condition of `keep`.
+    seconds: float
+    longest_seconds: float
+
+
+@dataclasses.dataclass(frozen=True)
 class Statistics:
     """What a run took, as `--stats` prints it. For many runs, the sums."""
 
@@ -26,6 +40,22 @@ class Statistics:
     cache_hit: bool
     compile_seconds: float
     solve_seconds: float
+    controllers: dict[str, ControllerStatistics]  # By their paths.
+
+
+def doubts_of(statistics: Statistics | None) -> list[str]:
+    """Return the warnings about a run's predictive controllers."""
+    return [
+        f"{path} {what} at {count} of {each.ticks} ticks{rest}"
+        for path, each in (statistics.controllers.items() if statistics else ())
+        for count, what, rest in (
+            (each.unconverged, "did not converge", ", and used its best plan"),
+            (each.inaccurate, "predicted inaccurately", "; raise its `steps`"),
+            (each.undefined, "met a prediction or a cost that is not finite", ""),
+            (each.infeasible, "found no plan that holds `keep`", ""),
+        )
+        if count
+    ]
 
 
 def read(kind: type[Result], message: Any, **given: Any) -> Result:
@@ -57,6 +87,7 @@ def value_of(message: Any, name: str) -> Any:
 
 
 LISTS: dict[str, Any] = {
+    "ControllerStatistics": lambda values: {x.path: read(ControllerStatistics, x) for x in values},
     "Problem": lambda problems: [problem_of(each).text for each in problems],
     "Eigenvalue": lambda values: np.array([complex(x.real, x.imaginary) for x in values]),
     "Definition": lambda values: {x.name: x.expression or x.number for x in values},

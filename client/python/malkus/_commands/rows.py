@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from malkus._commands.progress import Progress
-from malkus._commands.results import Array, value_of
+from malkus._commands.results import Array, doubts_of, value_of
 from malkus._commands.run import Run
 from malkus._models.source import write_file
 from malkus._transport import packed_pb2
@@ -57,6 +57,7 @@ class Reader:
         if response.HasField("summary"):
             self._summaries.append(response.summary)
         texts = value_of(response.header, "warnings") + value_of(response.summary, "warnings")
+        texts += doubts_of(value_of(response.summary, "statistics"))
         warn(text for text in texts if text not in self._warnings)
         self._warnings += [text for text in texts if text not in self._warnings]
 

@@ -64,6 +64,9 @@ class Composed(Source):
         return copy
 
     def _value(self, key: str, value: Any, ports: frozenset[str]) -> Any:
+        if key == "mpc" and isinstance(value, Mapping) and isinstance(value.get("model"), Part):
+            rest = {name: each for name, each in value.items() if name != "model"}
+            return {"model": value["model"]._source} | tree(rest, ports)
         if key == "use":
             return self._component(value, ports)
         if key == "children" and isinstance(value, list | tuple):
@@ -202,7 +205,18 @@ class Document:
         else:
             self._lists["submodels"][name] = self._component(part)
 
+    def _name(self, part: Source, hint: str) -> str:
+        """Return the name of the submodel or import that a part has become."""
+        if part not in self._used:
+            self._used[part] = unused(hint, self._taken)
+            self._taken.add(self._used[part])
+            self._define(self._used[part], part)
+        return self._used[part]
+
     def _component(self, keys: Any) -> Any:
+        mpc = keys.get("mpc") if isinstance(keys, dict) else None
+        if isinstance(mpc, dict) and isinstance(mpc.get("model"), Source):
+            keys = keys | {"mpc": mpc | {"model": self._name(mpc["model"], "prediction")}}
         if not isinstance(keys, dict) or not isinstance(keys.get("children"), dict):
             return keys
         children = {name: self._child(name, child) for name, child in keys["children"].items()}
@@ -224,11 +238,7 @@ class Document:
             child = merged(own, {k: v for k, v in child.items() if k != "use"})
             if instance:
                 return self._child(name, child)
-        if part not in self._used:
-            self._used[part] = unused(name, self._taken)
-            self._taken.add(self._used[part])
-            self._define(self._used[part], part)
-        return child | {"use": self._used[part]}
+        return child | {"use": self._name(part, name)}
 
 
 def merged(own: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:

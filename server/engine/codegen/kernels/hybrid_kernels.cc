@@ -102,6 +102,23 @@ KernelSource WriteTickKernel(Program& program, Allocator& work) {
   return {stage};
 }
 
+std::vector<KernelSource> WritePredictorKernels(Program& program, Allocator& work) {
+  std::vector<KernelSource> sources;
+  const auto add = [&](Address first, std::span<const NodeId> nodes) {
+    Stage& stage = sources.emplace_back().emplace_back();
+    for (const NodeId node : nodes) stage.push_back({first + std::ssize(stage), node});
+  };
+  for (const engine::Predictor& each : program.system.predictors) {
+    const auto& longest = std::ranges::max(each.functions, {}, &std::vector<NodeId>::size);
+    PredictorCode& code = program.predictors.emplace_back();
+    code.arguments.offset = work.Allocate(each.first_given + std::ssize(each.given));
+    code.results.offset = work.Allocate(std::ssize(longest));
+    add({Buffer::kWindow, each.first_given}, each.given);
+    for (const std::vector<NodeId>& function : each.functions) add(code.results, function);
+  }
+  return sources;
+}
+
 KernelSource WriteSignalKernel(Program& program) {
   SmoothSystem& system = program.system;
   Graph& graph = system.graph;

@@ -17,6 +17,8 @@ expr::NodeMap DirectionOf(Program& program);
 // Kernels::residuals and Kernels::residual_product.
 std::pair<KernelSource, KernelSource> WriteResidualKernels(Program& program, Allocator& work);
 KernelSource WriteTickKernel(Program& program, Allocator& work);
+// For each predictor, the kernel that reads and then its functions.
+std::vector<KernelSource> WritePredictorKernels(Program& program, Allocator& work);
 KernelSource WriteSignalKernel(Program& program);
 
 }  // namespace malkus::codegen

@@ -208,6 +208,8 @@ absl::StatusOr<std::shared_ptr<const Program>> Compile(const Structure& structur
     add(&Kernels::floors, step.Floors());
   }
 
+  std::ranges::move(WritePredictorKernels(*program, work), std::back_inserter(sources));
+
   if (variant.in_lanes) {
     program->run_constants = Widen(program->system.graph, variant.varied, sources, work);
     work.Allocate(work.size() * (kRunsAtOnce - 1));
@@ -219,6 +221,10 @@ absl::StatusOr<std::shared_ptr<const Program>> Compile(const Structure& structur
   program->work_size = work.size();
   for (std::size_t i = 0; i < names.size(); ++i) {
     program->kernels.*names[i] = program->code->kernel(i);
+  }
+  for (std::size_t next = names.size(); PredictorCode & each : program->predictors) {
+    each.read = program->code->kernel(next++);
+    for (Kernel& function : each.functions) function = program->code->kernel(next++);
   }
   return program;
 }

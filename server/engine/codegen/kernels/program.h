@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -115,6 +116,14 @@ struct DelayPlaces {
   NodeId longest_lag = kNoNode;  // A constant that bounds it, or is no number.
 };
 
+// A predictor's kernels, which work on arrays of scalars in the work buffer.
+struct PredictorCode {
+  Address arguments;
+  Address results;
+  Kernel read = nullptr;  // Sets the given arguments from the point.
+  std::array<Kernel, engine::Predictor::kFunctionCount> functions{};
+};
+
 // A compiled model. It is immutable, and each run has a work buffer of its own.
 struct Program {
   Variant variant;
@@ -125,6 +134,7 @@ struct Program {
   AlgebraicPlaces algebraic;
   std::vector<DelayPlaces> delays;
   Motions motions;
+  std::vector<PredictorCode> predictors;
 
   // Places in the work buffer.
   std::int64_t work_size = 0;

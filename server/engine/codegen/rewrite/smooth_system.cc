@@ -85,6 +85,18 @@ void PlaceOthers(const Structure& structure, int history_order, SmoothSystem& sy
   for (const engine::Held& each : structure.held)
     system.next_held.push_back(
         expr::Substitute(system.graph, algebra.Translate(each.next), at_tick));
+  system.predictors = structure.predictors;
+  for (engine::Predictor& each : system.predictors) {
+    for (std::int64_t i = 0; i < each.first_given + std::ssize(each.given); ++i) {
+      algebra.Bind(Op::kInput, engine::Predictor::Argument(i),
+                   Load(system.graph, {Buffer::kWindow, i}));
+    }
+    for (NodeId& node : each.given)
+      node = expr::Substitute(system.graph, algebra.Translate(node), at_tick);
+    for (std::vector<NodeId>& function : each.functions) {
+      for (NodeId& node : function) node = algebra.Translate(node);
+    }
+  }
 }
 
 std::vector<int> FieldSizes(const SmoothSystem& system) {
@@ -164,6 +176,9 @@ SmoothSystem Smooth(const Structure& structure, bool sliding, bool relative, int
   for (const NodeId column : structure.columns) system.columns.push_back(algebra.Translate(column));
   for (NodeId& column : system.columns) at_points.push_back(&column);
   for (NodeId& next : system.next_held) at_points.push_back(&next);
+  for (engine::Predictor& each : system.predictors) {
+    for (NodeId& given : each.given) at_points.push_back(&given);
+  }
   for (SmoothSystem::Delay& each : system.delays) {
     at_points.push_back(&each.value);
     if (each.lag == kNoNode) at_points.push_back(&each.signal);

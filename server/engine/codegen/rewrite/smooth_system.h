@@ -137,6 +137,7 @@ struct SmoothSystem {
   std::vector<Delay> delays;
   std::vector<NodeId> next_held;      // Computed as written.
   std::vector<engine::Clock> clocks;  // Only with tangents.
+  std::vector<engine::Predictor> predictors;
   // A guard reads only the modes of switches before it, unless it does so through an unknown.
   std::vector<Switch> switches;
   // Conditions read modes alone. Values to set, like columns, are computed at a point as written.

@@ -115,6 +115,15 @@ class Diagnosis {
     return FindUndefined(roots).value_or(Verdict{path, path + " is not a finite number"});
   }
 
+  Verdict OfPlan(const Fault& fault) {
+    const engine::Predictor& predictor = system_.predictors[fault.index];
+    const auto state_and_bounds =
+        std::span(predictor.given).first(predictor.sizes.states + 2 * predictor.sizes.moves);
+    return FindUndefined(state_and_bounds)
+        .value_or(Verdict{predictor.path,
+                          "a lower bound of " + predictor.path + " is above the upper one"});
+  }
+
   Verdict OfUnknown(const Fault& fault) {
     const Verdict fastest = Fastest(problem_.RatesAsWritten(point_));
     if (blows_up_) return fastest;
@@ -360,6 +369,8 @@ Failure Explain(const Fault& fault, const Problem& problem, const codegen::Smoot
         return diagnosis.OfColumn(fault);
       case Fault::Kind::kBadSample:
         return diagnosis.OfSample(fault);
+      case Fault::Kind::kBadPlan:
+        return diagnosis.OfPlan(fault);
       case Fault::Kind::kNoSolution:
       case Fault::Kind::kSingular:
         return diagnosis.OfUnknown(fault);

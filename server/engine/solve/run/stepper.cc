@@ -77,7 +77,8 @@ Statistics Stepper::statistics() const {
           .events = events_ ? events_->count() : 0,
           .rows = writer_.written(),
           .stopped = events_ && events_->stopped() && now() < problem_.grid().span,
-          .cache_hit = !methods_.compiled()};
+          .cache_hit = !methods_.compiled(),
+          .controllers = predictors_.statistics()};
 }
 
 Checkpoint Stepper::Save() {
@@ -181,10 +182,21 @@ std::optional<Fault> Stepper::TickAtStart() {
   const std::optional<Fault> before = switches_->Place(*workspace_);
   const bool was_unsolved = workspace_->is_unsolved();
   if (was_unsolved) unknowns->UndefineUnsolved();
-  const std::optional<Fault> bad_sample = clocks_->Update(*workspace_);
+  const std::optional<Fault> bad_sample = Sample();
   if (unknowns != nullptr) unknowns->Set(guesses);
   if (bad_sample) return was_unsolved ? before : bad_sample;
   return switches_->Place(*workspace_);
+}
+
+// The plans come first, and the unknowns that read them follow.
+std::optional<Fault> Stepper::Sample() {
+  for (std::size_t i = 0; i < problem_.system().predictors.size(); ++i) {
+    if (!predictors_.IsDue(i, *point_)) continue;
+    std::optional<Fault> fault = predictors_.Plan(i, *workspace_);
+    if (!fault && workspace_->unknowns() != nullptr) fault = switches_->Place(*workspace_);
+    if (fault) return fault;
+  }
+  return clocks_->Update(*workspace_);
 }
 
 std::optional<Fault> Stepper::PlaceStart() {
@@ -364,7 +376,7 @@ void Stepper::Tick() {
   // The equations of a sampled component may read which clocks tick.
   if (workspace_->unknowns() != nullptr && !IsClear(switches_->Place(*workspace_))) return;
   if (saltation_) saltation_->Before();
-  if (!IsClear(clocks_->Update(*workspace_)) || !IsClear(switches_->Place(*workspace_))) return;
+  if (!IsClear(Sample()) || !IsClear(switches_->Place(*workspace_))) return;
   if (saltation_) saltation_->AfterTick(*workspace_);
   clocks_->Pass();
   if (delays_) delays_->NoteInstant();

@@ -9,6 +9,7 @@
 #include "server/engine/solve/events/barriers.h"
 #include "server/engine/solve/events/clocks.h"
 #include "server/engine/solve/events/events.h"
+#include "server/engine/solve/events/predictors.h"
 #include "server/engine/solve/integrators/methods.h"
 #include "server/engine/solve/run/progress.h"
 #include "server/engine/solve/run/row_writer.h"
@@ -110,6 +111,7 @@ class Stepper final : public RunImpl {
   void LookForEvents(std::span<const std::int64_t> passed_zero, bool moves_on = false);
   void FireEvents();
   std::optional<Fault> TickAtStart();
+  std::optional<Fault> Sample();
   void Tick();
   void GoOn();
   bool IsClear(const std::optional<Fault>& fault);
@@ -139,6 +141,7 @@ class Stepper final : public RunImpl {
   std::optional<Clocks> clocks_;  // These two only if the system has any,
   std::optional<Delays> delays_;
   std::optional<Saltation> saltation_;  // and this if it has tangents.
+  Predictors predictors_{problem_.system()};
 
   Phase phase_ = Phase::kStep;
   bool has_begun_;  // See Checkpoint::begun.

@@ -17,6 +17,7 @@ struct Fault {
     kBadSet,        // or that sets it to what is not a finite number.
     kBadColumn,     // `index` numbers a column that is not finite.
     kBadSample,     // `index` numbers a held value whose next value is not finite.
+    kBadPlan,       // `index` numbers a predictor with an undefined state or impossible bounds.
     kNoSolution,    // `index` numbers an unknown for which the equations have no solution,
     kSingular,      // or which they do not determine.
     kNegativeLag,   // `index` numbers a delay,

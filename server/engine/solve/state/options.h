@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -40,6 +41,31 @@ struct Failure {
   bool of_server = false;  // It says nothing of the model, as when the compiler has died.
 };
 
+// Of a predictive controller, as in run.proto.
+struct ControllerStatistics {
+  std::string path;
+  std::int64_t ticks = 0;
+  std::int64_t iterations = 0;
+  std::int64_t unconverged = 0;
+  std::int64_t inaccurate = 0;
+  std::int64_t undefined = 0;
+  std::int64_t infeasible = 0;
+  double seconds = 0;
+  double longest_seconds = 0;
+
+  void Add(const ControllerStatistics& more) {
+    path = more.path;
+    ticks += more.ticks;
+    iterations += more.iterations;
+    unconverged += more.unconverged;
+    inaccurate += more.inaccurate;
+    undefined += more.undefined;
+    infeasible += more.infeasible;
+    seconds += more.seconds;
+    longest_seconds = std::max(longest_seconds, more.longest_seconds);
+  }
+};
+
 struct Statistics {
   std::string solver;  // "taylor", "cvode" or "taylor+cvode".
   std::int64_t steps = 0;
@@ -50,6 +76,7 @@ struct Statistics {
   bool cache_hit = true;       // No code had to be generated.
   double compile_seconds = 0;  // In Create() and Compile().
   double solve_seconds = 0;    // In Advance().
+  std::vector<ControllerStatistics> controllers;
 
   // Makes these the totals of several runs.
   void Add(const Statistics& more) {
@@ -64,6 +91,9 @@ struct Statistics {
     cache_hit &= more.cache_hit;
     compile_seconds += more.compile_seconds;
     solve_seconds += more.solve_seconds;
+    controllers.resize(std::max(controllers.size(), more.controllers.size()));
+    for (std::size_t i = 0; i < more.controllers.size(); ++i)
+      controllers[i].Add(more.controllers[i]);
   }
 };
 

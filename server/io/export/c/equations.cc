@@ -4,6 +4,7 @@
 
 #include "server/engine/expr/text.h"
 #include "server/io/export/c/function.h"
+#include "server/io/export/c/predictors.h"
 
 namespace malkus::exporter {
 namespace {
@@ -131,6 +132,8 @@ std::string SampledJumps(CSymbols& symbols, const CExtras& extras) {
   using expr::Op;
   const expr::Graph& graph = symbols.system.graph;
   std::vector<NodeId> roots = extras.next_held;
+  for (const engine::Predictor& each : symbols.system.predictors)
+    roots.insert(roots.end(), each.given.begin(), each.given.end());
   for (const engine::Event& event : symbols.system.events) {
     for (const engine::Assignment& assignment : event.set) roots.push_back(assignment.value);
   }
@@ -185,6 +188,31 @@ std::string OfExtras(CSymbols& symbols, const CExtras& extras) {
              CLines(Cat("static const char is_stepwise[] = {", list, "};"), ""));
 }
 
+std::string Predictors(CSymbols& symbols, const CExtras& extras) {
+  const engine::System& system = symbols.system;
+  if (system.predictors.empty()) return "";
+  std::string code = "\n" + COptimiser(symbols);
+  std::string calls;
+  for (std::size_t i = 0; const engine::Predictor& each : system.predictors) {
+    const auto& offsets = symbols.variable_offsets;
+    code += CPredictor(symbols, i,
+                       {.arguments = {"double t", "double* state"},
+                        .plan = "state + " + offsets[extras.held.first + each.plan]});
+    calls += Cat("  if (number == ", i, " && state[",
+                 offsets[extras.clocks.first + system.held[each.plan].clock], "] != 0) {\n",
+                 "    *path = ", CString(each.path), ";\n    return mpc_plan_", i,
+                 "(par, t, state);\n  }\n");
+    ++i;
+  }
+  return Cat(
+      code, "enum { PREDICTORS = ", system.predictors.size(), " };\n\n",
+      "// Rewrites the plan of that controller, if its clock ticks.\n",
+      CLines(Cat("static int make_plan(const ", symbols.prefix,
+                 "_parameters* par, int number, double t, double* state, const char** path) {"),
+             ""),
+      calls, "  return MPC_IS_OPTIMAL;\n}\n");
+}
+
 }  // namespace
 
 int TriggerSize(const engine::System& system, const engine::Event& event) {
@@ -202,7 +230,8 @@ std::string CEquations(CSymbols& symbols, const CExtras& extras,
   code += "\n" + EventPeriods(symbols);
   code += "\n" + ApplyEvents(symbols);
   if (symbols.switch_count > 0) code += "\n" + SampledJumps(symbols, extras);
-  return code + OfExtras(symbols, extras);
+  code += OfExtras(symbols, extras);
+  return code + Predictors(symbols, extras);
 }
 
 }  // namespace malkus::exporter

@@ -71,6 +71,18 @@ static void tick(model_simulation* sim) {
   //@ if unknowns
   place_switches(sim);  // Equations may read which clocks tick.
   //@ end
+  //@ if predictors
+  for (int i = 0; i < PREDICTORS; ++i) {
+    const char* path = "";
+    with_extras(sim, sim->work.y);
+    const int outcome = make_plan(&sim->work.par, i, t, sim->work.full, &path);
+    if (outcome == MPC_IS_REFUSED) fail(sim, MODEL_UNDEFINED, path);
+    sim->unconverged += outcome != MPC_IS_OPTIMAL;
+    //@ if unknowns
+    place_switches(sim);
+    //@ end
+  }
+  //@ end
   held_values(&sim->work.par, t, with_extras(sim, sim->work.y), sim->work.trial);
   const int undefined = first_undefined(sim->work.trial + HELD, MODEL_HELD_COUNT);
   if (undefined >= 0) fail(sim, MODEL_UNDEFINED, label(state_labels, HELD + undefined));

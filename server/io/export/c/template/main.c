@@ -60,6 +60,9 @@ int main(void) {
   if (status != MODEL_OK && status != MODEL_STOPPED) {
     return report(sim.t_start + sim.elapsed, model_message(status), sim.culprit);
   }
+  //@ if predictors
+  if (sim.unconverged > 0) fprintf(stderr, "warning: %lld ticks did not converge\n", sim.unconverged);
+  //@ end
   if (fflush(stdout) == 0 && !ferror(stdout)) return EXIT_SUCCESS;
   perror("cannot write the rows");
   return EXIT_FAILURE;

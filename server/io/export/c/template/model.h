@@ -153,6 +153,9 @@ typedef struct {
   double t_start, elapsed;  // The time is their sum.
   model_status status;      // Once it is not MODEL_OK, the run has ended.
   const char* culprit;      // The variable, switch or event at fault, or "".
+  //@ if predictors
+  long long unconverged;  // The ticks at which a predictive controller only used its best plan.
+  //@ end
 
   struct {  // Private.
     model_parameters par;

@@ -290,6 +290,9 @@ model_status model_start(model_simulation* sim, const model_parameters* par, dou
   sim->elapsed = 0;
   sim->status = MODEL_OK;
   sim->culprit = "";
+  //@ if predictors
+  sim->unconverged = 0;
+  //@ end
   model_initial_state(&sim->parameters, sim->state);
   const int undefined = first_undefined(sim->state, STATES);
   if (undefined >= 0) fail(sim, MODEL_UNDEFINED, label(state_labels, undefined));
