@@ -37,6 +37,6 @@ def demo(connection: Connection, output: FilePath) -> Demo:
     if done.returncode != 0:
         raise ERRORS.get(done.returncode, ServerError)(done.stderr.strip())
     result = json.loads(done.stdout)
-    runs = (Statistics(**result[name]) for name in ("wheel", "surrogate"))
+    runs = (Statistics(**{"controllers": {}} | result[name]) for name in ("wheel", "surrogate"))
     fit = result["fit"]
     return Demo(Path(result["report"]), fit["equations"], fit["validation"]["verdict"], *runs)
