@@ -40,8 +40,12 @@ absl::Status Export(Flags& flags, Session& session) {
   std::string to;
   RunFlags run(flags, *request.mutable_model(), *request.mutable_options());
   flags.Choice("--to", {"c", "yaml", "json", "latex"}, to, "json is protobuf's JSON of the Model");
-  OutputFlags out(flags, "write here; for C, the folder of its three files",
+  OutputFlags out(flags, "write here; for C, the folder of its files",
                   "write one JSON object, with each file's name and content");
+  flags.Text("--component", "PATH", *request.mutable_component(),
+             "in C, only this component; a sampled one is a start and a tick function");
+  bool single_precision = false;
+  flags.Switch("--float", single_precision, "a sampled component computes in float");
   run.DeclareOptions(session);
   flags.Field("--seed", "S", *request.mutable_options(), &v1::RunOptions::set_seed,
               "of the model's random draws, in C; default 0");
@@ -53,13 +57,14 @@ absl::Status Export(Flags& flags, Session& session) {
   const bool writes_folder = to == "c" && !out.json;
   if (writes_folder && (out.path.empty() || out.path == "-"))
     return absl::InvalidArgumentError(
-        "--to c writes three files, so it needs -o FOLDER, or --json");
+        "--to c writes several files, so it needs -o FOLDER, or --json");
   MALKUS_TRY(run.Read());
   const Format plain = to == "json" ? Format::kJson : to == "yaml" ? Format::kYaml : Format::kLatex;
   MALKUS_TRY_ASSIGN(Output output, writes_folder ? Output() : out.Open(plain));
   v1::ExportFormat format = v1::EXPORT_FORMAT_UNSPECIFIED;
   v1::ExportFormat_Parse("EXPORT_FORMAT_" + absl::AsciiStrToUpper(to), &format);
   request.set_format(format);
+  request.set_single_precision(single_precision);
   const client::SimulationClient client(session.connection());
   const auto response = session.Timed([&] { return client.ExportModel(request); });
   if (!response.ok()) return response.status();
@@ -75,6 +80,7 @@ absl::Status Export(Flags& flags, Session& session) {
 extern const Command kExport = {
     "export", "Writes a model as C, YAML, JSON or LaTeX, with the run options built in.",
     "malkus export waterwheel --to c --t-end 40 -o wheel\n"
+    "malkus export drive.yaml --to c --component control --float -o control\n"
     "malkus export psymple.json --to yaml --t-end 20 -o model.yaml\n"
     "malkus export waterwheel --to latex -o waterwheel.tex",
     Export};

@@ -13,6 +13,8 @@
 #include "server/io/convert/runs.h"
 #include "server/io/encoding/encoding.h"
 #include "server/io/export/c/c.h"
+#include "server/io/export/c/device.h"
+#include "server/io/export/component.h"
 #include "server/io/export/latex.h"
 #include "server/io/export/yaml.h"
 #include "server/language/flatten/analysis.h"
@@ -154,10 +156,54 @@ void AddWarnings(const language::Analysis& analysis, v1::ExportModelResponse& re
   for (v1::Problem& each : analysis.run_warnings()) *response.add_warnings() = std::move(each);
 }
 
+absl::StatusOr<v1::ExportModelResponse> ComponentToC(const v1::ExportModelRequest& request,
+                                                     const language::Analysis& analysis,
+                                                     const v1::SimulationDefaults& simulation) {
+  const std::string& path = request.component();
+  const v1::RunOptions& options = request.options();
+  absl::StatusOr<Component> component = ComponentOf(analysis, path);
+  if (!component.ok()) return component.status();
+  const std::string& why = component->needs_solver;
+  if (why.empty()) {
+    for (const auto& [is_given, field] : {std::pair(options.has_t_start(), "t_start"),
+                                          {options.has_t_end(), "t_end"},
+                                          {options.has_dt(), "dt"},
+                                          {options.has_rtol(), "rtol"},
+                                          {options.has_atol(), "atol"}}) {
+      if (!is_given) continue;
+      return absl::InvalidArgumentError(
+          base::Mention(field) + " has no effect on a sampled component, whose C has no solver");
+    }
+    return ToDeviceC(*component, options.seed(), request.single_precision());
+  }
+  if (request.single_precision()) {
+    return absl::InvalidArgumentError(expr::Cat(base::Mention("single_precision"),
+                                                " is only for a component that needs no solver; ",
+                                                path, " needs one, since ", why));
+  }
+  *component->model.mutable_simulation() = simulation;
+  absl::StatusOr<v1::ExportModelResponse> response =
+      ToC(component->model, component->system, options.seed());
+  if (response.ok() && !component->system.clocks.empty()) {
+    v1::Problem& warning = *response->add_warnings();
+    warning.set_severity(v1::SEVERITY_WARNING);
+    warning.set_path(path);
+    warning.set_message("this is exported with a solver, and has no tick function, since " + why);
+    warning.set_text(expr::Cat("warning: ", path, ": ", warning.message()));
+  }
+  return response;
+}
+
 absl::StatusOr<v1::ExportModelResponse> ExportC(const v1::ExportModelRequest& request,
                                                 const base::Limits& limits) {
+  const bool is_whole = request.component().empty();
+  if (!is_whole && !request.options().overrides().record().empty()) {
+    return absl::InvalidArgumentError(base::Mention("overrides.record") +
+                                      " has no effect on a component, which gives its outputs");
+  }
   const language::Analysis analysis(request.model(), request.options().overrides(), limits,
-                                    language::MayLackValue::kNothing);
+                                    language::MayLackValue::kNothing, {}, nullptr,
+                                    is_whole ? nullptr : &request.component());
   if (absl::Status status = analysis.status(); !status.ok()) return status;
   const absl::StatusOr<v1::Model> model = WithOptions(analysis, request.options());
   if (!model.ok()) return model.status();
@@ -167,7 +213,8 @@ absl::StatusOr<v1::ExportModelResponse> ExportC(const v1::ExportModelRequest& re
                                       " has no effect, since the model draws nothing at random");
   }
   absl::StatusOr<v1::ExportModelResponse> response =
-      ToC(*model, analysis.flattened().system, options.seed());
+      is_whole ? ToC(*model, analysis.flattened().system, options.seed())
+               : ComponentToC(request, analysis, model->simulation());
   if (response.ok()) AddWarnings(analysis, *response);
   return response;
 }
@@ -192,7 +239,14 @@ absl::StatusOr<v1::ExportModelResponse> Export(const v1::ExportModelRequest& req
                                                const base::Limits& limits) {
   if (absl::Status status = convert::CheckRowsAreEven(request.options()); !status.ok())
     return status;
+  if (request.single_precision() && request.component().empty()) {
+    return absl::InvalidArgumentError(base::Mention("single_precision") +
+                                      " is only for a sampled component: name one with " +
+                                      base::Mention("component"));
+  }
   if (request.format() == v1::EXPORT_FORMAT_C) return ExportC(request, limits);
+  if (!request.component().empty())
+    return absl::InvalidArgumentError(base::Mention("component") + " can be exported only to C");
   if (request.format() == v1::EXPORT_FORMAT_SOURCE) return ExportSource(request.model(), limits);
   const char* extension = request.format() == v1::EXPORT_FORMAT_YAML    ? ".yaml"
                           : request.format() == v1::EXPORT_FORMAT_JSON  ? ".json"

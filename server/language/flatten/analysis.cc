@@ -3,6 +3,7 @@
 #include "absl/strings/cord.h"
 #include "server/engine/expr/check.h"
 #include "server/language/flatten/blame.h"
+#include "server/language/flatten/component.h"
 #include "server/language/flatten/overrides.h"
 #include "server/language/flatten/picture.h"
 #include "server/language/flatten/unit_check.h"
@@ -32,7 +33,8 @@ std::vector<PortRange> RangesOf(const Network& network, const Flattened& flatten
 
 Analysis::Analysis(const v1::ModelSource& source, const v1::Overrides& overrides,
                    const base::Limits& limits, MayLackValue may_lack,
-                   std::span<const VariedPath> varied, const KnobOptions* live)
+                   std::span<const VariedPath> varied, const KnobOptions* live,
+                   const std::string* component, std::string_view opened)
     : diagnostics_(limits), model_(Load(source, storage_, diagnostics_, overrides, varied)) {
   if (model_ == nullptr || diagnostics_.halted()) return;
   plans_ = MakePlans(*model_, diagnostics_);
@@ -40,6 +42,11 @@ Analysis::Analysis(const v1::ModelSource& source, const v1::Overrides& overrides
   network_ = Instantiate(*plans_->root, diagnostics_);
   diagnostics_.blame = std::bind_front(BlameUserOfBlock, std::cref(network_));
   ApplyOverrides(model_->simulation(), overrides, varied, *plans_, network_, diagnostics_);
+  for (const Column& column : network_.columns) {
+    if (!opened.empty() && column.name == opened) network_.opened = column.target;
+  }
+  if (component != nullptr && !diagnostics_.failed())
+    CutAround(*component, *plans_, network_, diagnostics_);
   if (!diagnostics_.halted()) OrderSlots(network_, may_lack, diagnostics_);
   if (!diagnostics_.halted()) CheckUnits(network_, diagnostics_);
   if (!diagnostics_.halted()) flattened_ = Flatten(network_, diagnostics_, live);

@@ -17,12 +17,16 @@ namespace malkus::language {
 // A model taken through every stage: read into a message, planned, instantiated, overridden,
 // ordered and flattened. Each stage works around the errors of those before it, so that
 // independent faults are found together. It refers to the source, the overrides and the varied
-// paths.
+// paths. With `component`, the model is cut around that one: see component.h.
+//
+// `opened` names a recorded port at which a loop can be opened. Its readers get s + a (s - b) in
+// place of its value s, where a and b are the system's first two parameters, and both start as 0.
 class Analysis {
  public:
   Analysis(const v1::ModelSource& source, const v1::Overrides& overrides,
            const base::Limits& limits, MayLackValue may_lack,
-           std::span<const VariedPath> varied = {}, const KnobOptions* live = nullptr);
+           std::span<const VariedPath> varied = {}, const KnobOptions* live = nullptr,
+           const std::string* component = nullptr, std::string_view opened = {});
   Analysis(const Analysis&) = delete;
   Analysis& operator=(const Analysis&) = delete;
 

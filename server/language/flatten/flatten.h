@@ -19,6 +19,7 @@ struct Flattened {
   std::vector<int> counts;                         // Of each replicated instance, else 0.
   std::vector<VariedParameter> varied;
   Knobs knobs;
+  std::vector<int> inputs;  // The system's variables that stand for what varies at a cut.
 
   // Of a slot as the root sees it: the number of its copies, or else its length.
   int ElementsOf(const Network& network, int slot) const {

@@ -102,6 +102,10 @@ struct Network {
   std::vector<std::string> signal_units;  // As their files give them.
   std::vector<Column> columns;
   const Formula* rows_when = nullptr;
+  Target opened;  // See Analysis.
+  // For one component alone: the slots through which the rest of the model reaches it. Those marked
+  // true are its inputs even if their values are constant.
+  absl::flat_hash_map<int, bool> cut;
   std::vector<int> order;  // Each slot after those that it needs, but for one link of each loop.
   absl::flat_hash_map<int, std::string> loops;  // Of some slots that are needed before their turn.
 

@@ -7,10 +7,10 @@
 #include <vector>
 
 #include "server/base/messages.h"
-#include "server/base/poll.h"
 #include "server/engine/expr/text.h"
 #include "server/engine/solve/run/start.h"
 #include "server/engine/system/reformulate.h"
+#include "server/io/export/c/declarations.h"
 #include "server/io/export/c/equations.h"
 #include "server/io/export/c/templates.h"
 
@@ -30,8 +30,8 @@ class CWriter {
         extras_(extras),
         options_(options),
         grid_(grid),
-        symbols_(system, model.name()) {
-    for (const v1::PortLabel& label : model.root().ports()) port_labels_[label.name()] = &label;
+        symbols_(system, model.name()),
+        declare_(model, symbols_, options.seed) {
     for (const engine::Variable& each : system.variables)
       states_.push_back({each.path, expr::ElementCount(each.size)});
     for (const engine::Event& each : system.events)
@@ -43,6 +43,7 @@ class CWriter {
                                          {"delays", extras.delayed.count}}) {
       if (count > 0) symbols_.features.insert(feature);
     }
+    if (!system.predictors.empty()) symbols_.features.insert("predictors");
     CNames names(symbols_.prefix);
     for (const engine::Named& column : system.columns) {
       outputs_.push_back({column.name, expr::ElementCount(system.graph.size(column.node))});
@@ -55,25 +56,23 @@ class CWriter {
     if (symbols_.switch_count >= std::numeric_limits<int>::max())
       return absl::InvalidArgumentError("the model has more switches than a C int can count");
     if (symbols_.switch_count > 0) symbols_.features.insert("switches");
-    const std::string& description = model_.root().description();
-    const std::string title = CComment(Cat(model_.name().empty() ? "A model" : model_.name(),
-                                           description.empty() ? "" : ": ", description));
+    const std::string title = declare_.Title();
     v1::ExportModelResponse response;
     const auto add = [&](const std::string& name, std::string content) {
       v1::File& file = *response.add_files();
       file.set_name(name);
       file.set_content(std::move(content));
     };
-    add(symbols_.prefix + ".h",
-        CHeader(symbols_,
-                {{"title", title}, {"constants", Constants()}, {"parameters", Members()}}));
+    add(symbols_.prefix + ".h", CHeader(symbols_, {{"title", title},
+                                                   {"constants", Constants()},
+                                                   {"parameters", declare_.Parameters()}}));
     add(symbols_.prefix + ".c",
         CSource(symbols_,
                 {{"title", title},
                  {"labels", Cat(Labels("state", states_), Labels("switch", symbols_.switches),
                                 Labels("event", events_))},
                  {"operations", COperations(symbols_)},
-                 {"equations", Cat(Defaults(), Tables(), equations)}}));
+                 {"equations", declare_.Data() + equations}}));
     add("main.c",
         CMain(symbols_, {{"title", title}, {"grid", GridConstants()}, {"header", Headings()}}));
     return response;
@@ -86,35 +85,13 @@ class CWriter {
     return total;
   }
 
-  static std::string NumberList(std::span<const double> values) {
-    std::string list;
-    for (const double value : values) list += Cat(list.empty() ? "" : ", ", CNumber(value));
-    return Cat("{", list, "}");
-  }
-
-  // A comment for what the identifier does not tell: the path, the count, the meaning and the unit.
-  std::string About(const std::string& path, const std::string& identifier,
-                    std::int64_t count) const {
-    base::Poll();
-    std::string text = identifier == path || identifier.ends_with("_" + path) ? "" : path;
-    const auto add = [&](const std::string& more) {
-      text += Cat(text.empty() || more.empty() ? "" : ", ", more);
-    };
-    if (count > 1) add(expr::Counted(count, "element"));
-    if (const auto label = port_labels_.find(path); label != port_labels_.end()) {
-      add(label->second->description());
-      if (!label->second->unit().empty()) add("in " + label->second->unit());
-    }
-    return CComment(text, "  ");
-  }
-
   std::string Offsets(std::string_view kind, std::span<const CLabel> labels,
                       std::span<const std::string> names) const {
     std::string code = "enum {\n";
     std::int64_t offset = 0;
     for (std::size_t i = 0; i < labels.size(); offset += labels[i++].count)
-      code += Cat(About(labels[i].text, names[i], labels[i].count), "  ", names[i], " = ", offset,
-                  ",\n");
+      code += Cat(declare_.About(labels[i].text, names[i], labels[i].count), "  ", names[i], " = ",
+                  offset, ",\n");
     return Cat(code, "  ", symbols_.macro, "_", kind, "_COUNT = ", offset, "\n};\n\n");
   }
 
@@ -152,51 +129,6 @@ class CWriter {
                history, "\n#define ", history, " ",
                std::clamp<std::int64_t>(131'072 / extras_.delayed.count, 2048, 16'384),
                "\n#endif\n");
-  }
-
-  bool IsSeed(std::size_t parameter) const {
-    return std::cmp_equal(parameter, system_.seed_parameter);
-  }
-
-  std::string Members() const {
-    std::string code;
-    for (std::size_t i = 0; i < symbols_.members.size(); ++i) {
-      if (symbols_.members[i].empty()) continue;
-      const engine::Parameter& parameter = system_.parameters[i];
-      code += Cat(About(parameter.path, symbols_.members[i], 1),
-                  IsSeed(i) ? "  unsigned long long " : "  double ", symbols_.members[i],
-                  symbols_.array_members.contains(i) ? Cat("[", parameter.values.size(), "]") : "",
-                  ";\n");
-    }
-    return code.empty() ? "  double unused;  // C has no empty struct.\n" : code;
-  }
-
-  std::string Defaults() const {
-    std::string code;
-    for (std::size_t i = 0; i < symbols_.members.size(); ++i) {
-      if (symbols_.members[i].empty()) continue;
-      const std::vector<double>& values = system_.parameters[i].values;
-      code += CLines(Cat(".", symbols_.members[i], " = ",
-                         IsSeed(i) ? std::to_string(options_.seed) + "ULL"
-                         : symbols_.array_members.contains(i) ? NumberList(values)
-                                                              : CNumber(values[0]),
-                         ","),
-                     "    ");
-    }
-    return Cat("const ", symbols_.prefix, "_parameters ", symbols_.prefix, "_defaults = {",
-               code.empty() ? "0" : "\n" + code, "};\n\n");
-  }
-
-  std::string Tables() const {
-    std::string code;
-    for (std::size_t i = 0; i < symbols_.tables.size(); ++i) {
-      if (!symbols_.used_tables.contains(i)) continue;
-      const expr::Table& table = system_.graph.tables()[i];
-      code += Cat("static const double ", symbols_.tables[i], "[2][", table.x.size(), "] = {\n",
-                  CLines(NumberList(table.x) + ",", "    "),
-                  CLines(NumberList(table.y) + ",", "    "), "};\n\n");
-    }
-    return code;
   }
 
   static std::string Labels(std::string_view kind, std::span<const CLabel> labels) {
@@ -243,7 +175,7 @@ class CWriter {
   solve::RunOptions options_;
   solve::Grid grid_;
   CSymbols symbols_;
-  absl::flat_hash_map<std::string, const v1::PortLabel*> port_labels_;
+  CDeclarations declare_;
   std::vector<CLabel> states_;
   std::vector<CLabel> events_;
   std::vector<CLabel> outputs_;

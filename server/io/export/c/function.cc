@@ -55,7 +55,8 @@ std::string CIndex(std::string_view offset, int size) {
 
 CFunction::CFunction(CSymbols& symbols, std::span<const NodeId> roots, Kind kind)
     : symbols_(symbols), graph_(symbols.system.graph), kind_(kind), names_(symbols.variable_names) {
-  const std::vector<NodeId> nodes = expr::NodesNeededBy(graph_, roots);
+  const auto is_given = [&](NodeId id) { return symbols.leaves.contains(id); };
+  const std::vector<NodeId> nodes = expr::NodesNeededBy(graph_, roots, is_given);
   absl::flat_hash_map<NodeId, int> uses;
   absl::flat_hash_set<NodeId> indexed;
   for (const NodeId root : roots) ++uses[root];
@@ -74,7 +75,7 @@ CFunction::CFunction(CSymbols& symbols, std::span<const NodeId> roots, Kind kind
     base::Poll();
     Term term = Translate(id);
     const Op op = graph_[id].op;
-    const bool is_lookup = !expr::IsElementWise(op) && op != Op::kGather;
+    const bool is_lookup = is_given(id) || (!expr::IsElementWise(op) && op != Op::kGather);
     const bool deserves_name =
         uses[id] > 1 || !symbols_.PathOf(id).empty() || term.text.size() > kLongestExpression;
     if ((indexed.contains(id) && term.array.empty()) || (!is_lookup && deserves_name))
@@ -126,7 +127,7 @@ CFunction::Term CFunction::Store(NodeId id, const Term& term) {
     Add(Cat("const ", TypeOf(id), " ", name, " = ", term.text, ";"));
     return {name};
   }
-  stack_elements_ += (IsRange(id) ? 3 : 1) * std::int64_t{size};
+  if (kind_ != Kind::kDevice) stack_elements_ += (IsRange(id) ? 3 : 1) * std::int64_t{size};
   Add(Cat(stack_elements_ > kMostElementsOnStack ? "static " : "", TypeOf(id), " ", name, "[", size,
           "];"));
   Store(name, "0", size, term.text);
@@ -162,7 +163,7 @@ std::string CFunction::SizeOfTerms(NodeId id, int depth) const {
 }
 
 std::string CFunction::RootBase(NodeId base) {
-  if (!graph_[base].varies) return ValueOf(base);
+  if (!graph_[base].varies || kind_ == Kind::kDevice) return ValueOf(base);
   return Operation("root_base", {ValueOf(base), SizeOfTerms(base, kDeepestTerms)});
 }
 
@@ -182,12 +183,12 @@ std::string CFunction::TruthOf(NodeId root) {
 
 CFunction::Term CFunction::Translate(NodeId id) {
   const expr::Node node = graph_[id];
-  if (expr::IsLeaf(node.op)) return Leaf(id);
+  if (expr::IsLeaf(node.op) || symbols_.leaves.contains(id)) return Leaf(id);
   if (expr::IsReduction(node.op)) return Reduction(id);
   if (IsRange(id) && expr::IsElementWise(node.op)) return TranslateRange(id);
   const Term& x = Operand(id, 0);
   const auto call = [&](const std::string& argument) {
-    return Term{Cat(expr::Spelling(node.op), "(", argument, ")")};
+    return Term{Cat(symbols_.Math(expr::Spelling(node.op)), "(", argument, ")")};
   };
   switch (node.op) {
     case Op::kNegate:
@@ -223,7 +224,8 @@ CFunction::Term CFunction::Translate(NodeId id) {
       return {name + "[i]", Binding::kAtom, name};
     }
     default:
-      return expr::IsSmoothFunction(node.op) ? call(x.text) : Branching(id);
+      if (expr::IsSmoothFunction(node.op)) return call(x.text);
+      return kind_ == Kind::kDevice ? PlainBranching(id) : Branching(id);
   }
 }
 
@@ -232,11 +234,12 @@ CFunction::Term CFunction::Leaf(NodeId id) {
   const auto in_memory = [&](const std::string& name) {
     return node.size == kScalar ? Term{name} : Term{name + "[i]", Binding::kAtom, name};
   };
+  if (symbols_.leaves.contains(id)) return in_memory(symbols_.leaves.at(id));
   switch (node.op) {
     case Op::kTime:
       return {"t"};
     case Op::kIndex:
-      return {"(double)i"};
+      return {Cat("(", symbols_.real, ")i")};
     case Op::kParameter:
       if (node.payload == symbols_.system.seed_parameter)
         return {Operation("random_seed", {"par->" + symbols_.Member(node)})};
@@ -255,7 +258,7 @@ CFunction::Term CFunction::Leaf(NodeId id) {
       return in_memory(name);
     }
     default: {
-      const std::string text = CNumber(graph_.AsConstant(id).value());
+      const std::string text = symbols_.Number(graph_.AsConstant(id).value());
       return {text, text.starts_with('-') ? Binding::kSign : Binding::kAtom};
     }
   }
@@ -284,7 +287,8 @@ CFunction::Term CFunction::Power(NodeId id) {
   const NodeId exponent = graph_.operand(id, 1);
   const std::optional<double> p = graph_.AsConstant(exponent);
   const bool may_be_root = !p || (*p > 0 && *p != std::rint(*p));
-  return {Cat("pow(", may_be_root ? RootBase(base) : ValueOf(base), ", ", ValueOf(exponent), ")")};
+  return {Cat(symbols_.Math("pow"), "(", may_be_root ? RootBase(base) : ValueOf(base), ", ",
+              ValueOf(exponent), ")")};
 }
 
 CFunction::Term CFunction::Branching(NodeId id) {
@@ -346,8 +350,9 @@ CFunction::Term CFunction::Reduction(NodeId id) {
   if (size == 1) return {name};
   const char* pick = op == Op::kSmallest ? (IsRange(id) ? "range_min" : "smaller")
                                          : (IsRange(id) ? "range_max" : "larger");
-  Add(Cat(name, " = ", Operation(pick, {name, x.array + "[i + 1]", Switch(id, size - 1)}), ";"),
-      size - 1);
+  std::string rest = x.array + "[i + 1]";
+  if (kind_ != Kind::kDevice) rest += ", " + Switch(id, size - 1);
+  Add(Cat(name, " = ", Operation(pick, {name, rest}), ";"), size - 1);
   return {name};
 }
 

@@ -23,6 +23,7 @@ class CFunction {
     // Whatever varies is a `range` of values, and the switches keep their modes. Its variables have
     // none of the model's names, which could hide the operations on ranges.
     kRanges,
+    kDevice,  // Plain C in the symbols' `real`, with no switch and none of the solver's helpers.
   };
 
   // Writes the statements that the roots need.
@@ -50,6 +51,7 @@ class CFunction {
     expr::Binding binding = expr::Binding::kAtom;
     std::string array;  // If its elements lie in memory: where.
     std::string parts;  // If it is a sum: "a, b" such that it is a - b.
+    std::string truth;  // If it is a device's condition: the same as a C int.
   };
 
   Term Translate(expr::NodeId id);
@@ -61,10 +63,15 @@ class CFunction {
   Term Store(expr::NodeId id, const Term& term);
 
   bool IsRange(expr::NodeId id) const { return kind_ == Kind::kRanges && graph_[id].varies; }
-  const char* TypeOf(expr::NodeId id) const { return IsRange(id) ? "range" : "double"; }
+  const char* TypeOf(expr::NodeId id) const {
+    return IsRange(id) ? "range" : symbols_.real.c_str();
+  }
   Term TranslateRange(expr::NodeId id);
   std::string RangeCall(expr::NodeId id, std::string_view name, int switches_each = 0);
   std::string RangeOfJump(expr::NodeId id);
+
+  Term PlainBranching(expr::NodeId id);
+  std::string PlainTruthOf(expr::NodeId id) const;
 
   static const char* ComparisonName(expr::Op op);
   const Term& Operand(expr::NodeId id, int which) const {

@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <array>
+#include <charconv>
 #include <cmath>
+#include <limits>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
@@ -36,9 +38,11 @@ constexpr std::string_view kReservedWords =
     "using virtual void volatile wchar_t while xor xor_eq "
     // Macros that are not all in capitals, or are short.
     "I L_ctermid L_cuserid L_tmpnam P_tmpdir complex errno i386 imaginary linux math_errhandling "
-    "noreturn stderr stdin stdout unix "
-    // What generated equations refer to.
-    "acos acosh asin asinh atan atanh cos cosh erf exp log log10 pow sin sinh sqrt tan tanh "
+    "noreturn stderr stdin stdout unix ";
+
+// What generated equations refer to.
+constexpr std::string_view kWordsOfEquations =
+    " acos acosh asin asinh atan atanh cos cosh erf exp log log10 pow sin sinh sqrt tan tanh "
     "expm1 fabs log1p "
     "assign at both choose clamped_index distance either equal held_table larger less "
     "less_or_equal "
@@ -142,8 +146,8 @@ std::string CNames::Add(std::string_view path) {
   base::Poll();
   const std::string stem = Identifier(path);
   const auto is_reserved = [this](const std::string& name) {
-    return IsListed(kReservedWords, name) || MayBeMacro(name) ||
-           Uppercase(name).starts_with(prefix_);
+    return IsListed(kReservedWords, name) || (!are_members_ && IsListed(kWordsOfEquations, name)) ||
+           MayBeMacro(name) || Uppercase(name).starts_with(prefix_);
   };
   // No other identifier ends in an underscore.
   for (int& repeat = repeats_[stem];;) {
@@ -158,6 +162,16 @@ std::string CNumber(double value) {
   if (std::isinf(value)) return value > 0 ? "HUGE_VAL" : "-HUGE_VAL";
   const std::string text = expr::NumberText(value);
   return text.find_first_of(".e") == std::string::npos ? text + ".0" : text;
+}
+
+std::string CFloat(double value) {
+  if (std::isnan(value)) return "NAN";
+  if (std::abs(value) > std::numeric_limits<float>::max())
+    return value > 0 ? "HUGE_VALF" : "-HUGE_VALF";
+  std::array<char, 32> digits{};
+  const std::string text(
+      digits.begin(), std::to_chars(digits.begin(), digits.end(), static_cast<float>(value)).ptr);
+  return text + (text.find_first_of(".e") == std::string::npos ? ".0f" : "f");
 }
 
 std::string CString(std::string_view text) {

@@ -18,19 +18,24 @@ std::string Uppercase(std::string text);
 // the standard headers' macros, and from all that generated code refers to.
 class CNames {
  public:
-  explicit CNames(const std::string& prefix) : prefix_(Uppercase(prefix) + "_") {}
+  // The members of a struct hide nothing, so they can have the names of what code refers to.
+  explicit CNames(const std::string& prefix, bool are_members = false)
+      : prefix_(Uppercase(prefix) + "_"), are_members_(are_members) {}
 
   // A new one that is as like the path as it can be.
   std::string Add(std::string_view path);
 
  private:
   std::string prefix_;
+  bool are_members_;
   absl::flat_hash_set<std::string> taken_;
   absl::flat_hash_map<std::string, int> repeats_;
 };
 
 // A literal of type double that reads back exactly.
 std::string CNumber(double value);
+// The nearest literal of type float, which may be 0 or infinite.
+std::string CFloat(double value);
 // With its quotes. C99 allows 4,095 characters.
 std::string CString(std::string_view text);
 // Lines that start with `indent` and "//". A long text is cut short.

@@ -7,13 +7,13 @@
 
 namespace malkus::exporter {
 
-CSymbols::CSymbols(const engine::System& system, const std::string& model_name)
+CSymbols::CSymbols(const engine::System& system, const std::string& model_name, bool is_device)
     : system(system),
       prefix(CPrefix(model_name)),
       macro(Uppercase(prefix)),
       variable_names(prefix),
       members(system.parameters.size()),
-      member_names_(prefix) {
+      member_names_(prefix, /*are_members=*/is_device) {
   for (const engine::Variable& variable : system.variables) {
     variables.push_back(variable_names.Add(variable.path));
     variable_offsets.push_back(expr::Cat(macro, "_STATE_", variables.back()));
@@ -45,6 +45,14 @@ std::int64_t CSymbols::FirstSwitch(expr::NodeId id, bool of_truth, std::int64_t 
   const auto name_of = [this](expr::NodeId each) { return PathOf(each); };
   switches.push_back({expr::Describe(system.graph, id, name_of, kMostTerms), count});
   return std::exchange(switch_count, switch_count + count);
+}
+
+std::string CSymbols::Number(double value) const {
+  return real == "float" ? CFloat(value) : CNumber(value);
+}
+
+std::string CSymbols::Math(std::string_view function) const {
+  return expr::Cat(function, real == "float" ? "f" : "");
 }
 
 const std::string& CSymbols::Member(const expr::Node& parameter) {

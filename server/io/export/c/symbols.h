@@ -19,7 +19,7 @@ struct CLabel {
 
 // What the functions of one exported model share.
 struct CSymbols {
-  CSymbols(const engine::System& system, const std::string& model_name);
+  CSymbols(const engine::System& system, const std::string& model_name, bool is_device = false);
 
   // The model's name for a node, or "".
   std::string PathOf(expr::NodeId id) const;
@@ -28,8 +28,14 @@ struct CSymbols {
   std::int64_t FirstSwitch(expr::NodeId id, bool of_truth, std::int64_t count);
   // A parameter gets its name when it is first used, so that the rest can be left out.
   const std::string& Member(const expr::Node& parameter);
+  // A literal, and a function of math.h, for the type `real`.
+  std::string Number(double value) const;
+  std::string Math(std::string_view function) const;
 
   const engine::System& system;
+  std::string real = "double";  // Or "float".
+  // Nodes that lie in memory, and are not computed: the name of each one's number or array.
+  absl::flat_hash_map<expr::NodeId, std::string> leaves;
   std::string prefix;     // Of functions and types,
   std::string macro;      // and of constants. Neither ends in an underscore.
   CNames variable_names;  // Each function starts from a copy.

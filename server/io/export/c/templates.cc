@@ -59,6 +59,22 @@ std::string NameOfOperation(const std::string& block) {
   return block.substr(begin, end - begin);
 }
 
+std::string CalledBlocks(const std::string& library, const CSymbols& symbols) {
+  // A block calls only those before it.
+  const std::vector<std::string> blocks = absl::StrSplit(library, "\n\n");
+  std::string code;
+  for (auto block = blocks.rbegin(); block != blocks.rend(); ++block) {
+    if (block->find("static ") == block->npos) continue;  // A file's own comment.
+    const std::string name = NameOfOperation(*block);
+    const bool is_called =
+        code.find(" " + name + "(") != code.npos || code.find("(" + name + "(") != code.npos;
+    if (is_called || symbols.operations.contains(name)) code.insert(0, *block + "\n\n");
+  }
+  code = WithPrefix(code.c_str(), symbols);
+  while (code.ends_with("\n\n")) code.pop_back();
+  return code;
+}
+
 }  // namespace
 
 std::string CHeader(const CSymbols& symbols, CParts parts) {
@@ -77,21 +93,20 @@ std::string CSource(const CSymbols& symbols, CParts parts) {
 }
 std::string CMain(const CSymbols& symbols, CParts parts) { return Filled(kMainC, symbols, parts); }
 
+std::string CDeviceHeader(const CSymbols& symbols, CParts parts) {
+  return Filled(kDeviceH, symbols, parts);
+}
+std::string CDeviceSource(const CSymbols& symbols, CParts parts) {
+  return Filled(kDeviceC, symbols, parts);
+}
+
 std::string COperations(const CSymbols& symbols) {
-  // A block calls only those before it.
-  const std::vector<std::string> blocks =
-      absl::StrSplit(expr::Cat(kOperationsC, "\n", kRangesC), "\n\n");
-  std::string code;
-  for (auto block = blocks.rbegin(); block != blocks.rend(); ++block) {
-    if (block->find("static ") == block->npos) continue;  // A file's own comment.
-    const std::string name = NameOfOperation(*block);
-    const bool is_called =
-        code.find(" " + name + "(") != code.npos || code.find("(" + name + "(") != code.npos;
-    if (is_called || symbols.operations.contains(name)) code.insert(0, *block + "\n\n");
-  }
-  code = WithPrefix(code.c_str(), symbols);
-  while (code.ends_with("\n\n")) code.pop_back();
-  return code;
+  return CalledBlocks(expr::Cat(kRandomC, "\n", kOperationsC, "\n", kRangesC), symbols);
+}
+
+std::string CPlainOperations(const CSymbols& symbols) {
+  return absl::StrReplaceAll(CalledBlocks(expr::Cat(kRandomC, "\n", kPlainC), symbols),
+                             {{"double", symbols.real}, {"floor", symbols.Math("floor")}});
 }
 
 }  // namespace malkus::exporter

@@ -17,8 +17,12 @@ using CParts = std::initializer_list<std::pair<std::string_view, std::string>>;
 std::string CHeader(const CSymbols& symbols, CParts parts);
 std::string CSource(const CSymbols& symbols, CParts parts);
 std::string CMain(const CSymbols& symbols, CParts parts);
+std::string CDeviceHeader(const CSymbols& symbols, CParts parts);
+std::string CDeviceSource(const CSymbols& symbols, CParts parts);
 
 // The blocks of operations.c and ranges.c that the symbols call, and those that these call.
 std::string COperations(const CSymbols& symbols);
+// The same of plain.c.
+std::string CPlainOperations(const CSymbols& symbols);
 
 }  // namespace malkus::exporter

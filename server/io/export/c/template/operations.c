@@ -122,26 +122,6 @@ static double linear_table(const double* x, const double* y, int count, double k
   return y[left] + (y[left + 1] - y[left]) / (x[left + 1] - x[left]) * (key - x[left]);
 }
 
-// SplitMix64.
-static unsigned long long mixed_bits(unsigned long long x) {
-  x += 0x9e3779b97f4a7c15ULL;
-  x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9ULL;
-  x = (x ^ x >> 27) * 0x94d049bb133111ebULL;
-  return x ^ x >> 31;
-}
-
-// From (0, 1). It depends on the bits of a and b alone, as on the server.
-static double random_draw(double a, double b) {
-  unsigned long long x, y;
-  memcpy(&x, &a, sizeof x);
-  memcpy(&y, &b, sizeof y);
-  return ((double)(mixed_bits(x + mixed_bits(y)) >> 12) + 0.5) * DBL_EPSILON;
-}
-
-static double random_seed(unsigned long long seed) {
-  return random_draw((double)(seed >> 32), (double)(seed & 0xffffffffULL));
-}
-
 static int clamped_index(int count, double number) { return (int)fmin(fmax(number, 0), count - 1); }
 
 // What an event sets takes effect once all events of the instant have been looked at.
