@@ -23,7 +23,7 @@ malkus_library(service
                PUBLIC malkus_base malkus_proto absl::statusor
                PRIVATE malkus_convert malkus_distill malkus_identify malkus_export malkus_language
                        malkus_solve malkus_codegen malkus_expr malkus_sweep malkus_control malkus_calibrate
-                       absl::synchronization absl::time OpenSSL::Crypto malkus_gateway
+                       malkus_lyapunov absl::synchronization absl::time OpenSSL::Crypto malkus_gateway
                        CLI11::CLI11 nlohmann_json::nlohmann_json "${PROMETHEUS_LIBRARY}"
                        spdlog::spdlog "${GRPC_REFLECTION_LIBRARY}" PkgConfig::grpcpp)
 # CLI11 runs once, and optimising it would take longer than the rest of this folder.

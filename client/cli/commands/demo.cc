@@ -5,9 +5,12 @@
 #include "client/cli/results/demo_findings.h"
 #include "client/cli/results/fit_text.h"
 #include "client/cli/results/stream_run.h"
+#include "malkus/dynamics_client.h"
 
 namespace malkus::cli {
 namespace {
+
+constexpr double kDemoEnd = 5'000;
 
 std::string ShortProduct(double size, const std::string& name) {
   const std::string number = CoefficientText(size);
@@ -37,13 +40,22 @@ absl::Status RecordRun(Session& session, const v1::ModelSource& model, const aut
   v1::SimulateRequest request;
   *request.mutable_model() = model;
   v1::RunOptions& options = *request.mutable_options();
-  options.set_t_end(5'000);
+  options.set_t_end(kDemoEnd);
   options.set_dt(0.1);
   for (const char* path : columns) options.mutable_overrides()->add_record(path);
   MALKUS_TRY_ASSIGN(Output output, Output::Open(file, Format::kCsv));
   MALKUS_TRY_ASSIGN(trajectory.summary,
                     StreamRun(session, request, "   simulating", output, trajectory.Collector()));
   return absl::OkStatus();
+}
+
+absl::StatusOr<v1::LyapunovResponse> MeasureChaos(Session& session, const v1::ModelSource& model) {
+  v1::LyapunovRequest request;
+  *request.mutable_model() = model;
+  request.mutable_options()->set_t_end(kDemoEnd);
+  request.set_count(1);
+  request.set_after(kDemoSettled);
+  return client::DynamicsClient(session.connection()).Lyapunov(request);
 }
 
 absl::StatusOr<v1::FitResult> FitWheel(Session& session, const client::Trajectory& wheel) {
@@ -75,13 +87,14 @@ absl::Status Demo(Flags& flags, Session& session) {
     return json ? absl::OkStatus() : WriteResult("", Format::kText, Printable(text));
   };
   Findings findings;
-  auto& [wheel, fit, surrogate] = findings;
+  auto& [wheel, fit, surrogate, chaos_of_wheel, chaos_of_surrogate] = findings;
   v1::ModelSource model;
   MALKUS_TRY(MakeFolder(folder));
   MALKUS_TRY(say("1. Simulating a waterwheel with 20 buckets for 5,000 time units\n"));
   model.set_builtin("waterwheel");
   const std::array recorded = {"omega", "x_cm", "y_cm", "x_total", "y_total"};
   MALKUS_TRY(RecordRun(session, model, recorded, path("waterwheel.csv"), wheel));
+  MALKUS_TRY_ASSIGN(chaos_of_wheel, MeasureChaos(session, model));
 
   MALKUS_TRY(
       say("2. Fitting equations to omega, x_total and y_total, and comparing with Collimator's\n"));
@@ -94,6 +107,7 @@ absl::Status Demo(Flags& flags, Session& session) {
   model.mutable_text()->mutable_file()->set_name(path("surrogate.yaml"));
   model.mutable_text()->mutable_file()->set_content(fit.surrogate_yaml());
   MALKUS_TRY(RecordRun(session, model, kDemoStates, path("surrogate.csv"), surrogate));
+  MALKUS_TRY_ASSIGN(chaos_of_surrogate, MeasureChaos(session, model));
   MALKUS_TRY(say(FigureLines({{"", "wheel", "surrogate"}}) + FigureLines(CompareCosts(findings)) +
                  "\n" + FigureLines(CompareAttractors(findings))));
 

@@ -3,6 +3,7 @@
 #include "client/cli/io/terminal.h"
 #include "client/cli/options/output_flags.h"
 #include "client/cli/options/run_flags.h"
+#include "client/cli/report/phase_plot.h"
 #include "client/cli/report/trajectory_plot.h"
 #include "client/cli/results/stream_run.h"
 
@@ -11,11 +12,13 @@ namespace {
 
 absl::Status Simulate(Flags& flags, Session& session) {
   v1::SimulateRequest request;
-  std::string plot_file, save, resume;
+  std::string plot_file, against, save, resume;
   RunFlags run(flags, *request.mutable_model(), *request.mutable_options());
   OutputFlags out(flags, "write here; FILE.npy gives a NumPy array",
                   "write one JSON object in place of CSV");
   flags.Text("--plot", "FILE.svg", plot_file, "also draw the columns against time");
+  flags.Text("--against", "COLUMN", against, "draw the other columns against this one instead");
+  flags.NoEffect({"--against"}, "without --plot", [&] { return plot_file.empty(); });
   flags.Text("--save-checkpoint", "FILE", save, "save the state at the end");
   flags.Text("--resume", "FILE", resume, "continue from a saved checkpoint, up to --t-end");
   flags.List("--sensitivity", "K,X.init", *request.mutable_sensitivity(),
@@ -45,17 +48,19 @@ absl::Status Simulate(Flags& flags, Session& session) {
   MALKUS_TRY_ASSIGN(Output checkpoint, Output::OpenIfNamed(save, Format::kCheckpoint, resume));
 
   TrajectoryPlot plot;
+  PhasePlot phases(against, /*joined=*/request.options().overrides().rows_when().empty());
+  client::TrajectoryObserver drawing;
+  if (picture.wanted()) drawing = against.empty() ? plot.Observer() : phases.Observer();
   MALKUS_TRY_ASSIGN(const v1::RunSummary summary,
-                    StreamRun(session, request, "simulating", rows,
-                              picture.wanted() ? plot.Observer() : client::TrajectoryObserver()));
+                    StreamRun(session, request, "simulating", rows, drawing));
   session.Report(summary.statistics());
   if (checkpoint.wanted()) MALKUS_TRY(checkpoint.WriteAll(summary.checkpoint()));
   if (!picture.wanted()) return absl::OkStatus();
-  if (plot.omitted() > 0) {
-    PrintMessage("the plot leaves out " + std::to_string(plot.omitted()) +
+  if (const std::size_t omitted = plot.omitted() + phases.omitted(); omitted > 0) {
+    PrintMessage("the plot leaves out " + std::to_string(omitted) +
                  " of the columns; choose them with --record");
   }
-  return picture.WriteAll(plot.Svg());
+  return picture.WriteAll(against.empty() ? plot.Svg() : phases.Svg());
 }
 
 }  // namespace

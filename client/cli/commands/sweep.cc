@@ -33,8 +33,18 @@ absl::Status AddStatistic(const std::string& name, v1::SweepRequest& request) {
   v1::Statistic_Parse("STATISTIC_" + absl::AsciiStrToUpper(name), &statistic);
   request.add_statistics(statistic);
   if (statistic != v1::STATISTIC_UNSPECIFIED) return absl::OkStatus();
-  return absl::InvalidArgumentError("--reduce takes final, mean, std, min and max, not \"" + name +
-                                    "\"");
+  return absl::InvalidArgumentError(
+      "--reduce takes final, mean, std, min, max, overshoot, rise, settling and lyapunov, not \"" +
+      name + "\"");
+}
+
+absl::Status ReadPercentiles(const std::string& text, v1::SweepRequest& request) {
+  request.clear_bands();
+  for (const absl::string_view part : absl::StrSplit(text, ',')) {
+    MALKUS_TRY(Need(absl::SimpleAtod(part, request.mutable_bands()->Add()), "--bands",
+                    "percentiles such as 5,50,95, and then a file", text));
+  }
+  return absl::OkStatus();
 }
 
 // Whether a plot has a bifurcation diagram. A table's columns are not known here, so one of them
@@ -49,28 +59,39 @@ bool VariesOnePath(const v1::SweepRequest& request, bool has_table) {
 absl::Status Sweep(Flags& flags, Session& session) {
   using Request = v1::SweepRequest;
   Request request;
-  std::string plot_file, maxima_file, trajectories, runs;
+  std::string plot_file, maxima_file, bands_file, trajectories, runs;
   google::protobuf::RepeatedPtrField<std::string> statistics;
   std::uint64_t kept_maxima = kDefaultMaxima;
   const auto needs_maxima = [&] {
-    return !maxima_file.empty() || (!plot_file.empty() && VariesOnePath(request, !runs.empty()));
+    return !maxima_file.empty() ||
+           (!plot_file.empty() && bands_file.empty() && VariesOnePath(request, !runs.empty()));
   };
   RunFlags run(flags, *request.mutable_model(), *request.mutable_options());
   OutputFlags out(flags, "write the table here", "write one JSON object in place of CSV");
-  flags.Text("--plot", "FILE.svg", plot_file,
-             "also draw the results; for one varied path, with a bifurcation diagram");
+  flags.Text(
+      "--plot", "FILE.svg", plot_file,
+      "also draw the bands, or else the results, with a bifurcation diagram if one path varies");
+  flags.Pair(
+      "--bands", "P1,P2 FILE", "also write these percentiles over the runs at each time, as CSV",
+      [&](const std::string& text) { return ReadPercentiles(text, request); },
+      [&](const std::string& text) {
+        bands_file = text;
+        return absl::OkStatus();
+      });
   flags.Text("--maxima", "FILE", maxima_file, "also write each run's local maxima, as CSV");
   flags.Text("--trajectories", "DIR", trajectories,
              "also keep each run's rows, as DIR/run-INDEX.csv");
   flags.Group("Sweep options");
   DeclareVariations(flags, *request.mutable_vary());
   flags.Field("--draws", "N", request, &Request::set_draws,
-              "runs for a SPEC of uniform:LOW:HIGH, loguniform:LOW:HIGH or normal:MEAN:STD");
+              "runs for a SPEC of uniform:LOW:HIGH, loguniform:LOW:HIGH, normal:MEAN:STD or "
+              "lognormal:MU:SIGMA");
   flags.Field("--seed", "S", request, &Request::set_seed,
               "of these draws and of the model's own; default 0");
   flags.Text("--runs", "FILE", runs,
              "a table with a row for each run, headed by paths, or PATH.init");
-  flags.List("--reduce", "A,B", statistics, "of final, mean, std, min, max; default final");
+  flags.List("--reduce", "A,B", statistics,
+             "of final, mean, std, min, max, overshoot, rise, settling, lyapunov; default final");
   flags.Field("--after", "T", request, &Request::set_after,
               "reduce only the rows from this time on");
   flags.Count(
@@ -112,17 +133,20 @@ absl::Status Sweep(Flags& flags, Session& session) {
     return absl::InvalidArgumentError("a sweep's table holds text, so it is CSV or JSON, not .npy");
   MALKUS_TRY_ASSIGN(Output table, out.Open(Format::kCsv));
   MALKUS_TRY_ASSIGN(Output maxima, Output::OpenIfNamed(maxima_file, Format::kCsv));
+  MALKUS_TRY_ASSIGN(Output bands, Output::OpenIfNamed(bands_file, Format::kCsv));
   MALKUS_TRY_ASSIGN(Output picture, Output::OpenIfNamed(plot_file, Format::kSvg));
 
   std::vector<std::unique_ptr<SweepSink>> sinks;
   if (!trajectories.empty()) sinks.push_back(NewTrajectorySink(trajectories));
   sinks.push_back(NewTableSink(table));
   if (maxima.wanted()) sinks.push_back(NewMaximaSink(maxima));
-  if (picture.wanted()) sinks.push_back(NewPlotSink(picture, request));
+  if (bands.wanted()) sinks.push_back(NewBandsSink(bands, picture, request));
+  if (picture.wanted() && !bands.wanted()) sinks.push_back(NewPlotSink(picture, request));
   // Rows on the terminal are their own sign of progress, and a bar would garble them.
   const absl::Status status = StreamSweep(session, request, sinks, !table.is_terminal());
   session.NoteIfUnfinished(table);
   session.NoteIfUnfinished(maxima);
+  session.NoteIfUnfinished(bands);
   return status;
 }
 

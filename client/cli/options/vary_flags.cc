@@ -15,7 +15,7 @@ namespace {
 
 constexpr char kSpecForms[] =
     "the values are A,B,C or FROM:TO:COUNT or log:FROM:TO:COUNT, or are drawn from "
-    "uniform:LOW:HIGH, loguniform:LOW:HIGH or normal:MEAN:STD";
+    "uniform:LOW:HIGH, loguniform:LOW:HIGH, normal:MEAN:STD or lognormal:MU:SIGMA";
 
 absl::Status ReadNumber(absl::string_view text, double& number) {
   if (absl::SimpleAtod(text, &number) && std::isfinite(number)) return absl::OkStatus();
@@ -47,14 +47,16 @@ absl::Status ReadSpec(absl::string_view spec, v1::Variation& variation) {
   std::vector<absl::string_view> parts = absl::StrSplit(spec, ':');
   if (parts.size() == 1) return ReadList(spec, *variation.mutable_values());
   const absl::string_view form = absl::StripAsciiWhitespace(parts[0]);
-  const bool is_drawn = form == "uniform" || form == "loguniform" || form == "normal";
+  const bool is_normal = form == "normal" || form == "lognormal";
+  const bool is_drawn = is_normal || form == "uniform" || form == "loguniform";
   if (is_drawn || form == "log") parts.erase(parts.begin());
   if (parts.size() != (is_drawn ? 2 : 3)) return absl::InvalidArgumentError(kSpecForms);
   double a = 0;
   double b = 0;
   MALKUS_TRY(ReadNumber(parts[0], a));
   MALKUS_TRY(ReadNumber(parts[1], b));
-  if (form == "normal") {
+  if (is_normal) {
+    variation.mutable_normal()->set_logarithmic(form == "lognormal");
     variation.mutable_normal()->set_mean(a);
     variation.mutable_normal()->set_standard_deviation(b);
   } else if (is_drawn) {

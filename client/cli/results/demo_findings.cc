@@ -104,6 +104,11 @@ std::vector<FigurePair> CompareAttractors(const Findings& findings) {
   // The other two means are 0 by symmetry, less whatever chance makes of them.
   add("mean of y_total", "y_total", Mean, 3);
   add("reversals of direction", "omega", SignChanges, 0);
+  const auto largest = [](const v1::LyapunovResponse& chaos) {
+    return chaos.exponents().empty() ? "" : absl::StrFormat("%.3f", chaos.exponents(0));
+  };
+  figures.push_back({"largest Lyapunov exponent", largest(findings.chaos_of_wheel),
+                     largest(findings.chaos_of_surrogate)});
   return figures;
 }
 

@@ -8,6 +8,7 @@
 
 #include "client/cli/report/html.h"
 #include "malkus/simulation_client.h"
+#include "malkus/v1/dynamics.pb.h"
 #include "malkus/v1/identification.pb.h"
 
 namespace malkus::cli {
@@ -21,6 +22,9 @@ struct Findings {
   client::Trajectory wheel;
   v1::FitResult fit;
   client::Trajectory surrogate;
+  // Each has the largest exponent.
+  v1::LyapunovResponse chaos_of_wheel;
+  v1::LyapunovResponse chaos_of_surrogate;
 };
 
 // A term that is in the fitted equations, the published ones or both.

@@ -170,6 +170,26 @@ void Flags::Each(const char* names, const std::string& shown, const char* help, 
       ->trigger_on_parse();
 }
 
+void Flags::Pair(const char* names, const std::string& shown, const char* help, Take first,
+                 Take second) {
+  const auto callback = [this, names, shown, first = std::move(first),
+                         second = std::move(second)](const CLI::results_t& texts) {
+    const bool is_whole = texts.size() == 2 && !texts[1].empty() && !texts[1].starts_with("--") &&
+                          (!texts[1].starts_with('-') || texts[1].size() == 1);
+    refused_.Update(Need(is_whole, names, shown, absl::StrJoin(texts, " ")));
+    if (!is_whole) return true;
+    refused_.Update(first(texts[0]));
+    refused_.Update(second(texts[1]));
+    return true;
+  };
+  app_->add_option(names, callback, help)
+      ->type_name(shown)
+      ->type_size(2)
+      ->group(group_)
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+      ->trigger_on_parse();
+}
+
 void Flags::Text(const char* names, const char* shown, std::string& value, const char* help) {
   Each(names, shown, help, [=, &value](const std::string& text) {
     value = text;

@@ -78,6 +78,8 @@ class Flags {
   // For any other kind of value. All flags are taken in the order of the command line.
   using Take = std::function<absl::Status(const std::string& text)>;
   void Each(const char* names, const std::string& shown, const char* help, Take take);
+  // The same for a flag that two words follow.
+  void Pair(const char* names, const std::string& shown, const char* help, Take first, Take second);
 
  private:
   std::span<char*> arguments_;

@@ -5,8 +5,10 @@
 #include <set>
 #include <utility>
 
+#include "server/analysis/sweep/bands.h"
 #include "server/base/messages.h"
 #include "server/engine/expr/text.h"
+#include "server/engine/solve/run/start.h"
 #include "server/engine/solve/state/problem.h"
 #include "server/io/convert/runs.h"
 #include "server/language/flatten/prepare.h"
@@ -18,6 +20,10 @@ using expr::Cat;
 
 constexpr std::size_t kMostMaximaOfColumn = 10'000;
 constexpr std::size_t kMostMaximaOfRun = 1'000'000;
+constexpr int kMostPercentiles = 101;
+// Of 8 bytes each: what one run keeps for its step response, and what the bands keep.
+constexpr double kMostNumbersOfStep = 1e7;
+constexpr double kMostNumbersOfBands = 2.5e8;
 
 absl::StatusOr<Reduction> ReductionOf(const v1::SweepRequest& request) {
   Reduction reduction{.most_maxima = request.maxima()};
@@ -26,10 +32,13 @@ absl::StatusOr<Reduction> ReductionOf(const v1::SweepRequest& request) {
       return absl::InvalidArgumentError(Cat("this server has no statistic ", number));
     }
     const auto statistic = static_cast<v1::Statistic>(number);
-    if (std::ranges::count(reduction.statistics, statistic) == 0)
+    if (statistic == v1::STATISTIC_LYAPUNOV) {
+      reduction.lyapunov = true;
+    } else if (std::ranges::count(reduction.statistics, statistic) == 0) {
       reduction.statistics.push_back(statistic);
+    }
   }
-  if (reduction.statistics.empty()) reduction.statistics = {v1::STATISTIC_FINAL};
+  if (request.statistics().empty()) reduction.statistics = {v1::STATISTIC_FINAL};
   if (request.has_after()) reduction.after = request.after();
   if (!std::isfinite(request.after()))
     return absl::InvalidArgumentError(base::Mention("after") + " must be a finite number");
@@ -72,6 +81,48 @@ absl::Status CheckTextColumns(const v1::SweepRequest& request, const Design& des
   return absl::OkStatus();
 }
 
+absl::Status CheckPercentiles(const Plan& plan) {
+  const auto is_fit = [&](double each) {
+    return each >= 0 && each <= 100 && std::ranges::count(plan.bands, each) == 1;
+  };
+  if (plan.bands.size() > kMostPercentiles || !std::ranges::all_of(plan.bands, is_fit)) {
+    return absl::InvalidArgumentError(Cat(base::Mention("bands"), " takes up to ", kMostPercentiles,
+                                          " different percentiles, each from 0 to 100"));
+  }
+  if (solve::ColumnCount(*plan.shape.system) < 2)
+    return absl::InvalidArgumentError(base::Mention("bands") + " needs a column other than time");
+  if (!solve::HasRecordingEvents(*plan.shape.system)) return absl::OkStatus();
+  return absl::InvalidArgumentError(Cat(base::Mention("bands"),
+                                        " needs rows at the same times in all runs, which ",
+                                        base::Mention("overrides.rows_when"), " does not give"));
+}
+
+// Of what needs more than a few numbers for each column.
+absl::Status CheckLargerReductions(const Plan& plan) {
+  const double cells = static_cast<double>(plan.grid.last_row + 1) *
+                       static_cast<double>(solve::ColumnCount(*plan.shape.system));
+  const auto too_many = [&](const std::string& what, double most) {
+    return absl::InvalidArgumentError(Cat(
+        "a run has ", cells, " numbers in its rows, but ", what, " can take ", std::floor(most),
+        "; choose fewer with ", base::Mention("overrides.record"), " and ", base::Mention("dt")));
+  };
+  if (plan.reduction.needs_step() && cells > kMostNumbersOfStep)
+    return too_many("overshoot, rise and settling", kMostNumbersOfStep);
+  if (plan.reduction.lyapunov && std::max(plan.reduction.after.value_or(-HUGE_VAL),
+                                          plan.options.t_start) >= plan.options.t_end) {
+    return absl::InvalidArgumentError(
+        "a Lyapunov exponent needs some time to average over; give a later " +
+        base::Mention("t_end"));
+  }
+  if (plan.bands.empty()) return absl::OkStatus();
+  const auto each = static_cast<double>(plan.runs.count <= Bands::kExactRuns
+                                            ? std::max<std::uint64_t>(plan.runs.count, 16)
+                                            : Bands::kExactRuns + Bands::kNumbersOfDigest);
+  if (cells * each > kMostNumbersOfBands)
+    return too_many("the bands of so many runs", kMostNumbersOfBands / each);
+  return CheckPercentiles(plan);
+}
+
 }  // namespace
 
 absl::StatusOr<Plan> PlanOf(const v1::SweepRequest& request, const base::Limits& limits) {
@@ -100,13 +151,20 @@ absl::StatusOr<Plan> PlanOf(const v1::SweepRequest& request, const base::Limits&
   if (runs.first < design->run_count())
     runs.count = (design->run_count() - 1 - runs.first) / runs.stride + 1;
   if (selection.has_count()) runs.count = std::min(runs.count, selection.count());
-  return Plan{.design = *std::move(design),
-              .runs = runs,
-              .shape = {run->system, run->varied, run->ranges},
-              .options = run->options,
-              .reduction = *std::move(reduction),
-              .trajectories = request.trajectories(),
-              .warnings = run->warnings};
+  const absl::StatusOr<solve::Grid> grid =
+      solve::GridOf(*run->system, run->options, run->options.t_start);
+  if (!grid.ok()) return grid.status();
+  Plan plan{.design = *std::move(design),
+            .runs = runs,
+            .shape = {run->system, run->varied, run->ranges},
+            .options = run->options,
+            .reduction = *std::move(reduction),
+            .trajectories = request.trajectories(),
+            .warnings = run->warnings,
+            .bands = {request.bands().begin(), request.bands().end()},
+            .grid = *grid};
+  if (absl::Status status = CheckLargerReductions(plan); !status.ok()) return status;
+  return plan;
 }
 
 }  // namespace malkus::sweep

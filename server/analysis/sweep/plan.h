@@ -9,6 +9,7 @@
 #include "server/analysis/sweep/design.h"
 #include "server/analysis/sweep/reducer.h"
 #include "server/base/limits.h"
+#include "server/engine/solve/state/grid.h"
 #include "server/engine/solve/state/options.h"
 #include "server/engine/system/system.h"
 #include "server/language/flatten/port_range.h"
@@ -41,6 +42,11 @@ struct Plan {
   Reduction reduction;
   bool trajectories = false;
   std::vector<v1::Problem> warnings;
+  std::vector<double> bands;  // The percentiles.
+  solve::Grid grid;
+
+  // Whether the runners put the rows into their results.
+  bool needs_rows() const { return trajectories || !bands.empty(); }
 };
 
 // Checks a request, and reads its table and its model.

@@ -5,8 +5,15 @@
 namespace malkus::sweep {
 
 bool Reduction::needs_moments() const {
-  return std::ranges::any_of(statistics,
-                             [](v1::Statistic each) { return each != v1::STATISTIC_FINAL; });
+  return std::ranges::any_of(statistics, [](v1::Statistic each) {
+    return each >= v1::STATISTIC_MEAN && each <= v1::STATISTIC_MAX;
+  });
+}
+
+bool Reduction::needs_step() const {
+  return std::ranges::any_of(statistics, [](v1::Statistic each) {
+    return each >= v1::STATISTIC_OVERSHOOT && each <= v1::STATISTIC_SETTLING;
+  });
 }
 
 Reducer::Reducer(const Reduction& reduction, std::size_t row_width)
@@ -14,7 +21,8 @@ Reducer::Reducer(const Reduction& reduction, std::size_t row_width)
       first_column_(reduction.with_time ? 0 : 1),
       last_(row_width - first_column_),
       moments_(reduction.needs_moments() ? last_.size() : 0),
-      peaks_(reduction.most_maxima > 0 ? last_.size() : 0, PeakFinder(reduction.most_maxima)) {}
+      peaks_(reduction.most_maxima > 0 ? last_.size() : 0, PeakFinder(reduction.most_maxima)),
+      kept_(reduction.needs_step() ? last_.size() : 0) {}
 
 void Reducer::Add(const solve::Rows& rows) {
   const std::span<const double> t = rows.column(0);
@@ -22,11 +30,13 @@ void Reducer::Add(const solve::Rows& rows) {
       reduction_.after ? std::ranges::lower_bound(t, *reduction_.after) - t.begin() : 0;
   if (early == t.size()) return;
   empty_ = false;
+  if (!kept_.empty()) std::ranges::copy(t.subspan(early), std::back_inserter(kept_times_));
   for (std::size_t c = 0; c < last_.size(); ++c) {
     const std::span<const double> values = rows.column(first_column_ + c).subspan(early);
     last_[c] = values.back();
     if (!moments_.empty()) moments_[c].Add(values);
     if (!peaks_.empty()) peaks_[c].Add(t.subspan(early), values);
+    if (!kept_.empty()) kept_[c].insert(kept_[c].end(), values.begin(), values.end());
   }
 }
 
@@ -34,8 +44,10 @@ void Reducer::Finish(v1::RunResult& result) {
   auto& values = *result.mutable_statistics();
   values.Reserve(static_cast<int>(last_.size() * reduction_.statistics.size()));
   for (std::size_t c = 0; c < last_.size(); ++c) {
+    const StepResponse step =
+        kept_.empty() ? StepResponse() : StepResponseOf(kept_times_, kept_[c]);
     for (const v1::Statistic statistic : reduction_.statistics)
-      values.AddAlreadyReserved(Value(statistic, c));
+      values.AddAlreadyReserved(Value(statistic, c, step));
   }
   for (PeakFinder& peaks : peaks_) {
     v1::LocalMaxima& maxima = *result.add_maxima();
@@ -45,7 +57,7 @@ void Reducer::Finish(v1::RunResult& result) {
   }
 }
 
-double Reducer::Value(v1::Statistic statistic, std::size_t column) const {
+double Reducer::Value(v1::Statistic statistic, std::size_t column, const StepResponse& step) const {
   switch (statistic) {
     case v1::STATISTIC_MEAN:
       return moments_[column].mean();
@@ -55,6 +67,12 @@ double Reducer::Value(v1::Statistic statistic, std::size_t column) const {
       return moments_[column].least();
     case v1::STATISTIC_MAX:
       return moments_[column].greatest();
+    case v1::STATISTIC_OVERSHOOT:
+      return step.overshoot;
+    case v1::STATISTIC_RISE:
+      return step.rise;
+    case v1::STATISTIC_SETTLING:
+      return step.settling;
     default:
       return last_[column];
   }

@@ -7,6 +7,7 @@
 #include "malkus/v1/sweep.pb.h"
 #include "server/analysis/sweep/moments.h"
 #include "server/analysis/sweep/peaks.h"
+#include "server/analysis/sweep/step_response.h"
 #include "server/engine/solve/state/rows.h"
 
 namespace malkus::sweep {
@@ -17,9 +18,12 @@ struct Reduction {
   std::optional<double> after;
   std::size_t most_maxima = 0;  // Of each column.
   bool with_time = false;       // Time is the first column of the results.
+  bool lyapunov = false;        // It is no statistic of a column, and needs no rows.
 
   bool needs_moments() const;
-  bool needs_all_rows() const { return most_maxima > 0 || needs_moments(); }
+  // Whether a run's rows must be kept until its last value is known.
+  bool needs_step() const;
+  bool needs_all_rows() const { return most_maxima > 0 || needs_moments() || needs_step(); }
 };
 
 // Reduces the rows of one run.
@@ -35,7 +39,7 @@ class Reducer {
   void Finish(v1::RunResult& result);
 
  private:
-  double Value(v1::Statistic statistic, std::size_t column) const;
+  double Value(v1::Statistic statistic, std::size_t column, const StepResponse& step) const;
 
   const Reduction& reduction_;
   const std::size_t first_column_;
@@ -44,6 +48,8 @@ class Reducer {
   std::vector<double> last_;
   std::vector<RunningMoments> moments_;
   std::vector<PeakFinder> peaks_;
+  std::vector<std::vector<double>> kept_;
+  std::vector<double> kept_times_;
 };
 
 }  // namespace malkus::sweep

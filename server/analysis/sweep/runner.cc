@@ -65,7 +65,10 @@ void Runner::Advance(std::chrono::steady_clock::time_point deadline) {
       need_ = Need::kPrepare;
       break;
     }
-    const solve::Run::Progress progress = batch_->Advance(*this, deadline);
+    solve::Run::Progress progress =
+        batch_has_finished_ ? kFinished : batch_->Advance(*this, deadline);
+    batch_has_finished_ = progress == kFinished;
+    if (batch_has_finished_ && plan_->reduction.lyapunov) progress = Measure(deadline);
     if (progress == kNeedsCompilation) need_ = Need::kCompile;
     if (progress != kFinished) break;
     batch_ = nullptr;
@@ -99,7 +102,9 @@ absl::Status Runner::Prepare(const v1::SweepRequest& request, const base::Limits
 absl::Status Runner::Compile() {
   const solve::Stopwatch stopwatch(totals_.statistics.compile_seconds);
   // A compiler that dies says nothing of the runs, so it ends the sweep and fails none of them.
-  if (const absl::Status status = batch_->Compile(); !status.ok()) {
+  if (meter_ != nullptr) {
+    if (!meter_->Compile()) return absl::AbortedError(meter_->failure().cause);
+  } else if (const absl::Status status = batch_->Compile(); !status.ok()) {
     return absl::AbortedError(status.message());
   }
   totals_.statistics.cache_hit = false;
@@ -115,18 +120,21 @@ absl::StatusOr<std::size_t> Runner::Learn(Shape shape) {
   for (const language::VariedParameter& each : shape.varied)
     plan.varied.push_back({each.parameter});
   if (shape.system->seed_parameter >= 0) plan.varied.push_back({shape.system->seed_parameter + 1});
-  if (!plan_->trajectories) {
+  if (!plan_->needs_rows()) {
     plan.rows_from = plan_->reduction.after;
     plan.last_row_only = !plan_->reduction.needs_all_rows() && watch.empty();
   }
   auto batch = solve::Batch::Create(std::move(plan), cache_);
   if (!batch.ok()) return batch.status();
+  absl::StatusOr<std::shared_ptr<const lyapunov::Subject>> subject = nullptr;
+  if (plan_->reduction.lyapunov) subject = lyapunov::SubjectOf(*shape.system, plan_->options, 1);
+  if (!subject.ok()) return subject.status();
 
   std::int64_t nodes = shape.system->graph.node_count();
   for (const Solver& each : solvers_) nodes += each.shape.system->graph.node_count();
   if (!solvers_.empty() && (solvers_.size() == kMostShapes || nodes > kMostNodesOfShapes))
     solvers_.pop_back();
-  solvers_.push_front({std::move(shape), *std::move(batch), std::move(watch)});
+  solvers_.push_front({std::move(shape), *std::move(batch), std::move(watch), *subject});
   return solvers_.front().batch->lanes();
 }
 
@@ -142,7 +150,9 @@ bool Runner::StartStretch() {
   stretch_ = started_;
   while (started_ < block_.count && solver->shape.Fits(ValuesOf(started_))) ++started_;
   batch_ = solver->batch.get();
-  watch_ = &solver->watch;
+  solver_ = &*solver;
+  batch_has_finished_ = false;
+  measured_ = stretch_;
   std::vector<double> values;
   for (std::size_t i = stretch_; i < started_; ++i) {
     std::ranges::copy(ValuesOf(i), std::back_inserter(values));
@@ -154,14 +164,15 @@ bool Runner::StartStretch() {
 
 void Runner::Add(std::size_t run, const solve::Rows& rows) {
   Outcome& outcome = outcomes_[stretch_ + run];
-  const std::size_t columns = watch_->own_columns();
+  const std::size_t columns = solver_->watch.own_columns();
   if (outcome.reducer == nullptr) {
     outcome.reducer = std::make_unique<Reducer>(plan_->reduction, columns);
-    if (!watch_->empty()) outcome.watch = std::make_unique<convert::RangeWatch>(*watch_);
+    if (!solver_->watch.empty())
+      outcome.watch = std::make_unique<convert::RangeWatch>(solver_->watch);
   }
   outcome.reducer->Add(rows);
   if (outcome.watch != nullptr) outcome.watch->Add(rows);
-  if (!plan_->trajectories || rows.count() == 0) return;
+  if (!plan_->needs_rows() || rows.count() == 0) return;
 
   auto& kept = *outcome.result.mutable_rows();
   const int count = static_cast<int>(rows.count() * columns);
@@ -178,8 +189,9 @@ void Runner::End(std::size_t run, const solve::Statistics& statistics,
   totals_.statistics.Add(statistics);
   Outcome& outcome = outcomes_[stretch_ + run];
   outcome.result.set_stopped(statistics.stopped);
-  if (failure != nullptr || (outcome.reducer != nullptr && !outcome.reducer->empty()))
-    return Conclude(stretch_ + run, failure);
+  const bool has_rows = outcome.reducer != nullptr && !outcome.reducer->empty();
+  if (failure == nullptr && has_rows && plan_->reduction.lyapunov) return;
+  if (failure != nullptr || has_rows) return Conclude(stretch_ + run, failure);
   const std::string why =
       solve::HasRecordingEvents(*plan_->shape.system)
           ? base::Mention("overrides.rows_when") + " never turns true from this time on"
@@ -187,6 +199,36 @@ void Runner::End(std::size_t run, const solve::Statistics& statistics,
   const solve::Failure no_rows{plan_->reduction.after.value_or(plan_->options.t_start), "",
                                why + ", so it has no rows to reduce"};
   Conclude(stretch_ + run, &no_rows);
+}
+
+solve::Run::Progress Runner::Measure(std::chrono::steady_clock::time_point deadline) {
+  using enum solve::Run::Progress;
+  for (; measured_ < started_; ++measured_) {
+    if (outcomes_[measured_].ended) continue;
+    if (meter_ == nullptr) {
+      const engine::System& system = *solver_->shape.system;
+      solve::RunOptions options = plan_->options;
+      for (std::size_t i = 0; const language::VariedParameter& each : solver_->shape.varied)
+        options.values.Set(system, each.parameter)[0] = ValuesOf(measured_)[i++];
+      if (system.seed_parameter >= 0) {
+        options.values.Set(system, system.seed_parameter + 1)[0] =
+            static_cast<double>(block_[measured_]);
+      }
+      meter_ = std::make_unique<lyapunov::Meter>(solver_->subject, std::move(options),
+                                                 plan_->reduction.after, /*insists=*/true, cache_);
+    }
+    const solve::Run::Progress progress = meter_->Advance(deadline);
+    if (progress != kFinished && progress != kFailed) return progress;
+    const std::unique_ptr<lyapunov::Meter> meter = std::move(meter_);
+    if (progress == kFinished) {
+      const auto exponents = SpectrumOf(meter->marks(), plan_->options.t_start).exponents;
+      if (!exponents.empty()) outcomes_[measured_].result.set_lyapunov(exponents[0].value);
+    }
+    const solve::Statistics& more = meter->statistics();
+    totals_.statistics.Add({more.solver, more.steps, more.switches, more.events});
+    Conclude(measured_, progress == kFailed ? &meter->failure() : nullptr);
+  }
+  return kFinished;
 }
 
 void Runner::Conclude(std::size_t position, const solve::Failure* failure) {

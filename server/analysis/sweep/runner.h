@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/status.h"
+#include "server/analysis/lyapunov/meter.h"
 #include "server/analysis/sweep/parcel.h"
 #include "server/analysis/sweep/plan.h"
 #include "server/engine/solve/batch/batch.h"
@@ -51,7 +52,8 @@ class Runner final : private solve::Batch::Observer {
   struct Solver {
     Shape shape;
     std::unique_ptr<solve::Batch> batch;
-    convert::RangeWatch watch;  // That has seen no rows.
+    convert::RangeWatch watch;                         // That has seen no rows.
+    std::shared_ptr<const lyapunov::Subject> subject;  // If exponents are wanted.
   };
   struct Outcome {
     v1::RunResult result;
@@ -67,6 +69,8 @@ class Runner final : private solve::Batch::Observer {
   std::span<double> ValuesOf(std::size_t position);
   // Starts the next runs that share a shape. False if that has not been learnt.
   bool StartStretch();
+  // Finds the exponents of the stretch's runs that have not ended, which it then concludes.
+  solve::Run::Progress Measure(std::chrono::steady_clock::time_point deadline);
   void Conclude(std::size_t position, const solve::Failure* failure);
   void Publish();
 
@@ -79,8 +83,11 @@ class Runner final : private solve::Batch::Observer {
   Runs block_;
   std::vector<double> values_;
   std::vector<Outcome> outcomes_;
-  solve::Batch* batch_ = nullptr;  // Has the runs from stretch_ up to started_, if any are left.
-  const convert::RangeWatch* watch_ = nullptr;  // Of that batch.
+  solve::Batch* batch_ = nullptr;   // Has the runs from stretch_ up to started_, if any are left.
+  const Solver* solver_ = nullptr;  // Of that batch.
+  bool batch_has_finished_ = false;
+  std::unique_ptr<lyapunov::Meter> meter_;  // Of the run at measured_.
+  std::size_t measured_ = 0;
   std::size_t stretch_ = 0;
   std::size_t started_ = 0;
   std::size_t published_ = 0;

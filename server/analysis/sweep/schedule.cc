@@ -19,7 +19,9 @@ constexpr std::uint64_t kRunsPerLane = 8;
 std::uint64_t DivideUp(std::uint64_t a, std::uint64_t b) { return (a + b - 1) / b; }
 
 std::size_t MemoryOfResult(const Plan& plan) {
-  const std::size_t for_column = plan.reduction.statistics.size() + plan.reduction.most_maxima;
+  const bool keeps_rows = plan.needs_rows() || plan.reduction.needs_step();
+  const std::size_t for_column = plan.reduction.statistics.size() + plan.reduction.most_maxima +
+                                 (keeps_rows ? plan.grid.last_row + 1 : 0);
   return 3 * sizeof(v1::RunResult) +
          sizeof(double) *
              (plan.design.width() + solve::ColumnCount(*plan.shape.system) * for_column);

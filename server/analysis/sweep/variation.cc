@@ -95,7 +95,11 @@ std::string FaultOf(const v1::Variation& message) {
       if (spread < 0)
         return expr::Cat("the standard deviation must not be negative, but is ", spread);
       // No draw lies further out than sqrt(-2 ln 2^-53), which is 8.6 deviations.
-      return std::isfinite(std::abs(message.normal().mean()) + 9 * spread) ? "" : kNotFinite;
+      const double furthest = std::abs(message.normal().mean()) + 9 * spread;
+      if (!std::isfinite(furthest)) return kNotFinite;
+      if (!message.normal().logarithmic() || std::isfinite(std::exp(furthest))) return "";
+      return "its draws would overflow; the two numbers are the mean and the deviation of the "
+             "natural logarithm";
     }
     default:
       return "it needs values, a range or a distribution";
@@ -123,7 +127,8 @@ double Variation::operator[](std::uint64_t i) const {
   // Box and Muller's transform.
   const double radius = std::sqrt(-2 * std::log(Uniform(2 * i)));
   const double deviate = radius * std::cos(2 * std::numbers::pi * Uniform(2 * i + 1));
-  return message_.normal().mean() + message_.normal().standard_deviation() * deviate;
+  const double draw = message_.normal().mean() + message_.normal().standard_deviation() * deviate;
+  return message_.normal().logarithmic() ? std::exp(draw) : draw;
 }
 
 double Variation::OfRange(std::uint64_t i) const {

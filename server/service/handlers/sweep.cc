@@ -1,9 +1,13 @@
+#include <algorithm>
 #include <chrono>
 #include <memory>
+#include <optional>
 #include <string>
 #include <utility>
 
+#include "server/analysis/sweep/bands.h"
 #include "server/analysis/sweep/schedule.h"
+#include "server/engine/solve/state/problem.h"
 #include "server/io/convert/errors.h"
 #include "server/io/convert/runs.h"
 #include "server/language/diagnostics.h"
@@ -20,7 +24,10 @@ class SweepStream {
 
   SweepStream(Call& call, const v1::SweepRequest& request, const sweep::Plan& plan,
               sweep::Schedule& schedule, Clock::duration reading)
-      : call_(call), request_(request), plan_(plan), schedule_(schedule), reading_(reading) {}
+      : call_(call), request_(request), plan_(plan), schedule_(schedule), reading_(reading) {
+    if (!plan.bands.empty())
+      bands_.emplace(plan.bands, plan.grid, solve::ColumnCount(*plan.shape.system));
+  }
 
   // Also when the call is cancelled.
   ~SweepStream() {
@@ -33,6 +40,7 @@ class SweepStream {
     v1::SweepHeader& header = *response.mutable_header();
     for (const v1::Statistic statistic : plan_.reduction.statistics)
       header.add_statistics(statistic);
+    header.set_lyapunov(plan_.reduction.lyapunov);
     header.set_run_count(plan_.design.run_count());
     header.set_selected_count(plan_.runs.count);
     header.set_time_recorded(plan_.reduction.with_time);
@@ -93,6 +101,24 @@ class SweepStream {
     }
   }
 
+  Task SendBands() {
+    if (!bands_) co_return absl::OkStatus();
+    response_.Clear();
+    response_.set_runs_ended(schedule_.totals().ended);
+    for (std::size_t row = 0; row < bands_->row_count(); ++row) {
+      for (const double number : bands_->Row(row)) {
+        response_.add_bands(number);
+        if (response_.bands_size() * sizeof(double) < kContentBytes) continue;
+        call_.Send(response_);
+        response_.clear_bands();
+        co_await call_.Yield(Lane::kSliced);
+      }
+    }
+    *response_.mutable_summary() = Summary();
+    call_.Send(response_);
+    co_return absl::OkStatus();
+  }
+
  private:
   // As for a single run.
   static constexpr std::chrono::milliseconds kTurn{1};
@@ -127,11 +153,26 @@ class SweepStream {
     // This keeps the results' memory for the next ones.
     response_.Clear();
     schedule_.TakeResults(kContentBytes, response_);
+    if (bands_) FeedBands();
     response_.set_runs_ended(schedule_.totals().ended);
     filling_ += Clock::now() - start;
-    if (schedule_.done()) *response_.mutable_summary() = Summary();
+    if (schedule_.done() && !bands_) *response_.mutable_summary() = Summary();
     call_.Send(response_);
     flush_at_ = start + kFlushPeriod;
+  }
+
+  // The rows go no further, unless the client has asked for them too.
+  void FeedBands() {
+    auto& results = *response_.mutable_results();
+    for (v1::RunResult& result : results) {
+      bands_->Add(result);
+      if (!plan_.trajectories) result.clear_rows();
+    }
+    const auto is_empty = [](const v1::RunResult& part) {
+      return part.continued() && part.rows().empty() && part.values().empty() &&
+             part.statistics().empty() && part.maxima().empty();
+    };
+    results.erase(std::remove_if(results.begin(), results.end(), is_empty), results.end());
   }
 
   v1::SweepSummary Summary() const {
@@ -152,6 +193,7 @@ class SweepStream {
   Clock::duration filling_{};
   Clock::time_point flush_at_ = Clock::now() + kFlushPeriod;
   v1::SweepResponse response_;
+  std::optional<sweep::Bands> bands_;
 };
 
 }  // namespace
@@ -169,6 +211,7 @@ Task Sweep(Call& call, const v1::SweepRequest& request) {
   SweepStream stream(call, request, *plan, *schedule, reading);
   absl::Status status = co_await stream.SendHeader();
   if (status.ok()) status = co_await stream.SendResults();
+  if (status.ok()) status = co_await stream.SendBands();
   co_return status;
 }
 

@@ -42,7 +42,8 @@ std::vector<SweptAxis> SweptAxes(const v1::SweepHeader& header, const v1::SweepR
     const std::uint64_t count = variation.values().values_size() + variation.range().count();
     if (count == 1) continue;
     axes.push_back({header.varied(i), i, count > 0,
-                    variation.range().logarithmic() || variation.uniform().logarithmic()});
+                    variation.range().logarithmic() || variation.uniform().logarithmic() ||
+                        variation.normal().logarithmic()});
   }
   if (axes.empty()) axes.emplace_back();
   return axes;
@@ -66,7 +67,8 @@ class PlotSink final : public SweepSink {
     axes_ = SweptAxes(header, request_);
     as_lines_ = axes_.size() == 1 && axes_[0].on_grid && header.selected_count() <= kMostRunsOfLine;
     const int columns = std::min(header.columns_size(), kMostColumns);
-    for (int output = 0; output < columns * header.statistics_size(); ++output) {
+    column_outputs_ = columns * header.statistics_size();
+    for (int output = 0; output < column_outputs_ + (header.lyapunov() ? 1 : 0); ++output) {
       if (as_lines_ || (axes_.size() == 2 && surfaces_.size() < kMostPanels))
         surfaces_.push_back(NewSurface());
       if (as_lines_ || axes_.size() == 2) continue;
@@ -81,8 +83,10 @@ class PlotSink final : public SweepSink {
       if (!resting_ && found != header.statistics().end())
         resting_ = found - header.statistics().begin();
     }
-    const std::size_t all = static_cast<std::size_t>(header.columns_size()) *
-                            header.statistics_size() * (axes_.size() > 2 ? axes_.size() : 1);
+    const std::size_t outputs =
+        static_cast<std::size_t>(header.columns_size()) * header.statistics_size() +
+        (header.lyapunov() ? 1 : 0);
+    const std::size_t all = outputs * (axes_.size() > 2 ? axes_.size() : 1);
     leaves_out_ = surfaces_.size() + scatters_.size() < all;
     return absl::OkStatus();
   }
@@ -93,12 +97,15 @@ class PlotSink final : public SweepSink {
     const double x = axes_[0].Scaled(result);
     const double y = axes_.size() == 2 ? axes_[1].Scaled(result) : 0;
     for (int output = 0; output < std::ssize(surfaces_); ++output) {
-      surfaces_[output].Add(
-          x, y, failed ? Height{.tried = true} : Height{result.statistics(output), 1, true});
+      const double value = failed ? std::nan("") : ValueOf(result, output);
+      surfaces_[output].Add(x, y,
+                            std::isnan(value) ? Height{.tried = true} : Height{value, 1, true});
     }
     if (failed) return absl::OkStatus();
-    for (Scatter& each : scatters_)
-      each.dots.Add(axes_[each.axis].Scaled(result), result.statistics(each.output), {true});
+    for (Scatter& each : scatters_) {
+      const double value = ValueOf(result, each.output);
+      if (!std::isnan(value)) each.dots.Add(axes_[each.axis].Scaled(result), value, {true});
+    }
     for (int c = 0; c < std::min<int>(result.maxima_size(), static_cast<int>(diagrams_.size()));
          ++c) {
       for (const double height : result.maxima(c).values())
@@ -117,13 +124,21 @@ class PlotSink final : public SweepSink {
     if (leaves_out_)
       PrintMessage("the plot leaves out some results; choose them with --record and --reduce");
     const int statistics = header_.statistics_size();
+    const bool has_step = std::ranges::any_of(
+        header_.statistics(), [](int each) { return each >= v1::STATISTIC_OVERSHOOT; });
     for (int c = 0; c < std::ssize(diagrams_); ++c) {
       if (!diagrams_[c].peaks.empty()) AddDiagram(c);
-      if (as_lines_) AddStatisticLines(c);
+      // A step's measures differ in their units, so they share no panel.
+      const int together = has_step ? 1 : statistics;
+      for (int s = 0; as_lines_ && s < statistics; s += together)
+        AddStatisticLines(c * statistics + s, together);
       for (const Scatter& each : scatters_) {
-        if (each.output / statistics == c) AddScatter(each);
+        if (each.output < column_outputs_ && each.output / statistics == c) AddScatter(each);
       }
     }
+    if (as_lines_ && header_.lyapunov()) AddStatisticLines(column_outputs_, 1);
+    if (axes_.size() == 1 && !scatters_.empty() && scatters_.back().output == column_outputs_)
+      AddScatter(scatters_.back());
     for (int output = 0; axes_.size() == 2 && output < std::ssize(surfaces_); ++output)
       AddSurface(output);
     if (axes_.size() > 2)
@@ -144,7 +159,13 @@ class PlotSink final : public SweepSink {
     Dots rests = NewDots();  // Of the runs that have no maxima.
   };
 
+  double ValueOf(const v1::RunResult& result, int output) const {
+    if (output < column_outputs_) return result.statistics(output);
+    return result.has_lyapunov() ? result.lyapunov() : std::nan("");
+  }
+
   std::string OutputName(int output) const {
+    if (output == column_outputs_) return "largest Lyapunov exponent";
     const int statistics = header_.statistics_size();
     return header_.columns(output / statistics) + "." +
            StatisticName(header_.statistics(output % statistics));
@@ -202,13 +223,13 @@ class PlotSink final : public SweepSink {
                            .markers = xs.size() <= kMostMarkers});
   }
 
-  void AddStatisticLines(int column) {
-    const int statistics = header_.statistics_size();
-    Plot& plot =
-        AddPlot(axes_[0], statistics == 1 ? OutputName(column) : header_.columns(column), 240);
+  // Of that many outputs from the first on.
+  void AddStatisticLines(int first, int statistics) {
+    Plot& plot = AddPlot(
+        axes_[0], statistics == 1 ? OutputName(first) : header_.columns(first / statistics), 240);
     for (int s = 0; s < statistics; ++s) {
       std::map<double, Height> heights;
-      surfaces_[column * statistics + s].ForEach(
+      surfaces_[first + s].ForEach(
           [&](double x, double /*y*/, const Height& height) { heights[x].Merge(height); });
       AddLine(plot, statistics == 1 ? "" : StatisticName(header_.statistics(s)), axes_[0], heights);
     }
@@ -254,6 +275,7 @@ class PlotSink final : public SweepSink {
   const v1::SweepRequest& request_;
   v1::SweepHeader header_;
   std::vector<SweptAxis> axes_;
+  int column_outputs_ = 0;  // The statistics that are drawn. The exponent is the next output.
   bool as_lines_ = false;
   bool leaves_out_ = false;
   bool any_failed_ = false;

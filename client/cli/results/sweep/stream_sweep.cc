@@ -48,6 +48,11 @@ absl::Status StreamSweep(Session& session, const v1::SweepRequest& request,
     for (const auto& sink : sinks) MALKUS_TRY(sink->Add(result));
     return absl::OkStatus();
   };
+  observer.on_bands = [&](std::span<const double> row) {
+    bar.Erase();
+    for (const auto& sink : sinks) MALKUS_TRY(sink->AddBands(row));
+    return absl::OkStatus();
+  };
   observer.on_progress = [&](std::uint64_t runs_ended) {
     bar.Update(label, static_cast<double>(runs_ended) / static_cast<double>(run_count));
     for (const auto& sink : sinks) MALKUS_TRY(sink->Flush());

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "absl/types/span.h"
@@ -28,6 +29,8 @@ class TableSink final : public SweepSink {
         columns.push_back(column + "." + StatisticName(statistic));
     }
     statistic_count_ = header.columns_size() * header.statistics_size();
+    has_lyapunov_ = header.lyapunov();
+    if (has_lyapunov_) columns.emplace_back("lyapunov");
     return table_.Begin(columns);
   }
 
@@ -40,8 +43,9 @@ class TableSink final : public SweepSink {
       for (int i = 0; i < statistic_count_; ++i) table_.PutValue(nullptr);
     } else {
       table_.PutValue("ok");
-      table_.PutNumbers(absl::MakeConstSpan(result.statistics()));
+      for (const double value : result.statistics()) PutIfAny(value);
     }
+    if (has_lyapunov_) PutIfAny(result.has_lyapunov() ? result.lyapunov() : std::nan(""));
     return table_.EndRow();
   }
 
@@ -55,8 +59,13 @@ class TableSink final : public SweepSink {
   }
 
  private:
+  void PutIfAny(double value) {
+    std::isnan(value) ? table_.PutValue(nullptr) : table_.PutNumbers({&value, 1});
+  }
+
   Output& output_;
   TableWriter table_;
+  bool has_lyapunov_ = false;
   int statistic_count_ = 0;
   std::uint64_t failed_ = 0;
 };

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <string>
 #include <utility>
 
@@ -26,13 +27,16 @@ struct SweepObserver {
   std::function<absl::Status(std::uint64_t runs_ended)> on_progress;
   // One of several servers has failed or fallen silent, and the others take over its runs.
   std::function<void(const std::string& address, const absl::Status& why)> on_server_lost;
+  // If bands were asked for: each of their rows, after the last result. See SweepResponse.bands.
+  std::function<absl::Status(std::span<const double> row)> on_bands;
 };
 
 // Calls SimulationService.Sweep, in memory that does not grow with the number of runs. Thread-safe.
 //
 // If the connection has several servers, batches of runs are dealt among them, and those of a
 // server that fails are redone by the others. On like CPUs the results are those of one server, bit
-// for bit. The sweep fails only if the request is at fault, or no server is left.
+// for bit. The sweep fails only if the request is at fault, or no server is left. A sweep with
+// bands is done by one of the servers, which must see all its rows.
 class SweepClient {
  public:
   explicit SweepClient(Connection connection) : connection_(std::move(connection)) {}

@@ -18,7 +18,7 @@ FORMATS = ("c", "yaml", "json", "latex")
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Export:
-    """Files by name. C has three, and the other formats have one, which `str` gives.
+    """Files by name. C has two or three, and the other formats have one, which `str` gives.
 
     >>> print(malkus.Model(odes={"x": "-x"}).export("yaml"))
     format: 1

@@ -28,25 +28,29 @@ class Run(Table):
         self.checkpoint: bytes | None = None  # With `save_checkpoint`.
         self.warnings: list[str] = []
 
-    def plot(self, *columns: Any, ax: Axes | None = None, **style: Any) -> Axes:
+    def plot(self, *columns: Any, against: Any = "t", ax: Axes | None = None, **style: Any) -> Axes:
         """Draw columns against time, by default all. Each path gets a panel, or all go into `ax`.
 
-        Return the lowest panel. `style` goes to Matplotlib's `plot`.
+        `against` names another column to take the place of time. `style` goes to Matplotlib's
+        `plot`, so `ls="", marker="."` gives dots. Return the lowest panel.
 
         >>> run = malkus.load("lorenz").simulate(t_end=10)
         >>> run.plot("x", "z").figure.savefig("lorenz.png")
+        >>> run.plot("z", against="x").get_xlabel()
+        'x'
         """
-        return plots.draw(self._panels(columns, style), "t", ax)
+        return plots.draw(self._panels(columns, style, path_of(against)), path_of(against), ax)
 
-    def _panels(self, chosen: tuple[Any, ...], style: dict[str, Any]) -> plots.Panels:
+    def _panels(self, chosen: tuple[Any, ...], style: dict[str, Any], x: str = "t") -> plots.Panels:
         def panel(path: str, axes: Any) -> None:
             names = [] if path in self else elements(self, path)
             for name in names[: plots.MOST_LINES] or [path]:
-                rows = plots.peaks(self[name])
-                axes.plot(self["t"][rows], self[name][rows], **{"label": plots.label(name)} | style)
+                rows = plots.peaks(self[name]) if x == "t" else slice(None)
+                axes.plot(self[x][rows], self[name][rows], **{"label": plots.label(name)} | style)
 
         paths = [path_of(each) for some in chosen for each in items(some)]
-        paths = paths or [x.rpartition("[")[0] if x.endswith("]") else x for x in self.columns[1:]]
+        others = [name for name in self.columns[1:] if name != x]
+        paths = paths or [y.rpartition("[")[0] if y.endswith("]") else y for y in others]
         return {path: functools.partial(panel, path) for path in paths}
 
     def _repr_png_(self) -> bytes | None:

@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from malkus._commands import html, plots
+from malkus._commands.bands import Bands
 from malkus._commands.progress import Progress
 from malkus._commands.request import items, put, request_for, word_of
-from malkus._commands.results import Array, Statistics, value_of
+from malkus._commands.results import Array, ControllerStatistics, Statistics, doubts_of, value_of
 from malkus._commands.run import Run
 from malkus._commands.table import Table
 from malkus._models.source import Source
@@ -48,6 +49,7 @@ class Sweep(Table):
     stopped: Array  # Whether an event ended the run early.
     maxima: dict[str, list[Array]]  # With `maxima`: each column's local maxima.
     trajectories: list[Run]  # With `trajectories`.
+    bands: Bands | None  # With `bands`.
     statistics: Statistics
     notes: list[str]
     warnings: list[str]
@@ -86,6 +88,7 @@ class Share:
         self.runs = array.array("q")
         self.values = array.array("d")
         self.statistics = array.array("d")
+        self.bands = array.array("d")
         # What few runs have, by their numbers.
         self.failures: dict[int, RunError] = {}
         self.stopped: set[int] = set()
@@ -102,6 +105,7 @@ class Share:
         if response.HasField("summary"):
             self.summary = response.summary
         self.ended = max(self.ended, response.runs_ended)
+        self.bands.fromlist(response.bands[:])
         width = len(self.header.columns) * len(self.header.statistics)
         for result in response.results:
             run = result.run
@@ -118,6 +122,8 @@ class Share:
             if result.HasField("failure"):
                 self.failures[run] = run_error(result.failure)
                 self.statistics.fromlist([math.nan] * width)
+            if self.header.lyapunov:
+                self.statistics.append(result.lyapunov if result.HasField("lyapunov") else math.nan)
             if result.stopped:
                 self.stopped.add(run)
             if result.left_range:
@@ -127,7 +133,8 @@ class Share:
 
 def sweep(connection: Connection, source: Source, options: Mapping[str, Any]) -> Sweep:
     request = request_of(connection, source, dict(options))
-    shares = [Share() for _ in connection.addresses()]
+    # Bands come from one server, which must see all the rows.
+    shares = [Share() for _ in connection.addresses()[: 1 if request.bands else None]]
 
     def fetch(number: int, started: Callable[[Call], object], report: Callable[[], object]) -> None:
         """Get every n-th run. If the server is lost, they begin again on the next one."""
@@ -236,6 +243,7 @@ def table_of(shares: list[Share], request: sweep_pb2.SweepRequest) -> Sweep:
     status[np.searchsorted(runs, list(failures))] = [str(error) for error in failures.values()]
     words = [word_of(sweep_pb2.Statistic.DESCRIPTOR.values_by_number[x]) for x in header.statistics]
     reduced = [f"{column}.{word}" for column in header.columns for word in words]
+    reduced += ["lyapunov"] * header.lyapunov
     varied = columns("values", list(header.varied))
     table = Sweep(
         {"run": runs} | varied | {"status": status} | varied | columns("statistics", reduced)
@@ -249,11 +257,12 @@ def table_of(shares: list[Share], request: sweep_pb2.SweepRequest) -> Sweep:
     names = ["t", *header.columns[header.time_recorded :]]
     rows = (np.frombuffer(b"".join(pieces), "<f8") for pieces in joined("rows").values())
     table.trajectories = [Run(names, each.reshape(-1, len(names)).T.copy()) for each in rows]
+    table.bands = Bands(names[1:], request.bands[:], shares[0].bands) if request.bands else None
     table.statistics = total([value_of(share.summary, "statistics") for share in shares])
     table.notes = value_of(header, "notes")
     if cut := sum(len(share.cut_maxima) for share in shares):
         table.notes.append(f"only the last maxima were kept (`keep_maxima`), in {cut} runs")
-    table.warnings = value_of(header, "warnings")
+    table.warnings = value_of(header, "warnings") + doubts_of(table.statistics)
     if outside := joined("left_range"):
         run, path = next(iter(outside.items()))
         table.warnings.append(
@@ -271,10 +280,25 @@ def table_of(shares: list[Share], request: sweep_pb2.SweepRequest) -> Sweep:
     return table
 
 
+def total_of_controllers(parts: Any) -> dict[str, ControllerStatistics]:
+    groups: dict[str, list[dict[str, Any]]] = {}
+    for part in parts:
+        for path, each in part.items():
+            groups.setdefault(path, []).append(vars(each))
+    combine: dict[str, Any] = {"longest_seconds": max}
+    return {
+        path: ControllerStatistics(
+            **{x: combine.get(x, sum)(each[x] for each in group) for x in group[0]}
+        )
+        for path, group in groups.items()
+    }
+
+
 def total(parts: list[Statistics | None]) -> Statistics:
     figures = [vars(each) for each in parts if each is not None]
     solvers = {name for each in figures for name in each["solver"].split("+") if name}
     combine: dict[str, Any] = {"stopped": any, "cache_hit": all}
     combine["solver"] = lambda _: "+".join(sorted(solvers, reverse=True))
+    combine["controllers"] = total_of_controllers
     names = Statistics.__annotations__
     return Statistics(**{x: combine.get(x, sum)(each[x] for each in figures) for x in names})
