@@ -5,6 +5,7 @@ import math
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 
@@ -16,10 +17,23 @@ Terms = dict[str, set[str]]
 LORENZ = {"x1": "10*(x2 - x1)", "x2": "x1*(28 - x3) - x2", "x3": "x1*x2 - 8/3*x3"}
 LORENZ_TERMS = {"x1": {"x1", "x2"}, "x2": {"x1", "x2", "x1*x3"}, "x3": {"x3", "x1*x2"}}
 WHEEL_TERMS = {"x1": {"x1", "x2"}, "x2": {"x2", "x1*x3"}, "x3": {"1", "x3", "x1*x2"}}
-LORENZ_96 = {
-    f"x{i + 1}": f"(x{(i + 1) % 10 + 1} - x{(i - 2) % 10 + 1})*x{(i - 1) % 10 + 1} - x{i + 1} + 8"
-    for i in range(10)
-}
+# Each needs a term that is not quadratic.
+SHORT_RECORDS = [
+    {"x1": "2 - 0.7*sqrt(x1)"},
+    {"x1": "1 - 1.5*x1/(2 + x1)"},
+    {"x1": "x2", "x2": "-2*sin(x1) - 0.15*x2"},
+    {"x1": "x2", "x2": "0.8*x1 - x1**3 - 0.2*x2"},
+    {"x1": "x1*(1.5 - 0.3*x1) - 2*x1*x2/(1.2 + x1)", "x2": "1.4*x1*x2/(1.2 + x1) - 0.6*x2"},
+    {"x1": "2*sin(x2) - 0.5*x1", "x2": "2*sin(x3) - 0.5*x2", "x3": "2*sin(x1) - 0.5*x3"},
+    {"x1": "2/(1 + x3**4) - 0.5*x1", "x2": "x1 - 0.6*x2", "x3": "x2 - 0.7*x3"},
+]
+
+
+def lorenz_96(count: int) -> dict[str, str]:
+    def x(i: int) -> str:
+        return f"x{i % count + 1}"
+
+    return {x(i): f"({x(i + 1)} - {x(i - 2)})*{x(i - 1)} - {x(i)} + 8" for i in range(count)}
 
 
 def record(path: Path, model: object, *options: str, noise: float = 0) -> Path:
@@ -33,12 +47,14 @@ def record(path: Path, model: object, *options: str, noise: float = 0) -> Path:
     return path
 
 
-def trajectory(folder: Path, odes: dict[str, str], rows: int, noise: float = 0) -> Path:
-    """Return a file with that many rows of a system, a hundredth of a time unit apart."""
+def trajectory(
+    folder: Path, odes: dict[str, str], rows: int, noise: float = 0, step: float = 0.01
+) -> Path:
+    """Return a file with that many rows of a system."""
     model = folder / "model.json"
-    initial = {name: 1 + i for i, name in enumerate(odes)}
+    initial = {name: 1 + i % 10 + i // 10 / 7 for i, name in enumerate(odes)}
     model.write_text(json.dumps({"odes": odes, "initial": initial}))
-    span = [f"--t-end={(rows - 1) / 100}", "--dt=0.01"]
+    span = [f"--t-end={(rows - 1) * step:.12g}", f"--dt={step}"]
     return record(folder / f"{len(odes)}_{rows}.npy", model, *span, noise=noise)
 
 
@@ -84,14 +100,43 @@ def automatic(name: str, data: Path, expected: Terms) -> Row:
     return Row(f"automatic fit, 50,000 x 3, {name}, against PySINDy", *times, "ms", at_most=3)
 
 
+def growing(folder: Path) -> Iterator[Row]:
+    """The fit with no options, against itself with the quadratic library alone."""
+    for name, data in [
+        ("5,000 rows of Lorenz", trajectory(folder, LORENZ, 5000, noise=0.01)),
+        ("the waterwheel", folder / "wheel.npy"),
+    ]:
+        times = [1e3 * malkus(data, 5, *given)["fit_seconds"] for given in ([], ["--degree=2"])]
+        yield Row(f"a library that may grow, {name}, against degree 2", *times, "ms", at_most=2)
+    seconds = []
+    for odes in SHORT_RECORDS:
+        data = trajectory(folder, odes, 150, noise=0.01, step=0.07)
+        # A new server each time, so that nothing is compiled yet.
+        seconds.append(min(malkus(data, 1)["fit_seconds"] for _ in range(3)))
+    yield Row("a library that grows, median of 150 rows, against 1 s", median(seconds), 1, "s", 1)
+
+
+def wide(folder: Path) -> Row:
+    """Thirty columns have 496 candidates, and twenty have 231."""
+    seconds = []
+    for count in (30, 20):
+        ours = malkus(trajectory(folder, lorenz_96(count), 5000, noise=0.01), 2)
+        if any(len(terms) != 4 for terms in ours["equations"].values()):
+            raise BenchmarkError(f"the fit of {count} columns gives {ours['equations']}")
+        seconds.append(ours["fit_seconds"])
+    return Row("automatic fit, 5,000 x 30, against 5,000 x 20", seconds[0], seconds[1], "s", 4)
+
+
 def measure() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         yield from classic("1,000,000 x 3", trajectory(folder, LORENZ, 1_000_000))
-        yield from classic("100,000 x 10", trajectory(folder, LORENZ_96, 100_000))
+        yield from classic("100,000 x 10", trajectory(folder, lorenz_96(10), 100_000))
         yield automatic("the waterwheel", record(folder / "wheel.npy", "waterwheel"), WHEEL_TERMS)
         yield automatic("exact Lorenz", trajectory(folder, LORENZ, 50_000), LORENZ_TERMS)
         short, long = (trajectory(folder, LORENZ, rows, noise=0.01) for rows in (50_000, 400_000))
         yield automatic("Lorenz with 1 % noise", short, LORENZ_TERMS)
         times = [automatic_milliseconds(data, LORENZ_TERMS) for data in (long, short)]
         yield Row("the same on 8 times the rows, against itself", times[0], times[1], "ms", 12)
+        yield from growing(folder)
+        yield wide(folder)

@@ -73,7 +73,7 @@ void FitFlags::DeclareOptions() {
   Library& library = *options_.mutable_library();
   flags_.Field("--after", "T", options_, &Fit::set_after, "ignore the rows before this time");
   flags_.Field("--degree", "D", library, &Library::set_degree,
-               "of the polynomial terms; default 2");
+               "of the polynomial terms; by default the terms grow as the data demand");
   flags_.Field("--fourier", "K", library, &Library::set_fourier,
                "add sin(k*v) and cos(k*v) of each variable, for k up to K");
   flags_.Each("--terms", "\"A; B\"", "further candidates, as expressions",

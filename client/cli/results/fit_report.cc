@@ -184,7 +184,7 @@ std::string FitReport(const v1::FitResult& result, const std::string& subject) {
     page.AddSection(
         "Data against surrogate",
         TimeSeriesFigure(validation.comparison(), 400 * validation.persistence_horizon()));
-    if (result.states_size() > 1)
+    if (validation.comparison().data_size() > 1)
       page.AddSection("Phase portraits", PhasePortraits(validation.comparison()));
   }
   for (const v1::TestScore& test : result.tests())

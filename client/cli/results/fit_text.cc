@@ -143,6 +143,10 @@ std::string FitText(const v1::FitResult& result) {
   std::string text;
   for (const v1::FittedEquation& equation : result.equations())
     text += equation.state() + "' = " + SumText(ShownTerms(equation), ProductText) + "\n";
+  for (const v1::UnmeasuredState& each : result.unmeasured()) {
+    if (each.kind() != v1::UnmeasuredState::KIND_DEAD_TIME) continue;
+    absl::StrAppendFormat(&text, "%s = delay(%s, %.6g)\n", each.name(), each.source(), each.time());
+  }
   text += EnsembleTable(result);
   std::string tests;
   for (const v1::TestScore& test : result.tests()) tests += TestText(test);
@@ -173,6 +177,13 @@ Json FitJson(const v1::FitResult& result) {
     for (const v1::TermStatistics& term : equation.ensemble())
       ensemble[term.name()] = {
           {"inclusion", term.inclusion()}, {"low", term.low()}, {"high", term.high()}};
+  }
+  json["unmeasured"] = Json::object();
+  for (const v1::UnmeasuredState& each : result.unmeasured()) {
+    Json& entry = json["unmeasured"][each.name()] = {
+        {"kind", EnumWord(v1::UnmeasuredState::Kind_Name(each.kind()), "KIND_")},
+        {"source", each.source()}};
+    if (each.kind() != v1::UnmeasuredState::KIND_RATE) entry["time"] = each.time();
   }
   if (result.has_validation()) json["validation"] = ValidationJson(result.validation());
   for (const v1::TestScore& test : result.tests()) json["tests"].push_back(TestJson(test));

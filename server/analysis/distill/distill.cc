@@ -204,13 +204,15 @@ void Distillation::Complete(v1::FitResult& result) const {
   result.mutable_notes()->Add(plan_.notes.begin(), plan_.notes.end());
   result.mutable_warnings()->Add(warnings_.begin(), warnings_.end());
   std::vector<std::string> names(result.states().begin(), result.states().end());
+  for (const v1::UnmeasuredState& each : result.unmeasured()) std::erase(names, each.name());
+  const auto measured = static_cast<int>(names.size());
   names.insert(names.end(), result.inputs().begin(), result.inputs().end());
   if (names.size() != paths_.size()) return;
   v1::Model& surrogate = *result.mutable_surrogate();
   v1::Component& root = *surrogate.mutable_root();
   for (int i = 0; i < std::ssize(names); ++i) {
     const std::string& path = paths_[i];
-    const int input = i - result.states_size();
+    const int input = i - measured;
     for (const auto& [of, value] : plan_.defaults) {
       if (input >= 0 && of == path) root.mutable_inputs(input)->set_number(value);
     }

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "server/analysis/identify/discovery.h"
 #include "server/analysis/identify/regress/automatic_fit.h"
 #include "server/analysis/identify/regress/classic_fit.h"
 #include "server/analysis/identify/regress/ensemble.h"
@@ -93,14 +94,16 @@ absl::StatusOr<v1::FitResult> Fit(FitTask task, const base::Limits& limits, code
   const auto tests = CollectTests(std::move(task.tests), roles, after, *samples, remarks);
   if (!tests.ok()) return tests.status();
   if (absl::Status status = ExplainConstantColumns(*samples, remarks); !status.ok()) return status;
-  const absl::StatusOr<Library> library = Library::Create(
-      ToLibraryOptions(options.library(), limits), *samples, /*prune=*/!options.has_threshold());
+  absl::StatusOr<Library> library = Library::Create(ToLibraryOptions(options.library(), limits),
+                                                    *samples, /*prune=*/!options.has_threshold());
   if (!library.ok()) return library.status();
   ClassicOptions classic = {.threshold = options.threshold()};
   if (options.has_ridge()) classic.ridge = options.ridge();
   const auto fitted = options.has_threshold()
                           ? FitClassic(*samples, *library, classic, executor, remarks)
-                          : FitAutomatically(*samples, *library, executor, remarks);
+                      : options.library().ByteSizeLong() > 0
+                          ? FitAutomatically(*samples, *library, executor, remarks)
+                          : Discover(*samples, *library, limits.terms, cache, executor, remarks);
   if (!fitted.ok()) return fitted.status();
   Regression& fit = **fitted;
   const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "server/analysis/identify/grow/unmeasured.h"
 #include "server/analysis/identify/result.h"
 
 namespace malkus::identify {
@@ -78,8 +79,12 @@ absl::Status ValidateHeldOut(std::vector<HeldOutRun> runs, const ColumnRoles& ro
     Remarks remarks;
     const std::vector<double>& times = tables[0].columns[0].values;
     const double from = std::min(after, times[times.size() / 2]);
-    const absl::StatusOr<Samples> rows = CollectSamples(std::move(tables), roles, from, remarks);
+    absl::StatusOr<Samples> rows = CollectSamples(std::move(tables), roles, from, remarks);
     if (!rows.ok()) return rows.status();
+    for (Unmeasured each : samples.unmeasured) {
+      each.starts.clear();
+      SetUnmeasured(std::move(each), rows->pieces, *rows);
+    }
     v1::HeldOutRun& message = *validation.add_held_out();
     for (const int input : run.varied_inputs) {
       v1::Definition& value = *message.add_values();

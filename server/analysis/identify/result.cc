@@ -81,7 +81,17 @@ v1::FitResult DescribeFit(const Samples& samples, const Library& library, const 
   v1::FitResult result;
   *result.mutable_surrogate() = SurrogateModel(samples, library, fit);
   for (int v = 0; v < samples.variables(); ++v) {
-    *(v < samples.states ? result.add_states() : result.add_inputs()) = samples.names[v];
+    if (v < samples.states) result.add_states(samples.names[v]);
+    if (v >= samples.states && samples.IsMeasured(v)) result.add_inputs(samples.names[v]);
+  }
+  for (const Unmeasured& each : samples.unmeasured) {
+    v1::UnmeasuredState& message = *result.add_unmeasured();
+    message.set_name(each.name);
+    message.set_kind(each.kind == Unmeasured::Kind::kRate  ? v1::UnmeasuredState::KIND_RATE
+                     : each.kind == Unmeasured::Kind::kLag ? v1::UnmeasuredState::KIND_LAG
+                                                           : v1::UnmeasuredState::KIND_DEAD_TIME);
+    message.set_source(each.source);
+    message.set_time(each.time);
   }
   for (int state = 0; state < samples.states; ++state) {
     v1::FittedEquation& equation = *result.add_equations();
@@ -141,7 +151,7 @@ v1::Validation DescribeValidation(const Samples& samples, const Evidence& eviden
   validation.set_horizon(evidence.forecasts.horizon);
   validation.set_horizon_is_lower_bound(evidence.forecasts.lower_bound);
   validation.set_persistence_horizon(evidence.forecasts.persistence);
-  for (int s = 0; evidence.has_statistics && s < samples.states; ++s) {
+  for (int s = 0; evidence.has_statistics && s < std::ssize(evidence.states); ++s) {
     const Evidence::State& state = evidence.states[s];
     v1::StateStatistics& message = *validation.add_statistics();
     message.set_state(samples.names[s]);
@@ -162,7 +172,7 @@ v1::Comparison Compare(const Samples& samples, const Evidence& evidence) {
   const std::size_t rows =
       std::min({end - first, kOpeningRows, kMostPlottedValues / (2 * samples.states + 1)});
   comparison.mutable_t()->Add(&samples.t[first], &samples.t[first] + rows);
-  for (int s = 0; s < samples.states; ++s) {
+  for (int s = 0; s < std::ssize(evidence.states); ++s) {
     v1::DataColumn& data = *comparison.add_data();
     data.set_name(samples.names[s]);
     data.mutable_values()->Add(&samples.x[s][first], &samples.x[s][first] + rows);

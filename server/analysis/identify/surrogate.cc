@@ -47,6 +47,35 @@ std::string RateExpression(const Library& library, const std::vector<double>& co
   return sum.empty() ? "0" : sum;
 }
 
+// An unmeasured state has its fitted value only near the data's own start, which is the row
+// `first`. From any other, the measured states start at rest.
+void AddUnmeasured(const Samples& samples, const Unmeasured& unmeasured, std::size_t first,
+                   v1::Component& root) {
+  const bool delays = unmeasured.kind == Unmeasured::Kind::kDeadTime;
+  v1::Definition& definition = delays ? *root.add_outputs() : *root.add_initial();
+  definition.set_name(unmeasured.name);
+  if (delays) {
+    definition.set_expression(
+        absl::StrCat("delay(", unmeasured.source, ", ", tables::Shortest(unmeasured.time), ")"));
+    return;
+  }
+  constexpr double kNearStart = 0.1;  // Of a spread: about what noise does to a repeated start.
+  std::string own_start;
+  for (int s = 0; s < samples.MeasuredStates(); ++s) {
+    const double start = samples.x[s][first];
+    absl::StrAppendFormat(&own_start, "%sabs(start(%s) %c %s) <= %.2g", s > 0 ? " and " : "",
+                          samples.names[s], start < 0 ? '+' : '-',
+                          tables::Shortest(std::abs(start)),
+                          kNearStart * SpreadOf(samples.x[s], samples.pieces).deviation);
+  }
+  const auto fitted = unmeasured.starts.find(PieceOf(samples.pieces, first).trajectory);
+  definition.set_expression(absl::StrFormat(
+      "if(%s, %.8g, %s)", own_start,
+      fitted != unmeasured.starts.end() ? fitted->second
+                                        : samples.x[samples.VariableNamed(unmeasured.name)][first],
+      unmeasured.at_rest));
+}
+
 }  // namespace
 
 v1::Model SurrogateModel(const Samples& samples, const Library& library, const Regression& fit) {
@@ -67,6 +96,10 @@ v1::Model SurrogateModel(const Samples& samples, const Library& library, const R
       v1::Definition& rate = *root.add_odes();
       rate.set_name(name);
       rate.set_expression(RateExpression(library, fit.coefficients[v]));
+    }
+    if (const Unmeasured* unmeasured = samples.FindUnmeasured(v)) {
+      AddUnmeasured(samples, *unmeasured, first, root);
+      continue;
     }
     v1::Definition& value = v < samples.states ? *root.add_initial() : *root.add_inputs();
     value.set_name(name);

@@ -48,7 +48,7 @@ export function FitView() {
         moreButtons={<FileButton label="Fit a CSV file" onFiles={openData} />}
       >
         {files.length > 0 ? <FileRoles files={files} /> : current && <RunRoles run={current} />}
-        <SettingField label="Degree" name="fit.degree" usual="2" isNumber />
+        <SettingField label="Degree" name="fit.degree" usual="as needed" isNumber />
         <SettingField label="Harmonics" name="fit.fourier" usual="0" isNumber />
         <SettingField label="From time" name="fit.after" usual="the start" isNumber />
         <SettingField label="More terms" name="fit.terms" usual="such as exp(x); x/y" />

@@ -241,11 +241,26 @@ bool Samples::IsEven(const Piece& piece) const {
   return true;
 }
 
+int Samples::VariableNamed(const std::string& name) const {
+  return static_cast<int>(std::ranges::find(names, name) - names.begin());
+}
+
+const Unmeasured* Samples::FindUnmeasured(int variable) const {
+  const auto found = std::ranges::find(unmeasured, names[variable], &Unmeasured::name);
+  return found == unmeasured.end() ? nullptr : &*found;
+}
+
+int Samples::MeasuredStates() const {
+  int count = states;
+  while (!IsMeasured(count - 1)) --count;
+  return count;
+}
+
 bool Samples::IsHeld(int variable) const {
   // A random switch that may flip at any row has 3 in 4, and a rounded curve needs 42 % of repeats.
   constexpr double kShareBesideRepeats = 2.0 / 3;
   base::Poll();
-  if (variable < states) return false;
+  if (variable < states || !IsMeasured(variable)) return false;
   const std::vector<double>& u = x[variable];
   double changes = 0, beside_repeats = 0;
   for (std::size_t i = 1; i < u.size(); ++i) {

@@ -31,6 +31,19 @@ struct Remarks {
   std::vector<UnusedSpan> unused;
 };
 
+// A variable that no column of the data holds. Its rows are computed from those of its source.
+struct Unmeasured {
+  enum class Kind : std::uint8_t { kRate, kLag, kDeadTime };
+  Kind kind = Kind::kRate;
+  std::string name;
+  std::string source;
+  double time = 0;  // The time constant, or the dead time.
+  // By trajectory, where it was fitted: its value at the first row that is used.
+  std::map<int, double> starts;
+  // Its start value if the measured states are at rest, as an expression of theirs.
+  std::string at_rest = "0";
+};
+
 // The data of a fit: the rows of all trajectories, one after the other. All values are finite.
 struct Samples {
   std::vector<std::string> names;  // Of the variables: the states, then the inputs.
@@ -43,8 +56,14 @@ struct Samples {
   std::vector<Piece> pieces;           // They cover all rows, in order.
   // By name: the noise of columns that were interpolated, which their rows no longer show.
   std::map<std::string, double> hidden_noise;
+  // Rates and lags are the last of the states, and dead times the last of the inputs.
+  std::vector<Unmeasured> unmeasured;
 
   int variables() const { return static_cast<int>(names.size()); }
+  int VariableNamed(const std::string& name) const;
+  const Unmeasured* FindUnmeasured(int variable) const;  // Null if it is measured.
+  bool IsMeasured(int variable) const { return FindUnmeasured(variable) == nullptr; }
+  int MeasuredStates() const;
   // Whether the piece's times lie on a grid, but for the rounding of a file's digits.
   bool IsEven(const Piece& piece) const;
   // Whether an input keeps each value up to the next row: most of its changes border on a repeat.

@@ -97,6 +97,13 @@ EquationEstimate EquationFit::Settle(EquationEstimate estimate, const std::vecto
   }
 }
 
+EquationEstimate EquationFit::Adopt(std::vector<double> xi) {
+  EquationEstimate estimate = {std::move(xi)};
+  const Factor factor = Choose(estimate, /*corrected=*/true).factor;
+  estimate.xi = Refine(factor, Indices(free_.size()), estimate.tau).xi;
+  return estimate;
+}
+
 std::vector<int> EquationFit::ColumnsInUse(const EquationEstimate& estimate) const {
   return IndicesWhere(free_.size(), [&](int column) { return estimate.xi[free_[column]] != 0; });
 }
@@ -190,7 +197,7 @@ EquationFit::Choice EquationFit::Choose(EquationEstimate& estimate, bool correct
   const auto windows = static_cast<double>(equations_.count());
   const double variance =
       std::max(1.0, path.back().chi2 / (windows - static_cast<double>(path.size() - 1)));
-  const double chance = PriceOfChance(equations_.form().rows(), free_.size());
+  const double chance = PriceOfChance(equations_.form().rows(), library_.FreeTerms(state_).size());
   estimate.price = variance * (chance + (estimate.tau > 0 ? kMisfitShare * windows : 0)) +
                    kResolution * kResolution * path[0].chi2 + equations_.IntegrationError();
   const std::size_t size = CheapestSize(path, estimate.price);

@@ -59,6 +59,9 @@ class EquationFit {
   // `far` marks the variables that lie far from zero for their spread.
   EquationEstimate Settle(EquationEstimate estimate, const std::vector<bool>& far);
 
+  // Keeps the terms of `xi`, which must be all the candidates, and fits their coefficients.
+  EquationEstimate Adopt(std::vector<double> xi);
+
   bool thorough() const { return effort_.thorough; }
 
   struct Trial {

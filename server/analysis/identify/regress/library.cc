@@ -97,7 +97,9 @@ absl::StatusOr<Library> Library::Create(const LibraryOptions& options, const Sam
   for (const std::string& text : texts) {
     absl::StatusOr<Term> term = library.Parse(text, samples);
     if (!term.ok()) return term.status();
-    if (const auto added = library.Add(*std::move(term)); !added.ok()) return added.status();
+    const absl::StatusOr<int> position = library.Add(*std::move(term));
+    if (!position.ok()) return position.status();
+    library.listed_.push_back(*position);
   }
   library.candidate_count_ = library.size();
   if (absl::Status status = library.AddConstraints(options, samples); !status.ok()) return status;
@@ -140,6 +142,7 @@ absl::Status Library::AddConstraints(const LibraryOptions& options, const Sample
     }
   }
   excluded_.assign(samples.states, std::vector<bool>(size()));
+  for (const int state : options.closed) excluded_[state].assign(size(), true);
   for (const LibraryOptions::Constraint& excluded : options.excluded) {
     const absl::StatusOr<int> only =
         excluded.state.empty() ? -1 : FindState(excluded.state, samples);

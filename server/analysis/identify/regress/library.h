@@ -25,6 +25,7 @@ struct LibraryOptions {
   std::vector<Constraint> excluded;
   std::vector<Constraint> fixed;
   std::int64_t max_terms = 5000;
+  std::vector<int> closed;  // The states that have only their fixed terms.
 };
 
 // A candidate: a product of variables, or any other expression.
@@ -51,6 +52,8 @@ class Library {
   int degree() const { return degree_; }
   // How many terms the degree alone gave.
   int polynomial_count() const { return polynomial_count_; }
+  // Where each term of the Fourier series and of the list went.
+  const std::vector<int>& listed() const { return listed_; }
   // The monomial with those factors, which must be there.
   int Monomial(const std::vector<int>& factors) const { return monomials_.at(factors); }
   const expr::Graph& graph() const { return graph_; }
@@ -81,6 +84,7 @@ class Library {
   std::int64_t max_terms_ = 0;
   expr::Graph graph_;
   std::vector<Term> terms_;
+  std::vector<int> listed_;
   std::map<std::vector<int>, int> monomials_;
   std::map<expr::NodeId, int> expressions_;
   std::vector<std::vector<bool>> excluded_;  // For each state and term.

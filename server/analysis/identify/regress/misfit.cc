@@ -29,8 +29,13 @@ Misfit::Misfit(const WeakEquations& equations, const std::vector<double>& xi,
     scores_[w] = scores_[w] > 0 ? std::abs(residual[w]) / scores_[w] : 0;
   outlier_ = kOutlier * RobustDeviation(scores_);
   other_law_ = kOtherLaw * RobustDeviation(scores_, kOrdinaryShare);
+  // A fast change on few rows is integrated badly, and still obeys the equation. The rate's errors
+  // of integration only hint at those of the true rate, so they count this many times.
+  constexpr double kErrorsOfIntegration = 10;
+  const std::vector<double> errors = equations.IntegrationErrors();
   for (std::size_t w = 0; w < scores_.size(); ++w) {
-    if (std::abs(residual[w]) <= kNegligible * signal) scores_[w] = 0;
+    if (std::abs(residual[w]) <= kNegligible * signal + kErrorsOfIntegration * std::abs(errors[w]))
+      scores_[w] = 0;
   }
 }
 

@@ -115,6 +115,7 @@ WeakForm::WeakForm(const Samples& samples, std::span<const Piece> pieces,
     const std::size_t kept = rows.size();
     for (const Cut& change : changes) rows.push_back(change.begin);
     std::inplace_merge(rows.begin(), rows.end() - std::ssize(changes), rows.end());
+    sources_.insert(sources_.end(), rows.begin(), rows.end());
     for (const std::size_t row : rows) t_.push_back(samples.t[row]);
     for (int v = 0; v < samples.variables(); ++v) {
       base::Poll();

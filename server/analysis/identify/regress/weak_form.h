@@ -35,6 +35,8 @@ class WeakForm {
   std::size_t rows() const { return t_.size(); }
   const std::vector<double>& t() const { return t_; }
   const std::vector<std::vector<double>>& x() const { return x_; }
+  // Each row's number among the samples.
+  const std::vector<std::size_t>& sources() const { return sources_; }
   const std::vector<Window>& windows() const { return windows_; }
   // The most later windows that share a row with any one.
   std::size_t overlap() const { return overlap_; }
@@ -51,6 +53,7 @@ class WeakForm {
   void AddWindows(std::span<const std::size_t> sources, bool even, std::size_t half_width);
 
   std::size_t density_;
+  std::vector<std::size_t> sources_;
   std::vector<double> t_;
   std::vector<std::vector<double>> x_;
   std::vector<Window> windows_;

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "server/analysis/identify/validate/recorded_input.h"
 #include "server/base/poll.h"
 #include "server/engine/expr/evaluate.h"
 #include "server/engine/solve/run/driver.h"
@@ -19,19 +20,6 @@ constexpr double kSolverError = 1e-10;
 // allowance covers a stiff start.
 constexpr std::int64_t kStepsForARow = 100;
 constexpr std::int64_t kStepsOfAllowance = 20'000;
-
-expr::Table InputTable(const Samples& samples, int variable, std::span<const Piece> pieces) {
-  expr::Table table = {.name = samples.names[variable], .hold = samples.IsHeld(variable)};
-  for (const Piece& piece : pieces) {
-    for (std::size_t row = piece.begin; row < piece.end; ++row) {
-      const double value = samples.x[variable][row];
-      if (table.hold && !table.y.empty() && table.y.back() == value) continue;
-      table.x.push_back(samples.t[row]);
-      table.y.push_back(value);
-    }
-  }
-  return table;
-}
 
 // Rows at the times of the data's, and then `more` at their mean spacing.
 solve::RunOptions SpanOf(const Samples& samples, Piece rows, std::size_t more) {
@@ -83,10 +71,7 @@ SurrogateRunner::SurrogateRunner(const Samples& samples, const Library& library,
     }
   }
   for (int input = samples.states; input < samples.variables(); ++input) {
-    expr::Table table = InputTable(samples, input, pieces);
-    variables.push_back(table.y.size() == 1
-                            ? parameter(table.name, table.y[0])
-                            : graph.Lookup(graph.AddTable(std::move(table)), graph.Time()));
+    variables.push_back(AddInput(samples, input, pieces, system));
   }
   auto term = terms_.begin();
   for (int state = 0; state < samples.states; ++state) {
@@ -102,6 +87,7 @@ SurrogateRunner::SurrogateRunner(const Samples& samples, const Library& library,
       autonomous_ = autonomous_ && graph[id].op != expr::Op::kTime;
     }
   }
+  autonomous_ = autonomous_ && system.delays.empty();
   system_ = std::make_shared<const engine::System>(std::move(system));
 }
 

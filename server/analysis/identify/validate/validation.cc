@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
 #include <functional>
 #include <iterator>
 #include <numeric>
+#include <random>
 #include <utility>
 
 #include "server/analysis/identify/prepare/statistics.h"
@@ -39,14 +39,12 @@ constexpr std::size_t kMostSkill = 50;
 constexpr double kSteadyDrift = 0.3;
 // Halves that differ by more hold a transient, and tell nothing of the luck of a run.
 constexpr double kMostAllowance = 0.4;
-// A start is in doubt by about this share of the signal's spread. It is nudged so many times.
+// A start is in doubt by about this share of the signal's spread.
 constexpr double kStartNudge = kNegligible;
-constexpr int kNudgedRuns = 6;
-// A comparison's start moves on by these parts of the data, up to half.
-constexpr std::size_t kLaterStarts = 8;
-// Of the range that a run and its data cover. An approximate equation puts the border between two
-// basins about this far off, while an oscillation changes by a tenth, which is still agreement.
-constexpr double kStartPush = 0.05;
+// Runs from anywhere in the data's range: so many, for so many rows. A part of the range that is a
+// fifth of it then goes unseen once in 35 times.
+constexpr int kOtherStarts = 16;
+constexpr std::size_t kRowsFromOtherStarts = 1000;
 
 using Pools = std::vector<std::vector<double>>;  // Values of each state.
 
@@ -83,6 +81,7 @@ class Validator {
         fit_(fit),
         cache_(cache),
         executor_(executor),
+        measured_(samples.MeasuredStates()),
         columns_(EstimateNoise(samples, pieces, samples.states)),
         half_widths_(HalfWidths(samples, pieces, columns_, 0)),
         used_(samples.t.size()),
@@ -93,6 +92,7 @@ class Validator {
     for (int s = 0; s < samples.states; ++s) {
       const double deviation = SpreadOf(samples.x[s], fit.pieces).deviation;
       spreads_.push_back(LessNoise(deviation, s));
+      if (s >= measured_) continue;
       evidence_.states.push_back(
           {.noise = deviation > 0 ? columns_[s].sigma / deviation : 0, .spread = spreads_[s]});
     }
@@ -118,13 +118,10 @@ class Validator {
         }
       }
       RunLong(runner, span, std::max<std::size_t>(2, kLongRuns / count));
+      RunFromOtherStarts(runner, span, kOtherStarts / static_cast<int>(count));
     }
     SummariseForecasts();
     SummariseRuns();
-    if (!std::ranges::all_of(evidence_.states, &Evidence::State::Agrees)) {
-      for (LongRun& run : long_runs_) CompareOnceDecided(run);
-      if (evidence_.late_start) SummariseRuns();
-    }
     return std::move(evidence_);
   }
 
@@ -137,8 +134,6 @@ class Validator {
 
   // What is compared along one trajectory.
   struct LongRun {
-    Piece span;
-    std::size_t stride;
     Pools data;
     Pools simulated;
   };
@@ -179,8 +174,14 @@ class Validator {
         // Data that come to rest have all their information in one quarter, which cannot be spared.
         const bool indispensable = Explained(others) < kSparable * Explained(factors[fold]);
         all_held_out_ = all_held_out_ && !indispensable;
-        folds[fold].push_back(indispensable ? fit_.coefficients[state]
-                                            : library_.Coefficients(state, terms, others.Solve()));
+        std::vector<double>& xi = folds[fold].emplace_back(fit_.coefficients[state]);
+        if (indispensable) continue;
+        // The fit may have been refined by simulation, so only the change of the solution counts.
+        const std::vector<double> without = others.Solve();
+        others.Add(factors[fold]);
+        others.Finish();
+        const std::vector<double> with = others.Solve();
+        for (std::size_t k = 0; k < terms.size(); ++k) xi[terms[k]] += without[k] - with[k];
       }
     }
     return folds;
@@ -229,15 +230,15 @@ class Validator {
         rows.begin, rows.begin + std::min(2 * half_widths_[rows.trajectory], rows.size() / kFolds),
         rows.trajectory};
     const std::size_t count = start.size();
-    if (!evidence_.IsNoisy() || opening.size() < kFewestRows || count > kMostAssimilatedStates)
-      return;
+    const bool in_doubt = evidence_.IsNoisy() || measured_ < samples_.states;
+    if (!in_doubt || opening.size() < kFewestRows || count > kMostAssimilatedStates) return;
     // The run's errors, in units of the noise. Empty if it fails.
     std::vector<double> last;
     const auto errors = [&](const std::vector<double>& from) {
       std::vector<double> found;
       const auto failure =
           runner.Run(coefficients, from, opening, 0, [&](std::size_t row, auto states) {
-            for (std::size_t s = 0; used_[row] && s < count; ++s) {
+            for (int s = 0; used_[row] && s < measured_; ++s) {
               if (spreads_[s] > 0)
                 found.push_back((samples_.x[s][row] - states[s]) /
                                 std::max(columns_[s].sigma, kLeastError * spreads_[s]));
@@ -282,7 +283,7 @@ class Validator {
     double squares = 0;
     double noise = 0;
     int count = 0;
-    for (int s = 0; s < samples_.states; ++s) {
+    for (int s = 0; s < measured_; ++s) {
       if (spreads_[s] == 0) continue;
       squares += std::pow((states[s] - samples_.x[s][row]) / spreads_[s], 2);
       noise += std::pow(columns_[s].sigma / spreads_[s], 2);
@@ -358,7 +359,7 @@ class Validator {
     const Pools early = Values({span.begin, middle}, stride);
     const Pools late = Values({middle, span.end}, stride);
     bool steady = true;
-    for (int s = 0; s < samples_.states; ++s) {
+    for (int s = 0; s < measured_; ++s) {
       base::Poll();
       const double drift = spreads_[s] > 0 ? Wasserstein(early[s], late[s]) / spreads_[s] : 0;
       evidence_.states[s].drift = std::max(evidence_.states[s].drift, drift);
@@ -367,16 +368,41 @@ class Validator {
     return steady;
   }
 
-  // A run is compared with the data of its own times. If the data are steady, time does not matter,
-  // so every run lasts as long as they do, and all are pooled to even out the luck of chaos.
+  // Whether a run swings like its twin from a slightly other start, in each eighth of its rows.
+  // After a chaotic transient, or from between two basins, even the true equations may end
+  // elsewhere than the data. A drift of the phase does not count.
+  bool IsDecided(SurrogateRunner& runner, std::vector<double> start, const Piece& rows,
+                 std::size_t stride, const Pools& run) const {
+    constexpr std::size_t kParts = 8;
+    for (int s = 0; s < samples_.states; ++s) start[s] += kStartNudge * spreads_[s];
+    const auto [twin, failure] = Simulate(runner, start, rows, stride);
+    for (int s = 0; s < measured_ && !failure && run[s].size() >= kParts; ++s) {
+      for (std::size_t i = 0; i < kParts; ++i) {
+        const Piece part = {i * run[s].size() / kParts, (i + 1) * run[s].size() / kParts};
+        const Spread own = SpreadOf(run[s], {&part, 1});
+        const Spread other = SpreadOf(twin[s], {&part, 1});
+        if (std::hypot(own.mean - other.mean, own.deviation - other.deviation) >
+            kAgreeing.distance * spreads_[s])
+          return false;
+      }
+    }
+    return true;
+  }
+
+  // If the data are steady, time does not matter, so every run lasts as long as they do, and all
+  // are pooled to even out the luck of chaos. Otherwise one run is compared with the data of its
+  // own times: the first, or if chance decides that, the last. No disagreement earns another try.
   void RunLong(SurrogateRunner& runner, const Piece& span, std::size_t starts) {
     // A prime is unlikely to keep step with a periodic signal.
     std::size_t stride = 1;
     for (const std::size_t prime : {3, 7, 17, 37, 79, 163, 331, 673, 1361, 2729, 5471}) {
       if (span.size() / stride > kMostPooledRows) stride = prime;
     }
-    const bool pooled = MeasureDrift(span, stride) && runner.autonomous() && spans_.size() == 1;
-    bool compared = false;
+    const bool steady = MeasureDrift(span, stride);
+    const bool pooled = steady && runner.autonomous() && spans_.size() == 1;
+    std::optional<LongRun> compared;
+    std::optional<std::pair<int, Evidence::State>> ending;
+    bool decided = false;
     for (std::size_t i = 0; i < starts; ++i) {
       Piece rows = {span.begin + i * span.size() / (starts + 1), span.end, span.trajectory};
       const std::optional<std::vector<double>> start = Start(rows);
@@ -386,27 +412,99 @@ class Validator {
       auto [pools, failure] = Simulate(runner, *start, rows, stride,
                                        /*more=*/pooled ? span.size() - rows.size() : 0,
                                        first ? &evidence_.opening : nullptr);
-      const bool within = failure && failure->t <= samples_.t[span.end - 1];
       if (failure) {
+        const bool within = failure->t <= samples_.t[span.end - 1];
         if (!evidence_.failure || (within && evidence_.failed_within_data == 0))
           evidence_.failure = failure;
         ++(within ? evidence_.failed_within_data : evidence_.failed_beyond_data);
-      } else {
-        // The median, since one run may be held up and another come to rest.
-        const double duration =
-            samples_.t[span.end - 1] - samples_.t[pooled ? span.begin : rows.begin];
-        const double pace = runner.solve_seconds() / duration;
-        paces_.insert(std::ranges::upper_bound(paces_, pace), pace);
-        evidence_.seconds_per_time = paces_[(paces_.size() - 1) / 2];
+        continue;
       }
-      if (failure || (compared && !pooled)) continue;
-      if (std::exchange(compared, true)) {
-        Append(pools, long_runs_.back().simulated);
-      } else {
-        long_runs_.push_back(
-            {span, stride, Values(pooled ? span : rows, stride), std::move(pools)});
-      }
+      // The median, since one run may be held up and another come to rest.
+      const double duration =
+          samples_.t[span.end - 1] - samples_.t[pooled ? span.begin : rows.begin];
+      const double pace = runner.solve_seconds() / duration;
+      paces_.insert(std::ranges::upper_bound(paces_, pace), pace);
+      evidence_.seconds_per_time = paces_[(paces_.size() - 1) / 2];
+      if (compared && pooled) Append(pools, compared->simulated);
+      if (decided) continue;
+      if (compared)
+        evidence_.late_start =
+            std::max(evidence_.late_start.value_or(-HUGE_VAL), samples_.t[rows.begin]);
+      else
+        decided = steady || IsDecided(runner, *start, rows, stride, pools);
+      compared = {Values(pooled ? span : rows, stride), std::move(pools)};
+      ending = Ending(*compared);
     }
+    if (!compared) return;
+    KeepWorse(ending, evidence_.ending);
+    long_runs_.push_back(*std::move(compared));
+  }
+
+  static void KeepWorse(const std::optional<std::pair<int, Evidence::State>>& ending,
+                        std::optional<std::pair<int, Evidence::State>>& worst) {
+    if (ending && (!worst || ending->second.Ratio() > worst->second.Ratio())) worst = ending;
+  }
+
+  // Where a swing dies away or builds up, the halves of the data differ for a reason, and a run
+  // must end as they do.
+  std::optional<std::pair<int, Evidence::State>> Ending(const LongRun& run) const {
+    constexpr double kClearTrend = 1.5;  // From the first quarter to the last.
+    const auto of_quarter = [](const std::vector<double>& values, int quarter) {
+      const Piece rows = Fold({0, values.size()}, quarter);
+      return SpreadOf(values, {&rows, 1});
+    };
+    std::optional<std::pair<int, Evidence::State>> worst;
+    for (int s = 0; s < measured_; ++s) {
+      if (run.data[s].size() < kFolds * kFolds || spreads_[s] == 0) continue;
+      std::array<double, kFolds> data;
+      for (int f = 0; f < kFolds; ++f) {
+        const auto [mean, deviation] = of_quarter(run.data[s], f);
+        const double sigma = columns_[s].noise.At(std::hypot(mean, deviation));
+        data[f] = std::sqrt(std::max(0.0, deviation * deviation - sigma * sigma));
+      }
+      const auto [least, most] = std::minmax(data.front(), data.back());
+      if (most < kClearTrend * least ||
+          !(std::ranges::is_sorted(data) || std::ranges::is_sorted(data, std::greater())))
+        continue;
+      const auto [mean, deviation] = of_quarter(run.simulated[s], kFolds - 1);
+      if (std::abs(deviation - data.back()) > columns_[s].noise.At(mean))
+        KeepWorse({{s, {.spread = spreads_[s], .data_std = data.back(), .std = deviation}}}, worst);
+    }
+    return worst;
+  }
+
+  // The starts lie within what both the data and the last long run cover, since noise may take the
+  // data where the system never goes.
+  void RunFromOtherStarts(SurrogateRunner& runner, Piece rows, int count) {
+    if (long_runs_.empty() || long_runs_.back().data[0].empty()) return;
+    const LongRun& run = long_runs_.back();
+    rows.end = std::min(rows.end, rows.begin + kRowsFromOtherStarts);
+    // The standard fixes this generator's output, though not that of its distributions.
+    std::mt19937 random(rows.trajectory);
+    for (int i = 0; i < count; ++i) {
+      std::vector<double> start;
+      for (int s = 0; s < samples_.states; ++s) {
+        const auto [low, high] = std::ranges::minmax(run.data[s]);
+        const auto [run_low, run_high] = std::ranges::minmax(run.simulated[s]);
+        start.push_back(std::lerp(std::clamp(run_low, low, high), std::clamp(run_high, low, high),
+                                  static_cast<double>(random()) / std::mt19937::max()));
+      }
+      ++evidence_.other_starts;
+      const auto failure =
+          runner.Run(fit_.coefficients, start, rows, 0, [](auto, auto) { return true; });
+      if (!failure || RunsAwayItself(run.data)) continue;
+      if (evidence_.failed_from_other_starts++ == 0) evidence_.bad_start = std::move(start);
+    }
+  }
+
+  // Whether the data of some state end by leaving their range ever faster.
+  bool RunsAwayItself(const Pools& data) const {
+    return std::ranges::any_of(std::span(data).first(measured_), [](const std::vector<double>& x) {
+      const auto [low, high] = std::ranges::minmax(x);
+      const double late = std::abs(x.back() - x[x.size() / 2]);
+      return 3 * late > 2 * (high - low) && 2 * std::abs(x[x.size() / 2] - x.front()) < late &&
+             std::abs(x.back() - x[3 * x.size() / 4]) > late / 2;
+    });
   }
 
   // The counterpart of Values() for a run from `start`, which goes on for `more` rows.
@@ -431,82 +529,6 @@ class Validator {
     return {std::move(pools), std::move(failure)};
   }
 
-  // `states`, with the statistics of these pools. A run that stands in for the data has no noise.
-  std::vector<Evidence::State> Compared(std::vector<Evidence::State> states, const Pools& data,
-                                        const Pools& simulated, bool data_have_noise) const {
-    for (int s = 0; s < samples_.states; ++s) {
-      base::Poll();
-      Evidence::State& state = states[s];
-      const Spread of_data = SpreadOfAll(data[s]);
-      const Spread of_run = SpreadOfAll(simulated[s]);
-      state.data_mean = of_data.mean;
-      state.data_std = data_have_noise ? LessNoise(of_data.deviation, s) : of_data.deviation;
-      state.mean = of_run.mean;
-      state.std = of_run.deviation;
-      if (spreads_[s] > 0) state.distance = Wasserstein(data[s], simulated[s]) / spreads_[s];
-    }
-    return states;
-  }
-
-  bool Agree(const Pools& data, const Pools& simulated, bool data_have_noise) const {
-    return std::ranges::all_of(Compared(evidence_.states, data, simulated, data_have_noise),
-                               &Evidence::State::Agrees);
-  }
-
-  // Whether a run from `start`, give or take `moves`, lasts, and has other statistics than
-  // `outcome`.
-  bool LeftToChance(SurrogateRunner& runner, const std::vector<double>& start,
-                    const std::vector<double>& moves, const Piece& rows, std::size_t stride,
-                    const Pools& outcome) const {
-    for (int nudge = 0; nudge < kNudgedRuns; ++nudge) {
-      std::vector<double> nudged = start;
-      // Pairs of opposite directions, so that one of each crosses a nearby border between basins.
-      for (int s = 0; s < samples_.states; ++s) {
-        const int turns = nudge + std::popcount(static_cast<unsigned>(s & (nudge / 2)));
-        nudged[s] += (turns % 2 == 0 ? 1 : -1) * moves[s];
-      }
-      const auto [other, failure] = Simulate(runner, nudged, rows, stride);
-      if (!failure && !Agree(outcome, other, /*data_have_noise=*/false)) return true;
-    }
-    return false;
-  }
-
-  // After a chaotic transient or a start between basins, even the true equations may settle on
-  // another attractor than the data, or at another time. The comparison then moves to the first
-  // start that decides the outcome. Equations that firmly go the wrong way get no second try.
-  void CompareOnceDecided(LongRun& run) {
-    if (Agree(run.data, run.simulated, /*data_have_noise=*/true)) return;
-    SurrogateRunner runner = RunnerAlong(run.span);
-    for (std::size_t part = 0; part <= kLaterStarts / 2; ++part) {
-      Piece rows = run.span;
-      rows.begin += part * rows.size() / kLaterStarts;
-      const std::optional<std::vector<double>> start = Start(rows);
-      if (!start) return;
-      auto [simulated, failure] = Simulate(runner, *start, rows, run.stride);
-      if (failure) return;
-      Pools data = Values(rows, run.stride);
-      std::vector<double> nudges, pushes;
-      for (int s = 0; s < samples_.states; ++s) {
-        const auto [low, high] = std::ranges::minmax(data[s]);
-        const auto [run_low, run_high] = std::ranges::minmax(simulated[s]);
-        nudges.push_back(kStartNudge * spreads_[s]);
-        pushes.push_back(kStartPush * (std::max(high, run_high) - std::min(low, run_low)));
-      }
-      // A push may well leave a sound attractor, so it only excuses a run that disagrees.
-      const bool agrees = part > 0 && Agree(data, simulated, /*data_have_noise=*/true);
-      if (LeftToChance(runner, *start, nudges, rows, run.stride, simulated) ||
-          (!agrees && LeftToChance(runner, *start, pushes, rows, run.stride, simulated))) {
-        continue;
-      }
-      if (!agrees) return;
-      run.data = std::move(data);
-      run.simulated = std::move(simulated);
-      const double t = samples_.t[rows.begin];
-      evidence_.late_start = std::max(evidence_.late_start.value_or(t), t);
-      return;
-    }
-  }
-
   void SummariseRuns() {
     Pools data(samples_.states);
     Pools simulated(samples_.states);
@@ -515,8 +537,17 @@ class Validator {
       Append(run.simulated, simulated);
     }
     evidence_.has_statistics = !simulated[0].empty();
-    if (evidence_.has_statistics)
-      evidence_.states = Compared(evidence_.states, data, simulated, /*data_have_noise=*/true);
+    for (int s = 0; s < measured_ && evidence_.has_statistics; ++s) {
+      base::Poll();
+      Evidence::State& state = evidence_.states[s];
+      const Spread of_data = SpreadOfAll(data[s]);
+      const Spread of_run = SpreadOfAll(simulated[s]);
+      state.data_mean = of_data.mean;
+      state.data_std = LessNoise(of_data.deviation, s);
+      state.mean = of_run.mean;
+      state.std = of_run.deviation;
+      if (spreads_[s] > 0) state.distance = Wasserstein(data[s], simulated[s]) / spreads_[s];
+    }
   }
 
   const Samples& samples_;
@@ -525,6 +556,7 @@ class Validator {
   const Regression& fit_;
   codegen::Cache& cache_;
   base::Executor& executor_;
+  int measured_;  // The states that are compared with the data.
   std::vector<ColumnNoise> columns_;
   std::vector<std::size_t> half_widths_;
   std::vector<bool> used_;

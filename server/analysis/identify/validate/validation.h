@@ -5,6 +5,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "server/analysis/identify/regress/library.h"
@@ -65,7 +66,13 @@ struct Evidence {
   int failed_within_data = 0;
   int failed_beyond_data = 0;
   std::optional<solve::Failure> failure;  // The first, within the data if any was.
-  std::vector<State> states;
+  // Runs from starts all over the data's range, and the first start from which one failed.
+  int other_starts = 0;
+  int failed_from_other_starts = 0;
+  std::vector<double> bad_start;
+  std::vector<State> states;  // The measured ones.
+  // Of the states whose swing dies away or builds up, the one whose last quarter agrees least.
+  std::optional<std::pair<int, State>> ending;
   bool has_statistics = false;  // Whether any run lasted.
   double seconds_per_time = 0;  // What the solver needed for a unit of time, in the median run.
   // The latest time from which a trajectory was compared, if chance decides runs from its start.

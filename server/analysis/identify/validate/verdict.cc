@@ -29,6 +29,21 @@ void JudgeRuns(const Evidence& evidence, Findings& findings) {
                       evidence.failure->cause));
 }
 
+void JudgeOtherStarts(const Evidence& evidence, std::span<const std::string> names,
+                      Findings& findings) {
+  if (evidence.failed_from_other_starts == 0) return;
+  constexpr std::size_t kMostShown = 4;
+  std::string start;
+  for (std::size_t s = 0; s < std::min(kMostShown, evidence.bad_start.size()); ++s)
+    absl::StrAppendFormat(&start, "%s%s = %.3g", s > 0 ? ", " : "", names[s],
+                          evidence.bad_start[s]);
+  findings.emplace_back(
+      Grade::kDoubtful,
+      absl::StrFormat("it fails from %d of %d other starts within the data's range, such as %s%s",
+                      evidence.failed_from_other_starts, evidence.other_starts, start,
+                      evidence.bad_start.size() > kMostShown ? ", ..." : ""));
+}
+
 // Standing still is right for about a thirtieth of a period. A good model is right for a quarter at
 // least, and one that is right for less than a twelfth has learnt little more than the slope.
 constexpr double kGoodSkill = 30.0 / 4;
@@ -76,6 +91,14 @@ void JudgeStatistics(const Evidence& evidence, std::span<const std::string> name
                         "data have %.3g and %.3g",
                         names[s], state.mean, state.std, state.data_mean, state.data_std));
   }
+  if (evidence.ending && !evidence.ending->second.Agrees()) {
+    const auto& [s, end] = *evidence.ending;
+    findings.emplace_back(
+        end.IsWithin(kResembling) ? Grade::kDoubtful : Grade::kBad,
+        absl::StrFormat("in the last quarter %s has a standard deviation of %.3g, where the data "
+                        "have %.3g",
+                        names[s], end.std, end.data_std));
+  }
   if (findings.size() > before) return;
   findings.emplace_back(Grade::kGood,
                         absl::StrFormat("its long-run behaviour is that of the data, with standard "
@@ -101,6 +124,7 @@ Verdict Judge(const Evidence& evidence, std::span<const std::string> names,
                           names[s] + " cannot be told from noise, so no equation predicts it");
   }
   JudgeRuns(evidence, findings);
+  JudgeOtherStarts(evidence, names, findings);
   if (all_signal) JudgeForecasts(evidence.forecasts, findings);
   if (all_signal && evidence.has_statistics) JudgeStatistics(evidence, names, findings);
   for (const std::string& doubt : doubts) findings.emplace_back(Grade::kDoubtful, doubt);
