@@ -56,6 +56,55 @@ class IntervalTest(CalibrationTest):
                 self.assertLess(width, 2 if correlation else 1.6)
                 self.assertLess(warned, 0.1)
 
+    def test_errors_that_columns_share_or_that_follow_the_value(self):
+        text = "{inputs: {k: 1}, odes: {x: -k*x, y: -k*y, z: -k*z}, initial: {x: 1, y: 1, z: 1}}"
+        model = self.write("m.yaml", text)
+        t = np.linspace(0, 8, 40)
+        curve = np.exp(-0.5 * t)
+
+        def shared():
+            error = 0.02 * self.random.standard_normal(40)
+            return {"t": t} | {
+                name: curve + error + 0.006 * self.random.standard_normal(40) for name in "xyz"
+            }
+
+        def proportional():
+            return {"t": t, "x": curve * (1 + 0.1 * self.random.standard_normal(40))}
+
+        for make, path, truth in [(shared, "k", 0.5), (proportional, "x.init", 1)]:
+            estimates = [
+                self.calibrate(model, self.save(make()), "--estimate=k,x.init")["estimates"][path]
+                for _ in range(TRIALS)
+            ]
+            held = np.mean([each["low"] < truth < each["high"] for each in estimates])
+            self.assertGreaterEqual(held, 0.9, make.__name__)
+
+    def test_a_parameter_that_cancels_stays_and_spoils_nothing(self):
+        text = "{inputs: {m: 0.7, g: 9.81}, odes: {x: v, v: -(m*g*sin(x) + 0.1*m*v)/(1.3*m)}, initial: {x: 1}}"
+        model = self.write("m.yaml", text)
+        data = self.save(self.noisy(self.truth(model, "--t-end=5", "--dt=0.1", "--record=x"), 0.05))
+        both, alone = (
+            self.calibrate(model, data, "--estimate", each)["estimates"]
+            for each in ("m,g=9", "g=9")
+        )
+        self.assertAlmostEqual(both["m"]["value"], 0.7, delta=0.01)
+        self.assertIsNone(both["m"]["std_error"])
+        self.assertAlmostEqual(both["g"]["std_error"] / alone["g"]["std_error"], 1, delta=0.01)
+
+    def test_a_start_that_is_given_is_no_evidence_of_the_noise(self):
+        data = self.save({"t": [0, 1], "x": [0.5, 1.1]})
+        result = self.calibrate(self.write("m.yaml", LOGISTIC), data, "--estimate=r")
+        self.assertIsNone(result["estimates"]["r"]["std_error"])
+
+    def test_a_wrong_model_shows_in_few_rows(self):
+        t = np.linspace(0, 6, 8)
+        result = self.calibrate(
+            self.write("m.yaml", LOGISTIC),
+            self.save({"t": t, "x": 2 + np.cos(2 * t)}),
+            "--estimate=r,K",
+        )
+        self.assertIn("the model is wrong", " ".join(result["warnings"]))
+
     def test_a_product_is_not_determined_but_the_rest_is(self):
         model = self.write(
             "m.yaml",

@@ -52,6 +52,25 @@ class OptimumTest(CalibrationTest):
         result = self.calibrate(self.write("m.yaml", DECAY), data, "--estimate=k=2000,x.init=1e-6")
         self.assert_recovers(result, {"k": 0.7, "x.init": 3}, 0.03)
 
+    def test_parameters_that_move_the_model_only_in_steps(self):
+        text = "{inputs: {k: 1, a: 5}, odes: {x: a - k*x}, outputs: {y: 0.01*round(x/0.01)}}"
+        model = self.write("m.yaml", text)
+        data = self.save(
+            self.noisy(self.truth(model, "--t-end=5", "--dt=0.05", "--record=y"), 0.03)
+        )
+        self.assert_recovers(
+            self.calibrate(model, data, "--estimate=k=2,a=3"), {"k": 1, "a": 5}, 0.03
+        )
+
+    def test_a_measured_variable_that_jumps(self):
+        text = "{inputs: {I: 1.5, tau: 1}, odes: {v: (I - v)/tau}, events: [{when: v > 1, set: {v: 0}}]}"
+        model = self.write("m.yaml", text)
+        data = self.save(self.noisy(self.truth(model, "--t-end=20", "--dt=0.05"), 0.05))
+        for guess in ("I=1.55,tau=1", "I=3,tau=3"):
+            self.assert_recovers(
+                self.calibrate(model, data, "--estimate", guess), {"I": 1.5, "tau": 1}, 0.05
+            )
+
     def test_lorenz_from_x_alone(self):
         model = self.write("lorenz.yaml", LORENZ)
         truths = {"sigma": 10, "rho": 28, "beta": 8 / 3}

@@ -103,6 +103,15 @@ MECHANISMS = {
         children:
           a: {inputs: {h: 1}, with: {h: fast}, clock: h, outputs: {u: sin(2*t)}}
           b: {inputs: {h: 1}, with: {h: slow}, clock: h, outputs: {u: cos(t)}}""",
+    "a root that rests at zero": """
+        inputs: {a: 1, at: 1, n: 0.6, H: 1}
+        odes: {x: "if(t > at, a, 0) - x", y: x**n - y, h: "1 - 0.3*sqrt(max(h - H, 0))"}""",
+    "two tanks that level": """
+        inputs: {c: 1, area: 2}
+        outputs: {flow: c*sign(a - b)*sqrt(abs(a - b))}
+        odes: {a: -flow, b: flow/area}
+        initial: {a: 1}
+        simulation: {record: [a, b]}""",
     "a mass that cancels": """
         inputs: {m: 0.7, g: 9.81}
         odes: {x: v, v: -(m*g*sin(x) + 0.1*m*v)/(m*1.3)}

@@ -85,6 +85,7 @@ absl::StatusOr<v1::CalibrationResult> Calibrate(
   if (const std::optional<FailedRun> failed = Evaluate(simulator, guesses, optimum.fit))
     return FailedAtGuess(problem, *failed, simulator);
   simulator.LimitSteps();
+  UseDifferencesForSteps(simulator, optimum.fit);
 
   Progress progress(problem, report);
   if (request.evaluate()) {
@@ -109,13 +110,14 @@ absl::StatusOr<v1::CalibrationResult> Calibrate(
     estimate.set_value(fit.values[j++]);
   }
   std::optional<Uncertainty> uncertainty;
-  std::size_t measurements = 0;
-  for (const Experiment& each : problem.experiments)
-    measurements += each.record.measurements.size();
-  result.set_measurements(measurements);
+  std::size_t telling = 0;
+  ForEachFitted(problem, fit, [&](int e, int, const Measurement& each, double fitted) {
+    result.set_measurements(result.measurements() + 1);
+    telling += IsGiven(problem.experiments[e], each, fitted) ? 0 : 1;
+  });
   if (!result.converged()) {
     result.add_warnings(WhyNotConverged(fit));
-  } else if (measurements <= problem.quantities.size()) {
+  } else if (telling <= problem.quantities.size()) {
     for (v1::Estimate& each : *result.mutable_estimates())
       each.set_standing(v1::Estimate::STANDING_UNDETERMINED);
     result.add_warnings(

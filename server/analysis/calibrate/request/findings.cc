@@ -16,6 +16,8 @@ using absl::StrFormat;
 // Steps between residuals that drift at random have a correlation of (r - 1)/2, give or take 1/√n.
 // So many of those away from it, the residuals are a smooth curve, with or without noise on it.
 constexpr double kDeviationsOfSmoothness = 2.5;
+// No noise that drifts has steps with a positive correlation.
+constexpr double kSmoothSteps = 0.3;
 // Residuals with this correlation are six times what changes from row to row.
 constexpr double kCorrelationOfMisfit = 0.97;
 constexpr double kSureOfDrift = 0.9;
@@ -36,6 +38,9 @@ std::string Names(const std::vector<std::string>& names) {
 bool ShowsMisfit(const Residuals& of, double drift) {
   const double smoothness =
       (of.correlation_of_steps - (of.correlation - 1) / 2) * std::sqrt(of.count);
+  if (!of.is_exact && smoothness > kDeviationsOfSmoothness &&
+      of.correlation_of_steps > kSmoothSteps)
+    return true;
   return of.are_correlated() &&
          (std::abs(smoothness) > kDeviationsOfSmoothness || of.correlation > kCorrelationOfMisfit ||
           drift > kSureOfDrift || of.unexplained > kUnexplainedByMisfit);
@@ -160,6 +165,7 @@ void AddNoise(const Setup& setup, const Simulator& simulator, const Fit& fit,
               const Uncertainty* uncertainty, v1::CalibrationResult& result) {
   std::vector<std::string> misfits;
   std::vector<std::string> correlated;
+  std::vector<std::string> unexplained;
   bool is_strong = false;
   for (int c = 0; const Residuals& each : DescribeResiduals(simulator, fit)) {
     v1::ColumnNoise& noise = *result.add_noise();
@@ -169,6 +175,8 @@ void AddNoise(const Setup& setup, const Simulator& simulator, const Fit& fit,
     noise.set_correlation(each.correlation);
     if (ShowsMisfit(each, uncertainty != nullptr ? uncertainty->covariance.drifts[c] : 0)) {
       misfits.push_back(noise.column());
+    } else if (each.unexplained > kUnexplainedByMisfit && !each.is_exact) {
+      unexplained.push_back(noise.column());
     } else if (each.are_correlated()) {
       correlated.push_back(StrFormat("%s (%.2f)", noise.column(), each.correlation));
       is_strong = is_strong || each.correlation > kStrongCorrelation;
@@ -182,6 +190,12 @@ void AddNoise(const Setup& setup, const Simulator& simulator, const Fit& fit,
         "the residuals of %s are systematic, not noise: the model is wrong or misses something, so "
         "the estimates may be off by more than their intervals",
         Names(misfits)));
+  }
+  if (!unexplained.empty()) {
+    result.add_warnings(StrFormat(
+        "the residuals of %s are more than half of the data's variance: either those are mostly "
+        "noise, or the model is wrong",
+        Names(unexplained)));
   }
   if (!correlated.empty()) {
     *(is_strong ? result.add_warnings() : result.add_notes()) = StrFormat(

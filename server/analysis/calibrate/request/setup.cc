@@ -21,6 +21,7 @@ using absl::InvalidArgumentError;
 using expr::Cat;
 
 constexpr std::uint32_t kMostStarts = 100'000;
+constexpr double kLargestMeasurement = 1e140;
 
 absl::Status CheckRequest(const v1::CalibrateRequest& request) {
   using base::Mention;
@@ -166,6 +167,11 @@ class Builder {
         const double value =
             columns.observed[c] < 0 ? NAN : table.columns[columns.observed[c]].values[row];
         if (std::isnan(value + times[row])) continue;
+        if (std::abs(value) > kLargestMeasurement) {
+          return InvalidArgumentError(
+              Cat(table.Place(row, table.columns[columns.observed[c]]), ": ", value,
+                  " is too large to be squared; if it marks a gap, empty the cell"));
+        }
         if (times[row] < options.t_start()) {
           ++early;
           continue;

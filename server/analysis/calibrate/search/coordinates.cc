@@ -34,9 +34,10 @@ VectorXd TellingChanges(const Simulator& simulator, const Fit& fit) {
 
 Coordinates::Coordinates(const Simulator& simulator, const Fit& fit, bool keeps_signs) {
   const VectorXd changes = TellingChanges(simulator, fit);
+  const std::vector<bool> idle = AreIdle(simulator, fit);
   for (Index j = 0; const Quantity& each : simulator.problem().quantities) {
     const double value = fit.values[j];
-    double unit = std::max(std::abs(value), std::isfinite(changes[j]) ? changes[j] : 0);
+    double unit = std::max(std::abs(value), std::isfinite(changes[j]) && !idle[j] ? changes[j] : 0);
     unit = std::min(unit > 0 ? unit : 1, each.upper - each.lower);
     axes_.push_back({&each, value, unit, keeps_signs && !each.is_start && value != 0});
     ++j;

@@ -1,10 +1,16 @@
 #include "server/analysis/calibrate/search/fit.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "server/analysis/calibrate/search/weights.h"
 
 namespace malkus::calibrate {
+
+// Errors of the tolerance add up to some tens of it over a run.
+constexpr double kTolerancesOfError = 30;
+// Of a value: enough to span many small steps, and little enough for a difference to be a slope.
+constexpr double kShareForDifference = 0.02;
 
 bool Fit::has_nodes() const {
   return std::ranges::any_of(tracks, [](const Track& each) { return each.segments.size() > 1; });
@@ -25,6 +31,49 @@ std::optional<FailedRun> Evaluate(Simulator& simulator, const VectorXd& values, 
     fit.tracks.push_back({{{.end_row = static_cast<int>(each.record.times.size())}}});
   WeighByData(simulator, fit);
   return Refresh(simulator, fit);
+}
+
+std::vector<bool> AreIdle(const Simulator& simulator, const Fit& fit) {
+  const Problem& problem = simulator.problem();
+  std::vector<bool> idle(problem.quantities.size(), true);
+  for (std::size_t e = 0; e < fit.tracks.size(); ++e) {
+    const Experiment& of = problem.experiments[e];
+    for (Index j = 0; j < std::ssize(of.uses); ++j) {
+      const int quantity = of.uses[j].quantity;
+      const double guess = problem.quantities[quantity].guess;
+      // A guess of zero says nothing of the size, so then any slope counts.
+      const double size =
+          guess == 0 ? HUGE_VAL : std::max(std::abs(guess), std::abs(fit.values[quantity]));
+      for (const Segment& each : fit.tracks[e].segments) {
+        for (Index i = 0; i < each.fitted.size() && idle[quantity]; ++i) {
+          const int channel = of.record.measurements[each.first + i].channel;
+          const double level = simulator.channels()[channel].size;
+          idle[quantity] =
+              std::abs(each.slopes(i, j)) <= kTolerancesOfError * of.options.rtol * level / size;
+        }
+      }
+    }
+  }
+  return idle;
+}
+
+void UseDifferencesForSteps(Simulator& simulator, Fit& fit) {
+  const std::vector<bool> idle = AreIdle(simulator, fit);
+  if (std::ranges::count(idle, true) == 0) return;
+  for (int j = 0; j < std::ssize(idle); ++j) {
+    if (idle[j]) simulator.UseDifferences(j, kShareForDifference * std::abs(fit.values[j]));
+  }
+  Fit tried = fit;
+  Refresh(simulator, tried);
+  // A difference magnifies the solver's error, so it must stand out by more.
+  for (Fit::Track& track : tried.tracks) {
+    for (Segment& each : track.segments) each.slopes *= kShareForDifference;
+  }
+  const std::vector<bool> stay_idle = AreIdle(simulator, tried);
+  for (int j = 0; j < std::ssize(idle); ++j) {
+    if (stay_idle[j]) simulator.UseDifferences(j, 0);
+  }
+  Refresh(simulator, fit);
 }
 
 double ResidualSumOfSquares(const Problem& problem, const Fit& fit) {

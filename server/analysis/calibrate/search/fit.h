@@ -59,6 +59,19 @@ void ForEachFitted(const Problem& problem, const Fit& fit, const Visit& visit) {
   }
 }
 
+// For each quantity: whether its slopes are no more than the solver's error, for a change by its
+// size.
+std::vector<bool> AreIdle(const Simulator& simulator, const Fit& fit);
+// Has the simulator use differences for those that are idle and yet move the model, and updates the
+// fit.
+void UseDifferencesForSteps(Simulator& simulator, Fit& fit);
+
+// Whether it is of a start value that is given. It then says nothing of the quantities or the
+// noise.
+inline bool IsGiven(const Experiment& experiment, const Measurement& each, double fitted) {
+  return fitted == each.value && experiment.record.times[each.row] == experiment.options.t_start;
+}
+
 // With no weights.
 double ResidualSumOfSquares(const Problem& problem, const Fit& fit);
 // The second sum above, and both together.

@@ -184,6 +184,7 @@ bool GrowHorizon(Simulator& simulator, const Coordinates& coordinates,
     for (const int e : unfinished) {
       if (!Extend(simulator, forecast, e, fit)) return false;
     }
+    DiscountFarRows(simulator, fit);
     Descend(simulator, coordinates, descent, fit);
   }
 }

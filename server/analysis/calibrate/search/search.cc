@@ -86,6 +86,7 @@ class Searcher {
     if (!GrowHorizon(simulator_, coordinates, fine_.fixed, grown))
       return direct ? *std::move(direct) : Settled(start, coordinates);
     WeighByLikelihood(simulator_, grown);
+    DiscountFarRows(simulator_, grown);
     grown = Settled(std::move(grown), coordinates);
     if (grown.has_nodes()) grown = JoinedIfPossible(std::move(grown));
     const bool is_better = !direct || Score(grown) < Score(*direct) - kSameLikelihood;

@@ -149,7 +149,11 @@ class RowTaker {
 }  // namespace
 
 Simulator::Simulator(const Problem& problem, codegen::Cache& cache, const base::Executor& executor)
-    : problem_(problem), cache_(cache), executor_(executor), channels_(problem.channels) {
+    : problem_(problem),
+      cache_(cache),
+      executor_(executor),
+      channels_(problem.channels),
+      steps_(problem.quantities.size()) {
   std::vector<double> means(problem.channels);
   for (const Experiment& each : problem.experiments) {
     for (const auto& [row, column, channel, value] : each.record.measurements) {
@@ -191,6 +195,30 @@ Simulator::Code Simulator::CodeOf(int experiment, bool from_node) {
 
 std::optional<solve::Failure> Simulator::Run(int experiment, const VectorXd& values,
                                              Segment& segment, const Record* record) {
+  const std::optional<solve::Failure> failure = RunOnce(experiment, values, segment, record);
+  const std::vector<Experiment::Use>& uses = problem_.experiments[experiment].uses;
+  for (Index j = 0; j < std::ssize(uses) && segment.fitted.size() > 0; ++j) {
+    const int quantity = uses[j].quantity;
+    if (steps_[quantity] == 0) continue;
+    // A side on which the run fails, or that is out of bounds, is the segment itself.
+    double width = 0;
+    VectorXd rise = VectorXd::Zero(segment.fitted.size());
+    for (const double side : {-1, 1}) {
+      VectorXd moved = values;
+      const Quantity& of = problem_.quantities[quantity];
+      moved[quantity] = std::clamp(values[quantity] + side * steps_[quantity], of.lower, of.upper);
+      Segment other{segment.first_row, segment.end_row, segment.node};
+      if (RunOnce(experiment, moved, other, record)) continue;
+      rise += side * (other.fitted - segment.fitted);
+      width += side * (moved[quantity] - values[quantity]);
+    }
+    if (width > 0) segment.slopes.col(j) = rise / width;
+  }
+  return failure;
+}
+
+std::optional<solve::Failure> Simulator::RunOnce(int experiment, const VectorXd& values,
+                                                 Segment& segment, const Record* record) {
   const Experiment& of = problem_.experiments[experiment];
   if (record == nullptr) record = &of.record;
   const auto [system, structure] = CodeOf(experiment, segment.node.size() > 0);
@@ -205,8 +233,9 @@ std::optional<solve::Failure> Simulator::Run(int experiment, const VectorXd& val
   }
   RowTaker taker(*system, *record, segment);
   const std::int64_t most_steps = std::min(most_steps_, ration_ - statistics().steps);
-  const auto run = most_steps > 0 ? solve::Run::Create(system, options, cache_, structure)
-                                  : absl::ResourceExhaustedError("the runs have had all their steps");
+  const auto run = most_steps > 0
+                       ? solve::Run::Create(system, options, cache_, structure)
+                       : absl::ResourceExhaustedError("the runs have had all their steps");
   if (!run.ok()) {
     taker.Cut(/*keeps_rows=*/false);
     return solve::Failure{options.t_start, "", std::string(run.status().message())};

@@ -64,6 +64,9 @@ class Simulator {
   // where it did. `record` replaces the experiment's own.
   std::optional<solve::Failure> Run(int experiment, const VectorXd& values, Segment& segment,
                                     const Record* record = nullptr);
+  // From now on the slopes by that quantity are differences over this step to each side. That is
+  // for one which moves the model only in small jumps, as through a quantizer or a clock.
+  void UseDifferences(int quantity, double step) { steps_[quantity] = step; }
   // From now on a run fails if it takes far more steps than any has so far.
   void LimitSteps();
   // Every run fails once all together have taken so many steps.
@@ -85,12 +88,15 @@ class Simulator {
   };
 
   Code CodeOf(int experiment, bool from_node);
+  std::optional<solve::Failure> RunOnce(int experiment, const VectorXd& values, Segment& segment,
+                                        const Record* record);
 
   const Problem& problem_;
   codegen::Cache& cache_;
   const base::Executor& executor_;
   std::vector<Channel> channels_;
   std::vector<Model> models_;
+  std::vector<double> steps_;  // For each quantity, or 0.
   mutable std::mutex mutex_;
   solve::Statistics statistics_;
   std::int64_t most_steps_ = std::numeric_limits<std::int64_t>::max();

@@ -18,6 +18,9 @@ constexpr double kImaginedResiduals = 2;
 constexpr double kImaginedShare = 0.1;
 // It also allows for this much redundancy. More is a model that has strayed, and must still learn.
 constexpr double kMostCaution = 4;
+// A sawtooth's jump is 3.5 spreads, and a square wave's 2.
+constexpr double kSpreadsOfFarRow = 1.5;
+constexpr std::size_t kRowsForEachFarRow = 5;
 
 // 0 for a measurement that says nothing, since both it and the model are zero.
 double LevelOf(const Problem& problem, double value, double fitted) {
@@ -67,7 +70,10 @@ double Residuals::redundancy() const {
 }
 
 bool Residuals::are_correlated() const {
-  return !is_exact && correlation * std::sqrt(count) > kDeviationsOfCorrelation;
+  // A fit takes about 2/n out of the correlation of n residuals.
+  const auto n = static_cast<double>(count);
+  return !is_exact && correlation > 0 &&
+         (correlation + 2 / n) * std::sqrt(n) > kDeviationsOfCorrelation;
 }
 
 std::vector<Residuals> DescribeResiduals(const Simulator& simulator, const Fit& fit) {
@@ -126,6 +132,22 @@ void WeighWithCaution(const Simulator& simulator, Fit& fit) {
                   (static_cast<double>(each.count) + kImaginedResiduals)));
   }
   SetWeights(simulator, deviations, fit);
+}
+
+void DiscountFarRows(const Simulator& simulator, Fit& fit) {
+  std::vector<double*> far;
+  std::size_t count = 0;
+  ForEachFitted(simulator.problem(), fit,
+                [&](int e, int i, const Measurement& each, double fitted) {
+                  ++count;
+                  double& weight = fit.tracks[e].weights[i];
+                  const double miss = std::abs(fitted - each.value);
+                  if (miss > kSpreadsOfFarRow * simulator.channels()[each.channel].spread &&
+                      weight * miss > 1)
+                    far.push_back(&weight);
+                });
+  if (kRowsForEachFarRow * far.size() > count) return;
+  for (double* const weight : far) *weight = 0;
 }
 
 double WeighByLikelihood(const Simulator& simulator, Fit& fit) {

@@ -28,6 +28,9 @@ std::vector<Residuals> DescribeResiduals(const Simulator& simulator, const Fit& 
 void WeighByData(const Simulator& simulator, Fit& fit);
 // For a model that has seen few rows: large enough to allow for that, and for correlation.
 void WeighWithCaution(const Simulator& simulator, Fit& fit);
+// Takes the weight from the few residuals that are as large as the data's spread, if they are few.
+// A row on the wrong side of a jump has one, and a slope that knows nothing of the jump.
+void DiscountFarRows(const Simulator& simulator, Fit& fit);
 // By the deviations that make the residuals likeliest. Returns the largest relative change of a
 // weight, apart from a change of all alike.
 double WeighByLikelihood(const Simulator& simulator, Fit& fit);

@@ -20,6 +20,9 @@ namespace {
 constexpr double kCollinear = 1e-7;
 // A quantity with less than this part in such a match has it only by that error.
 constexpr double kLeastPart = 1e-3;
+constexpr Index kRowsForExcess = 20;
+// A residual that the fit has taken more out of says little of its error.
+constexpr double kLeastKept = 0.3;
 constexpr int kDraws = 256;
 constexpr double kTails = 0.05;
 
@@ -53,18 +56,23 @@ Basis BasisOf(const MatrixXd& r, const std::vector<bool>& held) {
 // quantity.
 std::vector<NoiseSeries> SeriesOf(const Problem& problem, const Fit& fit,
                                   const Linearisation& linear, const MatrixXd& to_white) {
+  const auto counts = [&](int e, int i, const Measurement& each, double fitted) {
+    return fit.tracks[e].weights[i] > 0 && !IsGiven(problem.experiments[e], each, fitted);
+  };
   std::vector<Index> next(problem.channels + 1);  // Where each channel's residuals go.
-  ForEachFitted(problem, fit, [&](int e, int i, const Measurement& each, double) {
-    next[each.channel + 1] += fit.tracks[e].weights[i] > 0 ? 1 : 0;
+  ForEachFitted(problem, fit, [&](int e, int i, const Measurement& each, double fitted) {
+    next[each.channel + 1] += counts(e, i, each, fitted) ? 1 : 0;
   });
   const bool is_pooled = problem.noise == Noise::kCommon;
   if (is_pooled) std::partial_sum(next.begin(), next.end(), next.begin());
   std::vector<NoiseSeries> all;
   for (const Index count : std::span(next).subspan(is_pooled ? problem.channels : 1))
-    all.push_back({VectorXd(count), MatrixXd(count, to_white.cols()), VectorXd(count)});
+    all.push_back({VectorXd(count), MatrixXd(count, to_white.cols()), VectorXd(count),
+                   std::vector<Index>(count)});
   if (!is_pooled) std::ranges::fill(next, 0);
 
   int experiment = -1;
+  Index end_row = 0;
   MatrixXd slopes;
   std::vector<double> last;
   ForEachFitted(problem, fit, [&](int e, int i, const Measurement& each, double fitted) {
@@ -73,18 +81,45 @@ std::vector<NoiseSeries> SeriesOf(const Problem& problem, const Fit& fit,
       MatrixXd own(std::ssize(of.uses), to_white.cols());
       for (Index j = 0; j < own.rows(); ++j) own.row(j) = to_white.row(of.uses[j].quantity);
       slopes = linear.Jacobian(e, fit.tracks[e]) * own;
+      end_row += std::ssize(of.record.times);
       last.assign(problem.channels, -std::numeric_limits<double>::infinity());
     }
-    const double weight = fit.tracks[e].weights[i];
-    if (weight == 0) return;
+    if (!counts(e, i, each, fitted)) return;
     NoiseSeries& to = all[is_pooled ? 0 : each.channel];
     const Index row = next[each.channel]++;
     const double t = of.record.times[each.row];
     to.gaps[row] = t - std::exchange(last[each.channel], t);
     to.slopes.row(row) = slopes.row(i);
-    to.residuals[row] = weight * (fitted - each.value);
+    to.residuals[row] = fit.tracks[e].weights[i] * (fitted - each.value);
+    to.rows[row] = end_row - std::ssize(of.record.times) + each.row;
   });
   return all;
+}
+
+// How much more each quantity varies than the noise model says, because errors are larger where
+// they matter, or shared by the columns of a row. It is the ratio of White's sandwich, with the
+// rows as clusters and each residual as it would be if its own were left out of the fit, to the
+// same with the residuals' mean square. Few rows cannot tell.
+VectorXd ExcessVariances(std::span<const NoiseSeries> all, const MatrixXd& to_white) {
+  Index rows = 0;
+  for (const NoiseSeries& each : all) {
+    for (const Index row : each.rows) rows = std::max(rows, row + 1);
+  }
+  const Index rank = to_white.cols();
+  if (rows < kRowsForExcess) return VectorXd::Ones(to_white.rows());
+  MatrixXd pulls = MatrixXd::Zero(rows, rank);
+  MatrixXd expected = MatrixXd::Zero(rank, rank);
+  for (const auto& [gaps, slopes, residuals, places] : all) {
+    base::Poll();
+    const Eigen::ArrayXd kept = (1 - slopes.rowwise().squaredNorm().array()).max(kLeastKept);
+    for (Index i = 0; i < residuals.size(); ++i)
+      pulls.row(places[i]) += residuals[i] / kept[i] * slopes.row(i);
+    expected += residuals.squaredNorm() / std::max(kept.sum(), 1.0) * slopes.transpose() * slopes;
+  }
+  const auto variances = [&](const MatrixXd& white) -> Eigen::ArrayXd {
+    return (to_white * white).cwiseProduct(to_white).rowwise().sum();
+  };
+  return (variances(pulls.transpose() * pulls) / variances(expected).max(1e-300)).max(1);
 }
 
 double NormalTails(double z) { return std::erfc(z / std::numbers::sqrt2); }
@@ -165,7 +200,8 @@ Covariance CovarianceOf(const Simulator& simulator, const Fit& fit, const std::v
   const Problem& problem = simulator.problem();
   const Index total = fit.values.size();
   const Linearisation linear(problem, fit);
-  const MatrixXd r = linear.triangle().topLeftCorner(total, total);
+  MatrixXd r = linear.triangle().topLeftCorner(total, total);
+  for (Index j = 0; const bool is_idle : AreIdle(simulator, fit)) r.col(j++) *= is_idle ? 0 : 1;
   // One that is held at a bound may still undo a change of another.
   const std::vector<bool> is_redundant = BasisOf(r, std::vector(total, false)).is_redundant;
   const Basis basis = BasisOf(r, held);
@@ -196,10 +232,13 @@ Covariance CovarianceOf(const Simulator& simulator, const Fit& fit, const std::v
       (to_white * given).cwiseProduct(to_white).rowwise().sum().replicate(1, kDraws);
   Sample sample{alone, alone, given};
   Covariance covariance;
-  for (std::size_t c = 0; c < all.size(); ++c) {
-    const SerialNoise noise =
-        InferNoise(all[c], of_defects + (told - told_by(c) / channels[c].redundancy()));
-    sample.Add(all[c], noise, to_white);
+  std::vector<SerialNoise> noises;
+  for (std::size_t c = 0; c < all.size(); ++c)
+    noises.push_back(
+        InferNoise(all[c], of_defects + (told - told_by(c) / channels[c].redundancy())));
+  PoolEvidence(noises);
+  for (std::size_t c = 0; const SerialNoise& noise : noises) {
+    sample.Add(all[c++], noise, to_white);
     double& drift = covariance.drifts.emplace_back();
     for (const Scenario& each : noise.scenarios)
       drift += each.share > 0 && each.share < 1 ? each.probability : 0;
@@ -207,7 +246,9 @@ Covariance CovarianceOf(const Simulator& simulator, const Fit& fit, const std::v
   // Channels that differ only in their size would look like that when pooled.
   if (std::ssize(all) != problem.channels) covariance.drifts.assign(problem.channels, 0);
 
-  covariance.matrix = to_white * sample.mean * to_white.transpose();
+  const VectorXd excess = ExcessVariances(all, to_white).cwiseSqrt();
+  const MatrixXd widened = excess.asDiagonal() * to_white;
+  covariance.matrix = widened * sample.mean * widened.transpose();
   covariance.follows = to_white * to_white.transpose();
   for (Index j = 0; j < total; ++j) {
     base::Poll();
@@ -217,8 +258,8 @@ Covariance CovarianceOf(const Simulator& simulator, const Fit& fit, const std::v
     if (held[j] || entry.is_redundant) continue;
     VectorXd variances = sample.estimated.row(j);
     std::nth_element(variances.begin(), variances.begin() + kDraws / 2, variances.end());
-    entry = {false, std::sqrt(variances[kDraws / 2]), HalfWidth(sample.inflated.row(j)),
-             std::sqrt(textbook)};
+    entry = {false, excess[j] * std::sqrt(variances[kDraws / 2]),
+             excess[j] * HalfWidth(sample.inflated.row(j)), std::sqrt(textbook)};
   }
   return covariance;
 }

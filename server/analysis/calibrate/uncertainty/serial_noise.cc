@@ -21,6 +21,8 @@ constexpr double kLongMemory = 25;
 constexpr double kChanceOfWhite = 0.5;
 constexpr double kChanceOfPure = 0.4;
 constexpr double kChanceOfBoth = 0.1;
+// The columns of one experiment tend to be alike in that: this many of them go with the rest.
+constexpr double kSharedChance = 0.95;
 constexpr double kMixedShares[] = {0.9, 0.6, 0.3, 0.1, 0.03};
 // A standard error goes as τ at most, so the nearest of a grid with this ratio is within 14 %.
 constexpr double kRatioOfPure = 1.3;
@@ -61,6 +63,7 @@ std::vector<Scenario> Prior(const NoiseSeries& series) {
   const auto median = gaps.begin() + std::ssize(gaps) / 2;
   std::ranges::nth_element(gaps, median);
   const double shortest = kShortestMemory * *median;
+  longest = std::max(longest, kLongMemory * *median);
   const auto add = [&](double chance, double share, double ratio) {
     const double range = std::log(longest / shortest);
     const int count = std::clamp(static_cast<int>(range / std::log(ratio)) + 1, 1, kMostMemories);
@@ -152,6 +155,27 @@ SerialNoise InferNoise(const NoiseSeries& series, const MatrixXd& others) {
   for (const Scenario& each : noise.scenarios) total += each.probability;
   for (Scenario& each : noise.scenarios) each.probability /= total;
   return noise;
+}
+
+// Each series is white with a chance that all share, and that is either high or low.
+void PoolEvidence(std::span<SerialNoise> all) {
+  const auto white_of = [](const SerialNoise& each) {
+    const Scenario& first = each.scenarios[0];
+    return std::clamp(first.share == 0 ? first.probability : 0, kUnlikely, 1 - kUnlikely);
+  };
+  const auto evidence_of = [&](const SerialNoise& each) {
+    const double lean = (2 * kSharedChance - 1) * (2 * white_of(each) - 1);
+    return std::log((1 + lean) / (1 - lean));
+  };
+  double evidence = 0;
+  for (const SerialNoise& each : all) evidence += evidence_of(each);
+  for (SerialNoise& each : all) {
+    const double lean = (2 * kSharedChance - 1) * std::tanh((evidence - evidence_of(each)) / 2);
+    double total = 0;
+    for (Scenario& one : each.scenarios)
+      total += one.probability *= 1 + (one.share == 0 ? lean : -lean);
+    for (Scenario& one : each.scenarios) one.probability /= total;
+  }
 }
 
 // With f_i = Σ_{j<i} exp(-(t_i - t_j)/τ) q_j, the terms off the diagonal are Σ q_i f_iᵀ and its

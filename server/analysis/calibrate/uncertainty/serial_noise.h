@@ -1,6 +1,7 @@
 #pragma once
 
 #include <Eigen/Core>
+#include <span>
 #include <vector>
 
 // Noise that is correlated in time. It is taken as white noise plus an Ornstein-Uhlenbeck process,
@@ -19,6 +20,7 @@ struct NoiseSeries {
   // The slopes by coordinates in which the normal matrix of all series together is the identity.
   Eigen::MatrixXd slopes;
   Eigen::VectorXd residuals;
+  std::vector<Eigen::Index> rows;  // Numbered through all experiments.
 };
 
 struct Scenario {
@@ -35,6 +37,9 @@ struct SerialNoise {
 
 // `others` is what all other series tell of the coordinates, as a precision.
 SerialNoise InferNoise(const NoiseSeries& series, const Eigen::MatrixXd& others);
+
+// Lets what each series shows of white noise count for the others.
+void PoolEvidence(std::span<SerialNoise> all);
 
 // slopesᵀ Σ slopes: the series' part of the coordinates' covariance, under least squares.
 Eigen::MatrixXd CovarianceUnder(const NoiseSeries& series, const Scenario& scenario);

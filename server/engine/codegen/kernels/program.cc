@@ -154,7 +154,7 @@ absl::StatusOr<std::shared_ptr<const Program>> Compile(const Structure& structur
   program->variant = variant;
   program->system = Smooth(structure, variant.sliding, variant.relative, variant.history_order);
   const bool taylor = variant.taylor_order > 0;
-  if (!taylor) RegulariseRoots(program->system);
+  if (!taylor) RegulariseRoots(program->system, structure.tangents.count() > 0);
   std::optional<expr::Tangent> tangent;
   if (structure.tangents.count() > 0)
     tangent.emplace(WriteTangentEquations(structure.tangents, program->system));

@@ -213,7 +213,7 @@ void RegulariseDirections(SmoothSystem& system, std::span<NodeId* const> others)
 }
 
 // The layer is as thin as the step's own tolerances, so that a small variable keeps its digits.
-void RegulariseRoots(SmoothSystem& system) {
+void RegulariseRoots(SmoothSystem& system, bool has_tangents) {
   Graph& graph = system.graph;
   PointErrors tolerances =
       Tolerances(system, [&](std::size_t i) { return Expr{&graph, system.drain_shares[i]}; });
@@ -232,7 +232,9 @@ void RegulariseRoots(SmoothSystem& system) {
       return kNoNode;
     }
     as_divisor[id] = graph.Rebuild(graph[id], operands);
-    const Expr width = kLeastTolerance + tolerances.ErrorOf({&graph, graph.operand(id, 0)});
+    // The Jacobian of a tangent has the second derivative, which must not overflow.
+    const double least = has_tangents ? kToleranceAtZero : kLeastTolerance;
+    const Expr width = least + tolerances.ErrorOf({&graph, graph.operand(id, 0)});
     return Select(is_steep, base, p.Literal(1)) *
            Call(Op::kPower, Select(is_steep, Max(base, width), base), p - is_steep);
   };

@@ -48,7 +48,7 @@ struct Root {
 void RegulariseDirections(SmoothSystem& system, std::span<NodeId* const> others);
 
 // For CVODE. Rewrites the frozen rates.
-void RegulariseRoots(SmoothSystem& system);
+void RegulariseRoots(SmoothSystem& system, bool has_tangents = false);
 
 // Rewrites formulas that are computed at a point, with no switches. Guards watch the bases of the
 // roots in `guarded`. `known` holds the replacements of nodes that are not to be entered.
