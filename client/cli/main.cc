@@ -15,9 +15,10 @@ namespace malkus::cli {
 
 // Each is in the file of its name. --help lists them in this order.
 extern const Command kDemo, kModels, kCheck, kSimulate, kSweep, kCalibrate, kFit, kDistill,
-    kLinearize, kLqr, kExport;
-constexpr std::array kCommands = {&kDemo, &kModels,  &kCheck,     &kSimulate, &kSweep, &kCalibrate,
-                                  &kFit,  &kDistill, &kLinearize, &kLqr,      &kExport};
+    kLinearize, kLqr, kBode, kKalman, kLyapunov, kExport;
+constexpr std::array kCommands = {&kDemo,      &kModels, &kCheck,    &kSimulate,  &kSweep,
+                                  &kCalibrate, &kFit,    &kDistill,  &kLinearize, &kLqr,
+                                  &kBode,      &kKalman, &kLyapunov, &kExport};
 
 namespace {
 

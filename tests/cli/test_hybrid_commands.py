@@ -109,18 +109,23 @@ class HybridCommandsTest(CommandLineTest):
             loops, [r"\text{an algebraic loop through } \text{left.}y,\ \text{right.}y"]
         )
 
-    def test_what_cannot_be_linearised_is_refused_by_name(self):
-        for more, message in (
-            ("children: {c: {clock: 1, outputs: {y: t}}}", "sampled component, and c.clock"),
-            ("outputs: {y: 'delay(x, 1)'}", "a delay, as y does"),
-            ("outputs: {y: 'delay(u, 1)'}", "a delay, as y does"),
-            ("outputs: {y: start(x)}", "start(), as y does"),
-            ("events: [{every: 1, set: {x: random_normal()}}]", "random draw, as events[0] does"),
-            ("unknowns: [y], equations: [y + y**3 = x]", "y is an unknown of equations[0]"),
+    def test_what_no_rate_reads_leaves_the_linearisation_alone(self):
+        for more in (
+            "children: {c: {clock: 1, outputs: {y: t}}}",
+            "outputs: {y: 'delay(x, 1)'}",
+            "outputs: {y: start(x)}",
+            "unknowns: [y], equations: [y + y**3 = x]",
         ):
             model = "{inputs: {u: 0}, odes: {x: u - x}, " + more + "}"
-            for command in ("linearize", "lqr"):
-                self.assertIn(message, self.on(model, command, "--inputs=u", status=2).stderr)
+            result = json.loads(self.on(model, "linearize", "--inputs=u", "--json").stdout)
+            self.assertEqual([result["a"], result["b"]], [[[-1]], [[1]]])
+
+    def test_draws_are_linearised_at_their_means(self):
+        events = "events: [{every: 1, set: {x: x + random_normal() + random_uniform()}}]"
+        model = "odes: {x: start(x) - x}\ninitial: {x: 3}\n" + events
+        result = json.loads(self.on(model, "linearize", "--json").stdout)
+        np.testing.assert_allclose(result["a"], [[np.exp(-1)]])
+        np.testing.assert_allclose(result["equilibrium"]["x"], 3 + 0.5 / (1 - np.exp(-1)))
 
     def test_loops_and_large_solves_are_linearised(self):
         model = "{inputs: {u: 0}, outputs: {a: x + b/2, b: u - a}, odes: {x: -a}}"

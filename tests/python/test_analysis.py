@@ -136,6 +136,25 @@ class ControlTest(PackageTest):
         run = self.CART.simulate(set=law, init={"c.x": 9}, t_end=60, record=["u", "c.x"])
         assert_allclose([run["u"].min(), run["c.x"][-1]], [-0.5, 0], atol=1e-6)
 
+    def test_trim_outputs_and_weights_by_name(self):
+        options = {"hold": {"c.v": 2}, "free": "u", "outputs": ["c.v"], "sample_time": 0.5}
+        linear = self.CART.linearize(**options)
+        assert_allclose(np.hstack([linear.a, linear.b]), [[1, 0.5, 0.125], [0, 1, 0.5]])
+        self.assertEqual((linear.c.tolist(), linear.d.tolist()), ([[0, 1]], [[0]]))
+        self.assertEqual((linear.drifts, linear.sample_time), ({"c.x": 2}, 0.5))
+        for q in ({"c.x": 4, "c.v": 0}, "0,c.x=4"):
+            assert_allclose(self.CART.lqr(inputs="u", q=q).gain, [[2, 2]])
+
+    def test_a_loop_and_an_observer(self):
+        bode = self.CART.bode(set={"u": "-c.x - c.v"}, break_at="u", omega="log:1:100:3")
+        assert_allclose(bode.magnitude, np.hypot(1, [1, 10, 100]) / [1, 1e2, 1e4])
+        assert_allclose(bode.phase_margin_omega**2, (1 + 5**0.5) / 2)
+        self.assertIsNone(bode.gain_margin_db)
+        observer = self.CART.kalman(outputs="c.x", process_noise={"c.v": 4})
+        assert_allclose(observer.gain, [[2], [2]])
+        run = observer.model.simulate(set={"c_x": "3*t"}, t_end=30)
+        assert_allclose(run["c_v_hat"][-1], 3)
+
     def test_no_equilibrium(self):
         with self.assertRaises(malkus.NoSolutionError):
             malkus.Model(odes={"x": "1 + x**2"}).linearize()
@@ -150,3 +169,6 @@ class ControlTest(PackageTest):
         assert_allclose(system(2j)[0, 0], -1 / 4)
         gain, _, _ = control.lqr(system, np.eye(2), 1)
         assert_allclose(self.CART.lqr(inputs=["u"]).gain, gain)
+        sampled = self.CART.linearize(inputs="u", outputs="c.v,u", sample_time=0.5).to_control()
+        self.assertEqual((sampled.output_labels, sampled.dt), (["c_v", "u"], 0.5))
+        assert_allclose(sampled(3)[:, 0], [0.25, 1])

@@ -1,5 +1,6 @@
 #include "client/cli/commands/command.h"
 #include "client/cli/options/linear_flags.h"
+#include "client/cli/options/output_flags.h"
 #include "malkus/control_client.h"
 
 namespace malkus::cli {
@@ -8,10 +9,12 @@ namespace {
 absl::Status Linearize(Flags& flags, Session& session) {
   v1::LinearizeRequest request;
   LinearFlags linear(flags, request);
+  const OutputFlags output_flags(flags);
   MALKUS_TRY(linear.Start(session));
+  MALKUS_TRY_ASSIGN(Output output, output_flags.Open(Format::kText));
   const client::ControlClient client(session.connection());
   const auto response = session.Timed([&] { return client.Linearize(request); });
-  return response.ok() ? linear.Deliver(*response) : response.status();
+  return response.ok() ? DeliverLinear(*response, output_flags.json, output) : response.status();
 }
 
 }  // namespace

@@ -5,25 +5,11 @@
 #include "absl/strings/str_split.h"
 #include "client/cli/commands/command.h"
 #include "client/cli/options/linear_flags.h"
+#include "client/cli/options/output_flags.h"
 #include "malkus/control_client.h"
 
 namespace malkus::cli {
 namespace {
-
-// "2", "1,2", "2,1;1,2" or "[[2, 1], [1, 2]]". Spaces part numbers too.
-absl::Status ReadWeights(const char* flag, const std::string& text, v1::Matrix& matrix) {
-  matrix.Clear();
-  bool valid = true;
-  for (const absl::string_view row : absl::StrSplit(text, absl::ByAnyChar(";]"))) {
-    v1::Numbers numbers;
-    for (const absl::string_view cell :
-         absl::StrSplit(row, absl::ByAnyChar(",[ \t\r\n"), absl::SkipEmpty()))
-      valid &= absl::SimpleAtod(cell, numbers.mutable_values()->Add());
-    if (!numbers.values().empty()) *matrix.add_rows() = numbers;
-  }
-  return Need(valid && !matrix.rows().empty(), flag,
-              R"(a number, a diagonal such as 1,10 or rows such as "2,1;1,2")", text);
-}
 
 // An end that is empty or infinite is open.
 absl::Status ReadBounds(const std::string& text, v1::InputBounds& bounds) {
@@ -42,16 +28,19 @@ absl::Status ReadBounds(const std::string& text, v1::InputBounds& bounds) {
 absl::Status Lqr(Flags& flags, Session& session) {
   v1::DesignLqrRequest request;
   LinearFlags linear(flags, request);
-  flags.Each("--q", "Q", "the states' weights: 2, a diagonal 1,10 or rows \"2,1;1,2\"; default 1",
-             [&](const auto& text) { return ReadWeights("--q", text, *request.mutable_q()); });
-  flags.Each("--r", "R", "the inputs' weights, in the same forms; default 1",
-             [&](const auto& text) { return ReadWeights("--r", text, *request.mutable_r()); });
+  DeclareWeights(flags, "--q", "Q",
+                 "the states' weights: 2, a diagonal 1,10, rows \"2,1;1,2\" or a=10; default 1",
+                 *request.mutable_q(), *request.mutable_q_by_name());
+  DeclareWeights(flags, "--r", "R", "the inputs' weights, in the same forms; default 1",
+                 *request.mutable_r(), *request.mutable_r_by_name());
   flags.Each("--clamp", "LOW,HIGH", "bounds on the inputs: once for all, or once for each",
              [&](const auto& text) { return ReadBounds(text, *request.add_clamp()); });
+  const OutputFlags output_flags(flags);
   MALKUS_TRY(linear.Start(session));
+  MALKUS_TRY_ASSIGN(Output output, output_flags.Open(Format::kText));
   const client::ControlClient client(session.connection());
   const auto response = session.Timed([&] { return client.DesignLqr(request); });
-  return response.ok() ? linear.Deliver(*response) : response.status();
+  return response.ok() ? DeliverLinear(*response, output_flags.json, output) : response.status();
 }
 
 }  // namespace

@@ -16,6 +16,7 @@ using Repeated = google::protobuf::RepeatedPtrField<T>;
 
 std::string MatrixText(const char* title, const v1::Matrix& matrix,
                        const Repeated<std::string>& rows, const Repeated<std::string>& columns) {
+  if (rows.empty() || columns.empty()) return "";
   Cells cells = {{""}};
   cells[0].insert(cells[0].end(), columns.begin(), columns.end());
   for (int i = 0; i < rows.size(); ++i) {
@@ -95,24 +96,48 @@ std::string LinearizationText(const v1::Linearization& linearization) {
     point.push_back({states[i], SixDigits(linearization.equilibrium(i))});
   for (int i = 0; i < inputs.size(); ++i)
     point.push_back({inputs[i], SixDigits(linearization.input_values(i))});
+  for (const v1::Definition& each : linearization.free_values())
+    point.push_back({each.name(), SixDigits(each.number())});
+  const Repeated<std::string>& outputs = linearization.outputs();
+  for (int i = 0; i < outputs.size(); ++i) {
+    if (std::ranges::count(states, outputs[i]) + std::ranges::count(inputs, outputs[i]) == 0)
+      point.push_back({outputs[i], SixDigits(linearization.output_values(i))});
+  }
   return absl::StrCat("equilibrium\n", AlignedText(point, "l", "  "),
                       MatrixText("A", linearization.a(), states, states),
-                      inputs.empty() ? "" : MatrixText("B", linearization.b(), states, inputs),
+                      MatrixText("B", linearization.b(), states, inputs),
+                      MatrixText("C", linearization.c(), outputs, states),
+                      MatrixText("D", linearization.d(), outputs, inputs),
                       EigenvalueText(StabilityTitle(linearization), linearization.eigenvalues()));
 }
 
-Json LinearizationJson(const v1::Linearization& linearization) {
+Json OperatingPointJson(const v1::Linearization& linearization) {
   Json members = {
       {"states", linearization.states()},
       {"inputs", linearization.inputs()},
       {"equilibrium", NamedValuesJson(linearization.states(), linearization.equilibrium())},
       {"input_values", NamedValuesJson(linearization.inputs(), linearization.input_values())},
-      {"a", MatrixJson(linearization.a())},
-      {"b", MatrixJson(linearization.b())},
-      {"eigenvalues", EigenvalueJson(linearization.eigenvalues())},
       {"stable", linearization.stable()},
       {"notes", linearization.notes()}};
+  for (const v1::Definition& each : linearization.free_values())
+    members["input_values"][each.name()] = each.number();
+  for (const v1::Definition& each : linearization.drifts())
+    members["drifts"][each.name()] = each.number();
   if (linearization.has_sample_time()) members["sample_time"] = linearization.sample_time();
+  return members;
+}
+
+Json LinearizationJson(const v1::Linearization& linearization) {
+  Json members = OperatingPointJson(linearization);
+  members["a"] = MatrixJson(linearization.a());
+  members["b"] = MatrixJson(linearization.b());
+  members["eigenvalues"] = EigenvalueJson(linearization.eigenvalues());
+  if (linearization.outputs().empty()) return members;
+  members["outputs"] = linearization.outputs();
+  members["output_values"] =
+      NamedValuesJson(linearization.outputs(), linearization.output_values());
+  members["c"] = MatrixJson(linearization.c());
+  members["d"] = MatrixJson(linearization.d());
   return members;
 }
 
@@ -148,6 +173,59 @@ Json ResultJson(const v1::DesignLqrResponse& regulator) {
   if (!regulator.surrogate_law().empty())
     members["surrogate_law"] = LawJson(regulator.surrogate_law());
   return members;
+}
+
+std::string ResultText(const v1::DesignKalmanResponse& observer) {
+  const v1::Linearization& linearization = observer.linearization();
+  return absl::StrCat(
+      LinearizationText(linearization),
+      MatrixText("gain", observer.gain(), linearization.states(), linearization.outputs()),
+      EigenvalueText("eigenvalues of the observer", observer.observer_eigenvalues()));
+}
+
+Json ResultJson(const v1::DesignKalmanResponse& observer) {
+  Json members = LinearizationJson(observer.linearization());
+  members["gain"] = MatrixJson(observer.gain());
+  members["covariance"] = MatrixJson(observer.covariance());
+  members["observer_eigenvalues"] = EigenvalueJson(observer.observer_eigenvalues());
+  return members;
+}
+
+std::string BodeCsv(const v1::BodeResponse& response) {
+  std::string text = "omega,magnitude,phase\n";
+  for (int i = 0; i < response.omega_size(); ++i) {
+    absl::StrAppend(&text, NumberText(response.omega(i)), ",", NumberText(response.magnitude(i)),
+                    ",", NumberText(response.phase(i)), "\n");
+  }
+  return text;
+}
+
+Json BodeJson(const v1::BodeResponse& response, bool has_margins) {
+  Json members = OperatingPointJson(response.linearization());
+  members["omega"] = response.omega();
+  members["magnitude"] = response.magnitude();
+  members["phase"] = response.phase();
+  if (!has_margins) return members;
+  const auto add = [&](const char* key, bool exists, double value) {
+    members[key] = exists ? Json(value) : Json();
+  };
+  add("gain_margin_db", response.has_gain_margin_db(), response.gain_margin_db());
+  add("gain_margin_omega", response.has_gain_margin_db(), response.gain_margin_omega());
+  add("phase_margin_degrees", response.has_phase_margin_degrees(), response.phase_margin_degrees());
+  add("phase_margin_omega", response.has_phase_margin_degrees(), response.phase_margin_omega());
+  return members;
+}
+
+std::string GainMarginText(const v1::BodeResponse& response) {
+  if (!response.has_gain_margin_db()) return "no gain margin";
+  return absl::StrFormat("gain margin: %.4g dB at omega = %.4g", response.gain_margin_db(),
+                         response.gain_margin_omega());
+}
+
+std::string PhaseMarginText(const v1::BodeResponse& response) {
+  if (!response.has_phase_margin_degrees()) return "no phase margin";
+  return absl::StrFormat("phase margin: %.4g° at omega = %.4g", response.phase_margin_degrees(),
+                         response.phase_margin_omega());
 }
 
 }  // namespace malkus::cli

@@ -35,27 +35,33 @@ demo = _default.demo
 
 # These need NumPy or Protobuf, which are imported later, while the private server starts.
 _RESULTS = {
+    "bands": ["Bands"],
+    "bode": ["Bode"],
     "calibrate": ["Calibration", "Estimate"],
     "check": ["BuiltinModel", "Check", "Port"],
-    "control": ["Linearization", "Regulator"],
+    "control": ["Linearization", "Observer", "Regulator"],
     "demo": ["Demo"],
     "export": ["Export"],
     "fit": ["Fit", "Validation"],
     "live": ["Live", "Row"],
-    "results": ["Statistics"],
+    "lyapunov": ["Lyapunov"],
+    "results": ["ControllerStatistics", "Statistics"],
     "run": ["Run"],
     "sweep": ["Sweep"],
     "table": ["Table"],
 }
 if TYPE_CHECKING:
+    from malkus._commands.bands import Bands
+    from malkus._commands.bode import Bode
     from malkus._commands.calibrate import Calibration, Estimate
     from malkus._commands.check import BuiltinModel, Check, Port
-    from malkus._commands.control import Linearization, Regulator
+    from malkus._commands.control import Linearization, Observer, Regulator
     from malkus._commands.demo import Demo
     from malkus._commands.export import Export
     from malkus._commands.fit import Fit, Validation
     from malkus._commands.live import Live, Row
-    from malkus._commands.results import Statistics
+    from malkus._commands.lyapunov import Lyapunov
+    from malkus._commands.results import ControllerStatistics, Statistics
     from malkus._commands.run import Run
     from malkus._commands.sweep import Sweep
     from malkus._commands.table import Table
@@ -74,9 +80,12 @@ else:
 
 
 __all__ = [
+    "Bands",
+    "Bode",
     "BuiltinModel",
     "Calibration",
     "Check",
+    "ControllerStatistics",
     "Demo",
     "Error",
     "Estimate",
@@ -84,10 +93,12 @@ __all__ = [
     "Fit",
     "Linearization",
     "Live",
+    "Lyapunov",
     "MalkusWarning",
     "Model",
     "ModelError",
     "NoSolutionError",
+    "Observer",
     "Port",
     "Problem",
     "Regulator",

@@ -12,12 +12,14 @@ from malkus._models.source import Source
 from malkus._transport.connection import Connection
 
 if TYPE_CHECKING:
+    from malkus._commands.bode import Bode
     from malkus._commands.calibrate import Calibration
     from malkus._commands.check import Check
-    from malkus._commands.control import Linearization, Regulator
+    from malkus._commands.control import Linearization, Observer, Regulator
     from malkus._commands.export import Export
     from malkus._commands.fit import Fit
     from malkus._commands.live import Live
+    from malkus._commands.lyapunov import Lyapunov
     from malkus._commands.run import Run
     from malkus._commands.sweep import Sweep
 
@@ -198,12 +200,47 @@ class Model(Part):
 
         return lqr(self._connection, self._source, options)
 
-    @command(keywords.RunOptions)
+    @command(keywords.BodeOptions)
+    def bode(self, **options: Unpack[keywords.BodeOptions]) -> Bode:
+        """Give the frequency response at an equilibrium, or a loop's with its margins.
+
+        >>> loop = malkus.Model(outputs={"u": "-x"}, odes={"x": "delay(u, 0.5)"})
+        >>> round(loop.bode(break_at="u").phase_margin_degrees, 3)
+        61.352
+        """
+        from malkus._commands.bode import bode
+
+        return bode(self._connection, self._source, options)
+
+    @command(keywords.KalmanOptions)
+    def kalman(self, **options: Unpack[keywords.KalmanOptions]) -> Observer:
+        """Design the steady Kalman filter around an equilibrium. Its `model` is the observer.
+
+        >>> walk = malkus.Model(inputs={"u": 0}, odes={"x": "u"})
+        >>> walk.kalman(outputs=["x"], process_noise=4, sensor_noise=1).gain.round(6).tolist()
+        [[2.0]]
+        """
+        from malkus._commands.control import kalman
+
+        return kalman(self._connection, self._source, options)
+
+    @command(keywords.LyapunovOptions)
+    def lyapunov(self, **options: Unpack[keywords.LyapunovOptions]) -> Lyapunov:
+        """Measure the mean rates at which nearby runs part, through switches, events and ticks.
+
+        >>> malkus.load("lorenz").lyapunov(count=1).exponents.round(1).tolist()
+        [0.9]
+        """
+        from malkus._commands.lyapunov import lyapunov
+
+        return lyapunov(self._connection, self._source, options)
+
+    @command(keywords.ExportOptions)
     def export(
         self,
         to: Literal["c", "yaml", "json", "latex"],
         output: keywords.FilePath | None = None,
-        **options: Unpack[keywords.RunOptions],
+        **options: Unpack[keywords.ExportOptions],
     ) -> Export:
         """Return the model in another format, with the options built in.
 

@@ -88,7 +88,7 @@ class LiveOptions(SolverOptions, Recorded, LayoutOptions, total=False):
 
 class VaryOptions(TypedDict, total=False):
     # A list of values, or the command line's "FROM:TO:COUNT", "log:FROM:TO:COUNT",
-    # "uniform:LOW:HIGH", "loguniform:LOW:HIGH" or "normal:MEAN:STD".
+    # "uniform:LOW:HIGH", "loguniform:LOW:HIGH", "normal:MEAN:STD" or "lognormal:MU:SIGMA".
     vary: Mapping[Any, ArrayLike | str] | None
     vary_init: Mapping[Any, ArrayLike | str] | None
     draws: int | None
@@ -96,12 +96,24 @@ class VaryOptions(TypedDict, total=False):
 
 class SweepOptions(RowOptions, VaryOptions, total=False):
     runs: Data  # A row for each run, headed by paths, or by "PATH.init".
-    reduce: Names | None  # Of final, mean, std, min and max.
+    reduce: Names | None  # Of final, mean, std, min, max, overshoot, rise, settling and lyapunov.
+    bands: ArrayLike | None  # Percentiles over the runs at each time, for `Sweep.bands`.
     after: float | None
     maxima: bool | None
     keep_maxima: int | None
     trajectories: bool | None
     shard: str | tuple[int, int] | None  # "I/N", or (I, N).
+
+
+class LyapunovOptions(SolverOptions, LayoutOptions, total=False):
+    count: int | None  # How many of the largest. By default all, but at most 10.
+    after: float | None  # The averages start here. By default, after a tenth of the run.
+    t_end: float | None  # By default the run goes on until the exponents have settled.
+
+
+class ExportOptions(RunOptions, total=False):
+    component: str | None  # In C, only this one. A sampled one is a start and a tick function.
+    float: bool | None  # A sampled component computes in float.
 
 
 class TermOptions(ProgressOptions, total=False):
@@ -146,10 +158,24 @@ class CalibrateOptions(SolverOptions, DataOptions, ProgressOptions, total=False)
 
 class LinearizeOptions(Overrides, total=False):
     inputs: Names | None
+    outputs: Names | None
     near: Values | None  # A guess at the equilibrium.
+    hold: Values | None  # Values that the equilibrium must have,
+    free: Names | None  # and the inputs that are sought to that end.
+    sample_time: float | None  # Gives the discrete system, with the inputs held for this long.
 
 
 class LqrOptions(LinearizeOptions, total=False):
-    q: ArrayLike | None  # A number, a diagonal or a matrix.
-    r: ArrayLike | None
+    q: ArrayLike | Values | None  # A number, a diagonal, a matrix, or {state: weight}.
+    r: ArrayLike | Values | None
     clamp: Sequence[Any] | None  # (low, high), or one such pair for each input. None is open.
+
+
+class BodeOptions(LinearizeOptions, total=False):
+    break_at: Any  # The signal at which the loop is opened, in place of `inputs` and `outputs`.
+    omega: ArrayLike | None  # Frequencies, or "FROM:TO:COUNT" or "log:FROM:TO:COUNT".
+
+
+class KalmanOptions(LinearizeOptions, total=False):
+    process_noise: ArrayLike | Values | None  # In the forms of `q`.
+    sensor_noise: ArrayLike | Values | None

@@ -14,5 +14,10 @@ absl::StatusOr<v1::LinearizeResponse> Linearize(const v1::LinearizeRequest& requ
                                                 const base::Limits& limits, const Engine& engine);
 absl::StatusOr<v1::DesignLqrResponse> DesignLqr(const v1::DesignLqrRequest& request,
                                                 const base::Limits& limits, const Engine& engine);
+absl::StatusOr<v1::BodeResponse> Bode(const v1::BodeRequest& request, const base::Limits& limits,
+                                      const Engine& engine);
+absl::StatusOr<v1::DesignKalmanResponse> DesignKalman(const v1::DesignKalmanRequest& request,
+                                                      const base::Limits& limits,
+                                                      const Engine& engine);
 
 }  // namespace malkus::control

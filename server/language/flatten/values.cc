@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "server/engine/expr/evaluate.h"
+#include "server/engine/expr/expr.h"
 #include "server/engine/expr/linear.h"
 #include "server/language/flatten/grid.h"
 
@@ -217,6 +218,18 @@ class Values::FormulaScope final : public expr::Scope {
   std::size_t reads_ = 0;
 };
 
+// See Analysis.
+static expr::NodeId Opened(expr::Expr signal, int element) {
+  expr::Graph& graph = *signal.graph;
+  expr::Expr change =
+      expr::Expr{&graph, graph.Parameter(0)} * (signal - expr::Expr{&graph, graph.Parameter(1)});
+  if (element != kNone && signal.size() != expr::kScalar) {
+    const expr::Expr index{&graph, graph.Index(signal.size())};
+    change = change * Call(expr::Op::kEqual, index, signal.Literal(element));
+  }
+  return signal + change;
+}
+
 Values::Values(const Network& network, engine::System& system, std::vector<expr::Shape>& shapes,
                Diagnostics& diagnostics)
     : equations(system),
@@ -227,7 +240,10 @@ Values::Values(const Network& network, engine::System& system, std::vector<expr:
       system_(system),
       shapes_(shapes),
       diagnostics_(diagnostics),
-      is_defined_(network.slots.size()) {}
+      is_defined_(network.slots.size()) {
+  if (network.opened.slot != kNone)
+    system.parameters = {{"the change of the loop's gain", {0}}, {"the loop's input", {0}}};
+}
 
 std::optional<Value> Values::Build(const Formula& formula, const Site& site) {
   if (diagnostics_.halted()) return std::nullopt;
@@ -237,6 +253,12 @@ std::optional<Value> Values::Build(const Formula& formula, const Site& site) {
 
 std::optional<Value> Values::Read(int slot, int scope, const Place& place, const Site& site) {
   std::optional<Value> value = ValueOf(slot, scope, place, site);
+  if (value && slot == network_.opened.slot && site.part != "record" && value->elements.empty()) {
+    // The equations of a variable or an unknown go on reading it as it is.
+    const Slot& opened = network_.slots[slot];
+    if (scope != opened.instance || (opened.variable == kNone && !opened.port->is_unknown))
+      value->node = Opened({&system_.graph, value->node}, network_.opened.element);
+  }
   const int copies = network_.instances[network_.slots[slot].instance].copies;
   if (!value || copies == kNone || copies == network_.instances[scope].copies) return value;
   if (value->length != expr::kScalar) {

@@ -3,6 +3,7 @@
 #include "malkus/v1/large_reply.pb.h"
 #include "malkus/v1/live.pb.h"
 #include "server/analysis/control/control.h"
+#include "server/analysis/lyapunov/lyapunov.h"
 #include "server/io/convert/runs.h"
 #include "server/io/export/export.h"
 #include "server/language/flatten/listing.h"
@@ -50,8 +51,17 @@ std::vector<Route> Routes() {
       MakeRoute<v1::FitStreamRequest>("IdentificationService.FitStream", kReading, FitStream),
       MakeRoute<v1::DistillRequest>("IdentificationService.Distill", kFitting, Distill),
       MakeRoute<v1::CalibrateRequest>("CalibrationService.Calibrate", kReading, Calibrate),
+      MakeRoute<v1::LyapunovRequest>("DynamicsService.Lyapunov", kFitting,
+                                     [](Call& call, const auto& request) {
+                                       auto& server = call.server();
+                                       return lyapunov::Exponents(
+                                           request, call.limits(), server.cache,
+                                           {&server.workers, &server.compilers});
+                                     }),
       ControlRoute("ControlService.Linearize", control::Linearize),
       ControlRoute("ControlService.DesignLqr", control::DesignLqr),
+      ControlRoute("ControlService.Bode", control::Bode),
+      ControlRoute("ControlService.DesignKalman", control::DesignKalman),
   };
   // LargeReplyService repeats some of them, under the same names.
   const auto& large = *v1::ReplyPart::descriptor()->file()->service(0);

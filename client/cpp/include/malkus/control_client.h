@@ -8,7 +8,7 @@
 
 namespace malkus::client {
 
-// Linearises a model and designs feedback for it. Any number of threads may call at once.
+// Linearises a model and designs feedback and observers. Any number of threads may call at once.
 //
 //   absl::StatusOr<v1::DesignLqrResponse> lqr = ControlClient(connection).DesignLqr(request);
 //   *run.mutable_options()->mutable_overrides()->mutable_set() = lqr->law();  // Closes the loop.
@@ -18,6 +18,9 @@ class ControlClient {
 
   absl::StatusOr<v1::LinearizeResponse> Linearize(const v1::LinearizeRequest& request) const;
   absl::StatusOr<v1::DesignLqrResponse> DesignLqr(const v1::DesignLqrRequest& request) const;
+  absl::StatusOr<v1::BodeResponse> Bode(const v1::BodeRequest& request) const;
+  absl::StatusOr<v1::DesignKalmanResponse> DesignKalman(
+      const v1::DesignKalmanRequest& request) const;
 
  private:
   Connection connection_;

@@ -1,19 +1,20 @@
-"""Equilibria, and regulators for them."""
+"""Equilibria, and regulators and observers for them."""
 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from typing import Any
 
 import numpy as np
 
 from malkus._commands.extras import need
-from malkus._commands.request import request_for
+from malkus._commands.request import items, request_for
 from malkus._commands.results import Array, aligned, read
-from malkus._models.source import Source
+from malkus._models.source import Files, Source
 from malkus._transport.connection import Connection
 from malkus.errors import RequestError
+from malkus.model import Model
 from malkus.v1 import control_pb2 as api
 
 
@@ -21,7 +22,8 @@ from malkus.v1 import control_pb2 as api
 class Linearization:
     """Near the equilibrium, dx/dt = a @ (x - x*) + b @ (u - u*).
 
-    With a `sample_time`, the right side is instead x - x* one period later.
+    The outputs are y - y* = c @ (x - x*) + d @ (u - u*). With a `sample_time`, the first equation
+    gives x - x* one period later.
 
     >>> linear = malkus.load("lorenz").linearize(near={"x": 8, "y": 8, "z": 27})
     >>> round(linear.equilibrium["z"], 6), linear.stable
@@ -38,9 +40,14 @@ class Linearization:
     stable: bool
     sample_time: float | None
     notes: list[str]
+    outputs: list[str]
+    output_values: dict[str, float]
+    c: Array
+    d: Array
+    drifts: dict[str, float]  # The steady rates of variables that do not rest.
 
     def to_control(self) -> Any:
-        """Return python-control's StateSpace, with the states as its outputs.
+        """Return python-control's StateSpace. If no outputs were named, they are the states.
 
         Its names have `_` for `.`, which python-control keeps for subsystems.
 
@@ -51,19 +58,25 @@ class Linearization:
         control = need("control", "to_control()")
         if not self.inputs:
             raise RequestError("python-control needs an input: name one in `inputs`")
-        states, inputs = (
-            [x.replace(".", "_") for x in each] for each in (self.states, self.inputs)
-        )
-        c, d = np.eye(len(states)), np.zeros_like(self.b)
-        names = {"states": states, "inputs": inputs, "outputs": states}
+        paths = {
+            "states": self.states,
+            "inputs": self.inputs,
+            "outputs": self.outputs or self.states,
+        }
+        names = {key: [x.replace(".", "_") for x in each] for key, each in paths.items()}
+        c, d = (self.c, self.d) if self.outputs else (np.eye(len(self.a)), np.zeros_like(self.b))
         return control.ss(self.a, self.b, c, d, self.sample_time or 0, **names)
 
     def _sections(self) -> dict[str, str]:
         stability = "stable" if self.stable else "unstable"
         return {
-            "equilibrium": aligned((self.equilibrium | self.input_values).items()),
+            "equilibrium": aligned(
+                (self.equilibrium | self.input_values | self.output_values).items()
+            ),
             "a": labelled(self.a, self.states, self.states),
-            "b": labelled(self.b, self.states, self.inputs) if self.inputs else "",
+            "b": labelled(self.b, self.states, self.inputs),
+            "c": labelled(self.c, self.outputs, self.states),
+            "d": labelled(self.d, self.outputs, self.inputs),
             f"eigenvalues: {stability}": listed(self.eigenvalues),
             "notes": "\n".join(self.notes),
         }
@@ -95,7 +108,31 @@ class Regulator(Linearization):
         }
 
 
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Observer(Linearization):
+    """A linearisation, with the steady Kalman filter's gain.
+
+    >>> lag = malkus.Model(inputs={"u": 0}, odes={"x": "u - x"})
+    >>> observer = lag.kalman(inputs="u", outputs="x", process_noise=3).model
+    >>> observer.simulate(set={"u": 1, "x": 1}, t_end=30)["x_hat"][-1].round(6).item()
+    1.0
+    """
+
+    gain: Array
+    covariance: Array  # Of the estimate's error.
+    observer_eigenvalues: Array
+    model: Model  # It takes the inputs and the measured outputs, and gives each state's `_hat`.
+
+    def _sections(self) -> dict[str, str]:
+        return super()._sections() | {
+            "gain": labelled(self.gain, self.states, self.outputs),
+            "eigenvalues of the observer": listed(self.observer_eigenvalues),
+        }
+
+
 def labelled(matrix: Array, rows: list[str], columns: list[str]) -> str:
+    if not rows or not columns:
+        return ""
     if max(matrix.shape) > 12:  # It would not fit across a screen.
         return f"{len(rows)} by {len(columns)}"
     return aligned([["", *columns], *([name, *row] for name, row in zip(rows, matrix))])
@@ -113,18 +150,52 @@ def linearize(connection: Connection, source: Source, options: Mapping[str, Any]
 
 
 def lqr(connection: Connection, source: Source, options: Mapping[str, Any]) -> Regulator:
-    request = request_for(api.DesignLqrRequest(), connection, source, options)
+    request = request_for(api.DesignLqrRequest(), connection, source, by_name(options))
     reply = connection.ask("ControlService/DesignLqr", request, options.get("timeout"))
     design = api.DesignLqrResponse.FromString(reply)
     return read(Regulator, design, **vars(linearization_of(design.linearization)))
 
 
+def kalman(connection: Connection, source: Source, options: Mapping[str, Any]) -> Observer:
+    request = request_for(api.DesignKalmanRequest(), connection, source, by_name(options))
+    reply = connection.ask("ControlService/DesignKalman", request, options.get("timeout"))
+    design = api.DesignKalmanResponse.FromString(reply)
+    model = Model._of(Files({"<observer>": design.observer.encode()}), connection)
+    return read(Observer, design, model=model, **vars(linearization_of(design.linearization)))
+
+
+def by_name(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Move weights that are given by name to the request's fields for those."""
+    moved = dict(options)
+    for key in options.keys() & {"q", "r", "process_noise", "sensor_noise"}:
+        if isinstance(options[key], Mapping):
+            moved[f"{key}_by_name"] = moved.pop(key)
+        elif isinstance(options[key], str) and "=" in options[key]:
+            parts = [each.rpartition("=") for each in items(moved.pop(key))]
+            moved[f"{key}_by_name"] = {name.strip(): x for name, _, x in parts if name}
+            if others := [x for name, _, x in parts if not name]:
+                moved[key] = others
+    return moved
+
+
+def operating_point(message: api.Linearization) -> dict[str, Any]:
+    free = {each.name: each.number for each in message.free_values}
+    return {
+        "equilibrium": dict(zip(message.states, message.equilibrium)),
+        "input_values": dict(zip(message.inputs, message.input_values)) | free,
+    }
+
+
 def linearization_of(message: api.Linearization) -> Linearization:
-    rows = [row.values[:] for row in message.b.rows]
+    def shaped(matrix: api.Matrix, rows: Sized, columns: Sized) -> Array:
+        return np.reshape([row.values[:] for row in matrix.rows], (len(rows), len(columns)))
+
     return read(
         Linearization,
         message,
-        equilibrium=dict(zip(message.states, message.equilibrium)),
-        input_values=dict(zip(message.inputs, message.input_values)),
-        b=np.reshape(rows, (len(message.states), len(message.inputs))),
+        **operating_point(message),
+        output_values=dict(zip(message.outputs, message.output_values)),
+        b=shaped(message.b, message.states, message.inputs),
+        c=shaped(message.c, message.outputs, message.states),
+        d=shaped(message.d, message.outputs, message.inputs),
     )

@@ -6,8 +6,8 @@ from malkus.v1 import control_pb2 as malkus_dot_v1_dot_control__pb2
 
 
 class ControlServiceStub(object):
-    """Linearises a model at an equilibrium, and designs feedback for it. A model whose periodic events
-    change its state is linearised as a map from one common period to the next.
+    """Linearises a model at an equilibrium, and designs feedback and observers for it. A model with
+    clocks or periodic events is linearised as a map from one common period to the next.
 
     A faulty model or option gives INVALID_ARGUMENT, and so do rates that depend on time. A model
     with no answer gives FAILED_PRECONDITION: no equilibrium was found, the rates have no derivative
@@ -30,11 +30,21 @@ class ControlServiceStub(object):
                 request_serializer=malkus_dot_v1_dot_control__pb2.DesignLqrRequest.SerializeToString,
                 response_deserializer=malkus_dot_v1_dot_control__pb2.DesignLqrResponse.FromString,
                 )
+        self.Bode = channel.unary_unary(
+                '/malkus.v1.ControlService/Bode',
+                request_serializer=malkus_dot_v1_dot_control__pb2.BodeRequest.SerializeToString,
+                response_deserializer=malkus_dot_v1_dot_control__pb2.BodeResponse.FromString,
+                )
+        self.DesignKalman = channel.unary_unary(
+                '/malkus.v1.ControlService/DesignKalman',
+                request_serializer=malkus_dot_v1_dot_control__pb2.DesignKalmanRequest.SerializeToString,
+                response_deserializer=malkus_dot_v1_dot_control__pb2.DesignKalmanResponse.FromString,
+                )
 
 
 class ControlServiceServicer(object):
-    """Linearises a model at an equilibrium, and designs feedback for it. A model whose periodic events
-    change its state is linearised as a map from one common period to the next.
+    """Linearises a model at an equilibrium, and designs feedback and observers for it. A model with
+    clocks or periodic events is linearised as a map from one common period to the next.
 
     A faulty model or option gives INVALID_ARGUMENT, and so do rates that depend on time. A model
     with no answer gives FAILED_PRECONDITION: no equilibrium was found, the rates have no derivative
@@ -56,6 +66,20 @@ class ControlServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Bode(self, request, context):
+        """The frequency response from an input to an output, or that of a loop with its margins.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DesignKalman(self, request, context):
+        """The steady Kalman filter.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ControlServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -69,6 +93,16 @@ def add_ControlServiceServicer_to_server(servicer, server):
                     request_deserializer=malkus_dot_v1_dot_control__pb2.DesignLqrRequest.FromString,
                     response_serializer=malkus_dot_v1_dot_control__pb2.DesignLqrResponse.SerializeToString,
             ),
+            'Bode': grpc.unary_unary_rpc_method_handler(
+                    servicer.Bode,
+                    request_deserializer=malkus_dot_v1_dot_control__pb2.BodeRequest.FromString,
+                    response_serializer=malkus_dot_v1_dot_control__pb2.BodeResponse.SerializeToString,
+            ),
+            'DesignKalman': grpc.unary_unary_rpc_method_handler(
+                    servicer.DesignKalman,
+                    request_deserializer=malkus_dot_v1_dot_control__pb2.DesignKalmanRequest.FromString,
+                    response_serializer=malkus_dot_v1_dot_control__pb2.DesignKalmanResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'malkus.v1.ControlService', rpc_method_handlers)
@@ -77,8 +111,8 @@ def add_ControlServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class ControlService(object):
-    """Linearises a model at an equilibrium, and designs feedback for it. A model whose periodic events
-    change its state is linearised as a map from one common period to the next.
+    """Linearises a model at an equilibrium, and designs feedback and observers for it. A model with
+    clocks or periodic events is linearised as a map from one common period to the next.
 
     A faulty model or option gives INVALID_ARGUMENT, and so do rates that depend on time. A model
     with no answer gives FAILED_PRECONDITION: no equilibrium was found, the rates have no derivative
@@ -116,5 +150,39 @@ class ControlService(object):
         return grpc.experimental.unary_unary(request, target, '/malkus.v1.ControlService/DesignLqr',
             malkus_dot_v1_dot_control__pb2.DesignLqrRequest.SerializeToString,
             malkus_dot_v1_dot_control__pb2.DesignLqrResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def Bode(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/malkus.v1.ControlService/Bode',
+            malkus_dot_v1_dot_control__pb2.BodeRequest.SerializeToString,
+            malkus_dot_v1_dot_control__pb2.BodeResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def DesignKalman(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/malkus.v1.ControlService/DesignKalman',
+            malkus_dot_v1_dot_control__pb2.DesignKalmanRequest.SerializeToString,
+            malkus_dot_v1_dot_control__pb2.DesignKalmanResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)

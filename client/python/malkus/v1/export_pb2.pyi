@@ -15,14 +15,18 @@ EXPORT_FORMAT_UNSPECIFIED: ExportFormat
 EXPORT_FORMAT_YAML: ExportFormat
 
 class ExportModelRequest(_message.Message):
-    __slots__ = ["format", "model", "options"]
+    __slots__ = ["component", "format", "model", "options", "single_precision"]
+    COMPONENT_FIELD_NUMBER: _ClassVar[int]
     FORMAT_FIELD_NUMBER: _ClassVar[int]
     MODEL_FIELD_NUMBER: _ClassVar[int]
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    SINGLE_PRECISION_FIELD_NUMBER: _ClassVar[int]
+    component: str
     format: ExportFormat
     model: _model_pb2.ModelSource
     options: _run_pb2.RunOptions
-    def __init__(self, model: _Optional[_Union[_model_pb2.ModelSource, _Mapping]] = ..., format: _Optional[_Union[ExportFormat, str]] = ..., options: _Optional[_Union[_run_pb2.RunOptions, _Mapping]] = ...) -> None: ...
+    single_precision: bool
+    def __init__(self, model: _Optional[_Union[_model_pb2.ModelSource, _Mapping]] = ..., format: _Optional[_Union[ExportFormat, str]] = ..., options: _Optional[_Union[_run_pb2.RunOptions, _Mapping]] = ..., component: _Optional[str] = ..., single_precision: bool = ...) -> None: ...
 
 class ExportModelResponse(_message.Message):
     __slots__ = ["files", "warnings"]

@@ -17,7 +17,7 @@ from malkus.v1 import export_pb2 as malkus_dot_v1_dot_export__pb2
 from malkus.v1 import identification_pb2 as malkus_dot_v1_dot_identification__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bmalkus/v1/large_reply.proto\x12\tmalkus.v1\x1a\x1bmalkus/v1/calibration.proto\x1a\x17malkus/v1/control.proto\x1a\x16malkus/v1/export.proto\x1a\x1emalkus/v1/identification.proto\"\x1c\n\tReplyPart\x12\x0f\n\x07\x63ontent\x18\x01 \x01(\x0c\x32\xd7\x03\n\x11LargeReplyService\x12\x44\n\x0b\x45xportModel\x12\x1d.malkus.v1.ExportModelRequest\x1a\x14.malkus.v1.ReplyPart0\x01\x12\x34\n\x03\x46it\x12\x15.malkus.v1.FitRequest\x1a\x14.malkus.v1.ReplyPart0\x01\x12\x42\n\tFitStream\x12\x1b.malkus.v1.FitStreamRequest\x1a\x14.malkus.v1.ReplyPart(\x01\x30\x01\x12<\n\x07\x44istill\x12\x19.malkus.v1.DistillRequest\x1a\x14.malkus.v1.ReplyPart0\x01\x12@\n\tCalibrate\x12\x1b.malkus.v1.CalibrateRequest\x1a\x14.malkus.v1.ReplyPart0\x01\x12@\n\tLinearize\x12\x1b.malkus.v1.LinearizeRequest\x1a\x14.malkus.v1.ReplyPart0\x01\x12@\n\tDesignLqr\x12\x1b.malkus.v1.DesignLqrRequest\x1a\x14.malkus.v1.ReplyPart0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bmalkus/v1/large_reply.proto\x12\tmalkus.v1\x1a\x1bmalkus/v1/calibration.proto\x1a\x17malkus/v1/control.proto\x1a\x16malkus/v1/export.proto\x1a\x1emalkus/v1/identification.proto\"\x1c\n\tReplyPart\x12\x0f\n\x07\x63ontent\x18\x01 \x01(\x0c\x32\xd7\x04\n\x11LargeReplyService\x12\x44\n\x0b\x45xportModel\x12\x1d.malkus.v1.ExportModelRequest\x1a\x14.malkus.v1.ReplyPart0\x01\x12\x34\n\x03\x46it\x12\x15.malkus.v1.FitRequest\x1a\x14.malkus.v1.ReplyPart0\x01\x12\x42\n\tFitStream\x12\x1b.malkus.v1.FitStreamRequest\x1a\x14.malkus.v1.ReplyPart(\x01\x30\x01\x12<\n\x07\x44istill\x12\x19.malkus.v1.DistillRequest\x1a\x14.malkus.v1.ReplyPart0\x01\x12@\n\tCalibrate\x12\x1b.malkus.v1.CalibrateRequest\x1a\x14.malkus.v1.ReplyPart0\x01\x12@\n\tLinearize\x12\x1b.malkus.v1.LinearizeRequest\x1a\x14.malkus.v1.ReplyPart0\x01\x12@\n\tDesignLqr\x12\x1b.malkus.v1.DesignLqrRequest\x1a\x14.malkus.v1.ReplyPart0\x01\x12\x36\n\x04\x42ode\x12\x16.malkus.v1.BodeRequest\x1a\x14.malkus.v1.ReplyPart0\x01\x12\x46\n\x0c\x44\x65signKalman\x12\x1e.malkus.v1.DesignKalmanRequest\x1a\x14.malkus.v1.ReplyPart0\x01\x62\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'malkus.v1.large_reply_pb2', globals())
@@ -27,5 +27,5 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _REPLYPART._serialized_start=152
   _REPLYPART._serialized_end=180
   _LARGEREPLYSERVICE._serialized_start=183
-  _LARGEREPLYSERVICE._serialized_end=654
+  _LARGEREPLYSERVICE._serialized_end=782
 # @@protoc_insertion_point(module_scope)

@@ -58,6 +58,16 @@ class LargeReplyServiceStub(object):
                 request_serializer=malkus_dot_v1_dot_control__pb2.DesignLqrRequest.SerializeToString,
                 response_deserializer=malkus_dot_v1_dot_large__reply__pb2.ReplyPart.FromString,
                 )
+        self.Bode = channel.unary_stream(
+                '/malkus.v1.LargeReplyService/Bode',
+                request_serializer=malkus_dot_v1_dot_control__pb2.BodeRequest.SerializeToString,
+                response_deserializer=malkus_dot_v1_dot_large__reply__pb2.ReplyPart.FromString,
+                )
+        self.DesignKalman = channel.unary_stream(
+                '/malkus.v1.LargeReplyService/DesignKalman',
+                request_serializer=malkus_dot_v1_dot_control__pb2.DesignKalmanRequest.SerializeToString,
+                response_deserializer=malkus_dot_v1_dot_large__reply__pb2.ReplyPart.FromString,
+                )
 
 
 class LargeReplyServiceServicer(object):
@@ -110,6 +120,18 @@ class LargeReplyServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Bode(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DesignKalman(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_LargeReplyServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -146,6 +168,16 @@ def add_LargeReplyServiceServicer_to_server(servicer, server):
             'DesignLqr': grpc.unary_stream_rpc_method_handler(
                     servicer.DesignLqr,
                     request_deserializer=malkus_dot_v1_dot_control__pb2.DesignLqrRequest.FromString,
+                    response_serializer=malkus_dot_v1_dot_large__reply__pb2.ReplyPart.SerializeToString,
+            ),
+            'Bode': grpc.unary_stream_rpc_method_handler(
+                    servicer.Bode,
+                    request_deserializer=malkus_dot_v1_dot_control__pb2.BodeRequest.FromString,
+                    response_serializer=malkus_dot_v1_dot_large__reply__pb2.ReplyPart.SerializeToString,
+            ),
+            'DesignKalman': grpc.unary_stream_rpc_method_handler(
+                    servicer.DesignKalman,
+                    request_deserializer=malkus_dot_v1_dot_control__pb2.DesignKalmanRequest.FromString,
                     response_serializer=malkus_dot_v1_dot_large__reply__pb2.ReplyPart.SerializeToString,
             ),
     }
@@ -278,6 +310,40 @@ class LargeReplyService(object):
             metadata=None):
         return grpc.experimental.unary_stream(request, target, '/malkus.v1.LargeReplyService/DesignLqr',
             malkus_dot_v1_dot_control__pb2.DesignLqrRequest.SerializeToString,
+            malkus_dot_v1_dot_large__reply__pb2.ReplyPart.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def Bode(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(request, target, '/malkus.v1.LargeReplyService/Bode',
+            malkus_dot_v1_dot_control__pb2.BodeRequest.SerializeToString,
+            malkus_dot_v1_dot_large__reply__pb2.ReplyPart.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def DesignKalman(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(request, target, '/malkus.v1.LargeReplyService/DesignKalman',
+            malkus_dot_v1_dot_control__pb2.DesignKalmanRequest.SerializeToString,
             malkus_dot_v1_dot_large__reply__pb2.ReplyPart.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)

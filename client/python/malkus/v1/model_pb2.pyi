@@ -72,7 +72,7 @@ class Clock(_message.Message):
     def __init__(self, period: _Optional[str] = ..., offset: _Optional[str] = ...) -> None: ...
 
 class Component(_message.Message):
-    __slots__ = ["children", "clock", "description", "directed_wires", "equations", "events", "forward", "initial", "inputs", "name", "odes", "outputs", "ports", "replicate", "unknowns", "updates", "use", "variable_wires", "variables"]
+    __slots__ = ["children", "clock", "description", "directed_wires", "equations", "events", "forward", "initial", "inputs", "mpc", "name", "odes", "outputs", "ports", "replicate", "unknowns", "updates", "use", "variable_wires", "variables"]
     CHILDREN_FIELD_NUMBER: _ClassVar[int]
     CLOCK_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
@@ -82,6 +82,7 @@ class Component(_message.Message):
     FORWARD_FIELD_NUMBER: _ClassVar[int]
     INITIAL_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
+    MPC_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     ODES_FIELD_NUMBER: _ClassVar[int]
     OUTPUTS_FIELD_NUMBER: _ClassVar[int]
@@ -102,6 +103,7 @@ class Component(_message.Message):
     forward: _containers.RepeatedScalarFieldContainer[str]
     initial: _containers.RepeatedCompositeFieldContainer[Definition]
     inputs: _containers.RepeatedCompositeFieldContainer[Definition]
+    mpc: PredictiveControl
     name: str
     odes: _containers.RepeatedCompositeFieldContainer[Definition]
     outputs: _containers.RepeatedCompositeFieldContainer[Definition]
@@ -112,14 +114,15 @@ class Component(_message.Message):
     use: str
     variable_wires: _containers.RepeatedCompositeFieldContainer[VariableWire]
     variables: Names
-    def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[Definition, _Mapping]]] = ..., outputs: _Optional[_Iterable[_Union[Definition, _Mapping]]] = ..., odes: _Optional[_Iterable[_Union[Definition, _Mapping]]] = ..., initial: _Optional[_Iterable[_Union[Definition, _Mapping]]] = ..., variables: _Optional[_Union[Names, _Mapping]] = ..., ports: _Optional[_Iterable[_Union[PortLabel, _Mapping]]] = ..., children: _Optional[_Iterable[_Union[Component, _Mapping]]] = ..., directed_wires: _Optional[_Iterable[_Union[DirectedWire, _Mapping]]] = ..., variable_wires: _Optional[_Iterable[_Union[VariableWire, _Mapping]]] = ..., events: _Optional[_Iterable[_Union[Event, _Mapping]]] = ..., unknowns: _Optional[_Iterable[_Union[Definition, _Mapping]]] = ..., equations: _Optional[_Iterable[str]] = ..., clock: _Optional[_Union[Clock, _Mapping]] = ..., updates: _Optional[_Iterable[_Union[Definition, _Mapping]]] = ..., use: _Optional[str] = ..., forward: _Optional[_Iterable[str]] = ..., replicate: _Optional[str] = ..., **kwargs) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[Definition, _Mapping]]] = ..., outputs: _Optional[_Iterable[_Union[Definition, _Mapping]]] = ..., odes: _Optional[_Iterable[_Union[Definition, _Mapping]]] = ..., initial: _Optional[_Iterable[_Union[Definition, _Mapping]]] = ..., variables: _Optional[_Union[Names, _Mapping]] = ..., ports: _Optional[_Iterable[_Union[PortLabel, _Mapping]]] = ..., children: _Optional[_Iterable[_Union[Component, _Mapping]]] = ..., directed_wires: _Optional[_Iterable[_Union[DirectedWire, _Mapping]]] = ..., variable_wires: _Optional[_Iterable[_Union[VariableWire, _Mapping]]] = ..., events: _Optional[_Iterable[_Union[Event, _Mapping]]] = ..., unknowns: _Optional[_Iterable[_Union[Definition, _Mapping]]] = ..., equations: _Optional[_Iterable[str]] = ..., clock: _Optional[_Union[Clock, _Mapping]] = ..., updates: _Optional[_Iterable[_Union[Definition, _Mapping]]] = ..., mpc: _Optional[_Union[PredictiveControl, _Mapping]] = ..., use: _Optional[str] = ..., forward: _Optional[_Iterable[str]] = ..., replicate: _Optional[str] = ..., **kwargs) -> None: ...
 
 class ComponentSummary(_message.Message):
-    __slots__ = ["clock", "copies", "description", "diagram", "path", "ports", "use"]
+    __slots__ = ["clock", "copies", "description", "diagram", "mpc", "path", "ports", "use"]
     CLOCK_FIELD_NUMBER: _ClassVar[int]
     COPIES_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
     DIAGRAM_FIELD_NUMBER: _ClassVar[int]
+    MPC_FIELD_NUMBER: _ClassVar[int]
     PATH_FIELD_NUMBER: _ClassVar[int]
     PORTS_FIELD_NUMBER: _ClassVar[int]
     USE_FIELD_NUMBER: _ClassVar[int]
@@ -127,10 +130,11 @@ class ComponentSummary(_message.Message):
     copies: int
     description: str
     diagram: Diagram
+    mpc: PredictiveControl
     path: str
     ports: _containers.RepeatedCompositeFieldContainer[PortSummary]
     use: str
-    def __init__(self, path: _Optional[str] = ..., description: _Optional[str] = ..., use: _Optional[str] = ..., copies: _Optional[int] = ..., ports: _Optional[_Iterable[_Union[PortSummary, _Mapping]]] = ..., diagram: _Optional[_Union[Diagram, _Mapping]] = ..., clock: _Optional[_Union[Clock, _Mapping]] = ...) -> None: ...
+    def __init__(self, path: _Optional[str] = ..., description: _Optional[str] = ..., use: _Optional[str] = ..., copies: _Optional[int] = ..., ports: _Optional[_Iterable[_Union[PortSummary, _Mapping]]] = ..., diagram: _Optional[_Union[Diagram, _Mapping]] = ..., clock: _Optional[_Union[Clock, _Mapping]] = ..., mpc: _Optional[_Union[PredictiveControl, _Mapping]] = ...) -> None: ...
 
 class Definition(_message.Message):
     __slots__ = ["array", "expression", "name", "number"]
@@ -369,6 +373,26 @@ class PortSummary(_message.Message):
     unknown: bool
     value: str
     def __init__(self, name: _Optional[str] = ..., kind: _Optional[_Union[PortKind, str]] = ..., size: _Optional[int] = ..., value: _Optional[str] = ..., origin: _Optional[_Union[Origin, str]] = ..., number: _Optional[float] = ..., settable: bool = ..., joined_to: _Optional[str] = ..., hidden: bool = ..., description: _Optional[str] = ..., unit: _Optional[str] = ..., counts_copies: bool = ..., rows: _Optional[int] = ..., unknown: bool = ..., sampled: bool = ...) -> None: ...
+
+class PredictiveControl(_message.Message):
+    __slots__ = ["cost", "final_cost", "horizon", "iterations", "keep", "model", "move", "steps"]
+    COST_FIELD_NUMBER: _ClassVar[int]
+    FINAL_COST_FIELD_NUMBER: _ClassVar[int]
+    HORIZON_FIELD_NUMBER: _ClassVar[int]
+    ITERATIONS_FIELD_NUMBER: _ClassVar[int]
+    KEEP_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    MOVE_FIELD_NUMBER: _ClassVar[int]
+    STEPS_FIELD_NUMBER: _ClassVar[int]
+    cost: str
+    final_cost: str
+    horizon: str
+    iterations: str
+    keep: _containers.RepeatedScalarFieldContainer[str]
+    model: str
+    move: _containers.RepeatedCompositeFieldContainer[Definition]
+    steps: str
+    def __init__(self, model: _Optional[str] = ..., horizon: _Optional[str] = ..., move: _Optional[_Iterable[_Union[Definition, _Mapping]]] = ..., cost: _Optional[str] = ..., final_cost: _Optional[str] = ..., keep: _Optional[_Iterable[str]] = ..., iterations: _Optional[str] = ..., steps: _Optional[str] = ...) -> None: ...
 
 class Problem(_message.Message):
     __slots__ = ["column", "file", "line", "mentions", "message", "missing_file", "path", "severity", "text"]

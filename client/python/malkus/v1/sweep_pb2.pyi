@@ -10,9 +10,13 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 
 DESCRIPTOR: _descriptor.FileDescriptor
 STATISTIC_FINAL: Statistic
+STATISTIC_LYAPUNOV: Statistic
 STATISTIC_MAX: Statistic
 STATISTIC_MEAN: Statistic
 STATISTIC_MIN: Statistic
+STATISTIC_OVERSHOOT: Statistic
+STATISTIC_RISE: Statistic
+STATISTIC_SETTLING: Statistic
 STATISTIC_STD: Statistic
 STATISTIC_UNSPECIFIED: Statistic
 
@@ -25,10 +29,11 @@ class LocalMaxima(_message.Message):
     def __init__(self, values: _Optional[_Iterable[float]] = ..., omitted: _Optional[int] = ...) -> None: ...
 
 class RunResult(_message.Message):
-    __slots__ = ["continued", "failure", "left_range", "maxima", "rows", "run", "statistics", "stopped", "values"]
+    __slots__ = ["continued", "failure", "left_range", "lyapunov", "maxima", "rows", "run", "statistics", "stopped", "values"]
     CONTINUED_FIELD_NUMBER: _ClassVar[int]
     FAILURE_FIELD_NUMBER: _ClassVar[int]
     LEFT_RANGE_FIELD_NUMBER: _ClassVar[int]
+    LYAPUNOV_FIELD_NUMBER: _ClassVar[int]
     MAXIMA_FIELD_NUMBER: _ClassVar[int]
     ROWS_FIELD_NUMBER: _ClassVar[int]
     RUN_FIELD_NUMBER: _ClassVar[int]
@@ -38,13 +43,14 @@ class RunResult(_message.Message):
     continued: bool
     failure: _run_pb2.RunFailure
     left_range: str
+    lyapunov: float
     maxima: _containers.RepeatedCompositeFieldContainer[LocalMaxima]
     rows: _containers.RepeatedScalarFieldContainer[float]
     run: int
     statistics: _containers.RepeatedScalarFieldContainer[float]
     stopped: bool
     values: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, run: _Optional[int] = ..., values: _Optional[_Iterable[float]] = ..., statistics: _Optional[_Iterable[float]] = ..., failure: _Optional[_Union[_run_pb2.RunFailure, _Mapping]] = ..., stopped: bool = ..., maxima: _Optional[_Iterable[_Union[LocalMaxima, _Mapping]]] = ..., rows: _Optional[_Iterable[float]] = ..., continued: bool = ..., left_range: _Optional[str] = ...) -> None: ...
+    def __init__(self, run: _Optional[int] = ..., values: _Optional[_Iterable[float]] = ..., statistics: _Optional[_Iterable[float]] = ..., failure: _Optional[_Union[_run_pb2.RunFailure, _Mapping]] = ..., stopped: bool = ..., maxima: _Optional[_Iterable[_Union[LocalMaxima, _Mapping]]] = ..., rows: _Optional[_Iterable[float]] = ..., continued: bool = ..., left_range: _Optional[str] = ..., lyapunov: _Optional[float] = ...) -> None: ...
 
 class RunSelection(_message.Message):
     __slots__ = ["count", "first", "stride"]
@@ -57,9 +63,10 @@ class RunSelection(_message.Message):
     def __init__(self, first: _Optional[int] = ..., stride: _Optional[int] = ..., count: _Optional[int] = ...) -> None: ...
 
 class SweepHeader(_message.Message):
-    __slots__ = ["columns", "continued", "mentions", "notes", "parallel_runs", "run_count", "selected_count", "statistics", "time_recorded", "varied", "warnings"]
+    __slots__ = ["columns", "continued", "lyapunov", "mentions", "notes", "parallel_runs", "run_count", "selected_count", "statistics", "time_recorded", "varied", "warnings"]
     COLUMNS_FIELD_NUMBER: _ClassVar[int]
     CONTINUED_FIELD_NUMBER: _ClassVar[int]
+    LYAPUNOV_FIELD_NUMBER: _ClassVar[int]
     MENTIONS_FIELD_NUMBER: _ClassVar[int]
     NOTES_FIELD_NUMBER: _ClassVar[int]
     PARALLEL_RUNS_FIELD_NUMBER: _ClassVar[int]
@@ -71,6 +78,7 @@ class SweepHeader(_message.Message):
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
     columns: _containers.RepeatedScalarFieldContainer[str]
     continued: bool
+    lyapunov: bool
     mentions: _containers.RepeatedCompositeFieldContainer[_mention_pb2.Mention]
     notes: _containers.RepeatedScalarFieldContainer[str]
     parallel_runs: int
@@ -80,11 +88,12 @@ class SweepHeader(_message.Message):
     time_recorded: bool
     varied: _containers.RepeatedScalarFieldContainer[str]
     warnings: _containers.RepeatedCompositeFieldContainer[_model_pb2.Problem]
-    def __init__(self, varied: _Optional[_Iterable[str]] = ..., columns: _Optional[_Iterable[str]] = ..., statistics: _Optional[_Iterable[_Union[Statistic, str]]] = ..., run_count: _Optional[int] = ..., selected_count: _Optional[int] = ..., time_recorded: bool = ..., continued: bool = ..., parallel_runs: _Optional[int] = ..., notes: _Optional[_Iterable[str]] = ..., mentions: _Optional[_Iterable[_Union[_mention_pb2.Mention, _Mapping]]] = ..., warnings: _Optional[_Iterable[_Union[_model_pb2.Problem, _Mapping]]] = ...) -> None: ...
+    def __init__(self, varied: _Optional[_Iterable[str]] = ..., columns: _Optional[_Iterable[str]] = ..., statistics: _Optional[_Iterable[_Union[Statistic, str]]] = ..., run_count: _Optional[int] = ..., selected_count: _Optional[int] = ..., time_recorded: bool = ..., continued: bool = ..., parallel_runs: _Optional[int] = ..., notes: _Optional[_Iterable[str]] = ..., mentions: _Optional[_Iterable[_Union[_mention_pb2.Mention, _Mapping]]] = ..., warnings: _Optional[_Iterable[_Union[_model_pb2.Problem, _Mapping]]] = ..., lyapunov: bool = ...) -> None: ...
 
 class SweepRequest(_message.Message):
-    __slots__ = ["after", "draws", "maxima", "model", "options", "seed", "selection", "sheet", "statistics", "table", "trajectories", "vary"]
+    __slots__ = ["after", "bands", "draws", "maxima", "model", "options", "seed", "selection", "sheet", "statistics", "table", "trajectories", "vary"]
     AFTER_FIELD_NUMBER: _ClassVar[int]
+    BANDS_FIELD_NUMBER: _ClassVar[int]
     DRAWS_FIELD_NUMBER: _ClassVar[int]
     MAXIMA_FIELD_NUMBER: _ClassVar[int]
     MODEL_FIELD_NUMBER: _ClassVar[int]
@@ -97,6 +106,7 @@ class SweepRequest(_message.Message):
     TRAJECTORIES_FIELD_NUMBER: _ClassVar[int]
     VARY_FIELD_NUMBER: _ClassVar[int]
     after: float
+    bands: _containers.RepeatedScalarFieldContainer[float]
     draws: int
     maxima: int
     model: _model_pb2.ModelSource
@@ -108,19 +118,21 @@ class SweepRequest(_message.Message):
     table: _model_pb2.File
     trajectories: bool
     vary: _containers.RepeatedCompositeFieldContainer[_variation_pb2.Variation]
-    def __init__(self, model: _Optional[_Union[_model_pb2.ModelSource, _Mapping]] = ..., options: _Optional[_Union[_run_pb2.RunOptions, _Mapping]] = ..., vary: _Optional[_Iterable[_Union[_variation_pb2.Variation, _Mapping]]] = ..., table: _Optional[_Union[_model_pb2.File, _Mapping]] = ..., draws: _Optional[int] = ..., seed: _Optional[int] = ..., statistics: _Optional[_Iterable[_Union[Statistic, str]]] = ..., after: _Optional[float] = ..., maxima: _Optional[int] = ..., trajectories: bool = ..., selection: _Optional[_Union[RunSelection, _Mapping]] = ..., sheet: _Optional[str] = ...) -> None: ...
+    def __init__(self, model: _Optional[_Union[_model_pb2.ModelSource, _Mapping]] = ..., options: _Optional[_Union[_run_pb2.RunOptions, _Mapping]] = ..., vary: _Optional[_Iterable[_Union[_variation_pb2.Variation, _Mapping]]] = ..., table: _Optional[_Union[_model_pb2.File, _Mapping]] = ..., draws: _Optional[int] = ..., seed: _Optional[int] = ..., statistics: _Optional[_Iterable[_Union[Statistic, str]]] = ..., after: _Optional[float] = ..., maxima: _Optional[int] = ..., trajectories: bool = ..., selection: _Optional[_Union[RunSelection, _Mapping]] = ..., sheet: _Optional[str] = ..., bands: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class SweepResponse(_message.Message):
-    __slots__ = ["header", "results", "runs_ended", "summary"]
+    __slots__ = ["bands", "header", "results", "runs_ended", "summary"]
+    BANDS_FIELD_NUMBER: _ClassVar[int]
     HEADER_FIELD_NUMBER: _ClassVar[int]
     RESULTS_FIELD_NUMBER: _ClassVar[int]
     RUNS_ENDED_FIELD_NUMBER: _ClassVar[int]
     SUMMARY_FIELD_NUMBER: _ClassVar[int]
+    bands: _containers.RepeatedScalarFieldContainer[float]
     header: SweepHeader
     results: _containers.RepeatedCompositeFieldContainer[RunResult]
     runs_ended: int
     summary: SweepSummary
-    def __init__(self, header: _Optional[_Union[SweepHeader, _Mapping]] = ..., results: _Optional[_Iterable[_Union[RunResult, _Mapping]]] = ..., runs_ended: _Optional[int] = ..., summary: _Optional[_Union[SweepSummary, _Mapping]] = ...) -> None: ...
+    def __init__(self, header: _Optional[_Union[SweepHeader, _Mapping]] = ..., results: _Optional[_Iterable[_Union[RunResult, _Mapping]]] = ..., runs_ended: _Optional[int] = ..., summary: _Optional[_Union[SweepSummary, _Mapping]] = ..., bands: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class SweepSummary(_message.Message):
     __slots__ = ["failed_count", "statistics"]

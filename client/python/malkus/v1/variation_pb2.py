@@ -14,7 +14,7 @@ _sym_db = _symbol_database.Default()
 from malkus.v1 import model_pb2 as malkus_dot_v1_dot_model__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19malkus/v1/variation.proto\x12\tmalkus.v1\x1a\x15malkus/v1/model.proto\"\xe1\x01\n\tVariation\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04init\x18\x02 \x01(\x08\x12$\n\x06values\x18\x03 \x01(\x0b\x32\x12.malkus.v1.NumbersH\x00\x12&\n\x05range\x18\x04 \x01(\x0b\x32\x15.malkus.v1.ValueRangeH\x00\x12\x31\n\x07uniform\x18\x05 \x01(\x0b\x32\x1e.malkus.v1.UniformDistributionH\x00\x12/\n\x06normal\x18\x06 \x01(\x0b\x32\x1d.malkus.v1.NormalDistributionH\x00\x42\x06\n\x04spec\"M\n\nValueRange\x12\r\n\x05\x66irst\x18\x01 \x01(\x01\x12\x0c\n\x04last\x18\x02 \x01(\x01\x12\r\n\x05\x63ount\x18\x03 \x01(\x04\x12\x13\n\x0blogarithmic\x18\x04 \x01(\x08\"E\n\x13UniformDistribution\x12\x0b\n\x03low\x18\x01 \x01(\x01\x12\x0c\n\x04high\x18\x02 \x01(\x01\x12\x13\n\x0blogarithmic\x18\x03 \x01(\x08\">\n\x12NormalDistribution\x12\x0c\n\x04mean\x18\x01 \x01(\x01\x12\x1a\n\x12standard_deviation\x18\x02 \x01(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19malkus/v1/variation.proto\x12\tmalkus.v1\x1a\x15malkus/v1/model.proto\"\xe1\x01\n\tVariation\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\x0c\n\x04init\x18\x02 \x01(\x08\x12$\n\x06values\x18\x03 \x01(\x0b\x32\x12.malkus.v1.NumbersH\x00\x12&\n\x05range\x18\x04 \x01(\x0b\x32\x15.malkus.v1.ValueRangeH\x00\x12\x31\n\x07uniform\x18\x05 \x01(\x0b\x32\x1e.malkus.v1.UniformDistributionH\x00\x12/\n\x06normal\x18\x06 \x01(\x0b\x32\x1d.malkus.v1.NormalDistributionH\x00\x42\x06\n\x04spec\"M\n\nValueRange\x12\r\n\x05\x66irst\x18\x01 \x01(\x01\x12\x0c\n\x04last\x18\x02 \x01(\x01\x12\r\n\x05\x63ount\x18\x03 \x01(\x04\x12\x13\n\x0blogarithmic\x18\x04 \x01(\x08\"E\n\x13UniformDistribution\x12\x0b\n\x03low\x18\x01 \x01(\x01\x12\x0c\n\x04high\x18\x02 \x01(\x01\x12\x13\n\x0blogarithmic\x18\x03 \x01(\x08\"S\n\x12NormalDistribution\x12\x0c\n\x04mean\x18\x01 \x01(\x01\x12\x1a\n\x12standard_deviation\x18\x02 \x01(\x01\x12\x13\n\x0blogarithmic\x18\x03 \x01(\x08\x62\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'malkus.v1.variation_pb2', globals())
@@ -28,5 +28,5 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _UNIFORMDISTRIBUTION._serialized_start=370
   _UNIFORMDISTRIBUTION._serialized_end=439
   _NORMALDISTRIBUTION._serialized_start=441
-  _NORMALDISTRIBUTION._serialized_end=503
+  _NORMALDISTRIBUTION._serialized_end=524
 # @@protoc_insertion_point(module_scope)

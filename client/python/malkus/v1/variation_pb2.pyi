@@ -6,12 +6,14 @@ from typing import ClassVar as _ClassVar, Mapping as _Mapping, Optional as _Opti
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class NormalDistribution(_message.Message):
-    __slots__ = ["mean", "standard_deviation"]
+    __slots__ = ["logarithmic", "mean", "standard_deviation"]
+    LOGARITHMIC_FIELD_NUMBER: _ClassVar[int]
     MEAN_FIELD_NUMBER: _ClassVar[int]
     STANDARD_DEVIATION_FIELD_NUMBER: _ClassVar[int]
+    logarithmic: bool
     mean: float
     standard_deviation: float
-    def __init__(self, mean: _Optional[float] = ..., standard_deviation: _Optional[float] = ...) -> None: ...
+    def __init__(self, mean: _Optional[float] = ..., standard_deviation: _Optional[float] = ..., logarithmic: bool = ...) -> None: ...
 
 class UniformDistribution(_message.Message):
     __slots__ = ["high", "logarithmic", "low"]

@@ -112,14 +112,19 @@ int VariableOfRow(const engine::System& system, Index row) {
 
 // Compares the rates and their slopes at the point with their limits from one direction.
 absl::Status CheckApproach(Plant& plant, const Vector& point, const Matrix& jacobian,
-                           const Vector& direction) {
+                           const Vector& direction, Index own_rates) {
   const engine::System& system = plant.system();
   const Vector near = point + kNearProbe * direction;
   const Vector far = point + kFarProbe * direction;
   if (SwitchBetween(plant, point, near, FormulasOf(system)) == expr::kNoNode)
     return absl::OkStatus();
-  const Plant::Rates rates = plant.RatesAt(near);
-  const Vector far_rates = plant.RatesAt(far).values;
+  // A rate at rest is 0, but for rounding.
+  const Plant::Rates here = plant.RatesAt(point);
+  const Vector level =
+      (here.values.array().abs() <= 1000 * here.rounding.array()).select(0, here.values);
+  Plant::Rates rates = plant.RatesAt(near);
+  rates.values -= level;
+  const Vector far_rates = plant.RatesAt(far).values - level;
   const Matrix near_change = (plant.Jacobian(near, point.size()) - jacobian).cwiseAbs();
   const Matrix far_change = (plant.Jacobian(far, point.size()) - jacobian).cwiseAbs();
   for (Index i = 0; i < jacobian.rows(); ++i) {
@@ -136,8 +141,9 @@ absl::Status CheckApproach(Plant& plant, const Vector& point, const Matrix& jaco
         SwitchBetween(plant, point, near, FormulasOf(system, VariableOfRow(system, i)));
     if (culprit == expr::kNoNode) continue;
     return absl::FailedPreconditionError(expr::Cat(
-        "the equilibrium lies on ", SwitchText(system, culprit), ", where the rate of ",
-        plant.paths()[i], jumps ? " jumps" : " has no single slope",
+        "the equilibrium lies on ", SwitchText(system, culprit), ", where ",
+        i < own_rates ? "the rate of " : "", plant.paths()[i],
+        jumps ? " jumps" : " has no single slope",
         ", so there is no linearisation; move the equilibrium with ",
         base::Mention("overrides.set"), " or ", base::Mention("near"), ", or smooth the switch"));
   }
@@ -146,12 +152,12 @@ absl::Status CheckApproach(Plant& plant, const Vector& point, const Matrix& jaco
 
 }  // namespace
 
-absl::StatusOr<Matrix> DerivativesAt(Plant& plant, const Vector& point) {
+absl::StatusOr<Matrix> DerivativesAt(Plant& plant, const Vector& point, Index rates) {
   Matrix jacobian = plant.Jacobian(point, point.size());
   for (Index i = 0; i < jacobian.rows(); ++i) {
     if (jacobian.row(i).allFinite()) continue;
     return absl::FailedPreconditionError(
-        expr::Cat("the rate of ", plant.paths()[i],
+        expr::Cat(i < rates ? "the rate of " : "", plant.paths()[i],
                   " has no finite slope at the equilibrium, so there is no linearisation"));
   }
   const Vector sizes = SizesOrOnes(point);
@@ -166,7 +172,7 @@ absl::StatusOr<Matrix> DerivativesAt(Plant& plant, const Vector& point) {
     }
     for (const double side : {1, -1}) {
       if (absl::Status status =
-              CheckApproach(plant, point, jacobian, side * mix.cwiseProduct(sizes));
+              CheckApproach(plant, point, jacobian, side * mix.cwiseProduct(sizes), rates);
           !status.ok())
         return status;
     }

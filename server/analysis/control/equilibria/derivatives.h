@@ -10,6 +10,8 @@ namespace malkus::control {
 // Gives FAILED_PRECONDITION if there is no derivative: the point lies on a switch across which the
 // rates jump or kink, or a slope is infinite. A switch that they cross smoothly, as in v*abs(v), is
 // no obstacle.
-absl::StatusOr<Matrix> DerivativesAt(Plant& plant, const Vector& point);
+//
+// Messages call the first `rates` rows rates, and the others by their paths.
+absl::StatusOr<Matrix> DerivativesAt(Plant& plant, const Vector& point, Index rates);
 
 }  // namespace malkus::control

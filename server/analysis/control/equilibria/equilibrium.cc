@@ -174,7 +174,8 @@ absl::Status NoEquilibrium(const Subject& subject, const Newton& newton) {
 
 }  // namespace
 
-absl::StatusOr<Equilibrium> FindEquilibrium(const Subject& subject, const Engine& engine) {
+absl::StatusOr<Equilibrium> FindEquilibrium(const Subject& subject, const Engine& engine,
+                                            bool may_run) {
   Plant& plant = *subject.plant;
   const Matrix totals = ConservedTotals(plant);
   const auto nearest = [&](const Search::Filter& admits) -> absl::StatusOr<Equilibrium> {
@@ -189,9 +190,9 @@ absl::StatusOr<Equilibrium> FindEquilibrium(const Subject& subject, const Engine
   const auto any = [](const Vector&) { return true; };
   const Vector start = plant.start().head(plant.state_count());
   // A linear system has one equilibrium with its totals, which saves compiling it.
-  if (std::ranges::count(subject.named, true) > 0 ||
+  if (!may_run || std::ranges::count(subject.named, true) > 0 ||
       (subject.system.events.empty() &&
-       (IsAffine(subject.system) || Newton(plant, totals).IsRoot(start))))
+       (IsAffine(subject.statics.system) || Newton(plant, totals).IsRoot(start))))
     return nearest(any);
 
   Settling run(subject, engine);

@@ -88,6 +88,10 @@ absl::StatusOr<CommonPeriod> FindCommonPeriod(const engine::System& system) {
       periods.push_back(period);
     }
   }
+  return FindCommonPeriod(periods);
+}
+
+absl::StatusOr<CommonPeriod> FindCommonPeriod(std::span<const double> periods) {
   if (periods.empty()) return CommonPeriod();
   const double longest = std::ranges::max(periods);
   for (int multiple = 1; multiple <= kMostMultiples; ++multiple) {
@@ -101,7 +105,7 @@ absl::StatusOr<CommonPeriod> FindCommonPeriod(const engine::System& system) {
     if (std::ranges::all_of(periods, fits)) return common;
   }
   return absl::InvalidArgumentError(expr::Cat(
-      "the periodic events do not repeat together within ", kMostMultiples,
+      "the clocks and periodic events do not repeat together within ", kMostMultiples,
       " of their longest period, so there is no map to linearise; make the periods whole multiples "
       "of one time"));
 }

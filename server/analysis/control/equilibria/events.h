@@ -23,4 +23,6 @@ struct CommonPeriod {
 // INVALID_ARGUMENT if they never repeat, or what they set depends on time.
 absl::StatusOr<CommonPeriod> FindCommonPeriod(const engine::System& system);
 
+absl::StatusOr<CommonPeriod> FindCommonPeriod(std::span<const double> periods);
+
 }  // namespace malkus::control

@@ -17,16 +17,24 @@ constexpr std::int64_t kWorkOfStep = 20;  // For each operation.
 
 }  // namespace
 
-Flow::Flow(engine::System system, const Engine& engine, double rtol)
+Flow::Flow(engine::System system, const Engine& engine, double rtol,
+           std::span<const expr::Node> others)
     : engine_(engine), options_{.rtol = rtol}, first_start_(std::ssize(system.parameters)) {
   expr::Graph& graph = system.graph;
   system.columns.clear();
-  for (int i = 0; engine::Variable & variable : system.variables) {
-    variable.initial = graph.Parameter(static_cast<int>(system.parameters.size()), variable.size);
-    system.parameters.push_back(
-        {variable.path, std::vector<double>(expr::ElementCount(variable.size))});
-    system.columns.push_back({variable.path, graph.State(i++, variable.size)});
-  }
+  const auto add = [&](expr::Node leaf) {
+    const std::string name = NameOfLeaf(system, leaf);
+    (leaf.op == expr::Op::kState     ? system.variables[leaf.payload].initial
+     : leaf.op == expr::Op::kHeld    ? system.held[leaf.payload].initial
+     : leaf.op == expr::Op::kUnknown ? system.unknowns[leaf.payload].guess
+                                     : system.delays[leaf.payload].before) =
+        graph.Parameter(static_cast<int>(system.parameters.size()), leaf.size);
+    system.parameters.push_back({name, std::vector<double>(expr::ElementCount(leaf.size))});
+    system.columns.push_back({name, graph.Leaf(leaf.op, leaf.payload, leaf.size)});
+  };
+  for (int i = 0; i < std::ssize(system.variables); ++i)
+    add({.op = expr::Op::kState, .size = system.variables[i].size, .payload = i});
+  for (const expr::Node& leaf : others) add(leaf);
   for (const expr::NodeId id :
        expr::NodesNeededBy(graph, OfEachVariable(system, &engine::Variable::rate)))
     size_ += expr::ElementCount(graph.size(id));

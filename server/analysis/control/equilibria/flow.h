@@ -25,7 +25,10 @@ struct Leg {
 // Runs a system from any state, with the server's solver.
 class Flow {
  public:
-  Flow(engine::System system, const Engine& engine, double rtol);
+  // The state is that of the variables, and then of those other leaves. A delayed value stands for
+  // its whole history.
+  Flow(engine::System system, const Engine& engine, double rtol,
+       std::span<const expr::Node> others = {});
 
   Leg Advance(const Vector& state, double from, double duration, std::int64_t most_steps);
   void SetParameter(int parameter, int element, double value);

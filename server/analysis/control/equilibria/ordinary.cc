@@ -6,6 +6,7 @@
 #include "server/engine/expr/differentiate.h"
 #include "server/engine/expr/evaluate.h"
 #include "server/engine/expr/text.h"
+#include "server/language/flatten/recorded_value.h"
 
 namespace malkus::control {
 namespace {
@@ -20,10 +21,7 @@ constexpr int kMostSolvedInGraph = 24;
 
 Formulas ElementsOf(expr::Graph& graph, std::span<const NodeId> nodes) {
   Formulas elements;
-  for (const NodeId id : nodes) {
-    if (graph.size(id) == expr::kScalar) elements.push_back({&graph, id});
-    for (int i = 0; i < graph.size(id); ++i) elements.push_back({&graph, graph.Element(id, i)});
-  }
+  for (const NodeId id : ScalarsOf(graph, nodes)) elements.push_back({&graph, id});
   return elements;
 }
 
@@ -58,7 +56,7 @@ Formulas SolvedSmoothly(std::vector<Formulas> columns) {
   return x;
 }
 
-bool SolveLinearUnknowns(engine::System& system) {
+void SolveLinearUnknowns(engine::System& system) {
   expr::Graph& graph = system.graph;
   std::int64_t count = 0;
   for (const engine::Unknown& each : system.unknowns) count += expr::ElementCount(each.size);
@@ -67,7 +65,7 @@ bool SolveLinearUnknowns(engine::System& system) {
   const auto is_affine = [&](NodeId id) {
     return is_unknown(id) || expr::IsAffineStep(graph, id, moving);
   };
-  if (count > kMostSolvedInGraph || !std::ranges::all_of(moving, is_affine)) return false;
+  if (count > kMostSolvedInGraph || !std::ranges::all_of(moving, is_affine)) return;
 
   std::vector<NodeId> leaves;
   for (const engine::Unknown& each : system.unknowns)
@@ -100,40 +98,124 @@ bool SolveLinearUnknowns(engine::System& system) {
 
   system.unknowns.clear();
   system.residuals.clear();
+  const std::vector<NodeId*> places = PlacesOf(system);
+  expr::Assign(places, expr::Rewrite(graph, graph, expr::NodesAt(places), solved));
+}
+
+NodeId OperandWith(const expr::Graph& graph, NodeId id, Op op) {
+  if (id == expr::kNoNode) return id;
+  for (const NodeId operand : graph.operands(id)) {
+    if (graph[operand].op == op) return operand;
+  }
+  return expr::kNoNode;
+}
+
+// A normal draw is a radius times the cosine of a uniform draw, whose stream is hashed with -1.
+bool IsCosineOfDraw(const expr::Graph& graph, NodeId id) {
+  if (graph[id].op != Op::kCos) return false;
+  const NodeId draw = OperandWith(graph, graph.operand(id, 0), Op::kRandom);
+  const NodeId stream = OperandWith(graph, draw, Op::kRandom);
+  return stream != expr::kNoNode && graph.AsConstant(graph.operand(stream, 1)) == -1.0;
+}
+
+// The x of round(x), which is spelled sign(x) floor(|x| + 1/2), or kNoNode.
+NodeId OperandOfRound(const expr::Graph& graph, NodeId id) {
+  const NodeId sign = OperandWith(graph, id, Op::kSign);
+  const NodeId sum = OperandWith(graph, OperandWith(graph, id, Op::kFloor), Op::kAdd);
+  const NodeId size = OperandWith(graph, sum, Op::kAbs);
+  const bool fits = graph[id].op == Op::kMultiply && sign != expr::kNoNode &&
+                    size != expr::kNoNode && graph.operand(sign, 0) == graph.operand(size, 0);
+  return fits ? graph.operand(sign, 0) : expr::kNoNode;
+}
+
+}  // namespace
+
+std::vector<NodeId*> PlacesOf(engine::System& system) {
   std::vector<NodeId*> places = OtherFormulasOf(system);
   for (engine::Variable& each : system.variables) places.push_back(&each.rate);
   for (auto* list : {&system.columns, &system.definitions}) {
     for (engine::Named& each : *list) places.push_back(&each.node);
   }
-  expr::Assign(places, expr::Rewrite(graph, graph, expr::NodesAt(places), solved));
-  return true;
+  return places;
 }
 
-}  // namespace
+std::vector<NodeId> ScalarsOf(expr::Graph& graph, std::span<const NodeId> nodes) {
+  std::vector<NodeId> scalars;
+  for (const NodeId id : nodes) {
+    if (graph.size(id) == expr::kScalar) scalars.push_back(id);
+    for (int i = 0; i < graph.size(id); ++i) scalars.push_back(graph.Element(id, i));
+  }
+  return scalars;
+}
 
-absl::Status MakeOrdinary(engine::System& system) {
-  const auto refuse = [](const auto&... what) {
+NodeId AtStart(engine::System& system, NodeId formula) {
+  expr::Graph& graph = system.graph;
+  expr::NodeMap map;
+  return expr::Substitute(graph, formula, map, [&](NodeId id, std::span<const NodeId>) {
+    const expr::Node leaf = graph[id];
+    if (!leaf.varies || !expr::IsLeaf(leaf.op)) return expr::kNoNode;
+    const NodeId start = leaf.op == Op::kState     ? system.variables[leaf.payload].initial
+                         : leaf.op == Op::kHeld    ? system.held[leaf.payload].initial
+                         : leaf.op == Op::kUnknown ? system.unknowns[leaf.payload].guess
+                                                   : expr::kNoNode;
+    return graph.Broadcast(start == expr::kNoNode ? graph.Constant(0) : start, leaf.size);
+  });
+}
+
+absl::Status Idealize(engine::System& system, std::vector<std::string>& notes) {
+  if (!system.predictors.empty()) {
     return absl::InvalidArgumentError(
-        expr::Cat("a model cannot be linearised if it has ", what...));
-  };
-  if (!system.held.empty()) {
-    return refuse("a sampled component, and ", system.clocks[0].path,
-                  " makes one; linearise the continuous part alone");
+        system.predictors[0].path +
+        " is a predictive controller, whose moves have no formula to linearise; analyse its model "
+        "instead");
   }
-  if (!system.delays.empty()) {
-    const engine::Delay& delay = system.delays[0];
-    return refuse(delay.lag == expr::kNoNode ? "start()" : "a delay", ", as ", delay.path, " does");
-  }
-  for (const engine::Event& event : system.events) {
-    for (const engine::Assignment& each : event.set) {
-      const auto draws = [&](NodeId id) { return system.graph[id].op == Op::kRandom; };
-      if (std::ranges::any_of(expr::NodesNeededBy(system.graph, {&each.value, 1}), draws))
-        return refuse("a random draw, as ", event.path, " does");
+  expr::Graph& graph = system.graph;
+  expr::NodeMap map;
+  for (int i = 0; const engine::Delay& delay : system.delays) {
+    const NodeId leaf = graph.Leaf(Op::kDelayed, i++, graph.size(delay.signal));
+    if (delay.lag != expr::kNoNode) continue;
+    const auto is_hybrid = [&](NodeId id) {
+      return graph[id].op == Op::kUnknown || graph[id].op == Op::kHeld ||
+             graph[id].op == Op::kDelayed;
+    };
+    if (std::ranges::any_of(expr::NodesNeededBy(graph, {&delay.signal, 1}), is_hybrid)) {
+      return absl::InvalidArgumentError(
+          expr::Cat("a model cannot be linearised if it has start() of an unknown, or of a held or "
+                    "delayed value, as ",
+                    delay.path, " does"));
     }
+    const NodeId value = AtStart(system, delay.signal);
+    system.parameters.push_back({delay.path, language::ConstantValues(system, value)});
+    map[leaf] = graph.Parameter(static_cast<int>(system.parameters.size()) - 1, graph.size(leaf));
   }
-  if (system.unknowns.empty() || SolveLinearUnknowns(system)) return absl::OkStatus();
-  return refuse("nonlinear equations, or more than ", kMostSolvedInGraph, " linear ones; ",
-                system.unknowns[0].path, " is an unknown of ", system.unknowns[0].equations);
+  bool draws = false;
+  bool rounds = false;
+  const auto ideal = [&](NodeId id, std::span<const NodeId> operands) -> NodeId {
+    const expr::Node node = graph[id];
+    if (node.op == Op::kRandom || IsCosineOfDraw(graph, id)) {
+      draws = true;
+      return graph.Broadcast(graph.Constant(node.op == Op::kRandom ? 0.5 : 0), node.size);
+    }
+    if (system.held.empty() || !node.varies) return expr::kNoNode;
+    if (const NodeId x = OperandOfRound(graph, id); x != expr::kNoNode) return map.at(x);
+    if (node.op != Op::kFloor) return expr::kNoNode;
+    rounds = true;
+    return -0.5 + Expr{&graph, operands[0]};
+  };
+  const std::vector<NodeId*> places = PlacesOf(system);
+  expr::Assign(places, expr::Rewrite(graph, graph, expr::NodesAt(places), map, ideal));
+  // Only draws read these, which come after the model's own.
+  std::erase_if(system.variables,
+                [](const auto& each) { return each.path.starts_with("the firings of "); });
+  for (engine::Event& event : system.events) {
+    std::erase_if(event.set,
+                  [&](const auto& each) { return each.variable >= std::ssize(system.variables); });
+  }
+  if (draws) notes.emplace_back("random draws are replaced by their means");
+  if (rounds) notes.emplace_back("rounding is left out, so a quantiser has a gain of 1");
+  if (!system.unknowns.empty() && system.held.empty() && system.delays.empty())
+    SolveLinearUnknowns(system);
+  return absl::OkStatus();
 }
 
 }  // namespace malkus::control

@@ -52,16 +52,36 @@ engine::System WithVariations(engine::System system, std::span<const PlantInput>
   return system;
 }
 
+// The ticks at the period's end belong to the next.
+engine::System WithoutLastTicks(engine::System system, double period) {
+  expr::Graph& graph = system.graph;
+  for (int i = 0; engine::Held & each : system.held) {
+    const Expr is_over = IsNegative(period * (1 - 1e-11) - Expr{&graph, graph.Time()});
+    each.next =
+        Select(is_over, {&graph, graph.Leaf(expr::Op::kHeld, i++, each.size)}, {&graph, each.next});
+  }
+  return system;
+}
+
 }  // namespace
 
-PeriodMap::PeriodMap(const engine::System& system, std::vector<PlantInput> inputs, double period,
-                     const Engine& engine)
-    : Plant(system, std::move(inputs)),
-      period_(period),
-      flow_(system, engine, kRtol),
-      first_seed_(static_cast<int>(system.parameters.size())) {
-  if (system.graph.tables().empty())
-    variational_.emplace(WithVariations(system, this->inputs()), engine, kRtol);
+PeriodMap::PeriodMap(const engine::System& statics, std::vector<PlantInput> inputs,
+                     const Cycle& cycle, const Engine& engine)
+    : Plant(statics, std::move(inputs)),
+      period_(cycle.period),
+      moved_(cycle.free),
+      flow_(WithoutLastTicks(cycle.system, period_), engine, kRtol, cycle.leaves),
+      first_seed_(static_cast<int>(cycle.system.parameters.size())) {
+  for (const engine::Variable& each : cycle.system.variables)
+    size_ += expr::ElementCount(each.size);
+  for (const expr::Node& leaf : cycle.leaves) size_ += expr::ElementCount(leaf.size);
+  for (Index i = 0; i < std::ssize(cycle.free); ++i) coordinates_.push_back(size_ + i);
+  for (Index i = state_count(); const PlantInput& input : this->inputs()) {
+    moved_.push_back(input);
+    coordinates_.push_back(i++);
+  }
+  if (cycle.system.graph.tables().empty() && IsOrdinary(cycle.system))
+    variational_.emplace(WithVariations(cycle.system, moved_), engine, kRtol);
 }
 
 std::int64_t PeriodMap::work() const {
@@ -69,34 +89,36 @@ std::int64_t PeriodMap::work() const {
 }
 
 Leg PeriodMap::Once(Flow& flow, const Vector& state, const Vector& point) {
-  for (Index i = state_count(); const PlantInput& input : inputs())
-    flow.SetParameter(input.parameter, input.element, point[i++]);
+  for (std::size_t j = 0; const PlantInput& input : moved_)
+    flow.SetParameter(input.parameter, input.element, point[coordinates_[j++]]);
   Leg leg = flow.Advance(state, 0, period_, flow.affordable_steps());
   if (leg.outcome != Leg::Outcome::kFinished) leg.end.setConstant(NAN);
   return leg;
 }
 
 Plant::Rates PeriodMap::RatesAt(const Vector& point) {
-  Plant::RatesAt(point);  // For ValuesOf().
-  const Vector state = point.head(state_count());
+  Rates rates = Plant::RatesAt(point);
+  const Vector state = point.head(size_);
   const Leg leg = Once(flow_, state, point);
-  return {leg.end - state, kRelativeError * leg.high.cwiseMax(-leg.low)};
+  rates.values.head(size_) = leg.end - state;
+  rates.rounding.head(size_) = kRelativeError * leg.high.cwiseMax(-leg.low);
+  return rates;
 }
 
 Vector PeriodMap::Tangent(const Vector& point, Index column) {
-  const Index n = state_count();
+  const Index n = size_;
   Vector both = Vector::Zero(2 * n);
   both.head(n) = point.head(n);
   if (column < n) both[n + column] = 1;
-  for (int j = 0; j < std::ssize(inputs()); ++j)
-    variational_->SetParameter(first_seed_ + j, 0, n + j == column ? 1 : 0);
+  for (int j = 0; j < std::ssize(moved_); ++j)
+    variational_->SetParameter(first_seed_ + j, 0, coordinates_[j] == column ? 1 : 0);
   return Once(*variational_, both, point).end.tail(n);
 }
 
 Matrix PeriodMap::Jacobian(const Vector& point, Index columns) {
-  const Index n = state_count();
+  const Index n = size_;
   const Leg orbit = Once(flow_, point.head(n), point);
-  if (!orbit.end.allFinite()) return Matrix::Constant(n, columns, NAN);
+  if (!orbit.end.allFinite()) return Matrix::Constant(state_count(), columns, NAN);
   Vector sizes = point;
   sizes.head(n) = orbit.high.cwiseMax(-orbit.low);
   sizes = SizesOrOnes(sizes);
@@ -114,7 +136,9 @@ Matrix PeriodMap::Jacobian(const Vector& point, Index columns) {
         (Once(flow_, above.head(n), above).end - Once(flow_, below.head(n), below).end) /
         (above[j] - below[j]);
   }
-  return jacobian - Matrix::Identity(n, columns);
+  Matrix all = n < state_count() ? Plant::Jacobian(point, columns) : Matrix(n, columns);
+  all.topRows(n) = jacobian - Matrix::Identity(n, columns);
+  return all;
 }
 
 }  // namespace malkus::control

@@ -4,6 +4,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "server/analysis/control/algebra/matrix.h"
@@ -52,6 +53,7 @@ class Plant {
   Index state_count() const { return std::ssize(paths_) - std::ssize(inputs_); }
   // The start values, and the inputs' own.
   const Vector& start() const { return start_; }
+  void MoveStart(Vector point) { start_ = std::move(point); }
   // That state, with the inputs' own values.
   Vector PointOf(const Vector& state) const {
     Vector point = start_;

@@ -39,6 +39,8 @@ bool HasTimedEvents(const engine::System& system) {
 // The common period, or about the model's shortest time scale at the point.
 double FirstLeg(const Subject& subject, const Vector& point) {
   if (subject.period.length > 0) return subject.period.last_beat;
+  if (const auto& beats = subject.statics.beats; !beats.empty())
+    return std::ranges::max(beats, {}, &Statics::Beat::period).period;
   const Matrix a = subject.plant->Jacobian(point, subject.plant->state_count());
   const double time = a.allFinite() ? 1 / Rescaled(a, Balance(a)).stableNorm() : 1;
   return std::isfinite(time) && time > 0 ? time : 1;
@@ -46,6 +48,7 @@ double FirstLeg(const Subject& subject, const Vector& point) {
 
 // The rate at which the fastest growing mode at the point grows, or 0.
 double GrowthAt(const Subject& subject, const Vector& point) {
+  if (subject.statics.is_hybrid()) return 0;  // The plant's rates are not its dynamics.
   const Matrix a = subject.plant->Jacobian(point, subject.plant->state_count());
   if (!a.allFinite()) return 0;
   const std::vector<Complex> values = Eigenvalues(a);
@@ -64,7 +67,7 @@ double GrowthAt(const Subject& subject, const Vector& point) {
 Settling::Settling(const Subject& subject, const Engine& engine)
     : subject_(subject),
       plant_(*subject.plant),
-      flow_(subject.system, engine, kRunRtol),
+      flow_(subject.system, engine, kRunRtol, subject.statics.leaves),
       run_{flow_, plant_.start().head(plant_.state_count()), FirstLeg(subject, plant_.start()),
            HasTimedEvents(subject.system)} {}
 
@@ -162,7 +165,7 @@ absl::StatusOr<bool> SurvivesEvents(const Subject& subject, const engine::System
   const double first_leg = subject.period.length > 0
                                ? subject.period.last_beat
                                : std::min(FirstLeg(subject, point), 1 / decay);
-  Flow flow(system, engine, kRunRtol);
+  Flow flow(system, engine, kRunRtol, subject.statics.leaves);
   // Events may also send a run elsewhere once and for all. That tells of the point only if the run
   // began beside it, and they were not waiting for a time.
   const auto is_upset = [&](const Vector& from, bool is_beside) {

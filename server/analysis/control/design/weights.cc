@@ -1,8 +1,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "absl/strings/numbers.h"
 #include "server/analysis/control/algebra/spectrum.h"
-#include "server/analysis/control/lqr.h"
+#include "server/analysis/control/design/design.h"
+#include "server/base/poll.h"
 #include "server/engine/expr/text.h"
 
 namespace malkus::control {
@@ -39,17 +41,44 @@ absl::StatusOr<Matrix> Expanded(const v1::Matrix& given, std::span<const std::st
             n == 1 ? "" : Cat(", a diagonal of ", n, " or ", n, " rows of ", n),
             ", since the model has ", expr::Counted(n, kind.noun), ": ", FirstNames(names)));
   }
-  if (!weights.allFinite()) return absl::InvalidArgumentError(Cat(kind.field, " must be finite"));
   return weights;
+}
+
+absl::Status PutNamed(const v1::Definition& weight, std::span<const std::string> names,
+                      const WeightKind& kind, Matrix& weights) {
+  double value = weight.number();
+  if (!weight.has_number() && !absl::SimpleAtod(weight.expression(), &value))
+    return absl::InvalidArgumentError(
+        Cat(kind.field, ": ", expr::Quoted(weight.name()), " needs a number"));
+  bool is_known = false;
+  for (Index i = 0; i < weights.rows(); ++i) {
+    if (names[i] != weight.name() && !names[i].starts_with(weight.name() + "[")) continue;
+    weights(i, i) = value;
+    is_known = true;
+  }
+  if (is_known) return absl::OkStatus();
+  return absl::InvalidArgumentError(Cat(kind.field, ": there is no ", kind.noun, " ",
+                                        expr::Quoted(weight.name()),
+                                        expr::Nearest(weight.name()).ConsiderAll(names).Hint()));
 }
 
 }  // namespace
 
-absl::StatusOr<Matrix> Weights(const v1::Matrix& given, std::span<const std::string> names,
+absl::StatusOr<Matrix> Weights(const v1::Matrix& given, const Laws& by_name,
+                               std::span<const std::string> names, Index own,
                                const WeightKind& kind) {
-  const absl::StatusOr<Matrix> expanded = Expanded(given, names, kind);
+  const Index n = std::ssize(names);
+  const Index width = given.rows().empty() ? 0 : given.rows(0).values_size();
+  if (own == 0 || (width == n && n > 1)) own = n;
+  const absl::StatusOr<Matrix> expanded = Expanded(given, names.first(own), kind);
   if (!expanded.ok()) return expanded;
-  const Matrix& w = *expanded;
+  Matrix w = Matrix::Zero(n, n);
+  w.topLeftCorner(own, own) = *expanded * (width == 0 && !by_name.empty() ? kind.unnamed : 1);
+  for (const v1::Definition& each : by_name) {
+    base::Poll();
+    if (absl::Status status = PutNamed(each, names, kind, w); !status.ok()) return status;
+  }
+  if (!w.allFinite()) return absl::InvalidArgumentError(Cat(kind.field, " must be finite"));
   const std::string indefinite =
       Cat(kind.field, " must be positive ", kind.definite ? "definite" : "semidefinite", ", but ");
   for (Index i = 0; i < w.rows(); ++i) {

@@ -6,7 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "server/analysis/control/algebra/modes.h"
-#include "server/analysis/control/lqr.h"
+#include "server/analysis/control/design/design.h"
 #include "server/base/messages.h"
 
 namespace malkus::control {
@@ -43,25 +43,29 @@ std::string ModeText(const Mode& mode, std::span<const std::string> states) {
 }
 
 absl::Status CheckModes(const LqrProblem& problem, std::span<const std::string> states,
-                        double tolerance) {
+                        double tolerance, bool is_dual) {
   const auto lasts = [&](Complex value, double margin) { return problem.Growth(value) >= -margin; };
   if (const std::optional<Mode> mode = UnreachableMode(problem.a, problem.b, tolerance, lasts)) {
     const double noise = problem.is_sampled ? tolerance : 0;
     const bool is_constant = std::abs(mode->eigenvalue - (problem.is_sampled ? 1.0 : 0.0)) <= noise;
     return absl::FailedPreconditionError(absl::StrCat(
-        "the system cannot be stabilised: ", ModeText(*mode, states),
+        is_dual ? "the state cannot be estimated: " : "the system cannot be stabilised: ",
+        ModeText(*mode, states),
         problem.Growth(mode->eigenvalue) > noise ? " grows" : " does not decay", ", and ",
-        tolerance > kNoCoupling ? "the inputs barely move it" : "no input moves it",
+        tolerance > kNoCoupling
+            ? (is_dual ? "the outputs barely show it" : "the inputs barely move it")
+        : is_dual ? "no output shows it"
+                  : "no input moves it",
         is_constant ? ". If it is a conserved total or a counter, eliminate a variable" : ""));
   }
   const auto is_marginal = [&](Complex value, double margin) {
     return std::abs(problem.Growth(value)) <= margin;
   };
   if (const auto mode = UnreachableMode(problem.a.transpose(), problem.q, tolerance, is_marginal)) {
-    return absl::FailedPreconditionError(
-        absl::StrCat("no stabilising gain is optimal: ", ModeText(*mode, states),
-                     " neither grows nor decays, and Q does not see it; give it a weight in ",
-                     base::Mention("q")));
+    return absl::FailedPreconditionError(absl::StrCat(
+        "no stabilising gain is optimal: ", ModeText(*mode, states),
+        " neither grows nor decays, and ", is_dual ? "no noise drives it" : "Q does not see it",
+        "; give it a weight in ", base::Mention(is_dual ? "process_noise" : "q")));
   }
   return absl::OkStatus();
 }
@@ -69,15 +73,18 @@ absl::Status CheckModes(const LqrProblem& problem, std::span<const std::string> 
 }  // namespace
 
 absl::StatusOr<Regulator> DesignRegulator(const LqrProblem& problem,
-                                          std::span<const std::string> states) {
+                                          std::span<const std::string> states, bool is_dual) {
   const absl::Status ill_conditioned = absl::FailedPreconditionError(
-      "the Riccati equation is too ill-conditioned to solve: the inputs barely move some mode, or "
-      "the weights or time scales lie too far apart");
+      absl::StrCat("the Riccati equation is too ill-conditioned to solve: the ",
+                   is_dual ? "outputs barely show" : "inputs barely move",
+                   " some mode, or "
+                   "the weights or time scales lie too far apart"));
   const Vector d = problem.BalancedUnits();
   const LqrProblem balanced = problem.InUnits(d);
   if (!balanced.a.allFinite() || !balanced.b.allFinite() || !balanced.q.allFinite())
     return ill_conditioned;
-  if (absl::Status status = CheckModes(balanced, states, kNoCoupling); !status.ok()) return status;
+  if (absl::Status status = CheckModes(balanced, states, kNoCoupling, is_dual); !status.ok())
+    return status;
 
   std::optional<Regulator> regulator = SolveRiccati(balanced);
   const bool solved = regulator && regulator->error <= kLargestError;
@@ -85,7 +92,8 @@ absl::StatusOr<Regulator> DesignRegulator(const LqrProblem& problem,
   if (!solved || balanced.Growth(Matrix(balanced.a - balanced.b * regulator->gain)) >
                      -kNoCoupling * balanced.a.stableNorm()) {
     const double tolerance = solved ? 100 * kNoCoupling : kWeakCoupling;
-    if (absl::Status status = CheckModes(balanced, states, tolerance); !status.ok()) return status;
+    if (absl::Status status = CheckModes(balanced, states, tolerance, is_dual); !status.ok())
+      return status;
   }
   if (!solved) return ill_conditioned;
   const Vector back = d.cwiseInverse();

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "server/analysis/control/lqr.h"
+#include "server/analysis/control/design/design.h"
 #include "server/base/messages.h"
 #include "server/engine/expr/text.h"
 
@@ -12,11 +12,6 @@ using expr::Cat;
 const v1::InputBounds& BoundsOf(const Bounds& bounds, int input) {
   return bounds.empty() ? v1::InputBounds::default_instance()
                         : bounds[bounds.size() == 1 ? 0 : input];
-}
-
-std::string Deviation(const std::string& state, double equilibrium) {
-  if (equilibrium == 0) return state;
-  return Cat("(", state, equilibrium > 0 ? " - " : " + ", std::abs(equilibrium), ")");
 }
 
 std::string Bounded(const std::string& law, const v1::InputBounds& bounds) {
@@ -53,23 +48,55 @@ absl::Status CheckBounds(const Bounds& bounds, const v1::Linearization& lineariz
   return absl::OkStatus();
 }
 
+std::string Deviation(const Term& term) {
+  const auto less = [](double x, const char* unit) {
+    return x == 0 ? "" : Cat(x > 0 ? " - " : " + ", std::abs(x), unit);
+  };
+  const std::string rest = less(term.origin, "") + less(term.drift, "*t");
+  return rest.empty() ? term.name : Cat("(", term.name, rest, ")");
+}
+
+void AppendTerms(double sign, const v1::Numbers& factors, std::span<const Term> terms,
+                 std::string& sum) {
+  for (int j = 0; j < factors.values_size(); ++j) {
+    const double k = sign * factors.values(j);
+    if (k == 0) continue;
+    sum += Cat(sum.empty() ? (k < 0 ? "-" : "") : (k < 0 ? " - " : " + "), std::abs(k), "*",
+               Deviation(terms[j]));
+  }
+}
+
+double DriftOf(const v1::Linearization& linearization, int state) {
+  for (const v1::Definition& each : linearization.drifts()) {
+    if (each.name() == linearization.states(state)) return each.number();
+  }
+  return 0;
+}
+
 Laws WriteLaws(const v1::Linearization& linearization, const v1::Matrix& gain, const Bounds& bounds,
-               std::span<const std::string> names) {
+               const std::map<std::string, std::string>& sources) {
+  const auto name = [&](const std::string& path) {
+    return sources.contains(path) ? sources.at(path) : path;
+  };
+  std::vector<Term> states;
+  for (int j = 0; j < linearization.states_size(); ++j) {
+    states.push_back(
+        {name(linearization.states(j)), linearization.equilibrium(j), DriftOf(linearization, j)});
+  }
   Laws laws;
-  const int states = linearization.states_size();
+  const auto add = [&](const std::string& path, const std::string& expression) {
+    v1::Definition& law = *laws.Add();
+    law.set_name(name(path));
+    law.set_expression(expression);
+  };
   for (int i = 0; i < linearization.inputs_size(); ++i) {
     const double value = linearization.input_values(i);
     std::string sum = value == 0 ? "" : expr::NumberText(value);
-    for (int j = 0; j < states; ++j) {
-      const double k = gain.rows(i).values(j);
-      if (k == 0) continue;
-      sum += Cat(sum.empty() ? (k > 0 ? "-" : "") : (k > 0 ? " - " : " + "), std::abs(k), "*",
-                 Deviation(names[j], linearization.equilibrium(j)));
-    }
-    v1::Definition& law = *laws.Add();
-    law.set_name(names[states + i]);
-    law.set_expression(Bounded(sum.empty() ? "0" : sum, BoundsOf(bounds, i)));
+    AppendTerms(-1, gain.rows(i), states, sum);
+    add(linearization.inputs(i), Bounded(sum.empty() ? "0" : sum, BoundsOf(bounds, i)));
   }
+  for (const v1::Definition& each : linearization.free_values())
+    add(each.name(), expr::NumberText(each.number()));
   return laws;
 }
 
