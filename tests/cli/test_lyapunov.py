@@ -9,6 +9,7 @@ import numpy as np
 from harness import ROOT, CommandLineTest, table
 from numpy.testing import assert_allclose
 from scipy.integrate import solve_ivp
+from scipy.special import lambertw
 from sweeping import column, rows_of
 
 LOGISTIC = "{clock: 1, inputs: {r: 4}, updates: {x: r*x*(1 - x)}, initial: {x: 0.3}}"
@@ -90,6 +91,20 @@ class ExponentsTest(ChaosTest):
                     {clock: 0.1, with: {y: x}, outputs: {u: -5*y + random_normal()}}}}"""
         self.assert_exponents(model, [10 * math.log(0.5)], 0.02, "--t-end=100", lost=1)
 
+    def test_delays(self):
+        # x' = -k x(t - 1) has the roots W(-k).
+        linear = "{inputs: {k: 1}, odes: {x: '-k*delay(x, 1)'}, initial: {x: 1}}"
+        options = ["--vary=k=0.2,1,2", "--t-end=1000", "--reduce=lyapunov"]
+        rows = rows_of(self.run_on("sweep", linear, *options).stdout)
+        assert_allclose(column(rows, "lyapunov"), lambertw(-column(rows, "k")).real, atol=1e-3)
+        # x[n + 1] = x[n] - x[n - 1]/2, whose roots have the size sqrt(1/2).
+        sampled = """{odes: {x: "delay(control.u, 1, 0)"}, initial: {x: 1}, children: {control:
+                      {clock: 1, with: {y: x}, outputs: {u: -y/2}}}}"""
+        self.assert_exponents(sampled, [math.log(0.5) / 2], 2e-3, "--t-end=1000")
+        mackey_glass = """{outputs: {y: "delay(x, 17)"}, odes: {x: 0.2*y/(1 + y**10) - 0.1*x},
+                           initial: {x: 1.2}}"""
+        self.assert_exponents(mackey_glass, [0.0052], 7e-4, "--t-end=50000")
+
     def test_an_unknown_and_an_array(self):
         model = """{unknowns: [z], equations: ["z + z**3 = 2*x[0]"],
                     odes: {x: "[-z, -0.5*x[1], -3*x[2]]"}, initial: {x: [1, 1, 1]}}"""
@@ -111,7 +126,9 @@ class ExponentsTest(ChaosTest):
     def test_what_cannot_be_measured_is_refused(self):
         stops = "{odes: {x: 1}, events: [{when: x > 3.3, stop: true}]}"
         for model, options, status, words in [
-            ("{odes: {x: '-delay(x, 1)'}}", [], 2, "delay in x"),
+            ("{odes: {x: '-delay(sign(x), 1)'}}", [], 2, "delay in x"),
+            ("{odes: {x: '-delay(x, 1 + x**2)'}}", [], 2, "delay in x"),
+            ("{odes: {x: '-delay(x, 1)'}}", ["--count=2"], 2, "--count must be 1"),
             ("{outputs: {y: t}}", [], 2, "no variables"),
             ("lorenz", ["--count=4"], 2, "--count must be from 1 to 3"),
             ("lorenz", ["--count=0"], 2, "--count must be from 1 to 3"),

@@ -17,8 +17,7 @@ std::string ExponentsText(const v1::LyapunovResponse& response) {
   }
   std::string text =
       absl::StrCat("Lyapunov exponents from t = ", SixDigits(response.after()), " to ",
-                   SixDigits(response.t_end()), ", ", response.exponents_size(), " of ",
-                   response.state_size(), "\n\n", AlignedText(rows, "rr", "  "));
+                   SixDigits(response.t_end()), "\n\n", AlignedText(rows, "rr", "  "));
   if (response.has_dimension())
     absl::StrAppend(&text, "\nKaplan-Yorke dimension: ", CoefficientText(response.dimension()),
                     "\n");

@@ -46,7 +46,8 @@ std::optional<double> Spectrum::Doubt() const {
   if (std::isinf(smallest)) return std::nullopt;
   double doubt = 0;
   for (const Exponent& each : exponents)
-    doubt = std::max(doubt, each.std_error / std::max(std::abs(each.value), smallest));
+    doubt =
+        std::max(doubt, each.std_error / (MayBeZero(each) ? smallest / 3 : std::abs(each.value)));
   return doubt;
 }
 

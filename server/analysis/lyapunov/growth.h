@@ -24,7 +24,8 @@ struct Spectrum {
   std::vector<Exponent> exponents;
 
   // The largest standard error, as a share of its exponent's size. An exponent that may be 0 is
-  // held against the smallest that is not. Nothing if all may be 0.
+  // held against a third of the smallest that is not, since its error falls faster. Nothing if all
+  // may be 0.
   std::optional<double> Doubt() const;
   // Kaplan and Yorke's, if the exponents determine it. A complete spectrum has no further ones.
   std::optional<double> Dimension(bool is_complete) const;

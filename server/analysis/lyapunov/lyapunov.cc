@@ -18,7 +18,7 @@ namespace {
 using base::Mention;
 
 // A run with no given end is doubled until its errors are this share of its exponents,
-constexpr double kSettled = 0.004;
+constexpr double kSettled = 0.003;
 // or until it has been doubled that often, or would take some seconds in all. Work is counted and
 // not timed, so that the result repeats. Its unit is one number of the state through one step.
 constexpr int kMostDoublings = 10;
@@ -64,7 +64,8 @@ void Describe(const Spectrum& spectrum, const Subject& subject, v1::LyapunovResp
   response.set_after(spectrum.from);
   response.set_t_end(spectrum.to);
   const std::int64_t lost = subject.directions - std::ssize(spectrum.exponents);
-  const bool is_complete = lost > 0 || subject.directions == std::ssize(subject.coordinates);
+  const bool is_complete =
+      lost > 0 || (subject.taps.empty() && subject.directions == std::ssize(subject.coordinates));
   if (const auto dimension = spectrum.Dimension(is_complete)) response.set_dimension(*dimension);
   if (lost > 0) {
     response.add_warnings(expr::Cat(

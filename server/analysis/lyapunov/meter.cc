@@ -7,11 +7,14 @@
 #include <utility>
 
 #include "server/engine/codegen/rewrite/tolerances.h"
+#include "server/engine/expr/evaluate.h"
+#include "server/engine/solve/delays/history.h"
 
 namespace malkus::lyapunov {
 namespace {
 
 constexpr int kMarks = 32;
+constexpr int kSamplesOfPast = 16;
 constexpr double kTransientShare = 0.1;
 // A stretch should use up this share of the tolerance's digits, and must not use more than that.
 constexpr double kAimedStrain = 0.3;
@@ -52,13 +55,18 @@ Meter::Meter(std::shared_ptr<const Subject> subject, solve::RunOptions options,
       first_span_(options_.t_end - options_.t_start),
       log_tolerance_(-std::log(std::min(options_.rtol, 1e-4))),
       t_(options_.t_start),
-      sizes_(subject_->coordinates.back().group + 1),
+      sizes_(subject_->groups),
       logarithms_(subject_->directions) {
   const double t_end = options_.t_end;
   stops_ = {std::max(after_, std::lerp(t_, t_end, kTransientShare)), std::midpoint(t_, after_)};
   for (int i = 0; i <= kMarks; ++i) stops_.push_back(std::lerp(after_, t_end, 1.0 * i / kMarks));
   options_.dt.reset();
   options_.times.clear();
+  std::vector<expr::NodeId> lags;
+  for (const Subject::Tap& tap : subject_->taps) lags.push_back(tap.lag);
+  expr::Evaluator numbers(subject_->system->graph, lags);
+  numbers.Evaluate(options_.values.Leaves(*subject_->system));
+  for (const Subject::Tap& tap : subject_->taps) lags_.push_back(numbers[tap.lag][tap.element]);
 }
 
 void Meter::ExtendTo(double t_end) {
@@ -115,11 +123,14 @@ bool Meter::StartStretch() {
 
 void Meter::TakeRows() {
   if (phase_ == Phase::kScouting) {
-    for (std::size_t column = 1; const Subject::Coordinate& each : subject_->coordinates) {
-      if (!each.is_held) continue;
-      for (const double value : rows_->column(column++))
-        sizes_[each.group] = std::max(sizes_[each.group], std::abs(value));
+    std::size_t column = 1;
+    const auto take = [&](double& size) {
+      for (const double value : rows_->column(column++)) size = std::max(size, std::abs(value));
+    };
+    for (const Subject::Coordinate& each : subject_->coordinates) {
+      if (each.is_held) take(sizes_[each.group]);
     }
+    for (const Subject::Tap& tap : subject_->taps) take(sizes_[tap.group]);
   }
   rows_->Clear();
 }
@@ -173,6 +184,25 @@ void Meter::PutFrame(solve::Checkpoint& point) {
       TangentAt(point, each, j) = vector[i++] * gain_ * sizes_[each.group];
     ++j;
   }
+  for (const Subject::Tap& tap : subject_->taps) {
+    std::vector<double>& saved = point.histories[tap.tangent];
+    solve::History past = solve::History::Load(saved).value_or(solve::History());
+    past.Scale(past_factor_ * gain_);
+    saved = past.Save();
+  }
+}
+
+void Meter::SamplePast(const solve::Checkpoint& point, Vector& vector) const {
+  for (std::size_t i = 0; const Subject::Tap& tap : subject_->taps) {
+    const solve::History past =
+        solve::History::Load(point.histories[tap.tangent]).value_or(solve::History());
+    const double unit = gain_ * sizes_[tap.group] * std::sqrt(kSamplesOfPast);
+    for (int k = 0; k < kSamplesOfPast; ++k) {
+      const double t = point.elapsed - lags_[i] * (k + 0.5) / kSamplesOfPast;
+      vector.push_back(past.Lacks(t) ? 0 : past[past.Find(t, 0)].At(t) / unit);
+    }
+    ++i;
+  }
 }
 
 // The coarse one bounds the work on a stiff model. The fine one only ends the search for a jump.
@@ -186,6 +216,7 @@ bool Meter::TakeFrame(const solve::Checkpoint& end) {
   for (int j = 0; Vector & vector : frame) {
     for (const Subject::Coordinate& each : subject_->coordinates)
       vector.push_back(TangentAt(end, each, j) / gain_ / sizes_[each.group]);
+    SamplePast(end, vector);
     ++j;
   }
   const std::vector<Stretching> stretchings = Orthonormalise(frame);
@@ -222,6 +253,7 @@ bool Meter::TakeFrame(const solve::Checkpoint& end) {
     for (std::size_t j = 0; j < frame.size(); ++j)
       logarithms_[j] += std::log(stretchings[j].height);
   }
+  past_factor_ = has_gaps || frame.empty() ? 0 : 1 / (gain_ * stretchings[0].height);
   frame_ = std::move(frame);
   return true;
 }

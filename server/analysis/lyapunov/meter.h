@@ -54,6 +54,8 @@ class Meter {
   bool TakeFrame(const solve::Checkpoint& end);
   void GiveUp(std::size_t direction);
   void PutFrame(solve::Checkpoint& point);
+  // Appends samples of the tangent's past, which count towards its length.
+  void SamplePast(const solve::Checkpoint& point, Vector& vector) const;
   double ShortestStretch(bool is_coarse) const;
 
   const std::shared_ptr<const Subject> subject_;
@@ -75,6 +77,8 @@ class Meter {
   std::vector<double> sizes_;  // Of each group of coordinates. The frame is in these units,
   double gain_ = 1;            // and the tangents are that many times as long.
   std::vector<Vector> frame_;
+  std::vector<double> lags_;  // Of the taps.
+  double past_factor_ = 0;    // What takes the tangent's histories in point_ to the frame's units.
   int vectors_made_ = 0;
   int strained_in_a_row_ = 0;
   std::vector<double> logarithms_;

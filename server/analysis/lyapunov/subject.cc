@@ -5,6 +5,7 @@
 
 #include "server/base/messages.h"
 #include "server/engine/expr/evaluate.h"
+#include "server/engine/expr/rewrite.h"
 #include "server/engine/expr/text.h"
 #include "server/engine/system/tangents.h"
 
@@ -47,13 +48,54 @@ void AddCoordinates(const auto& parts, bool is_held, const auto& counts, Subject
   std::int64_t first = 0;
   for (int number = 0; const auto& each : parts) {
     const int count = expr::ElementCount(each.size);
-    const int group = subject.coordinates.empty() ? 0 : subject.coordinates.back().group + 1;
+    const int group = subject.groups++;
     if (!IsCounter(each.path) && counts(number)) {
       for (int i = 0; i < count; ++i)
         subject.coordinates.push_back({is_held, first + i, first, count, group});
     }
     first += count;
     ++number;
+  }
+}
+
+// A checkpoint does not keep how the time of a jump depends on the state, while a delay holds it.
+bool MayArriveAtMovingTimes(const engine::System& system, const engine::Delay& delay) {
+  const expr::Graph& graph = system.graph;
+  const auto is_reset = [&](std::int64_t variable) {
+    return std::ranges::any_of(system.events, [&](const engine::Event& event) {
+      return event.when != expr::kNoNode &&
+             std::ranges::count(event.set, variable, &engine::Assignment::variable) > 0;
+    });
+  };
+  const auto is_of_state = [&](NodeId id) {
+    return IsLeaf(graph[id].op) && graph[id].varies && graph[id].op != Op::kTime &&
+           graph[id].op != Op::kHeld;
+  };
+  const auto may_jump = [&](NodeId id) {
+    const expr::Node node = graph[id];
+    if (node.op == Op::kState) return is_reset(node.payload);
+    if (node.op == Op::kTable) return graph.tables()[node.payload].hold;
+    return node.op == Op::kUnknown ||
+           (JumpsOrKinks(node.op) && TraitsOf(node.op).course != expr::Traits::Course::kKinks);
+  };
+  return graph[delay.lag].varies ||
+         std::ranges::any_of(expr::Dependents(graph, {&delay.signal, 1}, is_of_state), may_jump);
+}
+
+void AddTaps(engine::System& system, Subject& subject) {
+  const auto count_of = [&](const engine::Delay& each) {
+    return expr::ElementCount(system.graph.size(each.signal));
+  };
+  std::int64_t tangent = 0;
+  for (const engine::Delay& each : system.delays) tangent += count_of(each);
+  for (const engine::Delay& each : system.delays) {
+    if (each.lag != expr::kNoNode) {
+      for (int i = 0; i < count_of(each); ++i)
+        subject.taps.push_back({tangent + i, each.lag, i, subject.groups});
+      system.columns.push_back({each.path, each.signal});
+      ++subject.groups;
+    }
+    tangent += count_of(each);
   }
 }
 
@@ -69,10 +111,10 @@ absl::StatusOr<std::shared_ptr<const Subject>> SubjectOf(engine::System system,
                                                          const solve::RunOptions& options,
                                                          std::optional<std::int64_t> count) {
   for (const engine::Delay& each : system.delays) {
-    if (each.lag == expr::kNoNode) continue;
+    if (each.lag == expr::kNoNode || !MayArriveAtMovingTimes(system, each)) continue;
     return absl::InvalidArgumentError(
         Cat("Lyapunov exponents cannot be found with the delay in ", each.path,
-            ", since its whole history is part of the state; replace it by a chain of lags"));
+            ", since its lag varies, or a switch or an event can make its signal jump"));
   }
   if (!system.predictors.empty()) {
     return absl::InvalidArgumentError(
@@ -92,6 +134,11 @@ absl::StatusOr<std::shared_ptr<const Subject>> SubjectOf(engine::System system,
     return true;
   };
   AddCoordinates(system.held, true, record_if_acting, subject);
+  AddTaps(system, subject);
+  if (!subject.taps.empty() && count.value_or(1) != 1) {
+    return absl::InvalidArgumentError("with a delay only the largest exponent can be found, so " +
+                                      base::Mention("count") + " must be 1");
+  }
 
   const std::int64_t size = std::ssize(subject.coordinates);
   if (size == 0)
@@ -103,7 +150,8 @@ absl::StatusOr<std::shared_ptr<const Subject>> SubjectOf(engine::System system,
                                           " for this model, whose state has ",
                                           expr::Counted(size, "number")));
   }
-  subject.directions = static_cast<int>(count.value_or(std::min(most, kDefaultCount)));
+  subject.directions =
+      static_cast<int>(count.value_or(std::min(most, subject.taps.empty() ? kDefaultCount : 1)));
   const std::array totals = {ElementsOf(system.variables), ElementsOf(system.held)};
   for (Subject::Coordinate& each : subject.coordinates) {
     each.tangent = engine::TangentIndex(totals[each.is_held ? 1 : 0], subject.directions,

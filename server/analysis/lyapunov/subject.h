@@ -24,10 +24,21 @@ struct Subject {
     int group = 0;  // The elements of an array have one, since they have one unit.
   };
 
-  // Its columns are the held values among the coordinates, whose sizes only rows can tell.
+  // An element of a delay that has a lag. Its past belongs to the state too.
+  struct Tap {
+    std::int64_t tangent = 0;  // Among a checkpoint's histories.
+    expr::NodeId lag = expr::kNoNode;
+    int element = 0;
+    int group = 0;
+  };
+
+  // Its columns are what only rows can tell the size of: the held values among the coordinates, and
+  // then the taps' signals.
   std::shared_ptr<const engine::System> system;
   std::shared_ptr<const codegen::Structure> structure;
   std::vector<Coordinate> coordinates;
+  std::vector<Tap> taps;  // If there are any, there is one direction.
+  int groups = 0;
   int directions = 0;
 };
 

@@ -70,6 +70,14 @@ std::optional<History> History::Load(std::span<const double> saved) {
   return saved.empty() ? std::optional(std::move(history)) : std::nullopt;
 }
 
+void History::Scale(double factor) {
+  early *= factor;
+  for (Piece& piece : pieces_) {
+    piece.leeway *= std::abs(factor);
+    for (int k = 0; k <= piece.polynomial.degree; ++k) piece.polynomial.c[k] *= factor;
+  }
+}
+
 std::size_t History::Find(double t, std::size_t near) const {
   std::size_t i = std::clamp(near, first_, size() - 1);
   if (t < pieces_[i].from || (i + 2 < size() && pieces_[i + 2].begin <= t)) {

@@ -60,6 +60,8 @@ class History {
   void Hold(double t, double value);
   // Adds a step from t to t + h.
   void Add(const Polynomial& polynomial, double t, double h, double tolerance);
+  // Multiplies the whole past.
+  void Scale(double factor);
   // Drops what ends before t, but for the last `spared` pieces. Numbers of pieces may change.
   void Forget(double t, std::size_t spared);
 
