@@ -1,4 +1,4 @@
-"""Runs a predictive controller in closed loop with CasADi and IPOPT, and prints its figures as JSON.
+"""Runs a predictive controller in closed loop with CasADi and IPOPT, and prints JSON figures.
 
 Its one argument is a problem, as benchmarks/topics/mpc.py describes it. The set-up is the usual
 fast one: multiple shooting, exact Hessians, and a warm start of the moves, states and multipliers.

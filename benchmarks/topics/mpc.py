@@ -15,7 +15,7 @@ from benchmarks.peers import SOURCES, environment
 
 @dataclass(frozen=True)
 class Problem:
-    """A loop in the syntax that Malkus and Python share. The plant is the model, with the move u."""
+    """A loop in the syntax that Malkus and Python share. The plant is the model, and u moves."""
 
     name: str
     odes: dict[str, str]

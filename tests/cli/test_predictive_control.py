@@ -161,6 +161,42 @@ class OptimumTest(ControllerTest):
         self.assertEqual(self.ticks["infeasible"], 10)
         self.assertIn("no plan that holds `keep` at 10 of 21 ticks", self.warnings[0])
 
+    def test_a_cost_with_kinks_agrees_with_a_linear_programme(self):
+        keys = {"move": {"u": [-1, 1]}, "cost": "abs(x) + abs(u)/r", "final_cost": "-3*min(v, 0)"}
+        a, b = sampled([[0, 1], [0, 0]], [[0], [1]], 0.5)
+        for start in ([0.3, -0.4], [0.05, 0], [-0.2, 0.5]):
+            free, forced = responses(a, b, start, 10)
+            rows = np.vstack([forced[::2], np.eye(10), -forced[-1]])
+            offsets = np.concatenate([free[::2], np.zeros(10), -free[-1:]])
+            best = scipy.optimize.linprog(
+                [0] * 10 + [1] * 10 + [1 / 7] * 10 + [3],
+                np.vstack([np.hstack([rows, -np.eye(21)]), np.hstack([-rows, -np.eye(21)])[:20]]),
+                np.concatenate([-offsets, offsets[:20]]),
+                bounds=[(-1, 1)] * 10 + [(0, None)] * 21,
+            )
+            model = loop(MASS, dict(zip("xv", start)), clock=0.5, given={"r": 7}, **keys)
+            assert_allclose(self.first_move(model), best.x[:1], atol=1e-5)
+
+    def test_a_model_that_runs_away_within_the_horizon_is_held(self):
+        for rate, horizon in (("5*x + u", 100), ("x**3 + u", 20)):
+            keys = {"horizon": horizon, "move": {"u": [-7, 7]}, "cost": "x**2 + u**2"}
+            rows = self.rows(loop({"odes": {"x": rate}}, {"x": 1}, clock=0.2, **keys), "--t-end=8")
+            self.assertLess(abs(rows["plant.x"][-1]), 1e-3)
+
+    def test_a_cart_goes_round_an_obstacle_straight_ahead(self):
+        cart = {"odes": {"x": "u*cos(heading)", "y": "u*sin(heading)", "heading": "w"}}
+        keys = {
+            "move": {"u": [0, 1], "w": [-1.5, 1.5]},
+            "cost": "(x - 4)**2 + y**2 + 0.05*(u**2 + w**2)",
+            "keep": ["(x - 2)**2 + y**2 > 0.25"],
+        }
+        model = loop(cart, dict.fromkeys(cart["odes"], 0), horizon=40, **keys)
+        rows = self.rows(model, "--t-end=8", "--dt=0.1", record="plant.x,plant.y")
+        self.assertAlmostEqual(
+            np.hypot(rows["plant.x"] - 2, rows["plant.y"]).min(), 0.5, delta=1e-5
+        )
+        self.assertAlmostEqual(rows["plant.x"][-1], 4, delta=1e-3)
+
     def test_a_stiff_model_takes_the_steps_that_it_needs(self):
         model = {"odes": {"x": "y", "y": "1000*(u - y)"}}
         keys = {"cost": "x**2 + 0.04*u**2"}
@@ -286,6 +322,15 @@ class LoopTest(ControllerTest):
         rest = self.rows(model, "--t-end=2", "--resume=saved", **keys)
         assert_allclose(rest["control.force"], whole["control.force"][11:], atol=1e-5)
 
+    def test_a_long_tick_ends_at_the_calls_deadline(self):
+        self.address = self.serve("--workers=1", log="one.log")[1]
+        model = {"odes": {"x": "u - x**3 + sign(sin(1e6*t))"}, "initial": {"x": "zeros(60)"}}
+        slow = loop(model, {"x": "zeros(60)"}, horizon=3000, steps=50000, cost="sum((x - 1)**2)")
+        self.assertIn(
+            "gave up", self.on("simulate", slow, "--t-end=1", "--timeout=1", status=3).stderr
+        )
+        self.first_move(loop(INTEGRATOR, {"x": 1}, cost="x**2"))
+
     def test_a_live_run_moves_the_goal(self):
         model = loop(
             INTEGRATOR, {"x": 0}, move={"u": [-1, 1]}, given={"goal": 0.5}, cost="(x - goal)**2"
@@ -310,6 +355,13 @@ class LanguageTest(ControllerTest):
         listing = self.on("check", model).stdout
         for line in ("predicts +10 ticks with model", r"move +u within \[-1, 1 \+ t\]", "input +v"):
             self.assertRegex(listing, line)
+
+    def test_arrays_may_get_their_sizes_from_their_rates(self):
+        model = {"odes": {"x": "[1, 2]*u - x"}}
+        whole = loop(
+            model, {}, given={"x": "plant.x", "seen": "plant.x"}, cost="(x[1] - 1 - seen[0])**2"
+        )
+        self.assertAlmostEqual(self.first_move(whole)[0], 0.5 / (1 - np.exp(-0.1)), delta=1e-4)
 
     def test_what_needs_derivatives_is_refused(self):
         model = loop(INTEGRATOR, {"x": 1}, given={"r": 1}, cost="x**2 + r*u**2")
@@ -348,6 +400,7 @@ class LanguageTest(ControllerTest):
             'the input "v" has no value': faulty(MASS),
             'no port or parameter "a.b"': faulty(cost="a.b"),
             "add it up with sum()": faulty(cost="[x, u]"),
+            "draws nothing at random": faulty(cost="u*random_normal()"),
             "one inequality": faulty(keep=["x == 1"]),
             "has events": faulty(INTEGRATOR | {"events": [{"when": "x > 1", "set": {"x": 0}}]}),
             "cannot use delay()": faulty({"odes": {"x": "u - delay(x, 1)"}}),
@@ -433,6 +486,7 @@ class DeviceTest(ControllerTest):
             self.assertTrue(0 < calls.value <= bound)
             self.assertLessEqual(abs(device.outputs.force), 10)
         self.assertGreater(device.state.unconverged, 25)
+        self.assertEqual([name for name, _ in device.inputs._fields_], list(self.STATES))
         before = bytes(device.state)
         self.assertEqual(device.tick(x=np.nan), 1)
         device.parameters.most_force = -1

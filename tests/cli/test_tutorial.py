@@ -24,7 +24,9 @@ class TutorialTest(CommandLineTest):
         self.assertLess(rows["omega"][late].std(), 0.005)
         self.assertAlmostEqual(rows["u"][late].mean(), 1, delta=0.02)
         self.assertAlmostEqual(float(output.rpartition("omega = ")[2]), 0.488, delta=0.002)
-        self.assertAlmostEqual(table(self.read("turned.csv"))["plant.omega"][-1], 0.488, delta=0.002)
+        self.assertAlmostEqual(
+            table(self.read("turned.csv"))["plant.omega"][-1], 0.488, delta=0.002
+        )
         options = ["--t-end=700", "--record=plant.omega,plant.u", "--reduce=min,max,final"]
         swept = self.malkus("sweep", "loop.yaml", "--vary=begin=0:500:16", *options)
         runs = np.genfromtxt(swept.stdout.splitlines(), delimiter=",", names=True)

@@ -9,7 +9,10 @@
 // There are n states, m moves and p conditions, and d = n + m. Matrices go row by row.
 // The arguments of a function are the state, the moves, the time, and max(n, 1 + p) weights. The
 // given values follow: the present state, the lower and the upper bounds, the first guess of the
-// moves, the present time, the period, and whatever else the functions read.
+// moves, the present time, the period, the number of kinks, and whatever else the functions read.
+//
+// A *kink* is a term max(g, 0) of the cost, on which Newton's method would stall. It is the last of
+// the conditions instead, with a price of 1 for breaking it.
 enum {
   MPC_RATES_OF,        // The rates. For a model in discrete time, the changes in a period.
   MPC_SLOPES_OF,       // The same, and then their n by d Jacobian.
@@ -30,7 +33,8 @@ typedef struct mpc_optimiser {
   // The caller sets all that is above to its values, and the rest to zero. These two tell it more.
   int iterations, is_infeasible;
 
-  int d, steps;
+  int d, steps, first_kink;
+  int is_frozen;  // See mpc_start_regulated.
   const mpc_real *start, *low, *high, *guess;
   mpc_real now, period;
   mpc_real merit;      // Of the plan: its cost plus the penalties.
@@ -43,6 +47,7 @@ typedef struct mpc_optimiser {
   // For each period: how its end depends on its start and moves, and the cost's derivatives there.
   mpc_real *slopes, *curvatures, *gradients, *hessians;
   mpc_real *changes, *trial_u, *trial_x, *spans, *sizes, *stiffness, *ceilings, *tape, *held;
+  mpc_real *saved_u, *drift;
   mpc_real *vectors[3], *matrices[4], *tableau;
 } mpc_optimiser;
 
@@ -111,6 +116,8 @@ static size_t mpc_place_work(mpc_optimiser* s, mpc_real* work) {
   s->hessians = mpc_take(work, &used, s->horizon, d * d);
   s->changes = mpc_take(work, &used, s->horizon, s->m);
   s->trial_u = mpc_take(work, &used, s->horizon, s->m);
+  s->saved_u = mpc_take(work, &used, s->horizon, s->m);
+  s->drift = mpc_take(work, &used, 1, s->n);
   s->trial_x = mpc_take(work, &used, s->horizon + 1, s->n);
   s->spans = mpc_take(work, &used, 1, s->m);
   s->sizes = mpc_take(work, &used, 1, 1 + s->p);
@@ -205,8 +212,8 @@ static void mpc_set_spans(const mpc_optimiser* s) {
   }
 }
 
-// A plan at rest shows no error, even if its steps are unstable. So this nudges the first moves, and
-// compares the response with that under steps of half the length.
+// A plan at rest shows no error, even if its steps are unstable. So this nudges the first moves,
+// and compares the response with that under steps of half the length.
 static int mpc_responds_wrongly(const mpc_optimiser* s, mpc_real noise) {
   mpc_real *const coarse = s->matrices[0], *const fine = s->matrices[1];
   mpc_real *const unmoved = s->matrices[2], *const u = s->trial_u;
@@ -292,7 +299,7 @@ static int mpc_try(mpc_optimiser* s, mpc_real share, int steers, mpc_real limit)
       const mpc_real force = mpc_force(s, k, j), rise = force - s->multipliers[k * s->p + j];
       const mpc_real penalty = force * s->results[1 + j] - rise * (rise / s->stiffness[j]) / 2;
       merit += penalty;
-      penalty_size += mpc_size(penalty);
+      *(j < s->first_kink ? &penalty_size : &cost_size) += mpc_size(penalty);
     }
     for (int i = 0; i < n; ++i) merit += 0 * x[n + i];
     if (!mpc_is_finite(merit)) return 0;
@@ -408,6 +415,7 @@ static int mpc_solve_stage(const mpc_optimiser* s, int k, const mpc_real* hessia
   for (int j = 0; j < m; ++j) {
     const mpc_real slope = gradient[n + j];
     s->held[j] = u[j] <= s->low[j] && slope > 0 ? -1 : u[j] >= s->high[j] && slope < 0 ? 1 : 0;
+    if (s->is_frozen) s->held[j] = 0;
     change[j] = 0;
   }
   for (int round = 0;; ++round) {
@@ -418,7 +426,7 @@ static int mpc_solve_stage(const mpc_optimiser* s, int k, const mpc_real* hessia
     for (int j = 0; j < m; ++j) {
       const mpc_real step = -s->tableau[j * (d + 1) + d];
       const mpc_real room = (step > 0 ? s->high[j] : s->low[j]) - u[j] - change[j];
-      if (step == 0 || !(room / step < share)) continue;
+      if (s->is_frozen || step == 0 || !(room / step < share)) continue;
       share = mpc_larger(room / step, 0);
       turns = j;
     }
@@ -460,7 +468,11 @@ static int mpc_pass_backwards(mpc_optimiser* s, int is_exact, mpc_real damping) 
     MPC_POLL();
     for (int i = 0; i < d; ++i) slope[i] = s->gradients[k * d + i] + (i < n ? gradient[i] : 0);
     for (int i = 0; i < d * d; ++i) hessian[i] = s->hessians[k * d * d + i] + value[i];
-    mpc_copy(s->costates + k * n, slope, n);
+    if (s->is_frozen) {
+      mpc_add_product(s, slope, 1, s->drift, 1, hessian);
+    } else {
+      mpc_copy(s->costates + k * n, slope, n);
+    }
     mpc_pull_back(s, gradient, slope, 1, slopes);
     mpc_pull_back_twice(s, hessian, slopes);
     for (int i = 0; is_exact && i < d * d; ++i) hessian[i] += s->curvatures[k * d * d + i];
@@ -513,15 +525,23 @@ static int mpc_leaves_saddle(mpc_optimiser* s) {
 static int mpc_descend(mpc_optimiser* s) {
   const mpc_real least_damping = 1 / (mpc_real)1000, most_damping = 1 / MPC_OPTIMALITY;
   mpc_real damping = 0;
-  for (int has_moved = 1; s->iterations < s->most_iterations;) {
+  for (int has_moved = 1, is_concave = 0; s->iterations < s->most_iterations;) {
     ++s->iterations;
     if (has_moved) mpc_linearise(s);
+    // Damped steps would creep along a ridge, as straight towards an obstacle.
+    if (is_concave && s->iterations % 4 == 0 && mpc_leaves_saddle(s)) {
+      damping = 0;
+      has_moved = 1;
+      continue;
+    }
+    is_concave = 0;
     const mpc_real unit = (s->merit_size > 0 ? s->merit_size : 1) / (mpc_real)s->horizon;
     int is_exact = 0;
     while (!(is_exact = mpc_pass_backwards(s, 1, damping * unit)) &&
            !mpc_pass_backwards(s, 0, damping * unit)) {
       damping = mpc_larger(4 * damping, least_damping);
       if (damping > most_damping) return MPC_IS_UNDEFINED;
+      is_concave = 1;
     }
     const mpc_real decrease = s->decrease * (1 + damping), stride = s->stride * (1 + damping);
     const mpc_real noise = MPC_ROUNDING * (s->merit_size + s->peaks[0]);
@@ -559,6 +579,7 @@ static void mpc_measure(const mpc_optimiser* s) {
     mpc_costs_at(s, k, s->x, s->u);
     for (int j = 1; j <= s->p; ++j) s->sizes[j] = mpc_larger(s->sizes[j], mpc_size(s->results[j]));
   }
+  for (int j = s->first_kink; j < s->p; ++j) s->sizes[1 + j] = s->sizes[0] / (mpc_real)s->horizon;
 }
 
 // Breaking a condition by its size then costs about `firmness` times the whole cost.
@@ -566,8 +587,8 @@ static void mpc_set_penalties(const mpc_optimiser* s, mpc_real firmness) {
   const mpc_real cost = s->sizes[0] > 0 ? s->sizes[0] : 1;
   for (int j = 0; j < s->p; ++j) {
     const mpc_real size = s->sizes[1 + j] > 0 ? s->sizes[1 + j] : 1;
-    s->stiffness[j] = firmness * cost / size / size;
-    s->ceilings[j] = MPC_PRICE * cost / size;
+    s->stiffness[j] = firmness * (j < s->first_kink ? cost / size : 1) / size;
+    s->ceilings[j] = j < s->first_kink ? MPC_PRICE * cost / size : 1;
   }
 }
 
@@ -581,7 +602,7 @@ static int mpc_update_multipliers(mpc_optimiser* s) {
       const mpc_real force = mpc_force(s, k, j), allowed = MPC_FEASIBILITY * s->sizes[1 + j];
       mpc_real* const multiplier = s->multipliers + k * s->p + j;
       if (mpc_size(force - *multiplier) > s->stiffness[j] * allowed) are_right = 0;
-      if (s->results[1 + j] > 10 * allowed) s->is_infeasible = 1;
+      if (j < s->first_kink && s->results[1 + j] > 10 * allowed) s->is_infeasible = 1;
       *multiplier = force;
     }
   }
@@ -608,6 +629,27 @@ static int mpc_start_afresh(mpc_optimiser* s) {
   return 0;
 }
 
+// An unstable model runs away under fixed moves. This tries the regulator, with no bounds, of the
+// model as frozen at the present state. It replaces a plan that `is_found` only if it is far
+// better.
+static int mpc_start_regulated(mpc_optimiser* s, int is_found) {
+  const int n = s->n, m = s->m, count = s->horizon * m;
+  const mpc_real limit = is_found ? s->merit - 9 * s->merit_size / 10 : MPC_LARGEST;
+  mpc_copy(s->saved_u, s->u, count);
+  for (int i = 0; i < count; ++i)
+    s->u[i] = mpc_clamped(s->guess[i % m], s->low[i % m], s->high[i % m]);
+  for (int k = 0; k <= s->horizon; ++k) mpc_copy(s->x + k * n, s->start, n);
+  mpc_predict(s, 0, s->steps, s->start, s->u, s->drift);
+  for (int i = 0; i < n; ++i) s->drift[i] -= s->start[i];
+  mpc_linearise(s);
+  s->is_frozen = 1;
+  const int has_gains = mpc_pass_backwards(s, 0, 0);
+  s->is_frozen = 0;
+  if (has_gains && mpc_try(s, 1, 1, limit)) return 1;
+  mpc_copy(s->u, s->saved_u, count);
+  return is_found && mpc_try(s, 0, 0, MPC_LARGEST);
+}
+
 static int mpc_takes_more_steps(mpc_optimiser* s) {
   if (s->steps == s->most_steps || s->is_discrete) return 0;
   s->steps = 2 * s->steps < s->most_steps ? 2 * s->steps : s->most_steps;
@@ -629,8 +671,10 @@ static int mpc_find_first_plan(mpc_optimiser* s, int is_warm) {
   int is_found = 0;
   do {
     is_found = is_warm && mpc_follow_plan(s);
-    if (!is_found && (!is_warm || s->steps == s->most_steps || s->is_discrete))
-      is_found = mpc_start_afresh(s);
+    // A plan that was good at the last tick may only lack steps.
+    if (!is_found && is_warm && s->steps < s->most_steps && !s->is_discrete) continue;
+    if (!is_found) is_found = mpc_start_afresh(s);
+    if (!is_found || s->cost_size > 100 * s->peaks[0]) is_found = mpc_start_regulated(s, is_found);
   } while ((!is_found || mpc_error_of_plan(s) > MPC_WORST_ACCURACY) && mpc_takes_more_steps(s));
   return is_found;
 }
@@ -673,6 +717,7 @@ static int mpc_make_plan(mpc_optimiser* s, mpc_real* plan, mpc_real* work) {
   s->guess = s->high + m;
   s->now = s->guess[m];
   s->period = s->guess[m + 1];
+  s->first_kink = p - (int)s->guess[m + 2];
   for (int i = 0; i < n; ++i) {
     if (!mpc_is_finite(s->start[i])) return MPC_IS_REFUSED;
   }

@@ -27,16 +27,30 @@ class FunctionWriter {
         directions_(predictor.sizes.states + predictor.sizes.moves) {}
 
   bool Run(const Formulas& formulas) {
-    predictor_.first_given =
-        directions_ + 1 + std::max(predictor_.sizes.states, 1 + predictor_.sizes.keeps);
-    const Expr final_cost{&graph_, formulas.final_cost};
     Nodes roots = formulas.rates;
-    roots.push_back(Expr{&graph_, formulas.cost} +
-                    Select(Weight(0), final_cost, final_cost.Literal(0)));
+    roots.insert(roots.end(), {formulas.cost, formulas.final_cost});
     roots.insert(roots.end(), formulas.keep.begin(), formulas.keep.end());
     Nodes scalars;
     if (!TakeApart(roots, scalars)) return false;
+    Sizes& sizes = predictor_.sizes;
+    const auto costs = scalars.begin() + sizes.states;
+    const Expr zero{&graph_, graph_.Constant(0)};
+    steered_ = Dependents(graph_, {costs, 2}, [&](NodeId id) {
+      return IsArgument(graph_[id]) &&
+             engine::Predictor::Argument(graph_[id].payload) < directions_;
+    });
+    const Expr running = WithoutKinks({&graph_, costs[0]}, zero.Literal(1));
+    costs[0] = running + Select(Weight(0), WithoutKinks({&graph_, costs[1]}, Weight(0)), zero);
+    scalars.erase(costs + 1);
+    scalars.insert(scalars.end(), kinks_.begin(), kinks_.end());
+    sizes.keeps += static_cast<int>(kinks_.size());
+    predictor_.given.push_back(graph_.Constant(static_cast<double>(kinks_.size())));
+    predictor_.first_given = directions_ + 1 + std::max(sizes.states, 1 + sizes.keeps);
     scalars = WithGivenValues(scalars);
+    // A device is asked for the time only if something reads it.
+    if (!std::ranges::binary_search(NodesNeededBy(graph_, scalars),
+                                    ArgumentLeaf(graph_, directions_)))
+      predictor_.given[sizes.states + 3 * sizes.moves] = zero;
     auto& functions = predictor_.functions;
     const auto first_cost = scalars.begin() + predictor_.sizes.states;
     functions[kSlopes] = functions[kRates] = Nodes(scalars.begin(), first_cost);
@@ -145,6 +159,34 @@ class FunctionWriter {
     return true;
   }
 
+  // Takes the terms abs, max and min out of a cost that counts `factor` times: see optimiser.c. One
+  // that makes the cost concave stays, since no optimum lies on it.
+  Expr WithoutKinks(Expr term, Expr factor) {
+    // It also bounds the depth, and the work on terms that occur many times.
+    constexpr int kMostTerms = 1000;
+    if (!steered_.contains(term) || ++terms_ > kMostTerms) return term;
+    const Op op = term.op();
+    if (op == Op::kNegate) return -WithoutKinks(term.operand(0), -factor);
+    if (op != Op::kAbs && expr::Arity(op) != 2) return term;
+    const Expr a = term.operand(0);
+    const Expr b = op == Op::kAbs ? -a : term.operand(1);
+    if (op == Op::kAdd || op == Op::kSubtract) {
+      const Expr first = WithoutKinks(a, factor);
+      return Call(op, first, WithoutKinks(b, op == Op::kAdd ? factor : -factor));
+    }
+    if (op == Op::kMultiply && !steered_.contains(a)) return a * WithoutKinks(b, factor * a);
+    if ((op == Op::kMultiply || op == Op::kDivide) && !steered_.contains(b))
+      return Call(op, WithoutKinks(a, Call(op, factor, b)), b);
+    if (op != Op::kAbs && op != Op::kMax && op != Op::kMin) return term;
+    // max(a, b) = b + max(a - b, 0), and min(a, b) = b - max(b - a, 0).
+    const Expr zero = term.Literal(0);
+    const Expr price = op == Op::kMin ? -factor : factor;
+    const Expr is_convex = Call(Op::kLess, zero, price);
+    if (is_convex.IsZero()) return term;
+    kinks_.push_back(Select(is_convex, factor * (a - b), zero));
+    return Select(is_convex, b, term);
+  }
+
   // What stays the same throughout a tick is computed once, and passed as an argument.
   Nodes WithGivenValues(std::span<const NodeId> roots) {
     const expr::NodeSet moving = Moving(roots);
@@ -221,6 +263,9 @@ class FunctionWriter {
   int directions_;
   absl::flat_hash_map<NodeId, Nodes> elements_;
   expr::NodeMap table_slopes_;
+  expr::NodeSet steered_;  // The parts of the costs that read the state or the moves.
+  Nodes kinks_;
+  int terms_ = 0;
 };
 
 }  // namespace

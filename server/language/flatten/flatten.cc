@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <utility>
 
 #include "server/engine/expr/rewrite.h"
@@ -79,6 +80,9 @@ class Flattener {
   std::int64_t work() const { return graph_.node_count() + std::ssize(network_.slots); }
 
   Flattened Finish() && {
+    for (const auto& [instance, prediction] : predictions_) {
+      if (prediction.report) prediction.report();
+    }
     for (const Values::Fault& fault : values_.faults)
       diagnostics_.Error(fault.place, fault.path, fault.message);
     if (!diagnostics_.halted()) ReformulateStartValues(system_);
@@ -187,11 +191,12 @@ class Flattener {
   std::optional<Value> ComputeMove(int slot) {
     const int id = At(slot).instance;
     const Instance& instance = network_.instances[id];
-    if (!moves_.contains(id))
-      moves_[id] = BuildPredictor(network_, id, values_, system_, diagnostics_);
+    if (!predictions_.contains(id))
+      predictions_[id] = BuildPredictor(network_, id, values_, system_, diagnostics_);
+    const std::vector<Value>& moves = predictions_.at(id).moves;
     // They are ports in a row.
     const int which = slot - instance.first_port - instance.plan->prediction->moves[0].port;
-    return which < std::ssize(moves_[id]) ? std::optional(moves_[id][which]) : std::nullopt;
+    return which < std::ssize(moves) ? std::optional(moves[which]) : std::nullopt;
   }
 
   Value AddParameter(int slot) {
@@ -807,7 +812,7 @@ class Flattener {
   std::vector<int> inputs_;
   std::int64_t size_;
   std::int64_t state_size_ = 0;
-  absl::flat_hash_map<int, std::vector<Value>> moves_;  // Of each predictive controller.
+  std::map<int, Prediction> predictions_;  // By instance.
   std::vector<int> numbers_;  // The system's, for each of the network's variables that has a rate.
 };
 

@@ -90,7 +90,7 @@ void PredictedModel::Bind(const Binding& binding) {
 }
 
 std::optional<expr::Value> PredictedModel::ValueOf(const Formula* formula) const {
-  if (formula == nullptr) return std::nullopt;
+  if (formula == nullptr || flattened_.values.empty()) return std::nullopt;
   const auto output = std::ranges::find(outputs_, formula);
   return flattened_.values[output != outputs_.end()
                                ? network_.instances[0].first_port + (output - outputs_.begin())
@@ -99,6 +99,7 @@ std::optional<expr::Value> PredictedModel::ValueOf(const Formula* formula) const
 }
 
 std::optional<expr::Value> PredictedModel::ValueOfInput(std::string_view name) const {
+  if (flattened_.values.empty()) return std::nullopt;
   return flattened_.values[network_.instances[kModelInstance].first_port + model_.ports.Find(name)];
 }
 

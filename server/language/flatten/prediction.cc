@@ -26,8 +26,8 @@ constexpr int kMostStatesAndMoves = 100;
 constexpr int kMostConditions = 1000;
 constexpr int kLongestHorizon = 10'000;
 constexpr int kMostIterationsOrSteps = 100'000;
-// A swing-up from rest takes about half of these iterations, and these steps follow a mode that is
-// 300 times as fast as the clock.
+// A swing-up on a short rail takes about half of these iterations at its worst tick. These steps
+// are stable for a mode that is 350 times as fast as the clock.
 constexpr int kDefaultIterations = 200;
 constexpr int kDefaultSteps = 128;
 
@@ -46,30 +46,42 @@ class PredictorBuilder {
         site_{.scope = instance, .part = "mpc"},
         place_{&plan_.component->mpc()} {}
 
-  std::vector<Value> Run() {
-    if (instance_.clock == kNone)
-      return Fail(place_, "a predictive controller acts at ticks, so it needs a clock"), moves_;
-    if (instance_.copies != kNone)
-      return Fail(place_, "a predictive controller cannot be replicated"), moves_;
-    if (!ReadCounts() || !ReadPorts() || !BindMoves()) return moves_;
-    PredictedModel model(instance_, bindings_, /*is_complete=*/true, diagnostics_);
-    if (diagnostics_.failed() || !CheckShaping(model) || !ReadState(model) || !ReadBounds(model) ||
-        !ReadPeriod(model) || !WriteFunctions(model))
-      return moves_;
-    const std::size_t size = mpc::PlanSize(predictor_.sizes);
-    if (std::cmp_greater(size, diagnostics_.limits().model_size))
-      return Fail(place_, diagnostics_.OverLimit(Limit::kSize, "the size of the plan")), moves_;
-    const NodeId plan = values_.sampling.AddPredictor(std::move(predictor_), instance_.clock,
-                                                      static_cast<int>(size), place_);
-    for (int next = 0; Value & move : moves_)
-      move.node = Collect(move.length, [&] { return graph_.Element(plan, next++); });
-    return moves_;
+  Prediction Run() && {
+    Build();
+    return {std::move(moves_), std::move(report_)};
   }
 
  private:
   using Binding = PredictedModel::Binding;
   // What the model's variables, the moves and the time stand for.
   enum class When : std::uint8_t { kAtTick, kAhead };
+
+  bool Build() {
+    if (instance_.clock == kNone)
+      return Fail(place_, "a predictive controller acts at ticks, so it needs a clock");
+    if (instance_.copies != kNone)
+      return Fail(place_, "a predictive controller cannot be replicated");
+    if (!ReadCounts() || !ReadPorts() || !BindMoves()) return false;
+    Diagnostics unreported(diagnostics_.limits());
+    PredictedModel model(instance_, bindings_, /*is_complete=*/true, unreported);
+    if (unreported.failed()) {
+      report_ = [&controller = instance_, bindings = bindings_, &diagnostics = diagnostics_] {
+        const PredictedModel again(controller, bindings, /*is_complete=*/true, diagnostics);
+      };
+      return false;
+    }
+    if (!CheckShaping(model) || !ReadState(model) || !ReadBounds(model) || !ReadPeriod(model) ||
+        !WriteFunctions(model))
+      return false;
+    const std::size_t size = mpc::PlanSize(predictor_.sizes);
+    if (std::cmp_greater(size, diagnostics_.limits().model_size))
+      return Fail(place_, diagnostics_.OverLimit(Limit::kSize, "the size of the plan"));
+    const NodeId plan = values_.sampling.AddPredictor(std::move(predictor_), instance_.clock,
+                                                      static_cast<int>(size), place_);
+    for (int next = 0; Value & move : moves_)
+      move.node = Collect(move.length, [&] { return graph_.Element(plan, next++); });
+    return true;
+  }
 
   bool Fail(const Place& place, std::string message) {
     values_.Fail(place, site_, std::move(message));
@@ -153,8 +165,8 @@ class PredictorBuilder {
   // A move has the shape of its input's default, or else an element for each row of its bounds.
   // That default is also its first guess.
   bool BindMoves() {
-    PredictedModel model(instance_, bindings_, /*is_complete=*/false, diagnostics_);
-    if (diagnostics_.failed()) return false;
+    Diagnostics ignored(diagnostics_.limits());  // A move may still lack a value.
+    PredictedModel model(instance_, bindings_, /*is_complete=*/false, ignored);
     std::vector<Binding> bound;
     for (std::size_t i = 0; i < prediction_.moves.size(); ++i) {
       const std::optional<Value> usual = model.ValueOfInput(NameOfMove(i));
@@ -406,7 +418,8 @@ class PredictorBuilder {
   Place place_;
   engine::Predictor predictor_;
   std::vector<Binding> bindings_;
-  std::vector<Value> moves_;  // Zeros until the predictor is made, so that their shapes are known.
+  std::vector<Value> moves_;
+  std::function<void()> report_;
   std::vector<NodeId> guesses_;
   std::vector<bool> moved_;  // For each of the model's parameters, as far as any is bound.
   std::string obstacle_;
@@ -414,8 +427,8 @@ class PredictorBuilder {
 
 }  // namespace
 
-std::vector<Value> BuildPredictor(const Network& network, int instance, Values& values,
-                                  engine::System& system, Diagnostics& diagnostics) {
+Prediction BuildPredictor(const Network& network, int instance, Values& values,
+                          engine::System& system, Diagnostics& diagnostics) {
   if (diagnostics.failed()) return {};
   return PredictorBuilder(network, instance, values, system, diagnostics).Run();
 }

@@ -144,6 +144,11 @@ class PredictionPlanner {
     if (formula == nullptr) return;
     plan_.incomplete |= !formula->valid;
     plan_.totals.nodes = std::min(kHuge, plan_.totals.nodes + formula->nodes);
+    for (const auto& [name, offset] : formula->syntax.functions) {
+      if (name.starts_with("random_") && formula->valid && !plan_.module->callees.contains(name))
+        Error(formula->At(offset),
+              "a prediction draws nothing at random; feed the draw in under `with`");
+    }
     for (const auto& [name, offset] : formula->syntax.names) {
       if (name.find('.') != std::string::npos || model_->ports.Find(name) >= 0) continue;
       if (plan_.ports.Find(name) >= 0 ||
