@@ -177,10 +177,9 @@ def variation(key: Any, spec: Any, init: bool) -> Fields:
         case ["uniform" | "loguniform" as form, low, high]:
             ends = {"low": float(low), "high": float(high), "logarithmic": form != "uniform"}
             return fields | {"uniform": ends}
-        case ["normal", mean, deviation]:
-            return fields | {
-                "normal": {"mean": float(mean), "standard_deviation": float(deviation)}
-            }
+        case ["normal" | "lognormal" as form, mean, deviation]:
+            moments = {"mean": float(mean), "standard_deviation": float(deviation)}
+            return fields | {"normal": moments | {"logarithmic": form != "normal"}}
         case [*form, first, last, count] if form in ([], ["log"]) and float(count) % 1 == 0:
             ends = {"first": float(first), "last": float(last), "logarithmic": bool(form)}
             return fields | {"range": ends | {"count": int(float(count))}}
@@ -189,7 +188,7 @@ def variation(key: Any, spec: Any, init: bool) -> Fields:
             return fields | {"values": {"values": [float(each) for each in listed]}}
     raise ValueError(
         f"{spec!r} is not a list of values, FROM:TO:COUNT, log:FROM:TO:COUNT, uniform:LOW:HIGH, "
-        "loguniform:LOW:HIGH or normal:MEAN:STD"
+        "loguniform:LOW:HIGH, normal:MEAN:STD or lognormal:MU:SIGMA"
     )
 
 

@@ -25,6 +25,7 @@ RENAMED = {
     "keep_maxima": "maxima",
     "exclude": "excluded",
     "fix": "fixed",
+    "float": "single_precision",
     "no_validate": "skip_validation",
 }
 

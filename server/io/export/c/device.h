@@ -4,7 +4,7 @@
 
 #include "absl/status/statusor.h"
 #include "malkus/v1/export.pb.h"
-#include "server/io/export/component.h"
+#include "server/io/export/c/component.h"
 
 namespace malkus::exporter {
 

@@ -38,7 +38,7 @@ void model_start(const model_parameters* par, model_state* state);
 // Call it once in each period. It returns 0. If an input or a result is not finite, it returns 1
 // instead, and leaves the state and the outputs as they were.
 //@ if predictors
-// So it does if a lower bound is above the upper. A tick that does not converge still returns 0,
+// It also returns 1 if a lower bound is above the upper. A tick that does not converge returns 0,
 // with the best moves that it found, and counts itself in the state's `unconverged`.
 //@ end
 int model_tick(const model_parameters* par, model_state* state, const model_inputs* in,

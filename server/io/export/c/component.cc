@@ -1,4 +1,4 @@
-#include "server/io/export/component.h"
+#include "server/io/export/c/component.h"
 
 #include <algorithm>
 #include <map>
