@@ -90,8 +90,8 @@ def frequencies(spec: str) -> Any:
             case {"values": {"values": values}}:
                 return values
             case {"range": span} if span["count"] <= MOST_OMEGAS:
-                spaced = np.geomspace if span["logarithmic"] else np.linspace
-                return spaced(span["first"], span["last"], span["count"])
+                ends = span["first"], span["last"], span["count"]
+                return np.geomspace(*ends) if span["logarithmic"] else np.linspace(*ends)
     except ValueError:
         pass
     raise RequestError(
