@@ -6,6 +6,7 @@ import re
 import subprocess
 
 import grpc
+import jsonschema
 import numpy as np
 import scipy.integrate
 import scipy.linalg
@@ -118,6 +119,42 @@ class OptimumTest(ControllerTest):
             )
             moves = self.first_move(loop(model, {"x": start.tolist()}, **keys))
             assert_allclose(moves, best.x[:2], atol=2e-5)
+
+    def test_random_conditions_are_held_or_broken_least(self):
+        random, kinds = np.random.default_rng(1), set()
+        for _ in range(10):
+            a, b, start = (random.normal(size=each) for each in ((3, 3), (3, 2), 3))
+            model = {"odes": {"x": f"{a.tolist()} @ x + {b.tolist()} @ u"}, "inputs": {"u": [0, 0]}}
+            keys = {"move": {"u": [-2, 2]}, "cost": "sum((x - 2)**2) + 0.04*sum(u**2)"}
+            whole = loop(
+                model | {"initial": {"x": [0] * 3}},
+                {"x": start.tolist()},
+                keep="x[0] + x[1] < 0.3",
+                **keys,
+            )
+            moves = self.first_move(whole)
+            free, forced = responses(*sampled(a, b, 0.1), start, 10)
+            rows, room = forced[::3] + forced[1::3], 0.3 - free[::3] - free[1::3]
+            least = scipy.optimize.linprog(
+                [0] * 20 + [1] * 10,
+                np.hstack([rows, -np.eye(10)]),
+                room,
+                bounds=[(-2, 2)] * 20 + [(0, None)] * 10,
+            )
+            kinds.add(is_infeasible := bool(least.fun > 0))
+            self.assertEqual(self.ticks["infeasible"], is_infeasible)
+            if is_infeasible:
+                assert_allclose(moves, least.x[:2], atol=1e-3)
+                continue
+            # Its dual is a problem of least squares with no negative multiplier.
+            hessian, slope = forced.T @ forced + 0.04 * np.eye(20), forced.T @ (free - 2)
+            normals = np.vstack([rows, np.eye(20), -np.eye(20)])
+            root = np.linalg.inv(np.linalg.cholesky(hessian))
+            unbound = -np.linalg.solve(hessian, slope)
+            stacked = np.vstack([-root @ normals.T, normals @ unbound - np.append(room, [2] * 40)])
+            miss = stacked @ scipy.optimize.nnls(stacked, np.eye(21)[20])[0] - np.eye(21)[20]
+            assert_allclose(moves, (unbound - root.T @ miss[:20] / miss[20])[:2], atol=1e-4)
+        self.assertEqual(kinds, {False, True})
 
     def test_a_nonlinear_model_with_a_condition_agrees_with_scipy(self):
         model = {"odes": {"x": "v", "v": "(1 - x**2)*v - x + u"}}
@@ -350,7 +387,11 @@ class LanguageTest(ControllerTest):
         for kind in ("yaml", "json"):
             text = self.on("export", model, f"--to={kind}").stdout
             assert_array_equal(self.rows(text, "--t-end=1")["control.u"], expected["control.u"])
-        self.assertIn("steps: 4", self.on("export", model, "--to=yaml").stdout)
+        written = self.on("export", model, "--to=yaml").stdout
+        self.assertIn("steps: 4", written)
+        schema = json.loads((ROOT / "docs/model.schema.json").read_text())
+        for each in (model, yaml.safe_load(written), yaml.safe_load(SWING_UP)):
+            jsonschema.validate(each, schema)
         self.assertRegex(self.on("export", model, "--to=latex").stdout, r"keep.*v\}? > -0\.3")
         listing = self.on("check", model).stdout
         for line in ("predicts +10 ticks with model", r"move +u within \[-1, 1 \+ t\]", "input +v"):
@@ -463,7 +504,7 @@ class DeviceTest(ControllerTest):
         model = yaml.safe_load(SWING_UP)
         model["children"]["control"]["mpc"]["keep"] = ["abs(x) < 0.6"]
         rows = table(self.on("simulate", model, "--init=plant.angle=3").stdout)
-        for options, margin in (([], 1e-3), (["--float"], 0.5)):
+        for options, margin in (([], 1e-6), (["--float"], 0.05)):
             device = self.export(model, *options)
             forces, last = self.closed_loop(device, model)
             assert_allclose(forces, rows["control.force"][:120], atol=margin)

@@ -188,6 +188,45 @@ class SympyTest(PackageTest):
         run = model.simulate(times=[1], set={k: 2 * t}, record=[x, root])
         assert_allclose([run[x], run[root]], [[np.exp(-1)], [np.exp(-0.5)]], rtol=1e-7)
 
+    def test_an_earlier_time_is_a_delay_and_any_other_is_refused(self):
+        t, f = sp.Symbol("t"), sp.Function("x")
+        x = f(t)
+        model = Model(odes={x.diff(t): -f(t - 1)}, initial={x: 1})
+        assert_allclose(model.simulate(times=[2])[x], -0.5, rtol=1e-7)  # By the method of steps.
+        for other in (f(0), f(t + 1), f(sp.Symbol("s"))):
+            with self.subTest(other), self.assertRaisesRegex(TypeError, "neither x"):
+                Model(odes={x.diff(t): other})
+
+    def test_a_derivative_is_not_taken_for_its_variable(self):
+        t = sp.Symbol("t")
+        x = sp.Function("x")(t)
+        with self.assertRaisesRegex(TypeError, "two keys stand for x"):
+            Model(odes={x: x.diff(t), x.diff(t): -x})
+        with self.assertRaisesRegex(malkus.ModelError, "Derivative"):
+            Model(odes={x: 1}, initial={x.diff(t): 3}).check()
+        with self.assertRaises(KeyError):
+            Model(odes={x: 1}).simulate(times=[1])[x.diff(t)]
+
+    def test_a_runs_options_take_sympy_too(self):
+        t, u = sp.symbols("t u")
+        x, half = sp.Function("x")(t), sp.Rational(1, 2)
+        model = Model(inputs={u: 0}, odes={x: u}, initial={x: 1})
+        run = model.simulate(set={u: -x}, rows_when=x < half, t_end=1)
+        assert_allclose(run["t"], [np.log(2)], rtol=1e-7)
+        assert_allclose(model.sweep(vary={u: [half, sp.pi]}, t_end=1)["x.final"], [1.5, 1 + np.pi])
+        with model.live() as live:
+            assert_allclose(live.step(1, set={u: half})[x], 1.5)
+
+    def test_products_of_matrix_symbols_are_not_element_by_element(self):
+        a, b, v = sp.MatrixSymbol("a", 2, 2), sp.MatrixSymbol("b", 2, 2), sp.MatrixSymbol("v", 2, 1)
+        A, B, V = np.array([[1, 2], [3, 4]]), np.array([[0, 1], [5, 2]]), np.array([1, -2])
+        outputs = {"y": a * b - 2 * (a + b) ** 2 * b.T, "z": -a * v}
+        model = Model(inputs={a: A, b: B, v: V}, outputs=outputs)
+        assert_allclose(final(model, "y"), A @ B - 2 * (A + B) @ (A + B) @ B.T)
+        assert_allclose(final(model, "z"), -A @ V)
+        with self.assertRaisesRegex(TypeError, "solve"):
+            Model(outputs={"y": a.inv()})
+
     def test_matrices(self):
         q = sp.IndexedBase("q")
         rates = sp.Matrix([[0, 1], [-1, 0]]) * sp.Matrix([q[0], q[1]])

@@ -212,6 +212,12 @@ static void mpc_set_spans(const mpc_optimiser* s) {
   }
 }
 
+// By about a thousandth of the span. Each move has its own share, so that two do not cancel.
+static mpc_real mpc_nudged(const mpc_optimiser* s, int j, mpc_real u, mpc_real span) {
+  const mpc_real nudge = span / (mpc_real)(1000 + 333 * j);
+  return u + nudge <= s->high[j] ? u + nudge : u - nudge;
+}
+
 // A plan at rest shows no error, even if its steps are unstable. So this nudges the first moves,
 // and compares the response with that under steps of half the length.
 static int mpc_responds_wrongly(const mpc_optimiser* s, mpc_real noise) {
@@ -219,10 +225,7 @@ static int mpc_responds_wrongly(const mpc_optimiser* s, mpc_real noise) {
   mpc_real *const unmoved = s->matrices[2], *const u = s->trial_u;
   mpc_real response = 0, miss = 0;
   mpc_set_spans(s);
-  for (int j = 0; j < s->m; ++j) {
-    const mpc_real nudge = s->spans[j] / (mpc_real)(1000 * (j + 1));
-    u[j] = s->u[j] + (s->u[j] + nudge <= s->high[j] ? nudge : -nudge);
-  }
+  for (int j = 0; j < s->m; ++j) u[j] = mpc_nudged(s, j, s->u[j], s->spans[j]);
   mpc_predict(s, 0, s->steps, s->x, u, coarse);
   mpc_predict(s, 0, 2 * s->steps, s->x, u, fine);
   mpc_predict(s, 0, 2 * s->steps, s->x, s->u, unmoved);
@@ -571,6 +574,30 @@ static int mpc_descend(mpc_optimiser* s) {
 
 // ---- The conditions ----
 
+// A plan may lie on a condition's border throughout. So its size is at least a tenth of what the
+// moves could do to it within a few periods.
+static void mpc_measure_reach(const mpc_optimiser* s) {
+  const int n = s->n, m = s->m, periods = s->horizon < 4 ? s->horizon : 4;
+  mpc_real* const unmoved = s->ceilings;
+  mpc_set_spans(s);
+  mpc_copy(s->trial_x, s->x, n);
+  for (int k = 0; k < periods; ++k) {
+    for (int j = 0; j < m; ++j) {
+      const mpc_real u = s->u[k * m + j];
+      const mpc_real span = s->spans[j] == s->high[j] - s->low[j] ? s->spans[j] : mpc_size(u);
+      s->trial_u[k * m + j] = mpc_nudged(s, j, u, span);
+    }
+    mpc_predict(s, k, s->steps, s->trial_x + k * n, s->trial_u + k * m, s->trial_x + (k + 1) * n);
+    mpc_costs_at(s, k, s->x, s->u);
+    mpc_copy(unmoved, s->results + 1, s->p);
+    mpc_costs_at(s, k, s->trial_x, s->trial_u);
+    for (int j = 0; j < s->p; ++j) {
+      const mpc_real reach = 100 * mpc_size(s->results[1 + j] - unmoved[j]);
+      if (mpc_is_finite(reach)) s->sizes[1 + j] = mpc_larger(s->sizes[1 + j], reach);
+    }
+  }
+}
+
 // The sizes of the cost and of each condition: the largest in this plan and in those before.
 static void mpc_measure(const mpc_optimiser* s) {
   mpc_copy(s->sizes, s->peaks, 1 + s->p);
@@ -579,6 +606,7 @@ static void mpc_measure(const mpc_optimiser* s) {
     mpc_costs_at(s, k, s->x, s->u);
     for (int j = 1; j <= s->p; ++j) s->sizes[j] = mpc_larger(s->sizes[j], mpc_size(s->results[j]));
   }
+  if (s->first_kink > 0) mpc_measure_reach(s);
   for (int j = s->first_kink; j < s->p; ++j) s->sizes[1 + j] = s->sizes[0] / (mpc_real)s->horizon;
 }
 

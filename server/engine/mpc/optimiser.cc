@@ -9,11 +9,9 @@
 namespace malkus::mpc {
 namespace {
 
-// NOLINTBEGIN: it is C.
 using mpc_real = double;
 #define MPC_POLL base::Poll
 #include "server/engine/mpc/optimiser.c"
-// NOLINTEND
 
 static_assert(int{kCostSlopes} == MPC_COST_SLOPES_OF &&
               static_cast<int>(Status::kRefused) == MPC_IS_REFUSED);
@@ -48,12 +46,12 @@ std::size_t WorkSize(const Sizes& sizes) {
 }
 
 // Counted in predictions of the horizon. An iteration takes 3 to linearise, 9 for its search and
-// twice 8 to leave a saddle, and may begin a round, which takes 10 more. Each number of steps that
-// is tried for the first plan takes 18.
+// twice 8 to leave a saddle, and may begin a round, which takes 11 more. Each number of steps that
+// is tried for the first plan takes 18, and the tick's end 1.
 std::int64_t MostEvaluations(const Sizes& sizes) {
   const std::int64_t in_period = sizes.is_discrete != 0 ? 1 : 4 * std::int64_t{sizes.most_steps};
   const int tries = 1 + std::bit_width(static_cast<unsigned>(sizes.most_steps - 1));
-  return in_period * sizes.horizon * (38 * std::int64_t{sizes.most_iterations} + 18 * tries);
+  return in_period * sizes.horizon * (39 * std::int64_t{sizes.most_iterations} + 19 * tries);
 }
 
 Outcome MakePlan(const Sizes& sizes, const Functions& functions, double* plan, double* work) {

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from malkus._models import psymple
-from malkus._models.formulas import formula, function_name, is_sympy, plain
+from malkus._models.formulas import Functions, formula, function_name, is_sympy, plain, variable_of
 from malkus._models.source import Builtin, Source, name_of, read_file
 from malkus._transport.connection import Connection
 from malkus.errors import ModelError
@@ -18,6 +18,7 @@ OWN_SCOPE = {"submodels", "imports", "parameters", "functions", "tables", "time"
 OF_THE_WHOLE = {"name", "simulation", "picture"}
 OF_A_CHILD = {"use", "with", "forward", "replicate"}
 PORTS = ("inputs", "outputs", "odes", "unknowns", "updates", "parameters")
+WITH_EXPRESSIONS = ("set", "init", "rows_when", "observe")  # Of a run's options.
 
 
 class Part:
@@ -29,7 +30,18 @@ class Part:
 class Composed(Source):
     def __init__(self, keys: Mapping[str, Any]) -> None:
         self.data_files: dict[str, bytes] = {}
-        self.keys = self._component(keys, frozenset())
+        self.keys = self._component(keys, {})
+        self._functions = functions_of(keys)
+
+    def resolved(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
+        if not self._functions:
+            return options
+        return {
+            key: tree(value, self._functions)
+            if key in WITH_EXPRESSIONS and (isinstance(value, Mapping) or is_sympy(value))
+            else value
+            for key, value in options.items()
+        }
 
     def summary(self) -> str:
         name = f"{self.keys['name']} " if "name" in self.keys else ""
@@ -40,7 +52,7 @@ class Composed(Source):
         writer.add(self, "model")
         return writer.files
 
-    def _component(self, keys: Any, ports: frozenset[str]) -> Any:
+    def _component(self, keys: Any, ports: Functions) -> Any:
         """Return a copy of plain values, in which only other models are objects."""
         if isinstance(keys, Part):
             return keys._source
@@ -48,10 +60,7 @@ class Composed(Source):
             return psymple.read(keys)
         if not isinstance(keys, Mapping):
             return plain(keys)  # The server says what is wrong with it.
-        declared = (
-            port for key in PORTS if isinstance(keys.get(key), Collection) for port in keys[key]
-        )
-        ports |= {name for port in declared if (name := function_name(port))}
+        ports = {**ports, **functions_of(keys)}
         copy = {}
         for key, value in keys.items():
             key = "with" if key == "with_" else key
@@ -63,7 +72,7 @@ class Composed(Source):
                 raise TypeError(f"{key}: {error}") from None
         return copy
 
-    def _value(self, key: str, value: Any, ports: frozenset[str]) -> Any:
+    def _value(self, key: str, value: Any, ports: Functions) -> Any:
         if key == "mpc" and isinstance(value, Mapping) and isinstance(value.get("model"), Part):
             rest = {name: each for name, each in value.items() if name != "model"}
             return {"model": value["model"]._source} | tree(rest, ports)
@@ -77,7 +86,7 @@ class Composed(Source):
             return {str(name): self._import(each) for name, each in value.items()}
         if key == "equations" and isinstance(value, list | tuple):
             return [equation(each, ports) for each in value]
-        value = tree(value, ports)
+        value = tree(value, ports, of_rates=key == "odes")
         for table in value.values() if key == "tables" and isinstance(value, dict) else ():
             if isinstance(table, dict) and isinstance(table.get("file"), str):
                 self.data_files[name_of(table["file"])] = read_file(table["file"], kind=ModelError)
@@ -88,6 +97,13 @@ class Composed(Source):
         from malkus._models.loading import load
 
         return load(model, Connection())
+
+
+def functions_of(keys: Mapping[str, Any]) -> Functions:
+    """Return the ports that a component declares as SymPy's x(t)."""
+    groups = (keys[key] for key in PORTS if isinstance(keys.get(key), Collection))
+    declared = (variable_of(port) for group in groups for port in group)
+    return {name: port.args[0] for port in declared if (name := function_name(port))}
 
 
 def by_name(children: list[Any]) -> dict[str, Any]:
@@ -109,7 +125,7 @@ def own_name(part: Any) -> str | None:
     return part.name if isinstance(part, Builtin | psymple.Psymple) else None
 
 
-def equation(value: Any, ports: frozenset[str]) -> Any:
+def equation(value: Any, ports: Functions) -> Any:
     """SymPy's Eq(a, b) is "a = b", and its plain expressions are to be zero."""
     if not is_sympy(value):
         return value
@@ -117,10 +133,16 @@ def equation(value: Any, ports: frozenset[str]) -> Any:
     return f"{formula(plain(left, ports))} = {formula(plain(right, ports))}"
 
 
-def tree(value: Any, ports: frozenset[str]) -> Any:
+def tree(value: Any, ports: Functions, of_rates: bool = False) -> Any:
     if isinstance(value, Mapping):
-        names = (function_name(key) if function_name(key) in ports else plain(key) for key in value)
-        return {str(name): tree(each, ports) for name, each in zip(names, value.values())}
+        copy = {}
+        for key, each in value.items():
+            key = variable_of(key) if of_rates else key
+            name = str(function_name(key) if function_name(key) in ports else plain(key))
+            if name in copy:
+                raise TypeError(f"two keys stand for {name}")
+            copy[name] = tree(each, ports)
+        return copy
     if isinstance(value, list | tuple):
         return [tree(each, ports) for each in value]
     return plain(value, ports)
