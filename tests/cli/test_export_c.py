@@ -468,8 +468,14 @@ class InterfaceTest(ExportedTest):
         )
 
     def test_the_control_loop_of_the_manual(self):
-        folder = self.export(self.write("tank.yaml", blocks("docs/c-export.md", "yaml")[0]))
-        (folder / "main.c").write_text(blocks("docs/c-export.md", "c")[0])
+        folder = self.export(
+            self.write(
+                "tank.yaml", blocks("docs/c-export.md", "yaml", "Put a model in a control loop")[0]
+            )
+        )
+        (folder / "main.c").write_text(
+            blocks("docs/c-export.md", "c", "Put a model in a control loop")[0]
+        )
         # 6 - level = sqrt(level).
         self.assertEqual(self.build_and_run(folder).stdout, "4.000\n")
 

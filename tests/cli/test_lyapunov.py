@@ -151,7 +151,7 @@ class ExponentsTest(ChaosTest):
         assert_allclose(column(rows[:3], "lyapunov"), expected, atol=0.01)
         self.assertEqual((rows[3]["status"][:6], rows[3]["lyapunov"]), ("failed", ""))
         self.assertIn("Lyapunov", self.read("r.svg"))
-        self.server = "--server=" + self.serve("--workers=1", log="one.log")[1]
+        self.server += "," + self.serve("--workers=1", log="one.log")[1]
         self.assertEqual(self.run_on("sweep", LOGISTIC, *options).stdout, output)
 
     def test_a_sweep_agrees_with_the_command(self):

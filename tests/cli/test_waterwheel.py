@@ -84,6 +84,8 @@ class DemoTest(CommandLineTest):
             shown = re.search(rf"standard deviation of {state} +(\S+) +(\S+)", printed).groups()
             assert_allclose([float(figure) for figure in shown], deviations, atol=6e-4)
         self.assertRegex(printed, r"solve time +[\d.]+ ms +[\d.]+ ms")
+        exponents = re.search(r"largest Lyapunov exponent +(\S+) +(\S+)", printed).groups()
+        assert_allclose([float(each) for each in exponents], 0.051, atol=0.01)
 
         report = self.read("malkus-demo/report.html")
         self.assertEqual(report.count('class="plot"'), 4)
