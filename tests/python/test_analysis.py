@@ -51,11 +51,44 @@ class FitTest(PackageTest):
         twice = pd.concat([frame.assign(trial="a"), frame.assign(trial="b")])
         self.assert_swing(malkus.fit(twice, by="trial", **CLASSIC))
 
+    def test_which_index_is_the_time(self):
+        t = np.arange(0, 400, 2)
+        x, day, days = np.exp(-t / 200), 86400, pd.to_timedelta(t, unit="D")
+        dates = pd.Timestamp("2025-01-01") + days
+        missing = pd.array([*x[:-1], pd.NA], dtype=object)
+        forms = {
+            "integers": (pd.DataFrame({"x": x}, index=t), 1, {}),
+            "a series": (pd.Series(x, index=t), 1, {}),
+            "a temperature": (pd.DataFrame({"T": x}, index=t * 1.0), 1, {}),
+            "dates": (pd.DataFrame({"x": x}, index=dates.date), day, {}),
+            "periods": (pd.DataFrame({"x": x}, index=dates.to_period("D")), day, {}),
+            "Python's durations": ({"t": list(days.to_pytimedelta()), "x": x}, day, {}),
+            "a column": (pd.DataFrame({"Time (s)": t, "x": x}, index=t / 7), 1, {}),
+            "a chosen column": (pd.DataFrame({"s": t, "x": x}, index=t / 7), 1, {"time": "s"}),
+            "filtered": (pd.DataFrame({"year": t, "x": x})[3:], 1, {}),
+            "sampled": (pd.DataFrame({"x": x})[3:], 1, {"sample_time": 2}),
+        }
+        for name, (data, unit, options) in forms.items():
+            with self.subTest(name):
+                fit = malkus.fit(data, **CLASSIC | {"threshold": 1e-4 / unit}, **options)
+                ((state, terms),) = fit.equations.items()
+                assert_allclose(terms[state], -1 / 200 / unit, rtol=1e-4)
+        with self.assertWarnsRegex(malkus.MalkusWarning, "x has no value"):
+            malkus.fit(pd.DataFrame({"t": t, "x": missing}), **CLASSIC | {"threshold": 1e-4})
+        both = pd.DataFrame({"s": t, "x": x})
+        with self.assertRaisesRegex(malkus.RequestError, "the index or the column s"):
+            malkus.fit(both[3:])
+        guessed = malkus.fit(both, **CLASSIC | {"threshold": 1e-4})
+        for shown in (repr(guessed), guessed._repr_html_()):
+            self.assertIn("s is taken for it", shown)
+
     def test_faulty_data(self):
         for data, words in [
             (np.zeros((9, 2)), "must have named columns"),
             ({"t": [1, 2], "x": [1]}, "t has 2, x has 1"),
             ({"t": [1, 2], "x": [1j, 2]}, "x is not a column of real numbers"),
+            ({"t": [1, 2], "x": [[1, 2], [3]]}, "x is not a column of real numbers"),
+            (pd.DataFrame(SWING).groupby("t"), "must have named columns"),
             ([SWING, {}], r"data\[1\]"),
             ("absent.csv", "cannot read absent.csv"),
         ]:

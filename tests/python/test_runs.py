@@ -79,7 +79,10 @@ class SimulateTest(PackageTest):
         for data in [*forms, pd.Series(u, index=stamps), {"time": t, "u": u}]:
             with self.subTest(data=data):
                 assert_allclose(INTEGRATOR.simulate(input={"u": data}, times=[3])["x"], 5)
-        assert_allclose(INTEGRATOR.simulate(input={"u": u}, sample_time=2, times=[3])["x"], 4)
+        for data in (u, pd.Series(u)):
+            run = INTEGRATOR.simulate(input={"u": data}, sample_time=2, times=[3])
+            assert_allclose(run["x"], 4)
+        assert_allclose(INTEGRATOR.simulate(input={"u": [(0, 1), (2, 3)]}, times=[2])["x"], 4)
         with self.assertRaisesRegex(malkus.RequestError, "time"):
             INTEGRATOR.simulate(input={"u": u}, times=[3])
         held = INTEGRATOR.simulate(input={"u": (t, u)}, interpolate="hold", times=[3])

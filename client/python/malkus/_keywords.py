@@ -31,7 +31,10 @@ def command(options: type) -> Callable[[Method], Method]:
                 raise TypeError(f"{method.__name__}() has no keyword {name}{hint}")
             # A private server starts while the command imports gRPC and NumPy.
             self._connection.addresses()
-            return method(self, *arguments, **{k: v for k, v in given.items() if v is not None})
+            given = {k: v for k, v in given.items() if v is not None}
+            if hasattr(self, "_source"):
+                given = self._source.resolved(given)
+            return method(self, *arguments, **given)
 
         cast(Any, checked).__signature__ = signature.replace(parameters=parameters)
         return cast(Method, checked)

@@ -122,14 +122,15 @@ class Calibration:
     def _rows(self) -> list[list[Any]]:
         return [[k, *(getattr(v, x) for x in HEADER[1:])] for k, v in self.estimates.items()]
 
-    def _sentence(self) -> str:
-        return f"the squared residuals of {self.measurements} measurements sum to {self.rss:.6g}"
+    def _sentences(self) -> list[str]:
+        total = f"the squared residuals of {self.measurements} measurements sum to {self.rss:.6g}"
+        return [total, *(f"note: {each}" for each in self.notes)]
 
     def __repr__(self) -> str:
-        return f"{aligned([HEADER, *self._rows()])}\n\n{self._sentence()}"
+        return "\n".join([aligned([HEADER, *self._rows()]), "", *self._sentences()])
 
     def _repr_html_(self) -> str:
-        sentences = [self._sentence(), *(f"warning: {each}" for each in self.warnings)]
+        sentences = [*self._sentences(), *(f"warning: {each}" for each in self.warnings)]
         return html.table(HEADER, self._rows()) + html.bullets(sentences)
 
 

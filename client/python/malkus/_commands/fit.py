@@ -164,13 +164,15 @@ class Fit:
     def __repr__(self) -> str:
         rates, sentences = self._shown()
         verdict = ["", f"verdict: {self.verdict}"] if self.verdict else []
-        return "\n".join([*map(" = ".join, rates), *verdict, *(f"  - {x}" for x in sentences)])
+        lines = [*map(" = ".join, rates), *verdict, *(f"  - {x}" for x in sentences)]
+        return "\n".join(lines + [f"note: {x}" for x in self.notes])
 
     def _repr_html_(self) -> str:
         rates, sentences = self._shown()
         shown = html.table(["rate", "learnt equation"], rates, align="left")
         if self.verdict:
             shown += f'<p>verdict: <b style="color: {COLOURS[self.verdict]}">{self.verdict}</b></p>'
+        sentences += [f"note: {x}" for x in self.notes]
         return shown + html.bullets(sentences + [f"warning: {x}" for x in self.warnings])
 
 

@@ -4,8 +4,12 @@ import functools
 import numbers
 import os
 import sys
-from collections.abc import Collection, Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeAlias
+
+# The names that were declared as functions, each with its argument: {x: t} for x(t). With None, any
+# arguments will do.
+Functions: TypeAlias = Mapping[str, Any]
 
 # SymPy's functions that the language lacks.
 REWRITTEN = {
@@ -34,17 +38,21 @@ def is_sympy(value: object) -> bool:
 
 
 def function_name(value: Any) -> str | None:
-    """Return x for SymPy's x(t), and for its derivative."""
+    """Return x for SymPy's x(t)."""
     if not is_sympy(value):
         return None
-    from sympy.core.function import AppliedUndef, Derivative
+    from sympy.core.function import AppliedUndef
 
-    if isinstance(value, Derivative) and value.derivative_count == 1:
-        value = value.expr
     return value.name if isinstance(value, AppliedUndef) and len(value.args) == 1 else None
 
 
-def plain(value: Any, ports: Collection[str] = ()) -> Any:
+def variable_of(key: Any) -> Any:
+    """Return x(t) for its first derivative, and any other key as it is."""
+    is_rate = is_sympy(key) and key.is_Derivative and key.derivative_count == 1
+    return key.expr if is_rate else key
+
+
+def plain(value: Any, ports: Functions | None = None) -> Any:
     """Return None, a truth, a number, text, or a list of such. x(t) is x, if that is in `ports`."""
     if value is None or isinstance(value, bool | str):
         return value
@@ -52,7 +60,9 @@ def plain(value: Any, ports: Collection[str] = ()) -> Any:
         if hasattr(value, "tolist"):
             rows = plain(value.tolist(), ports)
             return [row[0] for row in rows] if value.shape[1:] == (1,) else rows
-        return _printer()(ports).doprint(value)
+        if getattr(value, "is_number", False) and value.is_real:
+            return int(value) if value.is_Integer else float(value)
+        return _printer()(ports or {}).doprint(value)
     if isinstance(value, numbers.Integral):
         return int(value)
     if isinstance(value, numbers.Real):
@@ -78,10 +88,11 @@ def formula(value: Any) -> str:
 @functools.cache
 def _printer() -> Any:
     from sympy.core.function import AppliedUndef
+    from sympy.printing.precedence import PRECEDENCE
     from sympy.printing.str import StrPrinter
 
     class Printer(StrPrinter):  # type: ignore[misc]
-        def __init__(self, ports: Collection[str]) -> None:
+        def __init__(self, ports: Functions) -> None:
             super().__init__()
             self.ports = ports
 
@@ -102,11 +113,38 @@ def _printer() -> Any:
         def _print_Xor(self, condition: Any) -> str:
             return f"({self._print(condition.to_nnf())})"
 
+        def _print_MatMul(self, product: Any) -> str:
+            factor, matrices = product.as_coeff_matrices()
+            text = " @ ".join(self.parenthesize(each, PRECEDENCE["Mul"]) for each in matrices)
+            return f"({text})" if factor == 1 else f"(({self._print(factor)})*({text}))"
+
+        def _print_MatPow(self, power: Any) -> str:
+            base, exponent = power.args
+            if not (exponent.is_Integer and exponent > 0):
+                raise TypeError(f"a model cannot hold {power}; write it as text, with solve(A, b)")
+            return f"({' @ '.join([f'({self._print(base)})'] * int(exponent))})"
+
+        _print_Inverse = _print_MatPow
+
+        def _print_Transpose(self, matrix: Any) -> str:
+            return f"transpose({self._print(matrix.arg)})"
+
+        def _value_at(self, call: Any, time: Any) -> str:
+            """x(t) is x, and x(t - lag) its delay."""
+            if time is None or call.args == (time,):
+                return call.name
+            lag = (time - call.args[0]).expand()
+            if len(call.args) > 1 or not call.args[0].has(time) or lag.is_negative:
+                raise TypeError(
+                    f"{call} is neither {call.name}({time}) nor its delay {call.name}({time} - lag)"
+                )
+            return f"delay({call.name}, {self._print(lag)})"
+
         def _print_Function(self, call: Any) -> str:
             name = type(call).__name__
             if isinstance(call, AppliedUndef):
                 if name in self.ports:
-                    return name
+                    return self._value_at(call, self.ports[name])
             elif name in REWRITTEN:
                 return REWRITTEN[name].format(f"({self._print(call.args[0])})")
             return super()._print_Function(call)

@@ -70,7 +70,7 @@ def values_given(system: Any) -> dict[str, dict[str, Any]]:
     """Return what set_parameters() and set_initial_values() have left in a compiled System."""
     if not system.compiled:
         return {}
-    shared = list(system.system_parameters)
+    shared = dict.fromkeys(system.system_parameters)
     given = {
         "set": {
             str(path): plain(parameter.expression, shared)

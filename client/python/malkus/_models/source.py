@@ -19,6 +19,10 @@ class Source:
     # Run options that belong to the model, but have no place in its text.
     defaults: Mapping[str, Mapping[str, Any]] = {}
 
+    def resolved(self, options: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Return a run's options, with names for what the model declares as SymPy's x(t)."""
+        return options
+
     def files(self, connection: Connection) -> dict[str, bytes]:
         """Return the model's own file and then those that it imports, by name."""
         raise NotImplementedError
