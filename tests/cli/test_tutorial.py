@@ -40,5 +40,6 @@ class TutorialTest(CommandLineTest):
         np.testing.assert_allclose(numbers_of_law(self.read("design.txt")), shown, rtol=0.15)
 
     def test_the_page_on_c(self):
+        self.write("heater.yaml", saved_file("docs/c-export.md", "heater.yaml"))
         self.run_page("docs/c-export.md")
         self.assertEqual(table(self.read("wheel.csv"))["t"][-1], 40)
