@@ -106,8 +106,11 @@ def growing(folder: Path) -> Iterator[Row]:
         ("5,000 rows of Lorenz", trajectory(folder, LORENZ, 5000, noise=0.01)),
         ("the waterwheel", folder / "wheel.npy"),
     ]:
-        times = [1e3 * malkus(data, 5, *given)["fit_seconds"] for given in ([], ["--degree=2"])]
-        yield Row(f"a library that may grow, {name}, against degree 2", *times, "ms", at_most=2)
+        auto = 1e3 * malkus(data, 5)["fit_seconds"]
+        fixed = 1e3 * malkus(data, 5, "--degree=2")["fit_seconds"]
+        yield Row(
+            f"a library that may grow, {name}, against degree 2", auto, fixed, "ms", at_most=2
+        )
     seconds = []
     for odes in SHORT_RECORDS:
         data = trajectory(folder, odes, 150, noise=0.01, step=0.07)
