@@ -465,7 +465,7 @@ class LanguageTest(ControllerTest):
 
 
 def run_exported(folder):
-    command = ["gcc", "-std=c99", "-O1", "-Wall", "-Wextra", "-Werror", "-pedantic"]
+    command = ["gcc", "-std=c99", "-O1", "-Wall", "-Wextra", "-Werror", "-pedantic", "-Wshadow"]
     subprocess.run([*command, *folder.glob("*.c"), "-lm", "-o", folder / "run"], check=True)
     done = subprocess.run([folder / "run"], capture_output=True, text=True, timeout=PATIENCE)
     assert done.returncode == 0, done.stderr
@@ -510,6 +510,12 @@ class DeviceTest(ControllerTest):
             assert_allclose(forces, rows["control.force"][:120], atol=margin)
             self.assertLessEqual(np.abs(forces).max(), 10)
             self.assertGreater(np.cos(last["angle"]), 0.9999)
+
+    def test_it_foresees_a_parameter_as_the_server_does(self):
+        whole = {"parameters": {"goal": "sin(t)"}}
+        device = self.export(loop(INTEGRATOR, {"x": 0}, whole=whole, cost="(x - goal)**2"))
+        self.assertEqual(device.tick(time=2, x=0.9), 0)
+        self.assertAlmostEqual(device.outputs.u, (np.sin(2.1) - 0.9) / 0.1, delta=1e-8)
 
     def test_its_work_is_bounded_and_bad_inputs_change_nothing(self):
         model = yaml.safe_load(SWING_UP)

@@ -205,10 +205,10 @@ static void mpc_predict(const mpc_optimiser* s, int k, int steps, const mpc_real
 // A move's span is its range, or if that is far wider, somewhat more than the move has needed.
 static void mpc_set_spans(const mpc_optimiser* s) {
   for (int j = 0; j < s->m; ++j) {
-    const mpc_real range = s->high[j] - s->low[j];
+    const mpc_real width = s->high[j] - s->low[j];
     mpc_real span = 10;
     for (int k = 0; k < s->horizon; ++k) span = mpc_larger(span, 10 * mpc_size(s->u[k * s->m + j]));
-    s->spans[j] = range > 0 && range < span ? range : span;
+    s->spans[j] = width > 0 && width < span ? width : span;
   }
 }
 

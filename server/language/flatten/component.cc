@@ -49,9 +49,23 @@ void CutAround(const std::string& component, Plans& plans, Network& network,
   const auto is_inside = [&](int instance) {
     return IsWithin(network.instances[instance].path, component);
   };
+  // A predictive controller looks ahead along the parameters, so it needs their formulas of time.
+  const bool predicts = std::ranges::any_of(network.instances, [&](const Instance& each) {
+    return each.plan != nullptr && each.plan->prediction != nullptr &&
+           IsWithin(each.path, component);
+  });
+  const auto is_foreseen = [&](int slot) {
+    std::vector<int> reads;
+    network.AppendReads(slot, reads);
+    return predicts && std::ranges::all_of(reads, [&](int read) {
+             return network.slots[read].kind == Slot::Kind::kFunction ||
+                    network.slots[read].is(Port::Kind::kParameter);
+           });
+  };
   for (int number = 0; number < std::ssize(network.slots); ++number) {
     Slot& slot = network.slots[number];
     if (slot.kind != Slot::Kind::kPort || slot.variable != kNone) continue;
+    if (slot.is(Port::Kind::kParameter) && is_foreseen(number)) continue;
     if (!is_inside(slot.instance)) {
       if (slot.is(Port::Kind::kParameter)) network.cut[number] = false;
     } else if (slot.is(Port::Kind::kInput) && slot.formula == nullptr) {
