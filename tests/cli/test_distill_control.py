@@ -35,12 +35,15 @@ class VaryTest(DistillingTest):
         self.assertEqual([run["values"]["k"] for run in held_out], [0.07, 0.09, 0.11, 0.13])
         self.assertTrue(all(run["validation"]["stays_finite"] for run in held_out))
         self.assertEqual(self.surrogate()["inputs"], {"k": 0.1})
-        # At k = 0.13 a chaotic transient decides which way the wheel ends up turning.
-        self.assertEqual(result["validation"]["verdict"], "good", result["validation"]["reasons"])
+        verdicts = [run["validation"]["verdict"] for run in held_out]
+        self.assertEqual(verdicts[:3], ["good"] * 3, result["validation"]["reasons"])
+        # At k = 0.13 a chaotic transient decides when the wheel settles, and which way it turns.
+        self.assertNotEqual(verdicts[3], "bad")
 
     def test_the_size_of_a_dying_ripple_does_not_decide_the_verdict(self):
         # From these starts the wheel settles early at k = 0.13, and so does the surrogate.
         run = ("--states=omega,x_cm,y_cm", "--vary=k=0.08,0.12,0.14", "--t-end=2500", "--dt=0.2")
+        run += ("--degree=2",)
         for start in (0.11, 0.13, 0.16):
             validation = self.distill("waterwheel", *run, f"--init=omega={start}")["validation"]
             settled = validation["held_out"][-1]["validation"]

@@ -170,7 +170,7 @@ class Discovery {
     const auto has = [&](std::vector<int> factors) {
       return equation.HasTermsOf({{{std::move(factors)}}});
     };
-    return (has({}) || equation.terms.size() > 3) &&
+    return (has({}) || equation.terms.size() > 4) &&
            std::ranges::any_of(Indices(samples_.variables()),
                                [&](int v) { return has({v}) && has({v, v}); });
   }
@@ -227,7 +227,14 @@ class Discovery {
     // The quadratic fit has seen all the rows, and may have found a disturbance among them.
     if (lost_rows && !theory.IsExplained() && (wanting.empty() || theory.IsQuadratic()))
       return std::nullopt;
-    if (is_long_ && !refined_ && theory.IsQuadratic()) return std::nullopt;
+    // One approximation is no reason to give up another, unless it is far closer.
+    const auto gains = [&](int s) {
+      const Growth& growth = theory.growths[s];
+      return !growth.equation().IsQuadratic() &&
+             (growth.explained || 2 * growth.share < fit_->unexplained(s));
+    };
+    if (is_long_ && !refined_ && std::ranges::none_of(Indices(samples_.states), gains))
+      return std::nullopt;
     return theory;
   }
 

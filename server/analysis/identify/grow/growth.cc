@@ -82,16 +82,6 @@ std::vector<Candidate> Shortlist(const std::vector<Candidate>& met, const Equati
   return kept;
 }
 
-// The weak form sees a jump between two rows as a steep slope.
-void SharpenSlopes(Equation& equation) {
-  for (Formula& term : equation.terms) {
-    for (Atom& atom : term.atoms) {
-      if (atom.shape == Shape::kTanh && atom.constants[0].value == atom.constants[0].high)
-        atom.shape = Shape::kSign;
-    }
-  }
-}
-
 double UncertaintyOf(WeakScores& scores, const Equation& equation) {
   const Basis basis = LinearisedTerms(scores, equation);
   const Box box(scores.form().x());
@@ -116,6 +106,18 @@ double UncertaintyOf(WeakScores& scores, const Equation& equation) {
 }
 
 }  // namespace
+
+bool SharpenSlopes(Equation& equation) {
+  bool changed = false;
+  for (Formula& term : equation.terms) {
+    for (Atom& atom : term.atoms) {
+      if (atom.shape != Shape::kTanh || atom.constants[0].value < atom.constants[0].high) continue;
+      atom.shape = Shape::kSign;
+      changed = true;
+    }
+  }
+  return changed;
+}
 
 Growth GrowEquation(const WeakForm& form, std::span<const Noise> noise, int state,
                     std::span<const int> usable, const Equation& first,

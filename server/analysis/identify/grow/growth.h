@@ -25,6 +25,10 @@ struct Growth {
   const Equation& equation() const { return candidates[0].equation; }
 };
 
+// The weak form sees a jump between two rows as a steep slope. This turns each tanh that is as
+// steep as it may be into a sign. False if there is none.
+bool SharpenSlopes(Equation& equation);
+
 // Weighting and searching alternate, from `first` on, until the terms settle. Terms read only the
 // `usable` variables. The `hints` are terms that deserve a close look.
 Growth GrowEquation(const WeakForm& form, std::span<const Noise> noise, int state,

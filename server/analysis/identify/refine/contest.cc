@@ -163,7 +163,11 @@ class Contest {
     how_.may_shoot = may_shoot;
     constexpr double kMostJudged = 10;
     executor_.Report("simulating", judged_++ / kMostJudged);
-    const std::optional<Record> record = Refine(theory, how_, cache_, executor_);
+    std::optional<Record> record = Refine(theory, how_, cache_, executor_);
+    for (const int state : theory.FreeStates()) {
+      if (SharpenSlopes(theory.growths[state].candidates[0].equation))
+        record = Refine(theory, how_, cache_, executor_);
+    }
     if (!record) return record;
     Theory lean = theory;
     lean.RemoveUnread();

@@ -391,7 +391,8 @@ class Validator {
 
   // If the data are steady, time does not matter, so every run lasts as long as they do, and all
   // are pooled to even out the luck of chaos. Otherwise one run is compared with the data of its
-  // own times: the first, or if chance decides that, the last. No disagreement earns another try.
+  // own times: the first, or the last if chance decides only the first. No disagreement earns
+  // another try.
   void RunLong(SurrogateRunner& runner, const Piece& span, std::size_t starts) {
     // A prime is unlikely to keep step with a periodic signal.
     std::size_t stride = 1;
@@ -426,12 +427,12 @@ class Validator {
       paces_.insert(std::ranges::upper_bound(paces_, pace), pace);
       evidence_.seconds_per_time = paces_[(paces_.size() - 1) / 2];
       if (compared && pooled) Append(pools, compared->simulated);
-      if (decided) continue;
+      if (decided || (compared && i + 1 < starts)) continue;
+      decided = steady || IsDecided(runner, *start, rows, stride, pools);
+      if (compared && !decided) continue;
       if (compared)
         evidence_.late_start =
             std::max(evidence_.late_start.value_or(-HUGE_VAL), samples_.t[rows.begin]);
-      else
-        decided = steady || IsDecided(runner, *start, rows, stride, pools);
       compared = {Values(pooled ? span : rows, stride), std::move(pools)};
       ending = Ending(*compared);
     }
