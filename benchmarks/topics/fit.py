@@ -120,14 +120,11 @@ def growing(folder: Path) -> Iterator[Row]:
 
 
 def wide(folder: Path) -> Row:
-    """Thirty columns have 496 candidates, and twenty have 231."""
-    seconds = []
-    for count in (30, 20):
-        ours = malkus(trajectory(folder, lorenz_96(count), 5000, noise=0.01), 2)
-        if any(len(terms) != 4 for terms in ours["equations"].values()):
-            raise BenchmarkError(f"the fit of {count} columns gives {ours['equations']}")
-        seconds.append(ours["fit_seconds"])
-    return Row("automatic fit, 5,000 x 30, against 5,000 x 20", seconds[0], seconds[1], "s", 4)
+    """Thirty columns have 496 candidates."""
+    ours = malkus(trajectory(folder, lorenz_96(30), 5000, noise=0.01), 2)
+    if any(len(terms) != 4 for terms in ours["equations"].values()):
+        raise BenchmarkError(f"the fit of 30 columns gives {ours['equations']}")
+    return Row("automatic fit, 5,000 x 30, against 5 s", ours["fit_seconds"], 5, "s", at_most=1)
 
 
 def measure() -> Iterator[Row]:

@@ -57,7 +57,9 @@ function frameOf({ t, data, surrogate }: Comparison, state: number): Frame {
   return { xRange: rangeOf(t), yRange: union([[low, high], near]), x: t, y: [measured, simulated] };
 }
 
-function Overlay({ states, comparison }: { states: string[]; comparison: Comparison }) {
+function Overlay({ comparison }: { comparison: Comparison }) {
+  // Unmeasured states have no data to be compared with.
+  const states = comparison.data.map((column) => column.name);
   const plotted = states.slice(0, MOST_PLOTTED);
   return (
     <section class="card time-series overlay" aria-label="Surrogate over the data">
@@ -85,7 +87,7 @@ function Overlay({ states, comparison }: { states: string[]; comparison: Compari
 }
 
 export function Result({ subject, name, result }: Fitted) {
-  const { equations, validation, states, rowsUsed, candidateCount, surrogateYaml } = result;
+  const { equations, validation, rowsUsed, candidateCount, surrogateYaml } = result;
   const openSurrogate = () => {
     open({ kind: "file", name: addFile(`${name}-surrogate.yaml`, surrogateYaml) }, "run");
   };
@@ -108,7 +110,7 @@ export function Result({ subject, name, result }: Fitted) {
         </section>
         <Judgement {...result} />
       </div>
-      {validation?.comparison && <Overlay states={states} comparison={validation.comparison} />}
+      {validation?.comparison && <Overlay comparison={validation.comparison} />}
     </>
   );
 }
