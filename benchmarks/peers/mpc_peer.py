@@ -56,7 +56,7 @@ def main(problem: dict[str, Any]) -> None:
         total += cost(after, move) + (final_cost(after, move) if k + 1 == horizon else 0)
         before = after
     program = {"x": casadi.vec(stages), "p": x, "f": total, "g": casadi.vertcat(*gaps)}
-    cold, warm = (casadi.nlpsol("s", "ipopt", program, OPTIONS | more) for more in ({}, WARM))
+    cold, warm = (casadi.nlpsol("s", "ipopt", program, each) for each in (OPTIONS, OPTIONS | WARM))
     low, high = (
         casadi.DM(np.tile([bound, *[side] * n], horizon))
         for bound, side in zip(problem["bounds"], (-np.inf, np.inf))

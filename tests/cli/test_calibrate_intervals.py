@@ -139,6 +139,15 @@ class IntervalTest(CalibrationTest):
         self.assertTrue(0.8 - 1e-6 < r["low"] < 0.8 < r["high"] < 0.8 + 1e-6, r)
         self.assertEqual(result["warnings"], [])
 
+    def test_a_column_in_another_unit_is_pointed_out(self):
+        model = self.write("m.yaml", LOGISTIC[:-1] + ", ports: {x: {unit: m}}}")
+        t, x = self.logistic_data(20).values()
+        for unit, count in (("cm", 1), ("m", 0)):
+            warnings = self.calibrate(
+                model, self.save({"t": t, f"x [{unit}]": x}), "--estimate=r,K"
+            )["warnings"]
+            self.assertEqual(sum("x is in cm, but x is in m" in each for each in warnings), count)
+
     def test_a_wild_reading_is_named(self):
         data = self.logistic_data(25)
         data["x"][10] = 70

@@ -52,6 +52,12 @@ class SampleTimeTest(LayoutTest):
         data = self.table("channel,value", rows)
         self.assertEqual(self.equations(data, "--sample-time=0.0625"), self.clean("cold"))
 
+    def test_an_input_is_not_its_own_time(self):
+        model = self.write("m.yaml", "{inputs: {u: 0}, outputs: {y: u}}")
+        data = self.write("u.csv", "u,other\n0,5\n2,7\n")
+        done = self.malkus("simulate", model, f"--input=u={data}", "--t-end=1", status=2)
+        self.assertIn("the column u cannot be the time too", done.stderr)
+
     def test_one_column_is_enough(self):
         x = np.exp(-0.05 * np.arange(100))
         np.save(self.folder / "x.npy", x)

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "server/base/messages.h"
 #include "server/io/tables/channels.h"
 #include "server/io/tables/names.h"
 #include "server/io/tables/table.h"
@@ -44,6 +45,11 @@ absl::StatusOr<Signal> ReadSignal(std::string_view source, std::string_view byte
   if (!column.ok()) return column.status();
   const Column& times = table->columns[*time];
   const Column& values = table->columns[*column];
+  if (*column == *time && TimeLikeness(times.heading) == 0) {
+    return absl::InvalidArgumentError(table->source + ": the column " + values.heading +
+                                      " cannot be the time too; add a column t, or give " +
+                                      base::Mention("sample_time", "H"));
+  }
   if (!values.fault.ok()) return values.fault;
   const bool slower = IsOfSlowerSensor(values);
   Signal signal{.unit = values.unit};

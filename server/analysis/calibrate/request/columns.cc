@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -10,7 +11,10 @@
 #include "server/base/messages.h"
 #include "server/io/convert/free_paths.h"
 #include "server/io/tables/names.h"
+#include "server/language/diagnostics.h"
+#include "server/language/flatten/listing.h"
 #include "server/language/flatten/recorded_value.h"
+#include "server/language/flatten/units.h"
 
 namespace malkus::calibrate {
 namespace {
@@ -165,10 +169,38 @@ absl::Status ChooseAsAsked(const v1::CalibrateRequest& request,
                  " matches nothing in the model; say what it measures with ",
                  Mention("observe", column.name + "=EXPRESSION")));
     }
-    roles.channels.push_back(
-        {column.heading, column.name, record.empty() ? column.name : std::move(record)});
+    roles.channels.push_back({column.heading, column.name, record.empty() ? column.name : record});
   }
   return absl::OkStatus();
+}
+
+// Numbers are compared as they are, so a column in another unit than its port's spoils the fit.
+void CompareUnits(const v1::CalibrateRequest& request, std::span<const tables::Table> tables,
+                  const base::Limits& limits, Roles& roles) {
+  absl::flat_hash_map<std::string, const tables::Column*> by_path;
+  for (std::size_t t = 0; t < tables.size(); ++t) {
+    for (std::size_t c = 0; const int column : roles.tables[t].observed) {
+      const std::string& record = roles.channels[c++].record;
+      if (column >= 0 && !tables[t].columns[column].unit.empty())
+        by_path.emplace(record.substr(record.find('=') + 1), &tables[t].columns[column]);
+    }
+  }
+  if (by_path.empty()) return;
+  v1::CheckModelRequest check;
+  *check.mutable_model() = request.model();
+  const v1::CheckModelResponse listing = language::Check(check, limits);
+  for (const auto& component : listing.components()) {
+    for (const v1::PortSummary& port : component.ports()) {
+      const std::string path = language::JoinPath(component.path(), port.name());
+      const auto found = by_path.find(path);
+      if (found == by_path.end()) continue;
+      const std::string conversion = language::UnitConversion(found->second->unit, port.unit());
+      if (conversion.empty()) continue;
+      roles.warnings.push_back(StrCat("the column ", found->second->name, " is in ",
+                                      found->second->unit, ", but ", path, " is in ", port.unit(),
+                                      "; ", conversion));
+    }
+  }
 }
 
 }  // namespace
@@ -196,6 +228,7 @@ absl::StatusOr<Roles> FindRoles(const v1::CalibrateRequest& request,
           column == columns.end() ? -1 : static_cast<int>(column - columns.begin()));
     }
   }
+  CompareUnits(request, tables, limits, roles);
   return roles;
 }
 

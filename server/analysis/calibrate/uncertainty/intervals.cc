@@ -16,7 +16,7 @@ constexpr double kLinearEnough = 0.15;
 constexpr double kFoundEnough = 0.002;
 // A profile that has not risen enough at so many times the value, or the half-width, never will.
 constexpr double kFarthest = 100;
-constexpr int kMostPoints = 30;
+constexpr int kPointsOfProfile = 30;
 
 // One side of one quantity's profile.
 class Profile {
@@ -43,7 +43,7 @@ class Profile {
     double far = std::numeric_limits<double>::infinity();
     double far_height = far;
     double distance = std::min(entry_.half_width, room);
-    for (int point = 0; point < kMostPoints; ++point) {
+    for (int point = 0; point < kPointsOfProfile; ++point) {
       const double height = HeightAt(origin_ + side_ * distance);
       if (std::abs(height - 1) <= (point == 0 ? first_tolerance : kFoundEnough)) break;
       (height < 1 ? near : far) = distance;

@@ -99,8 +99,8 @@ void Saltation::AfterCrossing(Workspace& workspace) {
   if (!FindChangedModes() && IsNoShift(last_) && taps_.empty()) return;
   Look(workspace);
   std::erase_if(changed_, [&](std::int64_t place) {
-    std::optional<Shift> shift = ShiftOfGuard(workspace, place);
-    if (shift) Add(of_guards_[place] = *std::move(shift), OffsetsOfMode(place));
+    const std::optional<Shift> shift = ShiftOfGuard(workspace, place);
+    if (shift) Add(of_guards_[place] = *shift, OffsetsOfMode(place));
     return shift.has_value();
   });
   for (const Tap& tap : taps_) {
