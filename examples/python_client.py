@@ -16,6 +16,7 @@ import socket
 import sys
 
 import grpc
+
 from malkus.v1 import (
     identification_pb2,
     identification_pb2_grpc,

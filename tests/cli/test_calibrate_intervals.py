@@ -80,7 +80,8 @@ class IntervalTest(CalibrationTest):
             self.assertGreaterEqual(held, 0.9, make.__name__)
 
     def test_a_parameter_that_cancels_stays_and_spoils_nothing(self):
-        text = "{inputs: {m: 0.7, g: 9.81}, odes: {x: v, v: -(m*g*sin(x) + 0.1*m*v)/(1.3*m)}, initial: {x: 1}}"
+        text = "{inputs: {m: 0.7, g: 9.81},"
+        text += " odes: {x: v, v: -(m*g*sin(x) + 0.1*m*v)/(1.3*m)}, initial: {x: 1}}"
         model = self.write("m.yaml", text)
         data = self.save(self.noisy(self.truth(model, "--t-end=5", "--dt=0.1", "--record=x"), 0.05))
         both, alone = (

@@ -63,7 +63,8 @@ class OptimumTest(CalibrationTest):
         )
 
     def test_a_measured_variable_that_jumps(self):
-        text = "{inputs: {I: 1.5, tau: 1}, odes: {v: (I - v)/tau}, events: [{when: v > 1, set: {v: 0}}]}"
+        text = "{inputs: {I: 1.5, tau: 1}, odes: {v: (I - v)/tau},"
+        text += " events: [{when: v > 1, set: {v: 0}}]}"
         model = self.write("m.yaml", text)
         data = self.save(self.noisy(self.truth(model, "--t-end=20", "--dt=0.05"), 0.05))
         for guess in ("I=1.55,tau=1", "I=3,tau=3"):
@@ -105,7 +106,8 @@ class OptimumTest(CalibrationTest):
             self.assert_recovers(result, {"w": 3, "c": 0.01}, 0.05)
 
     def test_parameters_twenty_decades_apart(self):
-        text = "{inputs: {a: 2e-10, b: 5e10}, odes: {x: -a*1e10*x + y, y: -b*1e-11*y}, initial: {y: 1}}"
+        text = "{inputs: {a: 2e-10, b: 5e10},"
+        text += " odes: {x: -a*1e10*x + y, y: -b*1e-11*y}, initial: {y: 1}}"
         model = self.write("m.yaml", text)
         data = self.save(self.noisy(self.truth(model, "--t-end=6", "--dt=0.05"), 0.01))
         result = self.calibrate(model, data, "--estimate", "a=1e-9,b=1e10")
@@ -137,7 +139,8 @@ class OptimumTest(CalibrationTest):
         self.assert_recovers(result, {"k": 0.6, "x.init@a.csv": 1, "x.init@b.csv": 7}, 0.03)
 
     def test_a_dead_time_under_a_held_input(self):
-        text = "{inputs: {u: 0, gain: 2, lag: 1.3, tau: 3}, odes: {y: '(gain*delay(u, lag, 0) - y)/tau'}}"
+        text = "{inputs: {u: 0, gain: 2, lag: 1.3, tau: 3},"
+        text += " odes: {y: '(gain*delay(u, lag, 0) - y)/tau'}}"
         model = self.write("m.yaml", text)
         t = np.arange(0, 60.0, 0.5)
         u = self.random.choice([0.0, 1.0], 12).repeat(10)

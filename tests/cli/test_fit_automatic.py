@@ -124,7 +124,9 @@ class LibraryTest(FittingTest):
         self.assertNotIn("w", equations["w"])
 
     def test_a_library_that_lacks_a_term_is_called_an_approximation(self):
-        self.assertIn("w is an approximation", " ".join(self.fit(self.pendulum, "--degree=2")["warnings"]))
+        self.assertIn(
+            "w is an approximation", " ".join(self.fit(self.pendulum, "--degree=2")["warnings"])
+        )
 
 
 class DamagedDataTest(FittingTest):

@@ -35,7 +35,9 @@ MECHANISMS = {
           - {when: flag > 1, set: {y: y + x}}""",
     "instants that coincide and move apart": """
         inputs: {a: 2, b: 2, c: 2}
-        odes: {x: "if(t > a, 1, 0) + if(t > b, 3, 0) + floor(t) + if(floor(t) > 1.5, 2, 0) - x", y: -y}
+        odes:
+          x: if(t > a, 1, 0) + if(t > b, 3, 0) + floor(t) + if(floor(t) > 1.5, 2, 0) - x
+          y: -y
         events: [{when: t > c, set: {y: 1}}]""",
     "a relay with a dead band": """
         inputs: {low: 0.4, high: 0.7, power: 2}
@@ -182,7 +184,10 @@ class SensitivityTest(CommandLineTest):
             with self.subTest(name):
                 model = self.write("model.yaml", text.replace("\n        ", "\n"))
                 times = "--times=" + ",".join(str(0.3141 * i) for i in range(1, 17))
-                self.check_against_differences(model, self.numbers(model), times)
+                numbers = self.numbers(model)
+                if "x**n - y" in text:
+                    del numbers["x.init"]  # It cannot be less, and its root has no slope there.
+                self.check_against_differences(model, numbers, times)
 
     def test_every_reference_model(self):
         for kind in ("solver", "composite", "language", "waterwheel"):
@@ -230,7 +235,8 @@ class SensitivityTest(CommandLineTest):
             )
 
     def test_the_row_of_an_event_follows_its_time(self):
-        text = "{inputs: {g: 8}, odes: {h: v, v: -g}, initial: {h: 4}, events: [{when: h < 0, stop: true}]}"
+        text = "{inputs: {g: 8}, odes: {h: v, v: -g}, initial: {h: 4},"
+        text += " events: [{when: h < 0, stop: true}]}"
         rows = self.rows(
             self.write("m.yaml", text), "--sensitivity=g,h.init", "--t-end=5", "--dt=5"
         )
@@ -244,7 +250,8 @@ class SensitivityTest(CommandLineTest):
         self.check_against_differences(model, numbers, "--times=0.5,1,2,2.5", "--record=balls.h")
 
     def test_bad_paths(self):
-        text = "{inputs: {n: 3, w: [1, 2], u: sin(t)}, odes: {x: u + sum(w)}, children: {c: {replicate: n, odes: {y: 1}}}}"
+        text = "{inputs: {n: 3, w: [1, 2], u: sin(t)}, odes: {x: u + sum(w)},"
+        text += " children: {c: {replicate: n, odes: {y: 1}}}}"
         model = self.write("m.yaml", text)
         for paths, words in [
             ("z", '"z"'),

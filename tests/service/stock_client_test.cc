@@ -188,9 +188,9 @@ TEST(StockClientTest, ATokenGuardsEveryMethodButHealth) {
 
   std::vector<std::string> methods = {kReflection,
                                       "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo"};
-  for (const char* name : {"malkus.v1.SimulationService", "malkus.v1.IdentificationService",
-                           "malkus.v1.ControlService", "malkus.v1.DynamicsService",
-                           "malkus.v1.LargeReplyService"}) {
+  for (const char* name :
+       {"malkus.v1.SimulationService", "malkus.v1.IdentificationService",
+        "malkus.v1.ControlService", "malkus.v1.DynamicsService", "malkus.v1.LargeReplyService"}) {
     const auto* service = v1::Model::descriptor()->file()->pool()->FindServiceByName(name);
     for (int m = 0; m < service->method_count(); ++m) {
       methods.push_back("/" + service->full_name() + "/" + service->method(m)->name());

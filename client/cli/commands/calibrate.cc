@@ -119,7 +119,8 @@ absl::Status Calibrate(Flags& flags, Session& session) {
                "a deviation for each column (the default), one for all, or a share of the value");
   flags.Field("--starts", "N", request, &Request::set_starts,
               "how many searches to make; default: until the optimum is sure");
-  flags.Field("--seed", "S", request, &Request::set_seed, "of the further starts and the model's draws; default 0");
+  flags.Field("--seed", "S", request, &Request::set_seed,
+              "of the further starts and the model's draws; default 0");
   flags.Switch("--evaluate", evaluate, "make no search, and give the figures at the guesses");
   flags.Switch("--profile", profile, "take the intervals from the profile likelihood");
   run.DeclareOptions(session);

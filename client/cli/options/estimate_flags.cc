@@ -86,7 +86,7 @@ EstimateFlags::EstimateFlags(Flags& flags) {
       "--estimate", "PATH[=GUESS]", estimate_,
       "inputs, parameters, or PATH.init for a start value; the default guess is the model's");
   flags.List("--bounds", "PATH=LOW:HIGH", bounds_, "of an estimate; either end may be empty");
-  flags.List("--observe", "COLUMN[=EXPRESSION]", observe_,
+  flags.List("--observe", "COLUMN[=FORMULA]", observe_,
              "what a column measures; default: each that is headed by a path and is no input");
 }
 

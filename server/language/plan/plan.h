@@ -77,10 +77,10 @@ struct Port {
   Origin origin = Origin::kNone;
   bool declared = true;  // Not created by a wire or a free name.
   bool hidden = false;
-  bool is_unknown = false;  // An output, whose formula is then its first guess.
-  bool is_updated = false;  // A variable, whose formula is then its value at the next tick.
-  bool is_whole = false;    // An input whose size is taken, so copies get no shares of it.
-  bool is_move = false;     // An output with no formula, which a predictive controller chooses.
+  bool is_unknown = false;   // An output, whose formula is then its first guess.
+  bool is_updated = false;   // A variable, whose formula is then its value at the next tick.
+  bool is_whole = false;     // An input whose size is taken, so copies get no shares of it.
+  bool is_move = false;      // An output with no formula, which a predictive controller chooses.
   bool is_optional = false;  // An input of one, for which its model has a formula of its own.
   const v1::PortLabel* label = nullptr;
   // These two are learnt from whoever reads or feeds the port.

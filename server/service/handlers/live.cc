@@ -88,8 +88,9 @@ class LiveCall {
     rows_ = solve::Rows::Holding(solve::kValuesInCache, columns, options.dt ? 0 : 1);
     auto run = solve::LiveRun::Create(model_->prepared().system, std::move(options),
                                       std::move(state.run), call_.server().cache);
-    if (run.ok()) run_ = *std::move(run);
-    return run.status();
+    if (!run.ok()) return run.status();
+    run_ = *std::move(run);
+    return absl::OkStatus();
   }
 
   absl::Status Restore(const std::string& bytes, solve::RunOptions& options,
@@ -101,8 +102,9 @@ class LiveCall {
     const absl::Status status = model_->Restore(state.settings, at_start);
     if (!status.ok() || model_->Fits()) return status;
     language::LiveModel::Result other = model_->Flattened(at_start);
-    if (other.ok()) model_ = *std::move(other);
-    return other.status();
+    if (!other.ok()) return other.status();
+    model_ = *std::move(other);
+    return absl::OkStatus();
   }
 
   // The run gets its code and its memory before anything is sent, since a client tries a refused

@@ -29,7 +29,8 @@ class CalibrationServiceServicer(object):
     def Calibrate(self, request, context):
         """Sends progress, and then the result. A faulty model, data or option gives INVALID_ARGUMENT, and
         a model that fails at the guess gives ABORTED, as in Simulate. A search that does not converge
-        still gives OK, with a result that says so. The result does not depend on the number of workers.
+        still gives OK, with a result that says so. The result does not depend on the number of
+        workers.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

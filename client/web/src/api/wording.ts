@@ -30,8 +30,11 @@ export function withLabels(text: string, mentions: Mention[]): string {
   let [labelled, from] = ["", 0];
   for (const mention of mentions) {
     const label = labelOf(mention);
-    if (label === undefined) continue;
-    labelled += decoder.decode(bytes.subarray(from, mention.start)) + label;
+    const before = decoder.decode(bytes.subarray(from, mention.start));
+    // A second remedy that the page does not offer is left out.
+    const isOther = label === undefined && from > 0 && before === " or ";
+    if (label === undefined && !isOther) continue;
+    if (label !== undefined) labelled += before + label;
     from = mention.end;
   }
   return labelled + decoder.decode(bytes.subarray(from));

@@ -29,6 +29,8 @@ constexpr double kRatioOfPure = 1.3;
 constexpr double kRatioOfBoth = 2;
 // In typical gaps. With less, neighbours correlate by under 0.06.
 constexpr double kShortestMemory = 0.35;
+// Noise may remember for longer than a short record lasts.
+constexpr double kMemoryAlwaysTried = 15;
 constexpr int kMostMemories = 60;
 constexpr double kUnlikely = 1e-4;
 constexpr Index kChunk = 512;
@@ -63,7 +65,7 @@ std::vector<Scenario> Prior(const NoiseSeries& series) {
   const auto median = gaps.begin() + std::ssize(gaps) / 2;
   std::ranges::nth_element(gaps, median);
   const double shortest = kShortestMemory * *median;
-  longest = std::max(longest, kLongMemory * *median);
+  longest = std::max(longest, kMemoryAlwaysTried * *median);
   const auto add = [&](double chance, double share, double ratio) {
     const double range = std::log(longest / shortest);
     const int count = std::clamp(static_cast<int>(range / std::log(ratio)) + 1, 1, kMostMemories);

@@ -42,7 +42,7 @@ void model_start(const model_parameters* par, model_state* state);
 // with the best moves that it found, and counts itself in the state's `unconverged`.
 //@ end
 int model_tick(const model_parameters* par, model_state* state, const model_inputs* in,
-    model_outputs* out);
+               model_outputs* out);
 
 #ifdef __cplusplus
 }
