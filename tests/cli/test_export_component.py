@@ -185,6 +185,26 @@ class ComponentTest(LiveTest):
         device = self.device({"children": {"bank": bank}}, "bank")
         self.assertEqual((device.tick(u=(4, 5, 6)), list(device.outputs.y)), (0, [0, 5, 12]))
 
+    def test_blocks_with_one_period_share_a_tick(self):
+        late = {"use": "std.unit_delay", "with": {"period": 0.05, "u": "error"}}
+        pid = {"use": "std.sampled_pid", "with": {"period": 0.05, "u": "late.y", "ki": 2}}
+        chain = {
+            "inputs": {"error": None},
+            "with": {"error": "1 - plant.x"},
+            "children": {"late": late, "pid": pid},
+            "outputs": {"y": "pid.y"},
+        }
+        model = {"children": {"chain": chain, "plant": {**PLANT, "with": {"force": "chain.y"}}}}
+        whole = self.rows(model, "--t-end=2", "--dt=0.05", "--record=plant.x,chain.y")
+        device = self.device(model, "chain", "--float")
+        for x, y in zip(whole["plant.x"], whole["chain.y"], strict=True):
+            self.assertEqual(device.tick(error=1 - x), 0)
+            self.assertAlmostEqual(device.outputs.y, y, delta=2e-5)
+        late["with"]["period"] = 0.1
+        options = ["--to=c", "--json", "--component=chain", "--float"]
+        done = self.on("export", model, *options, status=2)
+        self.assertIn("several clocks", done.stderr)
+
     def test_a_component_that_needs_a_solver_gets_one_and_nothing_of_the_rest(self):
         filtered = {
             "clock": 0.5,

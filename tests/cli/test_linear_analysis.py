@@ -55,6 +55,12 @@ class AnalysisTest(test_control.ControlTest):
 
 
 class TrimTest(AnalysisTest):
+    def test_a_design_beside_the_guess_gets_a_note(self):
+        for rest, guess, count in [(300, 440, 1), (0, 1e-3, 1), (300, 301, 0), (0, 0, 0)]:
+            model = f"{{inputs: {{u: {rest}}}, odes: {{T: u - T}}}}"
+            notes = self.result("lqr", model, "--inputs=u", f"--near=T={guess}")["notes"]
+            self.assertEqual([f"T = {rest}, not {guess};" in x for x in notes], [True] * count)
+
     def test_a_turning_shaft_is_trimmed_and_has_outputs(self):
         result = self.linearize(MOTOR, "--hold=w=100", "--free=v", "--outputs=rpm,power,theta")
         self.assert_close(list(result["equilibrium"].values()), [0.1, 100, 0])
@@ -322,6 +328,27 @@ class BodeTest(AnalysisTest):
             self.assert_response(result, lambda w: (2 - 1j / w) / (1j * w + 1) / (1j * w + 2))
             self.assertTrue(result["stable"])
 
+    def test_a_term_that_a_pid_lacks_does_not_make_its_loop_unstable(self):
+        def loop(block, gains):
+            return f"""
+                children:
+                  pid: {{use: std.{block}, with: {{u: 1 - plant.x, {gains}}}}}
+                  plant: {{with: {{v: pid.y}}, odes: {{x: v - x}}}}"""
+
+        for block, gains, stable in [
+            ("pid", "kp: 2, kd: 0.1", True),
+            ("pid", "kp: -2", False),
+            ("sampled_pid", "period: 0.1, kp: 2", True),
+            ("sampled_pid", "period: 0.1, kp: 30", False),
+        ]:
+            result = self.result("bode", loop(block, gains), "--break-at=pid.y")
+            self.assertEqual(result["stable"], stable, gains)
+        self.assertTrue(self.linearize(loop("pid", "kp: 2, ki: 1"))["stable"])
+        # This loop runs away to the block's open limit, which is no equilibrium.
+        wrong_sign = self.linearize(loop("pid", "kp: -2, ki: -1, kd: 0.001"))
+        self.assert_close(wrong_sign["equilibrium"]["plant.x"], 1)
+        self.assertGreater(wrong_sign["eigenvalues"][0][0], 1)
+
     def test_a_delay_is_exact_and_decides_stability(self):
         model = "{inputs: {k: 1}, outputs: {u: -k*x}, odes: {x: 'delay(u, 0.5)'}}"
         for k in (1, 3.1, 3.2, 40):
@@ -342,6 +369,36 @@ class BodeTest(AnalysisTest):
         for odes in ("x: v, v: u", "x: v, v: u - x"):
             model = f"{{outputs: {{u: -2*x - v}}, odes: {{{odes}}}}}"
             self.assertIsNone(self.margins(model, "--break-at=u")[0][0])
+
+    def test_a_gain_margin_at_an_infinite_frequency(self):
+        # L = (0.1 - 0.8 s)/(s + 1)
+        model = """
+            children:
+              plant: {with: {u: law.u}, outputs: {y: 0.9*x - 0.8*u}, odes: {x: u - x}}
+              law: {with: {y: plant.y}, outputs: {u: -y}}"""
+        margins, _ = self.margins(model, "--break-at=law.u")
+        self.assert_close(margins[0], -20 * math.log10(0.8))
+        self.assertIsNone(margins[1])
+        text = self.command("bode", model, "--break-at=law.u", "--plot=loop.svg").stderr
+        self.assertIn("gain margin: 1.938 dB at omega = inf", text)
+
+    def test_the_phase_keeps_its_turns_where_paths_differ_in_their_delays(self):
+        model = "{inputs: {u: 0}, odes: {x: u - x}, outputs: {y: '0.5*x + delay(x, 1, 0)'}}"
+        result = self.result("bode", model, "--inputs=u", "--outputs=y", "--omega=1e4")
+        phase = -1e4 - math.atan(1e4) + np.angle(1 + 0.5 * np.exp(1e4j))
+        self.assert_close(result["phase"], [math.degrees(phase)])
+        self.assertEqual(result["notes"], [])
+        result = self.result("bode", model, "--inputs=u", "--outputs=y", "--omega=1e9")
+        self.assertIn("out by whole turns", result["notes"][0])
+
+    def test_a_slow_mode_counts_beside_a_fast_one(self):
+        for fast, slow, *more in [(1e9, 1e-5), (1e6, 1e-4, "--sample-time=1e-6")]:
+            for sign in (1, 0, -1):
+                odes = f"x: u - {fast}*x, y: x - {sign * slow}*y"
+                model = f"{{inputs: {{u: 0}}, odes: {{{odes}}}}}"
+                self.assertEqual(self.linearize(model, *more)["stable"], sign > 0)
+                result = self.result("bode", model, "--inputs=u", "--outputs=y", *more)
+                self.assertEqual(result["stable"], sign > 0)
 
     def test_a_sampled_loop_with_a_delay(self):
         flip = scipy.optimize.brentq(lambda w: drive_loop(w).imag, 20, 60, xtol=1e-13)
@@ -439,6 +496,12 @@ class KalmanTest(AnalysisTest):
                 ).stdout
             )
             self.assert_close([rows["motor.w"], rows["observer.w_hat"]], [[11 / 0.102]] * 2, 1e-6)
+
+    def test_the_sine_of_a_turning_angle_has_no_steady_observer(self):
+        model = "{inputs: {v: 100}, odes: {w: v - w, theta: w}, outputs: {y: sin(theta)}}"
+        self.assertIn("slopes keep changing", self.refusal("kalman", model, "--outputs=y"))
+        notes = self.linearize(model, "--outputs=y")["notes"]
+        self.assertIn("slopes keep changing", " ".join(notes))
 
     def test_a_mode_that_no_output_shows_is_named(self):
         message = self.refusal("kalman", DOUBLE_INTEGRATOR, "--outputs=v")

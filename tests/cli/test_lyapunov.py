@@ -50,6 +50,14 @@ class ExponentsTest(ChaosTest):
             model = f"{{odes: {{x: x/2 + y/{unit}, y: -3*y}}, initial: {{x: 1, y: {unit}}}}}"
             self.assert_exponents(model, [0.5, -3], 1e-4, "--t-end=100")
 
+    def test_a_model_needs_no_end_whatever_its_scale_of_time(self):
+        for k in (1e-4, 1, 100):
+            odes = f"x: {k}*10*(y - x), y: {k}*(x*(28 - z) - y), z: {k}*(x*y - 8/3*z)"
+            model = f"{{odes: {{{odes}}}, initial: {{x: 1}}}}"
+            self.assert_exponents(model, [0.906 * k], 0.02 * k, "--count=1")
+        self.assert_exponents(LOGISTIC, [math.log(2)], 0.01)
+        self.assert_exponents("{odes: {x: v, v: -2*x - 3*v}}", [-1, -2], 5e-3)
+
     def test_a_run_that_rests_and_an_average_from_the_very_start(self):
         model = "{odes: {x: v, v: -2*x - 3*v}}"
         self.assert_exponents(model, [-1, -2], 5e-3, "--t-end=1000", "--after=0")

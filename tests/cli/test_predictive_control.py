@@ -220,6 +220,19 @@ class OptimumTest(ControllerTest):
             rows = self.rows(loop({"odes": {"x": rate}}, {"x": 1}, clock=0.2, **keys), "--t-end=8")
             self.assertLess(abs(rows["plant.x"][-1]), 1e-3)
 
+    def test_a_move_with_no_slope_at_its_first_guess_is_still_made(self):
+        for rate, low in (("u*abs(u)", -1), ("u**3", -1), ("max(u - 0.2, 0) - 0.1*x", 0)):
+            keys = {"move": {"u": [low, 1]}, "cost": "(x - 2)**2 + 0.01*u**2"}
+            model = loop({"odes": {"x": rate}}, {"x": 0}, **keys)
+            rows = self.rows(model, "--t-end=5", unconverged=None)
+            self.assertAlmostEqual(rows["plant.x"][-1], 2, delta=0.02)
+
+    def test_and_joins_two_conditions(self):
+        for goal in (-1, 1):
+            keys = {"move": {"u": [-1, 1]}, "cost": f"(x - 5*{goal})**2 + u**2"}
+            model = loop(INTEGRATOR, {"x": 0}, keep=["-1 < x and x < 1"], **keys)
+            self.assertAlmostEqual(self.rows(model, "--t-end=3")["plant.x"][-1], goal, delta=1e-3)
+
     def test_a_cart_goes_round_an_obstacle_straight_ahead(self):
         cart = {"odes": {"x": "u*cos(heading)", "y": "u*sin(heading)", "heading": "w"}}
         keys = {

@@ -136,6 +136,17 @@ class DrawsAndStepsTest(SweepTest):
             found = [float(row[f"x.{name}"]) for name in ("overshoot", "rise", "settling")]
             assert_allclose(found, expected, rtol=1e-4)
 
+    def test_a_measure_is_right_or_empty(self):
+        def measures(options):
+            (row,) = self.sweep(SERVO, options + " --reduce overshoot,rise,settling")
+            return [row[f"x.{name}"] for name in ("overshoot", "rise", "settling")]
+
+        expected = [100 * math.exp(-0.2 * math.pi / math.sqrt(0.96)), 1.2034, 19.602]
+        assert_allclose(np.float64(measures("--vary zeta=0.2 --t-end 2000")), expected, rtol=2e-4)
+        self.assertEqual(measures("--vary zeta=0.2 --t-end 2000 --dt 2")[:2], ["", ""])
+        for zeta in (-0.05, 0, 0.01, 20):
+            self.assertEqual(measures(f"--vary zeta={zeta} --t-end 50"), [""] * 3)
+
     def test_a_column_that_ends_where_it_began_has_no_step(self):
         options = ["--vary=r=0,1", "--t-end=100", "--record=x,v", "--reduce=rise", "--plot=p.svg"]
         rows = rows_of(self.malkus("sweep", "-", *options, stdin=SERVO).stdout)

@@ -67,7 +67,9 @@ class Responder {
         if (!system.ok()) return system.status();
         systems.push_back(*std::move(system));
       }
-      if (!is_stable) is_stable = IsStable(systems[2]);
+      // A variable that stands still at this gain alone is a mode of the loop at z = 1.
+      if (!is_stable)
+        is_stable = IsStable(systems[2], !is_cycle) && systems[2].unread() <= systems[0].unread();
       const Response whole = {{systems[1], systems[2]}, Response::kReturnDifference};
       if (IsHalfOf(whole, {{systems[1], systems[0]}, Response::kReturnDifference})) return whole;
       if (is_cycle) {
@@ -208,13 +210,15 @@ absl::StatusOr<v1::BodeResponse> Bode(const v1::BodeRequest& request, const base
   if (curve.is_zero()) {
     return absl::FailedPreconditionError(
         opens ? "no loop passes through " + output +
-                    " at this equilibrium. A limit may be active, or only its own component may "
-                    "read it"
+                    " at this equilibrium. A limit may be active, a quantiser with no clock may "
+                    "cut the loop, or only its own component may read it"
               : question->inputs[0].path + " has no effect on " + output + " at this equilibrium");
   }
   const double period = systems[0].period();
   if (period > 0) result.set_sample_time(period);
-  result.set_stable(responder.is_stable ? *responder.is_stable : IsStable(systems.back()));
+  const bool is_exact = question->subject.period.length == 0;
+  result.set_stable(responder.is_stable ? *responder.is_stable
+                                        : IsStable(systems.back(), is_exact));
   if (!result.stable()) {
     result.add_notes(
         opens ? "the closed loop is not stable, whatever its margins are"
@@ -229,6 +233,10 @@ absl::StatusOr<v1::BodeResponse> Bode(const v1::BodeRequest& request, const base
     response.add_omega(omega);
     response.add_magnitude(sample.magnitude);
     response.add_phase(sample.phase * 180 / std::numbers::pi + 0.0);
+  }
+  if (std::ranges::max(omegas) > curve.followed_to()) {
+    result.add_notes(absl::StrFormat("above omega = %.6g, the phase may be out by whole turns",
+                                     curve.followed_to()));
   }
   if (std::ranges::max(omegas) * period > std::numbers::pi * (1 + 1e-9)) {
     result.add_notes(

@@ -65,6 +65,18 @@ absl::Status WithStability(const absl::Status& refusal, const Question& question
                    IsStable(Transfer(*parts)) ? "stable" : "not stable"));
 }
 
+// The decay of a mode that is too slow to show beside the fastest, or in one short period.
+double FaintDecay(const Question& question, const Vector& state, const StateSpace& space,
+                  const base::Limits& limits) {
+  if (question.subject.period.length > 0) return 0;
+  // Holding the inputs changes no mode.
+  if (question.sample_time && !question.subject.statics.is_hybrid()) {
+    const absl::StatusOr<StateSpace> flow = StateSpaceAt(question, state, {}, limits);
+    if (flow.ok() && flow->a.size() > 0) return DecayByBlocks(flow->a, flow->period);
+  }
+  return DecayByBlocks(space.a, space.period);
+}
+
 absl::StatusOr<Linear> Answer(Question& question, const base::Limits& limits, const Engine& engine,
                               bool is_design, v1::Linearization& result) {
   absl::StatusOr<OperatingPoint> point = ReportOperatingPoint(question, engine, is_design, result);
@@ -102,7 +114,8 @@ absl::StatusOr<Linear> Answer(Question& question, const base::Limits& limits, co
     if (space->b.col(j).isZero(0))
       result.add_notes(result.inputs(j) + " has no effect on the rates at this equilibrium");
   }
-  const double decay = AddEigenvalues(space->a, space->period, *result.mutable_eigenvalues());
+  double decay = AddEigenvalues(space->a, space->period, *result.mutable_eigenvalues());
+  if (decay == 0) decay = FaintDecay(question, point->state, *space, limits);
   return Linear{*std::move(space), *std::move(point), decay};
 }
 

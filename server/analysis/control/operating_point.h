@@ -22,7 +22,8 @@ v1::LinearizeRequest CommonFieldsOf(const auto& request) {
 }
 
 // FindOperatingPoint(), with the inputs, the drifts and the notes so far in `result`. A point far
-// from the guess gets a note, or for a design FAILED_PRECONDITION.
+// from the guess gets a note, or for a design FAILED_PRECONDITION. So does an output whose slopes
+// change with a drift.
 absl::StatusOr<OperatingPoint> ReportOperatingPoint(Question& question, const Engine& engine,
                                                     bool is_design, v1::Linearization& result);
 

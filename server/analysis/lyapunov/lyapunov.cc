@@ -1,6 +1,7 @@
 #include "server/analysis/lyapunov/lyapunov.h"
 
 #include <algorithm>
+#include <chrono>
 #include <cmath>
 #include <stdexcept>
 #include <string>
@@ -25,6 +26,11 @@ constexpr int kMostDoublings = 10;
 constexpr double kMostWork = 2e8;
 constexpr double kWorkOfStep = 100;
 constexpr double kWorkOfStretch = 5'000;
+// A model with no end gives no scale of time, and too short a run looks settled. So its run starts
+// at one unit of time. It first doubles until a doubling takes this many steps, and half as many
+// again as the one before, which shows that the model and not the marks set their number.
+constexpr std::int64_t kLeastSteps = 2'000;
+constexpr int kMostFirstDoublings = 40;
 // Errors beyond this share deserve a warning.
 constexpr double kDoubtful = 0.1;
 
@@ -85,10 +91,21 @@ absl::StatusOr<v1::LyapunovResponse> Exponents(const v1::LyapunovRequest& reques
                                                const base::Limits& limits, codegen::Cache& cache,
                                                const base::Executor& executor) {
   if (absl::Status status = CheckHasNoRows(request.options()); !status.ok()) return status;
-  absl::StatusOr<convert::PreparedRun> run =
-      convert::PrepareRun(request.model(), request.options(), limits);
+  const auto began = std::chrono::steady_clock::now();
+  const auto model = language::Prepare(request.model(), request.options().overrides(), limits, {});
+  if (!model.ok()) return model.status();
+  v1::RunOptions asked = request.options();
+  const bool is_open =
+      !asked.has_t_end() && !model->simulation.has_t_end() && model->inputs.empty();
+  if (is_open)
+    asked.set_t_end(1 + (asked.has_t_start() ? asked.t_start() : model->simulation.t_start()));
+  absl::StatusOr<convert::PreparedRun> run = convert::RunOf(*model, asked, began);
   if (!run.ok()) return run.status();
   solve::RunOptions& options = run->options;
+  if (absl::Status status =
+          language::CheckRunMeetsInputs(run->inputs, options.t_start, options.t_end);
+      !status.ok())
+    return status;
   options.dt.reset();
   // Recorded inputs end, and the model's own end may be theirs.
   const bool may_extend = !request.options().has_t_end() && run->inputs.empty();
@@ -111,8 +128,18 @@ absl::StatusOr<v1::LyapunovResponse> Exponents(const v1::LyapunovRequest& reques
   v1::LyapunovResponse response;
   for (const v1::Problem& each : run->warnings) response.add_warnings(each.message());
   Spectrum spectrum = SpectrumOf(meter.marks(), options.t_start);
-  for (int i = 0; may_extend && i < kMostDoublings && !spectrum.exponents.empty(); ++i) {
-    if (spectrum.Doubt().value_or(1) <= kSettled || 2 * WorkOf(meter, **subject) > kMostWork) break;
+  int first_doublings = is_open ? kMostFirstDoublings : 0;
+  std::int64_t steps = 0, last_added = 0;
+  for (int i = 0; may_extend && i < kMostDoublings && !spectrum.exponents.empty();) {
+    const std::int64_t added = meter.statistics().steps - steps;
+    if (last_added > 0 && added >= kLeastSteps && 2 * added >= 3 * last_added) first_doublings = 0;
+    steps += added;
+    last_added = added;
+    const bool is_short = first_doublings-- > 0;
+    if (!is_short) ++i;
+    if ((!is_short && spectrum.Doubt().value_or(1) <= kSettled) ||
+        2 * WorkOf(meter, **subject) > kMostWork)
+      break;
     const double t_end = 2 * spectrum.to - options.t_start;
     meter.ExtendTo(t_end);
     if (!Finish(meter, executor)) {

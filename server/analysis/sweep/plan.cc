@@ -97,6 +97,21 @@ absl::Status CheckPercentiles(const Plan& plan) {
                                         base::Mention("overrides.rows_when"), " does not give"));
 }
 
+// A step may take a small part of the run, so by default it gets up to 100 times the usual rows.
+void RefineRowsForStep(convert::PreparedRun& run) {
+  solve::RunOptions& options = run.options;
+  if (options.dt || !options.times.empty() || solve::HasRecordingEvents(*run.system)) return;
+  const auto columns = static_cast<double>(solve::ColumnCount(*run.system));
+  for (const double intervals : {1e5, 1e4}) {
+    const double dt = (options.t_end - options.t_start) / intervals;
+    if (intervals * columns > kMostNumbersOfStep / 5 ||
+        !solve::Grid::Make(options.t_start, options.t_end, dt).ok())
+      continue;
+    options.dt = dt;
+    return;
+  }
+}
+
 // Of what needs more than a few numbers for each column.
 absl::Status CheckLargerReductions(const Plan& plan) {
   const double cells = static_cast<double>(plan.grid.last_row + 1) *
@@ -146,6 +161,8 @@ absl::StatusOr<Plan> PlanOf(const v1::SweepRequest& request, const base::Limits&
   reduction->most_maxima =
       std::min(reduction->most_maxima,
                std::max<std::size_t>(kMostMaximaOfRun / solve::ColumnCount(*run->system), 1));
+  if (reduction->needs_step() && !request.trajectories() && request.bands().empty())
+    RefineRowsForStep(*run);
   const v1::RunSelection& selection = request.selection();
   Runs runs{selection.first(), std::max<std::uint64_t>(selection.stride(), 1)};
   if (runs.first < design->run_count())

@@ -12,7 +12,8 @@ struct StepResponse {
   double settling = NAN;
 };
 
-// The signal is linear between its rows. All are NaN if it ends where it began.
+// All are NaN if the signal ends where it began, or has not settled. So is any that the rows are
+// too far apart to give.
 StepResponse StepResponseOf(std::span<const double> t, std::span<const double> y);
 
 }  // namespace malkus::sweep

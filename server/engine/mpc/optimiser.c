@@ -523,6 +523,28 @@ static int mpc_leaves_saddle(mpc_optimiser* s) {
   return 0;
 }
 
+// Derivatives cannot show what a move would gain where it has no slope, as u*abs(u) has none at 0
+// and a valve has none in its dead zone. So this tries such moves further off: first in all of
+// their periods, and then only in the first.
+static int mpc_leaves_plateau(mpc_optimiser* s) {
+  const int n = s->n, m = s->m, count = s->horizon * m;
+  const mpc_real limit = s->merit - MPC_NEAR_OPTIMALITY * s->merit_size;
+  int has_plateau = 0;
+  for (int c = 0; c < count; ++c) {
+    const mpc_real* const slopes = s->slopes + c / m * n * s->d + n + c % m;
+    int is_idle = 1;
+    for (int i = 0; i < n; ++i) is_idle = is_idle && slopes[i * s->d] == 0;
+    s->changes[c] = is_idle ? s->spans[c % m] : 0;
+    has_plateau = has_plateau || (is_idle && c < m);
+  }
+  for (int probe = 0; has_plateau && probe < 8; ++probe) {
+    const mpc_real share = (mpc_real)(probe % 2 == 0 ? 1 : -1) / (mpc_real)(probe % 4 < 2 ? 4 : 1);
+    if (probe == 4) mpc_fill(s->changes + m, count - m, 0);
+    if (mpc_try(s, share, 1, limit)) return 1;
+  }
+  return 0;
+}
+
 // Lowers the merit as far as it can. Damping is added as by Levenberg and Marquardt, in units of a
 // period's merit for a move across its span.
 static int mpc_descend(mpc_optimiser* s) {
@@ -553,6 +575,11 @@ static int mpc_descend(mpc_optimiser* s) {
     int part = 1;
     if (is_flat) {
       mpc_try(s, 1, 1, s->merit + enough);
+      if (mpc_leaves_plateau(s)) {
+        damping = 0;
+        has_moved = 1;
+        continue;
+      }
     } else {
       while (part <= 256 && !mpc_try(s, 1 / (mpc_real)part, 1, s->merit)) part *= 2;
       has_moved = part <= 256;

@@ -45,9 +45,9 @@ std::size_t WorkSize(const Sizes& sizes) {
   return mpc_place_work(&optimiser, nullptr);
 }
 
-// Counted in predictions of the horizon. An iteration takes 3 to linearise, 9 for its search and
-// twice 8 to leave a saddle, and may begin a round, which takes 11 more. Each number of steps that
-// is tried for the first plan takes 18, and the tick's end 1.
+// Counted in predictions of the horizon. An iteration takes 3 to linearise, 9 for its search or to
+// leave a plateau, and twice 8 to leave a saddle. It may begin a round, which takes 11 more. Each
+// number of steps that is tried for the first plan takes 18, and the tick's end 1.
 std::int64_t MostEvaluations(const Sizes& sizes) {
   const std::int64_t in_period = sizes.is_discrete != 0 ? 1 : 4 * std::int64_t{sizes.most_steps};
   const int tries = 1 + std::bit_width(static_cast<unsigned>(sizes.most_steps - 1));

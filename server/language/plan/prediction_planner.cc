@@ -42,7 +42,7 @@ class PredictionPlanner {
       TakeFreeNames(prediction_.cost = &formulas_.Make(mpc_.cost(), owner_));
     if (!mpc_.final_cost().empty())
       TakeFreeNames(prediction_.final_cost = &formulas_.Make(mpc_.final_cost(), owner_));
-    for (const std::string& text : mpc_.keep()) AddCondition(formulas_.Make(text, owner_));
+    for (const std::string& text : mpc_.keep()) AddConditions(text, 0, text.size());
     std::ranges::sort(prediction_.reads);
     prediction_.reads.erase(std::ranges::unique(prediction_.reads).begin(),
                             prediction_.reads.end());
@@ -157,12 +157,23 @@ class PredictionPlanner {
     }
   }
 
-  // a < b becomes a - b.
-  void AddCondition(Formula& formula) {
+  // Of that part of the text. a < b becomes a - b, and an `and` outside brackets joins two.
+  void AddConditions(const std::string& text, std::size_t begin, std::size_t end) {
     using Kind = expr::Term::Kind;
+    constexpr std::string_view kAnd = "and";
+    constexpr int kMostJoined = 16;
+    Formula& formula = formulas_.Make(text, owner_, begin, end);
     TakeFreeNames(&formula);
     if (!formula.valid) return;
     expr::Term& last = formula.syntax.terms.back();
+    const std::string_view before = std::string_view(text).substr(0, last.offset);
+    // The bound keeps a hostile item from being parsed over and over.
+    if (last.kind == Kind::kAnd && text.compare(last.offset, kAnd.size(), kAnd) == 0 &&
+        std::ranges::count(before, '(') == std::ranges::count(before, ')') &&
+        std::ranges::count(formula.syntax.terms, Kind::kAnd, &expr::Term::kind) < kMostJoined) {
+      AddConditions(text, begin, before.size());
+      return AddConditions(text, before.size() + kAnd.size(), end);
+    }
     const bool is_greater = last.kind == Kind::kGreater || last.kind == Kind::kGreaterEqual;
     if (!is_greater && last.kind != Kind::kLess && last.kind != Kind::kLessEqual) {
       return Error(formula.place,

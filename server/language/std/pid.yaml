@@ -8,8 +8,8 @@ outputs:
   y: require(low <= high)*clamp(wanted(u, kp, kd, pole, integral, filtered), low, high)
 odes:
   integral: unless_stuck(ki*u, wanted(u, kp, kd, pole, integral, filtered), low, high)
-  # With no derivative, the filter would only make the model stiff.
-  filtered: require(pole > 0)*if(vanishes(kd), 0, pole*(u - filtered))
+  # With no derivative, the filter would only make the model stiff. So it decays to 0.
+  filtered: require(pole > 0)*pole*(if(vanishes(kd), 0, u) - filtered)
 ports:
   u: {description: the error}
   kp: {description: the proportional gain}

@@ -22,6 +22,23 @@ Complex EigenvalueOfPair(const Matrix& t, Index i) {
   return {t(i + 1, i + 1) + half_gap, size * std::sqrt(std::abs(square))};
 }
 
+// The states that `first` drives, or that drive it, by way of those that are `open`.
+std::vector<bool> Linked(const Matrix& a, Index first, bool driven, const std::vector<bool>& open) {
+  std::vector<bool> linked(a.rows());
+  linked[first] = true;
+  for (std::vector<Index> pending = {first}; !pending.empty();) {
+    base::Poll();
+    const Index j = pending.back();
+    pending.pop_back();
+    for (Index i = 0; i < a.rows(); ++i) {
+      if (linked[i] || !open[i] || (driven ? a(i, j) : a(j, i)) == 0) continue;
+      linked[i] = true;
+      pending.push_back(i);
+    }
+  }
+  return linked;
+}
+
 }  // namespace
 
 std::vector<Complex> Eigenvalues(const Matrix& a) {
@@ -34,6 +51,33 @@ std::vector<Complex> Eigenvalues(const Matrix& a) {
   std::ranges::sort(values, std::greater(),
                     [](Complex value) { return std::pair(value.real(), value.imag()); });
   return values;
+}
+
+double DecayByBlocks(const Matrix& a, double period) {
+  // A slope that should be 0, as that of sin() at its top, is left with the rounding of 1.
+  const double least_size = std::min(a.cwiseAbs().maxCoeff(), 1.0);
+  double decay = HUGE_VAL;
+  std::vector<bool> open(a.rows(), true);
+  for (Index first = 0; first < a.rows(); ++first) {
+    if (!open[first]) continue;
+    const std::vector<bool> in_block = Linked(a, first, false, Linked(a, first, true, open));
+    std::vector<Index> block;
+    for (Index i = first; i < a.rows(); ++i) {
+      if (!in_block[i]) continue;
+      block.push_back(i);
+      open[i] = false;
+    }
+    const std::vector<Complex> values = Eigenvalues(a(block, block));
+    double largest = 0;
+    for (const Complex value : values) largest = std::max(largest, std::abs(value));
+    const double rate = period > 0 ? -std::log(std::max(largest, 0.5)) / period : -values[0].real();
+    // A map of several states gathers rounding in each squaring of its exponential.
+    const double margin = period > 0 ? (block.size() == 1 ? 1e-13 : 1e-9) / period
+                                     : 1e-13 * std::max(largest, least_size);
+    if (rate <= margin) return 0;
+    decay = std::min(decay, rate);
+  }
+  return decay;
 }
 
 Schur::Schur(const Matrix& a) {

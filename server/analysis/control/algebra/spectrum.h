@@ -14,6 +14,11 @@ using ComplexMatrix = Eigen::MatrixXcd;
 // By falling real part, and then by falling imaginary part. Pairs are exact conjugates.
 std::vector<Complex> Eigenvalues(const Matrix& a);
 
+// The rate at which the slowest mode decays, or 0 if it does not by more than rounding. With a
+// period, `a` is a map. Each block of states that drive one another is taken alone, so that a fast
+// mode's rounding does not hide a slow one elsewhere.
+double DecayByBlocks(const Matrix& a, double period);
+
 // a = u t u*, where u is unitary and t is upper triangular, with the eigenvalues on its diagonal.
 struct Schur {
   explicit Schur(const Matrix& a);

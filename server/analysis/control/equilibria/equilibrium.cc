@@ -196,7 +196,10 @@ absl::StatusOr<Equilibrium> FindEquilibrium(const Subject& subject, const Engine
     return nearest(any);
 
   Settling run(subject, engine);
-  if (std::optional<Vector> point = run.Settle(totals)) {
+  // A run that only an open limit stops, as the 1e100 of the standard blocks, has diverged.
+  constexpr double kDiverged = 1e60;
+  if (std::optional<Vector> point = run.Settle(totals);
+      point && point->head(start.size()).stableNorm() / kDiverged <= 1 + start.stableNorm()) {
     const Vector state = point->head(start.size());
     const Vector drift = (totals * (state - start)).cwiseAbs();
     const Vector sizes = totals.cwiseAbs() * (state.cwiseAbs() + start.cwiseAbs());

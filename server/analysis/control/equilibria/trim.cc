@@ -21,6 +21,9 @@ using expr::Op;
 // A guess that is out by more than this share was not one for the equilibrium that has been found.
 // Where either is 0 the two give no scale, and it is a distance.
 constexpr double kFar = 1.0 / 3;
+// One that is out by this share gets a note, whatever the units, unless rounding is all of it.
+constexpr double kNoticeable = 0.01;
+constexpr double kRoundingOfZero = 1e-12;
 
 // Whether a variable of the statics is a sampled one that only adds up, and that no other reads.
 bool IsUnreadSum(const Subject& subject, int variable, Index state) {
@@ -173,6 +176,26 @@ std::string FarText(const Question& question, const Vector& state) {
   return "";
 }
 
+// Names the variable that is furthest from the value that was asked for.
+void NoteMiss(Question& question, const Vector& state) {
+  const Vector& guess = question.subject.plant->start();
+  Index worst = -1;
+  double worst_share = kNoticeable;
+  for (Index i = 0; i < state.size(); ++i) {
+    const double miss = std::abs(state[i] - guess[i]);
+    if (!question.subject.named[i] || miss <= kRoundingOfZero) continue;
+    const double share = miss / std::max(std::abs(guess[i]), std::abs(state[i]));
+    if (share <= worst_share) continue;
+    worst = i;
+    worst_share = share;
+  }
+  if (worst < 0) return;
+  question.notes.push_back(absl::StrFormat(
+      "the nearest equilibrium has %s = %.6g, not %.6g; to fix its value, give %s and %s",
+      question.NameOf(worst), state[worst], guess[worst], base::Mention("hold"),
+      base::Mention("free")));
+}
+
 absl::Status NoTrim(const Question& question) {
   const auto path = [](std::string* text, const PlantInput& each) { *text += each.path; };
   const auto name = [](std::string* text, const engine::Named& each) { *text += each.name; };
@@ -207,6 +230,7 @@ absl::StatusOr<OperatingPoint> FindWithPlant(Question& question, const Engine& e
 
   OperatingPoint point = {found->point.head(n), Vector::Zero(n), ""};
   point.far = FarText(question, point.state);
+  if (point.far.empty()) NoteMiss(question, point.state);
   Vector start = subject.plant->start();
   for (Index i = n; const PlantInput& input : question.free)
     subject.SetParameter(input, found->point[i++]);

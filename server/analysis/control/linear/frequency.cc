@@ -18,6 +18,8 @@ constexpr int kSamplesPerDecade = 10;
 constexpr int kRowsPerDecade = 50;
 // Samples half a radian of the longest delay apart. They cover 160 turns.
 constexpr int kMostEvenSamples = 2000;
+// So many more lead up to a frequency that is asked for, if paths differ in their delays.
+constexpr int kMostFurtherSamples = 200'000;
 constexpr std::size_t kMostSamples = 50'000;
 constexpr int kMostHalvings = 45;
 // A map's loop gain is a difference of numbers near 1, which has no phase to speak of below this.
@@ -70,6 +72,14 @@ Curve::Curve(Function function, std::span<const Transfer> systems, double lag,
     seeds.push_back(std::pow(10, std::log10(low) + static_cast<double>(i) / kSamplesPerDecade));
   for (int i = 1; i <= kMostEvenSamples && 0.5 * i < high * total_lag && total_lag > 0; ++i)
     seeds.push_back(0.5 * i / total_lag);
+  if (const double spread = total_lag - lag; spread > 0 && !wanted.empty()) {
+    followed_to_ = 0.5 * kMostFurtherSamples / spread;
+    const double last = std::min(followed_to_, std::ranges::max(wanted));
+    for (int i = 1; 0.5 * i < last * spread; ++i) {
+      if (0.5 * i / spread > 0.5 * kMostEvenSamples / total_lag) seeds.push_back(0.5 * i / spread);
+    }
+  }
+  most_samples_ = kMostSamples + 2 * seeds.size();
   std::ranges::sort(seeds);
 
   // Each integrator makes the magnitude fall by a decade in a decade, and the phase start 90°
@@ -99,7 +109,7 @@ void Curve::Follow(double omega, int depth) {
   const bool is_noise = std::isfinite(nyquist_) && next.magnitude < kLeastSampledGain &&
                         last.magnitude < kLeastSampledGain;
   if (!(std::abs(turn) > 0.4 || std::abs(std::log(next.magnitude / last.magnitude)) > 0.7) ||
-      is_noise || depth == kMostHalvings || samples_.size() > kMostSamples) {
+      is_noise || depth == kMostHalvings || samples_.size() > most_samples_) {
     samples_.push_back(next);
     return;
   }
@@ -164,6 +174,15 @@ std::optional<Curve::Margin> Curve::GainMargin() const {
     if (const auto omega = Crossing(low.omega, high.omega, [](Complex x) { return x.imag() > 0; }))
       consider(*omega);
   }
+  // A gain that tends to a negative number reaches -180° at an infinite frequency.
+  if (!std::isfinite(nyquist_)) {
+    const double far = 1e12 * fastest_;
+    const Complex limit = function_({0, far});
+    const double size = -20 * std::log10(-limit.real());
+    if (std::abs(function_({0, std::numbers::e * far}) - limit.real()) < -1e-6 * limit.real() &&
+        (!best || std::abs(size) < std::abs(best->size) - 1e-9))
+      best = {size, HUGE_VAL};
+  }
   return best;
 }
 
@@ -186,13 +205,17 @@ std::optional<Curve::Margin> Curve::PhaseMargin() const {
   return best;
 }
 
-bool IsStable(const Transfer& system) {
+bool IsStable(const Transfer& system, bool is_exact) {
   const std::vector<Complex> modes = system.Modes();
   double largest = 0;
   for (const Complex mode : modes) largest = std::max(largest, std::abs(mode));
   const double margin = system.period() > 0 ? 1e-9 / system.period() : 1e-13 * largest;
-  if (system.lags().sum() == 0)
-    return std::ranges::all_of(modes, [&](Complex mode) { return mode.real() < -margin; });
+  if (system.lags().sum() == 0) {
+    double growth = -HUGE_VAL;
+    for (const Complex mode : modes) growth = std::max(growth, mode.real());
+    if (std::abs(growth) > margin || !is_exact) return growth < -margin;
+    return DecayByBlocks(system.Undelayed(), system.period()) > 0;
+  }
   // No delay moves a mode at 0.
   if (std::ranges::any_of(modes, [&](Complex mode) { return std::abs(mode) <= margin; }))
     return false;

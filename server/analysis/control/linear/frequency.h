@@ -29,6 +29,8 @@ class Curve {
     double phase = 0;  // In radians, continued from the lowest frequencies.
   };
   Sample At(double omega) const;
+  // Above this frequency, the phase may be out by whole turns.
+  double followed_to() const { return followed_to_; }
   // The whole change of phase, from the lowest frequency to the highest.
   double Turn() const { return samples_.back().phase - samples_.front().phase; }
 
@@ -49,12 +51,15 @@ class Curve {
   Function function_;
   double lag_;
   double nyquist_ = HUGE_VAL;
+  double followed_to_ = HUGE_VAL;
+  std::size_t most_samples_ = 0;
   double slowest_ = HUGE_VAL, fastest_ = 0;
   std::vector<double> resonances_;
   std::vector<Sample> samples_;
 };
 
-// Whether every mode decays. With delays, this is by the argument principle.
-bool IsStable(const Transfer& system);
+// Whether every mode decays. With delays, this is by the argument principle. A map that comes from
+// runs is not exact.
+bool IsStable(const Transfer& system, bool is_exact = true);
 
 }  // namespace malkus::control

@@ -33,7 +33,9 @@ Transfer::Transfer(const LinearParts& parts) : states_(parts.x), lags_(parts.lag
 
 void Transfer::DropUnread() {
   for (Index i = 0; i < states_; ++i) {
-    if (matrix_.col(i) != Vector::Unit(matrix_.rows(), i) * (period_ > 0 ? 1 : 0)) continue;
+    Vector idle = Vector::Zero(matrix_.rows());
+    if (period_ > 0) idle[i] = 1;
+    if (Vector(matrix_.col(i)) != idle && Vector(matrix_.row(i).transpose()) != idle) continue;
     const Index after = matrix_.rows() - i - 1;
     matrix_.middleRows(i, after) = Matrix(matrix_.bottomRows(after));
     matrix_.middleCols(i, after) = Matrix(matrix_.rightCols(after));
@@ -81,8 +83,7 @@ std::optional<Transfer> Transfer::Closed() const {
   return closed;
 }
 
-std::vector<Complex> Transfer::Modes() const {
-  if (states_ == 0) return {};
+Matrix Transfer::Undelayed() const {
   const Index w = lags_.size();
   Matrix joined = matrix_.topLeftCorner(states_, states_);
   if (w > 0) {
@@ -90,7 +91,12 @@ std::vector<Complex> Transfer::Modes() const {
     joined += Product(Matrix(matrix_.block(0, states_, states_, w)),
                       loop.Solve(matrix_.block(states_, 0, w, states_)));
   }
-  std::vector<Complex> modes = Eigenvalues(joined);
+  return joined;
+}
+
+std::vector<Complex> Transfer::Modes() const {
+  if (states_ == 0) return {};
+  std::vector<Complex> modes = Eigenvalues(Undelayed());
   if (period_ > 0) {
     for (Complex& mode : modes) mode = mode == 0.0 ? -HUGE_VAL : std::log(mode) / period_;
   }

@@ -10,7 +10,7 @@
 namespace malkus::control {
 
 // A system with one input and one output, as a function of s. Its delays are exact, and a map is
-// taken at z = exp(s period). Variables that nothing reads are left out.
+// taken at z = exp(s period). Variables that nothing reads, or nothing changes, are left out.
 class Transfer {
  public:
   explicit Transfer(const StateSpace& space);
@@ -28,7 +28,8 @@ class Transfer {
   std::optional<Transfer> Closed() const;
 
   double period() const { return period_; }
-  // In terms of s, with the delays taken as 0.
+  // The states' matrix with the delays taken as 0, and its modes in terms of s.
+  Matrix Undelayed() const;
   std::vector<Complex> Modes() const;
   // The delay on the quickest path from the input to the output, and a bound on that of any.
   double LeastLag() const;

@@ -8,6 +8,7 @@
 #include "server/engine/expr/evaluate.h"
 #include "server/engine/expr/rewrite.h"
 #include "server/language/flatten/component.h"
+#include "server/language/flatten/recorded_value.h"
 
 namespace malkus::exporter {
 namespace {
@@ -77,6 +78,19 @@ class Pruner {
     }
   }
 
+  // Whether those clocks have one period and one offset, as a chain of standard blocks may.
+  bool TickTogether(const std::set<int>& clocks) const {
+    const auto agree = [&](NodeId one, NodeId other) {
+      return whole_.graph.size(one) == expr::kScalar &&
+             language::ConstantValues(whole_, one) == language::ConstantValues(whole_, other);
+    };
+    return std::ranges::all_of(clocks, [&](int i) {
+      const engine::Clock& first = whole_.clocks[*clocks.begin()];
+      const engine::Clock& each = whole_.clocks[i];
+      return agree(each.period, first.period) && agree(each.offset, first.offset);
+    });
+  }
+
   void Renumber(Component& component) {
     engine::System& part = component.system;
     expr::Graph& graph = part.graph;
@@ -98,10 +112,14 @@ class Pruner {
       leaves[graph.State(i, each.size)] = graph.Parameter(component.inputs.back(), each.size);
     }
     std::map<int, int> clocks;
+    const bool is_one_tick = reached_[Op::kTick].size() > 1 && part.variables.empty() &&
+                             part.events.empty() && part.residuals.empty() &&
+                             reached_[Op::kDelayed].empty() && TickTogether(reached_[Op::kTick]);
     for (const int i : reached_[Op::kTick]) {
       const int size = graph.size(whole_.clocks[i].period);
-      clocks[i] = keep(Op::kTick, i, size, whole_.clocks, part.clocks);
-      if (reached_[Op::kTick].size() == 1 && size == expr::kScalar)
+      const bool is_joined = is_one_tick && !part.clocks.empty();
+      clocks[i] = is_joined ? 0 : keep(Op::kTick, i, size, whole_.clocks, part.clocks);
+      if (is_one_tick || (reached_[Op::kTick].size() == 1 && size == expr::kScalar))
         leaves[graph.Leaf(Op::kTick, i, size)] = graph.Constant(1);
     }
     for (const int i : reached_[Op::kHeld]) {
