@@ -22,7 +22,7 @@ constexpr double kCollinear = 1e-7;
 constexpr double kLeastPart = 1e-3;
 constexpr Index kRowsForExcess = 20;
 // A residual that the fit has taken more out of says little of its error.
-constexpr double kLeastKept = 0.3;
+constexpr double kLeastKept = 0.7;
 constexpr int kDraws = 256;
 constexpr double kTails = 0.05;
 
