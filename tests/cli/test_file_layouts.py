@@ -138,6 +138,21 @@ class SensorsTest(LayoutTest):
             data = self.table("time,sensor,value", (rows[i] for i in order))
             self.assertEqual(self.equations(data), self.clean("cold"))
 
+    def test_the_other_columns_of_a_long_table(self):
+        header = "t,channel,value,unit,load"
+        rows = [[t, c, v, "m" + c, 7] for t, *x in RUNS["cold"] for c, v in zip("xy", x)]
+        result = self.fit(self.table(header, rows), "--degree=2")
+        self.assertEqual(result["equations"], self.clean("cold"))
+        self.assertIn('the column "load" is left out', " ".join(result["notes"]))
+        rows[41][3] = "km"
+        message = self.malkus("fit", self.table(header, rows), status=2).stderr
+        self.assertIn('log.csv:43:4: "y" is in "my", but this row is in "km"', message)
+
+    def test_the_phases_of_a_test_are_no_channels(self):
+        rows = [(i, np.exp(-0.05 * i), "early" if i < 30 else "late") for i in range(60)]
+        result = self.fit(self.table("t,value,label", rows), "--degree=1")
+        self.assert_equations(result, {"value": {"value": -0.05}}, 1e-5)
+
     def test_a_slower_sensor_leaves_cells_empty_or_repeats_its_reading(self):
         for rows in (FINE, noisy(FINE, 0.02)):
             clean = self.equations(self.save(rows[::5], "t,x,y"))

@@ -175,6 +175,23 @@ class UnmeasuredTest(FittingTest):
         self.assertAlmostEqual(result["unmeasured"]["u_delayed"]["time"], 1.27, delta=0.01)
         self.assert_equations(result, {"y": {"y": -1 / 3, "u_delayed": 1}}, 0.02)
 
+    def test_a_dead_time_is_judged_by_its_own_equation(self):
+        u, y = np.repeat(np.random.RandomState(2).uniform(0, 2, 12), 40), [1]
+        for late in np.r_[[u[0]] * 14, u[:-15]]:
+            y.append(2 * late + (y[-1] - 2 * late) * np.exp(-0.06))
+        rows = np.c_[noisy(np.c_[np.arange(480) * 0.1, y], 0.01), u]
+        result = self.fit(self.save(rows, "t,y,u"), "--inputs=u", validate=True)
+        self.assert_equations(result, {"y": {"y": -0.6, "u_delayed": 1.2}}, 0.02)
+        self.assertEqual(result["validation"]["verdict"], "good", result["validation"]["reasons"])
+
+    def test_an_opening_that_shows_a_rate_is_no_start_up(self):
+        t = np.arange(420) * 0.1
+        rows = noisy(np.c_[t, np.exp(-0.09 * t) - np.exp(-1.1 * t)], 0.005)
+        result = self.fit(self.save(rows, "t,y"))
+        expected = {"y": {"y_rate": 1}, "y_rate": {"y": -0.099, "y_rate": -1.19}}
+        self.assert_equations(result, expected, 0.05)
+        self.assertEqual(result["rows_used"], 420)
+
     def test_a_population_that_reacts_late(self):
         model = "{odes: {y: '1.8*y*(1 - delay(y, 1))'}, initial: {y: 0.3}}"
         result = self.discover(model, 0.6, driven=False)
@@ -208,6 +225,28 @@ class UsableTest(FittingTest):
         validation = self.validation(self.save(noisy(rows, 0.01), "t,x,y"))
         self.assertEqual(validation["verdict"], "doubtful")
         self.assertIn("fits about as well", validation["reasons"][0])
+
+    def test_data_on_one_cycle_are_not_good_until_another_start_is_added(self):
+        def swing(size, share, name):
+            t = np.arange(700) * 0.04
+            rows = np.c_[t, 3 + size * np.sin(2 * t), size * np.sin(2 * t + 1)]
+            return self.save(noisy(rows, share), "t,x,y", name)
+
+        for share in (0, 0.02):
+            validation = self.validation(swing(1, share, "a.csv"))
+            self.assertEqual(validation["verdict"], "doubtful")
+            self.assertIn("x and y stay on one closed curve", validation["reasons"][0])
+            both = self.validation("a.csv", swing(0.5, share, "b.csv"))
+            self.assertEqual(both["verdict"], "good", both["reasons"])
+
+    def test_the_effect_between_two_levels_of_an_input_is_unknown(self):
+        for levels, warned in (([1, 3], True), ([1, 3, 2], False)):
+            y, rows = 0, []
+            for i, u in enumerate(np.repeat(levels * 6, 40)):
+                rows.append((i * 0.1, y, u))
+                y = u * u + (y - u * u) * np.exp(-0.07)
+            warnings = self.fit(self.save(rows, "t,y,u"), "--inputs=u")["warnings"]
+            self.assertEqual("u takes only the values 1 and 3" in " ".join(warnings), warned)
 
     def test_equations_that_fail_from_other_starts_are_not_good(self):
         # On the unit circle the last terms vanish. Outside it they drive a run away.

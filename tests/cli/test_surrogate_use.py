@@ -53,6 +53,13 @@ class TestRecordTest(FittingTest):
         self.assertEqual(list(test["rmse"]), ["x"])
         self.assertLess(test["rmse"]["x"], 0.01 * test["data_std"]["x"])
 
+    def test_the_inputs_go_on_where_a_state_has_no_value(self):
+        rows = driven([0, 1], 1.7)
+        rows[300:500, 1] = np.nan
+        (test,) = self.fit(*self.train, "--test", self.save(rows, "t,x,v,u", "b.csv"))["tests"]
+        self.assertEqual(test["rows"], 800)
+        self.assertLess(test["rmse"]["x"], 1e-3)
+
     def test_each_run_of_a_file_is_a_record(self):
         rows = np.vstack([np.c_[driven([run, 0], 1.7), np.full(1000, run)] for run in (1, 2)])
         data = self.save(rows, "t,x,v,u,run", "b.csv")
@@ -76,8 +83,12 @@ class TestRecordTest(FittingTest):
 
     def test_a_record_that_does_not_match_is_refused(self):
         rows = driven([0, 1], 1.7)
-        data = (self.save(rows, "t,x [m],v,u", "a.csv"), "--inputs=u")
-        for header, message in (("t,x,w,u", 'no column "v"'), ("t,x [mm],v,u", 'x in "mm"')):
+        data = (self.save(rows, "t [s],x [m],v,u", "a.csv"), "--inputs=u")
+        for header, message in (
+            ("t,x,w,u", 'no column "v"'),
+            ("t,x [mm],v,u", 'x in "mm"'),
+            ("t [min],x,v,u", 'the time in "min"'),
+        ):
             done = self.malkus("fit", *data, "--test", self.save(rows, header, "b.csv"), status=2)
             self.assertIn(message, done.stderr)
 

@@ -84,6 +84,15 @@ class WorkbookTest(FittingTest):
             book = self.book(Data=[[], ["t", "x"], *ROWS, [50, cell]])
             self.assertIn(f'book.xlsx:203:2: "{cause}"', self.refusal(book))
 
+    def test_numbers_do_not_show_the_decimal_mark_of_text(self):
+        def book(digits):
+            rows = [[t, round(50 * x, 3)] for t, x in ROWS]
+            rows[9][1] = f"{rows[9][1]:.{digits}f}".replace(".", ",")
+            return self.book(Data=[["t", "x"], *rows])
+
+        self.assertIn('book.xlsx:11:2: "39,926" is ambiguous', self.refusal(book(3)))
+        self.assert_equations(self.fit(book(4)), DECAY, 1e-3)
+
     def test_cells_as_other_programs_write_them(self):
         def text(words):
             return f'<x:c t="inlineStr"><x:is><x:r><x:t>{words}</x:t></x:r></x:is></x:c>'

@@ -201,6 +201,20 @@ class Discovery {
     });
   }
 
+  // An opening that was left out may show an unmeasured state, whose tail richer terms only
+  // imitate.
+  std::optional<Theory> ExplainStartUps(const Theory& of_rest) {
+    if (unused_.empty() || !of_rest.IsExplained() || of_rest.IsQuadratic()) return std::nullopt;
+    Theory whole(samples_, sound_.pieces, barred_);
+    GrowTheory(whole, executor_);
+    HoldContest(whole, !is_long_, cache_, executor_);
+    if (whole.samples.unmeasured.empty() || !whole.is_settled) return std::nullopt;
+    pieces_ = sound_.pieces;
+    unused_.clear();
+    refined_ = true;
+    return whole;
+  }
+
   // Nothing if the quadratic fit is to stay.
   std::optional<Theory> Search() {
     if (fit_->windows() < kFewestWindowsToGrow) return std::nullopt;
@@ -224,6 +238,7 @@ class Discovery {
     GrowTheory(theory, executor_);
     refined_ = HoldContest(theory, !is_long_, cache_, executor_);
     if (!theory.samples.unmeasured.empty()) return theory;
+    if (std::optional<Theory> whole = ExplainStartUps(theory)) return whole;
     // The quadratic fit has seen all the rows, and may have found a disturbance among them.
     if (lost_rows && !theory.IsExplained() && (wanting.empty() || theory.IsQuadratic()))
       return std::nullopt;
@@ -303,7 +318,10 @@ absl::StatusOr<std::unique_ptr<Regression>> Discover(Samples& samples, Library& 
                                                      base::Executor& executor, Remarks& remarks) {
   absl::StatusOr<SoundRows> sound = FindSoundRows(samples, library, remarks);
   if (!sound.ok()) return sound.status();
-  return Discovery(samples, library, *std::move(sound), max_terms, cache, executor, remarks).Run();
+  auto fit =
+      Discovery(samples, library, *std::move(sound), max_terms, cache, executor, remarks).Run();
+  if (fit.ok()) DoubtCycle(samples, (*fit)->pieces, remarks);
+  return fit;
 }
 
 }  // namespace malkus::identify

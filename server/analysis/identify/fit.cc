@@ -53,6 +53,18 @@ absl::Status ExplainConstantColumns(const Samples& samples, Remarks& remarks) {
                                 : ": every state is constant, so there is nothing to fit"));
 }
 
+// Any function of an input with two values fits as well as a line does.
+void ExplainSwitchedInputs(const Samples& samples, Remarks& remarks) {
+  for (int v = samples.states; v < samples.variables(); ++v) {
+    const auto [low, high] = std::ranges::minmax(samples.x[v]);
+    const auto is_between = [&](double value) { return value > low && value < high; };
+    if (low == high || std::ranges::any_of(samples.x[v], is_between)) continue;
+    remarks.warnings.push_back(absl::StrCat(samples.names[v], " takes only the values ",
+                                            tables::Shortest(low), " and ", tables::Shortest(high),
+                                            ", so its effect between them is unknown"));
+  }
+}
+
 }  // namespace
 
 absl::Status CheckOptions(const v1::FitOptions& options) {
@@ -94,6 +106,7 @@ absl::StatusOr<v1::FitResult> Fit(FitTask task, const base::Limits& limits, code
   const auto tests = CollectTests(std::move(task.tests), roles, after, *samples, remarks);
   if (!tests.ok()) return tests.status();
   if (absl::Status status = ExplainConstantColumns(*samples, remarks); !status.ok()) return status;
+  ExplainSwitchedInputs(*samples, remarks);
   absl::StatusOr<Library> library = Library::Create(ToLibraryOptions(options.library(), limits),
                                                     *samples, /*prune=*/!options.has_threshold());
   if (!library.ok()) return library.status();

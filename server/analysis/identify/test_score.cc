@@ -38,13 +38,14 @@ struct FreeRun {
 // Runs a surrogate along one record.
 class RecordRunner {
  public:
-  RecordRunner(const v1::Model& surrogate, const Samples& record, const base::Limits& limits,
+  RecordRunner(const v1::Model& surrogate, const TestRecord& record, const base::Limits& limits,
                codegen::Cache& cache, base::Executor& executor)
-      : record_(record),
+      : record_(record.rows),
+        inputs_(record.inputs ? *record.inputs : record.rows),
         limits_(limits),
         cache_(cache),
         executor_(executor),
-        states_(record.names.begin(), record.names.begin() + record.states) {
+        states_(record_.names.begin(), record_.names.begin() + record_.states) {
     *source_.mutable_model() = surrogate;
     for (const v1::Definition& rate : surrogate.root().odes()) {
       if (std::ranges::count(states_, rate.name()) == 0) states_.push_back(rate.name());
@@ -67,8 +68,8 @@ class RecordRunner {
       start.set_name(states_[s]);
       start.set_number(measured ? record_.x[s][0] : starts[s - record_.states]);
     }
-    for (int v = record_.states; v < record_.variables(); ++v)
-      *overrides.add_inputs() = Signal(v, rows);
+    for (int v = inputs_.states; v < inputs_.variables(); ++v)
+      *overrides.add_inputs() = Signal(v, record_.t[rows - 1]);
     const auto prepared = convert::PrepareRun(source_, options, limits_);
     if (!prepared.ok()) return prepared.status();
     const auto run = solve::Run::Create(prepared->system, prepared->options, cache_);
@@ -118,16 +119,16 @@ class RecordRunner {
   }
 
  private:
-  v1::InputSignal Signal(int variable, std::size_t rows) const {
+  v1::InputSignal Signal(int variable, double until) const {
     v1::InputSignal signal;
-    signal.set_path(record_.names[variable]);
-    if (record_.IsHeld(variable)) signal.set_interpolate(v1::INTERPOLATION_HOLD);
+    signal.set_path(inputs_.names[variable]);
+    if (inputs_.IsHeld(variable)) signal.set_interpolate(v1::INTERPOLATION_HOLD);
     signal.mutable_file()->set_name(record_.sources[0]);
     std::string& text = *signal.mutable_file()->mutable_content();
-    for (std::size_t row = 0; row < rows; ++row) {
+    for (std::size_t row = 0; row < inputs_.t.size() && inputs_.t[row] <= until; ++row) {
       base::Poll();
-      absl::StrAppend(&text, tables::Shortest(record_.t[row]), ";",
-                      tables::Shortest(record_.x[variable][row]), "\n");
+      absl::StrAppend(&text, tables::Shortest(inputs_.t[row]), ";",
+                      tables::Shortest(inputs_.x[variable][row]), "\n");
     }
     signal.set_column("x1");
     return signal;
@@ -152,6 +153,7 @@ class RecordRunner {
   }
 
   const Samples& record_;
+  const Samples& inputs_;
   const base::Limits& limits_;
   codegen::Cache& cache_;
   base::Executor& executor_;
@@ -207,23 +209,45 @@ v1::TestScore Score(const Samples& record, const FreeRun& run, std::size_t plott
   return score;
 }
 
+// The rows in which all inputs have a value. A copy of the time stands in for the states.
+absl::StatusOr<Samples> CollectInputsOfTest(tables::Table table, ColumnRoles roles,
+                                            std::optional<double> after) {
+  const absl::StatusOr<int> time = table.FindTime(roles.time);
+  if (!time.ok()) return time.status();
+  tables::Column stand_in;
+  stand_in.heading = stand_in.name = "the states";  // No column can have a name with a space.
+  stand_in.values = table.columns[*time].values;
+  roles.states.assign(1, stand_in.heading);
+  table.columns.push_back(std::move(stand_in));
+  std::vector<tables::Table> one;
+  one.push_back(std::move(table));
+  Remarks unheard;
+  return CollectSamples(std::move(one), roles, after, unheard);
+}
+
 }  // namespace
 
-absl::StatusOr<std::vector<Samples>> CollectTests(std::vector<tables::Table> tables,
-                                                  ColumnRoles roles, std::optional<double> after,
-                                                  const Samples& fitted, Remarks& remarks) {
+absl::StatusOr<std::vector<TestRecord>> CollectTests(std::vector<tables::Table> tables,
+                                                     ColumnRoles roles, std::optional<double> after,
+                                                     const Samples& fitted, Remarks& remarks) {
   if (roles.states.empty())
     roles.states.assign(fitted.names.begin(), fitted.names.begin() + fitted.states);
-  std::vector<Samples> records;
+  std::vector<TestRecord> records;
   for (tables::Table& table : tables) {
     std::vector<tables::Table> one;
-    one.push_back(std::move(table));
+    one.push_back(table);
     Remarks own;
     absl::StatusOr<Samples> record = CollectSamples(std::move(one), roles, after, own);
     if (!record.ok()) return record.status();
     std::ranges::move(own.warnings, std::back_inserter(remarks.warnings));
     if (record->t.size() < 2)
       return absl::InvalidArgumentError(record->sources[0] + " has too few rows for a test");
+    if (!record->time_unit.empty() && !fitted.time_unit.empty() &&
+        record->time_unit != fitted.time_unit) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(record->sources[0], " has the time in ", tables::Quote(record->time_unit),
+                       ", but the fitted data have it in ", tables::Quote(fitted.time_unit)));
+    }
     for (int v = 0; v < record->variables(); ++v) {
       const std::string& unit = record->units[v];
       if (unit.empty() || fitted.units[v].empty() || unit == fitted.units[v]) continue;
@@ -231,18 +255,23 @@ absl::StatusOr<std::vector<Samples>> CollectTests(std::vector<tables::Table> tab
           absl::StrCat(record->sources[0], " has ", record->names[v], " in ", tables::Quote(unit),
                        ", but the fitted data have it in ", tables::Quote(fitted.units[v])));
     }
-    records.push_back(*std::move(record));
+    records.push_back(TestRecord{*std::move(record), std::nullopt});
+    if (roles.inputs.empty() || records.back().rows.pieces.size() == 1) continue;
+    absl::StatusOr<Samples> inputs = CollectInputsOfTest(std::move(table), roles, after);
+    if (!inputs.ok()) return inputs.status();
+    records.back().inputs = *std::move(inputs);
   }
   return records;
 }
 
-absl::Status ScoreTests(std::span<const Samples> records, bool with_plot_data,
+absl::Status ScoreTests(std::span<const TestRecord> records, bool with_plot_data,
                         const base::Limits& limits, codegen::Cache& cache, base::Executor& executor,
                         v1::FitResult& result) {
   const auto count = static_cast<double>(records.size());
-  for (const Samples& record : records) {
+  for (const TestRecord& test : records) {
+    const Samples& record = test.rows;
     executor.Report("testing", result.tests_size() / count);
-    const auto run = RunFreely({result.surrogate(), record, limits, cache, executor}, record);
+    const auto run = RunFreely({result.surrogate(), test, limits, cache, executor}, record);
     if (!run.ok()) return run.status();
     const std::size_t room = kPlottedTestValues / records.size() / (2 * record.states + 1);
     *result.add_tests() =

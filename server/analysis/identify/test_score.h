@@ -14,14 +14,20 @@
 // Scores a surrogate on records that the fit has not seen.
 namespace malkus::identify {
 
+struct TestRecord {
+  Samples rows;
+  // If the rows have gaps: the inputs, which go on where only a state has no value.
+  std::optional<Samples> inputs;
+};
+
 // The rows of each table, in the columns that `fitted` was collected from by those roles.
-absl::StatusOr<std::vector<Samples>> CollectTests(std::vector<tables::Table> tables,
-                                                  ColumnRoles roles, std::optional<double> after,
-                                                  const Samples& fitted, Remarks& remarks);
+absl::StatusOr<std::vector<TestRecord>> CollectTests(std::vector<tables::Table> tables,
+                                                     ColumnRoles roles, std::optional<double> after,
+                                                     const Samples& fitted, Remarks& remarks);
 
 // Runs the result's surrogate freely from each record's first row, as a user would, and adds the
 // scores. The start of any state that the record lacks is fitted to the record.
-absl::Status ScoreTests(std::span<const Samples> records, bool with_plot_data,
+absl::Status ScoreTests(std::span<const TestRecord> records, bool with_plot_data,
                         const base::Limits& limits, codegen::Cache& cache, base::Executor& executor,
                         v1::FitResult& result);
 

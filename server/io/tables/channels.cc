@@ -25,6 +25,7 @@ constexpr std::string_view kChannelHeadings =
 constexpr std::string_view kVagueHeadings = "name id label type source device entity_id";
 // Under `sensor` or `signal`, whole numbers are more likely measurements.
 constexpr std::string_view kNumberedHeadings = "channel chan ch channel_id kanal sensor_id";
+constexpr std::string_view kUnitHeadings = "unit units uom unit_of_measurement einheit";
 
 struct LongForm {
   int time = 0;
@@ -62,6 +63,19 @@ bool TakeTurns(const Column& channels) {
          2 * channels.labels.size() <= channels.values.size();
 }
 
+// Whether the labels come in stretches, as the phases of a test do. Of channels at different rates,
+// the slower has single rows.
+bool LastForRows(const Column& channels) {
+  const std::vector<double>& labels = channels.values;
+  std::size_t stretches = 0, single_rows = 0;
+  for (std::size_t row = 0; row < labels.size(); ++row) {
+    if (std::isnan(labels[row]) || (row > 0 && labels[row] == labels[row - 1])) continue;
+    ++stretches;
+    if (row + 1 == labels.size() || labels[row + 1] != labels[row]) ++single_rows;
+  }
+  return 4 * single_rows < stretches;
+}
+
 // The columns of the wide table but for time, without values: each channel's in turn.
 std::vector<Column> ChannelColumns(const Table& table, const LongForm& form) {
   std::vector<Column> columns;
@@ -80,7 +94,8 @@ std::vector<Column> ChannelColumns(const Table& table, const LongForm& form) {
   return columns;
 }
 
-std::optional<LongForm> FindLongForm(const Table& table, std::string_view input) {
+// `timed` is false if the times only count the rows, and so tell nothing.
+std::optional<LongForm> FindLongForm(const Table& table, std::string_view input, bool timed) {
   if (table.columns.size() < 3 || table.columns.size() > kWidestLongTable) return std::nullopt;
   const int time = table.GuessTime();
   const std::vector<double>& t = table.columns[time].values;
@@ -106,7 +121,8 @@ std::optional<LongForm> FindLongForm(const Table& table, std::string_view input)
       score = 4;
     } else if (headed && (has_value || lacks_input || take_turns || !time_rises)) {
       score = 3;
-    } else if (has_value && IsNamedOneOf(form.channels, kVagueHeadings)) {
+    } else if (has_value && IsNamedOneOf(form.channels, kVagueHeadings) &&
+               !(timed && time_rises && LastForRows(form.channels))) {
       score = 2;
     } else if (lacks_input && take_turns && form.values.size() == 1) {
       score = 1;
@@ -160,6 +176,16 @@ class Widener {
     Table wide{.source = table_.source, .columns = {time_}, .notes = table_.notes};
     wide.notes.push_back(absl::StrCat(table_.source, ": each channel in column ",
                                       Quote(form_.channels.heading), " is read as a column"));
+    for (const int c : table_.DataColumns(form_.time)) {
+      const Column& column = table_.columns[c];
+      if (column.position == form_.channels.position || std::ranges::count(form_.values, c) > 0)
+        continue;
+      wide.notes.push_back(absl::StrCat(table_.source, ": the column ", Quote(column.heading),
+                                        " is left out; to use it, make it a channel"));
+    }
+    for (const Column& column : table_.columns) {
+      if (!column.labels.empty() && IsNamedOneOf(column, kUnitHeadings)) CheckUnits(column);
+    }
     if (absl::Status status = Fill(rows, wide); !status.ok()) return status;
     base::NeedMemory(wide.rows * (end_ - first_) * sizeof(double));
     if (time_.kind == Column::Kind::kTimestamp) {
@@ -183,6 +209,21 @@ class Widener {
  private:
   absl::Status Fault(std::size_t row, const Column& column, const auto&... cause) const {
     return FaultAt(table_.source, table_.Line(row), column.position, cause...);
+  }
+
+  // A channel whose unit changes gets a fault.
+  void CheckUnits(const Column& units) {
+    std::vector<const std::string*> first(columns_.size());
+    for (std::size_t row = 0; row < table_.rows; ++row) {
+      if (std::isnan(units.values[row])) continue;
+      const std::string& unit = units.labels[static_cast<std::size_t>(units.values[row])];
+      for (std::size_t v = 0, c = FirstColumnOf(row); v < form_.values.size(); ++v, ++c) {
+        if (first[c] == nullptr) first[c] = &unit;
+        if (first[c] == &unit || !columns_[c].fault.ok()) continue;
+        columns_[c].fault = Fault(row, units, Quote(columns_[c].heading), " is in ",
+                                  Quote(*first[c]), ", but this row is in ", Quote(unit));
+      }
+    }
   }
 
   // Whether the channels' times both rise and fall. Their order of appearance is then chance.
@@ -246,12 +287,12 @@ class Widener {
 }  // namespace
 
 std::vector<double> ChannelOfEachRow(const Table& table) {
-  const std::optional<LongForm> form = FindLongForm(table, "");
+  const std::optional<LongForm> form = FindLongForm(table, "", /*timed=*/false);
   return form ? form->channels.values : std::vector<double>();
 }
 
 absl::StatusOr<Table> Widen(Table table, std::string_view input) {
-  const std::optional<LongForm> form = FindLongForm(table, input);
+  const std::optional<LongForm> form = FindLongForm(table, input, /*timed=*/true);
   if (!form) return table;
   Widener widener(table, *form);
   if (absl::Status status = input.empty() ? absl::OkStatus() : widener.KeepOnly(input);

@@ -7,6 +7,7 @@
 #include <optional>
 #include <utility>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
 #include "server/io/tables/cells.h"
@@ -52,6 +53,17 @@ std::string DaysAsText(double days, bool with_date) {
                                                   : "%E4Y-%m-%dT%H:%M:%E*S";
   return (with_date ? "" : absl::StrCat(absl::Dec(absl::ToInt64Hours(since), absl::kZeroPad2))) +
          absl::FormatTime(format, time, absl::UTCTimeZone());
+}
+
+// 1.25 as 125e-2. The point of a stored number says nothing of the mark in cells typed as text.
+std::string WithoutDecimalMark(std::string number) {
+  const std::size_t point = number.find('.');
+  const std::size_t end = std::min(number.find_first_of("eE"), number.size());
+  int exponent = 0;
+  if (point >= end || (end < number.size() && !absl::SimpleAtoi(number.substr(end + 1), &exponent)))
+    return number;
+  return absl::StrCat(number.substr(0, point), number.substr(point + 1, end - point - 1), "e",
+                      exponent - static_cast<std::int64_t>(end - point - 1));
 }
 
 }  // namespace
@@ -139,13 +151,12 @@ std::string Workbook::TextOf(const XmlElement& cell, std::string value) const {
     return number < strings_.size() ? strings_[number] : value.empty() ? "" : "#REF!";
   }
   const std::size_t style = WholeNumber(cell["s"], 0);
-  if (style >= styles_.size() || styles_[style] == Style::kNumber ||
-      !(cell["t"].empty() || cell["t"] == "n")) {
-    return value;
-  }
+  if (!cell["t"].empty() && cell["t"] != "n") return value;
+  if (style >= styles_.size() || styles_[style] == Style::kNumber)
+    return WithoutDecimalMark(std::move(value));
   const double days = ParseNumber(value, '.').value_or(-1);
   return days >= 0 && days <= kLastSheetDay ? DaysAsText(days, styles_[style] == Style::kDate)
-                                            : value;
+                                            : WithoutDecimalMark(std::move(value));
 }
 
 absl::Status Workbook::ReadRows(const Sheet& sheet, const RowVisitor& visit) {

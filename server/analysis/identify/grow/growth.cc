@@ -82,7 +82,17 @@ std::vector<Candidate> Shortlist(const std::vector<Candidate>& met, const Equati
   return kept;
 }
 
-double UncertaintyOf(WeakScores& scores, const Equation& equation) {
+}  // namespace
+
+double UncertaintyOf(const WeakForm& form, std::span<const Noise> noise, int state,
+                     const Equation& equation) {
+  WeakScores scores(form, {noise.begin(), noise.end()}, state);
+  if (scores.Take(equation) == HUGE_VAL) return 0;
+  scores.AllowForIntegration();
+  const double chi2 = scores.Weigh(0);
+  scores.Pose(0);
+  if (const Criterion own = CriterionOf(scores, /*noise_only=*/true); chi2 + own.floor >= own.knee)
+    scores.Pose(scores.Misfit());
   const Basis basis = LinearisedTerms(scores, equation);
   const Box box(scores.form().x());
   std::vector<std::vector<double>> slopes;
@@ -104,8 +114,6 @@ double UncertaintyOf(WeakScores& scores, const Equation& equation) {
   }
   return Box::TypicalSize(std::move(errors)) / Box::TypicalSize(box.Rates(equation));
 }
-
-}  // namespace
 
 bool SharpenSlopes(Equation& equation) {
   bool changed = false;
@@ -164,7 +172,6 @@ Growth GrowEquation(const WeakForm& form, std::span<const Noise> noise, int stat
   std::erase_if(growth.candidates, [least = growth.candidates[0].cost](const Candidate& each) {
     return each.cost > least + kOutOfTheRace;
   });
-  growth.uncertainty = UncertaintyOf(scores, growth.equation());
   SharpenSlopes(growth.candidates[0].equation);
   return growth;
 }

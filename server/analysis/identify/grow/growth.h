@@ -16,14 +16,16 @@ struct Growth {
   double excess = 0;       // Its chi2, over what noise would leave.
   double share = 0;        // Its error, as a share of the rate.
   double coarseness = 0;   // The error of its integrals, as such a share.
-  // Its standard error, at points all over the data's range, as a share of the rate there.
-  double uncertainty = 0;
 
   // Whether it is as close as the estimate of the noise allows, or too close for a change to
   // matter.
   bool IsClose() const { return explained && (excess < 1.3 || share < kNegligible); }
   const Equation& equation() const { return candidates[0].equation; }
 };
+
+// An equation's standard error, at points all over the data's range, as a share of the rate there.
+double UncertaintyOf(const WeakForm& form, std::span<const Noise> noise, int state,
+                     const Equation& equation);
 
 // The weak form sees a jump between two rows as a steep slope. This turns each tanh that is as
 // steep as it may be into a sign. False if there is none.

@@ -19,6 +19,7 @@ struct Theory {
   std::vector<Piece> pieces;  // They cover its rows, and are cut wherever the data are.
   // For each state. One that IsDefined() has no candidates.
   std::vector<Growth> growths;
+  bool is_settled = false;  // Whether its runs are known to miss the data by too little to see.
 
   // Whether an unmeasured state gives its equation: it is a lag, or it has a rate.
   bool IsDefined(int state) const;

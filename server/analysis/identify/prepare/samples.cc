@@ -292,7 +292,6 @@ absl::StatusOr<Samples> CollectSamples(std::vector<tables::Table> tables, const 
   if (after && std::isnan(*after))
     return absl::InvalidArgumentError(base::Mention("after") + " must be a number");
   Samples samples;
-  std::string time_unit;
   std::set<std::string> said;
   ColumnRoles later_roles = roles;  // Later tables must have the first one's columns.
   for (tables::Table& table : tables) {
@@ -330,7 +329,8 @@ absl::StatusOr<Samples> CollectSamples(std::vector<tables::Table> tables, const 
       at += piece.size();
     }
     tables::Column& time = table.columns[choice->time];
-    if (absl::Status status = CheckUnit(table, time, time_unit); !status.ok()) return status;
+    if (absl::Status status = CheckUnit(table, time, samples.time_unit); !status.ok())
+      return status;
     AppendRows(std::move(time.values), pieces, samples.t);
     for (int v = 0; v < samples.variables(); ++v) {
       tables::Column& column = table.columns[choice->variables[v]];

@@ -58,6 +58,7 @@ struct Samples {
   std::map<std::string, double> hidden_noise;
   // Rates and lags are the last of the states, and dead times the last of the inputs.
   std::vector<Unmeasured> unmeasured;
+  std::string time_unit = {};
 
   int variables() const { return static_cast<int>(names.size()); }
   int VariableNamed(const std::string& name) const;

@@ -179,6 +179,7 @@ class Contest {
     if (record->Misfit() < kPoorFit &&
         (extended || (record->whole && (how_.if_unruly || !record->broken)) || IsSettled())) {
       winner_ = std::move(lean);
+      winner_.is_settled = IsSettled();
       refined_ = true;
     }
     return record;

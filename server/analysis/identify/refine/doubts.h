@@ -8,4 +8,8 @@ namespace malkus::identify {
 // fit about as well and differ there, or its own numbers are known too roughly.
 void DoubtEquations(const Theory& theory, Remarks& remarks);
 
+// Adds a doubt if two states only go round an ellipse. Any multiple of its equation can be added to
+// their rates, so an undamped swing cannot be told from a limit cycle.
+void DoubtCycle(const Samples& samples, std::span<const Piece> pieces, Remarks& remarks);
+
 }  // namespace malkus::identify

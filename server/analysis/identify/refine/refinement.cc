@@ -29,6 +29,8 @@ constexpr double kErrorOfInput = 1e-6;
 constexpr std::size_t kMostSimulatedRows = 5000;
 constexpr std::int64_t kMostSimulatedWork = 30'000'000;
 constexpr std::int64_t kNumbersOfOverhead = 60;
+// A state's dead time keeps a history of each number, which makes a step so many times dearer.
+constexpr std::int64_t kCostOfHistory = 10;
 // Chaos needs multiple shooting, which is dearer. It gets so many half-widths of a window, which
 // are some dozen swings.
 constexpr std::size_t kHalfWidthsOfChaos = 25;
@@ -87,8 +89,12 @@ class Refiner {
     for (int j = 0; j < values.size(); ++j) values[j] = superset_.problem.quantities[j].guess;
     for (const Superset::Slot& slot : superset_.slots)
       guess_.active.push_back(values[slot.quantity] != 0);
+    const bool has_history = std::ranges::any_of(samples.unmeasured, [&](const Unmeasured& each) {
+      return each.kind == Unmeasured::Kind::kDeadTime &&
+             samples.VariableNamed(each.source) < samples.states;
+    });
     simulator_.Ration(
-        kMostSimulatedWork /
+        kMostSimulatedWork / (has_history ? kCostOfHistory : 1) /
         (kNumbersOfOverhead + samples.states * std::ssize(superset_.problem.experiments[0].uses)));
     runs_ = !calibrate::Evaluate(simulator_, values, guess_.fit);
     if (runs_) simulator_.LimitSteps();
