@@ -134,13 +134,16 @@ class Searcher {
 // Evenly within two bounds, in the logarithm if they have one sign. Else around the guess.
 VectorXd Draw(const Problem& problem, const Fit& guess, const Coordinates& around,
               const std::vector<bool>& fixed, int index, std::mt19937_64& random) {
-  const double scatter = kScatter * (1 + (index - 1) / kStartsInRound % kMostRounds);
+  const int round = (index - 1) / kStartsInRound % kMostRounds;
   VectorXd values = guess.values;
   for (Index j = 0; j < values.size(); ++j) {
     const auto& [name, first, lower, upper, is_start] = problem.quantities[j];
     const double share = std::uniform_real_distribution()(random);
     const double step = std::normal_distribution()(random);
     if (!fixed.empty() && fixed[j]) continue;
+    // Two go far at a time. If all did, most starts would be stiff and senseless.
+    const bool goes_far = (j + index) % ((values.size() + 1) / 2) == 0;
+    const double scatter = kScatter * (goes_far ? 1 + round : 1);
     if (!std::isfinite(upper - lower)) {
       // The first rows soon tell a start value.
       values[j] =
