@@ -294,12 +294,12 @@ def scaling(scratch: str, server: Server) -> Iterator[Row]:
 
 def workers(case: Case) -> Row:
     with serve("--workers", "2") as two:
-        search = partial(case.calibrate, "--starts=16")
+        search = partial(case.calibrate, "--starts=32")
         found = best_of(3, two=partial(search, server=two), one=search)
     if found["two"]["estimates"] != found["one"]["estimates"]:
         raise BenchmarkError("the estimates depend on the number of workers")
     shared, alone = (1e3 * each["seconds"] for each in found.values())
-    return Row("16 starts on two workers, against one", shared, alone, "ms", at_most=0.6)
+    return Row("32 starts on two workers, against one", shared, alone, "ms", at_most=0.6)
 
 
 def measure() -> Iterator[Row]:
