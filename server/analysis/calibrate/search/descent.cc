@@ -244,13 +244,14 @@ ceres::CallbackReturnType Stage::operator()(const ceres::IterationSummary& summa
     rejections_ = 0;
     if (descent_.watch) descent_.watch(fit_);
     goes_on = Assess() && goes_on;
+    gained_ += summary.cost_change;
+    if (2 * gained_ > variance_) {
+      gained_ = 0;
+      gained_at_ = trials_;
+    }
   } else if (has_run) {
     goes_on =
         goes_on && ++rejections_ < (gain_ < kGainThatMatters * variance_ ? 2 : kMostRejections);
-  }
-  if (summary.step_is_successful && 2 * (gained_ += summary.cost_change) > variance_) {
-    gained_ = 0;
-    gained_at_ = trials_;
   }
   if (fit_.has_nodes() && trials_ - gained_at_ >= kTrialsOnRoughGround) goes_on = false;
   return goes_on ? ceres::SOLVER_CONTINUE : ceres::SOLVER_TERMINATE_SUCCESSFULLY;

@@ -160,14 +160,10 @@ VectorXd Draw(const Problem& problem, const Fit& guess, const Coordinates& aroun
 }  // namespace
 
 Optimum Search(Simulator& simulator, const Fit& guess, const SearchOptions& options) {
-  struct End {
-    double score = std::numeric_limits<double>::infinity();
-    VectorXd values;
-  };
   const Coordinates around(simulator, guess, /*keeps_signs=*/true);
   const int most = options.starts.value_or(1 + kMostRounds * kStartsInRound);
   std::mutex mutex;
-  std::vector<End> ends;
+  std::vector<double> scores;    // Of each start.
   std::map<int, Fit> near_best;  // Only these are kept whole.
   double best = std::numeric_limits<double>::infinity();
   std::atomic<int> done = 0;
@@ -188,12 +184,11 @@ Optimum Search(Simulator& simulator, const Fit& guess, const SearchOptions& opti
     const double score = searcher.Score(fit);
     ++done;
     const std::lock_guard lock(mutex);
-    ends[index] = {std::isnan(score) ? std::numeric_limits<double>::infinity() : score, fit.values};
-    best = std::min(best, ends[index].score);
+    scores[index] = std::isnan(score) ? std::numeric_limits<double>::infinity() : score;
+    best = std::min(best, scores[index]);
     near_best.emplace(index, std::move(fit));
-    std::erase_if(near_best, [&](const auto& each) {
-      return ends[each.first].score > best + kSameLikelihood;
-    });
+    std::erase_if(near_best,
+                  [&](const auto& each) { return scores[each.first] > best + kSameLikelihood; });
   };
   // Of equal optima the first wins, since that is the one which the guess leads to.
   const auto winner = [&]() -> Fit& { return near_best.begin()->second; };
@@ -202,19 +197,19 @@ Optimum Search(Simulator& simulator, const Fit& guess, const SearchOptions& opti
     if (!ExplainsMost(simulator, winner())) return false;
     if (!winner().has_nodes()) return near_best.size() > 1;
     // Under chaos the sum is too rough for two starts to end alike, or for white residuals.
-    return ends.size() > 1 ||
+    return scores.size() > 1 ||
            std::ranges::all_of(DescribeResiduals(simulator, winner()), [](const Residuals& each) {
              return each.correlation < kCorrelationOfRoughness;
            });
   };
   do {
-    const int first = static_cast<int>(ends.size());
-    ends.resize(options.starts ? most : first == 0 ? 1 : first + kStartsInRound);
-    simulator.executor().ForEach(static_cast<int>(ends.size()) - first,
+    const int first = static_cast<int>(scores.size());
+    scores.resize(options.starts ? most : first == 0 ? 1 : first + kStartsInRound);
+    simulator.executor().ForEach(static_cast<int>(scores.size()) - first,
                                  [&](int i) { search(first + i); });
-  } while (std::ssize(ends) < most && !is_sure());
+  } while (std::ssize(scores) < most && !is_sure());
 
-  Optimum optimum{.starts = static_cast<int>(ends.size()),
+  Optimum optimum{.starts = static_cast<int>(scores.size()),
                   .hits = static_cast<int>(near_best.size())};
   for (const auto& [index, fit] : near_best) optimum.equals.push_back(fit.values);
   optimum.fit = std::move(winner());

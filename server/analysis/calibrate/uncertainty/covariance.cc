@@ -96,6 +96,11 @@ std::vector<NoiseSeries> SeriesOf(const Problem& problem, const Fit& fit,
   return all;
 }
 
+// Of the quantities, given the covariance of the white coordinates.
+VectorXd VariancesOf(const MatrixXd& to_white, const MatrixXd& white) {
+  return (to_white * white).cwiseProduct(to_white).rowwise().sum();
+}
+
 // How much more each quantity varies than the noise model says, because errors are larger where
 // they matter, or shared by the columns of a row. It is the ratio of White's sandwich, with the
 // rows as clusters and each residual as it would be if its own were left out of the fit, to the
@@ -116,10 +121,8 @@ VectorXd ExcessVariances(std::span<const NoiseSeries> all, const MatrixXd& to_wh
       pulls.row(places[i]) += residuals[i] / kept[i] * slopes.row(i);
     expected += residuals.squaredNorm() / std::max(kept.sum(), 1.0) * slopes.transpose() * slopes;
   }
-  const auto variances = [&](const MatrixXd& white) -> Eigen::ArrayXd {
-    return (to_white * white).cwiseProduct(to_white).rowwise().sum();
-  };
-  return (variances(pulls.transpose() * pulls) / variances(expected).max(1e-300)).max(1);
+  const VectorXd found = VariancesOf(to_white, pulls.transpose() * pulls);
+  return found.cwiseQuotient(VariancesOf(to_white, expected).cwiseMax(1e-300)).cwiseMax(1);
 }
 
 double NormalTails(double z) { return std::erfc(z / std::numbers::sqrt2); }
@@ -184,7 +187,7 @@ struct Sample {
       reached += each.probability * kDraws;
       if (i + 0.5 > reached) continue;
       const MatrixXd white = CovarianceUnder(series, each);
-      const VectorXd variances = (to_white * white).cwiseProduct(to_white).rowwise().sum();
+      const VectorXd variances = VariancesOf(to_white, white);
       for (; i < kDraws && i + 0.5 <= reached; ++i) {
         mean += white / kDraws;
         estimated.col(draws[i]) += variances;
@@ -202,9 +205,11 @@ Covariance CovarianceOf(const Simulator& simulator, const Fit& fit, const std::v
   const Linearisation linear(problem, fit);
   MatrixXd r = linear.triangle().topLeftCorner(total, total);
   for (Index j = 0; const bool is_idle : AreIdle(simulator, fit)) r.col(j++) *= is_idle ? 0 : 1;
-  // One that is held at a bound may still undo a change of another.
-  const std::vector<bool> is_redundant = BasisOf(r, std::vector(total, false)).is_redundant;
   const Basis basis = BasisOf(r, held);
+  // One that is held at a bound may still undo a change of another.
+  const std::vector<bool> none(total, false);
+  const std::vector<bool> is_redundant =
+      held == none ? basis.is_redundant : BasisOf(r, none).is_redundant;
   const Index rank = std::ssize(basis.columns);
   MatrixXd to_white = MatrixXd::Zero(total, rank);
   for (Index i = 0; i < rank; ++i) to_white.row(basis.columns[i]) = basis.inverse.row(i);
@@ -228,8 +233,7 @@ Covariance CovarianceOf(const Simulator& simulator, const Fit& fit, const std::v
     const VectorXd way = (r * to_white).transpose() * linear.triangle().topRightCorner(total, 1);
     given += way * way.transpose();
   }
-  const MatrixXd alone =
-      (to_white * given).cwiseProduct(to_white).rowwise().sum().replicate(1, kDraws);
+  const MatrixXd alone = VariancesOf(to_white, given).replicate(1, kDraws);
   Sample sample{alone, alone, given};
   Covariance covariance;
   std::vector<SerialNoise> noises;

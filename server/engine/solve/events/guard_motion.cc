@@ -28,13 +28,10 @@ static void AppendRatesOfUnknowns(Workspace& workspace, std::vector<double>& rat
     for (int i = 0; i < each.count() && rate != rates.end(); ++i)
       direction[each.offset + i] = *rate++;
   }
-  *workspace.At(program.algebraic.direction_of_time) = 1;
-  workspace.unknowns()->FollowDirection();
-  for (const auto& each : program.algebraic.unknowns)
-    rates.push_back(workspace.At({})[each.direction]);
-  workspace.unknowns()->ClearDirection();
-  *workspace.At(program.algebraic.direction_of_time) = 0;
-  std::fill_n(direction, program.system.point.state.size(), 0.0);
+  FollowTime(workspace, [&] {
+    for (const auto& each : program.algebraic.unknowns)
+      rates.push_back(workspace.At({})[each.direction]);
+  });
 }
 
 GuardMotion::GuardMotion(const codegen::SmoothSystem& system, const codegen::Switch& each,

@@ -215,12 +215,7 @@ void Saltation::Move(Workspace& workspace) const {
   double* const direction = workspace.At(program.direction);
   for (const Element& each : elements_)
     direction[each.offset] = workspace.At(program.rates)[each.offset];
-  *workspace.At(program.algebraic.direction_of_time) = 1;
-  unknowns->FollowDirection();
-  workspace.Call(program.kernels.motion);
-  unknowns->ClearDirection();
-  *workspace.At(program.algebraic.direction_of_time) = 0;
-  std::fill_n(direction, layout_.state.size(), 0.0);
+  FollowTime(workspace, [&] { workspace.Call(program.kernels.motion); });
 }
 
 // Nothing if it does not move with time, and so has changed only because something else has.

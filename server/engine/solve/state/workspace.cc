@@ -64,6 +64,16 @@ void StoreConstants(const expr::Graph& graph, std::span<const codegen::Store> co
 
 }  // namespace
 
+void FollowTime(Workspace& workspace, absl::FunctionRef<void()> read) {
+  const codegen::Program& program = workspace.program();
+  *workspace.At(program.algebraic.direction_of_time) = 1;
+  workspace.unknowns()->FollowDirection();
+  read();
+  workspace.unknowns()->ClearDirection();
+  *workspace.At(program.algebraic.direction_of_time) = 0;
+  std::fill_n(workspace.At(program.direction), program.system.point.state.size(), 0.0);
+}
+
 // Those that sliding has added are no part of the model, so the first is blamed for them.
 Fault BlameUnknown(const Workspace& workspace, Fault::Kind kind) {
   auto element = static_cast<std::int64_t>(workspace.unknowns()->LeastDetermined());

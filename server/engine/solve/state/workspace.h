@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "server/engine/codegen/kernels/program.h"
 #include "server/engine/codegen/rewrite/tolerances.h"
 #include "server/engine/solve/state/fault.h"
@@ -126,6 +127,10 @@ class Workspace {
   std::optional<expr::Evaluator> tuned_values_;
   std::size_t tuned_count_ = 0;
 };
+
+// The program's direction holds the state's rates, and the unknowns are linearised. While `read`
+// runs, it also holds the rates of the time and the unknowns. It is zero afterwards.
+void FollowTime(Workspace& workspace, absl::FunctionRef<void()> read);
 
 // A fault of that kind, of the unknown that is least determined at the point.
 Fault BlameUnknown(const Workspace& workspace, Fault::Kind kind);
