@@ -15,17 +15,17 @@ from malkus.v1 import model_pb2 as malkus_dot_v1_dot_model__pb2
 from malkus.v1 import run_pb2 as malkus_dot_v1_dot_run__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16malkus/v1/export.proto\x12\tmalkus.v1\x1a\x15malkus/v1/model.proto\x1a\x13malkus/v1/run.proto\"\xb9\x01\n\x12\x45xportModelRequest\x12%\n\x05model\x18\x01 \x01(\x0b\x32\x16.malkus.v1.ModelSource\x12\'\n\x06\x66ormat\x18\x02 \x01(\x0e\x32\x17.malkus.v1.ExportFormat\x12&\n\x07options\x18\x03 \x01(\x0b\x32\x15.malkus.v1.RunOptions\x12\x11\n\tcomponent\x18\x04 \x01(\t\x12\x18\n\x10single_precision\x18\x05 \x01(\x08\"[\n\x13\x45xportModelResponse\x12\x1e\n\x05\x66iles\x18\x01 \x03(\x0b\x32\x0f.malkus.v1.File\x12$\n\x08warnings\x18\x02 \x03(\x0b\x32\x12.malkus.v1.Problem*\xa5\x01\n\x0c\x45xportFormat\x12\x1d\n\x19\x45XPORT_FORMAT_UNSPECIFIED\x10\x00\x12\x16\n\x12\x45XPORT_FORMAT_YAML\x10\x01\x12\x16\n\x12\x45XPORT_FORMAT_JSON\x10\x02\x12\x17\n\x13\x45XPORT_FORMAT_LATEX\x10\x03\x12\x13\n\x0f\x45XPORT_FORMAT_C\x10\x04\x12\x18\n\x14\x45XPORT_FORMAT_SOURCE\x10\x05\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16malkus/v1/export.proto\x12\tmalkus.v1\x1a\x15malkus/v1/model.proto\x1a\x13malkus/v1/run.proto\"\xce\x01\n\x12\x45xportModelRequest\x12%\n\x05model\x18\x01 \x01(\x0b\x32\x16.malkus.v1.ModelSource\x12\'\n\x06\x66ormat\x18\x02 \x01(\x0e\x32\x17.malkus.v1.ExportFormat\x12&\n\x07options\x18\x03 \x01(\x0b\x32\x15.malkus.v1.RunOptions\x12\x11\n\tcomponent\x18\x04 \x01(\t\x12\x18\n\x10single_precision\x18\x05 \x01(\x08\x12\x13\n\x0b\x66mi_version\x18\x06 \x01(\x05\"[\n\x13\x45xportModelResponse\x12\x1e\n\x05\x66iles\x18\x01 \x03(\x0b\x32\x0f.malkus.v1.File\x12$\n\x08warnings\x18\x02 \x03(\x0b\x32\x12.malkus.v1.Problem*\xbc\x01\n\x0c\x45xportFormat\x12\x1d\n\x19\x45XPORT_FORMAT_UNSPECIFIED\x10\x00\x12\x16\n\x12\x45XPORT_FORMAT_YAML\x10\x01\x12\x16\n\x12\x45XPORT_FORMAT_JSON\x10\x02\x12\x17\n\x13\x45XPORT_FORMAT_LATEX\x10\x03\x12\x13\n\x0f\x45XPORT_FORMAT_C\x10\x04\x12\x18\n\x14\x45XPORT_FORMAT_SOURCE\x10\x05\x12\x15\n\x11\x45XPORT_FORMAT_FMU\x10\x06\x62\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'malkus.v1.export_pb2', globals())
 if _descriptor._USE_C_DESCRIPTORS == False:
 
   DESCRIPTOR._options = None
-  _EXPORTFORMAT._serialized_start=363
-  _EXPORTFORMAT._serialized_end=528
+  _EXPORTFORMAT._serialized_start=384
+  _EXPORTFORMAT._serialized_end=572
   _EXPORTMODELREQUEST._serialized_start=82
-  _EXPORTMODELREQUEST._serialized_end=267
-  _EXPORTMODELRESPONSE._serialized_start=269
-  _EXPORTMODELRESPONSE._serialized_end=360
+  _EXPORTMODELREQUEST._serialized_end=288
+  _EXPORTMODELRESPONSE._serialized_start=290
+  _EXPORTMODELRESPONSE._serialized_end=381
 # @@protoc_insertion_point(module_scope)
