@@ -18,6 +18,8 @@ Task Fit(Call& call, const v1::FitRequest& request);
 Task FitStream(Call& call);
 Task Live(Call& call);
 Task Distill(Call& call, const v1::DistillRequest& request);
+absl::StatusOr<v1::ListColumnsResponse> ListColumns(Call& call,
+                                                    const v1::ListColumnsRequest& request);
 Task Calibrate(Call& call, const v1::CalibrateRequest& request);
 
 }  // namespace malkus::service

@@ -1,9 +1,11 @@
 #include <chrono>
 #include <utility>
 
+#include "absl/container/flat_hash_set.h"
 #include "server/analysis/distill/distill.h"
 #include "server/analysis/identify/fit.h"
 #include "server/base/poll.h"
+#include "server/io/convert/errors.h"
 #include "server/io/convert/runs.h"
 #include "server/io/export/yaml.h"
 #include "server/service/handlers/fit_data.h"
@@ -102,6 +104,35 @@ Task Distill(Call& call, const v1::DistillRequest& request) {
   v1::DistillResponse response;
   *response.mutable_statistics() = convert::ToMessage(statistics);
   co_return SendResult(call, std::move(result), response, start, statistics.compile_seconds);
+}
+
+absl::StatusOr<v1::ListColumnsResponse> ListColumns(Call& call,
+                                                    const v1::ListColumnsRequest& request) {
+  // Nobody chooses among more, and the reply stays small.
+  constexpr int kMostColumns = 1000;
+  constexpr std::size_t kLongestHeading = 1000;
+  FitData data(call);
+  for (const v1::Dataset& each : request.data()) {
+    if (absl::Status status = data.Add(each, /*continues=*/false); !status.ok()) return status;
+  }
+  const absl::StatusOr<std::vector<tables::Table>> tables = data.Finish();
+  if (!tables.ok()) return tables.status();
+  v1::ListColumnsResponse response;
+  absl::flat_hash_set<std::string_view> seen;
+  for (const tables::Table& table : *tables) {
+    const int time = table.GuessTime();
+    for (int c = 0; c < std::ssize(table.columns) && response.columns_size() < kMostColumns; ++c) {
+      using enum tables::Column::Kind;
+      const tables::Column& column = table.columns[c];
+      if ((column.kind == kIndex && c != time) || !seen.insert(column.name).second) continue;
+      v1::ColumnSummary& summary = *response.add_columns();
+      summary.set_name(convert::FitText(column.name, kLongestHeading));
+      summary.set_heading(convert::FitText(column.heading, kLongestHeading));
+      summary.set_time(c == time);
+      summary.set_numeric(column.kind != kText && column.kind != kRun);
+    }
+  }
+  return response;
 }
 
 }  // namespace malkus::service

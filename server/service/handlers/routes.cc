@@ -50,6 +50,7 @@ std::vector<Route> Routes() {
       MakeRoute<v1::FitRequest>("IdentificationService.Fit", kReading, Fit),
       MakeRoute<v1::FitStreamRequest>("IdentificationService.FitStream", kReading, FitStream),
       MakeRoute<v1::DistillRequest>("IdentificationService.Distill", kFitting, Distill),
+      MakeRoute<v1::ListColumnsRequest>("IdentificationService.ListColumns", kReading, ListColumns),
       MakeRoute<v1::CalibrateRequest>("CalibrationService.Calibrate", kReading, Calibrate),
       MakeRoute<v1::LyapunovRequest>("DynamicsService.Lyapunov", kFitting,
                                      [](Call& call, const auto& request) {

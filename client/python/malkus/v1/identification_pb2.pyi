@@ -20,6 +20,18 @@ class ColumnRoles(_message.Message):
     time: str
     def __init__(self, states: _Optional[_Iterable[str]] = ..., inputs: _Optional[_Iterable[str]] = ..., time: _Optional[str] = ...) -> None: ...
 
+class ColumnSummary(_message.Message):
+    __slots__ = ["heading", "name", "numeric", "time"]
+    HEADING_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    NUMERIC_FIELD_NUMBER: _ClassVar[int]
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    heading: str
+    name: str
+    numeric: bool
+    time: bool
+    def __init__(self, name: _Optional[str] = ..., heading: _Optional[str] = ..., time: bool = ..., numeric: bool = ...) -> None: ...
+
 class Comparison(_message.Message):
     __slots__ = ["data", "surrogate", "t"]
     DATA_FIELD_NUMBER: _ClassVar[int]
@@ -241,6 +253,18 @@ class HeldOutRun(_message.Message):
     validation: Validation
     values: _containers.RepeatedCompositeFieldContainer[_model_pb2.Definition]
     def __init__(self, values: _Optional[_Iterable[_Union[_model_pb2.Definition, _Mapping]]] = ..., validation: _Optional[_Union[Validation, _Mapping]] = ...) -> None: ...
+
+class ListColumnsRequest(_message.Message):
+    __slots__ = ["data"]
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    data: _containers.RepeatedCompositeFieldContainer[Dataset]
+    def __init__(self, data: _Optional[_Iterable[_Union[Dataset, _Mapping]]] = ...) -> None: ...
+
+class ListColumnsResponse(_message.Message):
+    __slots__ = ["columns"]
+    COLUMNS_FIELD_NUMBER: _ClassVar[int]
+    columns: _containers.RepeatedCompositeFieldContainer[ColumnSummary]
+    def __init__(self, columns: _Optional[_Iterable[_Union[ColumnSummary, _Mapping]]] = ...) -> None: ...
 
 class StateError(_message.Message):
     __slots__ = ["data_std", "rmse", "state"]

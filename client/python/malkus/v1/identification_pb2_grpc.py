@@ -31,6 +31,11 @@ class IdentificationServiceStub(object):
                 request_serializer=malkus_dot_v1_dot_identification__pb2.DistillRequest.SerializeToString,
                 response_deserializer=malkus_dot_v1_dot_identification__pb2.DistillResponse.FromString,
                 )
+        self.ListColumns = channel.unary_unary(
+                '/malkus.v1.IdentificationService/ListColumns',
+                request_serializer=malkus_dot_v1_dot_identification__pb2.ListColumnsRequest.SerializeToString,
+                response_deserializer=malkus_dot_v1_dot_identification__pb2.ListColumnsResponse.FromString,
+                )
 
 
 class IdentificationServiceServicer(object):
@@ -61,6 +66,13 @@ class IdentificationServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListColumns(self, request, context):
+        """The columns of data files, for a client that lets its user say what each one is.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_IdentificationServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -78,6 +90,11 @@ def add_IdentificationServiceServicer_to_server(servicer, server):
                     servicer.Distill,
                     request_deserializer=malkus_dot_v1_dot_identification__pb2.DistillRequest.FromString,
                     response_serializer=malkus_dot_v1_dot_identification__pb2.DistillResponse.SerializeToString,
+            ),
+            'ListColumns': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListColumns,
+                    request_deserializer=malkus_dot_v1_dot_identification__pb2.ListColumnsRequest.FromString,
+                    response_serializer=malkus_dot_v1_dot_identification__pb2.ListColumnsResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -139,5 +156,22 @@ class IdentificationService(object):
         return grpc.experimental.unary_stream(request, target, '/malkus.v1.IdentificationService/Distill',
             malkus_dot_v1_dot_identification__pb2.DistillRequest.SerializeToString,
             malkus_dot_v1_dot_identification__pb2.DistillResponse.FromString,
+            options, channel_credentials,
+            insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
+
+    @staticmethod
+    def ListColumns(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(request, target, '/malkus.v1.IdentificationService/ListColumns',
+            malkus_dot_v1_dot_identification__pb2.ListColumnsRequest.SerializeToString,
+            malkus_dot_v1_dot_identification__pb2.ListColumnsResponse.FromString,
             options, channel_credentials,
             insecure, call_credentials, compression, wait_for_ready, timeout, metadata)
