@@ -62,6 +62,7 @@ class RunStream {
         prepared_(prepared),
         run_(run),
         watch_(watch),
+        send_from_(request.has_send_from() ? request.send_from() : -HUGE_VAL),
         rows_(solve::Rows::Holding(kChunkValues, run.column_count(), run.row_count())),
         pacer_(request.pace(),
                request.has_pace_from() ? std::max(request.pace_from(), run.t()) : run.t()) {
@@ -186,7 +187,7 @@ class RunStream {
   Task Flush(solve::Rows& rows) {
     if (!thinner_) watch_.Add(rows);
     const std::span<const double> times = rows.column(0);
-    for (std::size_t sent = 0;;) {
+    for (std::size_t sent = std::ranges::lower_bound(times, send_from_) - times.begin();;) {
       const Clock::time_point now = Clock::now();
       const double due = pacer_.Due(run_.t(), now);
       const std::size_t count = std::min<std::size_t>(
@@ -239,6 +240,7 @@ class RunStream {
   const convert::PreparedRun& prepared_;
   solve::Run& run_;
   convert::RangeWatch& watch_;
+  const double send_from_;
   const std::size_t columns_ = watch_.own_columns();  // That are sent.
   const double t_start_ = run_.t();
   solve::Rows rows_;
@@ -257,8 +259,8 @@ Task Simulate(Call& call, const v1::SimulateRequest& request) {
     co_return absl::InvalidArgumentError(
         "pace must be a positive, finite multiple of real time, or 0 for as fast as possible");
   }
-  if (!std::isfinite(request.pace_from())) {
-    co_return absl::InvalidArgumentError("pace_from must be a finite time");
+  if (!std::isfinite(request.pace_from()) || !std::isfinite(request.send_from())) {
+    co_return absl::InvalidArgumentError("pace_from and send_from must be finite times");
   }
   if (request.thin_intervals() > 0 && !request.options().overrides().rows_when().empty()) {
     co_return absl::InvalidArgumentError(
