@@ -15,11 +15,12 @@ NOISE_RELATIVE: Noise
 NOISE_UNSPECIFIED: Noise
 
 class CalibrateRequest(_message.Message):
-    __slots__ = ["data", "estimate", "evaluate", "include_plot_data", "inputs", "interpolate", "model", "noise", "observe", "options", "profile", "seed", "starts", "time"]
+    __slots__ = ["data", "estimate", "evaluate", "include_plot_data", "include_tables", "inputs", "interpolate", "model", "noise", "observe", "options", "profile", "seed", "starts", "time"]
     DATA_FIELD_NUMBER: _ClassVar[int]
     ESTIMATE_FIELD_NUMBER: _ClassVar[int]
     EVALUATE_FIELD_NUMBER: _ClassVar[int]
     INCLUDE_PLOT_DATA_FIELD_NUMBER: _ClassVar[int]
+    INCLUDE_TABLES_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
     INTERPOLATE_FIELD_NUMBER: _ClassVar[int]
     MODEL_FIELD_NUMBER: _ClassVar[int]
@@ -34,6 +35,7 @@ class CalibrateRequest(_message.Message):
     estimate: _containers.RepeatedCompositeFieldContainer[Estimated]
     evaluate: bool
     include_plot_data: bool
+    include_tables: bool
     inputs: _containers.RepeatedScalarFieldContainer[str]
     interpolate: _model_pb2.Interpolation
     model: _model_pb2.ModelSource
@@ -44,7 +46,7 @@ class CalibrateRequest(_message.Message):
     seed: int
     starts: int
     time: str
-    def __init__(self, model: _Optional[_Union[_model_pb2.ModelSource, _Mapping]] = ..., options: _Optional[_Union[_run_pb2.RunOptions, _Mapping]] = ..., data: _Optional[_Iterable[_Union[_identification_pb2.Dataset, _Mapping]]] = ..., time: _Optional[str] = ..., inputs: _Optional[_Iterable[str]] = ..., interpolate: _Optional[_Union[_model_pb2.Interpolation, str]] = ..., observe: _Optional[_Iterable[_Union[Observed, _Mapping]]] = ..., estimate: _Optional[_Iterable[_Union[Estimated, _Mapping]]] = ..., noise: _Optional[_Union[Noise, str]] = ..., starts: _Optional[int] = ..., seed: _Optional[int] = ..., evaluate: bool = ..., profile: bool = ..., include_plot_data: bool = ...) -> None: ...
+    def __init__(self, model: _Optional[_Union[_model_pb2.ModelSource, _Mapping]] = ..., options: _Optional[_Union[_run_pb2.RunOptions, _Mapping]] = ..., data: _Optional[_Iterable[_Union[_identification_pb2.Dataset, _Mapping]]] = ..., time: _Optional[str] = ..., inputs: _Optional[_Iterable[str]] = ..., interpolate: _Optional[_Union[_model_pb2.Interpolation, str]] = ..., observe: _Optional[_Iterable[_Union[Observed, _Mapping]]] = ..., estimate: _Optional[_Iterable[_Union[Estimated, _Mapping]]] = ..., noise: _Optional[_Union[Noise, str]] = ..., starts: _Optional[int] = ..., seed: _Optional[int] = ..., evaluate: bool = ..., profile: bool = ..., include_plot_data: bool = ..., include_tables: bool = ...) -> None: ...
 
 class CalibrateResponse(_message.Message):
     __slots__ = ["progress", "result"]
@@ -55,19 +57,22 @@ class CalibrateResponse(_message.Message):
     def __init__(self, progress: _Optional[_Union[CalibrationProgress, _Mapping]] = ..., result: _Optional[_Union[CalibrationResult, _Mapping]] = ...) -> None: ...
 
 class CalibrationProgress(_message.Message):
-    __slots__ = ["fraction", "rss", "stage", "values"]
+    __slots__ = ["curves", "fraction", "rss", "stage", "values"]
+    CURVES_FIELD_NUMBER: _ClassVar[int]
     FRACTION_FIELD_NUMBER: _ClassVar[int]
     RSS_FIELD_NUMBER: _ClassVar[int]
     STAGE_FIELD_NUMBER: _ClassVar[int]
     VALUES_FIELD_NUMBER: _ClassVar[int]
+    curves: _containers.RepeatedCompositeFieldContainer[Curve]
     fraction: float
     rss: float
     stage: str
     values: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, stage: _Optional[str] = ..., fraction: _Optional[float] = ..., values: _Optional[_Iterable[float]] = ..., rss: _Optional[float] = ...) -> None: ...
+    def __init__(self, stage: _Optional[str] = ..., fraction: _Optional[float] = ..., values: _Optional[_Iterable[float]] = ..., rss: _Optional[float] = ..., curves: _Optional[_Iterable[_Union[Curve, _Mapping]]] = ...) -> None: ...
 
 class CalibrationResult(_message.Message):
-    __slots__ = ["converged", "correlations", "curves", "estimates", "evaluations", "measurements", "mentions", "model_yaml", "negative_log_likelihood", "noise", "notes", "rss", "starts", "starts_at_optimum", "statistics", "warnings"]
+    __slots__ = ["chi2", "converged", "correlations", "curves", "estimates", "evaluations", "measurements", "mentions", "model_yaml", "negative_log_likelihood", "negative_log_posterior", "noise", "notes", "optima", "parameter_table", "rss", "simulation_table", "starts", "starts_at_optimum", "statistics", "warnings"]
+    CHI2_FIELD_NUMBER: _ClassVar[int]
     CONVERGED_FIELD_NUMBER: _ClassVar[int]
     CORRELATIONS_FIELD_NUMBER: _ClassVar[int]
     CURVES_FIELD_NUMBER: _ClassVar[int]
@@ -77,13 +82,18 @@ class CalibrationResult(_message.Message):
     MENTIONS_FIELD_NUMBER: _ClassVar[int]
     MODEL_YAML_FIELD_NUMBER: _ClassVar[int]
     NEGATIVE_LOG_LIKELIHOOD_FIELD_NUMBER: _ClassVar[int]
+    NEGATIVE_LOG_POSTERIOR_FIELD_NUMBER: _ClassVar[int]
     NOISE_FIELD_NUMBER: _ClassVar[int]
     NOTES_FIELD_NUMBER: _ClassVar[int]
+    OPTIMA_FIELD_NUMBER: _ClassVar[int]
+    PARAMETER_TABLE_FIELD_NUMBER: _ClassVar[int]
     RSS_FIELD_NUMBER: _ClassVar[int]
+    SIMULATION_TABLE_FIELD_NUMBER: _ClassVar[int]
     STARTS_AT_OPTIMUM_FIELD_NUMBER: _ClassVar[int]
     STARTS_FIELD_NUMBER: _ClassVar[int]
     STATISTICS_FIELD_NUMBER: _ClassVar[int]
     WARNINGS_FIELD_NUMBER: _ClassVar[int]
+    chi2: float
     converged: bool
     correlations: _containers.RepeatedScalarFieldContainer[float]
     curves: _containers.RepeatedCompositeFieldContainer[Curve]
@@ -93,14 +103,18 @@ class CalibrationResult(_message.Message):
     mentions: _containers.RepeatedCompositeFieldContainer[_mention_pb2.Mention]
     model_yaml: str
     negative_log_likelihood: float
+    negative_log_posterior: float
     noise: _containers.RepeatedCompositeFieldContainer[ColumnNoise]
     notes: _containers.RepeatedScalarFieldContainer[str]
+    optima: _containers.RepeatedScalarFieldContainer[float]
+    parameter_table: str
     rss: float
+    simulation_table: str
     starts: int
     starts_at_optimum: int
     statistics: _run_pb2.RunStatistics
     warnings: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, estimates: _Optional[_Iterable[_Union[Estimate, _Mapping]]] = ..., converged: bool = ..., rss: _Optional[float] = ..., negative_log_likelihood: _Optional[float] = ..., measurements: _Optional[int] = ..., noise: _Optional[_Iterable[_Union[ColumnNoise, _Mapping]]] = ..., correlations: _Optional[_Iterable[float]] = ..., notes: _Optional[_Iterable[str]] = ..., warnings: _Optional[_Iterable[str]] = ..., mentions: _Optional[_Iterable[_Union[_mention_pb2.Mention, _Mapping]]] = ..., model_yaml: _Optional[str] = ..., curves: _Optional[_Iterable[_Union[Curve, _Mapping]]] = ..., starts: _Optional[int] = ..., starts_at_optimum: _Optional[int] = ..., evaluations: _Optional[int] = ..., statistics: _Optional[_Union[_run_pb2.RunStatistics, _Mapping]] = ...) -> None: ...
+    def __init__(self, estimates: _Optional[_Iterable[_Union[Estimate, _Mapping]]] = ..., converged: bool = ..., rss: _Optional[float] = ..., negative_log_likelihood: _Optional[float] = ..., measurements: _Optional[int] = ..., noise: _Optional[_Iterable[_Union[ColumnNoise, _Mapping]]] = ..., correlations: _Optional[_Iterable[float]] = ..., notes: _Optional[_Iterable[str]] = ..., warnings: _Optional[_Iterable[str]] = ..., mentions: _Optional[_Iterable[_Union[_mention_pb2.Mention, _Mapping]]] = ..., model_yaml: _Optional[str] = ..., curves: _Optional[_Iterable[_Union[Curve, _Mapping]]] = ..., starts: _Optional[int] = ..., starts_at_optimum: _Optional[int] = ..., evaluations: _Optional[int] = ..., statistics: _Optional[_Union[_run_pb2.RunStatistics, _Mapping]] = ..., chi2: _Optional[float] = ..., negative_log_posterior: _Optional[float] = ..., optima: _Optional[_Iterable[float]] = ..., parameter_table: _Optional[str] = ..., simulation_table: _Optional[str] = ...) -> None: ...
 
 class ColumnNoise(_message.Message):
     __slots__ = ["column", "correlation", "deviation", "measurements"]
@@ -115,7 +129,8 @@ class ColumnNoise(_message.Message):
     def __init__(self, column: _Optional[str] = ..., measurements: _Optional[int] = ..., deviation: _Optional[float] = ..., correlation: _Optional[float] = ...) -> None: ...
 
 class Curve(_message.Message):
-    __slots__ = ["column", "curve", "curve_t", "dataset", "fitted", "high", "low", "measured", "t"]
+    __slots__ = ["axis", "column", "curve", "curve_t", "dataset", "fitted", "high", "low", "measured", "t"]
+    AXIS_FIELD_NUMBER: _ClassVar[int]
     COLUMN_FIELD_NUMBER: _ClassVar[int]
     CURVE_FIELD_NUMBER: _ClassVar[int]
     CURVE_T_FIELD_NUMBER: _ClassVar[int]
@@ -125,6 +140,7 @@ class Curve(_message.Message):
     LOW_FIELD_NUMBER: _ClassVar[int]
     MEASURED_FIELD_NUMBER: _ClassVar[int]
     T_FIELD_NUMBER: _ClassVar[int]
+    axis: str
     column: str
     curve: _containers.RepeatedScalarFieldContainer[float]
     curve_t: _containers.RepeatedScalarFieldContainer[float]
@@ -134,7 +150,7 @@ class Curve(_message.Message):
     low: _containers.RepeatedScalarFieldContainer[float]
     measured: _containers.RepeatedScalarFieldContainer[float]
     t: _containers.RepeatedScalarFieldContainer[float]
-    def __init__(self, dataset: _Optional[str] = ..., column: _Optional[str] = ..., t: _Optional[_Iterable[float]] = ..., measured: _Optional[_Iterable[float]] = ..., fitted: _Optional[_Iterable[float]] = ..., curve_t: _Optional[_Iterable[float]] = ..., curve: _Optional[_Iterable[float]] = ..., low: _Optional[_Iterable[float]] = ..., high: _Optional[_Iterable[float]] = ...) -> None: ...
+    def __init__(self, dataset: _Optional[str] = ..., column: _Optional[str] = ..., t: _Optional[_Iterable[float]] = ..., measured: _Optional[_Iterable[float]] = ..., fitted: _Optional[_Iterable[float]] = ..., curve_t: _Optional[_Iterable[float]] = ..., curve: _Optional[_Iterable[float]] = ..., low: _Optional[_Iterable[float]] = ..., high: _Optional[_Iterable[float]] = ..., axis: _Optional[str] = ...) -> None: ...
 
 class Estimate(_message.Message):
     __slots__ = ["guess", "high", "low", "path", "standing", "std_error", "value"]
