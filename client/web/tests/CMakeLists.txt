@@ -1,4 +1,4 @@
-# Each NAME.test.ts is the test web.NAME. Most drive Chromium against the built server.
+# Each NAME.test.ts is the test web.NAME. Most drive Chromium and Firefox against the built server.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.ts ../src/*.ts)
 set(web "${PROJECT_BINARY_DIR}/client/web")
 add_custom_command(

@@ -15,12 +15,15 @@ browserTests({
     await app.status("Run", "5,001 rows");
     await app.enter("End time", "100");
     await app.status("Run", "10,001 rows");
-    const before = await megabytesHeld(app);
+    // Firefox does not tell.
+    const before = scene.browser === "chromium" ? await megabytesHeld(app) : undefined;
     await app.enter("End time", "10000");
     await app.status("Run", "Finished · 1,000,001 rows");
-    // The rows themselves are 32 MB.
-    const growth = (await megabytesHeld(app)) - before;
-    assert.ok(growth < 4, `${growth} MB`);
+    if (before !== undefined) {
+      // The rows themselves are 32 MB.
+      const growth = (await megabytesHeld(app)) - before;
+      assert.ok(growth < 4, `${growth} MB`);
+    }
 
     const saved = (await app.downloadCsv()).split("\n");
     const native = scene.malkus("simulate", "lorenz", "--t-end=10000").split("\n");
