@@ -65,7 +65,6 @@ browserTests({
     });
     await app.drop({ "large.yaml": "odes: {x: 1}", "small.yaml": "odes: {x: 2}" });
     await app.alert("no room").waitFor();
-    app.page.once("dialog", (dialog) => void dialog.accept());
     await app.press("Remove");
     await app.alert("no room").waitFor({ state: "detached" });
   },

@@ -54,9 +54,9 @@ browserTests({
       rows.map(([t]) => t),
       Array.from({ length: 17 }, (_, i) => i / 8),
     );
-    // A signal in place of a number: x = exp(-t^2/2).
+    // A signal in place of a number, with the later end: x = exp(-t^2/2).
     await app.enter("k", "t");
-    await until(async () => isShownAs(await app.reading("x"), Math.exp(-0.5)));
+    await until(async () => isShownAs(await app.reading("x"), Math.exp(-2)));
   },
 
   async "the URL holds the example and its settings"(scene) {

@@ -1,38 +1,50 @@
-import { batch, signal } from "@preact/signals";
+import { batch, computed, signal } from "@preact/signals";
 import { reportFailure } from "./server";
+
+/** A lost connection interrupts. */
+export type Phase = "running" | "stopped" | "interrupted" | "finished" | "failed";
 
 /** Work on the server that the user starts and may cancel. Starting it anew cancels the last. */
 export class Task {
-  readonly busy = signal(false);
+  readonly phase = signal<Phase>("stopped");
+  readonly busy = computed(() => this.phase.value === "running");
   readonly progress = signal({ text: "", fraction: 0 });
   readonly failure = signal<string | undefined>(undefined);
   #controller = new AbortController();
 
   async start(work: (signal: AbortSignal) => Promise<void>): Promise<void> {
     this.#controller.abort();
-    const { signal } = (this.#controller = new AbortController());
+    const controller = (this.#controller = new AbortController());
     batch(() => {
-      this.busy.value = true;
+      this.#enter("running");
       this.progress.value = { text: "", fraction: 0 };
-      this.failure.value = undefined;
     });
     try {
-      await work(signal);
+      await work(controller.signal);
+      if (!controller.signal.aborted) this.#enter("finished");
     } catch (error) {
-      if (!signal.aborted) this.failure.value = reportFailure(error);
+      if (controller.signal.aborted) return;
+      const failure = reportFailure(error);
+      this.#enter(failure === undefined ? "interrupted" : "failed", failure);
     }
-    // This also ends a stream that the work did not read to its end.
-    if (!signal.aborted) this.cancel();
+    // This ends a stream that the work did not read to its end.
+    controller.abort();
   }
 
   /** Cancels it and forgets its failure, once it no longer concerns the user. */
   reset(): void {
-    this.cancel();
-    this.failure.value = undefined;
+    this.#controller.abort();
+    this.#enter("stopped");
   }
 
   readonly cancel = (): void => {
-    this.#controller.abort();
-    this.busy.value = false;
+    if (this.busy.peek()) this.reset();
   };
+
+  #enter(phase: Phase, failure?: string): void {
+    batch(() => {
+      this.phase.value = phase;
+      this.failure.value = failure;
+    });
+  }
 }

@@ -12,7 +12,7 @@ export interface Rows {
 export type TrajectoryPart =
   | { kind: "header"; columns: string[] }
   | { kind: "rows"; rows: Rows }
-  | { kind: "summary"; statistics: RunStatistics; checkpoint: Uint8Array };
+  | { kind: "summary"; statistics: RunStatistics };
 
 const LONGEST_TURN_MS = 8;
 
@@ -34,7 +34,6 @@ export async function* readTrajectory(
   let columns: string[] = [];
   let wideRow: number[] = [];
   let statistics: RunStatistics | undefined;
-  const checkpoint: Uint8Array[] = [];
   let turnStart = performance.now();
   for await (const { content } of stream) {
     if (content.case === "header") {
@@ -47,7 +46,6 @@ export async function* readTrajectory(
       else yield { kind: "rows", rows: { count, values } };
     } else if (content.case === "summary") {
       statistics = content.value.statistics;
-      checkpoint.push(content.value.checkpoint);
     }
     if (performance.now() - turnStart > LONGEST_TURN_MS) {
       await yieldToPage();
@@ -55,6 +53,5 @@ export async function* readTrajectory(
     }
   }
   if (!statistics) throw new Error("The server ended the run without its summary.");
-  const bytes = await new Blob(checkpoint as Uint8Array<ArrayBuffer>[]).arrayBuffer();
-  yield { kind: "summary", statistics, checkpoint: new Uint8Array(bytes) };
+  yield { kind: "summary", statistics };
 }

@@ -1,6 +1,6 @@
 // The page's settings live in the URL's fragment, so a link brings them along and no server sees them.
 
-import { computed, signal, type ReadonlySignal } from "@preact/signals";
+import { batch, computed, signal, type ReadonlySignal } from "@preact/signals";
 import { parseNumber } from "./numbers";
 
 export type Changes = Record<string, string | undefined>;
@@ -77,10 +77,35 @@ export function linkTo(changes: Changes): string {
   return `#${withChanges(fragment.value, changes)}`;
 }
 
-/** Replaces every setting, as a step that the Back button undoes. */
-export function navigate(all: Changes): void {
+function push(next: string): void {
   writeUrl();
-  const next = withChanges("", all);
-  history.pushState(null, "", `#${next}`);
+  if (next !== fragment.peek()) history.pushState(null, "", `#${next}`);
   fragment.value = next;
+}
+
+/** Changes settings, as a step that the Back button undoes. */
+export function advance(changes: Changes): void {
+  push(withChanges(fragment.peek(), changes));
+}
+
+/** Replaces every setting, as such a step. */
+export function navigate(all: Changes): void {
+  push(withChanges("", all));
+}
+
+/** What the user has typed into a setting's field, and not yet entered. */
+export const typed = signal<{ key: string; text: string } | undefined>(undefined);
+
+/** Whether a field shows something other than its setting. */
+export const isTyping = computed(
+  () => !!typed.value && typed.value.text.trim() !== (setting(typed.value.key) ?? ""),
+);
+
+/** Whatever acts on the settings calls this first, since a tap on a button need not leave the field. */
+export function commitTyped(): void {
+  const entry = typed.peek();
+  batch(() => {
+    if (entry) change({ [entry.key]: entry.text.trim() || undefined });
+    typed.value = undefined;
+  });
 }

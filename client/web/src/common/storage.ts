@@ -3,21 +3,25 @@
 type Area = "localStorage" | "sessionStorage";
 const PREFIX = "malkus.";
 
-/** The stored entries whose keys start with `prefix`, by the rest of the key. */
-export function loadAll(prefix: string, area: Area = "localStorage"): Map<string, string> {
+/** All that is in local storage, by key. */
+export function loadAll(): Map<string, string> {
   try {
     return new Map(
-      Object.entries<string>(window[area])
-        .filter(([key]) => key.startsWith(PREFIX + prefix))
-        .map(([key, value]) => [key.slice(PREFIX.length + prefix.length), value]),
+      Object.entries<string>(localStorage)
+        .filter(([key]) => key.startsWith(PREFIX))
+        .map(([key, value]) => [key.slice(PREFIX.length), value]),
     );
   } catch {
     return new Map();
   }
 }
 
-export function load(key: string, area?: Area): string | undefined {
-  return loadAll(key, area).get("");
+export function load(key: string, area: Area = "localStorage"): string | undefined {
+  try {
+    return window[area].getItem(PREFIX + key) ?? undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 /** Stores the value, or removes the key. Returns whether the browser did so. */

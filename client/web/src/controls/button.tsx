@@ -2,17 +2,38 @@ import type { ButtonHTMLAttributes } from "preact";
 import { useRef } from "preact/hooks";
 import { Icon, type IconName } from "./icon";
 
-/** A button with an icon before its text. It does not submit a form unless its type says so. */
-export function Button({ icon, children, ...rest }: { icon: IconName } & ButtonHTMLAttributes) {
+type ButtonProps = Omit<ButtonHTMLAttributes, "onClick"> & {
+  icon: IconName;
+  onClick?: () => unknown;
+};
+
+/**
+ * A button with an icon before its text. It does not submit a form unless its type says so. A double
+ * click counts once, since the second would reach whatever the first has put in its place.
+ */
+export function Button({ icon, children, onClick, ...rest }: ButtonProps) {
   return (
-    <button type="button" {...rest}>
+    <button
+      type="button"
+      {...rest}
+      onClick={(event) => {
+        if (event.detail > 1) event.preventDefault();
+        else onClick?.();
+      }}
+    >
       <Icon name={icon} />
       {children}
     </button>
   );
 }
 
-export function FileButton({ label, onFiles }: { label: string; onFiles: (f: File[]) => unknown }) {
+interface FileProps {
+  label: string;
+  onFiles: (files: File[]) => unknown;
+  isFolder?: boolean;
+}
+
+export function FileButton({ label, onFiles, isFolder = false }: FileProps) {
   const input = useRef<HTMLInputElement>(null);
   return (
     <>
@@ -24,6 +45,7 @@ export function FileButton({ label, onFiles }: { label: string; onFiles: (f: Fil
         type="file"
         multiple
         hidden
+        {...(isFolder && { webkitdirectory: true })}
         onChange={({ currentTarget }) => {
           const files = [...(currentTarget.files ?? [])];
           // So that the same file can be chosen again.

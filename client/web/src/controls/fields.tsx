@@ -1,9 +1,9 @@
 // Controls whose values are settings in the URL.
 
 import type { ComponentChildren } from "preact";
-import { useRef } from "preact/hooks";
+import { useLayoutEffect } from "preact/hooks";
 import { parseNumber } from "../common/numbers";
-import { change, setting, type Changes } from "../common/settings";
+import { change, commitTyped, setting, typed, type Changes } from "../common/settings";
 import { Icon } from "./icon";
 
 interface TextProps {
@@ -15,23 +15,30 @@ interface TextProps {
   isNumber?: boolean;
 }
 
-/** What is typed counts on Enter, or on leaving the field. */
+/** What is typed counts on Enter, on leaving the field, or when a button acts on it. */
 export function SettingText({ name, usual, id, isNumber = false }: TextProps) {
   const value = setting(name) ?? "";
-  const typed = useRef<string | undefined>(undefined);
+  const isTypedHere = () => typed.value?.key === name;
+  // A field that goes takes what was typed with it.
+  useLayoutEffect(
+    () => () => {
+      if (isTypedHere()) typed.value = undefined;
+    },
+    [name],
+  );
   return (
     <input
       id={id}
-      value={typed.current ?? value}
+      value={isTypedHere() ? typed.value?.text : value}
       placeholder={usual}
       spellcheck={false}
       autocomplete="off"
       aria-invalid={isNumber && value !== "" && parseNumber(value) === undefined}
-      onInput={(event) => (typed.current = event.currentTarget.value)}
-      onBlur={() => (typed.current = undefined)}
-      onChange={(event) => {
-        typed.current = undefined;
-        change({ [name]: event.currentTarget.value.trim() || undefined });
+      enterkeyhint="done"
+      onInput={(event) => (typed.value = { key: name, text: event.currentTarget.value })}
+      onBlur={commitTyped}
+      onKeyDown={(event) => {
+        if (event.key === "Enter") commitTyped();
       }}
     />
   );

@@ -15,7 +15,7 @@ export function Failure({ text }: { text: string | undefined }) {
   return text === undefined ? null : <Notice kind="bad">{text}</Notice>;
 }
 
-export function Progress({ task }: { task: Task }) {
+export function Progress({ task }: { task: Pick<Task, "busy" | "progress"> }) {
   const { text, fraction } = task.progress.value;
   if (!task.busy.value) return null;
   return (

@@ -1,5 +1,6 @@
 // Places a level's blocks and routes its wires, with the Eclipse Layout Kernel in a worker.
 
+import { Code, ConnectError } from "@connectrpc/connect";
 import Elk, { type ElkNode, type ElkPort } from "elkjs/lib/elk-api";
 import { PortKind, type PortSummary } from "malkus/v1/model_pb";
 import { formatNumber } from "../common/numbers";
@@ -125,7 +126,7 @@ export async function layOut(given: Level, signal: AbortSignal): Promise<Layout>
   const worker = new Worker("layout_worker.js");
   const failed = new Promise<never>((_resolve, reject) => {
     worker.onerror = signal.onabort = () => {
-      reject(new Error("The diagram's layout could not be loaded from the server."));
+      reject(new ConnectError("the layout could not be loaded", Code.Unavailable));
     };
   });
   const elk = new Elk({ workerFactory: () => worker, algorithms: ["layered"] });

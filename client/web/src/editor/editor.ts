@@ -1,15 +1,16 @@
 // CodeMirror, set up for a model's text.
 
-import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
+import { defaultKeymap, history, historyKeymap, isolateHistory } from "@codemirror/commands";
 import { yaml } from "@codemirror/lang-yaml";
 import { bracketMatching, HighlightStyle, syntaxHighlighting } from "@codemirror/language";
 import { lintGutter, lintKeymap, setDiagnostics, type Diagnostic } from "@codemirror/lint";
 import { searchKeymap } from "@codemirror/search";
-import { EditorState, type Text } from "@codemirror/state";
+import { EditorState, Transaction, type Text } from "@codemirror/state";
 import { EditorView, highlightActiveLine, keymap, lineNumbers } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
 import type { Problem } from "malkus/v1/model_pb";
 import { isError } from "../model/check";
+import { overrideMarks, setMarks, type Mark } from "./overrides";
 
 const look = [
   EditorView.theme({
@@ -77,6 +78,7 @@ export class Editor {
         bracketMatching(),
         yaml(),
         look,
+        overrideMarks,
         EditorView.lineWrapping,
         // Tab is left to move the focus.
         keymap.of([...defaultKeymap, ...historyKeymap, ...searchKeymap, ...lintKeymap]),
@@ -96,7 +98,8 @@ export class Editor {
           },
         }),
         EditorView.updateListener.of((update) => {
-          if (update.docChanged) onEdit(update.state.doc.toString());
+          const isOwn = update.transactions.some((each) => !each.annotation(Transaction.remote));
+          if (update.docChanged && isOwn) onEdit(update.state.doc.toString());
         }),
       ],
     });
@@ -104,32 +107,33 @@ export class Editor {
     this.#view = new EditorView({ state, root, parent: root });
   }
 
-  /** As an edit that can be undone. */
+  /** Follows a change that was made elsewhere. It can be undone, and leaves the cursor in place. */
   setText(text: string): void {
-    const { doc } = this.#view.state;
-    if (text === doc.toString()) return;
-    this.#view.dispatch({ changes: { from: 0, to: doc.length, insert: text } });
+    const old = this.#view.state.doc.toString();
+    if (text === old) return;
+    let [from, tail] = [0, 0];
+    const shortest = Math.min(old.length, text.length);
+    while (from < shortest && old[from] === text[from]) ++from;
+    while (from + tail < shortest && old.at(-1 - tail) === text.at(-1 - tail)) ++tail;
+    this.#view.dispatch({
+      changes: { from, to: old.length - tail, insert: text.slice(from, text.length - tail) },
+      annotations: [Transaction.remote.of(true), isolateHistory.of("full")],
+    });
   }
 
-  /** Problems found in an older text are left alone: the marks that exist move with the edits. */
-  mark(problems: Problem[], foundIn: string): void {
+  mark(problems: Problem[], overridden: Mark[]): void {
     const { state } = this.#view;
-    if (foundIn !== state.doc.toString()) return;
     const diagnostics = problems.map((problem): Diagnostic => ({
       ...locate(state.doc, problem),
       severity: isError(problem) ? "error" : "warning",
       message: problem.message,
     }));
-    this.#view.dispatch(setDiagnostics(state, diagnostics));
+    this.#view.dispatch(setDiagnostics(state, diagnostics), { effects: setMarks.of(overridden) });
   }
 
   goTo(problem: Problem): void {
     const { from, to } = locate(this.#view.state.doc, problem);
     this.#view.dispatch({ selection: { anchor: from, head: to }, scrollIntoView: true });
     this.#view.focus();
-  }
-
-  destroy(): void {
-    this.#view.destroy();
   }
 }

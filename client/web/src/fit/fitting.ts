@@ -1,13 +1,15 @@
 // Fits equations to the current run or to the user's data files.
 
-import { signal } from "@preact/signals";
 import type { FitResult } from "malkus/v1/identification_pb";
-import { identification } from "../api/server";
-import { Task } from "../api/task";
+import { isTooLarge } from "../api/connection";
+import { identification, reportFailure } from "../api/server";
 import { formatNumber } from "../common/numbers";
+import { stemOf } from "../common/paths";
 import { countSetting, listSetting, numberSetting, setting } from "../common/settings";
-import { baseName } from "../model/library";
-import type { Run } from "../run/run";
+import { DataFiles, readData } from "../jobs/data_files";
+import { Job, type Call } from "../jobs/job";
+import { baseName, openedKey } from "../model/library";
+import { currentPlan, withRecord, type Plan } from "../run/plan";
 
 export interface Fitted {
   /** What was fitted, in words. */
@@ -17,10 +19,8 @@ export interface Fitted {
   result: FitResult;
 }
 
-export const fitting = new Task();
 /** While there are some, they are fitted in place of the run. Each is one trajectory. */
-export const dataFiles = signal<File[]>([]);
-export const fitted = signal<Fitted | undefined>(undefined);
+export const fitData = new DataFiles("data", ["fit.after", "fit.terms"]);
 
 function options() {
   const terms = setting("fit.terms")?.split(";") ?? [];
@@ -35,53 +35,74 @@ function options() {
   };
 }
 
-export function runRoles(run: Run): { states: string[]; inputs: string[] } {
+/** What another model's address needs, for a fit of files to stay as it is. */
+export function settingsOfDataFit() {
+  if (fitData.files.value.length === 0) return {};
+  const library = { "fit.degree": setting("fit.degree"), "fit.fourier": setting("fit.fourier") };
+  return { ...fitData.settings, ...library };
+}
+
+export function runRoles(plan: Plan): { states: string[]; inputs: string[] } {
   const inputs = listSetting("fit.inputs") ?? [];
-  const states = listSetting("fit.states") ?? run.plan.plotted;
+  const states = listSetting("fit.states") ?? plan.plotted;
   return { states: states.filter((path) => !inputs.includes(path)), inputs };
 }
 
 /** The server runs the whole span again, however far the page has played it. */
-export function fitRun(run: Run): Promise<void> {
-  return fitting.start(async (signal) => {
-    fitted.value = undefined;
-    const { model, options: runOptions, tStart, dt } = run.plan;
-    const [name, tEnd] = [baseName.value, run.tEnd.value];
-    const request = {
-      model: model.source,
-      run: { ...runOptions, tEnd, dt },
-      ...runRoles(run),
-      options: options(),
-    };
-    const subject = `${name}, from t = ${formatNumber(tStart, 12)} to ${formatNumber(tEnd, 12)}`;
-    for await (const { content } of identification.distill(request, { signal })) {
-      if (content.case === "progress") {
-        fitting.progress.value = { text: content.value.stage, fraction: content.value.fraction };
-      } else if (content.case === "result") {
-        fitted.value = { subject, name, result: content.value };
-      }
-    }
-  });
+function runRequest(plan: Plan) {
+  const [name, roles] = [baseName.value, runRoles(plan)];
+  const span = `t = ${formatNumber(plan.tStart, 12)} to ${formatNumber(plan.tEnd, 12)}`;
+  return {
+    name,
+    subject: `${name}, from ${span}`,
+    message: { model: plan.model.source, run: withRecord(plan, []), ...roles, options: options() },
+  };
 }
 
-export function fitFiles(files: File[]): Promise<void> {
-  return fitting.start(async (signal) => {
-    fitted.value = undefined;
-    fitting.progress.value = { text: "fitting", fraction: 0.5 };
-    const data = await Promise.all(
-      files.map(async (file) => ({
-        name: file.name,
-        content: { case: "file" as const, value: new Uint8Array(await file.arrayBuffer()) },
-      })),
-    );
-    const columns = {
-      states: listSetting("data.states"),
-      inputs: listSetting("data.inputs"),
-      time: setting("data.time"),
-    };
-    const { result } = await identification.fit({ data, columns, options: options() }, { signal });
-    const names = files.map((file) => file.name);
-    const name = names[0]?.replace(/\.[^.]*$/, "") ?? "";
-    fitted.value = result && { subject: names.join(", "), name, result };
-  });
+function filesRequest(files: File[]) {
+  const columns = {
+    states: listSetting("data.states"),
+    inputs: listSetting("data.inputs"),
+    time: setting("data.time"),
+  };
+  return { files, columns, options: options() };
 }
+
+async function fitRun(request: ReturnType<typeof runRequest>, call: Call<Fitted>) {
+  const { name, subject, message } = request;
+  for await (const { content } of identification.distill(message, { signal: call.signal })) {
+    if (content.case === "progress") call.progress(content.value.stage, content.value.fraction);
+    else if (content.case === "result") call.show({ subject, name, result: content.value });
+  }
+}
+
+async function fitFiles({ files, ...rest }: ReturnType<typeof filesRequest>, call: Call<Fitted>) {
+  call.progress("fitting", 0.5);
+  const names = files.map((file) => file.name);
+  const data = await Promise.all(
+    files.map(async (file) => ({
+      name: file.name,
+      content: { case: "file" as const, value: await readData(file) },
+    })),
+  );
+  try {
+    const { result } = await identification.fit({ data, ...rest }, { signal: call.signal });
+    if (result) call.show({ subject: names.join(", "), name: stemOf(names[0] ?? ""), result });
+  } catch (error) {
+    if (!isTooLarge(error)) throw error;
+    const words = names.map((name) => (/^[\w./-]+$/.test(name) ? name : `"${name}"`));
+    const command = `malkus fit ${words.join(" ")}`;
+    const advice = `The command line sends data in parts, and can fit them: ${command}`;
+    throw new Error(`${reportFailure(error) ?? ""}\n${advice}`);
+  }
+}
+
+export const fitting = new Job({
+  request() {
+    const files = fitData.files.value;
+    return files.length > 0 ? filesRequest(files) : runRequest(currentPlan());
+  },
+  perform: (request, call: Call<Fitted>) =>
+    "files" in request ? fitFiles(request, call) : fitRun(request, call),
+  subject: () => (fitData.files.value.length > 0 ? "data" : openedKey.value),
+});

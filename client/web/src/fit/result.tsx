@@ -1,17 +1,18 @@
 // A fit's equations, its verdict, and the surrogate drawn over the data.
 
+import { useSignal } from "@preact/signals";
 import {
   Validation_Verdict as Verdict,
   type Comparison,
   type FitResult,
 } from "malkus/v1/identification_pb";
-import { counted, rangeOf, union } from "../common/numbers";
+import { counted, rangeOf, union, type Range } from "../common/numbers";
 import { Equations } from "../controls/equations";
 import { Icon } from "../controls/icon";
 import { Legend } from "../controls/notices";
-import { addFile, open } from "../model/library";
-import { Chart, type Frame, type Line } from "../plots/chart";
-import type { Fitted } from "./fitting";
+import { addFile, file, open } from "../model/library";
+import { Chart, ShowAll, type Frame, type Line } from "../plots/chart";
+import { settingsOfDataFit, type Fitted } from "./fitting";
 
 const MOST_PLOTTED = 12;
 const LEGEND = { "line thick": "data", "line series-0": "surrogate, run from the first row" };
@@ -61,6 +62,7 @@ function Overlay({ comparison }: { comparison: Comparison }) {
   // Unmeasured states have no data to be compared with.
   const states = comparison.data.map((column) => column.name);
   const plotted = states.slice(0, MOST_PLOTTED);
+  const zoom = useSignal<Range | undefined>(undefined);
   return (
     <section class="card time-series overlay" aria-label="Surrogate over the data">
       <header>
@@ -78,10 +80,12 @@ function Overlay({ comparison }: { comparison: Comparison }) {
               lines={LINES}
               frame={() => frameOf(comparison, i)}
               hideX={i + 1 < plotted.length}
+              zoom={zoom}
             />
           </figure>
         ))}
       </div>
+      <ShowAll zoom={zoom} />
     </section>
   );
 }
@@ -89,7 +93,8 @@ function Overlay({ comparison }: { comparison: Comparison }) {
 export function Result({ subject, name, result }: Fitted) {
   const { equations, validation, rowsUsed, candidateCount, surrogateYaml } = result;
   const openSurrogate = () => {
-    open({ kind: "file", name: addFile(`${name}-surrogate.yaml`, surrogateYaml) }, "run");
+    const surrogate = file(addFile(`${name}-surrogate.yaml`, surrogateYaml));
+    open(surrogate, { view: "run", ...settingsOfDataFit() });
   };
   return (
     <>

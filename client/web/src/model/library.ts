@@ -1,110 +1,179 @@
 // The models that the page can open: the server's examples and the user's files. Every edit is kept
 // in the browser under its model's name, so neither a reload nor another model loses it.
 
-import { computed, signal } from "@preact/signals";
+import { computed, effect } from "@preact/signals";
 import { examples } from "../api/server";
-import { navigate, setting } from "../common/settings";
-import { loadAll, store } from "../common/storage";
+import { freeName, normalPath, stemOf, withoutFolder } from "../common/paths";
+import { stable } from "../common/same";
+import { advance, change, navigate, setting, type Changes } from "../common/settings";
+import { keysUnder, read, write, type Entries } from "./shelf";
+import { steps, takeStep } from "./undo";
 
 /** A newcomer sees this one first. */
 const OPENING_EXAMPLE = "waterwheel";
+
+const NEW_MODEL = `inputs: {k: 0.5}
+odes:
+  x: -k*x
+initial: {x: 1}
+simulation: {t_end: 10}
+`;
 
 export interface ModelName {
   kind: "example" | "file";
   name: string;
 }
 
-/** Texts by name, each under a key of its own so that two tabs do not overwrite each other's. */
-class Shelf {
-  readonly texts;
-
-  constructor(readonly prefix: string) {
-    this.texts = signal(loadAll(prefix));
-  }
-
-  put(name: string, text: string | undefined): void {
-    const texts = new Map(this.texts.peek());
-    if (text === undefined) texts.delete(name);
-    else texts.set(name, text);
-    this.texts.value = texts;
-    const key = this.prefix + name;
-    const others = refusedKeys.peek().filter((other) => other !== key);
-    refusedKeys.value = store(key, text) ? others : [...others, key];
-  }
+/** Of a file's text as it was opened. One that was written in the page has only edits. */
+function originalKey(name: string): string {
+  return `file.${name}`;
 }
 
-const files = new Shelf("file.");
-const edits = { example: new Shelf("edited-example."), file: new Shelf("edited-file.") };
+function editsKey({ kind, name }: ModelName): string {
+  return `edited-${kind}.${name}`;
+}
 
-const refusedKeys = signal<string[]>([]);
-/** The browser has refused to keep some file or edit, which a reload would lose. */
-export const unsaved = computed(() => refusedKeys.value.length > 0);
-export const fileNames = computed(() => [...files.texts.value.keys()].sort());
-
-export const opened = computed((): ModelName => {
-  const file = setting("file");
-  if (file !== undefined) return { kind: "file", name: file };
-  return { kind: "example", name: setting("example") ?? OPENING_EXAMPLE };
-});
+export function file(name: string): ModelName {
+  return { kind: "file", name };
+}
 
 export function keyOf({ kind, name }: ModelName): string {
   return `${kind}/${name}`;
 }
 
+export function fileNameOf({ kind, name }: ModelName): string {
+  return kind === "file" ? name : `${name}.yaml`;
+}
+
 function originalOf({ kind, name }: ModelName): string | undefined {
   return kind === "file"
-    ? files.texts.value.get(name)
+    ? read(originalKey(name))
     : examples.value.find((example) => example.name === name)?.source;
 }
 
 export function textOf(model: ModelName): string | undefined {
-  return edits[model.kind].texts.value.get(model.name) ?? originalOf(model);
+  return read(editsKey(model)) ?? originalOf(model);
 }
 
+/** Whether it differs from an original that it could go back to. */
+export function isEdited(model: ModelName): boolean {
+  return originalOf(model) !== undefined && textOf(model) !== originalOf(model);
+}
+
+export const fileNames = stable(() =>
+  [...new Set([originalKey(""), editsKey(file(""))].flatMap(keysUnder))].sort(),
+);
+
+export const opened = stable((): ModelName => {
+  const name = setting("file");
+  if (name !== undefined) return file(name);
+  return { kind: "example", name: setting("example") ?? OPENING_EXAMPLE };
+});
 export const openedKey = computed(() => keyOf(opened.value));
 /** Undefined if the URL names a model that this browser or server lacks. */
 export const text = computed(() => textOf(opened.value));
-export const isEdited = computed(() => text.value !== originalOf(opened.value));
-export const fileName = computed(() => {
-  const { kind, name } = opened.value;
-  return kind === "file" ? name : `${name}.yaml`;
+export const baseName = computed(() => stemOf(fileNameOf(opened.value)));
+
+/** What the editor shows: the open model, or a file that it imports. */
+export const editing = stable(() => {
+  const name = setting("editing");
+  return name !== undefined && fileNames.value.includes(name) ? file(name) : opened.value;
 });
-export const baseName = computed(() => fileName.value.replace(/\.[^.]*$/, ""));
 
-export function edit(newText: string): void {
-  const model = opened.value;
-  edits[model.kind].put(model.name, newText === originalOf(model) ? undefined : newText);
+export function edit(model: ModelName, newText: string): void {
+  write({ [editsKey(model)]: newText === originalOf(model) ? null : newText });
 }
 
-export function revert(): void {
-  edits[opened.value.kind].put(opened.value.name, undefined);
-}
-
-export function open({ kind, name }: ModelName, view = setting("view")): void {
-  navigate({ [kind]: name, view });
+/** Another model starts without the settings of this one, unless they are among those given. */
+export function open(model: ModelName, settings: Changes = { view: setting("view") }): void {
+  if (keyOf(model) === openedKey.peek()) advance(settings);
+  else navigate({ [model.kind]: model.name, ...settings });
 }
 
 /** Adds a file under this name, or under "NAME-2.yaml" if another text has it. Returns its name. */
 export function addFile(name: string, content: string): string {
-  for (let copy = 1; ; ++copy) {
-    const candidate = copy === 1 ? name : name.replace(/(\.[^.]*)?$/, `-${copy}$1`);
-    const taken = textOf({ kind: "file", name: candidate });
-    if (taken === undefined) files.put(candidate, content);
-    if (taken === undefined || taken === content) return candidate;
+  const free = freeName(name, (other) => (textOf(file(other)) ?? content) === content);
+  if (textOf(file(free)) === undefined) write({ [originalKey(free)]: content });
+  return free;
+}
+
+export function openNew(): void {
+  const model = file(freeName("untitled.yaml", (name) => textOf(file(name)) === undefined));
+  edit(model, NEW_MODEL);
+  open(model, { view: "edit" });
+}
+
+export function revert(model: ModelName): void {
+  takeStep({ text: `Reverted ${fileNameOf(model)}.` }, { [editsKey(model)]: null });
+}
+
+export function remove({ name }: ModelName): void {
+  const entries = { [originalKey(name)]: null, [editsKey(file(name))]: null };
+  takeStep({ text: `Removed ${name}.` }, entries, () => {
+    if (setting("file") === name) navigate({ view: setting("view") });
+  });
+}
+
+/** An example becomes a file, and is itself as it was. Throws a sentence if the name will not do. */
+export function rename(model: ModelName, typed: string): void {
+  const path = normalPath(typed.trim());
+  if (/^\.*$/.test(withoutFolder(path))) throw new Error("A file needs a name.");
+  const name = withoutFolder(path).includes(".") ? path : `${path}.yaml`;
+  if (keyOf(file(name)) === keyOf(model)) return;
+  if (textOf(file(name)) !== undefined) throw new Error(`There is already a file named ${name}.`);
+  const isFile = model.kind === "file";
+  const entries: Entries = {
+    [editsKey(model)]: null,
+    [editsKey(file(name))]: (isFile ? read(editsKey(model)) : textOf(model)) ?? null,
+    ...(isFile && {
+      [originalKey(model.name)]: null,
+      [originalKey(name)]: originalOf(model) ?? null,
+    }),
+  };
+  const text = `Renamed ${fileNameOf(model)} to ${name}.`;
+  takeStep({ text, renamed: [keyOf(model), name] }, entries, () => {
+    if (keyOf(model) === openedKey.peek()) change({ example: undefined, file: name });
+    else change({ editing: name });
+  });
+}
+
+/** New versions take their names, for the files that import them. Edits to the old ones move aside. */
+export function receive(files: Map<string, string>, then: () => void): void {
+  const entries: Entries = {};
+  const notes: string[] = [];
+  const isFree = (name: string) =>
+    textOf(file(name)) === undefined && !files.has(name) && !(editsKey(file(name)) in entries);
+  for (const [name, content] of files) {
+    const [old, edits] = [textOf(file(name)), read(editsKey(file(name)))];
+    entries[originalKey(name)] = content;
+    entries[editsKey(file(name))] = null;
+    if (old === undefined || old === content) continue;
+    if (edits === undefined) {
+      notes.push(`Replaced ${name}.`);
+      continue;
+    }
+    const aside = freeName(name, isFree);
+    entries[editsKey(file(aside))] = edits;
+    notes.push(`Replaced ${name}. Your edited version is kept as ${aside}.`);
+  }
+  if (notes.length > 0) {
+    takeStep({ text: notes.join(" ") }, entries, then);
+  } else {
+    write(entries);
+    then();
   }
 }
 
-/** A new version takes the name, for the files that import it. Edits to the old one move aside. */
-export function replaceFile(name: string, content: string): void {
-  const edited = edits.file.texts.value.get(name);
-  edits.file.put(name, undefined);
-  files.put(name, content);
-  if (edited !== undefined) addFile(name, edited);
-}
-
-export function removeOpenedFile(): void {
-  const { name } = opened.value;
-  navigate({ view: setting("view") });
-  edits.file.put(name, undefined);
-  files.put(name, undefined);
+/** Follows a file that another tab has renamed, or that an old link names. */
+export function followRenames(): void {
+  effect(() => {
+    if (opened.value.kind !== "file" || text.value !== undefined) return;
+    const successors = steps.value.map(({ renamed, isUndone }) => {
+      const [from, to] = renamed ?? [];
+      if (!isUndone) return from === openedKey.value ? to : undefined;
+      return to === opened.value.name ? /^file\/(.*)/s.exec(from ?? "")?.[1] : undefined;
+    });
+    const name = successors.find((each) => each !== undefined && fileNames.value.includes(each));
+    if (name !== undefined) change({ file: name });
+  });
 }

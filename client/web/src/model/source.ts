@@ -3,55 +3,75 @@
 import { create } from "@bufbuild/protobuf";
 import { ExportFormat } from "malkus/v1/export_pb";
 import { ModelSourceSchema, type ModelSource } from "malkus/v1/model_pb";
-import { simulation } from "../api/server";
+import { simulation, whenConnected } from "../api/server";
+import { file, fileNameOf, fileNames, opened, text, textOf, type ModelName } from "./library";
 
-/** Beyond this, files import each other in a circle through ever deeper folders. */
-const MOST_IMPORTS = 200;
-
-function resolve(importer: string, path: string): string {
-  const parts = importer.split("/").slice(0, -1);
-  for (const part of path.split("/")) {
-    if (part === ".." && parts.length > 0 && parts.at(-1) !== "..") parts.pop();
-    else if (part !== "." && part !== "") parts.push(part);
-  }
-  return parts.join("/");
+export interface Part {
+  /** As the model and the server's messages call it. */
+  path: string;
+  model: ModelName;
+  text: string;
 }
 
-/** Each path in the text that ends with this name, such as "../lib/NAME". */
-function pathsTo(name: string, text: string): string[] {
-  const pieces = text.split(name).slice(0, -1);
-  return pieces.map(
-    (before) => (/(?:[^\s"'{[,:/]+\/)*$/.exec(before.slice(-200))?.[0] ?? "") + name,
-  );
+export interface Bundle {
+  /** The open model comes first. Empty if there is none. */
+  parts: Part[];
+  /** Why a path has no file, where several could be meant. */
+  doubts: Record<string, string>;
 }
 
 /**
- * Only the server reads YAML, and a browser knows no folder of a dropped file. So each of the `others`
- * that a text mentions is sent, under the path by which it does.
+ * How many steps from the end a file's name has in common with a path, or 0 if they disagree. A
+ * browser knows only the folders that were dropped, so either may have more at its start.
  */
-export function sourceOf(name: string, text: string, others: Map<string, string>): ModelSource {
-  const found = new Map([[name, text]]);
-  for (const [importer, importerText] of found) {
-    for (const [other, otherText] of others) {
-      for (const mention of pathsTo(other, importerText)) {
-        const path = resolve(importer, mention);
-        if (!found.has(path) && found.size <= MOST_IMPORTS) found.set(path, otherText);
-      }
-    }
+function likeness(name: string, path: string): number {
+  const stepsOf = (text: string) => text.split(/[\\/]/).filter((step) => !/^\.*$/.test(step));
+  const [own, wanted] = [stepsOf(name).reverse(), stepsOf(path).reverse()];
+  const shared = Math.min(own.length, wanted.length);
+  // A path with no folder means a file beside the model, and not one in some folder.
+  if (own.length > 1 && !/[\\/]/.test(path)) return 0;
+  return own.slice(0, shared).every((step, i) => step === wanted[i]) ? shared : 0;
+}
+
+/** The open model, and a file for each of these paths. No file stands for two of them. */
+export function bundle(paths: string[]): Bundle {
+  if (text.value === undefined) return { parts: [], doubts: {} };
+  const parts = [{ path: fileNameOf(opened.value), model: opened.value, text: text.value }];
+  const doubts: [string, string][] = [];
+  const spare = fileNames.value.filter((name) => name !== parts[0]?.path && !paths.includes(name));
+  const candidates = new Map(
+    paths.map((path) => {
+      if (fileNames.value.includes(path)) return [path, [path]];
+      const best = Math.max(1, ...spare.map((name) => likeness(name, path)));
+      return [path, spare.filter((name) => likeness(name, path) === best)];
+    }),
+  );
+  for (const [path, names] of candidates) {
+    const [name] = names;
+    if (name === undefined) continue;
+    const rivals = paths.filter((other) => candidates.get(other)?.includes(name));
+    if (names.length > 1) doubts.push([path, `${path} could be ${names.join(" or ")}`]);
+    else if (rivals.length > 1) doubts.push([path, `${name} could be ${rivals.join(" or ")}`]);
+    else parts.push({ path, model: file(name), text: textOf(file(name)) ?? "" });
   }
-  const [file, ...imports] = [...found].map(([path, content]) => ({
+  return { parts, doubts: Object.fromEntries(doubts) };
+}
+
+export function sourceOf({ parts }: Bundle): ModelSource {
+  const [file, ...imports] = parts.map(({ path, text }) => ({
     name: path,
-    content: new TextEncoder().encode(content),
+    content: new TextEncoder().encode(text),
   }));
   return create(ModelSourceSchema, { source: { case: "text", value: { file, imports } } });
 }
 
 /** A file's text as the server reads it, with the line ends that the editor uses. */
-export async function readText(file: File): Promise<string> {
-  const content = new Uint8Array(await file.arrayBuffer());
-  const { files } = await simulation.exportModel({
-    model: { source: { case: "text", value: { file: { content } } } },
-    format: ExportFormat.SOURCE,
-  });
+export async function readText(content: Uint8Array): Promise<string> {
+  const { files } = await whenConnected(() =>
+    simulation.exportModel({
+      model: { source: { case: "text", value: { file: { content } } } },
+      format: ExportFormat.SOURCE,
+    }),
+  );
   return new TextDecoder().decode(files[0]?.content).replace(/\r\n?/g, "\n");
 }

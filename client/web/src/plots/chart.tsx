@@ -1,10 +1,11 @@
 // A plot with two axes, on uPlot.
 
-import { useSignal } from "@preact/signals";
+import { useSignal, type Signal } from "@preact/signals";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import uPlot from "uplot";
 import { formatAmong, padded, type Range } from "../common/numbers";
 import { palette, type Palette } from "../common/theme";
+import { listen } from "./gestures";
 import { linePath } from "./line_path";
 import { useDrawing, useSize } from "./surface";
 
@@ -42,8 +43,14 @@ interface Props {
   hideX?: boolean;
   onPoint?: (x: number | undefined) => void;
   onPick?: (x: number) => void;
-  onZoom?: (range: Range | undefined) => void;
+  /** The part of `xRange` that is shown. With it, the user can drag or pinch to zoom. */
+  zoom?: Zoom;
 }
+
+export type Zoom = Signal<Range | undefined>;
+
+/** A zoom goes no deeper than this share of its values, which have few digits left by then. */
+const NARROWEST = 1e-10;
 
 /** uPlot finds ticks for moderate numbers only, so it gets others divided by a power of ten. */
 function unitFor([low, high]: Range): number {
@@ -54,10 +61,12 @@ function unitFor([low, high]: Range): number {
 class Plotter {
   readonly #plot: uPlot;
   #frame: Frame = { xRange: [0, 1], yRange: [0, 1] };
+  /** The range of x before any zoom. */
+  #whole: Range = [0, 1];
   #units = { x: 1, y: 1 };
 
   constructor(host: HTMLElement, props: () => Props, colors: Palette) {
-    const { lines, hideX = false, onZoom } = props();
+    const { lines, hideX = false } = props();
     const axis = (name: "x" | "y"): uPlot.Axis => ({
       stroke: colors.muted,
       font: colors.font,
@@ -83,8 +92,8 @@ class Plotter {
       padding: [8, 18, hideX ? 2 : 0, 0],
       pxAlign: false,
       legend: { show: false },
-      select: { show: !!onZoom, left: 0, top: 0, width: 0, height: 0 },
-      cursor: { x: false, y: false, points: { show: false }, drag: { setScale: false, dist: 6 } },
+      select: { show: true, left: 0, top: 0, width: 0, height: 0 },
+      cursor: { show: false },
       scales: { x: scale("x"), y: scale("y") },
       axes: [
         {
@@ -113,25 +122,44 @@ class Plotter {
             this.#drawMore(colors);
           },
         ],
-        setSelect: [
-          (plot) => {
-            const { left, width } = plot.select;
-            if (width > 0) props().onZoom?.([this.#valueAt(left), this.#valueAt(left + width)]);
-            plot.setSelect({ left: 0, top: 0, width: 0, height: 0 }, false);
-          },
-        ],
       },
     };
     this.#plot = new uPlot(options, [[], ...lines.map(() => [])], host);
-    const { over } = this.#plot;
-    over.onpointermove = (event) => props().onPoint?.(this.#valueAt(event.offsetX));
-    over.onpointerleave = () => props().onPoint?.(undefined);
-    over.onclick = (event) => props().onPick?.(this.#valueAt(event.offsetX));
-    over.ondblclick = () => props().onZoom?.(undefined);
+    this.#listen(props);
   }
 
-  show(frame: Frame, width: number, height: number): void {
-    this.#frame = { ...frame, xRange: padded(frame.xRange, 0), yRange: padded(frame.yRange, 0.07) };
+  #listen(props: () => Props): void {
+    const plot = this.#plot;
+    const valueAt = (share: number) =>
+      plot.posToVal(share * plot.over.clientWidth, "x") * this.#units.x;
+    const zoomTo = (range: Range | undefined) => {
+      const { zoom } = props();
+      if (zoom) zoom.value = range;
+    };
+    listen(plot.over, {
+      point: (at) => props().onPoint?.(at === undefined ? at : valueAt(at)),
+      pick: (at) => props().onPick?.(valueAt(at)),
+      mark: ([from, to] = [0, 0]) => {
+        const { clientWidth: width, clientHeight: height } = plot.over;
+        if (props().zoom)
+          plot.setSelect({ left: from * width, width: (to - from) * width, top: 0, height }, false);
+      },
+      zoom: ([from, to]) => {
+        const [least, most] = this.#whole;
+        const [low, high] = [Math.max(valueAt(from), least), Math.min(valueAt(to), most)];
+        if (low === least && high === most) zoomTo(undefined);
+        else if (high - low > NARROWEST * Math.max(-low, high)) zoomTo([low, high]);
+      },
+      reset: () => {
+        zoomTo(undefined);
+      },
+    });
+  }
+
+  show(frame: Frame, zoom: Range | undefined, width: number, height: number): void {
+    this.#whole = frame.xRange;
+    const xRange = padded(zoom ?? frame.xRange, 0);
+    this.#frame = { ...frame, xRange, yRange: padded(frame.yRange, 0.07) };
     this.#units = { x: unitFor(this.#frame.xRange), y: unitFor(this.#frame.yRange) };
     const scaled = (values: ArrayLike<number>, unit: number) =>
       (unit === 1 ? values : Float64Array.from(values, (value) => value / unit)) as Float64Array;
@@ -146,10 +174,6 @@ class Plotter {
 
   destroy(): void {
     this.#plot.destroy();
-  }
-
-  #valueAt(offset: number): number {
-    return this.#plot.posToVal(offset, "x") * this.#units.x;
   }
 
   #drawMore(colors: Palette): void {
@@ -194,7 +218,15 @@ export function Chart(props: Props) {
   }, [props.lines, props.hideX, colors]);
   useDrawing(() => {
     const { width, height } = size.value;
-    if (width > 0) plotter.value?.show(props.frame(), width, height);
-  }, [props.frame]);
+    if (width > 0) plotter.value?.show(props.frame(), props.zoom?.value, width, height);
+  }, [props.frame, props.zoom]);
   return <div class="chart" role="img" aria-label={props.label} ref={host} />;
+}
+
+export function ShowAll({ zoom }: { zoom: Zoom }) {
+  return zoom.value ? (
+    <button class="small unzoom" onClick={() => (zoom.value = undefined)}>
+      Show all
+    </button>
+  ) : null;
 }

@@ -6,9 +6,9 @@ import { clamp } from "../common/numbers";
 import { listSetting } from "../common/settings";
 import { palette, type Palette } from "../common/theme";
 import { SettingSelect } from "../controls/fields";
-import { shownTime } from "../run/current";
 import type { Store } from "../run/history";
 import type { Run, RunData } from "../run/run";
+import { sampleAt, shownTime } from "../run/zoom";
 import { Projection, roundedRange, type Direction, type Point } from "./projection";
 import { clearCanvas, fillDisc, useCanvas, type Size } from "./surface";
 
@@ -94,8 +94,7 @@ class Painter {
     return projection.place(sample.value(a, row), sample.value(b, row), sample.value(c, row));
   }
 
-  #areJoined(row: number, from: Point, to: Point): boolean {
-    const { sample } = this.data.history;
+  #areJoined(sample: Store, row: number, from: Point, to: Point): boolean {
     const gap = sample.value(0, row) - sample.value(0, row - 1);
     return (
       gap < 1.5 * this.run.plan.dt || Math.hypot(to[0] - from[0], to[1] - from[1]) < LONGEST_CHORD
@@ -119,7 +118,7 @@ class Painter {
       const shade = Math.round(((height + 1) / 2) * SHADES);
       const segments = shades.get(shade) ?? new Path2D();
       shades.set(shade, segments);
-      if (this.#areJoined(row, from, to)) segments.moveTo(...from);
+      if (this.#areJoined(sample, row, from, to)) segments.moveTo(...from);
       else segments.moveTo(to[0] - 1, to[1]);
       segments.lineTo(...to);
       from = to;
@@ -137,20 +136,20 @@ class Painter {
 
   /** A dot at the time shown, with a fading tail. */
   #drawHead(context: CanvasRenderingContext2D, projection: Projection, colors: Palette): void {
-    const { sample } = this.data.history;
+    const sample = sampleAt(shownTime.value) ?? this.data.history.sample;
     const { before, after, share } = sample.around(shownTime.value);
     const [from, to] = [
       this.#place(projection, sample, before),
       this.#place(projection, sample, after),
     ];
-    const part = this.#areJoined(after, from, to) ? share : Math.floor(share);
+    const part = this.#areJoined(sample, after, from, to) ? share : Math.floor(share);
     const head: Point = [from[0] + part * (to[0] - from[0]), from[1] + part * (to[1] - from[1])];
     context.strokeStyle = context.fillStyle = colors.highlight;
     context.lineWidth = 2;
     let later = head;
     for (let row = before; row >= Math.max(before - TAIL_ROWS, 0); --row) {
       const earlier = this.#place(projection, sample, row);
-      if (row < before && !this.#areJoined(row + 1, earlier, later)) break;
+      if (row < before && !this.#areJoined(sample, row + 1, earlier, later)) break;
       context.globalAlpha = 1 - (before - row) / TAIL_ROWS;
       context.beginPath();
       context.moveTo(...later);
@@ -205,30 +204,32 @@ export function Portrait({ run, data }: { run: Run; data: RunData }) {
           />
         ))}
       </header>
-      <canvas
-        ref={canvas}
-        class={turns ? "turns" : ""}
-        role="img"
-        aria-label={`The trajectory${turns ? ". Drag it or press the arrow keys to turn it" : ""}`}
-        tabIndex={turns ? 0 : -1}
-        onPointerDown={(event) => {
-          event.currentTarget.setPointerCapture(event.pointerId);
-        }}
-        onPointerMove={(event) => {
-          if (turns && event.buttons === 1) turn(event.movementX, event.movementY);
-        }}
-        onKeyDown={(event) => {
-          const step = KEY_STEPS[event.key];
-          if (!step) return;
-          event.preventDefault();
-          turn(...step);
-        }}
-      />
-      <span class="hint above">
-        {run.isThinned
-          ? "Of so many rows, only the extremes are sent. A wider row spacing shows the path."
-          : turns && "Drag to turn"}
-      </span>
+      <div class="stage">
+        <canvas
+          ref={canvas}
+          class={turns ? "turns" : ""}
+          role="img"
+          aria-label={`The trajectory${turns ? ". Drag it or press the arrow keys to turn it" : ""}`}
+          tabIndex={turns ? 0 : -1}
+          onPointerDown={(event) => {
+            event.currentTarget.setPointerCapture(event.pointerId);
+          }}
+          onPointerMove={(event) => {
+            if (turns && event.buttons === 1) turn(event.movementX, event.movementY);
+          }}
+          onKeyDown={(event) => {
+            const step = KEY_STEPS[event.key];
+            if (!step) return;
+            event.preventDefault();
+            turn(...step);
+          }}
+        />
+        <span class="hint above">
+          {run.isThinned
+            ? "Of so many rows, only the extremes are sent. A wider row spacing shows the path."
+            : turns && "Drag to turn"}
+        </span>
+      </div>
     </section>
   );
 }

@@ -1,6 +1,6 @@
 // A box of two or three axes, seen from a direction, without perspective.
 
-import { formatAmong, padded, roundUp, tidy, type Range } from "../common/numbers";
+import { clamp, formatAmong, padded, roundUp, tidy, type Range } from "../common/numbers";
 import type { Palette } from "../common/theme";
 import type { Size } from "./surface";
 
@@ -20,6 +20,23 @@ export function roundedRange(range: Range): Range {
   return [tidy(Math.floor(low / step) * step), tidy(Math.ceil(high / step) * step)];
 }
 
+/** Half the height of a line of text. */
+const HALF_LINE = 7;
+
+/** Writes the text at its place, or as near to it as keeps all of it between 0 and `width`. */
+function fillWithin(
+  context: CanvasRenderingContext2D,
+  text: string,
+  x: number,
+  y: number,
+  width: number,
+) {
+  const length = Math.min(context.measureText(text).width, width);
+  const before =
+    length * (context.textAlign === "left" ? 0 : context.textAlign === "center" ? 0.5 : 1);
+  context.fillText(text, clamp(x, before, width - length + before), y, width);
+}
+
 /** Inside, each axis runs from -1 to 1. The last is vertical, and a flat box has no second. */
 export class Projection {
   readonly #isFlat: boolean;
@@ -30,8 +47,9 @@ export class Projection {
   constructor(
     readonly ranges: Range[],
     { azimuth, elevation }: Direction,
-    { width, height }: Size,
+    private readonly size: Size,
   ) {
+    const { width, height } = size;
     this.#isFlat = ranges.length === 2;
     if (this.#isFlat) {
       this.#centre = [width / 2 + 24, height / 2 - 14];
@@ -123,6 +141,7 @@ export class Projection {
     colors: Palette,
   ): void {
     const [low, high] = this.ranges[axis] ?? [0, 1];
+    const { width, height } = this.size;
     const isVertical = axis === this.ranges.length - 1;
     const side = this.#isFlat ? 0 : Math.sign(this.#pixel(edge(0))[0] - this.#centre[0]);
     const [from, to] = [this.#pixel(edge(-1)), this.#pixel(edge(1))];
@@ -136,20 +155,24 @@ export class Projection {
     for (const tick of length < 50 ? [] : ticks.filter((_, i) => i % stride === 0)) {
       const [x, y] = this.#pixel(edge(this.along(axis, tick)));
       const text = formatAmong(tick, (high - low) / 10);
-      context.fillText(text, x + (isVertical ? -6 : 4 * side), y + (isVertical ? 0 : 11));
+      fillWithin(context, text, x + (isVertical ? -6 : 4 * side), y + (isVertical ? 0 : 11), width);
     }
     const [x, y] = this.#pixel(edge(0));
     context.font = `600 ${colors.font}`;
     context.fillStyle = colors.ink;
     context.save();
     if (isVertical) {
-      context.translate(x - 48, y);
+      context.translate(Math.max(x - 48, HALF_LINE), height);
       context.rotate(-Math.PI / 2);
       context.textAlign = "center";
+      fillWithin(context, name, height - y, 0, height);
     } else {
-      context.translate(x + 30 * side, y + 26);
+      // A name that finds no room beside its axis goes below it, clear of the numbers.
+      const room = side < 0 ? x - 30 : width - x - 30;
+      const isBelow = side !== 0 && context.measureText(name).width > room;
+      const down = isBelow ? Math.max(from[1], to[1]) + (side < 0 ? 22 : 36) : y + 26;
+      fillWithin(context, name, x + 30 * side, Math.min(down, height - HALF_LINE), width);
     }
-    context.fillText(name, 0, 0, 160);
     context.restore();
   }
 

@@ -4,9 +4,9 @@ import { Marks as DeclaredMarks } from "malkus/v1/model_pb";
 import { setting } from "../common/settings";
 import { palette } from "../common/theme";
 import { SettingSelect } from "../controls/fields";
-import { shownTime } from "../run/current";
 import { ringArrays, speed, type Ring as RingPaths } from "../run/plan";
 import type { Run, RunData } from "../run/run";
+import { shownTime } from "../run/zoom";
 import { RingPainter, type Marks } from "./ring_painter";
 import { useCanvas } from "./surface";
 
@@ -49,10 +49,12 @@ export function Ring({ run, data, ring }: { run: Run; data: RunData; ring: RingP
         {picker("Sizes", ring.sizes, arraysLike(ring.angles))}
         {picker("Marks", marks, ["cups", "discs"])}
       </header>
-      <canvas ref={canvas} role="img" aria-label={`${ring.sizes} around a ring`} />
-      <span class="hint">
-        <i class="swatch highlight" /> centre of mass
-      </span>
+      <div class="stage">
+        <canvas ref={canvas} role="img" aria-label={`${ring.sizes} around a ring`} />
+        <span class="hint">
+          <i class="swatch highlight" /> centre of mass
+        </span>
+      </div>
     </section>
   );
 }

@@ -4,6 +4,7 @@
 import { clamp, union } from "../common/numbers";
 import type { Palette } from "../common/theme";
 import type { RunData } from "../run/run";
+import { sampleAt } from "../run/zoom";
 import type { Point } from "./projection";
 import { fillDisc, type Size } from "./surface";
 
@@ -26,7 +27,7 @@ const LEAST_WIDTH = 7;
 const USUAL_LEVEL = 0.42;
 
 function marksAt({ columns, history }: RunData, t: number): Mark[] {
-  const { sample } = history;
+  const sample = sampleAt(t) ?? history.sample;
   const { before, after, share } = sample.around(t);
   const [low, high] = union([[0, 0], ...columns.sizes.map((column) => history.range(column))]);
   const scaled = (size: number) => (size - low) / (high - low || 1);

@@ -2,12 +2,15 @@
 
 import { useMemo } from "preact/hooks";
 import { formatNumber, rangeOf, union, type Range } from "../common/numbers";
+import { useFollowing } from "../controls/job_form";
+import { Failure } from "../controls/notices";
 import { withoutIndex } from "../model/checked_model";
 import type { Panel } from "../run/columns";
-import { inspected, shownTime, zoom } from "../run/current";
+import { inspected, zoom } from "../run/current";
 import { speed } from "../run/plan";
 import type { Run, RunData } from "../run/run";
-import { Chart, type Frame, type Line } from "./chart";
+import { sampleAt, shownTime, visibleHistory, zooming } from "../run/zoom";
+import { Chart, ShowAll, type Frame, type Line } from "./chart";
 
 /** A paced run scrolls once it has filled a window this long. */
 const WINDOW_SECONDS = 80;
@@ -18,25 +21,30 @@ interface Props {
   data: RunData;
 }
 
-function timeWindow(run: Run): Range {
-  const { tStart } = run.plan;
+function timeWindow(run: Run, { history: { envelope } }: RunData): Range {
+  const { tStart, tEnd, dt } = run.plan;
   const now = run.now.value;
-  if (zoom.value) return zoom.value;
-  if (run.phase.value !== "running") return [tStart, now > tStart ? now : run.tEnd.value];
-  const width = speed.value * WINDOW_SECONDS || Infinity;
-  return [Math.max(tStart, now - width), Math.min(Math.max(now, tStart + width), run.tEnd.value)];
+  if (run.phase.value !== "running") return [tStart, now > tStart ? now : tEnd];
+  const usual = speed.value * WINDOW_SECONDS || Infinity;
+  // A window that scrolls stays among the newest rows, if the older ones are too few for it.
+  const width = envelope.resolves(usual / dt) ? usual : Math.min(usual, envelope.exactRows * dt);
+  return [Math.max(tStart, now - width), Math.min(Math.max(now, tStart + width), tEnd)];
 }
 
-function frameOf(run: Run, { history }: RunData, panel: Panel): Frame {
-  const { envelope } = history;
-  const xRange = timeWindow(run);
+function frameOf(run: Run, data: RunData, panel: Panel): Frame {
+  const { history } = data;
+  const whole = zoom.value ? ([run.plan.tStart, run.now.value] as const) : timeWindow(run, data);
+  const envelope = (zoom.value ? visibleHistory() : history)?.envelope;
+  const usual = panel.columns.map((column) => history.range(column));
+  if (!envelope) return { xRange: whole, yRange: union(usual), y: panel.columns.map(() => []) };
+  const xRange = zoom.value ?? whole;
   const first = envelope.rowAt(xRange[0]);
   const end = Math.min(envelope.rowAt(xRange[1]) + 1, envelope.rowAt(run.now.value)) + 1;
   const y = panel.columns.map((column) => envelope.column(column).subarray(first, end));
-  const ranges = zoom.value ? y.map(rangeOf) : panel.columns.map((column) => history.range(column));
+  const ranges = zoom.value ? y.map(rangeOf) : usual;
   const x = envelope.column(0).subarray(first, end);
   return {
-    xRange,
+    xRange: whole,
     yRange: union(ranges),
     x,
     y,
@@ -45,7 +53,7 @@ function frameOf(run: Run, { history }: RunData, panel: Panel): Frame {
 }
 
 function Reading({ data, column }: { data: RunData; column: number }) {
-  const { sample } = data.history;
+  const sample = sampleAt(shownTime.value) ?? data.history.sample;
   const value = sample.value(column, sample.rowAt(shownTime.value));
   return <span class="reading">{sample.length > 0 && formatNumber(value, 5)}</span>;
 }
@@ -82,7 +90,7 @@ function PanelPlot({ run, data, panel, order, hideX }: Props & PanelProps) {
         frame={() => frameOf(run, data, panel)}
         hideX={hideX}
         onPoint={(t) => (inspected.value = t)}
-        onZoom={(range) => (zoom.value = range)}
+        zoom={zoom}
       />
     </figure>
   );
@@ -97,8 +105,10 @@ interface PanelProps {
 export function TimeSeries({ run, data }: Props) {
   const { panels, omittedPanels } = data.columns;
   const isStacked = panels.length <= MOST_STACKED;
+  const isFetching = zooming.busy.value || (zoom.value && !visibleHistory());
+  useFollowing(zooming);
   return (
-    <section class="card time-series" aria-label="Time series">
+    <section class="card time-series" aria-label="Time series" aria-busy={!!isFetching}>
       <div class={isStacked ? "panels stacked" : "panels"}>
         {panels.map((panel, order) => (
           <PanelPlot
@@ -112,11 +122,9 @@ export function TimeSeries({ run, data }: Props) {
       {omittedPanels > 0 && (
         <p class="muted">The CSV file also has {omittedPanels} more, which are not plotted.</p>
       )}
-      {zoom.value && (
-        <button class="small unzoom" onClick={() => (zoom.value = undefined)}>
-          Show all
-        </button>
-      )}
+      <ShowAll zoom={zoom} />
+      {isFetching && <span class="hint fetching">Fetching the rows…</span>}
+      <Failure text={zooming.failure.value} />
     </section>
   );
 }

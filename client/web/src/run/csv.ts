@@ -2,11 +2,15 @@
 
 import { Code, ConnectError } from "@connectrpc/connect";
 import { signal } from "@preact/signals";
-import { simulation } from "../api/server";
 import { Task } from "../api/task";
-import { readTrajectory, type Rows } from "../api/trajectory";
+import type { Rows } from "../api/trajectory";
 import { counted, formatNumber } from "../common/numbers";
 import { saveFile } from "../common/save_file";
+import { settled } from "../model/check";
+import { baseName } from "../model/library";
+import { findColumns } from "./columns";
+import { currentRun } from "./current";
+import { replay, requestFor } from "./requests";
 import type { Run } from "./run";
 
 export const download = new Task();
@@ -18,9 +22,9 @@ function exactly(value: number): string {
   return Object.is(value, -0) ? "-0" : String(value);
 }
 
-function linesOf({ count, values }: Rows, rows: number, columns: number): string {
+function linesOf({ count, values }: Rows, columns: number): string {
   let text = "";
-  for (let row = 0; row < rows; ++row) {
+  for (let row = 0; row < count; ++row) {
     for (let column = 0; column < columns; ++column) {
       text += exactly(values[column * count + row] ?? NaN) + (column + 1 < columns ? "," : "\n");
     }
@@ -28,46 +32,43 @@ function linesOf({ count, values }: Rows, rows: number, columns: number): string
   return text;
 }
 
-/** The rows of all the run's legs, up to the time `until`, each with how many of them count. */
-async function* replay(run: Run, until: number, signal: AbortSignal) {
-  const hasFailed = run.phase.value === "failed";
+async function save(run: Run, fileName: string, signal: AbortSignal): Promise<void> {
+  const { plan } = run;
+  const phase = run.phase.peek();
+  const isCutShort = phase === "stopped" || phase === "interrupted";
+  const until = isCutShort ? (run.data?.history.lastTime ?? plan.tStart) : Infinity;
+  // The browser keeps blobs outside the page's memory, and on disk if need be.
+  const pieces: Blob[] = [];
+  let [columnCount, rowCount, last] = [0, 0, plan.tStart];
   try {
-    for (const leg of [...run.legs]) {
-      for await (const part of readTrajectory(simulation.simulate(leg, { signal }))) {
-        if (part.kind !== "rows") continue;
-        const times = part.rows.values.slice(0, part.rows.count).filter((t) => t <= until);
-        if (times.length > 0) yield { rows: part.rows, times };
-        if (times.length < part.rows.count || times.at(-1) === until) return;
+    for await (const part of replay(requestFor(plan), until, signal)) {
+      if (part.kind === "header") {
+        columnCount = findColumns(part.columns, plan).recordedCount;
+        const headings = part.columns.map((name) => (name.includes(",") ? `"${name}"` : name));
+        pieces.push(new Blob([headings.slice(0, columnCount).join(",") + "\n"]));
+      } else if (part.kind === "rows") {
+        pieces.push(new Blob([linesOf(part.rows, columnCount)]));
+        rowCount += part.rows.count;
+        last = part.rows.values[part.rows.count - 1] ?? last;
+        const fraction = (last - plan.tStart) / (Math.min(until, plan.tEnd) - plan.tStart);
+        download.progress.value = { text: counted(rowCount, "row"), fraction };
       }
     }
   } catch (error) {
-    if (!hasFailed || ConnectError.from(error).code !== Code.Aborted) throw error;
+    if (phase !== "failed" || ConnectError.from(error).code !== Code.Aborted) throw error;
   }
+  signal.throwIfAborted();
+  saveFile(fileName, new Blob(pieces, { type: "text/csv" }));
+  const span = `t = ${formatNumber(plan.tStart, 12)} to ${formatNumber(last, 12)}`;
+  saved.value = { run, text: `Saved ${counted(rowCount, "row")}, from ${span}.` };
 }
 
 /** Saves the whole run, or as much as there is of one that was stopped or that failed. */
-export function downloadCsv(run: Run, fileName: string): Promise<void> {
+export function downloadCsv(): Promise<void> {
   return download.start(async (signal) => {
-    if (!run.data) return;
     saved.value = undefined;
-    const { names, recordedCount } = run.data.columns;
-    const { tStart } = run.plan;
-    const isCutShort = run.phase.value === "stopped" || run.phase.value === "interrupted";
-    const until = isCutShort ? run.data.history.lastTime : run.tEnd.value;
-    const headings = names.map((name) => (name.includes(",") ? `"${name}"` : name));
-    // The browser keeps blobs outside the page's memory, and on disk if need be.
-    const pieces = [new Blob([headings.slice(0, recordedCount).join(",") + "\n"])];
-    let [rowCount, last] = [0, tStart];
-    for await (const { rows, times } of replay(run, until, signal)) {
-      pieces.push(new Blob([linesOf(rows, times.length, recordedCount)]));
-      rowCount += times.length;
-      last = times.at(-1) ?? last;
-      const fraction = (last - tStart) / (until - tStart);
-      download.progress.value = { text: counted(rowCount, "row"), fraction };
-    }
-    signal.throwIfAborted();
-    saveFile(fileName, new Blob(pieces, { type: "text/csv" }));
-    const span = `t = ${formatNumber(tStart, 12)} to ${formatNumber(last, 12)}`;
-    saved.value = { run, text: `Saved ${counted(rowCount, "row")}, from ${span}.` };
+    await settled();
+    const run = currentRun();
+    if (run) await save(run, `${baseName.value}.csv`, signal);
   });
 }

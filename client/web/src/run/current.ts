@@ -1,8 +1,10 @@
 // Keeps a run going for the current plan, and moves its pictures on frame by frame.
 
 import { batch, computed, effect, signal, untracked } from "@preact/signals";
-import type { Range } from "../common/numbers";
-import { setting } from "../common/settings";
+import { connection } from "../api/connection";
+import { tidy, type Range } from "../common/numbers";
+import { change, commitTyped, isTyping, setting } from "../common/settings";
+import { isModelCurrent } from "../model/check";
 import { plan, speed, type Plan } from "./plan";
 import { Run } from "./run";
 
@@ -16,21 +18,13 @@ const HEAD_START_ROWS = 5000;
 export const run = signal<Run | undefined>(undefined);
 /** The run that the plots show. */
 export const pictured = signal<Run | undefined>(undefined);
-/** The pictures are those of an earlier run, and the current one will not replace them. */
-export const isOutdated = computed(
-  () => pictured.value !== run.value && run.value?.phase.value !== "running",
-);
+/** The user has changed the text or a field in a way that no run has followed yet. */
+export const isOvertaken = computed(() => !isModelCurrent.value || isTyping.value);
+/** The pictures are not of the model and the settings that the page shows. */
+export const isOutdated = computed(() => isOvertaken.value || pictured.value?.plan !== plan.value);
 /** A time that the user points at. */
 export const inspected = signal<number | undefined>(undefined);
 export const zoom = signal<Range | undefined>(undefined);
-/** The time of the ring, of the portrait's dot and of the values beside the plots. */
-export const shownTime = computed(() => {
-  const now = pictured.value?.now.value ?? -Infinity;
-  const sample = pictured.value?.data?.history.sample;
-  if (inspected.value === undefined || inspected.value >= now || !sample) return now;
-  // It is that of a row that the page has kept, so that the values shown are true of it.
-  return sample.value(0, sample.rowAt(inspected.value));
-});
 
 let startedAt = -Infinity;
 /** When the pictured run ceased to be the current one. */
@@ -42,7 +36,7 @@ function start(next: Plan | undefined, paceFrom: number): void {
   if (last && last === pictured.peek()) outdatedAt = startedAt;
   batch(() => {
     if (last?.plan.model.key !== next?.model.key) pictured.value = undefined;
-    if (last?.tEnd.peek() !== next?.tEnd || !pictured.peek()) zoom.value = undefined;
+    if (last?.plan.tEnd !== next?.tEnd || !pictured.peek()) zoom.value = undefined;
     inspected.value = undefined;
     last?.abandon();
     run.value = next && new Run(next, speed.peek(), paceFrom);
@@ -50,12 +44,14 @@ function start(next: Plan | undefined, paceFrom: number): void {
 }
 
 export function restart(): void {
+  commitTyped();
   start(plan.peek(), -Infinity);
 }
 
 /** A changed model or setting is shown at the time that the user was watching. */
 function rerun(next: Plan | undefined): void {
   const last = run.peek();
+  if (last?.plan === next) return;
   if (next && last?.plan.model.key === next.model.key) {
     start(next, last.watchedTime);
   } else if (next && setting("speed") === undefined) {
@@ -63,6 +59,26 @@ function rerun(next: Plan | undefined): void {
   } else {
     start(next, -Infinity);
   }
+}
+
+/** The run of the settings as they are now, even if they have only just changed. */
+export function currentRun(): Run | undefined {
+  commitTyped();
+  rerun(plan.peek());
+  return run.peek();
+}
+
+/** Goes on after a stop. A run that has finished gets twice its span, as if the user had typed that. */
+export function proceed(): void {
+  const current = currentRun();
+  inspected.value = undefined;
+  if (!current || current.phase.peek() === "running") return;
+  if (current.phase.peek() !== "finished") {
+    current.resume();
+    return;
+  }
+  change({ t_end: String(tidy(2 * current.plan.tEnd - current.plan.tStart)) });
+  currentRun();
 }
 
 function animate(current: Run): () => void {
@@ -96,6 +112,11 @@ export function startRunning(): void {
     return () => {
       clearTimeout(timer);
     };
+  });
+  // A run that found the server away starts once it is back.
+  connection.subscribe((state) => {
+    const last = run.peek();
+    if (state === "open" && last?.phase.peek() === "interrupted" && !last.data) last.resume();
   });
   effect(() => {
     const chosen = speed.value;

@@ -7,8 +7,9 @@ import { clamp, rangeOf, type Range } from "../common/numbers";
 const MOST_VALUES = 1 << 21;
 /** Many times the pixels across a plot, and still quick to draw. */
 const MOST_ROWS = 1 << 16;
-/** The newest rows are never thinned, for whatever is animated from them. */
-const EXACT_ROWS = 64;
+const LEAST_ROWS = 256;
+/** A plot's pixels, of which each should have a group of rows to itself. */
+const PLOT_WIDTH = 2000;
 
 /** Writes what stands for the rows from `first` up to `end` at row `to`. Returns how many it wrote. */
 type Reduce = (columns: Float64Array[], first: number, end: number, to: number) => number;
@@ -38,12 +39,16 @@ const keepExtremes: Reduce = (columns, first, end, to) => {
 
 /**
  * Some columns of a run, and its time. Rows are added as they come. Once it is full, all but the
- * newest are grouped by their number in the run, in groups large enough to free half of the room.
+ * newest are grouped by their number in the run, in groups large enough to fit half of the room.
  */
 export class Store {
   length = 0;
   /** Counts the times that rows have moved. */
   thinnings = 0;
+  /** So many of the newest rows are never thinned, for whatever scrolls or is animated. */
+  readonly exactRows: number;
+  /** How many of the run's rows each group stands for. */
+  #groupSize = 1;
   readonly #capacity: number;
   readonly #columns: Map<number, Float64Array>;
   readonly #rowNumbers: Float64Array;
@@ -53,9 +58,15 @@ export class Store {
     private readonly reduce: Reduce,
   ) {
     const kept = [...new Set([0, ...columns])];
-    this.#capacity = clamp(Math.floor(MOST_VALUES / (kept.length + 1)), 4 * EXACT_ROWS, MOST_ROWS);
+    this.#capacity = clamp(Math.floor(MOST_VALUES / (kept.length + 1)), LEAST_ROWS, MOST_ROWS);
+    this.exactRows = this.#capacity >> 2;
     this.#columns = new Map(kept.map((column) => [column, new Float64Array(this.#capacity)]));
     this.#rowNumbers = new Float64Array(this.#capacity);
+  }
+
+  /** Whether a plot of so many of the run's rows looks the same from those that are kept. */
+  resolves(rows: number): boolean {
+    return this.#groupSize === 1 || rows / this.#groupSize >= PLOT_WIDTH;
   }
 
   /** Valid until rows are added. */
@@ -103,10 +114,10 @@ export class Store {
   #thin(rowsSoFar: number): void {
     // Groups of a power of two nest, so thinning twice is thinning once with the larger group.
     const groupsWanted = this.#capacity / (this.reduce === keepFirst ? 2 : 4);
-    const size = 2 ** Math.ceil(Math.log2(rowsSoFar / groupsWanted));
+    const size = (this.#groupSize = 2 ** Math.ceil(Math.log2(rowsSoFar / groupsWanted)));
     const groupOf = (row: number) => Math.floor((this.#rowNumbers[row] ?? NaN) / size);
     const columns = [...this.#columns.values(), this.#rowNumbers];
-    const old = this.length - EXACT_ROWS;
+    const old = this.length - this.exactRows;
     let to = 0;
     for (let first = 0, end = 0; first < old; first = end) {
       const group = groupOf(first);
@@ -114,7 +125,7 @@ export class Store {
       to += this.reduce(columns, first, end, to);
     }
     for (const column of columns) column.copyWithin(to, old, this.length);
-    this.length = to + EXACT_ROWS;
+    this.length = to + this.exactRows;
     ++this.thinnings;
   }
 }

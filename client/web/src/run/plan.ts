@@ -1,12 +1,13 @@
 // What to run: the accepted model, with the settings in the URL.
 
-import { create } from "@bufbuild/protobuf";
+import { clone, create } from "@bufbuild/protobuf";
 import { computed } from "@preact/signals";
 import { PortKind } from "malkus/v1/model_pb";
 import { RunOptionsSchema, type RunOptions } from "malkus/v1/run_pb";
 import { parseNumber, tidy } from "../common/numbers";
+import { stable } from "../common/same";
 import { listSetting, setting, settingsUnder } from "../common/settings";
-import { model } from "../model/check";
+import { isModelCurrent, model, UnreadyModel } from "../model/check";
 import { withoutIndex, type CheckedModel, type Port } from "../model/checked_model";
 
 /** For a model that names no end. */
@@ -82,12 +83,19 @@ export const ignoredSettings = computed(() => {
   return [...record, ...unknown("set"), ...unknown("init"), ...["t_end", "dt"].filter(faulty)];
 });
 
-// As text, so that a change to another setting does not count as a change to these.
-const overridesText = computed(() =>
-  JSON.stringify([overrides("set").used, overrides("init").used]),
-);
+/** The settings that take the place of values in the model's text. */
+export const overriding = stable(() => [
+  ...(["set", "init"] as const).flatMap((kind) =>
+    overrides(kind).used.map(([path, value]): [string, string] => [`${kind}.${path}`, value]),
+  ),
+  ...["t_end", "dt", "record"].flatMap((key): [string, string][] => {
+    const value = setting(key);
+    return value === undefined || ignoredSettings.value.includes(key) ? [] : [[key, value]];
+  }),
+]);
 
-export const plan = computed((): Plan | undefined => {
+/** It changes only if the run would: a setting that makes no difference to it is no change. */
+export const plan = stable((): Plan | undefined => {
   if (!model.value) return undefined;
   const { defaults, defaultRecord } = model.value;
   const tStart = defaults?.tStart ?? 0;
@@ -98,8 +106,11 @@ export const plan = computed((): Plan | undefined => {
   const record = [...new Set([...plotted, ring.value?.angles, ring.value?.sizes])].filter(
     (path) => path !== undefined,
   );
-  const [set, init] = (JSON.parse(overridesText.value) as [string, string][][]).map((entries) =>
-    entries.map(([name, value]) => ({ name, value: { case: "expression" as const, value } })),
+  const [set, init] = (["set", "init"] as const).map((kind) =>
+    overrides(kind).used.map(([name, value]) => ({
+      name,
+      value: { case: "expression" as const, value },
+    })),
   );
   // The server's own default is complete even where its listing of the model was cut short.
   const isDefault = plotted === defaultRecord && record.length === plotted.length;
@@ -111,6 +122,19 @@ export const plan = computed((): Plan | undefined => {
   const spacing = dt ?? tidy((tEnd - tStart) / DEFAULT_INTERVALS);
   return { model: model.value, options, plotted, ring: ring.value, tStart, tEnd, dt: spacing };
 });
+
+/** The plan for a job's request. It throws unless the plan is that of the model's present text. */
+export function currentPlan(): Plan {
+  if (isModelCurrent.value && plan.value) return plan.value;
+  throw new UnreadyModel("This needs a model with no errors. See the editor.");
+}
+
+/** The plan's options, with other columns. */
+export function withRecord({ options }: Plan, record: string[]): RunOptions {
+  const copy = clone(RunOptionsSchema, options);
+  if (copy.overrides) copy.overrides.record = record;
+  return copy;
+}
 
 /** Units of the model's time in a second, or 0 for as fast as it goes. */
 export const speed = computed(() => {

@@ -1,30 +1,28 @@
 // One run of a plan, as it streams in.
-//
-// A request always gives the same bits. So the page need not hold the rows: to go on after a stop, to
-// change the speed or to save them all, it sends the request again.
 
-import { clone, create } from "@bufbuild/protobuf";
 import { batch, signal } from "@preact/signals";
-import { RunOptionsSchema, type RunStatistics } from "malkus/v1/run_pb";
-import { SimulateRequestSchema, type SimulateRequest } from "malkus/v1/simulation_pb";
-import { isConnectionFault, reportFailure, simulation } from "../api/server";
+import type { RunStatistics } from "malkus/v1/run_pb";
+import type { SimulateRequest } from "malkus/v1/simulation_pb";
+import { reportFailure, simulation } from "../api/server";
+import type { Phase } from "../api/task";
 import { readTrajectory } from "../api/trajectory";
-import { clamp, tidy } from "../common/numbers";
+import { clamp } from "../common/numbers";
 import { findColumns, type Columns } from "./columns";
 import { History } from "./history";
 import type { Plan } from "./plan";
+import { LEAST_INTERVALS, MOST_ROWS_SENT, requestFor, rowCountOf } from "./requests";
 
 /** The pictures of a paced run lag its rows by this, which covers the gaps between chunks. */
 const LAG_SECONDS = 0.15;
-/** The server thins a run of more rows than this, to about as many intervals as the page keeps. */
-const MOST_ROWS_SENT = 1e7;
-const LEAST_INTERVALS = 1 << 14;
-
-export type Phase = "running" | "stopped" | "interrupted" | "finished" | "failed";
 
 export interface RunData {
   columns: Columns;
   history: History;
+}
+
+export function emptyHistory({ panels, angles, sizes }: Columns): History {
+  const plotted = panels.flatMap((panel) => panel.columns);
+  return new History(plotted, [...angles, ...sizes]);
 }
 
 export class Run {
@@ -33,14 +31,10 @@ export class Run {
   readonly statistics = signal<RunStatistics | undefined>(undefined);
   /** The time up to which the pictures show the run. It changes once a frame at most. */
   readonly now = signal(-Infinity);
-  readonly tEnd;
-  /** The first request, and one more for each time that the run was taken past its end. */
-  readonly legs: SimulateRequest[];
   data: RunData | undefined;
 
   #speed: number;
   #paceFrom: number;
-  #checkpoint: Uint8Array | undefined;
   #controller = new AbortController();
 
   /** The rows up to `paceFrom` come at once. */
@@ -49,13 +43,8 @@ export class Run {
     speed: number,
     paceFrom: number,
   ) {
-    const { model, options, tStart, tEnd } = plan;
-    this.legs = [
-      create(SimulateRequestSchema, { model: model.source, options, returnCheckpoint: true }),
-    ];
-    this.tEnd = signal(tEnd);
     this.#speed = speed;
-    this.#paceFrom = clamp(paceFrom, tStart, tEnd);
+    this.#paceFrom = clamp(paceFrom, plan.tStart, plan.tEnd);
     void this.#stream();
   }
 
@@ -66,11 +55,7 @@ export class Run {
 
   /** Whether the server sends only the rows that hold each interval's extremes. */
   get isThinned(): boolean {
-    return this.#rowsInLeg > MOST_ROWS_SENT;
-  }
-
-  get #rowsInLeg(): number {
-    return (this.plan.tEnd - this.plan.tStart) / this.plan.dt;
+    return rowCountOf(this.plan) > MOST_ROWS_SENT;
   }
 
   get canContinue(): boolean {
@@ -93,20 +78,8 @@ export class Run {
     if (this.phase.peek() === "running") this.#end("stopped");
   }
 
-  /** Goes on from where it stopped. From its end, it goes on for as long again. */
-  continue(): void {
-    if (this.phase.peek() === "finished") {
-      const { model, options, tStart, tEnd, dt } = this.plan;
-      this.tEnd.value = tidy(this.tEnd.peek() + (tEnd - tStart));
-      this.legs.push(
-        create(SimulateRequestSchema, {
-          model: model.source,
-          options: { ...clone(RunOptionsSchema, options), tEnd: this.tEnd.peek(), dt },
-          checkpoint: this.#checkpoint,
-          returnCheckpoint: true,
-        }),
-      );
-    }
+  /** Goes on from where it stopped. */
+  resume(): void {
     this.#paceFrom = Math.max(this.#paceFrom, this.data?.history.lastTime ?? -Infinity);
     void this.#stream();
   }
@@ -114,7 +87,7 @@ export class Run {
   setSpeed(speed: number): void {
     if (speed === this.#speed) return;
     this.#speed = speed;
-    if (this.phase.peek() === "running") this.continue();
+    if (this.phase.peek() === "running") this.resume();
   }
 
   /** Moves `now` on, for a frame that comes so many seconds after the last. */
@@ -143,11 +116,11 @@ export class Run {
       for await (const part of readTrajectory(simulation.simulate(this.#request(), { signal }))) {
         signal.throwIfAborted();
         if (part.kind === "header") {
-          this.data ??= this.#prepare(part.columns);
+          const columns = findColumns(part.columns, this.plan);
+          this.data ??= { columns, history: emptyHistory(columns) };
         } else if (part.kind === "rows") {
           this.data?.history.add(part.rows);
         } else {
-          this.#checkpoint = part.checkpoint;
           this.statistics.value = part.statistics;
         }
       }
@@ -155,34 +128,20 @@ export class Run {
     } catch (error) {
       if (signal.aborted) return;
       const failure = reportFailure(error);
-      if (isConnectionFault(error)) this.#end("interrupted");
-      else this.#end("failed", failure);
+      this.#end(failure === undefined ? "interrupted" : "failed", failure);
     }
   }
 
   #request(): SimulateRequest {
-    const request = clone(SimulateRequestSchema, this.legs.at(-1) ?? create(SimulateRequestSchema));
-
+    // Short intervals keep a paced run smooth, and show the progress of a very long one.
+    const shortest = this.#speed > 0 ? this.#speed / this.plan.dt / 200 : 1e6;
+    const rowsInInterval = Math.min(shortest, rowCountOf(this.plan) / LEAST_INTERVALS);
+    const request = requestFor(this.plan, this.isThinned ? rowsInInterval : undefined);
     if (this.#speed > 0) {
       request.pace = this.#speed;
       request.paceFrom = this.#paceFrom;
     }
-    if (this.isThinned) {
-      // Short intervals keep a paced run smooth, and show the progress of a very long one.
-      const rowsInInterval = this.#speed > 0 ? this.#speed / this.plan.dt / 200 : 1e6;
-      const intervals = Math.max(
-        LEAST_INTERVALS,
-        Math.ceil(this.#rowsInLeg / Math.max(rowsInInterval, 1)),
-      );
-      request.thinIntervals = Math.min(intervals, 2 ** 31);
-    }
     return request;
-  }
-
-  #prepare(names: string[]): RunData {
-    const columns = findColumns(names, this.plan);
-    const plotted = columns.panels.flatMap((panel) => panel.columns);
-    return { columns, history: new History(plotted, [...columns.angles, ...columns.sizes]) };
   }
 
   #end(phase: Phase, failure?: string): void {

@@ -1,14 +1,13 @@
 // Sweeps one input, and gathers the peaks of one column for a bifurcation diagram.
 
-import { signal } from "@preact/signals";
 import type { RunResult } from "malkus/v1/sweep_pb";
 import { simulation } from "../api/server";
-import { Task } from "../api/task";
 import { counted, formatNumber, rangeOf, tidy, union, type Range } from "../common/numbers";
 import { countSetting, numberSetting, setting } from "../common/settings";
+import { Job, type Call } from "../jobs/job";
 import { withoutIndex } from "../model/checked_model";
 import { sliderRange } from "../model/slider_range";
-import type { Plan } from "../run/plan";
+import { currentPlan, withRecord, type Plan } from "../run/plan";
 
 const MOST_RUNS = 20_000;
 const MOST_POINTS = 200_000;
@@ -16,7 +15,6 @@ const MOST_PEAKS = 200;
 export const USUAL_RUNS = 400;
 
 export interface Bifurcation {
-  modelKey: string;
   varied: string;
   column: string;
   range: Range;
@@ -25,11 +23,7 @@ export interface Bifurcation {
   runs: { value: number; heights: number[]; isSettled: boolean }[];
   heightRange: Range;
   failures: string[];
-  isComplete: boolean;
 }
-
-export const sweeping = new Task();
-export const bifurcation = signal<Bifurcation | undefined>(undefined);
 
 /** What can be swept and plotted, what is chosen, and what the empty fields stand for. */
 export function sweepChoices({ model, plotted, tStart, tEnd }: Plan) {
@@ -66,34 +60,36 @@ function add(diagram: Bifurcation, { values, maxima, statistics, failure }: RunR
   diagram.failures.push(`${when}: ${failure.cause}`);
 }
 
-export function sweep(plan: Plan): Promise<void> {
-  return sweeping.start(async (signal) => {
-    const choices = sweepChoices(plan);
-    if (!choices) return;
-    const { varied, column } = choices;
-    const first = numberSetting("sweep.from", "The first value") ?? choices.first;
-    const last = numberSetting("sweep.to", "The last value") ?? choices.last;
-    const runCount = countSetting("sweep.runs", "The number of runs", MOST_RUNS) ?? USUAL_RUNS;
-    const { tEnd, dt, overrides } = plan.options;
-    const request = {
-      model: plan.model.source,
-      options: {
-        tEnd,
-        dt,
-        overrides: { set: overrides?.set, init: overrides?.init, record: [column] },
-      },
-      vary: [
-        {
-          path: varied,
-          spec: { case: "range" as const, value: { first, last, count: BigInt(runCount) } },
-        },
-      ],
-      after: numberSetting("sweep.after", "The time to start at") ?? choices.after,
-      // So few that no result comes in parts.
-      maxima: Math.min(MOST_PEAKS, Math.floor(MOST_POINTS / runCount)),
-    };
+function request() {
+  const plan = currentPlan();
+  const choices = sweepChoices(plan);
+  if (!choices) return undefined;
+  const { varied, column } = choices;
+  const options = withRecord(plan, [column]);
+  // The sweep gives the varied input its values, so a click on the diagram leaves that valid.
+  if (options.overrides)
+    options.overrides.set = options.overrides.set.filter(({ name }) => name !== varied);
+  return {
+    model: plan.model.source,
+    options,
+    varied,
+    column,
+    first: numberSetting("sweep.from", "The first value") ?? choices.first,
+    last: numberSetting("sweep.to", "The last value") ?? choices.last,
+    runCount: countSetting("sweep.runs", "The number of runs", MOST_RUNS) ?? USUAL_RUNS,
+    after: numberSetting("sweep.after", "The time to start at") ?? choices.after,
+  };
+}
+
+export const sweeping = new Job({
+  request,
+  async perform(request, { signal, progress, show }: Call<Bifurcation>) {
+    const { model, options, varied, column, first, last, runCount, after } = request;
+    const spec = { case: "range" as const, value: { first, last, count: BigInt(runCount) } };
+    // So few that no result comes in parts.
+    const maxima = Math.min(MOST_PEAKS, Math.floor(MOST_POINTS / runCount));
+    const message = { model, options, vary: [{ path: varied, spec }], after, maxima };
     const diagram: Bifurcation = {
-      modelKey: plan.model.key,
       varied,
       column,
       range: rangeOf([first, last]),
@@ -101,21 +97,12 @@ export function sweep(plan: Plan): Promise<void> {
       runs: [],
       heightRange: rangeOf([]),
       failures: [],
-      isComplete: false,
     };
-    let shownAt = -Infinity;
-    try {
-      for await (const { results, runsEnded } of simulation.sweep(request, { signal })) {
-        for (const result of results) add(diagram, result);
-        if (performance.now() - shownAt < 100) continue;
-        shownAt = performance.now();
-        bifurcation.value = { ...diagram };
-        const text = `${runsEnded.toLocaleString("en")} of ${counted(runCount, "run")}`;
-        sweeping.progress.value = { text, fraction: Number(runsEnded) / runCount };
-      }
-      diagram.isComplete = true;
-    } finally {
-      if (bifurcation.peek()?.runs === diagram.runs) bifurcation.value = { ...diagram };
+    for await (const { results, runsEnded } of simulation.sweep(message, { signal })) {
+      for (const result of results) add(diagram, result);
+      show({ ...diagram });
+      const text = `${runsEnded.toLocaleString("en")} of ${counted(runCount, "run")}`;
+      progress(text, Number(runsEnded) / runCount);
     }
-  });
-}
+  },
+});

@@ -1,17 +1,20 @@
 // The frame of the page: the choice of model and view, and what concerns every view.
 
-import { connection, examples } from "../api/server";
+import { connection } from "../api/connection";
+import { examples } from "../api/server";
 import { counted } from "../common/numbers";
-import { change, linkTo, setting } from "../common/settings";
+import { linkTo, setting } from "../common/settings";
 import { isDark, toggleTheme } from "../common/theme";
 import { Button, FileButton } from "../controls/button";
 import { Empty, Failure, Notice } from "../controls/notices";
 import { checking, errors, model } from "../model/check";
 import * as library from "../model/library";
+import { unsaved } from "../model/shelf";
+import { changeUndoably, dismissOffer, offer } from "../model/undo";
 import { ignoredSettings, plan } from "../run/plan";
 import { DiagramView } from "./diagram_view";
 import { isDragging, openFiles, refusal } from "./dropping";
-import { EditView } from "./edit_view";
+import { EditView, settingsToEdit } from "./edit_view";
 import { FitView } from "./fit_view";
 import { RunView } from "./run_view";
 import { Sidebar } from "./sidebar";
@@ -22,7 +25,7 @@ const VIEWS = ["run", "edit", "diagram", "fit", "sweep"] as const;
 type View = (typeof VIEWS)[number];
 
 function ModelPicker() {
-  const own = library.fileNames.value.map((name) => ({ kind: "file" as const, name }));
+  const own = library.fileNames.value.map(library.file);
   const builtIn = examples.value.map(({ name }) => ({ kind: "example" as const, name }));
   const options = (models: library.ModelName[]) =>
     models.map((option) => (
@@ -63,6 +66,9 @@ function TopBar({ view }: { view: View }) {
           </a>
         ))}
       </nav>
+      <Button icon="plus" aria-label="New" title="A new model" onClick={library.openNew}>
+        <span class="label">New</span>
+      </Button>
       <FileButton label="Open a file" onFiles={openFiles} />
       <Button
         icon={isDark.value ? "sun" : "moon"}
@@ -73,11 +79,26 @@ function TopBar({ view }: { view: View }) {
   );
 }
 
+function UndoOffer() {
+  if (!offer.value) return null;
+  const { text, verb, undo } = offer.value;
+  return (
+    <div class="notice offer" role="status" aria-label="Last step">
+      <span>{text}</span>
+      <Button icon="restart" class="small" onClick={undo}>
+        {verb}
+      </Button>
+      <Button icon="close" class="small" aria-label="Dismiss" onClick={dismissOffer} />
+    </div>
+  );
+}
+
 function Notices({ view }: { view: View }) {
   const ignored = ignoredSettings.value;
   const isLost = connection.value === "lost";
   const forget = () => {
-    change(Object.fromEntries(ignored.map((key) => [key, undefined])));
+    const changes = Object.fromEntries(ignored.map((key) => [key, undefined]));
+    changeUndoably(`Forgot ${ignored.join(", ")}.`, changes);
   };
   return (
     <>
@@ -87,7 +108,8 @@ function Notices({ view }: { view: View }) {
           kept.
         </Notice>
       )}
-      {connection.value === "open" && <Failure text={checking.failure.value} />}
+      <UndoOffer />
+      <Failure text={checking.failure.value} />
       {refusal.value && (
         <Notice kind="bad">
           {refusal.value}{" "}
@@ -96,7 +118,7 @@ function Notices({ view }: { view: View }) {
           </button>
         </Notice>
       )}
-      {library.unsaved.value && (
+      {unsaved.value && (
         <Notice kind="doubtful">
           This browser has no room to keep a model's text. Save it before you reload.
         </Notice>
@@ -105,7 +127,7 @@ function Notices({ view }: { view: View }) {
         <Notice kind="bad">
           The model has {counted(errors.value.length, "error")}.
           {model.value && " This is the last version that had none."}{" "}
-          <a href={linkTo({ view: "edit" })}>Go to the editor</a>
+          <a href={linkTo(settingsToEdit(errors.value[0]))}>Go to the editor</a>
         </Notice>
       )}
       {ignored.length > 0 && (
@@ -137,7 +159,7 @@ function Content({ view }: { view: View }) {
       </Empty>
     );
   }
-  if (view === "edit") return <EditView text={text} />;
+  if (view === "edit") return <EditView />;
   if (!plan.value) return null;
   if (view === "diagram") return <DiagramView plan={plan.value} />;
   return view === "sweep" ? <SweepView plan={plan.value} /> : <RunView />;
@@ -156,7 +178,7 @@ export function App() {
         <div class="about">
           <h1>
             {library.baseName.value}
-            {library.isEdited.value && <span class="badge">edited</span>}
+            {library.isEdited(library.opened.value) && <span class="badge">edited</span>}
           </h1>
           <p>{model.value?.description}</p>
         </div>

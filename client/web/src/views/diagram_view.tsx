@@ -1,27 +1,24 @@
 // The components and wires, one level at a time.
 
-import { useSignal } from "@preact/signals";
-import { useEffect, useMemo } from "preact/hooks";
+import { useMemo } from "preact/hooks";
 import { simulation } from "../api/server";
-import { Task } from "../api/task";
 import { linkTo, setting } from "../common/settings";
 import { Equations } from "../controls/equations";
 import { MOST_OPTIONS } from "../controls/fields";
+import { useFollowing } from "../controls/job_form";
 import { Empty, Failure, Legend } from "../controls/notices";
 import { Drawing } from "../diagram/drawing";
 import { layOut, type Layout } from "../diagram/layout";
 import { levelOf, type Level } from "../diagram/level";
+import { Job, type Call } from "../jobs/job";
 import { CheckedModel } from "../model/checked_model";
-import { baseName } from "../model/library";
-import type { Plan } from "../run/plan";
+import { baseName, openedKey } from "../model/library";
+import { plan, type Plan } from "../run/plan";
 
 /** A larger level is a tangle, and slow to lay out. */
 const MOST_PARTS = 600;
 /** Characters of TeX. More would hold up the page. */
 const MOST_TEX = 50_000;
-const SLIDER_PAUSE_MS = 200;
-
-const layingOut = new Task();
 
 function legendOf({ ports, blocks }: Level): Record<string, string> {
   const isSampled = ports.some((port) => port.sampled) || blocks.some((block) => block.period);
@@ -36,33 +33,39 @@ function legendOf({ ports, blocks }: Level): Record<string, string> {
   };
 }
 
-/** The model with the values that are set for the run. If those are faulty, the run says so. */
-async function withOverrides({ model, options }: Plan, signal: AbortSignal): Promise<CheckedModel> {
-  if (!options.overrides?.set.length) return model;
-  const request = { model: model.source, overrides: { set: options.overrides.set } };
-  const response = await simulation.checkModel(request, { signal });
-  return response.components.length > 0
-    ? new CheckedModel(model.key, model.source, response)
-    : model;
+function pathShown(model: CheckedModel | undefined): string {
+  const wanted = setting("inside") ?? "";
+  return model?.components.has(wanted) ? wanted : "";
 }
 
-function LevelDrawing({ plan, path }: { plan: Plan; path: string }) {
-  const layout = useSignal<Layout | undefined>(undefined);
-  useEffect(() => {
-    const work = async (signal: AbortSignal) => {
-      const level = levelOf(await withOverrides(plan, signal), path);
-      layout.value = level && (await layOut(level, signal));
-    };
-    const timer = setTimeout(() => void layingOut.start(work), layout.peek() ? SLIDER_PAUSE_MS : 0);
-    return () => {
-      clearTimeout(timer);
-      layingOut.reset();
-    };
-  }, [plan]);
+const layingOut = new Job({
+  request() {
+    const { model, options } = plan.value ?? {};
+    return model && { model, set: options?.overrides?.set ?? [], path: pathShown(model) };
+  },
+  async perform({ model, set, path }, { signal, show }: Call<Layout>) {
+    const request = { model: model.source, overrides: { set } };
+    const response = set.length > 0 ? await simulation.checkModel(request, { signal }) : undefined;
+    // If the values that are set are faulty, the run says so.
+    const isValid = response && response.components.length > 0;
+    const level = levelOf(
+      isValid ? new CheckedModel(model.key, model.source, response) : model,
+      path,
+    );
+    if (level) show(await layOut(level, signal));
+  },
+  subject: () => `${openedKey.value} ${pathShown(plan.value?.model)}`,
+});
+
+function LevelDrawing() {
+  useFollowing(layingOut);
+  const layout = layingOut.shown.value?.result;
   return (
     <>
       <Failure text={layingOut.failure.value} />
-      <div class="drawing">{layout.value && <Drawing {...layout.value} />}</div>
+      <div class={layingOut.isOutdated.value ? "drawing stale" : "drawing"}>
+        {layout && <Drawing {...layout} />}
+      </div>
     </>
   );
 }
@@ -97,10 +100,8 @@ function Definitions({ tex }: { tex: string[] }) {
   );
 }
 
-export function DiagramView({ plan }: { plan: Plan }) {
-  const { model } = plan;
-  const wanted = setting("inside") ?? "";
-  const path = model.components.has(wanted) ? wanted : "";
+export function DiagramView({ plan: { model } }: { plan: Plan }) {
+  const path = pathShown(model);
   const level = useMemo(() => levelOf(model, path), [model, path]);
   if (!level) return <Empty title="This model is too large for a diagram" />;
   const steps = path === "" ? [] : path.split(".");
@@ -124,11 +125,7 @@ export function DiagramView({ plan }: { plan: Plan }) {
         </header>
         {path !== "" && description && <p class="muted">{description}</p>}
         {clock && <p class="muted">Sampled every {clock.period}</p>}
-        {parts > MOST_PARTS ? (
-          <BlockList {...level} />
-        ) : (
-          <LevelDrawing key={`${model.key} ${path}`} plan={plan} path={path} />
-        )}
+        {parts > MOST_PARTS ? <BlockList {...level} /> : <LevelDrawing />}
       </section>
       <Definitions tex={diagram?.tex ?? []} />
     </>

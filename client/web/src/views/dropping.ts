@@ -1,73 +1,158 @@
-// Files that the user drops or chooses: tables are fitted, and the rest are models.
+// Files and folders that the user drops or chooses: tables are fitted, and the rest are models.
 
-import { batch, signal } from "@preact/signals";
+import { signal } from "@preact/signals";
 import { reportFailure } from "../api/server";
-import { change } from "../common/settings";
-import { dataFiles, fitFiles } from "../fit/fitting";
-import { open, replaceFile } from "../model/library";
-import { readText } from "../model/source";
+import { withoutFolder } from "../common/paths";
+import { fitData, fitting } from "../fit/fitting";
+import { readData } from "../jobs/data_files";
+import { findings } from "../model/check";
+import * as library from "../model/library";
+import { bundle, readText } from "../model/source";
 
 const DATA_NAME = /\.(?:csv|tsv|txt|dat|xlsx|npy)$/i;
+/** A folder has other files too, which are passed over. */
+const MODEL_NAME = /\.(?:ya?ml|json)$/i;
 /** The page reads a file whole. The server's own limits may be lower, and it names them. */
 const MOST_MODEL_MIB = 16;
 const MOST_DATA_MIB = 512;
+/** More mean that the wrong folder was dropped. */
+const MOST_FILES = 500;
 
 export const isDragging = signal(false);
 export const refusal = signal<string | undefined>(undefined);
 
-function areWithin(files: File[], mebibytes: number): boolean {
-  const isWithin = files.reduce((sum, file) => sum + file.size, 0) <= mebibytes * 2 ** 20;
+/** A file with its path, which starts at the folder that was dropped. */
+interface Found {
+  path: string;
+  file: File;
+}
+
+function requireWithin(files: File[], mebibytes: number): void {
+  if (files.reduce((sum, file) => sum + file.size, 0) <= mebibytes * 2 ** 20) return;
   const names = files.map((file) => file.name).join(", ");
-  refusal.value = isWithin
-    ? undefined
-    : `${names}: more than ${mebibytes} MiB is too much for this page. Use the command line.`;
-  return isWithin;
-}
-
-export async function openData(files: File[]): Promise<void> {
-  if (!areWithin(files, MOST_DATA_MIB)) return;
-  dataFiles.value = files;
-  change({ view: "fit" });
-  await fitFiles(files);
-}
-
-/** Of several, the one that no other mentions is opened, and the rest are there for it to import. */
-async function openModels(files: File[]): Promise<void> {
-  if (!areWithin(files, MOST_MODEL_MIB)) return;
-  const models = await Promise.all(
-    files.map(async (file) => ({ name: file.name, text: await readText(file) })),
+  throw new Error(
+    `${names}: more than ${mebibytes} MiB is too much for this page. Use the command line.`,
   );
-  const binary = models.find(({ text }) => text.includes("\0"));
-  if (binary) throw new Error(`${binary.name} is not text.`);
-  const isImported = (name: string) =>
-    models.some((other) => other.name !== name && other.text.includes(name));
-  const main = models.find(({ name }) => !isImported(name)) ?? models[0];
-  batch(() => {
-    for (const { name, text } of models) replaceFile(name, text);
-    if (main) open({ kind: "file", name: main.name }, "edit");
+}
+
+async function refusing(work: () => Promise<void>): Promise<void> {
+  refusal.value = undefined;
+  try {
+    await work();
+  } catch (error) {
+    refusal.value = `The file could not be opened. ${reportFailure(error) ?? ""}`;
+  }
+}
+
+export function openData(files: File[]): Promise<void> {
+  return refusing(async () => {
+    requireWithin(files, MOST_DATA_MIB);
+    fitData.open(files, { view: "fit" });
+    await fitting.start();
   });
 }
 
-/** The data files, but for those that a model among the files names, as a table's `file`. */
-async function dataToFit(files: File[]): Promise<File[]> {
-  const models = files.filter((file) => !DATA_NAME.test(file.name));
-  const texts = await Promise.all(
-    models.map((file) => file.slice(0, MOST_MODEL_MIB * 2 ** 20).text()),
+/** Of several, the outermost that no other mentions. The rest are there for it to import. */
+function mainOf(texts: Map<string, string>): string | undefined {
+  const depth = (path: string) => path.split("/").length;
+  const paths = [...texts.keys()].sort((a, b) => depth(a) - depth(b));
+  const isImported = (path: string) =>
+    [...texts].some(([other, text]) => {
+      const folder = other.replace(/[^/]*$/, "");
+      const name = path.startsWith(folder) ? path.slice(folder.length) : withoutFolder(path);
+      return other !== path && depth(other) <= depth(path) + 1 && text.includes(name);
+    });
+  const outermost = paths.filter((path) => depth(path) === depth(paths[0] ?? ""));
+  return (
+    outermost.find((path) => !isImported(path)) ??
+    paths.find((path) => !isImported(path)) ??
+    paths[0]
   );
-  const isTable = ({ name }: File) =>
-    !/\.(?:npy|xlsx)$/i.test(name) && texts.some((text) => text.includes(name));
-  return files.filter((file) => !models.includes(file) && !isTable(file));
 }
 
-export async function openFiles(files: File[]): Promise<void> {
-  try {
-    const data = await dataToFit(files);
-    const models = files.filter((file) => !data.includes(file));
-    if (models.length > 0) await openModels(models);
-    if (data.length > 0) await openData(data);
-  } catch (error) {
-    refusal.value = `The file could not be opened. ${reportFailure(error)}`;
+async function openModels(found: Found[]): Promise<void> {
+  requireWithin(
+    found.map(({ file }) => file),
+    MOST_MODEL_MIB,
+  );
+  const texts = new Map<string, string>();
+  for (const { path, file } of found) {
+    const text = await readText(await readData(file));
+    if (text.includes("\0")) throw new Error(`${path} is not text.`);
+    if ((texts.get(path) ?? text) !== text)
+      throw new Error(`Two files are named ${path}. Drop their folders, to tell them apart.`);
+    texts.set(path, text);
   }
+  library.receive(texts, () => {
+    // What the open model imports, or lacks, does not take its place.
+    const imports = bundle(findings.peek()?.paths ?? []).parts.slice(1);
+    const main = mainOf(texts);
+    if (main !== undefined && !imports.some(({ model }) => model.name === main))
+      library.open(library.file(main), { view: "edit", editing: undefined });
+  });
+}
+
+/** The data files, but for those that a model names as a table's `file`: an open one, or one of these. */
+async function dataToFit(found: Found[]): Promise<Found[]> {
+  const models = found.filter(({ path }) => !DATA_NAME.test(path));
+  const texts = await Promise.all(
+    models.map(({ file }) => file.slice(0, MOST_MODEL_MIB * 2 ** 20).text()),
+  );
+  const named = findings.peek()?.paths.map(withoutFolder) ?? [];
+  const isTable = (name: string) =>
+    !/\.(?:npy|xlsx)$/i.test(name) &&
+    (named.includes(name) || texts.some((text) => text.includes(name)));
+  return found.filter((each) => !models.includes(each) && !isTable(withoutFolder(each.path)));
+}
+
+async function openFound(all: Found[]): Promise<void> {
+  const isLoose = ({ path }: Found) => !path.includes("/");
+  const isKnown = ({ path }: Found) =>
+    (MODEL_NAME.test(path) || DATA_NAME.test(path)) && !path.includes("/.");
+  const found = all.filter((each) => isLoose(each) || isKnown(each));
+  if (found.length === 0) throw new Error("The folder has no model and no data.");
+  if (found.length > MOST_FILES) throw new Error(`These are more than ${MOST_FILES} files.`);
+  const data = await dataToFit(found);
+  const models = found.filter((each) => !data.includes(each));
+  if (models.length > 0) await openModels(models);
+  // The data that lie in a model's folder were not asked for.
+  const chosen = models.length > 0 ? data.filter(isLoose) : data;
+  if (chosen.length > 0) await openData(chosen.map(({ file }) => file));
+}
+
+export function openFiles(files: File[]): Promise<void> {
+  return refusing(() =>
+    openFound(files.map((file) => ({ path: file.webkitRelativePath || file.name, file }))),
+  );
+}
+
+async function* filesIn(entry: FileSystemEntry): AsyncGenerator<Found> {
+  if (entry.isFile) {
+    const file = await new Promise<File>((resolve, reject) => {
+      (entry as FileSystemFileEntry).file(resolve, reject);
+    });
+    yield { path: entry.fullPath.slice(1), file };
+    return;
+  }
+  const reader = (entry as FileSystemDirectoryEntry).createReader();
+  const next = () => new Promise<FileSystemEntry[]>(reader.readEntries.bind(reader));
+  for (let entries = await next(); entries.length > 0; entries = await next()) {
+    for (const each of entries) if (!each.name.startsWith(".")) yield* filesIn(each);
+  }
+}
+
+function openDropped({ items, files }: DataTransfer): Promise<void> {
+  const entries = [...items].flatMap((item) => item.webkitGetAsEntry() ?? []);
+  if (!entries.some((entry) => entry.isDirectory)) return openFiles([...files]);
+  return refusing(async () => {
+    const found: Found[] = [];
+    for (const entry of entries) {
+      for await (const each of filesIn(entry)) {
+        if (found.push(each) > 10 * MOST_FILES) throw new Error("The folder has too many files.");
+      }
+    }
+    await openFound(found);
+  });
 }
 
 export function acceptDrops(): void {
@@ -81,9 +166,9 @@ export function acceptDrops(): void {
     if (!event.relatedTarget) isDragging.value = false;
   });
   addEventListener("drop", (event) => {
-    if (!hasFiles(event)) return;
+    if (!hasFiles(event) || !event.dataTransfer) return;
     event.preventDefault();
     isDragging.value = false;
-    void openFiles([...(event.dataTransfer?.files ?? [])]);
+    void openDropped(event.dataTransfer);
   });
 }

@@ -3,32 +3,47 @@
 import type { Problem } from "malkus/v1/model_pb";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { counted } from "../common/numbers";
-import { saveFile } from "../common/save_file";
-import { Button } from "../controls/button";
+import { change, type Changes } from "../common/settings";
+import { FileButton } from "../controls/button";
 import { Failure, Status } from "../controls/notices";
 import { Editor } from "../editor/editor";
-import { errors, findings, isError } from "../model/check";
+import { findMarks } from "../editor/overrides";
+import { errors, findings, isChecked, isError } from "../model/check";
 import * as library from "../model/library";
+import type { Part } from "../model/source";
 import { TimeSeries } from "../plots/time_series";
 import { isOutdated, pictured, run } from "../run/current";
+import { overriding } from "../run/plan";
+import { openFiles } from "./dropping";
+import { FileBar } from "./file_bar";
 import { RunStatus } from "./run_view";
 
-/** It outlives the view, so that undo still works after a look at another. */
-let kept: { key: string; editor: Editor } | undefined;
+/** They outlive the view, so that undo still works after a look at another view or file. */
+const editors = new Map<string, Editor>();
 
-function editorFor(key: string, text: string): Editor {
-  if (kept?.key !== key) {
-    kept?.editor.destroy();
-    kept = { key, editor: new Editor(text, library.edit) };
-  }
-  return kept.editor;
+function editorFor(model: library.ModelName): Editor {
+  const key = library.keyOf(model);
+  const editor =
+    editors.get(key) ?? new Editor(library.textOf(model) ?? "", library.edit.bind(null, model));
+  editors.set(key, editor);
+  return editor;
 }
 
-function isInOpenFile(problem: Problem): boolean {
-  return problem.line > 0 && problem.file === library.fileName.value;
+function partWith({ file, line }: Problem): Part | undefined {
+  return line > 0 ? findings.value?.bundle.parts.find(({ path }) => path === file) : undefined;
 }
 
-function ProblemList({ editor }: { editor: Editor }) {
+/** The settings that show the problem's file in the editor. */
+export function settingsToEdit(problem: Problem | undefined): Changes {
+  const part = problem && partWith(problem);
+  const isImport = part && part !== findings.value?.bundle.parts[0];
+  return { view: "edit", editing: isImport ? part.model.name : undefined };
+}
+
+/** The problem to select, once the editor shows its file. */
+let sought: Problem | undefined;
+
+function ProblemList({ editor, shown }: { editor: Editor; shown: Part | undefined }) {
   const { problems = [], omitted = 0 } = findings.value ?? {};
   const warnings = problems.length - errors.value.length;
   const counts = [
@@ -36,24 +51,24 @@ function ProblemList({ editor }: { editor: Editor }) {
     warnings > 0 && counted(warnings, "warning"),
     omitted > 0 && `${omitted} more`,
   ].filter(Boolean);
-  const isChecked = findings.value?.text === library.text.value;
   const state = errors.value.length > 0 ? "failed" : warnings > 0 ? "interrupted" : "finished";
+  const goTo = (problem: Problem) => {
+    if (partWith(problem) === shown) editor.goTo(problem);
+    else change(settingsToEdit((sought = problem)));
+  };
   return (
     <div class="problems">
-      <Status label="Problems" state={isChecked ? state : ""}>
-        {isChecked ? counts.join(", ") || "No problems" : "Not checked yet"}
+      <Status label="Problems" state={isChecked.value ? state : ""}>
+        {isChecked.value ? counts.join(", ") || "No problems" : "Not checked yet"}
       </Status>
       <ul>
         {problems.map((problem) => (
           <li class={isError(problem) ? "bad" : "doubtful"}>
-            <button
-              disabled={!isInOpenFile(problem)}
-              onClick={() => {
-                editor.goTo(problem);
-              }}
-            >
+            <button disabled={!partWith(problem)} onClick={goTo.bind(null, problem)}>
               <b>
-                {isInOpenFile(problem) ? "Line " : problem.file && `${problem.file}, line `}
+                {shown && partWith(problem) === shown
+                  ? "Line "
+                  : problem.file && `${partWith(problem)?.model.name ?? problem.file}, line `}
                 {problem.line || "Model"}
               </b>
               <span>
@@ -64,60 +79,51 @@ function ProblemList({ editor }: { editor: Editor }) {
           </li>
         ))}
       </ul>
+      {problems.some((problem) => problem.missingFile) && (
+        <FileButton label="Open a folder" onFiles={openFiles} isFolder />
+      )}
     </div>
   );
-}
-
-function remove(): void {
-  if (confirm(`Remove ${library.fileName.value} from this browser?`)) library.removeOpenedFile();
 }
 
 function Preview() {
   const shown = pictured.value;
   return (
-    <div class={errors.value.length > 0 || isOutdated.value ? "preview stale" : "preview"}>
+    <div class={isOutdated.value ? "preview stale" : "preview"}>
       <Failure text={run.value?.failure.value} />
       {shown?.data && <TimeSeries run={shown} data={shown.data} />}
     </div>
   );
 }
 
-export function EditView({ text }: { text: string }) {
+export function EditView() {
   const host = useRef<HTMLDivElement>(null);
-  const editor = editorFor(library.openedKey.value, text);
-  const [name, found] = [library.fileName.value, findings.value];
-  useLayoutEffect(() => host.current?.replaceChildren(editor.element), [editor]);
+  const [model, found, overrides] = [library.editing.value, findings.value, overriding.value];
+  const [editor, text] = [editorFor(model), library.textOf(model) ?? ""];
+  const parts = found?.bundle.parts ?? [];
+  const shown = parts.find((part) => library.keyOf(part.model) === library.keyOf(model));
+  useLayoutEffect(() => {
+    host.current?.replaceChildren(editor.element);
+  }, [editor]);
   useLayoutEffect(() => {
     editor.setText(text);
+    if (sought) editor.goTo(sought);
+    sought = undefined;
   }, [editor, text]);
+  // While the findings are of an older text, the marks that exist move with the edits.
+  const isFoundHere = !shown || shown.text === text;
   useLayoutEffect(() => {
-    if (found) editor.mark(found.problems.filter(isInOpenFile), found.text);
-  }, [editor, found]);
-  const save = () => {
-    saveFile(name, new Blob([text], { type: "application/yaml" }));
-  };
+    if (!isFoundHere) return;
+    const problems = found?.problems.filter((problem) => shown && partWith(problem) === shown);
+    editor.mark(problems ?? [], shown ? findMarks(overrides, parts, shown) : []);
+  }, [editor, found, overrides, isFoundHere]);
   return (
     <>
       <div class="editing">
         <section class="card editor" aria-label="Editor">
-          <header>
-            <code>{name}</code>
-            {library.isEdited.value && (
-              <Button icon="restart" class="small" onClick={library.revert}>
-                Revert
-              </Button>
-            )}
-            {library.opened.value.kind === "file" && (
-              <Button icon="close" class="small" onClick={remove}>
-                Remove
-              </Button>
-            )}
-            <Button icon="download" class="small" onClick={save}>
-              Save
-            </Button>
-          </header>
+          <FileBar model={model} text={text} />
           <div class="text" ref={host} />
-          <ProblemList editor={editor} />
+          <ProblemList editor={editor} shown={shown} />
         </section>
         <Preview />
       </div>

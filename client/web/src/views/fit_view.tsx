@@ -2,17 +2,16 @@
 
 import { FileButton } from "../controls/button";
 import { Chips, PathPicker, SettingField } from "../controls/fields";
+import { JobForm, Outcome } from "../controls/job_form";
 import { Empty } from "../controls/notices";
-import { TaskForm } from "../controls/task_form";
-import { dataFiles, fitFiles, fitRun, fitted, fitting, runRoles } from "../fit/fitting";
+import { fitData, fitting, runRoles } from "../fit/fitting";
 import { Result } from "../fit/result";
-import { run } from "../run/current";
-import type { Run } from "../run/run";
+import { plan, type Plan } from "../run/plan";
 import { openData } from "./dropping";
 
-function RunRoles({ run }: { run: Run }) {
-  const { states, inputs } = runRoles(run);
-  const offered = run.plan.model.recordable.map((port) => port.path);
+function RunRoles({ plan }: { plan: Plan }) {
+  const { states, inputs } = runRoles(plan);
+  const offered = plan.model.recordable.map((port) => port.path);
   return (
     <>
       <PathPicker name="fit.states" label="States" chosen={states} offered={offered} least={1} />
@@ -27,7 +26,9 @@ function FileRoles({ files }: { files: File[] }) {
       <Chips
         label="Data"
         names={files.map((file) => file.name)}
-        remove={(index) => (dataFiles.value = files.filter((_, i) => i !== index))}
+        remove={(index) => {
+          fitData.remove(index);
+        }}
       />
       <SettingField label="States" name="data.states" usual="all columns" />
       <SettingField label="Driven by" name="data.inputs" usual="none" />
@@ -36,34 +37,41 @@ function FileRoles({ files }: { files: File[] }) {
   );
 }
 
+function Introduction() {
+  return (
+    <Empty title={fitting.busy.value ? "Fitting…" : "Find the equations behind a trajectory"}>
+      <p>
+        The fit writes each state's rate as a few terms out of many candidates. It then simulates
+        those equations and says how far to trust them. Fit this run, or drop a CSV file of your own
+        measurements on the page.
+      </p>
+    </Empty>
+  );
+}
+
 export function FitView() {
-  const [files, current] = [dataFiles.value, run.value];
+  const files = fitData.files.value;
   return (
     <>
-      <TaskForm
+      <JobForm
         label="Fit"
-        task={fitting}
+        job={fitting}
         verb={files.length > 0 ? "Fit the data" : "Fit this run"}
-        start={files.length > 0 ? () => fitFiles(files) : current && (() => fitRun(current))}
         moreButtons={<FileButton label="Fit a CSV file" onFiles={openData} />}
       >
-        {files.length > 0 ? <FileRoles files={files} /> : current && <RunRoles run={current} />}
+        {files.length > 0 ? (
+          <FileRoles files={files} />
+        ) : (
+          plan.value && <RunRoles plan={plan.value} />
+        )}
         <SettingField label="Degree" name="fit.degree" usual="as needed" isNumber />
         <SettingField label="Harmonics" name="fit.fourier" usual="0" isNumber />
         <SettingField label="From time" name="fit.after" usual="the start" isNumber />
         <SettingField label="More terms" name="fit.terms" usual="such as exp(x); x/y" />
-      </TaskForm>
-      {fitted.value ? (
-        <Result {...fitted.value} />
-      ) : (
-        <Empty title={fitting.busy.value ? "Fitting…" : "Find the equations behind a trajectory"}>
-          <p>
-            The fit writes each state's rate as a few terms out of many candidates. It then
-            simulates those equations and says how far to trust them. Fit this run, or drop a CSV
-            file of your own measurements on the page.
-          </p>
-        </Empty>
-      )}
+      </JobForm>
+      <Outcome job={fitting} empty={<Introduction />}>
+        {({ result }) => <Result {...result} />}
+      </Outcome>
     </>
   );
 }

@@ -1,24 +1,32 @@
 // The live run: its controls and its pictures.
 
-import { counted, formatAmong, formatNumber, roundUp } from "../common/numbers";
-import { change } from "../common/settings";
+import { clamp, counted, formatAmong, formatNumber, roundUp } from "../common/numbers";
+import { change, isTyping } from "../common/settings";
 import { Button } from "../controls/button";
 import { Empty, Failure, Progress, Status } from "../controls/notices";
-import { baseName } from "../model/library";
+import { errors } from "../model/check";
 import { Portrait, portraitColumns } from "../plots/portrait";
 import { Ring } from "../plots/ring";
 import { TimeSeries } from "../plots/time_series";
 import { download, downloadCsv, saved } from "../run/csv";
-import { inspected, isOutdated, pictured, restart, run, shownTime } from "../run/current";
+import {
+  inspected,
+  isOutdated,
+  isOvertaken,
+  pictured,
+  proceed,
+  restart,
+  run,
+} from "../run/current";
 import { speed } from "../run/plan";
 import type { Run } from "../run/run";
+import { shownTime } from "../run/zoom";
 
 function StopOrContinue({ run }: { run: Run }) {
   const isRunning = run.phase.value === "running";
   const toggle = () => {
-    inspected.value = undefined;
     if (isRunning) run.stop();
-    else run.continue();
+    else proceed();
   };
   return (
     <Button
@@ -34,8 +42,8 @@ function StopOrContinue({ run }: { run: Run }) {
 
 /** Shows how far the run has come, and lets the user look back. */
 function Timeline({ run }: { run: Run }) {
-  const { tStart, dt } = run.plan;
-  const [now, tEnd] = [Math.max(pictured.value?.now.value ?? tStart, tStart), run.tEnd.value];
+  const { tStart, tEnd, dt } = run.plan;
+  const now = clamp(pictured.value?.now.value ?? tStart, tStart, tEnd);
   const t = Math.max(shownTime.value, tStart);
   const decimals = Math.min(Math.max(-Math.floor(Math.log10(dt)), 0), 6) || 0;
   const isPlain = dt >= 1e-6 && Math.abs(t) < 1e12;
@@ -91,11 +99,12 @@ function SpeedPicker({ run }: { run: Run }) {
 
 function Download({ run }: { run: Run }) {
   const isBusy = download.busy.value;
+  const hasRows = run.phase.value === "running" || run.data !== undefined;
   return (
     <Button
       icon={isBusy ? "close" : "download"}
-      disabled={!isBusy && (!pictured.value?.data || isOutdated.value)}
-      onClick={isBusy ? download.cancel : () => void downloadCsv(run, `${baseName.value}.csv`)}
+      disabled={!isBusy && (!hasRows || errors.value.length > 0)}
+      onClick={isBusy ? download.cancel : downloadCsv}
     >
       {isBusy ? "Cancel download" : "Download CSV"}
     </Button>
@@ -110,7 +119,7 @@ function describe(run: Run): string {
   const { stopped, rows, steps, solver, switches, events, solveSeconds } = statistics;
   return [
     stopped ? "Stopped by an event" : "Finished",
-    `${counted(rows, "row")}${run.legs.length > 1 ? " more" : ""}`,
+    counted(rows, "row"),
     `${counted(steps, "step")} by ${solver}`,
     switches > 0 && `${switches.toLocaleString("en")} ${switches > 1 ? "switches" : "switch"}`,
     events > 0 && counted(events, "event"),
@@ -121,6 +130,13 @@ function describe(run: Run): string {
 }
 
 export function RunStatus({ run }: { run: Run }) {
+  if (isOvertaken.value) {
+    return (
+      <Status label="Run" state="outdated">
+        Outdated · {isTyping.value ? "press Enter to use what you typed" : "the text has changed"}
+      </Status>
+    );
+  }
   return (
     <Status label="Run" state={run.phase.value}>
       {describe(run)}

@@ -8,6 +8,7 @@ import { Button } from "../controls/button";
 import { PathPicker, SettingField, SettingText } from "../controls/fields";
 import type { Port } from "../model/checked_model";
 import { sliderRange } from "../model/slider_range";
+import { changeUndoably } from "../model/undo";
 import { ringArrays, type Plan } from "../run/plan";
 
 const MOST_LISTED = 30;
@@ -33,6 +34,13 @@ function Slider({ port, usual }: { port: Port; usual: number }) {
   );
 }
 
+/** Undefined if the value names another that the sidebar may have changed, as `2*a` does. */
+function ownNumber({ path, number, value }: Port): number | undefined {
+  const readsOthers = /(?<![\p{L}\p{N}_.])(?!pi\b)[\p{L}_][\p{L}\p{N}_.]*(?![\p{L}\p{N}_.(])/u;
+  const areOthersSet = settingsUnder("set").some(([other]) => other !== path);
+  return areOthersSet && readsOthers.test(value) ? undefined : number;
+}
+
 function PortList({ ports, kind }: { ports: Port[]; kind: "set" | "init" }) {
   const id = useId();
   const filter = useSignal("");
@@ -48,7 +56,8 @@ function PortList({ ports, kind }: { ports: Port[]; kind: "set" | "init" }) {
         />
       )}
       {matching.slice(0, MOST_LISTED).map((port, i) => {
-        const { path, number, value, unit, description } = port;
+        const { path, value, unit, description } = port;
+        const number = ownNumber(port);
         const usual =
           kind === "set" && number !== undefined
             ? formatNumber(number, 6)
@@ -76,7 +85,8 @@ function PortList({ ports, kind }: { ports: Port[]; kind: "set" | "init" }) {
 function Reset({ kind }: { kind: "set" | "init" }) {
   const keys = settingsUnder(kind).map(([path]) => `${kind}.${path}`);
   const reset = () => {
-    change(Object.fromEntries(keys.map((key) => [key, undefined])));
+    const text = `Reset the ${kind === "set" ? "inputs" : "start values"}.`;
+    changeUndoably(text, Object.fromEntries(keys.map((key) => [key, undefined])));
   };
   return keys.length === 0 ? null : (
     <button class="link" onClick={reset}>

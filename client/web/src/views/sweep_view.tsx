@@ -1,21 +1,15 @@
 // A sweep of one input, with its bifurcation diagram filling in.
 
-import { clamp, counted, parseNumber, roundUp, tidy } from "../common/numbers";
+import { useSignal } from "@preact/signals";
+import { clamp, counted, parseNumber, roundUp, tidy, type Range } from "../common/numbers";
 import { change, setting } from "../common/settings";
 import { palette } from "../common/theme";
 import { Field, SettingField, SettingSelect } from "../controls/fields";
-import { Empty, Legend, Notice, Status } from "../controls/notices";
-import { TaskForm } from "../controls/task_form";
-import { Chart, type Frame, type Line } from "../plots/chart";
+import { JobForm, JobStatus, Outcome } from "../controls/job_form";
+import { Empty, Legend, Notice } from "../controls/notices";
+import { Chart, ShowAll, type Frame, type Line } from "../plots/chart";
 import type { Plan } from "../run/plan";
-import {
-  bifurcation,
-  sweep,
-  sweepChoices,
-  sweeping,
-  USUAL_RUNS,
-  type Bifurcation,
-} from "../sweep/sweeping";
+import { sweepChoices, sweeping, USUAL_RUNS, type Bifurcation } from "../sweep/sweeping";
 
 const NO_LINES: Line[] = [];
 const LEGEND = {
@@ -26,10 +20,11 @@ const LEGEND = {
 
 function frameOf({ runs, runCount, range, heightRange, varied }: Bifurcation, plan: Plan): Frame {
   const colors = palette.value;
+  const chosen = setting(`set.${varied}`);
   return {
     xRange: range,
     yRange: heightRange,
-    marker: parseNumber(setting(`set.${varied}`)) ?? plan.model.ports.get(varied)?.number,
+    marker: chosen === undefined ? plan.model.ports.get(varied)?.number : parseNumber(chosen),
     draw(context, { x, y }) {
       const pixel = devicePixelRatio;
       const width = clamp((x(range[1]) - x(range[0])) / runCount, pixel, 2.5 * pixel);
@@ -46,9 +41,11 @@ function frameOf({ runs, runCount, range, heightRange, varied }: Bifurcation, pl
 }
 
 function Diagram({ diagram, plan }: { diagram: Bifurcation; plan: Plan }) {
-  const { varied, column, range, runs, runCount, failures, isComplete } = diagram;
+  const { varied, column, range, runs, runCount, failures } = diagram;
+  const zoom = useSignal<Range | undefined>(undefined);
   const pick = (value: number) => {
-    const step = roundUp((range[1] - range[0]) / 2000);
+    const [low, high] = zoom.value ?? range;
+    const step = roundUp((high - low) / 2000);
     if (step > 0) change({ [`set.${varied}`]: String(tidy(Math.round(value / step) * step)) });
   };
   return (
@@ -71,16 +68,28 @@ function Diagram({ diagram, plan }: { diagram: Bifurcation; plan: Plan }) {
           lines={NO_LINES}
           frame={() => frameOf(diagram, plan)}
           onPick={pick}
+          zoom={zoom}
         />
+        <ShowAll zoom={zoom} />
       </section>
       <footer>
-        <Status label="Sweep" state={isComplete ? "finished" : ""}>
-          {isComplete ? "Finished · " : sweeping.busy.value ? "Running · " : "Stopped · "}
-          {isComplete || `${runs.length.toLocaleString("en")} of `}
+        <JobStatus label="Sweep" job={sweeping}>
+          {runs.length < runCount && `${runs.length.toLocaleString("en")} of `}
           {counted(runCount, "run")}
-        </Status>
+        </JobStatus>
       </footer>
     </>
+  );
+}
+
+function Introduction() {
+  return (
+    <Empty title="See where order turns into chaos">
+      <p>
+        A sweep runs the model for many values of one input, and plots the peaks that each run
+        reaches once it has settled. A cycle gives a few points, and chaos a band.
+      </p>
+    </Empty>
   );
 }
 
@@ -93,10 +102,9 @@ export function SweepView({ plan }: { plan: Plan }) {
       </Empty>
     );
   }
-  const diagram = bifurcation.value?.modelKey === plan.model.key ? bifurcation.value : undefined;
   return (
     <>
-      <TaskForm label="Sweep" task={sweeping} verb="Sweep" start={() => sweep(plan)}>
+      <JobForm label="Sweep" job={sweeping} verb="Sweep">
         <Field label="Vary">
           <SettingSelect
             name="sweep.vary"
@@ -123,17 +131,10 @@ export function SweepView({ plan }: { plan: Plan }) {
           usual={String(choices.after)}
           isNumber
         />
-      </TaskForm>
-      {diagram ? (
-        <Diagram diagram={diagram} plan={plan} />
-      ) : (
-        <Empty title="See where order turns into chaos">
-          <p>
-            A sweep runs the model for many values of one input, and plots the peaks that each run
-            reaches once it has settled. A cycle gives a few points, and chaos a band.
-          </p>
-        </Empty>
-      )}
+      </JobForm>
+      <Outcome job={sweeping} empty={<Introduction />}>
+        {({ result }) => <Diagram diagram={result} plan={plan} />}
+      </Outcome>
     </>
   );
 }

@@ -1,5 +1,5 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
-import { connection, connectWithToken } from "../api/server";
+import { connection, connectWithToken } from "../api/connection";
 import { Field } from "../controls/fields";
 import { Failure } from "../controls/notices";
 
