@@ -2,6 +2,8 @@
 
 import { ConnectError, createClient } from "@connectrpc/connect";
 import { signal } from "@preact/signals";
+import { CalibrationService } from "malkus/v1/calibration_pb";
+import { ControlService } from "malkus/v1/control_pb";
 import { IdentificationService } from "malkus/v1/identification_pb";
 import { MentionsSchema } from "malkus/v1/mention_pb";
 import { ProblemsSchema, type BuiltinModel } from "malkus/v1/model_pb";
@@ -20,14 +22,18 @@ import { putLabels, withLabels } from "./wording";
 
 export const simulation = createClient(SimulationService, transport);
 export const identification = createClient(IdentificationService, transport);
+export const calibration = createClient(CalibrationService, transport);
+export const control = createClient(ControlService, transport);
 
 export const examples = signal<BuiltinModel[]>([]);
+/** A standard block is a part for other models, and no model to run. */
+export const blocks = signal<BuiltinModel[]>([]);
 
 export function startConnecting(): void {
   void watchConnection(async (options) => {
     const { models } = await simulation.listModels({}, options);
-    // A standard block is a part for other models, and no model to run.
-    examples.value = models.filter(({ name }) => !name.startsWith("std."));
+    blocks.value = models.filter(({ name }) => name.startsWith("std."));
+    examples.value = models.filter((each) => !blocks.peek().includes(each));
   });
 }
 

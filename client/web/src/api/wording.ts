@@ -14,11 +14,30 @@ const LABELS: [string, string][] = [
   [".options.after", "“From time”"],
   [".after", "“After time”"],
   [".vary", "“Vary”"],
+  [".dt", "“Row spacing”"],
+  [".bands", "the plot “bands”"],
+  [".draws", "“Runs”"],
+  [".sheet", "“Sheet”"],
+  [".by", "“Run column”"],
+  [".sample_time", "“Sample time”"],
+  [".t_start", "“Start time”"],
+  [".estimate", "“Estimate”"],
+  [".lower_bound", "“Bounds”"],
+  [".observe", "“Columns”"],
+  [".noise", "“Noise”"],
+  [".starts", "“Searches”"],
+  [".break_at", "“Loop opened at”"],
+  [".outputs", "“Response of”"],
+  [".omega", "“From ω” and “To ω”"],
+  [".near", "“Near”"],
+  [".hold", "“Hold”"],
+  [".free", "“Free”"],
 ];
 
 function labelOf({ field, value }: Mention): string | undefined {
   const label = LABELS.find(([ending]) => `.${field}`.endsWith(ending))?.[1];
-  if (label === undefined || value === "" || value === "NAME") return label;
+  if (label === undefined || value === "" || /^(NAME|COLUMN|H)$/.test(value)) return label;
+  if (value.endsWith("=GUESS")) return "its field in the sidebar";
   if (value.endsWith("=VALUE")) return `a value in the field “${value.slice(0, -"=VALUE".length)}”`;
   return `${label} ${value}`;
 }

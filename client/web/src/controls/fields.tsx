@@ -13,10 +13,13 @@ interface TextProps {
   usual: string;
   id?: string;
   isNumber?: boolean;
+  "aria-label"?: string;
+  /** The id of a list of suggestions. */
+  list?: string;
 }
 
 /** What is typed counts on Enter, on leaving the field, or when a button acts on it. */
-export function SettingText({ name, usual, id, isNumber = false }: TextProps) {
+export function SettingText({ name, usual, isNumber = false, ...rest }: TextProps) {
   const value = setting(name) ?? "";
   const isTypedHere = () => typed.value?.key === name;
   // A field that goes takes what was typed with it.
@@ -28,7 +31,7 @@ export function SettingText({ name, usual, id, isNumber = false }: TextProps) {
   );
   return (
     <input
-      id={id}
+      {...rest}
       value={isTypedHere() ? typed.value?.text : value}
       placeholder={usual}
       spellcheck={false}

@@ -1,6 +1,8 @@
 // CodeMirror, set up for a model's text.
 
+import { autocompletion } from "@codemirror/autocomplete";
 import { defaultKeymap, history, historyKeymap, isolateHistory } from "@codemirror/commands";
+import { xml } from "@codemirror/lang-xml";
 import { yaml } from "@codemirror/lang-yaml";
 import { bracketMatching, HighlightStyle, syntaxHighlighting } from "@codemirror/language";
 import { lintGutter, lintKeymap, setDiagnostics, type Diagnostic } from "@codemirror/lint";
@@ -9,7 +11,10 @@ import { EditorState, Transaction, type Text } from "@codemirror/state";
 import { EditorView, highlightActiveLine, keymap, lineNumbers } from "@codemirror/view";
 import { tags } from "@lezer/highlight";
 import type { Problem } from "malkus/v1/model_pb";
+import { blocks } from "../api/server";
 import { isError } from "../model/check";
+import { isSbml } from "../model/formats";
+import { completeBlocks } from "./completion";
 import { overrideMarks, setMarks, type Mark } from "./overrides";
 
 const look = [
@@ -26,6 +31,19 @@ const look = [
       color: "var(--ink)",
       border: "1px solid var(--line)",
     },
+    ".cm-tooltip.cm-tooltip-autocomplete": {
+      overflow: "hidden",
+      borderRadius: "8px",
+      boxShadow: "0 4px 16px #0003",
+      "& > ul": { maxWidth: "min(520px, 88vw)", maxHeight: "15em", font: "12.5px var(--mono)" },
+      "& > ul > li": { padding: "4px 10px" },
+      "& > ul > li[aria-selected]": {
+        background: "color-mix(in srgb, var(--accent) 16%, var(--card))",
+        color: "var(--ink)",
+      },
+    },
+    ".cm-completionMatchedText": { color: "var(--accent)", textDecoration: "none" },
+    ".cm-completionDetail": { marginLeft: "12px", color: "var(--muted)", font: "12px Inter" },
     ".cm-textfield, .cm-button": { background: "var(--page)" },
     // The library draws these as data: images, which the page's security policy forbids.
     ".cm-lintRange": { backgroundImage: "none !important", textUnderlineOffset: "3px" },
@@ -43,13 +61,18 @@ const look = [
   }),
   syntaxHighlighting(
     HighlightStyle.define([
-      { tag: tags.definition(tags.propertyName), color: "var(--accent)" },
+      { tag: [tags.definition(tags.propertyName), tags.tagName], color: "var(--accent)" },
       { tag: tags.string, color: "var(--good)" },
       { tag: tags.comment, color: "var(--muted)", fontStyle: "italic" },
       { tag: [tags.separator, tags.bracket, tags.punctuation], color: "var(--muted)" },
     ]),
   ),
 ];
+
+const completion = autocompletion({
+  icons: false,
+  override: [(context) => completeBlocks(context, blocks.peek())],
+});
 
 /** The word at a problem's line and column. The column counts characters, not UTF-16 units. */
 function locate(doc: Text, { line, column }: Problem): { from: number; to: number } {
@@ -76,7 +99,7 @@ export class Editor {
         history(),
         highlightActiveLine(),
         bracketMatching(),
-        yaml(),
+        isSbml(text) ? xml() : [yaml(), completion],
         look,
         overrideMarks,
         EditorView.lineWrapping,

@@ -6,7 +6,8 @@ import { identification, reportFailure } from "../api/server";
 import { formatNumber } from "../common/numbers";
 import { stemOf } from "../common/paths";
 import { countSetting, listSetting, numberSetting, setting } from "../common/settings";
-import { DataFiles, readData } from "../jobs/data_files";
+import { DataFiles } from "../jobs/data_files";
+import { layoutOf, readDatasets } from "../jobs/datasets";
 import { Job, type Call } from "../jobs/job";
 import { baseName, openedKey } from "../model/library";
 import { currentPlan, withRecord, type Plan } from "../run/plan";
@@ -65,7 +66,7 @@ function filesRequest(files: File[]) {
     inputs: listSetting("data.inputs"),
     time: setting("data.time"),
   };
-  return { files, columns, options: options() };
+  return { files, layout: layoutOf("data"), columns, options: options() };
 }
 
 async function fitRun(request: ReturnType<typeof runRequest>, call: Call<Fitted>) {
@@ -76,15 +77,13 @@ async function fitRun(request: ReturnType<typeof runRequest>, call: Call<Fitted>
   }
 }
 
-async function fitFiles({ files, ...rest }: ReturnType<typeof filesRequest>, call: Call<Fitted>) {
+async function fitFiles(
+  { files, layout, ...rest }: ReturnType<typeof filesRequest>,
+  call: Call<Fitted>,
+) {
   call.progress("fitting", 0.5);
   const names = files.map((file) => file.name);
-  const data = await Promise.all(
-    files.map(async (file) => ({
-      name: file.name,
-      content: { case: "file" as const, value: await readData(file) },
-    })),
-  );
+  const data = await readDatasets(files, layout);
   try {
     const { result } = await identification.fit({ data, ...rest }, { signal: call.signal });
     if (result) call.show({ subject: names.join(", "), name: stemOf(names[0] ?? ""), result });

@@ -21,6 +21,17 @@ export function withoutIndex(path: string): string {
   return path.replace(/\[\d+(, *\d+)?\]$/, "");
 }
 
+/** More are of no use in a list. */
+const MOST_ELEMENTS = 1000;
+
+/** The port's own path if it is a number, and else those of its first elements. */
+export function elementsOf({ path, size, rows }: Port): string[] {
+  const index = (i: number) =>
+    rows > 0 ? `${Math.floor(i / (size / rows))},${i % (size / rows)}` : i;
+  const length = Math.min(size, MOST_ELEMENTS);
+  return size === 0 ? [path] : Array.from({ length }, (_, i) => `${path}[${index(i)}]`);
+}
+
 export class CheckedModel {
   readonly components = new Map<string, ComponentSummary>();
   readonly ports = new Map<string, Port>();

@@ -4,6 +4,7 @@ import { create } from "@bufbuild/protobuf";
 import { ExportFormat } from "malkus/v1/export_pb";
 import { ModelSourceSchema, type ModelSource } from "malkus/v1/model_pb";
 import { simulation, whenConnected } from "../api/server";
+import { bytesOf } from "./formats";
 import { file, fileNameOf, fileNames, opened, text, textOf, type ModelName } from "./library";
 
 export interface Part {
@@ -60,7 +61,7 @@ export function bundle(paths: string[]): Bundle {
 export function sourceOf({ parts }: Bundle): ModelSource {
   const [file, ...imports] = parts.map(({ path, text }) => ({
     name: path,
-    content: new TextEncoder().encode(text),
+    content: bytesOf(path, text),
   }));
   return create(ModelSourceSchema, { source: { case: "text", value: { file, imports } } });
 }

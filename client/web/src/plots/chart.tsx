@@ -5,6 +5,7 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import uPlot from "uplot";
 import { formatAmong, padded, type Range } from "../common/numbers";
 import { palette, type Palette } from "../common/theme";
+import { decadeAxis } from "./decades";
 import { listen } from "./gestures";
 import { linePath } from "./line_path";
 import { useDrawing, useSize } from "./surface";
@@ -14,6 +15,8 @@ export interface Line {
   width?: number;
   alpha?: number;
 }
+
+export const NO_LINES: Line[] = [];
 
 /** From values to the canvas's pixels. */
 export interface Scales {
@@ -41,6 +44,10 @@ interface Props {
   /** It is called again whenever a signal that it reads changes. */
   frame: () => Frame;
   hideX?: boolean;
+  /** Each x is the logarithm of what the axis shows. */
+  inDecades?: boolean;
+  /** The distances that the ticks of y may have. */
+  ySteps?: number[];
   onPoint?: (x: number | undefined) => void;
   onPick?: (x: number) => void;
   /** The part of `xRange` that is shown. With it, the user can drag or pinch to zoom. */
@@ -66,7 +73,7 @@ class Plotter {
   #units = { x: 1, y: 1 };
 
   constructor(host: HTMLElement, props: () => Props, colors: Palette) {
-    const { lines, hideX = false } = props();
+    const { lines, hideX = false, inDecades, ySteps } = props();
     const axis = (name: "x" | "y"): uPlot.Axis => ({
       stroke: colors.muted,
       font: colors.font,
@@ -101,12 +108,14 @@ class Plotter {
           size: hideX ? 4 : 24,
           gap: 6,
           space: (_plot, _axis, low, high) => 60 + 7 * formatAmong(high, (high - low) / 100).length,
+          ...(inDecades && decadeAxis(hideX)),
         },
         {
           ...axis("y"),
           size: (_plot, labels?: string[]) => widthFor(labels),
           gap: 8,
           space: (_plot, _axis, _low, _high, height) => (height < 100 ? 14 : 32),
+          ...(ySteps && { incrs: ySteps }),
         },
       ],
       series: [

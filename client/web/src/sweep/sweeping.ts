@@ -49,22 +49,27 @@ export function sweepChoices({ model, plotted, tStart, tEnd }: Plan) {
   };
 }
 
-function add(diagram: Bifurcation, { values, maxima, statistics, failure }: RunResult): void {
+export type SweepChoices = NonNullable<ReturnType<typeof sweepChoices>>;
+
+/** A sentence if the run failed, and else none. */
+export function describeFailure(varied: string, { values, failure }: RunResult): string[] {
+  if (!failure) return [];
+  const value = formatNumber(values[0] ?? NaN);
+  return [`${varied} = ${value} failed at t = ${formatNumber(failure.t, 6)}: ${failure.cause}`];
+}
+
+function add(diagram: Bifurcation, result: RunResult): void {
+  const { values, maxima, statistics } = result;
   const value = values[0] ?? NaN;
   const peaks = maxima[0]?.values ?? [];
   const heights = peaks.length > 0 ? peaks : statistics;
   diagram.runs.push({ value, heights, isSettled: peaks.length === 0 });
   diagram.heightRange = union([diagram.heightRange, rangeOf(heights)]);
-  if (!failure) return;
-  const when = `${diagram.varied} = ${formatNumber(value)} failed at t = ${formatNumber(failure.t, 6)}`;
-  diagram.failures.push(`${when}: ${failure.cause}`);
+  diagram.failures.push(...describeFailure(diagram.varied, result));
 }
 
-function request() {
-  const plan = currentPlan();
-  const choices = sweepChoices(plan);
-  if (!choices) return undefined;
-  const { varied, column } = choices;
+/** What peaks and bands both depend on. */
+export function sharedRequest(plan: Plan, { varied, column }: SweepChoices) {
   const options = withRecord(plan, [column]);
   // The sweep gives the varied input its values, so a click on the diagram leaves that valid.
   if (options.overrides)
@@ -74,11 +79,23 @@ function request() {
     options,
     varied,
     column,
-    first: numberSetting("sweep.from", "The first value") ?? choices.first,
-    last: numberSetting("sweep.to", "The last value") ?? choices.last,
     runCount: countSetting("sweep.runs", "The number of runs", MOST_RUNS) ?? USUAL_RUNS,
-    after: numberSetting("sweep.after", "The time to start at") ?? choices.after,
   };
+}
+
+export function rangeSetting({ first, last }: SweepChoices) {
+  return {
+    first: numberSetting("sweep.from", "The first value") ?? first,
+    last: numberSetting("sweep.to", "The last value") ?? last,
+  };
+}
+
+function request() {
+  const plan = currentPlan();
+  const choices = sweepChoices(plan);
+  if (!choices) return undefined;
+  const after = numberSetting("sweep.after", "The time to start at") ?? choices.after;
+  return { ...sharedRequest(plan, choices), ...rangeSetting(choices), after };
 }
 
 export const sweeping = new Job({

@@ -8,10 +8,13 @@ import { isDark, toggleTheme } from "../common/theme";
 import { Button, FileButton } from "../controls/button";
 import { Empty, Failure, Notice } from "../controls/notices";
 import { checking, errors, model } from "../model/check";
+import { isBinary } from "../model/formats";
 import * as library from "../model/library";
 import { unsaved } from "../model/shelf";
 import { changeUndoably, dismissOffer, offer } from "../model/undo";
 import { ignoredSettings, plan } from "../run/plan";
+import { CalibrateView } from "./calibrate_view";
+import { ControlView } from "./control_view";
 import { DiagramView } from "./diagram_view";
 import { isDragging, openFiles, refusal } from "./dropping";
 import { EditView, settingsToEdit } from "./edit_view";
@@ -21,11 +24,11 @@ import { Sidebar } from "./sidebar";
 import { SweepView } from "./sweep_view";
 import { TokenPrompt } from "./token_prompt";
 
-const VIEWS = ["run", "edit", "diagram", "fit", "sweep"] as const;
+const VIEWS = ["run", "edit", "diagram", "fit", "calibrate", "sweep", "control"] as const;
 type View = (typeof VIEWS)[number];
 
 function ModelPicker() {
-  const own = library.fileNames.value.map(library.file);
+  const own = library.fileNames.value.filter((name) => !isBinary(name)).map(library.file);
   const builtIn = examples.value.map(({ name }) => ({ kind: "example" as const, name }));
   const options = (models: library.ModelName[]) =>
     models.map((option) => (
@@ -162,6 +165,8 @@ function Content({ view }: { view: View }) {
   if (view === "edit") return <EditView />;
   if (!plan.value) return null;
   if (view === "diagram") return <DiagramView plan={plan.value} />;
+  if (view === "calibrate") return <CalibrateView plan={plan.value} />;
+  if (view === "control") return <ControlView plan={plan.value} />;
   return view === "sweep" ? <SweepView plan={plan.value} /> : <RunView />;
 }
 
@@ -186,7 +191,11 @@ export function App() {
       </div>
 
       {connection.value.endsWith("token") && <TokenPrompt />}
-      {isDragging.value && <div class="drop">Drop a model to run it, or a CSV file to fit it</div>}
+      {isDragging.value && (
+        <div class="drop">
+          Drop a model to run it, or data to {view === "calibrate" ? "calibrate it" : "fit them"}
+        </div>
+      )}
     </>
   );
 }

@@ -1,17 +1,20 @@
-// Files and folders that the user drops or chooses: tables are fitted, and the rest are models.
+// Files and folders that the user drops or chooses: tables are data, and the rest are models.
 
 import { signal } from "@preact/signals";
 import { reportFailure } from "../api/server";
+import { measurements } from "../calibrate/columns";
 import { withoutFolder } from "../common/paths";
+import { setting } from "../common/settings";
 import { fitData, fitting } from "../fit/fitting";
 import { readData } from "../jobs/data_files";
 import { findings } from "../model/check";
+import { binaryAsText, isBinary } from "../model/formats";
 import * as library from "../model/library";
 import { bundle, readText } from "../model/source";
 
 const DATA_NAME = /\.(?:csv|tsv|txt|dat|xlsx|npy)$/i;
 /** A folder has other files too, which are passed over. */
-const MODEL_NAME = /\.(?:ya?ml|json)$/i;
+const MODEL_NAME = /\.(?:ya?ml|json|xml|sbml)$/i;
 /** The page reads a file whole. The server's own limits may be lower, and it names them. */
 const MOST_MODEL_MIB = 16;
 const MOST_DATA_MIB = 512;
@@ -44,11 +47,16 @@ async function refusing(work: () => Promise<void>): Promise<void> {
   }
 }
 
-export function openData(files: File[]): Promise<void> {
+/** They are fitted, unless they came while the view was Calibrate. */
+export function openData(files: File[], view = setting("view")): Promise<void> {
   return refusing(async () => {
     requireWithin(files, MOST_DATA_MIB);
-    fitData.open(files, { view: "fit" });
-    await fitting.start();
+    if (view === "calibrate") {
+      measurements.open(files, { view });
+    } else {
+      fitData.open(files, { view: "fit" });
+      await fitting.start();
+    }
   });
 }
 
@@ -77,7 +85,8 @@ async function openModels(found: Found[]): Promise<void> {
   );
   const texts = new Map<string, string>();
   for (const { path, file } of found) {
-    const text = await readText(await readData(file));
+    const bytes = await readData(file);
+    const text = isBinary(path) ? binaryAsText(bytes) : await readText(bytes);
     if (text.includes("\0")) throw new Error(`${path} is not text.`);
     if ((texts.get(path) ?? text) !== text)
       throw new Error(`Two files are named ${path}. Drop their folders, to tell them apart.`);
@@ -99,9 +108,10 @@ async function dataToFit(found: Found[]): Promise<Found[]> {
     models.map(({ file }) => file.slice(0, MOST_MODEL_MIB * 2 ** 20).text()),
   );
   const named = findings.peek()?.paths.map(withoutFolder) ?? [];
+  // A comment may name the measurements too.
+  const paths = texts.flatMap((text) => text.match(/\bfile["']?\s*:[^#}\n]*/g) ?? []);
   const isTable = (name: string) =>
-    !/\.(?:npy|xlsx)$/i.test(name) &&
-    (named.includes(name) || texts.some((text) => text.includes(name)));
+    named.includes(name) || paths.some((path) => path.includes(name));
   return found.filter((each) => !models.includes(each) && !isTable(withoutFolder(each.path)));
 }
 
@@ -112,12 +122,17 @@ async function openFound(all: Found[]): Promise<void> {
   const found = all.filter((each) => isLoose(each) || isKnown(each));
   if (found.length === 0) throw new Error("The folder has no model and no data.");
   if (found.length > MOST_FILES) throw new Error(`These are more than ${MOST_FILES} files.`);
+  const view = setting("view");
   const data = await dataToFit(found);
   const models = found.filter((each) => !data.includes(each));
   if (models.length > 0) await openModels(models);
   // The data that lie in a model's folder were not asked for.
   const chosen = models.length > 0 ? data.filter(isLoose) : data;
-  if (chosen.length > 0) await openData(chosen.map(({ file }) => file));
+  if (chosen.length > 0)
+    await openData(
+      chosen.map(({ file }) => file),
+      view,
+    );
 }
 
 export function openFiles(files: File[]): Promise<void> {

@@ -9,6 +9,7 @@ import { Failure, Status } from "../controls/notices";
 import { Editor } from "../editor/editor";
 import { findMarks } from "../editor/overrides";
 import { errors, findings, isChecked, isError } from "../model/check";
+import { converting } from "../model/converting";
 import * as library from "../model/library";
 import type { Part } from "../model/source";
 import { TimeSeries } from "../plots/time_series";
@@ -119,6 +120,7 @@ export function EditView() {
   }, [editor, found, overrides, isFoundHere]);
   return (
     <>
+      <Failure text={converting.failure.value} />
       <div class="editing">
         <section class="card editor" aria-label="Editor">
           <FileBar model={model} text={text} />

@@ -10,6 +10,8 @@ import { Button } from "../controls/button";
 import { Field } from "../controls/fields";
 import { Failure } from "../controls/notices";
 import { findings } from "../model/check";
+import { converting, openAsYaml } from "../model/converting";
+import { isBinary, isSbml } from "../model/formats";
 import * as library from "../model/library";
 import { forgetSteps, steps, toggle, wordsOf } from "../model/undo";
 
@@ -103,7 +105,9 @@ function History({ close }: { close: () => void }) {
 /** The name of the file shown, among those that the model is made of. */
 function FilePicker({ shown }: { shown: library.ModelName }) {
   const imports = findings.value?.bundle.parts.slice(1).map(({ model }) => model) ?? [];
-  const names = [...new Set([library.opened.value, ...imports, shown].map(library.fileNameOf))];
+  const names = [
+    ...new Set([library.opened.value, ...imports, shown].map(library.fileNameOf)),
+  ].filter((name) => !isBinary(name));
   if (names.length === 1) return <code>{names[0]}</code>;
   return (
     <select
@@ -128,11 +132,24 @@ export function FileBar({ model, text }: { model: library.ModelName; text: strin
   const close = () => (dialog.value = undefined);
   const save = () => {
     const name = withoutFolder(library.fileNameOf(model));
-    saveFile(name, new Blob([text], { type: "application/yaml" }));
+    saveFile(
+      name,
+      new Blob([text], { type: isSbml(text) ? "application/xml" : "application/yaml" }),
+    );
   };
   return (
     <header>
       <FilePicker shown={model} />
+      {isSbml(library.text.value ?? "") && (
+        <Button
+          icon="arrow"
+          class="small"
+          disabled={converting.busy.value}
+          onClick={() => void openAsYaml()}
+        >
+          Open as YAML
+        </Button>
+      )}
       {steps.value.length > 0 && (
         <Button icon="clock" class="small" onClick={() => (dialog.value = "history")}>
           History

@@ -1,11 +1,13 @@
 // Learns equations from the current run or from data files.
 
 import { FileButton } from "../controls/button";
+import { More } from "../controls/choice";
 import { Chips, PathPicker, SettingField } from "../controls/fields";
 import { JobForm, Outcome } from "../controls/job_form";
 import { Empty } from "../controls/notices";
 import { fitData, fitting, runRoles } from "../fit/fitting";
 import { Result } from "../fit/result";
+import { LayoutFields } from "../jobs/datasets";
 import { plan, type Plan } from "../run/plan";
 import { openData } from "./dropping";
 
@@ -42,8 +44,8 @@ function Introduction() {
     <Empty title={fitting.busy.value ? "Fitting…" : "Find the equations behind a trajectory"}>
       <p>
         The fit writes each state's rate as a few terms out of many candidates. It then simulates
-        those equations and says how far to trust them. Fit this run, or drop a CSV file of your own
-        measurements on the page.
+        those equations and says how far to trust them. Fit this run, or drop a CSV file or a
+        workbook of your own measurements on the page.
       </p>
     </Empty>
   );
@@ -68,6 +70,11 @@ export function FitView() {
         <SettingField label="Harmonics" name="fit.fourier" usual="0" isNumber />
         <SettingField label="From time" name="fit.after" usual="the start" isNumber />
         <SettingField label="More terms" name="fit.terms" usual="such as exp(x); x/y" />
+        {files.length > 0 && (
+          <More isOpen={fitting.failure.value !== undefined}>
+            <LayoutFields prefix="data" files={files} />
+          </More>
+        )}
       </JobForm>
       <Outcome job={fitting} empty={<Introduction />}>
         {({ result }) => <Result {...result} />}

@@ -1,17 +1,27 @@
-// A sweep of one input, with its bifurcation diagram filling in.
+// A sweep of one input, drawn as a bifurcation diagram or as bands.
 
 import { useSignal } from "@preact/signals";
 import { clamp, counted, parseNumber, roundUp, tidy, type Range } from "../common/numbers";
 import { change, setting } from "../common/settings";
 import { palette } from "../common/theme";
+import { Choice } from "../controls/choice";
 import { Field, SettingField, SettingSelect } from "../controls/fields";
 import { JobForm, JobStatus, Outcome } from "../controls/job_form";
 import { Empty, Legend, Notice } from "../controls/notices";
-import { Chart, ShowAll, type Frame, type Line } from "../plots/chart";
+import { Chart, NO_LINES, ShowAll, type Frame } from "../plots/chart";
 import type { Plan } from "../run/plan";
-import { sweepChoices, sweeping, USUAL_RUNS, type Bifurcation } from "../sweep/sweeping";
+import { bandChoices, banding, SPREADS, type BandChoices } from "../sweep/banding";
+import { BandsOutcome, NormalFields } from "../sweep/bands";
+import {
+  sweepChoices,
+  sweeping,
+  USUAL_RUNS,
+  type Bifurcation,
+  type SweepChoices,
+} from "../sweep/sweeping";
 
-const NO_LINES: Line[] = [];
+const PLOTS = ["peaks", "bands"];
+const OF_THE_VARIED = ["from", "to", "mean", "deviation"].map((name) => `sweep.${name}`);
 const LEGEND = {
   "series-0": "peaks",
   "series-2": "last value, of a run without peaks",
@@ -93,6 +103,50 @@ function Introduction() {
   );
 }
 
+/** Without `bands`, those for peaks. */
+function Fields({ choices, bands }: { choices: SweepChoices; bands?: BandChoices }) {
+  return (
+    <>
+      <Choice label="Plot" name="sweep.plot" options={PLOTS} />
+      <Field label="Vary">
+        <SettingSelect
+          name="sweep.vary"
+          label="Vary"
+          value={choices.varied}
+          options={choices.inputs.map((port) => port.path)}
+          changes={() => Object.fromEntries(OF_THE_VARIED.map((key) => [key, undefined]))}
+        />
+      </Field>
+      {bands && <Choice label="Values" name="sweep.spread" options={SPREADS} />}
+      {bands?.isNormal ? (
+        <NormalFields {...bands} />
+      ) : (
+        <>
+          <SettingField label="From" name="sweep.from" usual={String(choices.first)} isNumber />
+          <SettingField label="To" name="sweep.to" usual={String(choices.last)} isNumber />
+        </>
+      )}
+      <SettingField label="Runs" name="sweep.runs" usual={String(USUAL_RUNS)} isNumber />
+      <Choice
+        label={bands ? "Bands of" : "Peaks of"}
+        name="sweep.column"
+        value={choices.column}
+        options={choices.columns}
+      />
+      {bands ? (
+        <SettingField label="Until time" name="sweep.until" usual={String(bands.until)} isNumber />
+      ) : (
+        <SettingField
+          label="After time"
+          name="sweep.after"
+          usual={String(choices.after)}
+          isNumber
+        />
+      )}
+    </>
+  );
+}
+
 export function SweepView({ plan }: { plan: Plan }) {
   const choices = sweepChoices(plan);
   if (!choices) {
@@ -102,35 +156,17 @@ export function SweepView({ plan }: { plan: Plan }) {
       </Empty>
     );
   }
-  return (
+  return setting("sweep.plot") === "bands" ? (
+    <>
+      <JobForm label="Sweep" job={banding} verb="Sweep">
+        <Fields choices={choices} bands={bandChoices(plan, choices.varied)} />
+      </JobForm>
+      <BandsOutcome />
+    </>
+  ) : (
     <>
       <JobForm label="Sweep" job={sweeping} verb="Sweep">
-        <Field label="Vary">
-          <SettingSelect
-            name="sweep.vary"
-            label="Vary"
-            value={choices.varied}
-            options={choices.inputs.map((port) => port.path)}
-            changes={() => ({ "sweep.from": undefined, "sweep.to": undefined })}
-          />
-        </Field>
-        <SettingField label="From" name="sweep.from" usual={String(choices.first)} isNumber />
-        <SettingField label="To" name="sweep.to" usual={String(choices.last)} isNumber />
-        <SettingField label="Runs" name="sweep.runs" usual={String(USUAL_RUNS)} isNumber />
-        <Field label="Peaks of">
-          <SettingSelect
-            name="sweep.column"
-            label="Peaks of"
-            value={choices.column}
-            options={choices.columns}
-          />
-        </Field>
-        <SettingField
-          label="After time"
-          name="sweep.after"
-          usual={String(choices.after)}
-          isNumber
-        />
+        <Fields choices={choices} />
       </JobForm>
       <Outcome job={sweeping} empty={<Introduction />}>
         {({ result }) => <Diagram diagram={result} plan={plan} />}
