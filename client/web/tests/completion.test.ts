@@ -70,6 +70,8 @@ test("a path gets the ports of the nearest child of that name", () => {
     [`${outer}simulation: {record: [loop.a.|]}`]: "u,tau,y",
     [`${outer}  b: {use: std.lag, with: {u: "1 - a.|"}}`]: "at,y",
     [`${outer}  b: {use: std.lag, with: {u: a.|`]: "at,y",
+    ["children:\n  b: {use: std.lag, with: {u: a.|\n  a:\n    use: std.jump\n"]: "at,y",
+    [`outputs:\n  z: "2*a.|\n${outer}`]: "at,y",
     [`directed_wires: [[a.|]]\n${outer}`]: "at,y",
     [`${outer}outputs: {z: a.y|}`]: "",
     [`${outer}outputs: {z: 1.|}`]: "",

@@ -161,7 +161,9 @@ browserTests({
       Edit: ".cm-line",
       Diagram: ".block",
       Fit: "form",
+      Calibrate: "form",
       Sweep: "form",
+      Control: ".plane",
     };
     for (const [view, landmark] of Object.entries(landmarks)) {
       await app.follow(view);

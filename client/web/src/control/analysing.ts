@@ -22,7 +22,7 @@ function signalInLoop({ components, ports }: CheckedModel): string | undefined {
     }
     for (const { source: { child = "", port = "" } = {}, destination } of wires) {
       const signal = joinPath(joinPath(path, child), port);
-      if (ports.get(signal)?.size !== 0) continue;
+      if (ports.get(signal)?.size !== 0 || ports.get(signal)?.joinedTo) continue;
       const reached = new Set([destination?.child ?? ""]);
       for (const each of reached) next.get(each)?.forEach((further) => reached.add(further));
       if (reached.has(child)) return signal;

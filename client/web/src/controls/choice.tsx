@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { setting } from "../common/settings";
-import { Field, SettingSelect } from "./fields";
+import { Field, MOST_OPTIONS, SettingSelect } from "./fields";
 
 interface ChoiceProps {
   /** The setting's key. */
@@ -14,9 +14,11 @@ interface ChoiceProps {
 /** A list under its label. */
 export function Choice({ name, label, options, value }: ChoiceProps) {
   const chosen = value ?? options.find((option) => option === setting(name)) ?? options[0] ?? "";
+  // A long list is cut, but never before its choice.
+  const listed = options.indexOf(chosen) < MOST_OPTIONS ? options : [chosen, ...options];
   return (
     <Field label={label}>
-      <SettingSelect {...{ name, label, options }} value={chosen} />
+      <SettingSelect name={name} label={label} options={listed} value={chosen} />
     </Field>
   );
 }

@@ -67,14 +67,20 @@ function inputsAt(state: EditorState, from: number, to: number, blocks: BuiltinM
 
 /** The ports of the child at a path such as "loop.pid", in the nearest component that has it. */
 function portsOf(state: EditorState, position: number, path: string, blocks: BuiltinModel[]) {
-  const outline = new Outline(state);
-  const descend = (parent: Node | undefined, name: string) =>
-    outline.value(outline.value(parent, "children"), name);
-  const child = outline
-    .around(position)
-    .map((component) => path.split(".").reduce(descend, component))
-    .find(Boolean);
-  return outline.blockOf(child, blocks)?.ports.map(portOption) ?? [];
+  const lookUp = (outline: Outline, at: number) => {
+    const descend = (parent: Node | undefined, name: string) =>
+      outline.value(outline.value(parent, "children"), name);
+    const children = outline.around(at).map((each) => path.split(".").reduce(descend, each));
+    return outline.blockOf(children.find(Boolean), blocks)?.ports.map(portOption);
+  };
+  const found = lookUp(new Outline(state), position);
+  const { from, to, text } = state.doc.lineAt(position);
+  const bracket = /^[^#{["]*[{["]/.exec(text)?.[0].length;
+  if (found || bracket === undefined || /\s#/.test(state.sliceDoc(from, position)))
+    return found ?? [];
+  // What is still open on this line swallows the children below it.
+  const cut = state.update({ changes: { from: from + bracket - 1, to, insert: "_" } }).state;
+  return lookUp(new Outline(cut), from + bracket) ?? [];
 }
 
 export function completeBlocks(

@@ -9,10 +9,10 @@ import { Eigenvalues } from "../control/eigenvalues";
 import { Choice, More } from "../controls/choice";
 import { SettingField } from "../controls/fields";
 import { JobStatus, Outcome, useFollowing } from "../controls/job_form";
-import { Failure } from "../controls/notices";
+import { Empty, Failure } from "../controls/notices";
 import type { Plan } from "../run/plan";
 
-const MOST_VALUES = 40;
+const MOST_VALUES = 400;
 const FURTHER_KEYS = ["hold", "free", "period", "from", "to"].map((name) => `control.${name}`);
 
 function Fields({ plan }: { plan: Plan }) {
@@ -68,6 +68,17 @@ function Equilibrium({ of, notes }: { of: Linearization; notes: string[] }) {
   );
 }
 
+function Introduction() {
+  return (
+    <Empty title="See how the model answers a small push">
+      <p>
+        Malkus finds an equilibrium, and gives the frequency response and the eigenvalues there. The
+        inputs must be constant: type a number in the sidebar for each one that follows time.
+      </p>
+    </Empty>
+  );
+}
+
 export function ControlView({ plan }: { plan: Plan }) {
   useFollowing(responding);
   useFollowing(linearising);
@@ -84,6 +95,7 @@ export function ControlView({ plan }: { plan: Plan }) {
       {[...new Set(failures)].map((failure) => (
         <Failure text={failure} />
       ))}
+      {!bode && !modes && <Introduction />}
       <div class="beside">
         <div class="plots">
           {hasBode && (

@@ -7,6 +7,7 @@ import { Scene } from "./scene";
 import { ROUTES, type Route } from "./server";
 
 export { Dashboard } from "./dashboard";
+export { inkOf } from "./ink";
 export type { Scene } from "./scene";
 export { until } from "./waiting";
 
