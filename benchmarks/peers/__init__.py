@@ -73,6 +73,18 @@ def heyoka_smooth(model: str, order: int, mode: str) -> Figures:
     return json.loads(run(heyoka_program("heyoka_smooth"), model, order, mode).stdout)
 
 
+def heyoka_wheels(order: int, runs: int) -> Figures:
+    """Run the sweep of heyoka_wheels.cc."""
+    return json.loads(run(heyoka_program("heyoka_wheels"), order, runs).stdout)
+
+
+def wheel_lanes(runs: int) -> Figures:
+    """Run the sweep of wheel_lanes.cc."""
+    maths = ["-fno-math-errno", "-fno-trapping-math", "-ffinite-math-only"]
+    flags = ["-std=c++20", "-mprefer-vector-width=512", "-Wno-psabi", *maths]
+    return json.loads(run(program("wheel_lanes", "g++", *flags), runs).stdout)
+
+
 def cvode_wheel(rtol: float, runs: int) -> Figures:
     """Run cvode_wheel.cc on conda-forge's SUNDIALS, which unlike Debian's is optimised."""
     prefix = environment("sundials", ["sundials=7.9.0"])

@@ -36,7 +36,7 @@ def surrogates(server: str) -> Iterator[Row]:
         lambda rtol: abs(simulate(*model, "--t-end=50", *tolerances(rtol))["x"][400] - exact[0]),
         lambda rtol: warm([*model, *tolerances(rtol)]),
         partial(heyoka, "surrogate"),
-        speedup=1,
+        speedup=1.2,
         error=ERROR,
     )
     sweep = [*model, f"--vary-init=x={STARTS[0]}:{STARTS[-1]}:{len(STARTS)}"]

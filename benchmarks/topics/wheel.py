@@ -2,8 +2,10 @@
 
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+
+import numpy as np
 
 from benchmarks.harness import (
     MALKUS,
@@ -15,7 +17,7 @@ from benchmarks.harness import (
     serve,
     statistics,
 )
-from benchmarks.peers import cvode_wheel, heyoka
+from benchmarks.peers import cvode_wheel, heyoka, heyoka_wheels, wheel_lanes
 from benchmarks.problems import Wheel
 from benchmarks.race import race, tolerances, warm
 
@@ -49,9 +51,9 @@ def twenty_buckets(wheel: Wheel) -> Iterator[Row]:
         return 1e3 * sum(best[name][f"{part}_seconds"] for part in parts or ["solve"])
 
     note = f"rtol {rtol:g}, error {error:.1e}; heyoka's error {best['wheel']['error']:.1e}"
-    yield Row("N = 20, against heyoka `wheel`", ms("warm"), ms("wheel"), "ms", 1 / 1.5, note)
-    for name in ("wheel_tuned", "wheel_lumped"):
-        yield Row(f"against `{name}`", ms("warm"), ms(name), "ms")
+    yield Row("N = 20, against heyoka `wheel`", ms("warm"), ms("wheel"), "ms", 0.45, note)
+    for name, target in (("wheel_tuned", 0.67), ("wheel_lumped", 1)):
+        yield Row(f"against `{name}`", ms("warm"), ms(name), "ms", target)
     yield Row("with unequal leaks, against equal ones", ms("leaks"), ms("warm"), "ms")
     ours, theirs = (ms(name, "compile", "solve") for name in ("cold", "quick"))
     yield Row("cold compile plus solve, against `wheel 20 quick`", ours, theirs, "ms", 1 / 2)
@@ -69,6 +71,44 @@ def by_hand(wheel: Wheel, rtol: float, runs: int) -> Figures:
     return figures | {"error": wheel.error_of(figures["omega_at_40"])}
 
 
+def cost_of_switch(server: str) -> Row:
+    """Compare 2,000 buckets with 20, at the default tolerance."""
+    flags = ["waterwheel", f"--server={server}"]
+    best = best_of(
+        3, many=partial(warm, [*flags, "--set=N=2000"], runs=2), few=partial(warm, flags)
+    )
+    many, few = (1e9 * best[n]["solve_seconds"] / best[n]["switches"] for n in ("many", "few"))
+    return Row("a switch with N = 2,000, against N = 20", many, few, "ns", 1)
+
+
+def sweeps(server: str) -> Iterator[Row]:
+    """Race at each peer's own error in omega(40). Chaos scatters it, so the median counts."""
+    exact = heyoka_wheels(20, 0)["omega_at_40"]
+    sweep = ["waterwheel", f"--server={server}", "--vary=k=0.06:0.14:256", "--record=omega"]
+
+    def error_of(speeds: list[float]) -> float:
+        return float(np.median(np.abs(np.subtract(speeds, exact))))
+
+    def error_at(rtol: float) -> float:
+        table = run(MALKUS, "sweep", *sweep, "--t-end=40", *tolerances(rtol)).stdout
+        return error_of([float(line.split(",")[-1]) for line in table.splitlines()[1:]])
+
+    def against(name: str, peer: Callable[[int], Figures], speedup: float) -> Row:
+        error = error_of(peer(0)["omega_at_40"])
+        return race(
+            f"a sweep of 256, against {name}",
+            error_at,
+            lambda rtol: warm([*sweep, *tolerances(rtol)], command="sweep", runs=2),
+            lambda: peer(2) | {"error": error},
+            speedup=speedup,
+            error=error,
+            rounds=2,
+        )
+
+    yield against("lanes by hand", wheel_lanes, 0.5)
+    yield against("heyoka's batch mode", partial(heyoka_wheels, 8), 1)
+
+
 def measure() -> Iterator[Row]:
     with serve() as server:
         yield from twenty_buckets(Wheel(server.address))
@@ -80,7 +120,9 @@ def measure() -> Iterator[Row]:
         name, peer = "N = 200, against `wheel_tuned 200`", partial(heyoka, "wheel_tuned", 200)
         yield contest(name, peer=peer, speedup=4, rounds=2)
         name, peer = "against `wheel_lumped 200`", partial(heyoka, "wheel_lumped", 200)
-        yield contest(name, peer=peer, speedup=None, rounds=2)
+        yield contest(name, peer=peer, speedup=1, rounds=2)
+        yield cost_of_switch(server.address)
+        yield from sweeps(server.address)
 
         cvode = Wheel(server.address, solver="cvode")
         rtol, _ = loosest_tolerance(lambda each: by_hand(cvode, each, 0)["error"], ERROR)
