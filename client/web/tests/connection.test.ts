@@ -38,6 +38,11 @@ browserTests(
       const server = await scene.serve(["--token-file", join(scene.folder, "token")]);
       const app = new Dashboard(await scene.visit(`${server.url}#example=lorenz`), server);
       const token = app.page.getByLabel("Token", { exact: true });
+      // No header can carry this one.
+      await token.fill("x".repeat(100_000));
+      await token.press("Enter");
+      await app.alert("refused that token").waitFor();
+      await app.page.reload();
       await token.fill("wrong");
       await token.press("Enter");
       await app.alert("refused that token").waitFor();
@@ -51,3 +56,36 @@ browserTests(
   },
   { byEveryRoute: true },
 );
+
+browserTests({
+  async "a frozen server gives one banner, and what was begun meanwhile is done when it thaws"(
+    scene,
+  ) {
+    const app = await scene.open("example=lorenz&view=sweep&sweep.runs=20000&t_end=1e5");
+    await app.press("Sweep");
+    await app.status("Sweep", "Running");
+    app.server.freeze();
+    await app.drop({ "late.yaml": "{odes: {w: 2}, simulation: {t_end: 4}}" });
+    await app.status("Sweep", "Interrupted");
+    const alerts = app.page.getByRole("alert");
+    assert.match((await alerts.allTextContents()).join("|"), /^The connection to[^|]*$/);
+    await app.follow("Diagram");
+    app.server.thaw();
+    await until(async () => (await app.reading("w")) === 8);
+    assert.equal(await alerts.count(), 0);
+  },
+
+  async "a page with nothing to do notices a lost server, and draws once it is back"(scene) {
+    const app = await scene.open("example=epidemic");
+    await app.status("Run", "Finished");
+    await app.server.kill();
+    await app.alert("The connection to the server is lost").waitFor();
+    await app.enter("End time", "10");
+    await app.follow("Diagram");
+    await app.server.start();
+    await app.page.getByRole("link", { name: "Open towns" }).waitFor();
+    await app.follow("Run");
+    await app.status("Run", "Finished · 11 rows");
+    assert.equal(await app.page.getByRole("alert").count(), 0);
+  },
+});

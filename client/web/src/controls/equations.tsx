@@ -9,13 +9,17 @@ const macros = { "\\ensuremath": "$#1$" };
 /**
  * KaTeX lets a line break only between its "bases", and ends each with an operator. A number at the
  * start of a line would then seem to have no sign, so each operator moves to the base after it.
+ * A power of ten stays with its digits.
  */
 function breakBeforeOperators(host: HTMLElement): void {
   for (const base of host.querySelectorAll(".katex-html > .base")) {
     const space = base.lastElementChild;
     const operator = space?.matches(".mspace") ? space.previousElementSibling : undefined;
     const strut = base.nextElementSibling?.querySelector(":scope > .strut");
-    if (space && operator?.matches(".mbin")) strut?.after(operator, space);
+    if (!space || !strut || !operator?.matches(".mbin")) continue;
+    if (operator.textContent === "×") strut.after(...base.children);
+    else strut.after(operator, space);
+    if (base.childElementCount === 0) base.remove();
   }
 }
 

@@ -1,6 +1,7 @@
 // Whatever overwrites or removes the user's work does so as a step, which keeps what was there.
 
 import { batch, computed, signal } from "@preact/signals";
+import { stable } from "../common/same";
 import { change, navigate, setting, type Changes } from "../common/settings";
 import { keysUnder, read, STEP, write, type Entries } from "./shelf";
 
@@ -19,11 +20,10 @@ export interface Step {
   renamed?: [from: string, to: string];
 }
 
+const stepTexts = stable(() => keysUnder(STEP).map((id) => read(STEP + id) ?? ""));
 /** The newest is first. They are shared by all tabs, and outlast a reload. */
 export const steps = computed(() =>
-  keysUnder(STEP)
-    .map((id) => JSON.parse(read(STEP + id) ?? "") as Step)
-    .reverse(),
+  stepTexts.value.map((text) => JSON.parse(text) as Step).reverse(),
 );
 
 function openedNow(): Changes {

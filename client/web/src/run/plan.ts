@@ -72,6 +72,13 @@ function overrides(kind: "set" | "init") {
   return { used: given.filter(fits), unknown: given.filter((entry) => !fits(entry)) };
 }
 
+/** The model's number for an input. There is none if it reads one that may be set, as `2*a` does. */
+export function usualNumber({ path, number, value }: Port): number | undefined {
+  const readsOthers = /(?<![\p{L}\p{N}_.])(?!pi\b)[\p{L}_][\p{L}\p{N}_.]*(?![\p{L}\p{N}_.(])/u;
+  const areOthersSet = settingsUnder("set").some(([other]) => other !== path);
+  return areOthersSet && readsOthers.test(value) ? undefined : number;
+}
+
 /** The keys of settings that have no effect, as after an input has been renamed. */
 export const ignoredSettings = computed(() => {
   if (!model.value) return [];

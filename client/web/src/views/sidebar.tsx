@@ -9,7 +9,7 @@ import { PathPicker, SettingField, SettingText } from "../controls/fields";
 import type { Port } from "../model/checked_model";
 import { sliderRange } from "../model/slider_range";
 import { changeUndoably } from "../model/undo";
-import { ringArrays, type Plan } from "../run/plan";
+import { ringArrays, usualNumber, type Plan } from "../run/plan";
 
 const MOST_LISTED = 30;
 
@@ -34,13 +34,6 @@ function Slider({ port, usual }: { port: Port; usual: number }) {
   );
 }
 
-/** Undefined if the value names another that the sidebar may have changed, as `2*a` does. */
-function ownNumber({ path, number, value }: Port): number | undefined {
-  const readsOthers = /(?<![\p{L}\p{N}_.])(?!pi\b)[\p{L}_][\p{L}\p{N}_.]*(?![\p{L}\p{N}_.(])/u;
-  const areOthersSet = settingsUnder("set").some(([other]) => other !== path);
-  return areOthersSet && readsOthers.test(value) ? undefined : number;
-}
-
 function PortList({ ports, kind }: { ports: Port[]; kind: "set" | "init" }) {
   const id = useId();
   const filter = useSignal("");
@@ -57,7 +50,7 @@ function PortList({ ports, kind }: { ports: Port[]; kind: "set" | "init" }) {
       )}
       {matching.slice(0, MOST_LISTED).map((port, i) => {
         const { path, value, unit, description } = port;
-        const number = ownNumber(port);
+        const number = usualNumber(port);
         const usual =
           kind === "set" && number !== undefined
             ? formatNumber(number, 6)

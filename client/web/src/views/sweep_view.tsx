@@ -9,7 +9,7 @@ import { Field, SettingField, SettingSelect } from "../controls/fields";
 import { JobForm, JobStatus, Outcome } from "../controls/job_form";
 import { Empty, Legend, Notice } from "../controls/notices";
 import { Chart, NO_LINES, ShowAll, type Frame } from "../plots/chart";
-import type { Plan } from "../run/plan";
+import { usualNumber, type Plan } from "../run/plan";
 import { bandChoices, banding, SPREADS, type BandChoices } from "../sweep/banding";
 import { BandsOutcome, NormalFields } from "../sweep/bands";
 import {
@@ -30,11 +30,11 @@ const LEGEND = {
 
 function frameOf({ runs, runCount, range, heightRange, varied }: Bifurcation, plan: Plan): Frame {
   const colors = palette.value;
-  const chosen = setting(`set.${varied}`);
+  const [chosen, port] = [setting(`set.${varied}`), plan.model.ports.get(varied)];
   return {
     xRange: range,
     yRange: heightRange,
-    marker: chosen === undefined ? plan.model.ports.get(varied)?.number : parseNumber(chosen),
+    marker: chosen === undefined ? port && usualNumber(port) : parseNumber(chosen),
     draw(context, { x, y }) {
       const pixel = devicePixelRatio;
       const width = clamp((x(range[1]) - x(range[0])) / runCount, pixel, 2.5 * pixel);
