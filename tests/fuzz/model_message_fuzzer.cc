@@ -57,6 +57,8 @@ solve::Run::Progress AdvanceBriefly(auto& runner, auto& output) {
 class BatchChecker final : public solve::Batch::Observer {
  public:
   void Add(std::size_t /*run*/, const solve::Rows& rows) override { CheckRows(rows); }
+  void Forget(std::size_t /*run*/) override {}
+  void AddReduced(std::size_t /*run*/, solve::Outputs /*outputs*/) override {}
   void End(std::size_t /*run*/, const solve::Statistics& /*statistics*/,
            const solve::Failure* failure) override {
     MALKUS_CHECK(failure == nullptr || !failure->cause.empty());
@@ -65,7 +67,7 @@ class BatchChecker final : public solve::Batch::Observer {
 
 void SweepBriefly(const language::Prepared& model, const solve::RunOptions& options,
                   codegen::Cache& cache) {
-  const auto batch = solve::Batch::Create({model.system, options, {{.parameter = 0}}}, cache);
+  const auto batch = solve::Batch::Create({model.system, options, {0}}, cache);
   if (!batch.ok()) return;
   const std::vector<double> values = {2, 1, 0, -1, 0.5, 1e-300, 1e300, 3, 20};
   (*batch)->Start(values.size(), values);

@@ -21,7 +21,8 @@ Reducer::Reducer(const Reduction& reduction, std::size_t row_width)
       first_column_(reduction.with_time ? 0 : 1),
       last_(row_width - first_column_),
       moments_(reduction.needs_moments() ? last_.size() : 0),
-      peaks_(reduction.most_maxima > 0 ? last_.size() : 0, PeakFinder(reduction.most_maxima)),
+      peaks_(reduction.most_maxima > 0 ? last_.size() : 0,
+             PeakFinder(reduction.most_maxima, reduction.tolerances)),
       kept_(reduction.needs_step() ? last_.size() : 0) {}
 
 void Reducer::Add(const solve::Rows& rows) {
@@ -40,21 +41,48 @@ void Reducer::Add(const solve::Rows& rows) {
   }
 }
 
-void Reducer::Finish(v1::RunResult& result) {
-  auto& values = *result.mutable_statistics();
-  values.Reserve(static_cast<int>(last_.size() * reduction_.statistics.size()));
+std::size_t Reducer::Take(solve::Outputs outputs) {
+  empty_ = false;
+  has_taken_ = true;
+  taken_.resize(statistic_count());
+  std::size_t next = 0;
+  for (double& each : taken_) each = outputs[next++];
+  for (PeakFinder& peaks : peaks_) {
+    const auto found = static_cast<std::uint64_t>(outputs[next]);
+    std::vector<double> ring(std::min<std::uint64_t>(found, reduction_.most_maxima));
+    for (std::size_t i = 0; i < ring.size(); ++i) ring[i] = outputs[next + 1 + i];
+    peaks.Take(found, std::move(ring));
+    next += 1 + reduction_.most_maxima;
+  }
+  return next;
+}
+
+void Reducer::WriteStatistics(double* out) const {
+  if (has_taken_) return void(std::ranges::copy(taken_, out));
   for (std::size_t c = 0; c < last_.size(); ++c) {
     const StepResponse step =
         kept_.empty() ? StepResponse() : StepResponseOf(kept_times_, kept_[c]);
-    for (const v1::Statistic statistic : reduction_.statistics)
-      values.AddAlreadyReserved(Value(statistic, c, step));
+    for (const v1::Statistic statistic : reduction_.statistics) *out++ = Value(statistic, c, step);
   }
+}
+
+void Reducer::AddMaxima(v1::RunResult& result) {
   for (PeakFinder& peaks : peaks_) {
     v1::LocalMaxima& maxima = *result.add_maxima();
     const std::span<const double> heights = peaks.Finish();
     maxima.mutable_values()->Add(heights.begin(), heights.end());
     maxima.set_omitted(peaks.omitted());
   }
+}
+
+void Reducer::Reset() {
+  empty_ = true;
+  has_taken_ = false;
+  for (RunningMoments& moments : moments_) moments = {};
+  for (PeakFinder& peaks : peaks_)
+    peaks = PeakFinder(reduction_.most_maxima, reduction_.tolerances);
+  for (std::vector<double>& kept : kept_) kept.clear();
+  kept_times_.clear();
 }
 
 double Reducer::Value(v1::Statistic statistic, std::size_t column, const StepResponse& step) const {

@@ -4,7 +4,9 @@
 #include <string>
 #include <utility>
 
+#include "server/analysis/sweep/lane_reducer.h"
 #include "server/base/messages.h"
+#include "server/engine/codegen/llvm/generation.h"
 #include "server/engine/solve/state/problem.h"
 #include "server/engine/solve/state/stopwatch.h"
 #include "server/language/diagnostics.h"
@@ -19,6 +21,8 @@ using expr::Cat;
 // one.
 constexpr std::size_t kMostShapes = 32;
 constexpr std::int64_t kMostNodesOfShapes = 200'000;
+// Setting up the runs of more takes longer than a worker's turn.
+constexpr int kMostNodesToLearnInTurn = 2'000;
 
 bool HaveSameColumns(const engine::System& a, const engine::System& b) {
   return std::ranges::equal(
@@ -44,8 +48,9 @@ solve::Failure FailureOfModel(const absl::Status& status, double t) {
 Runner::Runner(std::shared_ptr<const Plan> plan, codegen::Cache& cache)
     : plan_(std::move(plan)), cache_(cache) {}
 
-void Runner::Start(const Runs& block) {
+void Runner::Start(const Runs& block, solve::Outputs done) {
   block_ = block;
+  done_ = done;
   outcomes_.clear();
   started_ = published_ = 0;
   need_ = Need::kAdvance;
@@ -60,6 +65,9 @@ void Runner::Advance(std::chrono::steady_clock::time_point deadline) {
     values_.resize(block_.count * plan_->design.width());
     for (std::size_t i = 0; i < block_.count; ++i) plan_->design.Fill(block_[i], ValuesOf(i));
   }
+  // Another runner has learnt it, so it cannot fail.
+  if (solvers_.empty() && plan_->shape.system->graph.node_count() <= kMostNodesToLearnInTurn)
+    Learn(plan_->shape).IgnoreError();
   while (batch_ != nullptr || started_ < block_.count) {
     if (batch_ == nullptr && !StartStretch()) {
       need_ = Need::kPrepare;
@@ -101,13 +109,14 @@ absl::Status Runner::Prepare(const v1::SweepRequest& request, const base::Limits
 
 absl::Status Runner::Compile() {
   const solve::Stopwatch stopwatch(totals_.statistics.compile_seconds);
+  const codegen::GenerationWatch watch;
   // A compiler that dies says nothing of the runs, so it ends the sweep and fails none of them.
   if (meter_ != nullptr) {
     if (!meter_->Compile()) return absl::AbortedError(meter_->failure().cause);
   } else if (const absl::Status status = batch_->Compile(); !status.ok()) {
     return absl::AbortedError(status.message());
   }
-  totals_.statistics.cache_hit = false;
+  if (watch.saw_any()) totals_.statistics.cache_hit = false;
   need_ = Need::kAdvance;
   return absl::OkStatus();
 }
@@ -117,13 +126,14 @@ absl::StatusOr<std::size_t> Runner::Learn(Shape shape) {
   solve::Batch::Plan plan{
       .system = shape.system, .options = plan_->options, .one_by_one = plan_->trajectories};
   convert::RangeWatch watch(shape.ranges, plan.system);
-  for (const language::VariedParameter& each : shape.varied)
-    plan.varied.push_back({each.parameter});
-  if (shape.system->seed_parameter >= 0) plan.varied.push_back({shape.system->seed_parameter + 1});
+  for (const language::VariedParameter& each : shape.varied) plan.varied.push_back(each.parameter);
+  if (shape.system->seed_parameter >= 0) plan.varied.push_back(shape.system->seed_parameter + 1);
   if (!plan_->needs_rows()) {
     plan.rows_from = plan_->reduction.after;
     plan.last_row_only = !plan_->reduction.needs_all_rows() && watch.empty();
+    plan.reducer = LaneReducerOf(plan_->reduction, watch.own_columns(), !watch.empty());
   }
+  const std::size_t row_width = solve::ColumnCount(*plan.system);
   auto batch = solve::Batch::Create(std::move(plan), cache_);
   if (!batch.ok()) return batch.status();
   absl::StatusOr<std::shared_ptr<const lyapunov::Subject>> subject = nullptr;
@@ -134,8 +144,14 @@ absl::StatusOr<std::size_t> Runner::Learn(Shape shape) {
   for (const Solver& each : solvers_) nodes += each.shape.system->graph.node_count();
   if (!solvers_.empty() && (solvers_.size() == kMostShapes || nodes > kMostNodesOfShapes))
     solvers_.pop_back();
-  solvers_.push_front({std::move(shape), *std::move(batch), std::move(watch), *subject});
+  solvers_.push_front({std::move(shape), *std::move(batch), std::move(watch), *subject, row_width});
   return solvers_.front().batch->lanes();
+}
+
+absl::StatusOr<solve::GpuCode> Runner::CodeForGpu() {
+  if (const absl::StatusOr<std::size_t> lanes = Learn(plan_->shape); !lanes.ok())
+    return lanes.status();
+  return solvers_.front().batch->CodeForGpu();
 }
 
 std::span<double> Runner::ValuesOf(std::size_t position) {
@@ -154,27 +170,51 @@ bool Runner::StartStretch() {
   batch_has_finished_ = false;
   measured_ = stretch_;
   std::vector<double> values;
+  values.reserve((started_ - stretch_) * (plan_->design.width() + 1));
   for (std::size_t i = stretch_; i < started_; ++i) {
     std::ranges::copy(ValuesOf(i), std::back_inserter(values));
     if (solver->shape.system->seed_parameter >= 0) values.push_back(static_cast<double>(block_[i]));
   }
-  batch_->Start(started_ - stretch_, std::move(values));
+  batch_->Start(started_ - stretch_, std::move(values), done_);
   return true;
+}
+
+Runner::Tally& Runner::TallyOf(std::size_t run) {
+  std::unique_ptr<Tally>& tally = outcomes_[stretch_ + run].tally;
+  if (tally == nullptr && spare_tallies_.empty()) {
+    tally = std::make_unique<Tally>(
+        Tally{{plan_->reduction, solver_->watch.own_columns()}, solver_->watch});
+  } else if (tally == nullptr) {
+    tally = std::move(spare_tallies_.back());
+    spare_tallies_.pop_back();
+    tally->reducer.Reset();
+    tally->watch = solver_->watch;
+  }
+  return *tally;
+}
+
+void Runner::Forget(std::size_t run) { outcomes_[stretch_ + run] = {}; }
+
+void Runner::AddReduced(std::size_t run, solve::Outputs outputs) {
+  Tally& tally = TallyOf(run);
+  const solve::Outputs extremes = outputs.From(tally.reducer.Take(outputs));
+  if (tally.watch.empty()) return;
+  // Two rows stand for all.
+  solve::Rows rows(solver_->row_width, 2);
+  for (std::size_t i = 0; i < 2 * (rows.columns() - 1); ++i)
+    rows.end_of_column(1 + i % (rows.columns() - 1))[i / (rows.columns() - 1)] = extremes[i];
+  rows.Extend(2);
+  tally.watch.Add(rows);
 }
 
 void Runner::Add(std::size_t run, const solve::Rows& rows) {
   Outcome& outcome = outcomes_[stretch_ + run];
   const std::size_t columns = solver_->watch.own_columns();
-  if (outcome.reducer == nullptr) {
-    outcome.reducer = std::make_unique<Reducer>(plan_->reduction, columns);
-    if (!solver_->watch.empty())
-      outcome.watch = std::make_unique<convert::RangeWatch>(solver_->watch);
-  }
-  outcome.reducer->Add(rows);
-  if (outcome.watch != nullptr) outcome.watch->Add(rows);
+  TallyOf(run).reducer.Add(rows);
+  outcome.tally->watch.Add(rows);
   if (!plan_->needs_rows() || rows.count() == 0) return;
 
-  auto& kept = *outcome.result.mutable_rows();
+  auto& kept = *outcome.result().mutable_rows();
   const int count = static_cast<int>(rows.count() * columns);
   kept.Reserve(kept.size() + count);
   double* first = kept.AddNAlreadyReserved(count);
@@ -188,8 +228,8 @@ void Runner::End(std::size_t run, const solve::Statistics& statistics,
                  const solve::Failure* failure) {
   totals_.statistics.Add(statistics);
   Outcome& outcome = outcomes_[stretch_ + run];
-  outcome.result.set_stopped(statistics.stopped);
-  const bool has_rows = outcome.reducer != nullptr && !outcome.reducer->empty();
+  outcome.stopped = statistics.stopped;
+  const bool has_rows = outcome.tally != nullptr && !outcome.tally->reducer.empty();
   if (failure == nullptr && has_rows && plan_->reduction.lyapunov) return;
   if (failure != nullptr || has_rows) return Conclude(stretch_ + run, failure);
   const std::string why =
@@ -222,7 +262,7 @@ solve::Run::Progress Runner::Measure(std::chrono::steady_clock::time_point deadl
     const std::unique_ptr<lyapunov::Meter> meter = std::move(meter_);
     if (progress == kFinished) {
       const auto exponents = SpectrumOf(meter->marks(), plan_->options.t_start).exponents;
-      if (!exponents.empty()) outcomes_[measured_].result.set_lyapunov(exponents[0].value);
+      if (!exponents.empty()) outcomes_[measured_].result().set_lyapunov(exponents[0].value);
     }
     const solve::Statistics& more = meter->statistics();
     totals_.statistics.Add({more.solver, more.steps, more.switches, more.events});
@@ -234,37 +274,69 @@ solve::Run::Progress Runner::Measure(std::chrono::steady_clock::time_point deadl
 void Runner::Conclude(std::size_t position, const solve::Failure* failure) {
   constexpr std::size_t kLongestText = 2'000;
   Outcome& outcome = outcomes_[position];
-  const std::span<const double> values = ValuesOf(position);
-  outcome.result.mutable_values()->Add(values.begin(), values.end());
-  if (failure == nullptr) {
-    outcome.reducer->Finish(outcome.result);
-  } else {
-    v1::RunFailure& message = *outcome.result.mutable_failure();
+  Tally* const tally = outcome.tally.get();
+  if (tally != nullptr && !tally->watch.empty()) {
+    if (const auto outside = tally->watch.Warnings(); !outside.empty())
+      outcome.result().set_left_range(outside[0].path());
+  }
+  if (failure != nullptr) {
+    v1::RunFailure& message = *outcome.result().mutable_failure();
     message.set_t(failure->t);
     message.set_path(language::Shortened(failure->path, kLongestText));
     message.set_cause(language::Shortened(failure->cause, kLongestText));
     ++totals_.failed;
-  }
-  if (const auto watch = std::move(outcome.watch); watch != nullptr) {
-    if (const auto outside = watch->Warnings(); !outside.empty())
-      outcome.result.set_left_range(outside[0].path());
+  } else if (const std::size_t count = tally->reducer.statistic_count();
+             outcome.message == nullptr && plan_->has_plain_results()) {
+    statistics_.resize(block_.count * count);
+    tally->reducer.WriteStatistics(statistics_.data() + position * count);
+  } else {
+    auto& statistics = *outcome.result().mutable_statistics();
+    statistics.Resize(static_cast<int>(count), 0);
+    tally->reducer.WriteStatistics(statistics.mutable_data());
+    tally->reducer.AddMaxima(outcome.result());
   }
   ++totals_.ended;
   outcome.ended = true;
-  outcome.reducer = nullptr;
+  if (tally != nullptr) spare_tallies_.push_back(std::move(outcome.tally));
 }
 
 void Runner::Publish() {
-  for (; published_ < block_.count; ++published_) {
+  while (published_ < block_.count) {
     Outcome& outcome = outcomes_[published_];
-    if (!outcome.ended && outcome.result.rows().empty()) return;
-    outcome.result.set_run(block_[published_]);
-    outcome.result.set_continued(!outcome.ended);
-    Pack(outcome.result, parcels_);
-    if (outcome.ended) continue;
-    outcome.result.Clear();
-    return;
+    // A run in a lane may yet start again.
+    if (!outcome.ended && (outcome.message == nullptr || outcome.message->rows().empty() ||
+                           solver_->batch->lanes() > 1))
+      return;
+    if (outcome.message == nullptr) {
+      PublishPlain();
+      continue;
+    }
+    const std::unique_ptr<v1::RunResult> result = std::move(outcome.message);
+    result->set_run(block_[published_]);
+    result->set_stopped(outcome.stopped);
+    result->set_continued(!outcome.ended);
+    const std::span<const double> values = ValuesOf(published_);
+    if (outcome.ended) result->mutable_values()->Add(values.begin(), values.end());
+    Pack(*result, parcels_);
+    if (!outcome.ended) return;
+    ++published_;
   }
+}
+
+void Runner::PublishPlain() {
+  const std::size_t first = published_;
+  const bool stopped = outcomes_[first].stopped;
+  const auto is_alike = [&](const Outcome& each) {
+    return each.ended && each.message == nullptr && each.stopped == stopped;
+  };
+  while (published_ < block_.count && is_alike(outcomes_[published_])) ++published_;
+  const std::size_t count = published_ - first;
+  const auto share_of = [&](const std::vector<double>& numbers) {
+    const std::size_t each = numbers.size() / block_.count;
+    return std::span(numbers).subspan(first * each, count * each);
+  };
+  Pack({{block_[first], block_.stride, count}, share_of(values_), share_of(statistics_), stopped},
+       plan_->packed, parcels_);
 }
 
 }  // namespace malkus::sweep

@@ -35,7 +35,8 @@ class Runner final : private solve::Batch::Observer {
   Runner(std::shared_ptr<const Plan> plan, codegen::Cache& cache);
 
   Need need() const { return need_; }
-  void Start(const Runs& block);
+  // `done` has what a GPU made of those runs, if one had them. It must last until they have ended.
+  void Start(const Runs& block, solve::Outputs done = {});
   void Advance(std::chrono::steady_clock::time_point deadline);
   // Gets ready for the shape of the next run. Values that make no model fail only their run.
   absl::Status Prepare(const v1::SweepRequest& request, const base::Limits& limits);
@@ -43,6 +44,9 @@ class Runner final : private solve::Batch::Observer {
 
   // Gets ready for runs of that shape, and gives the number that it will do at once.
   absl::StatusOr<std::size_t> Learn(Shape shape);
+
+  // For the runs of the plan's own shape. See solve::Batch.
+  absl::StatusOr<solve::GpuCode> CodeForGpu();
 
   // The results that have come next in order since the last call.
   std::vector<Parcel> TakeParcels() { return std::exchange(parcels_, {}); }
@@ -54,18 +58,34 @@ class Runner final : private solve::Batch::Observer {
     std::unique_ptr<solve::Batch> batch;
     convert::RangeWatch watch;                         // That has seen no rows.
     std::shared_ptr<const lyapunov::Subject> subject;  // If exponents are wanted.
+    std::size_t row_width = 0;                         // With the watch's columns.
+  };
+  // What takes the rows of a run that is under way. It then serves another.
+  struct Tally {
+    Reducer reducer;
+    convert::RangeWatch watch;
   };
   struct Outcome {
-    v1::RunResult result;
-    std::unique_ptr<Reducer> reducer;            // While the run is under way.
-    std::unique_ptr<convert::RangeWatch> watch;  // The same, if there are ranges.
+    std::unique_ptr<Tally> tally;
+    // Null for a plain result, whose statistics are in statistics_. A message would cost a short
+    // run as much as its steps.
+    std::unique_ptr<v1::RunResult> message;
     bool ended = false;
+    bool stopped = false;
+
+    v1::RunResult& result() {
+      if (message == nullptr) message = std::make_unique<v1::RunResult>();
+      return *message;
+    }
   };
 
   void Add(std::size_t run, const solve::Rows& rows) override;
+  void Forget(std::size_t run) override;
+  void AddReduced(std::size_t run, solve::Outputs outputs) override;
   void End(std::size_t run, const solve::Statistics& statistics,
            const solve::Failure* failure) override;
 
+  Tally& TallyOf(std::size_t run);
   std::span<double> ValuesOf(std::size_t position);
   // Starts the next runs that share a shape. False if that has not been learnt.
   bool StartStretch();
@@ -73,6 +93,8 @@ class Runner final : private solve::Batch::Observer {
   solve::Run::Progress Measure(std::chrono::steady_clock::time_point deadline);
   void Conclude(std::size_t position, const solve::Failure* failure);
   void Publish();
+  // Publishes the plain results that come next.
+  void PublishPlain();
 
   const std::shared_ptr<const Plan> plan_;
   codegen::Cache& cache_;
@@ -81,7 +103,9 @@ class Runner final : private solve::Batch::Observer {
 
   // Positions count within the block.
   Runs block_;
+  solve::Outputs done_;  // Then all runs have one shape, and so are one stretch.
   std::vector<double> values_;
+  std::vector<double> statistics_;  // Of the plain results.
   std::vector<Outcome> outcomes_;
   solve::Batch* batch_ = nullptr;   // Has the runs from stretch_ up to started_, if any are left.
   const Solver* solver_ = nullptr;  // Of that batch.
@@ -92,6 +116,7 @@ class Runner final : private solve::Batch::Observer {
   std::size_t started_ = 0;
   std::size_t published_ = 0;
 
+  std::vector<std::unique_ptr<Tally>> spare_tallies_;
   std::vector<Parcel> parcels_;
   Totals totals_;
 };

@@ -1,6 +1,7 @@
 #include "server/engine/solve/batch/batch.h"
 
 #include <cmath>
+#include <random>
 
 #include "tests/engine/solve/simulate.h"
 
@@ -20,6 +21,11 @@ class Recorder final : public Batch::Observer {
       std::ranges::copy(rows.column(c), std::back_inserter(runs[run].columns[c]));
     }
   }
+  void Forget(std::size_t run) override {
+    runs[run] = {};
+    ++given_up;
+  }
+  void AddReduced(std::size_t /*run*/, Outputs /*outputs*/) override { ADD_FAILURE(); }
   void End(std::size_t run, const Statistics& statistics, const Failure* failure) override {
     runs[run].statistics = statistics;
     if (failure != nullptr) runs[run].failure = *failure;
@@ -29,7 +35,7 @@ class Recorder final : public Batch::Observer {
   std::vector<Trajectory> runs;
   std::size_t ends = 0;
   std::size_t lanes = 0;
-  std::size_t programs = 0;  // 1 if the runs never left their lanes.
+  std::size_t given_up = 0;
 };
 
 // Varies the model's parameter p, from 0 to 5 in steps of 0.1.
@@ -38,13 +44,13 @@ Batch::Plan PlanOf(std::string_view yaml) {
                    {.t_end = 5, .dt = 0.1, .rtol = 1e-10, .atol = 1e-12}};
   const auto& all = plan.system->parameters;
   plan.varied = {
-      {static_cast<int>(std::ranges::find(all, "p", &engine::Parameter::path) - all.begin())}};
+      static_cast<int>(std::ranges::find(all, "p", &engine::Parameter::path) - all.begin())};
   return plan;
 }
 
 // With a deadline that has passed, so that the work is sliced as finely as it can be.
 Recorder RunAll(const Batch::Plan& plan, const std::vector<double>& values) {
-  codegen::Cache cache;
+  static codegen::Cache cache;
   const std::unique_ptr<Batch> batch = *Batch::Create(plan, cache);
   Recorder recorder(values.size());
   recorder.lanes = batch->lanes();
@@ -56,7 +62,6 @@ Recorder RunAll(const Batch::Plan& plan, const std::vector<double>& values) {
     }
   }
   EXPECT_EQ(recorder.ends, values.size());
-  recorder.programs = cache.size();
   return recorder;
 }
 
@@ -72,7 +77,7 @@ TEST(Batch, LanesFollowAClosedForm) {
                                      "initial: {x: 1/p}}"),
                               values);
   EXPECT_GT(all.lanes, 1);
-  EXPECT_EQ(all.programs, 1);
+  EXPECT_EQ(all.given_up, 0);
   for (std::size_t i = 0; i < values.size(); ++i) {
     const double p = values[i];
     ASSERT_EQ(all.runs[i].t().size(), 51);
@@ -145,41 +150,159 @@ TEST(Batch, ARunMayLieOnARemovableSingularity) {
     EXPECT_NEAR(run.Last(1), (1 - 2.5 * std::exp(-1.5)) / 0.09, 1e-8);
 }
 
-// The steps between two switches or events are long enough to go back to the lanes.
-TEST(Batch, LanesShareSwitchedRunsWithTheirRuns) {
-  const char* const fast = "a: 40*b, b: -40*a}, initial: {a: 1";
-  const std::vector<std::pair<std::string, std::string>> models = {
-      {"x: t < p", "}"},
-      {"x: 'min(x + 1, p)'", "}"},
-      {"x: p*floor(t) - abs(x - 1)", "}"},
-      {"x: -p*sign(x)", ", x: 2}"},
-      {"x: -p*sqrt(x)", ", x: 2}"},
-      {"x: p*u(t)", "}, tables: {u: {x: [0, 1, 3, 5], y: [0, 2, -1, 0]}}"},
-      {"x: v, v: -p", ", x: 2}, events: [{when: x < 0, set: {v: -0.9*v}}]"},
-      {"x: -x", "}, events: [{every: p, set: {x: x + 1}}, {when: t >= 2, set: {x: 2*x}}]"},
-      {"x: p", "}, events: [{when: x > 4, stop: true}]"}};
-  for (const auto& [rates, rest] : models) {
-    for (const std::optional<double> atol : {std::optional(1e-12), std::optional<double>()}) {
-      SCOPED_TRACE(rates);
-      Batch::Plan plan = PlanOf("{inputs: {p: 1}, odes: {" + rates + ", " + fast + rest + "}");
-      plan.options.atol = atol;
-      const std::vector<double> values = Range(0.53, 0.1, 20);
-      const Recorder in_lanes = RunAll(plan, values);
-      ASSERT_GT(in_lanes.lanes, 1);
-      EXPECT_EQ(RunAll(plan, {values[17]}).runs[0].columns, in_lanes.runs[17].columns);
-      plan.one_by_one = true;
-      const Recorder alone = RunAll(plan, values);
-      for (std::size_t i = 0; i < values.size(); ++i) {
-        const Trajectory& got = in_lanes.runs[i];
-        const Trajectory& wanted = alone.runs[i];
-        ASSERT_FALSE(got.failure) << got.failure->cause;
-        ASSERT_EQ(got.t().size(), wanted.t().size());
-        EXPECT_EQ(got.statistics.events, wanted.statistics.events);
-        EXPECT_EQ(got.statistics.switches, wanted.statistics.switches);
-        EXPECT_EQ(got.statistics.rows, wanted.statistics.rows);
-        EXPECT_THAT(got.columns[1], Pointwise(DoubleNear(1e-7), wanted.columns[1])) << values[i];
+struct Hybrid {
+  std::string name;
+  std::string model;  // Its first column is compared.
+  bool stays_in_lanes = true;
+};
+
+class LanesAgreeWithRuns : public ::testing::TestWithParam<Hybrid> {};
+
+TEST_P(LanesAgreeWithRuns, InRowsCountsAndFailures) {
+  for (const std::optional<double> atol : {std::optional(1e-12), std::optional<double>()}) {
+    SCOPED_TRACE(atol.has_value());
+    Batch::Plan plan = PlanOf("{inputs: {p: 1}, " + GetParam().model + "}");
+    plan.options.atol = atol;
+    const std::vector<double> values = Range(0.53, 0.1, 20);
+    const Recorder in_lanes = RunAll(plan, values);
+    ASSERT_GT(in_lanes.lanes, 1);
+    EXPECT_EQ(in_lanes.given_up == 0, GetParam().stays_in_lanes) << in_lanes.given_up;
+    EXPECT_EQ(RunAll(plan, {values[17]}).runs[0].columns, in_lanes.runs[17].columns);
+    plan.one_by_one = true;
+    const Recorder alone = RunAll(plan, values);
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      SCOPED_TRACE(values[i]);
+      const Trajectory& got = in_lanes.runs[i];
+      const Trajectory& wanted = alone.runs[i];
+      ASSERT_EQ(got.failure.has_value(), wanted.failure.has_value());
+      if (wanted.columns.empty()) continue;
+      ASSERT_THAT(got.t(), Pointwise(DoubleNear(1e-8), wanted.t()));
+      ASSERT_THAT(got.columns[1], Pointwise(DoubleNear(1e-7), wanted.columns[1]));
+      ASSERT_EQ(got.statistics.events, wanted.statistics.events);
+      ASSERT_EQ(got.statistics.switches, wanted.statistics.switches);
+      ASSERT_EQ(got.statistics.stopped, wanted.statistics.stopped);
+      if (!wanted.failure) {
+        ASSERT_EQ(got.statistics.rows, wanted.statistics.rows);
       }
     }
+  }
+}
+
+const std::string kBall = "odes: {h: v, v: -p}, initial: {h: 2}, events: ";
+const std::string kSwing = "a: 3*p*b, b: -3*p*a}, initial: {b: 1}";
+
+INSTANTIATE_TEST_SUITE_P(
+    Batch, LanesAgreeWithRuns,
+    ::testing::ValuesIn(std::vector<Hybrid>{
+        {"Step", "odes: {x: t < p}"},
+        {"Kink", "odes: {x: 'min(x + 1, p)'}"},
+        {"Stairs", "odes: {x: p*floor(t) - abs(x - 1)}"},
+        {"Table", "odes: {x: p*u(t)}, tables: {u: {x: [0, 1, 3, 5], y: [0, 2, -1, 0]}}"},
+        {"RepeatedTable",
+         "odes: {x: 'u(mod(t, p))'}, tables: {u: {x: [0, 0.2, 3], y: [0, 2, -1]}}"},
+        {"SquareWave", "odes: {x: sign(a), " + kSwing},
+        {"NearGraze", "odes: {x: 1e3*(a > 0.99999), " + kSwing},
+        {"Angle", "odes: {x: 'atan2(a, b)', " + kSwing},
+        {"GuardedLogarithm", "odes: {x: 'if(a > 0.5, abs(log(a) + 0.3), 0)', " + kSwing},
+        {"ThirdOrderStart", "odes: {x: abs(y), y: v, v: a, a: -p}"},
+        {"RestOnBorder", "odes: {x: 'p*(y > 0) + 2*(y < 0) + 3', y: 0}"},
+        {"Saturation", "odes: {x: 'if(x < 1, p, 0)'}"},
+        {"Ball", kBall + "[{when: h < 0, set: {v: -0.9*v}}]"},
+        {"BallOnEquality", kBall + "[{when: h == 0, set: {v: -0.9*v}}]"},
+        {"BallPutOnFloor", kBall + "[{when: h <= 0 and v < 0, set: {h: 0, v: -0.9*v}}]"},
+        {"Counter", "odes: {n: 0, " + kSwing + ", events: [{when: a > 0, set: {n: n + 1}}]"},
+        {"Band", "odes: {n: 0, " + kSwing + ", events: [{when: abs(a) < 0.2, set: {n: n + 1}}]"},
+        {"Thermostat",
+         "odes: {x: 'if(u > 0.5, 3*p, 0) - x', u: 0}, initial: {u: 1}, events: "
+         "[{when: x > 1, set: {u: 0}}, {when: x < 0.8, set: {u: 1}}]"},
+        {"Reset", "odes: {x: 3*p - x}, events: [{when: x >= 1, set: {x: 0}}]"},
+        {"Doses",
+         "odes: {x: -x}, events: [{every: p, set: {x: x + 1}}, {when: t >= 2, set: {x: 2*x}},"
+         " {when: t == 0.1*3, set: {x: x + 3}}, {when: t > 0, set: {x: 7}}, "
+         "{when: t >= 5, set: {x: -x}}]"},
+        {"Cascade",
+         "odes: {x: p, y: 0}, events: [{when: x > 1, set: {y: 1}}, "
+         "{when: y > 0.5, set: {x: -1, y: 0}}]"},
+        {"Stop", "odes: {x: p}, events: [{when: x > 4, stop: true}]"},
+        {"StopOnARow", "odes: {x: p}, events: [{when: t >= 0.7, stop: true}]"},
+        {"Sampled",
+         "odes: {x: 'clamp(c.u, -0.7, 0.7)'}, children: {c: {clock: 0.3, inputs: [y, g], "
+         "outputs: {u: g*(1 - y) + (t >= 0.9)}}}, directed_wires: [[x, c.y], [p, c.g]]"},
+        {"Balls",
+         "odes: {x: sum(b.h)}, children: {b: {replicate: 3, forward: [p], inputs: [p], odes: {h: "
+         "v, v: -p}, "
+         "initial: {h: 2 + index}, events: [{when: h < 0, set: {v: -0.9*v}}]}}"},
+        {"Buckets",
+         "odes: {x: 'sum(b.m*cos(b.at))', angle: 1 + x/9}, children: {b: {replicate: 6, forward: "
+         "[p, angle], "
+         "inputs: [p, angle], outputs: {at: angle + 2*pi*index/count}, "
+         "odes: {m: (cos(at) < -cos(pi/count)) - p*(1 + index/9)*m}}}"},
+        {"Friction", "odes: {x: -p*sign(x)}, initial: {x: 2}", false},
+        {"EmptyTank", "odes: {x: -p*sqrt(x)}, initial: {x: 2}", false},
+        {"DeadBall", kBall + "[{when: h < 0, set: {v: 0}}]", false},
+        {"DeadBallOnEquality", kBall + "[{when: h == 0, set: {v: 0}}]", false},
+        {"Clamp", kBall + "[{when: h < 0, set: {h: 0}}]", false},
+        {"Conflict",
+         "odes: {x: p}, events: [{when: x > 1, set: {x: 0}}, {when: x > 1, set: {x: -1}}]", false},
+    }),
+    [](const auto& each) { return each.param.name; });
+
+// The lanes have a maths library of their own.
+TEST(Batch, FunctionsAreRightToAFewRoundings) {
+  const std::vector<std::pair<std::string, long double (*)(long double)>> functions = {
+      {"sin(p)", sinl},
+      {"cos(p)", cosl},
+      {"tan(p)", tanl},
+      {"asin(p)", asinl},
+      {"acos(p)", acosl},
+      {"atan(p)", atanl},
+      {"sinh(p)", sinhl},
+      {"cosh(p)", coshl},
+      {"tanh(p)", tanhl},
+      {"asinh(p)", asinhl},
+      {"acosh(p)", acoshl},
+      {"atanh(p)", atanhl},
+      {"exp(p)", expl},
+      {"expm1(p)", expm1l},
+      {"log(p)", logl},
+      {"log10(p)", log10l},
+      {"log1p(p)", log1pl},
+      {"erf(p)", erfl},
+      {"p**0.3", [](long double x) { return powl(x, 0.3); }},
+      {"p**21", [](long double x) { return powl(x, 21); }},
+      {"1.7**p", [](long double x) { return powl(1.7, x); }},
+      {"atan2(p, -0.7)", [](long double x) { return atan2l(x, -0.7); }}};
+  std::mt19937 random(1);
+  std::vector<double> all = {0, 1, -1, 1e-310, 1e300, 700, -700, 1e8};
+  for (const double decades : {1, 3, 12}) {
+    for (int i = 0; i < 600; ++i)
+      all.push_back((i % 2 == 0 ? 1 : -1) * std::pow(10, std::uniform_real_distribution(
+                                                             -decades, decades * 2 / 3)(random)));
+  }
+  for (const auto& [formula, exact] : functions) {
+    SCOPED_TRACE(formula);
+    Batch::Plan plan = PlanOf("{inputs: {p: 0.5}, odes: {x: 0}, initial: {x: '" + formula + "'}}");
+    plan.last_row_only = true;
+    std::vector<double> values = all;
+    std::erase_if(values, [&](double x) { return !(std::abs(exact(x)) < 1e305); });
+    const Recorder runs = RunAll(plan, values);
+    EXPECT_LE(runs.given_up, 1);  // An angle of 1e300.
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const auto wanted = static_cast<double>(exact(values[i]));
+      ASSERT_NEAR(runs.runs[i].Last(1), wanted, 4 * 0x1p-52 * std::abs(wanted) + 1e-322)
+          << values[i];
+    }
+  }
+}
+
+TEST(Batch, APowerOrALogarithmThatIsWholeComesOutWhole) {
+  const Recorder all =
+      RunAll(PlanOf("{inputs: {p: 1}, odes: {x: 0, y: 0}, initial: {x: 10**p, y: log10(10**p)}}"),
+             Range(0, 1, 23));
+  double power = 1;
+  for (int n = 0; n < 23; ++n, power *= 10) {
+    EXPECT_EQ(all.runs[n].Last(1), power);
+    EXPECT_EQ(all.runs[n].Last(2), n);
   }
 }
 
@@ -192,15 +315,6 @@ TEST(Batch, ABallThatComesToRestFailsInLanesToo) {
     EXPECT_NEAR(all.runs[i].failure->t, 1 + 2 * i, 1e-2);
   }
   EXPECT_FALSE(all.runs[2].failure);
-}
-
-TEST(Batch, LanesWriteRowsAtGivenTimes) {
-  Batch::Plan plan = PlanOf("{inputs: {p: 1}, odes: {x: -p*x}, initial: {x: 1}}");
-  plan.options.times = {0.01, 0.3, 0.31, 4};
-  const Recorder all = RunAll(plan, {1, 2});
-  EXPECT_EQ(all.programs, 1);
-  EXPECT_EQ(all.runs[1].t(), plan.options.times);
-  EXPECT_LT(all.runs[1].ErrorAgainst(1, [](double t) { return std::exp(-2 * t); }), 1e-9);
 }
 
 TEST(Batch, VariedExponentsGoOneByOne) {

@@ -16,6 +16,7 @@
 #include "server/base/poll.h"
 #include "server/base/worker_pool.h"
 #include "server/engine/codegen/kernels/program.h"
+#include "server/engine/codegen/llvm/generation.h"
 
 namespace malkus::codegen {
 namespace {
@@ -31,6 +32,7 @@ struct Flight {
   // Empty if the caller that did the work was interrupted.
   std::promise<std::optional<Result>> promise;
   std::shared_future<std::optional<Result>> result = promise.get_future();
+  bool generated = false;  // Set before the result. Otherwise the code came from the disk.
 };
 
 std::optional<Result> AwaitFlight(const Flight& flight) {
@@ -54,7 +56,9 @@ struct Cache::Impl {
   Result Lead(const std::shared_ptr<Flight>& flight, const std::string& key,
               const Structure& structure, const Variant& variant) {
     std::optional<Result> result;
+    const GenerationWatch watch;
     const absl::Cleanup land = [&] {
+      flight->generated = watch.saw_any();
       const std::lock_guard lock(mutex);
       flights.erase(key);
       flight->promise.set_value(result);
@@ -94,6 +98,7 @@ Result Cache::Get(const Structure& structure, const Variant& variant) {
     if (leads) return impl_->Lead(flight, key, structure, variant);
     if (std::optional<Result> result = AwaitFlight(*flight)) {
       ++impl_->hits;
+      if (flight->generated) GenerationWatch::Note();
       return *std::move(result);
     }
   }

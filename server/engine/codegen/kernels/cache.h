@@ -30,7 +30,8 @@ class Cache {
   std::size_t size() const;
   std::size_t bytes() const;
   std::size_t capacity() const;
-  // Programs that were asked for and needed no compilation, and compilations begun.
+  // Programs that were asked for and were in memory, and those that were compiled or read from
+  // disk.
   std::uint64_t hits() const;
   std::uint64_t misses() const;
 

@@ -53,6 +53,14 @@ Interval SineOrCosine(Op op, Interval a) {
 
 }  // namespace
 
+Interval RangeOf(const Series& series, Expr h) {
+  const Expr start = series.Coefficient(0);
+  const Expr slope = series.Coefficient(1);
+  const Expr zero = h.Literal(0);
+  return {FusedAdd(start, h * Min(zero, slope - series.Bend(h))),
+          FusedAdd(start, h * Max(zero, slope + series.Bend(h)))};
+}
+
 Interval Intervals::Of(NodeId id) {
   const auto is_given = [&](NodeId each) { return !graph_[each].varies || known_.contains(each); };
   for (const NodeId each : expr::NodesNeededBy(graph_, {&id, 1}, is_given)) {

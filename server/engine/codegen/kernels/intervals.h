@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "absl/container/flat_hash_map.h"
-#include "server/engine/codegen/kernel.h"
+#include "server/engine/codegen/series/series.h"
 
 namespace malkus::codegen {
 
@@ -19,6 +19,9 @@ struct Interval {
   Expr Largest() const { return low.id == high.id ? Abs(low) : Max(-low, high); }
   Expr Least() const { return Max(low.Literal(0), Max(low, -high)); }
 };
+
+// The values of a polynomial on [0, h].
+Interval RangeOf(const Series& series, Expr h);
 
 // Interval arithmetic (Moore, 1966) on a graph: writes expressions that bound a node's values,
 // given bounds on the leaves that move. Rounding is not directed, and a function's argument is cut

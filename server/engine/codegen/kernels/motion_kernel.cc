@@ -106,6 +106,9 @@ KernelSource WriteMotionKernel(const engine::Tangents& own, expr::Tangent& tange
     if (event.every != kNoNode)
       to.phase = writer.Whole(system.Elapsed() / Expr{&graph, event.every});
     for (const engine::Assignment& each : event.set) to.values.push_back(writer.Whole(each.value));
+    for (const engine::Assignment& each : event.scale)
+      to.scales.push_back(writer.WithValue(each.value));
+    to.delay = writer.Whole(event.delay);
     writes_rows = writes_rows || event.stop || event.set.empty();
   }
   for (const engine::Clock& each : system.clocks) {

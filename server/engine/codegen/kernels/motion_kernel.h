@@ -42,6 +42,8 @@ struct Motions {
     std::vector<int> switches;  // Those that its condition reads,
     std::vector<Motion> timed;  // and the differences of its timed comparisons.
     Motion phase;               // If it is periodic: the number of periods so far.
+    Motion delay;
+    std::vector<Motion> scales;
     std::vector<Motion> values;
   };
 

@@ -6,11 +6,15 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "server/engine/codegen/kernels/defined_columns.h"
 #include "server/engine/codegen/kernels/hybrid_kernels.h"
+#include "server/engine/codegen/kernels/intervals.h"
 #include "server/engine/codegen/kernels/resolution.h"
 #include "server/engine/codegen/kernels/row_kernel.h"
 #include "server/engine/codegen/kernels/step_kernels.h"
-#include "server/engine/codegen/rewrite/lanes.h"
+#include "server/engine/codegen/lanes/lane_code.h"
+#include "server/engine/codegen/lanes/whole_run.h"
+#include "server/engine/codegen/llvm/compiler.h"
 #include "server/engine/codegen/rewrite/packing.h"
 #include "server/engine/codegen/rewrite/singular_points.h"
 #include "server/engine/codegen/rewrite/symmetry.h"
@@ -116,24 +120,57 @@ void Optimise(Program& program, std::span<SeriesTable::Entry> probed) {
     for (SeriesTable::Entry& entry : entries) places.push_back(&entry.form);
   }
   std::vector<NodeId> forms = ShareSymmetricTerms(program.system, NodesAt(places));
-  if (!program.variant.in_lanes) forms = PackLikeTerms(program.system, forms);
+  if (program.variant.lanes == nullptr) forms = PackLikeTerms(program.system, forms);
   Assign(places, forms);
 }
 
-// Lanes leave no room for vectors of another kind.
-void KeepScalarsApart(SeriesTable& table) {
-  for (SeriesTable::Section* section :
-       {&table.states, &table.sources, &table.sums, &table.operands, &table.guards}) {
-    section->blocks.clear();
-    for (const SeriesTable::Entry& entry : section->entries) section->blocks.push_back(entry.place);
+// `source_of` gives the source of a kernel, which is empty if the program has none.
+absl::Status CompileRoutine(Program& program, const lanes::Start& start,
+                            std::vector<NodeId> accurate,
+                            absl::FunctionRef<KernelSource(Kernel Kernels::*)> source_of,
+                            const Target& target) {
+  const lanes::Setup& setup = *program.variant.lanes;
+  const lanes::Step step{source_of(&Kernels::expand),
+                         source_of(&Kernels::measure),
+                         source_of(&Kernels::screen),
+                         source_of(&Kernels::survey),
+                         source_of(&Kernels::bound),
+                         source_of(&Kernels::advance),
+                         source_of(&Kernels::probe),
+                         source_of(&Kernels::check),
+                         program.margins,
+                         program.starts,
+                         program.reaches,
+                         program.tangents,
+                         kUnbounded,
+                         std::move(accurate),
+                         ColumnsAreDefined(program)};
+  lanes::WholeRun run = lanes::WriteWholeRun(program.system, program.table, step, start, setup);
+  absl::StatusOr<ObjectCode> object =
+      CompileToObject(run.routine, setup.for_gpu ? Target::Gpu() : target);
+  if (!object.ok()) return object.status();
+  lanes::LaneCode code{run.routine.sizes, std::move(run.uniforms)};
+  if (setup.for_gpu) {
+    code.ptx = std::move(object->file);
+  } else {
+    auto linked = MachineCode::Link(*std::move(object), 1);
+    if (!linked.ok()) return linked.status();
+    program.code = *std::move(linked);
+    code.kernel = program.code->lane_kernel();
   }
+  program.lanes = std::make_shared<const lanes::LaneCode>(std::move(code));
+  return absl::OkStatus();
 }
 
 }  // namespace
 
 std::string Variant::Key() const {
-  return absl::StrCat(taylor_order, sliding ? "s" : "f", relative ? "r" : "", in_lanes ? "l" : "",
-                      absl::StrJoin(varied, ","), "h", history_order, ";");
+  const std::string in_lanes =
+      lanes == nullptr ? ""
+                       : absl::StrCat(lanes->for_gpu ? "g" : "l", absl::StrJoin(lanes->varied, ","),
+                                      "(", lanes->reducer->Key(), ")");
+  return absl::StrCat(taylor_order, sliding ? "s" : "f", relative ? "r" : "", in_lanes, "h",
+                      history_order, ";");
 }
 
 std::size_t Program::bytes() const {
@@ -141,7 +178,8 @@ std::size_t Program::bytes() const {
   constexpr std::size_t kBytesPerLibrary = 16 << 10;  // Pages that are mapped but not filled.
   constexpr std::size_t kBytesPerUnknown = 128;
   return kBytesPerLibrary + kBytesPerUnknown * algebraic.unknowns.size() +
-         sizeof(std::int64_t) * algebraic.jacobian.rows.size() + code->bytes() +
+         sizeof(std::int64_t) * algebraic.jacobian.rows.size() +
+         (code != nullptr ? code->bytes() : lanes->ptx.size()) +
          kBytesPerNode * system.graph.node_count() +
          sizeof(std::int64_t) * (jacobian.rows.size() + 2 * jacobian.column_starts.size());
 }
@@ -152,7 +190,11 @@ absl::StatusOr<std::shared_ptr<const Program>> Compile(const Structure& structur
   MALKUS_CHECK(variant.taylor_order == 0 || variant.taylor_order >= 4);
   auto program = std::make_shared<Program>();
   program->variant = variant;
-  program->system = Smooth(structure, variant.sliding, variant.relative, variant.history_order);
+  const bool in_lanes = variant.lanes != nullptr;
+  program->system = Smooth(structure, variant.sliding, variant.relative, variant.history_order,
+                           in_lanes ? TimedConditions::kGuarded : TimedConditions::kQueued);
+  const lanes::Start start =
+      in_lanes ? lanes::TakeStart(structure, program->system) : lanes::Start();
   const bool taylor = variant.taylor_order > 0;
   if (!taylor) RegulariseRoots(program->system, structure.tangents.count() > 0);
   std::optional<expr::Tangent> tangent;
@@ -162,11 +204,10 @@ absl::StatusOr<std::shared_ptr<const Program>> Compile(const Structure& structur
   std::vector<SeriesTable::Entry> probed = WatchedSeries(program->system, /*taylor=*/false);
   if (taylor) Optimise(*program, probed);
   const std::vector<SteepOperand> steep = LayOutOperandsAndGuards(*program);
-  if (variant.in_lanes) KeepScalarsApart(program->table);
   Allocator work;
   work.Allocate(static_cast<int>(Slot::kCount));
   ExpansionSource expansion = Expand(program->system, taylor ? -1 : kCvodeOrder,
-                                     /*may_loop=*/!variant.in_lanes, program->table, work);
+                                     /*may_loop=*/!in_lanes, program->table, work);
 
   std::vector<Kernel Kernels::*> names;
   std::vector<KernelSource> sources;
@@ -188,6 +229,14 @@ absl::StatusOr<std::shared_ptr<const Program>> Compile(const Structure& structur
   add(&Kernels::advance, step.Advance());
   add(&Kernels::probe, step.Probe(probed));
   add(&Kernels::check, step.Check());
+  if (in_lanes) {
+    const auto source_of = [&](Kernel Kernels::* name) {
+      const auto found = std::ranges::find(names, name);
+      return found == names.end() ? KernelSource() : sources[found - names.begin()];
+    };
+    const absl::Status status = CompileRoutine(*program, start, accurate, source_of, target);
+    return status.ok() ? absl::StatusOr<std::shared_ptr<const Program>>(program) : status;
+  }
   if (!program->system.unknowns.empty()) {
     auto [residuals, product] = WriteResidualKernels(*program, work);
     add(&Kernels::residuals, std::move(residuals));
@@ -209,11 +258,6 @@ absl::StatusOr<std::shared_ptr<const Program>> Compile(const Structure& structur
   }
 
   std::ranges::move(WritePredictorKernels(*program, work), std::back_inserter(sources));
-
-  if (variant.in_lanes) {
-    program->run_constants = Widen(program->system.graph, variant.varied, sources, work);
-    work.Allocate(work.size() * (kRunsAtOnce - 1));
-  }
 
   auto code = MachineCode::Compile(program->system.graph, sources, work, target);
   if (!code.ok()) return code.status();

@@ -16,14 +16,18 @@
 
 namespace malkus::codegen {
 
+namespace lanes {
+struct LaneCode;
+struct Setup;
+}  // namespace lanes
+
 // What a structure is compiled for.
 struct Variant {
   // The order of the Taylor method, or 0 for CVODE, which supplies the states' polynomials itself.
   int taylor_order = 0;
   bool sliding = false;
-  // For several runs at once, which differ in these parameters: see lanes.h.
-  bool in_lanes = false;
-  std::vector<int> varied;
+  // If there is one, the program is one routine for many runs at once: see lanes/whole_run.h.
+  std::shared_ptr<const lanes::Setup> lanes;
   bool relative = false;  // No atol is stated: see tolerances.h.
   int history_order = 0;  // Of the polynomials that delays read.
 
@@ -153,10 +157,9 @@ struct Program {
   // The time, then each column. With several rows to a call, each is an array of kRowsInBatch.
   std::vector<Block> row_values;
   int rows_per_call = 1;
-  // In lanes: what must be in each lane before its run starts.
-  std::vector<Store> run_constants;
 
-  std::unique_ptr<MachineCode> code;
+  std::shared_ptr<const lanes::LaneCode> lanes;  // In place of the kernels.
+  std::unique_ptr<MachineCode> code;             // Null for a GPU.
 
   std::size_t bytes() const;
 };

@@ -112,15 +112,6 @@ class SteepFinder {
 
 Expr StepOf(Graph& graph) { return Load(graph, AddressOf(Slot::kStep)); }
 
-// The values of a polynomial on [0, h].
-Interval RangeOf(const Series& series, Expr h) {
-  const Expr start = series.Coefficient(0);
-  const Expr slope = series.Coefficient(1);
-  const Expr zero = h.Literal(0);
-  return {FusedAdd(start, h * Min(zero, slope - series.Bend(h))),
-          FusedAdd(start, h * Max(zero, slope + series.Bend(h)))};
-}
-
 // How far a node may be, within the step, from what the integrator has seen of it.
 class Doubts final : public ErrorPropagation {
  public:

@@ -115,7 +115,7 @@ class RowKernelWriter {
     return stage;
   }
 
-  // With one row of one run to a call, the solver looks at each value as it copies it, and needs no
+  // With one row to a call, the solver looks at each value as it copies it, and needs no
   // kRowFault.
   Stage Columns(int rows) {
     Stage stage;
@@ -125,8 +125,7 @@ class RowKernelWriter {
       if (across_rows_) value = Broadcast(value, rows);
       const Buffer buffer = across_rows_ ? Buffer::kWindow : Buffer::kWork;
       stage.push_back({{buffer, program_.row_values[stage.size()].offset}, value});
-      if (across_rows_ || program_.variant.in_lanes)
-        fault = Call(Op::kMultiplyAdd, value, value.Literal(0), fault);
+      if (across_rows_) fault = Call(Op::kMultiplyAdd, value, value.Literal(0), fault);
     };
     add(time);
     for (const NodeId column : system_.columns) {
@@ -142,7 +141,7 @@ class RowKernelWriter {
   int lanes_;
   Allocator& work_;
   std::vector<SeriesTable::Entry> polynomials_;
-  bool across_rows_ = !program_.variant.in_lanes;
+  bool across_rows_ = true;
   int node_count_ = 0;  // Of one row, roughly.
   expr::NodeMap values_;
 };

@@ -22,8 +22,11 @@ inline std::string KernelName(std::size_t which) { return "kernel" + std::to_str
 // error, so a server calls this only in a helper process: see compiler.h.
 ObjectCode GenerateObjectCode(const Graph& graph, std::span<const KernelSource> sources,
                               Allocator work, const Target& target);
+// For a GPU, the file is PTX. Otherwise it defines KernelName(0).
+ObjectCode GenerateObjectCode(const Routine& routine, const Target& target);
 
-// That call and its result as bytes.
+// Those calls and their result as bytes.
+std::string EncodeJob(const Routine& routine, const Target& target);
 std::string EncodeJob(const Graph& graph, std::span<const KernelSource> sources,
                       const Allocator& work, const Target& target);
 std::string DoJob(std::string_view job);

@@ -17,6 +17,7 @@
 #include "server/base/helper_process.h"
 #include "server/base/poll.h"
 #include "server/base/worker_pool.h"
+#include "server/engine/codegen/llvm/generation.h"
 
 namespace malkus::codegen {
 namespace {
@@ -37,6 +38,8 @@ class CompilerProcesses {
     absl::StatusOr<Helper> first = base::HelperProcess::Fork(&RunCompilerProcess);
     if (first.ok()) idle_.push_back({*std::move(first), Clock::now()});
   }
+
+  const std::optional<base::DiskCache>& disk() const { return options_.disk; }
 
   absl::StatusOr<std::string> Do(const std::string& job, int nodes) {
     const base::WorkerPool::Waiting waiting;
@@ -161,16 +164,33 @@ class CompilerProcesses {
 // Set once, before there are threads, and never destroyed.
 CompilerProcesses* compiler_processes = nullptr;
 
+absl::StatusOr<ObjectCode> CompileJob(const std::string& job, int nodes) {
+  const bool has_disk = compiler_processes != nullptr && compiler_processes->disk();
+  const base::DiskCache* const disk = has_disk ? &*compiler_processes->disk() : nullptr;
+  const std::string key = disk != nullptr ? disk->KeyOf(job) : "";
+  if (disk != nullptr) {
+    if (const auto kept = disk->Find(key)) return DecodeAnswer(*kept);
+  }
+  GenerationWatch::Note();
+  const absl::StatusOr<std::string> answer =
+      compiler_processes == nullptr ? DoJob(job) : compiler_processes->Do(job, nodes);
+  if (!answer.ok()) return answer.status();
+  ObjectCode code = DecodeAnswer(*answer);
+  if (!code.error.empty()) return absl::InternalError("code generation failed: " + code.error);
+  if (disk != nullptr) disk->Keep(key, *answer);
+  return code;
+}
+
 }  // namespace
 
 absl::StatusOr<ObjectCode> CompileToObject(const Graph& graph,
                                            std::span<const KernelSource> sources,
                                            const Allocator& work, const Target& target) {
-  const std::string job = EncodeJob(graph, sources, work, target);
-  const absl::StatusOr<std::string> answer =
-      compiler_processes == nullptr ? DoJob(job) : compiler_processes->Do(job, graph.node_count());
-  if (!answer.ok()) return answer.status();
-  return DecodeAnswer(*answer);
+  return CompileJob(EncodeJob(graph, sources, work, target), graph.node_count());
+}
+
+absl::StatusOr<ObjectCode> CompileToObject(const Routine& routine, const Target& target) {
+  return CompileJob(EncodeJob(routine, target), routine.graph.node_count());
 }
 
 void UseCompilerProcesses(const CompilerOptions& options) {

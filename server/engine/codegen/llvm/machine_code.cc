@@ -78,20 +78,24 @@ absl::StatusOr<std::unique_ptr<MachineCode>> MachineCode::Compile(
     const Target& target) {
   absl::StatusOr<ObjectCode> object = CompileToObject(graph, sources, work, target);
   if (!object.ok()) return object.status();
-  if (!object->error.empty()) return Failure(object->error);
   work = object->work;
+  return Link(*std::move(object), sources.size());
+}
+
+absl::StatusOr<std::unique_ptr<MachineCode>> MachineCode::Link(ObjectCode object,
+                                                               std::size_t kernels) {
   Linker& linker = Linker::Instance();
   orc::JITDylib& library = linker.session.createBareJITDylib(absl::StrCat("model", linker.count++));
   std::unique_ptr<MachineCode> code(new MachineCode(library));
   library.addToLinkOrder(linker.maths);
-  code->constants_ = std::move(object->constants);
-  code->bytes_ = object->file.size();
-  llvm::Error error = linker.layer.add(library, llvm::MemoryBuffer::getMemBufferCopy(object->file));
+  code->constants_ = std::move(object.constants);
+  code->bytes_ = object.file.size();
+  llvm::Error error = linker.layer.add(library, llvm::MemoryBuffer::getMemBufferCopy(object.file));
   if (error) return Failure(llvm::toString(std::move(error)));
-  for (std::size_t i = 0; i < sources.size(); ++i) {
+  for (std::size_t i = 0; i < kernels; ++i) {
     auto symbol = linker.session.lookup({&library}, KernelName(i));
     if (!symbol) return Failure(llvm::toString(symbol.takeError()));
-    code->kernels_.push_back(symbol->getAddress().toPtr<Kernel>());
+    code->kernels_.push_back(symbol->getAddress().toPtr<void*>());
   }
   return code;
 }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "server/engine/codegen/kernel.h"
+#include "server/engine/codegen/routine.h"
 
 namespace llvm::orc {
 class JITDylib;
@@ -15,13 +15,20 @@ class JITDylib;
 
 namespace malkus::codegen {
 
-// The CPU to generate code for.
+struct ObjectCode;
+
+// The processor to generate code for.
 struct Target {
   std::string cpu;
   std::string features;
   int lanes = 2;  // Doubles in a vector.
 
   static const Target& Host();
+  // Any NVIDIA GPU since 2016, whose driver compiles the PTX for it.
+  static Target Gpu() { return {"sm_60", "+ptx63", 1}; }
+  bool is_gpu() const { return lanes == 1; }
+  // In the lanes of a routine. Two vectors of them hide each other's latency.
+  int runs_at_once() const { return 2 * lanes; }
 };
 
 // Kernels, compiled and loaded. Their memory is given back with this object.
@@ -32,11 +39,14 @@ class MachineCode {
   static absl::StatusOr<std::unique_ptr<MachineCode>> Compile(
       const Graph& graph, std::span<const KernelSource> sources, Allocator& work,
       const Target& target = Target::Host());
+  static absl::StatusOr<std::unique_ptr<MachineCode>> Link(ObjectCode object, std::size_t kernels);
   MachineCode(const MachineCode&) = delete;
   ~MachineCode();
 
   // In the order of the sources.
-  Kernel kernel(std::size_t which) const { return kernels_[which]; }
+  Kernel kernel(std::size_t which) const { return reinterpret_cast<Kernel>(kernels_[which]); }
+  // Of a routine.
+  LaneKernel lane_kernel() const { return reinterpret_cast<LaneKernel>(kernels_[0]); }
   // What must be in the work buffer before a kernel runs. The values are constant during a run.
   const std::vector<Store>& constants() const { return constants_; }
   std::size_t bytes() const { return bytes_; }
@@ -45,7 +55,7 @@ class MachineCode {
   explicit MachineCode(llvm::orc::JITDylib& library) : library_(library) {}
 
   llvm::orc::JITDylib& library_;
-  std::vector<Kernel> kernels_;
+  std::vector<void*> kernels_;
   std::vector<Store> constants_;
   std::size_t bytes_ = 0;
 };

@@ -39,7 +39,7 @@ absl::flat_hash_map<std::string, void*> FindFunctions() {
   for (const std::string_view name :
        {"sin",  "cos",   "tan",   "asin",   "acos",  "atan", "sinh",  "cosh",
         "tanh", "asinh", "acosh", "atanh",  "exp",   "log",  "log10", "erf",
-        "pow",  "atan2", "floor", "sincos", "expm1", "log1p"}) {
+        "pow",  "atan2", "floor", "sincos", "expm1", "log1p", "fma"}) {
     find(scalar, std::string(name));
     const int operands = name == "pow" || name == "atan2" ? 2 : 1;
     find(vector, Mangle(name, operands, 2));

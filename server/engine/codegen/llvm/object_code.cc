@@ -1,10 +1,10 @@
-#include <llvm/ExecutionEngine/Orc/CompileUtils.h>
 #include <llvm/IR/LLVMContext.h>
+#include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Support/CommandLine.h>
-#include <llvm/Support/MemoryBuffer.h>
 #include <llvm/Support/TargetSelect.h>
+#include <llvm/Support/raw_ostream.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/TargetParser/Host.h>
 
@@ -13,6 +13,7 @@
 
 #include "server/engine/codegen/llvm/compile_job.h"
 #include "server/engine/codegen/llvm/emit.h"
+#include "server/engine/codegen/llvm/emit_routine.h"
 #include "server/engine/codegen/llvm/schedule.h"
 
 namespace malkus::codegen {
@@ -35,24 +36,37 @@ void BoundSchedulingTime() {
   }
 }
 
-llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>> ToObject(llvm::Module& module,
-                                                             const Target& target, bool optimise) {
+ObjectCode ToObject(llvm::Module& module, const Target& target, bool optimise) {
   static std::once_flag once;
   std::call_once(once, [] {
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
     BoundSchedulingTime();
   });
-  const std::string triple = llvm::sys::getProcessTriple();
-  std::string error;
-  const llvm::Target* const backend = llvm::TargetRegistry::lookupTarget(triple, error);
-  if (backend == nullptr) return llvm::createStringError(error);
+  const std::string triple =
+      target.is_gpu() ? "nvptx64-nvidia-cuda" : llvm::sys::getProcessTriple();
+  ObjectCode code;
+  const llvm::Target* const backend = llvm::TargetRegistry::lookupTarget(triple, code.error);
+  if (backend == nullptr) return code;
   const std::unique_ptr<llvm::TargetMachine> machine(backend->createTargetMachine(
       triple, target.cpu, target.features, {}, llvm::Reloc::PIC_, llvm::CodeModel::Small,
       optimise ? llvm::CodeGenOptLevel::Less : llvm::CodeGenOptLevel::None));
   module.setTargetTriple(triple);
   module.setDataLayout(machine->createDataLayout());
-  return llvm::orc::SimpleCompiler(*machine)(module);
+  llvm::SmallString<0> file;
+  llvm::raw_svector_ostream stream(file);
+  llvm::legacy::PassManager passes;
+  const auto kind =
+      target.is_gpu() ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile;
+  if (machine->addPassesToEmitFile(passes, stream, nullptr, kind))
+    return {.error = "LLVM cannot write the file"};
+  passes.run(module);
+  code.file = file.str();
+  return code;
 }
 
 }  // namespace
@@ -72,12 +86,24 @@ ObjectCode GenerateObjectCode(const Graph& graph, std::span<const KernelSource> 
     }
     EmitKernel(module, KernelName(i), graph, stages, scheduler.residents(), target.lanes);
   }
-  auto object = ToObject(module, target, nodes <= kMostNodesToOptimise);
-  if (!object) return {.error = llvm::toString(object.takeError())};
-  ObjectCode code{.file = (*object)->getBuffer().str(), .work = work};
+  ObjectCode code = ToObject(module, target, nodes <= kMostNodesToOptimise);
+  code.work = work;
   for (const auto& [id, address] : scheduler.residents().constants)
     code.constants.push_back({address, id});
   return code;
+}
+
+// LLVM's quick code would cost many runs more than it saves. A GPU's driver optimises for itself.
+ObjectCode GenerateObjectCode(const Routine& routine, const Target& target) {
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(true);
+  llvm::Module module("model", context);
+  if (target.is_gpu()) {
+    EmitForGpu(module, routine);
+  } else {
+    EmitForLanes(module, KernelName(0), routine, target.runs_at_once(), target.lanes);
+  }
+  return ToObject(module, target, /*optimise=*/true);
 }
 
 }  // namespace malkus::codegen

@@ -147,7 +147,8 @@ expr::NodeSet SmoothSystem::Moving(std::span<const NodeId> roots) const {
   return expr::Dependents(graph, roots, [this](NodeId id) { return IsMovingLeaf(id); });
 }
 
-SmoothSystem Smooth(const Structure& structure, bool sliding, bool relative, int history_order) {
+SmoothSystem Smooth(const Structure& structure, bool sliding, bool relative, int history_order,
+                    TimedConditions timed) {
   SmoothSystem system{.relative = relative};
   Graph& graph = system.graph;
   PlaceStates(structure, system);
@@ -168,11 +169,13 @@ SmoothSystem Smooth(const Structure& structure, bool sliding, bool relative, int
       conditions.push_back(is_condition ? when
                                         : graph.Make(Op::kNotEqual, {when, graph.Constant(0)}));
     }
-    for (engine::Assignment& each : event.set) {
-      each.value = algebra.Translate(each.value);
-      at_points.push_back(&each.value);
+    for (engine::Assignment& each : event.set) at_points.push_back(&each.value);
+    for (engine::Assignment& each : event.scale) at_points.push_back(&each.value);
+    for (NodeId* const place : {&event.delay, &event.priority, &event.lot}) {
+      if (*place != kNoNode) at_points.push_back(place);
     }
   }
+  for (NodeId* const place : at_points) *place = algebra.Translate(*place);
   for (const NodeId column : structure.columns) system.columns.push_back(algebra.Translate(column));
   for (NodeId& column : system.columns) at_points.push_back(&column);
   for (NodeId& next : system.next_held) at_points.push_back(&next);
@@ -190,7 +193,8 @@ SmoothSystem Smooth(const Structure& structure, bool sliding, bool relative, int
   Freezer freezer(system, algebra);
   const std::vector<NodeId*> frozen_places = system.Frozen();
   Assign(frozen_places, freezer.FreezeRates(NodesAt(frozen_places)));
-  conditions = FreezeAllButTimed(system, conditions, freezer);
+  conditions = timed == TimedConditions::kQueued ? FreezeAllButTimed(system, conditions, freezer)
+                                                 : freezer.FreezeConditions(conditions);
   auto condition = conditions.begin();
   for (engine::Event& event : system.events) {
     if (event.when != kNoNode) event.when = *condition++;

@@ -167,10 +167,13 @@ struct SmoothSystem {
   Expr Elapsed() { return Load(graph, {Buffer::kPoint, PointLayout::kElapsed}); }
 };
 
+// How the instants of comparisons such as t >= 3 are found: see timed_conditions.h.
+enum class TimedConditions : bool { kQueued, kGuarded };
+
 // With `sliding`, each switch along which the state may slide has a mix: see sliding.h. Delays
 // have polynomials of that order.
 SmoothSystem Smooth(const Structure& structure, bool sliding, bool relative = false,
-                    int history_order = 0);
+                    int history_order = 0, TimedConditions timed = TimedConditions::kQueued);
 
 // Whether a moving node is neither a leaf nor affine in its moving operands.
 inline bool IsNonLinear(const Graph& graph, NodeId id, const expr::NodeSet& moving) {

@@ -1,74 +1,57 @@
 #include "server/engine/solve/batch/batch.h"
 
 #include <algorithm>
-#include <numeric>
+#include <deque>
 #include <utility>
 
-#include "server/engine/solve/batch/lanes.h"
+#include "server/engine/codegen/kernels/cache.h"
+#include "server/engine/solve/batch/lane_job.h"
 #include "server/engine/solve/run/start.h"
 
 namespace malkus::solve {
 namespace {
 
-// A round in lanes takes about a microsecond.
-constexpr int kRoundsBetweenClockReadings = 64;
+// A round in lanes takes from a tenth of a microsecond to some, and so does a run's report.
+constexpr int kRoundsOfCall = 256;
+constexpr int kTurnsBetweenClockReadings = 8;
+constexpr std::size_t kReportsOfTurn = 64;
 
-// A row that nobody needs may still hold the NaN that fails its run.
-std::int64_t FirstRowNeeded(const Batch::Plan& plan, const Problem& problem) {
-  const Grid& grid = problem.grid();
-  if (codegen::ColumnsMayBeUndefined(problem.structure())) return 0;
-  if (plan.last_row_only) return grid.last_row;
-  const double from = std::min(plan.rows_from.value_or(grid.t_start) - grid.t_start, grid.span);
-  // One row early, since the times since the start round in another way.
-  return from > 0 ? std::max<std::int64_t>(0, grid.RowsBefore(from) - 1) : 0;
-}
-
-// Each lane has a seat for a run. Where lanes cannot serve there is one seat, whose run never
-// leaves its Run.
-class SeatedBatch final : public Batch, private Lanes::Host {
+// Each lane has a seat for a run. What the lanes or a GPU cannot do is done by a Run.
+class SeatedBatch final : public Batch {
  public:
   SeatedBatch(Plan plan, const Grid& grid, codegen::Cache& cache)
       : plan_(std::move(plan)),
         cache_(cache),
-        problem_(plan_.system, grid, plan_.options),
-        rows_(Rows::Holding(kValuesInCache, ColumnCount(*plan_.system), grid.last_row + 1)) {
-    const auto shapes = [&](const Varied& each) {
-      return std::ranges::count(problem_.structure().shaping_parameters, each.parameter) > 0;
-    };
-    const RunOptions& options = plan_.options;
-    shares_structure_ = std::ranges::none_of(plan_.varied, shapes);
-    const bool fits = shares_structure_ && !plan_.one_by_one && options.solver != Solver::kCvode &&
-                      !options.checkpoint && grid.span > 0 && !HasRecordingEvents(*plan_.system) &&
-                      codegen::FitsInLanes(problem_.structure(), TaylorOrderFor(options.rtol));
-    seats_.resize(fits ? Lanes::kCount : 1);
-    free_.resize(seats_.size());
-    std::iota(free_.rbegin(), free_.rend(), 0);
-  }
+        job_(LaneJob::Of(plan_, grid)),
+        rows_(Rows::Holding(kValuesInCache, ColumnCount(*plan_.system), grid.last_row + 1)),
+        grid_(grid),
+        seats_(job_.ok() ? codegen::Target::Host().runs_at_once() : 0, kEmpty) {}
 
-  void Start(std::size_t runs, std::vector<double> values) override {
+  void Start(std::size_t runs, std::vector<double> values, Outputs done) override {
     values_ = std::move(values);
     runs_ = runs;
     next_run_ = 0;
+    done_ = done;
   }
 
-  // Lanes step only when no seat is empty or with its Run, which keeps them full.
   Run::Progress Advance(Observer& observer, Clock::time_point deadline) override {
-    observer_ = &observer;
-    if (awaits_lanes() && !MakeLanes(cache_.Find(problem_.structure(), LanesVariant()))) {
+    if (awaits_lanes() &&
+        !MakeLanes(cache_.Find(job_->structure(), job_->Variant(/*for_gpu=*/false))))
       return Run::Progress::kNeedsCompilation;
-    }
-    for (int rounds = 0; next_run_ < runs_ || free_.size() < seats_.size(); ++rounds) {
-      if (rounds >= kRoundsBetweenClockReadings) {
+    for (int turns = 0; next_run_ < runs_ || seated_ > 0 || !alone_.empty(); ++turns) {
+      if (turns >= kTurnsBetweenClockReadings) {
         if (Clock::now() >= deadline) return Run::Progress::kPaused;
-        rounds = 0;
+        turns = 0;
       }
       if (!alone_.empty()) {
-        if (!AdvanceAlone(alone_.back(), deadline)) return Run::Progress::kNeedsCompilation;
-        rounds = kRoundsBetweenClockReadings;
-      } else if (next_run_ < runs_ && !free_.empty()) {
-        SeatNextRun();
+        if (!AdvanceAlone(observer, deadline)) return Run::Progress::kNeedsCompilation;
+        turns = kTurnsBetweenClockReadings;
+      } else if (!job_.ok()) {
+        alone_.push_back(next_run_++);
+      } else if (done_.first != nullptr) {
+        ReportDone(observer);
       } else {
-        lanes_->Round();
+        AdvanceLanes(observer);
       }
     }
     return Run::Progress::kFinished;
@@ -76,119 +59,145 @@ class SeatedBatch final : public Batch, private Lanes::Host {
 
   absl::Status Compile() override {
     if (awaits_lanes()) {
-      auto program = cache_.Get(problem_.structure(), LanesVariant());
+      auto program = cache_.Get(job_->structure(), job_->Variant(/*for_gpu=*/false));
       if (program.ok()) MakeLanes(*program);
       return program.status();
     }
-    Run& run = *seats_[alone_.back()].run;
-    run.Compile();
-    return run.failure().of_server ? absl::InternalError(run.failure().cause) : absl::OkStatus();
+    run_->Compile();
+    return run_->failure().of_server ? absl::InternalError(run_->failure().cause)
+                                     : absl::OkStatus();
   }
 
-  std::size_t lanes() const override { return seats_.size(); }
+  absl::StatusOr<GpuCode> CodeForGpu() override {
+    return job_.ok() ? job_->CodeForGpu(cache_) : job_.status();
+  }
+
+  std::size_t lanes() const override { return std::max<std::size_t>(seats_.size(), 1); }
 
  private:
-  struct Seat {
-    std::size_t number = 0;
-    std::unique_ptr<Run> run;  // Made when it is first needed.
-    bool is_handed_over = false;
-  };
+  static constexpr std::size_t kEmpty = SIZE_MAX;
 
-  bool awaits_lanes() const { return seats_.size() > 1 && !lanes_; }
+  bool awaits_lanes() const { return job_.ok() && done_.first == nullptr && program_ == nullptr; }
 
   std::span<const double> ValuesOf(std::size_t run) const {
     return std::span(values_).subspan(run * plan_.varied.size(), plan_.varied.size());
   }
-
-  codegen::Variant LanesVariant() const {
-    codegen::Variant variant{.taylor_order = TaylorOrderFor(problem_.rtol()),
-                             .in_lanes = true,
-                             .relative = problem_.relative()};
-    for (const Varied& each : plan_.varied) variant.varied.push_back(each.parameter);
-    return variant;
+  double& Slot(std::size_t slot, std::size_t lane) const {
+    return slots_->data()[slot * seats_.size() + lane];
   }
 
   bool MakeLanes(std::shared_ptr<const codegen::Program> program) {
     if (program == nullptr) return false;
-    lanes_.emplace(std::move(program), problem_, plan_.varied, FirstRowNeeded(plan_, problem_),
-                   static_cast<Lanes::Host&>(*this));
+    program_ = std::move(program);
+    uniforms_ = job_->Uniforms(*program_);
+    slots_.emplace(program_->lanes->sizes.slots() * std::ssize(seats_));
+    for (std::size_t lane = 0; lane < seats_.size(); ++lane)
+      Slot(program_->lanes->sizes.first_state(), lane) =
+          static_cast<double>(codegen::Status::kEnded);
     return true;
   }
 
-  void SeatNextRun() {
-    const int seat = free_.back();
-    free_.pop_back();
-    seats_[seat] = {.number = next_run_++};
-    if (!lanes_ || !lanes_->Begin(seat, ValuesOf(seats_[seat].number))) Yield(seat);
+  void Seat(std::size_t lane) {
+    const codegen::Routine::Sizes& sizes = program_->lanes->sizes;
+    seats_[lane] = next_run_++;
+    ++seated_;
+    for (std::size_t i = 0; const double value : ValuesOf(seats_[lane])) Slot(i++, lane) = value;
+    Slot(sizes.inputs + codegen::lanes::Report::kSteps, lane) = 0;
+    Slot(sizes.inputs + job_->report().reduced, lane) = 0;
+    for (int i = sizes.first_state(); i < sizes.slots(); ++i) Slot(i, lane) = 0;
+  }
+
+  void AdvanceLanes(Observer& observer) {
+    const codegen::Routine::Sizes& sizes = program_->lanes->sizes;
+    for (std::size_t lane = 0; lane < seats_.size() && next_run_ < runs_; ++lane) {
+      if (seats_[lane] == kEmpty) Seat(lane);
+    }
+    program_->lanes->kernel(slots_->data(), uniforms_.data(), kRoundsOfCall);
+    for (std::size_t lane = 0; lane < seats_.size(); ++lane) {
+      const std::size_t run = seats_[lane];
+      if (run == kEmpty) continue;
+      const Outputs outputs{&Slot(sizes.inputs, lane), seats_.size()};
+      if (Slot(sizes.first_state(), lane) != static_cast<double>(codegen::Status::kEnded)) {
+        if (job_->DeliverIfFull(run, outputs, observer))
+          Slot(sizes.inputs + job_->report().reduced, lane) = 0;
+        continue;
+      }
+      seats_[lane] = kEmpty;
+      --seated_;
+      if (job_->Deliver(run, outputs, observer)) continue;
+      observer.Forget(run);
+      alone_.push_back(run);
+    }
+  }
+
+  void ReportDone(Observer& observer) {
+    for (const std::size_t end = std::min(runs_, next_run_ + kReportsOfTurn); next_run_ < end;
+         ++next_run_) {
+      if (!job_->Deliver(next_run_, done_.From(0, next_run_), observer))
+        alone_.push_back(next_run_);
+    }
+  }
+
+  // Null if a varied value shapes the code, or if a Run may find arrays to lump.
+  std::shared_ptr<const codegen::Structure> SharedStructure() {
+    if (structure_) return *structure_;
+    const Problem problem(plan_.system, grid_, plan_.options);
+    const codegen::Structure& own = problem.structure();
+    bool is_shared =
+        std::ranges::find_first_of(plan_.varied, own.shaping_parameters) == plan_.varied.end();
+    for (expr::NodeId id = 0; id < own.graph.node_count(); ++id)
+      is_shared = is_shared && !(own.graph[id].varies && own.graph[id].op == expr::Op::kSum);
+    return structure_.emplace(is_shared ? problem.shared_structure() : nullptr);
   }
 
   // False if the Run needs code.
-  bool AdvanceAlone(int index, Clock::time_point deadline) {
+  bool AdvanceAlone(Observer& observer, Clock::time_point deadline) {
     using enum Run::Progress;
-    Seat& seat = seats_[index];
-    if (seat.run == nullptr && !MakeRun(index)) return true;
-    Run& run = *seat.run;
-    if (lanes_ && !seat.is_handed_over && !lanes_->HandTo(run, index)) return false;
-    seat.is_handed_over = true;
+    const std::size_t number = alone_.front();
+    if (run_ == nullptr) {
+      RunOptions options = plan_.options;
+      for (std::size_t i = 0; const double value : ValuesOf(number))
+        options.values.Set(*plan_.system, plan_.varied[i++])[0] = value;
+      auto run = Run::Create(plan_.system, options, cache_, SharedStructure());
+      if (!run.ok()) {
+        const Failure failure{options.t_start, "", std::string(run.status().message())};
+        alone_.pop_front();
+        observer.End(number, {}, &failure);
+        return true;
+      }
+      run_ = *std::move(run);
+    }
     rows_.Clear();
-    const Run::Progress progress = run.Advance(rows_, deadline);
-    if (rows_.count() > 0) Add(index, rows_);
-    if (progress == kFinished || progress == kFailed) {
-      alone_.pop_back();
-      End(index, run.t(), run.statistics(), progress == kFailed ? &run.failure() : nullptr);
-    } else if (progress == kPaused && lanes_ && lanes_->TakeFrom(run, index)) {
-      alone_.pop_back();
-    }
-    return progress != kNeedsCompilation;
-  }
-
-  // Ends the run if its values make no sense.
-  bool MakeRun(int index) {
-    SetVaried(plan_.varied, ValuesOf(seats_[index].number), problem_);
-    plan_.options.values = problem_.values();
-    auto run = Run::Create(plan_.system, plan_.options, cache_,
-                           shares_structure_ ? problem_.shared_structure() : nullptr);
-    if (run.ok()) {
-      seats_[index].run = *std::move(run);
-      return true;
-    }
-    const Failure failure{plan_.options.t_start, "", std::string(run.status().message())};
-    alone_.pop_back();
-    End(index, failure.t, {}, &failure);
-    return false;
-  }
-
-  void End(int index, double t, Statistics statistics, const Failure* failure) {
+    const Run::Progress progress = run_->Advance(rows_, deadline);
+    if (rows_.count() > 0) observer.Add(number, rows_);
+    if (progress != kFinished && progress != kFailed) return progress == kPaused;
+    const std::unique_ptr<Run> run = std::move(run_);
+    Statistics statistics = run->statistics();
     statistics.compile_seconds = statistics.solve_seconds = 0;
-    if (lanes_) lanes_->Complete(index, t, statistics);
-    observer_->End(seats_[index].number, statistics, failure);
-    seats_[index].run = nullptr;
-    free_.push_back(index);
-  }
-
-  void Add(int lane, const Rows& rows) override { observer_->Add(seats_[lane].number, rows); }
-  void Yield(int lane) override {
-    seats_[lane].is_handed_over = false;
-    alone_.push_back(lane);
-  }
-  void Finish(int lane) override {
-    const Grid& grid = problem_.grid();
-    End(lane, grid.t_end, {.solver = "taylor", .rows = grid.last_row + 1}, nullptr);
+    alone_.pop_front();
+    observer.End(number, statistics, progress == kFailed ? &run->failure() : nullptr);
+    return true;
   }
 
   Plan plan_;
   codegen::Cache& cache_;
-  Problem problem_;
-  bool shares_structure_ = false;  // No varied parameter shapes the code.
+  absl::StatusOr<LaneJob> job_;
   Rows rows_;
-  Observer* observer_ = nullptr;
+  Grid grid_;
+  std::optional<std::shared_ptr<const codegen::Structure>> structure_;
   std::vector<double> values_;
   std::size_t runs_ = 0;
   std::size_t next_run_ = 0;
-  std::vector<Seat> seats_;
-  std::vector<int> free_;
-  std::vector<int> alone_;  // The seats whose Runs have the next step.
-  std::optional<Lanes> lanes_;
+  Outputs done_;
+
+  std::vector<std::size_t> seats_;  // The run in each lane.
+  std::size_t seated_ = 0;
+  std::shared_ptr<const codegen::Program> program_;
+  std::vector<double> uniforms_;
+  std::optional<AlignedBuffer> slots_;
+
+  std::deque<std::size_t> alone_;  // The runs that wait for a Run,
+  std::unique_ptr<Run> run_;       // and that of the first.
 };
 
 }  // namespace

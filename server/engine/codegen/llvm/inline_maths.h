@@ -1,0 +1,22 @@
+#pragma once
+
+#include <llvm/IR/IRBuilder.h>
+
+#include <utility>
+
+#include "server/engine/expr/op.h"
+
+// The maths library as code with no branches and no calls, on doubles or on vectors of them. A GPU
+// has no library that we may rely on, and this one gives the same bits there as on any CPU.
+//
+// The error is within four roundings. An angle beyond 2^30, and some infinite operands, give NaN.
+namespace malkus::codegen {
+
+// `y` is for kPower and kAtan2.
+llvm::Value* InlineFunction(llvm::IRBuilder<>& builder, expr::Op op, llvm::Value* x,
+                            llvm::Value* y);
+
+std::pair<llvm::Value*, llvm::Value*> InlineSineAndCosine(llvm::IRBuilder<>& builder,
+                                                          llvm::Value* x);
+
+}  // namespace malkus::codegen
