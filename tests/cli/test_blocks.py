@@ -344,6 +344,12 @@ class NonlinearTest(BlockTest):
             jumps = 0.25 + 0.5 * np.arange(8)
             self.assert_close(area, -2 * t + sum(0.5 * np.maximum(t - at, 0) for at in jumps))
 
+    def test_a_dead_zone_of_no_width_has_its_derivative_on_both_sides(self):
+        model = "{children: {a: {use: std.dead_zone, with: {u: t - 2, width: 0}}}}"
+        options = ("--times=1,3", "--record=a.y", "--sensitivity=a.width")
+        rows = table(self.malkus("simulate", "-", *options, stdin=model).stdout)
+        self.assertEqual(list(rows["d(a.y)/d(a.width)"]), [0.5, -0.5])
+
     def test_memory_is_exact_on_any_scale(self):
         edges = [at + side for at in (0.7, 3.05, 6.55, 9.1, 9.1001) for side in (-1e-12, 1e-12)]
         rows = np.arange(49) / 4

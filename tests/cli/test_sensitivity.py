@@ -226,6 +226,16 @@ class SensitivityTest(CommandLineTest):
                 np.testing.assert_allclose(rows["d(x)/d(k)"], -3 * rows["t"] * decay, rtol=1e-7)
                 np.testing.assert_allclose(rows["d(x)/d(x.init)"], decay, rtol=1e-7)
 
+    def test_a_lag_of_zero(self):
+        model = self.write(
+            "m.yaml", '{inputs: {k: 1, lag: 0}, odes: {x: "delay(sin(t), lag) - k*x"}}'
+        )
+        for solver in SOLVERS:
+            rows = self.rows(model, "--sensitivity=k,lag", "--times=0.5,3", "--solver", solver)
+            t = rows["t"]
+            rate = (np.cos(t) + np.sin(t) - np.exp(-t)) / 2
+            np.testing.assert_allclose(rows["d(x)/d(lag)"], -rate, atol=2e-7)
+
     def test_a_sensitivity_is_followed_while_the_state_rests(self):
         model = self.write("m.yaml", "{inputs: {b: 0}, odes: {x: v, v: b - 25*x}}")
         for solver in SOLVERS:

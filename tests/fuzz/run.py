@@ -21,8 +21,10 @@ SEEDS: dict[str, list[str]] = {
     "expression": [],
     "csv": [],
     "xlsx": [],
+    "petab": [],
     "model_file": [*MODELS, "tests/cases/invalid/*.yaml"],
     "psymple": ["tests/cases/composite/*/psymple.json"],
+    "sbml": [],
     "model_message": MODELS[:2],
     "checkpoint": ["tests/released/*.checkpoint"],
 }
@@ -30,6 +32,7 @@ SEEDS: dict[str, list[str]] = {
 VOCABULARY = {
     "expression": ["server/engine/expr/syntax/functions.cc", "server/engine/expr/syntax/tokens.cc"],
     "csv": ["server/io/tables/*.cc"],
+    "petab": ["server/analysis/calibrate/petab/*.cc"],
     "xlsx": ["server/io/tables/workbook.cc"],
     "model_file": ["server/engine/expr/syntax/functions.cc", "server/language/read/yaml_reader.cc"],
     "psymple": [
@@ -37,6 +40,7 @@ VOCABULARY = {
         "server/language/read/psymple_reader.cc",
         "server/language/read/sympy.cc",
     ],
+    "sbml": ["server/io/sbml/*.cc", "tests/cli/sbml_files.py"],
     "model_message": ["server/engine/expr/syntax/functions.cc"],
     "checkpoint": ["server/io/convert/checkpoints.cc"],
 }

@@ -13,7 +13,7 @@ from importlib.util import find_spec
 from package import ROOT, PackageTest, malkus
 
 # Results are objects with methods for these, and `connect` takes the rest.
-NO_KEYWORDS = {"help", "output", "json", "stats", "plot", "against", "report"}
+NO_KEYWORDS = {"help", "output", "json", "stats", "plot", "against", "report", "simulations"}
 NO_KEYWORDS |= {"server", "tls", "tls_ca", "tls_cert", "tls_key"}
 
 

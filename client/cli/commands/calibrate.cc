@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "client/cli/commands/command.h"
@@ -38,7 +39,10 @@ absl::StatusOr<v1::CalibrationResult> CalibrateWithBar(const Session& session,
 class CalibrationOutputs {
  public:
   explicit CalibrationOutputs(Flags& flags) {
-    flags.Text("-o,--output", "FILE.yaml", model_path_, "also write the model with the estimates");
+    flags.Text("-o,--output", "FILE.yaml", model_path_,
+               "also write the model with the estimates, or as FILE.tsv a PEtab parameter table");
+    flags.Text("--simulations", "FILE.tsv", simulations_path_,
+               "also write a PEtab problem's measurement table with the model's values");
     flags.Switch("--json", json_, "print one JSON object");
     flags.Text("--report", "FILE.html", page_path_,
                "also write a page with the data against the model, residuals and correlations");
@@ -46,10 +50,20 @@ class CalibrationOutputs {
 
   absl::Status Open(v1::CalibrateRequest& request) {
     request.set_include_plot_data(!page_path_.empty());
-    // Standard output takes the table, unless it takes the model in its place.
-    const char* table = model_path_ != "-" || json_ ? "-" : "";
+    const std::string name = absl::AsciiStrToLower(model_path_);
+    const bool is_table = name.ends_with(".tsv") || name.ends_with(".tab");
+    request.set_include_tables(is_table || !simulations_path_.empty());
+    if (request.include_tables() && !request.data().empty()) {
+      return absl::InvalidArgumentError(
+          is_table ? "only a PEtab problem has a parameter table; end " + model_path_ + " in .yaml"
+                   : "--simulations is only for a PEtab problem");
+    }
+    // Standard output takes the table, unless it takes a file in its place.
+    const char* table = (model_path_ != "-" && simulations_path_ != "-") || json_ ? "-" : "";
     MALKUS_TRY_ASSIGN(table_, Output::OpenIfNamed(table, Format::kText));
-    MALKUS_TRY_ASSIGN(model_, Output::OpenIfNamed(model_path_, Format::kYaml));
+    MALKUS_TRY_ASSIGN(model_,
+                      Output::OpenIfNamed(model_path_, is_table ? Format::kTsv : Format::kYaml));
+    MALKUS_TRY_ASSIGN(simulations_, Output::OpenIfNamed(simulations_path_, Format::kTsv));
     MALKUS_TRY_ASSIGN(page_, Output::OpenIfNamed(page_path_, Format::kHtml));
     return absl::OkStatus();
   }
@@ -60,7 +74,8 @@ class CalibrationOutputs {
     // Without convergence, the first says why, and is the command's error.
     for (int i = result.converged() ? 0 : 1; i < result.warnings_size(); ++i)
       PrintMessage("warning: " + result.warnings(i));
-    if (model_.wanted() && result.converged()) MALKUS_TRY(model_.WriteAll(result.model_yaml()));
+    if (model_.wanted() && result.converged()) MALKUS_TRY(model_.WriteAll(ModelText(result)));
+    if (simulations_.wanted()) MALKUS_TRY(simulations_.WriteAll(result.simulation_table()));
     if (page_.wanted()) MALKUS_TRY(page_.WriteAll(CalibrationReport(request, result, subject)));
     const std::string text = CalibrationText(result, request.noise() == v1::NOISE_RELATIVE);
     if (!table_.wanted()) PrintMessage(text);
@@ -71,6 +86,10 @@ class CalibrationOutputs {
   }
 
  private:
+  const std::string& ModelText(const v1::CalibrationResult& result) const {
+    return model_.format() == Format::kTsv ? result.parameter_table() : result.model_yaml();
+  }
+
   // An old model stays in place, as after any failure.
   absl::Status Unconverged(const v1::CalibrationResult& result) {
     constexpr int kMostNamed = 8;
@@ -81,8 +100,8 @@ class CalibrationOutputs {
                             result.estimates(i).path(), result.estimates(i).value());
     }
     if (result.estimates_size() > kMostNamed) message += ", …";
-    if (model_.is_file() && !result.model_yaml().empty()) {
-      MALKUS_TRY(model_.Write(result.model_yaml()));
+    if (model_.is_file() && !ModelText(result).empty()) {
+      MALKUS_TRY(model_.Write(ModelText(result)));
       MALKUS_TRY(model_.Close());
       absl::StrAppend(&message, "\nthe model with those values is in ", model_.partial_path());
     }
@@ -91,10 +110,12 @@ class CalibrationOutputs {
 
   std::string model_path_;
   std::string page_path_;
+  std::string simulations_path_;
   bool json_ = false;
   Output table_;
   Output model_;
   Output page_;
+  Output simulations_;
 };
 
 absl::Status Calibrate(Flags& flags, Session& session) {
@@ -106,7 +127,10 @@ absl::Status Calibrate(Flags& flags, Session& session) {
   bool evaluate = false;
   bool profile = false;
   RunFlags run(flags, *request.mutable_model(), *request.mutable_options());
-  flags.Arguments("DATA", files, "data files, one for each run; - for standard input");
+  flags.Arguments(
+      "DATA", files,
+      "data files, one for each run; - for standard input; none if MODEL is a PEtab problem",
+      /*required=*/false);
   CalibrationOutputs outputs(flags);
   flags.Group("Calibration options");
   const EstimateFlags estimates(flags);
@@ -118,7 +142,7 @@ absl::Status Calibrate(Flags& flags, Session& session) {
   flags.Choice("--noise", {"each", "common", "relative"}, noise,
                "a deviation for each column (the default), one for all, or a share of the value");
   flags.Field("--starts", "N", request, &Request::set_starts,
-              "how many searches to make; default: until the optimum is sure");
+              "how many searches to make; default: until the optimum is sure, or 20 for PEtab");
   flags.Field("--seed", "S", request, &Request::set_seed,
               "of the further starts and the model's draws; default 0");
   flags.Switch("--evaluate", evaluate, "make no search, and give the figures at the guesses");
@@ -158,7 +182,8 @@ extern const Command kCalibrate = {
     "calibrate", "Estimates a model's parameters from measurements, with intervals.",
     "malkus calibrate model.yaml data.csv --estimate k,x.init -o calibrated.yaml\n"
     "malkus calibrate model.yaml day1.csv day2.csv --estimate beta,gamma=0.4,S.init "
-    "--observe 'cases=rho*I' --inputs u --report report.html",
+    "--observe 'cases=rho*I' --inputs u --report report.html\n"
+    "malkus calibrate petab_problem.yaml --starts 200 -o estimates.tsv",
     Calibrate};
 
 }  // namespace malkus::cli

@@ -27,6 +27,8 @@ constexpr auto kFormats = std::to_array<FormatNames>({
     {"C", " .c "},
     {"SVG", " .svg "},
     {"HTML", " .html .htm "},
+    {"an FMU", " .fmu "},
+    {"a table with tabs", " .tsv .tab "},
     {"a checkpoint", ""},
     {"a folder", ""},
 });

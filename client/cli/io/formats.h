@@ -18,6 +18,8 @@ enum class Format : std::uint8_t {
   kC,
   kSvg,
   kHtml,
+  kFmu,
+  kTsv,
   kCheckpoint,
   kFolder,
 };

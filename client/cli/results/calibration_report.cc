@@ -45,8 +45,11 @@ Html CalibrationTiles(const v1::CalibrateRequest& request, const v1::Calibration
     }
   }
   tiles.push_back({absl::StrCat(result.measurements()), "measurements"});
-  tiles.push_back({ShortNumber(result.rss()), "residual sum of squares"});
+  tiles.push_back(result.has_chi2() ? Tile{ShortNumber(result.chi2()), "chi-squared"}
+                                    : Tile{ShortNumber(result.rss()), "residual sum of squares"});
   tiles.push_back({ShortNumber(result.negative_log_likelihood(), 5), "negative log-likelihood"});
+  if (result.has_negative_log_posterior())
+    tiles.push_back({ShortNumber(result.negative_log_posterior(), 5), "negative log-posterior"});
   return Tiles(tiles);
 }
 
@@ -79,7 +82,10 @@ Html CurveFigure(const v1::Curve& curve) {
   const std::vector<double> zeros = {0, 0};
   const Plot fit = {
       .y_label = curve.column(),
-      .series = {{.x = of(curve.curve_t()), .y = of(curve.curve()), .colour = 1}},
+      .series = {{.x = of(curve.curve_t()),
+                  .y = of(curve.curve()),
+                  .colour = 1,
+                  .markers = !curve.axis().empty()}},
       .x_range = span,
       .y_range = Range{std::max(all.low, data.low - room), std::min(all.high, data.high + room)},
       .height = 260,
@@ -88,7 +94,7 @@ Html CurveFigure(const v1::Curve& curve) {
         return DrawBand(of(curve.curve_t()), of(curve.low()), of(curve.high()), 1, x, y) +
                DrawPoints(of(curve.t()), of(curve.measured()), x, y);
       }};
-  const Plot left_over = {.x_label = "t",
+  const Plot left_over = {.x_label = curve.axis().empty() ? "t" : curve.axis(),
                           .y_label = "residual",
                           .series = {{.x = ends, .y = zeros, .colour = 1, .width = 1}},
                           .x_range = span,
@@ -115,6 +121,26 @@ Html CurveFigures(const v1::CalibrationResult& result) {
   if (result.curves_size() <= kMostCurves) return figures;
   return figures + Paragraph(absl::StrCat("These are the first ", kMostCurves, " of ",
                                           result.curves_size(), " curves."));
+}
+
+// The waterfall plot.
+Html OptimaFigure(const v1::CalibrationResult& result) {
+  std::vector<double> ranks;
+  std::vector<double> heights;
+  for (const double each : result.optima()) {
+    ranks.push_back(static_cast<double>(ranks.size() + 1));
+    heights.push_back(1 + each - result.optima(0));
+  }
+  const Plot plot = {.x_label = "search, best first",
+                     .y_label = "1 + distance from the best",
+                     .series = {{.x = ranks, .y = heights, .colour = 1, .markers = true}},
+                     .log_y = true,
+                     .x_margin = 0.01};
+  return Paragraph(
+             "Each dot is the negative logarithm at which a search ended. A level stretch is an "
+             "optimum that several have "
+             "found. If there is none at the left, more searches may find a better one.") +
+         Figure({plot}, "Where the searches ended");
 }
 
 Html CorrelationCell(double value) {
@@ -188,6 +214,7 @@ std::string CalibrationReport(const v1::CalibrateRequest& request,
             TableOfFigures(EstimateCells(result)));
   }
   if (!result.curves().empty()) page.AddSection("Data against model", CurveFigures(result));
+  if (result.optima_size() > 1) page.AddSection("Searches", OptimaFigure(result));
   if (!result.noise().empty())
     page.AddSection("Noise",
                     TableOfFigures(NoiseCells(result, request.noise() == v1::NOISE_RELATIVE)));

@@ -69,7 +69,8 @@ Cells EstimateCells(const v1::CalibrationResult& result) {
 }
 
 Cells NoiseCells(const v1::CalibrationResult& result, bool relative) {
-  Cells rows = {{"column", "measurements", "noise", "lag-one correlation"}};
+  Cells rows = {{result.has_chi2() ? "observable" : "column", "measurements",
+                 result.has_chi2() ? "rms residual" : "noise", "lag-one correlation"}};
   for (const v1::ColumnNoise& noise : result.noise()) {
     rows.push_back({noise.column(), absl::StrCat(noise.measurements()),
                     relative ? absl::StrFormat("%.3g %%", 100 * noise.deviation())
@@ -85,8 +86,17 @@ std::string CalibrationText(const v1::CalibrationResult& result, bool relative) 
   if (!result.estimates().empty()) text = AlignedText(EstimateCells(result), "lrrl") + "\n";
   if (!result.noise().empty()) text += AlignedText(NoiseCells(result, relative), "l") + "\n";
   absl::StrAppend(&text, "residual sum of squares: ", SixDigits(result.rss()), "\n");
-  absl::StrAppend(&text, "negative log-likelihood: ", SixDigits(result.negative_log_likelihood()),
+  if (result.has_chi2()) absl::StrAppend(&text, "chi-squared: ", SixDigits(result.chi2()), "\n");
+  // A PEtab problem's are compared by their differences, however large they are.
+  const auto logarithm = [&](double value) {
+    return result.has_chi2() && std::abs(value) < 1e9 ? absl::StrFormat("%.4f", value)
+                                                      : SixDigits(value);
+  };
+  absl::StrAppend(&text, "negative log-likelihood: ", logarithm(result.negative_log_likelihood()),
                   "\n");
+  if (result.has_negative_log_posterior())
+    absl::StrAppend(&text, "negative log-posterior: ", logarithm(result.negative_log_posterior()),
+                    "\n");
   if (result.converged() && result.starts() > 1) {
     absl::StrAppend(&text, result.starts_at_optimum(), " of ", result.starts(),
                     " searches ended at this optimum\n");
@@ -114,19 +124,25 @@ Json CalibrationJson(const v1::CalibrationResult& result) {
                             {"deviation", each.deviation()},
                             {"correlation", each.correlation()}};
   }
-  return {{"estimates", estimates},
-          {"converged", result.converged()},
-          {"rss", result.rss()},
-          {"negative_log_likelihood", result.negative_log_likelihood()},
-          {"measurements", result.measurements()},
-          {"noise", noise},
-          {"correlations", CorrelationsJson(result)},
-          {"starts", result.starts()},
-          {"starts_at_optimum", result.starts_at_optimum()},
-          {"evaluations", result.evaluations()},
-          {"notes", result.notes()},
-          {"warnings", result.warnings()},
-          {"statistics", StatisticsJson(result.statistics())}};
+  Json all = {{"estimates", estimates},
+              {"converged", result.converged()},
+              {"rss", result.rss()},
+              {"negative_log_likelihood", result.negative_log_likelihood()},
+              {"measurements", result.measurements()},
+              {"noise", noise},
+              {"correlations", CorrelationsJson(result)},
+              {"starts", result.starts()},
+              {"starts_at_optimum", result.starts_at_optimum()},
+              {"evaluations", result.evaluations()},
+              {"notes", result.notes()},
+              {"warnings", result.warnings()},
+              {"statistics", StatisticsJson(result.statistics())}};
+  if (!result.has_chi2()) return all;
+  all["chi2"] = result.chi2();
+  all["negative_log_posterior"] =
+      or_null(result.has_negative_log_posterior(), result.negative_log_posterior());
+  all["optima"] = result.optima();
+  return all;
 }
 
 }  // namespace malkus::cli

@@ -150,8 +150,9 @@ void Flags::Argument(const char* shown, std::string& value, const char* help, bo
   app_->add_option(shown, value, help)->type_name("")->required(required);
 }
 
-void Flags::Arguments(const char* shown, std::vector<std::string>& values, const char* help) {
-  app_->add_option(shown, values, help)->type_name("")->required();
+void Flags::Arguments(const char* shown, std::vector<std::string>& values, const char* help,
+                      bool required) {
+  app_->add_option(shown, values, help)->type_name("")->required(required);
 }
 
 void Flags::Switch(const char* names, bool& value, const char* help) {

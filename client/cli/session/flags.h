@@ -47,7 +47,8 @@ class Flags {
 
   void Argument(const char* shown, std::string& value, const char* help, bool required = true);
   // One or more.
-  void Arguments(const char* shown, std::vector<std::string>& values, const char* help);
+  void Arguments(const char* shown, std::vector<std::string>& values, const char* help,
+                 bool required = true);
 
   void Switch(const char* names, bool& value, const char* help);
   void Text(const char* names, const char* shown, std::string& value, const char* help);

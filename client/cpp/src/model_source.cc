@@ -1,11 +1,13 @@
 #include "malkus/model_source.h"
 
+#include <expat.h>
 #include <yaml.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <set>
 #include <string_view>
@@ -54,7 +56,8 @@ std::string Mended(const std::string& text) {
 }
 
 // Follows libyaml's events, and keeps the values under `imports` and each table's `file`. An import
-// may be a model written in place, with files of its own.
+// may be a model written in place, with files of its own. A PEtab problem names its tables and
+// models.
 class ImportFinder {
  public:
   // Nothing if libyaml refuses the text.
@@ -75,7 +78,7 @@ class ImportFinder {
   }
 
  private:
-  enum class Role : std::uint8_t { kModel, kImports, kTables, kOther };
+  enum class Role : std::uint8_t { kModel, kImports, kTables, kProblems, kPaths, kOther };
   struct Collection {
     Role role;
     bool is_mapping;
@@ -83,15 +86,24 @@ class ImportFinder {
     std::string key;
   };
 
+  static bool NamesPetabFiles(const Collection& mapping) {
+    if (mapping.role == Role::kModel) return mapping.key == "parameter_file";
+    return mapping.role == Role::kProblems && mapping.key.ends_with("_files") &&
+           mapping.key != "visualization_files";
+  }
+
   Role RoleOfNext() const {
     if (open_.empty()) return Role::kModel;
     const Collection& parent = open_.back();
     if (!parent.is_mapping || parent.key == "<<") return parent.role;
     if (parent.role == Role::kImports) return Role::kModel;
-    if (parent.role != Role::kModel) return parent.role;
-    return parent.key == "imports"  ? Role::kImports
-           : parent.key == "tables" ? Role::kTables
-                                    : Role::kOther;
+    if (NamesPetabFiles(parent)) return Role::kPaths;
+    if (parent.role != Role::kModel)
+      return parent.role == Role::kProblems ? Role::kOther : parent.role;
+    return parent.key == "imports"    ? Role::kImports
+           : parent.key == "tables"   ? Role::kTables
+           : parent.key == "problems" ? Role::kProblems
+                                      : Role::kOther;
   }
 
   void Handle(const yaml_event_t& event) {
@@ -100,14 +112,17 @@ class ImportFinder {
     }
     if (event.type == YAML_MAPPING_END_EVENT || event.type == YAML_SEQUENCE_END_EVENT)
       open_.pop_back();
-    if (open_.empty() || !open_.back().is_mapping) return;
+    if (open_.empty()) return;
     Collection& mapping = open_.back();
     const std::string text = event.type == YAML_SCALAR_EVENT
                                  ? reinterpret_cast<const char*>(event.data.scalar.value)
                                  : "";
+    if (mapping.role == Role::kPaths && !text.empty()) return paths_.push_back(text);
+    if (!mapping.is_mapping) return;
     if (!mapping.at_value) mapping.key = text;
-    const bool is_path =
-        mapping.role == Role::kImports || (mapping.role == Role::kTables && mapping.key == "file");
+    const bool is_path = mapping.role == Role::kImports ||
+                         (mapping.role == Role::kTables && mapping.key == "file") ||
+                         NamesPetabFiles(mapping);
     if (mapping.at_value && is_path && !text.empty()) paths_.push_back(text);
     mapping.at_value = !mapping.at_value;
   }
@@ -116,8 +131,42 @@ class ImportFinder {
   std::vector<std::string> paths_;
 };
 
+// The files of an SBML model's external models.
+std::vector<std::string> SourcesInSbml(std::string_view text) {
+  // Editors put blank lines before the XML declaration.
+  text.remove_prefix(std::min(text.find('<'), text.size()));
+  struct Finder {
+    std::unique_ptr<XML_ParserStruct, decltype(&XML_ParserFree)> parser{
+        XML_ParserCreateNS("UTF-8", ' '), XML_ParserFree};
+    std::vector<std::string> paths;
+  } finder;
+  XML_SetUserData(finder.parser.get(), &finder);
+  XML_SetStartDoctypeDeclHandler(finder.parser.get(), [](void* self, auto...) {
+    XML_StopParser(static_cast<Finder*>(self)->parser.get(), XML_FALSE);
+  });
+  XML_SetStartElementHandler(finder.parser.get(),
+                             [](void* self, const char* name, const char** attributes) {
+                               if (!std::string_view(name).ends_with(" externalModelDefinition"))
+                                 return;
+                               for (; *attributes != nullptr; attributes += 2) {
+                                 const std::string_view key = attributes[0];
+                                 std::string_view path = attributes[1];
+                                 if (path.starts_with("file:"))
+                                   path.remove_prefix(path.starts_with("file://") ? 7 : 5);
+                                 if (key.substr(key.rfind(' ') + 1) == "source")
+                                   static_cast<Finder*>(self)->paths.emplace_back(path);
+                               }
+                             });
+  XML_Parse(finder.parser.get(), text.data(), static_cast<int>(text.size()), XML_TRUE);
+  return std::move(finder.paths);
+}
+
 std::vector<std::string> ImportsOf(const std::string& content) {
   const std::string text = encoding::DecodeFile(content);
+  if (text.find(":externalModelDefinition") != text.npos ||
+      text.find("<externalModelDefinition") != text.npos) {
+    if (std::vector<std::string> paths = SourcesInSbml(text); !paths.empty()) return paths;
+  }
   if (text.find("imports") == text.npos && text.find("file") == text.npos) return {};
   if (auto paths = ImportFinder().Run(text)) return *std::move(paths);
   return ImportFinder().Run(Mended(text)).value_or(std::vector<std::string>());

@@ -157,11 +157,12 @@ class Model(Part):
 
     @command(keywords.CalibrateOptions)
     def calibrate(
-        self, data: keywords.Data, **options: Unpack[keywords.CalibrateOptions]
+        self, data: keywords.Data | None = None, **options: Unpack[keywords.CalibrateOptions]
     ) -> Calibration:
         """Estimate parameters and start values from measurements.
 
-        `data` is a DataFrame, a dict of arrays, a run or a file's path, or a list of those.
+        `data` is a DataFrame, a dict of arrays, a run or a file's path, or a list of those. A
+        PEtab problem has its own: `malkus.load("problem.yaml").calibrate()`.
 
         >>> decay = malkus.Model(inputs={"k": 1}, odes={"x": "-k*x"}, initial={"x": 1})
         >>> data = {"t": [0, 1, 2, 3, 4], "x": [1, 0.62, 0.36, 0.23, 0.13]}
@@ -238,13 +239,14 @@ class Model(Part):
     @command(keywords.ExportOptions)
     def export(
         self,
-        to: Literal["c", "yaml", "json", "latex"],
+        to: Literal["c", "fmu", "yaml", "json", "latex"],
         output: keywords.FilePath | None = None,
         **options: Unpack[keywords.ExportOptions],
     ) -> Export:
         """Return the model in another format, with the options built in.
 
-        `output` is a file to write it to, or for C a folder.
+        `output` is a file to write it to, or for C a folder. An FMU gets a binary if this machine
+        has a C compiler.
 
         >>> sorted(malkus.load("lorenz").export("c").files)
         ['lorenz.c', 'lorenz.h', 'main.c']

@@ -59,11 +59,16 @@ Analysis::Analysis(const v1::ModelSource& source, const v1::Overrides& overrides
 }
 
 absl::Status Analysis::status() const {
-  if (!diagnostics_.failed()) return absl::OkStatus();
+  return StatusOf(diagnostics_, ", which `malkus check` lists");
+}
+
+absl::Status StatusOf(const Diagnostics& diagnostics, std::string_view where_more) {
+  if (!diagnostics.failed()) return absl::OkStatus();
   std::string message;
   std::int64_t shown = 0;
   v1::Problems details;
-  for (const v1::Problems all = problems(); const v1::Problem& problem : all.problems()) {
+  for (const v1::Problems all = diagnostics.problems();
+       const v1::Problem& problem : all.problems()) {
     const std::string text = Shortened(problem.text(), kStatusBytes);
     if (problem.severity() != v1::SEVERITY_ERROR ||
         (shown > 0 && message.size() + text.size() > kStatusBytes))
@@ -72,10 +77,9 @@ absl::Status Analysis::status() const {
     *details.add_problems() = problem;
   }
   while (details.ByteSizeLong() > kStatusBytes) details.mutable_problems()->RemoveLast();
-  details.set_omitted(static_cast<int>(diagnostics_.error_count() - details.problems_size()));
-  if (shown < diagnostics_.error_count()) {
-    message += Cat("\nand ", Counted(diagnostics_.error_count() - shown, "more error"),
-                   ", which `malkus check` lists");
+  details.set_omitted(static_cast<int>(diagnostics.error_count() - details.problems_size()));
+  if (shown < diagnostics.error_count()) {
+    message += Cat("\nand ", Counted(diagnostics.error_count() - shown, "more error"), where_more);
   }
   absl::Status status = absl::InvalidArgumentError(message);
   status.SetPayload(std::string(kProblemsTypeUrl), absl::Cord(details.SerializeAsString()));

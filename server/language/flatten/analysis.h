@@ -52,6 +52,9 @@ class Analysis {
   Flattened flattened_;
 };
 
+// As Prepare() describes it. `where_more` follows the number of errors that it has no room for.
+absl::Status StatusOf(const Diagnostics& diagnostics, std::string_view where_more);
+
 // As Prepare() describes it. The analysis gives up its system.
 absl::StatusOr<Prepared> TakePrepared(Analysis& analysis);
 

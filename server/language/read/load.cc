@@ -5,8 +5,11 @@
 #include <map>
 
 #include "server/base/poll.h"
+#include "server/io/sbml/outline.h"
 #include "server/language/read/builtins.h"
+#include "server/language/read/petab_index.h"
 #include "server/language/read/reader.h"
+#include "server/language/read/sbml_reader.h"
 #include "server/language/read/table_file.h"
 
 namespace malkus::language {
@@ -51,7 +54,23 @@ class Loader {
     return false;
   }
 
+  bool ReadSbml(const File& file, Position imported_at, v1::Model& model) {
+    const FindSentFile find = [this](const std::string& from, std::string_view written) {
+      const auto found = files_.find(PathFrom(from, written));
+      return found == files_.end() ? std::optional<SentFile>()
+                                   : SentFile{found->second.name, found->second.content};
+    };
+    if (diagnostics_.halted() || !Spend(std::ssize(file.content), imported_at)) return false;
+    std::int64_t bytes = 0;
+    const bool is_read =
+        ReadSbmlModel({file.name, file.content}, find, diagnostics_.limits().model_bytes - bytes_,
+                      bytes, model, diagnostics_);
+    bytes_ += std::max(bytes, kLeastBytesOfFile);
+    return is_read;
+  }
+
   bool Read(File& file, Position imported_at, v1::Model& model) {
+    if (sbml::IsXml(file.content)) return ReadSbml(file, imported_at, model);
     if (!std::exchange(file.parsed, true) && Spend(std::ssize(file.content), imported_at)) {
       file.document = Document::Parse(file.name, file.content, diagnostics_);
     }
@@ -64,6 +83,8 @@ class Loader {
     reading_.push_back(&file);
     if (root.Find("object_data") || root.Find("ported_object")) {
       ReadPsympleModel(root, model, reading_.size() == 1 ? run_ : RunNames(), diagnostics_);
+    } else if (IsPetabIndex(root)) {
+      RefusePetab(root, model);
     } else if (root.Find("@type")) {
       ReadMessageJson(root, model, diagnostics_);
     } else {
@@ -79,11 +100,29 @@ class Loader {
     return true;
   }
 
+  // It is no model. Its missing files are reported all the same, since clients find them so.
+  void RefusePetab(Node root, v1::Model& model) {
+    const PetabIndex index = ReadPetabIndex(root, diagnostics_);
+    diagnostics_.ErrorAt(
+        root.position(), "",
+        Cat("this is a PEtab problem, which can only be calibrated",
+            index.parts.empty() ? "" : "; its model is " + Quoted(index.parts[0].model.text())));
+    for (const Node name : index.Tables()) {
+      if (const std::string path = PathOf(name.text()); !files_.contains(path))
+        diagnostics_.MissingFile(name.position(), "", Missing(path), name.text());
+    }
+    for (const PetabIndex::Part& part : index.parts)
+      Import(part.model, *model.add_imports()->mutable_model());
+    diagnostics_.MarkIncomplete(&model);
+  }
+
+  static std::string PathFrom(const std::string& file, std::string_view written) {
+    constexpr std::size_t kLongestPath = 4096;
+    return NormalPath(std::filesystem::path(file).parent_path() / written.substr(0, kLongestPath));
+  }
   // As the file that is being read means it.
   std::string PathOf(std::string_view written) const {
-    constexpr std::size_t kLongestPath = 4096;
-    const auto folder = std::filesystem::path(reading_.back()->name).parent_path();
-    return NormalPath(folder / written.substr(0, kLongestPath));
+    return PathFrom(reading_.back()->name, written);
   }
 
   static std::string Missing(const std::string& path) {

@@ -59,6 +59,7 @@ class Curve:
     curve: Array
     low: Array
     high: Array
+    axis: str  # What `t` holds if not times, as across a PEtab problem's conditions.
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -89,6 +90,12 @@ class Calibration:
     starts_at_optimum: int
     evaluations: int
     statistics: Statistics | None
+    # The rest is for a PEtab problem. Its tables are text, with tabs.
+    chi2: float | None
+    negative_log_posterior: float | None
+    optima: Array  # Where the searches ended, best first.
+    parameter_table: str
+    simulation_table: str
 
     def to_pandas(self) -> pandas.DataFrame:
         """Return the estimates, with a row for each path.
@@ -109,21 +116,28 @@ class Calibration:
         >>> result.plot().figure.savefig("calibration.png")
         """
 
-        def panel(column: str, axes: Any) -> None:
-            for each in (curve for curve in self.curves if curve.column == column):
-                (line,) = axes.plot(each.curve_t, each.curve, label=plots.label(column))
+        # Panels share their axis, so they show the courses in time if there are any.
+        axis = min(each.axis for each in self.curves)
+        shown = [each for each in self.curves if each.axis == axis]
+
+        def panel(name: str, axes: Any) -> None:
+            for each in (curve for curve in shown if curve.column == name):
+                (line,) = axes.plot(each.curve_t, each.curve, label=plots.label(name))
                 colour = line.get_color()
                 axes.plot(each.t, each.measured, ".", color=colour, markersize=4)
                 if len(each.low):
                     axes.fill_between(each.curve_t, each.low, each.high, color=colour, alpha=0.2)
 
-        return plots.draw({name: functools.partial(panel, name) for name in self.noise}, "t", ax)
+        names = (each.column for each in shown)
+        return plots.draw({name: functools.partial(panel, name) for name in names}, axis or "t", ax)
 
     def _rows(self) -> list[list[Any]]:
         return [[k, *(getattr(v, x) for x in HEADER[1:])] for k, v in self.estimates.items()]
 
     def _sentences(self) -> list[str]:
         total = f"the squared residuals of {self.measurements} measurements sum to {self.rss:.6g}"
+        if self.chi2 is not None:
+            total = f"the negative log-likelihood is {self.negative_log_likelihood:.4f}"
         return [total, *(f"note: {each}" for each in self.notes)]
 
     def __repr__(self) -> str:
@@ -137,7 +151,8 @@ class Calibration:
 def calibrate(
     connection: Connection, source: Source, data: Any, options: Mapping[str, Any]
 ) -> Calibration:
-    request = api.CalibrateRequest(data=datasets(data, options), include_plot_data=True)
+    measured = [] if data is None else datasets(data, options)
+    request = api.CalibrateRequest(data=measured, include_plot_data=True, include_tables=True)
     own = (*LAYOUT, "bounds")
     request_for(request, connection, source, {k: v for k, v in options.items() if k not in own})
     try:

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "server/analysis/calibrate/search/likelihood.h"
 #include "server/analysis/calibrate/search/weights.h"
 #include "server/base/messages.h"
 
@@ -28,6 +29,10 @@ constexpr double kStrongCorrelation = 0.7;
 // normal noise that is eight deviations.
 constexpr double kTimesOfOutlier = 4;
 constexpr std::size_t kFewestForOutlier = 10;
+// The mean of z² is 1 under the normal law and 2 under Laplace's. Its deviation is that mean times
+// √(2/n), or √(5/n). So many times the mean, and so many deviations above it, is no chance.
+constexpr double kTimesOfStatedNoise = 2;
+constexpr double kDeviationsOfStatedNoise = 4;
 
 std::string Names(const std::vector<std::string>& names) {
   const std::string but_last = absl::StrJoin(names.begin(), names.end() - 1, ", ");
@@ -87,8 +92,27 @@ void WarnOfOutlier(const Setup& setup, const Fit& fit, v1::CalibrationResult& re
     result.add_warnings(StrFormat(
         "%s: %s = %g at t = %g lies far from the model, and pulls the estimates; if it is a faulty "
         "reading, empty its cell",
-        of.name, setup.channels[c], worst[c].at.value, of.record.times[worst[c].at.row]));
+        of.name, setup.channels[c],
+        OffScale(setup.problem.ScaleOf(worst[c].at.channel), worst[c].at.value),
+        of.record.times[worst[c].at.row]));
   }
+}
+
+void WarnOfStatedNoise(const Problem& problem, const Fit& fit, v1::CalibrationResult& result) {
+  double mean = 0;
+  double variance = 0;
+  ForEachFitted(problem, fit, [&](int, int, const Measurement& each, double) {
+    const bool is_normal = problem.observables[each.channel].law == Law::kNormal;
+    mean += is_normal ? 1 : 2;
+    variance += is_normal ? 2 : 20;
+  });
+  const double found = ChiSquared(problem, fit);
+  if (found <
+      std::max(kTimesOfStatedNoise * mean, mean + kDeviationsOfStatedNoise * std::sqrt(variance)))
+    return;
+  result.add_warnings(
+      StrFormat("the residuals are %.2g times the stated noise, so the intervals are too narrow",
+                std::sqrt(found / mean)));
 }
 
 }  // namespace
@@ -136,7 +160,7 @@ void AddUncertainty(const Setup& setup, const Optimum& optimum, const Uncertaint
                                     estimate.path(), estimate.value()));
     } else {
       estimate.set_standing(v1::Estimate::STANDING_UNDETERMINED);
-      if (!low && !high) {
+      if (low.has_value() == high.has_value()) {
         redundant.push_back(estimate.path());
         continue;
       }
@@ -185,6 +209,7 @@ void AddNoise(const Setup& setup, const Simulator& simulator, const Fit& fit,
   }
   if (!result.converged()) return;
   WarnOfOutlier(setup, fit, result);
+  if (setup.problem.is_stated()) WarnOfStatedNoise(setup.problem, fit, result);
   if (!misfits.empty()) {
     result.add_warnings(StrFormat(
         "the residuals of %s are systematic, not noise: the model is wrong or misses something, so "
@@ -200,8 +225,8 @@ void AddNoise(const Setup& setup, const Simulator& simulator, const Fit& fit,
   if (!correlated.empty()) {
     *(is_strong ? result.add_warnings() : result.add_notes()) = StrFormat(
         "the residuals of %s are correlated from row to row: either the noise drifts, which the "
-        "intervals allow for, or the model is wrong",
-        Names(correlated));
+        "intervals %sallow for, or the model is wrong",
+        Names(correlated), setup.problem.is_stated() ? "do not " : "");
   }
 }
 

@@ -22,7 +22,9 @@ void AddNoise(const Setup& setup, const Simulator& simulator, const Fit& fit,
 // Says where the runs are not plain ones to the last row.
 void AddCourse(const Setup& setup, const Fit& fit, v1::CalibrationResult& result);
 
-void AddCurves(const Setup& setup, Simulator& simulator, const Fit& fit,
-               const Uncertainty* uncertainty, v1::CalibrationResult& result);
+// With no simulator there are only the measurements, and the model at their times.
+void AddCurves(const Setup& setup, Simulator* simulator, const Fit& fit,
+               const Uncertainty* uncertainty,
+               google::protobuf::RepeatedPtrField<v1::Curve>& curves);
 
 }  // namespace malkus::calibrate

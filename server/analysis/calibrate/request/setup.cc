@@ -23,32 +23,6 @@ using expr::Cat;
 constexpr std::uint32_t kMostStarts = 100'000;
 constexpr double kLargestMeasurement = 1e140;
 
-absl::Status CheckRequest(const v1::CalibrateRequest& request) {
-  using base::Mention;
-  const v1::RunOptions& options = request.options();
-  for (const auto& [is_given, field] :
-       {std::pair(options.has_t_end(), "options.t_end"), std::pair(options.has_dt(), "options.dt"),
-        std::pair(!options.times().empty(), "options.times"),
-        std::pair(!options.overrides().record().empty(), "overrides.record"),
-        std::pair(!options.overrides().rows_when().empty(), "overrides.rows_when")}) {
-    if (is_given)
-      return InvalidArgumentError("the data decide the rows and columns, so leave out " +
-                                  Mention(field));
-  }
-  if (request.estimate().empty())
-    return InvalidArgumentError("there is nothing to estimate: give " + Mention("estimate"));
-  if (request.data().empty()) return InvalidArgumentError("there are no data");
-  if (!v1::Noise_IsValid(request.noise()))
-    return InvalidArgumentError(Mention("noise") + " must be each, common or relative");
-  if (request.has_starts() && (request.starts() == 0 || request.starts() > kMostStarts))
-    return InvalidArgumentError(Cat(Mention("starts"), " must be from 1 to ", kMostStarts));
-  if (request.evaluate() && (request.has_starts() || request.profile())) {
-    return InvalidArgumentError(Cat(Mention("evaluate"), " makes no search, so leave out ",
-                                    Mention(request.profile() ? "profile" : "starts")));
-  }
-  return absl::OkStatus();
-}
-
 // The length of a table is part of the machine code, so it is padded beyond its end to one of few.
 absl::StatusOr<v1::File> SignalFile(const tables::Table& table, int time, int column,
                                     std::size_t longest) {
@@ -224,6 +198,8 @@ class Builder {
         if (has_one_each) problem.quantities.emplace_back(quantity).name += "@" + experiment.name;
         experiment.uses[i].quantity = static_cast<int>(problem.quantities.size()) - 1;
       }
+      setup_.written.push_back(
+          {convert::AsVaried(each.path(), 0), problem.experiments[0].uses[i].quantity});
       if (problem.quantities.size() > convert::kMostFreePaths) {
         return InvalidArgumentError(Cat("with a start value for each dataset, there are more than ",
                                         convert::kMostFreePaths, " numbers to estimate"));
@@ -262,9 +238,36 @@ class Builder {
 
 }  // namespace
 
+absl::Status CheckOptions(const v1::CalibrateRequest& request) {
+  using base::Mention;
+  const v1::RunOptions& options = request.options();
+  for (const auto& [is_given, field] :
+       {std::pair(options.has_t_end(), "options.t_end"), std::pair(options.has_dt(), "options.dt"),
+        std::pair(!options.times().empty(), "options.times"),
+        std::pair(!options.overrides().record().empty(), "overrides.record"),
+        std::pair(!options.overrides().rows_when().empty(), "overrides.rows_when")}) {
+    if (is_given)
+      return InvalidArgumentError("the data decide the rows and columns, so leave out " +
+                                  Mention(field));
+  }
+  if (!v1::Noise_IsValid(request.noise()))
+    return InvalidArgumentError(Mention("noise") + " must be each, common or relative");
+  if (request.has_starts() && (request.starts() == 0 || request.starts() > kMostStarts))
+    return InvalidArgumentError(Cat(Mention("starts"), " must be from 1 to ", kMostStarts));
+  if (request.evaluate() && (request.has_starts() || request.profile())) {
+    return InvalidArgumentError(Cat(Mention("evaluate"), " makes no search, so leave out ",
+                                    Mention(request.profile() ? "profile" : "starts")));
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<Setup> SetUp(const v1::CalibrateRequest& request,
                             std::span<const tables::Table> tables, const base::Limits& limits) {
-  if (absl::Status status = CheckRequest(request); !status.ok()) return status;
+  if (absl::Status status = CheckOptions(request); !status.ok()) return status;
+  if (request.data().empty())
+    return InvalidArgumentError("there are no data, and the model is no PEtab problem");
+  if (request.estimate().empty())
+    return InvalidArgumentError("there is nothing to estimate: give " + base::Mention("estimate"));
   const absl::StatusOr<Roles> roles = FindRoles(request, tables, limits);
   if (!roles.ok()) return roles.status();
   return Builder(request, tables, *roles, limits).Build();

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "server/analysis/calibrate/search/linearisation.h"
+#include "server/analysis/calibrate/search/weights.h"
 
 namespace malkus::calibrate {
 namespace {
@@ -28,6 +29,10 @@ constexpr double kGainThatMatters = 0.01;
 constexpr int kTrialsOnRoughGround = 6;
 // The normal equations square the condition, so they serve only where QR would be slow.
 constexpr int kMostForDenseSteps = 200;
+// A residual that lies on the kink of Laplace's law is slow to leave it. So the kink is rounded off
+// at first, by this many spreads, and sharpened by that factor at a time.
+constexpr double kFirstRounding = 0.1;
+constexpr double kSharpening = 10;
 
 using RowMajor = Eigen::Map<Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>>;
 
@@ -45,6 +50,7 @@ class Stage final : public ceres::IterationCallback {
 
  private:
   class SegmentCost;
+  class PriorCost;
 
   bool Assess();
 
@@ -54,6 +60,7 @@ class Stage final : public ceres::IterationCallback {
   Fit& fit_;
   const std::vector<bool> held_;
   int& trials_;
+  Reductions reductions_;  // Of the fit.
   std::vector<Index> free_;
   std::vector<Index> places_;  // Of each quantity among those, or -1.
   VectorXd point_;
@@ -69,8 +76,8 @@ class Stage final : public ceres::IterationCallback {
 };
 
 // Its blocks are the free coordinates if there are any, its node and the next. Its residuals are
-// the segment's triangle, and the defect. Every trial runs with its slopes, since most are
-// accepted.
+// the segment's triangle, the root of the remainder, and the defect. Every trial runs with its
+// slopes, since most are accepted.
 class Stage::SegmentCost final : public ceres::CostFunction {
  public:
   SegmentCost(Stage& stage, int experiment, std::size_t index)
@@ -79,14 +86,15 @@ class Stage::SegmentCost final : public ceres::CostFunction {
         of_(stage.simulator_.problem().experiments[experiment]),
         track_(stage.fit_.tracks[experiment]),
         accepted_(track_.segments[index]),
+        accepted_reduced_(stage.reductions_[experiment][index]),
         own_(accepted_.node.size()),
         next_(accepted_.has_next ? track_.sizes.size() : 0),
         values_(stage.fit_.values),
-        triangle_(TriangleOf(of_, track_, accepted_)) {
+        reduced_(stage.reductions_[experiment][index]) {
     for (const Index size : {std::ssize(stage.free_), own_, next_}) {
       if (size > 0) mutable_parameter_block_sizes()->push_back(static_cast<int>(size));
     }
-    set_num_residuals(static_cast<int>(triangle_.rows() + next_));
+    set_num_residuals(static_cast<int>(reduced_.rows.rows() + next_ + 1));
   }
 
   // Ceres must not see an exception.
@@ -119,8 +127,8 @@ class Stage::SegmentCost final : public ceres::CostFunction {
     stage_.has_run_ = true;
     const auto failure = stage_.simulator_.Run(experiment_, values_, *trial_);
     if (failure) stage_.failure_ = failure;
-    if (!failure) triangle_ = TriangleOf(of_, track_, *trial_);
-    return is_good_ = !failure && triangle_.allFinite() && trial_->end_slopes.allFinite();
+    if (!failure) reduced_ = Reduce(stage_.simulator_.problem(), stage_.fit_, experiment_, *trial_);
+    return is_good_ = !failure && reduced_.rows.allFinite() && trial_->end_slopes.allFinite();
   }
 
   bool Compute(const double* const* blocks, double* residuals, double** jacobians) const {
@@ -131,8 +139,9 @@ class Stage::SegmentCost final : public ceres::CostFunction {
     const Segment& segment = trial_ ? *trial_ : accepted_;
     const Index q = std::ssize(of_.uses);
     const double weight = 1 / stage_.fit_.slack;
-    MatrixXd rows(num_residuals(), triangle_.cols());
-    rows.topRows(triangle_.rows()) = triangle_;
+    MatrixXd rows = MatrixXd::Zero(num_residuals(), reduced_.rows.cols());
+    rows.topRows(reduced_.rows.rows()) = reduced_.rows;
+    rows(reduced_.rows.rows(), rows.cols() - 1) = std::sqrt(reduced_.remainder);
     if (next_ > 0) {
       auto defect = rows.bottomRows(next_);
       defect << segment.end_slopes, segment.end;
@@ -158,7 +167,10 @@ class Stage::SegmentCost final : public ceres::CostFunction {
       block(own_block, own_) = rows.middleCols(q, own_) * track_.sizes.asDiagonal();
     if (next_ > 0) block(next_block, next_).bottomRows(next_).diagonal().setConstant(-weight);
     // Ceres asks for slopes only where it has accepted a step.
-    if (trial_) accepted_ = *std::exchange(trial_, std::nullopt);
+    if (trial_) {
+      accepted_ = *std::exchange(trial_, std::nullopt);
+      accepted_reduced_ = reduced_;
+    }
     stage_.fit_.values = values_;
     return true;
   }
@@ -168,14 +180,46 @@ class Stage::SegmentCost final : public ceres::CostFunction {
   const Experiment& of_;
   Fit::Track& track_;
   Segment& accepted_;
+  Terms& accepted_reduced_;
   Index own_;
   Index next_;
   // Of the last trial.
   mutable VectorXd inputs_;
   mutable VectorXd values_;
-  mutable MatrixXd triangle_;
+  mutable Terms reduced_;
   mutable std::optional<Segment> trial_;
   mutable bool is_good_ = true;
+};
+
+// The priors of a problem that states its noise. Its block is the free coordinates.
+class Stage::PriorCost final : public ceres::CostFunction {
+ public:
+  explicit PriorCost(const Stage& stage) : stage_(stage) {
+    mutable_parameter_block_sizes()->push_back(static_cast<int>(stage.free_.size()));
+    set_num_residuals(static_cast<int>(TermsAt(stage.fit_.values).rows.rows() + 1));
+  }
+
+  bool Evaluate(const double* const* blocks, double* residuals, double** jacobians) const override {
+    VectorXd values = stage_.fit_.values;
+    for (Index f = 0; const Index j : stage_.free_)
+      values[j] = stage_.coordinates_.Value(j, blocks[0][f++]);
+    const auto [rows, remainder] = TermsAt(values);
+    VectorXd::Map(residuals, rows.rows()) = rows.rightCols(1);
+    residuals[rows.rows()] = std::sqrt(remainder);
+    if (jacobians != nullptr) {
+      RowMajor slopes = RowMajor(jacobians[0], num_residuals(), std::ssize(stage_.free_)).setZero();
+      for (Index f = 0; const Index j : stage_.free_)
+        slopes.col(f++).head(rows.rows()) = rows.col(j) * stage_.coordinates_.Slope(j, values[j]);
+    }
+    return rows.allFinite();
+  }
+
+ private:
+  Terms TermsAt(const VectorXd& values) const {
+    return TermsOfPriors(stage_.simulator_.problem(), stage_.fit_, values);
+  }
+
+  const Stage& stage_;
 };
 
 Stage::Stage(Simulator& simulator, const Coordinates& coordinates, const Descent& descent, Fit& fit,
@@ -185,7 +229,8 @@ Stage::Stage(Simulator& simulator, const Coordinates& coordinates, const Descent
       descent_(descent),
       fit_(fit),
       held_(std::move(held)),
-      trials_(trials) {
+      trials_(trials),
+      reductions_(ReduceAll(simulator.problem(), fit, descent.window)) {
   for (Index j = 0; j < fit.values.size(); ++j) {
     places_.push_back(held_[j] ? -1 : std::ssize(free_));
     if (!held_[j]) free_.push_back(j);
@@ -198,14 +243,16 @@ Stage::Stage(Simulator& simulator, const Coordinates& coordinates, const Descent
 // go on with the same ones.
 bool Stage::Assess() {
   const Problem& problem = simulator_.problem();
-  const Linearisation linear(problem, fit_, descent_.window);
+  const Linearisation linear(problem, fit_, descent_.window, reductions_);
   const MatrixXd& r = linear.triangle();
   const Index total = fit_.values.size();
   double count = 0;
   ForEachFitted(problem, fit_, [&](int, int, const Measurement&, double) { ++count; });
+  const bool is_stated = fit_.weighing == Fit::Weighing::kAsStated;
+  if (is_stated) WeighByLikelihood(simulator_, fit_);
   const double solver_error = SolverError(problem, fit_);
   variance_ = descent_.has_prior ? 1 : (SumOfSquares(problem, fit_) + solver_error) / count;
-  variance_ = std::max(variance_, 1e-30);
+  variance_ = std::max(variance_, is_stated ? 1 : 1e-30);
   const double tolerance = descent_.tolerance * variance_ + 1e-2 * solver_error;
 
   // A step much longer than 1 is no promise, so each coordinate has a slight prior of its own.
@@ -286,6 +333,8 @@ bool Stage::Solve() {
         new ceres::NormalPrior(MatrixXd::Identity(free, free), VectorXd::Zero(free)), nullptr,
         point_.data());
   }
+  if (fit_.weighing == Fit::Weighing::kAsStated && free > 0)
+    problem.AddResidualBlock(new PriorCost(*this), nullptr, point_.data());
   for (int f = 0; const Index j : free_) {
     const Quantity& quantity = simulator_.problem().quantities[j];
     const auto [low, high] =
@@ -323,19 +372,29 @@ bool Stage::Solve() {
   return pinned_ == held_;
 }
 
-}  // namespace
-
 // Ceres only cuts a step off at a bound, and then crawls along it. So a quantity that is pushed
 // against one is held there, until the others have converged.
-void Descend(Simulator& simulator, const Coordinates& coordinates, const Descent& descent,
-             Fit& fit) {
-  [[maybe_unused]] static const int quiet = FLAGS_minloglevel = google::GLOG_FATAL;
+void DescendInStages(Simulator& simulator, const Coordinates& coordinates, const Descent& descent,
+                     Fit& fit) {
   std::vector<bool> held = descent.fixed;
   held.resize(fit.values.size());
   for (int trials = 0; trials < descent.most_trials; ++trials) {
     Stage stage(simulator, coordinates, descent, fit, held, trials);
     if (stage.Solve()) return;
     held = stage.pinned();
+  }
+}
+
+}  // namespace
+
+void Descend(Simulator& simulator, const Coordinates& coordinates, const Descent& descent,
+             Fit& fit) {
+  [[maybe_unused]] static const int quiet = FLAGS_minloglevel = google::GLOG_FATAL;
+  const bool has_kinks =
+      fit.weighing == Fit::Weighing::kAsStated && HasLaplaceTerms(simulator.problem());
+  for (fit.rounding = kFirstRounding;; fit.rounding /= kSharpening) {
+    DescendInStages(simulator, coordinates, descent, fit);
+    if (!has_kinks || fit.rounding < kSharpening * descent.tolerance) return;
   }
 }
 

@@ -35,12 +35,15 @@ std::optional<FailedRun> Evaluate(Simulator& simulator, const VectorXd& values, 
 
 std::vector<bool> AreIdle(const Simulator& simulator, const Fit& fit) {
   const Problem& problem = simulator.problem();
-  std::vector<bool> idle(problem.quantities.size(), true);
+  std::vector<bool> idle;
+  for (const Quantity& each : problem.quantities) idle.push_back(!each.has_curved_prior());
   for (std::size_t e = 0; e < fit.tracks.size(); ++e) {
     const Experiment& of = problem.experiments[e];
     for (Index j = 0; j < std::ssize(of.uses); ++j) {
       const int quantity = of.uses[j].quantity;
-      const double guess = problem.quantities[quantity].guess;
+      const double guess = problem.quantities[quantity].scale == Scale::kLinear
+                               ? problem.quantities[quantity].guess
+                               : fit.values[quantity];
       // A guess of zero says nothing of the size, so then any slope counts.
       const double size =
           guess == 0 ? HUGE_VAL : std::max(std::abs(guess), std::abs(fit.values[quantity]));
@@ -49,7 +52,9 @@ std::vector<bool> AreIdle(const Simulator& simulator, const Fit& fit) {
           const int channel = of.record.measurements[each.first + i].channel;
           const double level = simulator.channels()[channel].size;
           idle[quantity] =
-              std::abs(each.slopes(i, j)) <= kTolerancesOfError * of.options.rtol * level / size;
+              std::abs(each.slopes(i, j)) <= kTolerancesOfError * of.options.rtol * level / size &&
+              (!problem.is_stated() || std::abs(each.deviation_slopes(i, j)) <=
+                                           kTolerancesOfError * of.options.rtol / size);
         }
       }
     }
@@ -79,7 +84,9 @@ void UseDifferencesForSteps(Simulator& simulator, Fit& fit) {
 double ResidualSumOfSquares(const Problem& problem, const Fit& fit) {
   double sum = 0;
   ForEachFitted(problem, fit, [&](int, int, const Measurement& each, double fitted) {
-    sum += (fitted - each.value) * (fitted - each.value);
+    const Scale scale = problem.ScaleOf(each.channel);
+    const double residual = OffScale(scale, fitted) - OffScale(scale, each.value);
+    sum += residual * residual;
   });
   return sum;
 }
@@ -116,6 +123,7 @@ double SolverError(const Problem& problem, const Fit& fit) {
 VectorXd Amplification(const Simulator& simulator, const Fit& fit, int experiment,
                        const Segment& segment) {
   const Experiment& of = simulator.problem().experiments[experiment];
+  if (segment.slopes.cols() == 0) return VectorXd::Zero(segment.fitted.size());
   VectorXd changes(segment.slopes.cols());
   for (Index j = 0; const Experiment::Use use : of.uses) changes[j++] = fit.values[use.quantity];
   if (segment.node.size() > 0) changes.tail(segment.node.size()) = fit.tracks[experiment].sizes;

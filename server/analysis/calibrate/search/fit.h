@@ -13,12 +13,18 @@ namespace malkus::calibrate {
 //
 //   Σ (weight × residual)² + Σ (defect / (slack × size))²,
 //
-// where a *defect* is the gap between the end of a segment and the next one's node.
+// where a *defect* is the gap between the end of a segment and the next one's node. If the
+// problem states its noise, the last descents make the sum of likelihood.h least.
 struct Fit {
   enum class Ending : std::uint8_t {
     kConverged,
     kBlocked,    // The model fails at the values that would be better.
     kExhausted,  // It was still improving.
+  };
+  enum class Weighing : std::uint8_t {
+    kByWeights,
+    kAsStated,
+    kExpected,  // For the covariance: its rows give Fisher's information, and have no residuals.
   };
   // Of one experiment. The segments may cover only its first rows.
   struct Track {
@@ -32,6 +38,8 @@ struct Fit {
   double slack = 0;
   Ending ending = Ending::kConverged;
   solve::Failure obstacle;  // If it is blocked.
+  Weighing weighing = Weighing::kByWeights;
+  double rounding = 1;  // Of the kink of Laplace's law, in spreads.
 
   bool has_nodes() const;
 };
@@ -72,7 +80,7 @@ inline bool IsGiven(const Experiment& experiment, const Measurement& each, doubl
   return fitted == each.value && experiment.record.times[each.row] == experiment.options.t_start;
 }
 
-// With no weights.
+// With no weights, and not on the channels' scales.
 double ResidualSumOfSquares(const Problem& problem, const Fit& fit);
 // The second sum above, and both together.
 double SumOfDefects(const Fit& fit);

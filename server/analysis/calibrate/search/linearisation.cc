@@ -33,17 +33,35 @@ MatrixXd Triangle(const MatrixXd& a) {
   return Stacked(r, MatrixXd::Zero(width - r.rows(), width));
 }
 
-MatrixXd TriangleOf(const Experiment& experiment, const Fit::Track& track, const Segment& segment) {
+Terms Reduce(const Problem& problem, const Fit& fit, int experiment, const Segment& segment) {
+  if (fit.weighing != Fit::Weighing::kByWeights) {
+    const auto [rows, remainder] = TermsOfMeasurements(problem, fit, experiment, segment);
+    return {Triangle(rows), remainder};
+  }
+  const Record& record = problem.experiments[experiment].record;
   const Index count = segment.fitted.size();
   MatrixXd rows(count, segment.slopes.cols() + 1);
   rows.leftCols(segment.slopes.cols()) = segment.slopes;
   for (Index i = 0; i < count; ++i)
-    rows(i, rows.cols() - 1) =
-        segment.fitted[i] - experiment.record.measurements[segment.first + i].value;
-  return Triangle(track.weights.segment(segment.first, count).asDiagonal() * rows);
+    rows(i, rows.cols() - 1) = segment.fitted[i] - record.measurements[segment.first + i].value;
+  return {
+      Triangle(fit.tracks[experiment].weights.segment(segment.first, count).asDiagonal() * rows)};
 }
 
-Linearisation::Linearisation(const Problem& problem, const Fit& fit, std::size_t window)
+Reductions ReduceAll(const Problem& problem, const Fit& fit, std::size_t window) {
+  Reductions all;
+  for (int e = 0; e < std::ssize(fit.tracks); ++e) {
+    const std::vector<Segment>& segments = fit.tracks[e].segments;
+    all.emplace_back(segments.size());
+    for (std::size_t k = segments.size() - std::min(window, segments.size()); k < segments.size();
+         ++k)
+      all[e][k] = Reduce(problem, fit, e, segments[k]);
+  }
+  return all;
+}
+
+Linearisation::Linearisation(const Problem& problem, const Fit& fit, std::size_t window,
+                             const Reductions& reductions)
     : problem_(problem), nodes_(fit.tracks.size()) {
   const Index total = fit.values.size();
   Index rows_in_all = 0;
@@ -59,7 +77,7 @@ Linearisation::Linearisation(const Problem& problem, const Fit& fit, std::size_t
       const Segment& segment = track.segments[k];
       const Index own = carried.cols() - q - 1;
       const Index next = k + 1 < count ? track.sizes.size() : 0;
-      const MatrixXd data = TriangleOf(experiment, track, segment);
+      const MatrixXd& data = reductions[e][k].rows;
       MatrixXd block = MatrixXd::Zero(carried.rows() + data.rows() + next, own + next + q + 1);
       auto known = block.topRows(carried.rows());
       known.leftCols(own) = carried.leftCols(own);
@@ -82,6 +100,8 @@ Linearisation::Linearisation(const Problem& problem, const Fit& fit, std::size_t
     all.block(row, total, carried.rows(), 1) = carried.col(q);
     row += carried.rows();
   }
+  if (fit.weighing != Fit::Weighing::kByWeights)
+    all = Stacked(all, TermsOfPriors(problem, fit, fit.values).rows);
   triangle_ = Triangle(all);
 }
 

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "server/analysis/calibrate/search/fit.h"
+#include "server/analysis/calibrate/search/likelihood.h"
 
 namespace malkus::calibrate {
 
@@ -12,7 +13,11 @@ MatrixXd Triangle(const MatrixXd& a);
 
 // That of a segment's weighted slopes, with its weighted residuals as a last column. It stands for
 // all of the segment's rows in a least-squares step.
-MatrixXd TriangleOf(const Experiment& experiment, const Fit::Track& track, const Segment& segment);
+Terms Reduce(const Problem& problem, const Fit& fit, int experiment, const Segment& segment);
+// For each experiment and each of its segments.
+using Reductions = std::vector<std::vector<Terms>>;
+// Only those within the window are filled in.
+Reductions ReduceAll(const Problem& problem, const Fit& fit, std::size_t window);
 
 // A fit's sum of squares near its values, with the nodes eliminated one after another, as in a
 // square-root information filter (Bierman 1977). The cost is linear in their number.
@@ -20,7 +25,10 @@ class Linearisation {
  public:
   // Only the last `window` segments of each track count, and the node of the first of those is
   // held.
-  Linearisation(const Problem& problem, const Fit& fit, std::size_t window = -1);
+  Linearisation(const Problem& problem, const Fit& fit, std::size_t window = -1)
+      : Linearisation(problem, fit, window, ReduceAll(problem, fit, window)) {}
+  Linearisation(const Problem& problem, const Fit& fit, std::size_t window,
+                const Reductions& reductions);
 
   // [R r]: with the best nodes, a change d of the quantities gives |R d + r|² and a constant.
   const MatrixXd& triangle() const { return triangle_; }

@@ -37,6 +37,9 @@ constexpr double kSameLikelihood = 0.01;
 // in the second within nine, and so on.
 constexpr double kScatter = 1.1;
 constexpr int kDrawsForEachStart = 10;
+// A problem that states its noise has no guesses to speak of, only bounds that span decades, and
+// its false minima may explain the data nearly as well. So two searches that agree prove little.
+constexpr int kStartsIfStated = 20;
 
 double LargestAmplification(const Simulator& simulator, const Fit& fit) {
   double largest = 0;
@@ -76,6 +79,7 @@ class Searcher {
   }
 
   Fit From(const Fit& start) {
+    if (simulator_.problem().is_stated()) return AsStated(start);
     const Coordinates coordinates(simulator_, start, /*keeps_signs=*/true);
     std::optional<Fit> direct;
     if (LargestAmplification(simulator_, start) < kHopelessAmplification) {
@@ -93,9 +97,32 @@ class Searcher {
     return is_better ? std::move(grown) : *std::move(direct);
   }
 
-  double Score(const Fit& fit) const { return NegativeLogLikelihood(simulator_.problem(), fit); }
+  double Score(const Fit& fit) const { return NegativeLogPosterior(simulator_.problem(), fit); }
 
  private:
+  Fit AsStated(Fit fit) {
+    const std::string mode = std::getenv("PETAB_MODE") ? std::getenv("PETAB_MODE") : "";
+    const auto descend = [&](const Descent& descent, bool keeps_signs) {
+      Descend(simulator_, Coordinates(simulator_, fit, keeps_signs), descent, fit);
+    };
+    Descent of_readings = rough_;
+    of_readings.fixed = simulator_.conditions().are_dynamic();
+    if (mode.find('h') != mode.npos) {
+      Fit grown = fit;
+      if (GrowHorizon(simulator_, Coordinates(simulator_, fit, true), fine_.fixed, grown))
+        fit = grown;
+    }
+    if (mode.find('w') != mode.npos) {
+      WeighByData(simulator_, fit);
+      descend(rough_, true);
+    }
+    WeighByLikelihood(simulator_, fit);
+    if (mode.find('n') == mode.npos) descend(of_readings, /*keeps_signs=*/true);
+    descend(rough_, /*keeps_signs=*/true);
+    descend(fine_, /*keeps_signs=*/false);
+    return fit;
+  }
+
   // The last descents let the signs change, and weigh the channels by their residuals.
   Fit Settled(Fit fit, const Coordinates& coordinates) {
     Descend(simulator_, coordinates, rough_, fit);
@@ -131,20 +158,33 @@ class Searcher {
   Descent fine_;
 };
 
+// One beyond a bound is put on it.
+double DrawOf(const Quantity& quantity, std::mt19937_64& random) {
+  const auto& [law, scale, middle, spread, is_of_value] = *quantity.draws;
+  const double even = std::uniform_real_distribution(-1.0, 1.0)(random);
+  const double z = law == Law::kUniform ? even
+                   : law == Law::kLaplace
+                       ? std::copysign(std::exponential_distribution()(random), even)
+                       : std::normal_distribution()(random);
+  return std::clamp(OffScale(scale, middle + spread * z), quantity.lower, quantity.upper);
+}
+
 // Evenly within two bounds, in the logarithm if they have one sign. Else around the guess.
 VectorXd Draw(const Problem& problem, const Fit& guess, const Coordinates& around,
               const std::vector<bool>& fixed, int index, std::mt19937_64& random) {
   const int round = (index - 1) / kStartsInRound % kMostRounds;
   VectorXd values = guess.values;
   for (Index j = 0; j < values.size(); ++j) {
-    const auto& [name, first, lower, upper, is_start] = problem.quantities[j];
+    const auto& [name, first, lower, upper, is_start, scale, prior, draws] = problem.quantities[j];
     const double share = std::uniform_real_distribution()(random);
     const double step = std::normal_distribution()(random);
     if (!fixed.empty() && fixed[j]) continue;
     // Two go far at a time. If all did, most starts would be stiff and senseless.
     const bool goes_far = (j + index) % ((values.size() + 1) / 2) == 0;
     const double scatter = kScatter * (goes_far ? 1 + round : 1);
-    if (!std::isfinite(upper - lower)) {
+    if (draws) {
+      values[j] = DrawOf(problem.quantities[j], random);
+    } else if (!std::isfinite(upper - lower)) {
       // The first rows soon tell a start value.
       values[j] =
           is_start && first != 0 ? first * std::exp(step / 4) : around.Value(j, scatter * step);
@@ -161,7 +201,9 @@ VectorXd Draw(const Problem& problem, const Fit& guess, const Coordinates& aroun
 
 Optimum Search(Simulator& simulator, const Fit& guess, const SearchOptions& options) {
   const Coordinates around(simulator, guess, /*keeps_signs=*/true);
-  const int most = options.starts.value_or(1 + kMostRounds * kStartsInRound);
+  const std::optional<int> starts =
+      simulator.problem().is_stated() ? options.starts.value_or(kStartsIfStated) : options.starts;
+  const int most = starts.value_or(1 + kMostRounds * kStartsInRound);
   std::mutex mutex;
   std::vector<double> scores;    // Of each start.
   std::map<int, Fit> near_best;  // Only these are kept whole.
@@ -204,7 +246,7 @@ Optimum Search(Simulator& simulator, const Fit& guess, const SearchOptions& opti
   };
   do {
     const int first = static_cast<int>(scores.size());
-    scores.resize(options.starts ? most : first == 0 ? 1 : first + kStartsInRound);
+    scores.resize(starts ? most : first == 0 ? 1 : first + kStartsInRound, HUGE_VAL);
     simulator.executor().ForEach(static_cast<int>(scores.size()) - first,
                                  [&](int i) { search(first + i); });
   } while (std::ssize(scores) < most && !is_sure());
@@ -213,7 +255,21 @@ Optimum Search(Simulator& simulator, const Fit& guess, const SearchOptions& opti
                   .hits = static_cast<int>(near_best.size())};
   for (const auto& [index, fit] : near_best) optimum.equals.push_back(fit.values);
   optimum.fit = std::move(winner());
+  std::erase(scores, HUGE_VAL);
+  std::ranges::sort(scores);
+  optimum.scores = std::move(scores);
   return optimum;
+}
+
+bool EvaluateAtDraw(Simulator& simulator, std::uint64_t seed, Fit& fit) {
+  std::mt19937_64 random(seed);
+  VectorXd values(std::ssize(simulator.problem().quantities));
+  for (int draws = 0; draws < kDrawsForEachStart; ++draws) {
+    for (Index j = 0; const Quantity& each : simulator.problem().quantities)
+      values[j++] = DrawOf(each, random);
+    if (!Evaluate(simulator, values, fit)) return true;
+  }
+  return false;
 }
 
 }  // namespace malkus::calibrate

@@ -24,6 +24,7 @@ struct Optimum {
   int starts = 1;
   int hits = 1;                  // The starts that ended here.
   std::vector<VectorXd> equals;  // Where those ended.
+  std::vector<double> scores;    // Each search's negative log-posterior, best first.
 };
 
 // The likeliest values, from a fit as Evaluate() gives it.
@@ -31,5 +32,9 @@ struct Optimum {
 // Each start is a descent on the whole record. Unless that leaves only noise, a growing horizon is
 // tried too. The result does not depend on the number of workers.
 Optimum Search(Simulator& simulator, const Fit& guess, const SearchOptions& options);
+
+// For a problem whose model fails at the guess, and whose quantities all have `draws`. Evaluates it
+// at the first draw that will do. False if it finds none.
+bool EvaluateAtDraw(Simulator& simulator, std::uint64_t seed, Fit& fit);
 
 }  // namespace malkus::calibrate

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <utility>
 
+#include "server/analysis/calibrate/search/readout.h"
+#include "server/analysis/calibrate/search/tangent_state.h"
 #include "server/base/poll.h"
 #include "server/engine/codegen/rewrite/tolerances.h"
 #include "server/engine/solve/run/driver.h"
@@ -19,27 +21,6 @@ constexpr std::int64_t kStepsForEachAtGuess = 100;
 constexpr std::int64_t kStepsAlwaysAllowed = 20'000;
 // So little before bounces pile up, they are a millionth of a millionth of their first height.
 constexpr double kShareBeforePileUp = 1e-6;
-
-int FirstMeasurementOf(const Record& record, int row) {
-  const auto first = std::ranges::lower_bound(record.measurements, row, {}, &Measurement::row);
-  return static_cast<int>(first - record.measurements.begin());
-}
-
-// Calls visit(i, j, k) for each of the model's own elements i. Its derivative along the direction j
-// is the element k of the state.
-template <class Visit>
-void ForEachSlope(const engine::System& system, int size, const Visit& visit) {
-  const int directions = system.tangents.count();
-  for (int first = 0;
-       const auto& each : std::span(system.variables).first(system.tangents.variables)) {
-    const int count = expr::ElementCount(each.size);
-    for (int j = 0; j < directions; ++j) {
-      for (int i = 0; i < count; ++i)
-        visit(first + i, j, engine::TangentIndex(size, directions, first, count, i, j));
-    }
-    first += count;
-  }
-}
 
 solve::Checkpoint AtNode(const engine::System& system, const VectorXd& node, double t_start,
                          double t) {
@@ -87,8 +68,8 @@ class RowTaker {
         record_(record),
         segment_(segment),
         row_(segment.first_row) {
-    segment.first = FirstMeasurementOf(record, segment.first_row);
-    const Index count = FirstMeasurementOf(record, segment.end_row) - segment.first;
+    segment.first = record.FirstOf(segment.first_row);
+    const Index count = record.FirstOf(segment.end_row) - segment.first;
     base::NeedMemory(count * directions_ * sizeof(double));
     segment.fitted.resize(count);
     segment.slopes.resize(count, directions_);
@@ -152,20 +133,19 @@ Simulator::Simulator(const Problem& problem, codegen::Cache& cache, const base::
     : problem_(problem),
       cache_(cache),
       executor_(executor),
+      conditions_(problem, cache, executor),
       channels_(problem.channels),
       steps_(problem.quantities.size()) {
   std::vector<double> means(problem.channels);
   for (const Experiment& each : problem.experiments) {
-    for (const auto& [row, column, channel, value] : each.record.measurements) {
+    for (const auto& [row, column, channel, value, noise] : each.record.measurements) {
       // Welford's recurrence.
       const double step = value - means[channel];
       means[channel] += step / static_cast<double>(++channels_[channel].count);
       channels_[channel].spread += step * (value - means[channel]);
     }
-    int size = 0;
-    for (const engine::Variable& variable : each.system->variables)
-      size += expr::ElementCount(variable.size);
-    models_.push_back({IsOrdinary(*each.system) && size <= kLargestNode ? size : 0});
+    const int size = each.condition < 0 && IsOrdinary(*each.system) ? StateSizeOf(*each.system) : 0;
+    models_.push_back({size <= kLargestNode ? size : 0});
   }
   for (std::size_t c = 0; Channel & each : channels_) {
     each.spread = std::sqrt(each.spread / static_cast<double>(each.count));
@@ -221,6 +201,15 @@ std::optional<solve::Failure> Simulator::RunOnce(int experiment, const VectorXd&
                                                  Segment& segment, const Record* record) {
   const Experiment& of = problem_.experiments[experiment];
   if (record == nullptr) record = &of.record;
+  if (of.condition >= 0) {
+    const std::shared_ptr<const Trace> trace = conditions_.Run(
+        of.condition, values, std::span(record->times).first(segment.end_row), most_steps_);
+    const std::optional<solve::Failure> failure =
+        ReadOut(problem_, of, *record, values, *trace, segment);
+    const std::lock_guard lock(mutex_);
+    rows_read_ += segment.end_row;
+    return failure;
+  }
   const auto [system, structure] = CodeOf(experiment, segment.node.size() > 0);
   solve::RunOptions options = of.options;
   options.times.assign(record->times.begin() + segment.first_row,
@@ -287,6 +276,7 @@ void Simulator::LimitSteps() {
 }
 
 solve::Statistics Simulator::statistics() const {
+  if (problem_.is_stated()) return conditions_.statistics();
   const std::lock_guard lock(mutex_);
   return statistics_;
 }
@@ -294,7 +284,8 @@ solve::Statistics Simulator::statistics() const {
 std::int64_t Simulator::evaluations() const {
   std::int64_t rows = 0;
   for (const Experiment& each : problem_.experiments) rows += std::ssize(each.record.times);
-  return (statistics().rows + rows / 2) / rows;
+  const std::lock_guard lock(mutex_);
+  return (statistics_.rows + rows_read_ + rows / 2) / rows;
 }
 
 }  // namespace malkus::calibrate

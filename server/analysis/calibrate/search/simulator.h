@@ -1,45 +1,19 @@
 #pragma once
 
-#include <Eigen/Core>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <span>
 #include <vector>
 
+#include "server/analysis/calibrate/search/conditions.h"
 #include "server/analysis/calibrate/search/problem.h"
+#include "server/analysis/calibrate/search/segment.h"
 #include "server/base/executor.h"
 #include "server/engine/codegen/kernels/cache.h"
 #include "server/engine/codegen/structure.h"
 
 namespace malkus::calibrate {
-
-using Eigen::Index;
-using Eigen::MatrixXd;
-using Eigen::VectorXd;
-
-// Some rows of a record, and the model over them. The first segment of an experiment starts as the
-// model does. Each other starts from a *node*: a state of its own, at the time of the row before.
-//
-// Slopes are by the experiment's quantities, in the order of its uses, and then by the node.
-struct Segment {
-  int first_row = 0;
-  int end_row = 0;
-  VectorXd node;
-  bool has_next = false;  // It then needs the last four.
-
-  int first = 0;  // Among the record's measurements.
-  VectorXd fitted;
-  MatrixXd slopes;
-  // When an event ended the run before the last row, if one did. The model then keeps its values.
-  std::optional<double> ended;
-  VectorXd end;
-  MatrixXd end_slopes;
-  // For each element of the state: the largest that its variable has been, and the most that it has
-  // moved for a relative change of a quantity.
-  VectorXd peaks;
-  VectorXd reaches;
-};
 
 // Runs the experiments with exact derivatives. Thread-safe.
 class Simulator {
@@ -57,6 +31,7 @@ class Simulator {
   const Problem& problem() const { return problem_; }
   const base::Executor& executor() const { return executor_; }
   std::span<const Channel> channels() const { return channels_; }
+  const Conditions& conditions() const { return conditions_; }
   // The length of a node, or 0 if the experiment can have none.
   int NodeSize(int experiment) const { return models_[experiment].node_size; }
 
@@ -94,11 +69,13 @@ class Simulator {
   const Problem& problem_;
   codegen::Cache& cache_;
   const base::Executor& executor_;
+  Conditions conditions_;
   std::vector<Channel> channels_;
   std::vector<Model> models_;
   std::vector<double> steps_;  // For each quantity, or 0.
   mutable std::mutex mutex_;
   solve::Statistics statistics_;
+  std::int64_t rows_read_ = 0;  // Of the conditions' runs.
   std::int64_t most_steps_ = std::numeric_limits<std::int64_t>::max();
   std::int64_t ration_ = std::numeric_limits<std::int64_t>::max();
 };

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <numbers>
 
+#include "server/analysis/calibrate/search/likelihood.h"
+
 namespace malkus::calibrate {
 namespace {
 
@@ -49,7 +51,7 @@ void SetWeights(const Simulator& simulator, std::span<const double> deviations, 
   for (std::size_t e = 0; e < fit.tracks.size(); ++e) {
     const std::vector<Measurement>& all = problem.experiments[e].record.measurements;
     fit.tracks[e].weights.resize(std::ssize(all));
-    for (Index i = 0; const auto& [row, column, channel, value] : all) {
+    for (Index i = 0; const auto& [row, column, channel, value, noise] : all) {
       const double level = LevelOf(problem, value, value);
       fit.tracks[e].weights[i++] = level > 0 ? 1 / (level * deviations[channel]) : 0;
     }
@@ -152,6 +154,11 @@ void DiscountFarRows(const Simulator& simulator, Fit& fit) {
 
 double WeighByLikelihood(const Simulator& simulator, Fit& fit) {
   const Problem& problem = simulator.problem();
+  if (problem.is_stated()) {
+    fit.weighing = Fit::Weighing::kAsStated;
+    for (Fit::Track& each : fit.tracks) each.weights = each.segments[0].deviations.cwiseInverse();
+    return 0;
+  }
   const std::vector<Residuals> all = DescribeResiduals(simulator, fit);
   Residuals pooled;
   for (const Residuals& each : all) {
@@ -200,12 +207,17 @@ double WeighByLikelihood(const Simulator& simulator, Fit& fit) {
 }
 
 double NegativeLogLikelihood(const Problem& problem, const Fit& fit) {
+  if (problem.is_stated()) return NegativeLogOfStatedLikelihood(problem, fit);
   double sum = SumOfSquares(problem, fit) / 2;
   ForEachFitted(problem, fit, [&](int e, int i, const Measurement&, double) {
     const double weight = fit.tracks[e].weights[i];
     if (weight > 0) sum += std::log(std::sqrt(2 * std::numbers::pi) / weight);
   });
   return sum;
+}
+
+double NegativeLogPosterior(const Problem& problem, const Fit& fit) {
+  return NegativeLogLikelihood(problem, fit) + NegativeLogPrior(problem, fit.values).value_or(0);
 }
 
 }  // namespace malkus::calibrate

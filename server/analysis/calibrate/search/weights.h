@@ -32,10 +32,13 @@ void WeighWithCaution(const Simulator& simulator, Fit& fit);
 // A row on the wrong side of a jump has one, and a slope that knows nothing of the jump.
 void DiscountFarRows(const Simulator& simulator, Fit& fit);
 // By the deviations that make the residuals likeliest. Returns the largest relative change of a
-// weight, apart from a change of all alike.
+// weight, apart from a change of all alike. If the noise is stated, the fit follows it from now on,
+// and that is 0.
 double WeighByLikelihood(const Simulator& simulator, Fit& fit);
 
-// At the fit's weights, with the defects.
+// At the fit's weights, with the defects. If the noise is stated, at that.
 double NegativeLogLikelihood(const Problem& problem, const Fit& fit);
+// With the priors too, if there are any.
+double NegativeLogPosterior(const Problem& problem, const Fit& fit);
 
 }  // namespace malkus::calibrate

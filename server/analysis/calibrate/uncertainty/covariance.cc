@@ -197,12 +197,34 @@ struct Sample {
   }
 };
 
+Fit WithExpectedWeights(Fit fit) {
+  fit.weighing = Fit::Weighing::kExpected;
+  return fit;
+}
+
+// If the weights are exact and the errors independent.
+Covariance TextbookCovariance(const MatrixXd& to_white, const std::vector<bool>& is_redundant,
+                              const std::vector<bool>& held, int channels) {
+  Covariance covariance{.matrix = to_white * to_white.transpose(),
+                        .drifts = std::vector<double>(channels)};
+  covariance.follows = covariance.matrix;
+  for (Index j = 0; j < to_white.rows(); ++j) {
+    const double variance = covariance.matrix(j, j);
+    if (variance > 0) covariance.follows.col(j) /= variance;
+    const double error = held[j] || is_redundant[j] ? 0 : std::sqrt(variance);
+    covariance.entries.push_back({is_redundant[j], error, kDeviationsOfInterval * error, error});
+  }
+  return covariance;
+}
+
 }  // namespace
 
 Covariance CovarianceOf(const Simulator& simulator, const Fit& fit, const std::vector<bool>& held) {
   const Problem& problem = simulator.problem();
   const Index total = fit.values.size();
-  const Linearisation linear(problem, fit);
+  const Linearisation linear = problem.is_stated()
+                                   ? Linearisation(problem, WithExpectedWeights(fit))
+                                   : Linearisation(problem, fit);
   MatrixXd r = linear.triangle().topLeftCorner(total, total);
   for (Index j = 0; const bool is_idle : AreIdle(simulator, fit)) r.col(j++) *= is_idle ? 0 : 1;
   const Basis basis = BasisOf(r, held);
@@ -213,6 +235,8 @@ Covariance CovarianceOf(const Simulator& simulator, const Fit& fit, const std::v
   const Index rank = std::ssize(basis.columns);
   MatrixXd to_white = MatrixXd::Zero(total, rank);
   for (Index i = 0; i < rank; ++i) to_white.row(basis.columns[i]) = basis.inverse.row(i);
+  Covariance covariance = TextbookCovariance(to_white, is_redundant, held, problem.channels);
+  if (problem.is_stated()) return covariance;
 
   const std::vector<NoiseSeries> all = SeriesOf(problem, fit, linear, to_white);
   const std::vector<Residuals> channels = DescribeResiduals(simulator, fit);
@@ -235,15 +259,14 @@ Covariance CovarianceOf(const Simulator& simulator, const Fit& fit, const std::v
   }
   const MatrixXd alone = VariancesOf(to_white, given).replicate(1, kDraws);
   Sample sample{alone, alone, given};
-  Covariance covariance;
   std::vector<SerialNoise> noises;
   for (std::size_t c = 0; c < all.size(); ++c)
     noises.push_back(
         InferNoise(all[c], of_defects + (told - told_by(c) / channels[c].redundancy())));
   PoolEvidence(noises);
   for (std::size_t c = 0; const SerialNoise& noise : noises) {
-    sample.Add(all[c++], noise, to_white);
-    double& drift = covariance.drifts.emplace_back();
+    sample.Add(all[c], noise, to_white);
+    double& drift = covariance.drifts[c++];
     for (const Scenario& each : noise.scenarios)
       drift += each.share > 0 && each.share < 1 ? each.probability : 0;
   }
@@ -253,17 +276,14 @@ Covariance CovarianceOf(const Simulator& simulator, const Fit& fit, const std::v
   const VectorXd excess = ExcessVariances(all, to_white).cwiseSqrt();
   const MatrixXd widened = excess.asDiagonal() * to_white;
   covariance.matrix = widened * sample.mean * widened.transpose();
-  covariance.follows = to_white * to_white.transpose();
   for (Index j = 0; j < total; ++j) {
     base::Poll();
-    Covariance::Entry& entry = covariance.entries.emplace_back(Covariance::Entry{is_redundant[j]});
-    const double textbook = covariance.follows(j, j);
-    if (textbook > 0) covariance.follows.col(j) /= textbook;
+    Covariance::Entry& entry = covariance.entries[j];
     if (held[j] || entry.is_redundant) continue;
     VectorXd variances = sample.estimated.row(j);
     std::nth_element(variances.begin(), variances.begin() + kDraws / 2, variances.end());
-    entry = {false, excess[j] * std::sqrt(variances[kDraws / 2]),
-             excess[j] * HalfWidth(sample.inflated.row(j)), std::sqrt(textbook)};
+    entry.std_error = excess[j] * std::sqrt(variances[kDraws / 2]);
+    entry.half_width = excess[j] * HalfWidth(sample.inflated.row(j));
   }
   return covariance;
 }

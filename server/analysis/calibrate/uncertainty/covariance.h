@@ -6,10 +6,14 @@
 
 namespace malkus::calibrate {
 
+// 95 % of a normal distribution lie within so many deviations.
+inline constexpr double kDeviationsOfInterval = 1.959963984540054;
+
 // How well the data determine the quantities, to first order.
 //
 // Least squares moves the estimates by (JᵀJ)⁻¹Jᵀe for errors e, so their covariance is the
-// *sandwich* (JᵀJ)⁻¹ JᵀΣJ (JᵀJ)⁻¹. For Σ, see serial_noise.h.
+// *sandwich* (JᵀJ)⁻¹ JᵀΣJ (JᵀJ)⁻¹. For Σ, see serial_noise.h. If the noise is stated, the
+// covariance is the inverse of Fisher's information.
 struct Covariance {
   struct Entry {
     // Other quantities can undo any change of it. The figures below are then 0, as for one held.

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "server/analysis/calibrate/search/descent.h"
+#include "server/analysis/calibrate/search/weights.h"
 
 namespace malkus::calibrate {
 namespace {
@@ -18,6 +20,19 @@ constexpr double kFoundEnough = 0.002;
 constexpr double kFarthest = 100;
 constexpr int kPointsOfProfile = 30;
 
+// It rises as the square of the distance from the optimum, in standard errors.
+double Deviance(const Problem& problem, const Fit& fit) {
+  return problem.is_stated() ? 2 * NegativeLogPosterior(problem, fit) : SumOfSquares(problem, fit);
+}
+
+// On a logarithmic scale a bound stands for zero or infinity, so it is no end of an interval.
+std::optional<double> EndWithinBounds(const Quantity& quantity, double scaled) {
+  const auto& [name, guess, lower, upper, is_start, scale, prior, draws] = quantity;
+  if (scale == Scale::kLinear) return std::clamp(scaled, lower, upper);
+  if (scaled <= OnScale(scale, lower) || scaled >= OnScale(scale, upper)) return std::nullopt;
+  return OffScale(scale, scaled);
+}
+
 // One side of one quantity's profile.
 class Profile {
  public:
@@ -26,23 +41,34 @@ class Profile {
         problem_(simulator.problem()),
         j_(j),
         side_(side),
-        origin_(optimum.values[j]),
-        least_(SumOfSquares(problem_, optimum)),
+        origin_(ScaledOf(optimum, j)),
+        least_(Deviance(problem_, optimum)),
         entry_(covariance.entries[j]),
         follows_(covariance.follows.col(j)),
-        inside_(optimum) {}
+        inside_(optimum) {
+    const auto slope = [&](Index i) { return SlopeOfScale(ScaleOf(i), optimum.values[i]); };
+    width_ = entry_.half_width * slope(j);
+    for (Index i = 0; i < follows_.size(); ++i) follows_[i] *= slope(i) / slope(j);
+  }
 
   // Nothing if it stays flat.
   std::optional<double> End(double first_tolerance) {
     const Quantity& quantity = problem_.quantities[j_];
-    const double room = side_ * ((side_ < 0 ? quantity.lower : quantity.upper) - origin_);
-    const double farthest = kFarthest * std::max(std::abs(origin_), entry_.half_width);
+    const bool is_linear = quantity.scale == Scale::kLinear;
+    const double bound = OnScale(quantity.scale, side_ < 0 ? quantity.lower : quantity.upper);
+    const double room = side_ * (bound - origin_);
+    if (room == 0) return std::nullopt;
+    // A factor of e, or the value itself, is as far as a linear model can be trusted.
+    const double unit = is_linear ? std::abs(origin_ != 0 ? origin_ : std::min(room, 1.0))
+                                  : OnScale(quantity.scale, std::numbers::e);
+    const double first = !(width_ > 0) ? unit : is_linear ? width_ : std::min(width_, unit);
+    const double farthest = kFarthest * std::max(is_linear ? std::abs(origin_) : unit, first);
     // Heights are roots of the rise, and 1 at the end, so they are nearly linear in the distance.
     double near = 0;
     double near_height = 0;
     double far = std::numeric_limits<double>::infinity();
     double far_height = far;
-    double distance = std::min(entry_.half_width, room);
+    double distance = std::min(first, room);
     for (int point = 0; point < kPointsOfProfile; ++point) {
       const double height = HeightAt(origin_ + side_ * distance);
       if (std::abs(height - 1) <= (point == 0 ? first_tolerance : kFoundEnough)) break;
@@ -59,21 +85,23 @@ class Profile {
                              std::clamp(share, point < 4 ? 0.02 : 0.25, point < 4 ? 0.98 : 0.75));
       }
     }
-    return std::clamp(origin_ + side_ * distance, quantity.lower, quantity.upper);
+    return EndWithinBounds(quantity, distance == room ? bound : origin_ + side_ * distance);
   }
 
  private:
+  Scale ScaleOf(Index i) const { return problem_.quantities[i].scale; }
+  double ScaledOf(const Fit& fit, Index i) const { return OnScale(ScaleOf(i), fit.values[i]); }
+
   // Infinite where the model fails.
   double HeightAt(double value) {
+    const double way = value - ScaledOf(inside_, j_);
     std::optional<Fit> best;
     // The others either follow as the linear model says, or stay.
     for (const double share : {1.0, 0.0}) {
       Fit fit = inside_;
-      fit.values += share * (value - fit.values[j_]) * follows_;
-      fit.values[j_] = value;
       for (Index i = 0; const Quantity& each : problem_.quantities) {
-        fit.values[i] = std::clamp(fit.values[i], each.lower, each.upper);
-        ++i;
+        const double scaled = i == j_ ? value : ScaledOf(inside_, i) + share * way * follows_[i];
+        fit.values[i++] = std::clamp(OffScale(each.scale, scaled), each.lower, each.upper);
       }
       if (Refresh(simulator_, fit) || (best && Height(*best) <= Height(fit))) continue;
       best = std::move(fit);
@@ -85,16 +113,17 @@ class Profile {
     Descend(simulator_, Coordinates(simulator_, *best, /*keeps_signs=*/false), descent, *best);
     const double height = Height(*best);
     if (height < 1) {
-      if (value != inside_.values[j_])
-        follows_ = (best->values - inside_.values) / (value - inside_.values[j_]);
+      for (Index i = 0; i < follows_.size() && way != 0; ++i)
+        follows_[i] = (ScaledOf(*best, i) - ScaledOf(inside_, i)) / way;
       inside_ = *std::move(best);
     }
     return height;
   }
 
   double Height(const Fit& fit) const {
-    const double rise = SumOfSquares(problem_, fit) - least_;
-    return std::sqrt(std::max(rise, 0.0)) * entry_.textbook / entry_.half_width;
+    const double root = std::sqrt(std::max(Deviance(problem_, fit) - least_, 0.0));
+    return problem_.is_stated() ? root / kDeviationsOfInterval
+                                : root * entry_.textbook / entry_.half_width;
   }
 
   Simulator& simulator_;
@@ -104,6 +133,7 @@ class Profile {
   double origin_;
   double least_;
   Covariance::Entry entry_;
+  double width_ = 0;  // The half-width on the quantity's scale, or 0 if it has none.
   VectorXd follows_;
   Fit inside_;  // The farthest point that is known to lie inside.
 };
@@ -115,7 +145,7 @@ Uncertainty UncertaintyOf(Simulator& simulator, const Fit& fit, Profiles profile
   const std::vector<Quantity>& quantities = simulator.problem().quantities;
   std::vector<bool> is_at_bound;
   for (Index j = 0; const Quantity& each : quantities) {
-    is_at_bound.push_back(fit.values[j] == each.lower || fit.values[j] == each.upper);
+    is_at_bound.push_back(fit.values[j] <= each.lower || fit.values[j] >= each.upper);
     ++j;
   }
   Uncertainty result{CovarianceOf(simulator, fit, is_at_bound)};
@@ -124,10 +154,13 @@ Uncertainty UncertaintyOf(Simulator& simulator, const Fit& fit, Profiles profile
     const double value = fit.values[j];
     if (each.is_redundant || is_at_bound[j] || !std::isfinite(each.half_width)) {
       result.intervals.push_back({is_at_bound[j] && !each.is_redundant ? kAtBound : kUndetermined});
+      // Only stated noise says how far a profile must rise where the covariance is silent.
+      if (profiles == Profiles::kAll && simulator.problem().is_stated()) profiled.push_back(j);
     } else {
-      result.intervals.push_back({kDetermined,
-                                  std::max(value - each.half_width, quantities[j].lower),
-                                  std::min(value + each.half_width, quantities[j].upper)});
+      const double middle = OnScale(quantities[j].scale, value);
+      const double width = each.half_width * SlopeOfScale(quantities[j].scale, value);
+      result.intervals.push_back({kDetermined, EndWithinBounds(quantities[j], middle - width),
+                                  EndWithinBounds(quantities[j], middle + width)});
       const bool is_wide = each.half_width > kWideShare * std::abs(value);
       if (profiles == Profiles::kAll || (profiles == Profiles::kWhereNeeded && is_wide))
         profiled.push_back(j);
@@ -141,12 +174,14 @@ Uncertainty UncertaintyOf(Simulator& simulator, const Fit& fit, Profiles profile
         Profile(simulator, fit, result.covariance, j, side)
             .End(profiles == Profiles::kAll ? kFoundEnough : kLinearEnough);
   });
-  for (const Index j : profiled) {
+  for (Index j = 0; j < fit.values.size(); ++j) {
     Interval& interval = result.intervals[j];
+    if (interval.standing != kDetermined) continue;
     // Within bounds that the data do not narrow, they have determined nothing.
     const bool fills_bounds =
         interval.low == quantities[j].lower && interval.high == quantities[j].upper;
-    if (fills_bounds) interval = {};
+    const bool is_judged = simulator.problem().is_stated() || std::ranges::count(profiled, j) > 0;
+    if (fills_bounds && is_judged) interval = {};
     if (!interval.low || !interval.high) interval.standing = kUndetermined;
   }
   return result;

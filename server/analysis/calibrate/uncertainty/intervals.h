@@ -28,6 +28,7 @@ struct Uncertainty {
 // The *profile* of a quantity is the least sum of squares for each of its values. An interval ends
 // where that has risen by as much as a linear model's does at the covariance's half-width. Unless
 // all are to be profiled, only the wide intervals are, and only if the linear model fails there.
+// All of this happens on each quantity's scale.
 enum class Profiles : std::uint8_t { kNone, kWhereNeeded, kAll };
 Uncertainty UncertaintyOf(Simulator& simulator, const Fit& fit, Profiles profiles);
 

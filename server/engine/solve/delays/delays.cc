@@ -419,6 +419,26 @@ bool Delays::Record(Workspace& workspace, double h) {
   return was_foreseen;
 }
 
+void Delays::Foresee(Workspace& workspace) {
+  const auto has_just_begun = [](const Tap& tap) {
+    return tap.is_lagged && !tap.is_held() && !tap.is_early() && tap.history.is_open() &&
+           tap.index + 1 == tap.history.size();
+  };
+  if (std::ranges::none_of(taps_, has_just_begun)) return;
+  const std::span<const double> state = workspace.point().state();
+  std::copy_n(workspace.Rates(), state.size(), workspace.Row(1));
+  std::ranges::copy(state, workspace.Row(0));
+  for (int k = 2; k <= codegen::kCvodeOrder; ++k) std::fill_n(workspace.Row(k), state.size(), 0.0);
+  workspace.Expand();
+  for (Tap& tap : taps_) {
+    if (!has_just_begun(tap)) continue;
+    const Polynomial series =
+        SeriesAt(workspace, workspace.program().delays[tap.delay].signal + tap.element);
+    tap.piece.polynomial = {{series.c[0], series.c[1]}, 1};
+    Write(tap, tap.piece);
+  }
+}
+
 void Delays::LookBack(Workspace& workspace, bool is_trial) {
   if (is_trial && std::ranges::any_of(taps_, &Tap::lag_moves))
     workspace.Call(workspace.program().kernels.signals);
@@ -430,7 +450,8 @@ void Delays::LookBack(Workspace& workspace, bool is_trial) {
     }
     const double u = point_.elapsed() - (tap.lag_moves ? At(tap, tap.places->lag) : tap.lag);
     const std::size_t index = tap.history.FindInStretch(u, tap.index);
-    Write(tap, PieceAt(tap, index));
+    const bool has_just_begun = tap.history.is_open() && tap.index + 1 == tap.history.size();
+    Write(tap, has_just_begun ? tap.piece : PieceAt(tap, index));
     tap.assumed.reset();
     if (index + 1 == tap.history.size() && u > recorded_ && !tap.history.is_open())
       tap.assumed = tap.history[index];

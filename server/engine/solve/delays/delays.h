@@ -52,6 +52,9 @@ class Delays {
 
   // For CVODE, whose steps pass several pieces: at a trial point, and back at the step's start.
   void LookBack(Workspace& workspace, bool is_trial);
+  // Before CVODE starts. With a lag of zero it reads a stretch that has only just begun, so that
+  // gets the signal's present slope.
+  void Foresee(Workspace& workspace);
 
  private:
   struct Tap {

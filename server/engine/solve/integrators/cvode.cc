@@ -91,6 +91,7 @@ std::optional<double> CvodeIntegrator::Advance(double h) {
 
 void CvodeIntegrator::Start() {
   steps_ = 0;
+  if (workspace_.foresee) workspace_.foresee();
   bdf_.Start(std::exchange(cut_step_, kInfinity));
   started_ = true;
   origin_ = workspace_.point().elapsed();

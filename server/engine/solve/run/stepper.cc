@@ -86,6 +86,7 @@ Checkpoint Stepper::Save() {
       .t_start = start_.t_start, .switches = switches_->Save(*workspace_), .begun = has_begun_};
   point_->Save(problem_.system().variables.size(), checkpoint);
   if (workspace_->has_guards()) integrator_->Restart();  // Sliding has ended.
+  checkpoint.queue = events_->queue().Save();
   if (delays_) checkpoint.histories = delays_->Save();
   return checkpoint;
 }
@@ -100,7 +101,7 @@ void Stepper::StopAt(double elapsed) {
 }
 
 double Stepper::next_stop() const {
-  double stop = std::min(problem_.end().elapsed, events_->time_events().next());
+  double stop = std::min(problem_.end().elapsed, events_->next());
   if (clocks_) stop = std::min(stop, clocks_->next());
   return delays_ ? std::min(stop, delays_->stop()) : stop;
 }
@@ -112,7 +113,7 @@ void Stepper::PauseAtPlainSteps(bool pauses) {
 
 double Stepper::plain_until() const {
   const double span = problem_.grid().span;
-  const double end = std::min(span, events_->time_events().earliest());
+  const double end = std::min(span, events_->earliest());
   return end - 2 * SameInstant(end);
 }
 
@@ -141,6 +142,7 @@ void Stepper::TakeOver() {
   if (!problem_.system().delays.empty()) {
     workspace_->look_back = [this](bool is_trial) { delays_->LookBack(*workspace_, is_trial); };
     workspace_->overlap = [this](double h) { return delays_->Overlap(*workspace_, h, h); };
+    workspace_->foresee = [this] { delays_->Foresee(*workspace_); };
   }
   point_ == nullptr ? Begin() : PlaceAgain();
 }
@@ -160,17 +162,18 @@ void Stepper::Begin() {
   switches_.emplace(methods_.system(), problem_, *point_);
   switches_->Restore(start_.switches);
   events_.emplace(methods_.system(), problem_, *point_, has_begun_, share_);
+  events_->queue() = EventQueue::Load(start_.queue, problem_.system()).value();
   watchdog_.emplace(problem_, *point_);
   const std::optional<Fault> fault = PlaceStart();
   start_ = {.t_start = start_.t_start};
-  events_->conditions().Begin();
+  const bool any_due = events_->Begin(/*starts=*/!continues_);
   barriers_.emplace(methods_.system(), switches_->guards(), *events_);
   if (problem_.system().tangents.count() > 0) {
     saltation_.emplace(*workspace_, switches_->guards(), *events_);
     if (!fault) saltation_->EndRest(*workspace_);
   }
   if (events_->conditions().is_undefined() && !fault) return Fail(Fault{});
-  if (IsClear(fault)) GoOn();
+  if (IsClear(fault)) any_due ? LookForEvents({}) : GoOn();
 }
 
 // What is undefined before the tick may well be defined after it, and the first guesses are meant
@@ -307,7 +310,7 @@ void Stepper::WriteRows(Rows& rows) {
 }
 
 void Stepper::AfterRows() {
-  if (switches_->has_crossings() || events_->time_events().IsDue(now())) {
+  if (switches_->has_crossings() || events_->IsDue(now())) {
     phase_ = Phase::kInstant;
     return;
   }
@@ -349,6 +352,7 @@ void Stepper::LookForEvents(std::span<const std::int64_t> passed_zero, bool move
   if (notes_end_) NoteEnd(passed_zero);
   barriers_->NoteInstant();
   const bool any_due = events_->Detect(passed_zero, moves_on);
+  if (saltation_) saltation_->AfterTriggers(*workspace_);
   if (events_->conditions().is_undefined()) {
     Fail(Fault{});
   } else if (any_due) {

@@ -98,9 +98,10 @@ class Workspace {
   void Retreat();
   void RetreatUnknowns();
 
-  // Set if there are delays: see Delays::LookBack() and Delays::Overlap().
+  // Set if there are delays: see Delays::LookBack(), Overlap() and Foresee().
   std::function<void(bool is_trial)> look_back;
   std::function<bool(double h)> overlap;
+  std::function<void()> foresee;
 
   void Call(codegen::Kernel kernel, std::int64_t window = 0) {
     kernel(point_.data(), work_.data(), work_.data() + window);
