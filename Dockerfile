@@ -47,7 +47,8 @@ WORKDIR /data
 ENV MALKUS_LISTEN=0.0.0.0:50051 \
     MALKUS_HTTP=0.0.0.0:8080 \
     MALKUS_ADMIN=0.0.0.0:8081 \
-    MALKUS_DRAIN_SECONDS=8
+    MALKUS_DRAIN_SECONDS=8 \
+    MALKUS_CACHE_DIR=off
 EXPOSE 50051 8080 8081
 HEALTHCHECK --interval=10s --timeout=5s --start-period=10s CMD ["malkus-healthcheck"]
 # No shell stands between the server and SIGTERM. The command line is --entrypoint malkus.

@@ -18,6 +18,8 @@ SERVICE_LOAD = ROOT / "build/benchmarks/service_load"
 # One worker, and no server but the one that a benchmark starts.
 ENVIRONMENT = {key: value for key, value in os.environ.items() if not key.startswith("MALKUS_")}
 ENVIRONMENT |= {"MALKUS_WORKERS": "1", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+# A new server compiles anew, and leaves the user's cache alone.
+ENVIRONMENT["MALKUS_CACHE_DIR"] = "off"
 
 Figures = dict[str, Any]
 

@@ -42,7 +42,8 @@ install(FILES "${completion}/_malkus" DESTINATION "${CMAKE_INSTALL_DATADIR}/zsh/
 set(licences "${CMAKE_INSTALL_DOCDIR}/third-party")
 install(FILES cmake/third-party.md DESTINATION "${licences}" RENAME README.md)
 foreach(package llvm-19-dev libsundials-dev libeigen3-dev libcli11-dev libfast-float-dev libfmt-dev
-                nlohmann-json3-dev grpc-proto)
+                nlohmann-json3-dev grpc-proto libgrpc-dev libprotobuf-dev libabsl-dev libre2-dev
+                libc-ares-dev)
   string(REGEX REPLACE "^lib|(3|-19)?-dev$" "" name "${package}")
   set(notice "/usr/share/doc/${package}/copyright")
   if(EXISTS "${notice}")

@@ -32,6 +32,30 @@ function(malkus_library name)
   target_link_libraries(malkus_${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
 endfunction()
 
+# Every command starts both programs, and most of that time went to looking up the symbols of these
+# libraries. So the programs take them from their archives. OpenSSL stays shared, so that the system's
+# updates reach it. Only mold lets an archive go before the objects that need it.
+function(malkus_start_quickly program)
+  if(NOT MOLD_PROGRAM OR MALKUS_SANITIZER)
+    return()
+  endif()
+  set(names grpc++_reflection ${grpcpp_STATIC_LIBRARIES} protobuf)
+  list(FILTER names EXCLUDE REGEX "^(ssl|crypto|z|dl|rt|atomic|pthread)$")
+  list(REMOVE_DUPLICATES names)
+  foreach(name ${names})
+    find_library(ARCHIVE_${name} lib${name}.a)
+    mark_as_advanced(ARCHIVE_${name})
+    if(NOT ARCHIVE_${name})
+      message(STATUS "There is no lib${name}.a, so ${program} will start more slowly")
+      return()
+    endif()
+    list(APPEND archives "${ARCHIVE_${name}}")
+  endforeach()
+  # OpenSSL looks up thousands of its own symbols, so it comes first in the loader's search.
+  target_link_options(${program} PRIVATE ${archives} LINKER:--as-needed,--gc-sections -lcrypto -lssl)
+  target_link_libraries(${program} PRIVATE z)
+endfunction()
+
 # malkus_test(NAME libraries...) defines build/tests/bin/NAME_test, with GoogleTest.
 # Tests run in the repository's root, so they name examples/ and tests/cases/ by relative paths.
 function(malkus_test name)

@@ -5,7 +5,7 @@ find_package(nlohmann_json CONFIG REQUIRED)
 
 # Each folder includes only those before it: io, report, session, results, options, commands.
 malkus_library(cli PUBLIC malkus_client absl::str_format nlohmann_json::nlohmann_json
-                   PRIVATE CLI11::CLI11 fmt::fmt-header-only)
+                   PRIVATE malkus_archive CLI11::CLI11 fmt::fmt-header-only)
 # Its macros for UTF-8 need no library.
 target_include_directories(malkus_cli SYSTEM PRIVATE ${ICU_INCLUDE_DIRS})
 # CLI11 runs once, and optimising it would take longer than the rest of this folder.
@@ -15,3 +15,4 @@ target_compile_definitions(malkus_cli PRIVATE MALKUS_VERSION="${PROJECT_VERSION}
 add_executable(malkus main.cc)
 malkus_target_defaults(malkus)
 target_link_libraries(malkus PRIVATE malkus_cli)
+malkus_start_quickly(malkus)

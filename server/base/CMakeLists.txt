@@ -1,4 +1,5 @@
-malkus_library(base PUBLIC absl::statusor absl::strings Threads::Threads)
+find_package(OpenSSL REQUIRED)
+malkus_library(base PUBLIC absl::statusor absl::strings Threads::Threads PRIVATE OpenSSL::Crypto)
 
 # The memory budget reads jemalloc's counters. A sanitizer brings an allocator of its own.
 function(malkus_use_allocator program)

@@ -58,10 +58,19 @@ absl::Status Account::Open() {
   return status;
 }
 
+bool Account::RaiseDeposit(std::int64_t bytes) {
+  const std::lock_guard lock(mutex_);
+  const std::int64_t wanted = std::max(share_, held_ + bytes);
+  if (budget_.used() + wanted > budget_.capacity() / 8 || !budget_.Resize(share_, wanted).ok())
+    return false;
+  deposit_ = share_ = wanted;
+  return true;
+}
+
 absl::Status Account::Charge(std::int64_t bytes) {
   std::unique_lock lock(mutex_);
   held_ += bytes;
-  const std::int64_t wanted = std::max(held_, kDepositBytes);
+  const std::int64_t wanted = std::max({held_, kDepositBytes, deposit_});
   if (wanted == share_) return absl::OkStatus();
   absl::Status status = budget_.Resize(share_, wanted);
   if (status.ok()) share_ = wanted;

@@ -39,6 +39,9 @@ class Account {
   // Takes a deposit from the budget. It covers all that an ordinary stream of rows ever holds, so
   // none is refused memory midway.
   absl::Status Open();
+  // Makes sure of room for this much more, if the budget is less than an eighth full. It is for
+  // what only saves time.
+  bool RaiseDeposit(std::int64_t bytes);
   // Records that the request holds more memory, or less. If the budget refuses, the request is
   // cancelled for that reason.
   absl::Status Charge(std::int64_t bytes);
@@ -56,7 +59,8 @@ class Account {
   mutable std::mutex mutex_;
   absl::Status reason_;
   std::int64_t held_ = 0;
-  std::int64_t share_ = 0;  // Of the budget.
+  std::int64_t deposit_ = 0;  // If it was raised.
+  std::int64_t share_ = 0;    // Of the budget.
 };
 
 // While this exists, the thread works for that account. Null stands for the server itself, as when

@@ -20,7 +20,7 @@ target_link_libraries(malkus_health_schema PUBLIC protobuf::libprotobuf)
 target_compile_options(malkus_health_schema PRIVATE -w -O0)
 
 malkus_library(service
-               PUBLIC malkus_base malkus_proto absl::statusor
+               PUBLIC malkus_base malkus_gpu malkus_proto absl::statusor
                PRIVATE malkus_convert malkus_distill malkus_identify malkus_export malkus_language
                        malkus_solve malkus_codegen malkus_expr malkus_sweep malkus_control malkus_calibrate
                        malkus_lyapunov absl::synchronization absl::time OpenSSL::Crypto malkus_gateway
@@ -32,5 +32,9 @@ set_source_files_properties(operations/settings.cc PROPERTIES COMPILE_OPTIONS -O
 add_executable(malkus-server operations/main.cc)
 malkus_target_defaults(malkus-server)
 target_compile_definitions(malkus-server PRIVATE MALKUS_VERSION="${PROJECT_VERSION}")
-target_link_libraries(malkus-server PRIVATE malkus_service malkus_health_schema malkus_codegen)
+target_link_libraries(malkus-server PRIVATE malkus_service malkus_health_schema malkus_codegen
+                                            malkus_sbml)
 malkus_use_allocator(malkus-server)
+malkus_start_quickly(malkus-server)
+# The cache on disk tells builds apart by this.
+target_link_options(malkus-server PRIVATE LINKER:--build-id)

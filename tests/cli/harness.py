@@ -15,6 +15,8 @@ ROOT = Path(__file__).resolve().parents[2]
 MALKUS = os.environ.get("TESTED_PROGRAM", str(ROOT / "build/bin/malkus"))
 # Whatever server or limits the caller's shell names are none of the tests'.
 ENVIRONMENT = {key: value for key, value in os.environ.items() if not key.startswith("MALKUS_")}
+# Every command compiles anew, and leaves the user's cache alone.
+ENVIRONMENT["MALKUS_CACHE_DIR"] = "off"
 SANITIZED = bool(os.environ.get("TESTED_SANITIZER"))
 PATIENCE = 240 if SANITIZED else 60
 MEASURES_MEMORY = unittest.skipIf(SANITIZED, "a sanitizer's allocator hoards, and has no counters")

@@ -15,6 +15,7 @@ import harness  # noqa: E402
 
 for name in [name for name in os.environ if name.startswith("MALKUS_")]:
     del os.environ[name]
+os.environ["MALKUS_CACHE_DIR"] = "off"
 os.environ["PATH"] = os.pathsep.join([str(Path(harness.MALKUS).parent), os.environ["PATH"]])
 os.environ["PYTHONPATH"] = str(ROOT / "client/python")
 os.environ["MPLBACKEND"] = "agg"

@@ -14,6 +14,8 @@
 #include "absl/strings/str_cat.h"
 #include "server/base/allocator.h"
 #include "server/engine/codegen/llvm/compiler.h"
+#include "server/io/sbml/helper.h"
+#include "server/engine/gpu/card.h"
 #include "server/service/operations/server.h"
 #include "server/service/operations/settings.h"
 #include "server/service/rpc/log.h"
@@ -61,16 +63,26 @@ int Serve(const Settings& settings) {
   sigaddset(&stop_signals, SIGTERM);
   sigaddset(&stop_signals, SIGINT);
   pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
+  // These would kill the server on a write that should fail with an error.
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
   SetProcessLimits();
 
-  codegen::UseCompilerProcesses(
-      {.processes = settings.server.workers, .most_seconds = settings.compile_seconds});
+  codegen::CompilerOptions compilers{.processes = settings.server.workers,
+                                     .most_seconds = settings.compile_seconds};
+  if (!settings.cache_folder.empty())
+    compilers.disk.emplace(settings.cache_folder, settings.cache_folder_bytes);
+  codegen::UseCompilerProcesses(compilers);
+  sbml::UseHelperProcesses(settings.server.workers);
   base::ReturnFreedMemoryInBackground();
   if (settings.end_with_stdin) EndWithStandardInput();
   ConfigureLog(settings.log_level, settings.log_format == "json");
   if (gateway::HasExpired(settings.server.tls.certificate)) {
     LogError("--tls-cert: the certificate has expired, so clients will refuse this server");
+  }
+  if (compilers.disk && settings.log_level != "off") {
+    if (const absl::Status usable = compilers.disk->Check(); !usable.ok())
+      LogError(absl::StrCat("--cache-dir: no code is kept on disk: ", usable.message()));
   }
   const auto server = Server::Start(settings.server);
   if (!server.ok()) return Refuse(server.status().message());
@@ -103,6 +115,8 @@ int main(int argc, char** argv) try {
   if (argc == 2 && argv[1] == malkus::codegen::kCompilerArgument) {
     malkus::codegen::RunCompilerProcess();
   }
+  if (argc == 2 && argv[1] == malkus::sbml::kHelperArgument) malkus::sbml::RunHelperProcess();
+  if (argc == 2 && argv[1] == malkus::gpu::kGpuArgument) malkus::gpu::RunGpuProcess();
   const auto settings = service::ReadSettings(argc, argv, MALKUS_VERSION);
   if (!settings.ok()) return service::Refuse(settings.status().message());
   return settings->has_value() ? service::Serve(**settings) : EXIT_SUCCESS;

@@ -8,6 +8,8 @@
 #include <functional>
 #include <vector>
 
+#include "server/engine/gpu/gpu.h"
+
 namespace malkus::service {
 namespace {
 
@@ -68,13 +70,19 @@ std::string Metrics::Text(const Load& load) const {
   add_for_pools("malkus_queue_depth", "Jobs that wait for a thread.", &base::WorkerPool::queued);
   add_for_pools("malkus_busy_workers", "Jobs that are running.", &base::WorkerPool::busy);
   add_for_pools("malkus_workers", "Jobs that can run at once.", &base::WorkerPool::workers);
-  add("malkus_cache_bytes", "Memory that cached models hold.",
-      resources_.cache.bytes() + resources_.models.bytes());
+  add("malkus_cache_bytes", "Memory that cached models and tables hold.",
+      resources_.cache.bytes() + resources_.models.bytes() + resources_.tables.bytes());
   add("malkus_cache_programs", "Compiled programs in the cache.", resources_.cache.size());
-  add("malkus_cache_hits_total", "Programs found compiled.", resources_.cache.hits());
-  add("malkus_cache_misses_total", "Compilations begun.", resources_.cache.misses());
+  add("malkus_cache_hits_total", "Programs found in memory.", resources_.cache.hits());
+  add("malkus_cache_misses_total", "Programs compiled, or read from disk.",
+      resources_.cache.misses());
   add("malkus_memory_bytes", "Memory that requests hold.", resources_.memory.used());
   add("malkus_memory_limit_bytes", "Memory that requests can hold.", resources_.memory.capacity());
+  const gpu::Gpu::Totals gpu = resources_.gpu.totals();
+  add("malkus_gpu_held", "1 while the server holds a GPU.", resources_.gpu.is_running());
+  add("malkus_gpu_runs_total", "Runs that the GPU has ended or given up.", gpu.runs);
+  add("malkus_gpu_seconds_total", "Time that the GPU has worked.", gpu.seconds);
+  add("malkus_gpu_faults_total", "Faults of the GPU or its driver.", gpu.faults);
   if (std::int64_t mapped = 0, resident = 0;
       std::ifstream("/proc/self/statm") >> mapped >> resident) {
     add("process_resident_memory_bytes", "Resident memory of the server's process.",

@@ -1,6 +1,7 @@
 #include "server/service/operations/server.h"
 
 #include <google/protobuf/descriptor.h>
+#include <grpc/grpc.h>
 #include <grpc/support/log.h>
 #include <grpcpp/ext/proto_server_reflection_plugin.h>
 #include <grpcpp/health_check_service_interface.h>
@@ -22,6 +23,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
+#include "server/engine/gpu/gpu.h"
 #include "server/service/gateway/gateway.h"
 #include "server/service/handlers/handlers.h"
 #include "server/service/operations/acceptor.h"
@@ -114,7 +116,7 @@ struct Entrance {
 class GrpcServer final : public Server {
  public:
   explicit GrpcServer(const ServerOptions& options)
-      : options_(options), resources_{options.limits, options.workers, options.cache_bytes} {
+      : options_(options), resources_{options.limits, options.workers, options.cache_bytes, gpu_} {
     resources_.on_request_done = [this](const auto& record) { metrics_.CountRequest(record); };
     for (Route& route : routes_) {
       metrics_.AddMethod(route.method->name());
@@ -254,6 +256,7 @@ class GrpcServer final : public Server {
   const ServerOptions options_;
   const Credentials credentials_{options_.token, options_.tls};
   std::vector<Route> routes_ = Routes();
+  gpu::Gpu gpu_{options_.gpu};
   Resources resources_;
   Admission admission_{options_.limits.requests};
   Metrics metrics_{resources_};
@@ -274,6 +277,8 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const ServerOptions& optio
   std::call_once(once, [] {
     // Debian's Abseil tracks the order of every lock that gRPC takes, which slows each call.
     absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
+    // For good, or gRPC would start and stop its threads for a temporary object, and start again.
+    grpc_init();
     grpc::EnableDefaultHealthCheckService(true);
     grpc::reflection::InitProtoReflectionServerBuilderPlugin();
     gpr_set_log_function(

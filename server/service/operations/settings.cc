@@ -12,6 +12,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "server/base/disk_cache.h"
 #include "server/base/machine.h"
 #include "server/service/gateway/origins.h"
 
@@ -72,6 +73,10 @@ void DeclareFlags(CLI::App& app, Settings& settings) {
   add("--admin", "HOST:PORT", server.http.admin_address,
       "/healthz and /metrics with no credentials, or off");
   add("--workers", "N", server.workers, "threads that advance runs")->check(between(1, 4096));
+  add("--gpu", "auto|off", settings.gpu, "auto lets sweeps use an NVIDIA GPU, if there is one")
+      ->check(CLI::IsMember({"auto", "off"}).description(""));
+  add("--gpu-idle-seconds", "S", server.gpu.idle_seconds, "time until an idle GPU is given back")
+      ->check(between(0.1, 1e6));
   add("--drain-seconds", "S", settings.drain_seconds, "time that requests get after SIGTERM")
       ->check(between(0, 1e6));
   add("--keepalive-seconds", "S", server.keepalive_seconds, "silence before a peer is pinged")
@@ -126,7 +131,14 @@ void DeclareFlags(CLI::App& app, Settings& settings) {
   add("--http-timeout-seconds", "S", server.http.timeout_seconds,
       "time for an HTTP request to come")
       ->check(between(0.001, 3600));
-  add("--cache-bytes", "N", server.cache_bytes, "compiled models kept")->check(between(0, kHuge));
+
+  group = "Caches";
+  add("--cache-bytes", "N", server.cache_bytes, "models, tables and code kept in memory")
+      ->check(between(0, kHuge));
+  add("--cache-dir", "DIR", settings.cache_folder, "also keep machine code here, or off")
+      ->default_str("off");
+  add("--cache-dir-bytes", "N", settings.cache_folder_bytes, "machine code kept there")
+      ->check(between(0, kHuge));
 
   // How `malkus` starts its private server. An empty group hides the flag.
   app.add_option("--connection-fd", server.connection_fd)->group("");
@@ -166,7 +178,15 @@ bool IsLocalAddress(const std::string& address) {
 // Checks what no single flag can, and reads the files that the flags name.
 absl::Status Complete(Settings& settings) {
   ServerOptions& server = settings.server;
-  if (server.connection_fd >= 0 || server.listener_fd >= 0) {
+  server.gpu.enabled = settings.gpu == "auto";
+  server.gpu.compile_seconds = settings.compile_seconds;
+  const bool is_private = server.connection_fd >= 0 || server.listener_fd >= 0;
+  // A shared server outlasts its requests anyway, and writes its users' models nowhere unasked.
+  if (is_private && settings.cache_folder.empty())
+    settings.cache_folder = base::DiskCache::FolderOfUser();
+  if (settings.cache_folder == "off" || settings.cache_folder_bytes == 0)
+    settings.cache_folder.clear();
+  if (is_private) {
     // Variables meant for a public server must not open a port or lock the CLI out.
     server.listen.clear();
     server.http = {};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -13,6 +14,8 @@ namespace malkus::service {
 struct Settings {
   ServerOptions server;
   double compile_seconds = codegen::CompilerOptions().most_seconds;
+  std::string cache_folder;  // Empty for no cache on disk.
+  std::int64_t cache_folder_bytes = std::int64_t{256} << 20;
   std::string tls_certificate_file;
   std::string tls_key_file;
   std::string tls_client_ca_file;
@@ -20,6 +23,7 @@ struct Settings {
   bool allow_anonymous = false;
   bool end_with_stdin = false;
   double drain_seconds = 25;  // Inside the 30 s that Kubernetes allows by default.
+  std::string gpu = "auto";
   std::string log_level = "info";
   std::string log_format = "text";
 };

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "absl/strings/str_format.h"
+#include "server/engine/codegen/llvm/generation.h"
 #include "server/engine/solve/integrators/poles.h"
 #include "server/engine/solve/integrators/stiffness.h"
 #include "server/engine/solve/state/rounding.h"
@@ -92,8 +93,9 @@ bool Methods::MakeReady() {
 }
 
 absl::Status Methods::Compile() {
-  compiled_ = true;
+  const codegen::GenerationWatch watch;
   auto program = cache_.Get(problem_.structure(), Wanted());
+  compiled_ = compiled_ || watch.saw_any();
   if (!program.ok()) return program.status();
   if (Fits(**program)) {
     pending_ = *std::move(program);
