@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <charconv>
 #include <set>
 #include <utility>
 
@@ -136,6 +137,16 @@ void TableWriter::PutNumbers(std::span<const double> numbers) {
   }
   size_ = out - bytes_.data();
 }
+
+void TableWriter::PutCount(std::uint64_t count) {
+  if (json_) return row_.push_back(count);
+  char* out = Room(kNumberRoom);
+  out = std::to_chars(out, out + kNumberRoom, count).ptr;
+  *out++ = ',';
+  size_ = out - bytes_.data();
+}
+
+void TableWriter::PutWord(std::string_view word) { json_ ? row_.push_back(word) : PutCell(word); }
 
 void TableWriter::PutValue(const Json& value) {
   if (json_) return row_.push_back(value);

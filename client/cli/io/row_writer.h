@@ -39,7 +39,9 @@ class TableWriter final : public RowWriter {
 
   // A row may also be written cell by cell. It is then held until enough have come, or Flush().
   void PutNumbers(std::span<const double> numbers);
-  void PutValue(const Json& value);     // A count, a text, or null for an empty cell.
+  void PutCount(std::uint64_t count);
+  void PutWord(std::string_view word);  // Which needs no quotes.
+  void PutValue(const Json& value);     // Any text, or null for an empty cell.
   void PutCell(std::string_view cell);  // Only for CSV, which it must be already.
   absl::Status EndRow();
   absl::Status Flush();

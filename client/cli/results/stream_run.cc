@@ -5,12 +5,14 @@
 
 namespace malkus::cli {
 
-absl::StatusOr<v1::RunSummary> StreamRun(Session& session, const v1::SimulateRequest& request,
+absl::StatusOr<v1::RunSummary> StreamRun(Session& session, v1::SimulateRequest request,
                                          std::string_view label, Output& output,
                                          const client::TrajectoryObserver& also) {
   // Rows on the terminal are their own sign of progress, and a bar would garble them.
   ProgressBar bar(/*wanted=*/!output.is_terminal());
   const std::unique_ptr<RowWriter> writer = NewRowWriter(output);
+  // Text takes far longer to write than to receive, so they would only cost memory.
+  request.set_large_chunks(output.format() == Format::kNpy);
   double t_start = 0;
   double t_end = 0;
   bool begun = false;

@@ -112,9 +112,11 @@ absl::StatusOr<v1::ExportModelResponse> SimulationClient::ExportModel(
 absl::StatusOr<v1::RunSummary> SimulationClient::Simulate(
     const v1::SimulateRequest& request, const TrajectoryObserver& observer) const {
   TrajectoryAssembler assembler(observer);
+  v1::SimulateRequest sent = request;
+  if (!sent.has_large_chunks()) sent.set_large_chunks(true);
   v1::SimulateResponse response;
   const absl::Status status =
-      Channel::Of(connection_).Stream("SimulationService/Simulate", request, response, [&] {
+      Channel::Of(connection_).Stream("SimulationService/Simulate", sent, response, [&] {
         return assembler.Add(response);
       });
   if (!status.ok()) return status;

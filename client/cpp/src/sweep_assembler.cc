@@ -55,6 +55,7 @@ void SweepAssembler::RestartRun() {
 
 absl::Status SweepAssembler::AddPart(const v1::RunResult& part) {
   if (left_ == 0 || part.run() != next_run_) return GarbledSweep();
+  if (part.count() > 1) return AddPacked(part);
   if (!in_parts_ && !part.continued() && part.rows().empty()) return Deliver(part);
   in_parts_ = true;
   if (absl::Status status = AddRows(part); !status.ok()) return status;
@@ -65,6 +66,29 @@ absl::Status SweepAssembler::AddPart(const v1::RunResult& part) {
   absl::Status status = by_row_.empty() ? Deliver(joined_) : GarbledSweep();
   RestartRun();
   return status;
+}
+
+absl::Status SweepAssembler::AddPacked(const v1::RunResult& packed) {
+  const std::int64_t count = packed.count();
+  if (in_parts_ || packed.continued() || packed.count() > left_ ||
+      packed.values_size() != count * varied_count_ || packed.statistics_size() % count != 0 ||
+      packed.statistics_size() / count != std::int64_t{column_count_} * statistic_count_) {
+    return GarbledSweep();
+  }
+  v1::RunResult result;
+  result.set_stopped(packed.stopped());
+  auto& values = *result.mutable_values();
+  auto& statistics = *result.mutable_statistics();
+  values.Resize(varied_count_, 0);
+  statistics.Resize(column_count_ * statistic_count_, 0);
+  for (std::int64_t i = 0; i < count; ++i) {
+    result.set_run(next_run_);
+    std::copy_n(packed.values().begin() + i * values.size(), values.size(), values.begin());
+    std::copy_n(packed.statistics().begin() + i * statistics.size(), statistics.size(),
+                statistics.begin());
+    if (absl::Status status = Deliver(result); !status.ok()) return status;
+  }
+  return absl::OkStatus();
 }
 
 absl::Status SweepAssembler::AddRows(const v1::RunResult& part) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -11,6 +12,11 @@ namespace malkus::client {
 inline constexpr char kSweepMethod[] = "SimulationService/Sweep";
 
 absl::Status GarbledSweep();
+
+// The number of runs whose results end with this one.
+inline std::uint64_t RunsEndedBy(const v1::RunResult& result) {
+  return result.continued() ? 0 : std::max(result.count(), 1U);
+}
 
 // Adds a part of a header. True once it is whole.
 bool JoinHeader(const v1::SweepHeader& part, v1::SweepHeader& whole);
@@ -32,6 +38,7 @@ class SweepAssembler {
 
  private:
   absl::Status AddPart(const v1::RunResult& part);
+  absl::Status AddPacked(const v1::RunResult& packed);
   absl::Status AddRows(const v1::RunResult& part);
   absl::Status Deliver(const v1::RunResult& result);
 

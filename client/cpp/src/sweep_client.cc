@@ -10,8 +10,9 @@
 
 namespace malkus::client {
 
-absl::StatusOr<v1::SweepSummary> SweepClient::Sweep(const v1::SweepRequest& request,
+absl::StatusOr<v1::SweepSummary> SweepClient::Sweep(v1::SweepRequest request,
                                                     const SweepObserver& observer) const {
+  request.set_packed(true);
   Channel& channel = Channel::Of(connection_);
   if (request.bands().empty()) {
     const std::vector<std::shared_ptr<Channel>> servers = channel.Replicas();

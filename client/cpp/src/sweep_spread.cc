@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <condition_variable>
 #include <deque>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -10,6 +11,7 @@
 #include <thread>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "client/cpp/src/sweep_assembler.h"
 
@@ -67,6 +69,18 @@ void AddStatistics(const v1::RunStatistics& more, v1::RunStatistics& sum) {
   }
 }
 
+void AddGpuStatistics(const v1::GpuStatistics& more, v1::GpuStatistics& sum) {
+  if (!absl::StrContains(sum.name(), more.name()))
+    sum.set_name(sum.name().empty() ? more.name() : sum.name() + ", " + more.name());
+  sum.set_runs(sum.runs() + more.runs());
+  sum.set_redone_runs(sum.redone_runs() + more.redone_runs());
+  sum.set_seconds(sum.seconds() + more.seconds());
+  sum.set_start_seconds(sum.start_seconds() + more.start_seconds());
+  // The last batches are too small for a GPU, which says nothing of the sweep.
+  if (sum.why_unused().empty()) sum.set_why_unused(more.why_unused());
+  if (sum.runs() > 0) sum.clear_why_unused();
+}
+
 // Each caller is a thread that takes a batch, streams it from its server, and takes the next. The
 // thread that asked for the sweep delivers the batches' results in order. One lock guards it all.
 //
@@ -77,11 +91,14 @@ class Spread {
   Spread(const std::vector<std::shared_ptr<Channel>>& servers, const v1::SweepRequest& request,
          std::size_t buffer_bytes)
       : request_(request),
+        without_table_(request),
         buffer_bytes_(buffer_bytes),
-        stride_(std::max<std::uint64_t>(request.selection().stride(), 1)) {
+        stride_(std::max<std::uint64_t>(request.selection().stride(), 1)),
+        tables_(servers.size()) {
     statistics_.set_cache_hit(true);
+    without_table_.clear_table();
     for (std::size_t i = 0; i < kCallsPerServer * servers.size(); ++i)
-      callers_.push_back({servers[i % servers.size()].get()});
+      callers_.push_back({servers[i % servers.size()].get(), &tables_[i % servers.size()]});
     for (Caller& caller : callers_) threads_.emplace_back([this, &caller] { Work(caller); });
   }
 
@@ -116,6 +133,8 @@ class Spread {
     summary.set_failed_count(assembler.failed_count());
     lock.lock();
     *summary.mutable_statistics() = statistics_;
+    summary.set_device(gpu_.runs() > 0 ? v1::DEVICE_GPU : v1::DEVICE_CPU);
+    if (request_.device() != v1::DEVICE_CPU) *summary.mutable_gpu() = gpu_;
     return summary;
   }
 
@@ -141,12 +160,20 @@ class Spread {
     absl::Status failure;
   };
 
+  // What is known of one server's copy of the table of runs.
+  struct KeptTable {
+    std::string key;             // Empty if it has none.
+    bool is_being_sent = false;  // With a greeting, for which the server's other callers wait.
+  };
+
   struct Caller {
     Channel* server;
+    KeptTable* table;
     Batch* batch = nullptr;
     std::optional<Clock::time_point> silent_since;  // While it waits for its server.
     bool down = false;
     std::uint64_t parallel_runs = 1;
+    std::uint64_t runs_for_gpu = 0;  // That its server last asked for.
     double batch_size = 0;
     Seconds batch_time = kBatchTime;
   };
@@ -179,13 +206,12 @@ class Spread {
   }
 
   void Work(Caller& caller) {
-    v1::SweepRequest request = request_;
     Lock lock(mutex_);
     for (bool has_failed = false; outcome_.ok(); has_failed = true) {
-      absl::Status status = Greet(caller, request, lock);
+      absl::Status status = Greet(caller, lock);
       caller.down = !status.ok();
       if (status.ok() && has_failed) Rest(lock);
-      while (status.ok() && Claim(caller, lock)) status = Call(caller, request, lock);
+      while (status.ok() && Claim(caller, lock)) status = Call(caller, lock);
       if (status.ok()) return;
       if (IsFinal(status) || std::ranges::all_of(callers_, &Caller::down)) Stop(status);
       if (!absl::IsCancelled(status)) NoteLoss(*caller.server, status);
@@ -197,18 +223,49 @@ class Spread {
     changed_.wait_for(lock, kRetryPause, [this] { return !outcome_.ok(); });
   }
 
-  // Asks for no runs, which gives the header and shows that the server works.
-  absl::Status Greet(Caller& caller, v1::SweepRequest& request, Lock& lock) {
-    request.mutable_selection()->set_count(0);
-    v1::SweepHeader header;
-    v1::SweepResponse response;
-    const Clock::time_point start = Clock::now();
+  // Streams `count` runs from that position, without the lock. The table goes with the request only
+  // if the server lacks it.
+  absl::Status Ask(Caller& caller, std::uint64_t first, std::uint64_t count, Lock& lock,
+                   const std::function<absl::Status(const v1::SweepResponse&)>& on_response) {
+    const std::uint64_t servers = callers_.size() / kCallsPerServer;
+    const std::uint64_t to_follow = header_ ? (header_->selected_count() - dealt_) / servers : 0;
+    const auto stream = [&](v1::SweepRequest request, const std::string& table_key) {
+      request.set_runs_to_follow(to_follow);
+      request.mutable_selection()->set_first(request_.selection().first() + first * stride_);
+      request.mutable_selection()->set_count(count);
+      request.set_keep_table(request.has_table());
+      if (!table_key.empty()) request.set_table_key(table_key);
+      v1::SweepResponse response;
+      return caller.server->Stream(kSweepMethod, request, response, [&] {
+        if (response.has_header()) {
+          const Lock inner(mutex_);
+          caller.table->key = response.header().table_key();
+        }
+        if (response.has_summary()) caller.runs_for_gpu = response.summary().gpu().parallel_runs();
+        return on_response(response);
+      });
+    };
+    const std::string key = caller.table->key;
     lock.unlock();
-    absl::Status status = caller.server->Stream(kSweepMethod, request, response, [&] {
+    absl::Status status = key.empty() ? absl::NotFoundError("") : stream(without_table_, key);
+    if (absl::IsNotFound(status)) status = stream(request_, "");
+    lock.lock();
+    return status;
+  }
+
+  // Asks for no runs, which gives the header and shows that the server works.
+  absl::Status Greet(Caller& caller, Lock& lock) {
+    changed_.wait(lock, [&] { return !caller.table->is_being_sent; });
+    caller.table->is_being_sent = request_.has_table();
+    const bool had_table = !caller.table->key.empty();
+    v1::SweepHeader header;
+    const Clock::time_point start = Clock::now();
+    absl::Status status = Ask(caller, 0, 0, lock, [&](const v1::SweepResponse& response) {
       if (response.has_header()) JoinHeader(response.header(), header);
       return absl::OkStatus();
     });
-    lock.lock();
+    caller.table->is_being_sent = false;
+    changed_.notify_all();
     if (!status.ok()) return status;
     if (header.run_count() == 0) return GarbledSweep();
     if (!header_) {
@@ -218,6 +275,7 @@ class Spread {
                                       : 0;
       header.set_selected_count(all.has_count() ? std::min(count, all.count()) : count);
       header_ = header;
+      header_->set_table_key(request_.table_key());
       changed_.notify_all();
     }
     if (!DescribeSameSweep(header, *header_)) {
@@ -225,7 +283,9 @@ class Spread {
     }
     caller.parallel_runs = std::max(header.parallel_runs(), 1U);
     caller.batch_size = 4 * static_cast<double>(caller.parallel_runs);
-    caller.batch_time = std::max<Seconds>(kBatchTime, 10 * (Clock::now() - start));
+    // A call that has just left its table there took longer than the next ones will.
+    const bool is_typical = had_table || caller.table->key.empty();
+    if (is_typical) caller.batch_time = std::max<Seconds>(kBatchTime, 10 * (Clock::now() - start));
     return absl::OkStatus();
   }
 
@@ -248,7 +308,8 @@ class Spread {
   std::uint64_t SizeOfBatch(const Caller& caller) const {
     const std::uint64_t count = header_->selected_count();
     const std::uint64_t servers = callers_.size() / kCallsPerServer;
-    const std::uint64_t least = std::min(caller.parallel_runs, (count + servers - 1) / servers);
+    const std::uint64_t least = std::min(std::max(caller.parallel_runs, caller.runs_for_gpu),
+                                         (count + servers - 1) / servers);
     const std::uint64_t bytes_of_run =
         bytes_received_ / std::max<std::uint64_t>(runs_received_, 1) + 1;
     const std::uint64_t most =
@@ -299,18 +360,15 @@ class Spread {
   }
 
   // Streams the rest of the caller's batch. An error is the server's.
-  absl::Status Call(Caller& caller, v1::SweepRequest& request, Lock& lock) {
+  absl::Status Call(Caller& caller, Lock& lock) {
     const std::uint64_t first = caller.batch->next;
     const std::uint64_t count = caller.batch->end - first;
-    request.mutable_selection()->set_first(request_.selection().first() + first * stride_);
-    request.mutable_selection()->set_count(count);
     const Clock::time_point start = Clock::now();
     caller.silent_since = start;
 
-    v1::SweepResponse response;
     bool first_results = true;
     bool left = false;
-    const auto on_response = [&] {
+    const auto on_response = [&](const v1::SweepResponse& response) {
       Message message;
       if (!response.results().empty())
         message = {response.SerializeAsString(), std::exchange(first_results, false)};
@@ -324,9 +382,7 @@ class Spread {
       left = true;
       return absl::CancelledError();
     };
-    lock.unlock();
-    absl::Status status = caller.server->Stream(kSweepMethod, request, response, on_response);
-    lock.lock();
+    absl::Status status = Ask(caller, first, count, lock, on_response);
     if (left) return absl::OkStatus();
     if (caller.batch == nullptr) {
       const double factor = std::min(caller.batch_time / Seconds(Clock::now() - start), 4.0);
@@ -346,8 +402,8 @@ class Spread {
   absl::Status Keep(Caller& caller, const v1::SweepResponse& response, std::uint64_t first,
                     Message message) {
     Batch& batch = *caller.batch;
-    const auto results = static_cast<std::uint64_t>(
-        std::ranges::count(response.results(), false, &v1::RunResult::continued));
+    std::uint64_t results = 0;
+    for (const v1::RunResult& result : response.results()) results += RunsEndedBy(result);
     if (results > batch.end - batch.next) return GarbledSweep();
     if (results > 0) batch.failed_on.clear();
     batch.next += results;
@@ -359,7 +415,10 @@ class Spread {
       batch.messages.push_back(std::move(message));
       changed_.notify_all();
     }
-    if (response.has_summary()) AddStatistics(response.summary().statistics(), statistics_);
+    if (response.has_summary()) {
+      AddStatistics(response.summary().statistics(), statistics_);
+      AddGpuStatistics(response.summary().gpu(), gpu_);
+    }
     if (batch.next == batch.end) Release(caller);
     return absl::OkStatus();
   }
@@ -390,6 +449,7 @@ class Spread {
   }
 
   const v1::SweepRequest& request_;
+  v1::SweepRequest without_table_;
   const std::size_t buffer_bytes_;
   const std::uint64_t stride_;
 
@@ -397,6 +457,7 @@ class Spread {
   std::condition_variable changed_;
   absl::Status outcome_;  // OK while the sweep goes on.
   std::optional<v1::SweepHeader> header_;
+  std::vector<KeptTable> tables_;  // One for each server.
   std::vector<Caller> callers_;
   std::deque<Batch> batches_;  // In order. Each has results that are yet to be delivered.
   std::uint64_t dealt_ = 0;
@@ -404,6 +465,7 @@ class Spread {
   std::uint64_t runs_received_ = 0;
   std::uint64_t bytes_received_ = 0;
   v1::RunStatistics statistics_;
+  v1::GpuStatistics gpu_;
   std::vector<Loss> losses_;
   std::set<const Channel*> reported_;  // Lost, and they have finished no batch since.
   std::vector<std::jthread> threads_;  // Last, so that they are joined before the rest goes.

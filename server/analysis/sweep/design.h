@@ -2,12 +2,14 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
 #include "malkus/v1/variation.pb.h"
+#include "server/analysis/sweep/run_table.h"
 #include "server/analysis/sweep/variation.h"
 #include "server/language/varied.h"
 
@@ -28,10 +30,9 @@ class Design {
  public:
   struct Sources {
     const google::protobuf::RepeatedPtrField<v1::Variation>& vary;
-    const v1::File* table = nullptr;
+    std::shared_ptr<const RunTable> table;  // May be null.
     std::uint64_t draws = 0;
     std::uint64_t seed = 0;
-    std::string_view sheet;  // Of the table.
   };
 
   // Every fault is INVALID_ARGUMENT, as are more than `most_runs` runs.
@@ -42,16 +43,8 @@ class Design {
   std::size_t width() const { return paths_.size(); }
   // "k", or "omega.init".
   std::string Heading(std::size_t path) const;
-  // What the reader of the table skipped or assumed.
-  const std::vector<std::string>& notes() const { return notes_; }
-
-  // A column of the table that is skipped as a remark. That is a fault if the model has such a
-  // path.
-  struct TextColumn {
-    language::VariedPath path;
-    absl::Status fault;
-  };
-  const std::vector<TextColumn>& text_columns() const { return text_columns_; }
+  const std::vector<std::string>& notes() const { return table_->notes; }
+  const std::vector<RunTable::TextColumn>& text_columns() const { return table_->text_columns; }
 
   // Fills in the width() values of a run.
   void Fill(std::uint64_t run, std::span<double> values) const;
@@ -59,13 +52,9 @@ class Design {
   std::vector<language::VariedPath> PathsOf(std::uint64_t run) const;
 
  private:
-  absl::Status AddTable(const v1::File& file, std::string_view sheet);
-
   std::vector<language::VariedPath> paths_;
-  std::vector<std::vector<double>> table_;  // By column.
+  std::shared_ptr<const RunTable> table_;
   std::vector<Variation> variations_;
-  std::vector<std::string> notes_;
-  std::vector<TextColumn> text_columns_;
   std::uint64_t draws_ = 1;
   std::uint64_t run_count_ = 1;
 };

@@ -7,6 +7,8 @@ namespace malkus::sweep {
 namespace {
 
 constexpr std::size_t kTagAndLengthBytes = 4;
+// That leaves room for the fields of fixed size.
+constexpr int kNumbersInPart = Parcel::kMostBytes / sizeof(double) - 8;
 
 // False if it is too large.
 bool PackWhole(v1::RunResult& result, std::vector<Parcel>& parcels) {
@@ -29,7 +31,6 @@ void Pack(v1::RunResult& result, std::vector<Parcel>& parcels) {
     PackWhole(part, parcels);
     part.Clear();
   };
-  constexpr int kNumbersInPart = Parcel::kMostBytes / sizeof(double) - 8;
   for (const auto field : {&v1::RunResult::mutable_values, &v1::RunResult::mutable_rows,
                            &v1::RunResult::mutable_statistics}) {
     google::protobuf::RepeatedField<double> numbers;
@@ -46,6 +47,28 @@ void Pack(v1::RunResult& result, std::vector<Parcel>& parcels) {
   }
   result.clear_maxima();
   PackWhole(result, parcels);
+}
+
+void Pack(const PlainResults& plain, bool packed, std::vector<Parcel>& parcels) {
+  if (plain.runs.count == 0) return;
+  const std::size_t values = plain.values.size() / plain.runs.count;
+  const std::size_t statistics = plain.statistics.size() / plain.runs.count;
+  const std::size_t together = packed ? kNumbersInPart / (values + statistics + 1) : 0;
+  for (std::size_t first = 0; first < plain.runs.count;) {
+    const std::size_t count = std::clamp<std::size_t>(together, 1, plain.runs.count - first);
+    const auto copy = [&](std::span<const double> all, std::size_t each, auto& field) {
+      const std::span<const double> numbers = all.subspan(first * each, count * each);
+      field.Add(numbers.begin(), numbers.end());
+    };
+    v1::RunResult result;
+    result.set_run(plain.runs[first]);
+    if (count > 1) result.set_count(count);
+    result.set_stopped(plain.stopped);
+    copy(plain.values, values, *result.mutable_values());
+    copy(plain.statistics, statistics, *result.mutable_statistics());
+    Pack(result, parcels);
+    first += count;
+  }
 }
 
 }  // namespace malkus::sweep

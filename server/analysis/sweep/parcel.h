@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <vector>
 
 #include "malkus/v1/sweep.pb.h"
+#include "server/analysis/sweep/design.h"
 
 namespace malkus::sweep {
 
@@ -20,5 +22,16 @@ struct Parcel {
 
 // Moves a result to the end of the parcels, in parts if it is too large for one.
 void Pack(v1::RunResult& result, std::vector<Parcel>& parcels);
+
+// The results of runs that have nothing but their values and statistics, run after run.
+struct PlainResults {
+  Runs runs;
+  std::span<const double> values;
+  std::span<const double> statistics;
+  bool stopped = false;
+};
+
+// Copies them to the end of the parcels. `packed` is that of v1::SweepRequest.
+void Pack(const PlainResults& plain, bool packed, std::vector<Parcel>& parcels);
 
 }  // namespace malkus::sweep

@@ -69,7 +69,7 @@ absl::StatusOr<convert::PreparedRun> PrepareSomeRun(const v1::SweepRequest& requ
 
 absl::Status CheckTextColumns(const v1::SweepRequest& request, const Design& design,
                               const convert::PreparedRun& run, const base::Limits& limits) {
-  for (const Design::TextColumn& column : design.text_columns()) {
+  for (const RunTable::TextColumn& column : design.text_columns()) {
     std::vector<language::VariedPath> paths = design.PathsOf(0);
     for (std::size_t i = 0; i < paths.size(); ++i)
       paths[i].value = run.system->parameters[run.varied[i].parameter].values[0];
@@ -140,13 +140,14 @@ absl::Status CheckLargerReductions(const Plan& plan) {
 
 }  // namespace
 
-absl::StatusOr<Plan> PlanOf(const v1::SweepRequest& request, const base::Limits& limits) {
+absl::StatusOr<Plan> PlanOf(const v1::SweepRequest& request, std::shared_ptr<const RunTable> table,
+                            const base::Limits& limits) {
+  if (!v1::Device_IsValid(request.device()))
+    return absl::InvalidArgumentError(Cat("this server has no device ", int{request.device()}));
   absl::StatusOr<Reduction> reduction = ReductionOf(request);
   if (!reduction.ok()) return reduction.status();
-  absl::StatusOr<Design> design =
-      Design::Create({request.vary(), request.has_table() ? &request.table() : nullptr,
-                      request.draws(), request.seed(), request.sheet()},
-                     limits.sweep_runs);
+  absl::StatusOr<Design> design = Design::Create(
+      {request.vary(), std::move(table), request.draws(), request.seed()}, limits.sweep_runs);
   if (!design.ok()) return design.status();
   absl::StatusOr<convert::PreparedRun> run = PrepareSomeRun(request, *design, limits);
   if (!run.ok()) return run.status();
@@ -158,6 +159,7 @@ absl::StatusOr<Plan> PlanOf(const v1::SweepRequest& request, const base::Limits&
                                           base::Mention("after"),
                                           "), since the runs end at t = ", run->options.t_end));
   }
+  reduction->tolerances = {run->options.rtol, run->options.atol.value_or(0)};
   reduction->most_maxima =
       std::min(reduction->most_maxima,
                std::max<std::size_t>(kMostMaximaOfRun / solve::ColumnCount(*run->system), 1));
@@ -179,7 +181,8 @@ absl::StatusOr<Plan> PlanOf(const v1::SweepRequest& request, const base::Limits&
             .trajectories = request.trajectories(),
             .warnings = run->warnings,
             .bands = {request.bands().begin(), request.bands().end()},
-            .grid = *grid};
+            .grid = *grid,
+            .packed = request.packed()};
   if (absl::Status status = CheckLargerReductions(plan); !status.ok()) return status;
   return plan;
 }

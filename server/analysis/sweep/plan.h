@@ -44,12 +44,18 @@ struct Plan {
   std::vector<v1::Problem> warnings;
   std::vector<double> bands;  // The percentiles.
   solve::Grid grid;
+  bool packed = false;  // One result may stand for many runs.
 
   // Whether the runners put the rows into their results.
   bool needs_rows() const { return trajectories || !bands.empty(); }
+  // Whether a run that goes well has only values and statistics.
+  bool has_plain_results() const {
+    return !needs_rows() && reduction.most_maxima == 0 && !reduction.lyapunov;
+  }
 };
 
-// Checks a request, and reads its table and its model.
-absl::StatusOr<Plan> PlanOf(const v1::SweepRequest& request, const base::Limits& limits);
+// Checks a request, and reads its model. `table` is null if it has none.
+absl::StatusOr<Plan> PlanOf(const v1::SweepRequest& request, std::shared_ptr<const RunTable> table,
+                            const base::Limits& limits);
 
 }  // namespace malkus::sweep

@@ -22,7 +22,8 @@ std::size_t MemoryOfResult(const Plan& plan) {
   const bool keeps_rows = plan.needs_rows() || plan.reduction.needs_step();
   const std::size_t for_column = plan.reduction.statistics.size() + plan.reduction.most_maxima +
                                  (keeps_rows ? plan.grid.last_row + 1 : 0);
-  return 3 * sizeof(v1::RunResult) +
+  // A packed result has no message, and its runner keeps a few pointers for it.
+  return (plan.packed && plan.has_plain_results() ? 4 * sizeof(void*) : 3 * sizeof(v1::RunResult)) +
          sizeof(double) *
              (plan.design.width() + solve::ColumnCount(*plan.shape.system) * for_column);
 }
@@ -30,8 +31,9 @@ std::size_t MemoryOfResult(const Plan& plan) {
 }  // namespace
 
 absl::StatusOr<Schedule> Schedule::Create(const std::shared_ptr<const Plan>& plan, int workers,
-                                          codegen::Cache& cache) {
+                                          codegen::Cache& cache, GpuShare& gpu) {
   Schedule schedule;
+  schedule.gpu_ = &gpu;
   schedule.runs_ = plan->runs;
   for (auto seats = std::clamp<std::uint64_t>(plan->runs.count, 1, workers); seats > 0; --seats) {
     schedule.seats_.push_back(std::make_shared<Seat>(plan, cache));
@@ -55,15 +57,20 @@ void Schedule::Collect() {
   for (const auto& seat : seats_) {
     if (!seat->lent || !seat->turn_taken.exchange(false, std::memory_order_acquire)) continue;
     seat->lent = false;
-    seat->totals = seat->runner.totals();
+    const Totals before = std::exchange(seat->totals, seat->runner.totals());
+    if (seat->portion.chunk == nullptr) {
+      gpu_->ObserveCpu(seat->totals.statistics.solve_seconds - before.statistics.solve_seconds,
+                       seat->totals.ended - before.ended);
+    }
     for (Parcel& parcel : seat->runner.TakeParcels()) {
       memory_ += parcel.memory();
       seat->block->parcels.push_back(std::move(parcel));
     }
     if (seat->runner.need() != Runner::Need::kStart) continue;
     std::exchange(seat->block, nullptr)->complete = true;
+    const bool was_full = std::exchange(seat->portion, {}).for_cpu == seat->block_size;
     const double seconds = seat->totals.statistics.solve_seconds;
-    if (seconds - std::exchange(seat->seconds_before_block, seconds) < kBlockSeconds) {
+    if (seconds - std::exchange(seat->seconds_before_block, seconds) < kBlockSeconds && was_full) {
       seat->block_size = std::min(2 * seat->block_size, largest_block_);
     }
   }
@@ -74,8 +81,10 @@ std::shared_ptr<Schedule::Seat> Schedule::NextTurn() {
     if (seat->lent || !HasRoomFor(seat->block)) continue;
     if (seat->block == nullptr) {
       if (dealt_ == runs_.count) continue;
-      const std::uint64_t size = NextBlockSize(*seat);
-      seat->runner.Start({runs_[dealt_], runs_.stride, size});
+      seat->portion = gpu_->Deal(NextBlockSize(*seat), largest_block_);
+      const std::uint64_t size = seat->portion.count;
+      if (size == 0) continue;
+      seat->runner.Start({runs_[dealt_], runs_.stride, size}, seat->portion.done);
       seat->block = &blocks_.emplace_back();
       dealt_ += size;
     }

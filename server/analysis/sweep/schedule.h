@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
+#include "server/analysis/sweep/gpu_share.h"
 #include "server/analysis/sweep/runner.h"
 
 namespace malkus::sweep {
@@ -40,14 +41,15 @@ class Schedule {
     // The rest is the schedule's own.
     bool lent = false;
     Block* block = nullptr;
-    std::uint64_t block_size = 0;
+    GpuShare::Portion portion;     // Of that block.
+    std::uint64_t block_size = 0;  // In runs that the runner must compute.
     double seconds_before_block = 0;
     Totals totals;  // The runner's, when it was last here.
   };
 
-  // INVALID_ARGUMENT for options that make no sense.
+  // INVALID_ARGUMENT for options that make no sense. `gpu` must outlive the schedule.
   static absl::StatusOr<Schedule> Create(const std::shared_ptr<const Plan>& plan, int workers,
-                                         codegen::Cache& cache);
+                                         codegen::Cache& cache, GpuShare& gpu);
 
   // Gathers what the turns that have been taken have done.
   void Collect();
@@ -71,6 +73,7 @@ class Schedule {
   std::uint64_t NextBlockSize(const Seat& seat) const;
   bool HasRoomFor(const Block* block) const;
 
+  GpuShare* gpu_ = nullptr;
   Runs runs_;
   std::uint64_t dealt_ = 0;
   std::size_t lanes_ = 1;

@@ -10,6 +10,7 @@
 #include <string>
 #include <utility>
 
+#include "server/base/account.h"
 #include "server/base/messages.h"
 #include "server/base/poll.h"
 #include "server/engine/solve/run/run.h"
@@ -27,6 +28,8 @@ namespace malkus::service {
 namespace {
 
 constexpr std::size_t kChunkValues = kMessageBytes / sizeof(double);
+// A message wakes several threads on both sides, which costs as much as 256 KiB of rows do.
+constexpr std::size_t kLargeChunkBytes = 4 * kMessageBytes;
 
 // Sends `head` with its values, which are those of the rows from `first_row` on, up to
 // `end_column`. They are written straight from the rows, since a copy by way of the message would
@@ -66,6 +69,8 @@ class RunStream {
         rows_(solve::Rows::Holding(kChunkValues, run.column_count(), run.row_count())),
         pacer_(request.pace(),
                request.has_pace_from() ? std::max(request.pace_from(), run.t()) : run.t()) {
+    may_enlarge_ = request.large_chunks() && request.thin_intervals() == 0 && !pacer_.paced() &&
+                   run.column_count() <= kChunkValues;
     if (request.thin_intervals() == 0) return;
     thinner_.emplace(columns_, run.row_count(), request.thin_intervals());
     thinned_.emplace(columns_, 2 * rows_.capacity() + thinner_->most_held());
@@ -131,6 +136,7 @@ class RunStream {
       }
       if (progress_ == kFinished) co_return absl::OkStatus();
       if (progress_ == kFailed) co_return Failed();
+      if (may_enlarge_ && rows_.count() == 0) EnlargeChunksIfLong();
       if (progress_ == kNeedsCompilation) {
         co_await call_.Yield(Lane::kCompiling);
         run_.Compile();
@@ -167,6 +173,17 @@ class RunStream {
   static constexpr std::chrono::milliseconds kFrame{16};
 
   void Advance() { progress_ = run_.Advance(rows_, Clock::now() + solve::kSlice); }
+
+  // A short stream keeps small chunks, and so does a reader that stalls early. By this point a slow
+  // reader has more than four times the usual patience: see PatienceWithReader().
+  void EnlargeChunksIfLong() {
+    constexpr std::size_t kBytesInSmallChunks = 8 << 20;
+    if (rows_sent_ * columns_ * sizeof(double) < kBytesInSmallChunks) return;
+    may_enlarge_ = false;
+    // The rows, and two messages.
+    if (!base::WorkingFor::Current()->RaiseDeposit(3 * kLargeChunkBytes)) return;
+    rows_ = solve::Rows::Holding(kLargeChunkBytes / sizeof(double), rows_.columns(), 0);
+  }
 
   // A model that was left behind is the likeliest cause.
   absl::Status Failed() const {
@@ -211,6 +228,7 @@ class RunStream {
               pacer_.Delay(due, times[sent]), kFrame, kFlush));
       co_await call_.Wait(Lane::kSliced, std::min(now + delay, flushed_ + kFlush));
     }
+    rows_sent_ += rows.count();
     rows.Clear();
     co_return absl::OkStatus();
   }
@@ -249,6 +267,8 @@ class RunStream {
   std::optional<Thinner> thinner_;
   std::optional<solve::Rows> thinned_;  // What the thinner has kept, until it is sent.
   Clock::time_point flushed_;
+  std::size_t rows_sent_ = 0;
+  bool may_enlarge_ = false;
   double filling_seconds_ = 0;
 };
 
@@ -282,6 +302,7 @@ Task Simulate(Call& call, const v1::SimulateRequest& request) {
     if (!checkpoint.ok()) co_return checkpoint.status();
     prepared.options.checkpoint = *std::move(checkpoint);
   }
+  prepared.options.rows_only = !request.return_checkpoint();
   // The derivatives must be the last columns.
   if (!sensitivity.empty()) prepared.ranges.clear();
   std::shared_ptr<const engine::System> watched = prepared.system;

@@ -12,6 +12,7 @@
 #include "server/io/convert/runs.h"
 #include "server/language/diagnostics.h"
 #include "server/service/handlers/handlers.h"
+#include "server/service/handlers/table_cache.h"
 
 namespace malkus::service {
 namespace {
@@ -23,8 +24,13 @@ class SweepStream {
   using Clock = std::chrono::steady_clock;
 
   SweepStream(Call& call, const v1::SweepRequest& request, const sweep::Plan& plan,
-              sweep::Schedule& schedule, Clock::duration reading)
-      : call_(call), request_(request), plan_(plan), schedule_(schedule), reading_(reading) {
+              sweep::Schedule& schedule, sweep::GpuShare& gpu, Clock::duration reading)
+      : call_(call),
+        request_(request),
+        plan_(plan),
+        schedule_(schedule),
+        gpu_(gpu),
+        reading_(reading) {
     if (!plan.bands.empty())
       bands_.emplace(plan.bands, plan.grid, solve::ColumnCount(*plan.shape.system));
   }
@@ -35,7 +41,7 @@ class SweepStream {
     call_.AddTimes(statistics.compile_seconds(), statistics.solve_seconds());
   }
 
-  Task SendHeader() {
+  Task SendHeader(const std::string& table_key) {
     v1::SweepResponse response;
     v1::SweepHeader& header = *response.mutable_header();
     for (const v1::Statistic statistic : plan_.reduction.statistics)
@@ -45,6 +51,7 @@ class SweepStream {
     header.set_selected_count(plan_.runs.count);
     header.set_time_recorded(plan_.reduction.with_time);
     header.set_parallel_runs(schedule_.lanes() * call_.server().workers.workers());
+    header.set_table_key(table_key);
     header.set_continued(true);
     header.mutable_warnings()->Add(plan_.warnings.begin(), plan_.warnings.end());
 
@@ -64,6 +71,8 @@ class SweepStream {
     };
     for (const std::string& note : plan_.design.notes())
       add(header.add_notes(), convert::FitText(note, kLongestName));
+    if (!gpu_.dismissal().empty())
+      add(header.add_notes(), "the runs go on the CPU, because " + gpu_.dismissal());
     for (std::size_t i = 0; i < plan_.design.width(); ++i) {
       if (add(header.add_varied(), plan_.design.Heading(i))) co_await call_.Yield(Lane::kSliced);
     }
@@ -85,12 +94,13 @@ class SweepStream {
     bool first_results = true;
     while (true) {
       schedule_.Collect();
+      if (auto job = gpu_.NextJob(schedule_.lanes())) call_.Spawn(std::move(job));
       const absl::Status status = co_await HandOutTurns();
       if (!status.ok()) co_return status;
       const std::size_t ready = schedule_.ready_bytes();
       // With no turn out, only taking results lets the sweep go on.
-      if (schedule_.idle() || ready >= (first_results ? 1 : kWorthSending) ||
-          Clock::now() >= flush_at_) {
+      if ((schedule_.idle() && !gpu_.is_awaited()) ||
+          ready >= (first_results ? 1 : kWorthSending) || Clock::now() >= flush_at_) {
         first_results = first_results && ready == 0;
         SendMessage();
         if (schedule_.done()) co_return absl::OkStatus();
@@ -182,6 +192,7 @@ class SweepStream {
     v1::SweepSummary summary;
     *summary.mutable_statistics() = convert::ToMessage(totals.statistics);
     summary.set_failed_count(totals.failed);
+    gpu_.Report(summary);
     return summary;
   }
 
@@ -189,6 +200,7 @@ class SweepStream {
   const v1::SweepRequest& request_;
   const sweep::Plan& plan_;
   sweep::Schedule& schedule_;
+  sweep::GpuShare& gpu_;
   const Clock::duration reading_;
   Clock::duration filling_{};
   Clock::time_point flush_at_ = Clock::now() + kFlushPeriod;
@@ -200,16 +212,25 @@ class SweepStream {
 
 Task Sweep(Call& call, const v1::SweepRequest& request) {
   const auto start = SweepStream::Clock::now();
-  absl::StatusOr<sweep::Plan> planned = sweep::PlanOf(request, call.limits());
+  const absl::StatusOr<TableOfSweep> table = FindOrReadTable(request, call.server());
+  if (!table.ok()) co_return table.status();
+  absl::StatusOr<sweep::Plan> planned = sweep::PlanOf(request, table->table, call.limits());
   if (!planned.ok()) co_return planned.status();
   const auto reading = SweepStream::Clock::now() - start;
   const auto plan = std::make_shared<const sweep::Plan>(*std::move(planned));
+  Resources& server = call.server();
+  sweep::GpuShare gpu(plan, request,
+                      {server.gpu, server.cache, server.memory, server.worker_count});
   absl::StatusOr<sweep::Schedule> schedule =
-      sweep::Schedule::Create(plan, call.server().workers.workers(), call.server().cache);
+      sweep::Schedule::Create(plan, server.worker_count, server.cache, gpu);
   if (!schedule.ok()) co_return schedule.status();
+  if (request.device() == v1::DEVICE_GPU) {
+    co_await call.Yield(Lane::kCompiling);
+    if (absl::Status status = gpu.Insist(); !status.ok()) co_return status;
+  }
 
-  SweepStream stream(call, request, *plan, *schedule, reading);
-  absl::Status status = co_await stream.SendHeader();
+  SweepStream stream(call, request, *plan, *schedule, gpu, reading);
+  absl::Status status = co_await stream.SendHeader(table->key);
   if (status.ok()) status = co_await stream.SendResults();
   if (status.ok()) status = co_await stream.SendBands();
   co_return status;

@@ -14,8 +14,16 @@
 #include "server/base/worker_pool.h"
 #include "server/engine/codegen/kernels/cache.h"
 
+namespace malkus::gpu {
+class Gpu;
+}
+
 namespace malkus::language {
 struct Prepared;
+}
+
+namespace malkus::sweep {
+struct RunTable;
 }
 
 namespace malkus::service {
@@ -40,10 +48,12 @@ struct Resources {
   const base::Limits limits;
   const int worker_count;
   const std::size_t cache_bytes;
+  gpu::Gpu& gpu;
 
   base::MemoryBudget memory{limits.memory_bytes};
   base::LruCache<language::Prepared> models{cache_bytes / 4};  // By their source and overrides.
-  codegen::Cache cache{cache_bytes - cache_bytes / 4};
+  base::LruCache<sweep::RunTable> tables{cache_bytes / 4};     // By their digest.
+  codegen::Cache cache{cache_bytes / 2};
   base::WorkerPool workers{worker_count, "malkus-worker"};
   // These have two threads at least, so that one long job never holds up all the rest.
   base::WorkerPool readers{std::max(worker_count, 2), "malkus-reader"};

@@ -35,14 +35,14 @@ class TableSink final : public SweepSink {
   }
 
   absl::Status Add(const v1::RunResult& result) override {
-    table_.PutValue(result.run());
+    table_.PutCount(result.run());
     table_.PutNumbers(absl::MakeConstSpan(result.values()));
     if (result.has_failure()) {
       ++failed_;
       table_.PutValue(FailureText(result.failure()));
       for (int i = 0; i < statistic_count_; ++i) table_.PutValue(nullptr);
     } else {
-      table_.PutValue("ok");
+      table_.PutWord("ok");
       for (const double value : result.statistics()) PutIfAny(value);
     }
     if (has_lyapunov_) PutIfAny(result.has_lyapunov() ? result.lyapunov() : std::nan(""));

@@ -43,7 +43,7 @@ class SweepClient {
 
   // A run that fails is a result, and no error. The summary's statistics leave out the batches that
   // a server began and did not finish.
-  absl::StatusOr<v1::SweepSummary> Sweep(const v1::SweepRequest& request,
+  absl::StatusOr<v1::SweepSummary> Sweep(v1::SweepRequest request,
                                          const SweepObserver& observer) const;
 
  private:

@@ -36,10 +36,15 @@ def checkpoint_of(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def stream(
-    connection: Connection, source: Source, options: Mapping[str, Any], in_background: bool
+    connection: Connection,
+    source: Source,
+    options: Mapping[str, Any],
+    in_background: bool,
+    large_chunks: bool = False,
 ) -> Generator[bytes, None, None]:
     """A call with a stream of requests has a thread of its own, which is a little slower."""
     message = request_for(SimulateRequest(), connection, source, checkpoint_of(options))
+    message.large_chunks = large_chunks
     request = message.SerializeToString()
     return connection.stream(
         "SimulationService/Simulate",
@@ -51,7 +56,8 @@ def stream(
 
 def simulate(connection: Connection, source: Source, options: Mapping[str, Any]) -> Run:
     # The server then compiles the model while NumPy loads.
-    responses = stream(connection, source, options, in_background="numpy" not in sys.modules)
+    in_background = "numpy" not in sys.modules
+    responses = stream(connection, source, options, in_background, large_chunks=True)
     with contextlib.closing(responses):
         first = next(responses, b"")
         from malkus._commands.rows import whole

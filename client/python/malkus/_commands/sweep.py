@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import array
 import contextlib
+import dataclasses
 import functools
 import math
 import re
@@ -33,6 +34,18 @@ if TYPE_CHECKING:
 DEFAULT_MAXIMA = 200  # Enough to fill a chaotic band of a diagram.
 
 
+@dataclasses.dataclass(frozen=True)
+class GpuStatistics:
+    """The part that the servers' GPUs had in a sweep."""
+
+    name: str
+    runs: int  # Whose results came from a GPU.
+    redone_runs: int  # That a GPU gave up, and the CPU did again.
+    seconds: float
+    start_seconds: float
+    why_unused: str  # Empty if a GPU did some runs.
+
+
 class Sweep(Table):
     """A row for each run: "run", the varied paths, "status", and statistics such as "x.final".
 
@@ -51,6 +64,8 @@ class Sweep(Table):
     trajectories: list[Run]  # With `trajectories`.
     bands: Bands | None  # With `bands`.
     statistics: Statistics
+    device: str  # "gpu" if a GPU did some of the runs, and else "cpu".
+    gpu: GpuStatistics | None  # None with device="cpu".
     notes: list[str]
     warnings: list[str]
 
@@ -81,7 +96,8 @@ class Sweep(Table):
 class Share:
     """The results of one call, in the order of their runs."""
 
-    def __init__(self) -> None:
+    def __init__(self, stride: int = 1) -> None:
+        self.stride = stride
         self.header = sweep_pb2.SweepHeader()
         self.summary: Any = None
         self.ended = 0
@@ -89,9 +105,9 @@ class Share:
         self.values = array.array("d")
         self.statistics = array.array("d")
         self.bands = array.array("d")
+        self.stopped = array.array("q")
         # What few runs have, by their numbers.
         self.failures: dict[int, RunError] = {}
-        self.stopped: set[int] = set()
         self.left_range: dict[int, str] = {}
         self.cut_maxima: set[int] = set()
         self.maxima: dict[int, list[Array]] = {}
@@ -109,6 +125,9 @@ class Share:
         width = len(self.header.columns) * len(self.header.statistics)
         for result in response.results:
             run = result.run
+            if result.count > 1:
+                self.add_packed(result)
+                continue
             self.values.fromlist(result.values[:])
             self.statistics.fromlist(result.statistics[:])
             if with_rows:
@@ -125,10 +144,19 @@ class Share:
             if self.header.lyapunov:
                 self.statistics.append(result.lyapunov if result.HasField("lyapunov") else math.nan)
             if result.stopped:
-                self.stopped.add(run)
+                self.stopped.append(run)
             if result.left_range:
                 self.left_range[run] = result.left_range
             self.runs.append(run)
+
+    def add_packed(self, result: sweep_pb2.RunResult) -> None:
+        numbers = packed_pb2.RunResult.FromString(result.SerializeToString())
+        self.values.frombytes(b"".join(numbers.values))
+        self.statistics.frombytes(b"".join(numbers.statistics))
+        runs = result.run + self.stride * np.arange(result.count, dtype=np.int64)
+        self.runs.frombytes(runs.tobytes())
+        if result.stopped:
+            self.stopped.frombytes(runs.tobytes())
 
 
 def sweep(connection: Connection, source: Source, options: Mapping[str, Any]) -> Sweep:
@@ -144,7 +172,7 @@ def sweep(connection: Connection, source: Source, options: Mapping[str, Any]) ->
         own.selection.first += number * stride
         own.selection.stride = stride * len(shares)
         for server in range(number, number + len(shares)):
-            share = shares[number] = Share()
+            share = shares[number] = Share(own.selection.stride)
             responses = connection.stream(
                 "SimulationService/Sweep",
                 own.SerializeToString(),
@@ -222,13 +250,14 @@ def request_of(
     if not (match := re.fullmatch(r"(\d+)/(\d+)", text)) or int(match[1]) >= int(match[2]):
         raise RequestError(f'shard: {shard!r} is not "I/N" or (I, N), with I from 0 to N - 1')
     request.selection.first, request.selection.stride = int(match[1]), int(match[2])
+    request.packed = True
     return request
 
 
 def table_of(shares: list[Share], request: sweep_pb2.SweepRequest) -> Sweep:
     header = shares[0].header
-    runs = np.concatenate([share.runs for share in shares]).astype(np.int64)
-    order = np.argsort(runs, kind="stable")
+    runs = np.concatenate([share.runs for share in shares]).astype(np.int64, copy=False)
+    order = np.argsort(runs, kind="stable") if len(shares) > 1 else slice(None)
     runs = runs[order]
 
     def columns(field: str, names: list[str]) -> dict[str, Array]:
@@ -239,7 +268,8 @@ def table_of(shares: list[Share], request: sweep_pb2.SweepRequest) -> Sweep:
         return dict(sorted(item for share in shares for item in getattr(share, field).items()))
 
     failures = joined("failures")
-    status = np.full(len(runs), "ok", dtype=object)
+    status = np.empty(len(runs), dtype=object)
+    status.fill("ok")  # One string for all, where np.full would make one for each.
     status[np.searchsorted(runs, list(failures))] = [str(error) for error in failures.values()]
     words = [word_of(sweep_pb2.Statistic.DESCRIPTOR.values_by_number[x]) for x in header.statistics]
     reduced = [f"{column}.{word}" for column in header.columns for word in words]
@@ -249,7 +279,9 @@ def table_of(shares: list[Share], request: sweep_pb2.SweepRequest) -> Sweep:
         {"run": runs} | varied | {"status": status} | varied | columns("statistics", reduced)
     )
     table.varied, table.failures = list(varied), failures
-    table.stopped = np.isin(runs, [run for share in shares for run in share.stopped])
+    table.stopped = np.zeros(len(runs), dtype=bool)
+    for share in shares:
+        table.stopped[np.searchsorted(runs, share.stopped)] = True
     table.maxima = {
         name: [each[i] if each else np.empty(0) for each in joined("maxima").values()]
         for i, name in enumerate(header.columns if request.maxima else ())
@@ -259,6 +291,8 @@ def table_of(shares: list[Share], request: sweep_pb2.SweepRequest) -> Sweep:
     table.trajectories = [Run(names, each.reshape(-1, len(names)).T.copy()) for each in rows]
     table.bands = Bands(names[1:], request.bands[:], shares[0].bands) if request.bands else None
     table.statistics = total([value_of(share.summary, "statistics") for share in shares])
+    table.gpu = total_of_gpus([x.summary.gpu for x in shares if x.summary.HasField("gpu")])
+    table.device = "gpu" if table.gpu and table.gpu.runs else "cpu"
     table.notes = value_of(header, "notes")
     if cut := sum(len(share.cut_maxima) for share in shares):
         table.notes.append(f"only the last maxima were kept (`keep_maxima`), in {cut} runs")
@@ -278,6 +312,20 @@ def table_of(shares: list[Share], request: sweep_pb2.SweepRequest) -> Sweep:
         table.warnings.append(message)
     warn(table.warnings)
     return table
+
+
+def total_of_gpus(parts: list[sweep_pb2.GpuStatistics]) -> GpuStatistics | None:
+    if not parts:
+        return None
+    runs = sum(each.runs for each in parts)
+    return GpuStatistics(
+        name=", ".join(sorted({each.name for each in parts if each.name})),
+        runs=runs,
+        redone_runs=sum(each.redone_runs for each in parts),
+        seconds=sum(each.seconds for each in parts),
+        start_seconds=sum(each.start_seconds for each in parts),
+        why_unused="" if runs else parts[0].why_unused,
+    )
 
 
 def total_of_controllers(parts: Any) -> dict[str, ControllerStatistics]:

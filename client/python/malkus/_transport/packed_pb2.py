@@ -13,7 +13,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1emalkus/_transport/packed.proto\x12\rmalkus.packed\"A\n\x10SimulateResponse\x12-\n\x05\x63hunk\x18\x02 \x01(\x0b\x32\x1e.malkus.packed.TrajectoryChunk\"]\n\x0fTrajectoryChunk\x12\x11\n\trow_count\x18\x01 \x01(\r\x12\x0e\n\x06values\x18\x02 \x03(\x0c\x12\x14\n\x0c\x66irst_column\x18\x03 \x01(\r\x12\x11\n\tt_reached\x18\x04 \x01(\x01\"\x19\n\tRunResult\x12\x0c\n\x04rows\x18\x07 \x03(\x0c\"\x1e\n\x0cLiveResponse\x12\x0e\n\x06values\x18\x04 \x03(\x0c\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1emalkus/_transport/packed.proto\x12\rmalkus.packed\"A\n\x10SimulateResponse\x12-\n\x05\x63hunk\x18\x02 \x01(\x0b\x32\x1e.malkus.packed.TrajectoryChunk\"]\n\x0fTrajectoryChunk\x12\x11\n\trow_count\x18\x01 \x01(\r\x12\x0e\n\x06values\x18\x02 \x03(\x0c\x12\x14\n\x0c\x66irst_column\x18\x03 \x01(\r\x12\x11\n\tt_reached\x18\x04 \x01(\x01\"=\n\tRunResult\x12\x0e\n\x06values\x18\x02 \x03(\x0c\x12\x12\n\nstatistics\x18\x03 \x03(\x0c\x12\x0c\n\x04rows\x18\x07 \x03(\x0c\"\x1e\n\x0cLiveResponse\x12\x0e\n\x06values\x18\x04 \x03(\x0c\x62\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'malkus._transport.packed_pb2', globals())
@@ -25,7 +25,7 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _TRAJECTORYCHUNK._serialized_start=116
   _TRAJECTORYCHUNK._serialized_end=209
   _RUNRESULT._serialized_start=211
-  _RUNRESULT._serialized_end=236
-  _LIVERESPONSE._serialized_start=238
-  _LIVERESPONSE._serialized_end=268
+  _RUNRESULT._serialized_end=272
+  _LIVERESPONSE._serialized_start=274
+  _LIVERESPONSE._serialized_end=304
 # @@protoc_insertion_point(module_scope)

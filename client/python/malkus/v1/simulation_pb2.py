@@ -17,7 +17,7 @@ from malkus.v1 import run_pb2 as malkus_dot_v1_dot_run__pb2
 from malkus.v1 import sweep_pb2 as malkus_dot_v1_dot_sweep__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1amalkus/v1/simulation.proto\x12\tmalkus.v1\x1a\x16malkus/v1/export.proto\x1a\x15malkus/v1/model.proto\x1a\x13malkus/v1/run.proto\x1a\x15malkus/v1/sweep.proto\"\x96\x02\n\x0fSimulateRequest\x12%\n\x05model\x18\x01 \x01(\x0b\x32\x16.malkus.v1.ModelSource\x12&\n\x07options\x18\x02 \x01(\x0b\x32\x15.malkus.v1.RunOptions\x12\x12\n\ncheckpoint\x18\x03 \x01(\x0c\x12\x19\n\x11return_checkpoint\x18\x04 \x01(\x08\x12\x0c\n\x04pace\x18\x05 \x01(\x01\x12\x16\n\tpace_from\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12\x16\n\x0ethin_intervals\x18\x07 \x01(\r\x12\x13\n\x0bsensitivity\x18\x08 \x03(\t\x12\x16\n\tsend_from\x18\t \x01(\x01H\x01\x88\x01\x01\x42\x0c\n\n_pace_fromB\x0c\n\n_send_from\"\xa3\x01\n\x10SimulateResponse\x12-\n\x06header\x18\x01 \x01(\x0b\x32\x1b.malkus.v1.TrajectoryHeaderH\x00\x12+\n\x05\x63hunk\x18\x02 \x01(\x0b\x32\x1a.malkus.v1.TrajectoryChunkH\x00\x12(\n\x07summary\x18\x03 \x01(\x0b\x32\x15.malkus.v1.RunSummaryH\x00\x42\t\n\x07\x63ontent\"\x92\x01\n\x10TrajectoryHeader\x12\x0f\n\x07\x63olumns\x18\x01 \x03(\t\x12\x14\n\x0c\x63olumn_count\x18\x02 \x01(\r\x12\x11\n\trow_count\x18\x03 \x01(\x04\x12\x0f\n\x07t_start\x18\x04 \x01(\x01\x12\r\n\x05t_end\x18\x05 \x01(\x01\x12$\n\x08warnings\x18\x06 \x03(\x0b\x32\x12.malkus.v1.Problem\"]\n\x0fTrajectoryChunk\x12\x11\n\trow_count\x18\x01 \x01(\r\x12\x0e\n\x06values\x18\x02 \x03(\x01\x12\x14\n\x0c\x66irst_column\x18\x03 \x01(\r\x12\x11\n\tt_reached\x18\x04 \x01(\x01\"t\n\nRunSummary\x12,\n\nstatistics\x18\x01 \x01(\x0b\x32\x18.malkus.v1.RunStatistics\x12\x12\n\ncheckpoint\x18\x02 \x01(\x0c\x12$\n\x08warnings\x18\x03 \x03(\x0b\x32\x12.malkus.v1.Problem2\xfc\x02\n\x11SimulationService\x12I\n\nListModels\x12\x1c.malkus.v1.ListModelsRequest\x1a\x1d.malkus.v1.ListModelsResponse\x12I\n\nCheckModel\x12\x1c.malkus.v1.CheckModelRequest\x1a\x1d.malkus.v1.CheckModelResponse\x12\x45\n\x08Simulate\x12\x1a.malkus.v1.SimulateRequest\x1a\x1b.malkus.v1.SimulateResponse0\x01\x12<\n\x05Sweep\x12\x17.malkus.v1.SweepRequest\x1a\x18.malkus.v1.SweepResponse0\x01\x12L\n\x0b\x45xportModel\x12\x1d.malkus.v1.ExportModelRequest\x1a\x1e.malkus.v1.ExportModelResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1amalkus/v1/simulation.proto\x12\tmalkus.v1\x1a\x16malkus/v1/export.proto\x1a\x15malkus/v1/model.proto\x1a\x13malkus/v1/run.proto\x1a\x15malkus/v1/sweep.proto\"\xc2\x02\n\x0fSimulateRequest\x12%\n\x05model\x18\x01 \x01(\x0b\x32\x16.malkus.v1.ModelSource\x12&\n\x07options\x18\x02 \x01(\x0b\x32\x15.malkus.v1.RunOptions\x12\x12\n\ncheckpoint\x18\x03 \x01(\x0c\x12\x19\n\x11return_checkpoint\x18\x04 \x01(\x08\x12\x0c\n\x04pace\x18\x05 \x01(\x01\x12\x16\n\tpace_from\x18\x06 \x01(\x01H\x00\x88\x01\x01\x12\x16\n\x0ethin_intervals\x18\x07 \x01(\r\x12\x13\n\x0bsensitivity\x18\x08 \x03(\t\x12\x19\n\x0clarge_chunks\x18\n \x01(\x08H\x01\x88\x01\x01\x12\x16\n\tsend_from\x18\t \x01(\x01H\x02\x88\x01\x01\x42\x0c\n\n_pace_fromB\x0f\n\r_large_chunksB\x0c\n\n_send_from\"\xa3\x01\n\x10SimulateResponse\x12-\n\x06header\x18\x01 \x01(\x0b\x32\x1b.malkus.v1.TrajectoryHeaderH\x00\x12+\n\x05\x63hunk\x18\x02 \x01(\x0b\x32\x1a.malkus.v1.TrajectoryChunkH\x00\x12(\n\x07summary\x18\x03 \x01(\x0b\x32\x15.malkus.v1.RunSummaryH\x00\x42\t\n\x07\x63ontent\"\x92\x01\n\x10TrajectoryHeader\x12\x0f\n\x07\x63olumns\x18\x01 \x03(\t\x12\x14\n\x0c\x63olumn_count\x18\x02 \x01(\r\x12\x11\n\trow_count\x18\x03 \x01(\x04\x12\x0f\n\x07t_start\x18\x04 \x01(\x01\x12\r\n\x05t_end\x18\x05 \x01(\x01\x12$\n\x08warnings\x18\x06 \x03(\x0b\x32\x12.malkus.v1.Problem\"]\n\x0fTrajectoryChunk\x12\x11\n\trow_count\x18\x01 \x01(\r\x12\x0e\n\x06values\x18\x02 \x03(\x01\x12\x14\n\x0c\x66irst_column\x18\x03 \x01(\r\x12\x11\n\tt_reached\x18\x04 \x01(\x01\"t\n\nRunSummary\x12,\n\nstatistics\x18\x01 \x01(\x0b\x32\x18.malkus.v1.RunStatistics\x12\x12\n\ncheckpoint\x18\x02 \x01(\x0c\x12$\n\x08warnings\x18\x03 \x03(\x0b\x32\x12.malkus.v1.Problem2\xfc\x02\n\x11SimulationService\x12I\n\nListModels\x12\x1c.malkus.v1.ListModelsRequest\x1a\x1d.malkus.v1.ListModelsResponse\x12I\n\nCheckModel\x12\x1c.malkus.v1.CheckModelRequest\x1a\x1d.malkus.v1.CheckModelResponse\x12\x45\n\x08Simulate\x12\x1a.malkus.v1.SimulateRequest\x1a\x1b.malkus.v1.SimulateResponse0\x01\x12<\n\x05Sweep\x12\x17.malkus.v1.SweepRequest\x1a\x18.malkus.v1.SweepResponse0\x01\x12L\n\x0b\x45xportModel\x12\x1d.malkus.v1.ExportModelRequest\x1a\x1e.malkus.v1.ExportModelResponseb\x06proto3')
 
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, globals())
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'malkus.v1.simulation_pb2', globals())
@@ -25,15 +25,15 @@ if _descriptor._USE_C_DESCRIPTORS == False:
 
   DESCRIPTOR._options = None
   _SIMULATEREQUEST._serialized_start=133
-  _SIMULATEREQUEST._serialized_end=411
-  _SIMULATERESPONSE._serialized_start=414
-  _SIMULATERESPONSE._serialized_end=577
-  _TRAJECTORYHEADER._serialized_start=580
-  _TRAJECTORYHEADER._serialized_end=726
-  _TRAJECTORYCHUNK._serialized_start=728
-  _TRAJECTORYCHUNK._serialized_end=821
-  _RUNSUMMARY._serialized_start=823
-  _RUNSUMMARY._serialized_end=939
-  _SIMULATIONSERVICE._serialized_start=942
-  _SIMULATIONSERVICE._serialized_end=1322
+  _SIMULATEREQUEST._serialized_end=455
+  _SIMULATERESPONSE._serialized_start=458
+  _SIMULATERESPONSE._serialized_end=621
+  _TRAJECTORYHEADER._serialized_start=624
+  _TRAJECTORYHEADER._serialized_end=770
+  _TRAJECTORYCHUNK._serialized_start=772
+  _TRAJECTORYCHUNK._serialized_end=865
+  _RUNSUMMARY._serialized_start=867
+  _RUNSUMMARY._serialized_end=983
+  _SIMULATIONSERVICE._serialized_start=986
+  _SIMULATIONSERVICE._serialized_end=1366
 # @@protoc_insertion_point(module_scope)

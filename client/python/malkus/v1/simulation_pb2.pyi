@@ -20,8 +20,9 @@ class RunSummary(_message.Message):
     def __init__(self, statistics: _Optional[_Union[_run_pb2.RunStatistics, _Mapping]] = ..., checkpoint: _Optional[bytes] = ..., warnings: _Optional[_Iterable[_Union[_model_pb2.Problem, _Mapping]]] = ...) -> None: ...
 
 class SimulateRequest(_message.Message):
-    __slots__ = ["checkpoint", "model", "options", "pace", "pace_from", "return_checkpoint", "send_from", "sensitivity", "thin_intervals"]
+    __slots__ = ["checkpoint", "large_chunks", "model", "options", "pace", "pace_from", "return_checkpoint", "send_from", "sensitivity", "thin_intervals"]
     CHECKPOINT_FIELD_NUMBER: _ClassVar[int]
+    LARGE_CHUNKS_FIELD_NUMBER: _ClassVar[int]
     MODEL_FIELD_NUMBER: _ClassVar[int]
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
     PACE_FIELD_NUMBER: _ClassVar[int]
@@ -31,6 +32,7 @@ class SimulateRequest(_message.Message):
     SENSITIVITY_FIELD_NUMBER: _ClassVar[int]
     THIN_INTERVALS_FIELD_NUMBER: _ClassVar[int]
     checkpoint: bytes
+    large_chunks: bool
     model: _model_pb2.ModelSource
     options: _run_pb2.RunOptions
     pace: float
@@ -39,7 +41,7 @@ class SimulateRequest(_message.Message):
     send_from: float
     sensitivity: _containers.RepeatedScalarFieldContainer[str]
     thin_intervals: int
-    def __init__(self, model: _Optional[_Union[_model_pb2.ModelSource, _Mapping]] = ..., options: _Optional[_Union[_run_pb2.RunOptions, _Mapping]] = ..., checkpoint: _Optional[bytes] = ..., return_checkpoint: bool = ..., pace: _Optional[float] = ..., pace_from: _Optional[float] = ..., thin_intervals: _Optional[int] = ..., sensitivity: _Optional[_Iterable[str]] = ..., send_from: _Optional[float] = ...) -> None: ...
+    def __init__(self, model: _Optional[_Union[_model_pb2.ModelSource, _Mapping]] = ..., options: _Optional[_Union[_run_pb2.RunOptions, _Mapping]] = ..., checkpoint: _Optional[bytes] = ..., return_checkpoint: bool = ..., pace: _Optional[float] = ..., pace_from: _Optional[float] = ..., thin_intervals: _Optional[int] = ..., sensitivity: _Optional[_Iterable[str]] = ..., large_chunks: bool = ..., send_from: _Optional[float] = ...) -> None: ...
 
 class SimulateResponse(_message.Message):
     __slots__ = ["chunk", "header", "summary"]
