@@ -26,6 +26,7 @@ find_package(absl CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(libyaml REQUIRED IMPORTED_TARGET GLOBAL yaml-0.1)
+pkg_check_modules(expat REQUIRED IMPORTED_TARGET GLOBAL expat)
 
 add_subdirectory(proto)
 add_subdirectory(server/io/encoding)
@@ -36,7 +37,9 @@ if(NOT MALKUS_CLIENT_ONLY)
   find_program(MALKUS_PYTHON python3 HINTS /usr/bin REQUIRED)
   # Each folder of the server uses only those before it.
   foreach(folder base engine/expr io/tables engine/system engine/mpc engine/codegen engine/solve
-                 language io/convert io/export analysis/lyapunov analysis/sweep analysis/calibrate
+                 engine/gpu
+                 io/sbml language io/convert io/archive io/export analysis/lyapunov analysis/sweep
+                 analysis/calibrate
                  analysis/identify analysis/distill analysis/control service/gateway service)
     add_subdirectory(server/${folder})
   endforeach()

@@ -24,6 +24,7 @@ std::string FlagOf(const v1::Mention& mention) {
   std::string flag = "--" + absl::StrReplaceAll(path.substr(path.rfind('.') + 1), {{"_", "-"}});
   if (path.ends_with("overrides.inputs")) flag = "--input";
   if (path == "single_precision") flag = "--float";
+  if (path == "fmi_version") flag = "--fmi";
   if (path == "vary.init") flag = "--vary-init";
   if (path.starts_with("estimate.")) flag = path.ends_with("_bound") ? "--bounds" : "--estimate";
   if (path.starts_with("observe.")) flag = "--observe";
@@ -113,8 +114,9 @@ Json StatisticsJson(const v1::RunStatistics& statistics) {
   return json;
 }
 
-void Session::Report(const v1::RunStatistics& statistics) {
+void Session::Report(const v1::RunStatistics& statistics, const Json& more) {
   statistics_ = StatisticsJson(statistics);
+  statistics_.update(more);
   for (const v1::ControllerStatistics& each : statistics.controllers()) {
     const auto warn = [&](std::uint64_t count, const char* what, const char* rest) {
       if (count == 0) return;

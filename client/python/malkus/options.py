@@ -103,6 +103,7 @@ class SweepOptions(RowOptions, VaryOptions, total=False):
     keep_maxima: int | None
     trajectories: bool | None
     shard: str | tuple[int, int] | None  # "I/N", or (I, N).
+    device: Literal["auto", "cpu", "gpu"] | None  # "auto" adds a GPU where that is faster.
 
 
 class LyapunovOptions(SolverOptions, LayoutOptions, total=False):
@@ -114,6 +115,7 @@ class LyapunovOptions(SolverOptions, LayoutOptions, total=False):
 class ExportOptions(RunOptions, total=False):
     component: str | None  # In C, only this one. A sampled one is a start and a tick function.
     float: bool | None  # A sampled component computes in float.
+    fmi: int | None  # For an FMU, the version of the standard: 2 (the default) or 3.
 
 
 class TermOptions(ProgressOptions, total=False):

@@ -1,0 +1,1 @@
+malkus_library(gpu PUBLIC malkus_base PRIVATE ${CMAKE_DL_LIBS})
