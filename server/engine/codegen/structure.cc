@@ -10,13 +10,11 @@
 #include "server/engine/expr/check.h"
 #include "server/engine/expr/reformulate/reformulate.h"
 #include "server/engine/expr/rewrite.h"
+#include "server/engine/system/lumping.h"
 #include "server/engine/system/reformulate.h"
 
 namespace malkus::codegen {
 namespace {
-
-// Below this, the sum t_start + elapsed keeps 12 digits after the point.
-constexpr double kFarOrigin = 4096;
 
 class StructureCopier {
  public:
@@ -166,7 +164,7 @@ class StructureCopier {
 Structure StructureOf(const engine::System& system, double t_start, const engine::Values& values) {
   Structure structure;
   StructureCopier copier(system, values, structure);
-  structure.far_origin = copier.Note(std::abs(t_start) >= kFarOrigin);
+  structure.far_origin = copier.Note(std::abs(t_start) >= engine::kFarOrigin);
   copier.Note(system.graph.tables().size());
   for (const expr::Table& table : system.graph.tables()) {
     structure.tables.push_back(
@@ -186,6 +184,13 @@ Structure StructureOf(const engine::System& system, double t_start, const engine
     copier.Note(event.set.size());
     for (const engine::Assignment& each : event.set) {
       copy.set.push_back({copier.Note(each.variable), copier.Copy(each.value)});
+    }
+    copy.delay = copier.Copy(event.delay);
+    copy.priority = copier.Copy(event.priority);
+    copy.lot = copier.Copy(event.lot);
+    copier.Note(event.scale.size());
+    for (const engine::Assignment& each : event.scale) {
+      copy.scale.push_back({copier.Note(each.variable), copier.Copy(each.value)});
     }
   }
   copier.Note(system.unknowns.size());

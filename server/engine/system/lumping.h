@@ -7,6 +7,9 @@
 
 namespace malkus::engine {
 
+// Below this, the sum t_start + elapsed keeps 12 digits after the point.
+inline constexpr double kFarOrigin = 4096;
+
 // A system with the same rows, in which arrays that are read only through sums have become those
 // sums, and sums that depend on one moving scalar have become tables. See docs/solver.md.
 //

@@ -36,7 +36,7 @@ Trajectory Simulate(std::shared_ptr<const engine::System> system, const RunOptio
   };
   if (!Drive(run, {}, take)) result.failure = run.failure();
   result.statistics = run.statistics();
-  if (!result.failure) result.checkpoint = run.Save();
+  if (!result.failure && !options.rows_only) result.checkpoint = run.Save();
   return result;
 }
 

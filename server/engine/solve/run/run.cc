@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "server/engine/solve/run/blocks.h"
+#include "server/engine/solve/run/lumped_run.h"
 #include "server/engine/solve/run/start.h"
 #include "server/engine/solve/run/stepper.h"
 
@@ -18,6 +19,8 @@ absl::StatusOr<std::unique_ptr<Run>> Run::Create(
     start = StartOf(*system, options);
     if (!start.ok()) return start.status();
     if (!HasRecordingEvents(*system)) run->row_count_ = start->grid.last_row + 1 - start->first_row;
+    if (structure == nullptr) run->impl_ = RunLumped(system, options, cache, run->problem_);
+    if (run->impl_ != nullptr) return run;
     run->problem_ =
         std::make_unique<Problem>(std::move(system), start->grid, options, std::move(structure));
     run->impl_ = RunInBlocks(*run->problem_, options, *start, cache);

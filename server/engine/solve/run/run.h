@@ -57,7 +57,7 @@ class Run {
   const Failure& failure() const;
   Statistics statistics() const;
 
-  // After kFinished: the place from which a later run continues.
+  // After kFinished: the place from which a later run continues. Not if it is for rows only.
   Checkpoint Save() const;
 
  private:

@@ -1,0 +1,244 @@
+#include "server/engine/system/lumping/cells.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+#include <numeric>
+#include <set>
+#include <utility>
+
+#include "server/engine/expr/differentiate.h"
+#include "server/engine/expr/rewrite.h"
+#include "server/engine/expr/syntax/functions.h"
+#include "server/engine/system/lumping.h"
+
+namespace malkus::engine {
+namespace {
+
+using expr::Expr;
+using expr::Graph;
+using expr::kNoNode;
+using expr::NodeId;
+using expr::Op;
+
+// Each is computed for every element.
+constexpr int kMostNodesOfRecipe = 200;
+
+// Other spellings of what PiecewiseAlgebra knows. `round` differs from its own on negative ties.
+NodeId Respelled(Expr u, bool& moves_ties) {
+  const Expr pi = u.Literal(std::numbers::pi);
+  const auto wrapped = [&](Expr angle) { return pi - Call(Op::kMod, pi - angle, 2 * pi); };
+  const auto is = [&](int i, Op op) { return u.operand(i).op() == op; };
+  if (u.op() == Op::kAtan2 && is(0, Op::kSin) &&
+      u.operand(1).id == Call(Op::kCos, u.operand(0).operand(0)).id) {
+    return wrapped(u.operand(0).operand(0));
+  }
+  if (u.op() == Op::kAcos && is(0, Op::kCos)) return Abs(wrapped(u.operand(0).operand(0)));
+  if (u.op() == Op::kMultiply && is(0, Op::kSign) && is(1, Op::kFloor)) {
+    const Expr a = u.operand(0).operand(0);
+    if (u.operand(1).operand(0).id == (Abs(a) + a.Literal(expr::kNearlyHalf)).id) {
+      moves_ties = true;
+      return Call(Op::kFloor, 0.5 + a);
+    }
+  }
+  for (int i = 0; i < 2 && expr::IsComparison(u.op()); ++i) {
+    if (!is(i, Op::kPower) || u.graph->AsConstant(u.operand(i).operand(1)) != 2.0 ||
+        (*u.graph)[u.operand(1 - i)].varies) {
+      continue;
+    }
+    const Expr size = Abs(u.operand(i).operand(0));
+    const Expr root = Call(Op::kSqrt, u.operand(1 - i));
+    moves_ties = true;
+    return i == 0 ? Call(u.op(), size, root) : Call(u.op(), root, size);
+  }
+  return u;
+}
+
+// Whether it changes during a step. The solver then compares it with a border only to within
+// rounding. Any other value is compared exactly.
+bool MovesWithinStep(const Graph& graph, NodeId x) {
+  expr::NodeSet moving;
+  for (const NodeId id : expr::NodesNeededBy(graph, {&x, 1})) {
+    const expr::Node node = graph[id];
+    const bool steps = expr::IsCondition(node.op) || node.op == Op::kSign ||
+                       node.op == Op::kFloor || node.op == Op::kSearch || node.op == Op::kGather ||
+                       (node.op == Op::kTable && graph.tables()[node.payload].hold);
+    const auto operands = graph.operands(id).subspan(node.op == Op::kSelect ? 1 : 0);
+    if (node.op == Op::kTime || node.op == Op::kState || node.op == Op::kUnknown ||
+        (!steps &&
+         std::ranges::any_of(operands, [&](NodeId each) { return moving.contains(each); })))
+      moving.insert(id);
+  }
+  return moving.contains(x);
+}
+
+// Whether x may stay exactly on a border. It may be put there by an event or a limit, or start
+// there at rest. Sliding does not count, since that mixes the two sides.
+bool MayRestOnBorder(System& system, const Values& values, Terms& terms, double t_start, NodeId x,
+                     const Partition& partition) {
+  Graph& graph = system.graph;
+  expr::NodeSet set;
+  for (const Event& event : system.events) {
+    for (const Assignment& each : event.set)
+      set.insert(graph.State(each.variable, system.variables[each.variable].size));
+  }
+  expr::NodeMap flow;
+  for (const NodeId id : expr::NodesNeededBy(graph, {&x, 1})) {
+    const expr::Node node = graph[id];
+    if (!node.varies || node.op == Op::kMod || node.op == Op::kAtan2) continue;
+    if (node.op == Op::kTime) flow[id] = terms.one();
+    if (node.op == Op::kState && !set.contains(id)) flow[id] = system.variables[node.payload].rate;
+    if (expr::IsLeaf(node.op) ? !flow.contains(id) : expr::JumpsOrKinks(node.op)) return true;
+  }
+  const auto at_start = [&](NodeId root) -> std::optional<double> {
+    expr::NodeMap map;
+    root = expr::Substitute(graph, root, map, [&](NodeId id, std::span<const NodeId>) {
+      if (graph[id].op == Op::kTime) return graph.Constant(t_start);
+      return graph[id].op == Op::kState ? system.variables[graph[id].payload].initial : kNoNode;
+    });
+    if (!terms.IsFixed(root)) return std::nullopt;
+    expr::Evaluator value(graph, {&root, 1});
+    value.Evaluate(values.Leaves(system));
+    return value[root][0];
+  };
+  if (const auto start = at_start(x); start && !partition.IsOnBorder(*start)) return false;
+  return !(std::abs(at_start(expr::Differentiate(graph, {&x, 1}, flow)[0]).value_or(0)) > 0);
+}
+
+}  // namespace
+
+NodeId SoleArgument(const Graph& graph, Terms& terms, NodeId array) {
+  std::set<NodeId> open = {array};
+  for (int visits = 0; visits < kMostNodesOfRecipe; ++visits) {
+    const NodeId last = open.extract(std::prev(open.end())).value();
+    if (open.empty() && graph.size(last) == expr::kScalar) return last;
+    if (!expr::IsElementWise(graph[last].op)) break;
+    for (const NodeId operand : graph.operands(last)) {
+      if (!terms.IsFixed(operand)) open.insert(operand);
+    }
+  }
+  return kNoNode;
+}
+
+std::optional<Cells> Cells::Of(System& system, const Values& values, Terms& terms, double t_start,
+                               NodeId x, std::span<const NodeId> arrays, bool shown) {
+  Graph& graph = system.graph;
+  const std::vector<NodeId> of_x = expr::NodesNeededBy(graph, {&x, 1});
+  const auto reads = [&](Op leaf) {
+    return std::ranges::any_of(of_x, [&](NodeId id) { return graph[id].op == leaf; });
+  };
+  // Comparisons keep the digits of a time far from zero, and a search would not.
+  if (reads(Op::kTime) && std::abs(t_start) >= kFarOrigin) return std::nullopt;
+
+  bool moves_ties = false;
+  expr::NodeMap map = {{x, x}};
+  const std::vector<NodeId> respelled =
+      expr::Rewrite(graph, graph, arrays, map, [&](NodeId id, std::span<const NodeId> of) {
+        if (!graph[id].varies) return id;
+        return Respelled({&graph, graph.Rebuild(graph[id], of)}, moves_ties);
+      });
+  const bool moves = MovesWithinStep(graph, x);
+  std::optional<Partition> partition =
+      Partition::Of(graph, x, respelled, values.Leaves(system), /*merges=*/moves);
+  if (!partition) return std::nullopt;
+  const bool is_exact = partition->is_exact() && !moves_ties;
+  // Rows often lie on the borders of a function of time, and there each rounding counts.
+  if (!is_exact && (!moves || (shown && !reads(Op::kState)))) return std::nullopt;
+
+  int side = partition->BordersBelongTo(1) ? 1 : partition->BordersBelongTo(-1) ? -1 : 0;
+  if (side == 0 || moves_ties) {
+    const bool borders_count = (shown && partition->is_exact()) ||
+                               MayRestOnBorder(system, values, terms, t_start, x, *partition);
+    if (borders_count && moves_ties) return std::nullopt;
+    if (!borders_count) side = 1;
+  }
+  return Cells(system, values, *std::move(partition), {&graph, x}, side);
+}
+
+// Borders that are cells of their own need a sign, which is taken from the nearest of them.
+Cells::Cells(System& system, const Values& values, Partition partition, Expr x, int side)
+    : system_(&system),
+      values_(&values),
+      partition_(std::move(partition)),
+      x_(x),
+      local_(x),
+      cell_(x) {
+  const std::vector<double>& borders = partition_.borders();
+  const double period = partition_.period();
+  if (side != 0) {
+    cell_ = Locate(borders, side);
+    skipped_ = period > 0 ? 2 : 0;
+    stride_ = 2;
+    return;
+  }
+  std::vector<double> middles;
+  if (period > 0) middles.push_back(std::midpoint(borders.back() - period, borders[0]));
+  for (std::size_t j = 1; j < borders.size(); ++j) {
+    middles.push_back(std::max(std::midpoint(borders[j - 1], borders[j]),
+                               std::nextafter(borders[j - 1], HUGE_VAL)));
+  }
+  const Expr nearest = Locate(std::move(middles), 1);
+  const Expr border = Call(Op::kGather, NewParameter(borders), nearest);
+  cell_ = (1 + 2 * nearest) + Call(Op::kSign, local_ - border);
+}
+
+Expr Cells::NewParameter(std::vector<double> numbers, bool is_array) {
+  const int size = is_array ? static_cast<int>(numbers.size()) : expr::kScalar;
+  system_->parameters.push_back({"a table", std::move(numbers)});
+  return {x_.graph, x_.graph->Parameter(static_cast<int>(system_->parameters.size()) - 1, size)};
+}
+
+// A floor and a search give an edge to the cell above it, so they are mirrored for the other side.
+Expr Cells::Locate(std::vector<double> edges, int side) {
+  const auto count = static_cast<double>(edges.size());
+  if (const double period = partition_.period(); period > 0) {
+    const auto steps = [&](Expr width) {
+      const Expr share = (x_ - Number(edges[0])) / width;
+      return side > 0 ? Call(Op::kFloor, share) : -1.0 - Call(Op::kFloor, -share);
+    };
+    const Expr length = Number(period);
+    if (partition_.is_even()) {
+      const Expr all = steps(Number(period / count));
+      const Expr turns = Call(Op::kFloor, (0.5 + all) * x_.Literal(1 / count));
+      local_ = x_ - turns * length;
+      return all - count * turns;
+    }
+    local_ = x_ - steps(length) * length;
+    edges.erase(edges.begin());
+  }
+  if (edges.empty()) return x_.Literal(0);
+  if (side > 0) return Call(Op::kSearch, NewParameter(std::move(edges)), local_);
+  std::ranges::reverse(edges);
+  for (double& edge : edges) edge = -edge;
+  return static_cast<double>(edges.size()) - Call(Op::kSearch, NewParameter(edges), -local_);
+}
+
+Expr Cells::Look(const std::function<double(std::size_t)>& entry) {
+  std::vector<double> table;
+  for (std::size_t cell = skipped_; cell <= 2 * partition_.borders().size(); cell += stride_)
+    table.push_back(entry(cell));
+  return Call(Op::kGather, NewParameter(std::move(table)), cell_);
+}
+
+Expr Cells::Sum(std::size_t array, NodeId weights) {
+  expr::Evaluator numbers(system_->graph, {&weights, 1});
+  numbers.Evaluate(values_->Leaves(*system_));
+  const std::vector<Partition::Formula> sums = partition_.Sums(array, numbers[weights]);
+  const auto factor = [&](int k) { return Look([&](std::size_t cell) { return sums[cell][k]; }); };
+  // A line starts from its cell's point nearest to zero, so that it cancels no more than x does.
+  const std::vector<double>& borders = partition_.borders();
+  const auto origin = [&](std::size_t cell) {
+    return std::clamp(0.0, cell == 0 ? -HUGE_VAL : borders[(cell - 1) / 2],
+                      cell == 2 * borders.size() ? HUGE_VAL : borders[cell / 2]);
+  };
+  Expr sum = Look([&](std::size_t cell) { return sums[cell][0] + sums[cell][1] * origin(cell); });
+  if (partition_.HasSlope(array)) sum = sum + factor(1) * (local_ - Look(origin));
+  if (const double w = partition_.FrequencyOf(array); w != 0) {
+    const Expr angle = w * x_;
+    sum = sum + factor(2) * Call(Op::kCos, angle);
+    sum = sum + factor(3) * Call(Op::kSin, angle);
+  }
+  return sum;
+}
+
+}  // namespace malkus::engine
