@@ -20,7 +20,7 @@ set(CPACK_DEBIAN_PACKAGE_SECTION science)
 # Depends comes from the libraries that the programs link.
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS
-    "ca-certificates, libabsl-dev, libgrpc++-dev, libicu-dev, libprotobuf-dev, libyaml-dev, pkgconf")
+    "ca-certificates, libabsl-dev, libexpat1-dev, libgrpc++-dev, libicu-dev, libprotobuf-dev, libyaml-dev, pkgconf")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, protobuf-compiler, protobuf-compiler-grpc")
 
 include(CPack)

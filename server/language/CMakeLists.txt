@@ -1,6 +1,6 @@
 pkg_check_modules(udunits REQUIRED IMPORTED_TARGET udunits)
 malkus_library(language PUBLIC malkus_system malkus_proto malkus_base absl::cord absl::cleanup
-               PRIVATE absl::str_format malkus_mpc malkus_tables PkgConfig::libyaml PkgConfig::udunits)
+               PRIVATE absl::str_format malkus_mpc malkus_sbml malkus_tables PkgConfig::libyaml PkgConfig::udunits)
 
 # Each FOLDER/NAME.yaml becomes an entry of a table in builtins.cc.
 function(malkus_embed_models folder prefix output)

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "malkus/v1/model.pb.h"
 #include "server/engine/expr/text.h"
 
 namespace malkus::language {
@@ -17,6 +18,11 @@ inline constexpr std::string_view kModelTypeUrl = "type.googleapis.com/malkus.v1
 inline std::string NewerFormat(std::uint32_t format) {
   return expr::Cat("the model has format ", format, ", but this server reads only format ", kFormat,
                    "; it needs a newer Malkus");
+}
+
+inline bool IsQueued(const v1::Event& event) {
+  return !event.delay().empty() || !event.priority().empty() || event.has_persistent() ||
+         event.values() != v1::EVENT_VALUES_UNSPECIFIED || !event.scale().empty();
 }
 
 }  // namespace malkus::language

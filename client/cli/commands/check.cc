@@ -97,9 +97,16 @@ std::string EventLine(const v1::Event& event) {
   std::vector<std::string> actions;
   for (const v1::Definition& each : event.set())
     actions.push_back(absl::StrCat(each.name(), " becomes ", each.expression()));
+  for (const v1::Definition& each : event.scale())
+    actions.push_back(absl::StrCat(each.name(), " is scaled by ", each.expression()));
   if (event.stop()) actions.emplace_back("stop");
-  return absl::StrCat(event.has_when() ? "when " + event.when() : "every " + event.every(), ": ",
-                      absl::StrJoin(actions, "; "));
+  std::string trigger = event.has_when() ? "when " + event.when() : "every " + event.every();
+  if (event.at_start()) trigger += ", also at the start";
+  if (!event.delay().empty() && event.delay() != "0") trigger += ", after " + event.delay();
+  if (!event.priority().empty()) trigger += ", with the priority " + event.priority();
+  if (event.has_persistent() && !event.persistent()) trigger += ", if it still holds";
+  if (event.values() == v1::EVENT_VALUES_AT_FIRING) trigger += ", computed as it fires";
+  return absl::StrCat(trigger, ": ", absl::StrJoin(actions, "; "));
 }
 
 std::string ProblemLines(const v1::Problems& problems) {

@@ -116,6 +116,10 @@ absl::StatusOr<std::shared_ptr<const Subject>> SubjectOf(engine::System system,
         Cat("Lyapunov exponents cannot be found with the delay in ", each.path,
             ", since its lag varies, or a switch or an event can make its signal jump"));
   }
+  if (const engine::Event* event = FirstDelayedEvent(system)) {
+    return absl::InvalidArgumentError(
+        Cat("Lyapunov exponents cannot be found with ", event->path, ", since it has a delay"));
+  }
   if (!system.predictors.empty()) {
     return absl::InvalidArgumentError(
         Cat("Lyapunov exponents cannot be found with the predictive controller ",

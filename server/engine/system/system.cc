@@ -2,6 +2,13 @@
 
 namespace malkus::engine {
 
+const Event* FirstDelayedEvent(const System& system) {
+  for (const Event& event : system.events) {
+    if (event.delay != expr::kNoNode && system.graph.AsConstant(event.delay) != 0.0) return &event;
+  }
+  return nullptr;
+}
+
 std::string NameOfLeaf(const System& system, const expr::Node& leaf) {
   switch (leaf.op) {
     case expr::Op::kState:

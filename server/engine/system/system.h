@@ -37,7 +37,17 @@ struct Event {
   expr::NodeId every = expr::kNoNode;  // The period, constant during the run.
   std::vector<Assignment> set;
   bool stop = false;
-  bool records = false;  // It writes a row. If any event does, no other rows are written.
+  bool records = false;   // It writes a row. If any event does, no other rows are written.
+  bool at_start = false;  // `when` counts as false before the start.
+
+  // The rest is for an event that waits in a queue, from which they fire one at a time.
+  bool is_queued = false;
+  bool persists = true;        // Else it leaves the queue when its condition ends.
+  bool computes_late = false;  // Its values are computed as it fires, and not at the trigger.
+  expr::NodeId delay = expr::kNoNode;  // These three are scalars, or of the trigger's size.
+  expr::NodeId priority = expr::kNoNode;
+  expr::NodeId lot = expr::kNoNode;  // A constant draw, from which ties of priority are decided.
+  std::vector<Assignment> scale;     // Factors for `set`, computed as it fires.
 };
 
 // Unknown i is the leaf kUnknown of that number. The unknowns make every residual zero at every
@@ -168,8 +178,10 @@ bool IsOrdinary(const auto& system) {
 std::vector<expr::NodeId*> OtherFormulasOf(auto& system) {
   std::vector<expr::NodeId*> places;
   for (Event& event : system.events) {
-    places.insert(places.end(), {&event.when, &event.every});
+    places.insert(places.end(),
+                  {&event.when, &event.every, &event.delay, &event.priority, &event.lot});
     for (Assignment& each : event.set) places.push_back(&each.value);
+    for (Assignment& each : event.scale) places.push_back(&each.value);
   }
   for (expr::NodeId& residual : system.residuals) places.push_back(&residual);
   for (Held& each : system.held) places.push_back(&each.next);
@@ -180,6 +192,9 @@ std::vector<expr::NodeId*> OtherFormulasOf(auto& system) {
   }
   return places;
 }
+
+// The first event that may wait, or null. What waits is state that no variable holds.
+const Event* FirstDelayedEvent(const System& system);
 
 // What a leaf that varies, or a parameter, is called. Empty for any other node.
 std::string NameOfLeaf(const System& system, const expr::Node& leaf);

@@ -9,6 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "checkpoint.pb.h"
 #include "server/engine/solve/delays/history.h"
+#include "server/engine/solve/events/queue.h"
 
 namespace malkus::convert {
 namespace {
@@ -34,6 +35,11 @@ std::uint64_t FingerprintOfVariables(const engine::System& system) {
     absl::StrAppend(&listing, each.path, "{", each.size, "}");
   for (const engine::Delay& each : system.delays)
     absl::StrAppend(&listing, each.path, "(", system.graph.size(each.signal), ")");
+  for (const engine::Event& event : system.events) {
+    if (!event.is_queued) continue;
+    absl::StrAppend(&listing, event.path);
+    for (const engine::Assignment& each : event.set) absl::StrAppend(&listing, "<", each.variable);
+  }
   return Fingerprint(listing);
 }
 
@@ -76,7 +82,13 @@ bool IsValid(const stored::Checkpoint& message, int elements, const engine::Syst
         {each.numbers().data(), static_cast<std::size_t>(each.numbers_size())});
     return history && (history->size() == 0 || history->last().begin <= message.elapsed());
   };
-  return message.elapsed() >= 0 && std::isfinite(message.t_start() + message.elapsed()) &&
+  const auto is_queue = [&](const google::protobuf::RepeatedField<double>& numbers) {
+    return solve::EventQueue::Load({numbers.data(), static_cast<std::size_t>(numbers.size())},
+                                   system)
+        .has_value();
+  };
+  return is_queue(message.queue()) && is_queue(message.instant().queue()) &&
+         message.elapsed() >= 0 && std::isfinite(message.t_start() + message.elapsed()) &&
          message.state_size() == elements && std::ranges::all_of(message.state(), is_finite) &&
          message.held_size() == held && std::ranges::all_of(message.held(), is_finite) &&
          std::ranges::all_of(message.unknowns(), is_finite) &&
@@ -101,6 +113,7 @@ void Store(const LiveState& live, stored::Checkpoint& message) {
   copy(point.state, instant.mutable_state());
   copy(point.held, instant.mutable_held());
   copy(point.unknowns, instant.mutable_unknowns());
+  copy(point.queue, instant.mutable_queue());
   copy(conditions, instant.mutable_conditions());
   copy(passed_zero, instant.mutable_passed_zero());
   instant.set_fired(fired);
@@ -121,7 +134,8 @@ bool Load(const stored::Checkpoint& message, const solve::Checkpoint& point, Liv
   live.run.instant = {.point = {.state = numbers(from.state()),
                                 .peaks = point.peaks,
                                 .held = numbers(from.held()),
-                                .unknowns = numbers(from.unknowns())},
+                                .unknowns = numbers(from.unknowns()),
+                                .queue = numbers(from.queue())},
                       .conditions = {from.conditions().begin(), from.conditions().end()},
                       .passed_zero = {from.passed_zero().begin(), from.passed_zero().end()},
                       .fired = from.fired()};
@@ -150,6 +164,7 @@ std::string EncodeCheckpoint(const solve::Checkpoint& checkpoint, const engine::
   message.mutable_unknowns()->Add(checkpoint.unknowns.begin(), checkpoint.unknowns.end());
   for (const std::vector<double>& each : checkpoint.histories)
     message.add_histories()->mutable_numbers()->Add(each.begin(), each.end());
+  message.mutable_queue()->Add(checkpoint.queue.begin(), checkpoint.queue.end());
   if (live != nullptr) Store(*live, message);
   std::string bytes(kFormat);
   message.AppendToString(&bytes);
@@ -193,6 +208,7 @@ absl::StatusOr<solve::Checkpoint> DecodeCheckpoint(std::string_view bytes,
                                .unknowns = {message.unknowns().begin(), message.unknowns().end()}};
   for (const stored::History& each : message.histories())
     checkpoint.histories.emplace_back(each.numbers().begin(), each.numbers().end());
+  checkpoint.queue.assign(message.queue().begin(), message.queue().end());
   checkpoint.peaks.resize(elements);
   if (live != nullptr && !Load(message, checkpoint, *live)) return damaged;
   return checkpoint;

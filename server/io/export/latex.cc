@@ -139,12 +139,21 @@ std::string EventSection(const v1::CheckModelResponse& listing) {
   Section events("Events");
   for (const v1::EventSummary& summary : listing.events()) {
     const v1::Event& event = summary.event();
-    std::string trigger = event.has_when() ? Cat("\\text{when } ", event.when(), "\\colon")
-                                           : Cat("\\text{every } ", event.every(), "\\colon");
+    std::string trigger =
+        event.has_when() ? "\\text{when } " + event.when() : "\\text{every } " + event.every();
+    if (event.at_start()) trigger += "\\text{, also at the start}";
+    if (!event.delay().empty() && event.delay() != "0")
+      trigger += "\\text{, after } " + event.delay();
+    if (!event.priority().empty()) trigger += "\\text{, with the priority } " + event.priority();
+    if (event.has_persistent() && !event.persistent()) trigger += "\\text{, if it still holds}";
+    if (event.values() == v1::EVENT_VALUES_AT_FIRING) trigger += "\\text{, computed as it fires}";
+    trigger += "\\colon";
     for (const v1::Definition& each : event.set()) {
       events.Add(std::exchange(trigger, ""),
                  Cat("\\quad ", each.name(), " \\leftarrow ", each.expression()));
     }
+    for (const v1::Definition& each : event.scale())
+      events.Add("", Cat("\\quad ", each.name(), " \\text{ is scaled by } ", each.expression()));
     if (event.stop()) events.Add(trigger, "\\quad \\text{stop}");
   }
   return events.Text();

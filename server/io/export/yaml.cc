@@ -135,6 +135,10 @@ class YamlWriter {
     out_.Text(key);
     out_.Number(number);
   }
+  void Flag(std::string_view key, bool flag) {
+    out_.Text(key);
+    out_.Plain(flag ? "true" : "false");
+  }
   void Mapping(std::string_view key, Style style, const auto& items, const auto& write_entry) {
     if (items.empty()) return;
     out_.Text(key);
@@ -296,6 +300,8 @@ class YamlWriter {
       out_.Mapping(Style::kFlow, [&] {
         Text("description", each.description());
         Text("unit", each.unit());
+        Expression("concentration_in", each.concentration_in());
+        Expression("amount_in", each.amount_in());
         if (!each.range().empty()) Numbers("range", each.range());
       });
     });
@@ -313,10 +319,15 @@ class YamlWriter {
       out_.Mapping(Style::kBlock, [&] {
         Text("when", each.when());
         Expression("every", each.every());
+        if (each.at_start()) Flag("at_start", true);
+        Expression("delay", each.delay());
+        Expression("priority", each.priority());
+        if (each.has_persistent()) Flag("persistent", each.persistent());
+        if (each.values() != v1::EVENT_VALUES_UNSPECIFIED)
+          Text("values", each.values() == v1::EVENT_VALUES_AT_FIRING ? "at_firing" : "at_trigger");
         Definitions("set", each.set());
-        if (!each.stop()) return;
-        out_.Text("stop");
-        out_.Plain("true");
+        Definitions("scale", each.scale());
+        if (each.stop()) Flag("stop", true);
       });
     });
   }

@@ -26,7 +26,8 @@ std::vector<Column> ColumnsOfComponent(const Network& network, const Instance& i
   std::vector<Column> columns;
   for (const Port::Kind kind : {Port::Kind::kOutput, Port::Kind::kVariable}) {
     for (int slot = instance.first_port; const Port& port : instance.plan->ports.list) {
-      if (port.kind == kind) columns.push_back({network.PathOf(slot), {slot}, port.place});
+      if (port.kind == kind && !port.is_implied)
+        columns.push_back({network.PathOf(slot), {slot}, port.place});
       ++slot;
     }
     if (!columns.empty()) break;

@@ -25,7 +25,8 @@ class Drawer {
   std::optional<v1::Diagram> Run(std::span<const std::string> loops) && {
     for (int slot = instance_.first_port; const Port& port : plan_.ports.list) {
       // A default that the parent or the run replaces reads nothing.
-      if (port.formula != nullptr && network_.slots[slot].formula == port.formula)
+      if (port.formula != nullptr && !port.is_implied &&
+          network_.slots[slot].formula == port.formula)
         Reads(*port.formula, {"", port.name});
       ++slot;
     }
@@ -34,6 +35,7 @@ class Drawer {
     Equations();
     ImplicitEquations();
     Events();
+    Starts();
     for (const std::string& loop : loops) Line(loop);
     return room_ < 0 ? std::nullopt : std::optional(std::move(diagram_));
   }
@@ -102,7 +104,9 @@ class Drawer {
   void Equations() {
     for (const Port::Kind kind : {Port::Kind::kVariable, Port::Kind::kOutput}) {
       for (const Port& port : plan_.ports.list) {
-        if (port.kind != kind || port.origin != Origin::kDefinition || port.is_unknown) continue;
+        if (port.kind != kind || port.origin != Origin::kDefinition || port.is_unknown ||
+            port.is_implied)
+          continue;
         std::string left = expr::LatexName(port.name);
         if (kind == Port::Kind::kVariable)
           left =
@@ -146,13 +150,47 @@ class Drawer {
   void Events() {
     for (int number = 0; const EventPlan& event : plan_.events) {
       const v1::Event& written = plan_.component->events(number++);
-      std::string tex = Cat(event.periodic ? "\\text{every } " : "\\text{when } ",
-                            Tex(*event.trigger), "\\colon");
+      std::string tex =
+          Cat(event.periodic ? "\\text{every } " : "\\text{when } ", Tex(*event.trigger));
+      if (event.delay != nullptr && event.delay->numbers != std::vector{0.0})
+        tex += "\\text{, after } " + Tex(*event.delay);
+      if (event.priority != nullptr) tex += "\\text{, with the priority } " + Tex(*event.priority);
+      tex += "\\colon";
       for (int i = 0; i < written.set_size(); ++i) {
         tex += Cat("\\quad ", expr::LatexName(written.set(i).name()), " \\leftarrow ",
                    Tex(*event.set[i].formula));
       }
       Line(event.stop ? tex + "\\quad \\text{stop}" : tex);
+      Assignments(event);
+    }
+  }
+
+  // What an event reads leads to each variable that it sets.
+  void Assignments(const EventPlan& event) {
+    for (const auto& [variable, formula] : event.set) {
+      if (variable.kind != Reference::Kind::kPort) continue;
+      if (!Spend(event.trigger->names.size())) return;
+      const End end = variable.child < 0 ? End{"", plan_.ports.list[variable.number].name}
+                                         : EndOf(plan_.children[variable.child], variable.number);
+      for (const Formula* read : {event.trigger, event.delay, formula})
+        if (read != nullptr) Reads(*read, end);
+    }
+  }
+
+  // What a start value reads leads to its variable, unless that is too deep to be drawn.
+  void Starts() {
+    for (const auto& [written, formula] : plan_.starts) {
+      const std::string_view path = std::string_view(*written).substr(0, written->find('['));
+      const std::size_t dot = path.find('.');
+      if (dot == std::string_view::npos) {
+        if (plan_.ports.Find(path) >= 0) Reads(*formula, {"", path});
+        continue;
+      }
+      const auto found = plan_.child_numbers.find(path.substr(0, dot));
+      if (found == plan_.child_numbers.end()) continue;
+      const ChildPlan& child = plan_.children[found->second];
+      const int port = child.plan->ports.Find(path.substr(dot + 1));
+      if (port >= 0) Reads(*formula, EndOf(child, port));
     }
   }
 

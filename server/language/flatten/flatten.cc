@@ -9,6 +9,7 @@
 #include "server/engine/system/reformulate.h"
 #include "server/language/flatten/prediction.h"
 #include "server/language/flatten/values.h"
+#include "server/language/format.h"
 
 namespace malkus::language {
 namespace {
@@ -137,7 +138,7 @@ class Flattener {
     if (value && slot.settable() && values_.live != nullptr)
       value = values_.WithKnob(number, *std::move(value));
     if (value && slot.kind == Slot::Kind::kPort && !is_number && !slot.formula->is_name() &&
-        value->node != kNoNode) {
+        value->node != kNoNode && !slot.port->is_implied) {
       system_.definitions.push_back({network_.PathOf(number), value->node});
     }
     return value;
@@ -665,20 +666,53 @@ class Flattener {
       const std::optional<NodeId> trigger =
           plan.trigger == nullptr ? std::nullopt : BuildNode(*plan.trigger, of_trigger);
       if (!trigger) continue;
+      const v1::Event& written =
+          network_.instances[instance].plan->component->events(static_cast<int>(i));
       engine::Event event{.path = JoinPath(network_.instances[instance].path, part),
-                          .stop = plan.stop};
+                          .stop = plan.stop,
+                          .at_start = written.at_start(),
+                          .is_queued = IsQueued(written),
+                          .persists = written.persistent() || !written.has_persistent(),
+                          .computes_late = written.values() == v1::EVENT_VALUES_AT_FIRING};
       (plan.periodic ? event.every : event.when) = *trigger;
       if (plan.periodic) CheckPeriod(*trigger, plan.trigger->place, site);
       Site of_values = site;
       NodeId firings = kNoNode;
       of_values.firings = [&] {
+        // A queued event may be triggered again before it fires, so a count would repeat.
+        if (event.is_queued) return graph_.Broadcast(graph_.Time(), graph_.size(*trigger));
         if (firings == kNoNode) firings = CountFirings(event, graph_.size(*trigger));
         return firings;
       };
       for (const EventPlan::Assignment& assignment : plan.set)
         Assign(assignment, graph_.size(*trigger), of_values, event);
+      if (event.is_queued && !plan.periodic) BuildQueueing(plan, of_values, event);
       system_.events.push_back(std::move(event));
     }
+  }
+
+  void BuildQueueing(const EventPlan& plan, Site site, engine::Event& event) {
+    const int size = graph_.size(event.when);
+    engine::Event scaled;
+    for (const EventPlan::Assignment& each : plan.scale) Assign(each, size, site, scaled);
+    event.scale = std::move(scaled.set);
+    const auto build = [&](const Formula* formula) {
+      const std::optional<NodeId> node =
+          formula == nullptr ? std::nullopt : BuildNode(*formula, site);
+      if (!node || graph_.size(*node) == kScalar || graph_.size(*node) == size)
+        return node.value_or(kNoNode);
+      values_.Fail(
+          formula->place, site,
+          Cat("this ", SizeText(graph_.size(*node)), ", but the event's trigger ", SizeText(size)));
+      return kNoNode;
+    };
+    event.delay = build(plan.delay);
+    if (event.delay != kNoNode && graph_.AsConstant(event.delay).value_or(0) < 0)
+      values_.Fail(plan.delay->place, site, "an event's delay cannot be negative");
+    event.priority = build(plan.priority);
+    if (event.priority == kNoNode) return;
+    site.firings = [&] { return graph_.Broadcast(graph_.Constant(0), size); };
+    event.lot = values_.Draw(/*normal=*/false, plan.priority->place, site).value_or(kNoNode);
   }
 
   // In a variable that no path leads to.

@@ -149,7 +149,7 @@ class Lister {
     const Slot& slot = At(number);
     if (room_ < 0 || slot.formula == nullptr || slot.variable != kNone) return;
     if (slot.kind == Slot::Kind::kFunction) return ListFunction(number);
-    if (slot.kind != Slot::Kind::kPort || slot.port->is_unknown) return;
+    if (slot.kind != Slot::Kind::kPort || slot.port->is_unknown || slot.port->is_implied) return;
     const bool is_result = slot.instance == 0 && slot.is(Port::Kind::kOutput);
     const bool is_setting = slot.settable() && slot.formula->plain;
     if (is_result || (sources_[number] == number && !is_setting)) {
@@ -180,19 +180,28 @@ class Lister {
   void ListEvents(int id) {
     const Instance& instance = network_.instances[id];
     for (int number = 0; const EventPlan& plan : instance.plan->events) {
+      const v1::Event& written = instance.plan->component->events(number);
       v1::EventSummary summary;
       summary.set_path(JoinPath(instance.path, Cat("events[", number++, "]")));
       v1::Event& event = *summary.mutable_event();
       *(plan.periodic ? event.mutable_every() : event.mutable_when()) =
           Print(*plan.trigger, id, true);
       event.set_stop(plan.stop);
+      event.set_at_start(written.at_start());
+      event.set_values(written.values());
+      if (written.has_persistent()) event.set_persistent(written.persistent());
+      if (plan.delay != nullptr) event.set_delay(Print(*plan.delay, id, true));
+      if (plan.priority != nullptr) event.set_priority(Print(*plan.priority, id, true));
       if (!Spend(summary.ByteSizeLong())) return;
-      for (const EventPlan::Assignment& assignment : plan.set) {
-        v1::Definition& definition = *event.add_set();
-        definition.set_name(
-            Name(network_.PathOf(sources_[network_.SlotOf(assignment.variable, id)])));
-        definition.set_expression(Print(*assignment.formula, id, true));
-        if (!Spend(definition.ByteSizeLong())) return;
+      for (const auto& [from, to] :
+           {std::pair(&plan.set, event.mutable_set()), {&plan.scale, event.mutable_scale()}}) {
+        for (const EventPlan::Assignment& assignment : *from) {
+          v1::Definition& definition = *to->Add();
+          definition.set_name(
+              Name(network_.PathOf(sources_[network_.SlotOf(assignment.variable, id)])));
+          definition.set_expression(Print(*assignment.formula, id, true));
+          if (!Spend(definition.ByteSizeLong())) return;
+        }
       }
       *response_.add_events() = std::move(summary);
     }
@@ -281,6 +290,7 @@ class Lister {
     if (!Spend(summary.ByteSizeLong())) return;
     const auto list = [&](int first, const Ports& ports) {
       for (int slot = first; slot < first + std::ssize(ports.list) && room_ >= 0; ++slot) {
+        if (At(slot).port->is_implied) continue;
         v1::PortSummary port = Summarize(slot, constants);
         if (Spend(port.ByteSizeLong())) *summary.add_ports() = std::move(port);
       }

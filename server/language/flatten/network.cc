@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <utility>
 
 #include "server/base/poll.h"
 #include "server/io/tables/text.h"
@@ -141,6 +142,19 @@ Target TakeElement(std::string_view& path) {
   return target;
 }
 
+// Whether it is name*f or name/f, where f does not read the name.
+bool IsScaledName(const expr::Syntax& syntax) {
+  using Kind = expr::Term::Kind;
+  const std::vector<expr::Term>& terms = syntax.terms;
+  if (terms.size() < 3 || terms[0].kind != Kind::kName) return false;
+  int operands = 0;  // Of f, so far.
+  for (const expr::Term& term : std::span(terms).subspan(1, terms.size() - 2)) {
+    operands += 1 - term.count;
+    if (operands < 1 || (term.kind == Kind::kName && term.symbol == 0)) return false;
+  }
+  return terms.back().kind == Kind::kMultiply || terms.back().kind == Kind::kDivide;
+}
+
 // What a path that leads nowhere may have been meant as: the same port elsewhere, else the nearest.
 std::string SuggestPath(const Network& network, int from, std::string_view path,
                         const Network::Search& search) {
@@ -257,11 +271,55 @@ void Network::AddStart(const std::string& path, const Formula& formula, int scop
   if (slot.variable != kNone)
     return variables[slot.variable].starts.push_back(
         AddGiven(*target, formula, scope, rank, place));
+  if (target->element == kNone && VariableOfSpecies(target->slot) != kNone)
+    return AddStartOfSpecies(target->slot, formula, scope, rank, place);
   slot.port->feed_in_doubt = true;
   const std::string remedy = rank < 0 && slot.settable() ? "; use " + Mention("overrides.set") : "";
   diagnostics.Error(place, search.owner,
                     Cat(Quoted(path), " is ", Article(slot.port->kind),
                         ", but only a variable has a start value", remedy));
+}
+
+int Network::VariableOfSpecies(int slot) const {
+  // At most an amount, from a concentration, from the amount that is the variable.
+  constexpr int kMostConversions = 2;
+  for (int i = 0; i < kMostConversions && slot != kNone && slots[slot].variable == kNone; ++i) {
+    const Slot& entry = slots[slot];
+    if (!entry.is(Port::Kind::kOutput) || entry.port->is_unknown || entry.formula == nullptr) break;
+    const v1::PortLabel* label = entry.port->label;
+    const bool is_species =
+        entry.port->is_implied ||
+        (label != nullptr && label->species_case() != v1::PortLabel::SPECIES_NOT_SET);
+    if (!is_species || !IsScaledName(entry.formula->syntax)) break;
+    slot = SlotOf(entry.formula->names[0], entry.scope);
+  }
+  return slot == kNone ? kNone : slots[slot].variable;
+}
+
+// From s = v*f follows v = s/start(f), and so on down to the variable.
+void Network::AddStartOfSpecies(int slot, const Formula& formula, int scope, int rank,
+                                const Place& place) {
+  using Kind = expr::Term::Kind;
+  const int variable = VariableOfSpecies(slot);
+  const Target head{variables[variable].members[0]};
+  // A number that is given to a variable has no value until the start is built.
+  Given given =
+      AddGiven(formula.numbers.empty() ? head : Target{slot}, formula, scope, rank, place);
+  while (slots[slot].variable == kNone) {
+    const Slot species = slots[slot];
+    const auto inverse = std::make_shared<Formula>(*species.formula);
+    conversions.push_back(inverse);
+    expr::Term last = inverse->syntax.terms.back();
+    last.kind = last.kind == Kind::kMultiply ? Kind::kDivide : Kind::kMultiply;
+    inverse->syntax.terms.back() = {Kind::kCall, 1, static_cast<int>(inverse->callees.size())};
+    inverse->syntax.terms.push_back(last);
+    inverse->syntax.functions.push_back({"start"});
+    inverse->callees.emplace_back();
+    slot = SlotOf(std::exchange(inverse->names[0], {Reference::Kind::kSlot, given.slot}),
+                  species.scope);
+    given = AddGiven(head, *inverse, species.scope, rank, place);
+  }
+  variables[variable].starts.push_back(given);
 }
 
 Given Network::AddGiven(Target target, const Formula& formula, int scope, int rank,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -108,6 +109,7 @@ struct Network {
   absl::flat_hash_map<int, bool> cut;
   std::vector<int> order;  // Each slot after those that it needs, but for one link of each loop.
   absl::flat_hash_map<int, std::string> loops;  // Of some slots that are needed before their turn.
+  std::vector<std::shared_ptr<const Formula>> conversions;  // See AddStartOfSpecies().
 
   std::string PathOf(int slot) const;
   // kNone for a reference that is not to a slot.
@@ -133,6 +135,10 @@ struct Network {
   // Gives the variable at `path`, seen from `scope`, a start value. Reports a wrong path.
   void AddStart(const std::string& path, const Formula& formula, int scope, int rank,
                 Diagnostics& diagnostics);
+  // The variable of which that slot, an output, is the amount or the concentration, or kNone.
+  int VariableOfSpecies(int slot) const;
+  // Starts that variable so that the slot has the formula's value.
+  void AddStartOfSpecies(int slot, const Formula& formula, int scope, int rank, const Place& place);
   // Adds the slot that computes a value given to `target`.
   Given AddGiven(Target target, const Formula& formula, int scope, int rank, const Place& place);
 };

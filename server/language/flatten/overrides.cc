@@ -107,14 +107,16 @@ class OverrideApplier {
       return;
     }
     const Slot slot = network_.slots[target->slot];
-    if (varied.init && !IsVariable(slot)) {
+    const int variable =
+        target->element == kNone ? network_.VariableOfSpecies(target->slot) : slot.variable;
+    if (varied.init && variable == kNone) {
       const std::string remedy =
           varied.in_sweep ? "; use " + Mention("vary") + ", or head its column without .init"
                           : "; leave out .init";
       return fail(Quoted(varied.path), " is ", Article(slot.port->kind),
                   ", but only a variable has a start value", slot.settable() ? remedy : "");
     }
-    if (!varied.init && IsVariable(slot)) {
+    if (!varied.init && variable != kNone) {
       if (!varied.in_sweep)
         return fail(varied.path, " is a variable; its start value is ", varied.path, ".init");
       return fail(varied.path, " is a variable; vary its start value with ", Mention("vary.init"),
@@ -122,7 +124,7 @@ class OverrideApplier {
     }
     if (!varied.init && !slot.settable())
       return fail(WhyNotSettable(network_, target->slot, varied.in_sweep ? "vary" : "use"));
-    const int head = varied.init ? network_.variables[slot.variable].members[0] : target->slot;
+    const int head = varied.init ? network_.variables[variable].members[0] : target->slot;
     if (!varied_.emplace(head, target->element).second)
       return fail(varied.path, varied.in_sweep ? " is varied twice" : " is given twice");
 
@@ -130,9 +132,9 @@ class OverrideApplier {
       return network_.slots[of].formula != nullptr && !network_.slots[of].formula->plain;
     };
     network_.varied.back().replaces_formula =
-        varied.init ? std::ranges::any_of(network_.variables[slot.variable].starts, is_formula,
-                                          &Given::slot)
-                    : is_formula(target->slot) || network_.set_elements.contains(target->slot);
+        varied.init
+            ? std::ranges::any_of(network_.variables[variable].starts, is_formula, &Given::slot)
+            : is_formula(target->slot) || network_.set_elements.contains(target->slot);
     const Formula& formula =
         plans_.formulas.emplace_back(Formula{.place = place,
                                              .syntax = {.terms = {{.number = varied.value}}},
@@ -141,14 +143,19 @@ class OverrideApplier {
                                              .varied = number,
                                              .nodes = 1});
     if (!varied.init) return Set(varied.path, formula, kRankOfRun);
-    network_.variables[slot.variable].starts.push_back(
-        network_.AddGiven(*target, formula, 0, kRankOfRun, place));
+    std::vector<Given>& starts = network_.variables[variable].starts;
+    if (IsVariable(slot)) {
+      starts.push_back(network_.AddGiven(*target, formula, 0, kRankOfRun, place));
+    } else {
+      network_.AddStartOfSpecies(target->slot, formula, 0, kRankOfRun, place);
+    }
+    varied_starts_.insert(starts.back().slot);
   }
 
   void DropStartsThatAreVaried() {
     for (JoinedVariable& variable : network_.variables) {
       std::erase_if(variable.starts, [&](const Given& start) {
-        return start.rank == kRankOfRun && network_.slots[start.slot].formula->varied == kNone &&
+        return start.rank == kRankOfRun && !varied_starts_.contains(start.slot) &&
                varied_.contains(std::pair(variable.members[0], start.element));
       });
     }
@@ -288,7 +295,8 @@ class OverrideApplier {
     for (const JoinedVariable& variable : network_.variables) add(variable.members[0]);
     const int first = network_.instances[0].first_port;
     for (int i = 0; i < std::ssize(plans_.root->ports.list); ++i) {
-      if (network_.slots[first + i].is(Port::Kind::kOutput)) add(first + i);
+      const Slot& slot = network_.slots[first + i];
+      if (slot.is(Port::Kind::kOutput) && !slot.port->is_implied) add(first + i);
     }
   }
 
@@ -299,6 +307,7 @@ class OverrideApplier {
   FormulaMaker formulas_;
   absl::flat_hash_set<int> set_for_run_;
   absl::flat_hash_set<std::pair<int, int>> varied_;  // Slots and elements.
+  absl::flat_hash_set<int> varied_starts_;           // The slots that compute them.
   std::int64_t nodes_ = 0;
 };
 
@@ -307,7 +316,7 @@ class OverrideApplier {
 std::string WhyNotSettable(const Network& network, int number, std::string_view verb) {
   const Slot& slot = network.slots[number];
   const std::string path = network.PathOf(number);
-  if (slot.variable != kNone)
+  if (network.VariableOfSpecies(number) != kNone)
     return Cat(path, " is a variable; give its start value with ", Mention("overrides.init"));
   const std::string sources = SettableSources(network, number);
   const std::string remedy = sources.empty() ? "" : Cat("; ", verb, " ", sources, " instead");

@@ -77,6 +77,8 @@ class Values final : private Equations::Host {
   expr::Value WithKnob(int slot, expr::Value value);
   // Flattening must start again, with that shape for the slot.
   void Reshape(int slot, expr::Shape shape);
+  // A random number, for the tick or the firing that the site is computed at.
+  std::optional<expr::NodeId> Draw(bool normal, const Place& place, const Site& site);
   // Solves the equations, and takes their stand-ins out of the system and of the values.
   void SolveEquations();
 
@@ -110,7 +112,6 @@ class Values final : private Equations::Host {
   std::optional<expr::Value> ValueOf(int slot, int scope, const Place& place, const Site& site);
   std::optional<expr::NodeId> Delay(std::span<const expr::NodeId> x, const Place& place,
                                     const Site& site);
-  std::optional<expr::NodeId> Draw(bool normal, const Place& place, const Site& site);
   // Evaluate(), less the assumption that they stay so.
   std::optional<std::vector<double>> ElementsOf(expr::NodeId node, const Place& place,
                                                 const Site& site);

@@ -61,8 +61,10 @@ Reference NameFinder::FindChildPort(int child, std::string_view name, const Plac
   base::Poll();
   const ChildPlan& entry = plan_.children[child];
   if (entry.plan == nullptr) return {};
-  // A predictive controller has an input for each variable within its model.
-  if (name.find('.') != name.npos && entry.plan->prediction == nullptr) {
+  // A predictive controller has an input for each variable within its model, and a species has two
+  // measures.
+  if (name.find('.') != name.npos && entry.plan->prediction == nullptr &&
+      entry.plan->ports.Find(name) < 0) {
     diagnostics_.Error(
         place, owner.path(),
         Cat("only the ports of ", Quoted(entry.name), " itself can be reached from here; pass ",
@@ -120,7 +122,8 @@ void NameFinder::Resolve(Formula& formula, Owner owner, int copies) {
   for (std::size_t i = 0; i < formula.names.size(); ++i) {
     const auto& [name, offset] = formula.syntax.names[i];
     Reference& reference = formula.names[i];
-    if (name.find('.') != name.npos) {
+    if (name.find('.') != name.npos &&
+        (plan_.prediction != nullptr || plan_.ports.Find(name) < 0)) {
       reference = FindChildPort(name, formula.At(offset), owner);
     } else {
       reference = FindOwn(name);

@@ -82,7 +82,8 @@ struct Port {
   bool is_whole = false;     // An input whose size is taken, so copies get no shares of it.
   bool is_move = false;      // An output with no formula, which a predictive controller chooses.
   bool is_optional = false;  // An input of one, for which its model has a formula of its own.
-  const v1::PortLabel* label = nullptr;
+  bool is_implied = false;   // A species' other measure, which only paths and formulas see.
+  mutable const v1::PortLabel* label = nullptr;
   // These two are learnt from whoever reads or feeds the port.
   mutable bool read = false;
   mutable bool feed_in_doubt = false;  // A faulty wire may have been meant for it.
@@ -115,6 +116,9 @@ struct EventPlan {
   bool periodic = false;
   std::vector<Assignment> set;
   bool stop = false;
+  const Formula* delay = nullptr;
+  const Formula* priority = nullptr;
+  std::vector<Assignment> scale;
 };
 
 struct EquationPlan {
@@ -222,6 +226,7 @@ struct Module {
 struct Plans {
   std::deque<v1::Model> blocks;  // The standard blocks that it uses.
   std::deque<Formula> formulas;
+  std::deque<std::string> texts;  // Of implied ports.
   std::deque<Module> modules;
   std::deque<Plan> components;
   std::deque<PredictionPlan> predictions;

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "server/base/poll.h"
+#include "server/language/format.h"
 #include "server/language/plan/formulas.h"
 #include "server/language/plan/names.h"
 #include "server/language/plan/prediction_planner.h"
@@ -44,6 +45,7 @@ class WiringPlanner {
     Declare(component_.updates(), Port::Kind::kVariable, &Port::is_updated);
     if (component_.has_mpc()) ParsePrediction(component_.mpc());
     CreatePortsForWires();
+    for (const v1::PortLabel& label : component_.ports()) DeclareSpecies(label);
     for (const std::string& equation : component_.equations()) ParseEquation(equation);
     if (component_.has_clock()) ParseClock(component_.clock());
     for (const v1::Definition& start : component_.initial()) {
@@ -128,6 +130,31 @@ class WiringPlanner {
       port->formula = Own(formulas_.Make(definition, In(port->name)), port->name);
       port->origin = Origin::kDefinition;
     }
+  }
+
+  // Of NAME.amount and NAME.concentration, one is the port itself, and the other an output.
+  void DeclareSpecies(const v1::PortLabel& label) {
+    const int number = plan_.ports.Find(label.name());
+    if (number < 0 || label.species_case() == v1::PortLabel::SPECIES_NOT_SET) return;
+    const auto keep = [&](std::string text, const void* cause) -> const std::string& {
+      diagnostics_.MarkLike(&plans_.texts.emplace_back(std::move(text)), cause);
+      return plans_.texts.back();
+    };
+    const bool is_amount = label.has_amount_in();
+    const std::string& size = is_amount ? label.amount_in() : label.concentration_in();
+    const std::string* own = &keep(label.name() + ".concentration", &label.name());
+    const std::string* other = &keep(label.name() + ".amount", &label.name());
+    if (is_amount) std::swap(own, other);
+    if (!plan_.ports.numbers.emplace(*own, number).second) return;
+    const std::string& text = keep(
+        Cat(label.name(), is_amount ? "/" : "*", expr::IsName(size) ? size : Cat("(", size, ")")),
+        &size);
+    AddPort({.kind = Port::Kind::kOutput,
+             .name = *other,
+             .place = {other},
+             .formula = Own(formulas_.Make(text, In(label.name())), label.name()),
+             .origin = Origin::kDefinition,
+             .is_implied = true});
   }
 
   void ParseEquation(const std::string& text) {
@@ -400,6 +427,36 @@ class WiringPlanner {
     for (const v1::Definition& each : event.set()) {
       plan.set.push_back({.formula = Own(formulas_.Make(each, In("events")), "events")});
     }
+    for (const v1::Definition& each : event.scale()) {
+      plan.scale.push_back({.formula = Own(formulas_.Make(each, In("events")), "events")});
+    }
+    if (!event.delay().empty())
+      plan.delay = Own(formulas_.Make(event.delay(), In("events")), "events");
+    if (!event.priority().empty())
+      plan.priority = Own(formulas_.Make(event.priority(), In("events")), "events");
+    if (event.has_every() && (IsQueued(event) || event.at_start())) {
+      Error(&event, "",
+            "an event with `every` has only `set` and `stop`; its other keys need `when`");
+    }
+    if (!v1::EventValues_IsValid(event.values()))
+      Error(&event, "", "values must be at_trigger or at_firing");
+  }
+
+  // Each scales what its event sets.
+  void ResolveScales(const v1::Event& event, EventPlan& plan) {
+    if (plan.scale.empty()) return;
+    CheckDistinct(event.scale(), "events");
+    NameNumbers sets;
+    for (int j = 0; j < event.set_size(); ++j) sets[event.set(j).name()] = j;
+    for (int j = 0; j < event.scale_size(); ++j) {
+      const std::string& name = event.scale(j).name();
+      if (const auto set = sets.find(name); set != sets.end()) {
+        plan.scale[j].variable = plan.set[set->second].variable;
+      } else {
+        Error(&name, "events",
+              Cat("this event does not set ", Quoted(name), ", so cannot scale it"));
+      }
+    }
   }
 
   void ResolveEvents() {
@@ -418,14 +475,27 @@ class WiringPlanner {
         const int port = variable.kind == Reference::Kind::kInvalid ? plan_.ports.Find(name) : -1;
         if (port >= 0) plan_.ports.list[port].feed_in_doubt = true;
       }
+      ResolveScales(component_.events(i), plan_.events[i]);
     }
+  }
+
+  // Null if there is none. A model's root also labels its parameters.
+  const Port* Labelled(const std::string& name) {
+    const Ports& parameters = plan_.module->parameters;
+    const int parameter = parameters.Find(name);
+    if (parameter >= 0 && &component_ == &plan_.module->model->root() && plan_.ports.Find(name) < 0)
+      return &parameters.list[parameter];
+    const Reference port = names_.FindPort(name, In(""), std::nullopt, "");
+    return port.kind == Reference::Kind::kPort ? &plan_.ports.list[port.number] : nullptr;
   }
 
   void Label() {
     for (const v1::PortLabel& label : component_.ports()) {
-      const Reference port = names_.FindPort(label.name(), In(""), std::nullopt, "");
-      if (port.kind != Reference::Kind::kPort) continue;
-      if (std::exchange(plan_.ports.list[port.number].label, &label) != nullptr) {
+      const Port* port = Labelled(label.name());
+      if (port == nullptr) continue;
+      // A root that is planned twice meets its parameters twice.
+      const v1::PortLabel* earlier = std::exchange(port->label, &label);
+      if (earlier != nullptr && earlier != &label) {
         Error(&label.name(), label.name(), "this port has two labels");
       }
       const auto& range = label.range();

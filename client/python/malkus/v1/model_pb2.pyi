@@ -6,6 +6,9 @@ from google.protobuf import message as _message
 from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
+EVENT_VALUES_AT_FIRING: EventValues
+EVENT_VALUES_AT_TRIGGER: EventValues
+EVENT_VALUES_UNSPECIFIED: EventValues
 INTERPOLATION_HOLD: Interpolation
 INTERPOLATION_LINEAR: Interpolation
 INTERPOLATION_UNSPECIFIED: Interpolation
@@ -181,16 +184,28 @@ class Equation(_message.Message):
     def __init__(self, path: _Optional[str] = ..., rate: bool = ..., expression: _Optional[str] = ..., tex: _Optional[str] = ...) -> None: ...
 
 class Event(_message.Message):
-    __slots__ = ["every", "set", "stop", "when"]
+    __slots__ = ["at_start", "delay", "every", "persistent", "priority", "scale", "set", "stop", "values", "when"]
+    AT_START_FIELD_NUMBER: _ClassVar[int]
+    DELAY_FIELD_NUMBER: _ClassVar[int]
     EVERY_FIELD_NUMBER: _ClassVar[int]
+    PERSISTENT_FIELD_NUMBER: _ClassVar[int]
+    PRIORITY_FIELD_NUMBER: _ClassVar[int]
+    SCALE_FIELD_NUMBER: _ClassVar[int]
     SET_FIELD_NUMBER: _ClassVar[int]
     STOP_FIELD_NUMBER: _ClassVar[int]
+    VALUES_FIELD_NUMBER: _ClassVar[int]
     WHEN_FIELD_NUMBER: _ClassVar[int]
+    at_start: bool
+    delay: str
     every: str
+    persistent: bool
+    priority: str
+    scale: _containers.RepeatedCompositeFieldContainer[Definition]
     set: _containers.RepeatedCompositeFieldContainer[Definition]
     stop: bool
+    values: EventValues
     when: str
-    def __init__(self, when: _Optional[str] = ..., every: _Optional[str] = ..., set: _Optional[_Iterable[_Union[Definition, _Mapping]]] = ..., stop: bool = ...) -> None: ...
+    def __init__(self, when: _Optional[str] = ..., every: _Optional[str] = ..., set: _Optional[_Iterable[_Union[Definition, _Mapping]]] = ..., stop: bool = ..., at_start: bool = ..., delay: _Optional[str] = ..., priority: _Optional[str] = ..., persistent: bool = ..., values: _Optional[_Union[EventValues, str]] = ..., scale: _Optional[_Iterable[_Union[Definition, _Mapping]]] = ...) -> None: ...
 
 class EventSummary(_message.Message):
     __slots__ = ["event", "path"]
@@ -329,16 +344,20 @@ class Picture(_message.Message):
     def __init__(self, ring: _Optional[_Union[Ring, _Mapping]] = ...) -> None: ...
 
 class PortLabel(_message.Message):
-    __slots__ = ["description", "name", "range", "unit"]
+    __slots__ = ["amount_in", "concentration_in", "description", "name", "range", "unit"]
+    AMOUNT_IN_FIELD_NUMBER: _ClassVar[int]
+    CONCENTRATION_IN_FIELD_NUMBER: _ClassVar[int]
     DESCRIPTION_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     RANGE_FIELD_NUMBER: _ClassVar[int]
     UNIT_FIELD_NUMBER: _ClassVar[int]
+    amount_in: str
+    concentration_in: str
     description: str
     name: str
     range: _containers.RepeatedScalarFieldContainer[float]
     unit: str
-    def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ..., unit: _Optional[str] = ..., range: _Optional[_Iterable[float]] = ...) -> None: ...
+    def __init__(self, name: _Optional[str] = ..., description: _Optional[str] = ..., unit: _Optional[str] = ..., range: _Optional[_Iterable[float]] = ..., concentration_in: _Optional[str] = ..., amount_in: _Optional[str] = ...) -> None: ...
 
 class PortSummary(_message.Message):
     __slots__ = ["counts_copies", "description", "hidden", "joined_to", "kind", "name", "number", "origin", "rows", "sampled", "settable", "size", "unit", "unknown", "value"]
@@ -499,6 +518,9 @@ class WireEnd(_message.Message):
     child: str
     port: str
     def __init__(self, child: _Optional[str] = ..., port: _Optional[str] = ...) -> None: ...
+
+class EventValues(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = []
 
 class Interpolation(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = []

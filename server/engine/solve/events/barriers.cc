@@ -83,6 +83,7 @@ Barriers::Barriers(const codegen::SmoothSystem& system, const Guards& guards, Ev
     const codegen::Switch& each = system.switches[index];
     Border border{.index = index};
     for (const int event : events.conditions().readers(index)) {
+      if (guards.problem.system().events[event].is_queued) continue;
       if (!system.events[event].set.empty()) border.events.push_back(event);
     }
     if (each.kind != Modes::Kind::kSign || border.events.empty()) continue;

@@ -12,10 +12,16 @@ namespace {
 std::vector<expr::NodeId> ExpressionsOfEvents(const codegen::SmoothSystem& system) {
   std::vector<expr::NodeId> roots;
   for (const engine::Event& event : system.events) {
-    roots.insert(roots.end(), {event.when, event.every});
+    roots.insert(roots.end(), {event.when, event.every, event.delay, event.priority, event.lot});
     for (const engine::Assignment& each : event.set) roots.push_back(each.value);
+    for (const engine::Assignment& each : event.scale) roots.push_back(each.value);
   }
   return roots;
+}
+
+double PresentValue(Formula& formula, int element) {
+  formula.Refresh();
+  return formula.At(element);
 }
 
 }  // namespace
@@ -23,6 +29,7 @@ std::vector<expr::NodeId> ExpressionsOfEvents(const codegen::SmoothSystem& syste
 Events::Events(const codegen::SmoothSystem& system, const Problem& problem, Point& point,
                bool begun, Share share)
     : system_(system),
+      written_(problem.system().events),
       point_(point),
       share_(share),
       inputs_(system.graph, ExpressionsOfEvents(system), problem.ProgramLeaves(point)),
@@ -36,7 +43,24 @@ Events::Events(const codegen::SmoothSystem& system, const Problem& problem, Poin
     status.last_rounds.resize(expr::ElementCount(status.size));
     for (const engine::Assignment& each : event.set)
       status.values.emplace_back(inputs_, each.value);
+    for (const engine::Assignment& each : event.scale)
+      status.scales.emplace_back(inputs_, each.value);
+    if (event.delay != expr::kNoNode) status.delay.emplace(inputs_, event.delay);
+    if (event.priority == expr::kNoNode) continue;
+    status.priority.emplace(inputs_, event.priority);
+    status.lot.emplace(inputs_, event.lot);
   }
+}
+
+bool Events::Begin(bool starts) {
+  conditions_.Begin();
+  for (int event = 0; starts && event < std::ssize(written_); ++event) {
+    for (int i = 0; written_[event].at_start && i < expr::ElementCount(statuses_[event].size);
+         ++i) {
+      if (conditions_.held({event, i})) due_.push_back({event, i});
+    }
+  }
+  return !due_.empty();
 }
 
 bool Events::Detect(std::span<const std::int64_t> passed_zero, bool moves_on) {
@@ -46,16 +70,70 @@ bool Events::Detect(std::span<const std::int64_t> passed_zero, bool moves_on) {
   }
   time_events_.TakeDue(point_.elapsed(), due_, turns_);
   conditions_.Look(passed_zero, turns_, due_);
-  return !due_.empty();
+  queue_.DropEnded([this](Instance each) { return conditions_.held(each); });
+  Enqueue();
+  return !due_.empty() || queue_.IsDue(point_.elapsed()) || fault_.has_value();
+}
+
+void Events::Enqueue() {
+  triggered_.clear();
+  const auto is_queued = [this](Instance each) { return written_[each.event].is_queued; };
+  if (std::ranges::none_of(due_, is_queued)) return;
+  std::ranges::sort(due_);
+  due_.erase(std::ranges::unique(due_).begin(), due_.end());
+  for (const Instance instance : due_) {
+    if (!is_queued(instance)) continue;
+    Status& status = statuses_[instance.event];
+    const double delay = status.delay ? PresentValue(*status.delay, instance.element) : 0;
+    if (!(delay >= 0)) fault_ = {Fault::Kind::kBadDelay, instance.event, instance.element};
+    EventQueue::Entry entry{instance, conditions_.held(instance)};
+    const bool persists = written_[instance.event].persists;
+    if (fault_ || std::isinf(delay) || (!persists && !entry.held && delay > 0)) continue;
+    std::vector<Instance> alone = {instance};
+    CollectWrites(alone);
+    for (const Write& write : writes_) entry.values.push_back(write.value);
+    triggered_.push_back(&queue_.Add(point_.elapsed() + delay, std::move(entry), persists));
+  }
+  std::erase_if(due_, is_queued);
+}
+
+void Events::TakeFromQueue() {
+  taken_ = queue_.Take(point_.elapsed(), [this](Instance each) -> std::optional<EventQueue::Rank> {
+    Status& status = statuses_[each.event];
+    if (!status.priority) return std::nullopt;
+    const double priority = PresentValue(*status.priority, each.element);
+    if (std::isnan(priority)) fault_ = {Fault::Kind::kBadPriority, each.event, each.element};
+    return EventQueue::Rank{priority, status.lot->At(each.element)};
+  });
+  due_.push_back(taken_->instance);
+}
+
+void Events::FinishQueuedWrites() {
+  const int event = taken_->instance.event;
+  const std::vector<engine::Assignment>& scales = system_.events[event].scale;
+  for (Formula& scale : statuses_[event].scales) scale.Refresh();
+  for (Write& write : writes_) {
+    if (!written_[event].computes_late) write.value = taken_->values[write.number];
+    const auto scale =
+        std::ranges::find(scales, write.blame.variable, &engine::Assignment::variable);
+    if (scale == scales.end()) continue;
+    write.scale = static_cast<int>(scale - scales.begin());
+    write.unscaled = write.value;
+    write.value *= statuses_[event].scales[write.scale].At(write.element);
+  }
 }
 
 std::optional<Fault> Events::Fire() {
+  taken_.reset();
+  if (due_.empty() && !fault_) TakeFromQueue();
+  if (fault_) return fault_;
   ++rounds_;
   if (std::exchange(arrival_.elapsed, point_.elapsed()) != point_.elapsed()) {
     arrival_.state.assign(point_.state().begin(), point_.state().end());
     arrival_.first_round = rounds_;
   }
   CollectWrites(due_);
+  if (taken_) FinishQueuedWrites();
   for (const Instance instance : due_) {
     Status& status = statuses_[instance.event];
     status.last_rounds[instance.element] = rounds_;
@@ -92,6 +170,7 @@ void Events::CollectWrites(std::vector<Instance>& instances) {
 void Events::CollectWrites(Instance instance) {
   Status& status = statuses_[instance.event];
   auto value = status.values.begin();
+  int number = 0;
   for (const engine::Assignment& assignment : system_.events[instance.event].set) {
     const codegen::Block& variable = point_.layout().variables[assignment.variable];
     const int count = std::max(variable.count(), system_.graph.size(assignment.value));
@@ -104,7 +183,8 @@ void Events::CollectWrites(Instance instance) {
                          {Fault::Kind::kBadSet, instance.event, element, assignment.variable},
                          instance,
                          static_cast<int>(value - status.values.begin()),
-                         i});
+                         i,
+                         number++});
     }
     ++value;
   }

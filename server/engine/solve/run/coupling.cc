@@ -87,6 +87,7 @@ expr::NodeSet CouplingNodes(const expr::Graph& graph, std::span<const NodeId> ro
 int IndependentCopies(const engine::System& system) {
   int copies = 0;
   for (const engine::Event& event : system.events) {
+    if (event.is_queued) return 0;  // One queue orders them all.
     const expr::Node trigger = system.graph[TriggerOf(event)];
     if (trigger.op != Op::kBroadcast) copies = std::max(copies, trigger.size);
   }

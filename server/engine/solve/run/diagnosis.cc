@@ -85,6 +85,10 @@ class Diagnosis {
     if (fault.kind == Fault::Kind::kCascade) {
       return {event.path, "events pile up: " + event.path + " keeps firing with no time passing"};
     }
+    if (fault.kind == Fault::Kind::kBadDelay)
+      return {event.path, "the delay of " + event.path + " is negative, or is no number"};
+    if (fault.kind == Fault::Kind::kBadPriority)
+      return {event.path, "the priority of " + event.path + " is no number"};
     const engine::Variable& variable = system_.variables[fault.variable];
     const std::string path = ElementPath(variable.path, variable.size, fault.element);
     if (fault.kind == Fault::Kind::kConflict) {
@@ -364,6 +368,8 @@ Failure Explain(const Fault& fault, const Problem& problem, const codegen::Smoot
       case Fault::Kind::kCascade:
       case Fault::Kind::kConflict:
       case Fault::Kind::kBadSet:
+      case Fault::Kind::kBadDelay:
+      case Fault::Kind::kBadPriority:
         return diagnosis.OfEvent(fault);
       case Fault::Kind::kBadColumn:
         return diagnosis.OfColumn(fault);

@@ -38,6 +38,7 @@ void Stepper::Steer(const Instant* back_to, bool repeats, std::vector<engine::Ju
     point_->Restore(back_to->point);
     point_->elapsed() = time;
     events_->conditions().Recall(back_to->conditions);
+    events_->queue() = EventQueue::Load(back_to->point.queue, problem_.system()).value();
     // A checkpoint may be of other code, which has other guards.
     passed_zero = back_to->passed_zero;
     std::erase_if(passed_zero, [&](auto place) { return place >= point_->layout().guards.size(); });
@@ -51,6 +52,7 @@ void Stepper::Steer(const Instant* back_to, bool repeats, std::vector<engine::Ju
 Instant Stepper::Present() {
   Instant instant{.conditions = events_->conditions().Held()};
   point_->Save(problem_.system().variables.size(), instant.point);
+  instant.point.queue = events_->queue().Save();
   return instant;
 }
 

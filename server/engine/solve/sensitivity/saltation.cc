@@ -57,6 +57,13 @@ double TangentOf(const Workspace& workspace, const Motion& motion, std::int64_t 
   return workspace.At({})[motion.tangent.At(motion.size == expr::kScalar ? 0 : element, j)];
 }
 
+// Of a value that is taken at an instant with that shift.
+double DerivativeOf(const Workspace& workspace, const Motion& motion, std::int64_t element, int j,
+                    double shift) {
+  return TangentOf(workspace, motion, element, j) +
+         (shift != 0 ? SpeedOf(workspace, motion, element) * shift : 0);
+}
+
 }  // namespace
 
 Saltation::Saltation(const Workspace& workspace, Guards& guards, const Events& events)
@@ -121,26 +128,64 @@ void Saltation::AfterEvents(Workspace& workspace) {
   const std::span<const Instance> fired = events_.fired();
   std::vector<Shift> shifts;
   for (const Instance instance : fired) {
-    shifts.push_back(ShiftOfEvent(workspace, instance));
+    const std::optional<EventQueue::Entry>& taken = events_.taken();
+    shifts.push_back(taken ? Shift(taken->tangents.begin(), taken->tangents.begin() + directions_)
+                           : ShiftOfEvent(workspace, instance));
     const engine::Event& event = system_.events[instance.event];
     if (event.stop || event.records) of_row_ = shifts.back();
     if (event.set.empty() && fired.size() == 1) last_ = shifts.back();
   }
   for (const Events::Write& write : events_.writes()) {
     const Shift& shift = shifts[std::ranges::lower_bound(fired, write.by) - fired.begin()];
-    const Motion& value =
-        workspace.program().motions.events[write.by.event].values[write.assignment];
     // The jump of the rates, which Apply() subtracts, turns this f⁻ into f⁺.
-    const double speed = SpeedOf(workspace, value, write.element) - rates_before_[write.offset];
+    const double rate = rates_before_[write.offset];
     for (int j = 0; j < directions_; ++j) {
       after_[variables_[write.blame.variable].At(write.blame.element, j)] =
-          TangentOf(workspace, value, write.element, j) + (shift[j] != 0 ? speed * shift[j] : 0);
+          DerivativeOfWrite(workspace, write, j, shift[j]) - (shift[j] != 0 ? rate * shift[j] : 0);
     }
     const std::int64_t offset = codegen::PointLayout::kState + write.offset;
     Add(shift, {&offset, 1});
   }
   Apply(workspace);
   EndRest(workspace);
+}
+
+void Saltation::AfterTriggers(Workspace& workspace) {
+  if (events_.triggered().empty()) return;
+  Before();
+  Levels(workspace);
+  Move(workspace);
+  for (EventQueue::Entry* const entry : events_.triggered()) {
+    const auto [event, element] = entry->instance;
+    const engine::Event& written = system_.events[event];
+    const codegen::Motions::Event& motions = workspace.program().motions.events[event];
+    const Shift shift = ShiftOfEvent(workspace, entry->instance);
+    entry->tangents = shift;
+    for (int j = 0; written.delay != expr::kNoNode && j < directions_; ++j)
+      entry->tangents[j] += DerivativeOf(workspace, motions.delay, element, j, shift[j]);
+    // A value has the size of the trigger, or else is written whole.
+    for (const Motion& value : motions.values) {
+      const bool is_own = value.size == system_.graph.size(written.when);
+      for (int i = 0; i < (is_own ? 1 : expr::ElementCount(value.size)); ++i) {
+        for (int j = 0; j < directions_; ++j)
+          entry->tangents.push_back(
+              DerivativeOf(workspace, value, is_own ? element : i, j, shift[j]));
+      }
+    }
+  }
+}
+
+double Saltation::DerivativeOfWrite(const Workspace& workspace, const Events::Write& write, int j,
+                                    double shift) const {
+  const codegen::Motions::Event& motions = workspace.program().motions.events[write.by.event];
+  const double of_value =
+      events_.taken() && !system_.events[write.by.event].computes_late
+          ? events_.taken()->tangents[(1 + write.number) * directions_ + j]
+          : DerivativeOf(workspace, motions.values[write.assignment], write.element, j, shift);
+  if (write.scale < 0) return of_value;
+  const Motion& scale = motions.scales[write.scale];
+  return of_value * workspace.At({})[scale.value + write.element] +
+         write.unscaled * DerivativeOf(workspace, scale, write.element, j, shift);
 }
 
 void Saltation::AfterTick(Workspace& workspace) {

@@ -34,6 +34,8 @@ class Saltation {
   void AfterCrossing(Workspace& workspace);
   void AfterEvents(Workspace& workspace);
   void AfterTick(Workspace& workspace);
+  // Between stages: gives the events that have just joined the queue their tangents.
+  void AfterTriggers(Workspace& workspace);
 
   // A body that sign(0) = 0 leaves at rest may be held there by friction, which its tangents would
   // not know. This lets it slide instead, which is the same motion.
@@ -75,6 +77,8 @@ class Saltation {
   std::optional<Shift> ShiftOfGuard(const Workspace& workspace, std::int64_t place) const;
   std::optional<Shift> ShiftOfArrival(const Workspace& workspace, const Tap& tap) const;
   Shift ShiftOfEvent(const Workspace& workspace, Instance instance) const;
+  double DerivativeOfWrite(const Workspace& workspace, const Events::Write& write, int j,
+                           double shift) const;
   std::vector<std::int64_t> OffsetsOfMode(std::int64_t place) const;
   bool Jumps(const Tap& tap, double height) const;
   void Add(Shift shift, std::span<const std::int64_t> offsets);

@@ -17,7 +17,8 @@ struct Checkpoint {
   std::vector<double>
       unknowns;  // If they are not as many as the system has, the first guesses serve.
   std::vector<std::vector<double>>
-      histories;  // For each element of each delay: see History::Save().
+      histories;              // For each element of each delay: see History::Save().
+  std::vector<double> queue;  // See EventQueue::Save().
 };
 
 }  // namespace malkus::solve

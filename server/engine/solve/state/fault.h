@@ -14,7 +14,9 @@ struct Fault {
     kClamp,         // or it only puts the guard back there.
     kCascade,       // `index` numbers an event that keeps firing at one instant,
     kConflict,      // or that sets `variable` to another value than the event `other` does,
-    kBadSet,        // or that sets it to what is not a finite number.
+    kBadSet,        // or that sets it to what is not a finite number,
+    kBadDelay,      // or whose delay is negative or no number,
+    kBadPriority,   // or whose priority is no number.
     kBadColumn,     // `index` numbers a column that is not finite.
     kBadSample,     // `index` numbers a held value whose next value is not finite.
     kBadPlan,       // `index` numbers a predictor with an undefined state or impossible bounds.
