@@ -257,7 +257,7 @@ def request_of(
 def table_of(shares: list[Share], request: sweep_pb2.SweepRequest) -> Sweep:
     header = shares[0].header
     runs = np.concatenate([share.runs for share in shares]).astype(np.int64, copy=False)
-    order = np.argsort(runs, kind="stable") if len(shares) > 1 else slice(None)
+    order: Any = np.argsort(runs, kind="stable") if len(shares) > 1 else slice(None)
     runs = runs[order]
 
     def columns(field: str, names: list[str]) -> dict[str, Array]:

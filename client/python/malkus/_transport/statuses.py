@@ -26,6 +26,7 @@ RENAMED = {
     "exclude": "excluded",
     "fix": "fixed",
     "float": "single_precision",
+    "fmi": "fmi_version",
     "no_validate": "skip_validation",
 }
 
@@ -109,7 +110,7 @@ def error_of(code: str, message: str, details: bytes) -> Error:
         return kinds[code](message)
     if code == "UNAUTHENTICATED":
         message += "; give `token` to malkus.connect, or set MALKUS_TOKEN"
-    if code == "UNIMPLEMENTED":
+    if code == "UNIMPLEMENTED" and not message:  # gRPC has no words for an unknown method.
         message = "the server does not have this command, so it is probably older than the package"
     error = ServerError(message)
     error.code = code
