@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <cmath>
+#include <cstdlib>
 #include <future>
 #include <list>
 #include <map>
@@ -281,6 +282,8 @@ class Card {
 }  // namespace
 
 void RunGpuProcess() {
+  // The driver would keep the code of users' models in the home folder.
+  setenv("CUDA_CACHE_DISABLE", "1", /*replace=*/0);
   std::optional<Card> card;
   base::HelperProcess::Serve(
       "malkus-gpu", [&] { card.emplace(); },
