@@ -47,7 +47,11 @@ children:
     await app.region("Bode plot").locator(".u-over").last().hover();
     await shows(app, "Bode plot", /−13[3-6](\.\d)? at ω = (1|0\.9)/);
 
+    // What was asked for while the server was away comes once it is back.
+    await app.server.kill();
     await app.enter("k", "16");
+    await app.status("Response", "Outdated");
+    await app.server.start();
     await shows(app, "Margins", /not stable.*−6\.021 dB/);
     await shows(app, "Eigenvalues", /not stable/);
     assert.equal(await app.region("Eigenvalues").locator(".mode.growing").count(), 2);
@@ -77,7 +81,7 @@ children:
     await app.alert("continuous loop").waitFor();
     assert.equal(await app.region("Eigenvalues").count(), 0);
 
-    await open(app, "{inputs: {u: sin(t)}, odes: {x: u - x**2}, initial: {x: 1}}");
+    await open(app, "{inputs: {u: sin(t)}, odes: {x: u - x**2, y: -y, z: -z}, initial: {x: 1}}");
     await app
       .alert(/driven by a signal|depends on time/)
       .first()
@@ -88,7 +92,7 @@ children:
     await app.enter("Free", "u");
     await shows(app, "Equilibrium", /x = 3.*u = 9/);
     await shows(app, "Bode plot", /Response of x to u/);
-    await until(async () => (await eigenvalues(app)) === "−6 | 6 | 1");
+    await until(async () => (await eigenvalues(app)) === "−1 2 times | 1 | 1 | −6 | 6 | 1");
     assert.equal(await app.region("Margins").count(), 0);
   },
 

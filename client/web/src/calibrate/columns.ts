@@ -47,16 +47,18 @@ export function timeColumn(all: ColumnSummary[]): ColumnSummary | undefined {
   return all.find(({ name }) => name === setting("measured.time")) ?? all.find(({ time }) => time);
 }
 
-/** The path that heads the column, with or without a unit, or else the only one that ends so. */
-function pathOf({ heading, name }: ColumnSummary, ports: Port[]): string | undefined {
-  const bare = heading.replace(/\s*(\(.*\)|\[\D.*\])$/, "");
-  const whole = [heading, bare, name].find((text) =>
-    ports.some(({ path }) => path === withoutIndex(text)),
-  );
-  const alike = ports.filter(
-    (port) => port.name === name || port.path.replace(/\./g, "_") === name,
-  );
-  return whole ?? (alike.length === 1 ? alike[0]?.path : undefined);
+/** Finds the path that heads a column, with or without a unit, or else the only one that ends so. */
+function pathFinder(ports: Port[]): (column: ColumnSummary) => string | undefined {
+  const paths = new Set(ports.map(({ path }) => path));
+  const byName = new Map<string, string | undefined>();
+  for (const { name, path } of ports) {
+    for (const key of new Set([name, path.replace(/\./g, "_")]))
+      byName.set(key, byName.has(key) ? undefined : path);
+  }
+  return ({ heading, name }) => {
+    const bare = heading.replace(/\s*(\(.*\)|\[\D.*\])$/, "");
+    return [heading, bare, name].find((text) => paths.has(withoutIndex(text))) ?? byName.get(name);
+  };
 }
 
 export function targetsOf(role: Part["role"], model: CheckedModel): Port[] {
@@ -66,11 +68,12 @@ export function targetsOf(role: Part["role"], model: CheckedModel): Port[] {
 /** One for each column of numbers but time. */
 export function partsOf(all: ColumnSummary[], model: CheckedModel): Part[] {
   const time = timeColumn(all);
-  const [results, inputs] = [targetsOf("measures", model), targetsOf("drives", model)];
+  const resultOf = pathFinder(targetsOf("measures", model));
+  const inputOf = pathFinder(targetsOf("drives", model));
   return all
     .filter((column) => column.numeric && column !== time)
     .map((column) => {
-      const [result, input] = [pathOf(column, results), pathOf(column, inputs)];
+      const [result, input] = [resultOf(column), inputOf(column)];
       const role =
         ROLES.find((each) => each === setting(`measured.role.${column.name}`)) ??
         (result ? "measures" : input ? "drives" : "is not used");

@@ -2,7 +2,7 @@
 
 import { useSignal } from "@preact/signals";
 import type { Curve } from "malkus/v1/calibration_pb";
-import { clamp, rangeOf, union, type Range } from "../common/numbers";
+import { clamp, padded, rangeOf, union, type Range } from "../common/numbers";
 import { setting } from "../common/settings";
 import { palette } from "../common/theme";
 import { SettingSelect } from "../controls/fields";
@@ -81,7 +81,8 @@ function Panel({ shown, guess, hasDataset }: PanelProps) {
   const zoom = useSignal<Range | undefined>(undefined);
   const isResiduals = setting("calibrate.plot") === "residuals";
   const frame = () => {
-    const xRange = union([rangeOf(shown.t), rangeOf(shown.curveT)]);
+    // The room is for the first dot and the last.
+    const xRange = padded(union([rangeOf(shown.t), rangeOf(shown.curveT)]), 0.012);
     const inside = isResiduals
       ? residualsFrame(shown, shown === guess, zoom.value ?? xRange)
       : curvesFrame(shown, guess, zoom.value ?? xRange);

@@ -16,10 +16,15 @@ import { measurements } from "./columns";
 
 /** Beyond this, two estimates can stand in for each other well enough to be worth a word. */
 const STRONG_CORRELATION = 0.9;
+/** Up to this many, the zeros at a number's end are kept, so that a column lines up. */
+const MOST_DECIMALS = 6;
 
 /** Rounded at the second digit of the estimate's standard error, as on the command line. */
 function rounded(value: number, { stdError }: Estimate): string {
-  return stdError ? formatAmong(value, stdError) : formatNumber(value, 5);
+  if (!stdError) return formatNumber(value, 5);
+  const decimals = 1 - Math.floor(Math.log10(stdError));
+  const isPlain = decimals >= 0 && decimals <= MOST_DECIMALS;
+  return isPlain ? value.toFixed(decimals).replace("-", "−") : formatAmong(value, stdError);
 }
 
 function Interval(estimate: Estimate) {
@@ -61,10 +66,11 @@ function Table({ request, result: { values, result } }: Kept<SearchRequest, Sear
           {(result?.estimates.map(({ path }) => path) ?? namesOf(paths, values.length)).map(
             (name, i) => {
               const [value = NaN, estimate] = [values[i], result?.estimates[i]];
+              const [path, dataset] = name.split(/@(.*)/s);
               return (
                 <tr>
                   <th scope="row">
-                    <code>{name.split(/(?=@)/).map((piece) => [piece, <wbr />])}</code>
+                    <code>{path}</code> <small>{dataset}</small>
                   </th>
                   <td>
                     <b>{estimate ? rounded(value, estimate) : formatNumber(value, 5)}</b>

@@ -3,7 +3,7 @@
 import { useSignal } from "@preact/signals";
 import type { ColumnSummary } from "malkus/v1/identification_pb";
 import { useId } from "preact/hooks";
-import { change, setting } from "../common/settings";
+import { change, settingsUnder } from "../common/settings";
 import { Choice, More } from "../controls/choice";
 import { Chips, MOST_OPTIONS, SettingField, SettingSelect, SettingText } from "../controls/fields";
 import { LayoutFields } from "../jobs/datasets";
@@ -14,6 +14,8 @@ import type { Part } from "./columns";
 
 /** Of columns, and of what could be estimated. A filter then finds the others. */
 const MOST_LISTED = 24;
+/** The settings whose fields are not among “More options”. */
+const ALWAYS_SHOWN = /^(file|role|path|between|estimate|plot)\b/;
 
 /** Those of a long list that are in use or match what is typed, and the field for typing it. */
 function useFilter<T>(all: T[], nameOf: (item: T) => string, isUsed: (item: T) => boolean) {
@@ -89,7 +91,7 @@ function Ticks({ offered, chosen }: { offered: string[]; chosen: string[] }) {
     change({ "calibrate.estimate": next.join() || undefined });
   };
   return (
-    <div class="field whole" role="group" aria-label="Estimate">
+    <div class="field wide" role="group" aria-label="Estimate">
       <span>Estimate</span>
       <div class="chips">
         {shown.map((path) => (
@@ -109,8 +111,8 @@ function Ticks({ offered, chosen }: { offered: string[]; chosen: string[] }) {
 }
 
 function Bounds({ path }: { path: string }) {
-  const end = (name: string, label: string) => (
-    <SettingText name={`calibrate.${name}.${path}`} usual="any" aria-label={label} isNumber />
+  const end = (name: string, label: string, usual: string) => (
+    <SettingText name={`calibrate.${name}.${path}`} usual={usual} aria-label={label} isNumber />
   );
   return (
     <div class="field bounds">
@@ -118,8 +120,8 @@ function Bounds({ path }: { path: string }) {
         Bounds of <code>{path}</code>
       </span>
       <div class="pair">
-        {end("low", `Lower bound of ${path}`)}
-        {end("high", `Upper bound of ${path}`)}
+        {end("low", `Lower bound of ${path}`, "−∞")}
+        {end("high", `Upper bound of ${path}`, "∞")}
       </div>
     </div>
   );
@@ -142,8 +144,9 @@ export function CalibrationFields({ model }: { model: CheckedModel }) {
   const parts = partsOf(all, model);
   const offered = estimable(model, parts);
   const chosen = ticked(offered);
-  // The remedy for a file that cannot be read is one of these fields.
-  const isOpen = listing.failure.value !== undefined || setting("measured.sheet") !== undefined;
+  const keys = [...settingsUnder("measured"), ...settingsUnder("calibrate")].map(([key]) => key);
+  // The remedy for a file that cannot be read is one of those fields.
+  const isOpen = listing.failure.value !== undefined || keys.some((key) => !ALWAYS_SHOWN.test(key));
   return (
     <>
       {files.length > 0 && (
@@ -165,7 +168,7 @@ export function CalibrationFields({ model }: { model: CheckedModel }) {
       <More isOpen={isOpen}>
         {all.length > 0 && <TimeColumn all={all} />}
         <LayoutFields prefix="measured" files={files} />
-        <SettingField label="Start time" name="measured.start" usual="the first row" isNumber />
+        <SettingField label="Start time" name="measured.start" usual="first row" isNumber />
         <Choice label="Noise" name="calibrate.noise" options={Object.keys(NOISES)} />
         <SettingField label="Searches" name="calibrate.starts" usual="as needed" isNumber />
         <Choice label="Intervals" name="calibrate.intervals" options={["usual", "profile"]} />

@@ -10,17 +10,22 @@ import { currentPlan, type Plan } from "../run/plan";
 export const KINDS = ["response", "loop gain"];
 /** About one for every two pixels. */
 const FREQUENCIES = 500;
+/** Each wire that is tried costs a walk over all the others. */
+const MOST_TRIED = 100;
 
 /** A number that one child gives and that comes back to it through the others, if there is one. */
 function signalInLoop({ components, ports }: CheckedModel): string | undefined {
   for (const { path, diagram } of components.values()) {
     const wires = (diagram?.wires ?? []).filter((wire) => wire.source?.child && !wire.joins);
-    const next = new Map<string, string[]>();
+    const next = new Map<string, Set<string>>();
     for (const { source, destination } of wires) {
       const from = source?.child ?? "";
-      next.set(from, [...(next.get(from) ?? []), destination?.child ?? ""]);
+      next.set(from, (next.get(from) ?? new Set<string>()).add(destination?.child ?? ""));
     }
-    for (const { source: { child = "", port = "" } = {}, destination } of wires) {
+    for (const { source: { child = "", port = "" } = {}, destination } of wires.slice(
+      0,
+      MOST_TRIED,
+    )) {
       const signal = joinPath(joinPath(path, child), port);
       if (ports.get(signal)?.size !== 0 || ports.get(signal)?.joinedTo) continue;
       const reached = new Set([destination?.child ?? ""]);

@@ -10,6 +10,8 @@ import { Pen } from "../plots/pen";
 
 /** Past the crossovers, a delay's phase falls so far that the rest would look flat. */
 const MOST_DEGREES = 900;
+/** A gain of 1e-14, which terms of about 1 leave when they cancel. */
+const ROUNDING_DECIBELS = -280;
 const DEGREE_STEPS = [0.01, 0.1, 1, 5, 15, 45, 90, 180, 360, 720];
 const DECIBEL_STEPS = [0.01, 0.1, 1, 2, 5, 10, 20, 40, 100, 200, 500, 1000];
 
@@ -120,6 +122,9 @@ export function BodePlot({ bode, title, isLoop }: BodeProps & { title: string; i
       <header>
         <h2>{title}</h2>
       </header>
+      {rangeOf(magnitude.y)[1] < ROUNDING_DECIBELS && (
+        <p class="muted">The response is so small that it may be nothing but rounding.</p>
+      )}
       <div class="panels stacked">
         {panel("Magnitude", "dB", magnitude, phase, DECIBEL_STEPS)}
         {panel("Phase", "degrees", phase, magnitude, DEGREE_STEPS)}

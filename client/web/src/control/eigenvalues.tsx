@@ -51,8 +51,30 @@ function Plane({ eigenvalues, isMap }: { eigenvalues: Eigenvalue[]; isMap: boole
   );
 }
 
+interface Mode {
+  value: Eigenvalue;
+  count: number;
+}
+
+function textOf({ real, imaginary }: Eigenvalue): string {
+  return formatNumber(real) + (imaginary > 0 ? ` ± ${formatNumber(imaginary)}i` : "");
+}
+
+/** One for each conjugate pair, and for each run of eigenvalues that are the same to ten digits. */
+function modesOf(eigenvalues: Eigenvalue[]): Mode[] {
+  const modes: Mode[] = [];
+  const keyOf = ({ real, imaginary }: Eigenvalue) =>
+    real.toPrecision(10) + imaginary.toPrecision(10);
+  for (const value of eigenvalues.filter(({ imaginary }) => imaginary >= 0)) {
+    const last = modes.at(-1);
+    if (last && keyOf(last.value) === keyOf(value)) ++last.count;
+    else modes.push({ value, count: 1 });
+  }
+  return modes;
+}
+
 /** A map's z stands for the s with z = exp(s·period), which tells frequency and damping. */
-function Row({ value, period }: { value: Eigenvalue; period: number | undefined }) {
+function Row({ value, count, period }: Mode & { period: number | undefined }) {
   const { real, imaginary } = value;
   const [rate, turning] = period
     ? [Math.log(Math.hypot(real, imaginary)) / period, Math.atan2(imaginary, real) / period]
@@ -62,8 +84,8 @@ function Row({ value, period }: { value: Eigenvalue; period: number | undefined 
   return (
     <tr class={grows(value, !!period) ? "growing" : ""}>
       <th scope="row">
-        {formatNumber(real)}
-        {imaginary > 0 && ` ± ${formatNumber(imaginary)}i`}
+        {textOf(value)}
+        {count > 1 && <small> {count} times</small>}
       </th>
       <td>{frequency < Infinity ? formatNumber(frequency) : "∞"}</td>
       <td>{hasBoth ? formatNumber(-rate / frequency, 3) : ""}</td>
@@ -94,11 +116,9 @@ export function Eigenvalues({ of, lacksSampler }: { of: Linearization; lacksSamp
             </tr>
           </thead>
           <tbody>
-            {eigenvalues
-              .filter(({ imaginary }) => imaginary >= 0)
-              .map((value) => (
-                <Row value={value} period={sampleTime} />
-              ))}
+            {modesOf(eigenvalues).map((mode) => (
+              <Row {...mode} period={sampleTime} />
+            ))}
           </tbody>
         </table>
       </div>

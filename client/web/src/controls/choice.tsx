@@ -1,4 +1,5 @@
 import type { ComponentChildren } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import { setting } from "../common/settings";
 import { Field, MOST_OPTIONS, SettingSelect } from "./fields";
 
@@ -23,10 +24,14 @@ export function Choice({ name, label, options, value }: ChoiceProps) {
   );
 }
 
-/** The fields of a form that few users need. */
+/** The fields of a form that few users need. Once opened, only the user closes them. */
 export function More({ isOpen, children }: { isOpen?: boolean; children: ComponentChildren }) {
+  const details = useRef<HTMLDetailsElement>(null);
+  useLayoutEffect(() => {
+    if (isOpen && details.current) details.current.open = true;
+  }, [isOpen]);
   return (
-    <details class="more" ref={(details) => void (details && isOpen && (details.open = true))}>
+    <details class="more" ref={details}>
       <summary>More options</summary>
       <div class="row">{children}</div>
     </details>

@@ -27,9 +27,9 @@ export function LayoutFields({ prefix, files }: { prefix: string; files: File[] 
   const hasSheets = files.some(({ name }) => /\.xlsx$/i.test(name));
   return (
     <>
-      {hasSheets && <SettingField label="Sheet" name={`${prefix}.sheet`} usual="the only table" />}
-      <SettingField label="Run column" name={`${prefix}.by`} usual="one run a file" />
-      <SettingField label="Sample time" name={`${prefix}.step`} usual="from a column" isNumber />
+      {hasSheets && <SettingField label="Sheet" name={`${prefix}.sheet`} usual="any" />}
+      <SettingField label="Run column" name={`${prefix}.by`} usual="none" />
+      <SettingField label="Sample time" name={`${prefix}.step`} usual="none" isNumber />
     </>
   );
 }

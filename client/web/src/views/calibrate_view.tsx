@@ -55,7 +55,7 @@ export function CalibrateView({ plan }: { plan: Plan }) {
         label="Calibrate"
         job={calibrating}
         verb="Calibrate"
-        moreButtons={<FileButton label="Choose measurements" onFiles={openData} />}
+        moreButtons={<FileButton label="Choose data" onFiles={openData} />}
       >
         <CalibrationFields model={plan.model} />
       </JobForm>

@@ -29,7 +29,7 @@ function Fields({ plan }: { plan: Plan }) {
             <Choice label="Driven by" name="control.input" options={inputs} value={input} />
           </>
         )}
-        <SettingField label="Near" name="control.near" usual="where a run settles" />
+        <SettingField label="Near" name="control.near" usual="such as x=1" />
         <More isOpen={FURTHER_KEYS.some((key) => setting(key) !== undefined)}>
           <SettingField label="Hold" name="control.hold" usual="such as w=100" />
           <SettingField label="Free" name="control.free" usual="no input" />
