@@ -14,5 +14,5 @@ target_compile_definitions(malkus_cli PRIVATE MALKUS_VERSION="${PROJECT_VERSION}
 
 add_executable(malkus main.cc)
 malkus_target_defaults(malkus)
-target_link_libraries(malkus PRIVATE malkus_cli)
+target_link_libraries(malkus PRIVATE malkus_cli absl::synchronization)
 malkus_start_quickly(malkus)

@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "absl/synchronization/mutex.h"
 #include "client/cli/commands/command.h"
 #include "client/cli/session/exit.h"
 
@@ -32,6 +33,8 @@ int Main(std::span<char*> arguments) {
   // Failures reach the user as statuses, so the libraries' own logs would say them twice.
   setenv("GRPC_VERBOSITY", "NONE", /*replace=*/0);
   google::protobuf::SetLogHandler(nullptr);
+  // Debian's Abseil tracks the order of every lock that gRPC takes, which slows each message.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
 
   Flags flags(arguments,
               "Simulates models of wired components, and learns their equations from data.",

@@ -156,8 +156,8 @@ void TableWriter::PutValue(const Json& value) {
 }
 
 void TableWriter::PutCell(std::string_view cell) {
-  Put(cell);
-  Put(",");
+  *std::ranges::copy(cell, Room(cell.size() + 1)).out = ',';
+  size_ += cell.size() + 1;
 }
 
 absl::Status TableWriter::EndRow() {
@@ -174,11 +174,6 @@ absl::Status TableWriter::EndRow() {
 
 absl::Status TableWriter::Flush() {
   return size_ == 0 ? absl::OkStatus() : output_.Write({bytes_.data(), std::exchange(size_, 0)});
-}
-
-char* TableWriter::Room(std::size_t more) {
-  if (bytes_.size() < size_ + more) bytes_.resize(2 * (size_ + more));
-  return bytes_.data() + size_;
 }
 
 void TableWriter::Put(std::string_view text) {

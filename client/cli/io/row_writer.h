@@ -47,7 +47,11 @@ class TableWriter final : public RowWriter {
   absl::Status Flush();
 
  private:
-  char* Room(std::size_t more);
+  char* Room(std::size_t more) {
+    if (bytes_.size() < size_ + more) [[unlikely]]
+      bytes_.resize(2 * (size_ + more));
+    return bytes_.data() + size_;
+  }
   void Put(std::string_view text);
 
   Output& output_;

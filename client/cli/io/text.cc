@@ -21,7 +21,7 @@ namespace malkus::cli {
 namespace {
 
 // The eight decimal digits of a number below 1e8. Each step halves the groups, all at once.
-void WriteEightDigits(std::uint64_t number, char* out) {
+[[gnu::always_inline]] inline void WriteEightDigits(std::uint64_t number, char* out) {
   static_assert(std::endian::native == std::endian::little);
   const std::uint64_t fours = number / 10'000 | (number % 10'000) << 32;
   const std::uint64_t hundreds = (fours * 10'486 >> 20) & 0x0000007f0000007f;  // 10486/2^20 ≈ 1/100

@@ -13,6 +13,7 @@ namespace {
 constexpr std::size_t kBlockMemory = 1 << 20;
 // Blocks grow until they take this long, which hides the idle lanes and the turn at their ends.
 constexpr double kBlockSeconds = 0.01;
+constexpr double kLeastBlockSeconds = 0.001;
 // Lanes stay nearly full if each has this many runs.
 constexpr std::uint64_t kRunsPerLane = 8;
 
@@ -100,7 +101,13 @@ std::uint64_t Schedule::NextBlockSize(const Seat& seat) const {
   const std::uint64_t unit = std::min<std::uint64_t>(lanes_, DivideUp(runs_.count, seats_.size()));
   const std::uint64_t share =
       seats_.size() == 1 ? left : DivideUp(left, 2 * seats_.size() * unit) * unit;
-  return std::min({left, share, seat.block_size});
+  // But blocks so short would lose more at their ends than they even out.
+  const std::uint64_t done = seat.totals.ended;
+  const double in_least_time = kLeastBlockSeconds * static_cast<double>(done) /
+                               std::max(seat.totals.statistics.solve_seconds, 1e-6);
+  const std::uint64_t fair = std::max(DivideUp(runs_.count, seats_.size()), done) - done;
+  const std::uint64_t least = std::min(static_cast<std::uint64_t>(in_least_time), fair);
+  return std::min({left, std::max(share, least / unit * unit), seat.block_size});
 }
 
 // The earliest block under way must go on whatever the others hold, since they wait for it.

@@ -91,6 +91,7 @@ class SweepStream {
   }
 
   Task SendResults() {
+    const Clock::time_point first_results_due = Clock::now() + kFirstResultsDelay;
     bool first_results = true;
     while (true) {
       schedule_.Collect();
@@ -98,9 +99,10 @@ class SweepStream {
       const absl::Status status = co_await HandOutTurns();
       if (!status.ok()) co_return status;
       const std::size_t ready = schedule_.ready_bytes();
+      const bool is_first_due = first_results && Clock::now() >= first_results_due;
       // With no turn out, only taking results lets the sweep go on.
-      if ((schedule_.idle() && !gpu_.is_awaited()) ||
-          ready >= (first_results ? 1 : kWorthSending) || Clock::now() >= flush_at_) {
+      if ((schedule_.idle() && !gpu_.is_awaited()) || ready >= (is_first_due ? 1 : kWorthSending) ||
+          Clock::now() >= flush_at_) {
         first_results = first_results && ready == 0;
         SendMessage();
         if (schedule_.done()) co_return absl::OkStatus();
@@ -133,12 +135,14 @@ class SweepStream {
   // As for a single run.
   static constexpr std::chrono::milliseconds kTurn{1};
   static constexpr std::chrono::milliseconds kFlushPeriod{50};
+  // A sweep that ends within this time sends its results at once, and wakes its client only then.
+  static constexpr std::chrono::milliseconds kFirstResultsDelay{5};
   // What is left of a message after the fields of fixed size.
   static constexpr std::size_t kContentBytes = 250'000;
   static_assert(kContentBytes < kMessageBytes);
   // The cost of a message is small beside that of this many results, and they are still in the
   // cache.
-  static constexpr std::size_t kWorthSending = 32 << 10;
+  static constexpr std::size_t kWorthSending = 128 << 10;
   // A path has at most 48 names of 200 bytes.
   static constexpr std::size_t kLongestName = 10'000;
 
