@@ -59,6 +59,7 @@ function PortList({ ports, kind }: { ports: Port[]; kind: "set" | "init" }) {
           <div
             class={number === undefined && usual.length > 9 ? "port wide" : "port"}
             key={path + value}
+            style={{ "--letters": (setting(`${kind}.${path}`) ?? usual).length }}
           >
             <label for={`${id}-${i}`} title={path}>
               <code>{path.split(/(?<=\.)/).map((step) => [step, <wbr />])}</code>
