@@ -4,7 +4,9 @@ inputs: {g: 9.81, restitution: 0.8}
 odes: {height: velocity, velocity: -g}
 initial: {height: 1}
 ports:
-  height: {unit: m}
+  g: {description: acceleration of gravity, unit: m/s^2}
+  restitution: {description: share of the speed that a bounce keeps}
+  height: {description: above the floor, unit: m}
   velocity: {description: upwards, unit: m/s}
 events:
   - when: height < 0

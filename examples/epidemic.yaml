@@ -13,6 +13,10 @@ submodels:
   # Moves people from one group to another.
   flow:
     odes: {from: -rate*from, to: rate*from}
+    ports:
+      rate: {description: share of the first group that moves in a day}
+      from: {description: group that people leave}
+      to: {description: group that they join}
   town:
     inputs: [ill_nearby, commuting]
     children:
@@ -29,6 +33,12 @@ submodels:
     initial:
       susceptible: 1 - 0.001*(index == 0)
       ill: 0.001*(index == 0)
+    ports:
+      ill_nearby: {description: share who are ill in the next towns}
+      commuting: {description: share of contacts made in the next towns}
+      susceptible: {description: share of the town who can still fall ill}
+      ill: {description: share of the town who are ill}
+      immune: {description: share of the town who have recovered}
 
 children:
   towns:
@@ -42,7 +52,11 @@ outputs:
   ill: mean(towns.ill)
   immune: mean(towns.immune)
 ports:
-  ill: {description: share of all people who are ill}
+  N: {description: number of towns}
   commuting: {description: share of contacts made in the next towns}
+  beta: {description: infectious contacts of a person in a day}
+  gamma: {description: share of the ill who recover in a day}
+  ill: {description: share of all people who are ill}
+  immune: {description: share of all people who have recovered}
 
 simulation: {t_end: 365, dt: 1, record: [ill, immune, towns.ill]}

@@ -8,14 +8,28 @@ submodels:
   growth:
     inputs: {rate: 1, capacity: 1}
     odes: {x: rate*x*(1 - x/capacity)}
+    ports:
+      rate: {description: growth rate while there is room}
+      capacity: {description: biomass at which growth stops}
+      x: {description: biomass of the plant}
   feeding:
     inputs: {appetite: 1, half: 0.5, yield: 1}
     outputs:
       eaten: appetite*saturating(prey, half)*predator
     odes: {prey: -eaten, predator: yield*eaten}
+    ports:
+      appetite: {description: most that a unit of the predator eats in a unit of time}
+      half: {description: prey at which it eats half of that}
+      yield: {description: share of the food that becomes predator}
+      eaten: {description: prey eaten in a unit of time}
+      prey: {description: biomass of the prey}
+      predator: {description: biomass of the predator}
   death:
     inputs: {rate: 0.1}
     odes: {x: -rate*x}
+    ports:
+      rate: {description: death rate}
+      x: {description: biomass of the animal}
 
 children:
   meadow: {use: growth}
@@ -35,5 +49,11 @@ variable_wires:
   - [[voles_graze.predator, foxes_hunt_voles.prey, voles_die.x], voles]
   - [[foxes_hunt_hares.predator, foxes_hunt_voles.predator, foxes_die.x], foxes]
 initial: {grass: 0.8, seeds: 0.6, hares: 0.2, voles: 0.2, foxes: 8}
+ports:
+  grass: {description: biomass in the meadow}
+  seeds: {description: biomass in the hedge}
+  hares: {description: biomass that feeds on grass}
+  voles: {description: biomass that feeds on seeds}
+  foxes: {description: biomass that feeds on both grazers}
 
 simulation: {t_end: 1000, dt: 0.25}

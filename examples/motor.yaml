@@ -13,6 +13,14 @@ children:
     odes:
       current: (voltage - 2*current - 0.1*speed)/0.02
       speed: (0.1*current - 1e-4*speed - load)/1e-3
-    ports: {voltage: {unit: V}, current: {unit: A}, speed: {unit: rad/s}, load: {unit: N m}}
+    ports:
+      voltage: {description: across the winding, unit: V}
+      current: {description: through the winding, unit: A}
+      speed: {description: of the shaft, unit: rad/s}
+      load: {description: torque against the shaft, unit: N m}
+ports:
+  goal: {description: "speed to hold, in rad/s"}
+  lag: {description: "delay from the controller to the motor, in s"}
+  load: {description: "torque against the shaft, in N m"}
 
 simulation: {t_end: 2, dt: 0.002, record: [motor.speed, encoder.y, pid.y]}

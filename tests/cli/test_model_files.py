@@ -48,6 +48,13 @@ class GalleryTest(CommandLineTest):
             self.assertEqual(self.malkus("models", path.stem).stdout, path.read_text())
             report = json.loads(self.malkus("check", path.stem, "--json").stdout)
             self.assertEqual(report["problems"]["problems"], [])
+            bare = [
+                (component["path"], port["name"])
+                for component in report["components"]
+                for port in component["ports"]
+                if not port["description"] and not component["use"].startswith("std.")
+            ]
+            self.assertEqual(bare, [], path.stem)
         self.assertIn('"waterwheel"', self.malkus("check", "waterweel", status=2).stderr)
 
     def run_example(self, *arguments):
@@ -98,10 +105,10 @@ class CheckTest(CommandLineTest):
     def test_shows_ports_sources_and_equations(self):
         report = self.malkus("check", "falling_object", "--set", "m=3").stdout
         for line in (
-            r"input +m = 3 +\(set for the run\)",
-            r"input +g = 9.81 +\(default\)",
-            r"input +mu = f_drag.mu = 0.03666666667 +\(wire\)",
-            r"variable +v is v +\(variable wire\)",
+            r"input +m = 3 +\(set for the run; mass\)",
+            r"input +g = 9.81 +\(default; ",
+            r"input +mu = f_drag.mu = 0.03666666667 +\(wire; ",
+            r"variable +v is v +\(variable wire; ",
             r"d\(v\)/dt = v_gravity.g - f_drag.mu\*v\*\*2\n",
             r"f_drag.mu = C\*rho\*A/\(2\*m\)\n",
         ):
