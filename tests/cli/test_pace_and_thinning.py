@@ -45,6 +45,12 @@ class ThinningTest(HttpTest):
         paced = self.rows(request | {"thin_intervals": 640, "pace": 500})
         self.assertTrue(paced == thinned(rows, 640))
 
+    def test_a_late_part_has_the_bits_of_the_whole(self):
+        request = source(WAVES) | {"options": {"dt": 0.002}}
+        for more in ({}, {"thin_intervals": 640}):
+            late = [row for row in self.rows(request | more) if row[0] >= 87.5]
+            self.assertTrue(late and self.rows(request | more | {"send_from": 87.5}) == late)
+
     def test_a_run_that_ends_early_keeps_its_last_interval(self):
         request = source("{odes: {x: x**2}, initial: {x: 1}, outputs: {y: sin(40*t)}}")
         request["options"] = {"t_end": 3}

@@ -81,6 +81,20 @@ TEST(DiagramTest, EachImportHasItsOwnParametersAndTime) {
               ElementsAre(R"(\frac{\mathrm{d}\,x}{\mathrm{d}s} = g \, s)"));
 }
 
+TEST(DiagramTest, StartValuesAndEventsLeadToTheirVariables) {
+  const v1::CheckModelResponse response = Checked(R"(
+    parameters: {lost: 0.1}
+    inputs: {h0: 1, w0: 2, floor: 0}
+    children: {c: {odes: {w: 1}}}
+    odes: {h: -1, v: 1}
+    initial: {h: h0, c.w: w0}
+    events: [{when: h < floor, set: {v: -v*(1 - lost)}}]
+    ports: {lost: {description: in a bounce}})");
+  EXPECT_THAT(Wires(response.components(0)),
+              UnorderedElementsAre("h0 > h", "w0 > c.w", "h > v", "floor > v", "lost > v"));
+  EXPECT_EQ(response.components(0).diagram().shared(0).description(), "in a bounce");
+}
+
 TEST(DiagramTest, AReplacedDefaultReadsNothing) {
   const std::string model = "{inputs: {a: 1, b: 2*a}}";
   EXPECT_THAT(Wires(Checked(model).components(0)), ElementsAre("a > b"));

@@ -39,7 +39,7 @@ browserTests(
       const app = new Dashboard(await scene.visit(`${server.url}#example=lorenz`), server);
       const token = app.page.getByLabel("Token", { exact: true });
       // No header can carry this one.
-      await token.fill("x".repeat(100_000));
+      await token.evaluate((input: HTMLInputElement) => (input.value = "x".repeat(33_000)));
       await token.press("Enter");
       await app.alert("refused that token").waitFor();
       await app.page.reload();

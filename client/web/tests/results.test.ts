@@ -8,6 +8,11 @@ function tap({ page }: Dashboard, name: string): Promise<void> {
   return page.getByRole("button", { name, exact: true }).dispatchEvent("click");
 }
 
+/** A browser counts two real clicks as one double click only if the machine is quick. */
+async function doubleClick({ page }: Dashboard, selector: string): Promise<void> {
+  for (const detail of [1, 2]) await page.locator(selector).dispatchEvent("click", { detail });
+}
+
 function csv(heading: string, row: (t: number) => number[]): string {
   return [heading, ...Array.from({ length: 600 }, (_, i) => [i / 50, ...row(i / 50)].join())].join(
     "\n",
@@ -76,7 +81,7 @@ browserTests({
 
   async "Enter during a sweep starts the new one, and a double click does not stop it"(scene) {
     const app = await scene.open("example=lorenz&view=sweep&sweep.runs=20000&t_end=1e5");
-    await app.page.getByRole("button", { name: "Sweep", exact: true }).dblclick();
+    await doubleClick(app, "form button.primary");
     await app.status("Sweep", "Running");
     await app.enter("End time", "10");
     await app.field("Runs").fill("7");
@@ -113,7 +118,7 @@ browserTests({
   async "Continue moves the end time, and the CSV is that of the command line"(scene) {
     const app = await scene.open("example=lorenz");
     await app.status("Run", "5,001 rows");
-    await app.page.getByRole("button", { name: "Continue" }).dblclick();
+    await doubleClick(app, "button.transport");
     await app.status("Run", "Finished · 10,001 rows");
     assert.equal(await app.field("End time").inputValue(), "100");
     await app.page.waitForURL(/t_end=100$/);

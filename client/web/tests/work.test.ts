@@ -103,8 +103,8 @@ browserTests({
 
   async "old steps give way to a text when the storage is full"(scene) {
     const app = await scene.open("example=lorenz&view=edit");
-    await retype(app, `# ${"x".repeat(2000)}`);
-    await app.press("Revert");
+    await app.drop({ "old.yaml": `# ${"x".repeat(2000)}` });
+    await app.press("Remove");
     await app.page.evaluate(() => {
       const keep = localStorage.setItem.bind(localStorage);
       Storage.prototype.setItem = (key, value) => {
@@ -116,6 +116,7 @@ browserTests({
     await app.drop({ "vast.yaml": `# ${"y".repeat(4000)}` });
     await app.alert("no room").waitFor();
     assert.match(await app.page.evaluate(() => JSON.stringify(localStorage)), /xxxx/);
+    await app.press("Remove");
     await app.drop({ "large.yaml": `# ${"z".repeat(2000)}` });
     await shows(app, "zzzz");
     assert.match(await app.page.evaluate(() => JSON.stringify(localStorage)), /zzzz/);

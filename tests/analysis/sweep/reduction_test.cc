@@ -105,6 +105,20 @@ TEST(PeaksTest, AParabolaIsExactNearTheEndsAndOnUnevenRows) {
   }
 }
 
+TEST(PeaksTest, TheSolversRippleIsNoPeakAndSplitsNone) {
+  const auto count = [](const auto& smooth) {
+    const Sampled signal =
+        Sample(4'000, 0.01, [&](double t) { return smooth(t) + 2e-8 * std::sin(170 * t); });
+    PeakFinder finder(100, {.rtol = 1e-8, .atol = 0});
+    finder.Add(signal.t, signal.y);
+    return finder.Finish().size();
+  };
+  EXPECT_EQ(count([](double t) { return std::tanh(t); }), 0U);
+  EXPECT_EQ(count([](double t) { return std::exp(-t); }), 0U);
+  // From row to row this changes by less than the ripple.
+  EXPECT_EQ(count([](double t) { return 1 - 1e-6 * std::cos(t); }), 6U);
+}
+
 TEST(PeaksTest, KinksJumpsAndPlateausAreNotOvershot) {
   EXPECT_THAT(PeaksOfRows({0, 1, 2, 3, -9, -8, -7}), ElementsAre(3));
   EXPECT_THAT(PeaksOfRows({0, 1, 2, 3, 2.5, 1.5, 0.5}), ElementsAre(3));

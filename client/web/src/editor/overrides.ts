@@ -137,7 +137,7 @@ export const overrideMarks = [
   StateField.define<DecorationSet>({
     create: () => Decoration.none,
     update(decorations, { changes, effects }) {
-      const marks = effects.find((effect) => effect.is(setMarks))?.value as Mark[] | undefined;
+      const marks = effects.find((effect) => effect.is(setMarks))?.value;
       const ranges = marks?.flatMap(({ from, to, label }) => [
         Decoration.mark({ class: "cm-overridden" }).range(from, to),
         Decoration.widget({ widget: new Label(label), side: 1 }).range(to),
