@@ -43,7 +43,7 @@ set(licences "${CMAKE_INSTALL_DOCDIR}/third-party")
 install(FILES cmake/third-party.md DESTINATION "${licences}" RENAME README.md)
 foreach(package llvm-19-dev libsundials-dev libeigen3-dev libcli11-dev libfast-float-dev libfmt-dev
                 nlohmann-json3-dev grpc-proto libgrpc-dev libprotobuf-dev libabsl-dev libre2-dev
-                libc-ares-dev)
+                libc-ares-dev libsbml5-dev)
   string(REGEX REPLACE "^lib|(3|-19)?-dev$" "" name "${package}")
   set(notice "/usr/share/doc/${package}/copyright")
   if(EXISTS "${notice}")

@@ -22,6 +22,7 @@ WORKED_PAGES = (
     "docs/numerics.md",
     "docs/predictive-control.md",
     "docs/psymple.md",
+    "docs/sbml.md",
     "docs/sensitivities.md",
     "docs/sweeps.md",
 )

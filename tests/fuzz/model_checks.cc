@@ -27,12 +27,13 @@ std::string EquationsOf(const v1::ModelSource& source, const base::Limits& limit
 
 v1::ModelSource SourceOfText(std::string_view text) {
   v1::ModelSource source;
-  const std::size_t cut = text.find("\n#import\n");
+  constexpr std::string_view kDivider = "\n#import\n";
+  const std::size_t cut = text.find(kDivider);
   source.mutable_text()->mutable_file()->set_content(std::string(text.substr(0, cut)));
   if (cut != std::string_view::npos) {
     v1::File& part = *source.mutable_text()->add_imports();
     part.set_name("part.yaml");
-    part.set_content(std::string(text.substr(cut)));
+    part.set_content(std::string(text.substr(cut + kDivider.size())));
   }
   return source;
 }

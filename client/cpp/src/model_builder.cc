@@ -128,7 +128,12 @@ ModelBuilder& ModelBuilder::Label(const std::string& port, const std::string& de
 }
 
 ModelBuilder& ModelBuilder::When(const std::string& condition, const Assignments& set) {
-  v1::Event& event = *root().add_events();
+  return When(condition, set, {});
+}
+
+ModelBuilder& ModelBuilder::When(const std::string& condition, const Assignments& set,
+                                 const v1::Event& rest) {
+  v1::Event& event = *root().add_events() = rest;
   event.set_when(condition);
   AddAssignments(set, event);
   return *this;

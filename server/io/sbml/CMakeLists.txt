@@ -1,6 +1,9 @@
-find_library(SBML_LIBRARY sbml REQUIRED)
+# Every command starts the server, and loading the shared library would add a quarter to that time.
+find_library(SBML_ARCHIVE libsbml-static.a REQUIRED)
+find_package(LibXml2 REQUIRED)
 malkus_library(sbml PUBLIC malkus_base malkus_proto
-               PRIVATE malkus_expr malkus_encoding absl::cleanup PkgConfig::expat "${SBML_LIBRARY}")
+               PRIVATE malkus_expr malkus_encoding absl::cleanup PkgConfig::expat "${SBML_ARCHIVE}"
+                       LibXml2::LibXml2 bz2 z)
 
 set(stem "${CMAKE_CURRENT_BINARY_DIR}/translation")
 add_custom_command(

@@ -130,8 +130,7 @@ Translation Translate(const Request& request) {
     ReportErrors(*ParseDocument(request, file), file, remarks);
   if (!remarks.failed() && document->getModel() == nullptr)
     remarks.Error(*document, "", "the file holds no model");
-  if (!remarks.failed() && document->isPackageEnabled("comp"))
-    FlattenHierarchy(*document, request, remarks);
+  if (!remarks.failed() && request.is_hierarchy()) FlattenHierarchy(*document, request, remarks);
   if (remarks.failed()) return translation;
   const v1::Model model = Lower(*document->getModel(), remarks);
   if (!remarks.failed()) translation.set_model(model.SerializeAsString());

@@ -223,7 +223,16 @@ Text Formulas::RateOf(const ASTNode& node, const Scope& scope) {
 
 Text Formulas::RateOf(Symbol& symbol, const Scope& scope) {
   const Nesting nesting(*this, symbol);
-  if (!symbols_.ReadsOf(symbol).changes) return {"0"};
+  const Reads reads = symbols_.ReadsOf(symbol);
+  ++early_values_;
+  // Before the start, a value stands still unless a formula gives its history.
+  const bool is_before = scope.era != Era::kRun && scope.time != "0";
+  if (!reads.changes || (is_before && !reads.history)) return {"0"};
+  if (is_before && symbol.role == Symbol::Role::kVariable) {
+    throw Refusal{expr::Cat(
+        "rateOf(", symbol.name,
+        ") in a delay is not supported, since the initial assignment of that value reads time")};
+  }
   if (symbol.role == Symbol::Role::kVariable) return RateOfState(symbol, scope);
   if (symbol.role != Symbol::Role::kSpecies || symbol.is_in_fast_reaction()) {
     throw Refusal{expr::Cat("rateOf(", symbol.name,

@@ -24,7 +24,7 @@ namespace {
 using Helper = std::unique_ptr<base::HelperProcess>;
 
 constexpr std::size_t kCachedBytes = std::size_t{32} << 20;
-// Some twenty times what the largest file that the default limits allow takes.
+// A few times what the largest hierarchy that is let through takes.
 constexpr double kMostSeconds = 120;
 // A helper that has grown past this is not kept, which gives its memory back.
 constexpr std::int64_t kMostIdleBytes = std::int64_t{64} << 20;

@@ -15,6 +15,11 @@ namespace {
 
 using Definitions = google::protobuf::RepeatedPtrField<v1::Definition>;
 
+// Two rate constants for fast reactions. The first is lost in rounding beside any real one. With
+// the second, a value lags by less than the default tolerance, if it changes on a scale of 1.
+constexpr char kFaintPull[] = "1e-30";
+constexpr char kCloseFollowing[] = "1e8";
+
 void Define(Definitions& list, const std::string& name, Text text) {
   v1::Definition& definition = *list.Add();
   definition.set_name(name);
@@ -143,7 +148,31 @@ class Lowerer {
     if (symbol.extent.empty()) return;
     remarks_.Mark(symbol.extent, *symbol.element);
     Define(*root_.mutable_unknowns(), symbol.extent, GuessOfExtent(symbol));
-    AddEquation({symbol.name}, *symbol.element);
+    AddEquation(
+        Minus({symbol.name}, Times({kFaintPull}, Minus({symbol.extent}, AddRestingExtent(symbol)))),
+        *symbol.element);
+  }
+
+  // Where the extent stays while the rate is 0 whatever the amounts, as with a rate constant of 0.
+  // If that can begin during the run, a variable must follow the extent closely.
+  Text AddRestingExtent(Symbol& reaction) {
+    if (!MayBeSwitchedOff(*reaction.formula(), reaction)) return {"0"};
+    const std::string name = symbols_.NewName(reaction.extent + "_before");
+    remarks_.Mark(name, *reaction.element);
+    Define(*root_.mutable_odes(), name, Times({kCloseFollowing}, Minus({reaction.extent}, {name})));
+    return {name};
+  }
+
+  bool MayBeSwitchedOff(const ASTNode& node, Symbol& reaction) {
+    if (node.getType() == AST_NAME) {
+      Symbol& read = symbols_.Get(NameIn(node), &reaction);
+      return std::ranges::count(read.shares, &reaction, &Symbol::Share::reaction) == 0 &&
+             read.element->getTypeCode() != SBML_COMPARTMENT && symbols_.ReadsOf(read).changes;
+    }
+    for (unsigned i = 0; i < node.getNumChildren(); ++i) {
+      if (MayBeSwitchedOff(*node.getChild(i), reaction)) return true;
+    }
+    return node.getType() == AST_NAME_TIME;
   }
 
   // A kinetic law may also be zero at negative amounts, or behind the start. So a fast reaction

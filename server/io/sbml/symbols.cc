@@ -193,7 +193,13 @@ std::string Symbols::NewName(std::string wanted) {
   return wanted;
 }
 
-std::string Symbols::NameOf(const std::string& id) { return expr::IsName(id) ? id : NewName(id); }
+// A word of the language gets underscores, which paths may leave out.
+std::string Symbols::NameOf(const std::string& id) {
+  if (expr::IsName(id)) return id;
+  std::string name = id + "_";
+  while (names_.contains(name)) name += '_';
+  return NewName(name);
+}
 
 Reads Symbols::ReadsOf(Symbol& symbol) {
   if (const auto [known, is_new] = reads_.try_emplace(&symbol); !is_new) {

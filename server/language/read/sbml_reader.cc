@@ -28,9 +28,10 @@ class SbmlReader {
     for (std::size_t i = 0; i < files_.size() && !diagnostics_.halted(); ++i)
       OpenSources(static_cast<int>(i));
     if (diagnostics_.error_count() > errors) return false;
-    if (files_[0].outline.models.contains(files_[0].outline.main) &&
-        !Measure(0, files_[0].outline.main, At(0, {}), 0))
-      return false;
+    const sbml::Outline& outline = files_[0].outline;
+    const auto top = outline.models.find(outline.main);
+    request_.set_is_hierarchy(top != outline.models.end() && !top->second.submodels.empty());
+    if (request_.is_hierarchy() && !Measure(0, outline.main, At(0, {}), 0)) return false;
     request_.set_most_bytes(diagnostics_.limits().model_bytes);
     for (int i = 0; File & file : files_)
       request_.mutable_files(i++)->set_text(std::move(file.outline.text));

@@ -79,6 +79,8 @@ class ModelBuilder {
                       const std::string& unit = "");
 
   ModelBuilder& When(const std::string& condition, const Assignments& set);
+  // `rest` has the event's further keys, such as its delay.
+  ModelBuilder& When(const std::string& condition, const Assignments& set, const v1::Event& rest);
   ModelBuilder& Every(const std::string& period, const Assignments& set);
   ModelBuilder& StopWhen(const std::string& condition);
 

@@ -7,11 +7,13 @@
 #include <vector>
 
 #include "server/base/messages.h"
+#include "server/engine/expr/rewrite.h"
 #include "server/engine/expr/text.h"
 #include "server/engine/solve/run/start.h"
 #include "server/engine/system/reformulate.h"
 #include "server/io/export/c/declarations.h"
 #include "server/io/export/c/equations.h"
+#include "server/io/export/c/plain_events.h"
 #include "server/io/export/c/templates.h"
 
 namespace malkus::exporter {
@@ -19,17 +21,24 @@ namespace {
 
 using expr::Cat;
 
-constexpr std::size_t kLongestLabel = 200;  // In characters.
+// What the rates and the events' conditions read of the host's inputs.
+expr::NodeSet DrivenNodes(const engine::System& system, const CHost& host) {
+  const absl::flat_hash_set<std::int64_t> inputs(host.inputs.begin(), host.inputs.end());
+  return Dependents(system.graph, RatesAndConditions(system), [&](expr::NodeId id) {
+    return system.graph[id].op == expr::Op::kParameter && inputs.contains(system.graph[id].payload);
+  });
+}
 
 class CWriter {
  public:
   CWriter(const v1::Model& model, const engine::System& system, const CExtras& extras,
-          const solve::RunOptions& options, const solve::Grid& grid)
+          const solve::RunOptions& options, const solve::Grid& grid, const CHost* host)
       : model_(model),
         system_(system),
         extras_(extras),
         options_(options),
         grid_(grid),
+        host_(host),
         symbols_(system, model.name()),
         declare_(model, symbols_, options.seed) {
     for (const engine::Variable& each : system.variables)
@@ -44,6 +53,11 @@ class CWriter {
       if (count > 0) symbols_.features.insert(feature);
     }
     if (!system.predictors.empty()) symbols_.features.insert("predictors");
+    if (host != nullptr) {
+      symbols_.features.insert("host");
+      symbols_.large = "static PER_THREAD ";
+      symbols_.driven = DrivenNodes(system, *host);
+    }
     CNames names(symbols_.prefix);
     for (const engine::Named& column : system.columns) {
       outputs_.push_back({column.name, expr::ElementCount(system.graph.size(column.node))});
@@ -56,6 +70,7 @@ class CWriter {
     if (symbols_.switch_count >= std::numeric_limits<int>::max())
       return absl::InvalidArgumentError("the model has more switches than a C int can count");
     if (symbols_.switch_count > 0) symbols_.features.insert("switches");
+    const std::string of_host = host_ == nullptr ? "" : "\n" + host_->code(symbols_);
     const std::string title = declare_.Title();
     v1::ExportModelResponse response;
     const auto add = [&](const std::string& name, std::string content) {
@@ -63,28 +78,26 @@ class CWriter {
       file.set_name(name);
       file.set_content(std::move(content));
     };
-    add(symbols_.prefix + ".h", CHeader(symbols_, {{"title", title},
-                                                   {"constants", Constants()},
-                                                   {"parameters", declare_.Parameters()}}));
+    const std::string header = CHeader(
+        symbols_,
+        {{"title", title}, {"constants", Constants()}, {"parameters", declare_.Parameters()}});
+    if (host_ == nullptr) add(symbols_.prefix + ".h", header);
     add(symbols_.prefix + ".c",
         CSource(symbols_,
                 {{"title", title},
-                 {"labels", Cat(Labels("state", states_), Labels("switch", symbols_.switches),
-                                Labels("event", events_))},
+                 {"header", header},
+                 {"labels", Cat(CLabels("state", states_), CLabels("switch", symbols_.switches),
+                                CLabels("event", events_))},
                  {"operations", COperations(symbols_)},
-                 {"equations", declare_.Data() + equations}}));
+                 {"equations", declare_.Data() + equations}}) +
+            of_host);
+    if (host_ != nullptr) return response;
     add("main.c",
         CMain(symbols_, {{"title", title}, {"grid", GridConstants()}, {"header", Headings()}}));
     return response;
   }
 
  private:
-  static std::int64_t Total(std::span<const CLabel> labels) {
-    std::int64_t total = 0;
-    for (const CLabel& label : labels) total += label.count;
-    return total;
-  }
-
   std::string Offsets(std::string_view kind, std::span<const CLabel> labels,
                       std::span<const std::string> names) const {
     std::string code = "enum {\n";
@@ -107,13 +120,13 @@ class CWriter {
         Offsets("STATE", states_, symbols_.variable_offsets),
         "// The same for the recorded values.\n", Offsets("OUTPUT", outputs_, output_offsets_),
         "enum { ", symbols_.macro, "_SWITCH_COUNT = ", symbols_.switch_count, ", ", symbols_.macro,
-        "_EVENT_COUNT = ", Total(events_), " };\n", CountsOfExtras());
+        "_EVENT_COUNT = ", CountOf(events_), " };\n", CountsOfExtras());
   }
 
   std::string CountsOfExtras() const {
     if (extras_.count() == 0) return "";
     std::string code = "\n// The parts of the state.\nenum {\n";
-    for (const auto& [name, count] : {std::pair("VARIABLE", Total(states_) - extras_.count()),
+    for (const auto& [name, count] : {std::pair("VARIABLE", CountOf(states_) - extras_.count()),
                                       {"HELD", extras_.held.count},
                                       {"CLOCK", extras_.clocks.count},
                                       {"START", extras_.starts.count},
@@ -129,14 +142,6 @@ class CWriter {
                history, "\n#define ", history, " ",
                std::clamp<std::int64_t>(131'072 / extras_.delayed.count, 2048, 16'384),
                "\n#endif\n");
-  }
-
-  static std::string Labels(std::string_view kind, std::span<const CLabel> labels) {
-    std::string code = Cat("static const labelled ", kind, "_labels[] = {\n");
-    for (const auto& [text, count] : labels)
-      code += Cat("    {", CString(text.substr(0, expr::SkipCharacters(text, kLongestLabel))), ", ",
-                  count, "},\n");
-    return code + "    {\"\", 0},\n};\n";
   }
 
   std::string GridConstants() const {
@@ -174,6 +179,7 @@ class CWriter {
   const CExtras& extras_;
   solve::RunOptions options_;
   solve::Grid grid_;
+  const CHost* host_;
   CSymbols symbols_;
   CDeclarations declare_;
   std::vector<CLabel> states_;
@@ -185,7 +191,7 @@ class CWriter {
 }  // namespace
 
 absl::StatusOr<v1::ExportModelResponse> ToC(const v1::Model& model, const engine::System& system,
-                                            std::uint64_t seed) {
+                                            std::uint64_t seed, const CHost* host) {
   const v1::SimulationDefaults& run = model.simulation();
   if (!run.has_t_end())
     return absl::InvalidArgumentError("the run in main.c has no end: give " +
@@ -199,9 +205,11 @@ absl::StatusOr<v1::ExportModelResponse> ToC(const v1::Model& model, const engine
   const absl::StatusOr<solve::Start> start = solve::StartOf(system, options);
   if (!start.ok()) return start.status();
   engine::System flat = engine::Reformulated(system);
-  const absl::StatusOr<CExtras> extras = MakeExtras(flat);
+  if (absl::Status status = MakeEventsPlain(flat); !status.ok()) return status;
+  const absl::StatusOr<CExtras> extras =
+      MakeExtras(flat, host == nullptr ? std::span<const int>() : host->inputs);
   if (!extras.ok()) return extras.status();
-  return CWriter(model, flat, *extras, options, start->grid).Run();
+  return CWriter(model, flat, *extras, options, start->grid, host).Run();
 }
 
 }  // namespace malkus::exporter

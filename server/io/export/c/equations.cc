@@ -37,12 +37,6 @@ std::string InitialState(CSymbols& symbols) {
   return function.Finish(Cat("void ", symbols.prefix, "_initial_state"), {"double* state"});
 }
 
-std::vector<NodeId> RatesAndConditions(const engine::System& system) {
-  std::vector<NodeId> roots = OfEachVariable(system, &engine::Variable::rate);
-  for (const engine::Event& event : system.events) roots.push_back(event.when);
-  return roots;
-}
-
 std::string Dynamics(CSymbols& symbols) {
   CFunction function(symbols, RatesAndConditions(symbols.system), Kind::kSwitched);
   StoreVariables(function, symbols, "rate", &engine::Variable::rate);
@@ -99,6 +93,21 @@ std::string EventPeriods(CSymbols& symbols) {
                    event.every == kNoNode ? "HUGE_VAL" : function.ValueOf(event.every));
   });
   return function.Finish("static void event_periods", {"double* period"});
+}
+
+std::string OpenEvents(CSymbols& symbols) {
+  std::string code;
+  ForEachEvent(symbols.system, [&](const engine::Event& event, const std::string& first, int size) {
+    if (event.at_start)
+      code +=
+          Cat("  memset(held + ", first, ", 0, ", expr::ElementCount(size), " * sizeof *held);\n");
+  });
+  if (code.empty()) return code;
+  symbols.features.insert("at_start");
+  return Cat(
+      "\n// These conditions count as false before the start.\nstatic void open_events(unsigned char* "
+      "held) {\n",
+      code, "}\n");
 }
 
 std::string ApplyEvents(CSymbols& symbols) {
@@ -215,6 +224,12 @@ std::string Predictors(CSymbols& symbols, const CExtras& extras) {
 
 }  // namespace
 
+std::vector<NodeId> RatesAndConditions(const engine::System& system) {
+  std::vector<NodeId> roots = OfEachVariable(system, &engine::Variable::rate);
+  for (const engine::Event& event : system.events) roots.push_back(event.when);
+  return roots;
+}
+
 int TriggerSize(const engine::System& system, const engine::Event& event) {
   return system.graph.size(event.when != kNoNode ? event.when : event.every);
 }
@@ -228,7 +243,7 @@ std::string CEquations(CSymbols& symbols, const CExtras& extras,
   code += "\n" + InitialState(symbols);
   code += "\n" + Outputs(symbols, output_offsets);
   code += "\n" + EventPeriods(symbols);
-  code += "\n" + ApplyEvents(symbols);
+  code += "\n" + ApplyEvents(symbols) + OpenEvents(symbols);
   if (symbols.switch_count > 0) code += "\n" + SampledJumps(symbols, extras);
   code += OfExtras(symbols, extras);
   return code + Predictors(symbols, extras);

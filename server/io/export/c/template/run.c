@@ -84,6 +84,21 @@ static void watch_progress(model_simulation* sim, double target, int stiff, int 
   sim->work.reviewed_at = t;
 }
 
+// The next instant that is known beforehand.
+static double next_beat(const model_simulation* sim) {
+  double beat = HUGE_VAL;
+  for (int i = 0; i < EVENTS; ++i) {
+    if (sim->work.period[i] > 0) beat = fmin(beat, sim->work.beats[i] * sim->work.period[i]);
+  }
+  //@ if clocks
+  beat = fmin(beat, next_tick(sim));
+  //@ end
+  //@ if delays
+  beat = fmin(beat, sim->work.next_arrival);
+  //@ end
+  return beat;
+}
+
 // A fixed step ends at the target, and any other where the tolerance has it end.
 static void take_step(model_simulation* sim, double target, int fixed) {
   begin_step(sim);
@@ -99,16 +114,8 @@ static void take_step(model_simulation* sim, double target, int fixed) {
   // A variable that an instant sets off from zero grows as a high power of time. No step is short
   // enough to hold that to its own size, but it soon outgrows the error.
   const int may_spare = sim->atol == 0 && t0 - sim->work.last_instant < 1e4 * shortest;
-  double beat = HUGE_VAL, most_growth = 4;
-  for (int i = 0; i < EVENTS; ++i) {
-    if (sim->work.period[i] > 0) beat = fmin(beat, sim->work.beats[i] * sim->work.period[i]);
-  }
-  //@ if clocks
-  beat = fmin(beat, next_tick(sim));
-  //@ end
-  //@ if delays
-  beat = fmin(beat, sim->work.next_arrival);
-  //@ end
+  const double beat = next_beat(sim);
+  double most_growth = 4;
   if (sim->work.h == 0) sim->work.h = longest > 0 ? 1e-4 * longest : 1e-6;
   double wanted = fixed ? fmin(target - t0, sim->work.fixed_h) : sim->work.h;
   for (;; most_growth = 1.5) {
@@ -231,6 +238,10 @@ static void begin_run(model_simulation* sim) {
   place_switches(sim);
   //@ end
   for (int i = 0; i < EVENTS; ++i) sim->work.held[i] = sim->work.when[i] == 1;
+  //@ if at_start
+  open_events(sim->work.held);
+  fire_events(sim);
+  //@ end
 }
 
 // Near 0/0 a rate is mostly rounding, which no step length can mend. It does no harm in passing,
