@@ -9,11 +9,11 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 # The engine knows no files and no messages, and a client knows the server only by its API.
-# Both must read a file as the same text.
+# Both must read a file as the same text, and both add files to an FMU.
 MAY_INCLUDE = {
     "server/base": ("server/base",),
     "server/engine": ("server/base", "server/engine"),
-    "client": ("client", "malkus", "server/io/encoding"),
+    "client": ("client", "malkus", "server/io/encoding", "server/io/archive"),
 }
 
 

@@ -8,8 +8,8 @@ malkus_library(cli PUBLIC malkus_client absl::str_format nlohmann_json::nlohmann
                    PRIVATE malkus_archive CLI11::CLI11 fmt::fmt-header-only)
 # Its macros for UTF-8 need no library.
 target_include_directories(malkus_cli SYSTEM PRIVATE ${ICU_INCLUDE_DIRS})
-# CLI11 runs once, and optimising it would take longer than the rest of this folder.
-set_source_files_properties(session/flags.cc PROPERTIES COMPILE_OPTIONS -O0)
+# CLI11 is slow to compile. But with no optimisation at all, it adds a millisecond to every command.
+set_source_files_properties(session/flags.cc PROPERTIES COMPILE_OPTIONS -O1)
 target_compile_definitions(malkus_cli PRIVATE MALKUS_VERSION="${PROJECT_VERSION}")
 
 add_executable(malkus main.cc)

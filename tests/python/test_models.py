@@ -1,8 +1,11 @@
 """Models from files, from parts, from SymPy and from psymple."""
 
 import json
+import os
 import pickle
 import types
+import unittest.mock
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -94,6 +97,25 @@ class FileTest(PackageTest):
             self.assertEqual(self.read("out"), printed)
         files = malkus.load("lorenz").export(to="c", output="device").files
         self.assertEqual({path.name: path.read_text() for path in Path("device").iterdir()}, files)
+
+    def test_an_fmu_is_the_command_lines_and_says_if_it_has_no_binary(self):
+        def contents(name):
+            with zipfile.ZipFile(name) as archive:
+                return {x: x.endswith(".so") or archive.read(x) for x in archive.namelist()}
+
+        quick = {"CFLAGS": "-O0"}
+        self.malkus("export", "lorenz", "--to=fmu", "--fmi=3", "-o", "theirs.fmu", env=quick)
+        with unittest.mock.patch.dict(os.environ, quick):
+            export = malkus.load("lorenz").export("fmu", "ours.fmu", fmi=3)
+        self.assertEqual(contents("ours.fmu"), contents("theirs.fmu"))
+        self.assertEqual(export.fmu, Path("ours.fmu").read_bytes())
+        self.assertIn('fmiVersion="3.0"', export.files["modelDescription.xml"])
+        warns = self.assertWarnsRegex(malkus.MalkusWarning, "no binary.*no C compiler")
+        with unittest.mock.patch.dict(os.environ, CC="./none"), warns:
+            malkus.load("lorenz").export("fmu", "bare.fmu")
+        self.assertEqual(list(contents("bare.fmu")), ["modelDescription.xml", "sources/lorenz.c"])
+        with self.assertRaisesRegex(malkus.RequestError, "`fmi` must be 2 or 3"):
+            malkus.load("lorenz").export("fmu", fmi=1)
 
 
 class CompositionTest(PackageTest):

@@ -15,6 +15,7 @@
 #include "server/io/export/c/c.h"
 #include "server/io/export/c/component.h"
 #include "server/io/export/c/device.h"
+#include "server/io/export/fmu/fmu.h"
 #include "server/io/export/latex.h"
 #include "server/io/export/yaml.h"
 #include "server/language/flatten/analysis.h"
@@ -194,6 +195,38 @@ absl::StatusOr<v1::ExportModelResponse> ComponentToC(const v1::ExportModelReques
   return response;
 }
 
+absl::Status CheckSeed(const v1::RunOptions& options, const language::Analysis& analysis) {
+  if (!options.has_seed() || analysis.flattened().system.seed_parameter >= 0)
+    return absl::OkStatus();
+  return absl::InvalidArgumentError(base::Mention("options.seed") +
+                                    " has no effect, since the model draws nothing at random");
+}
+
+absl::StatusOr<v1::ExportModelResponse> ExportFmu(const v1::ExportModelRequest& request,
+                                                  const base::Limits& limits) {
+  const int version = request.fmi_version() == 0 ? 2 : request.fmi_version();
+  if (version != 2 && version != 3)
+    return absl::InvalidArgumentError(base::Mention("fmi_version") + " must be 2 or 3");
+  v1::RunOptions options = request.options();
+  {
+    const language::Analysis open(request.model(), request.options().overrides(), limits,
+                                  language::MayLackValue::kDeclaredByRoot);
+    if (absl::Status status = open.status(); !status.ok()) return status;
+    *options.mutable_overrides() = OverridesOfFmu(open, options.overrides());
+  }
+  const language::KnobOptions knobs = {.keeps_formulas = true};
+  const language::Analysis analysis(request.model(), options.overrides(), limits,
+                                    language::MayLackValue::kNothing, {}, &knobs);
+  if (absl::Status status = analysis.status(); !status.ok()) return status;
+  if (absl::Status status = CheckSeed(options, analysis); !status.ok()) return status;
+  absl::StatusOr<v1::Model> model = WithOptions(analysis, options);
+  if (!model.ok()) return model.status();
+  absl::StatusOr<v1::ExportModelResponse> response =
+      ToFmu(analysis, *std::move(model), version, options.seed());
+  if (response.ok()) AddWarnings(analysis, *response);
+  return response;
+}
+
 absl::StatusOr<v1::ExportModelResponse> ExportC(const v1::ExportModelRequest& request,
                                                 const base::Limits& limits) {
   const bool is_whole = request.component().empty();
@@ -208,10 +241,7 @@ absl::StatusOr<v1::ExportModelResponse> ExportC(const v1::ExportModelRequest& re
   const absl::StatusOr<v1::Model> model = WithOptions(analysis, request.options());
   if (!model.ok()) return model.status();
   const v1::RunOptions& options = request.options();
-  if (options.has_seed() && analysis.flattened().system.seed_parameter < 0) {
-    return absl::InvalidArgumentError(base::Mention("options.seed") +
-                                      " has no effect, since the model draws nothing at random");
-  }
+  if (absl::Status status = CheckSeed(options, analysis); !status.ok()) return status;
   absl::StatusOr<v1::ExportModelResponse> response =
       is_whole ? ToC(*model, analysis.flattened().system, options.seed())
                : ComponentToC(request, analysis, model->simulation());
@@ -244,20 +274,24 @@ absl::StatusOr<v1::ExportModelResponse> Export(const v1::ExportModelRequest& req
                                       " is only for a sampled component: name one with " +
                                       base::Mention("component"));
   }
+  if (request.fmi_version() != 0 && request.format() != v1::EXPORT_FORMAT_FMU)
+    return absl::InvalidArgumentError(base::Mention("fmi_version") + " is only for an FMU");
   if (request.format() == v1::EXPORT_FORMAT_C) return ExportC(request, limits);
   if (!request.component().empty())
     return absl::InvalidArgumentError(base::Mention("component") + " can be exported only to C");
+  if (request.format() == v1::EXPORT_FORMAT_FMU) return ExportFmu(request, limits);
   if (request.format() == v1::EXPORT_FORMAT_SOURCE) return ExportSource(request.model(), limits);
   const char* extension = request.format() == v1::EXPORT_FORMAT_YAML    ? ".yaml"
                           : request.format() == v1::EXPORT_FORMAT_JSON  ? ".json"
                           : request.format() == v1::EXPORT_FORMAT_LATEX ? ".tex"
                                                                         : nullptr;
   if (extension == nullptr)
-    return absl::InvalidArgumentError("the format must be C, YAML, JSON, LaTeX or the source");
+    return absl::InvalidArgumentError(
+        "the format must be C, an FMU, YAML, JSON, LaTeX or the source");
   if (request.options().has_seed()) {
     return absl::InvalidArgumentError(
         base::Mention("options.seed") +
-        " can be exported only to C, since a model file holds no seed");
+        " can be exported only to C or an FMU, since a model file holds no seed");
   }
   const language::Analysis analysis(request.model(), request.options().overrides(), limits,
                                     language::MayLackValue::kAnything);

@@ -45,6 +45,7 @@ Value Values::WithKnob(int slot, Value value) {
   std::vector<double> numbers(expr::ElementCount(size));
   const bool is_number = !entry.formula->numbers.empty() && value.elements.empty() &&
                          graph[value.node].op == Op::kParameter;
+  if (live->keeps_formulas && !is_number) return value;
   if (is_number && graph.size(value.node) == size) {
     knob.parameter = static_cast<int>(graph[value.node].payload);
   } else if (is_number) {

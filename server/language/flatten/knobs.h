@@ -18,6 +18,8 @@ struct KnobOptions {
   // A number that all copies share gets an element for each.
   bool per_copy = false;
   Settings settings;
+  // What the model gives a formula gets no knob.
+  bool keeps_formulas = false;
 };
 
 struct Knob {

@@ -76,7 +76,43 @@ double TurnsToAngle(std::string_view text, const Unit& unit, const Unit& other) 
   return counts_turns && !HasAngle(unit) && HasAngle(other) ? 2 * std::numbers::pi : 1;
 }
 
+// Multiplies by the unit. The library has reduced it to a scale and an origin of a product.
+ut_status AddBaseUnits(const ut_unit* unit, BaseUnits& base) {
+  static const ut_visitor kVisitor = {
+      .visit_basic =
+          [](const ut_unit* basic, void* to) {
+            ++static_cast<BaseUnits*>(to)->powers[ut_get_symbol(basic, UT_ASCII)];
+            return UT_SUCCESS;
+          },
+      .visit_product =
+          [](const ut_unit*, int count, const ut_unit* const* basics, const int* powers, void* to) {
+            for (int i = 0; i < count; ++i)
+              static_cast<BaseUnits*>(to)->powers[ut_get_symbol(basics[i], UT_ASCII)] += powers[i];
+            return UT_SUCCESS;
+          },
+      .visit_galilean =
+          [](const ut_unit*, double scale, const ut_unit* product, double origin, void* to) {
+            BaseUnits& whole = *static_cast<BaseUnits*>(to);
+            whole.factor = scale;
+            whole.offset = scale * origin;
+            return AddBaseUnits(product, whole);
+          },
+      .visit_timestamp = [](const ut_unit*, const ut_unit*, double,
+                            void*) { return UT_VISIT_ERROR; },
+      .visit_logarithmic = [](const ut_unit*, double, const ut_unit*,
+                              void*) { return UT_VISIT_ERROR; }};
+  return ut_accept_visitor(unit, &kVisitor, &base);
+}
+
 }  // namespace
+
+std::optional<BaseUnits> BaseUnitsOf(std::string_view unit) {
+  const std::scoped_lock lock(unit_mutex);
+  const Unit parsed = ParseUnit(tables::Trim(unit));
+  BaseUnits base;
+  if (parsed == nullptr || AddBaseUnits(parsed.get(), base) != UT_SUCCESS) return std::nullopt;
+  return base;
+}
 
 bool IsKnownUnit(std::string_view unit) {
   const std::scoped_lock lock(unit_mutex);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -10,5 +12,15 @@ namespace malkus::language {
 std::string UnitConversion(std::string_view from, std::string_view to);
 
 bool IsKnownUnit(std::string_view unit);
+
+// A value x in a unit is factor*x + offset in a product of powers of SI's base units and `rad`.
+struct BaseUnits {
+  std::map<std::string, int> powers;  // By symbol.
+  double factor = 1;
+  double offset = 0;
+};
+
+// Nothing for a unit that is not known, or that is logarithmic or a date.
+std::optional<BaseUnits> BaseUnitsOf(std::string_view unit);
 
 }  // namespace malkus::language

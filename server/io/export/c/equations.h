@@ -2,6 +2,7 @@
 
 #include <span>
 #include <string>
+#include <vector>
 
 #include "server/io/export/c/extras.h"
 #include "server/io/export/c/symbols.h"
@@ -13,6 +14,9 @@ namespace malkus::exporter {
 // used.
 std::string CEquations(CSymbols& symbols, const CExtras& extras,
                        std::span<const std::string> output_offsets);
+
+// The formulas whose jumps and kinks get switches.
+std::vector<expr::NodeId> RatesAndConditions(const engine::System& system);
 
 // The size of an event's trigger: each element is an event of its own.
 int TriggerSize(const engine::System& system, const engine::Event& event);

@@ -77,7 +77,8 @@ std::vector<NodeId> SizesOfRounding(expr::Graph& graph, std::span<const NodeId> 
 
 class ExtrasMaker {
  public:
-  explicit ExtrasMaker(engine::System& system) : system_(system), graph_(system.graph) {}
+  ExtrasMaker(engine::System& system, std::span<const int> inputs)
+      : system_(system), graph_(system.graph), inputs_(inputs.begin(), inputs.end()) {}
 
   CExtras Run() && {
     AddTicks();
@@ -153,6 +154,7 @@ class ExtrasMaker {
     std::vector<NodeId> values;
     for (const engine::Delay& each : system_.delays) signals.push_back(each.signal);
     const expr::NodeSet flowing = Dependents(graph_, signals, [&](NodeId id) {
+      if (graph_[id].op == Op::kParameter) return inputs_.contains(graph_[id].payload);
       return IsLeaf(graph_[id].op) && graph_[id].varies && graph_[id].op != Op::kHeld;
     });
     for (const engine::Delay& each : system_.delays) {
@@ -201,13 +203,14 @@ class ExtrasMaker {
 
   engine::System& system_;
   expr::Graph& graph_;
+  absl::flat_hash_set<std::int64_t> inputs_;
   CExtras extras_;
   expr::NodeMap leaves_;
 };
 
 }  // namespace
 
-absl::StatusOr<CExtras> MakeExtras(engine::System& system) {
+absl::StatusOr<CExtras> MakeExtras(engine::System& system, std::span<const int> inputs) {
   std::int64_t count = 0;
   for (const engine::Unknown& each : system.unknowns) {
     if ((count += expr::ElementCount(each.size)) <= kMostUnknowns) continue;
@@ -225,7 +228,7 @@ absl::StatusOr<CExtras> MakeExtras(engine::System& system) {
     system.parameters[system.seed_parameter].path = "seed";
     system.parameters[system.seed_parameter + 1].path = "sweep_run";
   }
-  return IsOrdinary(system) ? CExtras() : ExtrasMaker(system).Run();
+  return IsOrdinary(system) ? CExtras() : ExtrasMaker(system, inputs).Run();
 }
 
 }  // namespace malkus::exporter

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -42,7 +43,7 @@ struct CExtras {
 };
 
 // Leaves the system with no leaves of its own but variables and parameters. One with more unknowns
-// or delays than the C can hold gives INVALID_ARGUMENT.
-absl::StatusOr<CExtras> MakeExtras(engine::System& system);
+// or delays than the C can hold gives INVALID_ARGUMENT. The parameters `inputs` may vary smoothly.
+absl::StatusOr<CExtras> MakeExtras(engine::System& system, std::span<const int> inputs);
 
 }  // namespace malkus::exporter

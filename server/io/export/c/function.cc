@@ -108,7 +108,7 @@ std::string CFunction::Finish(std::string_view head, std::vector<std::string> ar
     const std::string name = argument.substr(argument.rfind(' ') + 1);
     if (!HasWord(body_, name)) unused += Cat("  (void)", name, ";\n");
   }
-  return Cat(stack_elements_ > kMostElementsOnStack
+  return Cat(stack_elements_ > kMostElementsOnStack && !symbols_.features.contains("host")
                  ? "// Its large arrays are static, so only one thread at a time may call it.\n"
                  : "",
              CLines(Cat(head, "(", absl::StrJoin(arguments, ", "), ") {"), ""), unused, body_,
@@ -128,8 +128,8 @@ CFunction::Term CFunction::Store(NodeId id, const Term& term) {
     return {name};
   }
   if (kind_ != Kind::kDevice) stack_elements_ += (IsRange(id) ? 3 : 1) * std::int64_t{size};
-  Add(Cat(stack_elements_ > kMostElementsOnStack ? "static " : "", TypeOf(id), " ", name, "[", size,
-          "];"));
+  Add(Cat(stack_elements_ > kMostElementsOnStack ? symbols_.large : "", TypeOf(id), " ", name, "[",
+          size, "];"));
   Store(name, "0", size, term.text);
   return {name + "[i]", Binding::kAtom, name};
 }
@@ -143,7 +143,7 @@ std::string CFunction::Operation(const std::string& name,
 }
 
 std::string CFunction::Switch(NodeId id, int size, int each, bool of_truth) {
-  if (kind_ == Kind::kPlain || !graph_[id].varies) return "NULL";
+  if (kind_ == Kind::kPlain || !(graph_[id].varies || symbols_.driven.contains(id))) return "NULL";
   const std::int64_t first =
       symbols_.FirstSwitch(id, of_truth, std::int64_t{each} * expr::ElementCount(size));
   if (first < 0) return "NULL";

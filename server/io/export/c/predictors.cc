@@ -58,7 +58,7 @@ std::string CPredictor(CSymbols& symbols, std::size_t number, const CPlanSite& s
   if (work.empty()) {
     work = symbols.variable_names.Add("room");
     function.Add(
-        Cat(is_static ? "static " : "", "mpc_real ", work, "[", mpc::WorkSize(sizes), "];"));
+        Cat(is_static ? symbols.large : "", "mpc_real ", work, "[", mpc::WorkSize(sizes), "];"));
   }
   function.Add(Cat("mpc_optimiser ", optimiser, " = {.n = ", sizes.states, ", .m = ", sizes.moves,
                    ", .p = ", sizes.keeps, ", .horizon = ", sizes.horizon, ", .most_iterations = ",
@@ -71,10 +71,11 @@ std::string CPredictor(CSymbols& symbols, std::size_t number, const CPlanSite& s
   if (!site.iterations.empty())
     function.Add(Cat(site.iterations, " = ", optimiser, ".iterations;"));
   function.Add(Cat("return ", status, ";"));
-  return Cat(
-      code,
-      is_static ? "// Its work space is static, so only one thread at a time may call it.\n" : "",
-      function.Finish(Cat("static int mpc_plan_", number), site.arguments), "\n");
+  return Cat(code,
+             is_static && !symbols.features.contains("host")
+                 ? "// Its work space is static, so only one thread at a time may call it.\n"
+                 : "",
+             function.Finish(Cat("static int mpc_plan_", number), site.arguments), "\n");
 }
 
 }  // namespace malkus::exporter

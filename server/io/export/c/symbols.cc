@@ -4,8 +4,25 @@
 
 #include "server/base/poll.h"
 #include "server/engine/expr/syntax/print.h"
+#include "server/engine/expr/text.h"
 
 namespace malkus::exporter {
+
+std::int64_t CountOf(std::span<const CLabel> labels) {
+  std::int64_t total = 0;
+  for (const CLabel& label : labels) total += label.count;
+  return total;
+}
+
+std::string CLabels(std::string_view kind, std::span<const CLabel> labels) {
+  constexpr std::size_t kLongest = 200;  // In characters.
+  std::string code = expr::Cat("static const labelled ", kind, "_labels[] = {\n");
+  for (const auto& [text, count] : labels) {
+    code += expr::Cat("    {", CString(text.substr(0, expr::SkipCharacters(text, kLongest))), ", ",
+                      count, "},\n");
+  }
+  return code + "    {\"\", 0},\n};\n";
+}
 
 CSymbols::CSymbols(const engine::System& system, const std::string& model_name, bool is_device)
     : system(system),

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -16,6 +17,10 @@ struct CLabel {
   std::string text;
   std::int64_t count = 1;
 };
+
+std::int64_t CountOf(std::span<const CLabel> labels);
+// The definition of KIND_labels.
+std::string CLabels(std::string_view kind, std::span<const CLabel> labels);
 
 // What the functions of one exported model share.
 struct CSymbols {
@@ -33,7 +38,9 @@ struct CSymbols {
   std::string Math(std::string_view function) const;
 
   const engine::System& system;
-  std::string real = "double";  // Or "float".
+  std::string real = "double";    // Or "float".
+  std::string large = "static ";  // How an array that is too large for the stack is declared.
+  absl::flat_hash_set<expr::NodeId> driven;  // Constants that get switches all the same.
   // Nodes that lie in memory, and are not computed: the name of each one's number or array.
   absl::flat_hash_map<expr::NodeId, std::string> leaves;
   std::string prefix;     // Of functions and types,

@@ -77,6 +77,10 @@ std::string CalledBlocks(const std::string& library, const CSymbols& symbols) {
 
 }  // namespace
 
+std::string CFilled(const char* text, const CSymbols& symbols, CParts parts) {
+  return Filled(text, symbols, parts);
+}
+
 std::string CHeader(const CSymbols& symbols, CParts parts) {
   return Filled(kModelH, symbols, parts);
 }

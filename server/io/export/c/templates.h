@@ -14,6 +14,7 @@ namespace malkus::exporter {
 
 using CParts = std::initializer_list<std::pair<std::string_view, std::string>>;
 
+std::string CFilled(const char* text, const CSymbols& symbols, CParts parts);
 std::string CHeader(const CSymbols& symbols, CParts parts);
 std::string CSource(const CSymbols& symbols, CParts parts);
 std::string CMain(const CSymbols& symbols, CParts parts);

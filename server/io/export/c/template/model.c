@@ -1,9 +1,29 @@
 //@ title
 //
+//@ if host
+// Written by `malkus export --to fmu`. It has the model's C export, and then the FMI functions.
+
+// Instances on several threads share no memory.
+#ifdef _MSC_VER
+#define PER_THREAD __declspec(thread)
+#else
+#define PER_THREAD __thread
+#endif
+
+// Another FMU in the same process may have the same names.
+#if defined __GNUC__ && !defined _WIN32
+#pragma GCC visibility push(hidden)
+#endif
+//@ header
+#if defined __GNUC__ && !defined _WIN32
+#pragma GCC visibility pop
+#endif
+//@ else
 // Written by `malkus export --to c`. It has three parts: what the equations build on, the
 // equations, and a solver that is the same for every model.
 
 #include "model.h"
+//@ end
 
 #include <float.h>
 #include <math.h>

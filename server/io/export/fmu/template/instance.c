@@ -1,0 +1,362 @@
+// ---- An instance of the FMU ----
+//
+// What both versions of FMI and both kinds of interface share. The value references are numbered in
+// blocks: the time, the inputs, the parameters, the constants, the states, their rates, the outputs
+// and the event indicators. The first three after the time are the *knobs*.
+
+//@ knobs
+
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+// FMI's first four statuses.
+#define FMU_FINE 0
+#define FMU_WARNING 1
+#define FMU_DISCARD 2
+#define FMU_ERROR 3
+static const char* const categories[] = {"", "logStatusWarning", "logStatusDiscard",
+                                         "logStatusError"};
+enum { FMU_LONGEST_MESSAGE = 1200 };  // A label has at most 200 characters.
+
+// All that changes in an instance. Importers can copy it.
+typedef struct {
+  model_simulation sim;
+  double knobs[FMU_STATES];
+  double starts[STATES + 1];  // NaN leaves the model's own.
+  double time, rtol, span;
+  double rate[MODEL_STATE_COUNT + 1], output[MODEL_OUTPUT_COUNT + 1];
+  int is_initialised, has_new_knobs, is_current, has_rates, has_outputs;
+
+  // For model exchange. The first two are as they were at the end of the last step.
+  model_parameters last_parameters;
+  double last_knobs[FMU_STATES];
+  double nominals[STATES + 1], before_event[STATES + 1];
+  double next_event;  // Since the start.
+  double stride;
+  double leeway[SWITCHES + 1], mode_of_leeway[SWITCHES + 1];
+  int overshoot, is_driven, has_nominals;
+} fmu_snapshot;
+
+typedef struct {
+  fmu_snapshot now;
+  int is_exchange, may_return_early;
+  void (*logger)(void);
+  void* environment;
+  char name[];
+} fmu_instance;
+
+static const char* fmu_token(void);
+static void send_message(const fmu_instance* fmu, int status, const char* text);
+static int find_rates(fmu_snapshot* s);
+static double indicator(const fmu_snapshot* s, int number);
+static void begin_exchange(fmu_snapshot* s);
+
+static int complain(const fmu_instance* fmu, int status, const char* cause, const char* culprit) {
+  char text[FMU_LONGEST_MESSAGE];
+  snprintf(text, sizeof text, "at t = %.15g: %s%s%s", fmu->now.time, cause,
+           *culprit ? "; see " : "", culprit);
+  if (fmu->logger != NULL) send_message(fmu, status, text);
+  return status;
+}
+
+static int refuse(const void* fmu, const char* cause) {
+  return complain(fmu, FMU_ERROR, cause, "");
+}
+
+static int has_stopped(const fmu_instance* fmu) { return fmu->now.sim.status == MODEL_STOPPED; }
+
+// The status of the run.
+static int verdict(const fmu_instance* fmu) {
+  const model_simulation* const sim = &fmu->now.sim;
+  if (sim->status == MODEL_OK || has_stopped(fmu)) return FMU_FINE;
+  const char* const cause =
+      sim->status == MODEL_STIFF && !fmu->is_exchange
+          ? "the model is too stiff for the FMU's own solver; import it for model exchange"
+          : model_message(sim->status);
+  return complain(fmu, FMU_ERROR, cause, sim->culprit);
+}
+
+static void forget_results(fmu_snapshot* s) { s->is_current = s->has_rates = s->has_outputs = 0; }
+
+static int reset(fmu_instance* fmu) {
+  fmu_snapshot* const s = &fmu->now;
+  memset(s, 0, sizeof *s);
+  memcpy(s->knobs, default_knobs, sizeof s->knobs);
+  for (int i = 0; i < STATES; ++i) s->starts[i] = NAN;
+  s->sim.parameters = model_defaults;
+  s->time = MODEL_T_START;
+  s->rtol = MODEL_RTOL;
+  s->span = MODEL_SPAN;
+  s->has_new_knobs = 1;
+  return FMU_FINE;
+}
+
+static fmu_instance* instantiate(const char* name, const char* token, int is_exchange,
+                                 void (*logger)(void), void* environment) {
+  if (name == NULL) name = "";
+  fmu_instance* const fmu = calloc(1, sizeof *fmu + strlen(name) + 1);
+  if (fmu == NULL) return NULL;
+  strcpy(fmu->name, name);
+  fmu->is_exchange = is_exchange;
+  fmu->logger = logger;
+  fmu->environment = environment;
+  reset(fmu);
+  if (token != NULL && strcmp(token, fmu_token()) == 0) return fmu;
+  refuse(fmu, "this binary belongs to another modelDescription.xml");
+  free(fmu);
+  return NULL;
+}
+
+// An importer may give a far stop time for a run with no end, so that can only shorten the span.
+static int set_up(fmu_instance* fmu, double rtol, double t_start, double t_stop) {
+  fmu_snapshot* const s = &fmu->now;
+  if (s->is_initialised) return refuse(fmu, "the run has begun; reset the instance first");
+  s->time = t_start;
+  s->rtol = rtol > 0 ? rtol : MODEL_RTOL;
+  s->span = t_stop > t_start ? fmin(t_stop - t_start, MODEL_SPAN) : MODEL_SPAN;
+  forget_results(s);
+  return FMU_FINE;
+}
+
+static void begin(fmu_instance* fmu) {
+  fmu_snapshot* const s = &fmu->now;
+  model_start(&s->sim, &s->sim.parameters, s->time);
+  s->sim.rtol = s->rtol;
+  s->sim.span = s->span;
+  for (int i = 0; i < STATES; ++i) {
+    if (!isnan(s->starts[i])) s->sim.state[i] = s->starts[i];
+  }
+  model_advance(&s->sim, 0);
+  if (fmu->is_exchange) begin_exchange(s);
+}
+
+// Takes over what the importer has set. Until it has initialised the instance, the run begins anew.
+static int take_values(fmu_instance* fmu) {
+  fmu_snapshot* const s = &fmu->now;
+  if (s->has_new_knobs) {
+    set_parameters(&s->sim.parameters, s->knobs);
+    for (int pass = 0; !s->is_initialised && pass < FMU_KEPT_STARTS; ++pass)
+      keep_starts(&s->sim.parameters, &s->sim.parameters);
+    const int broken = broken_assumption(&s->sim.parameters);
+    if (broken >= 0) {
+      return complain(fmu, FMU_ERROR,
+                      "this value is not allowed, or gives other equations than those exported; "
+                      "try it with `malkus export --set`",
+                      label(assumption_labels, broken));
+    }
+    s->has_new_knobs = 0;
+  }
+  if (!s->is_current && !s->is_initialised) {
+    begin(fmu);
+  } else if (!s->is_current && !fmu->is_exchange) {
+    model_advance(&s->sim, s->sim.elapsed);
+  }
+  s->is_current = 1;
+  return verdict(fmu);
+}
+
+static int initialise(fmu_instance* fmu) {
+  const int status = take_values(fmu);
+  fmu->now.is_initialised = status == FMU_FINE;
+  return status;
+}
+
+// Computes the rates, and in model exchange the guards, the unknowns and the delayed values.
+static int need_rates(fmu_instance* fmu) {
+  fmu_snapshot* const s = &fmu->now;
+  if (take_values(fmu) != FMU_FINE) return FMU_ERROR;
+  if (!s->has_rates && fmu->is_exchange) {
+    find_rates(s);
+  } else if (!s->has_rates) {
+    find_motion(&s->sim, fmax(s->sim.elapsed, s->sim.work.t0), s->sim.state, s->rate);
+  }
+  s->has_rates = 1;
+  return FMU_FINE;
+}
+
+static int need_outputs(fmu_instance* fmu) {
+  fmu_snapshot* const s = &fmu->now;
+  if ((fmu->is_exchange ? need_rates(fmu) : take_values(fmu)) != FMU_FINE) return FMU_ERROR;
+  if (s->has_outputs) return FMU_FINE;
+  model_outputs(&s->sim.parameters, s->time, fmu->is_exchange ? s->sim.work.point : s->sim.state,
+                s->output);
+  //@ if switches
+  model_mix_outputs(&s->sim, s->output);
+  //@ end
+  s->has_outputs = 1;
+  return FMU_FINE;
+}
+
+static int get_value(fmu_instance* fmu, unsigned reference, double* value) {
+  fmu_snapshot* const s = &fmu->now;
+  if (reference >= FMU_END) return refuse(fmu, "there is no such value reference");
+  const int number = (int)reference;
+  if (number < FMU_STATES) {
+    *value = number == 0 ? s->time : s->knobs[number];
+    return FMU_FINE;
+  }
+  const int is_output = number >= FMU_OUTPUTS && number < FMU_INDICATORS;
+  if ((number < FMU_RATES ? take_values(fmu) : is_output ? need_outputs(fmu) : need_rates(fmu)))
+    return FMU_ERROR;
+  *value = number < FMU_RATES     ? s->sim.state[number - FMU_STATES]
+           : number < FMU_OUTPUTS ? s->rate[number - FMU_RATES]
+           : is_output            ? s->output[number - FMU_OUTPUTS]
+                                  : indicator(s, number - FMU_INDICATORS);
+  if (isfinite(*value)) return FMU_FINE;
+  const char* const culprit =
+      is_output ? label(output_labels, number - FMU_OUTPUTS)
+                : label(state_labels, number - (number < FMU_RATES ? FMU_STATES : FMU_RATES));
+  // In model exchange the importer may only be trying this point, and can then try another.
+  return complain(fmu, fmu->is_exchange ? FMU_DISCARD : FMU_ERROR, model_message(MODEL_UNDEFINED),
+                  culprit);
+}
+
+static int set_value(fmu_instance* fmu, unsigned reference, double value) {
+  fmu_snapshot* const s = &fmu->now;
+  if (reference == 0 || reference >= FMU_RATES)
+    return refuse(fmu, "only inputs, parameters and states can be set");
+  const int number = (int)reference;
+  if (number >= FMU_STATES) {
+    if (!s->is_initialised && isnan(value)) return refuse(fmu, "a start value is not a number");
+    (s->is_initialised ? s->sim.state : s->starts)[number - FMU_STATES] = value;
+  } else if (value == s->knobs[number]) {
+    return FMU_FINE;
+  } else if (number >= FMU_CONSTANTS) {
+    return refuse(fmu, "a constant shapes the model, so only `malkus export --set` can change it");
+  } else {
+    s->knobs[number] = value;
+    s->has_new_knobs = 1;
+  }
+  forget_results(s);
+  return FMU_FINE;
+}
+
+// With no references, it gets the block from `first` up to `end`.
+static int get_values(fmu_instance* fmu, const unsigned* references, size_t count, double* values,
+                      int first, int end) {
+  int status = FMU_FINE;
+  if (references == NULL && count != (size_t)(end - first))
+    return refuse(fmu, "the array has the wrong length");
+  for (size_t i = 0; i < count && status != FMU_ERROR; ++i) {
+    const int own =
+        get_value(fmu, references ? references[i] : (unsigned)(first + (int)i), values + i);
+    if (own > status) status = own;
+  }
+  return status;
+}
+
+static int set_values(fmu_instance* fmu, const unsigned* references, size_t count,
+                      const double* values, int first, int end) {
+  if (references == NULL && count != (size_t)(end - first))
+    return refuse(fmu, "the array has the wrong length");
+  for (size_t i = 0; i < count; ++i) {
+    if (set_value(fmu, references ? references[i] : (unsigned)(first + (int)i), values[i]))
+      return FMU_ERROR;
+  }
+  return FMU_FINE;
+}
+
+static int only_reals(const void* fmu, size_t count) {
+  return count == 0 ? FMU_FINE : refuse(fmu, "all variables of this FMU are doubles");
+}
+
+// Whether the call is one for this kind of instance, and its values have been taken over.
+static int is_ready(fmu_instance* fmu, int for_exchange) {
+  if (fmu->is_exchange != for_exchange) return !refuse(fmu, "the instance is of the other kind");
+  if (!fmu->now.is_initialised) return !refuse(fmu, "the instance has not been initialised");
+  return take_values(fmu) == FMU_FINE;
+}
+
+// ---- Co-simulation ----
+
+static int co_simulate(fmu_instance* fmu, double t, double h) {
+  fmu_snapshot* const s = &fmu->now;
+  if (!is_ready(fmu, 0)) return FMU_ERROR;
+  if (has_stopped(fmu)) return FMU_FINE;
+  // Importers sum their steps in different ways.
+  if (!(h >= 0 && t >= s->time - 1e-3 * h - 1e-12 * fabs(t)))
+    return refuse(fmu, "a step cannot begin before the end of the last; restore a saved state");
+  //@ if predictors
+  const long long unconverged = s->sim.unconverged;
+  //@ end
+  const double target = fmax(t + h - s->sim.t_start, s->sim.elapsed);
+  model_advance(&s->sim, target);
+  s->time = s->sim.elapsed < target ? s->sim.t_start + s->sim.elapsed : t + h;
+  s->has_rates = s->has_outputs = 0;
+  //@ if predictors
+  if (s->sim.status == MODEL_OK && s->sim.unconverged > unconverged)
+    return complain(fmu, FMU_WARNING, "a predictive controller did not converge", "");
+  //@ end
+  return verdict(fmu);
+}
+
+// ---- Saved states ----
+
+static int save(fmu_instance* fmu, void** saved) {
+  if (*saved == NULL) *saved = malloc(sizeof fmu->now);
+  if (*saved == NULL) return refuse(fmu, "there is no memory for the state");
+  memcpy(*saved, &fmu->now, sizeof fmu->now);
+  return FMU_FINE;
+}
+
+static int restore(fmu_instance* fmu, const void* saved) {
+  if (saved == NULL) return refuse(fmu, "no state is given");
+  memcpy(&fmu->now, saved, sizeof fmu->now);
+  return FMU_FINE;
+}
+
+static int discard(void** saved) {
+  if (saved == NULL) return FMU_FINE;
+  free(*saved);
+  *saved = NULL;
+  return FMU_FINE;
+}
+
+// The bytes of a snapshot are followed by their checksum.
+static const size_t serial_size = sizeof(fmu_snapshot) + sizeof(uint64_t);
+
+// FNV-1a. It also covers which FMU and which kind of instance the bytes are for.
+static uint64_t checksum(const fmu_instance* fmu, const unsigned char* bytes) {
+  uint64_t sum = 0xcbf29ce484222325ULL + (uint64_t)fmu->is_exchange;
+  for (const char* c = fmu_token(); *c; ++c) sum = (sum ^ (unsigned char)*c) * 0x100000001b3ULL;
+  for (size_t i = 0; i < sizeof(fmu_snapshot); ++i) sum = (sum ^ bytes[i]) * 0x100000001b3ULL;
+  return sum;
+}
+
+static int serialise(const fmu_instance* fmu, const void* saved, unsigned char* bytes,
+                     size_t size) {
+  if (saved == NULL || size < serial_size)
+    return refuse(fmu, "there is no state, or no room for it");
+  const uint64_t sum = checksum(fmu, saved);
+  memcpy(bytes, saved, sizeof(fmu_snapshot));
+  memcpy(bytes + sizeof(fmu_snapshot), &sum, sizeof sum);
+  return FMU_FINE;
+}
+
+static int deserialise(const fmu_instance* fmu, const unsigned char* bytes, size_t size,
+                       void** saved) {
+  const uint64_t sum = size < serial_size ? 0 : checksum(fmu, bytes);
+  if (size < serial_size || memcmp(bytes + sizeof(fmu_snapshot), &sum, sizeof sum) != 0)
+    return refuse(fmu, "the state is damaged, or belongs to another FMU or kind of instance");
+  fmu_snapshot* const s = calloc(1, sizeof *s);
+  const double** const points = malloc((SWITCHES + 1) * sizeof *points);
+  if (s == NULL || points == NULL) {
+    free(s);
+    free(points);
+    return refuse(fmu, "there is no memory for the state");
+  }
+  // The pointers may be those of another process. An evaluation tells where the tables lie in this.
+  model_switch* const switches = s->sim.work.switches;
+  dynamics(&model_defaults, 0, s->sim.state, switches, s->rate, s->sim.work.when);
+  for (int i = 0; i < SWITCHES; ++i) points[i] = switches[i].points;
+  memcpy(s, bytes, sizeof *s);
+  for (int i = 0; i < SWITCHES; ++i) switches[i].points = points[i];
+  free(points);
+  s->sim.culprit = "";
+  //@ if unknowns
+  if (s->sim.work.newton.culprit != NULL) s->sim.work.newton.culprit = "";
+  //@ end
+  *saved = s;
+  return FMU_FINE;
+}
