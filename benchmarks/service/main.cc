@@ -80,6 +80,8 @@ void MeasureRates(const std::string& address, const std::string& bare_address) {
   const v1::SimulateRequest small = Wheel(9.9, 100);
   const v1::SimulateRequest large = Wheel(1'000, 10'000'001);
   const v1::SimulateRequest lorenz = RunOf("lorenz", 100, 10'000'001);  // As many bytes.
+  v1::SimulateRequest in_small_chunks = lorenz;
+  in_small_chunks.set_large_chunks(false);
   const std::int64_t values = Receive(server, large);
   const auto mean_of_many = [](const auto& call) {
     constexpr int kCalls = 1'000;
@@ -92,17 +94,20 @@ void MeasureRates(const std::string& address, const std::string& bare_address) {
   double empty = INFINITY;
   double stream = INFINITY;
   double lorenz_stream = INFINITY;
+  double small_chunks = INFINITY;
   double bare_stream = INFINITY;
   for (int round = 0; round < 7; ++round) {
     request = std::min(request, mean_of_many([&] { Receive(server, small); }));
     empty = std::min(empty, mean_of_many([&] { bare.EmptyCall(); }));
     stream = std::min(stream, Seconds([&] { Receive(server, large); }));
     lorenz_stream = std::min(lorenz_stream, Seconds([&] { Receive(server, lorenz); }));
+    small_chunks = std::min(small_chunks, Seconds([&] { Receive(server, in_small_chunks); }));
     bare_stream = std::min(bare_stream, Seconds([&] { bare.Stream(values); }));
   }
-  std::printf(
-      R"({"request": %g, "empty": %g, "waterwheel": %g, "lorenz": %g, "bare_stream": %g, "bytes": %zu})",
-      request, empty, stream, lorenz_stream, bare_stream, values * sizeof(double));
+  std::printf(R"({"request": %g, "empty": %g, "waterwheel": %g, "lorenz": %g, )"
+              R"("small_chunks": %g, "bare_stream": %g, "bytes": %zu})",
+              request, empty, stream, lorenz_stream, small_chunks, bare_stream,
+              values * sizeof(double));
 }
 
 // Ten million rows: kept in memory, and only counted.

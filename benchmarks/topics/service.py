@@ -23,6 +23,7 @@ def rates() -> Iterator[Row]:
         note = f"{times['bytes'] / times[model] / 1e9:.2f} GB/s"
         workload = f"320 MB of {model} rows, against a bare stream"
         yield Row(workload, times[model], times["bare_stream"], "s", 1 / 0.7, note)
+    yield Row("lorenz without large_chunks", times["small_chunks"], times["bare_stream"], "s")
     workload = "a cached 100-row request, against an empty call"
     yield Row(workload, times["request"] * 1e6, times["empty"] * 1e6, "µs", 1 / 0.33)
 

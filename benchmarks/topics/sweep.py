@@ -1,14 +1,17 @@
 """Sweeps on two workers against one, and memory for a million runs against ten thousand."""
 
 import filecmp
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 
 from benchmarks.harness import (
     MALKUS,
+    ROOT,
     BenchmarkError,
     Figures,
     Row,
@@ -26,6 +29,16 @@ WORKLOADS = {
     "256 surrogates of 5,000 time units": SURROGATES,
     "1,000,000 Lorenz runs of 1 time unit": SHORT_RUNS.format(10**6),
 }
+RAMP = "{inputs: {k: 0.7}, odes: {x: k/3, y: k/7}, simulation: {t_end: 1, dt: 1}}"
+INTO_NUMPY = """
+import sys, time, malkus, numpy
+model = malkus.connect(sys.argv[1]).load(sys.argv[2])
+model.sweep(vary={"k": "0:1:2"})
+start = time.perf_counter()
+table = model.sweep(vary={"k": f"0:1:{2**20}"}, record="x")
+print(time.perf_counter() - start)
+numpy.testing.assert_allclose(table["x.final"], numpy.linspace(0, 1/3, 2**20), 1e-12)
+"""
 
 
 def timed(workload: str, address: str, output: str) -> Figures:
@@ -72,6 +85,30 @@ def two_workers_against_one(name: str, workload: str) -> Row:
     return Row(name, ours, theirs, "s", 1 / 1.8, note)
 
 
+def delivery() -> Iterator[Row]:
+    """Time runs of one step, which cost little but their results, against the rows of one run."""
+    with serve("--workers", "1") as server, tempfile.TemporaryDirectory() as scratch:
+        model = Path(scratch, "ramp.yaml")
+        model.write_text(RAMP)
+        output = ["--server", server.address, "-o", f"{scratch}/a.csv"]
+
+        def command(*arguments: object) -> Figures:
+            start = time.perf_counter()
+            run(MALKUS, *arguments, *output)
+            return {"seconds": time.perf_counter() - start}
+
+        python = ["env", f"PYTHONPATH={ROOT}/client/python", sys.executable, "-c", INTO_NUMPY]
+        best = best_of(
+            4,
+            runs=partial(command, "sweep", model, f"--vary=k=0:1:{2**20}", "--record=x"),
+            rows=partial(command, "simulate", model, f"--dt={2**-20}", "--record=x,y"),
+            python=lambda: {"seconds": float(run(*python, server.address, model).stdout)},
+        )
+    runs, rows, python_runs = (each["seconds"] for each in best.values())
+    yield Row("2^20 runs of one step as CSV, against 2^20 rows", runs, rows, "s", 3)
+    yield Row("the same runs into NumPy, against CSV", python_runs, runs, "s", 1.2)
+
+
 def memory(runs: int) -> tuple[float, float]:
     """Return the client's and the server's peak, with a plot."""
     with serve("--workers", "2") as server, tempfile.TemporaryDirectory() as scratch:
@@ -83,6 +120,7 @@ def memory(runs: int) -> tuple[float, float]:
 def measure() -> Iterator[Row]:
     for name, workload in WORKLOADS.items():
         yield two_workers_against_one(name, workload)
+    yield from delivery()
     # A fifth of either process is a few bytes for each run.
     for name, many, few in zip(("client", "server"), memory(10**6), memory(10**4)):
         yield Row(f"{name}'s memory, 1,000,000 runs against 10,000", many, few, "MB", 1.2)

@@ -26,8 +26,8 @@ malkus_library(service
                        malkus_lyapunov absl::synchronization absl::time OpenSSL::Crypto malkus_gateway
                        CLI11::CLI11 nlohmann_json::nlohmann_json "${PROMETHEUS_LIBRARY}"
                        spdlog::spdlog "${GRPC_REFLECTION_LIBRARY}" PkgConfig::grpcpp)
-# CLI11 runs once, and optimising it would take longer than the rest of this folder.
-set_source_files_properties(operations/settings.cc PROPERTIES COMPILE_OPTIONS -O0)
+# CLI11 is slow to compile. But with no optimisation at all, it adds a millisecond to every command.
+set_source_files_properties(operations/settings.cc PROPERTIES COMPILE_OPTIONS -O1)
 
 add_executable(malkus-server operations/main.cc)
 malkus_target_defaults(malkus-server)
@@ -35,6 +35,6 @@ target_compile_definitions(malkus-server PRIVATE MALKUS_VERSION="${PROJECT_VERSI
 target_link_libraries(malkus-server PRIVATE malkus_service malkus_health_schema malkus_codegen
                                             malkus_sbml)
 malkus_use_allocator(malkus-server)
-malkus_start_quickly(malkus-server)
+malkus_start_quickly(malkus-server "${SBML_LIBRARY}")
 # The cache on disk tells builds apart by this.
 target_link_options(malkus-server PRIVATE LINKER:--build-id)

@@ -1,4 +1,4 @@
-"""Packed results, kept tables and large chunks carry the same numbers in fewer bytes or messages."""
+"""Packed results, kept tables and large chunks carry the same numbers more cheaply."""
 
 import socket
 import threading
@@ -6,6 +6,7 @@ import threading
 import grpc
 import numpy as np
 import stubs
+from harness import wait_until
 from mock_proxy import copy
 from sweeping import DECAY, SweepTest, column, rows_of
 
@@ -120,6 +121,17 @@ class BulkTest(SweepTest):
         for relay in relays:
             self.assertTrue(size < sum(relay.sizes) < 1.1 * size, (size, sum(relay.sizes)))
         self.assertGreater((self.read("0.log") + self.read("1.log")).count("method=Sweep"), 8)
+
+    def test_a_server_that_has_lost_the_table_gets_it_again(self):
+        (server, first), (_, second) = (self.serve(log=f"{i}.log") for i in range(2))
+        flags = ["--runs", self.write("runs.csv", "rho\n27\n28\n"), "--vary", "beta=2:3:1e6"]
+        self.start("sweep", "lorenz", *flags, "--t-end", 500, "--server", f"{first},{second}")
+        wait_until(lambda: self.read("0.log").count("status=OK") > 2)
+        server.kill()
+        server.wait()
+        self.serve(listen=first)
+        wait_until(lambda: self.read("server.log").count("status=OK") > 2)
+        self.assertEqual(self.read("server.log").count("status=NOT_FOUND"), 1)
 
     def test_servers_that_cannot_keep_the_table_still_share_the_sweep(self):
         addresses = [self.serve("--cache-bytes", "0", log=f"{i}.log")[1] for i in range(2)]

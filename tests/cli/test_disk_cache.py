@@ -16,7 +16,8 @@ NOBODY = 65534
 
 def decay(power=1):
     """Each power has code of its own."""
-    return f"{{inputs: {{k: 1}}, odes: {{x: -k*x**{power}}}, initial: {{x: 0.5}}, simulation: {{t_end: 1}}}}"
+    model = {"inputs": {"k": 1}, "odes": {"x": f"-k*x**{power}"}, "initial": {"x": 0.5}}
+    return json.dumps(model | {"simulation": {"t_end": 1}})
 
 
 class DiskCacheTest(CommandLineTest):

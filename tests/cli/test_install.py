@@ -4,6 +4,7 @@ import os
 import pty
 import re
 import shlex
+import shutil
 import subprocess
 import tempfile
 import unittest
@@ -160,3 +161,13 @@ class InstallTest(CommandLineTest):
         for command, offered in zip(sorted(commands), offers, strict=True):
             flags = re.findall(r"(?m)^  (?:-\w,)?(--[\w-]+)", self.malkus(command, "--help").stdout)
             self.assertEqual(offered, set(flags), command)
+
+
+class LinkingTest(unittest.TestCase):
+    @unittest.skipIf(SANITIZED or not shutil.which("mold"), "these libraries are then shared")
+    def test_no_library_is_both_static_and_shared(self):
+        """Its globals would exist twice."""
+        programs = [MALKUS, Path(MALKUS).with_name("malkus-server")]
+        loaded = subprocess.run(["ldd", *programs], capture_output=True, text=True, check=True)
+        self.assertIn("libssl", loaded.stdout)
+        self.assertNotRegex(loaded.stdout, "lib(grpc|gpr|upb|protobuf|absl|re2|cares)")

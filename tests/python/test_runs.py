@@ -172,6 +172,20 @@ class SweepTest(PackageTest):
         self.assertEqual(table.columns, printed["columns"])
         self.assertEqual(table.to_pandas().to_numpy().tolist(), printed["rows"])
 
+    def test_runs_that_stop_or_fail_among_many(self):
+        model = malkus.Model(
+            inputs={"a": 1},
+            odes={"x": "a*x**2"},
+            initial={"x": 1},
+            events=[{"when": "x < 0.5", "stop": True}],
+        )
+        rates = np.repeat([0.5, -2, 2, -0.5, -3], 40)
+        with self.assertWarnsRegex(malkus.MalkusWarning, "20 of 100 runs failed"):
+            table = model.sweep(vary={"a": rates}, t_end=1, shard=(1, 2))
+        self.assertEqual(table["run"].tolist(), list(range(1, 200, 2)))
+        self.assertEqual(table.stopped.tolist(), (rates[1::2] < -1).tolist())
+        assert_allclose(table["x.final"], np.repeat([2, 0.5, np.nan, 2 / 3, 0.5], 20), rtol=1e-6)
+
     def test_a_table_of_runs_with_long_trajectories(self):
         runs = pd.DataFrame({"k": [1, 2], "x.init": [3, 4]})
         table = DECAY.sweep(runs=runs, t_end=1, dt=2e-5, trajectories=True)

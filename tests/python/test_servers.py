@@ -46,6 +46,11 @@ class PrivateServerTest(PackageTest):
             process.wait(harness.PATIENCE)
             harness.wait_until(lambda started=started: all(map(harness.has_ended, started)))
 
+    def test_a_second_interpreter_compiles_nothing(self):
+        code = "import malkus; print(malkus.load('lorenz').simulate(t_end=1).statistics.cache_hit)"
+        variables = {"MALKUS_CACHE_DIR": "", "XDG_CACHE_HOME": str(self.folder / "caches")}
+        self.assertEqual([self.python(code, **variables) for _ in "12"], ["False\n", "True\n"])
+
     def test_threads_share_one_that_outlives_them(self):
         code = """
             import malkus, os
