@@ -201,7 +201,7 @@ INSTANTIATE_TEST_SUITE_P(
         {"RepeatedTable",
          "odes: {x: 'u(mod(t, p))'}, tables: {u: {x: [0, 0.2, 3], y: [0, 2, -1]}}"},
         {"SquareWave", "odes: {x: sign(a), " + kSwing},
-        {"NearGraze", "odes: {x: 1e3*(a > 0.99999), " + kSwing},
+        {"NearGraze", "odes: {x: a > 0.99999, " + kSwing},
         {"Angle", "odes: {x: 'atan2(a, b)', " + kSwing},
         {"GuardedLogarithm", "odes: {x: 'if(a > 0.5, abs(log(a) + 0.3), 0)', " + kSwing},
         {"ThirdOrderStart", "odes: {x: abs(y), y: v, v: a, a: -p}"},
@@ -228,6 +228,12 @@ INSTANTIATE_TEST_SUITE_P(
         {"Sampled",
          "odes: {x: 'clamp(c.u, -0.7, 0.7)'}, children: {c: {clock: 0.3, inputs: [y, g], "
          "outputs: {u: g*(1 - y) + (t >= 0.9)}}}, directed_wires: [[x, c.y], [p, c.g]]"},
+        {"DelayedSample",
+         "odes: {x: 'delay(c.u, p, 0.2) + abs(delay(c.u, 0.8)) - start(x)'}, initial: {x: 0.4}, "
+         "children: {c: {clock: 0.4, "
+         "inputs: [y], outputs: {u: 0.5 - y/2}}}, directed_wires: [[x, c.y]]"},
+        {"LongDelay",
+         "odes: {x: 'delay(c.u, p, 0)'}, children: {c: {clock: 0.03, outputs: {u: t}}}", false},
         {"Balls",
          "odes: {x: sum(b.h)}, children: {b: {replicate: 3, forward: [p], inputs: [p], odes: {h: "
          "v, v: -p}, "

@@ -9,6 +9,7 @@
 #include "server/engine/codegen/kernels/defined_columns.h"
 #include "server/engine/codegen/kernels/hybrid_kernels.h"
 #include "server/engine/codegen/kernels/intervals.h"
+#include "server/engine/codegen/kernels/joined_stores.h"
 #include "server/engine/codegen/kernels/resolution.h"
 #include "server/engine/codegen/kernels/row_kernel.h"
 #include "server/engine/codegen/kernels/step_kernels.h"
@@ -166,9 +167,10 @@ absl::Status CompileRoutine(Program& program, const lanes::Start& start,
 
 std::string Variant::Key() const {
   const std::string in_lanes =
-      lanes == nullptr ? ""
-                       : absl::StrCat(lanes->for_gpu ? "g" : "l", absl::StrJoin(lanes->varied, ","),
-                                      "(", lanes->reducer->Key(), ")");
+      lanes == nullptr
+          ? ""
+          : absl::StrCat(lanes->for_gpu ? "g" : "l", lanes->last_row_only ? "1" : "n",
+                         absl::StrJoin(lanes->varied, ","), "(", lanes->reducer->Key(), ")");
   return absl::StrCat(taylor_order, sliding ? "s" : "f", relative ? "r" : "", in_lanes, "h",
                       history_order, ";");
 }
@@ -247,9 +249,8 @@ absl::StatusOr<std::shared_ptr<const Program>> Compile(const Structure& structur
   if (tangent)
     add(&Kernels::motion, WriteMotionKernel(structure.tangents, *tangent, *program, work));
   RowKernels row_kernels = WriteRowKernels(*program, accurate, target.lanes, work);
-  add(&Kernels::rows, std::move(row_kernels.rows));
-  if (!row_kernels.batch_of_rows.empty())
-    add(&Kernels::batch_of_rows, std::move(row_kernels.batch_of_rows));
+  if (!row_kernels.rows.empty()) add(&Kernels::rows, std::move(row_kernels.rows));
+  if (!row_kernels.series.empty()) add(&Kernels::row_series, std::move(row_kernels.series));
   if (!taylor) {
     program->jacobian = PlanJacobian(program->system);
     add(&Kernels::rates, step.Rates());
@@ -259,6 +260,7 @@ absl::StatusOr<std::shared_ptr<const Program>> Compile(const Structure& structur
 
   std::ranges::move(WritePredictorKernels(*program, work), std::back_inserter(sources));
 
+  JoinScalarStores(program->system.graph, sources);
   auto code = MachineCode::Compile(program->system.graph, sources, work, target);
   if (!code.ok()) return code.status();
   program->code = *std::move(code);

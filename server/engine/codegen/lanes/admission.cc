@@ -10,18 +10,47 @@ constexpr std::int64_t kMostOperations = 16000;
 // The search for a guard's exit, in orders of a series.
 constexpr int kCostOfGuard = 30;
 
+std::vector<NodeId> Watched(const Structure& structure) {
+  std::vector<NodeId> watched = structure.rates;
+  for (const engine::Event& event : structure.events) watched.push_back(event.when);
+  return watched;
+}
+
+// See DelayLines. What a delay gives before the start must not depend on itself, through a tick.
+bool HasOnlyHeldDelays(const Structure& structure) {
+  const Graph& graph = structure.graph;
+  const auto reads = [&](std::span<const NodeId> roots, const auto& is_leaf) {
+    return std::ranges::any_of(expr::NodesNeededBy(graph, roots),
+                               [&](NodeId id) { return is_leaf(graph[id]); });
+  };
+  std::vector<NodeId> next;
+  for (const engine::Held& each : structure.held) next.push_back(each.next);
+  const auto is_early = [&](expr::Node node) {
+    return node.op == Op::kDelayed && structure.delays[node.payload].before == kNoNode;
+  };
+  return !reads(next, is_early) &&
+         std::ranges::none_of(structure.delays, [&](const engine::Delay& each) {
+           const bool is_lagged = each.lag != kNoNode;
+           return (is_lagged && graph[each.lag].varies) ||
+                  reads({&each.signal, 1}, [&](expr::Node node) {
+                    return node.op == Op::kDelayed ||
+                           (is_lagged && (node.op == Op::kState || node.op == Op::kTime));
+                  });
+         });
+}
+
 std::int64_t CountOperations(const Structure& structure, int order) {
   const Graph& graph = structure.graph;
   const auto count = [&](NodeId id) { return std::int64_t{expr::ElementCount(graph.size(id))}; };
   const auto varies = [&](NodeId id) { return graph[id].varies; };
-  std::vector<NodeId> expanded = structure.rates;
+  const std::vector<NodeId> expanded = Watched(structure);
   std::vector<NodeId> others = structure.columns;
   std::int64_t per_order = 0;
   std::int64_t once = 0;
   for (const NodeId rate : structure.rates) per_order += 8 * count(rate);
   for (const engine::Held& each : structure.held) others.push_back(each.next);
+  for (const engine::Delay& each : structure.delays) once += 150 * count(each.signal);
   for (const engine::Event& event : structure.events) {
-    expanded.push_back(event.when);
     const std::int64_t triggers = count(event.when != kNoNode ? event.when : event.every);
     once += 10 * triggers;
     for (const engine::Assignment& each : event.set) {
@@ -57,15 +86,14 @@ std::int64_t CountOperations(const Structure& structure, int order) {
 
 std::string_view Obstacle(const engine::System& system, const Structure& structure, int order) {
   if (!system.unknowns.empty()) return "the model solves for unknowns";
-  if (!system.delays.empty()) return "the model has delays";
+  if (!HasOnlyHeldDelays(structure))
+    return "the model delays a signal that moves, or by a lag that varies";
   if (!system.predictors.empty()) return "the model has a predictive controller";
   if (std::ranges::any_of(
           system.events, [](const engine::Event& each) { return each.is_queued || each.at_start; }))
     return "the model's events wait in a queue";
   const Graph& graph = structure.graph;
-  std::vector<NodeId> watched = structure.rates;
-  for (const engine::Event& event : structure.events) watched.push_back(event.when);
-  if (std::ranges::any_of(expr::NodesNeededBy(graph, watched), [&](NodeId id) {
+  if (std::ranges::any_of(expr::NodesNeededBy(graph, Watched(structure)), [&](NodeId id) {
         return graph[id].varies && (graph[id].op == Op::kSmallest || graph[id].op == Op::kLargest);
       })) {
     return "a rate or a condition reads the least or the largest element of an array";
@@ -102,7 +130,7 @@ Report ReportOf(const Structure& structure) {
     return node.varies && (expr::JumpsOrKinks(node.op) || node.op == Op::kAtan2);
   };
   Report report{.reduced = 1};
-  if (std::ranges::any_of(expr::NodesNeededBy(structure.graph, structure.rates), may_switch))
+  if (std::ranges::any_of(expr::NodesNeededBy(structure.graph, Watched(structure)), may_switch))
     report.switches = report.reduced++;
   if (!structure.events.empty()) report.events = report.reduced++;
   if (std::ranges::any_of(structure.events, &engine::Event::stop)) report.stop = report.reduced++;

@@ -62,10 +62,6 @@ void Instants::AddBeats(Expr period, Expr offset) {
     beats_.push_back({parts[0][i], parts[1][i], parts[2][i], parts[3][i], c_.b.New(), c_.b.New()});
 }
 
-Expr Instants::IsDue(const Beat& beat) const {
-  return *beat.time <= FusedAdd(*c_.elapsed, kSameInstant * *c_.elapsed);
-}
-
 void Instants::MoveOn(const Beat& beat, Expr if_true) {
   beat.count.Add(if_true);
   beat.time.Set((beat.offset + *beat.count * beat.spacing) / beat.scale);
@@ -84,7 +80,7 @@ Expr Instants::AnyEvent() const {
 }
 
 Expr Instants::AnyBeat() {
-  Expr any = c_.b.Number(0.0);
+  Expr any = c_.system.delays.empty() ? c_.b.Number(0.0) : delays_.NextArrival() <= Now();
   for (const Beat& each : beats_) any = any || IsDue(each);
   return any;
 }
@@ -92,7 +88,7 @@ Expr Instants::AnyBeat() {
 Expr Instants::NextStop() {
   Expr stop = c_.model.Setting(Setting::kSpan);
   for (const Beat& each : beats_) stop = Min(*each.time, stop);
-  return stop;
+  return c_.system.delays.empty() ? stop : Min(delays_.NextArrival(), stop);
 }
 
 void Instants::Open() {
@@ -102,7 +98,14 @@ void Instants::Open() {
     c_.GiveUpIf(
         !(each.spacing > shortest * each.scale && *each.time >= 0.0 && IsFinite(each.offset)));
   }
-  c_.b.If(AnyTick(), [&] { Tick(); });
+  delays_.Open();
+  switching_.Place();
+  c_.b.If(AnyTick(), [&] {
+    Tick();
+    delays_.Open();
+    switching_.Follow(delays_.places());
+  });
+  delays_.Send(/*at_start=*/true);
   Look(/*remembers=*/true);
 }
 
@@ -123,7 +126,8 @@ void Instants::Look(bool remembers) {
 
 void Instants::Pass() {
   for (const Trigger& each : triggers_) each.is_due.Set(0.0);
-  switching_.Follow({});
+  delays_.Arrive(Now());
+  switching_.Follow(delays_.places());
   // A condition such as x == 0 holds only on the way through the border.
   const std::vector<Builder::Change> on_borders = c_.b.ChangesOf([&] {
     for (const Switching::Guard& each : switching_.guards()) {
@@ -144,7 +148,10 @@ void Instants::Pass() {
              [&] {
                const Expr fires = AnyEvent();
                c_.b.If(fires, [&] { Fire(); });
-               c_.b.If(!fires, [&] { Tick(); });
+               c_.b.If(!fires, [&] {
+                 Tick();
+                 delays_.Send(/*at_start=*/false);
+               });
                Look(/*remembers=*/true);
                rounds.Add(c_.b.Number(1.0));
                c_.GiveUpIf(*rounds > kMostRoundsOfEvents);

@@ -4,20 +4,21 @@
 #include <span>
 #include <vector>
 
+#include "server/engine/codegen/lanes/delay_lines.h"
 #include "server/engine/codegen/lanes/switching.h"
 
 namespace malkus::codegen::lanes {
 
-// What happens between two steps: events fire, in rounds, and then clocks tick.
+// What happens between two steps: delayed values arrive, events fire in rounds, and clocks tick.
 class Instants {
  public:
   Instants(Context& context, Switching& switching, std::span<const engine::Clock> clocks);
 
-  // At the start, once the modes are placed.
+  // At the start, once the state is there.
   void Open();
   // The time at which the next step must end.
   Expr NextStop();
-  // Whether a clock or a periodic event is due.
+  // Whether a clock, a periodic event or an arrival is due.
   Expr AnyBeat();
   // Gives up if the last step took a guard on from its border, where an event may be a barrier.
   void CheckContacts();
@@ -47,7 +48,9 @@ class Instants {
   };
 
   void AddBeats(Expr period, Expr offset);
-  Expr IsDue(const Beat& beat) const;
+  // With its rounding.
+  Expr Now() const { return FusedAdd(*c_.elapsed, kSameInstant * *c_.elapsed); }
+  Expr IsDue(const Beat& beat) const { return *beat.time <= Now(); }
   void MoveOn(const Beat& beat, Expr if_true);
   Expr AnyTick() const;
   Expr AnyEvent() const;
@@ -58,6 +61,7 @@ class Instants {
 
   Context& c_;
   Switching& switching_;
+  DelayLines delays_{c_};
   std::vector<Beat> beats_;
   std::size_t clock_beats_ = 0;  // They come first.
   std::vector<Trigger> triggers_;

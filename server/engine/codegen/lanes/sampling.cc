@@ -7,13 +7,16 @@ namespace malkus::codegen::lanes {
 
 using enum codegen::Setting;
 
-Sampling::Sampling(Context& context, const Reducer& reducer, std::span<const NodeId> accurate,
+Sampling::Sampling(Context& context, const Setup& setup, std::span<const NodeId> accurate,
                    NodeId are_defined)
-    : c_(context), polynomials_(c_.table.states.entries), are_defined_(are_defined) {
+    : c_(context),
+      polynomials_(c_.table.states.entries),
+      are_defined_(are_defined),
+      last_row_only_(setup.last_row_only) {
   std::size_t width = 1;
   for (const NodeId column : c_.system.columns)
     width += expr::ElementCount(c_.system.graph.size(column));
-  code_ = reducer.Open(c_.b, width);
+  code_ = setup.reducer->Open(c_.b, width);
   std::ranges::copy(c_.table.sums.entries, std::back_inserter(polynomials_));
   for (const SeriesTable::Entry& each : c_.table.sources.entries) {
     if (std::ranges::count(accurate, each.node) > 0) polynomials_.push_back(each);
@@ -41,6 +44,7 @@ void Sampling::Open() {
 }
 
 Expr Sampling::Take(Expr counts, Expr start, Expr end) {
+  if (last_row_only_ && c_.system.graph.AsConstant(are_defined_) == 1.0) return c_.b.Number(0.0);
   const Expr first = c_.model.Setting(Setting::kFirstRow);
   const auto is_due = [&] { return counts && *due_ < end; };
   if (!c_.system.graph.AsConstant(are_defined_)) {
@@ -60,7 +64,7 @@ Expr Sampling::Take(Expr counts, Expr start, Expr end) {
                for (std::size_t i = 0; Elements & each : c_.model.Of(values))
                  given[polynomials_[i++].node] = std::move(each);
                given[c_.system.Elapsed()] = {*due_};
-               Add(*row_ >= first, TimeAt(*row_), std::move(given));
+               Add(c_.b.Number(!last_row_only_) && *row_ >= first, TimeAt(*row_), std::move(given));
                MoveTo(1.0 + *row_);
              },
              Routine::Scope::Kind::kMetered);

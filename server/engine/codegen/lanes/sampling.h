@@ -13,7 +13,7 @@ class Sampling {
   // Rows are computed from the `accurate` sources too. `are_defined` holds over a step in which no
   // column can be undefined. Elsewhere even the rows that nobody needs are looked at, since a NaN
   // in one fails the run.
-  Sampling(Context& context, const Reducer& reducer, std::span<const NodeId> accurate,
+  Sampling(Context& context, const Setup& setup, std::span<const NodeId> accurate,
            NodeId are_defined);
 
   void Open();
@@ -36,6 +36,7 @@ class Sampling {
   Reducer::Code code_;
   std::vector<SeriesTable::Entry> polynomials_;
   NodeId are_defined_;
+  bool last_row_only_;
   Variable row_ = c_.b.New();  // The next,
   Variable due_ = c_.b.New();  // and its time since the start. The last is never due.
 };

@@ -53,6 +53,7 @@ struct Setup {
   std::vector<int> varied;  // The parameters that are the inputs.
   std::shared_ptr<const Reducer> reducer;
   Report report;  // It follows from the structure.
+  bool last_row_only = false;
   bool for_gpu = false;
 };
 

@@ -31,7 +31,7 @@ class RunWriter {
         c_(system, table, setup),
         report_(setup.report),
         instants_(c_, switching_, start.clocks),
-        sampling_(c_, *setup.reducer, step.accurate, step.columns_are_defined) {
+        sampling_(c_, setup, step.accurate, step.columns_are_defined) {
     FindCalls();
   }
 
@@ -104,7 +104,6 @@ class RunWriter {
     point.state.ForEach([&](std::int64_t i) {
       c_.model.At(point.Floors() + i).Set(c_.model.Setting(codegen::Setting::kAtol));
     });
-    switching_.Place();
     instants_.Open();
     sampling_.Open();
     MakeCalls();

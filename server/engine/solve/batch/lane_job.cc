@@ -110,7 +110,7 @@ codegen::Variant LaneJob::Variant(bool for_gpu) const {
   if (reducer == nullptr) reducer = std::make_shared<RowKeeper>(RowCapacity(for_gpu), for_gpu);
   return {.taylor_order = TaylorOrderFor(problem_.rtol()),
           .lanes = std::make_shared<const lanes::Setup>(
-              lanes::Setup{plan_->varied, reducer, report_, for_gpu}),
+              lanes::Setup{plan_->varied, reducer, report_, plan_->last_row_only, for_gpu}),
           .relative = problem_.relative()};
 }
 
