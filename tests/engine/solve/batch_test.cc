@@ -323,6 +323,16 @@ TEST(Batch, ABallThatComesToRestFailsInLanesToo) {
   EXPECT_FALSE(all.runs[2].failure);
 }
 
+TEST(Batch, LanesWriteRowsAtGivenTimes) {
+  Batch::Plan plan = PlanOf("{inputs: {p: 1}, odes: {x: -p*x}, initial: {x: 1}}");
+  plan.options.times = {0, 0.01, 0.3, 0.31, 4};
+  const Recorder all = RunAll(plan, {1, 2});
+  EXPECT_GT(all.lanes, 1);
+  EXPECT_EQ(all.given_up, 0);
+  EXPECT_EQ(all.runs[1].t(), plan.options.times);
+  EXPECT_LT(all.runs[1].ErrorAgainst(1, [](double t) { return std::exp(-2 * t); }), 1e-9);
+}
+
 TEST(Batch, VariedExponentsGoOneByOne) {
   const Recorder powers = RunAll(PlanOf("{inputs: {p: 1}, odes: {x: (1 + t)**p}}"), {2, 0.5});
   EXPECT_EQ(powers.lanes, 1);

@@ -169,8 +169,9 @@ std::string Variant::Key() const {
   const std::string in_lanes =
       lanes == nullptr
           ? ""
-          : absl::StrCat(lanes->for_gpu ? "g" : "l", lanes->last_row_only ? "1" : "n",
-                         absl::StrJoin(lanes->varied, ","), "(", lanes->reducer->Key(), ")");
+          : absl::StrCat(lanes->for_gpu ? "g" : "l", lanes->given_rows,
+                         lanes->last_row_only ? "z" : "n", absl::StrJoin(lanes->varied, ","), "(",
+                         lanes->reducer->Key(), ")");
   return absl::StrCat(taylor_order, sliding ? "s" : "f", relative ? "r" : "", in_lanes, "h",
                       history_order, ";");
 }

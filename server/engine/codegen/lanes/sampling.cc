@@ -9,10 +9,7 @@ using enum codegen::Setting;
 
 Sampling::Sampling(Context& context, const Setup& setup, std::span<const NodeId> accurate,
                    NodeId are_defined)
-    : c_(context),
-      polynomials_(c_.table.states.entries),
-      are_defined_(are_defined),
-      last_row_only_(setup.last_row_only) {
+    : c_(context), polynomials_(c_.table.states.entries), are_defined_(are_defined), setup_(setup) {
   std::size_t width = 1;
   for (const NodeId column : c_.system.columns)
     width += expr::ElementCount(c_.system.graph.size(column));
@@ -23,9 +20,18 @@ Sampling::Sampling(Context& context, const Setup& setup, std::span<const NodeId>
   }
 }
 
-Expr Sampling::ElapsedAt(Expr row) const { return row * Number(kRowSpacing) / Number(kRowScale); }
+Expr Sampling::Given(Setting which, Expr row) const {
+  return c_.model.Gather(c_.system.graph.Parameter(static_cast<int>(which), setup_.given_rows),
+                         row);
+}
+
+Expr Sampling::ElapsedAt(Expr row) const {
+  if (setup_.given_rows > 0) return Given(Setting::kRowElapsed, row);
+  return row * Number(kRowSpacing) / Number(kRowScale);
+}
 
 Expr Sampling::TimeAt(Expr row) const {
+  if (setup_.given_rows > 0) return Given(Setting::kRowTimes, row);
   return Number(kRowBase) + (Number(kRowStart) + row * Number(kRowSpacing)) / Number(kRowScale);
 }
 
@@ -44,10 +50,11 @@ void Sampling::Open() {
 }
 
 Expr Sampling::Take(Expr counts, Expr start, Expr end) {
-  if (last_row_only_ && c_.system.graph.AsConstant(are_defined_) == 1.0) return c_.b.Number(0.0);
+  if (setup_.last_row_only && c_.system.graph.AsConstant(are_defined_) == 1.0)
+    return c_.b.Number(0.0);
   const Expr first = c_.model.Setting(Setting::kFirstRow);
   const auto is_due = [&] { return counts && *due_ < end; };
-  if (!c_.system.graph.AsConstant(are_defined_)) {
+  if (!c_.system.graph.AsConstant(are_defined_) && setup_.given_rows == 0) {
     c_.b.If(is_due() && *row_ < first, [&] {
       const Expr behind = -Floor(-RowAt((1 - kSameInstant) * end));
       MoveTo(Select(c_.model.Of(are_defined_)[0] > 0.0, Max(Min(behind, first), *row_), *row_));
@@ -64,7 +71,8 @@ Expr Sampling::Take(Expr counts, Expr start, Expr end) {
                for (std::size_t i = 0; Elements & each : c_.model.Of(values))
                  given[polynomials_[i++].node] = std::move(each);
                given[c_.system.Elapsed()] = {*due_};
-               Add(c_.b.Number(!last_row_only_) && *row_ >= first, TimeAt(*row_), std::move(given));
+               Add(c_.b.Number(!setup_.last_row_only) && *row_ >= first, TimeAt(*row_),
+                   std::move(given));
                MoveTo(1.0 + *row_);
              },
              Routine::Scope::Kind::kMetered);
@@ -84,7 +92,7 @@ void Sampling::Add(Expr is_needed, Expr time, Lowering::Given given) {
 Expr Sampling::Finish() {
   const Expr elapsed = *c_.elapsed;
   const Expr time = Number(kTimeOrigin) + elapsed;
-  const Expr nearest = Floor(0.5 + RowAt(elapsed));
+  const Expr nearest = setup_.given_rows > 0 ? *row_ : Floor(0.5 + RowAt(elapsed));
   const Expr is_on_grid =
       Abs(ElapsedAt(nearest) - elapsed) <= kSameInstant * Max(Abs(time), elapsed);
   const Expr t =

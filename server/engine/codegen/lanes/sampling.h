@@ -26,6 +26,7 @@ class Sampling {
 
  private:
   Expr Number(codegen::Setting which) const { return c_.model.Setting(which); }
+  Expr Given(Setting which, Expr row) const;
   Expr ElapsedAt(Expr row) const;
   Expr TimeAt(Expr row) const;
   Expr RowAt(Expr elapsed) const;
@@ -36,7 +37,7 @@ class Sampling {
   Reducer::Code code_;
   std::vector<SeriesTable::Entry> polynomials_;
   NodeId are_defined_;
-  bool last_row_only_;
+  const Setup& setup_;
   Variable row_ = c_.b.New();  // The next,
   Variable due_ = c_.b.New();  // and its time since the start. The last is never due.
 };

@@ -33,6 +33,8 @@ class Reducer {
 
 // Further numbers that the runs supply, as codegen::Setting.
 enum class Setting : std::int8_t {
+  kRowElapsed = -10,  // These two are arrays.
+  kRowTimes = -11,
   kSpan = -12,
   kEndTime = -13,
   kFirstRow = -14,  // That the reducer needs.
@@ -52,7 +54,8 @@ struct Report {
 struct Setup {
   std::vector<int> varied;  // The parameters that are the inputs.
   std::shared_ptr<const Reducer> reducer;
-  Report report;  // It follows from the structure.
+  Report report;       // It follows from the structure.
+  int given_rows = 0;  // The size of the arrays of the rows' times, or 0 if they are evenly spaced.
   bool last_row_only = false;
   bool for_gpu = false;
 };

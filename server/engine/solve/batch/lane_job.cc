@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <map>
 #include <ranges>
 #include <utility>
 
@@ -49,6 +50,7 @@ class RowKeeper final : public lanes::Reducer {
 };
 
 std::int64_t FirstRowNeeded(const Batch::Plan& plan, const Grid& grid) {
+  if (!grid.is_even()) return 0;
   if (plan.last_row_only) return grid.last_row;
   if (!plan.rows_from) return 0;
   const auto rows = std::views::iota(std::int64_t{0}, grid.last_row);
@@ -57,12 +59,16 @@ std::int64_t FirstRowNeeded(const Batch::Plan& plan, const Grid& grid) {
          rows.begin();
 }
 
+// A power of two, so that most other counts need no new code.
+int GivenRows(const Grid& grid) {
+  return grid.is_even() ? 0 : static_cast<int>(std::bit_ceil(grid.given->times.size()));
+}
+
 std::string_view ObstacleIn(const Batch::Plan& plan, const Grid& grid) {
   if (plan.one_by_one) return "whole trajectories are wanted";
   if (plan.options.solver == Solver::kCvode) return "the solver is CVODE";
   if (plan.options.checkpoint) return "the runs continue from a checkpoint";
-  if (HasRecordingEvents(*plan.system) || !grid.is_even())
-    return "the rows lie at no fixed spacing";
+  if (HasRecordingEvents(*plan.system)) return "a condition decides where the rows lie";
   return grid.span > 0 ? "" : "the runs take no time";
 }
 
@@ -110,17 +116,22 @@ codegen::Variant LaneJob::Variant(bool for_gpu) const {
   if (reducer == nullptr) reducer = std::make_shared<RowKeeper>(RowCapacity(for_gpu), for_gpu);
   return {.taylor_order = TaylorOrderFor(problem_.rtol()),
           .lanes = std::make_shared<const lanes::Setup>(
-              lanes::Setup{plan_->varied, reducer, report_, plan_->last_row_only, for_gpu}),
+              lanes::Setup{plan_->varied, reducer, report_, GivenRows(problem_.grid()),
+                           plan_->last_row_only && problem_.grid().is_even(), for_gpu}),
           .relative = problem_.relative()};
 }
 
 std::vector<double> LaneJob::Uniforms(const codegen::Program& program) const {
   const Grid& grid = problem_.grid();
-  const absl::flat_hash_map<lanes::Setting, double> settings = {
-      {lanes::Setting::kSpan, grid.span},
-      {lanes::Setting::kEndTime, grid.t_end},
-      {lanes::Setting::kFirstRow, first_row_},
-      {lanes::Setting::kLastRow, grid.last_row}};
+  std::map<lanes::Setting, std::vector<double>> settings = {
+      {lanes::Setting::kSpan, {grid.span}},
+      {lanes::Setting::kEndTime, {grid.t_end}},
+      {lanes::Setting::kFirstRow, {static_cast<double>(first_row_)}},
+      {lanes::Setting::kLastRow, {static_cast<double>(grid.last_row)}}};
+  if (!grid.is_even()) {
+    (settings[lanes::Setting::kRowElapsed] = grid.given->elapsed).resize(GivenRows(grid));
+    (settings[lanes::Setting::kRowTimes] = grid.given->times).resize(GivenRows(grid));
+  }
   const Point point(program.system.point, 0);
   const expr::Evaluator::Leaves others = problem_.ProgramLeaves(point);
   const auto& [scalars, arrays] = program.lanes->uniforms;
@@ -129,7 +140,7 @@ std::vector<double> LaneJob::Uniforms(const codegen::Program& program) const {
   expr::Evaluator values(program.system.graph, nodes);
   values.Evaluate([&](const expr::Node& leaf) {
     for (const auto& [which, value] : settings) {
-      if (static_cast<int>(which) == leaf.payload) return std::span(&value, 1);
+      if (static_cast<int>(which) == leaf.payload) return std::span(value);
     }
     return others(leaf);
   });
