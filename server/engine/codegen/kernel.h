@@ -14,7 +14,7 @@ using expr::kScalar;
 using expr::NodeId;
 using expr::Op;
 
-// Generated functions take three pointers to doubles, each aligned for a vector.
+// Generated functions take three pointers to doubles. The first two are aligned for a vector.
 enum class Buffer : std::uint8_t {
   kPoint,   // Where a run stands: time, state and switches. Shared by all its programs.
   kWork,    // One program's constants, series and scratch space.
@@ -28,6 +28,8 @@ inline constexpr int kPadding = 8;
 constexpr std::int64_t Padded(std::int64_t count) {
   return (count + kPadding - 1) / kPadding * kPadding;
 }
+// A *short* array fits two of the CPU's vectors. It stays in registers, and needs no loop.
+constexpr int LongestShortArray(int lanes) { return 2 * lanes < kPadding ? 2 * lanes : kPadding; }
 // The room for an array. One more vector follows it, in which a kernel may repeat the first, so
 // that a rolled array is read without a copy. The number of cache lines is odd, so that arrays in a
 // row do not compete for the same few sets of the cache.

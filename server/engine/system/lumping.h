@@ -10,6 +10,9 @@ namespace malkus::engine {
 // Below this, the sum t_start + elapsed keeps 12 digits after the point.
 inline constexpr double kFarOrigin = 4096;
 
+// False for most systems of which Lump() would make nothing. It costs next to nothing.
+bool MayLump(const System& system);
+
 // A system with the same rows, in which arrays that are read only through sums have become those
 // sums, and sums that depend on one moving scalar have become tables. See docs/solver.md.
 //

@@ -1,11 +1,14 @@
 #include "server/service/handlers/model_cache.h"
 
+#include <bit>
 #include <chrono>
 #include <memory>
 #include <string>
 #include <utility>
 
 #include "absl/strings/str_cat.h"
+#include "server/engine/solve/run/run.h"
+#include "server/engine/system/lumping.h"
 #include "server/io/convert/free_paths.h"
 
 namespace malkus::service {
@@ -74,6 +77,25 @@ Task PrepareCachedRun(Call& call, const v1::ModelSource& source, const v1::RunOp
   if (!prepared.ok()) co_return prepared.status();
   run = *std::move(prepared);
   co_return absl::OkStatus();
+}
+
+std::shared_ptr<const engine::System> CachedLumping(Call& call, const v1::ModelSource& source,
+                                                    const v1::RunOptions& options,
+                                                    const std::vector<std::string>& sensitivity,
+                                                    const engine::System& system,
+                                                    convert::PreparedRun& run) {
+  if (run.options.checkpoint || !engine::MayLump(system)) return nullptr;
+  const solve::Stopwatch stopwatch(run.seconds);
+  const std::string model = ModelKey(source, options.overrides(), sensitivity);
+  // A model's own key starts with a digit.
+  const std::string key = absl::StrCat("lumped ", std::bit_cast<std::uint64_t>(run.options.t_start),
+                                       " ", run.options.seed, " ", model);
+  if (const auto kept = call.server().models.Find(key)) return kept->system;
+  const auto lumped = std::make_shared<const language::Prepared>(
+      language::Prepared{.system = solve::LumpedFor(system, run.options)});
+  if (!model.empty())
+    call.server().models.Insert(key, lumped, lumped->system ? BytesOf(*lumped) : sizeof *lumped);
+  return lumped->system;
 }
 
 }  // namespace malkus::service

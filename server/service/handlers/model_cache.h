@@ -17,4 +17,12 @@ namespace malkus::service {
 Task PrepareCachedRun(Call& call, const v1::ModelSource& source, const v1::RunOptions& options,
                       convert::PreparedRun& run, const std::vector<std::string>& sensitivity);
 
+// solve::LumpedFor() through the same cache, for the run that these arguments have prepared.
+// `system` is the run's, with whatever columns watch its ranges.
+std::shared_ptr<const engine::System> CachedLumping(Call& call, const v1::ModelSource& source,
+                                                    const v1::RunOptions& options,
+                                                    const std::vector<std::string>& sensitivity,
+                                                    const engine::System& system,
+                                                    convert::PreparedRun& run);
+
 }  // namespace malkus::service

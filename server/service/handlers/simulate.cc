@@ -302,12 +302,18 @@ Task Simulate(Call& call, const v1::SimulateRequest& request) {
     if (!checkpoint.ok()) co_return checkpoint.status();
     prepared.options.checkpoint = *std::move(checkpoint);
   }
-  prepared.options.rows_only = !request.return_checkpoint();
   // The derivatives must be the last columns.
   if (!sensitivity.empty()) prepared.ranges.clear();
   std::shared_ptr<const engine::System> watched = prepared.system;
   convert::RangeWatch watch(prepared.ranges, watched);
-  const auto run = solve::Run::Create(watched, prepared.options, call.server().cache);
+  const std::shared_ptr<const engine::System> lumped =
+      request.return_checkpoint() ? nullptr
+                                  : CachedLumping(call, request.model(), request.options(),
+                                                  sensitivity, *watched, prepared);
+  codegen::Cache& cache = call.server().cache;
+  const auto run = lumped != nullptr
+                       ? solve::Run::CreateLumped(watched, lumped, prepared.options, cache)
+                       : solve::Run::Create(watched, prepared.options, cache);
   if (!run.ok()) co_return run.status();
   status = language::CheckRunMeetsInputs(prepared.inputs, (*run)->t(), prepared.options.t_end);
   if (!status.ok()) co_return status;

@@ -10,7 +10,7 @@
 namespace malkus::codegen {
 namespace {
 
-constexpr Variant kTaylor{.taylor_order = 8};
+const Variant kTaylor{.taylor_order = 8};
 
 Structure StructureOfYaml(const std::string& yaml) {
   return StructureOf(*testing::SystemFromYaml(yaml), 0);

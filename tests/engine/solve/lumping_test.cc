@@ -8,7 +8,9 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "server/engine/codegen/rewrite/smooth_system.h"
 #include "server/engine/expr/evaluate.h"
+#include "server/engine/system/tangents.h"
 #include "tests/engine/solve/simulate.h"
 
 namespace malkus::solve {
@@ -51,10 +53,9 @@ void ExpectSameRows(const Trajectory& lumped, const Trajectory& plain) {
 }
 
 // The run of the lumped form, which must agree with that of the system as written.
-Trajectory Compare(const SystemPointer& system, RunOptions options) {
+Trajectory Compare(const SystemPointer& system, const RunOptions& options) {
   const Trajectory plain = Simulate(system, options);
-  options.rows_only = true;
-  Trajectory lumped = Simulate(system, options);
+  Trajectory lumped = SimulateLumped(system, options);
   ExpectSameRows(lumped, plain);
   return lumped;
 }
@@ -101,9 +102,7 @@ TEST(Lumping, RewordedWheelsHaveOneSwitchAndTheSameRows) {
     SCOPED_TRACE(is_top);
     const SystemPointer system = WheelWith(kIsTop, is_top);
     EXPECT_TRUE(BecomesScalars(system));
-    RunOptions options = kTurn;
-    options.rows_only = true;
-    const Trajectory lumped = Simulate(system, options);
+    const Trajectory lumped = SimulateLumped(system, kTurn);
     ExpectSameRows(lumped, plain);
     EXPECT_EQ(lumped.statistics.switches, plain.statistics.switches);
   }
@@ -123,6 +122,30 @@ TEST(Lumping, OtherWheelsAgreeWithTheirPlainForms) {
     EXPECT_TRUE(BecomesScalars(system));
     Compare(system, {.t_end = 12, .dt = 1, .rtol = 1e-11, .atol = 1e-13});
   }
+}
+
+TEST(Lumping, AnArrayThatStaysHasOneSwitch) {
+  for (const char* top : {kIsTop, "abs(sin(theta)) < 0.2", "mod(-theta, 2*pi) < 0.4"}) {
+    std::string text = testing::ReadFile("examples/waterwheel.yaml");
+    absl::StrReplaceAll({{kIsTop, top}, {"- k*m", "- k*(1 + index/count)*m"}}, &text);
+    const SystemPointer system = testing::SystemFromYaml(text, {.record = {"omega", "buckets.m"}});
+    const codegen::SmoothSystem smooth = codegen::Smooth(
+        codegen::StructureOf(*engine::Lump(*system, {}, {}, 0), 0), /*sliding=*/false);
+    EXPECT_LE(smooth.point.guards.element_count(), 2);
+    Compare(system, kTurn);
+  }
+  Compare(testing::SystemFromYaml(R"y(
+outputs: {c: range(6), force: sign(x - c)}
+odes: {x: 1.3 - sum(force), m: force - m**3}
+initial: {x: 0, m: zeros(6)})y"),
+          kTight);
+}
+
+TEST(Lumping, SensitivitiesAreThoseOfThePlainForm) {
+  const SystemPointer system = WheelWith(kIsTop, kIsTop);
+  const auto with = std::make_shared<const engine::System>(engine::WithTangents(
+      *system, {{"k", ParameterOf(system, "k")}, {"q0", ParameterOf(system, "q0")}}));
+  Compare(with, {.t_end = 15, .dt = 1, .rtol = 1e-11, .atol = 1e-13});
 }
 
 TEST(Lumping, AWheelAtRestBetweenTwoBucketsStaysDry) {
@@ -223,7 +246,7 @@ odes: {m: c*log(h) - m, h: -1}
 initial: {m: c, h: 1})y",
                                                        {.record = {"shown"}});
   ASSERT_TRUE(BecomesScalars(system));
-  const Trajectory run = Simulate(system, {.t_end = 2, .rows_only = true});
+  const Trajectory run = SimulateLumped(system, {.t_end = 2});
   ASSERT_TRUE(run.failure);
   EXPECT_NEAR(run.failure->t, 1, 1e-6);
   EXPECT_THAT(run.failure->cause, ::testing::HasSubstr("log(h), in the rate of m, is undefined"));

@@ -22,8 +22,7 @@ static codegen::Cache& TheCache() {
   return cache;
 }
 
-Trajectory Simulate(std::shared_ptr<const engine::System> system, const RunOptions& options) {
-  const auto created = Run::Create(std::move(system), options, TheCache());
+static Trajectory RunToEnd(const absl::StatusOr<std::unique_ptr<Run>>& created, bool saves) {
   if (!created.ok()) throw std::invalid_argument(std::string(created.status().message()));
   Run& run = **created;
   Trajectory result;
@@ -36,8 +35,19 @@ Trajectory Simulate(std::shared_ptr<const engine::System> system, const RunOptio
   };
   if (!Drive(run, {}, take)) result.failure = run.failure();
   result.statistics = run.statistics();
-  if (!result.failure && !options.rows_only) result.checkpoint = run.Save();
+  if (!result.failure && saves) result.checkpoint = run.Save();
   return result;
+}
+
+Trajectory Simulate(std::shared_ptr<const engine::System> system, const RunOptions& options) {
+  return RunToEnd(Run::Create(std::move(system), options, TheCache()), /*saves=*/true);
+}
+
+Trajectory SimulateLumped(std::shared_ptr<const engine::System> system, const RunOptions& options) {
+  std::shared_ptr<const engine::System> lumped = LumpedFor(*system, options);
+  if (lumped == nullptr) throw std::invalid_argument("the system has no lumped form");
+  return RunToEnd(Run::CreateLumped(std::move(system), std::move(lumped), options, TheCache()),
+                  /*saves=*/false);
 }
 
 std::vector<std::vector<double>> InChunksOf(std::size_t count,

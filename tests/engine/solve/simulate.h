@@ -29,6 +29,9 @@ struct Trajectory {
 // Throws if the model or the options are refused.
 Trajectory Simulate(std::shared_ptr<const engine::System> system, const RunOptions& options);
 
+// With the lumped form, which the system must have. There is then no checkpoint.
+Trajectory SimulateLumped(std::shared_ptr<const engine::System> system, const RunOptions& options);
+
 // The columns of a run whose rows are taken that many at a time.
 std::vector<std::vector<double>> InChunksOf(std::size_t count,
                                             std::shared_ptr<const engine::System> system,

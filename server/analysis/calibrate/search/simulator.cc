@@ -155,8 +155,9 @@ Simulator::Simulator(const Problem& problem, codegen::Cache& cache, const base::
   }
 }
 
-Simulator::Code Simulator::CodeOf(int experiment, bool from_node) {
-  Code& shared = from_node ? models_[experiment].from_node : models_[experiment].from_start;
+Simulator::Code Simulator::CodeOf(int experiment, bool from_node, bool to_node) {
+  Model& model = models_[experiment];
+  Code& shared = from_node ? model.from_node : to_node ? model.from_start : model.whole;
   {
     const std::lock_guard lock(mutex_);
     if (shared.system != nullptr) return shared;
@@ -167,6 +168,9 @@ Simulator::Code Simulator::CodeOf(int experiment, bool from_node) {
     directions.push_back({problem_.quantities[quantity].name, parameter});
   if (from_node) directions.resize(directions.size() + NodeSize(experiment), {"the state"});
   Code code{std::make_shared<const engine::System>(engine::WithTangents(*of.system, directions))};
+  if (&shared == &model.whole) {
+    if (auto lumped = solve::LumpedFor(*code.system, of.options)) code.system = std::move(lumped);
+  }
   code.structure = std::make_shared<const codegen::Structure>(
       codegen::StructureOf(*code.system, of.options.t_start, of.options.values));
   const std::lock_guard lock(mutex_);
@@ -210,7 +214,7 @@ std::optional<solve::Failure> Simulator::RunOnce(int experiment, const VectorXd&
     rows_read_ += segment.end_row;
     return failure;
   }
-  const auto [system, structure] = CodeOf(experiment, segment.node.size() > 0);
+  const auto [system, structure] = CodeOf(experiment, segment.node.size() > 0, segment.has_next);
   solve::RunOptions options = of.options;
   options.times.assign(record->times.begin() + segment.first_row,
                        record->times.begin() + segment.end_row);

@@ -58,11 +58,12 @@ class Simulator {
   };
   struct Model {
     int node_size = 0;
+    Code whole;  // For a segment with no node at either end, whose state nobody reads.
     Code from_start;
     Code from_node;  // Made when first needed.
   };
 
-  Code CodeOf(int experiment, bool from_node);
+  Code CodeOf(int experiment, bool from_node, bool to_node);
   std::optional<solve::Failure> RunOnce(int experiment, const VectorXd& values, Segment& segment,
                                         const Record* record);
 

@@ -42,7 +42,7 @@ inline constexpr int kCvodeOrder = 5;
 inline constexpr int kCvodeGuardOrder = 9;
 
 // Enough to make the cost of taking them out small, and few enough for the CPU's first cache.
-inline constexpr int kRowsInBatch = 64;
+inline constexpr int kRowsInBatch = 128;
 
 // A program's functions. "The point" is Buffer::kPoint, and h is Slot::kStep.
 struct Kernels {
@@ -67,11 +67,12 @@ struct Kernels {
   // After advance and probe: sets Slot::kError, at most 1 if the polynomials still agree at h with
   // the model itself. For the Taylor method it also sets relative floors.
   Kernel check = nullptr;
-  // Computes rows_per_call rows from the polynomials. Several go as far into the arrays of
-  // row_values as Buffer::kWindow is into the work buffer.
+  // With one row to a call, `rows` computes the one that Slot::kFirstRow numbers. Else `row_series`
+  // evaluates the polynomials at the times in row_elapsed, and `rows` computes from their values
+  // the other columns, if there are any. Both work as far into their arrays as Buffer::kWindow is
+  // into the work buffer.
   Kernel rows = nullptr;
-  // The same for kRowsInBatch rows, to the same bits. Only small models have it.
-  Kernel batch_of_rows = nullptr;
+  Kernel row_series = nullptr;
   // For CVODE: the rates at the point, and the product of their Jacobian with `direction`.
   Kernel rates = nullptr;
   Kernel jacobian_product = nullptr;
@@ -154,9 +155,14 @@ struct Program {
   Address product;
   std::vector<Address> unknown_directions;
   std::vector<Address> next_held;
-  // The time, then each column. With several rows to a call, each is an array of kRowsInBatch.
+  // The time, then each column. With several rows to a call, each is an array for a batch.
   std::vector<Block> row_values;
   int rows_per_call = 1;
+  Address row_elapsed;
+  // The columns read nothing that varies but the time and scalar variables, so they can wait until
+  // several steps are done. The place of each such variable in the state, and of its rows.
+  bool rows_can_wait = false;
+  std::vector<std::pair<std::int64_t, Address>> row_states;
 
   std::shared_ptr<const lanes::LaneCode> lanes;  // In place of the kernels.
   std::unique_ptr<MachineCode> code;             // Null for a GPU.

@@ -4,6 +4,7 @@
 
 #include "server/engine/codegen/kernels/intervals.h"
 #include "server/engine/codegen/rewrite/propagation.h"
+#include "server/engine/codegen/rewrite/tolerances.h"
 #include "server/engine/codegen/series/series.h"
 #include "server/engine/expr/differentiate.h"
 

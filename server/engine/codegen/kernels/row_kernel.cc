@@ -9,8 +9,8 @@ namespace {
 
 // With rows in the lanes of a vector, each polynomial is code of its own.
 constexpr std::size_t kMostPolynomialsAcrossRows = 48;
-// A larger row keeps the CPU busy by itself, and a second kernel would only take time to compile.
-constexpr int kMostNodesForBatches = 150;
+// So few polynomials leave the CPU waiting, unless two vectors of rows take turns.
+constexpr std::size_t kMostPolynomialsForTwoVectors = 8;
 
 class RowKernelWriter {
  public:
@@ -32,7 +32,9 @@ class RowKernelWriter {
     const auto is_given = [&](NodeId id) { return places.contains(id); };
     for (const NodeId id : expr::NodesNeededBy(graph_, system_.columns, is_given)) {
       if (is_given(id)) polynomials_.push_back({id, places.at(id)});
-      node_count_ += is_given(id) ? table.order : 1;
+      const bool is_fixed = graph_[id].op == Op::kInput && !system_.IsMovingLeaf(id);
+      const bool is_state = is_given(id) && places.at(id).offset < table.sources.begin;
+      if (is_fixed || (is_given(id) && !is_state)) can_wait_ = false;
       if (moving.contains(id) && graph_.size(id) != kScalar) across_rows_ = false;
     }
     across_rows_ =
@@ -40,59 +42,60 @@ class RowKernelWriter {
         std::ranges::all_of(system_.columns, [&](NodeId id) { return graph_.size(id) == kScalar; });
   }
 
-  RowKernels Write() {
-    program_.rows_per_call = across_rows_ ? lanes_ : 1;
-    const auto place = [&](int size) {
-      if (across_rows_) size = kRowsInBatch;
-      program_.row_values.push_back({work_.Allocate(size), size});
-    };
-    place(kScalar);
-    for (const NodeId column : system_.columns) place(graph_.size(column));
-    if (!across_rows_) return {OneRow()};
-    if (node_count_ > kMostNodesForBatches) return {AcrossRows()};
-    return {AcrossRows(), WholeBatch()};
-  }
+  RowKernels Write() { return across_rows_ ? AcrossRows() : OneRow(); }
 
  private:
-  // Gives the times of that many rows their values, and returns how far they lie into the step.
-  Expr SetTimes(int rows) {
-    values_.clear();
-    Expr row = Load(graph_, AddressOf(Slot::kFirstRow));
-    if (rows != kScalar) row = row + Expr{&graph_, graph_.Index(rows)};
+  RowKernels OneRow() {
     const auto setting = [&](Setting which) { return SettingOf(graph_, which); };
-    const Expr ticks = row * setting(Setting::kRowSpacing);
+    const Expr ticks = Load(graph_, AddressOf(Slot::kFirstRow)) * setting(Setting::kRowSpacing);
     const Expr elapsed = ticks / setting(Setting::kRowScale);
     values_[system_.Elapsed()] = elapsed;
     values_[system_.time] = setting(Setting::kRowBase) +
                             (setting(Setting::kRowStart) + ticks) / setting(Setting::kRowScale);
-    return elapsed - Load(graph_, AddressOf(Slot::kStepStart));
-  }
-
-  KernelSource OneRow() { return {EvaluateBlocks(SetTimes(kScalar)), Columns(kScalar)}; }
-
-  KernelSource AcrossRows() {
-    const Expr x = SetTimes(lanes_);
-    for (const auto& [node, place, form] : polynomials_)
-      values_[node] = Series(graph_, program_.table, place).Value(x);
-    return {Columns(lanes_)};
-  }
-
-  // A row of a small model is one long chain of operations. Cut into three loops, the chains of
-  // several vectors overlap.
-  KernelSource WholeBatch() {
-    KernelSource source(2);
-    const auto through_memory = [&](Stage& stage, NodeId value) {
-      stage.push_back(
-          {{Buffer::kWork, work_.Allocate(kRowsInBatch)}, graph_.Broadcast(value, kRowsInBatch)});
-      return Load(graph_, stage.back().to, kRowsInBatch);
+    const Stage series = EvaluateBlocks(elapsed - Load(graph_, AddressOf(Slot::kStepStart)));
+    Stage columns;
+    const auto add = [&](NodeId node) {
+      program_.row_values.push_back({work_.Allocate(graph_.size(node)), graph_.size(node)});
+      columns.push_back({{Buffer::kWork, program_.row_values.back().offset},
+                         expr::Substitute(graph_, node, values_)});
     };
-    const Expr x = through_memory(source[0], SetTimes(kRowsInBatch));
-    for (const NodeId time : {system_.Elapsed().id, system_.time})
-      values_[time] = through_memory(source[0], values_.at(time));
-    for (const auto& [node, place, form] : polynomials_)
-      values_[node] = through_memory(source[1], Series(graph_, program_.table, place).Value(x));
-    source.push_back(Columns(kRowsInBatch));
-    return source;
+    add(system_.time);
+    std::ranges::for_each(system_.columns, add);
+    return {.rows = {series, columns}};
+  }
+
+  RowKernels AcrossRows() {
+    const bool is_wide = can_wait_ && polynomials_.size() <= kMostPolynomialsForTwoVectors;
+    const int rows = program_.rows_per_call = is_wide ? LongestShortArray(lanes_) : lanes_;
+    program_.rows_can_wait = can_wait_;
+    // A call may begin at the last row of a batch.
+    absl::flat_hash_map<NodeId, Address> arrays;
+    const auto new_array = [&](NodeId node) {
+      const Address array{Buffer::kWindow, work_.Allocate(kRowsInBatch + kPadding)};
+      values_[node] = Load(graph_, array, rows);
+      return arrays[node] = array;
+    };
+    program_.row_elapsed = new_array(system_.Elapsed());
+    new_array(system_.time);
+    const Expr x =
+        Load(graph_, program_.row_elapsed, rows) - Load(graph_, AddressOf(Slot::kStepStart));
+    Stage series;
+    for (const auto& [node, place, form] : polynomials_) {
+      series.push_back({new_array(node), Series(graph_, program_.table, place).Value(x)});
+      if (can_wait_) program_.row_states.emplace_back(place.offset, series.back().to);
+    }
+    Stage columns;
+    program_.row_values = {{arrays.at(system_.time).offset, kRowsInBatch}};
+    for (const NodeId column : system_.columns) {
+      const auto [array, is_new] = arrays.try_emplace(column);
+      if (is_new) {
+        array->second = {Buffer::kWindow, work_.Allocate(kRowsInBatch)};
+        columns.push_back(
+            {array->second, graph_.Broadcast(expr::Substitute(graph_, column, values_), rows)});
+      }
+      program_.row_values.push_back({array->second.offset, kRowsInBatch});
+    }
+    return {columns.empty() ? KernelSource() : KernelSource{columns}, {series}};
   }
 
   Stage EvaluateBlocks(Expr x) {
@@ -115,26 +118,6 @@ class RowKernelWriter {
     return stage;
   }
 
-  // With one row to a call, the solver looks at each value as it copies it, and needs no
-  // kRowFault.
-  Stage Columns(int rows) {
-    Stage stage;
-    const Expr time{&graph_, values_.at(system_.time)};
-    Expr fault = time.Literal(0);
-    const auto add = [&](Expr value) {
-      if (across_rows_) value = Broadcast(value, rows);
-      const Buffer buffer = across_rows_ ? Buffer::kWindow : Buffer::kWork;
-      stage.push_back({{buffer, program_.row_values[stage.size()].offset}, value});
-      if (across_rows_) fault = Call(Op::kMultiplyAdd, value, value.Literal(0), fault);
-    };
-    add(time);
-    for (const NodeId column : system_.columns) {
-      add({&graph_, expr::Substitute(graph_, column, values_)});
-    }
-    stage.push_back({AddressOf(Slot::kRowFault), Call(Op::kSum, fault)});
-    return stage;
-  }
-
   Program& program_;
   SmoothSystem& system_;
   Graph& graph_;
@@ -142,7 +125,7 @@ class RowKernelWriter {
   Allocator& work_;
   std::vector<SeriesTable::Entry> polynomials_;
   bool across_rows_ = true;
-  int node_count_ = 0;  // Of one row, roughly.
+  bool can_wait_ = true;
   expr::NodeMap values_;
 };
 

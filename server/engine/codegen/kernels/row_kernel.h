@@ -11,12 +11,13 @@ namespace malkus::codegen {
 // the states and in the given accurate series.
 std::vector<NodeId> SumsForColumns(const SmoothSystem& system, std::span<const NodeId> accurate);
 
+// Either is empty if the program needs none.
 struct RowKernels {
   KernelSource rows;
-  KernelSource batch_of_rows;  // Empty if it would not pay.
+  KernelSource series;
 };
 
-// Sets the program's row_values and rows_per_call. Columns are computed, as they are written, from
+// Sets the program's places for rows. Columns are computed, as they are written, from
 // the values of the states, the sums and the `accurate` series at each row.
 RowKernels WriteRowKernels(Program& program, std::span<const NodeId> accurate, int lanes,
                            Allocator& work);

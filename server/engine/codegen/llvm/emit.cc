@@ -1,5 +1,6 @@
 #include "server/engine/codegen/llvm/emit.h"
 
+#include <llvm/Analysis/VectorUtils.h>
 #include <llvm/IR/IRBuilder.h>
 #include <llvm/IR/MDBuilder.h>
 #include <llvm/IR/Module.h>
@@ -11,6 +12,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "server/engine/codegen/llvm/arithmetic.h"
+#include "server/engine/codegen/llvm/inline_maths.h"
 #include "server/engine/codegen/llvm/maths_library.h"
 #include "server/engine/codegen/structure.h"
 
@@ -27,6 +29,7 @@ class KernelEmitter {
         graph_(graph),
         residents_(residents),
         widest_(lanes),
+        longest_short_(LongestShortArray(lanes)),
         b_(module.getContext()),
         arithmetic_(module, b_) {
     SetLanes(lanes);
@@ -80,6 +83,7 @@ class KernelEmitter {
     for (unsigned i = 0; i < 3; ++i) function_->addParamAttr(i, llvm::Attribute::NoAlias);
     b_.SetInsertPoint(NewBlock());
     registers_.clear();
+    angles_.clear();
     return function_;
   }
 
@@ -89,7 +93,7 @@ class KernelEmitter {
 
   void EmitOutsideLoop(NodeId id) {
     const expr::Node node = graph_[id];
-    if (node.size > widest_) {
+    if (node.size > longest_short_) {
       // Whole vectors are stored, since a vector load would have to wait for scalar stores.
       for (int first = 0; first < node.size; first += lanes_) {
         index_ = b_.getInt64(first);
@@ -100,8 +104,10 @@ class KernelEmitter {
     const bool reads_array =
         !IsResident(node) && (expr::IsReduction(node.op) || node.op == Op::kElement);
     const int size = graph_.size(reads_array ? graph_.operand(id, 0) : id);
-    SetLanes(std::clamp(static_cast<int>(std::bit_ceil(static_cast<unsigned>(size))), 2, widest_));
-    Value* const value = size == kScalar || size > widest_ ? ScalarValue(id) : ShortValue(id, size);
+    const bool is_short = size != kScalar && size <= longest_short_;
+    if (is_short)
+      SetLanes(std::max(2, static_cast<int>(std::bit_ceil(static_cast<unsigned>(size)))));
+    Value* const value = is_short ? ShortValue(id, size) : ScalarValue(id);
     registers_[id] = value;
     Keep(id, value);
     SetLanes(widest_);
@@ -119,7 +125,7 @@ class KernelEmitter {
 
   Value* ScalarValue(NodeId id) { return IsResident(graph_[id]) ? Scalar(id) : Compute(id); }
 
-  // Of an operation on arrays of that size, which fit one vector.
+  // Of an operation on short arrays of that size.
   Value* ShortValue(NodeId id, int size) {
     const expr::Node node = graph_[id];
     if (IsResident(node)) return Vector(id);
@@ -153,7 +159,7 @@ class KernelEmitter {
       if (graph_[id].op != Op::kRoll || !graph_[id].varies) continue;
       if (!closed.insert(graph_.operand(id, 0)).second) continue;
       const Address array = Home(graph_.operand(id, 0));
-      b_.CreateAlignedStore(b_.CreateAlignedLoad(vector_type_, Pointer(array), VectorAlignment()),
+      b_.CreateAlignedStore(b_.CreateAlignedLoad(vector_type_, Pointer(array), AlignmentAt(array)),
                             Pointer(array + graph_.size(id)), llvm::Align(sizeof(double)));
     }
   }
@@ -281,8 +287,58 @@ class KernelEmitter {
       return arithmetic_.RoughRoot(operands[0], n);
     }
     const auto memo = residents_.memos.find(id);
-    if (memo == residents_.memos.end()) return arithmetic_.Apply(node.op, operands);
-    return Memoised(node, operands, memo->second[0], memo->second[1]);
+    if (memo != residents_.memos.end())
+      return Memoised(node, operands, memo->second[0], memo->second[1]);
+    if (!residents_.inlines_angles || node.size > longest_short_ ||
+        (node.op != Op::kSin && node.op != Op::kCos)) {
+      return Apply(node.op, operands);
+    }
+    const auto [known, is_new] = angles_.try_emplace(operands[0]);
+    if (is_new) known->second = SineAndCosine(operands[0]);
+    return known->second[node.op == Op::kSin ? 0 : 1];
+  }
+
+  // The maths library takes one of the CPU's vectors at a time.
+  Value* Apply(Op op, const Values& x) {
+    const bool calls = (expr::IsSmoothFunction(op) && op != Op::kSqrt) || op == Op::kAtan2;
+    if (!calls || !x[0]->getType()->isVectorTy() || lanes_ <= widest_)
+      return arithmetic_.Apply(op, x);
+    const auto half = [&](int first) {
+      Values parts;
+      for (Value* each : x)
+        parts.push_back(
+            b_.CreateShuffleVector(each, llvm::createSequentialMask(first, widest_, 0)));
+      return arithmetic_.Apply(op, parts);
+    };
+    Value* const low = half(0);
+    return b_.CreateShuffleVector(low, half(widest_), llvm::createSequentialMask(0, lanes_, 0));
+  }
+
+  // The library is left only the angles that are too large for the inline code.
+  std::array<Value*, 2> SineAndCosine(Value* x) {
+    if (!residents_.inlines_angles) return {Apply(Op::kSin, {x}), Apply(Op::kCos, {x})};
+    const auto [sine, cosine] = InlineSineAndCosine(b_, x);
+    Value* const is_left = b_.CreateFCmpOGE(
+        arithmetic_.Apply(Op::kAbs, {x}), llvm::ConstantFP::get(x->getType(), kLargestInlineAngle));
+    llvm::BasicBlock* const entry = b_.GetInsertBlock();
+    llvm::BasicBlock* const call = NewBlock();
+    llvm::BasicBlock* const done = NewBlock();
+    b_.CreateCondBr(Any(is_left), call, done,
+                    llvm::MDBuilder(b_.getContext()).createUnlikelyBranchWeights());
+    b_.SetInsertPoint(call);
+    const std::array called = {Apply(Op::kSin, {x}), Apply(Op::kCos, {x})};
+    const std::array mended = {b_.CreateSelect(is_left, called[0], sine),
+                               b_.CreateSelect(is_left, called[1], cosine)};
+    b_.CreateBr(done);
+    b_.SetInsertPoint(done);
+    const std::array both = {Phi(sine, entry), Phi(cosine, entry)};
+    for (const int i : {0, 1}) both[i]->addIncoming(mended[i], call);
+    return {both[0], both[1]};
+  }
+
+  Value* Any(Value* flags) {
+    if (!flags->getType()->isVectorTy()) return flags;
+    return b_.CreateIsNotNull(b_.CreateBitCast(flags, b_.getIntNTy(lanes_)));
   }
 
   // Makes the call only if its operand differs from the last. See Residents::memos.
@@ -294,10 +350,10 @@ class KernelEmitter {
     };
     const auto inverted = [&](Value* x) { return b_.CreateNot(b_.CreateBitCast(x, bits)); };
     Value* const key = inverted(operands[0]);
-    Value* differs = b_.CreateICmpNE(key, b_.CreateLoad(bits, place(operand)));
-    if (type->isVectorTy()) {
-      differs = b_.CreateIsNotNull(b_.CreateBitCast(differs, b_.getIntNTy(lanes_)));
-    }
+    const auto load = [&](Address at) {
+      return b_.CreateAlignedLoad(bits, place(at), llvm::Align(sizeof(double)));
+    };
+    Value* const differs = Any(b_.CreateICmpNE(key, load(operand)));
     llvm::BasicBlock* const call = NewBlock();
     llvm::BasicBlock* const known = NewBlock();
     b_.CreateCondBr(differs, call, known,
@@ -305,16 +361,15 @@ class KernelEmitter {
     b_.SetInsertPoint(call);
     b_.CreateStore(key, place(operand));
     if (node.size == kScalar && (node.op == Op::kSin || node.op == Op::kCos)) {
-      Value* const sine = arithmetic_.Apply(Op::kSin, operands);
-      Value* const cosine = arithmetic_.Apply(Op::kCos, operands);
+      const auto [sine, cosine] = SineAndCosine(operands[0]);
       b_.CreateStore(inverted(sine), place(operand + 1));
       b_.CreateStore(inverted(cosine), place(operand + 2));
     } else {
-      b_.CreateStore(inverted(arithmetic_.Apply(node.op, operands)), place(result));
+      b_.CreateStore(inverted(Apply(node.op, operands)), place(result));
     }
     b_.CreateBr(known);
     b_.SetInsertPoint(known);
-    return b_.CreateBitCast(b_.CreateNot(b_.CreateLoad(bits, place(result))), type);
+    return b_.CreateBitCast(b_.CreateNot(load(result)), type);
   }
 
   // Ordered comparisons send NaN, which padding may hold too, to element 0.
@@ -348,12 +403,12 @@ class KernelEmitter {
       return vectors_[id] = b_.CreateVectorSplat(lanes_, Scalar(id));
     }
     if (const auto known = registers_.find(id); known != registers_.end()) return known->second;
-    if (graph_[id].op == Op::kRoll && graph_[id].varies && graph_.size(id) > widest_) {
+    if (graph_[id].op == Op::kRoll && graph_[id].varies && graph_.size(id) > longest_short_) {
       Value* const from = Pointer(Home(graph_.operand(id, 0)), RolledIndex(graph_[id]));
       return vectors_[id] = b_.CreateAlignedLoad(vector_type_, from, llvm::Align(sizeof(double)));
     }
     return vectors_[id] =
-               b_.CreateAlignedLoad(vector_type_, Pointer(Home(id), index_), VectorAlignment());
+               b_.CreateAlignedLoad(vector_type_, Pointer(Home(id), index_), AlignmentAt(Home(id)));
   }
 
   Value* RolledIndex(const expr::Node& roll) {
@@ -373,7 +428,9 @@ class KernelEmitter {
       if (graph_.size(id) == kScalar) {
         b_.CreateStore(value, Pointer(to));
       } else {
-        b_.CreateAlignedStore(value, Pointer(to, index_), VectorAlignment());
+        // Unless it is volatile, LLVM stores a vector that it has just put together in halves.
+        b_.CreateAlignedStore(value, Pointer(to, index_), AlignmentAt(to),
+                              /*isVolatile=*/graph_[id].op == Op::kArray);
       }
     }
   }
@@ -390,12 +447,15 @@ class KernelEmitter {
   }
 
   Value* LoadScalar(Value* pointer) { return b_.CreateLoad(b_.getDoubleTy(), pointer); }
-  llvm::Align VectorAlignment() const { return llvm::Align(lanes_ * sizeof(double)); }
+  llvm::Align AlignmentAt(Address array) const {
+    return llvm::Align((array.buffer == Buffer::kWindow ? 1 : lanes_) * sizeof(double));
+  }
 
   llvm::Module& module_;
   const Graph& graph_;
   const Residents& residents_;
   int widest_;
+  int longest_short_;
   llvm::IRBuilder<> b_;
   Arithmetic arithmetic_;
   int lanes_ = 0;  // Of the vectors at hand.
@@ -406,7 +466,8 @@ class KernelEmitter {
   absl::flat_hash_map<NodeId, Value*> vectors_;    // Known in this loop.
   Value* index_ = nullptr;                         // Of this loop's first lane.
   Value* in_range_ = nullptr;
-  absl::flat_hash_map<std::int64_t, Value*> rolled_indices_;  // By shift.
+  absl::flat_hash_map<Value*, std::array<Value*, 2>> angles_;  // Their sines and cosines.
+  absl::flat_hash_map<std::int64_t, Value*> rolled_indices_;   // By shift.
 };
 
 }  // namespace

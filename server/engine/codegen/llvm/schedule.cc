@@ -26,6 +26,8 @@ bool BuildsArray(const expr::Node& node) { return node.varies && node.op == Op::
 
 // Each memo is a branch, and many would slow the compiler more than they speed the run.
 constexpr std::size_t kMostMemos = 64;
+// Each adds about two milliseconds of compiling, and halves the wait for its result.
+constexpr std::size_t kMostInlineAngles = 4;
 
 // Whether it calls the maths library with one operand that varies.
 bool IsCall(const Graph& graph, NodeId id) {
@@ -58,7 +60,7 @@ std::optional<int> HalfPower(const Graph& graph, NodeId id) {
 
 Scheduler::Scheduler(const Graph& graph, std::span<const KernelSource> sources, int lanes,
                      Allocator& work)
-    : graph_(graph), lanes_(lanes), work_(work) {
+    : graph_(graph), longest_short_(LongestShortArray(lanes)), work_(work) {
   std::map<NodeId, int> stages_of_call;
   for (const KernelSource& source : sources) {
     for (const Stage& stage : source) {
@@ -83,13 +85,16 @@ Scheduler::Scheduler(const Graph& graph, std::span<const KernelSource> sources, 
           {{Buffer::kWork, work.Allocate(size)}, {Buffer::kWork, work.Allocate(size)}}};
     }
   }
+  // That code needs fused multiply-adds, which come with vectors of four.
+  residents_.inlines_angles = lanes >= 4 && angles.size() <= kMostInlineAngles &&
+                              stages_of_call.size() <= 4 * kMostInlineAngles;
 }
 
 int Scheduler::LoopSize(NodeId id) const {
   const expr::Node node = graph_[id];
   const bool reduces = node.varies && expr::IsReduction(node.op);
   const int size = graph_.size(reduces ? graph_.operand(id, 0) : id);
-  return size <= lanes_ || BuildsArray(node) ? kScalar : size;
+  return size <= longest_short_ || BuildsArray(node) ? kScalar : size;
 }
 
 Schedule Scheduler::Plan(const Stage& stage) {
@@ -157,7 +162,11 @@ std::vector<Segment> Scheduler::CutIntoSegments(std::vector<NodeId> nodes, Tasks
     const Task& task = tasks.at(id);
     return std::tuple(task.phase, task.loop_size);
   };
-  std::ranges::stable_sort(nodes, {}, group);
+  // An array of results is stored as soon as they are known, which frees their registers.
+  std::ranges::stable_sort(nodes, {}, [&](NodeId id) {
+    const bool is_joined = BuildsArray(graph_[id]) && tasks.at(id).is_result;
+    return std::tuple(group(id), is_joined ? std::ranges::max(graph_.operands(id)) : id);
+  });
   std::vector<Segment> segments;
   int function = 0;
   std::size_t in_function = 0;
@@ -184,7 +193,7 @@ void Scheduler::AssignScratch(Schedule& schedule, Tasks& tasks) {
   const auto note_read = [&](const Task& user, NodeId id, bool needs_memory) {
     if (IsResident(graph_[id])) return;
     Task& source = tasks.at(id);
-    const bool in_register = graph_.size(id) <= lanes_
+    const bool in_register = graph_.size(id) <= longest_short_
                                  ? source.function == user.function
                                  : source.segment == user.segment && !BuildsArray(graph_[id]);
     if (in_register && !needs_memory) return;
@@ -196,7 +205,7 @@ void Scheduler::AssignScratch(Schedule& schedule, Tasks& tasks) {
     bool is_table = op == Op::kGather || op == Op::kSearch;
     for (const NodeId operand : graph_.operands(id)) {
       // Each loop reads a roll from the array that is rolled.
-      const bool is_view = graph_[operand].op == Op::kRoll && graph_.size(operand) > lanes_;
+      const bool is_view = graph_[operand].op == Op::kRoll && graph_.size(operand) > longest_short_;
       if (is_view) note_read(task, graph_.operand(operand, 0), true);
       if (!is_view || ReadsWholeArray(op)) note_read(task, operand, is_table);
       is_table = false;

@@ -12,7 +12,7 @@
 namespace malkus::codegen {
 
 // The body of one loop over arrays of `loop_size` elements, or straight-line code. That has the
-// scalars, and the arrays that fit one vector.
+// scalars, and the short arrays.
 struct Segment {
   int loop_size = kScalar;
   bool starts_function = false;
@@ -34,6 +34,8 @@ struct Residents {
   // with their bits inverted, so that zeroed memory says f(NaN) = NaN. The end of one step is the
   // start of the next, so half the calls are saved. A scalar's sine and cosine share one memo.
   absl::flat_hash_map<NodeId, std::array<Address, 2>> memos;
+  // Whether sines and cosines outside loops are so few that each can have code of its own.
+  bool inlines_angles = false;
 };
 
 // Fuses the array operations of stages into as few loops as their dependences allow.
@@ -57,7 +59,7 @@ class Scheduler {
   void ReserveConstant(NodeId id);
 
   const Graph& graph_;
-  int lanes_;
+  int longest_short_;
   Allocator& work_;
   Residents residents_;
   absl::flat_hash_map<int, std::vector<Address>> free_scratch_;  // By size.

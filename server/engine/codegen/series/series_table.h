@@ -96,7 +96,6 @@ enum class Slot : std::uint8_t {
   kDoubtOfGuards,  // as for this.
   kStepStart,      // In: the time since the start at which the polynomials begin.
   kFirstRow,       // In: the number of the first row to compute.
-  kRowFault,       // Out: NaN if a value of those rows is not finite, else 0.
   kCount,
 };
 

@@ -175,7 +175,9 @@ class UnrolledExpansion final : public Coefficients {
     const Separation::Terms* const terms = TermsOf(state);
     if (terms == nullptr) {
       rate_of_[state] = rate;
-      return Extend(state, At(rate, k_ - 1) * InverseOrder());
+      const Expr last = At(rate, k_ - 1);
+      const bool negates = last.op() == Op::kNegate && k_ > 1;
+      return Extend(state, negates ? last.operand(0) * -InverseOrder() : last * InverseOrder());
     }
     for (const Separation::Term& term : *terms) {
       if (k_ == 1) series_[term.source] = {Literal(0)};

@@ -18,8 +18,24 @@ class TaylorIntegrator final : public Integrator {
   explicit TaylorIntegrator(Workspace workspace) : workspace_(std::move(workspace)) {}
 
   void Restart() override {}
-  std::optional<double> Propose(double room, double next_row) override;
-  std::optional<double> Advance(double h) override;
+  // These two are inline, so that a step's length passes from kernel to kernel with no detour.
+  [[gnu::always_inline]] std::optional<double> Propose(double room, double /*next_row*/) override {
+    workspace_.Expand();
+    const double t = workspace_.point().elapsed();
+    const double h = sizes_.Propose(workspace_.Radius(sizes_.Expected(room)), t, room);
+    if (h == 0) return std::nullopt;
+    if (workspace_.IsPlainlyResolved(h)) return h;
+    const double resolved = workspace_.SearchResolvedPart(h, codegen::Slot::kDoubtOfRates);
+    return resolved == h ? h : (t + resolved) - t;
+  }
+  [[gnu::always_inline]] std::optional<double> Advance(double h) override {
+    const double t = workspace_.point().elapsed();
+    sizes_.Try(h);
+    const double error = ErrorOfStep(t, h);
+    if (!(error <= 1)) h = AdvanceLess(t, h, error);
+    if (h == 0) return std::nullopt;
+    return h;
+  }
   Workspace& workspace() override { return workspace_; }
 
   bool LooksStiff(double h, const Problem& problem) const {
@@ -31,6 +47,15 @@ class TaylorIntegrator final : public Integrator {
   StepSizes& sizes() { return sizes_; }
 
  private:
+  [[gnu::always_inline]] double ErrorOfStep(double t, double h) {
+    workspace_.Advance(h);
+    workspace_.point().elapsed() = t + h;
+    workspace_.Probe();
+    return workspace_.Check();
+  }
+  // 0 if no step passes the check.
+  double AdvanceLess(double t, double h, double error);
+
   Workspace workspace_;
   StepSizes sizes_;
 };

@@ -1,5 +1,6 @@
 #include "server/engine/solve/run/lumped_run.h"
 
+#include <algorithm>
 #include <cmath>
 #include <optional>
 #include <utility>
@@ -46,7 +47,7 @@ class LumpedRun final : public RunImpl {
   double elapsed() const override { return lumped_.elapsed(); }
   const Failure& failure() const override { return failure_; }
   Statistics statistics() const override { return lumped_.statistics(); }
-  Checkpoint Save() override { expr::InvariantIsBroken(__FILE__, __LINE__, "!rows_only"); }
+  Checkpoint Save() override { expr::InvariantIsBroken(__FILE__, __LINE__, "it is not lumped"); }
 
  private:
   void BeginRepeat() {
@@ -56,9 +57,10 @@ class LumpedRun final : public RunImpl {
     }
     most_steps_ = kMostWorkToExplain / longest;
     if (statistics().steps > most_steps_) return;
-    Start start = *StartOf(*written_, options_);
-    problem_.emplace(written_, start.grid, options_);
-    repeat_.emplace(*problem_, options_.solver, std::move(start), cache_);
+    absl::StatusOr<Start> start = StartOf(*written_, options_);
+    if (!start.ok()) return;
+    problem_.emplace(written_, start->grid, options_);
+    repeat_.emplace(*problem_, options_.solver, *std::move(start), cache_);
     unwanted_.emplace(ColumnCount(*written_), 1);
   }
 
@@ -96,19 +98,19 @@ class LumpedRun final : public RunImpl {
 
 }  // namespace
 
-std::unique_ptr<RunImpl> RunLumped(const std::shared_ptr<const engine::System>& system,
-                                   const RunOptions& options, codegen::Cache& cache,
-                                   std::unique_ptr<Problem>& problem) {
-  if (!options.rows_only || options.checkpoint) return nullptr;
+std::shared_ptr<const engine::System> LumpedFor(const engine::System& system,
+                                                const RunOptions& options) {
+  if (options.checkpoint || !engine::MayLump(system)) return nullptr;
+  if (IndependentCopies(system) > 0) return nullptr;  // Blocks gain more.
   engine::Values values = options.values;
-  if (system->seed_parameter >= 0) values.SetSeed(*system, options.seed);
-  std::shared_ptr<const engine::System> lumped = engine::Lump(*system, values, {}, options.t_start);
-  // Blocks gain more.
-  if (lumped == nullptr || IndependentCopies(*system) > 0) return nullptr;
-  absl::StatusOr<Start> start = StartOf(*lumped, options);
-  if (!start.ok()) return nullptr;
-  problem = std::make_unique<Problem>(std::move(lumped), start->grid, options);
-  return std::make_unique<LumpedRun>(*problem, *std::move(start), system, options, cache);
+  if (system.seed_parameter >= 0) values.SetSeed(system, options.seed);
+  return engine::Lump(system, values, {}, options.t_start);
+}
+
+std::unique_ptr<RunImpl> RunLumped(const Problem& lumped, Start start,
+                                   std::shared_ptr<const engine::System> written,
+                                   const RunOptions& options, codegen::Cache& cache) {
+  return std::make_unique<LumpedRun>(lumped, std::move(start), std::move(written), options, cache);
 }
 
 }  // namespace malkus::solve

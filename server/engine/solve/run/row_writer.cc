@@ -2,14 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 
 #include "server/engine/solve/state/rounding.h"
 
 namespace malkus::solve {
 namespace {
-
-using codegen::kPadding;
 
 // Appends the values of the column numbered `index`, where t is -1, to the row being built.
 std::optional<Fault> Append(std::span<const double> values, int index, Rows& rows,
@@ -44,66 +41,48 @@ std::optional<Fault> AppendRow(double t, const expr::Evaluator& values,
   return std::nullopt;
 }
 
-void RowWriter::EndStep(double elapsed) {
-  const double end = elapsed - SameInstant(elapsed);
-  if (next_elapsed() < end) due_ = grid_.RowsBefore(end);
-}
-
-std::optional<Fault> RowWriter::Write(Workspace& workspace, Rows& rows) {
-  std::optional<Fault> fault;
-  while (has_rows_due() && !rows.full() && !fault) {
-    std::int64_t count = 0;
-    if (workspace.program().rows_per_call > 1) {
-      count = WriteBatch(workspace, rows, fault);
-    } else {
-      workspace[codegen::Slot::kFirstRow] = grid_.Tick(next_);
-      workspace.Call(workspace.program().kernels.rows);
-      fault = CopyOneRow(workspace, rows);
-      count = fault ? 0 : 1;
+std::optional<Fault> RowWriter::Write(Workspace& workspace, Rows& rows, bool may_wait) {
+  const codegen::Program& program = workspace.program();
+  const bool waits = may_wait && program.rows_can_wait;
+  while (has_rows_due()) {
+    if (std::optional<Fault> fault = Flush(workspace, rows)) return fault;
+    if (rows.full()) break;
+    if (program.rows_per_call > 1) {
+      const auto room = static_cast<std::int64_t>(rows.capacity() - rows.count());
+      batch_.Open(workspace, grid_, next_, waits ? room : std::min(room, due_ - next_));
+      batch_.AddUntil(end_);
+      first_in_batch_ = next_;
+      next_ += batch_.size();
+      continue;
+    }
+    workspace[codegen::Slot::kFirstRow] = grid_.Tick(next_);
+    workspace.Call(program.kernels.rows);
+    if (std::optional<Fault> fault = CopyOneRow(workspace, rows)) {
+      MoveToNextRow(workspace);
+      return fault;
     }
     if (!grid_.is_even()) *rows.end_of_column(0) = grid_.Time(next_);
-    rows.Extend(count);
-    next_ += count;
+    rows.Extend(1);
+    ++next_;
   }
-  if (fault) {
-    workspace.Advance(next_elapsed() - workspace[codegen::Slot::kStepStart]);
-    workspace.point().elapsed() = next_elapsed();
-  }
+  return waits ? std::nullopt : Flush(workspace, rows);
+}
+
+std::optional<Fault> RowWriter::Flush(Workspace& workspace, Rows& rows) {
+  if (!batch_.is_open()) return std::nullopt;
+  const std::optional<Fault> fault = batch_.Close(rows);
+  next_ = first_in_batch_ + batch_.size();
+  if (fault) MoveToNextRow(workspace);
   return fault;
 }
 
-// Returns how many of the rows are good.
-std::int64_t RowWriter::WriteBatch(Workspace& workspace, Rows& rows, std::optional<Fault>& fault) {
-  const codegen::Program& program = workspace.program();
-  const auto room = static_cast<std::int64_t>(rows.capacity() - rows.count());
-  // The kernels space the rows of one call evenly.
-  const std::int64_t most = grid_.is_even() ? codegen::kRowsInBatch : 1;
-  std::int64_t count = std::min({due_ - next_, room, most});
-  double faults = 0;
-  const bool at_once =
-      count > codegen::kRowsInBatch / 2 && program.kernels.batch_of_rows != nullptr;
-  for (std::int64_t i = 0; i < count; i += at_once ? count : program.rows_per_call) {
-    workspace[codegen::Slot::kFirstRow] = grid_.Tick(next_ + i);
-    workspace.Call(at_once ? program.kernels.batch_of_rows : program.kernels.rows, i);
-    faults += workspace[codegen::Slot::kRowFault];
-  }
-  int column = 0;
-  for (const codegen::Block& block : program.row_values) {
-    const double* const values = workspace.At({codegen::Buffer::kWork, block.offset});
-    for (std::int64_t i = 0; faults != 0 && i < count; ++i) {
-      if (std::isfinite(values[i])) continue;
-      fault = Fault{Fault::Kind::kBadColumn, column - 1};
-      count = i;
-    }
-    // A copy of fixed length is a few instructions. What it writes too much is overwritten later.
-    if (count <= kPadding && room >= kPadding) {
-      std::memcpy(rows.end_of_column(column), values, kPadding * sizeof(double));
-    } else {
-      std::copy_n(values, count, rows.end_of_column(column));
-    }
-    ++column;
-  }
-  return count;
+// If the row has waited, its step is gone, and only what the columns read can be put back.
+void RowWriter::MoveToNextRow(Workspace& workspace) const {
+  if (!workspace.program().rows_can_wait)
+    workspace.Advance(next_elapsed() - workspace[codegen::Slot::kStepStart]);
+  for (const auto& [offset, values] : workspace.program().row_states)
+    workspace.point().state()[offset] = workspace.At(values)[batch_.size()];
+  workspace.point().elapsed() = next_elapsed();
 }
 
 std::optional<Fault> RowWriter::WriteAtPoint(Workspace& workspace, Rows& rows) {

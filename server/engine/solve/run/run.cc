@@ -19,8 +19,6 @@ absl::StatusOr<std::unique_ptr<Run>> Run::Create(
     start = StartOf(*system, options);
     if (!start.ok()) return start.status();
     if (!HasRecordingEvents(*system)) run->row_count_ = start->grid.last_row + 1 - start->first_row;
-    if (structure == nullptr) run->impl_ = RunLumped(system, options, cache, run->problem_);
-    if (run->impl_ != nullptr) return run;
     run->problem_ =
         std::make_unique<Problem>(std::move(system), start->grid, options, std::move(structure));
     run->impl_ = RunInBlocks(*run->problem_, options, *start, cache);
@@ -29,6 +27,20 @@ absl::StatusOr<std::unique_ptr<Run>> Run::Create(
           std::make_unique<Stepper>(*run->problem_, options.solver, *std::move(start), cache);
     }
   }
+  return run;
+}
+
+absl::StatusOr<std::unique_ptr<Run>> Run::CreateLumped(std::shared_ptr<const engine::System> system,
+                                                       std::shared_ptr<const engine::System> lumped,
+                                                       const RunOptions& options,
+                                                       codegen::Cache& cache) {
+  std::unique_ptr<Run> run(new Run);
+  absl::StatusOr<Start> start = StartOf(*lumped, options);
+  if (!start.ok()) return Create(std::move(system), options, cache);  // For its own message.
+  const Stopwatch stopwatch(run->compile_seconds_);
+  if (!HasRecordingEvents(*system)) run->row_count_ = start->grid.last_row + 1;
+  run->problem_ = std::make_unique<Problem>(std::move(lumped), start->grid, options);
+  run->impl_ = RunLumped(*run->problem_, *std::move(start), std::move(system), options, cache);
   return run;
 }
 

@@ -21,6 +21,11 @@ class RunImpl;
 // short enough that nobody waits for it.
 inline constexpr std::chrono::milliseconds kSlice{1};
 
+// The form of a system that is quicker for a run with these options, or null: see system/lumping.h.
+// It depends on their t_start, seed and values.
+std::shared_ptr<const engine::System> LumpedFor(const engine::System& system,
+                                                const RunOptions& options);
+
 // One simulation, advanced a slice at a time. It owns its state and its values, and shares its
 // system and its machine code. How the work is sliced changes no bit of the result. One thread at a
 // time may use it. A caller that can block leaves the slicing to Drive(), in driver.h.
@@ -39,6 +44,10 @@ class Run {
   static absl::StatusOr<std::unique_ptr<Run>> Create(
       std::shared_ptr<const engine::System> system, const RunOptions& options,
       codegen::Cache& cache, std::shared_ptr<const codegen::Structure> structure = nullptr);
+  // The same for a run that cannot Save(), and solves `lumped` in the system's place.
+  static absl::StatusOr<std::unique_ptr<Run>> CreateLumped(
+      std::shared_ptr<const engine::System> system, std::shared_ptr<const engine::System> lumped,
+      const RunOptions& options, codegen::Cache& cache);
   ~Run();
 
   // Appends to `rows`, which has column_count() columns. Rows may be added whatever is returned.
@@ -57,11 +66,10 @@ class Run {
   const Failure& failure() const;
   Statistics statistics() const;
 
-  // After kFinished: the place from which a later run continues. Not if it is for rows only.
+  // After kFinished: the place from which a later run continues.
   Checkpoint Save() const;
 
  private:
-  friend class Lanes;
   Run();
 
   std::unique_ptr<Problem> problem_;

@@ -1,6 +1,7 @@
 #include "server/engine/solve/run/stepper.h"
 
 #include <algorithm>
+#include <type_traits>
 #include <utility>
 
 #include "server/engine/solve/integrators/euler_step.h"
@@ -35,17 +36,26 @@ Stepper::Stepper(const Problem& problem, Solver solver, Start start, codegen::Ca
       continues_(start.continues) {}
 
 Run::Progress Stepper::Advance(Rows& rows, Clock::time_point deadline) {
+  const Run::Progress progress = TakeTurns(rows, deadline);
+  return FlushRows(rows) ? progress : Run::Progress::kFailed;
+}
+
+// A row that has waited may be at fault, and then that came before any other failure.
+bool Stepper::FlushRows(Rows& rows) {
+  return workspace_ == nullptr || IsClear(writer_.Flush(*workspace_, rows));
+}
+
+Run::Progress Stepper::TakeTurns(Rows& rows, Clock::time_point deadline) {
   for (std::int64_t work = 0; !has_finished() && !has_failed();) {
     if (has_row()) {
       if (rows.full()) return Run::Progress::kPaused;
-      WriteRows(rows);
-    } else if (is_at_plain_step()) {
-      return Run::Progress::kPaused;
+      WriteRows(rows, /*may_wait=*/true);
     } else if (work >= kWorkBetweenClockReadings) {
       if (Clock::now() >= deadline) return Run::Progress::kPaused;
       work = 0;
     } else {
       if (workspace_ != nullptr) work += workspace_->table().stride;
+      if (!methods_.ready() && !FlushRows(rows)) break;
       if (!TakeTurn()) return Run::Progress::kNeedsCompilation;
     }
   }
@@ -104,35 +114,6 @@ double Stepper::next_stop() const {
   double stop = std::min(problem_.end().elapsed, events_->next());
   if (clocks_) stop = std::min(stop, clocks_->next());
   return delays_ ? std::min(stop, delays_->stop()) : stop;
-}
-
-void Stepper::PauseAtPlainSteps(bool pauses) {
-  pauses_at_plain_steps_ = pauses;
-  if (switches_) switches_->NoteStepsElsewhere();
-}
-
-double Stepper::plain_until() const {
-  const double span = problem_.grid().span;
-  const double end = std::min(span, events_->earliest());
-  return end - 2 * SameInstant(end);
-}
-
-// Going to a lane and back costs about as much as a step here, so a few must lie ahead.
-bool Stepper::IsPlain() {
-  if (phase_ != Phase::kStep || !methods_.ready() || !switches_->are_clear()) return false;
-  const double room = plain_until() - now();
-  return workspace_->is_taylor() && !workspace_->program().variant.sliding &&
-         barriers_->are_idle() && !events_->time_events().has_opening_turns() &&
-         room > 2 * step_sizes().Expected(room);
-}
-
-void Stepper::GoOnFromLane(const StepSizes& sizes) {
-  has_begun_ = true;
-  last_change_ = {};
-  step_sizes() = sizes;
-  std::ranges::fill(point_->floors(), problem_.first_floor());
-  switches_->NoteStepsElsewhere();
-  PlaceAgain();
 }
 
 // Puts another integrator, or the first, to work.
@@ -239,23 +220,29 @@ void Stepper::Round() {
 }
 
 void Stepper::Step() {
+  workspace_->is_taylor() ? Step(static_cast<TaylorIntegrator&>(*integrator_)) : Step(*integrator_);
+}
+
+// A step of a small model is so quick that virtual calls would show.
+void Stepper::Step(auto& integrator) {
+  constexpr bool kIsTaylor = std::is_same_v<decltype(integrator), TaylorIntegrator&>;
   has_begun_ = true;
   if (workspace_->unknowns() != nullptr && ComesToRest()) return;
   const double stop = next_stop();
   const double room = stop - now();
   // A block may be stopped anywhere in its step, and so always needs the polynomials.
-  const double next_row = share_.is_block() ? 0 : writer_.next_elapsed() - now();
-  if (delays_ && workspace_->is_taylor() &&
-      !delays_->Overlap(*workspace_, step_sizes().Expected(room), room)) {
+  const double next_row = kIsTaylor || share_.is_block() ? 0 : writer_.next_elapsed() - now();
+  if (delays_ && kIsTaylor && !delays_->Overlap(*workspace_, step_sizes().Expected(room), room)) {
     return Stall();
   }
-  std::optional<double> proposed = integrator_->Propose(room, next_row);
+  std::optional<double> proposed = integrator.Propose(room, next_row);
   if (!proposed) return Stall();
   if (delays_) proposed = delays_->Limit(*workspace_, *proposed);
+  if (kIsTaylor) writer_.Foresee(now() + *proposed);
   const double h = switches_->FindCrossings(*workspace_, *proposed, *proposed == room);
   if (h == 0) return Cross();
   if (!MayStep(h)) return;
-  const std::optional<double> taken = integrator_->Advance(h);
+  const std::optional<double> taken = integrator.Advance(h);
   if (taken != h) switches_->ForgetCrossings();
   if (!taken) return Stall();
   border_steps_ = 0;
@@ -299,12 +286,13 @@ void Stepper::Stall() {
   if (!methods_.GiveUp()) RecoverOrFail(Fault{});
 }
 
-void Stepper::WriteRows(Rows& rows) {
+void Stepper::WriteRows(Rows& rows, bool may_wait) {
   if (phase_ == Phase::kRowAtPoint) {
+    if (!FlushRows(rows) || rows.full()) return;
     if (!IsClear(writer_.WriteAtPoint(*workspace_, rows))) return;
     if (saltation_) saltation_->MoveRow(*workspace_, rows);
     phase_ = done() ? Phase::kFinished : Phase::kStep;
-  } else if (IsClear(writer_.Write(*workspace_, rows)) && !writer_.has_rows_due()) {
+  } else if (IsClear(writer_.Write(*workspace_, rows, may_wait)) && !writer_.has_rows_due()) {
     AfterRows();
   }
 }

@@ -46,7 +46,7 @@ class Stepper final : public RunImpl {
   bool has_failed() const { return phase_ == Phase::kFailed; }
   bool has_finished() const { return phase_ == Phase::kFinished; }
   bool has_row() const { return phase_ == Phase::kRows || phase_ == Phase::kRowAtPoint; }
-  void WriteRows(Rows& rows);
+  void WriteRows(Rows& rows, bool may_wait = false);
   bool TakeTurn();
 
   bool has_stopped() const { return is_cut_short_ || events_->stopped(); }
@@ -55,19 +55,8 @@ class Stepper final : public RunImpl {
   double last_row_elapsed() const { return writer_.last_elapsed(); }
   std::int64_t switch_count() const { return switches_ ? switches_->count() : 0; }
 
-  // For sharing a run with a lane, which takes its plain steps: see batch/lanes.h.
+  // Whether it has had code, and so has begun.
   bool has_point() const { return point_ != nullptr; }
-  const Point& point() const { return *point_; }
-  // From after the next step on, which a lane could not take.
-  void PauseAtPlainSteps(bool pauses);
-  // Whether it pauses here. The steps are then plain until a guard comes near, or until that time.
-  bool is_at_plain_step() { return pauses_at_plain_steps_ && IsPlain(); }
-  double plain_until() const;
-  StepSizes& step_sizes() { return static_cast<TaylorIntegrator*>(integrator_)->sizes(); }
-  std::int64_t next_row() const { return writer_.next(); }
-  void SkipToRow(std::int64_t row) { writer_.SkipTo(row); }
-  // The lane has moved the point, and left the guards' largest magnitudes in it.
-  void GoOnFromLane(const StepSizes& sizes);
 
   // For a live run: see live/live_run.h. The first says that the problem has another end. That may
   // be later if the run has finished, and else it is the time reached.
@@ -97,13 +86,17 @@ class Stepper final : public RunImpl {
   bool done() const { return has_stopped() || now() >= problem_.end().elapsed; }
   double next_stop() const;
 
-  bool IsPlain();
+  StepSizes& step_sizes() { return static_cast<TaylorIntegrator*>(integrator_)->sizes(); }
+
+  Run::Progress TakeTurns(Rows& rows, Clock::time_point deadline);
+  bool FlushRows(Rows& rows);
   void TakeOver();
   void PlaceAgain();
   void Begin();
   std::optional<Fault> PlaceStart();
   void Round();
   void Step();
+  void Step(auto& integrator);
   bool MayStep(double h);
   void Stall();
   void AfterRows();
@@ -147,7 +140,6 @@ class Stepper final : public RunImpl {
   bool has_begun_;  // See Checkpoint::begun.
   bool continues_;  // From a checkpoint.
   bool is_cut_short_ = false;
-  bool pauses_at_plain_steps_ = false;
   const bool has_grid_ = !HasRecordingEvents(problem_.system());
   int border_steps_ = 0;  // Since the last proper step.
   int times_stuck_ = 0;

@@ -66,6 +66,13 @@ class Workspace {
   double ResolvedPart(double h, codegen::Slot doubt) {
     return IsPlainlyResolved(h) ? h : SearchResolvedPart(h, doubt);
   }
+  bool IsPlainlyResolved(double h) {
+    if (program_->kernels.survey == nullptr) return true;
+    (*this)[codegen::Slot::kStep] = h;
+    Call(program_->kernels.survey);
+    return (*this)[codegen::Slot::kUnresolved] <= 0;
+  }
+  double SearchResolvedPart(double h, codegen::Slot doubt);
   // Whether every guard is sure to stay inside its region on [0, h].
   bool Screen(double h) {
     (*this)[codegen::Slot::kStep] = h;
@@ -109,13 +116,6 @@ class Workspace {
 
  private:
   void ExpandHigherOrders();
-  bool IsPlainlyResolved(double h) {
-    if (program_->kernels.survey == nullptr) return true;
-    (*this)[codegen::Slot::kStep] = h;
-    Call(program_->kernels.survey);
-    return (*this)[codegen::Slot::kUnresolved] <= 0;
-  }
-  double SearchResolvedPart(double h, codegen::Slot doubt);
 
   std::shared_ptr<const codegen::Program> program_;
   Point& point_;

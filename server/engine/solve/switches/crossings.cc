@@ -9,6 +9,7 @@
 
 #include "server/engine/codegen/rewrite/tolerances.h"
 #include "server/engine/solve/state/rounding.h"
+#include "server/engine/solve/switches/steady_root.h"
 
 namespace malkus::solve {
 namespace {
@@ -43,13 +44,49 @@ std::uint64_t Suspects(const double* margins, int count) {
 
 }  // namespace
 
-double CrossingFinder::Find(Workspace& workspace, double h, bool ends_on_time,
-                            std::int64_t located_count) {
-  crossings_.clear();
-  const double window = SameInstant(workspace.point().elapsed() + h);
-  was_clear_ = !workspace.has_guards() || workspace.Screen(h + window);
-  if (was_clear_) return h;
+double CrossingFinder::FindSteady(const Workspace& workspace, double h, double window) {
+  const codegen::SeriesTable& table = workspace.table();
+  if (table.guards.blocks.size() > 1 || table.guards.blocks[0].count() > kGuardsInMask) return 0;
+  std::int64_t place = 0;
+  if (const int count = table.guards.blocks[0].count(); count > 1) {
+    const std::uint64_t suspects = Suspects(workspace.At(workspace.program().margins), count);
+    if (!std::has_single_bit(suspects)) return 0;
+    place = std::countr_zero(suspects);
+  }
+  const Modes::Kind kind = workspace.program().system.switches[modes_.SwitchAt(place)].kind;
+  if (kind == Modes::Kind::kRoot || kind == Modes::Kind::kLeader ||
+      table.SeparatedAt(table.guards.begin + place) != nullptr) {
+    return 0;
+  }
+  const double* const c = workspace.Row(0) + table.guards.begin + place;
+  const double magnitude = workspace.point().guards(Point::PerGuard::kMagnitude)[place];
+  GuardHistory& history = histories_[place];
+  const double band = history.Band(magnitude);
+  const int direction = c[table.stride] > 0 ? 1 : -1;
+  const double gap = modes_.Bound(place, direction) - c[0];
+  const double behind = direction * (c[0] - modes_.Bound(place, -direction));
+  if (!(direction * gap > band && behind >= -band && std::abs(c[table.stride]) * h > band))
+    return 0;
+  // A guard that leaves a border with none ahead is clear if it is steady.
+  const double far = std::isinf(gap) ? 4 * h * c[table.stride] : gap;
+  const SteadyRoot root =
+      FindSteadyRoot(c, table.stride, table.order, far, kRoundings * magnitude, h, window);
+  if (root.outcome == SteadyRoot::Outcome::kUndecided) return 0;
+  if (behind > band) {
+    history.slack = 0;
+    history.reversals = 0;
+  }
+  if (root.outcome == SteadyRoot::Outcome::kClear) return h;
+  Crossing& crossing = crossings_.emplace_back();
+  crossing.place = place;
+  crossing.direction = direction;
+  crossing.speed = root.speed;
+  crossing.noise = kRoundings * (magnitude + 2 * std::abs(gap));
+  return root.time;
+}
 
+double CrossingFinder::FindAny(const Workspace& workspace, double h, double window,
+                               bool ends_on_time, std::int64_t located_count) {
   ExamineSuspects(workspace, h, located_count);
   if (!crossings_.empty()) return 0;
 

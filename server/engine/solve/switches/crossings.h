@@ -39,13 +39,18 @@ class CrossingFinder {
   // A guard that reaches its border with the first, to within its error, crosses with it. So does
   // one that reaches it at h, if the step `ends_on_time`, as at a periodic event.
   // `located_count` counts the instants with located crossings or events so far.
-  double Find(Workspace& workspace, double h, bool ends_on_time, std::int64_t located_count);
+  [[gnu::always_inline]] double Find(Workspace& workspace, double h, bool ends_on_time,
+                                     std::int64_t located_count) {
+    crossings_.clear();
+    if (!workspace.has_guards()) return h;
+    const double window = SameInstant(workspace.point().elapsed() + h);
+    if (workspace.Screen(h + window)) return h;
+    if (const double end = FindSteady(workspace, h, window); end > 0) return end;
+    return FindAny(workspace, h, window, ends_on_time, located_count);
+  }
 
   std::span<const Crossing> crossings() const { return crossings_; }
   void Clear() { crossings_.clear(); }
-  // Whether the last Find() had no guard to examine, unless that has been forgotten.
-  bool was_clear() const { return was_clear_; }
-  void Forget() { was_clear_ = false; }
 
  private:
   struct Candidate : RootSearch {
@@ -56,6 +61,10 @@ class CrossingFinder {
   };
 
   std::span<Candidate> candidates() { return {candidates_.data(), candidate_count_}; }
+  // For a sole suspect that is steady: see steady_root.h. 0 if there is no such.
+  double FindSteady(const Workspace& workspace, double h, double window);
+  double FindAny(const Workspace& workspace, double h, double window, bool ends_on_time,
+                 std::int64_t located_count);
   void ExamineSuspects(const Workspace& workspace, double h, std::int64_t located_count);
   void Examine(const Workspace& workspace, std::int64_t place, double h,
                std::int64_t located_count);
@@ -70,7 +79,6 @@ class CrossingFinder {
   std::vector<Candidate> candidates_;  // Those past the count are spares, which need no clearing.
   std::size_t candidate_count_ = 0;
   std::vector<Crossing> crossings_;
-  bool was_clear_ = false;
 };
 
 }  // namespace malkus::solve

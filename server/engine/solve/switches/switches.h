@@ -29,7 +29,7 @@ class Switches {
   Guards& guards() { return guards_; }
 
   // See CrossingFinder::Find.
-  double FindCrossings(Workspace& workspace, double h, bool ends_on_time) {
+  [[gnu::always_inline]] double FindCrossings(Workspace& workspace, double h, bool ends_on_time) {
     guards_.NotePeaks();
     if (edges_.any()) edges_.Leave();
     if (!on_border_.empty()) LeaveBorders();
@@ -37,13 +37,6 @@ class Switches {
   }
   bool has_crossings() const { return !finder_.crossings().empty(); }
   void ForgetCrossings() { finder_.Clear(); }
-  // Whether no guard came near a border in the last step, and none has one to leave.
-  bool are_clear() const { return finder_.was_clear() && on_border_.empty() && !edges_.any(); }
-  // The point holds the largest magnitudes that the guards had in steps that were made elsewhere.
-  void NoteStepsElsewhere() {
-    guards_.NotePeaks();
-    finder_.Forget();
-  }
 
   // Changes the modes of the crossings found, once the point is there.
   Outcome Cross(Workspace& workspace);

@@ -23,6 +23,8 @@ using expr::Op;
 
 // Each is computed for every element.
 constexpr int kMostNodesOfRecipe = 200;
+// Each is a comparison for every element in every step. This is enough for two windows.
+constexpr std::size_t kMostBordersOfElement = 4;
 
 // Other spellings of what PiecewiseAlgebra knows. `round` differs from its own on negative ties.
 NodeId Respelled(Expr u, bool& moves_ties) {
@@ -220,18 +222,34 @@ Expr Cells::Look(const std::function<double(std::size_t)>& entry) {
   return Call(Op::kGather, NewParameter(std::move(table)), cell_);
 }
 
+NodeId Cells::Elements(std::size_t array) {
+  if (!IsSteady(array) || partition_.MostBordersOf(array) > kMostBordersOfElement) return kNoNode;
+  std::vector<Partition::Stair> stairs = partition_.Stairs(array, stride_);
+  const Expr cell = static_cast<double>(skipped_) + static_cast<double>(stride_) * cell_;
+  Expr elements = NewParameter(std::move(stairs[0].values));
+  for (Partition::Stair& each : std::span(stairs).subspan(1)) {
+    const Expr is_reached = Call(Op::kLessEqual, NewParameter(std::move(each.cells)), cell);
+    elements = Select(is_reached, NewParameter(std::move(each.values)), elements);
+  }
+  return elements;
+}
+
 Expr Cells::Sum(std::size_t array, NodeId weights) {
   expr::Evaluator numbers(system_->graph, {&weights, 1});
   numbers.Evaluate(values_->Leaves(*system_));
-  const std::vector<Partition::Formula> sums = partition_.Sums(array, numbers[weights]);
-  const auto factor = [&](int k) { return Look([&](std::size_t cell) { return sums[cell][k]; }); };
+  const std::vector<Partition::Formula> sums = partition_.Sums(array, numbers[weights], stride_);
+  const auto factor = [&](int k) {
+    return Look([&](std::size_t cell) { return sums[cell / stride_][k]; });
+  };
   // A line starts from its cell's point nearest to zero, so that it cancels no more than x does.
   const std::vector<double>& borders = partition_.borders();
   const auto origin = [&](std::size_t cell) {
     return std::clamp(0.0, cell == 0 ? -HUGE_VAL : borders[(cell - 1) / 2],
                       cell == 2 * borders.size() ? HUGE_VAL : borders[cell / 2]);
   };
-  Expr sum = Look([&](std::size_t cell) { return sums[cell][0] + sums[cell][1] * origin(cell); });
+  Expr sum = Look([&](std::size_t cell) {
+    return sums[cell / stride_][0] + sums[cell / stride_][1] * origin(cell);
+  });
   if (partition_.HasSlope(array)) sum = sum + factor(1) * (local_ - Look(origin));
   if (const double w = partition_.FrequencyOf(array); w != 0) {
     const Expr angle = w * x_;

@@ -30,6 +30,8 @@ class Cells {
   bool IsSteady(std::size_t array) const {
     return !partition_.HasSlope(array) && partition_.FrequencyOf(array) == 0;
   }
+  // The array itself, as a function of the cell. kNoNode unless it is steady, and has few borders.
+  expr::NodeId Elements(std::size_t array);
 
  private:
   // `side` is that to which the borders belong, or 0 if they are cells of their own.
@@ -50,7 +52,7 @@ class Cells {
   expr::Expr cell_;
   // The tables leave out so many of the partition's cells, and then take every `stride_`th.
   std::size_t skipped_ = 0;
-  std::size_t stride_ = 1;
+  int stride_ = 1;
 };
 
 }  // namespace malkus::engine

@@ -14,13 +14,6 @@ namespace {
 using expr::NodeId;
 using expr::Op;
 
-bool HasLongArrays(const expr::Graph& graph) {
-  for (NodeId id = 0; id < graph.node_count(); ++id) {
-    if (graph[id].varies && graph.size(id) >= kFewestToLump) return true;
-  }
-  return false;
-}
-
 // A constant that is no number may have stood in a branch that is not taken, and now be a factor.
 bool HasFiniteConstants(const System& system, const Values& values, NodeId first_new) {
   const expr::Graph& graph = system.graph;
@@ -41,9 +34,16 @@ bool HasFiniteConstants(const System& system, const Values& values, NodeId first
 
 }  // namespace
 
+bool MayLump(const System& system) {
+  for (NodeId id = 0; id < system.graph.node_count(); ++id) {
+    if (system.graph[id].varies && system.graph.size(id) >= kFewestToLump) return true;
+  }
+  return false;
+}
+
 std::shared_ptr<const System> Lump(const System& system, const Values& values,
                                    std::span<const int> varied, double t_start) {
-  if (!HasLongArrays(system.graph)) return nullptr;
+  if (!MayLump(system)) return nullptr;
   System lumped = system;
   // The tangents of the sums are the sums of the tangents, so they are added anew.
   std::vector<int> free(varied.begin(), varied.end());

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <numbers>
 
-#include "absl/container/flat_hash_map.h"
 #include "server/base/poll.h"
 
 namespace malkus::engine {
@@ -134,25 +133,29 @@ class SumTree {
  public:
   SumTree(std::span<const Partition::Formula> terms, std::span<const double> weights)
       : weights_(weights), nodes_(2 * terms.size()) {
-    for (std::size_t i = 0; i < terms.size(); ++i) Weigh(i, terms[i]);
-    for (std::size_t i = terms.size() - 1; i > 0; --i) AddUp(i);
+    for (std::size_t i = 0; i < terms.size(); ++i) nodes_[terms.size() + i] = Weighed(i, terms[i]);
+    for (std::size_t i = terms.size() - 1; i > 0; --i)
+      nodes_[i] = Plus(nodes_[2 * i], nodes_[2 * i + 1]);
   }
 
   void Set(std::size_t element, const Partition::Formula& term) {
-    for (std::size_t i = Weigh(element, term) / 2; i > 0; i /= 2) AddUp(i);
+    Partition::Formula sum = Weighed(element, term);
+    std::size_t i = nodes_.size() / 2 + element;
+    for (; i > 1; i /= 2) {
+      nodes_[i] = sum;
+      sum = Plus(sum, nodes_[i ^ 1]);
+    }
+    nodes_[1] = sum;
   }
   const Partition::Formula& total() const { return nodes_[1]; }
 
  private:
-  std::size_t Weigh(std::size_t element, const Partition::Formula& term) {
-    const std::size_t leaf = nodes_.size() / 2 + element;
+  Partition::Formula Weighed(std::size_t element, const Partition::Formula& x) const {
     const double weight = weights_[weights_.size() == 1 ? 0 : element];
-    for (std::size_t k = 0; k < term.size(); ++k) nodes_[leaf][k] = weight * term[k];
-    return leaf;
+    return {weight * x[0], weight * x[1], weight * x[2], weight * x[3]};
   }
-  void AddUp(std::size_t i) {
-    for (std::size_t k = 0; k < nodes_[i].size(); ++k)
-      nodes_[i][k] = nodes_[2 * i][k] + nodes_[2 * i + 1][k];
+  static Partition::Formula Plus(const Partition::Formula& x, const Partition::Formula& y) {
+    return {x[0] + y[0], x[1] + y[1], x[2] + y[2], x[3] + y[3]};
   }
 
   std::span<const double> weights_;
@@ -168,6 +171,7 @@ std::optional<Partition> Partition::Of(const expr::Graph& graph, NodeId x,
   Partition partition;
   partition.period_ = recipe.Period(arrays);
   partition.arrays_.resize(arrays.size());
+  partition.arrays_[0].changes.reserve(std::min(kMostChanges, 2UL * graph.size(arrays[0])));
   PiecewiseAlgebra algebra(partition.period_);
   std::vector<Piecewise> functions(recipe.nodes.size());
   std::size_t changes = 0;
@@ -208,32 +212,41 @@ bool Partition::Add(Array& array, const Piecewise& element) {
     belong_below_ = belong_below_ && element[i - 1].Reaches(piece.from, piece.at);
     array.changes.push_back({static_cast<int>(array.first.size()), 0, piece});
   }
+  array.most_borders = std::max(array.most_borders, element.size() - 1);
   array.first.push_back(FormulaOf(element[0]));
   return true;
 }
 
 void Partition::FindBorders(bool merges) {
-  const auto place = [](const Change* change) { return change->piece.from; };
-  std::vector<Change*> all;
-  for (Array& array : arrays_) {
-    for (Change& change : array.changes) all.push_back(&change);
+  struct Place {
+    double from;
+    int array;
+    int change;
+  };
+  std::vector<Place> all;
+  for (int i = 0; i < std::ssize(arrays_); ++i) {
+    for (int j = 0; const Change& each : arrays_[i].changes)
+      all.push_back({each.piece.from, i, j++});
   }
-  std::ranges::sort(all, {}, place);
+  std::ranges::stable_sort(all, {}, &Place::from);
+  const auto change = [&](std::size_t i) -> Change& {
+    return arrays_[all[i].array].changes[all[i].change];
+  };
   for (std::size_t begin = 0, end = 0; begin < all.size(); begin = end) {
     base::Poll();
-    const Piece& first = all[begin]->piece;
+    const Piece& first = change(begin).piece;
     double spread = 0;
     for (; end < all.size(); ++end) {
-      const double gap = place(all[end]) - first.from;
-      if (gap > (merges ? first.doubt + all[end]->piece.doubt : 0)) break;
+      const double gap = all[end].from - first.from;
+      if (gap > (merges ? first.doubt + change(end).piece.doubt : 0)) break;
       spread += gap;
-      all[end]->border = static_cast<int>(borders_.size());
+      change(end).border = static_cast<int>(borders_.size());
+      arrays_[all[end].array].order.push_back(all[end].change);
     }
     is_exact_ = is_exact_ && spread == 0;
     borders_.push_back(first.from + spread / static_cast<double>(end - begin));
     doubts_.push_back(merges ? first.doubt : 0);
   }
-  for (Array& array : arrays_) std::ranges::stable_sort(array.changes, {}, &Change::border);
 }
 
 void Partition::EvenOut() {
@@ -258,22 +271,45 @@ bool Partition::IsOnBorder(double x) const {
   return false;
 }
 
-std::vector<Partition::Formula> Partition::Sums(std::size_t array,
-                                                std::span<const double> weights) const {
+std::vector<Partition::Formula> Partition::Sums(std::size_t array, std::span<const double> weights,
+                                                int stride) const {
+  const std::vector<Change>& changes = arrays_[array].changes;
   SumTree tree(arrays_[array].first, weights);
   std::vector<Formula> sums = {tree.total()};
-  std::span<const Change> rest = arrays_[array].changes;
+  sums.reserve(2 * borders_.size() / stride + 1);
+  std::span<const int> rest = arrays_[array].order;
   for (int border = 0; border < std::ssize(borders_); ++border) {
     base::Poll();
     std::size_t count = 0;
-    while (count < rest.size() && rest[count].border == border) ++count;
-    for (const Change& each : rest.first(count)) tree.Set(each.element, {each.piece.at});
-    sums.push_back(tree.total());
-    for (const Change& each : rest.first(count)) tree.Set(each.element, FormulaOf(each.piece));
+    while (count < rest.size() && changes[rest[count]].border == border) ++count;
+    if (stride == 1) {
+      for (const int i : rest.first(count)) tree.Set(changes[i].element, {changes[i].piece.at});
+      sums.push_back(tree.total());
+    }
+    for (const int i : rest.first(count)) tree.Set(changes[i].element, FormulaOf(changes[i].piece));
     sums.push_back(tree.total());
     rest = rest.subspan(count);
   }
   return sums;
+}
+
+std::vector<Partition::Stair> Partition::Stairs(std::size_t array, int stride) const {
+  const std::size_t size = arrays_[array].first.size();
+  std::vector<Stair> stairs(1, {std::vector<double>(size)});
+  for (const Formula& each : arrays_[array].first) stairs[0].values.push_back(each[0]);
+  std::vector<std::size_t> last(size);
+  const auto climb = [&](int element, int cell, double value) {
+    if (cell % stride != 0 || value == stairs[last[element]].values[element]) return;
+    if (++last[element] == stairs.size())
+      stairs.push_back({std::vector(size, 2.0 * borders_.size() + 1), std::vector<double>(size)});
+    stairs[last[element]].cells[element] = cell;
+    stairs[last[element]].values[element] = value;
+  };
+  for (const Change& each : arrays_[array].changes) {
+    climb(each.element, 2 * each.border + 1, each.piece.at);
+    climb(each.element, 2 * each.border + 2, each.piece.alpha);
+  }
+  return stairs;
 }
 
 }  // namespace malkus::engine

@@ -39,8 +39,18 @@ class Partition {
   // Of the array of that number: whether any piece has a slope, and the pieces' w, or 0.
   bool HasSlope(std::size_t array) const { return arrays_[array].has_slope; }
   double FrequencyOf(std::size_t array) const { return arrays_[array].w; }
-  // The weighted sum of its elements in each cell. One weight stands for all.
-  std::vector<Formula> Sums(std::size_t array, std::span<const double> weights) const;
+  // The weighted sum of its elements in every `stride`th cell, 1 or 2. One weight stands for all.
+  std::vector<Formula> Sums(std::size_t array, std::span<const double> weights, int stride) const;
+
+  // For an array whose pieces are constants: in which cell each element takes its next value, for
+  // the first, the second time and so on. Every `stride`th cell counts. The first stair is at 0.
+  struct Stair {
+    std::vector<double> cells;
+    std::vector<double> values;
+  };
+  std::vector<Stair> Stairs(std::size_t array, int stride) const;
+  // The most borders that one of its elements has.
+  std::size_t MostBordersOf(std::size_t array) const { return arrays_[array].most_borders; }
 
  private:
   struct Change {
@@ -49,10 +59,12 @@ class Partition {
     Piece piece;
   };
   struct Array {
-    std::vector<Formula> first;  // Of each element.
-    std::vector<Change> changes;
+    std::vector<Formula> first;   // Of each element.
+    std::vector<Change> changes;  // Element by element,
+    std::vector<int> order;       // and their numbers by border.
     bool has_slope = false;
     double w = 0;
+    std::size_t most_borders = 0;
   };
 
   bool Add(Array& array, const Piecewise& element);

@@ -36,9 +36,14 @@ class Tabulator {
     }
   }
 
+  // Arrays have many numbers, so they are written by cell only if tables are not enough.
+  bool Apply() { return !cells_.empty() && (Apply(/*by_cell=*/false) || Apply(/*by_cell=*/true)); }
+
+ private:
   // Events keep their conditions, whose guards the barriers know.
-  bool Apply() {
-    if (cells_.empty()) return false;
+  bool Apply(bool by_cell) {
+    by_cell_ = by_cell;
+    map_.clear();
     std::vector<NodeId> watched;
     std::vector<NodeId*> places = OtherFormulasOf(system_);
     absl::flat_hash_set<const NodeId*> conditions;
@@ -58,7 +63,8 @@ class Tabulator {
     const std::vector<NodeId> needed = expr::NodesNeededBy(graph_, watched);
     const auto stays = [&](NodeId id) {
       return std::ranges::binary_search(needed, id) ||
-             std::ranges::binary_search(needed, expr::Substitute(graph_, id, map_));
+             (!replaced_.contains(id) &&
+              std::ranges::binary_search(needed, expr::Substitute(graph_, id, map_)));
     };
     if (std::ranges::any_of(switches_, stays)) return false;
     expr::Assign(places, results);
@@ -68,7 +74,6 @@ class Tabulator {
     return true;
   }
 
- private:
   std::vector<NodeId> SwitchesIn(std::span<const NodeId> arrays) const {
     const auto is_given = [&](NodeId id) {
       return graph_.size(id) == kScalar || !graph_[id].varies;
@@ -84,23 +89,47 @@ class Tabulator {
            graph_.size(graph_.operand(id, 0)) >= kFewestToLump;
   }
 
-  // By their argument and their size.
+  // The moving parts of sums, and the outermost conditions of other arrays, by argument and size.
   std::map<std::pair<NodeId, int>, std::vector<NodeId>> FindArrays() {
     std::map<std::pair<NodeId, int>, std::vector<NodeId>> groups;
-    expr::NodeSet seen = {terms_.one()};
-    for (const NodeId id : expr::NodesNeededBy(graph_, OfEachVariable(system_, &Variable::rate))) {
-      if (!IsLongSum(id)) continue;
-      for (const Term& term : terms_.Of(graph_.operand(id, 0))) {
-        if (!seen.insert(term.moving).second) continue;
-        const NodeId x = SoleArgument(graph_, terms_, term.moving);
-        if (x != kNoNode && !SwitchesIn({&term.moving, 1}).empty())
-          groups[{x, graph_.size(term.moving)}].push_back(term.moving);
+    std::vector<NodeId> open = OfEachVariable(system_, &Variable::rate);
+    expr::NodeSet added;
+    const auto add = [&](NodeId array) {
+      if (!graph_[array].varies || added.contains(array)) return true;
+      const NodeId x = SoleArgument(graph_, terms_, array);
+      if (x == kNoNode || SwitchesIn({&array, 1}).empty()) return false;
+      groups[{x, graph_.size(array)}].push_back(array);
+      open.push_back(x);
+      return added.insert(array).second;
+    };
+    for (expr::NodeSet seen; !open.empty();) {
+      const NodeId id = open.back();
+      open.pop_back();
+      const expr::Node node = graph_[id];
+      if (!node.varies || !seen.insert(id).second) continue;
+      const bool steps = expr::IsCondition(node.op) || node.op == Op::kSign;
+      if (IsLongSum(id)) {
+        for (const Term& term : terms_.Of(graph_.operand(id, 0))) {
+          open.push_back(term.scalar);
+          if (!add(term.moving)) open.push_back(term.moving);
+        }
+      } else if (!steps || node.size < kFewestToLump || !add(id)) {
+        open.insert(open.end(), graph_.operands(id).begin(), graph_.operands(id).end());
       }
     }
     return groups;
   }
 
+  NodeId ByCell(NodeId id) {
+    const auto [group, number] = places_.at(id);
+    const NodeId elements = cells_[group].Elements(number);
+    if (elements == kNoNode) return kNoNode;
+    replaced_.insert(id);
+    return expr::Substitute(graph_, elements, map_);
+  }
+
   NodeId Tabulated(NodeId id) {
+    if (places_.contains(id) && by_cell_) return ByCell(id);
     if (!IsLongSum(id)) return kNoNode;
     const NodeId array = graph_.operand(id, 0);
     const auto has_table = [&](const Term& term) {
@@ -134,6 +163,8 @@ class Tabulator {
   std::vector<NodeId> switches_;  // Within those arrays.
   absl::flat_hash_map<std::pair<NodeId, NodeId>, NodeId> tables_;
   expr::NodeMap map_;
+  expr::NodeSet replaced_;
+  bool by_cell_ = false;
 };
 
 }  // namespace
