@@ -81,7 +81,8 @@ class QueuedEventsTest(CommandLineTest):
         self.assertTrue((self.simulate(RACE, "--seed=1")["a"] != run["a"]).any())
 
     def test_each_copy_has_its_own_delay(self):
-        child = "{replicate: 200, odes: {x: 0}, events: [{when: t > index/100, delay: index, set: {x: t}}]}"
+        event = "{when: t > index/100, delay: index, set: {x: t}}"
+        child = f"{{replicate: 200, odes: {{x: 0}}, events: [{event}]}}"
         run = self.simulate(f"children: {{c: {child}}}", "--t-end=50", "--dt=50")
         got = [run[f"c.x[{i}]"][-1] for i in range(200)]
         assert_allclose(got, [i / 100 * (1.01 * i <= 50) for i in range(200)], atol=1e-14)

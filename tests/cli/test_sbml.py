@@ -136,6 +136,17 @@ class ReactionsTest(SbmlTest):
         made = np.where(T < 0.6, 0, np.minimum(T, 1.1))
         self.check(text, {"A": T - made, "B": made})
 
+    def test_a_fast_reaction_s_stoichiometry_may_change(self):
+        text = document(
+            compartment(),
+            *(species(name, 0) for name in "AB"),
+            always("n", "2*TIME"),
+            reaction("slow", {}, {"A": 1}, 1, fast=False),
+            reaction("quick", {"A": 1}, {"B": "n"}, "A", fast=True),
+            version=1,
+        )
+        self.check(text, {"A": 0, "B": T**2})
+
     def test_a_fast_reaction_runs_in_its_own_direction(self):
         parts = compartment(), species("A", 3), species("B", 1)
         text = document(*parts, reaction("J", {"A": 1}, {"B": 2}, "A*B", fast=True), version=1)

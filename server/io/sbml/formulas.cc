@@ -192,12 +192,18 @@ Text Formulas::WithFastReactions(Text amount, Symbol& species, double sign) {
   return amount;
 }
 
-// The rate of its amount, by the reactions that are not fast.
+// The rate of its amount, or of the slow part of that.
 Text Formulas::Flux(Symbol& species, const Scope& scope) {
+  // What is left of an extent is then within the default tolerance, if the model's times are
+  // near 1.
+  constexpr char kHandingOver[] = "1e8";
   Text sum{"0"};
   for (const Symbol::Share& share : species.shares) {
-    if (!share.reaction->extent.empty()) continue;
-    Text term = Times(Stoichiometry(*share.reference, scope), ValueOf(*share.reaction, scope));
+    Symbol& reaction = *share.reaction;
+    if (!reaction.extent.empty() && !reaction.hands_over) continue;
+    Text rate =
+        reaction.hands_over ? Times({kHandingOver}, {reaction.extent}) : ValueOf(reaction, scope);
+    Text term = Times(Stoichiometry(*share.reference, scope), std::move(rate));
     sum = (share.sign > 0 ? Plus : Minus)(std::move(sum), std::move(term));
   }
   return sum == "0" ? sum : Times(ConversionOf(species, scope), std::move(sum));

@@ -15,10 +15,9 @@ namespace {
 
 using Definitions = google::protobuf::RepeatedPtrField<v1::Definition>;
 
-// Two rate constants for fast reactions. The first is lost in rounding beside any real one. With
-// the second, a value lags by less than the default tolerance, if it changes on a scale of 1.
+// A rate constant that is lost in rounding beside any real one. It keeps the extent of a fast
+// reaction at 0 where the rate is 0 for any amounts.
 constexpr char kFaintPull[] = "1e-30";
-constexpr char kCloseFollowing[] = "1e8";
 
 void Define(Definitions& list, const std::string& name, Text text) {
   v1::Definition& definition = *list.Add();
@@ -50,6 +49,7 @@ class Lowerer {
       if (each.is_concentration && each.has_rate_rule())
         diluted_[each.compartment].push_back(&each);
       if (each.is_in_fast_reaction()) fast_species_.push_back(&each);
+      remarks_.Try(*each.element, each.name, [&] { DecideHandingOver(each); });
     }
     for (Symbol& each : symbols_.all())
       remarks_.Try(*each.element, each.name, [&] { AddPort(each); });
@@ -148,19 +148,18 @@ class Lowerer {
     if (symbol.extent.empty()) return;
     remarks_.Mark(symbol.extent, *symbol.element);
     Define(*root_.mutable_unknowns(), symbol.extent, GuessOfExtent(symbol));
-    AddEquation(
-        Minus({symbol.name}, Times({kFaintPull}, Minus({symbol.extent}, AddRestingExtent(symbol)))),
-        *symbol.element);
+    AddEquation(Minus({symbol.name}, Times({kFaintPull}, {symbol.extent})), *symbol.element);
   }
 
-  // Where the extent stays while the rate is 0 whatever the amounts, as with a rate constant of 0.
-  // If that can begin during the run, a variable must follow the extent closely.
-  Text AddRestingExtent(Symbol& reaction) {
-    if (!MayBeSwitchedOff(*reaction.formula(), reaction)) return {"0"};
-    const std::string name = symbols_.NewName(reaction.extent + "_before");
-    remarks_.Mark(name, *reaction.element);
-    Define(*root_.mutable_odes(), name, Times({kCloseFollowing}, Minus({reaction.extent}, {name})));
-    return {name};
+  // An extent that grew over the whole run would be undone if its reaction were switched off, and
+  // would count anew with a new stoichiometry.
+  void DecideHandingOver(Symbol& species) {
+    for (const Symbol::Share& share : species.shares) {
+      Symbol& reaction = *share.reaction;
+      if (reaction.extent.empty() || reaction.hands_over) continue;
+      reaction.hands_over =
+          Changes(*share.reference) || MayBeSwitchedOff(*reaction.formula(), reaction);
+    }
   }
 
   bool MayBeSwitchedOff(const ASTNode& node, Symbol& reaction) {
@@ -185,7 +184,6 @@ class Lowerer {
       if (std::ranges::count(species->shares, &reaction, &Symbol::Share::reaction) == 0) continue;
       for (const Symbol::Share& share : species->shares) {
         if (share.reaction->extent.empty()) continue;
-        CheckFastShare(share);
         stands_alone = stands_alone && share.reaction == &reaction;
         rooms[share.sign > 0 ? 1 : 0].push_back(
             Over(formulas_.StartOf(*species, /*as_amount=*/true, scope),
@@ -200,16 +198,12 @@ class Lowerer {
                        Minus({"0"}, least(rooms[1]))});
   }
 
-  // An amount is its slow part plus the stoichiometry times the extent, so that must be constant.
-  void CheckFastShare(const Symbol::Share& share) {
-    const SpeciesReference& reference = *share.reference;
-    const ASTNode* formula =
-        reference.isSetStoichiometryMath() ? reference.getStoichiometryMath()->getMath() : nullptr;
-    const bool changes = formula != nullptr
-                             ? symbols_.ReadsOf(*formula).changes
-                             : reference.isSetId() && !reference.isSetStoichiometryMath() &&
-                                   symbols_.ReadsOf(symbols_.Get(reference.getId())).changes;
-    if (changes) throw Refusal{"a fast reaction whose stoichiometry changes is not supported"};
+  bool Changes(const SpeciesReference& stoichiometry) {
+    if (!stoichiometry.isSetStoichiometryMath())
+      return stoichiometry.isSetId() &&
+             symbols_.ReadsOf(symbols_.Get(stoichiometry.getId())).changes;
+    const ASTNode* formula = stoichiometry.getStoichiometryMath()->getMath();
+    return formula != nullptr && symbols_.ReadsOf(*formula).changes;
   }
 
   void AddEvent(const Event& from) {

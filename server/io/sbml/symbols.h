@@ -63,6 +63,7 @@ struct Symbol {
   absl::flat_hash_map<std::string, Symbol*> locals;
   std::string
       extent;  // If it is fast and changes any species: the unknown for how far it has gone.
+  bool hands_over = false;  // Its extent passes into the species' slow parts all the time.
 
   bool has_rate_rule() const { return rule != nullptr && rule->isRate(); }
   bool has_start_value() const;
