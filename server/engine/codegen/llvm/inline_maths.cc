@@ -99,7 +99,7 @@ double Alternating(int k) { return k % 2 == 0 ? 1 : -1; }
 std::pair<Real, Real> SineAndCosine(Real x) {
   const Real rounded = Fma(x, x.Of(2 / std::numbers::pi), x.Of(kRounder));
   const Real quarters = rounded - kRounder;
-  Real r = If(Abs(x) < 0x1p30, x, x.Of(NAN));
+  Real r = If(Abs(x) < kLargestInlineAngle, x, x.Of(NAN));
   for (const double part : kHalfPi) r = Fma(quarters, x.Of(-part), r);
   const Real square = r * r;
   const auto tail = [&](int first) {

@@ -12,6 +12,8 @@
 // The error is within four roundings. An angle beyond 2^30, and some infinite operands, give NaN.
 namespace malkus::codegen {
 
+inline constexpr double kLargestInlineAngle = 0x1p30;
+
 // `y` is for kPower and kAtan2.
 llvm::Value* InlineFunction(llvm::IRBuilder<>& builder, expr::Op op, llvm::Value* x,
                             llvm::Value* y);
