@@ -53,12 +53,12 @@ std::string BrokenAssumption(CSymbols& symbols, const FmuInterface& shown) {
          function.Finish("static int broken_assumption", {});
 }
 
-std::string SetParameters(const CSymbols& symbols, const FmuInterface& shown) {
+std::string ApplyKnobs(const CSymbols& symbols, const FmuInterface& shown) {
   std::string defaults = "0";
   for (int i = 1; i < shown.states; ++i) defaults += ", " + CNumber(*shown.variables[i].start);
   std::string code =
       Cat(CLines(Cat("static const double default_knobs[] = {", defaults, "};"), ""),
-          "\nstatic void set_parameters(", symbols.prefix,
+          "\nstatic void apply_knobs(", symbols.prefix,
           "_parameters* par, const double* knobs) {\n  (void)par;\n  (void)knobs;\n");
   for (const auto& [parameter, reference] : shown.knobs) {
     const std::string& member = symbols.members[parameter];
@@ -94,7 +94,7 @@ std::string FmuC(CSymbols& symbols, const FmuInterface& shown, FmuCode& code) {
   // In this order, since the first two may be the only ones to use a parameter.
   knobs += "\n" + KeepStarts(symbols, shown);
   knobs += "\n" + BrokenAssumption(symbols, shown);
-  knobs += "\n" + SetParameters(symbols, shown);
+  knobs += "\n" + ApplyKnobs(symbols, shown);
   const std::string fixed =
       Cat(kInstanceC, "\n", kExchangeC, "\n", code.version == 2 ? kFmi2C : kFmi3C);
   return CFilled(fixed.c_str(), symbols, {{"knobs", knobs}});

@@ -38,7 +38,7 @@ static int has_rates_at_point(fmu_snapshot* s) {
 // Evaluates the importer's point. A step overshoots where a variable runs out in finite time, as an
 // emptying tank does. If only that leaves the rates undefined, it counts as zero, and the result is
 // true.
-static int find_rates(fmu_snapshot* s) {
+static int evaluate_point(fmu_snapshot* s) {
   model_simulation* const sim = &s->sim;
   double* const point = sim->work.point;
   sim->work.par = sim->parameters;
@@ -112,7 +112,7 @@ static void record_signals(fmu_snapshot* s) {
   for (int k = 1; k < 9; ++k) {
     for (int i = 0; i < FMU_STATES; ++i)
       knobs[i] = s->knobs[i] + (s->last_knobs[i] - s->knobs[i]) * (1 + cosines[k]) / 2;
-    set_parameters(&sim->work.par, knobs);
+    apply_knobs(&sim->work.par, knobs);
     look_at(sim, time_of_sample(sim, k));
     for (int i = 0; i < TAPS; ++i) sim->work.delays[i].draft[k] = sim->work.rate[DELAYED + i];
   }
@@ -128,7 +128,7 @@ static void record_signals(fmu_snapshot* s) {
 }
 
 //@ end
-// Makes the present step Hermite's cubic, up to the point that find_rates() has evaluated.
+// Makes the present step Hermite's cubic, up to the point that evaluate_point() has evaluated.
 static void adopt(fmu_snapshot* s) {
   model_simulation* const sim = &s->sim;
   const double h = sim->work.length = sim->elapsed - sim->work.t0;
@@ -167,7 +167,7 @@ static void hand_over(fmu_snapshot* s) {
   //@ if switches
   // Over a shorter step, the sliding rates would be too noisy for the importer.
   set_reach(sim, fmax(sim->work.length, 1e-4 * sim->span));
-  find_rates(s);
+  evaluate_point(s);
   for (int i = 0; i < guard_count(sim); ++i) {
     model_switch* const w = sim->work.switches + i;
     if (!w->surface && !w->forced) w->slack = fmax(w->slack, -2 * depth_of(w, w->guard));
@@ -279,7 +279,7 @@ static int is_driven_out(fmu_snapshot* s) {
   find_motion(sim, sim->elapsed, sim->work.point, sim->work.rate);
   for (int i = 0; i < guard_count(sim); ++i)
     sim->work.switches[i].before = sim->work.switches[i].guard;
-  find_rates(s);
+  evaluate_point(s);
   for (int i = 0; i < guard_count(sim); ++i) {
     const model_switch* const w = sim->work.switches + i;
     is_driven |= is_outside(w, w->guard) && w->guard != w->before;
@@ -310,7 +310,7 @@ static int complete(fmu_snapshot* s) {
   const double t = since_the_beginning(s);
   s->overshoot = FMU_NOT_PAST;
   if (sim->status != MODEL_OK) return 1;
-  int has_moved = find_rates(s);
+  int has_moved = evaluate_point(s);
   const int undefined = first_undefined(s->rate, STATES);
   //@ if unknowns
   if (sim->work.newton.is_unsolved) fail(sim, MODEL_NO_SOLUTION, sim->work.newton.culprit);

@@ -36,7 +36,7 @@ enum { fmi2ModelExchange = 0, fmi2LastSuccessfulTime = 2, fmi2Terminated = 3 };
 #endif
 
 // The logger takes % as printf does, and # as the start of a value reference.
-static void send_message(const fmu_instance* fmu, int status, const char* text) {
+static void log_text(const fmu_instance* fmu, int status, const char* text) {
   char escaped[2 * FMU_LONGEST_MESSAGE], *end = escaped;
   for (; *text; *end++ = *text++) {
     if (*text == '%' || *text == '#') *end++ = *text;

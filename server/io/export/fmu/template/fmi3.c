@@ -26,7 +26,7 @@ typedef void (*fmi3LockPreemptionCallback)(void), (*fmi3UnlockPreemptionCallback
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #endif
 
-static void send_message(const fmu_instance* fmu, int status, const char* text) {
+static void log_text(const fmu_instance* fmu, int status, const char* text) {
   ((fmi3LogMessageCallback)fmu->logger)(fmu->environment, status, categories[status], text);
 }
 

@@ -47,8 +47,8 @@ typedef struct {
 } fmu_instance;
 
 static const char* fmu_token(void);
-static void send_message(const fmu_instance* fmu, int status, const char* text);
-static int find_rates(fmu_snapshot* s);
+static void log_text(const fmu_instance* fmu, int status, const char* text);
+static int evaluate_point(fmu_snapshot* s);
 static double indicator(const fmu_snapshot* s, int number);
 static void begin_exchange(fmu_snapshot* s);
 
@@ -56,7 +56,7 @@ static int complain(const fmu_instance* fmu, int status, const char* cause, cons
   char text[FMU_LONGEST_MESSAGE];
   snprintf(text, sizeof text, "at t = %.15g: %s%s%s", fmu->now.time, cause,
            *culprit ? "; see " : "", culprit);
-  if (fmu->logger != NULL) send_message(fmu, status, text);
+  if (fmu->logger != NULL) log_text(fmu, status, text);
   return status;
 }
 
@@ -135,7 +135,7 @@ static void begin(fmu_instance* fmu) {
 static int take_values(fmu_instance* fmu) {
   fmu_snapshot* const s = &fmu->now;
   if (s->has_new_knobs) {
-    set_parameters(&s->sim.parameters, s->knobs);
+    apply_knobs(&s->sim.parameters, s->knobs);
     for (int pass = 0; !s->is_initialised && pass < FMU_KEPT_STARTS; ++pass)
       keep_starts(&s->sim.parameters, &s->sim.parameters);
     const int broken = broken_assumption(&s->sim.parameters);
@@ -163,11 +163,11 @@ static int initialise(fmu_instance* fmu) {
 }
 
 // Computes the rates, and in model exchange the guards, the unknowns and the delayed values.
-static int need_rates(fmu_instance* fmu) {
+static int compute_rates_once(fmu_instance* fmu) {
   fmu_snapshot* const s = &fmu->now;
   if (take_values(fmu) != FMU_FINE) return FMU_ERROR;
   if (!s->has_rates && fmu->is_exchange) {
-    find_rates(s);
+    evaluate_point(s);
   } else if (!s->has_rates) {
     find_motion(&s->sim, fmax(s->sim.elapsed, s->sim.work.t0), s->sim.state, s->rate);
   }
@@ -175,14 +175,15 @@ static int need_rates(fmu_instance* fmu) {
   return FMU_FINE;
 }
 
-static int need_outputs(fmu_instance* fmu) {
+static int compute_outputs_once(fmu_instance* fmu) {
   fmu_snapshot* const s = &fmu->now;
-  if ((fmu->is_exchange ? need_rates(fmu) : take_values(fmu)) != FMU_FINE) return FMU_ERROR;
   if (s->has_outputs) return FMU_FINE;
+  if ((fmu->is_exchange ? compute_rates_once(fmu) : take_values(fmu)) != FMU_FINE) return FMU_ERROR;
   model_outputs(&s->sim.parameters, s->time, fmu->is_exchange ? s->sim.work.point : s->sim.state,
                 s->output);
   //@ if switches
   model_mix_outputs(&s->sim, s->output);
+  if (s->sim.work.slide.count > 0) s->has_rates = 0;  // The guards are now those of one side.
   //@ end
   s->has_outputs = 1;
   return FMU_FINE;
@@ -197,7 +198,9 @@ static int get_value(fmu_instance* fmu, unsigned reference, double* value) {
     return FMU_FINE;
   }
   const int is_output = number >= FMU_OUTPUTS && number < FMU_INDICATORS;
-  if ((number < FMU_RATES ? take_values(fmu) : is_output ? need_outputs(fmu) : need_rates(fmu)))
+  if ((number < FMU_RATES ? take_values(fmu)
+       : is_output        ? compute_outputs_once(fmu)
+                          : compute_rates_once(fmu)))
     return FMU_ERROR;
   *value = number < FMU_RATES     ? s->sim.state[number - FMU_STATES]
            : number < FMU_OUTPUTS ? s->rate[number - FMU_RATES]
