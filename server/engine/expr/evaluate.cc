@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
+#include <cstdint>
 #include <numeric>
 
 #include "absl/container/flat_hash_set.h"
@@ -23,10 +25,42 @@ double Reduce(Op op, std::span<const double> x) {
                          [op](double a, double b) { return Apply(op, a, b); });
 }
 
+// Up to here, a bit for every node is quicker to clear and to scan than a set is to fill and sort.
+constexpr NodeId kMostNodesToSweep = 1 << 14;
+
+// From the last node down, since operands come before their users.
+std::vector<NodeId> SweepDown(const Graph& graph, std::span<const NodeId> roots, NodeId last,
+                              const std::function<bool(NodeId)>& is_given) {
+  std::array<std::uint64_t, kMostNodesToSweep / 64> marks;  // NOLINT(*-member-init)
+  std::fill_n(marks.begin(), last / 64 + 1, 0);
+  const auto mark = [&](std::span<const NodeId> ids) {
+    for (const NodeId id : ids) {
+      if (id != kNoNode) marks[id / 64] |= std::uint64_t{1} << id % 64;
+    }
+  };
+  mark(roots);
+  std::vector<NodeId> nodes;
+  nodes.reserve(32);
+  for (int word = last / 64; word >= 0; --word) {
+    while (marks[word] != 0) {
+      const int bit = std::bit_width(marks[word]) - 1;
+      marks[word] ^= std::uint64_t{1} << bit;
+      const NodeId id = nodes.emplace_back(64 * word + bit);
+      if (!is_given || !is_given(id)) mark(graph.operands(id));
+    }
+  }
+  base::Poll();
+  std::ranges::reverse(nodes);
+  return nodes;
+}
+
 }  // namespace
 
 std::vector<NodeId> NodesNeededBy(const Graph& graph, std::span<const NodeId> roots,
                                   const std::function<bool(NodeId)>& is_given) {
+  const NodeId last = roots.empty() ? kNoNode : std::ranges::max(roots);
+  if (last == kNoNode) return {};
+  if (last < kMostNodesToSweep) return SweepDown(graph, roots, last, is_given);
   std::vector<NodeId> nodes;
   absl::flat_hash_set<NodeId> seen = {kNoNode};
   const auto add = [&](std::span<const NodeId> ids) {
@@ -46,6 +80,7 @@ std::vector<NodeId> NodesNeededBy(const Graph& graph, std::span<const NodeId> ro
 
 Evaluator::Evaluator(const Graph& graph, std::span<const NodeId> roots)
     : graph_(&graph), nodes_(NodesNeededBy(graph, roots)), offsets_{0} {
+  offsets_.reserve(nodes_.size() + 1);
   for (const NodeId id : nodes_) {
     offsets_.push_back(offsets_.back() +
                        (IsReadInPlace(graph[id]) ? 0 : ElementCount(graph.size(id))));

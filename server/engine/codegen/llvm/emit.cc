@@ -79,6 +79,11 @@ class KernelEmitter {
     function_->setDoesNotThrow();
     function_->addFnAttr("prefer-vector-width", std::to_string(64 * lanes_));
     function_->addFnAttr("min-legal-vector-width", std::to_string(64 * lanes_));
+    // LLVM would else spill three of four such vectors across two cache lines.
+    if (widest_ == kPadding) {
+      function_->addFnAttr(llvm::Attribute::getWithStackAlignment(
+          module_.getContext(), llvm::Align(kPadding * sizeof(double))));
+    }
     // A kernel reaches no element through two of its pointers.
     for (unsigned i = 0; i < 3; ++i) function_->addParamAttr(i, llvm::Attribute::NoAlias);
     b_.SetInsertPoint(NewBlock());

@@ -95,13 +95,13 @@ class Packer {
   }
 
   // Nodes that share an operand, as dx/r and dy/r do, go to different packs, which can then both
-  // read one pack of those operands.
+  // read one pack of those operands. That does not pay if one vector holds them all.
   void Plan(List nodes) {
     std::ranges::stable_sort(nodes, {}, [&](NodeId id) { return HighestOperand(id); });
     std::vector<List> lists(1);
     absl::flat_hash_map<NodeId, std::size_t> uses;
     for (const NodeId id : nodes) {
-      const std::size_t use = levels_.at(id) > 1 ? uses[HighestOperand(id)]++ : 0;
+      const std::size_t use = levels_.at(id) > 1 && nodes.size() > kFewestToPack ? uses[HighestOperand(id)]++ : 0;
       if (use == lists.size()) lists.emplace_back();
       lists[use].push_back(id);
     }
