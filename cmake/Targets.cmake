@@ -51,10 +51,8 @@ function(malkus_start_quickly program)
     endif()
     list(APPEND archives "${ARCHIVE_${name}}")
   endforeach()
-  # OpenSSL and the further arguments look up thousands of their own symbols, so they come first in
-  # the loader's search.
-  target_link_options(${program} PRIVATE ${archives} LINKER:--as-needed,--gc-sections
-                                         ${ARGN} -lcrypto -lssl)
+  # OpenSSL looks up thousands of its own symbols, so it comes first in the loader's search.
+  target_link_options(${program} PRIVATE ${archives} LINKER:--as-needed,--gc-sections -lcrypto -lssl)
   target_link_libraries(${program} PRIVATE z)
 endfunction()
 

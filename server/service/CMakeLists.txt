@@ -35,6 +35,6 @@ target_compile_definitions(malkus-server PRIVATE MALKUS_VERSION="${PROJECT_VERSI
 target_link_libraries(malkus-server PRIVATE malkus_service malkus_health_schema malkus_codegen
                                             malkus_sbml)
 malkus_use_allocator(malkus-server)
-malkus_start_quickly(malkus-server "${SBML_LIBRARY}")
+malkus_start_quickly(malkus-server)
 # The cache on disk tells builds apart by this.
 target_link_options(malkus-server PRIVATE LINKER:--build-id)
