@@ -20,6 +20,7 @@ WORKED_PAGES = (
     "docs/loops.md",
     "docs/model-format.md",
     "docs/numerics.md",
+    "docs/petab.md",
     "docs/predictive-control.md",
     "docs/psymple.md",
     "docs/sbml.md",

@@ -78,6 +78,7 @@ class FilesTest(PetabTest):
             ),
             ("parameters", [k1 | {"estimate": "yes"}], "2:17: error: estimate: .* 1 or 0"),
             ("parameters", [parameter("k1", 1, "log10", -3, 3)], "2:10: .* not its logarithm"),
+            ("parameters", [k1, parameter("k_2", 1)], '3:1: .* another table has "k_2"'),
             ("parameters", [parameter("k1", 1, "lin", 3, 2)], "2:8: error: lowerBound"),
             ("parameters", [k1 | prior], "2:26: error: objectivePriorParameters: .* above 0"),
         ]
@@ -121,9 +122,3 @@ class FilesTest(PetabTest):
             problem = self.problem(observables=[row])
             failed = self.malkus("calibrate", problem, *self.server, "--evaluate", status=1)
             self.assertIn(message, failed.stderr)
-
-    def test_a_parameter_that_nothing_has_is_named(self):
-        problem = self.problem(parameters=[parameter("k1", 1), parameter("k_2", 1, estimate=0)])
-        self.assertIn(
-            "table has k_2, but", " ".join(self.calibrate(problem, "--evaluate")["warnings"])
-        )

@@ -104,7 +104,7 @@ class SteadyStateTest(PetabTest):
             self.assert_simulates(problem, expected, "--solver", solver)
 
     def test_the_derivatives_pass_through_it(self):
-        """The standard errors are those of Fisher's information, by differences of the closed form."""
+        """The standard errors are Fisher's, by differences of the closed form."""
         times = (0, 0.5, 2, math.inf)
 
         def model(slow, fast, k2, start):

@@ -111,6 +111,15 @@ class SearchTest(PetabTest):
             found = best(initializationPriorType=kind, initializationPriorParameters=numbers)
             self.assertAlmostEqual(found, 42, delta=1)
 
+    def test_a_long_oscillation_is_fitted_from_afar(self):
+        problem = self.problem(
+            "{inputs: {w: 1}, odes: {a: b, b: -w**2*a}, initial: {a: 1}}",
+            parameters=[parameter("w", 1.1, "log10", 0.1, 10)],
+            observables=[observable(noise=0.05)],
+            measurements=[measurement(t, math.cos(3 * t)) for t in np.linspace(0, 40, 160)],
+        )
+        self.assert_estimates(self.calibrate(problem, "--starts=1"), w=3)
+
     def test_a_search_needs_no_nominal_values_that_work(self):
         result = self.level(level=parameter("level", 0), observableTransformation="log")
         self.assert_estimates(result, level=np.exp(np.log(VALUES).mean()))
@@ -142,7 +151,7 @@ class OutputTest(PetabTest):
         self.assert_recovers(
             result, {"basal": 0.03, "gain": 0.08, "off": 0.2, "brightness": 40}, 0.3
         )
-        self.assertEqual(result["optima"][0], min(result["optima"]))
+        self.assertEqual(result["optima"][0], result["negative_log_likelihood"])
         for text in ("low after rest", "the steady state", "dose", "Where the searches ended"):
             self.assertIn(text, self.read("report.html"))
         self.write("in/parameters.tsv", self.read("best.tsv"))

@@ -1,5 +1,6 @@
 """Fits, calibrations and regulators."""
 
+import io
 import json
 import pickle
 import unittest
@@ -8,7 +9,7 @@ from importlib.util import find_spec
 import numpy as np
 import pandas as pd
 from numpy.testing import assert_allclose, assert_array_equal
-from package import DECAY, PackageTest, malkus
+from package import DECAY, ROOT, PackageTest, malkus
 
 T = np.linspace(0, 10, 2001)
 SWING = {"t": T, "x": np.cos(2 * T), "v": -2 * np.sin(2 * T)}
@@ -152,6 +153,19 @@ class CalibrationTest(PackageTest):
         self.assertEqual((gain.value, gain.std_error, gain.standing), (2.5, None, "at_bound"))
         with self.assertRaisesRegex(malkus.RequestError, "bounds: u is not in `estimate`"):
             model.calibrate(data, bounds={"u": (0, 1)}, **options)
+
+    def test_a_petab_problem_brings_its_own_data(self):
+        problem = malkus.load(ROOT / "examples/petab/problem.yaml")
+        result = problem.calibrate(starts=2)
+        self.assertLess(result.estimates["off"].low, 0.2)
+        self.assertGreater(result.estimates["off"].high, 0.2)
+        self.assertAlmostEqual(result.chi2, result.measurements, delta=0.05)  # The noise is free.
+        rows = pd.read_csv(io.StringIO(result.simulation_table), sep="\t")
+        assert_allclose(rows["simulation"][:7], result.curves[0].fitted)
+        self.assertEqual(result.curves[-1].axis, "dose")
+        self.assertEqual(result.plot().get_xlabel(), "t")
+        with self.assertRaisesRegex(malkus.ModelError, "can only be calibrated"):
+            problem.simulate(t_end=1)
 
 
 class ControlTest(PackageTest):

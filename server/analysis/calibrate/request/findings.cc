@@ -23,6 +23,8 @@ constexpr double kSmoothSteps = 0.3;
 constexpr double kCorrelationOfMisfit = 0.97;
 constexpr double kSureOfDrift = 0.9;
 constexpr double kUnexplainedByMisfit = 0.5;
+// A PEtab problem often has observables with fewer measurements, whose variance says little.
+constexpr Index kFewestForVariance = 10;
 // Above this, more of each residual is the last one than is new.
 constexpr double kStrongCorrelation = 0.7;
 // An outlier is so many times what all but the largest twentieth of the residuals stay below. For
@@ -199,7 +201,8 @@ void AddNoise(const Setup& setup, const Simulator& simulator, const Fit& fit,
     noise.set_correlation(each.correlation);
     if (ShowsMisfit(each, uncertainty != nullptr ? uncertainty->covariance.drifts[c] : 0)) {
       misfits.push_back(noise.column());
-    } else if (each.unexplained > kUnexplainedByMisfit && !each.is_exact) {
+    } else if (each.unexplained > kUnexplainedByMisfit && !each.is_exact &&
+               (!setup.problem.is_stated() || each.count >= kFewestForVariance)) {
       unexplained.push_back(noise.column());
     } else if (each.are_correlated()) {
       correlated.push_back(StrFormat("%s (%.2f)", noise.column(), each.correlation));

@@ -364,9 +364,7 @@ absl::Status PartBuilder::StartFrom(int before, const Settings& own, Condition& 
 }
 
 // A misspelt id would leave the model's own value in force.
-void WarnOfUnused(const petab::Files& files, const absl::flat_hash_set<std::string_view>& in_models,
-                  Setup& setup) {
-  absl::flat_hash_set<std::string_view> used = in_models;
+void RefuseUnused(const petab::Files& files, absl::flat_hash_set<std::string_view> used) {
   for (const auto& [model, tables] : files.parts()) {
     for (const petab::ObservableRow& each : tables.observables.entries) {
       for (const petab::Written* written : {&each.formula, &each.noise}) {
@@ -382,13 +380,11 @@ void WarnOfUnused(const petab::Files& files, const absl::flat_hash_set<std::stri
       }
     }
   }
-  std::string unused;
   for (const petab::Parameter& each : files.parameters().entries) {
-    if (!used.contains(each.id)) unused += Cat(unused.empty() ? "" : ", ", each.id);
+    if (used.contains(each.id)) continue;
+    (*each.row)["parameterId"].Error(
+        Cat("neither the model nor another table has ", Quoted(each.id)));
   }
-  if (unused.empty()) return;
-  setup.warnings.push_back(Cat("the parameter table has ", base::Shortened(unused, 500),
-                               ", but neither the model nor another table has"));
 }
 
 }  // namespace
@@ -414,7 +410,8 @@ absl::StatusOr<Setup> SetUpPetab(const petab::Files& files, const v1::CalibrateR
       if (model->Find(each.id) != nullptr) in_models.insert(each.id);
     }
   }
-  WarnOfUnused(files, in_models, setup);
+  RefuseUnused(files, std::move(in_models));
+  if (files.failed()) return files.status();
   if (const auto gaps = std::ranges::count(setup.places, -1, &Setup::Place::experiment); gaps > 0)
     setup.notes.push_back(
         Cat("the measurement table has no value in ", expr::Counted(gaps, "row")));

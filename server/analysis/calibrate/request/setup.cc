@@ -102,7 +102,11 @@ class Builder {
       *signal.mutable_file() = *std::move(file);
     }
     for (const Roles::Channel& each : roles_.channels) overrides.add_record(each.record);
-    auto model = convert::PrepareFree(request_.model(), overrides, paths_, "estimate", limits_);
+    // Only the first experiment must look for the guesses, and check the paths.
+    auto model =
+        model_.system == nullptr
+            ? convert::PrepareFree(request_.model(), overrides, paths_, "estimate", limits_)
+            : language::Prepare(request_.model(), overrides, limits_, guesses_);
     if (!model.ok()) return model.status();
     const engine::System& system = *model->system;
     for (std::size_t c = 0; c < roles_.channels.size(); ++c) {
@@ -118,9 +122,10 @@ class Builder {
       for (const v1::Problem& each : model->warnings) setup_.warnings.push_back(each.message());
     }
     model_ = *std::move(model);
-    // The guesses are known now, which saves looking for them again.
-    for (std::size_t i = 0; i < paths_.size(); ++i)
-      paths_[i].value = model_.system->parameters[model_.varied[i].parameter].values[0];
+    for (std::size_t i = guesses_.size(); i < paths_.size(); ++i) {
+      guesses_.push_back(convert::AsVaried(
+          paths_[i].name, model_.system->parameters[model_.varied[i].parameter].values[0]));
+    }
     return absl::OkStatus();
   }
 
@@ -179,7 +184,7 @@ class Builder {
   absl::Status AddQuantities() {
     Problem& problem = setup_.problem;
     for (int i = 0; const v1::Estimated& each : request_.estimate()) {
-      Quantity quantity{each.path(), *paths_[i].value};
+      Quantity quantity{each.path(), guesses_[i].value};
       quantity.is_start = convert::AsVaried(each.path(), 0).init;
       if (each.has_lower_bound()) quantity.lower = each.lower_bound();
       if (each.has_upper_bound()) quantity.upper = each.upper_bound();
@@ -230,6 +235,7 @@ class Builder {
   const Roles& roles_;
   const base::Limits& limits_;
   std::vector<convert::FreePath> paths_;
+  std::vector<language::VariedPath> guesses_;
   std::size_t longest_ = 0;
   language::Prepared model_;
   absl::flat_hash_map<std::string, int> name_counts_;

@@ -39,8 +39,7 @@ Coordinates::Coordinates(const Simulator& simulator, const Fit& fit, bool keeps_
     const double value = fit.values[j];
     double unit = std::max(std::abs(value), std::isfinite(changes[j]) && !idle[j] ? changes[j] : 0);
     unit = std::min(unit > 0 ? unit : 1, each.upper - each.lower);
-    const bool is_factor = each.scale != Scale::kLinear || (keeps_signs && !each.is_start);
-    axes_.push_back({&each, value, unit, is_factor && value != 0});
+    axes_.push_back({&each, value, unit, keeps_signs && !each.is_start && value != 0});
     ++j;
   }
 }

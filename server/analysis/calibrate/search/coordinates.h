@@ -11,7 +11,7 @@ namespace malkus::calibrate {
 class Coordinates {
  public:
   // With `keeps_signs`, a parameter that is not zero moves by factors. That suits a guess which is
-  // some times too large or too small. One on a logarithmic scale always does.
+  // some times too large or too small.
   Coordinates(const Simulator& simulator, const Fit& fit, bool keeps_signs);
 
   // It lies within the bounds, and is one of them exactly where the coordinate reaches that.

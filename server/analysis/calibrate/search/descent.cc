@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "server/analysis/calibrate/search/linearisation.h"
+#include "server/analysis/calibrate/search/secant.h"
 #include "server/analysis/calibrate/search/weights.h"
 
 namespace malkus::calibrate {
@@ -27,6 +28,10 @@ constexpr int kMostRejections = 8;
 constexpr double kGainThatMatters = 0.01;
 // Under chaos the sum is rough. So many trials that gain less than a variance have reached that.
 constexpr int kTrialsOnRoughGround = 6;
+// A likelihood often has its optimum at infinity, where each step promises much and gains nothing.
+// So many trials that gain less than that many variances are on their way there.
+constexpr int kTrialsOnFlatGround = 25;
+constexpr double kGainOnFlatGround = 1e-3;
 // The normal equations square the condition, so they serve only where QR would be slow.
 constexpr int kMostForDenseSteps = 200;
 // A residual that lies on the kink of Laplace's law is slow to leave it. So the kink is rounded off
@@ -64,12 +69,13 @@ class Stage final : public ceres::IterationCallback {
   std::vector<Index> free_;
   std::vector<Index> places_;  // Of each quantity among those, or -1.
   VectorXd point_;
+  std::optional<Secant> secant_;
   std::vector<bool> pinned_;  // Fixed, or pushed against a bound.
   double variance_ = 1;
   double gain_ = 0;
   bool has_run_ = false;  // In this iteration.
   int rejections_ = 0;
-  int gained_at_ = trials_;                // When the steps last added up to a variance,
+  int gained_at_ = trials_;                // When the steps last added up to enough,
   double gained_ = 0;                      // and what they have gained since.
   std::optional<solve::Failure> failure_;  // Of a trial since the last good step.
   std::exception_ptr thrown_;
@@ -191,12 +197,14 @@ class Stage::SegmentCost final : public ceres::CostFunction {
   mutable bool is_good_ = true;
 };
 
-// The priors of a problem that states its noise. Its block is the free coordinates.
+// The priors of a problem that states its noise, the root of their remainder, and the secant's
+// rows. Its block is the free coordinates.
 class Stage::PriorCost final : public ceres::CostFunction {
  public:
   explicit PriorCost(const Stage& stage) : stage_(stage) {
     mutable_parameter_block_sizes()->push_back(static_cast<int>(stage.free_.size()));
-    set_num_residuals(static_cast<int>(TermsAt(stage.fit_.values).rows.rows() + 1));
+    set_num_residuals(static_cast<int>(TermsAt(stage.fit_.values).rows.rows() + 1 +
+                                       (stage.secant_ ? stage.free_.size() : 0)));
   }
 
   bool Evaluate(const double* const* blocks, double* residuals, double** jacobians) const override {
@@ -204,12 +212,13 @@ class Stage::PriorCost final : public ceres::CostFunction {
     for (Index f = 0; const Index j : stage_.free_)
       values[j] = stage_.coordinates_.Value(j, blocks[0][f++]);
     const auto [rows, remainder] = TermsAt(values);
-    VectorXd::Map(residuals, rows.rows()) = rows.rightCols(1);
+    VectorXd::Map(residuals, num_residuals()).setZero().head(rows.rows()) = rows.rightCols(1);
     residuals[rows.rows()] = std::sqrt(remainder);
     if (jacobians != nullptr) {
       RowMajor slopes = RowMajor(jacobians[0], num_residuals(), std::ssize(stage_.free_)).setZero();
       for (Index f = 0; const Index j : stage_.free_)
         slopes.col(f++).head(rows.rows()) = rows.col(j) * stage_.coordinates_.Slope(j, values[j]);
+      if (stage_.secant_) slopes.bottomRows(slopes.cols()) = stage_.secant_->rows();
     }
     return rows.allFinite();
   }
@@ -237,6 +246,8 @@ Stage::Stage(Simulator& simulator, const Coordinates& coordinates, const Descent
   }
   point_.resize(std::ssize(free_));
   for (Index f = 0; const Index j : free_) point_[f++] = coordinates.Of(j, fit.values[j]);
+  // A kink would pass for a curvature.
+  if (descent.uses_secant && !HasLaplaceTerms(simulator.problem())) secant_.emplace(point_.size());
 }
 
 // Finds the quantities that are pinned, and what the others could gain. True if that is enough to
@@ -257,7 +268,8 @@ bool Stage::Assess() {
 
   // A step much longer than 1 is no promise, so each coordinate has a slight prior of its own.
   const Index free = std::ssize(free_);
-  MatrixXd rows = MatrixXd::Zero(total + free, free + 1);
+  MatrixXd rows = MatrixXd::Zero(total + (secant_ ? 2 : 1) * free, free + 1);
+  VectorXd point(free);
   rows.topRightCorner(total, 1) = r.topRightCorner(total, 1);
   pinned_ = descent_.fixed;
   pinned_.resize(total);
@@ -274,6 +286,11 @@ bool Stage::Assess() {
     rows.col(places_[j]).head(total) = slope * r.col(j).head(total);
     rows(total + places_[j], places_[j]) = descent_.has_prior ? 1 : std::sqrt(tolerance);
     rows(total + places_[j], free) = prior;
+    if (secant_) point[places_[j]] = coordinates_.Of(j, value);
+  }
+  if (secant_) {
+    secant_->MoveTo(point, rows.topLeftCorner(total, free), rows.topRightCorner(total, 1));
+    rows.bottomLeftCorner(free, free) = secant_->rows();
   }
   gain_ = linear.gain_of_nodes() + Triangle(rows).topRightCorner(free, 1).squaredNorm();
   return !pins_more && gain_ > tolerance;
@@ -284,6 +301,7 @@ ceres::CallbackReturnType Stage::operator()(const ceres::IterationSummary& summa
   if (summary.iteration == 0) return ceres::SOLVER_CONTINUE;
   const bool has_run = std::exchange(has_run_, false);
   trials_ += has_run ? 1 : 0;
+  const bool is_stated = fit_.weighing == Fit::Weighing::kAsStated;
   bool goes_on = trials_ < descent_.most_trials;
   if (summary.step_is_successful) {
     // Steps that only creep up to where the model fails are still blocked by it.
@@ -292,7 +310,7 @@ ceres::CallbackReturnType Stage::operator()(const ceres::IterationSummary& summa
     if (descent_.watch) descent_.watch(fit_);
     goes_on = Assess() && goes_on;
     gained_ += summary.cost_change;
-    if (2 * gained_ > variance_) {
+    if (2 * gained_ > (is_stated ? kGainOnFlatGround : 1) * variance_) {
       gained_ = 0;
       gained_at_ = trials_;
     }
@@ -301,6 +319,7 @@ ceres::CallbackReturnType Stage::operator()(const ceres::IterationSummary& summa
         goes_on && ++rejections_ < (gain_ < kGainThatMatters * variance_ ? 2 : kMostRejections);
   }
   if (fit_.has_nodes() && trials_ - gained_at_ >= kTrialsOnRoughGround) goes_on = false;
+  if (is_stated && trials_ - gained_at_ >= kTrialsOnFlatGround) goes_on = false;
   return goes_on ? ceres::SOLVER_CONTINUE : ceres::SOLVER_TERMINATE_SUCCESSFULLY;
 } catch (...) {
   thrown_ = std::current_exception();

@@ -17,6 +17,7 @@ struct Descent {
   bool has_prior = false;                 // The square of each coordinate joins the sum.
   std::size_t window = -1;                // As for a Linearisation.
   std::function<void(const Fit&)> watch;  // Sees each better fit.
+  bool uses_secant = false;  // For a fit as stated that is near its optimum: see secant.h.
 };
 
 // Takes the fit to the nearest minimum of its sum of squares within the bounds, by Ceres's

@@ -40,6 +40,9 @@ constexpr int kDrawsForEachStart = 10;
 // A problem that states its noise has no guesses to speak of, only bounds that span decades, and
 // its false minima may explain the data nearly as well. So two searches that agree prove little.
 constexpr int kStartsIfStated = 20;
+// A descent that has gone well has ended after so many trials.
+constexpr int kTrialsInTurn = 25;
+constexpr int kMostTurns = 20;
 
 double LargestAmplification(const Simulator& simulator, const Fit& fit) {
   double largest = 0;
@@ -67,6 +70,13 @@ bool LeavesOnlyNoise(const Simulator& simulator, const Fit& fit) {
          (is_exact || (count >= kResidualsToJudgeBy && ExplainsMost(simulator, fit)));
 }
 
+// With many starts, a growing horizon pays only where there are rows enough to show oscillations.
+bool HasLongRecord(const Problem& problem) {
+  return std::ranges::any_of(problem.experiments, [](const Experiment& each) {
+    return std::ssize(each.record.times) >= kResidualsToJudgeBy;
+  });
+}
+
 // The search from one start.
 class Searcher {
  public:
@@ -79,12 +89,13 @@ class Searcher {
   }
 
   Fit From(const Fit& start) {
-    if (simulator_.problem().is_stated()) return AsStated(start);
+    const Problem& problem = simulator_.problem();
     const Coordinates coordinates(simulator_, start, /*keeps_signs=*/true);
     std::optional<Fit> direct;
-    if (LargestAmplification(simulator_, start) < kHopelessAmplification) {
+    if (problem.is_stated() || LargestAmplification(simulator_, start) < kHopelessAmplification) {
       direct = Settled(start, coordinates);
-      if (LeavesOnlyNoise(simulator_, *direct)) return *std::move(direct);
+      if (LeavesOnlyNoise(simulator_, *direct) || (problem.is_stated() && !HasLongRecord(problem)))
+        return *std::move(direct);
     }
     Fit grown = start;
     if (!GrowHorizon(simulator_, coordinates, fine_.fixed, grown))
@@ -100,31 +111,35 @@ class Searcher {
   double Score(const Fit& fit) const { return NegativeLogPosterior(simulator_.problem(), fit); }
 
  private:
-  Fit AsStated(Fit fit) {
-    const std::string mode = std::getenv("PETAB_MODE") ? std::getenv("PETAB_MODE") : "";
+  // Factors cross the decades between the bounds. Sums reach a bound near zero in one step, and
+  // leave the plains where a quantity is too small to be felt. So the two take turns.
+  Fit SettledAsStated(Fit fit) {
     const auto descend = [&](const Descent& descent, bool keeps_signs) {
       Descend(simulator_, Coordinates(simulator_, fit, keeps_signs), descent, fit);
     };
-    Descent of_readings = rough_;
-    of_readings.fixed = simulator_.conditions().are_dynamic();
-    if (mode.find('h') != mode.npos) {
-      Fit grown = fit;
-      if (GrowHorizon(simulator_, Coordinates(simulator_, fit, true), fine_.fixed, grown))
-        fit = grown;
-    }
-    if (mode.find('w') != mode.npos) {
-      WeighByData(simulator_, fit);
-      descend(rough_, true);
-    }
     WeighByLikelihood(simulator_, fit);
-    if (mode.find('n') == mode.npos) descend(of_readings, /*keeps_signs=*/true);
-    descend(rough_, /*keeps_signs=*/true);
-    descend(fine_, /*keeps_signs=*/false);
+    // Scales, offsets and the noise come first, since they need no runs.
+    Descent descent = rough_;
+    descent.fixed = simulator_.conditions().are_dynamic();
+    descend(descent, /*keeps_signs=*/true);
+    descent = rough_;
+    descent.most_trials = kTrialsInTurn;
+    for (int turn = 0; turn < kMostTurns; ++turn) {
+      const double before = Score(fit);
+      descent.uses_secant = turn > 0;
+      descend(descent, /*keeps_signs=*/true);
+      descend(descent, /*keeps_signs=*/false);
+      if (!(Score(fit) < before - kSameLikelihood)) break;
+    }
+    descent = fine_;
+    descent.uses_secant = true;
+    descend(descent, /*keeps_signs=*/false);
     return fit;
   }
 
   // The last descents let the signs change, and weigh the channels by their residuals.
   Fit Settled(Fit fit, const Coordinates& coordinates) {
+    if (simulator_.problem().is_stated()) return SettledAsStated(std::move(fit));
     Descend(simulator_, coordinates, rough_, fit);
     WeighByLikelihood(simulator_, fit);
     for (int round = 0; round < kMostReweighings; ++round) {
@@ -254,7 +269,10 @@ Optimum Search(Simulator& simulator, const Fit& guess, const SearchOptions& opti
   Optimum optimum{.starts = static_cast<int>(scores.size()),
                   .hits = static_cast<int>(near_best.size())};
   for (const auto& [index, fit] : near_best) optimum.equals.push_back(fit.values);
-  optimum.fit = std::move(winner());
+  // Stated likelihoods are compared to more digits, and their guess has no such claim.
+  const auto least =
+      std::ranges::min_element(near_best, {}, [&](const auto& each) { return scores[each.first]; });
+  optimum.fit = std::move(simulator.problem().is_stated() ? least->second : winner());
   std::erase(scores, HUGE_VAL);
   std::ranges::sort(scores);
   optimum.scores = std::move(scores);

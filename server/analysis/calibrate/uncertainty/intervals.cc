@@ -110,6 +110,7 @@ class Profile {
     if (!best) return std::numeric_limits<double>::infinity();
     Descent descent{std::vector(follows_.size(), false), 1e-3, 40};
     descent.fixed[j_] = true;
+    descent.uses_secant = problem_.is_stated();
     Descend(simulator_, Coordinates(simulator_, *best, /*keeps_signs=*/false), descent, *best);
     const double height = Height(*best);
     if (height < 1) {
