@@ -20,6 +20,8 @@ followRenames();
 startChecking();
 startRunning();
 startConnecting();
+// A font that is first needed while the server is away would be missing until a reload.
+for (const face of document.fonts) face.load().catch(() => undefined);
 // A canvas does not redraw when its font arrives.
 await document.fonts.load(palette.value.font).catch(() => undefined);
 render(<App />, document.body);

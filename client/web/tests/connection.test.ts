@@ -78,6 +78,8 @@ browserTests({
   async "a page with nothing to do notices a lost server, and draws once it is back"(scene) {
     const app = await scene.open("example=epidemic");
     await app.status("Run", "Finished");
+    const hasFonts = () => [...document.fonts].every(({ status }) => status === "loaded");
+    await until(() => app.page.evaluate(hasFonts));
     await app.server.kill();
     await app.alert("The connection to the server is lost").waitFor();
     await app.enter("End time", "10");

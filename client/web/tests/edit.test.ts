@@ -75,7 +75,7 @@ browserTests({
     await app.page.getByText("a run needs a value in the field “u”").waitFor();
     await app.alert(/has no value.*“Inputs”/).waitFor();
     await app.drop({ "unsorted.csv": "a,b\n2,1\n1,2\n3,3\n" });
-    await app.alert(/give “Time column”$/).waitFor();
+    await app.alert(/give “Time column” or “Sample time”$/).waitFor();
   },
 
   async "files open with their text intact, however they are encoded"(scene) {

@@ -70,12 +70,15 @@ export class Dashboard {
     await this.page.getByRole("navigation", { name: "Views" }).waitFor();
     const contents = Object.entries(files).map(([name, content]) => ({
       name,
-      bytes: [...Buffer.from(content)],
+      // As a list of numbers, a large file would take many seconds to reach the browser.
+      bytes: Buffer.from(content).toString("base64"),
     }));
     await this.page.evaluate((entries) => {
       const dataTransfer = new DataTransfer();
       for (const { name, bytes } of entries)
-        dataTransfer.items.add(new File([new Uint8Array(bytes)], name));
+        dataTransfer.items.add(
+          new File([Uint8Array.from(atob(bytes), (byte) => byte.charCodeAt(0))], name),
+        );
       document.body.dispatchEvent(
         new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }),
       );

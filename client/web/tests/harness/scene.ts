@@ -81,7 +81,10 @@ export class Scene {
   /** The test fails if the page throws, breaks its security policy or calls another host. */
   async #openTab(context: BrowserContext, url: string): Promise<Page> {
     const page = await context.newPage();
-    page.on("pageerror", (error) => this.#faults.push(`${error.message}\n${error.stack ?? ""}`));
+    page.on("pageerror", ({ message, stack = "" }) => {
+      // Firefox also reports a font whose download a reload or a test has cut short.
+      if (!stack.startsWith("downloadable font")) this.#faults.push(`${message}\n${stack}`);
+    });
     page.on("request", (request) => {
       if (new URL(request.url()).origin !== new URL(url).origin) this.#faults.push(request.url());
     });
