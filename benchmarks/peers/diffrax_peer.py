@@ -1,6 +1,6 @@
 """Solves the Lorenz runs of gpu_peer.cu with Diffrax, and takes the same arguments.
 
-The kernel is the name of a solver, such as Tsit5. The set-up is the fastest that we found: one
+The kernel is the name of a solver, such as Tsit5. The set-up is meant for speed: one
 compiled `vmap`, a plain loop with no checkpoints for gradients, and no check for failures.
 """
 

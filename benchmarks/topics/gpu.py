@@ -51,7 +51,7 @@ class Workload:
     def choose(self, results: Iterable[Array], exact: Array) -> tuple[float, str]:
         """Return the loosest tolerance that reaches the error, and a note. Results follow them."""
         for tolerance, values in zip(TOLERANCES, results):
-            # The worst few runs start next to a separatrix, where any error is magnified at will.
+            # Next to a separatrix any error is magnified at will, so the worst few do not count.
             if (error := float(np.percentile(np.abs(values - exact), 99.9))) <= self.error:
                 return tolerance, f"tolerance {tolerance:g}, error {error:.1e}"
         raise BenchmarkError(f"{self.name}: no tolerance reaches an error of {self.error}")

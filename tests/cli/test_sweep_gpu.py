@@ -257,6 +257,7 @@ class RealGpuTest(DeviceTest):
             "waterwheel --vary k=0.06:0.14:500 --t-end 300",
             "bouncing_ball --vary restitution=0.5:0.9:500 --record t,height --reduce final,mean",
             "- --vary goal=20:60:500 --t-end 2 --dt 0.01 --record motor.w --reduce final,std",
+            "motor --vary goal=20:60:100 --reduce final,std",
         ):
             with self.subTest(options):
                 self.all_on_gpu(options, stdin=SAMPLED_MOTOR)

@@ -15,7 +15,7 @@ namespace malkus::sweep {
 namespace {
 
 // The work that must be left for the CPU, to repay starting the driver and ending it, or only
-// compiling. See docs/sweep-methods.md for the times.
+// compiling, which takes a few tenths of a second for a small model.
 constexpr double kSecondsToStartGpu = 2;
 constexpr double kSecondsToCompileForGpu = 0.25;
 // A worker's first turns also fill its caches.
