@@ -145,9 +145,9 @@ Simulator::Simulator(const Problem& problem, codegen::Cache& cache, const base::
       channels_[channel].spread += step * (value - means[channel]);
     }
     // A node holds only variables, and so would lose a history or an event that waits.
-    const bool has_only_variables =
-        IsOrdinary(*each.system) && FirstDelayedEvent(*each.system) == nullptr;
-    const int size = each.condition < 0 && has_only_variables ? StateSizeOf(*each.system) : 0;
+    const bool has_only_variables = each.condition < 0 && IsOrdinary(*each.system) &&
+                                    FirstDelayedEvent(*each.system) == nullptr;
+    const int size = has_only_variables ? StateSizeOf(*each.system) : 0;
     models_.push_back({size <= kLargestNode ? size : 0});
   }
   for (std::size_t c = 0; Channel & each : channels_) {
