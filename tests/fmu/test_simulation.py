@@ -201,3 +201,27 @@ class InputsTest(FmuTest):
         ]:
             path = self.export({"inputs": ["u"], **model}, "--t-end=2")
             self.assert_follows(path, exact(2, 0.125, y=y), 1e-6, ["ModelExchange"], input=u)
+
+    def test_a_moving_input_crosses_each_border_once_and_drags_a_backlash(self):
+        u = signal([0, 1, 2, 3], u=[0, 1.1, -0.9, 1.2])
+        self.write("u.csv", "t,u\n" + "".join(f"{t},{value}\n" for t, value in u))
+        model = {
+            "inputs": ["u"],
+            "children": {"play": {"use": "std.backlash", "with": {"u": "u", "width": 0.4}}},
+            "odes": {"x": "cos(3*t)", "alone": 0, "mixed": 0},
+            "initial": {"x": -0.1},
+            "events": [
+                {"when": "u > 0.6", "set": {"alone": "alone + 1"}},
+                {"when": "x > u", "set": {"mixed": "mixed + 1"}},
+            ],
+        }
+        options = ["--t-end=3", "--dt=0.125", "--record=play.y,alone,mixed"]
+        expected = self.on_server(model, *options, "--input=u=u.csv")
+        path = self.export(model, *options)
+        self.assert_follows(path, expected, 1e-6, ["ModelExchange"], input=u, timeout=20)
+
+    def test_a_body_that_sticks_at_first_breaks_away(self):
+        path = self.export({"inputs": ["u"], "odes": {"x": "v", "v": "u - sign(v)"}}, "--t-end=2")
+        u = signal([0, 1, 1, 2], u=[0.5, 0.5, 3, 3])
+        expected = exact(2, 0.125, x=lambda t: np.maximum(t - 1, 0) ** 2)
+        self.assert_follows(path, expected, 1e-6, ["ModelExchange"], input=u)

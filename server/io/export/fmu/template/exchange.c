@@ -73,7 +73,8 @@ static double clearance(const model_switch* s) {
 static double indicator(const fmu_snapshot* s, int number) {
   const model_simulation* const sim = &s->sim;
   double least = 1;
-  if (number < SWITCHES) return clearance(sim->work.switches + number);
+  if (number < SWITCHES)
+    return s->borders[number].is_pushed ? 1 : clearance(sim->work.switches + number);
   for (int i = SWITCHES; number == SWITCHES && i < guard_count(sim); ++i)
     least = fmin(least, clearance(sim->work.switches + i));
   //@ if delays
@@ -86,6 +87,8 @@ static double indicator(const fmu_snapshot* s, int number) {
   return least;
 }
 
+static double reach_of_error(const model_switch* s) { return 100 * (s->tolerance + s->noise); }
+
 // Of the point at t that was evaluated last.
 static int overshoot(const fmu_snapshot* s, double t) {
   const model_simulation* const sim = &s->sim;
@@ -96,8 +99,9 @@ static int overshoot(const fmu_snapshot* s, double t) {
   //@ end
   for (int i = 0; i < guard_count(sim); ++i) {
     const model_switch* const w = sim->work.switches + i;
-    const int is_far = !(depth_of(w, w->guard) + w->slack >= -100 * (w->tolerance + w->noise));
-    if (w->surface && is_far && has_new_inputs) return FMU_OFF_SURFACE;
+    const int is_far = !(depth_of(w, w->guard) + w->slack >= -reach_of_error(w));
+    const int is_on_surface = w->surface || (i < SWITCHES && s->borders[i].is_pushed);
+    if (is_on_surface && is_far && has_new_inputs) return FMU_OFF_SURFACE;
     if (is_outside(w, w->guard) && worst != FMU_FAR_PAST)
       worst = is_far ? FMU_FAR_PAST : FMU_BARELY_PAST;
   }
@@ -172,9 +176,14 @@ static void hand_over(fmu_snapshot* s) {
     model_switch* const w = sim->work.switches + i;
     if (!w->surface && !w->forced) w->slack = fmax(w->slack, -2 * depth_of(w, w->guard));
     if (i >= SWITCHES) continue;
-    if (w->mode != s->mode_of_leeway[i] || depth_of(w, w->guard) > 4 * s->leeway[i])
-      s->leeway[i] = 0;
-    w->slack = fmax(w->slack, s->leeway[i]);
+    fmu_border* const b = s->borders + i;
+    const double depth = depth_of(w, w->guard);
+    if (w->mode != b->mode_of_leeway || depth > 4 * b->leeway) b->leeway = 0;
+    w->slack = fmax(w->slack, b->leeway);
+    const int is_back = w->mode == b->mode_when_pushed || w->low == w->high;
+    b->is_pushed =
+        (b->is_pushed || b->is_crossing) && (w->surface || (is_back && depth <= reach_of_error(w)));
+    b->is_crossing = 0;
   }
   //@ end
 }
@@ -249,20 +258,26 @@ static void begin_exchange(fmu_snapshot* s) {
 }
 
 // The nominals set the importer's absolute tolerances, so one that is too large loses its variable.
-// Each is the size that the variable reaches in a short and rough run, but at most 1. Where that
-// shows only rounding, it is the least of the others.
+// Each is its start value, or how far it moves in a short and rough run, but at most 1. Where those
+// show only rounding, it is the least of the others.
 static void find_nominals(fmu_snapshot* s, model_simulation* pilot) {
   double greatest = 0, least = 1;
   *pilot = s->sim;
   pilot->rtol = 1e-2;
   for (int n = 0; n < 1000 && pilot->status == MODEL_OK && pilot->work.t1 < pilot->span; ++n) {
     end_step(pilot);
+    // The first instants leave specks in variables that then stand still.
+    const int is_young = pilot->work.t0 < 1e-9 * pilot->span;
+    for (int i = 0; i < STATES; ++i) {
+      if (is_young) pilot->state[i] = pilot->work.y[i];
+      s->nominals[i] = fmax(s->nominals[i], fabs(pilot->work.y[i] - pilot->state[i]));
+      greatest = fmax(greatest, s->nominals[i]);
+    }
     if (pilot->status == MODEL_OK) take_step(pilot, pilot->span, 0);
   }
-  for (int i = 0; i < STATES; ++i) greatest = fmax(greatest, pilot->work.largest[i]);
   for (int i = 0; i < STATES; ++i) {
-    const double size = pilot->work.largest[i];
-    s->nominals[i] = size > 1e-13 * fmin(greatest, 1e3) + 4 * least_size ? fmin(size, 1) : 0;
+    const double size = s->nominals[i];
+    s->nominals[i] = size > 1e-13 * fmin(greatest, 1e3) + least_size ? fmin(size, 1) : 0;
     if (s->nominals[i] > 0) least = fmin(least, size);
   }
   for (int i = 0; i < STATES; ++i) {
@@ -282,7 +297,11 @@ static int is_driven_out(fmu_snapshot* s) {
   evaluate_point(s);
   for (int i = 0; i < guard_count(sim); ++i) {
     const model_switch* const w = sim->work.switches + i;
-    is_driven |= is_outside(w, w->guard) && w->guard != w->before;
+    if (!is_outside(w, w->guard) || w->guard == w->before) continue;
+    is_driven = 1;
+    if (i >= SWITCHES || s->borders[i].is_pushed) continue;
+    s->borders[i].is_crossing = 1;
+    s->borders[i].mode_when_pushed = w->mode;
   }
   return is_driven;
 }
@@ -297,8 +316,8 @@ static void forgive(fmu_snapshot* s) {
     const double inwards = w->guard > w->high ? -w->speed : w->speed;
     // More would be an error of 1e-5 at the default tolerance.
     if (is_outside(w, w->guard) && inwards > 4 * w->noise && w->slack < 1e3 * w->tolerance) {
-      s->leeway[i] = w->slack = fmax(w->tolerance, -4 * depth_of(w, w->guard));
-      s->mode_of_leeway[i] = w->mode;
+      s->borders[i].leeway = w->slack = fmax(w->tolerance, -4 * depth_of(w, w->guard));
+      s->borders[i].mode_of_leeway = w->mode;
     }
   }
 }
@@ -319,7 +338,7 @@ static int complete(fmu_snapshot* s) {
   s->has_rates = s->has_outputs = 0;
   if (sim->status != MODEL_OK) return 1;
   int past = overshoot(s, t);
-  s->is_driven = past == FMU_BARELY_PAST && is_driven_out(s);
+  s->is_driven = (past == FMU_BARELY_PAST || past == FMU_OFF_SURFACE) && is_driven_out(s);
   if (past == FMU_BARELY_PAST && !s->is_driven) {
     forgive(s);
     past = overshoot(s, t);
@@ -370,6 +389,31 @@ static int goes_back(fmu_snapshot* s, double most) {
   return 0;
 }
 
+// To our solver the inputs stand still, so the states would take back a guard that those have just
+// pushed across.
+static void keep_across(fmu_snapshot* s) {
+  measure_speeds(&s->sim, s->sim.work.t0, s->sim.work.y);
+  for (int i = 0; i < SWITCHES; ++i) {
+    model_switch* const w = s->sim.work.switches + i;
+    if (!s->borders[i].is_crossing || w->surface || w->speed == 0) continue;
+    s->borders[i].leeway = w->slack = fmax(w->slack, w->tolerance);
+    s->borders[i].mode_of_leeway = w->mode;
+  }
+}
+
+// An input that has moved a surface counts as a jump, which the state chases. If it jumps as the
+// step begins, the state can arrive by its end. That must not take another guard across its border,
+// so else it jumps just in time for the drag of a backlash.
+static double time_of_jump(fmu_snapshot* s) {
+  model_simulation* const sim = &s->sim;
+  look_at(sim, sim->work.t0);
+  for (int i = 0; i < SWITCHES; ++i) {
+    const model_switch* const w = sim->work.switches + i;
+    if (is_outside(w, w->guard) && !s->borders[i].is_pushed) return sim->work.t1 * (1 - 1e-9);
+  }
+  return sim->work.t0;
+}
+
 // Does the end of an open step again, with our own solver.
 static void catch_up(fmu_snapshot* s) {
   model_simulation* const sim = &s->sim;
@@ -377,12 +421,15 @@ static void catch_up(fmu_snapshot* s) {
   // Only the importer knows the inputs along the step. Where they cross a border is its word.
   const double most = s->is_driven ? fmin(h, 1e-6 * h + 1e3 * nearness(sim, t)) : h;
   if (s->overshoot == FMU_OFF_SURFACE) {
-    // An input has moved a surface. As if it had jumped as the step began, the state chases it.
+    cut(sim, time_of_jump(s));
     sim->work.par = s->last_parameters;
-    cut(sim, sim->work.t0);
+    sim->elapsed = sim->work.t0;
+    restart(sim);
+    keep_across(s);
   } else if (!goes_back(s, most)) {
     sim->work.ends_at_instant = 1;
     end_step(sim);
+    keep_across(s);
   }
   sim->elapsed = fmin(t, sim->work.t0);
   model_advance(sim, t);

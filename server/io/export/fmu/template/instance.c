@@ -19,6 +19,16 @@ static const char* const categories[] = {"", "logStatusWarning", "logStatusDisca
                                          "logStatusError"};
 enum { FMU_LONGEST_MESSAGE = 1200 };  // A label has at most 200 characters.
 
+// What model exchange notes about a switch.
+typedef struct {
+  double leeway, mode_of_leeway;  // The least slack, while it keeps that mode.
+  // An input pushes the guard out, and the states put it back at once, as in a backlash. That would
+  // be an event at every instant, so it is only looked at after each step.
+  int is_pushed;
+  int is_crossing;  // At this instant, by an input. It may turn out to be pushed.
+  double mode_when_pushed;
+} fmu_border;
+
 // All that changes in an instance. Importers can copy it.
 typedef struct {
   model_simulation sim;
@@ -34,7 +44,7 @@ typedef struct {
   double nominals[STATES + 1], before_event[STATES + 1];
   double next_event;  // Since the start.
   double stride;
-  double leeway[SWITCHES + 1], mode_of_leeway[SWITCHES + 1];
+  fmu_border borders[SWITCHES + 1];
   int overshoot, is_driven, has_nominals;
 } fmu_snapshot;
 
@@ -126,6 +136,7 @@ static void begin(fmu_instance* fmu) {
   s->sim.span = s->span;
   for (int i = 0; i < STATES; ++i) {
     if (!isnan(s->starts[i])) s->sim.state[i] = s->starts[i];
+    s->nominals[i] = fabs(s->sim.state[i]);
   }
   model_advance(&s->sim, 0);
   if (fmu->is_exchange) begin_exchange(s);
