@@ -58,11 +58,15 @@ class RoutineEmitter {
     mask_ = Each(
         [&](int) { return llvm::ConstantInt::getTrue(type_->getWithNewType(b_.getInt1Ty())); });
     EmitContents(0);
-    for (int i = 0; i < routine_.sizes.states; ++i) {
-      for (int part = 0; part < parts_; ++part)
-        Store(Number(routine_.states[i], part), Slot(routine_.sizes.first_state() + i, part));
-    }
+    Keep(0);
     return Number(routine_.states[0], 0);
+  }
+
+  // Stores the rest of the state. The stride is a value of its own, since a compiler that knew it
+  // for the same would hold all the slots' addresses in registers from the start.
+  void KeepState(Value* stride) {
+    frame_.stride = stride;
+    for (int i = 1; i < routine_.sizes.states; ++i) Keep(i);
   }
 
  private:
@@ -79,6 +83,11 @@ class RoutineEmitter {
     Parts parts;
     for (int part = 0; part < parts_; ++part) parts.push_back(of_part(part));
     return parts;
+  }
+
+  void Keep(int state) {
+    for (int part = 0; part < parts_; ++part)
+      Store(Number(routine_.states[state], part), Slot(routine_.sizes.first_state() + state, part));
   }
 
   void EmitContents(int scope) {
@@ -356,10 +365,15 @@ void EmitForLanes(llvm::Module& module, const std::string& name, const Routine& 
       StartRoutine(module, name, {b.getPtrTy(), b.getPtrTy(), b.getInt64Ty()}, b);
   function->addFnAttr("prefer-vector-width", std::to_string(64 * width));
   function->addFnAttr("min-legal-vector-width", std::to_string(64 * width));
+  // LLVM would else spill vectors across cache lines.
+  function->addFnAttr(llvm::Attribute::getWithStackAlignment(module.getContext(),
+                                                             llvm::Align(width * sizeof(double))));
   function->addFnAttr("probe-stack", "inline-asm");
   const Frame frame{function->getArg(0), b.getInt64(lanes), function->getArg(1),
                     Fuel(b, function->getArg(2))};
-  RoutineEmitter(module, b, routine, frame, lanes / width, width).Emit();
+  RoutineEmitter emitter(module, b, routine, frame, lanes / width, width);
+  emitter.Emit();
+  emitter.KeepState(frame.stride);
   b.CreateRetVoid();
 }
 
@@ -402,7 +416,11 @@ void EmitForGpu(llvm::Module& module, const Routine& routine) {
       llvm::Constant::getNullValue(type), "constants", nullptr, llvm::GlobalValue::NotThreadLocal,
       kConstantSpace, /*isExternallyInitialized=*/true);
   frame.constants->setAlignment(llvm::Align(sizeof(double)));
-  go_on_if(goes_on(RoutineEmitter(module, b, routine, frame, 1, 1).Emit()));
+  RoutineEmitter emitter(module, b, routine, frame, 1, 1);
+  Value* const last_status = emitter.Emit();
+  go_on_if(goes_on(last_status));
+  Value* const never = b.CreateIsNeg(b.CreateBitCast(last_status, b.getInt64Ty()));
+  emitter.KeepState(b.CreateAdd(count, b.CreateZExt(never, b.getInt64Ty())));
   b.CreateStore(b.getInt32(1), function->getArg(4));
   b.CreateBr(exit);
   b.SetInsertPoint(exit);
