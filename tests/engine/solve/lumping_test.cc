@@ -216,6 +216,42 @@ initial: {z: 2})y"),
   }
 }
 
+TEST(Lumping, ARoundedBorderKeepsItsOwnValue) {
+  const std::string angles = "outputs: {c: 2*pi*range(6)/6, shown: sum(m), f: cos(x + c) > 0.5}\n";
+  const Trajectory rests =
+      ExpectScalars(angles + "odes: {x: 0, m: f}\ninitial: {m: zeros(6)}", kTight);
+  EXPECT_NEAR(rests.Last(2), 8, 1e-12);
+  // A row that lies on a border is computed as it was written.
+  Compare(testing::SystemFromYaml(R"y(
+outputs: {f: sign(sin(x - range(6))), shown: sum(f)}
+odes: {x: 1, m: f}
+initial: {m: zeros(6)})y",
+                                  {.record = {"shown"}}),
+          {.t_end = 0.5, .dt = 0.25});
+}
+
+TEST(Lumping, SlidesAlongAnyBorderOfAPeriod) {
+  for (const auto& [start, next] :
+       {std::pair("0.1", 0.125), {"0.2", 0.25}, {"0.4", 0.5}, {"0.7", 1}}) {
+    const SystemPointer system = testing::SystemFromYaml(R"y(
+inputs: {c: [0, 0.125, 0.25, 0.5]}
+odes: {x: "0.5 - sum(mod(x - c, 1) < 0.0625)"})y",
+                                                         {.init = {{"x", start}}});
+    const Trajectory run = SimulateLumped(system, kTight);
+    ASSERT_FALSE(run.failure) << run.failure->cause;
+    EXPECT_NEAR(run.Last(1), next, 1e-10);
+  }
+}
+
+TEST(Lumping, ALimitThatHoldsAValueOnABorderIsSeen) {
+  const SystemPointer system = testing::SystemFromYaml(R"y(
+outputs: {f: "clamp(x, 0, 1) < range(6)"}
+odes: {x: -sum(f), m: f - m}
+initial: {m: zeros(6)})y",
+                                                       {.record = {"x"}});
+  EXPECT_NEAR(SimulateLumped(system, kTight).Last(1), -40, 1e-9);
+}
+
 TEST(Lumping, ABranchThatNoElementTakesIsIgnored) {
   ExpectScalars(R"y(
 outputs: {c: 1 + range(6), shown: "sum(if(z > c, log(z), 0))"}

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <numbers>
 #include <numeric>
 #include <set>
@@ -36,9 +37,10 @@ NodeId Respelled(Expr u, bool& moves_ties) {
     return wrapped(u.operand(0).operand(0));
   }
   if (u.op() == Op::kAcos && is(0, Op::kCos)) return Abs(wrapped(u.operand(0).operand(0)));
-  if (u.op() == Op::kMultiply && is(0, Op::kSign) && is(1, Op::kFloor)) {
-    const Expr a = u.operand(0).operand(0);
-    if (u.operand(1).operand(0).id == (Abs(a) + a.Literal(expr::kNearlyHalf)).id) {
+  for (int i = 0; i < 2 && u.op() == Op::kMultiply; ++i) {
+    if (!is(i, Op::kSign) || !is(1 - i, Op::kFloor)) continue;
+    const Expr a = u.operand(i).operand(0);
+    if (u.operand(1 - i).operand(0).id == (Abs(a) + a.Literal(expr::kNearlyHalf)).id) {
       moves_ties = true;
       return Call(Op::kFloor, 0.5 + a);
     }
@@ -74,10 +76,15 @@ bool MovesWithinStep(const Graph& graph, NodeId x) {
   return moving.contains(x);
 }
 
-// Whether x may stay exactly on a border. It may be put there by an event or a limit, or start
-// there at rest. Sliding does not count, since that mixes the two sides.
-bool MayRestOnBorder(System& system, const Values& values, Terms& terms, double t_start, NodeId x,
-                     const Partition& partition) {
+// How x may come to be exactly on a border. Sliding does not count, since that mixes the two sides.
+enum class Contact : std::uint8_t {
+  kPassing,
+  kAtStart,  // It may start there, and then leaves at once.
+  kResting,  // It may start there at rest, or be put there by an event or a jump.
+};
+
+Contact ContactOf(System& system, const Values& values, Terms& terms, double t_start, NodeId x,
+                  const Partition& partition) {
   Graph& graph = system.graph;
   expr::NodeSet set;
   for (const Event& event : system.events) {
@@ -90,7 +97,8 @@ bool MayRestOnBorder(System& system, const Values& values, Terms& terms, double 
     if (!node.varies || node.op == Op::kMod || node.op == Op::kAtan2) continue;
     if (node.op == Op::kTime) flow[id] = terms.one();
     if (node.op == Op::kState && !set.contains(id)) flow[id] = system.variables[node.payload].rate;
-    if (expr::IsLeaf(node.op) ? !flow.contains(id) : expr::JumpsOrKinks(node.op)) return true;
+    if (expr::IsLeaf(node.op) ? !flow.contains(id) : expr::JumpsOrKinks(node.op))
+      return Contact::kResting;
   }
   const auto at_start = [&](NodeId root) -> std::optional<double> {
     expr::NodeMap map;
@@ -103,8 +111,10 @@ bool MayRestOnBorder(System& system, const Values& values, Terms& terms, double 
     value.Evaluate(values.Leaves(system));
     return value[root][0];
   };
-  if (const auto start = at_start(x); start && !partition.IsOnBorder(*start)) return false;
-  return !(std::abs(at_start(expr::Differentiate(graph, {&x, 1}, flow)[0]).value_or(0)) > 0);
+  if (const auto start = at_start(x); start && !partition.IsOnBorder(*start))
+    return Contact::kPassing;
+  const double speed = at_start(expr::Differentiate(graph, {&x, 1}, flow)[0]).value_or(0);
+  return std::abs(speed) > 0 ? Contact::kAtStart : Contact::kResting;
 }
 
 }  // namespace
@@ -132,6 +142,15 @@ std::optional<Cells> Cells::Of(System& system, const Values& values, Terms& term
   // Comparisons keep the digits of a time far from zero, and a search would not.
   if (reads(Op::kTime) && std::abs(t_start) >= kFarOrigin) return std::nullopt;
 
+  // A limit may bring x to a border and hold it there. Only a comparison is rewritten to see that.
+  const bool moves = MovesWithinStep(graph, x);
+  const auto limits = [&](NodeId id) {
+    const Op op = graph[id].op;
+    return graph[id].varies && (expr::TraitsOf(op).course == expr::Traits::Course::kKinks ||
+                                op == Op::kSelect || op == Op::kTable);
+  };
+  if (moves && std::ranges::any_of(of_x, limits)) return std::nullopt;
+
   bool moves_ties = false;
   expr::NodeMap map = {{x, x}};
   const std::vector<NodeId> respelled =
@@ -139,20 +158,21 @@ std::optional<Cells> Cells::Of(System& system, const Values& values, Terms& term
         if (!graph[id].varies) return id;
         return Respelled({&graph, graph.Rebuild(graph[id], of)}, moves_ties);
       });
-  const bool moves = MovesWithinStep(graph, x);
   std::optional<Partition> partition =
       Partition::Of(graph, x, respelled, values.Leaves(system), /*merges=*/moves);
   if (!partition) return std::nullopt;
   const bool is_exact = partition->is_exact() && !moves_ties;
-  // Rows often lie on the borders of a function of time, and there each rounding counts.
-  if (!is_exact && (!moves || (shown && !reads(Op::kState)))) return std::nullopt;
-
+  if (!is_exact && !moves) return std::nullopt;
   int side = partition->BordersBelongTo(1) ? 1 : partition->BordersBelongTo(-1) ? -1 : 0;
-  if (side == 0 || moves_ties) {
-    const bool borders_count = (shown && partition->is_exact()) ||
-                               MayRestOnBorder(system, values, terms, t_start, x, *partition);
-    if (borders_count && moves_ties) return std::nullopt;
-    if (!borders_count) side = 1;
+  const bool is_continuous = side > 0 && partition->BordersBelongTo(-1) && !moves_ties;
+  const Contact contact = ContactOf(system, values, terms, t_start, x, *partition);
+  if (is_exact || is_continuous) {
+    if (side == 0 && !shown && contact != Contact::kResting) side = 1;
+  } else {
+    // A row on a border shows how its formula rounds. Those of a function of time often lie there.
+    if (shown && (contact != Contact::kPassing || !reads(Op::kState))) return std::nullopt;
+    if (moves_ties && contact == Contact::kResting) return std::nullopt;
+    side = contact == Contact::kResting ? 0 : 1;
   }
   return Cells(system, values, *std::move(partition), {&graph, x}, side);
 }
@@ -167,21 +187,33 @@ Cells::Cells(System& system, const Values& values, Partition partition, Expr x, 
       cell_(x) {
   const std::vector<double>& borders = partition_.borders();
   const double period = partition_.period();
+  // The solver cannot slide along the edge of a period, which changes the cell only by way of a
+  // search. So that edge lies between two borders.
+  std::vector<double> edges;
+  if (period > 0) edges.push_back(std::midpoint(borders.back() - period, borders[0]));
   if (side != 0) {
-    cell_ = Locate(borders, side);
-    skipped_ = period > 0 ? 2 : 0;
+    if (partition_.is_even()) edges.clear();
+    edges.insert(edges.end(), borders.begin(), borders.end());
+    cell_ = Locate(std::move(edges), side);
+    skipped_ = partition_.is_even() ? 2 : 0;
     stride_ = 2;
     return;
   }
-  std::vector<double> middles;
-  if (period > 0) middles.push_back(std::midpoint(borders.back() - period, borders[0]));
   for (std::size_t j = 1; j < borders.size(); ++j) {
-    middles.push_back(std::max(std::midpoint(borders[j - 1], borders[j]),
-                               std::nextafter(borders[j - 1], HUGE_VAL)));
+    edges.push_back(std::max(std::midpoint(borders[j - 1], borders[j]),
+                             std::nextafter(borders[j - 1], HUGE_VAL)));
   }
-  const Expr nearest = Locate(std::move(middles), 1);
-  const Expr border = Call(Op::kGather, NewParameter(borders), nearest);
-  cell_ = (1 + 2 * nearest) + Call(Op::kSign, local_ - border);
+  const Expr nearest = Locate(std::move(edges), 1);
+  Expr beyond = local_ - Call(Op::kGather, NewParameter(borders), nearest);
+  if (!partition_.is_exact()) {
+    // A guard is on its border to within a few roundings of its terms. These terms make that as
+    // much as the border's own error.
+    std::vector<double> terms = partition_.doubts();
+    for (double& each : terms) each /= 8 * std::numeric_limits<double>::epsilon();
+    const Expr term = Call(Op::kGather, NewParameter(std::move(terms)), nearest);
+    beyond = (beyond + term) - term;
+  }
+  cell_ = (1 + 2 * nearest) + Call(Op::kSign, beyond);
 }
 
 Expr Cells::NewParameter(std::vector<double> numbers, bool is_array) {

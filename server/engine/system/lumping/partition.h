@@ -28,6 +28,8 @@ class Partition {
   // first.
   double period() const { return period_; }
   const std::vector<double>& borders() const { return borders_; }
+  // Their rounding errors.
+  const std::vector<double>& doubts() const { return doubts_; }
   // Whether they are a period apart, divided by their number.
   bool is_even() const { return is_even_; }
   // Whether no border or value has been rounded.
