@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "server/engine/solve/switches/first_root.h"
+#include "server/engine/solve/switches/steady_root.h"
 
 namespace malkus::solve {
 namespace {
@@ -72,6 +73,28 @@ TEST(Depart, FollowsTheFirstTermThatIsNotNegligible) {
   EXPECT_EQ(Depart(g, 1e-16, 1).direction, 1);
   EXPECT_EQ(Depart(g, 1e-16, 1).order, 3);
   EXPECT_EQ(Depart(g, 1e-16, 1e-6).direction, 0);
+}
+
+TEST(SteadyRoot, AgreesWithTheCarefulSearchOrLeavesTheDecisionToIt) {
+  std::mt19937 random(5);
+  std::uniform_real_distribution<double> any(-1, 1);
+  int found = 0;
+  int clear = 0;
+  for (int trial = 0; trial < 2000; ++trial) {
+    Polynomial g{.c = {0.8 + 0.79 * any(random), -1}, .degree = 5 + trial % 12};
+    const double fall = 0.35 + 0.3 * any(random);
+    for (int k = 2; k <= g.degree; ++k) g.c[k] = any(random) * std::pow(fall, k - 1);
+    const SteadyRoot root = FindSteadyRoot(g.c.data(), 1, g.degree, -g.c[0], 0, 1, 0);
+    if (root.outcome == SteadyRoot::Outcome::kUndecided) continue;
+    const Root careful = CarefulFirstRoot(g, 1, 0, 1);
+    ASSERT_EQ(root.outcome == SteadyRoot::Outcome::kFound, careful.found) << trial;
+    ++(careful.found ? found : clear);
+    if (!careful.found) continue;
+    ASSERT_NEAR(root.time, careful.time, 1e-14) << trial;
+    ASSERT_NEAR(root.speed, -g.At(root.time).slope, 1e-9) << trial;
+  }
+  EXPECT_GT(found, 500);
+  EXPECT_GT(clear, 300);
 }
 
 }  // namespace

@@ -84,5 +84,27 @@ TEST_P(ChosenRows, FollowTheEventsOfTheirInstant) {
   EXPECT_THAT(run.columns[2], Pointwise(DoubleNear(kAccuracy), {1.0, 0.5}));
 }
 
+TEST(Rows, OneThatHasWaitedIsExplainedByItsOwnState) {
+  const Trajectory run = Simulate(
+      testing::SystemFromYaml("{odes: {x: v, v: -x}, initial: {x: 1}, outputs: {y: log(x)}}",
+                              {.record = {"y"}}),
+      {.t_end = 100, .dt = 0.5});
+  ASSERT_TRUE(run.failure);
+  EXPECT_EQ(run.t().back(), 1.5);
+  EXPECT_EQ(run.failure->t, 2);
+  EXPECT_EQ(run.failure->cause, "log(x), in y, is undefined: x is -0.416147");
+}
+
+TEST(Rows, HaveTheSinesOfAnglesOfAnySize) {
+  const Trajectory run =
+      Simulate(testing::SystemFromYaml(
+                   "{odes: {x: 0, y: cos(x), z: 1e8}, initial: {x: 1e15}, outputs: {s: sin(z)}}",
+                   {.record = {"y", "z", "s"}}),
+               {.t_end = 30, .dt = 1});
+  EXPECT_NEAR(run.Last(1), 30 * std::cos(1e15), 1e-12);
+  for (std::size_t i = 0; i < run.t().size(); ++i)
+    EXPECT_NEAR(run.columns[3][i], std::sin(run.columns[2][i]), 1e-15) << i;
+}
+
 }  // namespace
 }  // namespace malkus::solve

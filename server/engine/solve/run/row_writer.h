@@ -25,7 +25,6 @@ class RowWriter {
   // Since the start.
   double next_elapsed() const { return grid_.Elapsed(next_); }
   double last_elapsed() const { return grid_.Elapsed(next_ - 1); }
-  std::int64_t next() const { return next_; }
   // The rows before this one have been written elsewhere, or are not wanted.
   void SkipTo(std::int64_t row) { due_ = next_ = row; }
   std::int64_t written() const { return next_ - first_; }
