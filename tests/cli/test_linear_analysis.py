@@ -460,6 +460,15 @@ class BodeTest(AnalysisTest):
             self.assertIn(words, self.refusal("bode", MOTOR, *options, status=2))
         self.assertIn("no effect on v", self.refusal("bode", MOTOR, "--inputs=load", "--outputs=v"))
 
+    def test_a_slope_that_is_only_rounding_is_no_effect(self):
+        # The water is right above the axle, where its lever is sin(0 + pi).
+        wheel = """{inputs: {u: 1}, odes: {m: u - m, angle: w, w: -w - m*sin(angle + pi)},
+            initial: {m: 1}}"""
+        self.assertIn("no effect on w", self.refusal("bode", wheel, "--inputs=u", "--outputs=w"))
+        weak = "{inputs: {u: 0}, odes: {x: 1e-30*sin(u + pi) - x}}"
+        response = self.result("bode", weak, "--inputs=u", "--outputs=x", "--omega=0")
+        self.assertAlmostEqual(response["magnitude"][0] / 1e-30, 1)
+
 
 class KalmanTest(AnalysisTest):
     def test_the_gains_are_scipys(self):

@@ -161,7 +161,7 @@ absl::StatusOr<Matrix> DerivativesAt(Plant& plant, const Vector& point, Index ra
                   " has no finite slope at the equilibrium, so there is no linearisation"));
   }
   const Vector sizes = SizesOrOnes(point);
-  Matrix rounding = Matrix::Zero(jacobian.rows(), jacobian.cols());
+  Matrix rounding = plant.RoundingOfJacobian(point);
   for (int pattern = 1; pattern <= 3; ++pattern) {
     // No two coordinates move alike, so no difference of them stands still. The first pattern
     // moves all one way, since a model of amounts may be undefined on the other.

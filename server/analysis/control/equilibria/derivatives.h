@@ -5,7 +5,7 @@
 
 namespace malkus::control {
 
-// [A B] at an equilibrium. An entry that is only the rounding of the point, as cos(π/2) is, is 0.
+// [A B] at an equilibrium. An entry that is only rounding, as cos(π/2) is, is 0.
 //
 // Gives FAILED_PRECONDITION if there is no derivative: the point lies on a switch across which the
 // rates jump or kink, or a slope is infinite. A switch that they cross smoothly, as in v*abs(v), is

@@ -31,6 +31,9 @@ class PeriodMap final : public Plant {
 
   Rates RatesAt(const Vector& point) override;
   Matrix Jacobian(const Vector& point, Index columns) override;
+  Matrix RoundingOfJacobian(const Vector& point) override {
+    return Matrix::Zero(state_count(), point.size());
+  }
   std::int64_t work() const override;
 
  private:

@@ -26,6 +26,8 @@ engine::System Prepared(engine::System system, std::span<const PlantInput> input
   return WithTablesSpelledOut(engine::Reformulated(std::move(system), parameters));
 }
 
+double UnlessUndefined(double bound) { return std::isfinite(bound) ? bound : 0; }
+
 }  // namespace
 
 expr::Expr AtElement(expr::Expr x, const PlantInput& input) {
@@ -126,20 +128,31 @@ Vector Plant::Joined(const expr::Evaluator& evaluator, std::span<const expr::Nod
 
 Plant::Rates Plant::RatesAt(const Vector& point) {
   Evaluate(values_, point);
-  const auto unless_undefined = [](double bound) { return std::isfinite(bound) ? bound : 0; };
   return {Joined(values_, rates_),
-          kEpsilon * Joined(values_, rounding_).unaryExpr(unless_undefined)};
+          kEpsilon * Joined(values_, rounding_).unaryExpr(&UnlessUndefined)};
+}
+
+Matrix Plant::InEachDirection(expr::Evaluator& evaluator, std::span<const expr::NodeId> nodes,
+                              const Vector& point, Index columns) {
+  Matrix values(state_count(), columns);
+  for (Index j = 0; j < columns; ++j) {
+    *seed_of_coordinate_[j] = 1;
+    Evaluate(evaluator, point);
+    *seed_of_coordinate_[j] = 0;
+    values.col(j) = Joined(evaluator, nodes);
+  }
+  return values;
 }
 
 Matrix Plant::Jacobian(const Vector& point, Index columns) {
-  Matrix jacobian(state_count(), columns);
-  for (Index j = 0; j < columns; ++j) {
-    *seed_of_coordinate_[j] = 1;
-    Evaluate(derivatives_, point);
-    *seed_of_coordinate_[j] = 0;
-    jacobian.col(j) = Joined(derivatives_, slopes_);
-  }
-  return jacobian;
+  return InEachDirection(derivatives_, slopes_, point, columns);
+}
+
+Matrix Plant::RoundingOfJacobian(const Vector& point) {
+  const std::vector<expr::NodeId> bounds = RoundingBounds(system_.graph, slopes_);
+  expr::Evaluator evaluator(system_.graph, bounds);
+  return kEpsilon *
+         InEachDirection(evaluator, bounds, point, point.size()).unaryExpr(&UnlessUndefined);
 }
 
 }  // namespace malkus::control

@@ -71,6 +71,8 @@ class Plant {
 
   // The derivatives of the rates by the first `columns` coordinates of the point.
   virtual Matrix Jacobian(const Vector& point, Index columns);
+  // A bound on the rounding error of each derivative. It is 0 where none is known.
+  virtual Matrix RoundingOfJacobian(const Vector& point);
 
   // Counts arithmetic, by which a search can limit itself without a clock.
   virtual std::int64_t work() const { return work_; }
@@ -79,6 +81,9 @@ class Plant {
   std::vector<expr::NodeId> BuildSlopes();
   void Evaluate(expr::Evaluator& evaluator, const Vector& point);
   Vector Joined(const expr::Evaluator& evaluator, std::span<const expr::NodeId> nodes) const;
+  // Column j has the nodes' values when the direction is coordinate j.
+  Matrix InEachDirection(expr::Evaluator& evaluator, std::span<const expr::NodeId> nodes,
+                         const Vector& point, Index columns);
 
   engine::System system_;
   std::vector<PlantInput> inputs_;
