@@ -302,6 +302,15 @@ def workers(case: Case) -> Row:
     return Row("32 starts on two workers, against one", shared, alone, "ms", at_most=0.6)
 
 
+def scouts(case: Case) -> Row:
+    """Too few starts go without scouts, which gives the cost of a start that has none."""
+    bounds = (f"--bounds={k}={v / 10}:{v * 10}" for k, v in case.problem.guess.items())
+    search = partial(case.calibrate, *bounds)
+    found = best_of(3, many=partial(search, "--starts=128"), few=partial(search, "--starts=48"))
+    ours, plain = (1e3 * each["seconds"] / each["starts"] for each in found.values())
+    return Row("a start of 128 in lanes, against one of 48 without", ours, plain, "ms", at_most=0.7)
+
+
 def measure() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch, serve() as server:
         cases = [Case(each, scratch, server) for each in (PREDATORS, PATHWAY, ROBERTSON, BALL)]
@@ -312,3 +321,4 @@ def measure() -> Iterator[Row]:
                 yield against_casadi(case)
         yield from scaling(scratch, server)
         yield workers(cases[1])
+        yield scouts(cases[1])

@@ -204,3 +204,23 @@ class OptimumTest(CalibrationTest):
         data = self.save({"t": np.arange(9.0), "x": 2 * np.arange(9.0)})
         done = self.malkus("calibrate", model, data, "--estimate=k", *self.server, status=1)
         self.assertRegex(done.stderr, r"(?s)did not converge: the model fails .*log.*k = (0\.99|1)")
+
+
+class ScoutTest(CalibrationTest):
+    def test_scouts_save_exact_runs_and_change_no_result(self):
+        rates = {f"k{i}": 0.5 + i / 4 for i in range(8)}
+        odes = {f"x{i}": (f"k{i - 1}*x{i - 1}" if i else "0") + f" - k{i}*x{i}" for i in range(8)}
+        model = self.write("m.yaml", f"{{inputs: {rates}, odes: {odes}, initial: {{x0: 1}}}}")
+        data = self.save(self.noisy(self.truth(model, "--t-end=10", "--dt=0.5"), 0.01))
+        options = [f"--bounds={name}=0.2:5" for name in rates]
+        options += [f"--estimate={','.join(rates)}", "--noise=common"]
+        # With eight estimates, 125 starts are the fewest that have scouts.
+        plain, scouted = (
+            self.calibrate(model, data, *options, f"--starts={n}") for n in (124, 125)
+        )
+        self.assertAlmostEqual(scouted["rss"] / plain["rss"], 1, 6)
+        self.assertGreaterEqual(scouted["starts_at_optimum"], plain["starts_at_optimum"])
+        self.assertLess(scouted["evaluations"], plain["evaluations"] * 0.7)
+        self.server = ("--server", self.serve("--workers", 3, log="three.log")[1])
+        shared = self.calibrate(model, data, *options, "--starts=125")
+        self.assertEqual(shared | {"statistics": None}, scouted | {"statistics": None})

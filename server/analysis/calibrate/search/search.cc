@@ -10,6 +10,7 @@
 
 #include "server/analysis/calibrate/search/descent.h"
 #include "server/analysis/calibrate/search/horizon.h"
+#include "server/analysis/calibrate/search/scouts.h"
 #include "server/analysis/calibrate/search/weights.h"
 
 namespace malkus::calibrate {
@@ -83,16 +84,30 @@ class Searcher {
   Searcher(Simulator& simulator, const SearchOptions& options,
            std::function<void(const Fit&)> watch)
       : simulator_(simulator),
-        rough_{options.fixed, kRoughTolerance, std::max(1, options.most_trials / 3)},
+        rough_(Rough(options)),
         fine_{.fixed = options.fixed, .most_trials = options.most_trials} {
     rough_.watch = fine_.watch = std::move(watch);
   }
 
-  Fit From(const Fit& start) {
+  static Descent Rough(const SearchOptions& options) {
+    return {options.fixed, kRoughTolerance, std::max(1, options.most_trials / 3)};
+  }
+
+  // The descent on the whole record from where a scout has come to, if the model is calm there.
+  std::optional<Fit> FromScout(const VectorXd& values) {
+    Fit fit;
+    if (Evaluate(simulator_, values, fit) ||
+        LargestAmplification(simulator_, fit) >= kHopelessAmplification)
+      return std::nullopt;
+    return Settled(fit, Coordinates(simulator_, fit, /*keeps_signs=*/true));
+  }
+
+  // `direct` is what FromScout() has found for this start, if anything.
+  Fit From(const Fit& start, std::optional<Fit> direct) {
     const Problem& problem = simulator_.problem();
     const Coordinates coordinates(simulator_, start, /*keeps_signs=*/true);
-    std::optional<Fit> direct;
-    if (problem.is_stated() || LargestAmplification(simulator_, start) < kHopelessAmplification) {
+    if (!direct &&
+        (problem.is_stated() || LargestAmplification(simulator_, start) < kHopelessAmplification)) {
       direct = Settled(start, coordinates);
       if (LeavesOnlyNoise(simulator_, *direct) || (problem.is_stated() && !HasLongRecord(problem)))
         return *std::move(direct);
@@ -212,6 +227,35 @@ VectorXd Draw(const Problem& problem, const Fit& guess, const Coordinates& aroun
   return values;
 }
 
+std::mt19937_64 RandomOf(const SearchOptions& options, int index) {
+  std::seed_seq seeds{options.seed, options.seed >> 32, static_cast<std::uint64_t>(index)};
+  return std::mt19937_64(seeds);
+}
+
+// For each start: where a scout comes to from its first draw. Empty if it has not moved.
+std::vector<VectorXd> ScoutAll(const Simulator& simulator, const Fit& guess,
+                               const Coordinates& around, const SearchOptions& options) {
+  const int count = options.starts.value_or(0);
+  if (!SuitsScouts(simulator, count)) return {};
+  std::vector<VectorXd> all(count);
+  simulator.executor().ForEach((count + kScoutsInGroup - 1) / kScoutsInGroup, [&](int group) {
+    const int first = std::max(1, group * kScoutsInGroup);
+    std::vector<VectorXd> draws;
+    for (int i = first; i < std::min(count, (group + 1) * kScoutsInGroup); ++i) {
+      std::mt19937_64 random = RandomOf(options, i);
+      all[i] =
+          draws.emplace_back(Draw(simulator.problem(), guess, around, options.fixed, i, random));
+    }
+    Scout(simulator, guess, around, Searcher::Rough(options),
+          std::span(all).subspan(first, draws.size()));
+    for (int i = first; const VectorXd& each : draws) {
+      if (all[i] == each) all[i].resize(0);
+      ++i;
+    }
+  });
+  return all;
+}
+
 }  // namespace
 
 Optimum Search(Simulator& simulator, const Fit& guess, const SearchOptions& options) {
@@ -224,20 +268,26 @@ Optimum Search(Simulator& simulator, const Fit& guess, const SearchOptions& opti
   std::map<int, Fit> near_best;  // Only these are kept whole.
   double best = std::numeric_limits<double>::infinity();
   std::atomic<int> done = 0;
+  const std::vector<VectorXd> scouted = ScoutAll(simulator, guess, around, options);
   const auto search = [&](int index) {
     Searcher searcher(simulator, options, [&](const Fit& fit) {
       if (options.watch) options.watch(fit, static_cast<double>(done) / most);
     });
-    std::seed_seq seeds{options.seed, options.seed >> 32, static_cast<std::uint64_t>(index)};
-    std::mt19937_64 random(seeds);
-    Fit start = guess;
-    for (int draws = 0; index > 0; ++draws) {
-      if (draws == kDrawsForEachStart) return;
-      const VectorXd values =
-          Draw(simulator.problem(), guess, around, options.fixed, index, random);
-      if (!Evaluate(simulator, values, start)) break;
+    std::optional<Fit> direct;
+    if (index < std::ssize(scouted) && scouted[index].size() > 0)
+      direct = searcher.FromScout(scouted[index]);
+    if (!direct || !LeavesOnlyNoise(simulator, *direct)) {
+      std::mt19937_64 random = RandomOf(options, index);
+      Fit start = guess;
+      for (int draws = 0; index > 0; ++draws) {
+        if (draws == kDrawsForEachStart) return;
+        const VectorXd values =
+            Draw(simulator.problem(), guess, around, options.fixed, index, random);
+        if (!Evaluate(simulator, values, start)) break;
+      }
+      direct = searcher.From(start, std::move(direct));
     }
-    Fit fit = searcher.From(start);
+    Fit fit = *std::move(direct);
     const double score = searcher.Score(fit);
     ++done;
     const std::lock_guard lock(mutex);

@@ -31,6 +31,7 @@ class Simulator {
   const Problem& problem() const { return problem_; }
   const base::Executor& executor() const { return executor_; }
   std::span<const Channel> channels() const { return channels_; }
+  codegen::Cache& cache() const { return cache_; }
   const Conditions& conditions() const { return conditions_; }
   // The length of a node, or 0 if the experiment can have none.
   int NodeSize(int experiment) const { return models_[experiment].node_size; }
