@@ -83,7 +83,8 @@ return kFiles;
 function bundleTests() {
   return build({
     ...shared,
-    entryPoints: ["tests/*.test.ts"],
+    entryPoints: ["tests/*.ts", "tests/browser/*.ts"],
+    splitting: true,
     platform: "node",
     external: ["playwright-core"],
     outExtension: { ".js": ".mjs" },

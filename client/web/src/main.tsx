@@ -3,7 +3,7 @@ import { render } from "preact";
 import { startConnecting } from "./api/server";
 import { palette } from "./common/theme";
 import { startChecking } from "./model/check";
-import { baseName, followRenames } from "./model/library";
+import { baseName, keepInStep } from "./model/library";
 import { download } from "./run/csv";
 import { run, startRunning } from "./run/current";
 import { App } from "./views/app";
@@ -16,7 +16,7 @@ run.subscribe(() => (download.failure.value = undefined));
 // Reading the palette puts the theme on the page.
 palette.subscribe(() => undefined);
 acceptDrops();
-followRenames();
+keepInStep();
 startChecking();
 startRunning();
 startConnecting();

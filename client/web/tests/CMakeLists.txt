@@ -1,4 +1,4 @@
-# Each NAME.test.ts is the test web.NAME. Most drive Chromium and Firefox against the built server.
+# Each NAME.test.ts is the test web.NAME. web.chromium and web.firefox run those in browser/.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.ts ../src/*.ts)
 set(web "${PROJECT_BINARY_DIR}/client/web")
 add_custom_command(
@@ -12,11 +12,15 @@ add_custom_command(
 add_custom_target(malkus_web_tests ALL DEPENDS bundle.stamp)
 add_dependencies(malkus_web_tests malkus_web_api)
 
+set(node "${MALKUS_NODE}" --enable-source-maps)
 file(GLOB modules CONFIGURE_DEPENDS *.test.ts)
 foreach(module ${modules})
   get_filename_component(name "${module}" NAME_WE)
-  add_test(NAME web.${name} COMMAND "${MALKUS_NODE}" --enable-source-maps "${web}/tests/${name}.test.mjs")
+  add_test(NAME web.${name} COMMAND ${node} "${web}/tests/${name}.test.mjs")
+endforeach()
+foreach(browser chromium firefox)
+  add_test(NAME web.${browser} COMMAND ${node} "${web}/tests/browsers.mjs" ${browser})
   # A browser keeps two cores busy.
-  set_tests_properties(web.${name} PROPERTIES ENVIRONMENT "TESTED_PROGRAM=$<TARGET_FILE:malkus>"
-                                              PROCESSORS 2 TIMEOUT 600)
+  set_tests_properties(web.${browser} PROPERTIES ENVIRONMENT "TESTED_PROGRAM=$<TARGET_FILE:malkus>"
+                                                 PROCESSORS 2 TIMEOUT 1200)
 endforeach()

@@ -2,13 +2,13 @@
 
 import { useSignal } from "@preact/signals";
 import type { Curve } from "malkus/v1/calibration_pb";
-import { clamp, padded, rangeOf, union, type Range } from "../common/numbers";
+import { clamp, counted, padded, rangeOf, union, type Range } from "../common/numbers";
 import { setting } from "../common/settings";
 import { palette } from "../common/theme";
 import { SettingSelect } from "../controls/fields";
 import { Legend } from "../controls/notices";
 import { Chart, NO_LINES, ShowAll, type Frame } from "../plots/chart";
-import { Pen, within } from "../plots/pen";
+import { Pen, within, type Stroke } from "../plots/pen";
 
 const MOST_PLOTTED = 12;
 const PLOTS = ["curves", "residuals"];
@@ -18,6 +18,15 @@ interface Props {
   guessed: Curve[];
   /** At the best values that a search has found. */
   found: Curve[];
+  /** Of a long record, the curves hold only some. */
+  measurementCount: number;
+}
+
+interface PanelProps {
+  shown: Curve;
+  guess: Curve | undefined;
+  hasDataset: boolean;
+  isThinned: boolean;
 }
 
 /** A search that is under way sends the model at the measurements' times only. */
@@ -30,7 +39,7 @@ function radiusFor(count: number): number {
   return clamp(22 / Math.sqrt(count), 1, 3);
 }
 
-function curvesFrame(shown: Curve, guess: Curve | undefined, xRange: Range): Frame {
+function curvesFrame({ shown, guess, isThinned }: PanelProps, xRange: Range): Frame {
   const colors = palette.value;
   const measured = within(xRange, shown.t, shown.measured);
   const [low, high] = rangeOf(measured);
@@ -47,11 +56,16 @@ function curvesFrame(shown: Curve, guess: Curve | undefined, xRange: Range): Fra
     ]),
     draw(context, scales) {
       const pen = new Pen(context, scales);
-      if (guess) pen.line(...courseOf(guess), { color: colors.highlight, isDashed: true });
-      if (shown !== guess && shown.low.length > 0)
+      // A line through some of the rows would have waves that the model does not.
+      const trace = (curve: Curve, stroke: Stroke) => {
+        if (isThinned) pen.dots(curve.t, curve.fitted, stroke.color, 1);
+        else pen.line(...courseOf(curve), stroke);
+      };
+      if (guess) trace(guess, { color: colors.highlight, isDashed: true });
+      if (shown !== guess && shown.low.length > 0 && !isThinned)
         pen.band(shown.curveT, shown.low, shown.high, colors.series(0), 0.22);
       pen.dots(shown.t, shown.measured, colors.muted, radiusFor(measured.length), 0.8);
-      if (shown !== guess) pen.line(...courseOf(shown), { color: colors.series(0), width: 2 });
+      if (shown !== guess) trace(shown, { color: colors.series(0), width: 2 });
     },
   };
 }
@@ -71,13 +85,8 @@ function residualsFrame({ t, measured, fitted }: Curve, isGuess: boolean, xRange
   };
 }
 
-interface PanelProps {
-  shown: Curve;
-  guess: Curve | undefined;
-  hasDataset: boolean;
-}
-
-function Panel({ shown, guess, hasDataset }: PanelProps) {
+function Panel(props: PanelProps) {
+  const { shown, guess, hasDataset } = props;
   const zoom = useSignal<Range | undefined>(undefined);
   const isResiduals = setting("calibrate.plot") === "residuals";
   const frame = () => {
@@ -85,7 +94,7 @@ function Panel({ shown, guess, hasDataset }: PanelProps) {
     const xRange = padded(union([rangeOf(shown.t), rangeOf(shown.curveT)]), 0.012);
     const inside = isResiduals
       ? residualsFrame(shown, shown === guess, zoom.value ?? xRange)
-      : curvesFrame(shown, guess, zoom.value ?? xRange);
+      : curvesFrame(props, zoom.value ?? xRange);
     return { ...inside, xRange };
   };
   const what = isResiduals ? "measured less the model" : "measured and of the model";
@@ -101,15 +110,18 @@ function Panel({ shown, guess, hasDataset }: PanelProps) {
   );
 }
 
-export function Curves({ guessed, found }: Props) {
+export function Curves({ guessed, found, measurementCount }: Props) {
   const curves = found.length > 0 ? found : guessed;
+  const dotCount = curves.reduce((sum, { t }) => sum + t.length, 0);
+  const isThinned = dotCount < measurementCount;
   const datasets = [...new Set(curves.map(({ dataset }) => dataset))];
   const plot = PLOTS.find((each) => each === setting("calibrate.plot")) ?? "curves";
   const legend = {
     measured: "measured",
     ...(guessed.length > 0 && { "line dashed highlight": "guess" }),
     ...(found.length > 0 && { "line series-0": "fit" }),
-    ...(found.some(({ low }) => low.length > 0) && { "band series-0": "its 95 % band" }),
+    ...(!isThinned &&
+      found.some(({ low }) => low.length > 0) && { "band series-0": "its 95 % band" }),
   };
   return (
     <section class="card time-series curves" aria-label="Model over the measurements">
@@ -132,9 +144,17 @@ export function Curves({ guessed, found }: Props) {
               (each) => each.dataset === shown.dataset && each.column === shown.column,
             )}
             hasDataset={datasets.length > 1}
+            isThinned={isThinned}
           />
         ))}
       </div>
+      {isThinned && (
+        <p class="muted">
+          The plots have {dotCount.toLocaleString("en")} of the{" "}
+          {counted(measurementCount, "measurement")}, so they may hide quick changes. The estimates
+          use them all.
+        </p>
+      )}
       {curves.length > MOST_PLOTTED && (
         <p class="muted">{curves.length - MOST_PLOTTED} more curves are not plotted.</p>
       )}

@@ -1,37 +1,27 @@
 // The fields of a calibration.
 
-import { useSignal } from "@preact/signals";
 import type { ColumnSummary } from "malkus/v1/identification_pb";
 import { useId } from "preact/hooks";
 import { change, settingsUnder } from "../common/settings";
 import { Choice, More } from "../controls/choice";
 import { Chips, MOST_OPTIONS, SettingField, SettingSelect, SettingText } from "../controls/fields";
+import { useFilter } from "../controls/filter";
 import { LayoutFields } from "../jobs/datasets";
 import type { CheckedModel } from "../model/checked_model";
 import { estimable, INTERPOLATIONS, NOISES, ticked } from "./calibrating";
-import { columns, listing, measurements, partsOf, ROLES, targetsOf, timeColumn } from "./columns";
-import type { Part } from "./columns";
+import {
+  columns,
+  listing,
+  measurements,
+  partsOf,
+  ROLES,
+  targetsOf,
+  timeColumn,
+  type Part,
+} from "./columns";
 
-/** Of columns, and of what could be estimated. A filter then finds the others. */
-const MOST_LISTED = 24;
 /** The settings whose fields are not among “More options”. */
 const ALWAYS_SHOWN = /^(file|role|path|between|estimate|plot)\b/;
-
-/** Those of a long list that are in use or match what is typed, and the field for typing it. */
-function useFilter<T>(all: T[], nameOf: (item: T) => string, isUsed: (item: T) => boolean) {
-  const typed = useSignal("");
-  const others = all.filter((item) => !isUsed(item) && nameOf(item).includes(typed.value));
-  const shown = new Set(others.slice(0, MOST_LISTED));
-  const field = all.length > MOST_LISTED && (
-    <input
-      type="search"
-      aria-label="Filter by name"
-      placeholder={`Filter ${all.length.toLocaleString("en")} names`}
-      onInput={(event) => (typed.value = event.currentTarget.value)}
-    />
-  );
-  return [all.filter((item) => isUsed(item) || shown.has(item)), field] as const;
-}
 
 function Column({ part: { column, role, usual }, listId }: { part: Part; listId: string }) {
   const path = `measured.path.${column.name}`;
@@ -61,7 +51,7 @@ function Column({ part: { column, role, usual }, listId }: { part: Part; listId:
 function Columns({ parts, model }: { parts: Part[]; model: CheckedModel }) {
   const listId = useId();
   const isUsed = ({ role }: Part) => role !== "is not used";
-  const [shown, filter] = useFilter(parts, ({ column }) => column.name, isUsed);
+  const { shown, field } = useFilter(parts, ({ column }) => column.name, isUsed);
   return (
     <div class="field" role="group" aria-label="Columns">
       <span>Columns</span>
@@ -69,7 +59,7 @@ function Columns({ parts, model }: { parts: Part[]; model: CheckedModel }) {
         {shown.map((part) => (
           <Column key={part.column.name} part={part} listId={listId} />
         ))}
-        {filter}
+        {field}
       </div>
       {(["measures", "drives"] as const).map((role) => (
         <datalist id={`${listId}-${role}`}>
@@ -85,7 +75,7 @@ function Columns({ parts, model }: { parts: Part[]; model: CheckedModel }) {
 }
 
 function Ticks({ offered, chosen }: { offered: string[]; chosen: string[] }) {
-  const [shown, filter] = useFilter(offered, String, (path) => chosen.includes(path));
+  const { shown, field } = useFilter(offered, String, (path) => chosen.includes(path));
   const toggle = (path: string) => {
     const next = chosen.includes(path) ? chosen.filter((each) => each !== path) : [...chosen, path];
     change({ "calibrate.estimate": next.join() || undefined });
@@ -104,7 +94,7 @@ function Ticks({ offered, chosen }: { offered: string[]; chosen: string[] }) {
             <code>{path}</code>
           </label>
         ))}
-        {filter}
+        {field}
       </div>
     </div>
   );

@@ -66,7 +66,11 @@ function writeUrl(): void {
 
 /** An undefined value restores the default. */
 export function change(changes: Changes): void {
-  fragment.value = withChanges(fragment.peek(), changes);
+  batch(() => {
+    fragment.value = withChanges(fragment.peek(), changes);
+    // A finger on a slider need not leave the field, whose text is then the older wish.
+    if (Object.hasOwn(changes, typed.peek()?.key ?? "")) typed.value = undefined;
+  });
   // Browsers refuse history calls at the rate of a dragged slider.
   clearTimeout(pendingWrite);
   pendingWrite = window.setTimeout(writeUrl, 150);
@@ -104,8 +108,5 @@ export const isTyping = computed(
 /** Whatever acts on the settings calls this first, since a tap on a button need not leave the field. */
 export function commitTyped(): void {
   const entry = typed.peek();
-  batch(() => {
-    if (entry) change({ [entry.key]: entry.text.trim() || undefined });
-    typed.value = undefined;
-  });
+  if (entry) change({ [entry.key]: entry.text.trim() || undefined });
 }

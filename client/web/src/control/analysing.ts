@@ -109,7 +109,16 @@ export const responding = new Job({
     return { ...point, ...ends, omega: frequencies() };
   },
   async perform(request, { signal, show }: Call<BodeResponse>) {
-    show(await control.bode(request, { signal }));
+    const overview = await control.bode({ ...request, omega: [] }, { signal });
+    const [low, high = Infinity] = [request.omega[0], request.omega.at(-1)];
+    if (low === undefined) {
+      show(overview);
+      return;
+    }
+    // An even grid would step over a sharp resonance, which the server's own frequencies have.
+    const own = overview.omega.filter((each) => low < each && each < high);
+    const omega = [...request.omega, ...own].sort((a, b) => a - b);
+    show(await control.bode({ ...request, omega }, { signal }));
   },
 });
 

@@ -32,12 +32,15 @@ function nearest(values: number[], wanted: number): number {
 }
 
 function tracesOf(bode: BodeResponse, isLoop: boolean): [magnitude: Trace, phase: Trace] {
-  const rows = bode.omega.flatMap((omega, i) => (omega > 0 && bode.magnitude[i] ? [i] : []));
+  // A logarithmic axis has no place for a zero, or for an undamped pole.
+  const hasLogarithm = (value = 0) => value > 0 && value < Infinity;
+  const rows = bode.omega.flatMap((omega, i) =>
+    hasLogarithm(omega) && hasLogarithm(bode.magnitude[i]) ? [i] : [],
+  );
   const x = rows.map((i) => Math.log10(bode.omega[i] ?? NaN));
   const decibels = rows.map((i) => 20 * Math.log10(bode.magnitude[i] ?? NaN));
   const degrees = rows.map((i) => bode.phase[i] ?? NaN);
-  // A crossover at 0 or at infinity has no place on the axis.
-  const placeOf = (omega = 0) => (omega > 0 && omega < Infinity ? Math.log10(omega) : undefined);
+  const placeOf = (omega = 0) => (hasLogarithm(omega) ? Math.log10(omega) : undefined);
   const [gainAt, phaseAt] = [placeOf(bode.gainMarginOmega), placeOf(bode.phaseMarginOmega)];
   const [gainMargin = 0, phaseMargin = 0] = [bode.gainMarginDb, bode.phaseMarginDegrees];
   const crossover = phaseAt ?? gainAt;

@@ -24,14 +24,19 @@ export function Choice({ name, label, options, value }: ChoiceProps) {
   );
 }
 
-/** The fields of a form that few users need. Once opened, only the user closes them. */
-export function More({ isOpen, children }: { isOpen?: boolean; children: ComponentChildren }) {
+/** A reference for details that open once there is a reason. Only the user closes them. */
+export function useOpening(hasReason: boolean) {
   const details = useRef<HTMLDetailsElement>(null);
   useLayoutEffect(() => {
-    if (isOpen && details.current) details.current.open = true;
-  }, [isOpen]);
+    if (hasReason && details.current) details.current.open = true;
+  }, [hasReason]);
+  return details;
+}
+
+/** The fields of a form that few users need. */
+export function More({ isOpen, children }: { isOpen: boolean; children: ComponentChildren }) {
   return (
-    <details class="more" ref={details}>
+    <details class="more" ref={useOpening(isOpen)}>
       <summary>More options</summary>
       <div class="row">{children}</div>
     </details>

@@ -89,7 +89,9 @@ async function fitFiles(
     if (result) call.show({ subject: names.join(", "), name: stemOf(names[0] ?? ""), result });
   } catch (error) {
     if (!isTooLarge(error)) throw error;
-    const words = names.map((name) => (/^[\w./-]+$/.test(name) ? name : `"${name}"`));
+    const words = names.map((name) =>
+      /^\w[\w.-]*$/.test(name) ? name : `'./${name.replace(/'/g, "'\\''")}'`,
+    );
     const command = `malkus fit ${words.join(" ")}`;
     const advice = `The command line sends data in parts, and can fit them: ${command}`;
     throw new Error(`${reportFailure(error) ?? ""}\n${advice}`);

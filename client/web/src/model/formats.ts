@@ -13,7 +13,7 @@ export function binaryAsText(bytes: Uint8Array): string {
   return btoa(Array.from(bytes, (byte) => String.fromCharCode(byte)).join(""));
 }
 
-export function bytesOf(name: string, text: string): Uint8Array {
+export function bytesOf(name: string, text: string): Uint8Array<ArrayBuffer> {
   return isBinary(name) && text.length % 4 === 0 && /^[A-Za-z\d+/]*={0,2}$/.test(text)
     ? Uint8Array.from(atob(text), (character) => character.charCodeAt(0))
     : new TextEncoder().encode(text);

@@ -6,7 +6,8 @@ import { examples } from "../api/server";
 import { freeName, normalPath, stemOf, withoutFolder } from "../common/paths";
 import { stable } from "../common/same";
 import { advance, change, navigate, setting, type Changes } from "../common/settings";
-import { keysUnder, read, write, type Entries } from "./shelf";
+import { isBinary } from "./formats";
+import { followOtherTabs, keysUnder, moving, read, unsaved, write, type Entries } from "./shelf";
 import { steps, takeStep } from "./undo";
 
 /** A newcomer sees this one first. */
@@ -64,6 +65,11 @@ export const fileNames = stable(() =>
   [...new Set([originalKey(""), editsKey(file(""))].flatMap(keysUnder))].sort(),
 );
 
+/** The names of the texts that the browser had no room for. */
+export const unsavedNames = computed(() => [
+  ...new Set(unsaved.value.map((key) => key.slice(key.indexOf(".") + 1))),
+]);
+
 export const opened = stable((): ModelName => {
   const name = setting("file");
   if (name !== undefined) return file(name);
@@ -79,6 +85,12 @@ export const editing = stable(() => {
   const name = setting("editing");
   return name !== undefined && fileNames.value.includes(name) ? file(name) : opened.value;
 });
+
+/** The last step that can bring back a file that is gone. */
+export function stepThatTook(model: ModelName) {
+  const keys = model.kind === "file" ? [originalKey(model.name), editsKey(model)] : [];
+  return steps.value.find(({ entries }) => keys.some((key) => typeof entries[key] === "string"));
+}
 
 export function edit(model: ModelName, newText: string): void {
   write({ [editsKey(model)]: newText === originalOf(model) ? null : newText });
@@ -121,17 +133,14 @@ export function rename(model: ModelName, typed: string): void {
   const name = withoutFolder(path).includes(".") ? path : `${path}.yaml`;
   if (keyOf(file(name)) === keyOf(model)) return;
   if (textOf(file(name)) !== undefined) throw new Error(`There is already a file named ${name}.`);
-  const isFile = model.kind === "file";
-  const entries: Entries = {
-    [editsKey(model)]: null,
-    [editsKey(file(name))]: (isFile ? read(editsKey(model)) : textOf(model)) ?? null,
-    ...(isFile && {
-      [originalKey(model.name)]: null,
-      [originalKey(name)]: originalOf(model) ?? null,
-    }),
-  };
+  if (isBinary(name) !== isBinary(model.name))
+    throw new Error("Only a workbook or an array can end in .xlsx or .npy, and it must.");
+  const moves = [[editsKey(model), editsKey(file(name))] as const];
+  if (model.kind === "file") moves.push([originalKey(model.name), originalKey(name)]);
+  const entries = moving(moves);
+  if (model.kind === "example") entries[editsKey(file(name))] = textOf(model) ?? null;
   const text = `Renamed ${fileNameOf(model)} to ${name}.`;
-  takeStep({ text, renamed: [keyOf(model), name] }, entries, () => {
+  takeStep({ text, renamed: [keyOf(model), name], moves }, entries, () => {
     if (keyOf(model) === openedKey.peek()) change({ example: undefined, file: name });
     else change({ editing: name });
   });
@@ -139,10 +148,10 @@ export function rename(model: ModelName, typed: string): void {
 
 /** New versions take their names, for the files that import them. Edits to the old ones move aside. */
 export function receive(files: Map<string, string>, then: () => void): void {
-  const entries: Entries = {};
+  const [asides, entries]: [Entries, Entries] = [{}, {}];
   const notes: string[] = [];
   const isFree = (name: string) =>
-    textOf(file(name)) === undefined && !files.has(name) && !(editsKey(file(name)) in entries);
+    textOf(file(name)) === undefined && !files.has(name) && !(editsKey(file(name)) in asides);
   for (const [name, content] of files) {
     const [old, edits] = [textOf(file(name)), read(editsKey(file(name)))];
     entries[originalKey(name)] = content;
@@ -153,19 +162,23 @@ export function receive(files: Map<string, string>, then: () => void): void {
       continue;
     }
     const aside = freeName(name, isFree);
-    entries[editsKey(file(aside))] = edits;
+    asides[editsKey(file(aside))] = edits;
     notes.push(`Replaced ${name}. Your edited version is kept as ${aside}.`);
   }
   if (notes.length > 0) {
-    takeStep({ text: notes.join(" ") }, entries, then);
+    // If room is short, the edits get it: the new files are on the user's disk.
+    takeStep({ text: notes.join(" ") }, { ...asides, ...entries }, then);
   } else {
     write(entries);
     then();
   }
 }
 
-/** Follows a file that another tab has renamed, or that an old link names. */
-export function followRenames(): void {
+export function keepInStep(): void {
+  followOtherTabs((entries) => {
+    takeStep({ text: "Another tab has replaced a text that there was no room for." }, entries);
+  });
+  // Follows a file that another tab has renamed, or that an old link names.
   effect(() => {
     if (opened.value.kind !== "file" || text.value !== undefined) return;
     const successors = steps.value.map(({ renamed, isUndone }) => {

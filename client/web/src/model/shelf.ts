@@ -14,20 +14,31 @@ const stored = signal(loadAll());
 const refused = signal(new Map<string, string>());
 const all = computed(() => new Map([...stored.value, ...refused.value]));
 
-/** Whether a reload would lose some file or edit. */
+/** The keys of the files and edits that a reload would lose. */
 export const unsaved = computed(() =>
-  [...refused.value.keys()].some((key) => !key.startsWith(STEP)),
+  [...refused.value.keys()].filter((key) => !key.startsWith(STEP)),
 );
-
-function reload(): void {
-  stored.value = loadAll();
-}
-addEventListener("storage", reload);
-// A page that the Back button revives has missed those events.
-addEventListener("pageshow", reload);
 addEventListener("beforeunload", (event) => {
-  if (unsaved.peek()) event.preventDefault();
+  if (unsaved.peek().length > 0) event.preventDefault();
 });
+
+export function isUnsaved(key: string): boolean {
+  return refused.value.has(key);
+}
+
+/** `overwrite` gets what another tab has written in place of texts that only this one holds. */
+export function followOtherTabs(overwrite: (entries: Entries) => void): void {
+  const reload = () => {
+    const [before, after] = [stored.peek(), loadAll()];
+    stored.value = after;
+    const keys = unsaved.peek().filter((key) => before.get(key) !== after.get(key));
+    if (keys.length > 0)
+      overwrite(Object.fromEntries(keys.map((key) => [key, after.get(key) ?? null])));
+  };
+  addEventListener("storage", reload);
+  // A page that the Back button revives has missed those events.
+  addEventListener("pageshow", reload);
+}
 
 export function read(key: string): string | undefined {
   return all.value.get(key);
@@ -37,6 +48,17 @@ export function read(key: string): string | undefined {
 export function keysUnder(prefix: string): string[] {
   const keys = [...all.value.keys()].filter((key) => key.startsWith(prefix));
   return keys.map((key) => key.slice(prefix.length)).sort();
+}
+
+export type Move = readonly [from: string, to: string];
+
+export function moving(moves: Move[]): Entries {
+  return Object.fromEntries(
+    moves.flatMap(([from, to]) => [
+      [from, null],
+      [to, read(from) ?? null],
+    ]),
+  );
 }
 
 /** The oldest steps make room for it, but only if that helps. */

@@ -1,9 +1,9 @@
 // Whatever overwrites or removes the user's work does so as a step, which keeps what was there.
 
-import { batch, computed, signal } from "@preact/signals";
-import { stable } from "../common/same";
+import { batch, computed, effect, signal } from "@preact/signals";
+import { isSame, stable } from "../common/same";
 import { change, navigate, setting, type Changes } from "../common/settings";
-import { keysUnder, read, STEP, write, type Entries } from "./shelf";
+import { isUnsaved, keysUnder, moving, read, STEP, write, type Entries, type Move } from "./shelf";
 
 const MOST_STEPS = 30;
 
@@ -18,6 +18,8 @@ export interface Step {
   /** The settings that name the open model, before and after it. */
   opened: [before: Changes, after: Changes];
   renamed?: [from: string, to: string];
+  /** The keys whose values a renaming moved. */
+  moves?: Move[];
 }
 
 const stepTexts = stable(() => keysUnder(STEP).map((id) => read(STEP + id) ?? ""));
@@ -30,20 +32,20 @@ function openedNow(): Changes {
   return { example: setting("example"), file: setting("file") };
 }
 
-const lastOffer = signal<{ text: string; verb: string; undo: () => void; at: string } | undefined>(
-  undefined,
-);
-/** The notice of what this tab did last, for as long as the same model is open. */
-export const offer = computed(() =>
-  lastOffer.value?.at === JSON.stringify(openedNow()) ? lastOffer.value : undefined,
-);
+/** The notice of what this tab did last, until another model is opened. */
+export const offer = signal<
+  { text: string; verb: string; undo: () => void; at: Changes } | undefined
+>(undefined);
+effect(() => {
+  if (offer.value && !isSame(offer.value.at, openedNow())) dismissOffer();
+});
 
 export function dismissOffer(): void {
-  lastOffer.value = undefined;
+  offer.value = undefined;
 }
 
 function makeOffer(text: string, undo: () => void, verb = "Undo"): void {
-  lastOffer.value = { text, verb, undo, at: JSON.stringify(openedNow()) };
+  offer.value = { text, verb, undo, at: openedNow() };
 }
 
 export function wordsOf({ text, isUndone }: Step): { text: string; verb: string } {
@@ -54,31 +56,43 @@ function present(entries: Entries): Entries {
   return Object.fromEntries(Object.keys(entries).map((key) => [key, read(key) ?? null]));
 }
 
-function keep(step: Step): void {
-  const old = keysUnder(STEP).filter((id) => id !== step.id);
-  const dropped = old.slice(0, 1 - MOST_STEPS).map((id) => [STEP + id, null] as const);
-  write({ ...Object.fromEntries(dropped), [STEP + step.id]: JSON.stringify(step) });
+/** As the newest, since what it holds was the user's text a moment ago. */
+function keep(done: Omit<Step, "id" | "time">): void {
+  const time = Date.now();
+  const step = { ...done, time, id: `${time}.${Math.random().toString(36).slice(2)}` };
+  const dropped = keysUnder(STEP).slice(0, 1 - MOST_STEPS);
+  write({ ...without(dropped), [STEP + step.id]: JSON.stringify(step) });
   const { text, verb } = wordsOf(step);
-  const undo = () => {
-    toggle(steps.peek().find(({ id }) => id === step.id) ?? step);
-  };
-  makeOffer(text, undo, verb);
+  const warning = isUnsaved(STEP + step.id)
+    ? ` The browser has no room for this step, so ${verb} works only until you reload.`
+    : "";
+  makeOffer(text + warning, toggle.bind(null, step), verb);
+}
+
+function without(ids: string[]): Entries {
+  return Object.fromEntries(ids.map((id) => [STEP + id, null]));
 }
 
 /** Writes the entries. `then` opens whatever the user should see next. */
 export function takeStep(
-  about: Pick<Step, "text" | "renamed">,
+  about: Pick<Step, "text" | "renamed" | "moves">,
   entries: Entries,
   then?: () => void,
 ): void {
-  const [before, openedBefore, time] = [present(entries), openedNow(), Date.now()];
+  const [before, openedBefore] = [present(entries), openedNow()];
   batch(() => {
     write(entries);
     then?.();
-    const id = `${time}.${Math.random().toString(36).slice(2)}`;
-    const opened: Step["opened"] = [openedBefore, openedNow()];
-    keep({ ...about, id, time, isUndone: false, entries: before, opened });
+    keep({ ...about, isUndone: false, entries: before, opened: [openedBefore, openedNow()] });
   });
+}
+
+/** What was typed since a renaming goes with the file, unless another has taken its other name. */
+function entriesToToggle({ entries, moves = [], isUndone }: Step): Entries {
+  const due = isUndone ? moves : moves.map(([from, to]): Move => [to, from]);
+  const isTaken = (key: string) => read(key) !== undefined;
+  const canMove = due.some(([from]) => isTaken(from)) && !due.some(([, to]) => isTaken(to));
+  return canMove ? moving(due) : entries;
 }
 
 /** Undoes a step, or does it again. What that overwrites is kept in turn, so it too loses nothing. */
@@ -86,8 +100,8 @@ export function toggle(step: Step): void {
   const entries = present(step.entries);
   const opened = step.opened[step.isUndone ? 1 : 0];
   batch(() => {
-    write(step.entries);
-    if (JSON.stringify(opened) !== JSON.stringify(openedNow())) {
+    write({ ...without([step.id]), ...entriesToToggle(step) });
+    if (!isSame(opened, openedNow())) {
       const view = setting("view");
       if (step.renamed) change({ example: undefined, file: undefined, ...opened });
       else navigate({ ...opened, view });
@@ -97,7 +111,7 @@ export function toggle(step: Step): void {
 }
 
 export function forgetSteps(): void {
-  write(Object.fromEntries(keysUnder(STEP).map((id) => [STEP + id, null])));
+  write(without(keysUnder(STEP)));
   dismissOffer();
 }
 

@@ -10,6 +10,7 @@ import { settled } from "../model/check";
 import { baseName } from "../model/library";
 import { findColumns } from "./columns";
 import { currentRun } from "./current";
+import { currentPlan } from "./plan";
 import { replay, requestFor } from "./requests";
 import type { Run } from "./run";
 
@@ -68,6 +69,8 @@ export function downloadCsv(): Promise<void> {
   return download.start(async (signal) => {
     saved.value = undefined;
     await settled();
+    // It throws if the text has turned out to be faulty, since the run is then of an older one.
+    currentPlan();
     const run = currentRun();
     if (run) await save(run, `${baseName.value}.csv`, signal);
   });

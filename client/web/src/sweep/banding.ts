@@ -1,11 +1,11 @@
 // Gives one input many values, and gathers the percentiles of one column over the runs.
 
 import { simulation } from "../api/server";
-import { counted, formatNumber, parseNumber, tidy } from "../common/numbers";
+import { formatNumber, parseNumber, tidy } from "../common/numbers";
 import { numberSetting, setting } from "../common/settings";
 import { Job, type Call } from "../jobs/job";
 import { currentPlan, type Plan } from "../run/plan";
-import { describeFailure, rangeSetting, sharedRequest, sweepChoices } from "./sweeping";
+import { describeFailure, progressOf, rangeSetting, sharedRequest, sweepChoices } from "./sweeping";
 
 export const SPREADS = ["evenly spaced", "normal"];
 export const PERCENTILES = [5, 25, 50, 75, 95];
@@ -70,11 +70,7 @@ export const banding = new Job({
     for await (const response of simulation.sweep(message, { signal })) {
       for (const result of response.results) failures.push(...describeFailure(varied, result));
       parts.push(response.bands);
-      const runsEnded = Number(response.runsEnded);
-      progress(
-        `${runsEnded.toLocaleString("en")} of ${counted(runCount, "run")}`,
-        runsEnded / runCount,
-      );
+      progress(...progressOf(response.runsEnded, runCount));
     }
     // A row is t, the number of runs that reach it, and the percentiles.
     const [numbers, width] = [parts.flat(), 2 + PERCENTILES.length];

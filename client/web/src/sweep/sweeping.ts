@@ -58,6 +58,10 @@ export function describeFailure(varied: string, { values, failure }: RunResult):
   return [`${varied} = ${value} failed at t = ${formatNumber(failure.t, 6)}: ${failure.cause}`];
 }
 
+export function progressOf(ended: bigint, runCount: number): [text: string, fraction: number] {
+  return [`${ended.toLocaleString("en")} of ${counted(runCount, "run")}`, Number(ended) / runCount];
+}
+
 function add(diagram: Bifurcation, result: RunResult): void {
   const { values, maxima, statistics } = result;
   const value = values[0] ?? NaN;
@@ -118,8 +122,7 @@ export const sweeping = new Job({
     for await (const { results, runsEnded } of simulation.sweep(message, { signal })) {
       for (const result of results) add(diagram, result);
       show({ ...diagram });
-      const text = `${runsEnded.toLocaleString("en")} of ${counted(runCount, "run")}`;
-      progress(text, Number(runsEnded) / runCount);
+      progress(...progressOf(runsEnded, runCount));
     }
   },
 });

@@ -8,10 +8,8 @@ import { isDark, toggleTheme } from "../common/theme";
 import { Button, FileButton } from "../controls/button";
 import { Empty, Failure, Notice } from "../controls/notices";
 import { checking, errors, model } from "../model/check";
-import { isBinary } from "../model/formats";
 import * as library from "../model/library";
-import { unsaved } from "../model/shelf";
-import { changeUndoably, dismissOffer, offer } from "../model/undo";
+import { changeUndoably, dismissOffer, offer, toggle, wordsOf } from "../model/undo";
 import { ignoredSettings, plan } from "../run/plan";
 import { CalibrateView } from "./calibrate_view";
 import { ControlView } from "./control_view";
@@ -28,7 +26,7 @@ const VIEWS = ["run", "edit", "diagram", "fit", "calibrate", "sweep", "control"]
 type View = (typeof VIEWS)[number];
 
 function ModelPicker() {
-  const own = library.fileNames.value.filter((name) => !isBinary(name)).map(library.file);
+  const own = library.fileNames.value.map(library.file);
   const builtIn = examples.value.map(({ name }) => ({ kind: "example" as const, name }));
   const options = (models: library.ModelName[]) =>
     models.map((option) => (
@@ -97,7 +95,7 @@ function UndoOffer() {
 }
 
 function Notices({ view }: { view: View }) {
-  const ignored = ignoredSettings.value;
+  const [ignored, unsaved] = [ignoredSettings.value, library.unsavedNames.value];
   const isLost = connection.value === "lost";
   const forget = () => {
     const changes = Object.fromEntries(ignored.map((key) => [key, undefined]));
@@ -121,9 +119,10 @@ function Notices({ view }: { view: View }) {
           </button>
         </Notice>
       )}
-      {unsaved.value && (
+      {unsaved.length > 0 && (
         <Notice kind="doubtful">
-          This browser has no room to keep a model's text. Save it before you reload.
+          This browser has no room to keep <code>{unsaved.join(", ")}</code>. Before you reload,
+          save what you need, or remove another file.
         </Notice>
       )}
       {errors.value.length > 0 && view !== "edit" && (
@@ -146,22 +145,33 @@ function Notices({ view }: { view: View }) {
   );
 }
 
-function Content({ view }: { view: View }) {
-  const text = library.text.value;
-  if (view === "fit") return <FitView />;
-  if (text === undefined) {
-    const { kind, name } = library.opened.value;
-    if (kind === "example" && examples.value.length === 0) return null;
-    return (
-      <Empty title={`There is no ${kind} named ${name}`}>
+function Missing({ model }: { model: library.ModelName }) {
+  const { kind, name } = model;
+  const step = library.stepThatTook(model);
+  if (kind === "example" && examples.value.length === 0) return null;
+  return (
+    <Empty title={`There is no ${kind} named ${name}`}>
+      {step ? (
+        <p>
+          {wordsOf(step).text}{" "}
+          <button class="link" onClick={toggle.bind(null, step)}>
+            Bring it back
+          </button>
+        </p>
+      ) : (
         <p>
           {kind === "file" &&
             "A link holds a file's name, but the file stays in its owner's browser. "}
           Choose a model above, or drop one on the page.
         </p>
-      </Empty>
-    );
-  }
+      )}
+    </Empty>
+  );
+}
+
+function Content({ view }: { view: View }) {
+  if (view === "fit") return <FitView />;
+  if (library.text.value === undefined) return <Missing model={library.opened.value} />;
   if (view === "edit") return <EditView />;
   if (!plan.value) return null;
   if (view === "diagram") return <DiagramView plan={plan.value} />;

@@ -37,9 +37,14 @@ function Plots() {
   const isStale = guessing.isOutdated.value;
   const guessed = found && isStale ? undefined : guess;
   if (!found && !guessed) return null;
+  const result = found?.result.result ?? guessed?.result.result;
   return (
     <div class={!found && isStale ? "plots stale" : "plots"}>
-      <Curves guessed={guessed?.result.curves ?? []} found={found?.result.curves ?? []} />
+      <Curves
+        guessed={guessed?.result.curves ?? []}
+        found={found?.result.curves ?? []}
+        measurementCount={Number(result?.measurements ?? 0)}
+      />
     </div>
   );
 }

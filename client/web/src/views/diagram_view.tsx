@@ -13,7 +13,9 @@ import { levelOf, type Level } from "../diagram/level";
 import { Job, type Call } from "../jobs/job";
 import { CheckedModel } from "../model/checked_model";
 import { baseName, openedKey } from "../model/library";
+import { isOvertaken } from "../run/current";
 import { plan, type Plan } from "../run/plan";
+import { Overtaken } from "./run_view";
 
 /** A larger level is a tangle, and slow to lay out. */
 const MOST_PARTS = 600;
@@ -108,7 +110,7 @@ export function DiagramView({ plan: { model } }: { plan: Plan }) {
   const parts = level.blocks.length + level.ports.length + level.wires.length;
   const { description, diagram, clock } = model.components.get(path) ?? {};
   return (
-    <>
+    <div class={isOvertaken.value ? "outcome stale" : "outcome"}>
       <section class="card diagram" aria-label="Diagram">
         <header>
           <nav class="crumbs" aria-label="Level">
@@ -128,6 +130,11 @@ export function DiagramView({ plan: { model } }: { plan: Plan }) {
         {parts > MOST_PARTS ? <BlockList {...level} /> : <LevelDrawing />}
       </section>
       <Definitions tex={diagram?.tex ?? []} />
-    </>
+      {isOvertaken.value && (
+        <footer>
+          <Overtaken label="Diagram" />
+        </footer>
+      )}
+    </div>
   );
 }

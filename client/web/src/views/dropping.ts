@@ -96,8 +96,12 @@ async function openModels(found: Found[]): Promise<void> {
     // What the open model imports, or lacks, does not take its place.
     const imports = bundle(findings.peek()?.paths ?? []).parts.slice(1);
     const main = mainOf(texts);
-    if (main !== undefined && !imports.some(({ model }) => model.name === main))
-      library.open(library.file(main), { view: "edit", editing: undefined });
+    if (main === undefined || imports.some(({ model }) => model.name === main)) return;
+    const isCalibrating = setting("view") === "calibrate" && measurements.files.peek().length > 0;
+    const settings = isCalibrating
+      ? { ...measurements.settings, view: "calibrate" }
+      : { view: "edit" };
+    library.open(library.file(main), { ...settings, editing: undefined });
   });
 }
 
@@ -111,7 +115,8 @@ async function dataToFit(found: Found[]): Promise<Found[]> {
   // A comment may name the measurements too.
   const paths = texts.flatMap((text) => text.match(/\bfile["']?\s*:[^#}\n]*/g) ?? []);
   const isTable = (name: string) =>
-    named.includes(name) || paths.some((path) => path.includes(name));
+    named.includes(name) ||
+    paths.some((path) => [" ", "/", '"', "'"].some((lead) => path.includes(lead + name)));
   return found.filter((each) => !models.includes(each) && !isTable(withoutFolder(each.path)));
 }
 

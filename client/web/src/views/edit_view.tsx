@@ -10,6 +10,7 @@ import { Editor } from "../editor/editor";
 import { findMarks } from "../editor/overrides";
 import { errors, findings, isChecked, isError } from "../model/check";
 import { converting } from "../model/converting";
+import { isBinary } from "../model/formats";
 import * as library from "../model/library";
 import type { Part } from "../model/source";
 import { TimeSeries } from "../plots/time_series";
@@ -97,10 +98,9 @@ function Preview() {
   );
 }
 
-export function EditView() {
+function ModelText({ model, text }: { model: library.ModelName; text: string }) {
   const host = useRef<HTMLDivElement>(null);
-  const [model, found, overrides] = [library.editing.value, findings.value, overriding.value];
-  const [editor, text] = [editorFor(model), library.textOf(model) ?? ""];
+  const [editor, found, overrides] = [editorFor(model), findings.value, overriding.value];
   const parts = found?.bundle.parts ?? [];
   const shown = parts.find((part) => library.keyOf(part.model) === library.keyOf(model));
   useLayoutEffect(() => {
@@ -120,12 +120,26 @@ export function EditView() {
   }, [editor, found, overrides, isFoundHere]);
   return (
     <>
+      <div class="text" ref={host} />
+      <ProblemList editor={editor} shown={shown} />
+    </>
+  );
+}
+
+export function EditView() {
+  const model = library.editing.value;
+  const text = library.textOf(model) ?? "";
+  return (
+    <>
       <Failure text={converting.failure.value} />
       <div class="editing">
         <section class="card editor" aria-label="Editor">
           <FileBar model={model} text={text} />
-          <div class="text" ref={host} />
-          <ProblemList editor={editor} shown={shown} />
+          {isBinary(model.name) ? (
+            <p class="empty muted">This file holds a table's numbers, and has no text to edit.</p>
+          ) : (
+            <ModelText model={model} text={text} />
+          )}
         </section>
         <Preview />
       </div>

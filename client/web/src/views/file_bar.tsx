@@ -11,7 +11,7 @@ import { Field } from "../controls/fields";
 import { Failure } from "../controls/notices";
 import { findings } from "../model/check";
 import { converting, openAsYaml } from "../model/converting";
-import { isBinary, isSbml } from "../model/formats";
+import { bytesOf, isSbml } from "../model/formats";
 import * as library from "../model/library";
 import { forgetSteps, steps, toggle, wordsOf } from "../model/undo";
 
@@ -105,9 +105,7 @@ function History({ close }: { close: () => void }) {
 /** The name of the file shown, among those that the model is made of. */
 function FilePicker({ shown }: { shown: library.ModelName }) {
   const imports = findings.value?.bundle.parts.slice(1).map(({ model }) => model) ?? [];
-  const names = [
-    ...new Set([library.opened.value, ...imports, shown].map(library.fileNameOf)),
-  ].filter((name) => !isBinary(name));
+  const names = [...new Set([library.opened.value, ...imports, shown].map(library.fileNameOf))];
   if (names.length === 1) return <code>{names[0]}</code>;
   return (
     <select
@@ -132,10 +130,8 @@ export function FileBar({ model, text }: { model: library.ModelName; text: strin
   const close = () => (dialog.value = undefined);
   const save = () => {
     const name = withoutFolder(library.fileNameOf(model));
-    saveFile(
-      name,
-      new Blob([text], { type: isSbml(text) ? "application/xml" : "application/yaml" }),
-    );
+    // With the type of a text, a browser may add its own ending to the name.
+    saveFile(name, new Blob([bytesOf(name, text)], { type: "application/octet-stream" }));
   };
   return (
     <header>

@@ -129,14 +129,16 @@ function describe(run: Run): string {
     .join(" · ");
 }
 
+export function Overtaken({ label }: { label: string }) {
+  return (
+    <Status label={label} state="outdated">
+      Outdated · {isTyping.value ? "press Enter to use what you typed" : "the text has changed"}
+    </Status>
+  );
+}
+
 export function RunStatus({ run }: { run: Run }) {
-  if (isOvertaken.value) {
-    return (
-      <Status label="Run" state="outdated">
-        Outdated · {isTyping.value ? "press Enter to use what you typed" : "the text has changed"}
-      </Status>
-    );
-  }
+  if (isOvertaken.value) return <Overtaken label="Run" />;
   return (
     <Status label="Run" state={run.phase.value}>
       {describe(run)}

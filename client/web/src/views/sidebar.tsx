@@ -5,13 +5,13 @@ import { useId, useRef } from "preact/hooks";
 import { formatNumber, parseNumber, union, type Range } from "../common/numbers";
 import { change, setting, settingsUnder } from "../common/settings";
 import { Button } from "../controls/button";
+import { useOpening } from "../controls/choice";
 import { PathPicker, SettingField, SettingText } from "../controls/fields";
-import type { Port } from "../model/checked_model";
+import { useFilter } from "../controls/filter";
+import { withoutIndex, type Port } from "../model/checked_model";
 import { sliderRange } from "../model/slider_range";
 import { changeUndoably } from "../model/undo";
 import { ringArrays, usualNumber, type Plan } from "../run/plan";
-
-const MOST_LISTED = 30;
 
 function Slider({ port, usual }: { port: Port; usual: number }) {
   const key = `set.${port.path}`;
@@ -34,21 +34,27 @@ function Slider({ port, usual }: { port: Port; usual: number }) {
   );
 }
 
+/** Whatever is set has a field, even in a long list, and even if it is one element of an array. */
 function PortList({ ports, kind }: { ports: Port[]; kind: "set" | "init" }) {
   const id = useId();
-  const filter = useSignal("");
-  const matching = ports.filter((port) => port.path.includes(filter.value));
+  const given = new Map<string, string[]>();
+  for (const [path] of settingsUnder(kind))
+    given.set(withoutIndex(path), [...(given.get(withoutIndex(path)) ?? []), path]);
+  const { shown, field, omitted } = useFilter(
+    ports,
+    ({ path }) => path,
+    ({ path }) => given.has(path),
+  );
+  const withElements = (port: Port): Port[] => [
+    port,
+    ...(given.get(port.path) ?? [])
+      .filter((path) => path !== port.path)
+      .map((path) => ({ ...port, path, value: "as above", number: undefined, description: "" })),
+  ];
   return (
     <>
-      {ports.length > MOST_LISTED && (
-        <input
-          type="search"
-          aria-label="Filter by name"
-          placeholder={`Filter ${ports.length.toLocaleString("en")} names`}
-          onInput={(event) => (filter.value = event.currentTarget.value)}
-        />
-      )}
-      {matching.slice(0, MOST_LISTED).map((port, i) => {
+      {field}
+      {shown.flatMap(withElements).map((port, i) => {
         const { path, value, unit, description } = port;
         const number = usualNumber(port);
         const usual =
@@ -71,7 +77,7 @@ function PortList({ ports, kind }: { ports: Port[]; kind: "set" | "init" }) {
           </div>
         );
       })}
-      {matching.length > MOST_LISTED && <small>and {matching.length - MOST_LISTED} more</small>}
+      {omitted > 0 && <small>and {omitted} more</small>}
     </>
   );
 }
@@ -86,6 +92,18 @@ function Reset({ kind }: { kind: "set" | "init" }) {
     <button class="link" onClick={reset}>
       Reset
     </button>
+  );
+}
+
+function StartValues({ variables }: { variables: Port[] }) {
+  return (
+    <details ref={useOpening(settingsUnder("init").length > 0)}>
+      <summary>
+        <h2>Start values</h2>
+      </summary>
+      <PortList ports={variables} kind="init" />
+      <Reset kind="init" />
+    </details>
   );
 }
 
@@ -138,15 +156,7 @@ export function Sidebar({ plan }: { plan: Plan }) {
           </label>
         )}
       </section>
-      {model.variables.length > 0 && (
-        <details>
-          <summary>
-            <h2>Start values</h2>
-          </summary>
-          <PortList ports={model.variables} kind="init" />
-          <Reset kind="init" />
-        </details>
-      )}
+      {model.variables.length > 0 && <StartValues variables={model.variables} />}
     </aside>
   );
 }

@@ -1,4 +1,6 @@
-// Debian's own browsers. They resolve no name, so they reach nothing but the tests' servers.
+// Debian's own browsers. They resolve no name, so they reach nothing but the tests' servers. Chromium
+// still connects a UDP socket to 2001:4860:4860::8888, to learn whether there is a route for IPv6. It
+// sends nothing, and no flag turns that off.
 
 import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
@@ -41,7 +43,7 @@ export const BROWSERS = {
         "browser.download.alwaysOpenPanel": false,
         // They take no room, as on a phone and in Playwright's Chromium.
         "ui.useOverlayScrollbars": 1,
-        // Each test has a window of its own, and a process for each would take most of the time.
+        // A process for each window or server would take most of the time.
         "fission.autostart": false,
         "dom.ipc.processCount": 1,
         "dom.ipc.processPrelaunch.enabled": false,

@@ -31,6 +31,16 @@ export class Dashboard {
     await this.field(name).press("Tab");
   }
 
+  /** Types over the whole of the editor's text. */
+  async retype(text: string): Promise<void> {
+    await this.field("Model text").press("Control+a");
+    await this.page.keyboard.insertText(text);
+  }
+
+  async choose(model: string): Promise<void> {
+    await this.page.getByLabel("Model", { exact: true }).selectOption(model);
+  }
+
   status(name: string, hasText: string | RegExp): Promise<void> {
     return this.page.getByRole("status", { name }).filter({ hasText }).waitFor();
   }
@@ -59,10 +69,13 @@ export class Dashboard {
     return lines.map((tex) => tex.replace(/\\displaystyle|\\,|[{}\s]/g, ""));
   }
 
-  /** The pixels of a region's first canvas. */
+  /** The pixels of a region's first canvas, once it has its size and is drawn. */
   picture(region: string): Promise<string> {
     const canvas = this.region(region).locator("canvas").first();
-    return canvas.evaluate((element: HTMLCanvasElement) => element.toDataURL());
+    return canvas.evaluate(async (element: HTMLCanvasElement) => {
+      for (let frames = 0; frames < 2; ++frames) await new Promise(requestAnimationFrame);
+      return element.toDataURL();
+    });
   }
 
   /** Drops files on the page, given as name: content. */

@@ -3,31 +3,21 @@ import { execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import type { Browser, BrowserContext, BrowserContextOptions, Page } from "playwright-core";
+import type { BrowserContextOptions, Page } from "playwright-core";
 import type { BrowserName } from "./browsers";
 import { Dashboard } from "./dashboard";
 import { env, MALKUS, Server, type Route } from "./server";
-import { PATIENCE_MS } from "./waiting";
-
-/** Runs in each page, before the page's own scripts. */
-function prepare(preferences: string[]): void {
-  addEventListener("securitypolicyviolation", ({ violatedDirective, blockedURI }) => {
-    throw new Error(`${blockedURI} breaks the security policy's ${violatedDirective}`);
-  });
-  // WebDriver BiDi cannot set the user's preferences.
-  const match = matchMedia.bind(window);
-  window.matchMedia = (query) => match(preferences.includes(query) ? "all" : query);
-}
+import type { Windows } from "./windows";
 
 /** What one test has open. */
 export class Scene {
   readonly folder = mkdtempSync(join(tmpdir(), "malkus test "));
   readonly #servers: Server[] = [];
-  readonly #contexts: BrowserContext[] = [];
+  readonly #pages: Page[] = [];
   readonly #faults: string[] = [];
 
   constructor(
-    private readonly launched: Browser,
+    private readonly windows: Windows,
     readonly browser: BrowserName,
     readonly route: Route,
   ) {}
@@ -46,41 +36,44 @@ export class Scene {
   }
 
   /** A page with storage of its own. */
-  async visit(url: string, options: BrowserContextOptions = {}): Promise<Page> {
-    const context = await this.launched.newContext({
-      viewport: { width: 1100, height: 720 },
-      ignoreHTTPSErrors: true,
-      ...options,
-    });
-    this.#contexts.push(context);
-    context.setDefaultTimeout(PATIENCE_MS);
-    await context.addInitScript(prepare, [
-      `(prefers-color-scheme: ${options.colorScheme ?? "light"})`,
-      `(prefers-reduced-motion: ${options.reducedMotion ?? "no-preference"})`,
-    ]);
-    return this.#openTab(context, url);
+  async visit(url: string, options?: BrowserContextOptions): Promise<Page> {
+    const page = await this.windows.take(options);
+    this.#pages.push(page);
+    return this.#load(page, url);
   }
 
-  async open(settings = "", options: BrowserContextOptions = {}): Promise<Dashboard> {
+  async open(settings = "", options?: BrowserContextOptions): Promise<Dashboard> {
     const server = await this.serve();
     return new Dashboard(await this.visit(`${server.url}#${settings}`, options), server);
   }
 
-  /** Another tab, which shares the first one's local storage. */
-  async openBeside({ page, server }: Dashboard, settings = ""): Promise<Dashboard> {
-    return new Dashboard(await this.#openTab(page.context(), `${server.url}#${settings}`), server);
+  /** With no model, for a test that brings its own. */
+  openEmpty(options?: BrowserContextOptions): Promise<Dashboard> {
+    return this.open("file=none", options);
   }
 
-  async close(): Promise<void> {
-    for (const context of this.#contexts) await context.close();
-    for (const server of this.#servers) await server.close();
-    rmSync(this.folder, { recursive: true });
+  /** Another tab, which shares the first one's local storage. */
+  async openBeside({ page, server }: Dashboard, settings = ""): Promise<Dashboard> {
+    const tab = await page.context().newPage();
+    return new Dashboard(await this.#load(tab, `${server.url}#${settings}`), server);
+  }
+
+  /** Runs the test, and closes all that it has opened. */
+  async play(test: (scene: Scene) => Promise<void>): Promise<void> {
+    let hasPassed = false;
+    try {
+      await test(this);
+      hasPassed = true;
+    } finally {
+      for (const page of this.#pages) await this.windows.giveBack(page, hasPassed);
+      for (const server of this.#servers) await server.close();
+      rmSync(this.folder, { recursive: true });
+    }
     assert.deepEqual(this.#faults, []);
   }
 
   /** The test fails if the page throws, breaks its security policy or calls another host. */
-  async #openTab(context: BrowserContext, url: string): Promise<Page> {
-    const page = await context.newPage();
+  async #load(page: Page, url: string): Promise<Page> {
     page.on("pageerror", ({ message, stack = "" }) => {
       // Firefox also reports a font whose download a reload or a test has cut short.
       if (!stack.startsWith("downloadable font")) this.#faults.push(`${message}\n${stack}`);

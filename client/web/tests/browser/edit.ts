@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
-import { browserTests, until } from "./harness";
+import { until, type Tests } from "../harness";
 
-browserTests({
+export const tests: Tests = {
   async "a typo is marked at its line, survives a reload, and is mended"(scene) {
     const app = await scene.open("example=lorenz&view=edit&t_end=1");
     await app.status("Problems", "No problems");
@@ -18,10 +18,10 @@ browserTests({
     await app.page.keyboard.type("2*z");
     await app.status("Problems", "No problems");
     assert.equal(await app.page.locator(".cm-lintRange-error").count(), 0);
-    assert.ok(Math.abs((await app.reading("z")) - z) > 1);
+    await until(async () => Math.abs((await app.reading("z")) - z) > 1);
 
     // Nor does a look at another model lose the edit.
-    await app.page.getByLabel("Model", { exact: true }).selectOption("bouncing_ball");
+    await app.choose("bouncing_ball");
     await app.status("Run", "Stopped by an event");
     await app.page.goBack();
     await app.page.getByText("x*y - beta*2*z").waitFor();
@@ -30,7 +30,7 @@ browserTests({
   },
 
   async "dropped files import each other, and a new version keeps the old one's edits"(scene) {
-    const app = await scene.open("example=lorenz");
+    const app = await scene.openEmpty();
     const rig =
       "imports: {part: ../lib/part.yaml}\nchildren: {p: {use: part}}\nsimulation: {t_end: 1}\n";
     await app.drop({ "part.yaml": "odes: {x: 3}\n", "rig.yaml": rig });
@@ -39,38 +39,24 @@ browserTests({
     await app.page.keyboard.type("# mine");
     await app.drop({ "rig.yaml": rig.replace("t_end: 1", "t_end: 2") });
     await until(async () => (await app.reading("p.x")) === 6);
-    await app.page.getByLabel("Model", { exact: true }).selectOption("rig-2.yaml");
+    await app.choose("rig-2.yaml");
     await app.page.getByText("# mine").waitFor();
   },
 
   async "an example and a file saved from it both open"(scene) {
-    const app = await scene.open("example=lorenz");
+    const app = await scene.openEmpty();
     await app.drop({ "lorenz.yaml": scene.malkus("models", "lorenz") });
     await app.status("Problems", "No problems");
     await app.follow("Run");
     await app.enter("End time", "1");
     await app.status("Run", "101 rows");
-    await app.page.getByLabel("Model", { exact: true }).selectOption("example/lorenz");
+    assert.equal(await app.page.locator("option", { hasText: "std." }).count(), 0);
+    await app.choose("example/lorenz");
     await app.status("Run", "5,001 rows");
   },
 
-  async "a file that the browser cannot keep is warned of until it is gone"(scene) {
-    const app = await scene.open("example=lorenz");
-    await app.page.evaluate(() => {
-      const keep = localStorage.setItem.bind(localStorage);
-      Storage.prototype.setItem = (key, value) => {
-        if (key.endsWith("large.yaml")) throw new DOMException("", "QuotaExceededError");
-        keep(key, value);
-      };
-    });
-    await app.drop({ "large.yaml": "odes: {x: 1}", "small.yaml": "odes: {x: 2}" });
-    await app.alert("no room").waitFor();
-    await app.press("Remove");
-    await app.alert("no room").waitFor({ state: "detached" });
-  },
-
   async "remedies name the page's fields, and not the command line's flags"(scene) {
-    const app = await scene.open("example=lorenz");
+    const app = await scene.openEmpty();
     await app.drop({ "open.yaml": "{inputs: [u], odes: {x: u}}" });
     await app.page.getByText("a run needs a value in the field “u”").waitFor();
     await app.alert(/has no value.*“Inputs”/).waitFor();
@@ -79,7 +65,7 @@ browserTests({
   },
 
   async "files open with their text intact, however they are encoded"(scene) {
-    const app = await scene.open("example=lorenz");
+    const app = await scene.openEmpty();
     const text = "description: größer µ\r\nodes: {é: 1\r\n";
     const saved = {
       "marked.yaml": Buffer.from(`\ufeff${text}`),
@@ -100,7 +86,7 @@ browserTests({
   },
 
   async "the diagram has wires from time and parameters, and typesets any name"(scene) {
-    const app = await scene.open("example=lorenz");
+    const app = await scene.openEmpty();
     await app.run(`
       parameters: {peak: 2}
       children:
@@ -119,8 +105,7 @@ browserTests({
   },
 
   async "the diagram shows clocks, unknowns and loops, and a matrix is plotted"(scene) {
-    const app = await scene.open("example=lorenz");
-    assert.equal(await app.page.locator("option", { hasText: "std." }).count(), 0);
+    const app = await scene.openEmpty();
     await app.run(`
       inputs: {A: [[1, 2], [3, 4]]}
       unknowns: [z]
@@ -146,10 +131,13 @@ browserTests({
   },
 
   async "a table's file that is dropped with its model is read and not fitted"(scene) {
-    const app = await scene.open("example=lorenz");
+    const app = await scene.openEmpty();
     const model = "{tables: {f: {file: f.csv}}, odes: {x: f(1)}, simulation: {t_end: 1}}";
     await app.drop({ "f.csv": "x,y\n0,0\n2,6\n", "lookup.yaml": model });
     await until(async () => (await app.reading("x")) === 3);
+    // The table's name only ends as this file's does.
+    await app.drop({ "other.yaml": model.replace("f.csv", "big.csv"), "g.csv": "t,x\n" });
+    await app.page.getByRole("button", { name: "Remove g.csv" }).waitFor();
   },
 
   async "the diagram opens level by level"(scene) {
@@ -166,4 +154,4 @@ browserTests({
     await app.enter("N", "12");
     await diagram.getByText("town ×12").waitFor();
   },
-});
+};

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { browserTests, until, type Dashboard } from "./harness";
+import { until, type Dashboard, type Tests } from "../harness";
 
 /** What the page's heap and its arrays take, once the garbage is gone. */
 async function megabytesHeld({ page }: Dashboard): Promise<number> {
@@ -9,7 +9,7 @@ async function megabytesHeld({ page }: Dashboard): Promise<number> {
   return (usedSize + backingStorageSize) / 1e6;
 }
 
-browserTests({
+export const tests: Tests = {
   async "a million rows stream in, in bounded memory, and all are saved exactly"(scene) {
     const app = await scene.open("example=lorenz");
     await app.status("Run", "5,001 rows");
@@ -52,4 +52,4 @@ browserTests({
     await app.page.close();
     await until(() => app.server.log.includes("method=Simulate status=CANCELLED"));
   },
-});
+};

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { browserTests, inkOf, until, type Dashboard } from "./harness";
+import { inkOf, until, type Dashboard, type Tests } from "../harness";
 
 async function open(app: Dashboard, model: string): Promise<void> {
   await app.drop({ "loop.yaml": model });
@@ -16,9 +16,9 @@ async function eigenvalues(app: Dashboard): Promise<string> {
   return (await cells.allTextContents()).join(" | ");
 }
 
-browserTests({
+export const tests: Tests = {
   async "a loop has its margins, drawn where they are, and follows the sidebar"(scene) {
-    const app = await scene.open("example=lorenz");
+    const app = await scene.openEmpty();
     // L = k/(s + 1)^3 is -k/8 at ω = √3. For k = 2, |L| = 1 at ω² = 2^(2/3) - 1.
     await open(
       app,
@@ -58,7 +58,7 @@ children:
   },
 
   async "a sampled loop is a map, a delayed one has only its response, and a trim is found"(scene) {
-    const app = await scene.open("example=lorenz");
+    const app = await scene.openEmpty();
     // L = 0.5/(z - 1) is -1/4 at the Nyquist frequency, and the closed loop has z = 0.5.
     await open(
       app,
@@ -96,8 +96,27 @@ children:
     assert.equal(await app.region("Margins").count(), 0);
   },
 
+  async "a resonance has its height, with or without damping, in any range"(scene) {
+    const app = await scene.openEmpty();
+    await open(app, "{inputs: {u: 0, d: 0}, odes: {x: v, v: u - x - d*v}}");
+    const chart = app.page.getByRole("img", { name: "Magnitude" });
+    // Of the height from the lowest gain to the highest, the share that lies below the gain at rest.
+    const level = async () => {
+      const { top, bottom } = await inkOf(chart, "series-0");
+      return ((await inkOf(chart, "series-0", 0.05)).top - bottom) / (top - bottom);
+    };
+    // The gain is 1 at rest and 1/99 at ω = 10. Beside the pole it passes 60 dB.
+    await until(async () => (await level()) < 0.4);
+    await app.enter("d", "1e-3");
+    await app.page.getByText("More options").click();
+    await app.enter("From ω", "0.1");
+    await app.enter("To ω", "10");
+    await app.status("Response", "Finished");
+    await until(async () => Math.abs((await level()) - 0.4) < 0.015);
+  },
+
   async "a sweep's bands are the percentiles of its runs"(scene) {
-    const app = await scene.open("example=lorenz");
+    const app = await scene.openEmpty();
     await app.run("{inputs: {k: 3}, odes: {x: k}, simulation: {t_end: 2}}");
     await app.follow("Sweep");
     await app.page.getByLabel("Plot", { exact: true }).selectOption("bands");
@@ -127,4 +146,4 @@ children:
       assert.ok(Math.abs((values[i] ?? NaN) - (6 + 0.6 * z)) < 0.15, text);
     });
   },
-});
+};

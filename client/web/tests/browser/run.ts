@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { browserTests, Dashboard, parseCsv, until } from "./harness";
+import { Dashboard, parseCsv, until, type Tests } from "../harness";
 
 const DECAY =
   "{inputs: {k: 1}, odes: {x: -k*x}, initial: {x: 1}, simulation: {t_end: 1, dt: 0.125}}";
@@ -11,7 +11,7 @@ function isShownAs(shown: number, value: number | undefined): boolean {
   return shown === Number(value?.toPrecision(5));
 }
 
-browserTests({
+export const tests: Tests = {
   async "the waterwheel turns from the start, and stops and continues on one trajectory"(scene) {
     const app = await scene.open();
     await app.region("Ring").waitFor();
@@ -44,7 +44,7 @@ browserTests({
   },
 
   async "a slider reruns the model, and a run goes on past its end"(scene) {
-    const app = await scene.open("example=lorenz");
+    const app = await scene.openEmpty();
     await app.run(DECAY);
     await until(async () => isShownAs(await app.reading("x"), Math.exp(-1)));
     await app.page.getByRole("slider", { name: "k", exact: true }).press("End");
@@ -112,7 +112,7 @@ browserTests({
   },
 
   async "one angle turns a ring as an array of evenly spaced angles does"(scene) {
-    const app = await scene.open("example=lorenz", { reducedMotion: "reduce" });
+    const app = await scene.openEmpty({ reducedMotion: "reduce" });
     await app.run(`
       inputs: {m: [1, 2, 3, 4]}
       odes: {turn: 1}
@@ -129,7 +129,7 @@ browserTests({
   },
 
   async "a failed run says when and why, and keeps its rows"(scene) {
-    const app = await scene.open("example=lorenz");
+    const app = await scene.openEmpty();
     // x = 1/(1 - t).
     await app.run("{odes: {x: x**2}, initial: {x: 1}, simulation: {t_end: 2, dt: 0.3}}");
     await app.alert(/The run failed at t = (1|1\.0000\d+|0\.9999\d+): .*\bx\b/).waitFor();
@@ -144,7 +144,7 @@ browserTests({
     const model =
       "{children: {c: {replicate: 40000, outputs: {u: index + t}}}, odes: {x: 1}, simulation: {t_end: 1, dt: 0.5, record: [c.u, x]}}";
     writeFileSync(join(scene.folder, "wide.yaml"), model);
-    const app = await scene.open("example=lorenz");
+    const app = await scene.openEmpty();
     await app.run(model);
     await app.status("Run", "3 rows");
     assert.deepEqual(
@@ -182,4 +182,4 @@ browserTests({
       "light",
     );
   },
-});
+};

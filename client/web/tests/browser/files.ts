@@ -3,15 +3,15 @@
 import assert from "node:assert/strict";
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { browserTests, Dashboard, until } from "./harness";
+import { Dashboard, until, type Tests } from "../harness";
 
 const RIG = `imports: {pump: pump/model.yaml, fan: my fan/model.yaml}
 children: {p: {use: pump}, f: {use: fan}}
 simulation: {t_end: 1}`;
 
-browserTests({
+export const tests: Tests = {
   async "imports of one name are told apart by their folders, or refused"(scene) {
-    const app = await scene.open("example=lorenz");
+    const app = await scene.openEmpty();
     await app.drop({ "rig.yaml": RIG, "model.yaml": "odes: {x: 2}" });
     await app.status("Problems", "2 errors");
     await app.page.getByText("could be pump/model.yaml or my fan/model.yaml").first().waitFor();
@@ -39,7 +39,7 @@ browserTests({
   },
 
   async "an error in an import opens it, and what the sidebar overrides is marked"(scene) {
-    const app = await scene.open("example=lorenz");
+    const app = await scene.openEmpty();
     await app.drop({
       "rig.yaml": `imports: {part: spare parts/part.yaml}
 inputs:
@@ -83,8 +83,8 @@ simulation: {t_end: 1}`,
       writeFileSync(path, `t,x\n${lines.join("")}`);
       return app.page.locator("form input[type=file]").setInputFiles(path);
     };
-    await choose("long log.csv", 1e6);
-    await app.alert(/MB are more than the server takes.*malkus fit "long log.csv"/s).waitFor();
+    await choose("long $log.csv", 1e6);
+    await app.alert(/MB are more than the server takes.*malkus fit '.\/long \$log.csv'/s).waitFor();
     assert.equal(await app.page.getByRole("alert").count(), 1);
 
     await choose("log.csv", 300);
@@ -93,4 +93,4 @@ simulation: {t_end: 1}`,
     await app.press("Fit the data");
     await app.alert("log.csv has changed on disk").waitFor();
   },
-});
+};

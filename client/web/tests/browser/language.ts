@@ -1,7 +1,7 @@
 // The editor's help with the standard blocks, and models in SBML.
 
 import assert from "node:assert/strict";
-import { browserTests, until } from "./harness";
+import { until, type Tests } from "../harness";
 
 const DECAY = `<?xml version="1.0" encoding="UTF-8"?>
 <sbml xmlns="http://www.sbml.org/sbml/level3/version2/core" level="3" version="2">
@@ -28,7 +28,7 @@ const DECAY = `<?xml version="1.0" encoding="UTF-8"?>
 </sbml>
 `;
 
-browserTests({
+export const tests: Tests = {
   async "a model is written by completing the server's blocks and their ports"(scene) {
     const app = await scene.open("example=lorenz&view=edit");
     const { keyboard } = app.page;
@@ -41,8 +41,7 @@ browserTests({
       await keyboard.type(typed);
       await options.filter({ hasText }).click();
     };
-    await app.field("Model text").press("Control+a");
-    await keyboard.insertText("{simulation: {t_end: 1}, children: {g: {use:");
+    await app.retype("{simulation: {t_end: 1}, children: {g: {use:");
     await keyboard.type(" ");
     await options.first().waitFor();
     const listed = scene.malkus("models").match(/^std\.\w+/gm) ?? [];
@@ -61,7 +60,7 @@ browserTests({
   },
 
   async "an SBML file runs, opens as YAML, and has its faults marked"(scene) {
-    const app = await scene.open("example=lorenz");
+    const app = await scene.openEmpty();
     const endsAt = (value: number) =>
       until(async () => (await app.reading("A")) === Number(value.toPrecision(5)));
     await app.drop({ "decay.xml": DECAY });
@@ -78,4 +77,4 @@ browserTests({
     await app.drop({ "faulty.sbml": DECAY.replace("<ci>k</ci>", "<ci>kk</ci>") });
     await app.page.getByRole("button", { name: /Line 1[1-7] .*kk/ }).waitFor();
   },
-});
+};

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { browserTests, inkOf, until, type Dashboard, type Scene } from "./harness";
+import { inkOf, until, type Dashboard, type Scene, type Tests } from "../harness";
 
 // x = x(0) + a*b*t, so the least squares are those of a straight line.
 const RAMP = "{inputs: {a: 1, b: 1}, odes: {x: a*b}, simulation: {t_end: 19}}";
@@ -47,9 +47,9 @@ book.save(sys.argv[1])`;
   return readFileSync(path);
 }
 
-browserTests({
+export const tests: Tests = {
   async "the curve closes on the data, and the estimates go into the model"(scene) {
-    const app = await scene.open("example=lorenz&view=calibrate");
+    const app = await scene.open("file=none&view=calibrate");
     await app.drop({ "ramp.yaml": `${RAMP} # for log.csv`, "log.csv": rows("time,height [m]") });
     await app.alert("No column is named after a variable").waitFor();
     await app.page.getByLabel("Role of height").selectOption("measures");
@@ -101,7 +101,7 @@ browserTests({
   },
 
   async "a search is watched and stopped, and doubts are shown"(scene) {
-    const app = await scene.open("example=lorenz&view=calibrate");
+    const app = await scene.open("file=none&view=calibrate");
     await app.drop({ "ramp.yaml": RAMP, "log.csv": rows("t,x") });
     await app.region("Model over the measurements").waitFor();
     for (const path of ["a", "b", "x.init"]) await tick(app, path);
@@ -144,7 +144,7 @@ browserTests({
       runs: [["trial", "t", "u", "x"], ...run("first", 1), ...run("second", 7)],
       decay: [["t", "x"], ...decay],
     });
-    const app = await scene.open("example=lorenz&view=calibrate");
+    const app = await scene.open("file=none&view=calibrate");
     await app.drop({ "tank.yaml": "{inputs: {u: 0, k: 1}, odes: {x: k*u}}", "book.xlsx": book });
     await app.alert("“Sheet”").waitFor();
     await app.enter("Sheet", "runs");
@@ -177,5 +177,23 @@ browserTests({
       }),
     });
     await until(async () => (await app.reading("x")) === 3);
+    await app.page.getByLabel("File", { exact: true }).selectOption("f.xlsx");
+    await app.page.getByText("has no text to edit").waitFor();
+    await app.press("Remove");
+    await app.status("Problems", "1 error");
   },
-});
+
+  async "a long record may come before its model, and no line joins its thinned rows"(scene) {
+    const app = await scene.open("file=none&view=calibrate");
+    // Every third row is sent, and those are 1 and -1 in turn.
+    const record = Array.from({ length: 9000 }, (_, i) => `${i},${Math.cos((i * Math.PI) / 3)}`);
+    await app.drop({ "long.csv": ["t,y", ...record].join("\n") });
+    await app.page.waitForURL(/long.csv/);
+    await app.drop({ "wave.yaml": "{inputs: {a: 1}, outputs: {y: a*cos(t*pi/3)}}" });
+    await app.page.getByText("3,000 of the 9,000 measurements").waitFor();
+    const chart = app.region("Model over the measurements").getByRole("img");
+    await app.enter("a", "0.5");
+    await until(async () => Math.abs((await inkOf(chart, "highlight")).top - 0.72) < 0.02);
+    assert.ok((await inkOf(chart, "highlight")).share < 0.05);
+  },
+};

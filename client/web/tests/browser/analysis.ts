@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { browserTests, until, type Dashboard } from "./harness";
+import { until, type Dashboard, type Tests } from "../harness";
 
 /** Each equation's right side, as the TeX that was typeset. */
 async function rates(app: Dashboard): Promise<string[]> {
@@ -7,7 +7,7 @@ async function rates(app: Dashboard): Promise<string[]> {
   return (await app.equations()).map((tex) => tex.slice(tex.indexOf("=")));
 }
 
-browserTests({
+export const tests: Tests = {
   async "the fit finds Lorenz's equations in the waterwheel, and the surrogate opens"(scene) {
     const app = await scene.open("view=fit&t_end=1500&speed=0");
     await app.press("Fit this run");
@@ -26,7 +26,7 @@ browserTests({
   },
 
   async "a dropped CSV file is fitted, and a faulty one is refused by name"(scene) {
-    const app = await scene.open("example=lorenz");
+    const app = await scene.openEmpty();
     await app.drop({
       "logged.csv": scene.malkus("simulate", "lorenz", "--dt=0.002", "--t-end=20"),
     });
@@ -59,4 +59,4 @@ browserTests({
     await app.alert("2 runs failed").waitFor();
     await until(async () => (await app.picture("Bifurcation diagram")) !== chaotic);
   },
-});
+};

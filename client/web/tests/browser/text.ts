@@ -5,7 +5,7 @@ import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { Page } from "playwright-core";
-import { browserTests } from "./harness";
+import { type Tests } from "../harness";
 
 // It has no slash or comma, so that it can also be a file's name and a column's.
 const MARKUP = `"'><script>throw 1<script><img id=injected src=x onerror=throw(1)>&amp;`;
@@ -36,7 +36,7 @@ async function assertNothingInjected(page: Page): Promise<void> {
   assert.equal(made, 0);
 }
 
-browserTests({
+export const tests: Tests = {
   async "on the page"(scene) {
     const app = await scene.open(`example=${encodeURIComponent(MARKUP)}`);
     const shows = async (selector: string) => {
@@ -70,8 +70,10 @@ browserTests({
     scene.malkus("sweep", `${MARKUP}.yaml`, "--vary=k=1:2:3", "--plot=sweep.svg");
     scene.malkus("distill", `${MARKUP}.yaml`, "--states=part.x,part.y", "--report=distill.html");
     scene.malkus("fit", `${MARKUP}.csv`, "--report=fit.html");
+    const addressOf = (name: string) => pathToFileURL(join(scene.folder, name)).href;
+    const page = await scene.visit(addressOf("fit.html"));
     for (const name of ["run.svg", "sweep.svg", "distill.html", "fit.html"]) {
-      const page = await scene.visit(pathToFileURL(join(scene.folder, name)).href);
+      await page.goto(addressOf(name));
       await assertNothingInjected(page);
       assert.doesNotMatch(readFileSync(join(scene.folder, name), "utf8"), /<script|<img/, name);
       const text = await page.evaluate(() => document.documentElement.textContent);
@@ -79,4 +81,4 @@ browserTests({
       assert.ok(text.includes(name.endsWith(".svg") ? "part.x" : MARKUP), name);
     }
   },
-});
+};

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import type { Locator } from "playwright-core";
-import { browserTests, parseCsv, until, type Dashboard } from "./harness";
+import { parseCsv, until, type Dashboard, type Tests } from "../harness";
 
 const PHONE = { viewport: { width: 360, height: 640 } };
 
@@ -26,7 +26,7 @@ function fetched({ page }: Dashboard): Promise<void> {
   return page.locator("[aria-label='Time series'][aria-busy=false]").waitFor();
 }
 
-browserTests({
+export const tests: Tests = {
   async "a zoom into a long run shows the run's own rows"(scene) {
     const app = await scene.open("example=lorenz&t_end=10000");
     await app.status("Run", "Finished");
@@ -46,7 +46,7 @@ browserTests({
   },
 
   async "a zoom into a run that the server thinned does too"(scene) {
-    const app = await scene.open("example=lorenz");
+    const app = await scene.openEmpty();
     await app.run("{outputs: {y: sin(t)}, simulation: {t_end: 2e5, dt: 0.01}}");
     await app.status("Run", "Finished");
     for (let zooms = 0; zooms < 3; ++zooms) await dragAcross(app, 0.1, 0.13);
@@ -83,7 +83,7 @@ browserTests({
   },
 
   async "a long equation breaks before a sign, and never after it"(scene) {
-    const app = await scene.open("example=lorenz", PHONE);
+    const app = await scene.openEmpty(PHONE);
     const terms = Array.from({ length: 14 }, (_, i) => `${i % 2 ? 0.3 : 3e-9}*x**${i + 2}`);
     await app.run(`{odes: {x: ${terms.join(" - ")}}, simulation: {t_end: 1}}`);
     await app.follow("Diagram");
@@ -105,7 +105,7 @@ browserTests({
   async "the diagram has the wires of a nested component's parameter, time, start and event"(
     scene,
   ) {
-    const app = await scene.open("example=lorenz");
+    const app = await scene.openEmpty();
     await app.run(`
       time: s
       parameters: {peak: 2, start: 1, top: 3}
@@ -180,4 +180,4 @@ browserTests({
     await app.press("Show all");
     await until(async () => Math.abs((await timeAt(0.1)) - 2) < 0.2);
   },
-});
+};

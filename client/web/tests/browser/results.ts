@@ -1,7 +1,7 @@
 // A result belongs to its settings.
 
 import assert from "node:assert/strict";
-import { browserTests, parseCsv, until, type Dashboard } from "./harness";
+import { parseCsv, until, type Dashboard, type Tests } from "../harness";
 
 /** As a tap on a phone does, it leaves the focus in the field. */
 function tap({ page }: Dashboard, name: string): Promise<void> {
@@ -19,7 +19,7 @@ function csv(heading: string, row: (t: number) => number[]): string {
   );
 }
 
-browserTests({
+export const tests: Tests = {
   async "a fit takes what is typed, and is outdated by any change to its request"(scene) {
     const app = await scene.open("example=lorenz&view=fit&t_end=20");
     const [outdated, open] = [app.alert("Outdated"), app.page.getByText("Open as a model")];
@@ -43,14 +43,11 @@ browserTests({
 
     // The text has not been checked yet when the fit starts.
     await app.follow("Edit");
-    await app.field("Model text").press("Control+a");
-    await app.page.keyboard.insertText(
-      "{inputs: {rho: 1}, odes: {x: -x*rho/100}, initial: {x: 1}}",
-    );
+    await app.retype("{inputs: {rho: 1}, odes: {x: -x*rho/100}, initial: {x: 1}}");
     await app.follow("Fit");
     await app.press("Fit this run");
     assert.match((await app.equations())[0] ?? "", /=-0\.3300x$/);
-    await app.page.getByLabel("Model", { exact: true }).selectOption("example/food_web");
+    await app.choose("example/food_web");
     await app.region("Equations").waitFor({ state: "detached" });
   },
 
@@ -144,4 +141,37 @@ browserTests({
     await app.status("Run", "Stopped");
     assert.equal(await app.time(), time);
   },
-});
+
+  async "the sidebar shows whatever is set, and a slider overrules what was typed"(scene) {
+    const app = await scene.open("file=model.yaml&set.g[1]=5&set.p39=7&init.x=2");
+    const many = Array.from({ length: 40 }, (_, i) => `p${i}: 1`).join(", ");
+    await app.run(
+      `{inputs: {g: [1, 2], ${many}}, odes: {x: "g[1]*p39*p0"}, simulation: {t_end: 1}}`,
+    );
+    await until(async () => (await app.reading("x")) === 37);
+    const values = ["g[1]", "p39", "x"].map((name) => app.field(name).inputValue());
+    assert.deepEqual(await Promise.all(values), ["5", "7", "2"]);
+
+    await app.field("p0").fill("9");
+    // As a finger does, it leaves the focus in the field.
+    await app.page.getByRole("slider", { name: "p0" }).evaluate((slider: HTMLInputElement) => {
+      slider.value = "2";
+      slider.dispatchEvent(new Event("input", { bubbles: true }));
+    });
+    await until(async () => (await app.reading("x")) === 72);
+    await app.status("Run", "Finished");
+    assert.equal(await app.field("p0").inputValue(), "2");
+  },
+
+  async "no CSV is saved of the last good text while the new one is faulty"(scene) {
+    const app = await scene.open("example=lorenz&view=edit&t_end=1");
+    await app.status("Run", "Finished");
+    // So the fault is not known yet when the button is pressed.
+    app.server.freeze();
+    await app.retype("odes: {x: y}");
+    await app.follow("Run");
+    await app.press("Download CSV");
+    app.server.thaw();
+    await app.alert("needs a model with no errors").waitFor();
+  },
+};
