@@ -150,10 +150,25 @@ TEST(Batch, ARunMayLieOnARemovableSingularity) {
     EXPECT_NEAR(run.Last(1), (1 - 2.5 * std::exp(-1.5)) / 0.09, 1e-8);
 }
 
+TEST(Batch, OneRunsValuesMayMakeASingularityRemovable) {
+  Batch::Plan plan = PlanOf(
+      "{inputs: {p: 41}, odes: {m: (v + p)/(1 - exp(-(v + 40)/10)), v: 0}, initial: {v: "
+      "10 - p}, events: [{when: t > 1, set: {m: 0, v: -40}}]}");
+  for (const bool one_by_one : {false, true}) {
+    plan.one_by_one = one_by_one;
+    const Recorder all = RunAll(plan, {41, 40, 39});
+    EXPECT_TRUE(all.runs[0].failure && all.runs[2].failure);
+    ASSERT_FALSE(all.runs[1].failure);
+    EXPECT_EQ(all.runs[1].t().size(), 51);
+    EXPECT_NEAR(all.runs[1].Last(1), 40, 1e-8);
+  }
+}
+
 struct Hybrid {
   std::string name;
   std::string model;  // Its first column is compared.
   bool stays_in_lanes = true;
+  double t_start = 0;
 };
 
 class LanesAgreeWithRuns : public ::testing::TestWithParam<Hybrid> {};
@@ -163,6 +178,8 @@ TEST_P(LanesAgreeWithRuns, InRowsCountsAndFailures) {
     SCOPED_TRACE(atol.has_value());
     Batch::Plan plan = PlanOf("{inputs: {p: 1}, " + GetParam().model + "}");
     plan.options.atol = atol;
+    plan.options.t_start = GetParam().t_start;
+    plan.options.t_end += GetParam().t_start;
     const std::vector<double> values = Range(0.53, 0.1, 20);
     const Recorder in_lanes = RunAll(plan, values);
     ASSERT_GT(in_lanes.lanes, 1);
@@ -207,6 +224,16 @@ INSTANTIATE_TEST_SUITE_P(
         {"ThirdOrderStart", "odes: {x: abs(y), y: v, v: a, a: -p}"},
         {"RestOnBorder", "odes: {x: 'p*(y > 0) + 2*(y < 0) + 3', y: 0}"},
         {"Saturation", "odes: {x: 'if(x < 1, p, 0)'}"},
+        {"SaturationPastBorder", "odes: {x: 'if(x > 1, 0, p)'}"},
+        {"LimitedIntegrator",
+         "odes: {x: 'if(x >= 0.5 and a > 0 or x <= 0 and a < 0, 0, 2*a)', " + kSwing},
+        {"Lockdown",
+         "odes: {i: b*s*i - i, s: -b*s*i, b: 0}, initial: {i: 0.01, s: 1, b: 4}, "
+         "events: [{when: i > 0.05, set: {b: 2*p}}]"},
+        {"TimesOnBeats",
+         "odes: {x: -x, y: 0}, events: [{every: 0.1, set: {x: x + y}}, "
+         "{when: t >= 100 + round(10*p)/10, set: {y: 1}}, {when: t >= 104.3, stop: true}]",
+         true, 100},
         {"Ball", kBall + "[{when: h < 0, set: {v: -0.9*v}}]"},
         {"BallOnEquality", kBall + "[{when: h == 0, set: {v: -0.9*v}}]"},
         {"BallPutOnFloor", kBall + "[{when: h <= 0 and v < 0, set: {h: 0, v: -0.9*v}}]"},
@@ -247,6 +274,10 @@ INSTANTIATE_TEST_SUITE_P(
         {"EmptyTank", "odes: {x: -p*sqrt(x)}, initial: {x: 2}", false},
         {"DeadBall", kBall + "[{when: h < 0, set: {v: 0}}]", false},
         {"DeadBallOnEquality", kBall + "[{when: h == 0, set: {v: 0}}]", false},
+        {"BallJustInFloor",
+         "odes: {h: v, v: -1}, initial: {h: 1 - 1e-12, v: -p}, "
+         "events: [{when: h < 1, set: {v: -0.9*v}}]",
+         false},
         {"Clamp", kBall + "[{when: h < 0, set: {h: 0}}]", false},
         {"Conflict",
          "odes: {x: p}, events: [{when: x > 1, set: {x: 0}}, {when: x > 1, set: {x: -1}}]", false},
@@ -313,14 +344,24 @@ TEST(Batch, APowerOrALogarithmThatIsWholeComesOutWhole) {
 }
 
 TEST(Batch, ABallThatComesToRestFailsInLanesToo) {
-  const Recorder all = RunAll(PlanOf("{inputs: {p: 1}, odes: {h: v, v: -2, a: cos(50*t)}, initial: "
-                                     "{h: 1}, events: [{when: h < 0, set: {v: -p*v}}]}"),
-                              {0, 0.5, 0.9});
-  for (const int i : {0, 1}) {
-    ASSERT_TRUE(all.runs[i].failure);
-    EXPECT_NEAR(all.runs[i].failure->t, 1 + 2 * i, 1e-2);
+  const std::vector<double> values = Range(0, 0.01, 91);
+  for (const std::string when : {"h < 0", "h == 0"}) {
+    Batch::Plan plan = PlanOf(
+        "{inputs: {p: 1}, odes: {h: v, v: -2, a: cos(50*t)}, initial: {h: 1}, "
+        "events: [{when: " +
+        when + ", set: {v: -p*v}}]}");
+    for (const std::optional<double> atol : {std::optional(1e-12), std::optional<double>()}) {
+      plan.options.atol = atol;
+      const Recorder all = RunAll(plan, values);
+      for (std::size_t i = 0; i < values.size(); ++i) {
+        const double rest = (1 + values[i]) / (1 - values[i]);
+        ASSERT_EQ(all.runs[i].failure.has_value(), rest < 5) << when << ", " << values[i];
+        if (rest < 5) {
+          EXPECT_NEAR(all.runs[i].failure->t, rest, 1e-2);
+        }
+      }
+    }
   }
-  EXPECT_FALSE(all.runs[2].failure);
 }
 
 TEST(Batch, LanesWriteRowsAtGivenTimes) {
@@ -331,6 +372,49 @@ TEST(Batch, LanesWriteRowsAtGivenTimes) {
   EXPECT_EQ(all.given_up, 0);
   EXPECT_EQ(all.runs[1].t(), plan.options.times);
   EXPECT_LT(all.runs[1].ErrorAgainst(1, [](double t) { return std::exp(-2 * t); }), 1e-9);
+}
+
+TEST(Batch, LanesLeaveOutGivenTimesThatAreTooEarly) {
+  Batch::Plan plan = PlanOf("{inputs: {p: 1}, odes: {x: p}}");
+  plan.options.times = {0, 1, 2, 3, 4};
+  plan.rows_from = 2.5;
+  EXPECT_EQ(RunAll(plan, {1}).runs[0].t(), (std::vector<double>{3, 4}));
+}
+
+TEST(Batch, TheRootOfANegativeVariableAtRestFails) {
+  const Recorder all = RunAll(PlanOf("{inputs: {p: 1}, odes: {x: sqrt(y), y: 0}, initial: {y: 1}, "
+                                     "events: [{when: t > 1, set: {y: p}}]}"),
+                              {-1, 0, 4});
+  ASSERT_TRUE(all.runs[0].failure);
+  EXPECT_EQ(all.runs[0].failure->t, 1);
+  EXPECT_NEAR(all.runs[1].Last(1), 1, 1e-9);
+  EXPECT_NEAR(all.runs[2].Last(1), 9, 1e-9);
+}
+
+// Its guard begins with a slope near the least number.
+TEST(Batch, TheFarTailOfAPulseIsNoCrossing) {
+  Batch::Plan plan = PlanOf(
+      "{inputs: {p: 1}, odes: {x: 1}, events: [{when: exp(-(t - p)**2) > 0.5, stop: true}]}");
+  plan.options.t_end = 50;
+  const std::vector<double> values = Range(26, 0.02, 100);
+  const Recorder all = RunAll(plan, values);
+  for (std::size_t i = 0; i < values.size(); ++i)
+    EXPECT_NEAR(all.runs[i].Last(1), values[i] - std::sqrt(std::log(2)), 1e-7);
+}
+
+// The swings come ever faster, and would need some 1e28 steps.
+TEST(Batch, LanesGiveUpAHopelessRun) {
+  Batch::Plan plan = PlanOf("{inputs: {p: 1}, odes: {x: v, v: -sign(x) - p*v}, initial: {x: 1}}");
+  plan.options.t_end = 100;
+  plan.options.atol.reset();
+  codegen::Cache cache;
+  const std::unique_ptr<Batch> batch = *Batch::Create(plan, cache);
+  Recorder recorder(1);
+  batch->Start(1, {2});
+  ASSERT_TRUE(batch->Compile().ok());
+  for (int slices = 0; slices < 1000 && recorder.given_up == 0; ++slices)
+    batch->Advance(recorder, {});
+  EXPECT_EQ(recorder.given_up, 1);
 }
 
 TEST(Batch, VariedExponentsGoOneByOne) {

@@ -38,7 +38,7 @@ class ExitFinder {
       b_.If(is_flat, [&] { Depart(at_lower, at_upper); });
       b_.If(!is_flat, [&] { Approach(); });
     });
-    return {*reach_, *root_, *direction_, *doubt_, *is_unclear_};
+    return {*reach_, *root_, *direction_, *doubt_, *speed_, *is_unclear_};
   }
 
  private:
@@ -47,9 +47,10 @@ class ExitFinder {
            (kSharpness * (bend_ * unit_)) * (uncertainty * unit_);
   }
 
-  // The first time at which the bounding parabola reaches a border that lies so far that way.
+  // The first time at which the bounding parabola reaches a border that lies so far that way. A
+  // distance that is well out of reach is cut, since it could overflow.
   Expr SafeTime(Expr direction, Expr distance) const {
-    const Expr d = Select(distance <= g_.band, h_.Literal(0), distance * unit_);
+    const Expr d = Select(distance <= g_.band, h_.Literal(0), Min(distance * unit_, 4.0 * h_));
     const Expr v = direction * (g_.c[1] * unit_);
     const Expr a = FusedAdd(tail_, direction * g_.c[2]) * unit_;
     const Expr q = Call(Op::kSqrt, FusedAdd(v * v, (4.0 * a) * d)) + Abs(v);
@@ -101,7 +102,9 @@ class ExitFinder {
                aim.Set(x + rest);
                speed.Set(direction * slope);
                const Expr is_monotone = *speed > (bend_ + bend_) * Max(x - safe, Min(rest, h_ - x));
-               const Expr has_arrived = bend_ * rest * rest <= noise || (x >= h_ && rest > 0.0);
+               // A guard that began just beyond its border comes back to there.
+               const Expr is_at_limit = (x >= h_ && rest > 0.0) || (x <= safe && rest < 0.0);
+               const Expr has_arrived = bend_ * rest * rest <= noise || is_at_limit;
                is_settled.Set(is_monotone && has_arrived);
                tries.Set(Select(is_monotone && !has_arrived, -1.0 + *tries, x.Literal(0)));
              });
@@ -109,6 +112,7 @@ class ExitFinder {
     const Expr crosses = *is_settled && time <= h_ && IsSharp(*speed, noise);
     reach_.SetIf(crosses || (*is_settled && time > h_), time);
     root_.SetIf(crosses, time);
+    speed_.Set(*speed);
     // On a wheel of buckets one leaves the top as the next arrives, but their roots differ by this.
     const Expr last_terms = WholePower(time, order_ - 1) *
                             FusedAdd(0.25 * Abs(g_.c[order_ - 1]), 2.0 * Abs(g_.c[order_]) * time);
@@ -116,27 +120,31 @@ class ExitFinder {
         Min((g_.truncated ? noise + last_terms : noise) * RoughInverse(Abs(*speed)), 1e-3 * time));
   }
 
-  // On a border, and with no sharp slope, the first coefficient that is not zero decides.
+  // On a border, and with no sharp slope, the first coefficient that is not zero decides. A slope
+  // counts as zero if the bend outgrows it within the band, as where a rate has just passed zero.
   void Depart(Expr at_lower, Expr at_upper) {
     const Expr zero = h_.Literal(0);
+    Elements c = g_.c;
+    c[1] = Select((c[1] * unit_) * (c[1] * unit_) < (g_.band * unit_) * (Abs(c[2]) * unit_), zero,
+                  c[1]);
     Expr lead = zero;
     Expr others = zero;
     Expr sum = zero;
     for (int k = order_; k >= 1; --k) {
-      lead = Select(Equal(g_.c[k], 0.0), lead, g_.c[k]);
-      others = Select(Equal(g_.c[k], 0.0), others, sum * h_);
-      sum = FusedAdd(Abs(g_.c[k]), sum * h_);
+      lead = Select(Equal(c[k], 0.0), lead, c[k]);
+      others = Select(Equal(c[k], 0.0), others, sum * h_);
+      sum = FusedAdd(Abs(c[k]), sum * h_);
     }
     const Expr rests = Equal(lead, 0.0);
     const Expr ruled = h_ * Min(0.5 * Abs(lead) / others, h_.Literal(1));  // By the lead.
     Expr travel = zero;
-    for (int k = order_; k >= 1; --k) travel = (travel + Abs(g_.c[k])) * ruled;
+    for (int k = order_; k >= 1; --k) travel = (travel + Abs(c[k])) * ruled;
     is_unclear_.Set(!rests && !(travel >= kLeastDeparture * g_.band));
 
     const Expr rises = lead > 0.0;
     const Expr room = Select(rises, g_.upper - g_.c[0], g_.c[0] - g_.lower);
     const bool is_sign = g_.kind == Switch::Kind::kSign;
-    const Expr rests_outside = is_sign ? !Equal(g_.mode, 0.0) : at_upper;
+    const Expr rests_outside = g_.may_rest && (is_sign ? !Equal(g_.mode, 0.0) : at_upper);
     const Expr leaves = (rests && rests_outside) || (rises && at_upper) || (lead < 0.0 && at_lower);
     direction_.Set(Select(rests, h_.Literal(is_sign ? 0 : 1), rises - !rises));
     root_.SetIf(leaves, zero);
@@ -156,6 +164,7 @@ class ExitFinder {
   Variable root_ = b_.New(h_.Literal(kNever));
   Variable direction_ = b_.New(h_.Literal(0));
   Variable doubt_ = b_.New(h_.Literal(0));
+  Variable speed_ = b_.New(h_.Literal(0));
   Variable is_unclear_ = b_.New(h_.Literal(0));
 };
 

@@ -14,6 +14,7 @@ struct Course {
   Expr upper;
   Expr magnitude;
   Expr band;               // Within this of a border, it is on it.
+  Expr may_rest;           // If it stands still on a border, it takes the border's own mode.
   bool truncated = false;  // The polynomial errs by about its last terms.
 };
 
@@ -22,6 +23,7 @@ struct Exit {
   Expr root;        // The same if it then leaves, and else kNever.
   Expr direction;   // 1 or -1. It is 0 for a sign that has come to rest on its border.
   Expr doubt;       // Of the root.
+  Expr speed;       // There, if it is not at 0.
   Expr is_unclear;  // It only touches the border, or leaves it too slowly to tell.
 };
 

@@ -143,6 +143,7 @@ void Instants::Pass() {
     each.is_due.Set(IsDue(beats_[each.beat]));
     MoveOn(beats_[each.beat], *each.is_due);
   }
+  const Expr fired_before = *count_;
   const Variable rounds = c_.b.New(c_.b.Number(0.0));
   c_.b.While([&] { return (AnyEvent() || AnyTick()) && !*c_.gives_up; },
              [&] {
@@ -156,6 +157,7 @@ void Instants::Pass() {
                rounds.Add(c_.b.Number(1.0));
                c_.GiveUpIf(*rounds > kMostRoundsOfEvents);
              });
+  fired_together_.Set(*count_ > 1.0 + fired_before);
 }
 
 // All values are computed from the state before any is set.
@@ -248,6 +250,21 @@ bool Instants::MayTurn(const engine::Event& event, const Switch& guard) const {
   });
 }
 
+// Whether the guard reads just one variable, which the event does not set. The event is then
+// neither a clamp nor a bounce off a moving floor, so it is no barrier to a guard that goes on
+// after it.
+bool Instants::OnlySteers(const engine::Event& event, const Switch& guard) const {
+  const std::vector<std::int64_t> places = c_.ReadBy({&guard.guard, 1});
+  const auto is_read = [&](Block each) {
+    return each.size == kScalar && places == std::vector{PointLayout::kState + each.offset};
+  };
+  const std::vector<Block>& variables = c_.system.point.variables;
+  return std::ranges::any_of(variables, is_read) &&
+         std::ranges::none_of(event.set, [&](const engine::Assignment& each) {
+           return is_read(variables[each.variable]);
+         });
+}
+
 void Instants::CheckContacts() {
   for (auto trigger = triggers_.begin(); trigger != triggers_.end();) {
     if (trigger->beat >= 0) {
@@ -270,7 +287,10 @@ void Instants::CheckContacts() {
           continue;
         if (!may_turn.contains(guard.of)) may_turn[guard.of] = MayTurn(event, *guard.of);
         if (!may_turn[guard.of]) continue;
-        c_.GiveUpIf(*guard.left_border && (is_two_sided ? !*guard.rebounded : *trigger->held));
+        const Expr is_let_through =
+            c_.b.Number(OnlySteers(event, *guard.of)) && *guard.went_on && !*fired_together_;
+        c_.b.If(is_two_sided ? !*guard.rebounded : *trigger->held,
+                [&] { c_.GiveUpIf(*guard.left_border && !is_let_through); });
       }
       ++trigger;
     }

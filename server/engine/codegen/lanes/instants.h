@@ -58,6 +58,7 @@ class Instants {
   void Fire();
   void Tick();
   bool MayTurn(const engine::Event& event, const Switch& guard) const;
+  bool OnlySteers(const engine::Event& event, const Switch& guard) const;
 
   Context& c_;
   Switching& switching_;
@@ -67,6 +68,7 @@ class Instants {
   std::vector<Trigger> triggers_;
   Variable stopped_ = c_.b.New();
   Variable count_ = c_.b.New();
+  Variable fired_together_ = c_.b.New();  // Several events, at the last instant.
 };
 
 }  // namespace malkus::codegen::lanes

@@ -15,6 +15,8 @@ using Role = Switch::Role;
 constexpr double kMostSmallReturns = 16;
 // A guard that creeps out of its band is found by its value, up to one band for each term beyond.
 constexpr double kCreep = kHighestOrder + 2;
+// Ten times the share of its speed at which solve::Barriers takes a guard for stopped.
+constexpr double kLeastShareOfSpeed = 1e-3;
 
 }  // namespace
 
@@ -28,9 +30,8 @@ Switching::Switching(Context& context) : c_(context) {
     magnitudes_.push_back(
         Broadcast(each.kind == Kind::kRoot ? Abs(form) : Magnitude(form, magnitudes), each.size));
     for (int e = 0; e < expr::ElementCount(each.size); ++e) {
-      guards_.push_back({&each, e,
-                         c_.model.At(c_.system.point.Of(PerGuard::kMode) + (each.offset + e)),
-                         c_.b.New(), c_.b.New(), c_.b.New(), c_.b.New(), c_.b.New()});
+      guards_.push_back(
+          {&each, e, c_.model.At(c_.system.point.Of(PerGuard::kMode) + (each.offset + e)), c_.b});
     }
   }
 }
@@ -69,7 +70,13 @@ Expr Switching::ModeOf(const Guard& guard, Expr value, Expr band) {
   return c_.model.Search(guard.of->breakpoints, value + band);
 }
 
-void Switching::Place() { Settle(std::vector(reads_.size(), true), /*at_start=*/true); }
+void Switching::Place() {
+  for (const Guard& guard : guards_) {
+    guard.speed.Set(kNever);
+    guard.left_rest_at.Set(kNever);
+  }
+  Settle(std::vector(reads_.size(), true), /*at_start=*/true);
+}
 
 void Switching::Follow(std::span<const std::int64_t> changed) {
   const std::int64_t first_mode = c_.system.point.Of(PerGuard::kMode).offset;
@@ -150,17 +157,26 @@ Expr Switching::Limit(Expr proposed, const KernelSource& screen, Address margins
       const auto [lower, upper] = Bounds(guard);
       const bool truncated =
           !c_.table.sources.entries.empty() && !is_timed_[i] && guards_.size() > 1;
+      // In x' = if(x > 1, 0, 1) the border's own mode sends x on, and the next one holds it. So it
+      // stays in that one until something else has happened.
+      const Expr may_rest = guard.of->kind == Kind::kSign && guard.of->role == Role::kJump
+                                ? !Equal(*guard.left_rest_at, *counted_at_)
+                                : h.Literal(1);
       courses_.push_back(
-          {guard.of->kind, c, *guard.mode, lower, upper, magnitude, band, truncated});
+          {guard.of->kind, c, *guard.mode, lower, upper, magnitude, band, may_rest, truncated});
       const Expr is_clear = *c_.model.At(margins + (guard.of->offset + guard.element)) > 0.0;
-      // A time that is given may lie past the step's end by its own rounding.
+      // A time that is given may miss the step's end, on either side, by its own rounding.
       exits_.push_back(is_timed_[i] ? FindExit(c_.b, courses_.back(), h.Literal(1),
                                                horizon + Min(band / Abs(c[1]), 1e-3 * horizon))
                                     : FindExit(c_.b, courses_.back(), !is_clear, horizon));
+      const Exit& exit = exits_.back();
       const Expr depth = Min(c[0] - lower, upper - c[0]);
-      c_.GiveUpIf(exits_.back().is_unclear ||
+      c_.GiveUpIf(exit.is_unclear ||
                   depth < -FusedAdd(kCreep * band, kSmallExcursion * c_.Tolerance(magnitude)));
-      h = Min(exits_.back().reach, h);
+      const bool is_given =
+          is_timed_[i] && guard.of->role == Role::kEvent && guard.of->kind == Kind::kSign;
+      const Expr is_at_end = c_.b.Number(is_given) && Abs(exit.root - proposed) <= exit.doubt;
+      h = Min(Select(is_at_end, proposed, exit.reach), h);
     }
   }
   return h;
@@ -187,7 +203,11 @@ Switching::Crossings Switching::Cross(Expr h) {
       switches = switches || crosses;
     }
     all.any = all.any || crosses;
-    guards_[i].of->kind == Kind::kRoot ? c_.GiveUpIf(crosses) : Flip(i, crosses, h);
+    if (guards_[i].of->kind == Kind::kRoot) {
+      c_.GiveUpIf(crosses || *Of(guards_[i], PerGuard::kValue) < 0.0);
+    } else {
+      Flip(i, crosses, h);
+    }
   }
   count_.Add(switches && *c_.elapsed > *counted_at_);
   counted_at_.SetIf(switches, *c_.elapsed);
@@ -210,9 +230,14 @@ void Switching::Flip(std::size_t i, Expr crosses, Expr h) {
   small_returns_.SetIf(crosses && is_located, Max(*small_returns_ + (is_small - !is_small), zero));
 
   guard.passed.Set(crosses && !Equal(g.mode, 0.0) && (is_located || Equal(*guard.slack, 0.0)));
-  guard.left_border.Set(h > 0.0 && Min(g.c[0] - g.lower, g.upper - g.c[0]) <= g.band);
+  guard.peak.Set(Max(g.magnitude, *guard.peak));
+  const Expr contact = g.band + c_.Tolerance(FusedAdd(g.magnitude, kShareOfPeak * *guard.peak));
+  guard.left_border.Set(h > 0.0 && Min(g.c[0] - g.lower, g.upper - g.c[0]) <= contact);
+  guard.went_on.Set(g.mode * g.c[1] > kLeastShareOfSpeed * *guard.speed);
+  guard.speed.Set(Select(crosses && is_located, exit.speed, h.Literal(kNever)));
+  guard.left_rest_at.SetIf(crosses && Equal(g.mode, 0.0), *c_.elapsed);
   guard.rebounded.Set(*guard.turned);
-  guard.turned.SetIf(crosses, !*guard.passed && !Equal(g.mode, 0.0));
+  guard.turned.SetIf(crosses, !*guard.passed && !*guard.turned && !Equal(g.mode, 0.0));
   const Expr slack = FusedAdd(2.0 * Abs(end - border), kRoundings * (g.magnitude + travel));
   const Expr is_clear = Min(end - g.lower, g.upper - end) > *guard.slack;
   guard.slack.Set(Select(crosses, Select(is_located, slack, Max(slack, *guard.slack)),

@@ -16,11 +16,18 @@ class Switching {
     const Switch* of = nullptr;
     int element = 0;
     Variable mode;
-    Variable slack;   // How far on the wrong side it may be, from the error of its last crossing.
-    Variable passed;  // The step that has just ended took it through its border.
-    Variable left_border;  // That step began on the border, and took some time.
-    Variable rebounded;    // Before it, the guard had crossed and at once turned back.
-    Variable turned;       // The same, before the next step.
+    Builder& b;
+    // How far on the wrong side it may be, from the error of its last crossing.
+    Variable slack = b.New();
+    Variable passed = b.New();  // The step that has just ended took it through its border,
+    Variable speed = b.New();   // at this speed. Else that is kNever.
+    // That step began within a tolerance of the border, and took some time.
+    Variable left_border = b.New();
+    Variable went_on = b.New();    // It began with a crossing, and with much of that one's speed.
+    Variable rebounded = b.New();  // Before it, the guard had crossed and at once turned back.
+    Variable turned = b.New();     // The same, before the next step.
+    Variable peak = b.New();       // Of its magnitude.
+    Variable left_rest_at = b.New();  // When it last left the mode 0.
   };
 
   explicit Switching(Context& context);

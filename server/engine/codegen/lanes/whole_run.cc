@@ -21,6 +21,12 @@ constexpr double kStiffReviews = 3;
 // solver whose watchdog can judge it. Steps that grow from 1e-100 of the span need 200.
 constexpr double kIdleSlowdown = 1e6;
 constexpr double kMostIdleRounds = 256;
+// The same holds for a run whose pace over so many steps is hopeless: it would need more further
+// steps than the first limit, and has slowed down to a share of its mean, or more than the second.
+constexpr double kStepsForPace = 64 * kStepsBetweenReviews;
+constexpr double kMostSlowedSteps = 1e7;
+constexpr double kSlowedShare = 0.25;
+constexpr double kMostSteps = 1e12;
 
 class RunWriter {
  public:
@@ -146,7 +152,10 @@ class RunWriter {
     const Expr longest = Min(radius, Max(*ceiling_, (2 * kSameInstant) * t));
     const Expr proposed = Select(longest < stop - t, (t + longest) - t, stop - t);
     h_ = switching_.Limit(proposed, step_.screen, step_.margins);
-    ReviewStiffness(radius);
+    Every(kStepsBetweenReviews, [&] {
+      ReviewStiffness(radius);
+      Every(kStepsForPace, [&] { ReviewPace(); });
+    });
 
     c_.At(Slot::kStep).Set(h_);
     c_.model.Run(step_.advance, Care::kRough);
@@ -224,37 +233,47 @@ class RunWriter {
     return *doubt;
   }
 
+  void Every(double steps, Builder::Body review) {
+    const Expr reviews = (1 / steps) * (1.0 + *steps_);
+    c_.b.If(Equal(Floor(reviews), reviews) && h_ > 0.0, review);
+  }
+
+  void ReviewPace() {
+    const Expr t = *c_.elapsed;
+    const Expr h = (1 / kStepsForPace) * (t - *paced_at_);
+    const Expr most =
+        Select(h * *steps_ < kSlowedShare * t, h.Literal(kMostSlowedSteps), h.Literal(kMostSteps));
+    c_.GiveUpIf(c_.model.Setting(Setting::kSpan) - t > most * h);
+    paced_at_.Set(t);
+  }
+
   // As StepSizes::LooksStiff().
   void ReviewStiffness(Expr radius) {
-    const Expr reviews = (1 / kStepsBetweenReviews) * (1.0 + *steps_);
-    c_.b.If(Equal(Floor(reviews), reviews) && h_ > 0.0, [&] {
-      const auto terms_stay_below = [&](double tolerances, int k, Expr h) {
-        Expr all = h.Literal(1);
-        for (const Block& block : c_.table.states.blocks) {
-          const Series series = c_.SeriesOf(block);
-          const auto c =
-              c_.model.Of(std::array{series.Coefficient(0).id, series.Coefficient(k).id});
-          for (int i = 0; i < block.count(); ++i) {
-            const Expr tolerance =
-                FusedAdd(*c_.model.At(c_.system.point.Floors() + (block.offset + i)),
-                         c_.model.Setting(codegen::Setting::kRtol) * Abs(c[0][i]));
-            all = all && Abs(c[1][i]) * WholePower(h, k) <= tolerances * tolerance;
-          }
+    const auto terms_stay_below = [&](double tolerances, int k, Expr h) {
+      Expr all = h.Literal(1);
+      for (const Block& block : c_.table.states.blocks) {
+        const Series series = c_.SeriesOf(block);
+        const auto c = c_.model.Of(std::array{series.Coefficient(0).id, series.Coefficient(k).id});
+        for (int i = 0; i < block.count(); ++i) {
+          const Expr tolerance =
+              FusedAdd(*c_.model.At(c_.system.point.Floors() + (block.offset + i)),
+                       c_.model.Setting(codegen::Setting::kRtol) * Abs(c[0][i]));
+          all = all && Abs(c[1][i]) * WholePower(h, k) <= tolerances * tolerance;
         }
-        return all;
-      };
-      const int middle = c_.table.order / 2;
-      const double z = StabilityLimit(c_.table.order);
-      const double most = 0.5 * std::exp(z) / std::sqrt(z);
-      const Expr left = c_.model.Setting(Setting::kSpan) - *c_.elapsed;
-      const Expr is_limited = kStepGrowth * h_ > radius;
-      const Expr is_stiff =
-          is_limited && ((left > kStepsAtRest * h_ && terms_stay_below(1, 1, h_)) ||
-                         (left > kStepsWorthSaving * h_ && terms_stay_below(most, middle, radius) &&
-                          terms_stay_below(most, middle + 1, radius)));
-      stiff_reviews_.Set(Select(is_stiff, 1.0 + *stiff_reviews_, h_.Literal(0)));
-      c_.GiveUpIf(*stiff_reviews_ >= kStiffReviews);
-    });
+      }
+      return all;
+    };
+    const int middle = c_.table.order / 2;
+    const double z = StabilityLimit(c_.table.order);
+    const double most = 0.5 * std::exp(z) / std::sqrt(z);
+    const Expr left = c_.model.Setting(Setting::kSpan) - *c_.elapsed;
+    const Expr is_limited = kStepGrowth * h_ > radius;
+    const Expr is_stiff =
+        is_limited && ((left > kStepsAtRest * h_ && terms_stay_below(1, 1, h_)) ||
+                       (left > kStepsWorthSaving * h_ && terms_stay_below(most, middle, radius) &&
+                        terms_stay_below(most, middle + 1, radius)));
+    stiff_reviews_.Set(Select(is_stiff, 1.0 + *stiff_reviews_, h_.Literal(0)));
+    c_.GiveUpIf(*stiff_reviews_ >= kStiffReviews);
   }
 
   void End() {
@@ -283,6 +302,7 @@ class RunWriter {
   Variable steps_ = c_.b.New();
   Variable idle_rounds_ = c_.b.New();
   Variable stiff_reviews_ = c_.b.New();  // In a row.
+  Variable paced_at_ = c_.b.New();
   // Of the step at hand.
   Expr h_ = c_.b.Number(0.0);
   Expr error_ = h_;

@@ -16,6 +16,14 @@ constexpr int kRoundsOfCall = 256;
 constexpr int kTurnsBetweenClockReadings = 8;
 constexpr std::size_t kReportsOfTurn = 64;
 
+void DropFirst(std::size_t count, Rows& rows) {
+  const Rows all = rows;
+  rows.Clear();
+  for (std::size_t c = 0; c < all.columns(); ++c)
+    std::ranges::copy(all.column(c).subspan(count), rows.end_of_column(c));
+  rows.Extend(all.count() - count);
+}
+
 // Each lane has a seat for a run. What the lanes or a GPU cannot do is done by a Run.
 class SeatedBatch final : public Batch {
  public:
@@ -150,15 +158,29 @@ class SeatedBatch final : public Batch {
     return structure_.emplace(is_shared ? problem.shared_structure() : nullptr);
   }
 
+  RunOptions OptionsOf(std::size_t run) const {
+    RunOptions options = plan_.options;
+    for (std::size_t i = 0; const double value : ValuesOf(run))
+      options.values.Set(*plan_.system, plan_.varied[i++])[0] = value;
+    return options;
+  }
+
+  // A run's values may prompt a rewrite that the others do without, as where they make a
+  // singularity removable. If it fails for lack of that, it starts again with its own structure.
+  bool StartsAgain(std::size_t run) {
+    if (own_structure_ != nullptr || SharedStructure() == nullptr) return false;
+    own_structure_ = Problem(plan_.system, grid_, OptionsOf(run)).shared_structure();
+    return own_structure_->key != SharedStructure()->key;
+  }
+
   // False if the Run needs code.
   bool AdvanceAlone(Observer& observer, Clock::time_point deadline) {
     using enum Run::Progress;
     const std::size_t number = alone_.front();
     if (run_ == nullptr) {
-      RunOptions options = plan_.options;
-      for (std::size_t i = 0; const double value : ValuesOf(number))
-        options.values.Set(*plan_.system, plan_.varied[i++])[0] = value;
-      auto run = Run::Create(plan_.system, options, cache_, SharedStructure());
+      const RunOptions options = OptionsOf(number);
+      auto run = Run::Create(plan_.system, options, cache_,
+                             own_structure_ != nullptr ? own_structure_ : SharedStructure());
       if (!run.ok()) {
         const Failure failure{options.t_start, "", std::string(run.status().message())};
         alone_.pop_front();
@@ -169,9 +191,19 @@ class SeatedBatch final : public Batch {
     }
     rows_.Clear();
     const Run::Progress progress = run_->Advance(rows_, deadline);
+    const std::size_t repeated = std::min(rows_.count(), rows_to_repeat_);
+    rows_to_repeat_ -= repeated;
+    if (repeated > 0) DropFirst(repeated, rows_);
     if (rows_.count() > 0) observer.Add(number, rows_);
+    rows_given_ += rows_.count();
     if (progress != kFinished && progress != kFailed) return progress == kPaused;
     const std::unique_ptr<Run> run = std::move(run_);
+    if (progress == kFailed && StartsAgain(number)) {
+      rows_to_repeat_ = rows_given_;
+      return true;
+    }
+    own_structure_ = nullptr;
+    rows_given_ = rows_to_repeat_ = 0;
     Statistics statistics = run->statistics();
     statistics.compile_seconds = statistics.solve_seconds = 0;
     alone_.pop_front();
@@ -196,8 +228,11 @@ class SeatedBatch final : public Batch {
   std::vector<double> uniforms_;
   std::optional<AlignedBuffer> slots_;
 
-  std::deque<std::size_t> alone_;  // The runs that wait for a Run,
-  std::unique_ptr<Run> run_;       // and that of the first.
+  std::deque<std::size_t> alone_;                            // The runs that wait for a Run,
+  std::unique_ptr<Run> run_;                                 // and that of the first.
+  std::shared_ptr<const codegen::Structure> own_structure_;  // Once it has failed without.
+  std::size_t rows_given_ = 0;                               // To the observer.
+  std::size_t rows_to_repeat_ = 0;                           // Of those, in its second attempt.
 };
 
 }  // namespace

@@ -50,8 +50,7 @@ class RowKeeper final : public lanes::Reducer {
 };
 
 std::int64_t FirstRowNeeded(const Batch::Plan& plan, const Grid& grid) {
-  if (!grid.is_even()) return 0;
-  if (plan.last_row_only) return grid.last_row;
+  if (plan.last_row_only && grid.is_even()) return grid.last_row;
   if (!plan.rows_from) return 0;
   const auto rows = std::views::iota(std::int64_t{0}, grid.last_row);
   return std::ranges::lower_bound(rows, *plan.rows_from, {},

@@ -171,7 +171,10 @@ void CrossingFinder::Examine(const Workspace& workspace, std::int64_t place, dou
     const double sum =
         workspace.view().Read(table.guards.begin + place, g.degree, -direction, g.c.data());
     g.c[0] += direction * bound;
-    if (!std::isfinite(sum)) {
+    // The clamped root of a negative base that stands still has a series, of zeros.
+    const bool is_clamped = is_root && workspace.is_taylor() && value == 0 &&
+                            workspace.point().guards(Point::PerGuard::kValue)[place] < 0;
+    if (!std::isfinite(sum) || is_clamped) {
       crossings_.push_back({Crossing::Kind::kUndefined, place});
       return;
     }
