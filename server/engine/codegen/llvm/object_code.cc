@@ -14,6 +14,7 @@
 #include "server/engine/codegen/llvm/compile_job.h"
 #include "server/engine/codegen/llvm/emit.h"
 #include "server/engine/codegen/llvm/emit_routine.h"
+#include "server/engine/codegen/llvm/quick_selection.h"
 #include "server/engine/codegen/llvm/schedule.h"
 
 namespace malkus::codegen {
@@ -55,6 +56,7 @@ ObjectCode ToObject(llvm::Module& module, const Target& target, bool optimise) {
   const std::unique_ptr<llvm::TargetMachine> machine(backend->createTargetMachine(
       triple, target.cpu, target.features, {}, llvm::Reloc::PIC_, llvm::CodeModel::Small,
       optimise ? llvm::CodeGenOptLevel::Less : llvm::CodeGenOptLevel::None));
+  if (!optimise) SpellForQuickSelection(module);
   module.setTargetTriple(triple);
   module.setDataLayout(machine->createDataLayout());
   llvm::SmallString<0> file;
