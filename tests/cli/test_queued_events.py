@@ -54,7 +54,7 @@ class QueuedEventsTest(CommandLineTest):
             ("scale: {x: 10*t}", 30),
         ):
             self.assertEqual(
-                self.last(f"{{when: t > 1, delay: 2*t, set: {{x: t}}, {keys}}}"), expected
+                self.last(f"{{when: t >= 1, delay: 2*t, set: {{x: t}}, {keys}}}"), expected
             )
 
     def test_only_a_persistent_event_outlasts_its_condition(self):
@@ -68,6 +68,22 @@ class QueuedEventsTest(CommandLineTest):
 
         ranks = "", "priority: 2,", "priority: x,", "priority: 3,"
         self.assertEqual(self.last(", ".join(map(digit, range(1, 5), ranks))), 4321)
+
+    def test_a_row_on_a_strict_border_comes_first_and_changes_no_order(self):
+        def digits(*triggers):
+            events = (
+                f"{{when: {when}, values: at_firing, set: {{x: 10*x + {n}}}}}"
+                for n, when in enumerate(triggers, 1)
+            )
+            return f"{{odes: {{x: 0}}, events: [{', '.join(events)}], simulation: {{t_end: 2}}}}"
+
+        strict = digits("t > 1", "t > 1")
+        assert_array_equal(self.simulate(strict, "--dt=1")["x"], [0, 0, 12])
+        self.simulate(strict, "--t-end=1", "--save-checkpoint=half")
+        self.assertEqual(self.simulate(strict, "--resume=half")["x"][-1], 12)
+        mixed = digits("t > 1", "t >= 1", "x == 21", "t > 1")
+        assert_array_equal(self.simulate(mixed, "--dt=1")["x"], [0, 2, 2143])
+        assert_array_equal(self.simulate(mixed, "--dt=2")["x"], [0, 2143])
 
     def test_at_start(self):
         for keys, expected in (("", 0), ("at_start: true", 1), ("at_start: true, delay: 1", 1)):

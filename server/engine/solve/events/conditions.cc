@@ -90,25 +90,28 @@ void Conditions::Mark(std::size_t source, int size, int element) {
   }
 }
 
-void Conditions::Look(std::span<const std::int64_t> passed_zero,
-                      std::span<const TimeEvents::Turn> turns, std::vector<Instance>& due) {
+std::size_t Conditions::Look(std::span<const std::int64_t> passed_zero,
+                             std::span<const TimeEvents::Turn> turns, std::vector<Instance>& due) {
   for (const TimeEvents::Turn& turn : turns) {
     Mark(system_.switches.size() + turn.comparison,
          system_.graph.size(time_events_.comparisons()[turn.comparison]), turn.element);
     time_events_.truth(turn.comparison)[turn.element] = turn.at;
   }
   std::ranges::sort(marked_);
-  if (!passed_zero.empty() || !turns.empty()) {
+  const bool has_border = !passed_zero.empty() || !turns.empty();
+  if (has_border) {
     for (const std::int64_t place : passed_zero) seen_modes_[place] = modes_[place];
     for (const std::int64_t place : passed_zero) modes_[place] = 0;
     LookAtMarked(/*remember=*/false, due);
     for (const std::int64_t place : passed_zero) modes_[place] = seen_modes_[place];
   }
+  const std::size_t on_border = due.size();
   for (const TimeEvents::Turn& turn : turns) {
     time_events_.truth(turn.comparison)[turn.element] = turn.after;
   }
   LookAtMarked(/*remember=*/true, due);
   marked_.clear();
+  return has_border ? on_border : due.size();
 }
 
 void Conditions::LookAtMarked(bool remember, std::vector<Instance>& due) {

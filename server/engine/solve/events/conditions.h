@@ -40,9 +40,10 @@ class Conditions {
   // Held or delayed values have changed.
   void NoteJump() { Mark(readers_.size() - 1, -1, 0); }
   // After NoteModes(): makes the turns, and adds to `due` those that have turned true. That counts
-  // also if only at the instant itself, when the signs at `passed_zero` are 0.
-  void Look(std::span<const std::int64_t> passed_zero, std::span<const TimeEvents::Turn> turns,
-            std::vector<Instance>& due);
+  // also if only at the instant itself, when the signs at `passed_zero` are 0. Returns the size of
+  // `due` without those that hold only after the instant, as t > 1 does.
+  std::size_t Look(std::span<const std::int64_t> passed_zero,
+                   std::span<const TimeEvents::Turn> turns, std::vector<Instance>& due);
 
   // Whether it would hold if the guard at that place had that mode.
   bool WouldHold(Instance instance, std::int64_t place, double mode);

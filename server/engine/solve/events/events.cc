@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 #include <utility>
 
 #include "server/engine/solve/state/rounding.h"
@@ -30,6 +31,7 @@ Events::Events(const codegen::SmoothSystem& system, const Problem& problem, Poin
                bool begun, Share share)
     : system_(system),
       written_(problem.system().events),
+      grid_(problem.grid()),
       point_(point),
       share_(share),
       inputs_(system.graph, ExpressionsOfEvents(system), problem.ProgramLeaves(point)),
@@ -69,16 +71,30 @@ bool Events::Detect(std::span<const std::int64_t> passed_zero, bool moves_on) {
     time_events_.TakeOpeningTurns(turns_);
   }
   time_events_.TakeDue(point_.elapsed(), due_, turns_);
-  conditions_.Look(passed_zero, turns_, due_);
+  const std::size_t known = due_.size();
+  const std::size_t prompt = conditions_.Look(passed_zero, turns_, due_);
   queue_.DropEnded([this](Instance each) { return conditions_.held(each); });
-  Enqueue();
+  // At the start, what no event has made true is only leaving its border.
+  const bool leaves_start = !std::exchange(has_just_fired_, false) && point_.elapsed() == 0;
+  Enqueue(leaves_start ? known : prompt);
+  if (due_.empty() && queue_.IsDue(point_.elapsed())) LetRowPass();
   return !due_.empty() || queue_.IsDue(point_.elapsed()) || fault_.has_value();
 }
 
-void Events::Enqueue() {
+// The row at t = 1 comes before an event that t > 1 has triggered.
+void Events::LetRowPass() {
+  const double now = point_.elapsed();
+  const double row = std::min(grid_.span, grid_.Elapsed(grid_.RowsBefore(now - SameInstant(now))));
+  if (std::abs(row - now) > SameInstant(now)) return;
+  // Clear of the rounding of both times.
+  queue_.PostponeLate(now, now + 4 * SameInstant(std::max(now, kLeastAgeOfRun * grid_.span)));
+}
+
+void Events::Enqueue(std::size_t prompt) {
   triggered_.clear();
   const auto is_queued = [this](Instance each) { return written_[each.event].is_queued; };
   if (std::ranges::none_of(due_, is_queued)) return;
+  const std::set<Instance> at_instant(due_.data(), due_.data() + prompt);
   std::ranges::sort(due_);
   due_.erase(std::ranges::unique(due_).begin(), due_.end());
   for (const Instance instance : due_) {
@@ -86,7 +102,8 @@ void Events::Enqueue() {
     Status& status = statuses_[instance.event];
     const double delay = status.delay ? PresentValue(*status.delay, instance.element) : 0;
     if (!(delay >= 0)) fault_ = {Fault::Kind::kBadDelay, instance.event, instance.element};
-    EventQueue::Entry entry{instance, conditions_.held(instance)};
+    const bool is_late = !at_instant.contains(instance) && !written_[instance.event].stop;
+    EventQueue::Entry entry{instance, conditions_.held(instance), is_late};
     const bool persists = written_[instance.event].persists;
     if (fault_ || std::isinf(delay) || (!persists && !entry.held && delay > 0)) continue;
     std::vector<Instance> alone = {instance};
@@ -128,6 +145,7 @@ std::optional<Fault> Events::Fire() {
   if (due_.empty() && !fault_) TakeFromQueue();
   if (fault_) return fault_;
   ++rounds_;
+  has_just_fired_ = true;
   if (std::exchange(arrival_.elapsed, point_.elapsed()) != point_.elapsed()) {
     arrival_.state.assign(point_.state().begin(), point_.state().end());
     arrival_.first_round = rounds_;

@@ -105,12 +105,15 @@ class Events {
   void CollectWrites(std::vector<Instance>& instances);
   void CollectWrites(Instance instance);
   std::optional<Fault> CheckWrites();
-  void Enqueue();
+  // The first `prompt` of those that are due hold at the instant itself.
+  void Enqueue(std::size_t prompt);
+  void LetRowPass();
   void TakeFromQueue();
   void FinishQueuedWrites();
 
   const codegen::SmoothSystem& system_;
   const std::vector<engine::Event>& written_;  // They have the flags, which no code depends on.
+  const Grid& grid_;
   Point& point_;
   Share share_;
   FormulaInputs inputs_;
@@ -127,6 +130,7 @@ class Events {
   std::optional<Fault> fault_;  // For Fire() to report.
   Arrival arrival_;
   Instance last_;
+  bool has_just_fired_ = false;
   bool stopped_ = false;
   bool has_record_ = false;
   std::int64_t rounds_ = 0;

@@ -9,8 +9,8 @@
 namespace malkus::solve {
 namespace {
 
-// A saved entry begins with its event, its element, its time, and whether its condition held.
-constexpr std::size_t kHeadOfEntry = 4;
+// A saved entry begins with its event, its element, its time, and its two flags.
+constexpr std::size_t kHeadOfEntry = 5;
 
 // As Events::CollectWrites() finds them.
 std::size_t CountWrites(const engine::System& system, const engine::Event& event) {
@@ -22,6 +22,8 @@ std::size_t CountWrites(const engine::System& system, const engine::Event& event
   }
   return writes;
 }
+
+bool IsLate(const std::pair<const double, EventQueue::Entry>& each) { return each.second.is_late; }
 
 }  // namespace
 
@@ -39,13 +41,29 @@ void EventQueue::DropEnded(absl::FunctionRef<bool(Instance)> holds) {
   });
 }
 
+void EventQueue::PostponeLate(double now, double later) {
+  const auto end = entries_.upper_bound(Horizon(now));
+  if (!std::all_of(entries_.begin(), end, IsLate)) return;
+  for (auto count = std::distance(entries_.begin(), end); count > 0; --count) {
+    const auto fleeting = fleeting_.find(entries_.begin()->second.instance);
+    const bool is_fleeting = fleeting != fleeting_.end() && fleeting->second == entries_.begin();
+    Entries::node_type node = entries_.extract(entries_.begin());
+    node.key() = later;
+    node.mapped().is_late = false;
+    const auto moved = entries_.insert(std::move(node));
+    if (is_fleeting) fleeting->second = moved;
+  }
+}
+
 EventQueue::Entry EventQueue::Take(double now,
                                    absl::FunctionRef<std::optional<Rank>(Instance)> rank) {
   base::Poll();
-  auto chosen = entries_.begin();
+  const auto end = entries_.upper_bound(Horizon(now));
+  auto chosen = std::find_if_not(entries_.begin(), end, IsLate);
+  if (chosen == end) chosen = entries_.begin();
   std::optional<Rank> best;
   bool is_tie = false;
-  for (auto each = chosen, end = entries_.upper_bound(Horizon(now)); each != end; ++each) {
+  for (auto each = entries_.begin(); each != end; ++each) {
     std::optional<Rank> own = rank(each->second.instance);
     if (!own || (best && own->priority < best->priority)) continue;
     own->lot = expr::Apply(expr::Op::kRandom, own->lot, ties_);
@@ -55,6 +73,9 @@ EventQueue::Entry EventQueue::Take(double now,
     best = own;
   }
   ties_ += is_tie ? 1 : 0;
+  if (IsLate(*chosen)) {  // The instant itself is over.
+    for (auto each = entries_.begin(); each != end; ++each) each->second.is_late = false;
+  }
   const auto fleeting = fleeting_.find(chosen->second.instance);
   if (fleeting != fleeting_.end() && fleeting->second == chosen) fleeting_.erase(fleeting);
   return std::move(entries_.extract(chosen).mapped());
@@ -65,7 +86,7 @@ std::vector<double> EventQueue::Save() const {
   std::vector<double> numbers = {ties_};
   for (const auto& [time, entry] : entries_) {
     numbers.insert(numbers.end(), {1.0 * entry.instance.event, 1.0 * entry.instance.element, time,
-                                   entry.held ? 1.0 : 0.0});
+                                   entry.held ? 1.0 : 0.0, entry.is_late ? 1.0 : 0.0});
     numbers.insert(numbers.end(), entry.values.begin(), entry.values.end());
     numbers.insert(numbers.end(), entry.tangents.begin(), entry.tangents.end());
   }
@@ -94,7 +115,8 @@ std::optional<EventQueue> EventQueue::Load(std::span<const double> numbers,
     const std::size_t tangents = (1 + values) * system.tangents.count();
     if (!is_index(head[2], kInfinity) || numbers.size() < values + tangents) return std::nullopt;
     const Instance instance{static_cast<int>(head[0]), static_cast<int>(head[1])};
-    queue.Add(head[2], {instance, head[3] != 0, take(values), take(tangents)}, event.persists);
+    queue.Add(head[2], {instance, head[3] != 0, head[4] != 0, take(values), take(tangents)},
+              event.persists);
   }
   return queue;
 }

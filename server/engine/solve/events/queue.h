@@ -15,7 +15,9 @@ class EventQueue {
  public:
   struct Entry {
     Instance instance;
-    bool held = false;           // Its condition, just after the trigger.
+    bool held = false;  // Its condition, just after the trigger.
+    bool is_late =
+        false;  // It is due just after its time: its condition did not hold on the border.
     std::vector<double> values;  // At the trigger: one for each element that it sets.
     // For each direction of the tangents: the shift of its time. Then the same for each value, its
     // derivative. See Saltation.
@@ -35,6 +37,8 @@ class EventQueue {
   Entry& Add(double time, Entry entry, bool persists);
   // Drops those that do not persist, if their conditions held and no longer do.
   void DropEnded(absl::FunctionRef<bool(Instance)> holds);
+  // If all that are due are late, they become due at `later` instead, in the same order.
+  void PostponeLate(double now, double later);
   // One must be due. Those that have no rank come last, in the order of their times and triggers.
   Entry Take(double now, absl::FunctionRef<std::optional<Rank>(Instance)> rank);
 
