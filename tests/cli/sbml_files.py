@@ -159,3 +159,27 @@ def event(when, delay=None, priority=None, early=True, persistent=True, before=T
     sets = (tag("eventAssignment", math(value), variable=name) for name, value in values.items())
     inside += listed("listOfEventAssignments", sets)
     return tag("event", inside, useValuesFromTriggerTime=early)
+
+
+def submodel(name="a", **attributes):
+    return tag("comp:submodel", id=name, modelRef="part", **attributes)
+
+
+def replacing(**attributes):
+    """Return what makes an element replace one of the submodel a."""
+    replaced = tag("comp:replacedElement", submodelRef="a", **attributes)
+    return listed("comp:listOfReplacedElements", [replaced])
+
+
+def hierarchy(inner, *parts):
+    """Return a document whose submodels are made of the inner parts."""
+    definition = f'<comp:modelDefinition id="part">{body(*inner)}</comp:modelDefinition>'
+    after = listed("comp:listOfModelDefinitions", [definition])
+    return document(*parts, packages=COMP, after=after)
+
+
+def using(source):
+    """Return a document whose submodel a is that file's model."""
+    external = tag("comp:externalModelDefinition", id="part", source=source)
+    after = "\n" + listed("comp:listOfExternalModelDefinitions", [external])
+    return document(submodel(), packages=COMP, after=after)

@@ -6,20 +6,22 @@ import numpy as np
 from harness import CommandLineTest, table
 from numpy.testing import assert_allclose
 from sbml_files import (
-    COMP,
     always,
-    body,
     compartment,
     document,
     event,
     function,
+    hierarchy,
     initially,
     listed,
     parameter,
     rate,
     reaction,
+    replacing,
     species,
+    submodel,
     tag,
+    using,
     variable,
     zero,
 )
@@ -151,6 +153,8 @@ class ReactionsTest(SbmlTest):
         parts = compartment(), species("A", 3), species("B", 1)
         text = document(*parts, reaction("J", {"A": 1}, {"B": 2}, "A*B", fast=True), version=1)
         self.check(text, {"A": 0, "B": 7})
+        catalysed = reaction("J", {"A": 1, "B": 1}, {"B": 2}, "A*B", fast=True)
+        self.check(document(*parts, catalysed, version=1), {"A": 0, "B": 4})
 
 
 class RulesTest(SbmlTest):
@@ -207,6 +211,26 @@ class RulesTest(SbmlTest):
         earlier = np.maximum(T, 1)
         self.check(text, {"b": T - 1 + earlier, "c": np.where(T < 1, 0, T)})
 
+    def test_a_delay_reads_algebraic_rules_and_initial_assignments_before_the_start(self):
+        text = document(
+            *map(variable, "abcpxy"),
+            variable("z", 1),
+            initially("p", "TIME + 1"),
+            zero("x - 2*y"),
+            zero("y - TIME"),
+            zero("z**3 - 8"),
+            *(always(late, f"m.delay({now}, 1)") for late, now in zip("abc", "pxz")),
+        )
+        self.check(text, {"a": np.minimum(T, 1), "b": 2 * (T - 1), "c": 2})
+
+    def test_a_size_may_start_from_a_concentration_within_it(self):
+        parts = compartment(size=None), species("A", concentration=3), initially("cell", "A")
+        self.check(document(*parts), {"A.amount": 9})
+
+    def test_a_species_may_have_a_word_of_the_language_as_its_id(self):
+        parts = compartment(size=2), species("pi", 6), species("pi_", 4), rate("pi", 1)
+        self.check(document(*parts), {"pi.amount": 6 + 2 * T, "pi_.concentration": 2})
+
     def test_functions_and_names_that_the_language_has_too(self):
         text = document(
             function("exp", "lambda pi: 2*pi"),
@@ -231,6 +255,7 @@ class RulesTest(SbmlTest):
             "m.root(x) + m.root(x, degree=3)": x**0.5 + x ** (1 / 3),
             "m.ln(x) + m.log(x) + m.log(x, logbase=2)": math.log(x) + math.log10(x) + math.log2(x),
             "m.floor(-x) + 10*m.ceiling(x) + m.abs(-x) + m.factorial(5)": 129 + x,
+            "(m.factorial(170) > 1e308) + 2*(m.factorial(171) > 1e308)": 2,
             "m.quotient(-7, 2) + 10*m.rem(-7, 2) + 100*m.rem(7, -4)": 287,
             "m.max(x) + m.min(3, x, 2) + m.max(x, 2)": 2 + 2 * x,
             "m.lt(0, x, 1) + 2*m.lt(0, 1, x) + 4*m.eq(1, 1, 1) + 8*(x != 1)": 13,
@@ -265,6 +290,20 @@ class EventsTest(SbmlTest):
         expected = {"a": 0.3 * (T > 0.8), "b": 0.8 * (T > 0.8), "c": 0, "d": 1, "e": 2 * (T > 0.6)}
         self.check(text, expected)
 
+    def test_a_strict_trigger_has_not_fired_at_the_row_on_its_border(self):
+        text = document(
+            *(variable(name, 0) for name in "abcdex"),
+            rate("x", 1),
+            event("TIME > 0", a=1),
+            event("x > 0", persistent=False, b=1),
+            event("TIME >= 0.5", c=1),
+            event("TIME > 0.5", delay=0.5, d=1),
+            event("TIME > 2", e=1),
+        )
+        for solver in ("taylor", "cvode"):
+            expected = {"a": T > 0, "b": T > 0, "c": T >= 0.5, "d": T > 1, "e": 0}
+            self.check(text, expected, "--solver", solver)
+
     def test_an_event_is_no_barrier(self):
         parts = variable("x", 0), rate("x", 1), event("x >= 0", x=-1)
         self.check(document(*parts), {"x": T})
@@ -287,25 +326,57 @@ class HierarchyTest(SbmlTest):
     PART = variable("x", 1), parameter("k", 1), rate("x", "-k*x")
 
     def test_submodels_with_replacements_and_their_own_time(self):
-        replaced = [tag("comp:replacedElement", submodelRef="a", idRef="k")]
-        definition = f'<comp:modelDefinition id="part">{body(*self.PART)}</comp:modelDefinition>'
-        text = document(
-            parameter("k", 3, inside=listed("comp:listOfReplacedElements", replaced)),
+        text = hierarchy(
+            self.PART,
+            parameter("k", 3, inside=replacing(idRef="k")),
             parameter("slow", 2),
-            tag("comp:submodel", id="a", modelRef="part"),
-            tag("comp:submodel", id="b", modelRef="part", timeConversionFactor="slow"),
-            packages=COMP,
-            after=listed("comp:listOfModelDefinitions", [definition]),
+            submodel(),
+            submodel("b", timeConversionFactor="slow"),
         )
         self.check(text, {"a__x": np.exp(-3 * T), "b__x": np.exp(-T / 2)})
 
-    def test_external_models_come_from_beside_the_file_that_names_them(self):
-        def using(source):
-            external = tag("comp:externalModelDefinition", id="other", source=source)
-            after = listed("comp:listOfExternalModelDefinitions", [external])
-            submodel = tag("comp:submodel", id="a", modelRef="other")
-            return document(submodel, packages=COMP, after=after)
+    def test_rate_of_is_in_the_submodel_s_own_units(self):
+        text = hierarchy(
+            [variable("x", 0), variable("r"), rate("x", 1), always("r", "m.rateOf(x) + TIME")],
+            parameter("slow", 2),
+            parameter("large", 10),
+            parameter("X", 0, False, replacing(idRef="x", conversionFactor="large")),
+            submodel(timeConversionFactor="slow"),
+        )
+        self.check(text, {"X": 5 * T, "a__r": 1 + T / 2})
 
+    def test_a_local_parameter_captures_no_outer_id(self):
+        making = reaction("J", {}, {"A": 1}, "p*k*c", local={"k": 10, "c": 7})
+        text = hierarchy(
+            [compartment(), species("A", 0), parameter("p", 1), making],
+            parameter("k", 3, inside=replacing(idRef="p")),
+            parameter("c", 2),
+            submodel(extentConversionFactor="c"),
+        )
+        self.check(text, {"a__A": 420 * T, "a__J_k": 10})
+
+    def test_a_local_parameter_can_be_replaced(self):
+        making = reaction("J", {}, {"A": 1}, "k", local={"k": 10})
+        text = hierarchy(
+            [compartment(), species("A", 0), making.replace('id="k"', 'id="k" metaid="own"')],
+            tag(
+                "parameter",
+                replacing(metaIdRef="own"),
+                id="q",
+                metaid="new",
+                value=3,
+                constant=True,
+            ),
+            submodel(),
+        )
+        self.check(text, {"a__A": 3 * T})
+
+    def test_a_submodel_keeps_its_conversion_factor(self):
+        part = compartment(), species("A", 0), parameter("q", 3), reaction("J", {}, {"A": 1}, 1)
+        text = hierarchy(part, submodel()).replace('id="part"', 'id="part" conversionFactor="q"')
+        self.check(text, {"a__A": 3 * T})
+
+    def test_external_models_come_from_beside_the_file_that_names_them(self):
         (self.folder / "parts").mkdir()
         self.write("parts/middle.xml", using("file:inner.xml"))
         self.write("parts/inner.xml", document(*self.PART))

@@ -10,6 +10,7 @@ from sbml_files import (
     compartment,
     document,
     function,
+    hierarchy,
     initially,
     listed,
     math,
@@ -17,7 +18,9 @@ from sbml_files import (
     rate,
     reaction,
     species,
+    submodel,
     tag,
+    using,
     variable,
     zero,
 )
@@ -28,12 +31,6 @@ DECAY = document(variable("x", 1), rate("x", "-x"))
 def package(name, required):
     space = f"http://www.sbml.org/sbml/level3/version1/{name}/version1"
     return f'xmlns:{name}="{space}" {name}:required="{required}"'
-
-
-def using(source):
-    external = tag("comp:externalModelDefinition", id="other", source=source)
-    after = "\n" + listed("comp:listOfExternalModelDefinitions", [external])
-    return document(tag("comp:submodel", id="a", modelRef="other"), packages=COMP, after=after)
 
 
 class SbmlFaultsTest(CommandLineTest):
@@ -75,7 +72,24 @@ class SbmlFaultsTest(CommandLineTest):
             with self.subTest(reason):
                 self.refused(document(*parts), reason, at)
 
+    def test_a_number_is_read_whole_or_not_at_all(self):
+        for number, reason in (
+            ("<cn>1,5", '"1,5" is not a number'),
+            ('<cn type="integer">1.5', '"1.5" is not a whole number'),
+            ('<cn type="e-notation">1.5<sep/>0.5', '"0.5" is not a whole number'),
+            ('<cn type="integer" base="16">10', "base 10"),
+        ):
+            text = document(variable("x", 1), rate("x", 1)).replace("<cn>1", number)
+            self.refused(text, reason, "<rateRule")
+
+    def test_a_fast_reaction_needs_an_equilibrium(self):
+        parts = compartment(), species("A", 1), reaction("J", {}, {"A": 1}, 1, fast=True)
+        self.refused(document(*parts, version=1), "has no equilibrium", "<reaction ")
+
     def test_what_is_not_supported_is_named(self):
+        late = function("late", "lambda x: m.delay(x, 1)")
+        slowed = hierarchy([late], parameter("c", 2), submodel(timeConversionFactor="c"))
+        self.refused(slowed, "timeConversionFactor is not supported beside", "<sbml")
         objective = '<fbc:listOfObjectives><fbc:objective fbc:id="a"/></fbc:listOfObjectives>'
         flux = document(packages=package("fbc", "false")).replace(
             "</model>", objective + "</model>"

@@ -7,17 +7,14 @@ from numpy.testing import assert_allclose
 from package import PackageTest, malkus
 
 # isort: split
-from sbml_files import COMP, document, listed, rate, tag, variable
+from sbml_files import document, rate, using, variable
 
 
 class SbmlTest(PackageTest):
     def test_external_models_are_sent(self):
-        external = tag("comp:externalModelDefinition", id="other", source="parts/decay.xml")
-        after = listed("comp:listOfExternalModelDefinitions", [external])
-        submodel = tag("comp:submodel", id="a", modelRef="other")
         Path("parts").mkdir()
         Path("parts/decay.xml").write_text(document(variable("x", 1), rate("x", "-x")))
-        Path("whole.xml").write_text(document(submodel, packages=COMP, after=after))
+        Path("whole.xml").write_text(using("parts/decay.xml"))
         run = malkus.load("whole.xml").simulate(t_end=1)
         assert_allclose(run["a__x"], np.exp(-run["t"]), rtol=1e-7)
 

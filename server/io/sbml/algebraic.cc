@@ -34,8 +34,8 @@ class RuleMatcher {
     for (unsigned i = 0; i < node.getNumChildren(); ++i) Collect(*node.getChild(i), free);
     if (node.getType() != AST_NAME) return;
     Symbol& symbol = symbols_.Get(NameIn(node));
-    const bool is_free = symbol.role == Symbol::Role::kInput && symbol.rule == nullptr &&
-                         !symbol.is_constant && !symbol.is_set_by_event && symbol.shares.empty();
+    const bool is_free =
+        symbol.role == Symbol::Role::kInput && !symbol.is_constant && !symbol.moves();
     if (is_free || symbol.role == Symbol::Role::kUnknown) free.push_back(&symbol);
   }
 
@@ -65,6 +65,28 @@ void MatchAlgebraicRules(const Model& model, Symbols& symbols, Remarks& remarks)
     const Rule& rule = *model.getRule(i);
     if (rule.isAlgebraic() && rule.isSetMath()) remarks.Try(rule, "", [&] { matcher.Add(rule); });
   }
+}
+
+bool HasHistory(const Symbol& unknown, Symbols& symbols) {
+  std::vector<const Symbol*> open = {&unknown};
+  absl::flat_hash_set<const Symbol*> seen = {&unknown};
+  while (!open.empty()) {
+    const Symbol& owner = *open.back();
+    open.pop_back();
+    const auto has_own_history = [&](const ASTNode& node) {
+      if (node.getType() == AST_FUNCTION)
+        return !symbols.IsClosed(symbols.GetFunction(NameIn(node)));
+      if (node.getType() != AST_NAME)
+        return node.getType() == AST_NAME_TIME || node.getType() == AST_FUNCTION_RATE_OF;
+      Symbol& read = symbols.Get(NameIn(node), &owner);
+      if (!symbols.ReadsOf(read).history) return false;
+      if (read.role != Symbol::Role::kUnknown && read.role != Symbol::Role::kOutput) return true;
+      if (seen.insert(&read).second) open.push_back(&read);
+      return false;
+    };
+    if (HasNode(*owner.formula(), has_own_history)) return true;
+  }
+  return false;
 }
 
 }  // namespace malkus::sbml

@@ -14,6 +14,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "server/engine/expr/text.h"
+#include "server/io/sbml/flattening.h"
 #include "server/io/sbml/lower.h"
 #include "server/io/sbml/remarks.h"
 
@@ -63,21 +64,23 @@ std::unique_ptr<SBMLDocument> ParseDocument(const Request& request, int file) {
   std::unique_ptr<SBMLDocument> document(readSBMLFromString(text.c_str()));
   document->setLocationURI(expr::Cat(kScheme, file));
   if (file == 0) return document;
-  const std::unique_ptr<List> elements(document->getAllElements());
-  while (elements->getSize() > 0)
-    Remarks::SetFile(*static_cast<SBase*>(elements->remove(0)), request.files(file));
+  for (SBase* const each : ElementsOf(*document)) Remarks::SetFile(*each, request.files(file));
   return document;
 }
 
 // Finds external models among the request's files.
 class SentFiles final : public SBMLResolver {
  public:
-  explicit SentFiles(const Request& request) : request_(request) {}
+  SentFiles(const Request& request, const FlatteningMends& mends)
+      : request_(request), mends_(mends) {}
 
-  SBMLResolver* clone() const override { return new SentFiles(request_); }
+  SBMLResolver* clone() const override { return new SentFiles(request_, mends_); }
   SBMLDocument* resolve(const std::string& uri, const std::string& base) const override {
     const int file = Find(uri, base);
-    return file < 0 ? nullptr : ParseDocument(request_, file).release();
+    if (file < 0) return nullptr;
+    std::unique_ptr<SBMLDocument> document = ParseDocument(request_, file);
+    mends_.Mend(*document);
+    return document.release();
   }
   SBMLUri* resolveUri(const std::string& uri, const std::string& base) const override {
     const int file = Find(uri, base);
@@ -99,13 +102,22 @@ class SentFiles final : public SBMLResolver {
   }
 
   const Request& request_;
+  const FlatteningMends& mends_;
 };
 
-void FlattenHierarchy(SBMLDocument& document, const Request& request, Remarks& remarks) {
+void FlattenHierarchy(SBMLDocument& document, const Request& request, FlatteningMends& mends,
+                      Remarks& remarks) {
+  mends.Survey(document, /*is_outermost=*/true);
+  if (mends.is_beyond_mending()) {
+    return remarks.Error(document, "",
+                         "a timeConversionFactor is not supported beside a submodel's function "
+                         "that has time, delay or rateOf in it");
+  }
+  mends.Mend(document);
   // libSBML's own resolver would open paths.
   SBMLResolverRegistry& registry = SBMLResolverRegistry::getInstance();
   while (registry.getNumResolvers() > 0) registry.removeResolver(0);
-  const SentFiles files(request);
+  const SentFiles files(request, mends);
   registry.addResolver(&files);
   ConversionProperties properties;
   properties.addOption("flatten comp", true);
@@ -114,6 +126,7 @@ void FlattenHierarchy(SBMLDocument& document, const Request& request, Remarks& r
   document.getErrorLog()->clearLog();
   const bool is_flat = document.convert(properties) == LIBSBML_OPERATION_SUCCESS;
   registry.removeResolver(0);
+  if (is_flat) FlatteningMends::Finish(document);
   ReportErrors(document, 0, remarks);
   if (!is_flat && !remarks.failed())
     remarks.Error(document, "", "libSBML cannot flatten the submodels, and does not say why");
@@ -126,11 +139,16 @@ Translation Translate(const Request& request) {
   Remarks remarks(request, translation);
   const std::unique_ptr<SBMLDocument> document = ParseDocument(request, 0);
   ReportErrors(*document, 0, remarks);
-  for (int file = 1; file < request.files_size(); ++file)
-    ReportErrors(*ParseDocument(request, file), file, remarks);
+  FlatteningMends mends;
+  for (int file = 1; file < request.files_size(); ++file) {
+    const std::unique_ptr<SBMLDocument> external = ParseDocument(request, file);
+    ReportErrors(*external, file, remarks);
+    mends.Survey(*external, /*is_outermost=*/false);
+  }
   if (!remarks.failed() && document->getModel() == nullptr)
     remarks.Error(*document, "", "the file holds no model");
-  if (!remarks.failed() && request.is_hierarchy()) FlattenHierarchy(*document, request, remarks);
+  if (!remarks.failed() && request.is_hierarchy())
+    FlattenHierarchy(*document, request, mends, remarks);
   if (remarks.failed()) return translation;
   const v1::Model model = Lower(*document->getModel(), remarks);
   if (!remarks.failed()) translation.set_model(model.SerializeAsString());

@@ -7,6 +7,7 @@
 #include "server/engine/expr/syntax/functions.h"
 #include "server/engine/expr/syntax/syntax.h"
 #include "server/engine/expr/text.h"
+#include "server/io/sbml/algebraic.h"
 
 namespace malkus::sbml {
 namespace {
@@ -31,6 +32,14 @@ std::string ArgumentName(const FunctionDefinition& function, std::string name) {
   if (expr::IsName(name)) return name;
   for (name += '_'; function.getArgument(name) != nullptr;) name += '_';
   return name;
+}
+
+// A delay within a function moves the time of its arguments too.
+Scope ScopeOfArgument(const Scope::Argument& argument, const Scope& within) {
+  Scope outer = *argument.scope;
+  outer.era = within.era;
+  outer.time = within.time;
+  return outer;
 }
 
 }  // namespace
@@ -79,11 +88,7 @@ Text Formulas::Name(const std::string& id, const Scope& scope) {
   if (scope.function != nullptr) return {ArgumentName(*scope.function, id)};
   const auto argument = std::ranges::find(scope.arguments, id, &Scope::Argument::name);
   if (argument == scope.arguments.end()) return ValueOf(symbols_.Get(id, scope.reaction), scope);
-  // A delay within the function moves the time of its arguments too.
-  Scope outer = *argument->scope;
-  outer.era = scope.era;
-  outer.time = scope.time;
-  return Write(*argument->value, outer);
+  return Write(*argument->value, ScopeOfArgument(*argument, scope));
 }
 
 Text Formulas::ValueOf(Symbol& symbol, const Scope& scope) {
@@ -123,10 +128,12 @@ Text Formulas::EarlyValueOf(Symbol& symbol, const Scope& scope) {
 // The solver finds the unknowns only after the start values. But a + b x = 0 can be solved here.
 Text Formulas::EarlyUnknown(Symbol& symbol, const Scope& scope) {
   if (scope.era == Era::kGuess) return StartOf(symbol, /*as_amount=*/false, scope);
-  if (scope.era == Era::kBefore) return Call("start", {{symbol.name}});
-  const ASTNode& rule = *symbol.rule->getMath();
+  if (scope.era == Era::kBefore && !HasHistory(symbol, symbols_))
+    return Call("start", {{symbol.name}});
+  const ASTNode& rule = *symbol.formula();
   if (DegreeIn(rule, symbol.element->getId()) != 1) {
-    throw Refusal{expr::Cat("a start value that reads ", expr::Quoted(symbol.name),
+    throw Refusal{expr::Cat(scope.era == Era::kBefore ? "a delay" : "a start value", " that reads ",
+                            expr::Quoted(symbol.name),
                             " is not supported, since its algebraic rule is not linear in it")};
   }
   const auto at = [&](double x) {
@@ -216,15 +223,19 @@ Text Formulas::RateOfState(Symbol& symbol, const Scope& scope) {
   return Over(std::move(flux), SizeFor(symbol, scope));
 }
 
+// The conversion factors of submodels turn an id, or time, into a quotient.
 Text Formulas::RateOf(const ASTNode& node, const Scope& scope) {
+  if (node.getType() == AST_NAME_TIME) return {"1"};
+  if ((node.getType() == AST_DIVIDE || node.getType() == AST_TIMES) && node.getNumChildren() == 2 &&
+      RateOf(*node.getChild(1), scope) == "0") {
+    return (node.getType() == AST_DIVIDE ? Over : Times)(RateOf(*node.getChild(0), scope),
+                                                         Write(*node.getChild(1), scope));
+  }
   if (node.getType() != AST_NAME) throw Refusal{"rateOf takes an id, not a formula"};
   const auto argument = std::ranges::find(scope.arguments, NameIn(node), &Scope::Argument::name);
   if (argument == scope.arguments.end())
     return RateOf(symbols_.Get(NameIn(node), scope.reaction), scope.Global());
-  Scope outer = *argument->scope;
-  outer.era = scope.era;
-  outer.time = scope.time;
-  return RateOf(*argument->value, outer);
+  return RateOf(*argument->value, ScopeOfArgument(*argument, scope));
 }
 
 Text Formulas::RateOf(Symbol& symbol, const Scope& scope) {

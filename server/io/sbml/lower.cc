@@ -1,23 +1,18 @@
 #include "server/io/sbml/lower.h"
 
-#include <algorithm>
-#include <array>
 #include <cmath>
 #include <utility>
 
 #include "absl/strings/numbers.h"
 #include "server/engine/expr/syntax/syntax.h"
 #include "server/engine/expr/text.h"
+#include "server/io/sbml/fast.h"
 #include "server/io/sbml/formulas.h"
 
 namespace malkus::sbml {
 namespace {
 
 using Definitions = google::protobuf::RepeatedPtrField<v1::Definition>;
-
-// A rate constant that is lost in rounding beside any real one. It keeps the extent of a fast
-// reaction at 0 where the rate is 0 for any amounts.
-constexpr char kFaintPull[] = "1e-30";
 
 void Define(Definitions& list, const std::string& name, Text text) {
   v1::Definition& definition = *list.Add();
@@ -37,7 +32,8 @@ class Lowerer {
       : from_(from),
         remarks_(remarks),
         symbols_(from, remarks),
-        formulas_(from, symbols_, remarks, model_) {}
+        formulas_(from, symbols_, remarks, model_),
+        fast_(symbols_, formulas_, remarks) {}
 
   v1::Model Run() && {
     if (remarks_.failed()) return {};
@@ -45,11 +41,8 @@ class Lowerer {
     root_.set_description(from_.getName() == from_.getId() ? "" : from_.getName());
     if (symbols_.time() != "t") model_.set_time(symbols_.time());
     for (Symbol& each : symbols_.all()) {
-      if (each.species == nullptr) continue;
       if (each.is_concentration && each.has_rate_rule())
         diluted_[each.compartment].push_back(&each);
-      if (each.is_in_fast_reaction()) fast_species_.push_back(&each);
-      remarks_.Try(*each.element, each.name, [&] { DecideHandingOver(each); });
     }
     for (Symbol& each : symbols_.all())
       remarks_.Try(*each.element, each.name, [&] { AddPort(each); });
@@ -147,63 +140,8 @@ class Lowerer {
     });
     if (symbol.extent.empty()) return;
     remarks_.Mark(symbol.extent, *symbol.element);
-    Define(*root_.mutable_unknowns(), symbol.extent, GuessOfExtent(symbol));
-    AddEquation(Minus({symbol.name}, Times({kFaintPull}, {symbol.extent})), *symbol.element);
-  }
-
-  // An extent that grew over the whole run would be undone if its reaction were switched off, and
-  // would count anew with a new stoichiometry.
-  void DecideHandingOver(Symbol& species) {
-    for (const Symbol::Share& share : species.shares) {
-      Symbol& reaction = *share.reaction;
-      if (reaction.extent.empty() || reaction.hands_over) continue;
-      reaction.hands_over =
-          Changes(*share.reference) || MayBeSwitchedOff(*reaction.formula(), reaction);
-    }
-  }
-
-  bool MayBeSwitchedOff(const ASTNode& node, Symbol& reaction) {
-    if (node.getType() == AST_NAME) {
-      Symbol& read = symbols_.Get(NameIn(node), &reaction);
-      return std::ranges::count(read.shares, &reaction, &Symbol::Share::reaction) == 0 &&
-             read.element->getTypeCode() != SBML_COMPARTMENT && symbols_.ReadsOf(read).changes;
-    }
-    for (unsigned i = 0; i < node.getNumChildren(); ++i) {
-      if (MayBeSwitchedOff(*node.getChild(i), reaction)) return true;
-    }
-    return node.getType() == AST_NAME_TIME;
-  }
-
-  // A kinetic law may also be zero at negative amounts, or behind the start. So a fast reaction
-  // that stands alone is first guessed to run in its own direction until a species is used up.
-  Text GuessOfExtent(Symbol& reaction) {
-    const Scope scope = Scope::At(Scope::Era::kGuess);
-    std::array<std::vector<Text>, 2> rooms;  // Forwards, and backwards.
-    bool stands_alone = true;
-    for (Symbol* const species : fast_species_) {
-      if (std::ranges::count(species->shares, &reaction, &Symbol::Share::reaction) == 0) continue;
-      for (const Symbol::Share& share : species->shares) {
-        if (share.reaction->extent.empty()) continue;
-        stands_alone = stands_alone && share.reaction == &reaction;
-        rooms[share.sign > 0 ? 1 : 0].push_back(
-            Over(formulas_.StartOf(*species, /*as_amount=*/true, scope),
-                 formulas_.Yield(*species, share, scope)));
-      }
-    }
-    if (!stands_alone) return {"0"};
-    const auto least = [](const std::vector<Text>& all) {
-      return all.empty() ? Text{"0"} : all.size() == 1 ? all[0] : Call("min", all);
-    };
-    return Call("if", {Infix(formulas_.ValueOf(reaction, scope), ">", {"0"}), least(rooms[0]),
-                       Minus({"0"}, least(rooms[1]))});
-  }
-
-  bool Changes(const SpeciesReference& stoichiometry) {
-    if (!stoichiometry.isSetStoichiometryMath())
-      return stoichiometry.isSetId() &&
-             symbols_.ReadsOf(symbols_.Get(stoichiometry.getId())).changes;
-    const ASTNode* formula = stoichiometry.getStoichiometryMath()->getMath();
-    return formula != nullptr && symbols_.ReadsOf(*formula).changes;
+    Define(*root_.mutable_unknowns(), symbol.extent, fast_.GuessOfExtent(symbol));
+    AddEquation(fast_.Residual(symbol), *symbol.element);
   }
 
   void AddEvent(const Event& from) {
@@ -323,9 +261,9 @@ class Lowerer {
   v1::Component& root_ = *model_.mutable_root();
   Symbols symbols_;
   Formulas formulas_;
+  FastReactions fast_;
   // By compartment: the concentrations that rate rules give.
   absl::flat_hash_map<const Symbol*, std::vector<Symbol*>> diluted_;
-  std::vector<Symbol*> fast_species_;
   bool has_column_ = false;
 };
 

@@ -182,7 +182,7 @@ Text Operators::WriteSpecial(const ASTNode& node, const Operand& operand) {
       return Infix(Not(operand(0)), "or", operand(1));
     case AST_FUNCTION_FACTORIAL:
       CheckOperands(node, 1);
-      return Call(Factorials(), {Call("floor", {operand(0)})});
+      return Call(Factorial(), {operand(0)});
     case AST_FUNCTION_PIECEWISE:
       return Piecewise(count, operand);
     case AST_FUNCTION_LOG:
@@ -220,18 +220,18 @@ const std::string& Operators::Defined(std::string_view name, std::string_view ar
   return own;
 }
 
-// Its steps lie between the whole numbers, so that no argument rests on one.
-const std::string& Operators::Factorials() {
-  std::string& own = names_["factorial"];
-  if (!own.empty()) return own;
+// The table's steps lie between the whole numbers, so that no argument rests on one.
+const std::string& Operators::Factorial() {
+  if (const auto known = names_.find("factorial"); known != names_.end()) return known->second;
   v1::Table& table = *model_.add_tables();
-  table.set_name(own = symbols_.NewName("factorial"));
+  table.set_name(symbols_.NewName("factorials"));
   table.set_interpolate(v1::INTERPOLATION_HOLD);
   for (double n = 0, product = 1; std::isfinite(product); product *= ++n) {
     table.add_x(n - 0.5);
     table.add_y(product);
   }
-  return own;
+  return Defined("factorial", "x",
+                 expr::Cat("if(x < ", table.x_size(), ", ", table.name(), "(floor(x)), 1/0)"));
 }
 
 }  // namespace malkus::sbml

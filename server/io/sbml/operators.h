@@ -25,7 +25,7 @@ class Operators {
   Text WriteSpecial(const ASTNode& node, const Operand& operand);
   const std::string& Defined(std::string_view name, std::string_view arguments,
                              std::string_view body);
-  const std::string& Factorials();
+  const std::string& Factorial();
 
   Symbols& symbols_;
   v1::Model& model_;

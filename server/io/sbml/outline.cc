@@ -3,10 +3,12 @@
 #include <expat.h>
 
 #include <algorithm>
+#include <cmath>
 #include <memory>
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 #include "server/base/poll.h"
 #include "server/engine/expr/text.h"
@@ -64,6 +66,9 @@ class Outliner {
           Of(self).Start(XmlName(name), attributes);
         },
         [](void* self, const char*) { Of(self).End(); });
+    XML_SetCharacterDataHandler(parser_.get(), [](void* self, const char* text, int size) {
+      if (Of(self).number_) Of(self).number_->part.append(text, size);
+    });
     XML_SetNamespaceDeclHandler(
         parser_.get(),
         [](void* self, const char*, const char*) {
@@ -98,6 +103,13 @@ class Outliner {
   }
 
  private:
+  // An open <cn>. A <sep/> ends its first part.
+  struct Number {
+    std::size_t depth;
+    bool is_whole;
+    std::string part;
+  };
+
   static Outliner& Of(void* self) { return *static_cast<Outliner*>(self); }
 
   Outline::Spot spot() const {
@@ -140,6 +152,8 @@ class Outliner {
       skipped_tag_ = XML_GetCurrentByteCount(parser_.get());
       return;
     }
+    if (name.local == "cn") StartNumber(attributes);
+    if (name.local == "sep" && number_) EndPartOfNumber();
     if (name.package() == "fbc" && (name.local == "objective" || name.local == "fluxBound"))
       return Refuse(RefusalOfPackage("fbc"));
     if (name.local == "reaction" && !Attribute(attributes, "upperFluxBound").empty())
@@ -179,7 +193,29 @@ class Outliner {
     model_->id_at_source = Attribute(attributes, "modelRef");
   }
 
+  void StartNumber(const char** attributes) {
+    if (const std::string base = Attribute(attributes, "base"); !base.empty() && base != "10")
+      return Refuse("only numbers to the base 10 are supported");
+    const std::string type = Attribute(attributes, "type");
+    number_ = {operands_.size(), type == "integer" || type == "rational"};
+  }
+
+  // libSBML would read as far as it can, and take 1,5 for 1.
+  void EndPartOfNumber() {
+    const std::string part(absl::StripAsciiWhitespace(number_->part));
+    double value = 0;
+    const bool is_number = absl::SimpleAtod(part, &value);
+    const bool is_whole = value == std::floor(value) && part.find_first_of("eE") == part.npos;
+    if (!is_number || (number_->is_whole && !is_whole))
+      Refuse(Cat(Quoted(part), " is not a ", number_->is_whole ? "whole " : "", "number"));
+    number_ = {number_->depth, /*is_whole=*/true};
+  }
+
   void End() {
+    if (number_ && operands_.size() == number_->depth) {
+      EndPartOfNumber();
+      number_.reset();
+    }
     if (operands_.size() == skipped_depth_ && !outline_.fault) {
       // An element with no end tag ends with its start tag.
       const std::size_t tag = XML_GetCurrentByteCount(parser_.get());
@@ -197,6 +233,7 @@ class Outliner {
   std::vector<int> operands_;  // So far, of each open element. -1 outside formulas.
   int namespaces_ = 0;
   Outline::Model* model_ = nullptr;
+  std::optional<Number> number_;
   // Of the note or annotation that is open.
   std::size_t skipped_depth_ = 0;
   std::size_t skipped_from_ = 0;

@@ -6,6 +6,7 @@
 #include "server/engine/expr/syntax/syntax.h"
 #include "server/engine/expr/text.h"
 #include "server/io/sbml/algebraic.h"
+#include "server/io/sbml/flattening.h"
 
 namespace malkus::sbml {
 
@@ -122,7 +123,7 @@ void Symbols::AddReaction(const Reaction& reaction) {
   for (unsigned i = 0; law != nullptr && i < law->getNumParameters(); ++i) {
     const Parameter& each = *law->getParameter(i);
     Symbol& local = all_.emplace_back(
-        Symbol{.element = &each, .name = Cat(id, "_", each.getId()), .is_constant = true});
+        Symbol{.element = &each, .name = Cat(id, "_", LocalIdOf(each)), .is_constant = true});
     if (each.isSetValue()) local.value = each.getValue();
     if (!symbol.locals.emplace(each.getId(), &local).second)
       throw Refusal{Cat("there are two local parameters with the id ", Quoted(each.getId()))};
@@ -229,13 +230,16 @@ Reads Symbols::ComputeReads(Symbol& symbol) {
     return body.reads;
   }
   if (symbol.initial != nullptr) Visit(*symbol.initial->getMath(), nullptr, nullptr, body);
-  const bool moves = symbol.has_rate_rule() || symbol.is_set_by_event || !symbol.shares.empty();
-  if (!moves && !body.reads.state && symbol.species == nullptr) return {};
+  const bool history = body.reads.history && !symbol.is_constant;
+  if (!symbol.moves() && !body.reads.state && !history && symbol.species == nullptr) return {};
   symbol.role = Role::kVariable;
-  Reads reads{true, moves, body.reads.history && !symbol.is_constant};
+  const Reads reads{true, symbol.moves(), history};
   if (symbol.species == nullptr || symbol.has_rate_rule()) return reads;
-  // It is the amount that stays as it is while the compartment changes.
-  const Reads of_size = symbol.is_concentration ? ReadsOf(*symbol.compartment) : Reads{};
+  // It is the amount that stays as it is while the compartment changes. The initial assignment of a
+  // size that stays may read this concentration.
+  Symbol& size = *symbol.compartment;
+  const bool may_dilute = symbol.is_concentration && (size.rule != nullptr || size.moves());
+  const Reads of_size = may_dilute ? ReadsOf(size) : Reads{};
   if (!of_size.changes && !symbol.is_in_fast_reaction()) return reads;
   symbol.role = Role::kSpecies;
   symbol.amount = NewName(symbol.name + (symbol.is_in_fast_reaction() ? "_slow" : "_amount"));

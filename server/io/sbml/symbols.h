@@ -61,16 +61,18 @@ struct Symbol {
 
   const Reaction* reaction = nullptr;
   absl::flat_hash_map<std::string, Symbol*> locals;
-  std::string
-      extent;  // If it is fast and changes any species: the unknown for how far it has gone.
+  // If it is fast and changes any species: the unknown for how far it has gone.
+  std::string extent;
   bool hands_over = false;  // Its extent passes into the species' slow parts all the time.
 
   bool has_rate_rule() const { return rule != nullptr && rule->isRate(); }
+  // A rate rule, an event or a reaction changes it.
+  bool moves() const { return has_rate_rule() || is_set_by_event || !shares.empty(); }
   bool has_start_value() const;
   // A compartment of no dimensions has no size, unless level 3 gives it one.
   bool is_point() const;
   bool is_in_fast_reaction() const;
-  // Of an output. Null for a reaction with no kinetic law.
+  // Of an output or an unknown. Null for a reaction with no kinetic law.
   const ASTNode* formula() const;
 };
 
@@ -124,6 +126,15 @@ class Symbols {
 // libSBML gives null for a name that is missing.
 inline std::string NameIn(const ASTNode& node) {
   return node.getName() == nullptr ? "" : node.getName();
+}
+
+// Whether any node of the formula passes the test.
+bool HasNode(const ASTNode& node, const auto& test) {
+  if (test(node)) return true;
+  for (unsigned i = 0; i < node.getNumChildren(); ++i) {
+    if (HasNode(*node.getChild(i), test)) return true;
+  }
+  return false;
 }
 
 }  // namespace malkus::sbml

@@ -250,11 +250,14 @@ std::optional<Target> Network::Find(int from, std::string_view path, const Place
   if (const int port = instance->plan->ports.Find(rest); port >= 0)
     return Target{instance->first_port + port, element, column};
   // No port can have a word of the language as its name, so `pi` leads to pi_, or to pi__ beside
-  // that.
+  // that. A species' ".amount" may follow.
+  const std::string_view word = rest.substr(0, rest.find('.'));
   int of_word = -1;
-  for (std::string name = Cat(rest, "_");
-       !expr::IsName(rest) && instance->plan->ports.Find(name) >= 0; name += '_')
-    of_word = instance->plan->ports.Find(name);
+  for (std::string name(rest); !expr::IsName(word);) {
+    const int port = instance->plan->ports.Find(name.insert(word.size(), "_"));
+    if (port < 0) break;
+    of_word = port;
+  }
   if (of_word >= 0) return Target{instance->first_port + of_word, element, column};
   const int parameter =
       instance->owns_parameters ? instance->plan->module->parameters.Find(rest) : kNone;
