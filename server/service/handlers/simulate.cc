@@ -272,6 +272,22 @@ class RunStream {
   double filling_seconds_ = 0;
 };
 
+// A model takes the same lumped course whether or not its elements are wanted too, where it can.
+absl::StatusOr<std::unique_ptr<solve::Run>> CreateRun(
+    Call& call, const v1::SimulateRequest& request, const std::vector<std::string>& sensitivity,
+    const std::shared_ptr<const engine::System>& system, convert::PreparedRun& prepared) {
+  codegen::Cache& cache = call.server().cache;
+  if (request.return_checkpoint() || solve::ColumnCount(*system) > 1 + system->columns.size()) {
+    if (auto run = solve::Run::CreateFollowed(system, prepared.options, cache)) return run;
+  }
+  const std::shared_ptr<const engine::System> lumped =
+      request.return_checkpoint()
+          ? nullptr
+          : CachedLumping(call, request.model(), request.options(), sensitivity, *system, prepared);
+  return lumped != nullptr ? solve::Run::CreateLumped(system, lumped, prepared.options, cache)
+                           : solve::Run::Create(system, prepared.options, cache);
+}
+
 }  // namespace
 
 Task Simulate(Call& call, const v1::SimulateRequest& request) {
@@ -279,9 +295,10 @@ Task Simulate(Call& call, const v1::SimulateRequest& request) {
     co_return absl::InvalidArgumentError(
         "pace must be a positive, finite multiple of real time, or 0 for as fast as possible");
   }
-  if (!std::isfinite(request.pace_from()) || !std::isfinite(request.send_from())) {
-    co_return absl::InvalidArgumentError("pace_from and send_from must be finite times");
-  }
+  if (!std::isfinite(request.pace_from()))
+    co_return absl::InvalidArgumentError("pace_from must be a finite time");
+  if (!std::isfinite(request.send_from()))
+    co_return absl::InvalidArgumentError("send_from must be a finite time");
   if (request.thin_intervals() > 0 && !request.options().overrides().rows_when().empty()) {
     co_return absl::InvalidArgumentError(
         "rows cannot be thinned if their number is unknown, as it is with " +
@@ -306,14 +323,7 @@ Task Simulate(Call& call, const v1::SimulateRequest& request) {
   if (!sensitivity.empty()) prepared.ranges.clear();
   std::shared_ptr<const engine::System> watched = prepared.system;
   convert::RangeWatch watch(prepared.ranges, watched);
-  const std::shared_ptr<const engine::System> lumped =
-      request.return_checkpoint() ? nullptr
-                                  : CachedLumping(call, request.model(), request.options(),
-                                                  sensitivity, *watched, prepared);
-  codegen::Cache& cache = call.server().cache;
-  const auto run = lumped != nullptr
-                       ? solve::Run::CreateLumped(watched, lumped, prepared.options, cache)
-                       : solve::Run::Create(watched, prepared.options, cache);
+  const auto run = CreateRun(call, request, sensitivity, watched, prepared);
   if (!run.ok()) co_return run.status();
   status = language::CheckRunMeetsInputs(prepared.inputs, (*run)->t(), prepared.options.t_end);
   if (!status.ok()) co_return status;

@@ -28,6 +28,11 @@ initial: {a: u, b: u, c: 0*u, d: 0*u})",
   EXPECT_EQ(run.Last(1), 0);
 }
 
+TEST_P(Switching, AClampedValueThatStartsOnItsEdgeAndGoesOutStaysZero) {
+  EXPECT_NEAR(Integral("if(clamp(-sin(t), 0, 1), 1, 0)", 5), 5 - pi, 100 * kAccuracy);
+  EXPECT_NEAR(Integral("sin(t)*(sin(t) <= 0) != 0", 5), 5 - pi, 100 * kAccuracy);
+}
+
 TEST_P(Switching, TheLargestOfAnArrayMayStartLevelWithTheOthers) {
   EXPECT_NEAR(Integral("max([1, 30]*sin(t)**2)", pi), 15 * pi, 100 * kAccuracy);
 }

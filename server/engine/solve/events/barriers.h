@@ -32,12 +32,6 @@ class Barriers {
 
   // Modes or the state may have jumped.
   void NoteInstant() { is_stale_ = true; }
-  // Whether Check() has nothing to look at until the next instant.
-  bool are_idle() const {
-    return std::ranges::all_of(borders_, [this](const Border& border) {
-      return !is_stale_ && border.contacts.empty() && border.homes.empty();
-    });
-  }
   // Looks at a step of h > 0, in which no guard crosses. The point stays at its start.
   Outcome Check(Workspace& workspace, double h) {
     return borders_.empty() ? Outcome{} : CheckBorders(workspace, h);

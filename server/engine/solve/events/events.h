@@ -48,7 +48,6 @@ class Events {
   EventQueue& queue() { return queue_; }
   // The next time at which one is known to be due, or infinity. The second is less its rounding.
   double next() const { return std::min(time_events_.next(), queue_.next()); }
-  double earliest() const { return std::min(time_events_.earliest(), queue_.next()); }
   bool IsDue(double now) const { return time_events_.IsDue(now) || queue_.IsDue(now); }
 
   // Takes the conditions as they stand. True if that makes events due, in a run that `starts`.

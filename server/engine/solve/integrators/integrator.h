@@ -7,10 +7,8 @@
 
 namespace malkus::solve {
 
-// Rates that are zero at the start seem to allow any step, and may well be zero at the run's end
-// too. Steps therefore start at this share of the time left, and grow by a bounded factor.
-inline constexpr double kFirstStepShare = 1.0 / 1024;
-inline constexpr double kStepGrowth = 3;
+using codegen::kFirstStepShare;
+using codegen::kStepGrowth;
 
 // Advances a smooth system, and leaves polynomials over each step in its workspace. Switches,
 // events and rows are built on those alone.

@@ -14,24 +14,21 @@ double StepSizes::Shorten(double h, double t, double error, int order) {
 // more. At the edge of a root, rounding alone can hold the state still in steps of no length.
 bool StepSizes::LooksStiff(double h, double time_left, const TableView& table, const double* floors,
                            double rtol) const {
-  // With fewer stiff steps than this to go, a second compilation costs more than it could save.
-  constexpr double kStepsWorthSaving = 1000;
-  constexpr double kStepsAtRest = 1e6;
   const auto terms_stay_below = [&](double tolerances, int k, double step) {
     const double power = std::pow(step, k);
     for (const codegen::Block& block : table.layout.states.blocks) {
       for (std::int64_t i = block.offset; i < block.offset + block.count(); ++i) {
-        const double tolerance = floors[i * table.lanes] + rtol * std::abs(table.At(0, i));
+        const double tolerance = floors[i] + rtol * std::abs(table.At(0, i));
         if (!(std::abs(table.Coefficient(k, i)) * power <= tolerances * tolerance)) return false;
       }
     }
     return true;
   };
-  if (time_left > kStepsAtRest * h && terms_stay_below(1, 1, h)) return true;
+  if (time_left > codegen::kStepsAtRest * h && terms_stay_below(1, 1, h)) return true;
   const int order = table.layout.order;
   const double z = StabilityLimit(order);
   const double most = 0.5 * std::exp(z) / std::sqrt(z);
-  return time_left > kStepsWorthSaving * h && h > allowed_ / kStepGrowth &&
+  return time_left > codegen::kStepsWorthSaving * h && h > allowed_ / kStepGrowth &&
          terms_stay_below(most, order / 2, allowed_) &&
          terms_stay_below(most, order / 2 + 1, allowed_);
 }

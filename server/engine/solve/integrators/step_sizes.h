@@ -31,24 +31,20 @@ class StepSizes {
     return proposed_ = h >= room ? room : (t + h) - t;  // So that state and time advance alike.
   }
 
-  // h of the proposed step is tried. Where switches end the steps, looking much further ahead only
-  // makes more guards suspect.
+  // h of the proposed step is tried.
   void Try(double h) {
-    ceiling_ = h < proposed_ ? std::max(kLookAhead * h, proposed_ / kLookAhead)
+    ceiling_ = h < proposed_ ? std::max(codegen::kLookAhead * h, proposed_ / codegen::kLookAhead)
                              : std::max(kStepGrowth * h, ceiling_ / 2);
   }
 
   // The next to try, after h failed the check with that error.
   double Shorten(double h, double t, double error, int order);
 
-  // Whether the last step, of size h, was limited by stability rather than by accuracy. The floors
-  // of the tolerances lie in lanes if the table does.
+  // Whether the last step, of size h, was limited by stability rather than by accuracy.
   bool LooksStiff(double h, double time_left, const TableView& table, const double* floors,
                   double rtol) const;
 
  private:
-  static constexpr double kLookAhead = 1.5;
-
   double allowed_ = 0;   // By the series of the last step,
   double proposed_ = 0;  // and as offered.
   double ceiling_ = 0;   // For the next step. 0 before the first.

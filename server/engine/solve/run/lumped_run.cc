@@ -5,10 +5,7 @@
 #include <optional>
 #include <utility>
 
-#include "server/engine/expr/check.h"
-#include "server/engine/solve/run/coupling.h"
 #include "server/engine/solve/run/stepper.h"
-#include "server/engine/system/lumping.h"
 
 namespace malkus::solve {
 namespace {
@@ -22,32 +19,33 @@ constexpr double kSameFailure = 1e-3;
 // written is run once more, for the message alone, unless that would take long.
 class LumpedRun final : public RunImpl {
  public:
-  LumpedRun(const Problem& lumped, Start start, std::shared_ptr<const engine::System> written,
+  LumpedRun(std::unique_ptr<RunImpl> lumped, std::shared_ptr<const engine::System> written,
             RunOptions options, codegen::Cache& cache)
-      : lumped_(lumped, options.solver, std::move(start), cache),
+      : lumped_(std::move(lumped)),
         written_(std::move(written)),
         options_(std::move(options)),
         cache_(cache) {}
 
   Run::Progress Advance(Rows& rows, Clock::time_point deadline) override {
-    if (!lumped_.has_failed()) {
-      const Run::Progress progress = lumped_.Advance(rows, deadline);
+    if (!has_failed_) {
+      const Run::Progress progress = lumped_->Advance(rows, deadline);
       if (progress != Run::Progress::kFailed) return progress;
-      failure_ = lumped_.failure();
+      failure_ = lumped_->failure();
+      has_failed_ = true;
       BeginRepeat();
     }
     return repeat_ ? Repeat(deadline) : Run::Progress::kFailed;
   }
 
   void Compile() override {
-    (repeat_ ? *repeat_ : lumped_).Compile();
-    if (!repeat_) failure_ = lumped_.failure();
+    repeat_ ? repeat_->Compile() : lumped_->Compile();
+    if (!repeat_) failure_ = lumped_->failure();
   }
 
-  double elapsed() const override { return lumped_.elapsed(); }
+  double elapsed() const override { return lumped_->elapsed(); }
   const Failure& failure() const override { return failure_; }
-  Statistics statistics() const override { return lumped_.statistics(); }
-  Checkpoint Save() override { expr::InvariantIsBroken(__FILE__, __LINE__, "it is not lumped"); }
+  Statistics statistics() const override { return lumped_->statistics(); }
+  Checkpoint Save() override { return lumped_->Save(); }
 
  private:
   void BeginRepeat() {
@@ -85,7 +83,8 @@ class LumpedRun final : public RunImpl {
     return Run::Progress::kFailed;
   }
 
-  Stepper lumped_;
+  std::unique_ptr<RunImpl> lumped_;
+  bool has_failed_ = false;
   Failure failure_;
   std::shared_ptr<const engine::System> written_;
   RunOptions options_;
@@ -98,19 +97,10 @@ class LumpedRun final : public RunImpl {
 
 }  // namespace
 
-std::shared_ptr<const engine::System> LumpedFor(const engine::System& system,
-                                                const RunOptions& options) {
-  if (options.checkpoint || !engine::MayLump(system)) return nullptr;
-  if (IndependentCopies(system) > 0) return nullptr;  // Blocks gain more.
-  engine::Values values = options.values;
-  if (system.seed_parameter >= 0) values.SetSeed(system, options.seed);
-  return engine::Lump(system, values, {}, options.t_start);
-}
-
-std::unique_ptr<RunImpl> RunLumped(const Problem& lumped, Start start,
-                                   std::shared_ptr<const engine::System> written,
-                                   const RunOptions& options, codegen::Cache& cache) {
-  return std::make_unique<LumpedRun>(lumped, std::move(start), std::move(written), options, cache);
+std::unique_ptr<RunImpl> ExplainedAsWritten(std::unique_ptr<RunImpl> lumped,
+                                            std::shared_ptr<const engine::System> written,
+                                            const RunOptions& options, codegen::Cache& cache) {
+  return std::make_unique<LumpedRun>(std::move(lumped), std::move(written), options, cache);
 }
 
 }  // namespace malkus::solve

@@ -8,10 +8,10 @@
 
 namespace malkus::solve {
 
-// A run of the problem `lumped`, which explains a failure by the system as it was `written`. The
-// problem and the cache must outlive the result.
-std::unique_ptr<RunImpl> RunLumped(const Problem& lumped, Start start,
-                                   std::shared_ptr<const engine::System> written,
-                                   const RunOptions& options, codegen::Cache& cache);
+// Makes a lumped run explain a failure by the system as it was `written`. The cache must outlive
+// the result.
+std::unique_ptr<RunImpl> ExplainedAsWritten(std::unique_ptr<RunImpl> lumped,
+                                            std::shared_ptr<const engine::System> written,
+                                            const RunOptions& options, codegen::Cache& cache);
 
 }  // namespace malkus::solve

@@ -3,11 +3,32 @@
 #include <utility>
 
 #include "server/engine/solve/run/blocks.h"
+#include "server/engine/solve/run/coupling.h"
+#include "server/engine/solve/run/followed_run.h"
 #include "server/engine/solve/run/lumped_run.h"
 #include "server/engine/solve/run/start.h"
 #include "server/engine/solve/run/stepper.h"
 
 namespace malkus::solve {
+namespace {
+
+// Nothing if the run is better left as it is.
+std::optional<engine::Values> ValuesToLumpBy(const engine::System& system,
+                                             const RunOptions& options) {
+  if (options.checkpoint || !engine::MayLump(system)) return std::nullopt;
+  if (IndependentCopies(system) > 0) return std::nullopt;  // Blocks gain more.
+  engine::Values values = options.values;
+  if (system.seed_parameter >= 0) values.SetSeed(system, options.seed);
+  return values;
+}
+
+}  // namespace
+
+std::shared_ptr<const engine::System> LumpedFor(const engine::System& system,
+                                                const RunOptions& options) {
+  const std::optional<engine::Values> values = ValuesToLumpBy(system, options);
+  return values ? engine::Lump(system, *values, {}, options.t_start) : nullptr;
+}
 
 absl::StatusOr<std::unique_ptr<Run>> Run::Create(
     std::shared_ptr<const engine::System> system, const RunOptions& options, codegen::Cache& cache,
@@ -40,7 +61,26 @@ absl::StatusOr<std::unique_ptr<Run>> Run::CreateLumped(std::shared_ptr<const eng
   const Stopwatch stopwatch(run->compile_seconds_);
   if (!HasRecordingEvents(*system)) run->row_count_ = start->grid.last_row + 1;
   run->problem_ = std::make_unique<Problem>(std::move(lumped), start->grid, options);
-  run->impl_ = RunLumped(*run->problem_, *std::move(start), std::move(system), options, cache);
+  run->impl_ = ExplainedAsWritten(
+      std::make_unique<Stepper>(*run->problem_, options.solver, *std::move(start), cache),
+      std::move(system), options, cache);
+  return run;
+}
+
+std::unique_ptr<Run> Run::CreateFollowed(std::shared_ptr<const engine::System> system,
+                                         const RunOptions& options, codegen::Cache& cache) {
+  const std::optional<engine::Values> values = ValuesToLumpBy(*system, options);
+  if (!values) return nullptr;
+  std::unique_ptr<Run> run(new Run);
+  const Stopwatch stopwatch(run->compile_seconds_);  // It ends first.
+  const absl::StatusOr<Start> start = StartOf(*system, options);
+  std::optional<engine::Followed> both = engine::LumpAndFollow(*system, *values, options.t_start);
+  std::unique_ptr<RunImpl> impl =
+      both && start.ok() ? RunFollowed(*std::move(both), options, cache) : nullptr;
+  if (impl == nullptr) return nullptr;
+  run->row_count_ = start->grid.last_row + 1;
+  run->problem_ = std::make_unique<Problem>(system, start->grid, options);
+  run->impl_ = ExplainedAsWritten(std::move(impl), std::move(system), options, cache);
   return run;
 }
 

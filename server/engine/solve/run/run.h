@@ -48,6 +48,10 @@ class Run {
   static absl::StatusOr<std::unique_ptr<Run>> CreateLumped(
       std::shared_ptr<const engine::System> system, std::shared_ptr<const engine::System> lumped,
       const RunOptions& options, codegen::Cache& cache);
+  // A lumped run that also has the arrays' elements, for its columns or for Save(). Null if the
+  // system has no such form.
+  static std::unique_ptr<Run> CreateFollowed(std::shared_ptr<const engine::System> system,
+                                             const RunOptions& options, codegen::Cache& cache);
   ~Run();
 
   // Appends to `rows`, which has column_count() columns. Rows may be added whatever is returned.

@@ -49,6 +49,12 @@ void Stepper::Steer(const Instant* back_to, bool repeats, std::vector<engine::Ju
   GoOnFromJump(passed_zero);
 }
 
+void Stepper::Jump(std::vector<engine::Jump> jumps) {
+  jumps_ = std::move(jumps);
+  watchdog_->Forgive();
+  JumpAfterEvents();
+}
+
 Instant Stepper::Present() {
   Instant instant{.conditions = events_->conditions().Held()};
   point_->Save(problem_.system().variables.size(), instant.point);

@@ -111,7 +111,7 @@ void Stepper::StopAt(double elapsed) {
 }
 
 double Stepper::next_stop() const {
-  double stop = std::min(problem_.end().elapsed, events_->next());
+  double stop = std::min({problem_.end().elapsed, halt_, events_->next()});
   if (clocks_) stop = std::min(stop, clocks_->next());
   return delays_ ? std::min(stop, delays_->stop()) : stop;
 }

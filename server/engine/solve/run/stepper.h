@@ -58,6 +58,12 @@ class Stepper final : public RunImpl {
   // Whether it has had code, and so has begun.
   bool has_point() const { return point_ != nullptr; }
 
+  // For a run that follows another: see followed_run.h. It takes no step past that time.
+  void HaltAt(double elapsed) { halt_ = elapsed; }
+  bool has_halted() const { return has_point() && phase_ == Phase::kStep && now() >= halt_; }
+  const Point& point() const { return *point_; }
+  void Jump(std::vector<engine::Jump> jumps);
+
   // For a live run: see live/live_run.h. The first says that the problem has another end. That may
   // be later if the run has finished, and else it is the time reached.
   void MoveEnd();
@@ -137,6 +143,7 @@ class Stepper final : public RunImpl {
   Predictors predictors_{problem_.system()};
 
   Phase phase_ = Phase::kStep;
+  double halt_ = kInfinity;
   bool has_begun_;  // See Checkpoint::begun.
   bool continues_;  // From a checkpoint.
   bool is_cut_short_ = false;

@@ -31,8 +31,6 @@ struct RunOptions {
   // Of a system with the same variables. It replaces the start values, and t_start with that of the
   // first run. The rows are those after the checkpoint's time, on the grid t_start + i*dt.
   std::optional<Checkpoint> checkpoint;
-  // Only rows are wanted, and no checkpoint, so the run may solve a lumped system in its place.
-  bool rows_only = false;
 };
 
 // Why a run ended early. The rows before `t` were delivered.

@@ -7,22 +7,20 @@
 
 namespace malkus::solve {
 
-// Reads one run's polynomials, whether or not they are separated or lie in lanes.
+// Reads a step's polynomials, whether or not they are separated.
 struct TableView {
   const codegen::SeriesTable& layout;
   const double* rows;
-  std::int64_t lanes = 1;
 
-  double At(int k, std::int64_t offset) const { return rows[(k * layout.stride + offset) * lanes]; }
+  double At(int k, std::int64_t offset) const { return rows[k * layout.stride + offset]; }
 
   // Writes the coefficients of orders 0 to `order` of the series at that offset, times `scale`.
   // Returns their sum, which is finite only if they all are.
   double Read(std::int64_t offset, int order, double scale, double* __restrict c) const {
-    const std::int64_t step = layout.stride * lanes;
     double sum = c[0] = scale * At(0, offset);
     const auto fill = [&](std::int64_t first, const auto& coefficient) {
-      const double* at = rows + first * lanes;
-      for (int k = 1; k <= order; ++k) sum += c[k] = coefficient(at += step, k);
+      const double* at = rows + first;
+      for (int k = 1; k <= order; ++k) sum += c[k] = coefficient(at += layout.stride, k);
     };
     const codegen::SeriesTable::Separated* const separated = layout.SeparatedAt(offset);
     if (separated == nullptr) {

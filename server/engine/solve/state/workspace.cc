@@ -85,11 +85,11 @@ Fault BlameUnknown(const Workspace& workspace, Fault::Kind kind) {
   return {kind};
 }
 
-void UnboundOperandsWithoutSeries(const codegen::Program& program, double* work, int lanes) {
-  double* const starts = work + program.starts.offset * lanes;
-  double* const reaches = work + program.reaches.offset * lanes;
-  double* const tangents = work + program.tangents.offset * lanes;
-  const std::int64_t count = (program.table.guards.begin - program.table.operands.begin) * lanes;
+void UnboundOperandsWithoutSeries(const codegen::Program& program, double* work) {
+  double* const starts = work + program.starts.offset;
+  double* const reaches = work + program.reaches.offset;
+  double* const tangents = work + program.tangents.offset;
+  const std::int64_t count = program.table.guards.begin - program.table.operands.begin;
   for (std::int64_t i = 0; i < count; ++i) {
     if (std::abs(starts[i]) + reaches[i] < codegen::kUnbounded) continue;
     starts[i] = tangents[i] = 0;

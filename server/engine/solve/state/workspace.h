@@ -136,9 +136,8 @@ void FollowTime(Workspace& workspace, absl::FunctionRef<void()> read);
 // A fault of that kind, of the unknown that is least determined at the point.
 Fault BlameUnknown(const Workspace& workspace, Fault::Kind kind);
 
-// Between the kernels `survey` and `bound`: an operand with no series may be anywhere. With lanes,
-// the work buffer has that many numbers for each of one run's.
-void UnboundOperandsWithoutSeries(const codegen::Program& program, double* work, int lanes = 1);
+// Between the kernels `survey` and `bound`: an operand with no series may be anywhere.
+void UnboundOperandsWithoutSeries(const codegen::Program& program, double* work);
 
 // Puts the values that are constant during a run into the program's work buffer.
 void WriteConstants(const codegen::Program& program, const expr::Evaluator::Leaves& leaves,

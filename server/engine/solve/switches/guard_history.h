@@ -7,8 +7,7 @@
 
 namespace malkus::solve {
 
-// A guard is a handful of operations, each of which rounds.
-inline constexpr double kRoundings = 4 * kEpsilon;
+using codegen::kRoundings;
 
 // What the solver remembers of one guard.
 struct GuardHistory {

@@ -16,9 +16,6 @@ constexpr double kMostDrift = 10;
 // Sliding ends at a tangency, where the sign of the guard's slope is noise. The dip that follows is
 // of second order in the tolerance, so this share of it hides the dip.
 constexpr double kTangentSlack = 1e-4;
-// A guard's return to the border that it last crossed is *small* if it comes from within this many
-// tolerances. The solver's own error is a few of them.
-constexpr double kSmallExcursion = 100;
 // So many small returns to a kink are the solver's own error.
 constexpr int kFewSmallReturns = 16;
 // More returns in no time are a pile-up. Steps shorter than the time's rounding would follow it
@@ -147,7 +144,10 @@ void Switches::CrossBorder(const Workspace& workspace, const Crossing& crossing,
       history.reversals = 0;
       break;
     case Kind::kOnBorder:
-      if (guards_.modes.ModeOf(place, border, 0) == guards_.modes.mode(place)) {
+      // An earlier switch that flips too may yet bring this guard to rest, as in max(x, 0) != 0.
+      if (guards_.modes.ModeOf(place, border, 0) == guards_.modes.mode(place) &&
+          guards_.modes.SwitchAt(finder_.crossings().front().place) >=
+              guards_.modes.SwitchAt(place)) {
         history.left_rest_after = located_count_;
       }
       history.slack = std::max(history.slack, 2 * std::abs(crossing.value - border));
@@ -177,8 +177,9 @@ void Switches::CrossBorder(const Workspace& workspace, const Crossing& crossing,
 void Switches::NoteArrival(const Crossing& crossing, Outcome& outcome) {
   GuardHistory& history = guards_.histories[crossing.place];
   const double away = guards_.point.elapsed() - history.flipped_at;
-  const bool small = crossing.direction == -history.direction &&
-                     crossing.speed * away < kSmallExcursion * guards_.Tolerance(crossing.place);
+  const bool small =
+      crossing.direction == -history.direction &&
+      crossing.speed * away < codegen::kSmallExcursion * guards_.Tolerance(crossing.place);
   history.small_returns = small ? std::min(history.small_returns + 1, kFewSmallReturns) : 0;
   // What is continuous across a switch is no less so for chatter in its rounding errors.
   const bool chatters = small && guards_.Of(crossing.place).role != Role::kKink;
