@@ -70,6 +70,14 @@ double Explained(const Factor& factor) {
   return std::pow(factor.ColumnNorm(factor.columns()), 2) - factor.SquaredResidual();
 }
 
+// A long run of the surrogate, which goes on for `more` rows than the data have left.
+struct Trial {
+  std::vector<double> start;
+  Piece rows;
+  std::size_t more = 0;
+  Pools values;
+};
+
 class Validator {
  public:
   // Judges the fit on those pieces of the samples.
@@ -371,22 +379,42 @@ class Validator {
   // Whether a run swings like its twin from a slightly other start, in each eighth of its rows.
   // After a chaotic transient, or from between two basins, even the true equations may end
   // elsewhere than the data. A drift of the phase does not count.
-  bool IsDecided(SurrogateRunner& runner, std::vector<double> start, const Piece& rows,
-                 std::size_t stride, const Pools& run) const {
+  bool IsDecided(SurrogateRunner& runner, const Trial& run, std::size_t stride) const {
     constexpr std::size_t kParts = 8;
+    std::vector<double> start = run.start;
     for (int s = 0; s < samples_.states; ++s) start[s] += kStartNudge * spreads_[s];
-    const auto [twin, failure] = Simulate(runner, start, rows, stride);
-    for (int s = 0; s < measured_ && !failure && run[s].size() >= kParts; ++s) {
-      for (std::size_t i = 0; i < kParts; ++i) {
-        const Piece part = {i * run[s].size() / kParts, (i + 1) * run[s].size() / kParts};
-        const Spread own = SpreadOf(run[s], {&part, 1});
-        const Spread other = SpreadOf(twin[s], {&part, 1});
+    const auto [twin, failure] = Simulate(runner, start, run.rows, stride, run.more);
+    return failure || SwingAlike(run.values, twin, kParts);
+  }
+
+  bool SwingAlike(const Pools& a, const Pools& b, std::size_t parts) const {
+    for (int s = 0; s < measured_ && std::min(a[s].size(), b[s].size()) >= parts; ++s) {
+      for (std::size_t i = 0; i < parts; ++i) {
+        const auto of_part = [&](const std::vector<double>& values) {
+          const Piece part = {i * values.size() / parts, (i + 1) * values.size() / parts};
+          return SpreadOf(values, {&part, 1});
+        };
+        const Spread own = of_part(a[s]);
+        const Spread other = of_part(b[s]);
         if (std::hypot(own.mean - other.mean, own.deviation - other.deviation) >
             kAgreeing.distance * spreads_[s])
           return false;
       }
     }
     return true;
+  }
+
+  // Data that settle after a brief chaotic transient look steady. A run from within the transient
+  // is left out if chance has sent it elsewhere than the last, whose end is no matter of chance.
+  Pools Pool(SurrogateRunner& runner, const std::vector<Trial>& runs, std::size_t stride) const {
+    Pools all(samples_.states);
+    std::optional<bool> settles;
+    for (const Trial& run : runs) {
+      const bool strays = !SwingAlike(run.values, runs.back().values, 1);
+      if (strays && !settles) settles = IsDecided(runner, runs.back(), stride);
+      if (!strays || !*settles || IsDecided(runner, run, stride)) Append(run.values, all);
+    }
+    return all;
   }
 
   // If the data are steady, time does not matter, so every run lasts as long as they do, and all
@@ -404,15 +432,16 @@ class Validator {
     std::optional<LongRun> compared;
     std::optional<std::pair<int, Evidence::State>> ending;
     bool decided = false;
+    std::vector<Trial> to_pool;
     for (std::size_t i = 0; i < starts; ++i) {
       Piece rows = {span.begin + i * span.size() / (starts + 1), span.end, span.trajectory};
       const std::optional<std::vector<double>> start = Start(rows);
       if (!start) continue;
       const bool first = evidence_.runs++ == 0;
       if (first) evidence_.first_row = rows.begin;
-      auto [pools, failure] = Simulate(runner, *start, rows, stride,
-                                       /*more=*/pooled ? span.size() - rows.size() : 0,
-                                       first ? &evidence_.opening : nullptr);
+      const std::size_t more = pooled ? span.size() - rows.size() : 0;
+      auto [pools, failure] =
+          Simulate(runner, *start, rows, stride, more, first ? &evidence_.opening : nullptr);
       if (failure) {
         const bool within = failure->t <= samples_.t[span.end - 1];
         if (!evidence_.failure || (within && evidence_.failed_within_data == 0))
@@ -426,17 +455,19 @@ class Validator {
       const double pace = runner.solve_seconds() / duration;
       paces_.insert(std::ranges::upper_bound(paces_, pace), pace);
       evidence_.seconds_per_time = paces_[(paces_.size() - 1) / 2];
-      if (compared && pooled) Append(pools, compared->simulated);
+      const Trial run{*start, rows, more, std::move(pools)};
+      if (pooled) to_pool.push_back(run);
       if (decided || (compared && i + 1 < starts)) continue;
-      decided = steady || IsDecided(runner, *start, rows, stride, pools);
+      decided = steady || IsDecided(runner, run, stride);
       if (compared && !decided) continue;
       if (compared)
         evidence_.late_start =
             std::max(evidence_.late_start.value_or(-HUGE_VAL), samples_.t[rows.begin]);
-      compared = {Values(pooled ? span : rows, stride), std::move(pools)};
+      compared = {Values(pooled ? span : rows, stride), run.values};
       ending = Ending(*compared);
     }
     if (!compared) return;
+    if (pooled) compared->simulated = Pool(runner, to_pool, stride);
     KeepWorse(ending, evidence_.ending);
     long_runs_.push_back(*std::move(compared));
   }
