@@ -190,6 +190,26 @@ class ResultsTest(SweepTest):
         heights = [1 if row["column"] == "x" else float(row["w"]) for row in peaks]
         assert_allclose(column(peaks, "maximum"), heights, rtol=5e-5)
 
+    def test_lanes_reduce_rows_as_single_runs_do(self):
+        """With trajectories the runs go one at a time. The columns have kinks, offsets and rests."""
+        model = """{inputs: {w: 1}, odes: {x: v, v: -w*w*x}, initial: {x: 1},
+          outputs: {far: 1e6 + x, tiny: 1e-200*x, kink: 1 - abs(x), flat: "min(x, 0.5)"},
+          events: [{when: t*w > 17, stop: true}], simulation: {t_end: 20}}"""
+        for more, columns in (("", "t,x,far,kink,flat"), ("--after 3.3", "x"), ("", "tiny")):
+            options = f"--vary w=0.5:3:41 --dt 0.1 --rtol 1e-12 --record {columns} {more} "
+            options += "--reduce final,mean,std,min,max --keep-maxima 4 --maxima m.csv"
+            found = [
+                (self.sweep(model, options + alone), rows_of(self.read("m.csv")))
+                for alone in ("", " --trajectories runs")
+            ]
+            with self.subTest(options):
+                for got, wanted in zip(*found):
+                    for name in (name for name in wanted[0] if name not in ("status", "column")):
+                        size = 1e-200 if columns == "tiny" and name[0] in "tm" else 1
+                        assert_allclose(
+                            column(got, name), column(wanted, name), 0, 1e-8 * size, err_msg=name
+                        )
+
     def test_trajectories_are_those_of_simulate(self):
         options = "--vary w=1:2:11 --trajectories deep/runs --dt 0.001 --after 5 --reduce mean"
         rows = self.sweep(SPRING, options)

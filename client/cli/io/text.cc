@@ -5,11 +5,8 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cmath>
-#include <cstdint>
 #include <cstdlib>
-#include <cstring>
 #include <iomanip>
 #include <sstream>
 
@@ -18,45 +15,8 @@
 #include "absl/strings/str_replace.h"
 
 namespace malkus::cli {
-namespace {
 
-// The eight decimal digits of a number below 1e8. Each step halves the groups, all at once.
-[[gnu::always_inline]] inline void WriteEightDigits(std::uint64_t number, char* out) {
-  static_assert(std::endian::native == std::endian::little);
-  const std::uint64_t fours = number / 10'000 | (number % 10'000) << 32;
-  const std::uint64_t hundreds = (fours * 10'486 >> 20) & 0x0000007f0000007f;  // 10486/2^20 ≈ 1/100
-  const std::uint64_t twos = hundreds | (fours - 100 * hundreds) << 16;
-  const std::uint64_t tens = (twos * 103 >> 10) & 0x000f000f000f000f;  // 103/2^10 ≈ 1/10
-  const std::uint64_t text = (tens | (twos - 10 * tens) << 8) + 0x3030303030303030;
-  std::memcpy(out, &text, sizeof text);
-}
-
-}  // namespace
-
-// The text of fmt's "{}". fmt finds the digits, but is slow to lay them out, and that is most of
-// the time of a command that writes CSV.
-char* WriteNumber(double value, char* out) {
-  const double size = std::abs(value);
-  if (!(size >= 1e-4 && size < 1e16)) return fmt::format_to(out, FMT_COMPILE("{}"), value);
-  const auto [significand, exponent] = fmt::detail::dragonbox::to_decimal(size);
-  constexpr int kMostDigits = 17;
-  // Zeros on both sides of the digits, so that copies can have a fixed length.
-  std::array<char, 64> padded;
-  padded.fill('0');
-  char* const end = padded.data() + 24;
-  end[-kMostDigits] = static_cast<char>('0' + significand / 10'000'000'000'000'000);
-  WriteEightDigits(significand / 100'000'000 % 100'000'000, end - 16);
-  WriteEightDigits(significand % 100'000'000, end - 8);
-  const int whole = std::max(fmt::detail::count_digits(significand) + exponent, 1);
-  *out = '-';
-  out += value < 0 ? 1 : 0;
-  std::memcpy(out, end + exponent - whole, 16);
-  out += whole;
-  if (exponent >= 0) return out;
-  *out++ = '.';
-  std::memcpy(out, end + exponent, 24);
-  return out - exponent;
-}
+char* WriteNumber(double value, char* out) { return fmt::format_to(out, FMT_COMPILE("{}"), value); }
 
 std::string NumberText(double value) {
   std::array<char, kNumberRoom> text{};

@@ -9,7 +9,7 @@
 namespace malkus::cli {
 
 // More than WriteNumber() ever writes.
-inline constexpr std::size_t kNumberRoom = 48;
+inline constexpr std::size_t kNumberRoom = 32;
 
 // The shortest text that reads back as exactly `value`. Returns its end.
 char* WriteNumber(double value, char* out);
