@@ -69,7 +69,11 @@ class FilesTest(PetabTest):
             ("conditions", [{"conditionId": "c", "total": 1}], "1:13: .* computes total"),
             ("conditions", [{"conditionId": "c", "k1": 1}], "1:13: .* parameter table too"),
             ("conditions", [{"conditionId": "c", "a0": "k3"}], '2:3: error: a0: neither .* "k3"'),
-            ("conditions", [{"conditionId": "c", "a0": "b"}], "2:3: error: a0: b changes during"),
+            (
+                "conditions",
+                [{"conditionId": "c", "a0": "b"}],
+                "2:3: error: a0: the model computes b",
+            ),
             ("conditions", [{"conditionId": "c", "a0": "inf"}], "2:3: error: a0: .* finite"),
             (
                 "parameters",

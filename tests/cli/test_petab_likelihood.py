@@ -3,8 +3,10 @@
 import math
 
 import numpy as np
+import sbml_files as sbml
 from harness import ROOT
 from petab import (
+    EXCHANGE,
     INDEX,
     PetabTest,
     exchange,
@@ -57,6 +59,50 @@ class ConditionTest(PetabTest):
             measurements=[measurement(2, 1), measurement(0, 1, condition="d")],
         )
         self.assert_simulates(problem, [5, 0.6])
+
+    def test_an_id_may_look_like_a_gap(self):
+        problem = self.problem(
+            "{inputs: {k1: 1, k2: 1, Na: 5, none: 2}, odes: {a: 0}, initial: {a: 1}}",
+            conditions=[{"conditionId": "c", "a": "Na"}],
+            observables=[observable(formula="observableParameter1_y*a")],
+            measurements=[measurement(0, 1, observableParameters="none")],
+        )
+        self.assert_simulates(problem, [10])
+
+    def test_an_output_may_be_undefined_where_it_is_not_measured(self):
+        problem = self.problem(
+            EXCHANGE.replace("total: a + b", "ratio: a/b"),
+            conditions=[{"conditionId": "empty", "a0": 0}, {"conditionId": "c", "a": 1}],
+            observables=[observable(), observable("z", "ratio", 0.01)],
+            measurements=[
+                measurement(0, 1, before="empty"),
+                measurement(1, 1, "z", before="empty"),
+                measurement(1, 1, condition="empty"),
+                measurement(0, 1),
+                measurement("inf", 1, "z"),
+            ],
+        )
+
+        def ratios(k1, k2):
+            return np.array([np.divide(*exchange(t, 1, 0, k1, k2)) for t in (1, math.inf)])
+
+        soon, late = ratios(0.8, 0.6)
+        moves = np.eye(2) * 1e-6
+        slopes = np.array([ratios(*((0.8, 0.6) + h)) - ratios(*((0.8, 0.6) - h)) for h in moves])
+        expected = 0.01 * 2e-6 * np.diag(np.linalg.inv(slopes @ slopes.T)) ** 0.5
+        for solver in ("auto", "cvode"):
+            result = self.assert_simulates(problem, [1, soon, 0, 1, late], "--solver", solver)
+            errors = [each["std_error"] for each in result["estimates"].values()]
+            np.testing.assert_allclose(errors, expected, 1e-4)
+
+    def test_nominal_values_are_evaluated_wherever_they_lie(self):
+        prior = {"objectivePriorType": "uniform", "objectivePriorParameters": "1;2"}
+        problem = self.problem(
+            parameters=[parameter("k1", 3, **prior), parameter("k2", 0.6, low=1, high=1)]
+        )
+        result = self.assert_simulates(problem, [1, exchange(1, 1, 0, 3, 0.6)[0]])
+        self.assertIn("k1 is 3, outside its bounds", result["warnings"][0])
+        self.assertIsNone(result["negative_log_posterior"])
 
     def test_an_exponent_may_differ_between_conditions(self):
         problem = self.problem(
@@ -209,6 +255,7 @@ class NoiseTest(PetabTest):
     def test_the_functions_of_formulas(self):
         formulas = {
             "ln(k1) + log2(8) + log(100, 10) + pow(2, 3) + 2^2 + log10(a)": math.log(0.8) + 17,
+            "arctan(1)/pi + arcsinh(0) + (a != 1 || !(b > 0) && a > 0)": 1.25,
             "piecewise(ln(b), gt(b, 0), 3, k1 < 1, 4)": 3,
         }
         problem = self.problem(
@@ -242,6 +289,33 @@ class SbmlTest(PetabTest):
         self.problem(**tables)
         self.write("model.xml", edit((ROOT / "examples/petab/kinase.xml").read_text()))
         return self.write("problem.yaml", INDEX.replace("model.yaml", "model.xml"))
+
+    def test_pi_may_be_an_id(self):
+        problem = self.sbml_problem(
+            lambda _: sbml.document(sbml.parameter("pi", 0.25), sbml.parameter("k", 1)),
+            parameters=[parameter("k", 2)],
+            conditions=[{"conditionId": "c"}, {"conditionId": "d", "pi": 0.5}],
+            observables=[observable(formula="pi*k + pi")],
+            measurements=[measurement(0, 1, condition=each) for each in "cd"],
+        )
+        self.assert_simulates(problem, [0.75, 1.5])
+
+    def test_events_fire_in_both_runs_and_rate_rules_go_on(self):
+        parts = [sbml.parameter("u", 1), sbml.parameter("k", 1), sbml.variable("a", 3)]
+        parts += [
+            sbml.variable("n", 0),
+            sbml.rate("a", "u - k*a"),
+            sbml.event("TIME > 1", n="n + 1"),
+        ]
+        problem = self.sbml_problem(
+            lambda _: sbml.document(*parts),
+            parameters=[parameter("k", 0.5)],
+            conditions=[{"conditionId": "rest", "u": 2}, {"conditionId": "c", "a": "NaN"}],
+            observables=[observable(formula="a + 10*n")],
+            measurements=[measurement(t, 1, before="rest") for t in (2, 0, 2)],
+        )
+        late = 22 + 2 * math.exp(-1)
+        self.assert_simulates(problem, [late, 14, late])
 
     def test_species_are_concentrations_in_a_compartment_of_any_size(self):
         problem = self.sbml_problem(

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <utility>
 
+#include "absl/strings/str_replace.h"
 #include "server/engine/expr/expr.h"
 #include "server/engine/expr/syntax/build.h"
 
@@ -121,12 +122,31 @@ class FormulaCompiler {
   std::vector<Cell> arguments_;
 };
 
+expr::Syntax InModelLanguage(expr::Syntax syntax) {
+  for (expr::Symbol& each : syntax.functions) {
+    for (const std::string_view name : {"sin", "cos", "tan", "sinh", "cosh", "tanh"}) {
+      if (each.name == expr::Cat("arc", name)) each.name = expr::Cat("a", name);
+    }
+  }
+  const std::size_t pi = syntax.names.size();
+  for (expr::Term& each : syntax.terms) {
+    if (each.kind != expr::Term::Kind::kPi) continue;
+    if (syntax.names.size() == pi) syntax.names.push_back({"pi", each.offset});
+    each = {expr::Term::Kind::kName, 0, static_cast<int>(pi), each.offset};
+  }
+  return syntax;
+}
+
 }  // namespace
 
 Written ParseFormula(const Cell& cell, const base::Limits& limits) {
+  // Each byte keeps its offset.
+  const std::string text = absl::StrReplaceAll(
+      std::string(cell.text), {{"&&", "& "}, {"||", "| "}, {"!=", "!="}, {"!", "~"}});
   auto parsed =
-      expr::Parse(cell.text, static_cast<int>(limits.expression_depth), limits.expression_nodes);
-  if (auto* syntax = std::get_if<expr::Syntax>(&parsed)) return {cell, std::move(*syntax)};
+      expr::Parse(text, static_cast<int>(limits.expression_depth), limits.expression_nodes);
+  if (auto* syntax = std::get_if<expr::Syntax>(&parsed))
+    return {cell, InModelLanguage(std::move(*syntax))};
   const auto& [offset, message] = std::get<expr::Fault>(parsed);
   cell.Error(cell.text.empty() ? "a formula is needed here" : message, offset);
   return {cell};

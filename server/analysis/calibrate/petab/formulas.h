@@ -10,8 +10,9 @@
 
 namespace malkus::calibrate::petab {
 
-// A formula of the observable table. It is in the model language, with the further functions that
-// PEtab's tools take: ln, log2, pow, piecewise, and the comparisons by name.
+// A formula of the observable table. It is in the model language, with what else PEtab's tools
+// take: ln, log2, pow, piecewise, arcsin and its kin, the comparisons by name, and C's logic. Here
+// pi is a name, since a model may have that id.
 struct Written {
   Cell cell;
   expr::Syntax syntax;

@@ -1,10 +1,12 @@
 #include "server/analysis/calibrate/petab/sheet.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <utility>
 
 #include "absl/container/flat_hash_set.h"
+#include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_replace.h"
 #include "server/base/poll.h"
@@ -53,7 +55,13 @@ bool IsNearly(std::string_view heading, std::string_view known) {
 
 }  // namespace
 
-bool Cell::is_missing() const { return tables::IsMissing(text); }
+bool Cell::is_missing() const {
+  // The spellings of R and pandas.
+  constexpr auto kWords =
+      std::to_array<std::string_view>({"", "NaN", "nan", "NAN", "NA", "NULL", "null", "None"});
+  return std::ranges::all_of(text, absl::ascii_isalpha) ? std::ranges::count(kWords, text) > 0
+                                                        : tables::IsMissing(text);
+}
 
 std::optional<double> Cell::AsNumber() const {
   double number = 0;

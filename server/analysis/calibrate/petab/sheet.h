@@ -20,7 +20,7 @@ struct Cell {
   std::string_view heading;
   std::string_view text;  // Within the file's text, even if it is empty.
 
-  // Empty, or a word such as NaN.
+  // Empty, or a mark such as NaN. Other words, such as Na, may be ids.
   bool is_missing() const;
   // Nothing for any other text, NaN included.
   std::optional<double> AsNumber() const;

@@ -134,6 +134,16 @@ std::optional<Placeholder> AsPlaceholder(std::string_view name, std::string_view
   return std::nullopt;
 }
 
+absl::flat_hash_set<std::string_view> Tables::NamesInFormulas() const {
+  absl::flat_hash_set<std::string_view> names;
+  for (const ObservableRow& each : observables.entries) {
+    for (const Written* written : {&each.formula, &each.noise}) {
+      for (const expr::Symbol& symbol : written->syntax.names) names.insert(symbol.name);
+    }
+  }
+  return names;
+}
+
 const Sheet::Columns& ParameterColumns() {
   static const Sheet::Columns columns = {
       {"parameterId", "parameterScale", "estimate"},

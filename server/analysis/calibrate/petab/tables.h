@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "absl/container/flat_hash_set.h"
 #include "server/analysis/calibrate/petab/formulas.h"
 #include "server/analysis/calibrate/petab/sheet.h"
 #include "server/analysis/calibrate/search/distribution.h"
@@ -87,6 +88,8 @@ struct Tables {
   Listed<ConditionRow> conditions;
   std::vector<Cell> targets;  // The headings of what the conditions set.
   std::vector<MeasurementRow> measurements;
+
+  absl::flat_hash_set<std::string_view> NamesInFormulas() const;
 };
 
 const Sheet::Columns& ParameterColumns();

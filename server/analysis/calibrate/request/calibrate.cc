@@ -6,6 +6,7 @@
 
 #include "server/analysis/calibrate/model_file.h"
 #include "server/analysis/calibrate/request/findings.h"
+#include "server/analysis/calibrate/request/petab_results.h"
 #include "server/analysis/calibrate/request/petab_setup.h"
 #include "server/analysis/calibrate/search/likelihood.h"
 #include "server/analysis/calibrate/search/weights.h"

@@ -14,6 +14,14 @@ namespace {
 
 using absl::StrFormat;
 
+// A nominal value is evaluated wherever it lies.
+std::string PlaceAtBound(const Quantity& of, double value) {
+  const std::string bound = StrFormat("%g", std::clamp(value, of.lower, of.upper));
+  return bound == StrFormat("%g", value)
+             ? StrFormat("%s is at its bound, %s", of.name, bound)
+             : StrFormat("%s is %g, outside its bounds", of.name, value);
+}
+
 // Steps between residuals that drift at random have a correlation of (r - 1)/2, give or take 1/√n.
 // So many of those away from it, the residuals are a smooth curve, with or without noise on it.
 constexpr double kDeviationsOfSmoothness = 2.5;
@@ -158,8 +166,9 @@ void AddUncertainty(const Setup& setup, const Optimum& optimum, const Uncertaint
       estimate.set_std_error(entry.std_error);
     } else if (standing == Interval::Standing::kAtBound) {
       estimate.set_standing(v1::Estimate::STANDING_AT_BOUND);
-      result.add_warnings(StrFormat("%s is at its bound, %g, so it has no error bar",
-                                    estimate.path(), estimate.value()));
+      result.add_warnings(
+          StrFormat("%s, so it has no error bar",
+                    PlaceAtBound(setup.problem.quantities[j - 1], estimate.value())));
     } else {
       estimate.set_standing(v1::Estimate::STANDING_UNDETERMINED);
       if (low.has_value() == high.has_value()) {

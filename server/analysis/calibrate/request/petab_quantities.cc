@@ -113,7 +113,9 @@ absl::StatusOr<PetabQuantities> QuantitiesOf(const petab::Files& files,
           Cat(row.id, " needs a value here, since no search will find one"));
     }
     if (!row.is_estimated || is_pinned) {
-      result.sources.push_back({.number = is_pinned ? row.lower : row.nominal.value_or(0)});
+      result.sources.push_back({.number = is_pinned && !request.evaluate()
+                                              ? row.lower
+                                              : row.nominal.value_or(row.lower)});
       continue;
     }
     result.sources.push_back({Source::Kind::kQuantity, static_cast<int>(result.quantities.size())});

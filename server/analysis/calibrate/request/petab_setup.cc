@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numbers>
 #include <set>
 #include <utility>
 
@@ -94,12 +95,7 @@ class PartBuilder {
   }
 
   void CheckTargets() {
-    absl::flat_hash_set<std::string_view> read;
-    for (const petab::ObservableRow& each : tables_.observables.entries) {
-      for (const petab::Written* written : {&each.formula, &each.noise}) {
-        for (const expr::Symbol& symbol : written->syntax.names) read.insert(symbol.name);
-      }
-    }
+    const absl::flat_hash_set<std::string_view> read = tables_.NamesInFormulas();
     for (const Cell& each : tables_.targets) {
       targets_.insert(each.text);
       const PetabModel::Entity* const entity = model_.Find(each.text);
@@ -153,6 +149,7 @@ class PartBuilder {
         cell.Error(Cat(observable, " needs a value here, since the model has no ", name.text));
       return {};
     }
+    if (name.text == "pi") return {.number = std::numbers::pi};
     return name.text == "time" || name.text == "t" ? Source{Source::Kind::kTime} : ValueOf(name);
   }
 
@@ -236,7 +233,7 @@ class PartBuilder {
         setting.follows = cell.text;
       } else {
         cell.Error(
-            Cat(cell.text, " changes during a run, but this must be a number or a parameter"));
+            Cat("the model computes ", cell.text, ", but this must be a number or a parameter"));
       }
     }
     return settings;
@@ -366,11 +363,7 @@ absl::Status PartBuilder::StartFrom(int before, const Settings& own, Condition& 
 // A misspelt id would leave the model's own value in force.
 void RefuseUnused(const petab::Files& files, absl::flat_hash_set<std::string_view> used) {
   for (const auto& [model, tables] : files.parts()) {
-    for (const petab::ObservableRow& each : tables.observables.entries) {
-      for (const petab::Written* written : {&each.formula, &each.noise}) {
-        for (const expr::Symbol& symbol : written->syntax.names) used.insert(symbol.name);
-      }
-    }
+    used.merge(tables.NamesInFormulas());
     for (const petab::ConditionRow& each : tables.conditions.entries) {
       for (const Cell& cell : each.settings) used.insert(cell.text);
     }
@@ -416,31 +409,6 @@ absl::StatusOr<Setup> SetUpPetab(const petab::Files& files, const v1::CalibrateR
     setup.notes.push_back(
         Cat("the measurement table has no value in ", expr::Counted(gaps, "row")));
   return setup;
-}
-
-void AddTables(const petab::Files& files, const Setup& setup, const Fit& fit,
-               v1::CalibrationResult& result) {
-  std::vector<const petab::Row*> rows;
-  std::vector<std::string> texts;
-  for (const petab::Parameter& each : files.parameters().entries) {
-    const auto [kind, index, number] = setup.sources[rows.size()];
-    rows.push_back(each.row);
-    texts.push_back(expr::NumberText(kind == Source::Kind::kQuantity ? fit.values[index] : number));
-  }
-  result.set_parameter_table(petab::TableText(rows, "nominalValue", "nominalValue", texts));
-  rows.clear();
-  texts.clear();
-  for (const auto& [model, tables] : files.parts()) {
-    for (const petab::MeasurementRow& each : tables.measurements) {
-      const auto [e, i] = setup.places[rows.size()];
-      rows.push_back(each.row);
-      texts.push_back(
-          e < 0 ? "NaN"
-                : expr::NumberText(OffScale(tables.observables.entries[each.observable].scale,
-                                            fit.tracks[e].segments[0].fitted[i])));
-    }
-  }
-  result.set_simulation_table(petab::TableText(rows, "measurement", "simulation", texts));
 }
 
 }  // namespace malkus::calibrate

@@ -5,6 +5,7 @@
 #include <tuple>
 #include <utility>
 
+#include "server/analysis/calibrate/search/gates.h"
 #include "server/analysis/calibrate/search/steady_state.h"
 #include "server/analysis/calibrate/search/tangent_state.h"
 #include "server/base/poll.h"
@@ -113,6 +114,7 @@ Conditions::Code Conditions::WithDirections(const Condition& of, std::span<const
       system.parameters.push_back({"the steady state", {1}});
     directions.push_back({system.parameters[parameter].path, parameter});
   }
+  std::vector<int> gates = AddGates(system);
   std::vector<bool> keeps = of.keeps;
   if (!directions.empty()) {
     system = engine::WithTangents(std::move(system), std::move(directions));
@@ -130,7 +132,8 @@ Conditions::Code Conditions::WithDirections(const Condition& of, std::span<const
     variable.initial = system.graph.Parameter(starts[v], variable.size);
   }
   if (!of.stand_ins.empty()) FollowStandIns(of, system);
-  return {std::make_shared<const engine::System>(std::move(system)), nullptr, std::move(starts)};
+  return {std::make_shared<const engine::System>(std::move(system)), nullptr, std::move(starts),
+          std::move(gates)};
 }
 
 // The state's tangents are for a change of each parameter by its stride, which is the quantity's in
@@ -138,7 +141,7 @@ Conditions::Code Conditions::WithDirections(const Condition& of, std::span<const
 void Conditions::StartFrom(const Trace& steady, int condition, const Trace& own,
                            engine::Values& values) const {
   const Condition& of = problem_.conditions[condition];
-  const auto& [system, structure, starts] = variants_[condition].code;
+  const auto& [system, structure, starts, gates] = variants_[condition].code;
   const int size = StateSizeOf(*of.system);
   Eigen::MatrixXd tangents = Eigen::MatrixXd::Zero(size, std::ssize(own.quantities));
   std::vector<Eigen::Index> takers;
@@ -158,27 +161,34 @@ void Conditions::StartFrom(const Trace& steady, int condition, const Trace& own,
 }
 
 std::shared_ptr<const Trace> Conditions::Run(int condition, const Eigen::VectorXd& values,
-                                             std::span<const double> times,
+                                             const Record& record, int end_row,
                                              std::int64_t most_steps) {
   const Condition& of = problem_.conditions[condition];
   Variant& variant = variants_[condition];
+  const int columns = static_cast<int>(of.system->columns.size());
   const auto trace =
-      std::make_shared<Trace>(Trace{.times = {times.begin(), times.end()},
+      std::make_shared<Trace>(Trace{.times = {record.times.begin(), record.times.begin() + end_row},
+                                    .openings = OpeningTimes(problem_, record, end_row, columns),
                                     .quantities = variant.quantities,
-                                    .columns = static_cast<int>(of.system->columns.size())});
+                                    .columns = columns});
   for (const int quantity : variant.quantities) trace->values.push_back(values[quantity]);
   {
     const std::lock_guard lock(mutex_);
     const std::shared_ptr<const Trace> last = variant.last[std::this_thread::get_id()];
-    if (last != nullptr && last->values == trace->values && last->times == trace->times)
+    if (last != nullptr && last->values == trace->values && last->times == trace->times &&
+        last->openings == trace->openings)
       return last;
   }
   solve::RunOptions options = of.options;
   for (std::size_t j = 0; j < variant.parameters.size(); ++j)
     options.values.Set(*variant.code.system, variant.parameters[j])[0] = trace->values[j];
+  for (int c = 0; c < columns; ++c) {
+    if (const int gate = variant.code.gates[c]; gate >= 0)
+      options.values.Set(*variant.code.system, gate)[0] = trace->openings[c];
+  }
   if (of.before >= 0) {
-    constexpr double kNever[] = {HUGE_VAL};
-    const std::shared_ptr<const Trace> steady = Run(of.before, values, kNever, most_steps);
+    const std::shared_ptr<const Trace> steady =
+        Run(of.before, values, {.times = {HUGE_VAL}}, 1, most_steps);
     if ((trace->failure = steady->failure)) {
       trace->failure->cause =
           expr::Cat("in the pre-equilibration under ", problem_.conditions[of.before].name, ", ",

@@ -18,8 +18,9 @@ namespace malkus::calibrate {
 
 // The rows of one run of a condition.
 struct Trace {
-  std::vector<double> times;   // That were asked for.
-  std::vector<double> values;  // Of the directions.
+  std::vector<double> times;     // That were asked for.
+  std::vector<double> values;    // Of the directions.
+  std::vector<double> openings;  // Of the columns' gates.
   // Of each direction. The slope by a quantity is the sum along all of its own.
   std::span<const int> quantities;
   int columns = 0;
@@ -36,11 +37,11 @@ class Conditions {
   // All three must outlive this.
   Conditions(const Problem& problem, codegen::Cache& cache, const base::Executor& executor);
 
-  // The last time may be infinite, for the steady state. A thread that asks twice for the same run
-  // gets the same trace. So experiments share their pre-equilibration, and a change of a quantity
-  // that only readings have needs no run.
+  // Up to that row of the record, whose last time may be infinite, for the steady state. A thread
+  // that asks twice for the same run gets the same trace. So experiments share their
+  // pre-equilibration, and a change of a quantity that only readings have needs no run.
   std::shared_ptr<const Trace> Run(int condition, const Eigen::VectorXd& values,
-                                   std::span<const double> times, std::int64_t most_steps);
+                                   const Record& record, int end_row, std::int64_t most_steps);
 
   // For each quantity: whether any run depends on it.
   const std::vector<bool>& are_dynamic() const { return are_dynamic_; }
@@ -52,6 +53,7 @@ class Conditions {
     std::shared_ptr<const codegen::Structure> structure;
     // For each variable, the parameter that holds its start value from the steady state, or -1.
     std::vector<int> starts;
+    std::vector<int> gates;  // See AddGates().
   };
   struct Variant {
     Code code;

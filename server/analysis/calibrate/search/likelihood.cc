@@ -9,6 +9,8 @@ namespace {
 
 // Below the logarithm of any double, and of any product of two.
 constexpr double kLeastLogarithm = -1500;
+// A value at the end of a uniform law's range may lie so far beyond it, by rounding.
+constexpr double kRoundingOfRange = 1e-6;
 
 struct Term {
   Law law = Law::kNormal;
@@ -17,6 +19,7 @@ struct Term {
 
   double NegativeLog() const {
     if (law == Law::kNormal) return s + (z * z + std::log(2 * std::numbers::pi)) / 2;
+    if (law == Law::kUniform && std::abs(z) > 1 + kRoundingOfRange) return HUGE_VAL;
     return s + std::numbers::ln2 + (law == Law::kLaplace ? std::abs(z) : 0);
   }
 };

@@ -232,13 +232,17 @@ std::mt19937_64 RandomOf(const SearchOptions& options, int index) {
   return std::mt19937_64(seeds);
 }
 
-// For each start: where a scout comes to from its first draw. Empty if it has not moved.
-std::vector<VectorXd> ScoutAll(const Simulator& simulator, const Fit& guess,
-                               const Coordinates& around, const SearchOptions& options) {
-  const int count = options.starts.value_or(0);
-  if (!SuitsScouts(simulator, count)) return {};
-  std::vector<VectorXd> all(count);
-  simulator.executor().ForEach((count + kScoutsInGroup - 1) / kScoutsInGroup, [&](int group) {
+// Scouts report no progress, so they go in waves, each as large as all before it and at least this.
+constexpr int kFewestInWave = 16 * kScoutsInGroup;
+
+// Extends `all` to `count` starts, with where a scout comes to from each one's first draw. That is
+// empty if it has not moved.
+void ScoutUpTo(int count, const Simulator& simulator, const Fit& guess, const Coordinates& around,
+               const SearchOptions& options, std::vector<VectorXd>& all) {
+  const int past = static_cast<int>(all.size()) / kScoutsInGroup;
+  all.resize(count);
+  simulator.executor().ForEach((count + kScoutsInGroup - 1) / kScoutsInGroup - past, [&](int g) {
+    const int group = past + g;
     const int first = std::max(1, group * kScoutsInGroup);
     std::vector<VectorXd> draws;
     for (int i = first; i < std::min(count, (group + 1) * kScoutsInGroup); ++i) {
@@ -253,7 +257,6 @@ std::vector<VectorXd> ScoutAll(const Simulator& simulator, const Fit& guess,
       ++i;
     }
   });
-  return all;
 }
 
 }  // namespace
@@ -268,7 +271,8 @@ Optimum Search(Simulator& simulator, const Fit& guess, const SearchOptions& opti
   std::map<int, Fit> near_best;  // Only these are kept whole.
   double best = std::numeric_limits<double>::infinity();
   std::atomic<int> done = 0;
-  const std::vector<VectorXd> scouted = ScoutAll(simulator, guess, around, options);
+  const bool has_scouts = SuitsScouts(simulator, options.starts.value_or(0));
+  std::vector<VectorXd> scouted;
   const auto search = [&](int index) {
     Searcher searcher(simulator, options, [&](const Fit& fit) {
       if (options.watch) options.watch(fit, static_cast<double>(done) / most);
@@ -311,10 +315,12 @@ Optimum Search(Simulator& simulator, const Fit& guess, const SearchOptions& opti
   };
   do {
     const int first = static_cast<int>(scores.size());
-    scores.resize(starts ? most : first == 0 ? 1 : first + kStartsInRound, HUGE_VAL);
+    const int wave = has_scouts ? std::min(most, std::max(kFewestInWave, 2 * first)) : most;
+    if (has_scouts) ScoutUpTo(wave, simulator, guess, around, options, scouted);
+    scores.resize(starts ? wave : first == 0 ? 1 : first + kStartsInRound, HUGE_VAL);
     simulator.executor().ForEach(static_cast<int>(scores.size()) - first,
                                  [&](int i) { search(first + i); });
-  } while (std::ssize(scores) < most && !is_sure());
+  } while (std::ssize(scores) < most && (starts || !is_sure()));
 
   Optimum optimum{.starts = static_cast<int>(scores.size()),
                   .hits = static_cast<int>(near_best.size())};

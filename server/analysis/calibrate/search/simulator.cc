@@ -209,8 +209,8 @@ std::optional<solve::Failure> Simulator::RunOnce(int experiment, const VectorXd&
   const Experiment& of = problem_.experiments[experiment];
   if (record == nullptr) record = &of.record;
   if (of.condition >= 0) {
-    const std::shared_ptr<const Trace> trace = conditions_.Run(
-        of.condition, values, std::span(record->times).first(segment.end_row), most_steps_);
+    const std::shared_ptr<const Trace> trace =
+        conditions_.Run(of.condition, values, *record, segment.end_row, most_steps_);
     const std::optional<solve::Failure> failure =
         ReadOut(problem_, of, *record, values, *trace, segment);
     const std::lock_guard lock(mutex_);
