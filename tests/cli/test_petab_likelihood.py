@@ -87,8 +87,8 @@ class ConditionTest(PetabTest):
             return np.array([np.divide(*exchange(t, 1, 0, k1, k2)) for t in (1, math.inf)])
 
         soon, late = ratios(0.8, 0.6)
-        moves = np.eye(2) * 1e-6
-        slopes = np.array([ratios(*((0.8, 0.6) + h)) - ratios(*((0.8, 0.6) - h)) for h in moves])
+        at, moves = np.array([0.8, 0.6]), np.eye(2) * 1e-6
+        slopes = np.array([ratios(*(at + h)) - ratios(*(at - h)) for h in moves])
         expected = 0.01 * 2e-6 * np.diag(np.linalg.inv(slopes @ slopes.T)) ** 0.5
         for solver in ("auto", "cvode"):
             result = self.assert_simulates(problem, [1, soon, 0, 1, late], "--solver", solver)
