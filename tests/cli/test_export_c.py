@@ -343,6 +343,13 @@ class RightByDefaultTest(ExportedTest):
             abs(self.rows({"odes": {"x": "t + 1 - 1 - t"}}, "--t-end=9")["x"][-1]), 1e-14
         )
 
+    def test_a_variable_that_is_all_rounding_does_not_stall_its_integrals(self):
+        model = {
+            "odes": {"x": "v", "v": "t > 1", "a": "x - 3", "b": "a", "c": "b"},
+            "initial": {"x": 3},
+        }
+        self.assert_ends_at(model, 2, {"a": 1 / 6, "b": 1 / 24, "c": 1 / 120})
+
     def test_pulses_of_any_form_are_found(self):
         pi = math.pi
         for rate, area in {

@@ -148,6 +148,29 @@ static void enclose(model_simulation* sim, double from, double to) {
 
 static double finite_width(range x) { return isfinite(x.high - x.low) ? x.high - x.low : 0; }
 
+// A variable near zero may be known only as well as the rounding of its rate allows, and it passes
+// that noise on to the rates that read it. Each is widened only once, so no loop can amplify it.
+static void pass_noise_on(model_simulation* sim) {
+  enum { LONGEST_CHAIN = 8 };
+  const double blur = sim->work.blur;
+  for (int link = 0; link < LONGEST_CHAIN && sim->atol == 0; ++link) {
+    int has_widened = 0;
+    for (int i = 0; i < STATES; ++i) {
+      const double y = sim->work.y[i], doubt = sim->work.h * sim->work.noise[i];
+      range* const x = sim->work.state_range + i;
+      if (x->high != rounded(y, y, 0).high || doubt <= share_of_tolerance * tolerance(sim, fabs(y)))
+        continue;
+      *x = rounded(y - doubt, y + doubt, 0);
+      has_widened = 1;
+    }
+    if (!has_widened) break;
+    enclose(sim, sim->work.t0, sim->work.t0);
+    for (int i = 0; i < STATES; ++i)
+      sim->work.noise[i] = fmax(sim->work.noise[i], finite_width(sim->work.rate_range[i]));
+  }
+  sim->work.blur = blur;
+}
+
 // Finds how far rounding alone moves each rate and guard at the start of the step.
 static void measure_noise(model_simulation* sim) {
   for (int i = 0; i < STATES; ++i) {
@@ -168,6 +191,7 @@ static void measure_noise(model_simulation* sim) {
     const double size = fmax(s->size, s->noise / (8 * DBL_EPSILON));
     s->tolerance = tolerance(sim, sim->atol > 0 ? size : size + 0.01 * s->largest + least_size);
   }
+  pass_noise_on(sim);
 }
 
 // Tries a step of length h from t0, given k[0]. It leaves the polynomial, the estimated errors, and
