@@ -1,5 +1,6 @@
 """FMPy runs exported FMUs to the server's values, and to closed forms."""
 
+import ctypes
 import json
 import math
 import runpy
@@ -119,6 +120,20 @@ class EventsTest(FmuTest):
         expected = exact(2, 0.1, q=lambda t: 1e-12 * np.cos(10 * t))
         self.assert_follows(self.export(model, "--t-end=2"), expected, 1e-5)
 
+    def test_nor_is_one_that_grows_from_a_low_point(self):
+        model = {"odes": {"x": "if(t < 20, -2*x, 2*x)"}, "initial": {"x": 1}}
+        expected = exact(40, 1, x=lambda t: np.exp(2 * np.abs(t - 20) - 40))
+        self.assert_follows(self.export(model, "--t-end=40"), expected, 1e-4)
+        model = {"odes": {"x": "x*(1 - x)"}, "initial": {"x": 1e-9}}
+        expected = exact(40, 1, x=lambda t: 1 / (1 + (1e9 - 1) * np.exp(-t)))
+        self.assert_follows(self.export(model, "--t-end=40"), expected, 1e-5)
+
+    def test_a_guard_that_only_the_importers_error_moves_is_crossed_without_chatter(self):
+        # At this tolerance, the ball's energy drifts down to its limit between two bounces.
+        rows = self.simulate(self.export("bouncing_ball"), "ModelExchange", relative_tolerance=1e-5)
+        self.assertAlmostEqual(rows["time"][-1], 4.05, delta=0.05)
+        self.assertLess(np.sum(np.diff(rows["time"]) == 0), 40)
+
     def test_a_failure_is_an_error_that_names_its_cause(self):
         model = {
             "odes": {"h": "v", "v": -10},
@@ -178,6 +193,55 @@ class InputsTest(FmuTest):
             instance.set(u=6)
             instance.steps(8, 0.125)
             np.testing.assert_allclose(instance.get("x", "y", "change"), [expected["x"][-1], 6, 4])
+
+    def test_a_signal_is_followed_though_fmpy_does_not_set_it_before_the_rates(self):
+        model = {"inputs": ["u", "w"], "odes": {"x": "u - x", "y": "sqrt(w)"}}
+        path = self.export(model, "--t-end=10", "--dt=0.25")
+        times = np.linspace(0, 10, 101)
+        for u in [
+            signal([0, 1, 2.1, 10], u=[0, 0, 3, 1], w=[0, 1, 0, 0]),
+            signal([0, 1.03, 1.03 + 1e-9, 10], u=[0, 0, 3, 3], w=[1, 1, 1, 4]),
+            signal(times, u=np.sin(times), w=times),
+        ]:
+            self.write("u.csv", "t,u,w\n" + "".join(f"{t},{a},{b}\n" for t, a, b in u))
+            options = ["--t-end=10", "--dt=0.25", "--input=u=u.csv:u", "--input=w=u.csv:w"]
+            expected = self.on_server(model, *options, *TIGHT)
+            self.assert_follows(path, expected, 1e-5, ["ModelExchange"], input=u, timeout=20)
+
+    def test_an_input_that_is_set_between_steps_is_held(self):
+        path = self.export({"inputs": ["u"], "odes": {"x": "u"}})
+        instance = self.instance(path, "ModelExchange").begin()
+        fmu, rate = instance.fmu, (ctypes.c_double * 1)()
+        for step in range(1, 5):
+            instance.set(u=step)
+            fmu.getEventIndicators(rate, 1)
+            fmu.completedIntegratorStep()
+            fmu.enterEventMode()
+            fmu.newDiscreteStates()
+            fmu.enterContinuousTimeMode()
+            fmu.setTime(step)
+            fmu.getDerivatives(rate, 1)
+            self.assertEqual(rate[0], step)
+
+    def test_a_tiny_variable_that_only_an_input_moves(self):
+        path = self.export(
+            {"inputs": ["u"], "odes": {"q": "i", "i": "1e-9*u - 100*q"}}, "--t-end=3"
+        )
+        u = signal([0, 1, 1, 3], u=[0, 0, 1, 1])
+        expected = exact(3, 0.125, q=lambda t: 1e-11 * (1 - np.cos(10 * np.maximum(t - 1, 0))))
+        self.assert_follows(path, expected, 1e-5, ["ModelExchange"], input=u)
+
+    def test_the_input_decides_which_way_a_tie_goes(self):
+        model = {
+            "inputs": ["u"],
+            "odes": {"x": 1, "n": 0},
+            "events": [{"when": "x > u", "set": {"n": "n + 1"}}],
+        }
+        path = self.export(model, "--t-end=1")
+        for slope, count in {1.1: 0, 0.9: 1, 0: 1, -1: 1}.items():
+            u = signal([0, 2], u=[0, 2 * slope])
+            last = self.simulate(path, "ModelExchange", input=u, timeout=20)[-1]
+            self.assertEqual((round(last["time"], 2), last["n"]), (1, count), slope)
 
     def test_a_condition_on_an_input_has_an_event_indicator(self):
         model = {

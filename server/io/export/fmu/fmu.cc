@@ -3,6 +3,7 @@
 #include <ranges>
 
 #include "absl/strings/escaping.h"
+#include "absl/strings/str_join.h"
 #include "server/base/digest.h"
 #include "server/base/messages.h"
 #include "server/engine/expr/evaluate.h"
@@ -75,6 +76,8 @@ std::string FmuC(CSymbols& symbols, const FmuInterface& shown, FmuCode& code) {
   code.indicators = symbols.switches;
   if (symbols.switch_count > 0) code.indicators.push_back({"the end of a slide"});
   if (symbols.features.contains("delays")) code.indicators.push_back({"the arrival of a jump"});
+  const int lines = symbols.driven.empty() ? 1 : shown.parameters;
+  if (lines > 1) code.indicators.push_back({"a bend in an input"});
   const expr::Graph& graph = symbols.system.graph;
   for (const expr::NodeId id : NodesNeededBy(graph, RatesAndConditions(symbols.system))) {
     if (graph[id].op == expr::Op::kTime) symbols.features.insert("time");
@@ -85,9 +88,9 @@ std::string FmuC(CSymbols& symbols, const FmuInterface& shown, FmuCode& code) {
   std::vector<CLabel> conditions;
   for (const FmuInterface::Condition& each : shown.conditions) conditions.push_back({each.knobs});
   std::string knobs =
-      CLines(Cat("enum { FMU_CONSTANTS = ", shown.constants, ", FMU_STATES = ", shown.states,
-                 ", FMU_RATES = ", shown.rates, ", FMU_OUTPUTS = ", shown.outputs,
-                 ", FMU_INDICATORS = ", shown.end,
+      CLines(Cat("enum { FMU_LINES = ", lines, ", FMU_CONSTANTS = ", shown.constants,
+                 ", FMU_STATES = ", shown.states, ", FMU_RATES = ", shown.rates,
+                 ", FMU_OUTPUTS = ", shown.outputs, ", FMU_INDICATORS = ", shown.end,
                  ", FMU_END = ", shown.end + CountOf(code.indicators), " };"),
              "");
   knobs += Cat("\n", CLabels("output", outputs), CLabels("assumption", conditions));
@@ -95,8 +98,9 @@ std::string FmuC(CSymbols& symbols, const FmuInterface& shown, FmuCode& code) {
   knobs += "\n" + KeepStarts(symbols, shown);
   knobs += "\n" + BrokenAssumption(symbols, shown);
   knobs += "\n" + ApplyKnobs(symbols, shown);
-  const std::string fixed =
-      Cat(kInstanceC, "\n", kExchangeC, "\n", code.version == 2 ? kFmi2C : kFmi3C);
+  const std::string fixed = absl::StrJoin(
+      {kInstanceC, kSavedC, kInputsC, kExchangeC, kNominalsC, code.version == 2 ? kFmi2C : kFmi3C},
+      "\n");
   return CFilled(fixed.c_str(), symbols, {{"knobs", knobs}});
 }
 

@@ -89,7 +89,8 @@ class InterfaceMaker {
 
   void AddKnobs() {
     for (const FmuKind kind : {FmuKind::kInput, FmuKind::kParameter, FmuKind::kConstant}) {
-      made_.constants = next_reference();
+      if (kind == FmuKind::kParameter) made_.parameters = next_reference();
+      if (kind == FmuKind::kConstant) made_.constants = next_reference();
       for (int number = 0; number < std::ssize(network_.slots); ++number) {
         const language::Slot& slot = network_.slots[number];
         const bool is_input = slot.instance == 0 && slot.is(language::Port::Kind::kInput);

@@ -47,6 +47,7 @@ struct FmuInterface {
   std::vector<language::Knob> starts;  // For start() of a knob.
   std::vector<std::string> built_in;   // The root's inputs that follow formulas.
   // The first reference of each block, and the end of the outputs.
+  int parameters = 0;
   int constants = 0;
   int states = 0;
   int rates = 0;

@@ -1,6 +1,9 @@
 // ---- Finding where a guard leaves its cell ----
 
 static int is_outside(const model_switch* s, double guard) {
+  //@ if host
+  if (s->waits && s->low == s->high) return 0;
+  //@ end
   if (s->surface) return 0;
   if (isnan(guard) || isnan(s->mode)) return !isnan(guard) || !isnan(s->mode);
   return guard < s->low - s->slack || guard > s->high + s->slack;

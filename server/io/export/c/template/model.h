@@ -63,6 +63,9 @@ typedef struct {
   int cells, placing, on_border, forced, crossed, passes_zero, returns, point_count;
   // If an event may be meant to keep the guard out of its present cell: the way in, as 1 or -1.
   int wall, was_turned;
+  //@ if host
+  int waits;  // While its guard lies on the border, it is not to leave that.
+  //@ end
   const double* points;
   double guard, size;  // The size is that of the guard's terms.
   double noise, tolerance, largest;

@@ -68,17 +68,18 @@ static double clearance(const model_switch* s) {
   return fmax(-1 / least_size, fmin(depth_of(s, s->guard) + margin, 1 / least_size));
 }
 
-// Each switch has one. One more stands for the ends of all slides, and one for all delays'
-// arrivals.
-static double indicator(const fmu_snapshot* s, int number) {
+// Each switch has one. One more stands for the ends of all slides, one for all delays' arrivals,
+// and one for the inputs' lines.
+static double indicator(fmu_snapshot* s, int number) {
   const model_simulation* const sim = &s->sim;
   double least = 1;
+  if (FMU_LINES > 1 && FMU_INDICATORS + number == FMU_END - 1) return line_indicator(s);
   if (number < SWITCHES)
     return s->borders[number].is_pushed ? 1 : clearance(sim->work.switches + number);
   for (int i = SWITCHES; number == SWITCHES && i < guard_count(sim); ++i)
     least = fmin(least, clearance(sim->work.switches + i));
   //@ if delays
-  for (int i = 0; number == FMU_END - FMU_INDICATORS - 1 && i < TAPS; ++i) {
+  for (int i = 0; number == SWITCHES + (SWITCHES > 0) && i < TAPS; ++i) {
     const model_delay* const d = sim->work.delays + i;
     const double t = sim->elapsed - d->lag, margin = 4 * margin_of(d, sim->elapsed) + least_size;
     least = fmin(least, fmin(d->high - t, t - d->low) + margin);
@@ -89,10 +90,13 @@ static double indicator(const fmu_snapshot* s, int number) {
 
 static double reach_of_error(const model_switch* s) { return 100 * (s->tolerance + s->noise); }
 
+static int has_new_inputs(const fmu_snapshot* s) {
+  return memcmp(s->knobs, s->last_knobs, sizeof s->knobs) != 0;
+}
+
 // Of the point at t that was evaluated last.
 static int overshoot(const fmu_snapshot* s, double t) {
   const model_simulation* const sim = &s->sim;
-  const int has_new_inputs = memcmp(s->knobs, s->last_knobs, sizeof s->knobs) != 0;
   int worst = t > next_beat(sim) + nearness(sim, t) ? FMU_FAR_PAST : FMU_NOT_PAST;
   //@ if delays
   if (has_left_stretch(sim, t)) worst = FMU_FAR_PAST;
@@ -101,7 +105,7 @@ static int overshoot(const fmu_snapshot* s, double t) {
     const model_switch* const w = sim->work.switches + i;
     const int is_far = !(depth_of(w, w->guard) + w->slack >= -reach_of_error(w));
     const int is_on_surface = w->surface || (i < SWITCHES && s->borders[i].is_pushed);
-    if (is_on_surface && is_far && has_new_inputs) return FMU_OFF_SURFACE;
+    if (is_on_surface && is_far && has_new_inputs(s)) return FMU_OFF_SURFACE;
     if (is_outside(w, w->guard) && worst != FMU_FAR_PAST)
       worst = is_far ? FMU_FAR_PAST : FMU_BARELY_PAST;
   }
@@ -112,7 +116,7 @@ static int overshoot(const fmu_snapshot* s, double t) {
 // Adds the step to the histories. The inputs are taken to be linear over it.
 static void record_signals(fmu_snapshot* s) {
   model_simulation* const sim = &s->sim;
-  double knobs[FMU_STATES];
+  double* const knobs = s->trial_knobs;
   for (int k = 1; k < 9; ++k) {
     for (int i = 0; i < FMU_STATES; ++i)
       knobs[i] = s->knobs[i] + (s->last_knobs[i] - s->knobs[i]) * (1 + cosines[k]) / 2;
@@ -250,40 +254,66 @@ static void announce(fmu_snapshot* s) {
   //@ end
 }
 
-static void begin_exchange(fmu_snapshot* s) {
-  hand_over(s);
-  announce(s);
-  memcpy(s->before_event, s->sim.state, STATES * sizeof(double));
-  s->has_nominals = 0;
+// To see what depends on the inputs. Each moves by another amount, so that none cancel.
+static void move_inputs(fmu_snapshot* s, model_parameters* par) {
+  memcpy(s->trial_knobs, s->knobs, sizeof s->knobs);
+  for (int i = 1; i < FMU_LINES; ++i)
+    s->trial_knobs[i] += (s->knobs[i] == 0 ? 1 : s->knobs[i]) * (1 + sin(i) / 2);
+  apply_knobs(par, s->trial_knobs);
 }
 
-// The nominals set the importer's absolute tolerances, so one that is too large loses its variable.
-// Each is its start value, or how far it moves in a short and rough run, but at most 1. Where those
-// show only rounding, it is the least of the others.
-static void find_nominals(fmu_snapshot* s, model_simulation* pilot) {
-  double greatest = 0, least = 1;
-  *pilot = s->sim;
-  pilot->rtol = 1e-2;
-  for (int n = 0; n < 1000 && pilot->status == MODEL_OK && pilot->work.t1 < pilot->span; ++n) {
-    end_step(pilot);
-    // The first instants leave specks in variables that then stand still.
-    const int is_young = pilot->work.t0 < 1e-9 * pilot->span;
-    for (int i = 0; i < STATES; ++i) {
-      if (is_young) pilot->state[i] = pilot->work.y[i];
-      s->nominals[i] = fmax(s->nominals[i], fabs(pilot->work.y[i] - pilot->state[i]));
-      greatest = fmax(greatest, s->nominals[i]);
-    }
-    if (pilot->status == MODEL_OK) take_step(pilot, pilot->span, 0);
+// Our solver does not know where the inputs are heading. So a guard that lies on its border, and
+// reads one, sets off no event until the importer's step has shown which way it leaves.
+static void mark_waiting(fmu_snapshot* s) {
+  model_simulation* const sim = &s->sim;
+  model_switch* const switches = sim->work.switches;
+  move_inputs(s, &sim->parameters);
+  dynamics(&sim->parameters, s->time, sim->state, switches, s->rate, sim->work.when);
+  for (int i = 0; i < SWITCHES; ++i) switches[i].before = switches[i].guard;
+  apply_knobs(&sim->parameters, s->knobs);
+  dynamics(&sim->parameters, s->time, sim->state, switches, s->rate, sim->work.when);
+  for (int i = 0; i < SWITCHES; ++i) switches[i].waits = switches[i].guard != switches[i].before;
+}
+
+// The importer's rounding of an input must not decide the way. So a guard that waits gets the room
+// that the states would use up in 1e-10 of the span.
+static void give_room(model_simulation* sim) {
+  measure_speeds(sim, sim->work.t0, sim->work.y);
+  for (int i = 0; i < SWITCHES; ++i) {
+    model_switch* const w = sim->work.switches + i;
+    w->waits &= w->low == w->high && !w->surface;
+    if (w->waits) w->slack = fmax(w->slack, 5e-7 * sim->span * fabs(w->speed) / sim->work.length);
   }
-  for (int i = 0; i < STATES; ++i) {
-    const double size = s->nominals[i];
-    s->nominals[i] = size > 1e-13 * fmin(greatest, 1e3) + least_size ? fmin(size, 1) : 0;
-    if (s->nominals[i] > 0) least = fmin(least, size);
+}
+
+// At the end of the importer's step. Inputs that stand still have also shown the way.
+static void end_waiting(fmu_snapshot* s) {
+  model_simulation* const sim = &s->sim;
+  const int is_still = !has_new_inputs(s) && sim->elapsed - sim->work.t0 > 1e-9 * sim->span;
+  for (int i = 0; i < SWITCHES; ++i)
+    sim->work.switches[i].waits &= !is_still && clearance(sim->work.switches + i) > 0;
+}
+
+// Passes the importer's present instant, and prepares for its next step.
+static void pass_present(fmu_snapshot* s) {
+  model_simulation* const sim = &s->sim;
+  const double t = sim->elapsed = fmax(since_the_beginning(s), 0);
+  const int may_wait = EVENTS > 0 && FMU_LINES > 1;
+  if (may_wait) mark_waiting(s);
+  if (model_advance(sim, t) == MODEL_OK && sim->work.t0 < t) {
+    cut(sim, t);
+    model_advance(sim, t);
   }
-  for (int i = 0; i < STATES; ++i) {
-    if (s->nominals[i] == 0) s->nominals[i] = least;
-  }
-  s->has_nominals = 1;
+  if (may_wait) give_room(sim);
+  hand_over(s);
+  announce(s);
+  draw_lines(s);
+}
+
+static void begin_exchange(fmu_snapshot* s) {
+  pass_present(s);
+  memcpy(s->before_event, s->sim.state, STATES * sizeof(double));
+  s->has_nominals = 0;
 }
 
 // Whether the inputs' change has moved a guard that is outside its cell at the importer's point.
@@ -337,6 +367,7 @@ static int complete(fmu_snapshot* s) {
   if (undefined >= 0) fail(sim, MODEL_UNDEFINED, label(state_labels, undefined));
   s->has_rates = s->has_outputs = 0;
   if (sim->status != MODEL_OK) return 1;
+  end_waiting(s);
   int past = overshoot(s, t);
   s->is_driven = (past == FMU_BARELY_PAST || past == FMU_OFF_SURFACE) && is_driven_out(s);
   if (past == FMU_BARELY_PAST && !s->is_driven) {
@@ -420,19 +451,24 @@ static void catch_up(fmu_snapshot* s) {
   const double t = sim->work.t1, h = sim->work.length;
   // Only the importer knows the inputs along the step. Where they cross a border is its word.
   const double most = s->is_driven ? fmin(h, 1e-6 * h + 1e3 * nearness(sim, t)) : h;
+  // So it is where only its error moves a guard, such as an energy, and our solver keeps missing
+  // it.
+  const int insists = s->overshoot == FMU_BARELY_PAST && s->misses >= 2;
+  const double last_instant = sim->work.last_instant;
   if (s->overshoot == FMU_OFF_SURFACE) {
     cut(sim, time_of_jump(s));
     sim->work.par = s->last_parameters;
     sim->elapsed = sim->work.t0;
     restart(sim);
     keep_across(s);
-  } else if (!goes_back(s, most)) {
+  } else if (insists || !goes_back(s, most)) {
     sim->work.ends_at_instant = 1;
     end_step(sim);
     keep_across(s);
   }
   sim->elapsed = fmin(t, sim->work.t0);
   model_advance(sim, t);
+  s->misses = sim->work.last_instant == last_instant ? s->misses + 1 : 0;
   s->last_parameters = sim->parameters;
   s->overshoot = FMU_NOT_PAST;
 }
@@ -441,21 +477,6 @@ static int set_time(fmu_instance* fmu, double t) {
   if (!fmu->is_exchange) return refuse(fmu, "the instance is of the other kind");
   if (t != fmu->now.time) forget_results(&fmu->now);
   fmu->now.time = t;
-  return FMU_FINE;
-}
-
-static int get_nominals(fmu_instance* fmu, double* nominals, size_t count) {
-  fmu_snapshot* const s = &fmu->now;
-  if (count != STATES) return refuse(fmu, "the array has the wrong length");
-  if (take_values(fmu) != FMU_FINE) return FMU_ERROR;
-  if (!s->has_nominals && s->sim.atol == 0) {
-    model_simulation* const pilot = malloc(sizeof *pilot);
-    if (pilot == NULL) return refuse(fmu, "there is no memory for a trial run");
-    find_nominals(s, pilot);
-    free(pilot);
-  }
-  for (int i = 0; i < STATES; ++i)
-    nominals[i] = s->has_nominals ? s->nominals[i] : MODEL_ATOL / MODEL_RTOL;
   return FMU_FINE;
 }
 
@@ -480,14 +501,8 @@ static int update(fmu_instance* fmu, int* has_changed, double* next_time) {
   fmu_snapshot* const s = &fmu->now;
   model_simulation* const sim = &s->sim;
   if (!is_ready(fmu, 1)) return FMU_ERROR;
-  const double t = sim->elapsed = fmax(since_the_beginning(s), 0);
   sim->work.par = s->last_parameters;
-  if (model_advance(sim, t) == MODEL_OK && sim->work.t0 < t) {
-    cut(sim, t);
-    model_advance(sim, t);
-  }
-  hand_over(s);
-  announce(s);
+  pass_present(s);
   *next_time = sim->status == MODEL_OK ? sim->t_start + s->next_event : HUGE_VAL;
   *has_changed = 0;
   for (int i = 0; i < STATES; ++i) {

@@ -29,6 +29,19 @@ typedef struct {
   double mode_when_pushed;
 } fmu_border;
 
+// The lines through the inputs. As among the references, the first of each row is the time.
+typedef struct {
+  double starts[FMU_LINES], slopes[FMU_LINES], largest[FMU_LINES];
+  double probes[2][FMU_LINES];  // The nearer is the first.
+  double set_at;                // The time that the inputs were last set for.
+  int are_set;                  // For the time of the next question.
+  int haste;                    // How often the tolerance has been quadrupled.
+  int lags;                     // Since the last event, rates were wanted at another time.
+} fmu_lines;
+
+// Which inputs the rates were computed for.
+enum { FMU_AS_SET = 1, FMU_ON_LINES };
+
 // All that changes in an instance. Importers can copy it.
 typedef struct {
   model_simulation sim;
@@ -40,12 +53,14 @@ typedef struct {
 
   // For model exchange. The first two are as they were at the end of the last step.
   model_parameters last_parameters;
-  double last_knobs[FMU_STATES];
-  double nominals[STATES + 1], before_event[STATES + 1];
+  double last_knobs[FMU_STATES], trial_knobs[FMU_STATES];
+  double nominals[STATES + 1], start_sizes[STATES + 1], before_event[STATES + 1];
   double next_event;  // Since the start.
   double stride;
   fmu_border borders[SWITCHES + 1];
+  fmu_lines lines;
   int overshoot, is_driven, has_nominals;
+  int misses;  // How many of the importer's crossings in a row our solver has not found.
 } fmu_snapshot;
 
 typedef struct {
@@ -59,7 +74,8 @@ typedef struct {
 static const char* fmu_token(void);
 static void log_text(const fmu_instance* fmu, int status, const char* text);
 static int evaluate_point(fmu_snapshot* s);
-static double indicator(const fmu_snapshot* s, int number);
+static void evaluate_on_lines(fmu_snapshot* s);
+static double indicator(fmu_snapshot* s, int number);
 static void begin_exchange(fmu_snapshot* s);
 
 static int complain(const fmu_instance* fmu, int status, const char* cause, const char* culprit) {
@@ -136,15 +152,20 @@ static void begin(fmu_instance* fmu) {
   s->sim.span = s->span;
   for (int i = 0; i < STATES; ++i) {
     if (!isnan(s->starts[i])) s->sim.state[i] = s->starts[i];
-    s->nominals[i] = fabs(s->sim.state[i]);
+    s->start_sizes[i] = fabs(s->sim.state[i]);
   }
-  model_advance(&s->sim, 0);
-  if (fmu->is_exchange) begin_exchange(s);
+  if (fmu->is_exchange) {
+    begin_exchange(s);
+  } else {
+    model_advance(&s->sim, 0);
+  }
 }
 
 // Takes over what the importer has set. Until it has initialised the instance, the run begins anew.
 static int take_values(fmu_instance* fmu) {
   fmu_snapshot* const s = &fmu->now;
+  if (s->lines.are_set) s->lines.set_at = s->time;
+  s->lines.are_set = 0;
   if (s->has_new_knobs) {
     apply_knobs(&s->sim.parameters, s->knobs);
     for (int pass = 0; !s->is_initialised && pass < FMU_KEPT_STARTS; ++pass)
@@ -174,22 +195,27 @@ static int initialise(fmu_instance* fmu) {
 }
 
 // Computes the rates, and in model exchange the guards, the unknowns and the delayed values.
-static int compute_rates_once(fmu_instance* fmu) {
+static int compute_rates_once(fmu_instance* fmu, int wants_rates) {
   fmu_snapshot* const s = &fmu->now;
   if (take_values(fmu) != FMU_FINE) return FMU_ERROR;
-  if (!s->has_rates && fmu->is_exchange) {
-    evaluate_point(s);
-  } else if (!s->has_rates) {
+  const int inputs = wants_rates && s->time != s->lines.set_at ? FMU_ON_LINES : FMU_AS_SET;
+  if (s->has_rates == inputs) return FMU_FINE;
+  if (!fmu->is_exchange) {
     find_motion(&s->sim, fmax(s->sim.elapsed, s->sim.work.t0), s->sim.state, s->rate);
+  } else if (inputs == FMU_ON_LINES) {
+    evaluate_on_lines(s);
+  } else {
+    evaluate_point(s);
   }
-  s->has_rates = 1;
+  s->has_rates = inputs;
   return FMU_FINE;
 }
 
 static int compute_outputs_once(fmu_instance* fmu) {
   fmu_snapshot* const s = &fmu->now;
   if (s->has_outputs) return FMU_FINE;
-  if ((fmu->is_exchange ? compute_rates_once(fmu) : take_values(fmu)) != FMU_FINE) return FMU_ERROR;
+  if ((fmu->is_exchange ? compute_rates_once(fmu, 0) : take_values(fmu)) != FMU_FINE)
+    return FMU_ERROR;
   model_outputs(&s->sim.parameters, s->time, fmu->is_exchange ? s->sim.work.point : s->sim.state,
                 s->output);
   //@ if switches
@@ -211,7 +237,7 @@ static int get_value(fmu_instance* fmu, unsigned reference, double* value) {
   const int is_output = number >= FMU_OUTPUTS && number < FMU_INDICATORS;
   if ((number < FMU_RATES ? take_values(fmu)
        : is_output        ? compute_outputs_once(fmu)
-                          : compute_rates_once(fmu)))
+                          : compute_rates_once(fmu, number < FMU_OUTPUTS)))
     return FMU_ERROR;
   *value = number < FMU_RATES     ? s->sim.state[number - FMU_STATES]
            : number < FMU_OUTPUTS ? s->rate[number - FMU_RATES]
@@ -231,6 +257,7 @@ static int set_value(fmu_instance* fmu, unsigned reference, double value) {
   if (reference == 0 || reference >= FMU_RATES)
     return refuse(fmu, "only inputs, parameters and states can be set");
   const int number = (int)reference;
+  if (number < FMU_LINES) s->lines.are_set = 1;
   if (number >= FMU_STATES) {
     if (!s->is_initialised && isnan(value)) return refuse(fmu, "a start value is not a number");
     (s->is_initialised ? s->sim.state : s->starts)[number - FMU_STATES] = value;
@@ -303,74 +330,4 @@ static int co_simulate(fmu_instance* fmu, double t, double h) {
     return complain(fmu, FMU_WARNING, "a predictive controller did not converge", "");
   //@ end
   return verdict(fmu);
-}
-
-// ---- Saved states ----
-
-static int save(fmu_instance* fmu, void** saved) {
-  if (*saved == NULL) *saved = malloc(sizeof fmu->now);
-  if (*saved == NULL) return refuse(fmu, "there is no memory for the state");
-  memcpy(*saved, &fmu->now, sizeof fmu->now);
-  return FMU_FINE;
-}
-
-static int restore(fmu_instance* fmu, const void* saved) {
-  if (saved == NULL) return refuse(fmu, "no state is given");
-  memcpy(&fmu->now, saved, sizeof fmu->now);
-  return FMU_FINE;
-}
-
-static int discard(void** saved) {
-  if (saved == NULL) return FMU_FINE;
-  free(*saved);
-  *saved = NULL;
-  return FMU_FINE;
-}
-
-// The bytes of a snapshot are followed by their checksum.
-static const size_t serial_size = sizeof(fmu_snapshot) + sizeof(uint64_t);
-
-// FNV-1a. It also covers which FMU and which kind of instance the bytes are for.
-static uint64_t checksum(const fmu_instance* fmu, const unsigned char* bytes) {
-  uint64_t sum = 0xcbf29ce484222325ULL + (uint64_t)fmu->is_exchange;
-  for (const char* c = fmu_token(); *c; ++c) sum = (sum ^ (unsigned char)*c) * 0x100000001b3ULL;
-  for (size_t i = 0; i < sizeof(fmu_snapshot); ++i) sum = (sum ^ bytes[i]) * 0x100000001b3ULL;
-  return sum;
-}
-
-static int serialise(const fmu_instance* fmu, const void* saved, unsigned char* bytes,
-                     size_t size) {
-  if (saved == NULL || size < serial_size)
-    return refuse(fmu, "there is no state, or no room for it");
-  const uint64_t sum = checksum(fmu, saved);
-  memcpy(bytes, saved, sizeof(fmu_snapshot));
-  memcpy(bytes + sizeof(fmu_snapshot), &sum, sizeof sum);
-  return FMU_FINE;
-}
-
-static int deserialise(const fmu_instance* fmu, const unsigned char* bytes, size_t size,
-                       void** saved) {
-  const uint64_t sum = size < serial_size ? 0 : checksum(fmu, bytes);
-  if (size < serial_size || memcmp(bytes + sizeof(fmu_snapshot), &sum, sizeof sum) != 0)
-    return refuse(fmu, "the state is damaged, or belongs to another FMU or kind of instance");
-  fmu_snapshot* const s = calloc(1, sizeof *s);
-  const double** const points = malloc((SWITCHES + 1) * sizeof *points);
-  if (s == NULL || points == NULL) {
-    free(s);
-    free(points);
-    return refuse(fmu, "there is no memory for the state");
-  }
-  // The pointers may be those of another process. An evaluation tells where the tables lie in this.
-  model_switch* const switches = s->sim.work.switches;
-  dynamics(&model_defaults, 0, s->sim.state, switches, s->rate, s->sim.work.when);
-  for (int i = 0; i < SWITCHES; ++i) points[i] = switches[i].points;
-  memcpy(s, bytes, sizeof *s);
-  for (int i = 0; i < SWITCHES; ++i) switches[i].points = points[i];
-  free(points);
-  s->sim.culprit = "";
-  //@ if unknowns
-  if (s->sim.work.newton.culprit != NULL) s->sim.work.newton.culprit = "";
-  //@ end
-  *saved = s;
-  return FMU_FINE;
 }
