@@ -273,10 +273,11 @@ Optimum Search(Simulator& simulator, const Fit& guess, const SearchOptions& opti
   std::atomic<int> done = 0;
   const bool has_scouts = SuitsScouts(simulator, options.starts.value_or(0));
   std::vector<VectorXd> scouted;
+  const auto watch = [&](const Fit& fit) {
+    if (options.watch) options.watch(fit, static_cast<double>(done) / most);
+  };
   const auto search = [&](int index) {
-    Searcher searcher(simulator, options, [&](const Fit& fit) {
-      if (options.watch) options.watch(fit, static_cast<double>(done) / most);
-    });
+    Searcher searcher(simulator, options, watch);
     std::optional<Fit> direct;
     if (index < std::ssize(scouted) && scouted[index].size() > 0)
       direct = searcher.FromScout(scouted[index]);
@@ -294,6 +295,7 @@ Optimum Search(Simulator& simulator, const Fit& guess, const SearchOptions& opti
     Fit fit = *std::move(direct);
     const double score = searcher.Score(fit);
     ++done;
+    watch(fit);  // After a scout, the descent may have taken no step.
     const std::lock_guard lock(mutex);
     scores[index] = std::isnan(score) ? std::numeric_limits<double>::infinity() : score;
     best = std::min(best, scores[index]);
