@@ -63,6 +63,8 @@ export function moving(moves: Move[]): Entries {
 
 /** The oldest steps make room for it, but only if that helps. */
 function storeInto(kept: Map<string, string>, key: string, value: string): boolean {
+  // To write it again might undo what another tab has typed since.
+  if (kept.get(key) === value) return true;
   const steps = [...kept.keys()].filter((other) => other.startsWith(STEP) && other !== key).sort();
   for (let evicted = 0; evicted <= steps.length; ++evicted) {
     if (store(key, value)) {

@@ -159,14 +159,16 @@ export const tests: Tests = {
   async "with full storage, edits outlast a drop, and tabs do not overwrite each other"(scene) {
     const first = await scene.openEmpty();
     await first.drop({ "rig.yaml": "odes: {x: 1}" });
-    await first.retype(`# ${"m".repeat(1000)}`);
-    await limitStorage(first, 2500);
+    await first.retype("# mmmm");
+    // There is room for the new file or for the edit, but not for both.
+    await limitStorage(first, 2060);
     await first.drop({ "rig.yaml": `# ${"n".repeat(2000)}` });
     await first.alert("no room to keep rig.yaml.").waitFor();
     assert.match(await stored(first), /rig-2.yaml":"# mmmm/);
 
     await first.choose("rig-2.yaml");
-    await first.retype(`# ${"k".repeat(3000)}`);
+    await limitStorage(first, 0);
+    await first.retype("# kkkk");
     const second = await scene.openBeside(first, "file=rig-2.yaml&view=edit");
     await second.retype(MINE);
     await first.page.bringToFront();
