@@ -27,10 +27,8 @@ export const tests: Tests = {
     await app.press("Stop");
     await app.status("Run", "Stopped");
 
-    // The motion is chaotic, so only the very same run has these bits. It records the ring too.
-    const record = "--record=omega,x_cm,y_cm,buckets.theta,buckets.m";
-    const withRing = scene.malkus("simulate", "waterwheel", record);
-    const native = parseCsv(withRing.replace(/^((?:[^,]*,){3}[^,]*),.*/gm, "$1"));
+    // The motion is chaotic, so only the very same run has these bits.
+    const native = parseCsv(scene.malkus("simulate", "waterwheel"));
     const saved = parseCsv(await app.downloadCsv());
     assert.deepEqual(saved, { ...native, rows: native.rows.slice(0, saved.rows.length) });
     assert.equal(saved.rows.at(-1)?.[0]?.toFixed(1), (await app.time()).toFixed(1));

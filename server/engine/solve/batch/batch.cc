@@ -13,7 +13,7 @@ namespace {
 
 // A round in lanes takes from a tenth of a microsecond to some, and so does a run's report.
 constexpr int kRoundsOfCall = 256;
-constexpr int kTurnsBetweenClockReadings = 8;
+constexpr int kCallsBetweenClockReadings = 8;
 constexpr std::size_t kReportsOfTurn = 64;
 
 void DropFirst(std::size_t count, Rows& rows) {
@@ -47,13 +47,13 @@ class SeatedBatch final : public Batch {
         !MakeLanes(cache_.Find(job_->structure(), job_->Variant(/*for_gpu=*/false))))
       return Run::Progress::kNeedsCompilation;
     for (int turns = 0; next_run_ < runs_ || seated_ > 0 || !alone_.empty(); ++turns) {
-      if (turns >= kTurnsBetweenClockReadings) {
+      if (turns >= kCallsBetweenClockReadings) {
         if (Clock::now() >= deadline) return Run::Progress::kPaused;
         turns = 0;
       }
       if (!alone_.empty()) {
         if (!AdvanceAlone(observer, deadline)) return Run::Progress::kNeedsCompilation;
-        turns = kTurnsBetweenClockReadings;
+        turns = kCallsBetweenClockReadings;
       } else if (!job_.ok()) {
         alone_.push_back(next_run_++);
       } else if (done_.first != nullptr) {

@@ -14,7 +14,7 @@
 namespace malkus::codegen {
 namespace {
 
-constexpr Variant kLowOrder{.taylor_order = 6};
+const Variant kLowOrder{.taylor_order = 6};
 
 // x' = k x, whose literal k makes the code its own.
 Structure Growth(double k) {
