@@ -191,7 +191,7 @@ class ResultsTest(SweepTest):
         assert_allclose(column(peaks, "maximum"), heights, rtol=5e-5)
 
     def test_lanes_reduce_rows_as_single_runs_do(self):
-        """With trajectories the runs go one at a time. The columns have kinks, offsets and rests."""
+        """With trajectories, runs go one at a time. The columns have kinks, offsets and rests."""
         model = """{inputs: {w: 1}, odes: {x: v, v: -w*w*x}, initial: {x: 1},
           outputs: {far: 1e6 + x, tiny: 1e-200*x, kink: 1 - abs(x), flat: "min(x, 0.5)"},
           events: [{when: t*w > 17, stop: true}], simulation: {t_end: 20}}"""

@@ -70,7 +70,7 @@ struct GpuShare::Start {
     absl::StatusOr<gpu::Routine> made = RoutineOf(plan, means.cache);
     if (!made.ok()) return made.status();
     absl::StatusOr<gpu::Gpu::Loaded> answer = means.gpu.Load(routine.emplace(*std::move(made)));
-    if (answer.ok()) loaded = *std::move(answer);
+    if (answer.ok()) loaded = *answer;
     return answer.status();
   }
 

@@ -46,7 +46,10 @@ def load(model: Any, connection: Connection) -> Source:
 def with_imports(name: str, content: bytes, path: str, connection: Connection) -> Files:
     """Only the server reads YAML. So it is asked which files are missing, until none is."""
     files, places = {name: content}, {name: os.path.join(os.getcwd(), path)}
-    wanted = re.search(b"externalModelDefinition|imports|file", files[name].replace(b"\0", b"")) is not None
+    wanted = (
+        re.search(b"externalModelDefinition|imports|file", files[name].replace(b"\0", b""))
+        is not None
+    )
     while wanted and sum(map(len, files.values())) <= MOST_BYTES:
         wanted = False
         for importer, written in missing_files(files, connection):

@@ -37,8 +37,8 @@ absl::flat_hash_map<std::string, void*> FindFunctions() {
   void* const scalar = dlopen("libm.so.6", RTLD_NOW);
   void* const vector = dlopen("libmvec.so.1", RTLD_NOW);
   for (const std::string_view name :
-       {"sin",  "cos",   "tan",   "asin",   "acos",  "atan", "sinh",  "cosh",
-        "tanh", "asinh", "acosh", "atanh",  "exp",   "log",  "log10", "erf",
+       {"sin",  "cos",   "tan",   "asin",   "acos",  "atan",  "sinh",  "cosh",
+        "tanh", "asinh", "acosh", "atanh",  "exp",   "log",   "log10", "erf",
         "pow",  "atan2", "floor", "sincos", "expm1", "log1p", "fma"}) {
     find(scalar, std::string(name));
     const int operands = name == "pow" || name == "atan2" ? 2 : 1;

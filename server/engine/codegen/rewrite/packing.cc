@@ -101,7 +101,8 @@ class Packer {
     std::vector<List> lists(1);
     absl::flat_hash_map<NodeId, std::size_t> uses;
     for (const NodeId id : nodes) {
-      const std::size_t use = levels_.at(id) > 1 && nodes.size() > kFewestToPack ? uses[HighestOperand(id)]++ : 0;
+      const std::size_t use =
+          levels_.at(id) > 1 && nodes.size() > kFewestToPack ? uses[HighestOperand(id)]++ : 0;
       if (use == lists.size()) lists.emplace_back();
       lists[use].push_back(id);
     }

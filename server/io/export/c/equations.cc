@@ -105,7 +105,8 @@ std::string OpenEvents(CSymbols& symbols) {
   if (code.empty()) return code;
   symbols.features.insert("at_start");
   return Cat(
-      "\n// These conditions count as false before the start.\nstatic void open_events(unsigned char* "
+      "\n// These conditions count as false before the start.\nstatic void open_events(unsigned "
+      "char* "
       "held) {\n",
       code, "}\n");
 }
