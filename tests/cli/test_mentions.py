@@ -149,7 +149,8 @@ class CommandLineNamesTest(HttpTest):
 
     def test_the_servers_sources_name_no_flag_but_its_own(self):
         own = set(re.findall(r"--[a-z-]+", self.malkus("serve", "--help").stdout))
-        hidden = {"--connection-fd", "--listener-fd", "--end-with-stdin", "--compiler-process"}
+        hidden = {"--connection-fd", "--listener-fd", "--end-with-stdin"}
+        hidden |= {"--compiler-process", "--sbml-process"}
         tokens = re.compile(r"""//.*|'(?:\\.|[^'\\\n])'|("(?:\\.|[^"\\\n])*")""")
         found = {
             (flag, path.name)

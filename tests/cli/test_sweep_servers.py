@@ -6,7 +6,7 @@ from harness import PATIENCE
 from sweeping import SPRING, SweepTest
 
 # Chaotic, so that any difference in a run would show. It takes about a second.
-WHEELS = ["waterwheel", "--vary", "k=0.05:0.15:150", "--t-end", 2000, "--reduce", "final,std"]
+WHEELS = ["waterwheel", "--vary", "k=0.05:0.15:600", "--t-end", 5000, "--reduce", "final,std"]
 
 
 class ServersTest(SweepTest):

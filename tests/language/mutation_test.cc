@@ -17,6 +17,7 @@ std::vector<std::string> SampleModels() {
   std::vector<std::string> paths;
   for (const char* folder : {"examples", "tests/cases/composite", "tests/cases/solver"}) {
     for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
+      if (entry.path().parent_path() == "examples/petab") continue;  // A problem is no model.
       if (entry.path().extension() == ".yaml" || entry.path().filename() == "psymple.json")
         paths.push_back(entry.path());
     }

@@ -13,7 +13,7 @@ namespace malkus::sbml {
 
 // The server calls this as it starts. Its main() must then answer the argument with the function.
 void UseHelperProcesses(int most);
-inline constexpr std::string_view kHelperArgument = "--internal-sbml-reader";
+inline constexpr std::string_view kHelperArgument = "--sbml-process";
 [[noreturn]] void RunHelperProcess();
 
 // Recent answers are kept, since one request may read its model many times. It polls.
