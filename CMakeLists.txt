@@ -37,7 +37,6 @@ if(NOT MALKUS_CLIENT_ONLY)
   find_program(MALKUS_PYTHON python3 HINTS /usr/bin REQUIRED)
   # Each folder of the server uses only those before it.
   foreach(folder base engine/expr io/tables engine/system engine/mpc engine/codegen engine/solve
-                 engine/gpu
                  io/sbml language io/convert io/archive io/export analysis/lyapunov analysis/sweep
                  analysis/calibrate
                  analysis/identify analysis/distill analysis/control service/gateway service)

@@ -20,7 +20,7 @@ target_link_libraries(malkus_health_schema PUBLIC protobuf::libprotobuf)
 target_compile_options(malkus_health_schema PRIVATE -w -O0)
 
 malkus_library(service
-               PUBLIC malkus_base malkus_gpu malkus_proto absl::statusor
+               PUBLIC malkus_base malkus_proto absl::statusor
                PRIVATE malkus_convert malkus_distill malkus_identify malkus_export malkus_language
                        malkus_solve malkus_codegen malkus_expr malkus_sweep malkus_control malkus_calibrate
                        malkus_lyapunov absl::synchronization absl::time OpenSSL::Crypto malkus_gateway

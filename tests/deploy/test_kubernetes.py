@@ -14,7 +14,6 @@ from harness import ROOT, wait_until
 
 SERVICE = ROOT / "deploy/k8s"
 SWEEP = SERVICE / "sweep"
-SWEEP_ON_GPU = SERVICE / "sweep-gpu"
 Object = dict[str, Any]
 
 
@@ -70,7 +69,7 @@ class AdmissionTest(ContainerTest):
         self.kubectl("create", "serviceaccount", "default", "--namespace=malkus")
         dry_run = ["apply", "--dry-run=server", "--validate=strict", "--warnings-as-errors"]
 
-        for folder, kind in ((SERVICE, "Deployment"), (SWEEP, "Job"), (SWEEP_ON_GPU, "Job")):
+        for folder, kind in ((SERVICE, "Deployment"), (SWEEP, "Job")):
             self.kubectl(*dry_run, "-k", folder)
             # Pod Security only warns of a template. It is the pod that it would refuse.
             (workload,) = objects(folder, kind)

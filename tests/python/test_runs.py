@@ -209,16 +209,6 @@ class SweepTest(PackageTest):
         with self.assertRaisesRegex(malkus.RunError, "2 of 2 runs failed"):
             BLOW_UP.sweep(vary={"a": [2, 3]}, t_end=1)
 
-    def test_the_device(self):
-        model = malkus.connect(self.serve("--gpu=off")[1]).load(DECAY)
-        options = {"vary": {"k": [1, 2]}, "t_end": 1}
-        self.assertIsNone(model.sweep(**options, device="cpu").gpu)
-        table = model.sweep(**options)
-        self.assertEqual((table.device, table.gpu.runs), ("cpu", 0))
-        self.assertIn("too small", table.gpu.why_unused)
-        with self.assertRaisesRegex(malkus.ServerError, "--gpu off"):
-            model.sweep(**options, device="gpu")
-
     def test_several_servers_share_it_and_one_may_be_down(self):
         (_, first), (_, second) = self.serve(log="first.log"), self.serve(log="second.log")
         lost, third = self.serve()

@@ -60,7 +60,6 @@ absl::Status Sweep(Flags& flags, Session& session) {
   using Request = v1::SweepRequest;
   Request request;
   std::string plot_file, maxima_file, bands_file, trajectories, runs;
-  std::string device = "auto";
   google::protobuf::RepeatedPtrField<std::string> statistics;
   std::uint64_t kept_maxima = kDefaultMaxima;
   const auto needs_maxima = [&] {
@@ -101,8 +100,6 @@ absl::Status Sweep(Flags& flags, Session& session) {
   flags.Each(
       "--shard", "I/N", "do only the runs whose index mod N is I",
       [&](const std::string& text) { return ReadShard(text, *request.mutable_selection()); });
-  flags.Choice("--device", {"auto", "cpu", "gpu"}, device,
-               "auto, the default, adds the server's GPU where that is faster");
   flags.NoEffect({"--keep-maxima"}, "without --maxima, or a --plot of one varied path",
                  [&] { return !needs_maxima(); });
   run.DeclareOptions(session);
@@ -127,7 +124,6 @@ absl::Status Sweep(Flags& flags, Session& session) {
     request.set_sheet(run.sheet());
   }
   for (const std::string& name : statistics) MALKUS_TRY(AddStatistic(name, request));
-  if (device != "auto") request.set_device(device == "gpu" ? v1::DEVICE_GPU : v1::DEVICE_CPU);
   request.set_trajectories(!trajectories.empty());
   if (!maxima_file.empty() && kept_maxima == 0)
     return absl::InvalidArgumentError("--maxima needs --keep-maxima of at least 1");

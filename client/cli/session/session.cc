@@ -114,9 +114,8 @@ Json StatisticsJson(const v1::RunStatistics& statistics) {
   return json;
 }
 
-void Session::Report(const v1::RunStatistics& statistics, const Json& more) {
+void Session::Report(const v1::RunStatistics& statistics) {
   statistics_ = StatisticsJson(statistics);
-  statistics_.update(more);
   for (const v1::ControllerStatistics& each : statistics.controllers()) {
     const auto warn = [&](std::uint64_t count, const char* what, const char* rest) {
       if (count == 0) return;

@@ -28,8 +28,7 @@ class Session {
 
   // For the line of --stats.
   void DeclareStatistics();
-  // `more` has the command's own keys.
-  void Report(const v1::RunStatistics& statistics, const Json& more = Json::object());
+  void Report(const v1::RunStatistics& statistics);
   // Makes a call that simulates nothing, and reports its time.
   auto Timed(const auto& call) {
     const auto start = std::chrono::steady_clock::now();

@@ -11,7 +11,6 @@
 #include <thread>
 #include <utility>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "client/cpp/src/sweep_assembler.h"
 
@@ -69,18 +68,6 @@ void AddStatistics(const v1::RunStatistics& more, v1::RunStatistics& sum) {
   }
 }
 
-void AddGpuStatistics(const v1::GpuStatistics& more, v1::GpuStatistics& sum) {
-  if (!absl::StrContains(sum.name(), more.name()))
-    sum.set_name(sum.name().empty() ? more.name() : sum.name() + ", " + more.name());
-  sum.set_runs(sum.runs() + more.runs());
-  sum.set_redone_runs(sum.redone_runs() + more.redone_runs());
-  sum.set_seconds(sum.seconds() + more.seconds());
-  sum.set_start_seconds(sum.start_seconds() + more.start_seconds());
-  // The last batches are too small for a GPU, which says nothing of the sweep.
-  if (sum.why_unused().empty()) sum.set_why_unused(more.why_unused());
-  if (sum.runs() > 0) sum.clear_why_unused();
-}
-
 // Each caller is a thread that takes a batch, streams it from its server, and takes the next. The
 // thread that asked for the sweep delivers the batches' results in order. One lock guards it all.
 //
@@ -133,8 +120,6 @@ class Spread {
     summary.set_failed_count(assembler.failed_count());
     lock.lock();
     *summary.mutable_statistics() = statistics_;
-    summary.set_device(gpu_.runs() > 0 ? v1::DEVICE_GPU : v1::DEVICE_CPU);
-    if (request_.device() != v1::DEVICE_CPU) *summary.mutable_gpu() = gpu_;
     return summary;
   }
 
@@ -173,7 +158,6 @@ class Spread {
     std::optional<Clock::time_point> silent_since;  // While it waits for its server.
     bool down = false;
     std::uint64_t parallel_runs = 1;
-    std::uint64_t runs_for_gpu = 0;  // That its server last asked for.
     double batch_size = 0;
     Seconds batch_time = kBatchTime;
   };
@@ -227,10 +211,7 @@ class Spread {
   // if the server lacks it.
   absl::Status Ask(Caller& caller, std::uint64_t first, std::uint64_t count, Lock& lock,
                    const std::function<absl::Status(const v1::SweepResponse&)>& on_response) {
-    const std::uint64_t servers = callers_.size() / kCallsPerServer;
-    const std::uint64_t to_follow = header_ ? (header_->selected_count() - dealt_) / servers : 0;
     const auto stream = [&](v1::SweepRequest request, const std::string& table_key) {
-      request.set_runs_to_follow(to_follow);
       request.mutable_selection()->set_first(request_.selection().first() + first * stride_);
       request.mutable_selection()->set_count(count);
       request.set_keep_table(request.has_table());
@@ -241,7 +222,6 @@ class Spread {
           const Lock inner(mutex_);
           caller.table->key = response.header().table_key();
         }
-        if (response.has_summary()) caller.runs_for_gpu = response.summary().gpu().parallel_runs();
         return on_response(response);
       });
     };
@@ -308,8 +288,7 @@ class Spread {
   std::uint64_t SizeOfBatch(const Caller& caller) const {
     const std::uint64_t count = header_->selected_count();
     const std::uint64_t servers = callers_.size() / kCallsPerServer;
-    const std::uint64_t least = std::min(std::max(caller.parallel_runs, caller.runs_for_gpu),
-                                         (count + servers - 1) / servers);
+    const std::uint64_t least = std::min(caller.parallel_runs, (count + servers - 1) / servers);
     const std::uint64_t bytes_of_run =
         bytes_received_ / std::max<std::uint64_t>(runs_received_, 1) + 1;
     const std::uint64_t most =
@@ -415,10 +394,7 @@ class Spread {
       batch.messages.push_back(std::move(message));
       changed_.notify_all();
     }
-    if (response.has_summary()) {
-      AddStatistics(response.summary().statistics(), statistics_);
-      AddGpuStatistics(response.summary().gpu(), gpu_);
-    }
+    if (response.has_summary()) AddStatistics(response.summary().statistics(), statistics_);
     if (batch.next == batch.end) Release(caller);
     return absl::OkStatus();
   }
@@ -465,7 +441,6 @@ class Spread {
   std::uint64_t runs_received_ = 0;
   std::uint64_t bytes_received_ = 0;
   v1::RunStatistics statistics_;
-  v1::GpuStatistics gpu_;
   std::vector<Loss> losses_;
   std::set<const Channel*> reported_;  // Lost, and they have finished no batch since.
   std::vector<std::jthread> threads_;  // Last, so that they are joined before the rest goes.

@@ -47,7 +47,7 @@ _RESULTS = {
     "lyapunov": ["Lyapunov"],
     "results": ["ControllerStatistics", "Statistics"],
     "run": ["Run"],
-    "sweep": ["GpuStatistics", "Sweep"],
+    "sweep": ["Sweep"],
     "table": ["Table"],
 }
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ if TYPE_CHECKING:
     from malkus._commands.lyapunov import Lyapunov
     from malkus._commands.results import ControllerStatistics, Statistics
     from malkus._commands.run import Run
-    from malkus._commands.sweep import GpuStatistics, Sweep
+    from malkus._commands.sweep import Sweep
     from malkus._commands.table import Table
 else:
 
@@ -91,7 +91,6 @@ __all__ = [
     "Estimate",
     "Export",
     "Fit",
-    "GpuStatistics",
     "Linearization",
     "Live",
     "Lyapunov",

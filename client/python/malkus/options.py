@@ -103,7 +103,6 @@ class SweepOptions(RowOptions, VaryOptions, total=False):
     keep_maxima: int | None
     trajectories: bool | None
     shard: str | tuple[int, int] | None  # "I/N", or (I, N).
-    device: Literal["auto", "cpu", "gpu"] | None  # "auto" adds a GPU where that is faster.
 
 
 class LyapunovOptions(SolverOptions, LayoutOptions, total=False):

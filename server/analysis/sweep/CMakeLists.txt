@@ -1,2 +1,2 @@
 malkus_library(sweep PUBLIC malkus_language malkus_solve malkus_base malkus_lyapunov
-                     PRIVATE malkus_convert malkus_gpu malkus_tables)
+                     PRIVATE malkus_convert malkus_tables)

@@ -8,7 +8,7 @@
 
 namespace malkus::sweep {
 
-// A Reducer as code for lanes or a GPU, or null if the reduction needs all of a run's rows at once.
+// A Reducer as code for lanes, or null if the reduction needs all of a run's rows at once.
 // Only the first `own_width` values of a row are the run's own. The outputs are:
 //
 //   the statistics, as in v1::RunResult;

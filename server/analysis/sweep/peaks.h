@@ -33,7 +33,7 @@ class PeakFinder {
       : most_kept_(most_kept), tolerances_(tolerances) {}
 
   void Add(std::span<const double> t, std::span<const double> y);
-  // In place of all rows: how many a GPU or a lane has found, and its ring of the last.
+  // In place of all rows: how many a lane has found, and its ring of the last.
   void Take(std::uint64_t found, std::vector<double> ring) {
     found_ = found;
     kept_ = std::move(ring);

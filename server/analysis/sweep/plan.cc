@@ -142,8 +142,6 @@ absl::Status CheckLargerReductions(const Plan& plan) {
 
 absl::StatusOr<Plan> PlanOf(const v1::SweepRequest& request, std::shared_ptr<const RunTable> table,
                             const base::Limits& limits) {
-  if (!v1::Device_IsValid(request.device()))
-    return absl::InvalidArgumentError(Cat("this server has no device ", int{request.device()}));
   absl::StatusOr<Reduction> reduction = ReductionOf(request);
   if (!reduction.ok()) return reduction.status();
   absl::StatusOr<Design> design = Design::Create(

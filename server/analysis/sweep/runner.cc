@@ -48,9 +48,8 @@ solve::Failure FailureOfModel(const absl::Status& status, double t) {
 Runner::Runner(std::shared_ptr<const Plan> plan, codegen::Cache& cache)
     : plan_(std::move(plan)), cache_(cache) {}
 
-void Runner::Start(const Runs& block, solve::Outputs done) {
+void Runner::Start(const Runs& block) {
   block_ = block;
-  done_ = done;
   outcomes_.clear();
   started_ = published_ = 0;
   need_ = Need::kAdvance;
@@ -148,12 +147,6 @@ absl::StatusOr<std::size_t> Runner::Learn(Shape shape) {
   return solvers_.front().batch->lanes();
 }
 
-absl::StatusOr<solve::GpuCode> Runner::CodeForGpu() {
-  if (const absl::StatusOr<std::size_t> lanes = Learn(plan_->shape); !lanes.ok())
-    return lanes.status();
-  return solvers_.front().batch->CodeForGpu();
-}
-
 std::span<double> Runner::ValuesOf(std::size_t position) {
   const std::size_t width = plan_->design.width();
   return std::span(values_).subspan(position * width, width);
@@ -175,7 +168,7 @@ bool Runner::StartStretch() {
     std::ranges::copy(ValuesOf(i), std::back_inserter(values));
     if (solver->shape.system->seed_parameter >= 0) values.push_back(static_cast<double>(block_[i]));
   }
-  batch_->Start(started_ - stretch_, std::move(values), done_);
+  batch_->Start(started_ - stretch_, std::move(values));
   return true;
 }
 

@@ -35,8 +35,7 @@ class Runner final : private solve::Batch::Observer {
   Runner(std::shared_ptr<const Plan> plan, codegen::Cache& cache);
 
   Need need() const { return need_; }
-  // `done` has what a GPU made of those runs, if one had them. It must last until they have ended.
-  void Start(const Runs& block, solve::Outputs done = {});
+  void Start(const Runs& block);
   void Advance(std::chrono::steady_clock::time_point deadline);
   // Gets ready for the shape of the next run. Values that make no model fail only their run.
   absl::Status Prepare(const v1::SweepRequest& request, const base::Limits& limits);
@@ -44,9 +43,6 @@ class Runner final : private solve::Batch::Observer {
 
   // Gets ready for runs of that shape, and gives the number that it will do at once.
   absl::StatusOr<std::size_t> Learn(Shape shape);
-
-  // For the runs of the plan's own shape. See solve::Batch.
-  absl::StatusOr<solve::GpuCode> CodeForGpu();
 
   // The results that have come next in order since the last call.
   std::vector<Parcel> TakeParcels() { return std::exchange(parcels_, {}); }
@@ -103,7 +99,6 @@ class Runner final : private solve::Batch::Observer {
 
   // Positions count within the block.
   Runs block_;
-  solve::Outputs done_;  // Then all runs have one shape, and so are one stretch.
   std::vector<double> values_;
   std::vector<double> statistics_;  // Of the plain results.
   std::vector<Outcome> outcomes_;

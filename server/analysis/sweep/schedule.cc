@@ -32,9 +32,8 @@ std::size_t MemoryOfResult(const Plan& plan) {
 }  // namespace
 
 absl::StatusOr<Schedule> Schedule::Create(const std::shared_ptr<const Plan>& plan, int workers,
-                                          codegen::Cache& cache, GpuShare& gpu) {
+                                          codegen::Cache& cache) {
   Schedule schedule;
-  schedule.gpu_ = &gpu;
   schedule.runs_ = plan->runs;
   for (auto seats = std::clamp<std::uint64_t>(plan->runs.count, 1, workers); seats > 0; --seats) {
     schedule.seats_.push_back(std::make_shared<Seat>(plan, cache));
@@ -58,20 +57,15 @@ void Schedule::Collect() {
   for (const auto& seat : seats_) {
     if (!seat->lent || !seat->turn_taken.exchange(false, std::memory_order_acquire)) continue;
     seat->lent = false;
-    const Totals before = std::exchange(seat->totals, seat->runner.totals());
-    if (seat->portion.chunk == nullptr) {
-      gpu_->ObserveCpu(seat->totals.statistics.solve_seconds - before.statistics.solve_seconds,
-                       seat->totals.ended - before.ended);
-    }
+    seat->totals = seat->runner.totals();
     for (Parcel& parcel : seat->runner.TakeParcels()) {
       memory_ += parcel.memory();
       seat->block->parcels.push_back(std::move(parcel));
     }
     if (seat->runner.need() != Runner::Need::kStart) continue;
     std::exchange(seat->block, nullptr)->complete = true;
-    const bool was_full = std::exchange(seat->portion, {}).for_cpu == seat->block_size;
     const double seconds = seat->totals.statistics.solve_seconds;
-    if (seconds - std::exchange(seat->seconds_before_block, seconds) < kBlockSeconds && was_full) {
+    if (seconds - std::exchange(seat->seconds_before_block, seconds) < kBlockSeconds) {
       seat->block_size = std::min(2 * seat->block_size, largest_block_);
     }
   }
@@ -82,10 +76,8 @@ std::shared_ptr<Schedule::Seat> Schedule::NextTurn() {
     if (seat->lent || !HasRoomFor(seat->block)) continue;
     if (seat->block == nullptr) {
       if (dealt_ == runs_.count) continue;
-      seat->portion = gpu_->Deal(NextBlockSize(*seat), largest_block_);
-      const std::uint64_t size = seat->portion.count;
-      if (size == 0) continue;
-      seat->runner.Start({runs_[dealt_], runs_.stride, size}, seat->portion.done);
+      const std::uint64_t size = NextBlockSize(*seat);
+      seat->runner.Start({runs_[dealt_], runs_.stride, size});
       seat->block = &blocks_.emplace_back();
       dealt_ += size;
     }

@@ -9,7 +9,6 @@
 #include <vector>
 
 #include "absl/status/statusor.h"
-#include "server/analysis/sweep/gpu_share.h"
 #include "server/analysis/sweep/runner.h"
 
 namespace malkus::sweep {
@@ -41,15 +40,14 @@ class Schedule {
     // The rest is the schedule's own.
     bool lent = false;
     Block* block = nullptr;
-    GpuShare::Portion portion;     // Of that block.
-    std::uint64_t block_size = 0;  // In runs that the runner must compute.
+    std::uint64_t block_size = 0;
     double seconds_before_block = 0;
     Totals totals;  // The runner's, when it was last here.
   };
 
-  // INVALID_ARGUMENT for options that make no sense. `gpu` must outlive the schedule.
+  // INVALID_ARGUMENT for options that make no sense.
   static absl::StatusOr<Schedule> Create(const std::shared_ptr<const Plan>& plan, int workers,
-                                         codegen::Cache& cache, GpuShare& gpu);
+                                         codegen::Cache& cache);
 
   // Gathers what the turns that have been taken have done.
   void Collect();
@@ -73,7 +71,6 @@ class Schedule {
   std::uint64_t NextBlockSize(const Seat& seat) const;
   bool HasRoomFor(const Block* block) const;
 
-  GpuShare* gpu_ = nullptr;
   Runs runs_;
   std::uint64_t dealt_ = 0;
   std::size_t lanes_ = 1;

@@ -5,7 +5,7 @@ find_package(LLVM 19.1 CONFIG REQUIRED HINTS /usr/lib/llvm-19)
 if(MALKUS_SANITIZER)
   set(llvm LLVM)
 else()
-  llvm_map_components_to_libnames(llvm orcjit nativecodegen nvptxcodegen nvptxdesc nvptxinfo)
+  llvm_map_components_to_libnames(llvm orcjit nativecodegen)
 endif()
 
 malkus_library(codegen PUBLIC malkus_system absl::statusor

@@ -8,7 +8,7 @@
 namespace malkus::codegen {
 
 // A program with branches and loops for one run, in scalars. It is compiled for many runs at once:
-// one in each lane of a CPU's vectors, or in each thread of a GPU. Both give the same bits.
+// one in each lane of a CPU's vectors.
 //
 // A run's memory is a row of *slots*: its inputs, its outputs, its state from call to call, and a
 // spare one. The *uniforms* are the numbers that all runs share.
@@ -67,8 +67,5 @@ enum class Status : std::uint8_t { kNew, kRunning, kAtEnd, kEnded };
 
 // Slot s of lane i is slots[s * lanes + i].
 using LaneKernel = void (*)(double* slots, const double* uniforms, std::int64_t fuel);
-
-// A GPU reads so many of the first uniforms from its constant memory, which holds 64 KiB.
-inline constexpr std::int32_t kMostGpuConstants = 8000;
 
 }  // namespace malkus::codegen

@@ -24,13 +24,8 @@ class SweepStream {
   using Clock = std::chrono::steady_clock;
 
   SweepStream(Call& call, const v1::SweepRequest& request, const sweep::Plan& plan,
-              sweep::Schedule& schedule, sweep::GpuShare& gpu, Clock::duration reading)
-      : call_(call),
-        request_(request),
-        plan_(plan),
-        schedule_(schedule),
-        gpu_(gpu),
-        reading_(reading) {
+              sweep::Schedule& schedule, Clock::duration reading)
+      : call_(call), request_(request), plan_(plan), schedule_(schedule), reading_(reading) {
     if (!plan.bands.empty())
       bands_.emplace(plan.bands, plan.grid, solve::ColumnCount(*plan.shape.system));
   }
@@ -71,8 +66,6 @@ class SweepStream {
     };
     for (const std::string& note : plan_.design.notes())
       add(header.add_notes(), convert::FitText(note, kLongestName));
-    if (!gpu_.dismissal().empty())
-      add(header.add_notes(), "the runs go on the CPU, because " + gpu_.dismissal());
     for (std::size_t i = 0; i < plan_.design.width(); ++i) {
       if (add(header.add_varied(), plan_.design.Heading(i))) co_await call_.Yield(Lane::kSliced);
     }
@@ -95,13 +88,12 @@ class SweepStream {
     bool first_results = true;
     while (true) {
       schedule_.Collect();
-      if (auto job = gpu_.NextJob(schedule_.lanes())) call_.Spawn(std::move(job));
       const absl::Status status = co_await HandOutTurns();
       if (!status.ok()) co_return status;
       const std::size_t ready = schedule_.ready_bytes();
       const bool is_first_due = first_results && Clock::now() >= first_results_due;
       // With no turn out, only taking results lets the sweep go on.
-      if ((schedule_.idle() && !gpu_.is_awaited()) || ready >= (is_first_due ? 1 : kWorthSending) ||
+      if (schedule_.idle() || ready >= (is_first_due ? 1 : kWorthSending) ||
           Clock::now() >= flush_at_) {
         first_results = first_results && ready == 0;
         SendMessage();
@@ -196,7 +188,6 @@ class SweepStream {
     v1::SweepSummary summary;
     *summary.mutable_statistics() = convert::ToMessage(totals.statistics);
     summary.set_failed_count(totals.failed);
-    gpu_.Report(summary);
     return summary;
   }
 
@@ -204,7 +195,6 @@ class SweepStream {
   const v1::SweepRequest& request_;
   const sweep::Plan& plan_;
   sweep::Schedule& schedule_;
-  sweep::GpuShare& gpu_;
   const Clock::duration reading_;
   Clock::duration filling_{};
   Clock::time_point flush_at_ = Clock::now() + kFlushPeriod;
@@ -223,17 +213,11 @@ Task Sweep(Call& call, const v1::SweepRequest& request) {
   const auto reading = SweepStream::Clock::now() - start;
   const auto plan = std::make_shared<const sweep::Plan>(*std::move(planned));
   Resources& server = call.server();
-  sweep::GpuShare gpu(plan, request,
-                      {server.gpu, server.cache, server.memory, server.worker_count});
   absl::StatusOr<sweep::Schedule> schedule =
-      sweep::Schedule::Create(plan, server.worker_count, server.cache, gpu);
+      sweep::Schedule::Create(plan, server.worker_count, server.cache);
   if (!schedule.ok()) co_return schedule.status();
-  if (request.device() == v1::DEVICE_GPU) {
-    co_await call.Yield(Lane::kCompiling);
-    if (absl::Status status = gpu.Insist(); !status.ok()) co_return status;
-  }
 
-  SweepStream stream(call, request, *plan, *schedule, gpu, reading);
+  SweepStream stream(call, request, *plan, *schedule, reading);
   absl::Status status = co_await stream.SendHeader(table->key);
   if (status.ok()) status = co_await stream.SendResults();
   if (status.ok()) status = co_await stream.SendBands();

@@ -14,7 +14,6 @@
 #include "absl/strings/str_cat.h"
 #include "server/base/allocator.h"
 #include "server/engine/codegen/llvm/compiler.h"
-#include "server/engine/gpu/card.h"
 #include "server/io/sbml/helper.h"
 #include "server/service/operations/server.h"
 #include "server/service/operations/settings.h"
@@ -116,7 +115,6 @@ int main(int argc, char** argv) try {
     malkus::codegen::RunCompilerProcess();
   }
   if (argc == 2 && argv[1] == malkus::sbml::kHelperArgument) malkus::sbml::RunHelperProcess();
-  if (argc == 2 && argv[1] == malkus::gpu::kGpuArgument) malkus::gpu::RunGpuProcess();
   const auto settings = service::ReadSettings(argc, argv, MALKUS_VERSION);
   if (!settings.ok()) return service::Refuse(settings.status().message());
   return settings->has_value() ? service::Serve(**settings) : EXIT_SUCCESS;

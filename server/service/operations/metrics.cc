@@ -8,8 +8,6 @@
 #include <functional>
 #include <vector>
 
-#include "server/engine/gpu/gpu.h"
-
 namespace malkus::service {
 namespace {
 
@@ -78,11 +76,6 @@ std::string Metrics::Text(const Load& load) const {
       resources_.cache.misses());
   add("malkus_memory_bytes", "Memory that requests hold.", resources_.memory.used());
   add("malkus_memory_limit_bytes", "Memory that requests can hold.", resources_.memory.capacity());
-  const gpu::Gpu::Totals gpu = resources_.gpu.totals();
-  add("malkus_gpu_held", "1 while the server holds a GPU.", resources_.gpu.is_running());
-  add("malkus_gpu_runs_total", "Runs that the GPU has ended or given up.", gpu.runs);
-  add("malkus_gpu_seconds_total", "Time that the GPU has worked.", gpu.seconds);
-  add("malkus_gpu_faults_total", "Faults of the GPU or its driver.", gpu.faults);
   if (std::int64_t mapped = 0, resident = 0;
       std::ifstream("/proc/self/statm") >> mapped >> resident) {
     add("process_resident_memory_bytes", "Resident memory of the server's process.",

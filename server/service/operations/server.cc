@@ -23,7 +23,6 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/synchronization/mutex.h"
-#include "server/engine/gpu/gpu.h"
 #include "server/service/gateway/gateway.h"
 #include "server/service/handlers/handlers.h"
 #include "server/service/operations/acceptor.h"
@@ -116,7 +115,7 @@ struct Entrance {
 class GrpcServer final : public Server {
  public:
   explicit GrpcServer(const ServerOptions& options)
-      : options_(options), resources_{options.limits, options.workers, options.cache_bytes, gpu_} {
+      : options_(options), resources_{options.limits, options.workers, options.cache_bytes} {
     resources_.on_request_done = [this](const auto& record) { metrics_.CountRequest(record); };
     for (Route& route : routes_) {
       metrics_.AddMethod(route.method->name());
@@ -256,7 +255,6 @@ class GrpcServer final : public Server {
   const ServerOptions options_;
   const Credentials credentials_{options_.token, options_.tls};
   std::vector<Route> routes_ = Routes();
-  gpu::Gpu gpu_{options_.gpu};
   Resources resources_;
   Admission admission_{options_.limits.requests};
   Metrics metrics_{resources_};

@@ -7,7 +7,6 @@
 
 #include "absl/status/statusor.h"
 #include "server/base/limits.h"
-#include "server/engine/gpu/options.h"
 #include "server/service/gateway/http/tls.h"
 #include "server/service/gateway/options.h"
 
@@ -23,7 +22,6 @@ struct ServerOptions {
   int workers = 1;
   std::size_t cache_bytes = std::size_t{256} << 20;
   base::Limits limits;
-  gpu::Options gpu;
   gateway::Options http;
   // A silent peer is pinged after this time, and given up after two thirds of it more.
   double keepalive_seconds = 30;

@@ -73,10 +73,6 @@ void DeclareFlags(CLI::App& app, Settings& settings) {
   add("--admin", "HOST:PORT", server.http.admin_address,
       "/healthz and /metrics with no credentials, or off");
   add("--workers", "N", server.workers, "threads that advance runs")->check(between(1, 4096));
-  add("--gpu", "auto|off", settings.gpu, "auto lets sweeps use an NVIDIA GPU, if there is one")
-      ->check(CLI::IsMember({"auto", "off"}).description(""));
-  add("--gpu-idle-seconds", "S", server.gpu.idle_seconds, "time until an idle GPU is given back")
-      ->check(between(0.1, 1e6));
   add("--drain-seconds", "S", settings.drain_seconds, "time that requests get after SIGTERM")
       ->check(between(0, 1e6));
   add("--keepalive-seconds", "S", server.keepalive_seconds, "silence before a peer is pinged")
@@ -178,8 +174,6 @@ bool IsLocalAddress(const std::string& address) {
 // Checks what no single flag can, and reads the files that the flags name.
 absl::Status Complete(Settings& settings) {
   ServerOptions& server = settings.server;
-  server.gpu.enabled = settings.gpu == "auto";
-  server.gpu.compile_seconds = settings.compile_seconds;
   const bool is_private = server.connection_fd >= 0 || server.listener_fd >= 0;
   // A shared server outlasts its requests anyway, and writes its users' models nowhere unasked.
   if (is_private && settings.cache_folder.empty())

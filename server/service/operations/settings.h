@@ -23,7 +23,6 @@ struct Settings {
   bool allow_anonymous = false;
   bool end_with_stdin = false;
   double drain_seconds = 25;  // Inside the 30 s that Kubernetes allows by default.
-  std::string gpu = "auto";
   std::string log_level = "info";
   std::string log_format = "text";
 };

@@ -14,10 +14,6 @@
 #include "server/base/worker_pool.h"
 #include "server/engine/codegen/kernels/cache.h"
 
-namespace malkus::gpu {
-class Gpu;
-}
-
 namespace malkus::language {
 struct Prepared;
 }
@@ -48,7 +44,6 @@ struct Resources {
   const base::Limits limits;
   const int worker_count;
   const std::size_t cache_bytes;
-  gpu::Gpu& gpu;
 
   base::MemoryBudget memory{limits.memory_bytes};
   base::LruCache<language::Prepared> models{cache_bytes / 4};  // By their source and overrides.

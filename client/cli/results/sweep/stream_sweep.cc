@@ -7,22 +7,6 @@
 #include "client/cli/io/terminal.h"
 
 namespace malkus::cli {
-namespace {
-
-Json DeviceJson(const v1::SweepSummary& summary) {
-  Json json = {{"device", summary.device() == v1::DEVICE_GPU ? "gpu" : "cpu"}};
-  if (!summary.has_gpu()) return json;
-  const v1::GpuStatistics& gpu = summary.gpu();
-  json["gpu"] = {{"name", gpu.name()},
-                 {"runs", gpu.runs()},
-                 {"redone_runs", gpu.redone_runs()},
-                 {"seconds", gpu.seconds()},
-                 {"start_seconds", gpu.start_seconds()},
-                 {"why_unused", gpu.why_unused()}};
-  return json;
-}
-
-}  // namespace
 
 absl::Status StreamSweep(Session& session, const v1::SweepRequest& request,
                          const std::vector<std::unique_ptr<SweepSink>>& sinks, bool with_bar) {
@@ -84,7 +68,7 @@ absl::Status StreamSweep(Session& session, const v1::SweepRequest& request,
 
   absl::Status status = ended.status();
   const v1::SweepSummary summary = ended.value_or(v1::SweepSummary());
-  if (summary.has_statistics()) session.Report(summary.statistics(), DeviceJson(summary));
+  if (summary.has_statistics()) session.Report(summary.statistics());
   const std::string failures =
       absl::StrCat(summary.failed_count(), " of ", label, " failed; ", first_failure);
   if (run_count > 0 && summary.failed_count() == run_count) status = absl::AbortedError(failures);
@@ -99,10 +83,6 @@ absl::Status StreamSweep(Session& session, const v1::SweepRequest& request,
     PrintMessage(absl::StrCat("warning: ", runs_outside, " of ", label,
                               " went outside the range that the model was fitted on, first with ",
                               first_outside));
-  }
-  if (request.device() == v1::DEVICE_GPU && summary.gpu().redone_runs() > summary.failed_count()) {
-    PrintMessage(absl::StrCat("note: the GPU gave up ", summary.gpu().redone_runs(), " of ", label,
-                              ", which were done again on the CPU"));
   }
   if (summary.failed_count() > 0) PrintMessage(failures);
   return absl::OkStatus();

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import array
 import contextlib
-import dataclasses
 import functools
 import math
 import re
@@ -34,18 +33,6 @@ if TYPE_CHECKING:
 DEFAULT_MAXIMA = 200  # Enough to fill a chaotic band of a diagram.
 
 
-@dataclasses.dataclass(frozen=True)
-class GpuStatistics:
-    """The part that the servers' GPUs had in a sweep."""
-
-    name: str
-    runs: int  # Whose results came from a GPU.
-    redone_runs: int  # That a GPU gave up, and the CPU did again.
-    seconds: float
-    start_seconds: float
-    why_unused: str  # Empty if a GPU did some runs.
-
-
 class Sweep(Table):
     """A row for each run: "run", the varied paths, "status", and statistics such as "x.final".
 
@@ -64,8 +51,6 @@ class Sweep(Table):
     trajectories: list[Run]  # With `trajectories`.
     bands: Bands | None  # With `bands`.
     statistics: Statistics
-    device: str  # "gpu" if a GPU did some of the runs, and else "cpu".
-    gpu: GpuStatistics | None  # None with device="cpu".
     notes: list[str]
     warnings: list[str]
 
@@ -291,8 +276,6 @@ def table_of(shares: list[Share], request: sweep_pb2.SweepRequest) -> Sweep:
     table.trajectories = [Run(names, each.reshape(-1, len(names)).T.copy()) for each in rows]
     table.bands = Bands(names[1:], request.bands[:], shares[0].bands) if request.bands else None
     table.statistics = total([value_of(share.summary, "statistics") for share in shares])
-    table.gpu = total_of_gpus([x.summary.gpu for x in shares if x.summary.HasField("gpu")])
-    table.device = "gpu" if table.gpu and table.gpu.runs else "cpu"
     table.notes = value_of(header, "notes")
     if cut := sum(len(share.cut_maxima) for share in shares):
         table.notes.append(f"only the last maxima were kept (`keep_maxima`), in {cut} runs")
@@ -312,20 +295,6 @@ def table_of(shares: list[Share], request: sweep_pb2.SweepRequest) -> Sweep:
         table.warnings.append(message)
     warn(table.warnings)
     return table
-
-
-def total_of_gpus(parts: list[sweep_pb2.GpuStatistics]) -> GpuStatistics | None:
-    if not parts:
-        return None
-    runs = sum(each.runs for each in parts)
-    return GpuStatistics(
-        name=", ".join(sorted({each.name for each in parts if each.name})),
-        runs=runs,
-        redone_runs=sum(each.redone_runs for each in parts),
-        seconds=sum(each.seconds for each in parts),
-        start_seconds=sum(each.start_seconds for each in parts),
-        why_unused="" if runs else parts[0].why_unused,
-    )
 
 
 def total_of_controllers(parts: Any) -> dict[str, ControllerStatistics]:

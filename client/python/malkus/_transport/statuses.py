@@ -110,7 +110,7 @@ def error_of(code: str, message: str, details: bytes) -> Error:
         return kinds[code](message)
     if code == "UNAUTHENTICATED":
         message += "; give `token` to malkus.connect, or set MALKUS_TOKEN"
-    if code == "UNIMPLEMENTED" and not message:  # gRPC has no words for an unknown method.
+    if code == "UNIMPLEMENTED":
         message = "the server does not have this command, so it is probably older than the package"
     error = ServerError(message)
     error.code = code

@@ -9,10 +9,6 @@ from google.protobuf import message as _message
 from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
 
 DESCRIPTOR: _descriptor.FileDescriptor
-DEVICE_AUTO: Device
-DEVICE_CPU: Device
-DEVICE_GPU: Device
-DEVICE_UNSPECIFIED: Device
 STATISTIC_FINAL: Statistic
 STATISTIC_LYAPUNOV: Statistic
 STATISTIC_MAX: Statistic
@@ -23,24 +19,6 @@ STATISTIC_RISE: Statistic
 STATISTIC_SETTLING: Statistic
 STATISTIC_STD: Statistic
 STATISTIC_UNSPECIFIED: Statistic
-
-class GpuStatistics(_message.Message):
-    __slots__ = ["name", "parallel_runs", "redone_runs", "runs", "seconds", "start_seconds", "why_unused"]
-    NAME_FIELD_NUMBER: _ClassVar[int]
-    PARALLEL_RUNS_FIELD_NUMBER: _ClassVar[int]
-    REDONE_RUNS_FIELD_NUMBER: _ClassVar[int]
-    RUNS_FIELD_NUMBER: _ClassVar[int]
-    SECONDS_FIELD_NUMBER: _ClassVar[int]
-    START_SECONDS_FIELD_NUMBER: _ClassVar[int]
-    WHY_UNUSED_FIELD_NUMBER: _ClassVar[int]
-    name: str
-    parallel_runs: int
-    redone_runs: int
-    runs: int
-    seconds: float
-    start_seconds: float
-    why_unused: str
-    def __init__(self, name: _Optional[str] = ..., runs: _Optional[int] = ..., redone_runs: _Optional[int] = ..., seconds: _Optional[float] = ..., start_seconds: _Optional[float] = ..., why_unused: _Optional[str] = ..., parallel_runs: _Optional[int] = ...) -> None: ...
 
 class LocalMaxima(_message.Message):
     __slots__ = ["omitted", "values"]
@@ -117,17 +95,15 @@ class SweepHeader(_message.Message):
     def __init__(self, varied: _Optional[_Iterable[str]] = ..., columns: _Optional[_Iterable[str]] = ..., statistics: _Optional[_Iterable[_Union[Statistic, str]]] = ..., run_count: _Optional[int] = ..., selected_count: _Optional[int] = ..., time_recorded: bool = ..., continued: bool = ..., parallel_runs: _Optional[int] = ..., notes: _Optional[_Iterable[str]] = ..., mentions: _Optional[_Iterable[_Union[_mention_pb2.Mention, _Mapping]]] = ..., warnings: _Optional[_Iterable[_Union[_model_pb2.Problem, _Mapping]]] = ..., lyapunov: bool = ..., table_key: _Optional[bytes] = ...) -> None: ...
 
 class SweepRequest(_message.Message):
-    __slots__ = ["after", "bands", "device", "draws", "keep_table", "maxima", "model", "options", "packed", "runs_to_follow", "seed", "selection", "sheet", "statistics", "table", "table_key", "trajectories", "vary"]
+    __slots__ = ["after", "bands", "draws", "keep_table", "maxima", "model", "options", "packed", "seed", "selection", "sheet", "statistics", "table", "table_key", "trajectories", "vary"]
     AFTER_FIELD_NUMBER: _ClassVar[int]
     BANDS_FIELD_NUMBER: _ClassVar[int]
-    DEVICE_FIELD_NUMBER: _ClassVar[int]
     DRAWS_FIELD_NUMBER: _ClassVar[int]
     KEEP_TABLE_FIELD_NUMBER: _ClassVar[int]
     MAXIMA_FIELD_NUMBER: _ClassVar[int]
     MODEL_FIELD_NUMBER: _ClassVar[int]
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
     PACKED_FIELD_NUMBER: _ClassVar[int]
-    RUNS_TO_FOLLOW_FIELD_NUMBER: _ClassVar[int]
     SEED_FIELD_NUMBER: _ClassVar[int]
     SELECTION_FIELD_NUMBER: _ClassVar[int]
     SHEET_FIELD_NUMBER: _ClassVar[int]
@@ -138,14 +114,12 @@ class SweepRequest(_message.Message):
     VARY_FIELD_NUMBER: _ClassVar[int]
     after: float
     bands: _containers.RepeatedScalarFieldContainer[float]
-    device: Device
     draws: int
     keep_table: bool
     maxima: int
     model: _model_pb2.ModelSource
     options: _run_pb2.RunOptions
     packed: bool
-    runs_to_follow: int
     seed: int
     selection: RunSelection
     sheet: str
@@ -154,7 +128,7 @@ class SweepRequest(_message.Message):
     table_key: bytes
     trajectories: bool
     vary: _containers.RepeatedCompositeFieldContainer[_variation_pb2.Variation]
-    def __init__(self, model: _Optional[_Union[_model_pb2.ModelSource, _Mapping]] = ..., options: _Optional[_Union[_run_pb2.RunOptions, _Mapping]] = ..., vary: _Optional[_Iterable[_Union[_variation_pb2.Variation, _Mapping]]] = ..., table: _Optional[_Union[_model_pb2.File, _Mapping]] = ..., draws: _Optional[int] = ..., seed: _Optional[int] = ..., statistics: _Optional[_Iterable[_Union[Statistic, str]]] = ..., after: _Optional[float] = ..., maxima: _Optional[int] = ..., trajectories: bool = ..., selection: _Optional[_Union[RunSelection, _Mapping]] = ..., sheet: _Optional[str] = ..., bands: _Optional[_Iterable[float]] = ..., packed: bool = ..., keep_table: bool = ..., table_key: _Optional[bytes] = ..., device: _Optional[_Union[Device, str]] = ..., runs_to_follow: _Optional[int] = ...) -> None: ...
+    def __init__(self, model: _Optional[_Union[_model_pb2.ModelSource, _Mapping]] = ..., options: _Optional[_Union[_run_pb2.RunOptions, _Mapping]] = ..., vary: _Optional[_Iterable[_Union[_variation_pb2.Variation, _Mapping]]] = ..., table: _Optional[_Union[_model_pb2.File, _Mapping]] = ..., draws: _Optional[int] = ..., seed: _Optional[int] = ..., statistics: _Optional[_Iterable[_Union[Statistic, str]]] = ..., after: _Optional[float] = ..., maxima: _Optional[int] = ..., trajectories: bool = ..., selection: _Optional[_Union[RunSelection, _Mapping]] = ..., sheet: _Optional[str] = ..., bands: _Optional[_Iterable[float]] = ..., packed: bool = ..., keep_table: bool = ..., table_key: _Optional[bytes] = ...) -> None: ...
 
 class SweepResponse(_message.Message):
     __slots__ = ["bands", "header", "results", "runs_ended", "summary"]
@@ -171,19 +145,12 @@ class SweepResponse(_message.Message):
     def __init__(self, header: _Optional[_Union[SweepHeader, _Mapping]] = ..., results: _Optional[_Iterable[_Union[RunResult, _Mapping]]] = ..., runs_ended: _Optional[int] = ..., summary: _Optional[_Union[SweepSummary, _Mapping]] = ..., bands: _Optional[_Iterable[float]] = ...) -> None: ...
 
 class SweepSummary(_message.Message):
-    __slots__ = ["device", "failed_count", "gpu", "statistics"]
-    DEVICE_FIELD_NUMBER: _ClassVar[int]
+    __slots__ = ["failed_count", "statistics"]
     FAILED_COUNT_FIELD_NUMBER: _ClassVar[int]
-    GPU_FIELD_NUMBER: _ClassVar[int]
     STATISTICS_FIELD_NUMBER: _ClassVar[int]
-    device: Device
     failed_count: int
-    gpu: GpuStatistics
     statistics: _run_pb2.RunStatistics
-    def __init__(self, statistics: _Optional[_Union[_run_pb2.RunStatistics, _Mapping]] = ..., failed_count: _Optional[int] = ..., device: _Optional[_Union[Device, str]] = ..., gpu: _Optional[_Union[GpuStatistics, _Mapping]] = ...) -> None: ...
-
-class Device(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
-    __slots__ = []
+    def __init__(self, statistics: _Optional[_Union[_run_pb2.RunStatistics, _Mapping]] = ..., failed_count: _Optional[int] = ...) -> None: ...
 
 class Statistic(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = []

@@ -147,19 +147,13 @@ absl::Status CompileRoutine(Program& program, const lanes::Start& start,
                          std::move(accurate),
                          ColumnsAreDefined(program)};
   lanes::WholeRun run = lanes::WriteWholeRun(program.system, program.table, step, start, setup);
-  absl::StatusOr<ObjectCode> object =
-      CompileToObject(run.routine, setup.for_gpu ? Target::Gpu() : target);
+  absl::StatusOr<ObjectCode> object = CompileToObject(run.routine, target);
   if (!object.ok()) return object.status();
-  lanes::LaneCode code{run.routine.sizes, std::move(run.uniforms)};
-  if (setup.for_gpu) {
-    code.ptx = std::move(object->file);
-  } else {
-    auto linked = MachineCode::Link(*std::move(object), 1);
-    if (!linked.ok()) return linked.status();
-    program.code = *std::move(linked);
-    code.kernel = program.code->lane_kernel();
-  }
-  program.lanes = std::make_shared<const lanes::LaneCode>(std::move(code));
+  auto linked = MachineCode::Link(*std::move(object), 1);
+  if (!linked.ok()) return linked.status();
+  program.code = *std::move(linked);
+  program.lanes = std::make_shared<const lanes::LaneCode>(
+      lanes::LaneCode{run.routine.sizes, std::move(run.uniforms), program.code->lane_kernel()});
   return absl::OkStatus();
 }
 
@@ -169,9 +163,8 @@ std::string Variant::Key() const {
   const std::string in_lanes =
       lanes == nullptr
           ? ""
-          : absl::StrCat(lanes->for_gpu ? "g" : "l", lanes->given_rows,
-                         lanes->last_row_only ? "z" : "n", absl::StrJoin(lanes->varied, ","), "(",
-                         lanes->reducer->Key(), ")");
+          : absl::StrCat("l", lanes->given_rows, lanes->last_row_only ? "z" : "n",
+                         absl::StrJoin(lanes->varied, ","), "(", lanes->reducer->Key(), ")");
   return absl::StrCat(taylor_order, sliding ? "s" : "f", relative ? "r" : "", in_lanes, "h",
                       history_order, ";");
 }
@@ -181,8 +174,7 @@ std::size_t Program::bytes() const {
   constexpr std::size_t kBytesPerLibrary = 16 << 10;  // Pages that are mapped but not filled.
   constexpr std::size_t kBytesPerUnknown = 128;
   return kBytesPerLibrary + kBytesPerUnknown * algebraic.unknowns.size() +
-         sizeof(std::int64_t) * algebraic.jacobian.rows.size() +
-         (code != nullptr ? code->bytes() : lanes->ptx.size()) +
+         sizeof(std::int64_t) * algebraic.jacobian.rows.size() + code->bytes() +
          kBytesPerNode * system.graph.node_count() +
          sizeof(std::int64_t) * (jacobian.rows.size() + 2 * jacobian.column_starts.size());
 }

@@ -165,7 +165,7 @@ struct Program {
   std::vector<std::pair<std::int64_t, Address>> row_states;
 
   std::shared_ptr<const lanes::LaneCode> lanes;  // In place of the kernels.
-  std::unique_ptr<MachineCode> code;             // Null for a GPU.
+  std::unique_ptr<MachineCode> code;
 
   std::size_t bytes() const;
 };

@@ -84,21 +84,19 @@ std::int64_t CountOperations(const Structure& structure, int order) {
 
 }  // namespace
 
-std::string_view Obstacle(const engine::System& system, const Structure& structure, int order) {
-  if (!system.unknowns.empty()) return "the model solves for unknowns";
-  if (!HasOnlyHeldDelays(structure))
-    return "the model delays a signal that moves, or by a lag that varies";
-  if (!system.predictors.empty()) return "the model has a predictive controller";
+bool Admits(const engine::System& system, const Structure& structure, int order) {
+  if (!system.unknowns.empty() || !system.predictors.empty() || !HasOnlyHeldDelays(structure))
+    return false;
   if (std::ranges::any_of(
           system.events, [](const engine::Event& each) { return each.is_queued || each.at_start; }))
-    return "the model's events wait in a queue";
+    return false;
   const Graph& graph = structure.graph;
   if (std::ranges::any_of(expr::NodesNeededBy(graph, Watched(structure)), [&](NodeId id) {
         return graph[id].varies && (graph[id].op == Op::kSmallest || graph[id].op == Op::kLargest);
       })) {
-    return "a rate or a condition reads the least or the largest element of an array";
+    return false;
   }
-  return CountOperations(structure, order) > kMostOperations ? "the model is too large" : "";
+  return CountOperations(structure, order) <= kMostOperations;
 }
 
 engine::System WithStartAsColumns(engine::System system, const engine::Values& values,

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <span>
-#include <string_view>
 #include <vector>
 
 #include "server/engine/codegen/lanes/setup.h"
@@ -9,8 +8,8 @@
 
 namespace malkus::codegen::lanes {
 
-// Why the routine cannot do runs of the system, as a phrase. Empty if it can.
-std::string_view Obstacle(const engine::System& system, const Structure& structure, int order);
+// Whether the routine can do runs of the system.
+bool Admits(const engine::System& system, const Structure& structure, int order);
 
 // Runs begin from formulas that no structure holds. This makes them further columns. Those that the
 // varied parameters do not change become new parameters, so that other values need no new code.

@@ -57,7 +57,6 @@ struct Setup {
   Report report;       // It follows from the structure.
   int given_rows = 0;  // The size of the arrays of the rows' times, or 0 if they are evenly spaced.
   bool last_row_only = false;
-  bool for_gpu = false;
 };
 
 }  // namespace malkus::codegen::lanes

@@ -22,7 +22,7 @@ inline std::string KernelName(std::size_t which) { return "kernel" + std::to_str
 // error, so a server calls this only in a helper process: see compiler.h.
 ObjectCode GenerateObjectCode(const Graph& graph, std::span<const KernelSource> sources,
                               Allocator work, const Target& target);
-// For a GPU, the file is PTX. Otherwise it defines KernelName(0).
+// The file defines KernelName(0).
 ObjectCode GenerateObjectCode(const Routine& routine, const Target& target);
 
 // Those calls and their result as bytes.

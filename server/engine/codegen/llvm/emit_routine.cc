@@ -1,10 +1,8 @@
 #include "server/engine/codegen/llvm/emit_routine.h"
 
 #include <llvm/IR/IRBuilder.h>
-#include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/IR/Module.h>
 
-#include <algorithm>
 #include <map>
 #include <utility>
 #include <vector>
@@ -23,11 +21,10 @@ struct Frame {
   Value* stride;  // From one slot to the next.
   Value* uniforms;
   Value* fuel;
-  llvm::GlobalVariable* constants = nullptr;
 };
 
-// A value is one scalar, or several vectors whose instructions take turns and so hide each other's
-// latency. In vectors, a scope is entered if any lane wants it, and changes only those that do.
+// A value is several vectors, whose instructions take turns and so hide each other's latency. A
+// scope is entered if any lane wants it, and changes only those that do.
 class RoutineEmitter {
  public:
   RoutineEmitter(llvm::Module& module, llvm::IRBuilder<>& builder, const Routine& routine,
@@ -39,7 +36,7 @@ class RoutineEmitter {
         frame_(frame),
         parts_(parts),
         width_(width),
-        type_(width == 1 ? b_.getDoubleTy() : llvm::FixedVectorType::get(b_.getDoubleTy(), width)),
+        type_(llvm::FixedVectorType::get(b_.getDoubleTy(), width)),
         values_(graph_.node_count()),
         contents_(routine.scopes.size()) {
     for (NodeId id = 0; id < graph_.node_count(); ++id) {
@@ -53,20 +50,14 @@ class RoutineEmitter {
     for (const Routine::Put& each : routine.puts) contents_[each.scope].puts.push_back(each);
   }
 
-  // Returns the status of the first lanes.
-  Value* Emit() {
+  void Emit() {
     mask_ = Each(
         [&](int) { return llvm::ConstantInt::getTrue(type_->getWithNewType(b_.getInt1Ty())); });
     EmitContents(0);
-    Keep(0);
-    return Number(routine_.states[0], 0);
-  }
-
-  // Stores the rest of the state. The stride is a value of its own, since a compiler that knew it
-  // for the same would hold all the slots' addresses in registers from the start.
-  void KeepState(Value* stride) {
-    frame_.stride = stride;
-    for (int i = 1; i < routine_.sizes.states; ++i) Keep(i);
+    for (int i = 0; i < routine_.sizes.states; ++i) {
+      for (int part = 0; part < parts_; ++part)
+        Store(Number(routine_.states[i], part), Slot(routine_.sizes.first_state() + i, part));
+    }
   }
 
  private:
@@ -83,11 +74,6 @@ class RoutineEmitter {
     Parts parts;
     for (int part = 0; part < parts_; ++part) parts.push_back(of_part(part));
     return parts;
-  }
-
-  void Keep(int state) {
-    for (int part = 0; part < parts_; ++part)
-      Store(Number(routine_.states[state], part), Slot(routine_.sizes.first_state() + state, part));
   }
 
   void EmitContents(int scope) {
@@ -114,7 +100,7 @@ class RoutineEmitter {
     const std::vector<Routine::Join>& joins = contents_[scope].joins;
     const Parts holds = Each([&](int part) { return Truth(condition, part); });
     const Parts lanes = Each([&](int part) { return b_.CreateAnd(holds[part], mask_[part]); });
-    if (width_ > 1) mask_ = lanes;
+    mask_ = lanes;
     std::vector<Parts> before;
     for (const Routine::Join& join : joins) before.push_back(Numbers(join.before));
     Value* const fuel = frame_.fuel;
@@ -155,7 +141,7 @@ class RoutineEmitter {
       carry(inner[i]);
       if (joins[i].inner != kNoNode) values_[joins[i].inner] = inner[i];
     }
-    const bool thins_out = kind != Kind::kRounds && width_ > 1;
+    const bool thins_out = kind != Kind::kRounds;
     if (thins_out) carry(mask_);
     const Parts mask = mask_;
     Value* const fuel = frame_.fuel = Phi(frame_.fuel, entry);
@@ -190,18 +176,17 @@ class RoutineEmitter {
     Value* const value = Number(put.value, part);
     if (const auto output = graph_.AsConstant(put.output)) {
       Value* const place = Slot(routine_.sizes.inputs + static_cast<int>(*output), part);
-      return Store(width_ == 1 ? value : b_.CreateSelect(mask_[part], value, Load(place)), place);
+      return Store(b_.CreateSelect(mask_[part], value, Load(place)), place);
     }
-    Value* output = Number(put.output, part);
-    if (width_ > 1) {
-      const int spare = routine_.sizes.slots() - 1 - routine_.sizes.inputs;
-      output = b_.CreateSelect(mask_[part], output, llvm::ConstantFP::get(type_, spare));
-    }
-    Value* const outputs = Indices(output);
+    const int spare = routine_.sizes.slots() - 1 - routine_.sizes.inputs;
+    Value* const output = Number(put.output, part);
+    Value* const outputs =
+        Indices(b_.CreateSelect(mask_[part], output, llvm::ConstantFP::get(type_, spare)));
     for (int lane = 0; lane < width_; ++lane) {
       Value* const offset = b_.CreateMul(IndexOf(outputs, lane), frame_.stride);
-      b_.CreateStore(InLane(value, lane), At(Slot(routine_.sizes.inputs, part),
-                                             b_.CreateAdd(offset, b_.getInt64(lane))));
+      b_.CreateStore(
+          b_.CreateExtractElement(value, lane),
+          At(Slot(routine_.sizes.inputs, part), b_.CreateAdd(offset, b_.getInt64(lane))));
     }
   }
 
@@ -241,8 +226,6 @@ class RoutineEmitter {
     }
     if (node.op == Op::kAtan2 || (expr::IsSmoothFunction(node.op) && node.op != Op::kSqrt))
       return InlineFunction(b_, node.op, operands[0], operands.back());
-    if (node.op == Op::kMultiplyAdd && width_ == 1)
-      return b_.CreateIntrinsic(llvm::Intrinsic::fma, type_, operands);
     return arithmetic_.Apply(node.op, operands);
   }
 
@@ -259,7 +242,7 @@ class RoutineEmitter {
     Value* result = llvm::PoisonValue::get(type_);
     for (int lane = 0; lane < width_; ++lane) {
       Value* const one = b_.CreateLoad(b_.getDoubleTy(), At(first, IndexOf(indices, lane)));
-      result = width_ == 1 ? one : b_.CreateInsertElement(result, one, lane);
+      result = b_.CreateInsertElement(result, one, lane);
     }
     return result;
   }
@@ -269,11 +252,8 @@ class RoutineEmitter {
     const expr::Node node = graph_[id];
     if (const auto literal = graph_.AsConstant(id)) return llvm::ConstantFP::get(type_, *literal);
     if (node.op == Op::kParameter) {
-      const bool is_near = frame_.constants != nullptr && node.payload < kMostGpuConstants;
-      Value* const one = b_.CreateLoad(
-          b_.getDoubleTy(),
-          At(is_near ? frame_.constants : frame_.uniforms, b_.getInt64(node.payload)));
-      return width_ == 1 ? one : b_.CreateVectorSplat(width_, one);
+      return b_.CreateVectorSplat(
+          width_, b_.CreateLoad(b_.getDoubleTy(), At(frame_.uniforms, b_.getInt64(node.payload))));
     }
     Value* const value = values_[id][part];
     if (value->getType() == type_) return value;
@@ -289,17 +269,15 @@ class RoutineEmitter {
   }
 
   Parts Where(const Parts& mask, const Parts& then, const Parts& otherwise) {
-    if (width_ == 1) return then;
     return Each([&](int part) { return b_.CreateSelect(mask[part], then[part], otherwise[part]); });
   }
   Value* Any(const Parts& mask) {
     Value* const any = b_.CreateOr(mask);
-    return width_ == 1 ? any : b_.CreateIsNotNull(b_.CreateBitCast(any, b_.getIntNTy(width_)));
+    return b_.CreateIsNotNull(b_.CreateBitCast(any, b_.getIntNTy(width_)));
   }
-  Value* InLane(Value* x, int lane) { return width_ == 1 ? x : b_.CreateExtractElement(x, lane); }
   Value* Indices(Value* x) { return b_.CreateFPToSI(x, type_->getWithNewType(b_.getInt32Ty())); }
   Value* IndexOf(Value* indices, int lane) {
-    return b_.CreateZExt(InLane(indices, lane), b_.getInt64Ty());
+    return b_.CreateZExt(b_.CreateExtractElement(indices, lane), b_.getInt64Ty());
   }
 
   Value* At(Value* base, Value* index) {
@@ -340,17 +318,6 @@ class RoutineEmitter {
   std::map<std::tuple<NodeId, int, int>, std::pair<Value*, Value*>> waves_;
 };
 
-llvm::Function* StartRoutine(llvm::Module& module, const std::string& name,
-                             llvm::ArrayRef<llvm::Type*> arguments, llvm::IRBuilder<>& b) {
-  llvm::Function* const function =
-      llvm::Function::Create(llvm::FunctionType::get(b.getVoidTy(), arguments, false),
-                             llvm::Function::ExternalLinkage, name, module);
-  function->setDoesNotThrow();
-  for (unsigned i = 0; i < 2; ++i) function->addParamAttr(i, llvm::Attribute::NoAlias);
-  b.SetInsertPoint(llvm::BasicBlock::Create(module.getContext(), "", function));
-  return function;
-}
-
 Value* Fuel(llvm::IRBuilder<>& b, Value* given) {
   return b.CreateTrunc(b.CreateBinaryIntrinsic(llvm::Intrinsic::smin, given, b.getInt64(INT32_MAX)),
                        b.getInt32Ty());
@@ -361,69 +328,21 @@ Value* Fuel(llvm::IRBuilder<>& b, Value* given) {
 void EmitForLanes(llvm::Module& module, const std::string& name, const Routine& routine, int lanes,
                   int width) {
   llvm::IRBuilder<> b(module.getContext());
-  llvm::Function* const function =
-      StartRoutine(module, name, {b.getPtrTy(), b.getPtrTy(), b.getInt64Ty()}, b);
+  llvm::Function* const function = llvm::Function::Create(
+      llvm::FunctionType::get(b.getVoidTy(), {b.getPtrTy(), b.getPtrTy(), b.getInt64Ty()}, false),
+      llvm::Function::ExternalLinkage, name, module);
+  function->setDoesNotThrow();
+  for (unsigned i = 0; i < 2; ++i) function->addParamAttr(i, llvm::Attribute::NoAlias);
   function->addFnAttr("prefer-vector-width", std::to_string(64 * width));
   function->addFnAttr("min-legal-vector-width", std::to_string(64 * width));
   // LLVM would else spill vectors across cache lines.
   function->addFnAttr(llvm::Attribute::getWithStackAlignment(module.getContext(),
                                                              llvm::Align(width * sizeof(double))));
   function->addFnAttr("probe-stack", "inline-asm");
+  b.SetInsertPoint(llvm::BasicBlock::Create(module.getContext(), "", function));
   const Frame frame{function->getArg(0), b.getInt64(lanes), function->getArg(1),
                     Fuel(b, function->getArg(2))};
-  RoutineEmitter emitter(module, b, routine, frame, lanes / width, width);
-  emitter.Emit();
-  emitter.KeepState(frame.stride);
-  b.CreateRetVoid();
-}
-
-void EmitForGpu(llvm::Module& module, const Routine& routine) {
-  constexpr unsigned kConstantSpace = 4;
-  llvm::IRBuilder<> b(module.getContext());
-  llvm::Function* const function =
-      StartRoutine(module, "runs",
-                   {b.getPtrTy(), b.getPtrTy(), b.getInt64Ty(), b.getInt64Ty(), b.getPtrTy()}, b);
-  function->setCallingConv(llvm::CallingConv::PTX_Kernel);
-  llvm::BasicBlock* const exit = llvm::BasicBlock::Create(module.getContext(), "", function);
-  const auto go_on_if = [&](Value* condition) {
-    llvm::BasicBlock* const next =
-        llvm::BasicBlock::Create(module.getContext(), "", function, exit);
-    b.CreateCondBr(condition, next, exit);
-    b.SetInsertPoint(next);
-  };
-  const auto goes_on = [&](Value* status) {
-    return b.CreateFCmpOLT(
-        status, llvm::ConstantFP::get(b.getDoubleTy(), static_cast<double>(Status::kEnded)));
-  };
-  const auto special = [&](llvm::Intrinsic::ID id) {
-    return b.CreateZExt(b.CreateIntrinsic(id, {}, {}), b.getInt64Ty());
-  };
-  Value* const run = b.CreateAdd(b.CreateMul(special(llvm::Intrinsic::nvvm_read_ptx_sreg_ctaid_x),
-                                             special(llvm::Intrinsic::nvvm_read_ptx_sreg_ntid_x)),
-                                 special(llvm::Intrinsic::nvvm_read_ptx_sreg_tid_x));
-  Value* const count = function->getArg(2);
-  go_on_if(b.CreateICmpULT(run, count));
-  Frame frame{b.CreateInBoundsGEP(b.getDoubleTy(), function->getArg(0), run), count,
-              function->getArg(1), Fuel(b, function->getArg(3))};
-  Value* const status = b.CreateInBoundsGEP(
-      b.getDoubleTy(), frame.slots, b.CreateMul(count, b.getInt64(routine.sizes.first_state())));
-  go_on_if(goes_on(b.CreateLoad(b.getDoubleTy(), status)));
-
-  auto* const type = llvm::ArrayType::get(
-      b.getDoubleTy(), std::min(routine.sizes.scalar_uniforms, kMostGpuConstants));
-  frame.constants = new llvm::GlobalVariable(
-      module, type, /*isConstant=*/false, llvm::GlobalValue::ExternalLinkage,
-      llvm::Constant::getNullValue(type), "constants", nullptr, llvm::GlobalValue::NotThreadLocal,
-      kConstantSpace, /*isExternallyInitialized=*/true);
-  frame.constants->setAlignment(llvm::Align(sizeof(double)));
-  RoutineEmitter emitter(module, b, routine, frame, 1, 1);
-  Value* const last_status = emitter.Emit();
-  go_on_if(goes_on(last_status));
-  Value* const never = b.CreateIsNeg(b.CreateBitCast(last_status, b.getInt64Ty()));
-  emitter.KeepState(b.CreateAdd(count, b.CreateZExt(never, b.getInt64Ty())));
-  b.CreateStore(b.getInt32(1), function->getArg(4));
-  b.CreateBr(exit);
-  b.SetInsertPoint(exit);
+  RoutineEmitter(module, b, routine, frame, lanes / width, width).Emit();
   b.CreateRetVoid();
 }
 

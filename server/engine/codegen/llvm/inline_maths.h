@@ -6,8 +6,8 @@
 
 #include "server/engine/expr/op.h"
 
-// The maths library as code with no branches and no calls, on doubles or on vectors of them. A GPU
-// has no library that we may rely on, and this one gives the same bits there as on any CPU.
+// The maths library as code with no branches and no calls, on doubles or on vectors of them. So it
+// stays in registers, and gives the same bits on every CPU.
 //
 // The error is within four roundings. An angle beyond 2^30, and some infinite operands, give NaN.
 namespace malkus::codegen {

@@ -17,16 +17,13 @@ namespace malkus::codegen {
 
 struct ObjectCode;
 
-// The processor to generate code for.
+// The CPU to generate code for.
 struct Target {
   std::string cpu;
   std::string features;
   int lanes = 2;  // Doubles in a vector.
 
   static const Target& Host();
-  // Any NVIDIA GPU since 2016, whose driver compiles the PTX for it.
-  static Target Gpu() { return {"sm_60", "+ptx63", 1}; }
-  bool is_gpu() const { return lanes == 1; }
   // In the lanes of a routine. Two vectors of them hide each other's latency.
   int runs_at_once() const { return 2 * lanes; }
 };

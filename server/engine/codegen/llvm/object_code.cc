@@ -42,14 +42,9 @@ ObjectCode ToObject(llvm::Module& module, const Target& target, bool optimise) {
   std::call_once(once, [] {
     llvm::InitializeNativeTarget();
     llvm::InitializeNativeTargetAsmPrinter();
-    LLVMInitializeNVPTXTargetInfo();
-    LLVMInitializeNVPTXTarget();
-    LLVMInitializeNVPTXTargetMC();
-    LLVMInitializeNVPTXAsmPrinter();
     BoundSchedulingTime();
   });
-  const std::string triple =
-      target.is_gpu() ? "nvptx64-nvidia-cuda" : llvm::sys::getProcessTriple();
+  const std::string triple = llvm::sys::getProcessTriple();
   ObjectCode code;
   const llvm::Target* const backend = llvm::TargetRegistry::lookupTarget(triple, code.error);
   if (backend == nullptr) return code;
@@ -62,9 +57,7 @@ ObjectCode ToObject(llvm::Module& module, const Target& target, bool optimise) {
   llvm::SmallString<0> file;
   llvm::raw_svector_ostream stream(file);
   llvm::legacy::PassManager passes;
-  const auto kind =
-      target.is_gpu() ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile;
-  if (machine->addPassesToEmitFile(passes, stream, nullptr, kind))
+  if (machine->addPassesToEmitFile(passes, stream, nullptr, llvm::CodeGenFileType::ObjectFile))
     return {.error = "LLVM cannot write the file"};
   passes.run(module);
   code.file = file.str();
@@ -95,16 +88,12 @@ ObjectCode GenerateObjectCode(const Graph& graph, std::span<const KernelSource> 
   return code;
 }
 
-// LLVM's quick code would cost many runs more than it saves. A GPU's driver optimises for itself.
+// LLVM's quick code would cost many runs more than it saves.
 ObjectCode GenerateObjectCode(const Routine& routine, const Target& target) {
   llvm::LLVMContext context;
   context.setDiscardValueNames(true);
   llvm::Module module("model", context);
-  if (target.is_gpu()) {
-    EmitForGpu(module, routine);
-  } else {
-    EmitForLanes(module, KernelName(0), routine, target.runs_at_once(), target.lanes);
-  }
+  EmitForLanes(module, KernelName(0), routine, target.runs_at_once(), target.lanes);
   return ToObject(module, target, /*optimise=*/true);
 }
 

@@ -11,10 +11,9 @@
 namespace malkus::solve {
 namespace {
 
-// A round in lanes takes from a tenth of a microsecond to some, and so does a run's report.
+// A round in lanes takes from a tenth of a microsecond to some.
 constexpr int kRoundsOfCall = 256;
 constexpr int kCallsBetweenClockReadings = 8;
-constexpr std::size_t kReportsOfTurn = 64;
 
 void DropFirst(std::size_t count, Rows& rows) {
   const Rows all = rows;
@@ -24,7 +23,7 @@ void DropFirst(std::size_t count, Rows& rows) {
   rows.Extend(all.count() - count);
 }
 
-// Each lane has a seat for a run. What the lanes or a GPU cannot do is done by a Run.
+// Each lane has a seat for a run. What the lanes cannot do is done by a Run.
 class SeatedBatch final : public Batch {
  public:
   SeatedBatch(Plan plan, const Grid& grid, codegen::Cache& cache)
@@ -33,18 +32,16 @@ class SeatedBatch final : public Batch {
         job_(LaneJob::Of(plan_, grid)),
         rows_(Rows::Holding(kValuesInCache, ColumnCount(*plan_.system), grid.last_row + 1)),
         grid_(grid),
-        seats_(job_.ok() ? codegen::Target::Host().runs_at_once() : 0, kEmpty) {}
+        seats_(job_.has_value() ? codegen::Target::Host().runs_at_once() : 0, kEmpty) {}
 
-  void Start(std::size_t runs, std::vector<double> values, Outputs done) override {
+  void Start(std::size_t runs, std::vector<double> values) override {
     values_ = std::move(values);
     runs_ = runs;
     next_run_ = 0;
-    done_ = done;
   }
 
   Run::Progress Advance(Observer& observer, Clock::time_point deadline) override {
-    if (awaits_lanes() &&
-        !MakeLanes(cache_.Find(job_->structure(), job_->Variant(/*for_gpu=*/false))))
+    if (awaits_lanes() && !MakeLanes(cache_.Find(job_->structure(), job_->Variant())))
       return Run::Progress::kNeedsCompilation;
     for (int turns = 0; next_run_ < runs_ || seated_ > 0 || !alone_.empty(); ++turns) {
       if (turns >= kCallsBetweenClockReadings) {
@@ -54,10 +51,8 @@ class SeatedBatch final : public Batch {
       if (!alone_.empty()) {
         if (!AdvanceAlone(observer, deadline)) return Run::Progress::kNeedsCompilation;
         turns = kCallsBetweenClockReadings;
-      } else if (!job_.ok()) {
+      } else if (!job_.has_value()) {
         alone_.push_back(next_run_++);
-      } else if (done_.first != nullptr) {
-        ReportDone(observer);
       } else {
         AdvanceLanes(observer);
       }
@@ -67,7 +62,7 @@ class SeatedBatch final : public Batch {
 
   absl::Status Compile() override {
     if (awaits_lanes()) {
-      auto program = cache_.Get(job_->structure(), job_->Variant(/*for_gpu=*/false));
+      auto program = cache_.Get(job_->structure(), job_->Variant());
       if (program.ok()) MakeLanes(*program);
       return program.status();
     }
@@ -76,16 +71,12 @@ class SeatedBatch final : public Batch {
                                      : absl::OkStatus();
   }
 
-  absl::StatusOr<GpuCode> CodeForGpu() override {
-    return job_.ok() ? job_->CodeForGpu(cache_) : job_.status();
-  }
-
   std::size_t lanes() const override { return std::max<std::size_t>(seats_.size(), 1); }
 
  private:
   static constexpr std::size_t kEmpty = SIZE_MAX;
 
-  bool awaits_lanes() const { return job_.ok() && done_.first == nullptr && program_ == nullptr; }
+  bool awaits_lanes() const { return job_.has_value() && program_ == nullptr; }
 
   std::span<const double> ValuesOf(std::size_t run) const {
     return std::span(values_).subspan(run * plan_.varied.size(), plan_.varied.size());
@@ -135,14 +126,6 @@ class SeatedBatch final : public Batch {
       if (job_->Deliver(run, outputs, observer)) continue;
       observer.Forget(run);
       alone_.push_back(run);
-    }
-  }
-
-  void ReportDone(Observer& observer) {
-    for (const std::size_t end = std::min(runs_, next_run_ + kReportsOfTurn); next_run_ < end;
-         ++next_run_) {
-      if (!job_->Deliver(next_run_, done_.From(0, next_run_), observer))
-        alone_.push_back(next_run_);
     }
   }
 
@@ -213,14 +196,13 @@ class SeatedBatch final : public Batch {
 
   Plan plan_;
   codegen::Cache& cache_;
-  absl::StatusOr<LaneJob> job_;
+  std::optional<LaneJob> job_;
   Rows rows_;
   Grid grid_;
   std::optional<std::shared_ptr<const codegen::Structure>> structure_;
   std::vector<double> values_;
   std::size_t runs_ = 0;
   std::size_t next_run_ = 0;
-  Outputs done_;
 
   std::vector<std::size_t> seats_;  // The run in each lane.
   std::size_t seated_ = 0;

@@ -5,7 +5,6 @@
 #include <memory>
 #include <optional>
 #include <span>
-#include <string>
 #include <vector>
 
 #include "absl/status/statusor.h"
@@ -17,33 +16,18 @@ class Reducer;
 
 namespace malkus::solve {
 
-// What a GPU needs to do runs: see codegen/llvm/emit_routine.h. Before the first launch, slots
-// [0, inputs) of each run get its values, and all others 0. The `outputs` slots after those hold
-// its result, of which the first is positive unless the GPU has given the run up.
-struct GpuCode {
-  std::string ptx;
-  std::vector<double> uniforms;
-  std::size_t constants = 0;  // So many of them also go into the array `constants`.
-  std::size_t slots = 0;
-  std::size_t inputs = 0;
-  std::size_t outputs = 0;
-};
-
-// Output o of run r is first[o*stride + r].
+// A run's output o is first[o*stride].
 struct Outputs {
   const double* first = nullptr;
   std::size_t stride = 0;
 
-  // Of the first run.
   double operator[](std::size_t output) const { return first[output * stride]; }
-  Outputs From(std::size_t output, std::size_t run = 0) const {
-    return {first + output * stride + run, stride};
-  }
+  Outputs From(std::size_t output) const { return {first + output * stride, stride}; }
 };
 
 // Runs of one system that differ only in some of its parameters' values, start values among them.
 // They are advanced a slice at a time, as a Run is, and small models several at once in SIMD lanes.
-// No bit of a run's result depends on the slicing, on which runs share its batch, or on a GPU.
+// No bit of a run's result depends on the slicing, or on which runs share its batch.
 class Batch {
  public:
   using Outputs = solve::Outputs;
@@ -84,16 +68,12 @@ class Batch {
 
   // Begins `runs` runs, once the earlier ones have ended. `values` holds those of Plan::varied, run
   // after run. Create() costs far more than this, and lanes need about 64 runs to stay full.
-  //
-  // If a GPU has `done` the runs, the batch reports its results, and does those that it gave up.
-  virtual void Start(std::size_t runs, std::vector<double> values, Outputs done = {}) = 0;
+  virtual void Start(std::size_t runs, std::vector<double> values) = 0;
 
   // kFinished once every run has ended. Never kFailed.
   virtual Run::Progress Advance(Observer& observer, Clock::time_point deadline) = 0;
   // As for a Run. An error is the fault of no run, and the batch is then of no more use.
   virtual absl::Status Compile() = 0;
-  // It may compile. FAILED_PRECONDITION, with the reason as a phrase, if no GPU can do these runs.
-  virtual absl::StatusOr<GpuCode> CodeForGpu() = 0;
 
   // How many runs go at once.
   virtual std::size_t lanes() const = 0;

@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "absl/strings/str_cat.h"
-#include "server/engine/codegen/kernels/cache.h"
 #include "server/engine/codegen/lanes/admission.h"
 #include "server/engine/system/lumping.h"
 
@@ -17,15 +16,13 @@ namespace {
 namespace lanes = codegen::lanes;
 
 constexpr std::size_t kValuesPerLane = 512;
-// A GPU keeps all the rows of a run. With more, too few runs would fit its memory to keep it busy.
-constexpr std::int64_t kMostValuesOnGpu = 1 << 15;
 
 // Its outputs are the number of rows that wait, and then those rows.
 class RowKeeper final : public lanes::Reducer {
  public:
-  RowKeeper(std::int64_t capacity, bool holds_all) : capacity_(capacity), holds_all_(holds_all) {}
+  explicit RowKeeper(std::int64_t capacity) : capacity_(capacity) {}
 
-  std::string Key() const override { return absl::StrCat(holds_all_ ? "all" : "rows", capacity_); }
+  std::string Key() const override { return absl::StrCat("rows", capacity_); }
 
   Code Open(lanes::Builder& b, std::size_t row_width) const override {
     using namespace lanes;  // NOLINT(google-build-using-namespace): for the operators
@@ -40,13 +37,12 @@ class RowKeeper final : public lanes::Reducer {
       count.Add(b.Number(1.0));
       b.Put(first, *count);
     };
-    if (!holds_all_) code.is_full = is_full;
+    code.is_full = is_full;
     return code;
   }
 
  private:
   std::int64_t capacity_;
-  bool holds_all_;
 };
 
 std::int64_t FirstRowNeeded(const Batch::Plan& plan, const Grid& grid) {
@@ -63,37 +59,28 @@ int GivenRows(const Grid& grid) {
   return grid.is_even() ? 0 : static_cast<int>(std::bit_ceil(grid.given->times.size()));
 }
 
-std::string_view ObstacleIn(const Batch::Plan& plan, const Grid& grid) {
-  if (plan.one_by_one) return "whole trajectories are wanted";
-  if (plan.options.solver == Solver::kCvode) return "the solver is CVODE";
-  if (plan.options.checkpoint) return "the runs continue from a checkpoint";
-  if (HasRecordingEvents(*plan.system)) return "a condition decides where the rows lie";
-  return grid.span > 0 ? "" : "the runs take no time";
+bool SuitsLanes(const Batch::Plan& plan, const Grid& grid) {
+  return !plan.one_by_one && plan.options.solver != Solver::kCvode && !plan.options.checkpoint &&
+         !HasRecordingEvents(*plan.system) && grid.span > 0;
 }
 
 }  // namespace
 
-absl::StatusOr<LaneJob> LaneJob::Of(const Batch::Plan& plan, const Grid& grid) {
-  const auto refuse = [](std::string_view why) {
-    return absl::FailedPreconditionError(std::string(why));
-  };
-  if (const std::string_view why = ObstacleIn(plan, grid); !why.empty()) return refuse(why);
+std::optional<LaneJob> LaneJob::Of(const Batch::Plan& plan, const Grid& grid) {
+  if (!SuitsLanes(plan, grid)) return std::nullopt;
   const engine::Values& values = plan.options.values;
   std::shared_ptr<const engine::System> system =
       engine::Lump(*plan.system, values, plan.varied, grid.t_start);
   if (system == nullptr) system = plan.system;
   const int order = TaylorOrderFor(plan.options.rtol);
-  if (const std::string_view why =
-          lanes::Obstacle(*system, codegen::StructureOf(*system, grid.t_start, values), order);
-      !why.empty()) {
-    return refuse(why);
-  }
+  if (!lanes::Admits(*system, codegen::StructureOf(*system, grid.t_start, values), order))
+    return std::nullopt;
   Problem problem(std::make_shared<const engine::System>(
                       lanes::WithStartAsColumns(*system, values, plan.varied)),
                   grid, plan.options);
   if (std::ranges::find_first_of(plan.varied, problem.structure().shaping_parameters) !=
       plan.varied.end())
-    return refuse("a varied value changes the model's code");
+    return std::nullopt;
   return LaneJob(plan, std::move(problem));
 }
 
@@ -104,19 +91,14 @@ LaneJob::LaneJob(const Batch::Plan& plan, Problem problem)
       first_row_(FirstRowNeeded(plan, problem_.grid())),
       rows_(Rows::Holding(kValuesPerLane, ColumnCount(*plan.system), 0)) {}
 
-// A power of two, so that most other spans need no new code.
-std::int64_t LaneJob::RowCapacity(bool for_gpu) const {
-  const auto all = static_cast<std::uint64_t>(problem_.grid().last_row + 1 - first_row_);
-  return static_cast<std::int64_t>(for_gpu ? std::bit_ceil(all) : rows_.capacity());
-}
-
-codegen::Variant LaneJob::Variant(bool for_gpu) const {
+codegen::Variant LaneJob::Variant() const {
   std::shared_ptr<const lanes::Reducer> reducer = plan_->reducer;
-  if (reducer == nullptr) reducer = std::make_shared<RowKeeper>(RowCapacity(for_gpu), for_gpu);
+  if (reducer == nullptr)
+    reducer = std::make_shared<RowKeeper>(static_cast<std::int64_t>(rows_.capacity()));
   return {.taylor_order = TaylorOrderFor(problem_.rtol()),
           .lanes = std::make_shared<const lanes::Setup>(
               lanes::Setup{plan_->varied, reducer, report_, GivenRows(problem_.grid()),
-                           plan_->last_row_only && problem_.grid().is_even(), for_gpu}),
+                           plan_->last_row_only && problem_.grid().is_even()}),
           .relative = problem_.relative()};
 }
 
@@ -149,33 +131,15 @@ std::vector<double> LaneJob::Uniforms(const codegen::Program& program) const {
   return uniforms;
 }
 
-absl::StatusOr<GpuCode> LaneJob::CodeForGpu(codegen::Cache& cache) {
-  if (plan_->reducer == nullptr &&
-      RowCapacity(/*for_gpu=*/true) > kMostValuesOnGpu / static_cast<std::int64_t>(rows_.columns()))
-    return absl::FailedPreconditionError(
-        "these statistics need all rows, and the runs have too many");
-  const auto program = cache.Get(structure(), Variant(/*for_gpu=*/true));
-  if (!program.ok()) return program.status();
-  const codegen::Routine::Sizes& sizes = (*program)->lanes->sizes;
-  const auto count = [](std::int32_t number) { return static_cast<std::size_t>(number); };
-  return GpuCode{(*program)->lanes->ptx,
-                 Uniforms(**program),
-                 count(std::min(sizes.scalar_uniforms, codegen::kMostGpuConstants)),
-                 count(sizes.slots()),
-                 count(sizes.inputs),
-                 count(sizes.outputs)};
-}
-
 void LaneJob::DeliverRows(std::size_t run, Outputs kept, Batch::Observer& observer) {
   const auto count = static_cast<std::size_t>(kept[0]);
   for (std::size_t row = 0; row < count; ++row) {
     for (std::size_t c = 0; c < rows_.columns(); ++c)
       *rows_.end_of_column(c) = kept[1 + row * rows_.columns() + c];
     rows_.Extend(1);
-    if (!rows_.full() && row + 1 < count) continue;
-    observer.Add(run, rows_);
-    rows_.Clear();
   }
+  if (count > 0) observer.Add(run, rows_);
+  rows_.Clear();
 }
 
 bool LaneJob::DeliverIfFull(std::size_t run, Outputs outputs, Batch::Observer& observer) {

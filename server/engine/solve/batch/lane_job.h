@@ -3,9 +3,9 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <vector>
 
-#include "absl/status/statusor.h"
 #include "server/engine/codegen/kernels/program.h"
 #include "server/engine/codegen/lanes/lane_code.h"
 #include "server/engine/solve/batch/batch.h"
@@ -13,16 +13,15 @@
 
 namespace malkus::solve {
 
-// A batch's runs as the routine of codegen/lanes does them, in lanes or on a GPU.
+// A batch's runs as the routine of codegen/lanes does them.
 class LaneJob {
  public:
-  // FAILED_PRECONDITION, with the reason as a phrase, if it cannot. The plan must outlive the job.
-  static absl::StatusOr<LaneJob> Of(const Batch::Plan& plan, const Grid& grid);
+  // Empty if the routine cannot do them. The plan must outlive the job.
+  static std::optional<LaneJob> Of(const Batch::Plan& plan, const Grid& grid);
 
   const codegen::Structure& structure() const { return problem_.structure(); }
-  codegen::Variant Variant(bool for_gpu) const;
+  codegen::Variant Variant() const;
   std::vector<double> Uniforms(const codegen::Program& program) const;
-  absl::StatusOr<GpuCode> CodeForGpu(codegen::Cache& cache);
 
   const codegen::lanes::Report& report() const { return report_; }
 
@@ -34,7 +33,6 @@ class LaneJob {
 
  private:
   LaneJob(const Batch::Plan& plan, Problem problem);
-  std::int64_t RowCapacity(bool for_gpu) const;
   void DeliverRows(std::size_t run, Outputs kept, Batch::Observer& observer);
 
   const Batch::Plan* plan_;

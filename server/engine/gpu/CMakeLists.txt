@@ -1,1 +1,0 @@
-malkus_library(gpu PUBLIC malkus_base PRIVATE ${CMAKE_DL_LIBS})
