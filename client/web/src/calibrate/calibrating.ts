@@ -8,7 +8,7 @@ import { readDatasets } from "../jobs/datasets";
 import { Job, type Call } from "../jobs/job";
 import { elementsOf, type CheckedModel } from "../model/checked_model";
 import { currentPlan } from "../run/plan";
-import { columns, dataRequest, partsOf, timeColumn, type Part } from "./columns";
+import { columns, dataRequest, listing, partsOf, timeColumn, type Part } from "./columns";
 
 export const START = ".init";
 export const NOISES = { each: Noise.EACH, common: Noise.COMMON, relative: Noise.RELATIVE };
@@ -127,4 +127,8 @@ export const guessing = new Job<GuessRequest, Search>({
   request: guessRequest,
   perform,
 });
-export const calibrating = new Job<SearchRequest, Search>({ request: searchRequest, perform });
+export const calibrating = new Job<SearchRequest, Search>({
+  request: searchRequest,
+  isWaiting: () => !!dataRequest() && !columns.value && !listing.failure.value,
+  perform,
+});

@@ -5,6 +5,7 @@ import { connection } from "../api/connection";
 import { Task, type Phase } from "../api/task";
 import { isSame, stable } from "../common/same";
 import { commitTyped, isTyping } from "../common/settings";
+import { until } from "../common/until";
 import { settled, UnreadyModel } from "../model/check";
 import { openedKey } from "../model/library";
 
@@ -26,6 +27,8 @@ interface Spec<Request, Result> {
    * nothing to do. It throws a sentence for the user if a setting is faulty.
    */
   request: () => Request | undefined;
+  /** While this holds, a start waits for something that the request needs. */
+  isWaiting?: () => boolean;
   /** It must read no signal. */
   perform: (request: Request, call: Call<Result>) => Promise<void>;
   /** A result about something else is hidden, and not just outdated. By default, the open model. */
@@ -91,6 +94,7 @@ export class Job<Request, Result> {
     await this.#task.start(async (signal) => {
       this.#kept.value = undefined;
       await settled();
+      await until(() => !this.spec.isWaiting?.());
       await this.#perform(signal);
     });
   };
