@@ -38,7 +38,8 @@ std::string_view TakeRecord(std::string_view& text, char delimiter) {
 void KeepWithin(std::string_view record, std::vector<std::string_view>& cells) {
   const char* place = record.data();
   for (std::string_view& cell : cells) {
-    if (cell.empty() && !(cell.data() >= place && cell.data() <= record.end())) cell = {place, place};
+    if (cell.empty() && !(cell.data() >= place && cell.data() <= record.end()))
+      cell = {place, place};
     place = cell.end();
   }
 }
