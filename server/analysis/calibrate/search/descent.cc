@@ -18,11 +18,6 @@
 namespace malkus::calibrate {
 namespace {
 
-// A longer step in a coordinate is rejected with no run. Beyond it a linear model means nothing,
-// and a parameter would fly off to where the data no longer feel it.
-constexpr double kLongestStep = 1.5;
-// Each rejection shortens the step by a growing factor, so this many leave nothing to try.
-constexpr int kMostRejections = 8;
 // A gain below this, in variances, is a tenth of a standard error. The solver's own error may hide
 // it.
 constexpr double kGainThatMatters = 0.01;

@@ -8,6 +8,12 @@
 
 namespace malkus::calibrate {
 
+// A longer step in a coordinate is rejected with no run. Beyond it a linear model means nothing,
+// and a parameter would fly off to where the data no longer feel it.
+inline constexpr double kLongestStep = 1.5;
+// Each rejection shortens the step by a growing factor, so this many leave nothing to try.
+inline constexpr int kMostRejections = 8;
+
 struct Descent {
   std::vector<bool> fixed;  // For each quantity, or empty.
   // It ends where a Gauss-Newton step would gain less than this many variances of a residual. The

@@ -17,9 +17,6 @@ namespace {
 constexpr std::size_t kMostSlopesOfScout = 1'000'000;
 // Of all starts together. With fewer, the lanes do not repay the time to compile them.
 constexpr std::size_t kFewestQuantitiesOfScouts = 1000;
-// As for a descent.
-constexpr double kLongestStepOfScout = 1.5;
-constexpr int kMostRejectionsOfScout = 8;
 // A batch cannot give up one run, so a group gives up after so many slices. A slice is a few
 // thousand steps of all lanes, or one of a run that has left them, and does not depend on the
 // clock.
@@ -171,7 +168,7 @@ class ScoutGroup {
         moved.push_back(&each);
       } else {
         each.radius /= std::ldexp(1, ++each.rejections);
-        each.is_done = each.rejections == kMostRejectionsOfScout;
+        each.is_done = each.rejections == kMostRejections;
       }
     }
     return moved;
@@ -234,7 +231,7 @@ class ScoutGroup {
     const double tolerance = descent_.tolerance * variance;
     if (!(-gradient.dot(step_with(tolerance)) > tolerance)) return false;
     VectorXd step = step_with(variance / walker.radius);
-    while (step.cwiseAbs().maxCoeff() > kLongestStepOfScout)
+    while (step.cwiseAbs().maxCoeff() > kLongestStep)
       step = step_with(variance / (walker.radius /= 4));
     for (Index f = 0; const Index j : free_)
       walker.trial[j] = Moved(j, (*walker.values)[j], step[f++]);
